@@ -1,0 +1,47 @@
+# Every target does its own set-up. SERVERS=docker takes the servers from docker-compose.yml;
+# LASTWORD_PORT_OFFSET moves their ports. See `scripts/servers` for the rest.
+
+.PHONY: help demo test test-full bench lint down prerequisites
+
+help:
+	@echo 'make demo       start Cassandra and Kafka, and show a late file losing to a newer change'
+	@echo 'make test       run the unit and integration tests'
+	@echo 'make test-full  run the big tests'
+	@echo 'make bench      measure a load and a stream'
+	@echo 'make lint       run rustfmt, Clippy and ShellCheck'
+	@echo 'make down       stop the servers and delete their data'
+
+prerequisites:
+	@scripts/require rust cc $(if $(filter docker,$(SERVERS)),docker,java maven ps)
+
+demo: prerequisites
+	cargo build --locked --bins
+	scripts/servers up
+	@addresses=$$(scripts/servers env) && eval "$$addresses" && \
+	cargo run --locked --quiet --bin lastword -- \
+		demo --cassandra "$$LASTWORD_CASSANDRA" --kafka "$$LASTWORD_KAFKA" --cql cql
+	@echo 'The servers are still running; `make down` stops them.'
+
+# The tests mostly wait for the servers, so more of them run at once than a small machine has cores.
+test: export RUST_TEST_THREADS ?= 4
+test: prerequisites
+	cargo test --locked --no-run
+	scripts/servers with cargo test --locked --no-fail-fast
+
+test-full: prerequisites
+	cargo test --locked --test full --no-run
+	scripts/servers with cargo test --locked --test full -- --test-threads 1
+
+bench: prerequisites
+	cargo bench --locked --no-run
+	scripts/servers with cargo bench --locked
+
+lint:
+	@scripts/require rust cc rustfmt clippy shellcheck
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --test full -- -D warnings
+	shellcheck --external-sources .ci/run scripts/require scripts/servers scripts/lib/*.sh
+
+down:
+	scripts/servers down

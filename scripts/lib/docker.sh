@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+# The backend of scripts/servers that runs docker-compose.yml: one project for each checkout and offset.
+
+: "${root:?}" "${offset:?}" "${cql_port:?}" "${kafka_port:?}"
+
+"$root/scripts/require" docker
+
+project=lastword-$(cksum <<<"$root" | cut -d ' ' -f 1)-$offset
+
+compose() {
+  LASTWORD_CQL_PORT=$cql_port LASTWORD_KAFKA_PORT=$kafka_port \
+    docker compose --project-name "$project" --file "$root/docker-compose.yml" "$@"
+}
+
+service() { # NAME
+  case $1 in
+  kafka) echo kafka ;;
+  cassandra1) echo cassandra ;;
+  *) fail "docker-compose.yml has one Cassandra node; for more, use SERVERS=jars" ;;
+  esac
+}
+
+health() { # NAME; prints nothing unless it is running
+  local service
+  service=$(service "$1") || exit
+  compose ps --status running --format '{{.Health}}' "$service"
+}
+
+is_up() { # NAME
+  [[ $(health "$1") == healthy ]]
+}
+
+start() { # NAME...
+  local name health services=()
+  for name; do
+    health=$(health "$name")
+    services+=("$(service "$name")")
+    [[ -z $health ]] || continue
+    if [[ $name == kafka ]]; then require_free 127.0.0.1 "$kafka_port"; else require_free 127.0.0.1 "$cql_port"; fi
+  done
+  compose up --detach --wait "${services[@]}" >&2
+}
+
+crash() { # NAME
+  local service
+  service=$(service "$1")
+  compose kill "$service" >&2
+}
+
+remove() { # NAME...
+  local name
+  for name; do compose rm --force --stop --volumes "$(service "$name")" >&2; done
+}
+
+remove_all() {
+  compose down --volumes >&2
+}
+
+run_nodetool() { # NODE ARGS...
+  compose exec -T cassandra nodetool "${@:2}"
+}
+
+run_kafka_tool() { # CLASS ARGS...
+  compose exec -T kafka /opt/kafka/bin/kafka-run-class.sh "$@"
+}

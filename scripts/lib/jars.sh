@@ -1,0 +1,225 @@
+# shellcheck shell=bash
+# The backend of scripts/servers that runs the makers' jars from Maven Central.
+#
+# Jars are shared by all checkouts. Each server keeps its settings, data, log and process id
+# in .servers/OFFSET/NAME. Cassandra node N listens on 127.0.0.N.
+
+: "${root:?}" "${offset:?}" "${cql_port:?}" "${kafka_port:?}"
+
+cassandra_version=5.0.9
+kafka_version=4.4.0
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/lastword
+cassandra_jars=$cache/cassandra-$cassandra_version
+kafka_jars=$cache/kafka-$kafka_version
+state=$root/.servers/$offset
+
+# The other ports lie just above the clients' ports, so that two offsets never meet.
+gossip_port=$((cql_port + 1))
+controller_port=$((kafka_port + 1))
+jmx_port() { echo $((gossip_port + $1)); }
+
+# Cassandra reaches into these parts of the JDK.
+jdk_access=()
+for package in \
+  java.base/java.{io,lang,lang.module,lang.ref,lang.reflect,math,nio} \
+  java.base/java.util{,.concurrent,.concurrent.atomic} \
+  java.base/jdk.internal.{loader,math,misc,module,ref,reflect,util,util.jar} \
+  java.base/sun.nio.ch java.management.rmi/com.sun.jmx.remote.internal.rmi \
+  java.rmi/sun.rmi.{registry,server} java.sql/java.sql \
+  jdk.management/com.sun.management.internal jdk.unsupported/sun.misc; do
+  jdk_access+=("--add-opens=$package=ALL-UNNAMED")
+done
+java=${JAVA_HOME:+$JAVA_HOME/bin/}java
+
+# Downloads into a private folder and renames it, so that checkouts may fetch at the same time.
+fetch() ( # FOLDER GROUP:ARTIFACT:VERSION...
+  [[ ! -d $1 ]] || exit 0
+  "$root/scripts/require" maven
+  name=$(basename "$1")
+  echo "Fetching $name into $cache" >&2
+  mkdir -p "$cache"
+  work=$(mktemp -d "$cache/fetch.XXXXXX")
+  trap 'rm -rf "$work"' EXIT
+  dependencies=
+  for coordinates in "${@:2}"; do
+    IFS=: read -r group artifact version <<<"$coordinates"
+    dependencies+="<dependency><groupId>$group</groupId><artifactId>$artifact</artifactId>"
+    dependencies+="<version>$version</version></dependency>"
+  done
+  cat >"$work/pom.xml" <<XML
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>lastword</groupId><artifactId>$name</artifactId><version>0</version>
+  <dependencies>$dependencies</dependencies>
+</project>
+XML
+  mvn --batch-mode --quiet --file "$work/pom.xml" -Dmaven.repo.local="$work/repository" \
+    dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$work/$name" >&2 ||
+    fail "Maven could not fetch $name; its messages are above"
+  mv "$work/$name" "$cache/" 2>/dev/null || [[ -d $1 ]] || fail "could not create $1"
+)
+
+# A process id may be reused, so the process must also name the server's folder.
+is_alive() { # NAME
+  [[ -f $state/$1/pid && $(ps -ww -o args= -p "$(<"$state/$1/pid")") == *"$state/$1/"* ]]
+}
+
+# The server's own log says when it holds its port; an open port could be anyone's.
+is_up() { # NAME
+  is_alive "$1" && grep -qE 'Starting listening for CQL clients|Kafka Server started' "$state/$1/log"
+}
+
+spawn() { # NAME JAVA_ARGS...
+  local home=$state/$1
+  mkdir -p "$home/tmp"
+  [[ ! -f $home/log ]] || mv "$home/log" "$home/log.previous"
+  # Job control gives the server its own process group, out of reach of the caller's Ctrl-C.
+  set -m
+  nohup "$java" -Djava.io.tmpdir="$home/tmp" "${@:2}" </dev/null >"$home/log" 2>&1 &
+  echo $! >"$home/pid"
+  disown
+  set +m
+}
+
+launch_cassandra() { # NODE
+  local home=$state/cassandra$1 host=127.0.0.$1 heap=${CASSANDRA_HEAP:-2g}
+  require_free "$host" "$cql_port" "$gossip_port"
+  require_free 127.0.0.1 "$(jmx_port "$1")"
+  fetch "$cassandra_jars" "org.apache.cassandra:cassandra-all:$cassandra_version"
+  mkdir -p "$home/triggers"
+  cat >"$home/cassandra.yaml" <<YAML
+cluster_name: lastword-$offset
+listen_address: $host
+storage_port: $gossip_port
+rpc_address: $host
+native_transport_port: $cql_port
+seed_provider:
+  - class_name: org.apache.cassandra.locator.SimpleSeedProvider
+    parameters:
+      - seeds: "127.0.0.1:$gossip_port"
+endpoint_snitch: SimpleSnitch
+partitioner: org.apache.cassandra.dht.Murmur3Partitioner
+num_tokens: 16
+auto_bootstrap: false
+auto_snapshot: false
+commitlog_sync: periodic
+commitlog_sync_period: 10s
+YAML
+  cat >"$home/logback.xml" <<'XML'
+<configuration>
+  <appender name="console" class="ch.qos.logback.core.ConsoleAppender">
+    <encoder><pattern>%date %-5level %logger{0}: %message%n</pattern></encoder>
+  </appender>
+  <root level="INFO"><appender-ref ref="console"/></root>
+</configuration>
+XML
+  # skip_sync makes schema changes quick. Data still outlives `kill`, though not a power cut.
+  spawn "cassandra$1" "-Xms$heap" "-Xmx$heap" -XX:+UseG1GC "${jdk_access[@]}" \
+    -javaagent:"$(echo "$cassandra_jars"/jamm-*.jar)" \
+    -Djdk.attach.allowAttachSelf=true -Dio.netty.tryReflectionSetAccessible=true \
+    -Djna.tmpdir="$home/tmp" -Dlogback.configurationFile="$home/logback.xml" \
+    -Dcassandra-foreground=yes -Dcassandra.config="file://$home/cassandra.yaml" \
+    -Dcassandra.storagedir="$home" -Dcassandra.triggers_dir="$home/triggers" \
+    -Dcassandra.jmx.local.port="$(jmx_port "$1")" -Dcassandra.skip_sync=true \
+    -Dcassandra.ring_delay_ms=1000 -Dcassandra.skip_wait_for_gossip_to_settle=0 \
+    -Dcassandra.superuser_setup_delay_ms=0 \
+    -cp "$cassandra_jars/*" org.apache.cassandra.service.CassandraDaemon
+}
+
+launch_kafka() {
+  local home=$state/kafka
+  require_free 127.0.0.1 "$kafka_port" "$controller_port"
+  fetch "$kafka_jars" org.apache.kafka:{kafka_2.13,kafka-tools}:"$kafka_version" org.slf4j:slf4j-simple:1.7.36
+  mkdir -p "$home"
+  cat >"$home/server.properties" <<PROPERTIES
+node.id=1
+process.roles=broker,controller
+log.dirs=$home/data
+listeners=PLAINTEXT://127.0.0.1:$kafka_port,CONTROLLER://127.0.0.1:$controller_port
+advertised.listeners=PLAINTEXT://127.0.0.1:$kafka_port
+controller.listener.names=CONTROLLER
+controller.quorum.voters=1@127.0.0.1:$controller_port
+auto.create.topics.enable=false
+# Records with old timestamps must not be cleaned away.
+log.retention.ms=-1
+# One broker holds the internal topics.
+offsets.topic.num.partitions=1
+offsets.topic.replication.factor=1
+transaction.state.log.num.partitions=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+share.coordinator.state.topic.replication.factor=1
+share.coordinator.state.topic.min.isr=1
+# Groups form at once, and may notice a dead member quickly.
+group.initial.rebalance.delay.ms=0
+group.min.session.timeout.ms=1000
+PROPERTIES
+  if [[ ! -f $home/data/meta.properties ]]; then
+    run_kafka_tool kafka.tools.StorageTool format --config "$home/server.properties" \
+      --cluster-id "$(printf 'lastword%013dA' "$offset")" >"$home/log" 2>&1 ||
+      fail "could not format Kafka's storage; see $home/log"
+  fi
+  spawn kafka -Xmx1g -cp "$kafka_jars/*" kafka.Kafka "$home/server.properties"
+}
+
+wait_until_up() { # NAME
+  local deadline=$((SECONDS + 300))
+  until is_up "$1"; do
+    if ! kill -0 "$(<"$state/$1/pid")" 2>/dev/null || ((SECONDS > deadline)); then
+      tail -n 20 "$state/$1/log" >&2
+      fail "$1 did not start; the end of $state/$1/log is above"
+    fi
+    sleep 0.25
+  done
+}
+
+# Kafka starts beside Cassandra, whose nodes must join one at a time.
+start() { # NAME...
+  local name
+  "$root/scripts/require" java ps
+  for name; do
+    if ! is_alive "$name"; then
+      echo "Starting $name" >&2
+      if [[ $name == kafka ]]; then launch_kafka; else launch_cassandra "${name#cassandra}"; fi
+    fi
+    [[ $name == kafka ]] || wait_until_up "$name"
+  done
+  for name; do wait_until_up "$name"; done
+}
+
+# Returns when the server's ports are free again.
+crash() { # NAME
+  is_alive "$1" || return 0
+  local host=127.0.0.${1#cassandra} port=$cql_port deadline=$((SECONDS + 30))
+  if [[ $1 == kafka ]]; then host=127.0.0.1 port=$kafka_port; fi
+  kill -KILL "$(<"$state/$1/pid")"
+  while is_alive "$1" || listening "$host" "$port"; do
+    ((SECONDS < deadline)) || fail "$1 was killed, but $host:$port is still open"
+    sleep 0.1
+  done
+  rm "$state/$1/pid"
+}
+
+remove() { # NAME...
+  local name
+  for name; do
+    crash "$name"
+    rm -rf "${state:?}/$name"
+  done
+  rmdir "$state" 2>/dev/null || true
+}
+
+remove_all() {
+  remove kafka cassandra{1..5}
+}
+
+run_nodetool() { # NODE ARGS...
+  local home=$state/cassandra$1
+  "$java" -Xmx256m -XX:TieredStopAtLevel=1 "${jdk_access[@]}" \
+    -Dcassandra.config="file://$home/cassandra.yaml" -Dlogback.configurationFile="$home/logback.xml" \
+    -cp "$cassandra_jars/*" org.apache.cassandra.tools.NodeTool --host 127.0.0.1 --port "$(jmx_port "$1")" "${@:2}"
+}
+
+run_kafka_tool() { # CLASS ARGS...
+  "$java" -Xmx512m -XX:TieredStopAtLevel=1 -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -cp "$kafka_jars/*" "$@"
+}
