@@ -1,0 +1,45 @@
+//! A field's value as its format spelled it, before a column's type is known.
+
+use std::borrow::Cow;
+
+use serde_json::value::RawValue;
+
+/// One field of a file row or a message. An absent field has no `Datum`.
+#[derive(Debug, Clone)]
+pub enum Datum<'a> {
+    Null,
+    Bool(bool),
+    /// A JSON string, or any CSV field that is not null.
+    Text(Cow<'a, str>),
+    /// A JSON number, digit for digit, so that a decimal never passes through a float.
+    Number(&'a str),
+    /// A JSON array or object, taken apart only if a column wants it.
+    Json(&'a RawValue),
+}
+
+impl<'a> Datum<'a> {
+    /// Reads the outermost layer of a JSON value.
+    pub fn from_json(raw: &'a RawValue) -> serde_json::Result<Self> {
+        let text = raw.get();
+        Ok(match text.as_bytes().first() {
+            Some(b'n') => Self::Null,
+            Some(b't') => Self::Bool(true),
+            Some(b'f') => Self::Bool(false),
+            Some(b'[' | b'{') => Self::Json(raw),
+            Some(b'"') if text.contains('\\') => Self::Text(Cow::Owned(serde_json::from_str(text)?)),
+            Some(b'"') => Self::Text(Cow::Borrowed(&text[1..text.len() - 1])),
+            _ => Self::Number(text),
+        })
+    }
+
+    /// The value as text; `None` for a null.
+    pub fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Null => None,
+            Self::Bool(value) => Some(if *value { "true" } else { "false" }),
+            Self::Text(text) => Some(text),
+            Self::Number(digits) => Some(digits),
+            Self::Json(raw) => Some(raw.get()),
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Records, versions, table shapes and CQL values. Nothing here does I/O.
+
+mod cql_type;
+mod datum;
+mod outcome;
+mod record;
+mod shape;
+mod spelling;
+mod stored;
+mod version;
+
+pub use cql_type::CqlType;
+pub use datum::Datum;
+pub use outcome::{Cause, Counts, Outcome, Reject};
+pub use record::{Cell, Cells, Channel, Record};
+pub use shape::{Column, ColumnKind, Layout, OwnColumns, TableName, TableShape, quoted};
+pub use spelling::{Encoding, NullElements, OnInvalid, TimeSpelling, Unit, ValueOptions};
+pub use stored::{StoredCell, StoredRow};
+pub use version::{MICROS_PER_SECOND, Precision, Ticks, Version, now, show_date};

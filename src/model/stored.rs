@@ -1,0 +1,40 @@
+//! A row as Cassandra holds it.
+
+use super::{Cells, Channel, Version};
+
+/// One stored cell of a mapped column.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct StoredCell {
+    pub value: Option<Vec<u8>>,
+    /// The write time; a null has none.
+    pub written: Option<i64>,
+    /// The seconds left to live. Read only where a row is fetched by its key.
+    pub ttl: Option<i32>,
+}
+
+/// One stored row, with whichever of lastword's own columns its table has.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct StoredRow {
+    pub(crate) key: Cells,
+    /// One for each mapped column that is not part of the key.
+    pub(crate) cells: Vec<StoredCell>,
+    /// The version column.
+    pub version: Option<Version>,
+    /// The deleted column; null once the row has expired.
+    pub deleted: Option<bool>,
+    /// The channel column.
+    pub channel: Option<Channel>,
+}
+
+impl StoredRow {
+    /// The highest write time of the mapped cells; `None` if they are all null.
+    pub fn last_written(&self) -> Option<i64> {
+        self.cells.iter().filter_map(|cell| cell.written).max()
+    }
+
+    /// The key's values, then the other mapped columns'.
+    pub(crate) fn values(&self) -> impl Iterator<Item = Option<&[u8]>> {
+        let key = self.key.iter().map(super::Cell::value);
+        key.chain(self.cells.iter().map(|cell| cell.value.as_deref()))
+    }
+}

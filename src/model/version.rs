@@ -1,0 +1,134 @@
+//! Dates, ticks and versions.
+//!
+//! A date is a count of microseconds since 1970. It is rounded down to a tick, and a record's
+//! version is that tick plus its rank. At `precision = "ms"`, for one key:
+//!
+//! | Record | Date | Rank | Version |
+//! |---|---|---|---|
+//! | file row | 10:00:00.1234 | 0 | `…00_123_000` |
+//! | offset 7 | 10:00:00.1231 | 1 | `…00_123_001` |
+//! | offset 9 | 10:00:00.1230 | 2 | `…00_123_002` |
+//!
+//! No two differ by date, yet each has a version of its own, so Cassandra never settles a tie.
+
+use chrono::{DateTime, Days, NaiveDate, NaiveTime, SecondsFormat, TimeZone, Utc};
+use chrono_tz::{GapInfo, Tz};
+use serde::{Deserialize, Serialize};
+
+pub const MICROS_PER_SECOND: i64 = 1_000_000;
+
+/// A record's place in its key's history: its tick, in microseconds since 1970, plus its rank.
+pub type Version = i64;
+
+/// The length of a tick.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    Day,
+    S,
+    #[default]
+    Ms,
+    Us,
+}
+
+/// A table's way of cutting time into ticks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Ticks {
+    pub precision: Precision,
+    /// The zone whose calendar days are the ticks at `day` precision.
+    pub timezone: Tz,
+}
+
+impl Ticks {
+    /// The first microsecond of the tick that holds `date`.
+    pub fn floor(self, date: i64) -> i64 {
+        match self.length() {
+            Some(length) => date.saturating_sub(date.rem_euclid(length)),
+            None => self.day_start(date, 0).unwrap_or(date),
+        }
+    }
+
+    /// The last microsecond of the tick that holds `date`.
+    pub fn last(self, date: i64) -> i64 {
+        match self.length() {
+            Some(length) => self.floor(date).saturating_add(length - 1),
+            None => self.day_start(date, 1).map_or(date, |next| (next - 1).max(date)),
+        }
+    }
+
+    /// The length of every tick; days have none, as clocks change.
+    fn length(self) -> Option<i64> {
+        match self.precision {
+            Precision::Day => None,
+            Precision::S => Some(MICROS_PER_SECOND),
+            Precision::Ms => Some(1_000),
+            Precision::Us => Some(1),
+        }
+    }
+
+    fn day_start(self, date: i64, days_later: u64) -> Option<i64> {
+        let day = DateTime::from_timestamp_micros(date)?.with_timezone(&self.timezone).date_naive();
+        start_of_day(day.checked_add_days(Days::new(days_later))?, self.timezone)
+    }
+}
+
+/// The first instant of a calendar day, also where a change of clocks skips its midnight.
+pub(super) fn start_of_day(day: NaiveDate, timezone: Tz) -> Option<i64> {
+    let midnight = day.and_time(NaiveTime::MIN);
+    let start = timezone.from_local_datetime(&midnight).earliest();
+    Some(start.or_else(|| GapInfo::new(&midnight, &timezone)?.end)?.timestamp_micros())
+}
+
+/// This machine's clock, in microseconds since 1970.
+pub fn now() -> i64 {
+    Utc::now().timestamp_micros()
+}
+
+/// A date in RFC 3339, in UTC; the bare number if the calendar does not reach that far.
+pub fn show_date(date: i64) -> String {
+    DateTime::from_timestamp_micros(date)
+        .map_or_else(|| date.to_string(), |date| date.to_rfc3339_opts(SecondsFormat::AutoSi, true))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn at(text: &str) -> i64 {
+        DateTime::parse_from_rfc3339(text).unwrap().timestamp_micros()
+    }
+
+    #[test]
+    fn a_day_follows_the_clocks_of_its_zone() {
+        let paris = Ticks { precision: Precision::Day, timezone: Tz::Europe__Paris };
+        let noon = at("2024-03-31T12:00:00Z");
+        assert_eq!(paris.floor(noon), at("2024-03-30T23:00:00Z"));
+        assert_eq!(paris.last(noon) + 1, at("2024-03-31T22:00:00Z"));
+    }
+
+    #[test]
+    fn a_day_with_no_midnight_starts_when_the_clocks_have_changed() {
+        let havana = Ticks { precision: Precision::Day, timezone: Tz::America__Havana };
+        assert_eq!(havana.floor(at("2024-03-10T18:00:00Z")), at("2024-03-10T01:00:00-04:00"));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn ticks_tile_time(
+            date in 0..4_000_000_000_000_000_i64,
+            precision in prop::sample::select(vec![Precision::Day, Precision::S, Precision::Ms, Precision::Us]),
+            timezone in prop::sample::select(chrono_tz::TZ_VARIANTS.to_vec()),
+        ) {
+            let ticks = Ticks { precision, timezone };
+            let (first, last) = (ticks.floor(date), ticks.last(date));
+            prop_assert!((first..=last).contains(&date));
+            prop_assert_eq!(ticks.floor(last), first);
+            prop_assert_eq!(ticks.floor(last + 1), last + 1);
+        }
+    }
+}
