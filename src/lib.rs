@@ -1,1 +1,6 @@
-//! lastword
+//! Bulk loads and Kafka streams into Cassandra, where the most recently modified record wins.
+#![allow(dead_code, unused_imports)]
+
+mod config;
+mod error;
+mod model;

@@ -1,0 +1,70 @@
+//! An entry of a `columns` section.
+
+use chrono_tz::Tz;
+use serde::Deserialize;
+use toml::Value;
+
+use super::values;
+use crate::model::{Encoding, NullElements, OnInvalid, TimeSpelling, Unit, ValueOptions};
+
+/// Where a column's values come from, and how they are spelled.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Feed {
+    /// A field's name or a dotted path; the column's own name if there is none.
+    pub field: Option<String>,
+    pub unit: Option<Unit>,
+    #[serde(deserialize_with = "values::strftime")]
+    pub format: Option<String>,
+    #[serde(deserialize_with = "values::timezone")]
+    pub timezone: Option<Tz>,
+    pub scale: Option<i32>,
+    pub encoding: Option<Encoding>,
+    pub on_invalid: OnInvalid,
+    pub null_elements: NullElements,
+}
+
+impl Feed {
+    /// The column's own settings, over the time zone of its channel.
+    pub fn options(&self, timezone: Option<Tz>) -> ValueOptions {
+        ValueOptions {
+            time: TimeSpelling { unit: self.unit, format: self.format.clone(), timezone: self.timezone.or(timezone) },
+            scale: self.scale,
+            encoding: self.encoding,
+            on_invalid: self.on_invalid,
+            null_elements: self.null_elements,
+        }
+    }
+}
+
+/// `column = "path"`, `column = { ... }` or `column = false`.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "Value")]
+pub enum ColumnSetting {
+    Fed(Feed),
+    /// Never read or written.
+    Unmapped,
+}
+
+impl ColumnSetting {
+    pub fn feed(&self) -> Option<&Feed> {
+        match self {
+            Self::Fed(feed) => Some(feed),
+            Self::Unmapped => None,
+        }
+    }
+}
+
+impl TryFrom<Value> for ColumnSetting {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::Boolean(false) => Ok(Self::Unmapped),
+            Value::Boolean(true) => Ok(Self::Fed(Feed::default())),
+            Value::String(field) => Ok(Self::Fed(Feed { field: Some(field), ..Feed::default() })),
+            Value::Table(table) => table.try_into().map(Self::Fed).map_err(|error| error.message().to_owned()),
+            _ => Err("a column takes a field's name, a table such as { field = \"x\" }, or false".into()),
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! `lastword.toml` as it was typed, checked for syntax. Nothing here knows a table's schema.
+
+mod column;
+mod servers;
+mod table;
+mod values;
+
+use std::path::Path;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+pub use column::{ColumnSetting, Feed};
+pub use servers::{CassandraSettings, Consistency, KafkaSettings, SerialConsistency};
+pub use table::{
+    Absent, BatchSettings, ChannelSettings, DateField, DeleteWhen, FileFormat, Nulls, OnNull, StreamSettings,
+    TableSettings, Ttl,
+};
+
+use crate::error::{Error, Result, suggest};
+use crate::model::TableName;
+
+/// The whole configuration file.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    pub cassandra: CassandraSettings,
+    pub kafka: Option<KafkaSettings>,
+    #[serde(default, deserialize_with = "values::distinct_tables")]
+    pub tables: IndexMap<TableName, TableSettings>,
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self> {
+        let text = std::fs::read_to_string(path).map_err(|error| {
+            let path = path.display();
+            Error::Usage(format!("cannot read the configuration {path}: {error}; name it with --config"))
+        })?;
+        Self::parse(&text).map_err(|error| error.within(path.display()))
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        let config: Self = toml::from_str(text).map_err(|error| syntax_error(text, &error))?;
+        config.cassandra.check()?;
+        for (name, table) in &config.tables {
+            table.check().map_err(|text| Error::Usage(format!("table {name}: {text}")))?;
+            if table.stream.is_some() {
+                config.kafka()?;
+            }
+        }
+        Ok(config)
+    }
+
+    pub fn table(&self, name: &TableName) -> Result<&TableSettings> {
+        self.tables.get(name).ok_or_else(|| {
+            let known: Vec<String> = self.tables.keys().map(TableName::to_string).collect();
+            let hint = suggest(&name.to_string(), known.iter().map(String::as_str));
+            Error::Usage(format!("the configuration has no section [tables.'{name}']{hint}"))
+        })
+    }
+
+    pub fn kafka(&self) -> Result<&KafkaSettings> {
+        self.kafka.as_ref().filter(|kafka| !kafka.brokers.is_empty()).ok_or_else(|| {
+            Error::Usage("a stream needs Kafka; add a [kafka] section with brokers = [\"HOST:PORT\"]".into())
+        })
+    }
+}
+
+/// Names the line but never quotes it: it may hold a secret.
+fn syntax_error(text: &str, error: &toml::de::Error) -> Error {
+    let start = error.span().map_or(0, |span| span.start);
+    let line = text.bytes().take(start).filter(|byte| *byte == b'\n').count() + 1;
+    Error::Usage(format!("line {line}: {}", error.message().trim_end()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Channel, Unit};
+
+    const HEAD: &str = "[cassandra]\nnodes = ['127.0.0.1:9042']\n[kafka]\nbrokers = ['127.0.0.1:9092']\n";
+
+    fn fault(rest: &str) -> String {
+        Config::parse(&format!("{HEAD}{rest}")).err().expect("the configuration is wrong").to_string()
+    }
+
+    #[test]
+    fn a_channel_overrides_its_table() {
+        let config = Config::parse(&format!(
+            "{HEAD}[tables.'a.b']\nmodified = {{ field = 'at' }}\ntimezone = 'Europe/Paris'\n\
+             columns = {{ x = 'one', y = 'two' }}\n[tables.'a.b'.stream]\ntopic = 't'\n\
+             modified = {{ field = 'ts', unit = 'ms' }}\ncolumns = {{ y = 'three' }}"
+        ))
+        .unwrap();
+        let (batch, stream) = (config.tables[0].channel(Channel::Batch), config.tables[0].channel(Channel::Stream));
+        assert_eq!(batch.modified.unwrap().field, "at");
+        assert_eq!(stream.modified.unwrap().unit, Some(Unit::Ms));
+        assert_eq!(stream.timezone, Some(chrono_tz::Europe::Paris));
+        let field = |column: &str| stream.columns[column].feed().unwrap().field.clone().unwrap();
+        assert_eq!((field("x"), field("y")), ("one".into(), "three".into()));
+    }
+
+    #[test]
+    fn mistakes_name_their_line_and_cause() {
+        for (rest, expected) in [
+            ("[tables.'a.b']\nstrateggy = 'x'", "line 6: unknown field `strateggy`"),
+            ("[tables.'a.b']\nprecision = 'hour'", "unknown variant `hour`"),
+            ("[tables.'a.b']\ntimezone = 'Paris'", "Europe/Paris"),
+            ("[tables.'a.b']\nttl = '30'", "such as \"30d\""),
+            ("[tables.'a.b']\nttl = '0s'", "at least a second"),
+            ("[tables.'a.b']\nttl = { fild = 'x' }", "unknown field `fild`"),
+            ("[tables.'a.b']\ntie-window = 0", "tie-window"),
+            ("[tables.'a.b']\nmodified = { field = 'x', format = '%Q' }", "strftime"),
+            ("[tables.'a.b']\nmodified = { field = 'x', format = '%Y', unit = 's' }", "not both"),
+            ("[tables.'a.b'.columns]\nx = { scal = 2 }", "unknown field `scal`"),
+            ("[tables.'a.b'.stream]\ntopic = 't'\ndead-letter-topic = 't'", "dead-letter-topic"),
+            ("[tables.'a.b'.batch]\ndelimiter = '\"'", "delimiter"),
+            ("[tables.person]", "KEYSPACE.TABLE"),
+            ("[tables.'a.b']\n[tables.'A.B']", "twice"),
+        ] {
+            assert!(fault(rest).contains(expected), "{rest}: {}", fault(rest));
+        }
+    }
+
+    #[test]
+    fn a_broken_line_is_not_quoted() {
+        for line in ["'sasl.password' = \"hunter2", "'sasl.password' = ['hunter2']", "sasl.password = hunter2"] {
+            assert!(!fault(&format!("[kafka.properties]\n{line}")).contains("hunter2"));
+        }
+    }
+}

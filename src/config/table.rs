@@ -1,0 +1,249 @@
+//! A `[tables."KEYSPACE.TABLE"]` section and those below it.
+
+use std::time::Duration;
+
+use chrono_tz::Tz;
+use indexmap::IndexMap;
+use serde::Deserialize;
+use toml::Value;
+
+use super::{ColumnSetting, values};
+use crate::model::{Channel, MICROS_PER_SECOND, Precision, Ticks, TimeSpelling, Unit};
+
+/// The window is held in memory for each partition, and read again on every assignment.
+const WIDEST_TIE_WINDOW: u32 = 10_000_000;
+
+/// A field that holds a date.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DateField {
+    pub field: String,
+    pub unit: Option<Unit>,
+    #[serde(default, deserialize_with = "values::strftime")]
+    pub format: Option<String>,
+}
+
+impl DateField {
+    pub fn spelling(&self, timezone: Option<Tz>) -> TimeSpelling {
+        TimeSpelling { unit: self.unit, format: self.format.clone(), timezone }
+    }
+}
+
+/// The value of a field that makes its record a delete.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DeleteWhen {
+    pub field: String,
+    #[serde(deserialize_with = "values::scalar")]
+    pub equals: String,
+}
+
+/// When rows expire.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "Value")]
+pub enum Ttl {
+    /// This long after the record's date.
+    After(Duration),
+    /// At the time in this field.
+    At(DateField),
+}
+
+impl TryFrom<Value> for Ttl {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::Table(table) => table.try_into().map(Self::At).map_err(|error| error.message().to_owned()),
+            Value::String(text) => match values::parse_duration(&text)? {
+                length if length.as_secs() == 0 => Err("a ttl must be at least a second".into()),
+                length => Ok(Self::After(length)),
+            },
+            _ => Err("ttl takes a length of time, such as \"30d\", or { field = \"expires_at\" }".into()),
+        }
+    }
+}
+
+/// What a null does to its cell.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Nulls {
+    #[default]
+    Clear,
+    Keep,
+}
+
+/// What a field that is left out does to its cell.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Absent {
+    #[default]
+    Keep,
+    Null,
+}
+
+/// What a Kafka message with no value means.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnNull {
+    #[default]
+    Reject,
+    Delete,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FileFormat {
+    Csv,
+    Tsv,
+    #[serde(alias = "json")]
+    Jsonl,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Dialect {
+    #[default]
+    Standard,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum MessageFormat {
+    #[default]
+    Json,
+}
+
+/// The `batch` section: how files are read.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct BatchSettings {
+    /// For standard input, and for files whose name does not tell.
+    pub format: Option<FileFormat>,
+    pub dialect: Dialect,
+    pub delimiter: Option<char>,
+    modified: Option<DateField>,
+    #[serde(deserialize_with = "values::timezone")]
+    timezone: Option<Tz>,
+    delete_when: Option<DeleteWhen>,
+    columns: IndexMap<String, ColumnSetting>,
+}
+
+/// The `stream` section: which topic is read, and how.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct StreamSettings {
+    pub topic: String,
+    #[serde(default)]
+    pub format: MessageFormat,
+    #[serde(default)]
+    pub on_null: OnNull,
+    dead_letter_topic: Option<String>,
+    modified: Option<DateField>,
+    #[serde(default, deserialize_with = "values::timezone")]
+    timezone: Option<Tz>,
+    delete_when: Option<DeleteWhen>,
+    #[serde(default)]
+    columns: IndexMap<String, ColumnSetting>,
+}
+
+impl StreamSettings {
+    pub fn dead_letter_topic(&self) -> String {
+        self.dead_letter_topic.clone().unwrap_or_else(|| format!("{}.rejects", self.topic))
+    }
+}
+
+/// The settings that a channel may override, as they stand for that channel.
+#[derive(Debug, Clone)]
+pub struct ChannelSettings {
+    pub modified: Option<DateField>,
+    pub timezone: Option<Tz>,
+    pub delete_when: Option<DeleteWhen>,
+    pub columns: IndexMap<String, ColumnSetting>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct TableSettings {
+    /// The first of the program's strategies if there is none.
+    pub strategy: Option<String>,
+    pub precision: Precision,
+    pub nulls: Nulls,
+    pub absent: Absent,
+    pub ttl: Option<Ttl>,
+    pub tie_window: u32,
+    #[serde(deserialize_with = "values::duration")]
+    pub max_future: Duration,
+    #[serde(deserialize_with = "values::date")]
+    pub min_date: i64,
+    pub batch: BatchSettings,
+    pub stream: Option<StreamSettings>,
+    modified: Option<DateField>,
+    #[serde(deserialize_with = "values::timezone")]
+    timezone: Option<Tz>,
+    delete_when: Option<DeleteWhen>,
+    columns: IndexMap<String, ColumnSetting>,
+}
+
+impl Default for TableSettings {
+    fn default() -> Self {
+        Self {
+            strategy: None,
+            precision: Precision::default(),
+            nulls: Nulls::default(),
+            absent: Absent::default(),
+            ttl: None,
+            tie_window: 100_000,
+            max_future: Duration::from_secs(3600),
+            min_date: 365 * 86_400 * MICROS_PER_SECOND,
+            batch: BatchSettings::default(),
+            stream: None,
+            modified: None,
+            timezone: None,
+            delete_when: None,
+            columns: IndexMap::new(),
+        }
+    }
+}
+
+impl TableSettings {
+    pub fn ticks(&self) -> Ticks {
+        Ticks { precision: self.precision, timezone: self.timezone.unwrap_or(Tz::UTC) }
+    }
+
+    /// The channels that write the table: files always may, a stream only if it is configured.
+    pub fn channels(&self) -> impl Iterator<Item = Channel> {
+        [Channel::Batch].into_iter().chain(self.stream.as_ref().map(|_| Channel::Stream))
+    }
+
+    pub fn channel(&self, channel: Channel) -> ChannelSettings {
+        let (modified, timezone, delete_when, columns) = match (channel, &self.batch, &self.stream) {
+            (Channel::Batch, own, _) => (&own.modified, own.timezone, &own.delete_when, &own.columns),
+            (Channel::Stream, _, Some(own)) => (&own.modified, own.timezone, &own.delete_when, &own.columns),
+            (Channel::Stream, _, None) => (&None, None, &None, &self.columns),
+        };
+        ChannelSettings {
+            modified: modified.clone().or_else(|| self.modified.clone()),
+            timezone: timezone.or(self.timezone),
+            delete_when: delete_when.clone().or_else(|| self.delete_when.clone()),
+            columns: self.columns.clone().into_iter().chain(columns.clone()).collect(),
+        }
+    }
+
+    /// Finds settings that are each well formed but cannot work.
+    pub(super) fn check(&self) -> Result<(), String> {
+        if !(1..=WIDEST_TIE_WINDOW).contains(&self.tie_window) {
+            return Err(format!("tie-window must be from 1 to {WIDEST_TIE_WINDOW}"));
+        }
+        if self.batch.delimiter.is_some_and(|c| !c.is_ascii() || matches!(c, '"' | '\r' | '\n')) {
+            return Err("the delimiter must be one ASCII character, and not a quote or a line break".into());
+        }
+        if self.stream.as_ref().is_some_and(|stream| stream.dead_letter_topic() == stream.topic) {
+            return Err("the dead-letter-topic is the topic itself; give it another name".into());
+        }
+        let mut dates = self.channels().filter_map(|channel| self.channel(channel).modified);
+        if dates.any(|date| date.unit.is_some() && date.format.is_some()) {
+            return Err("modified takes a unit (for numbers) or a format (for text), not both".into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,97 @@
+//! Readers for single settings whose plain serde form would accept too much or explain too little.
+
+use std::time::Duration;
+
+use chrono::format::StrftimeItems;
+use chrono::{DateTime, NaiveDate, NaiveTime};
+use chrono_tz::Tz;
+use indexmap::IndexMap;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use toml::Value;
+
+use crate::model::TableName;
+
+/// Far beyond any use, and small enough that dates plus durations cannot overflow.
+const LONGEST: Duration = Duration::from_secs(1000 * 366 * 86_400);
+
+pub fn yes() -> bool {
+    true
+}
+
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    humantime::parse_duration(text).ok().filter(|duration| *duration <= LONGEST).ok_or_else(|| {
+        format!("`{text}` is not a length of time; write a number and a unit, such as \"30d\" or \"90s\"")
+    })
+}
+
+pub fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    parse_duration(&scalar(input)?).map_err(D::Error::custom)
+}
+
+pub fn timezone<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Tz>, D::Error> {
+    let name = String::deserialize(input)?;
+    let unknown = |_| D::Error::custom(format!("`{name}` is not a time zone; use a name such as Europe/Paris or UTC"));
+    name.parse().map(Some).map_err(unknown)
+}
+
+pub fn strftime<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    let pattern = String::deserialize(input)?;
+    match StrftimeItems::new(&pattern).parse() {
+        Ok(_) => Ok(Some(pattern)),
+        Err(_) => Err(D::Error::custom(format!("`{pattern}` is not a strftime pattern, such as \"%d/%m/%Y %H:%M\""))),
+    }
+}
+
+/// A day (its start in UTC) or an RFC 3339 time, with or without quotes.
+pub fn date<'de, D: Deserializer<'de>>(input: D) -> Result<i64, D::Error> {
+    let text = scalar(input)?;
+    let day = text.parse::<NaiveDate>().map(|day| day.and_time(NaiveTime::MIN).and_utc());
+    day.or_else(|_| DateTime::parse_from_rfc3339(&text).map(|time| time.to_utc()))
+        .map(|time| time.timestamp_micros())
+        .map_err(|_| D::Error::custom(format!("`{text}` is not a date, such as 1971-01-01")))
+}
+
+/// Text, a number, a boolean or a date, as text.
+pub fn scalar<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    text_of(Value::deserialize(input)?).map_err(D::Error::custom)
+}
+
+fn text_of(value: Value) -> Result<String, &'static str> {
+    match value {
+        Value::String(text) => Ok(text),
+        Value::Datetime(time) => Ok(time.to_string()),
+        Value::Array(_) | Value::Table(_) => Err("expected text, a number or a boolean"),
+        other => Ok(other.to_string()),
+    }
+}
+
+/// librdkafka's names have dots, which TOML reads as nested tables unless the name is quoted.
+pub fn properties<'de, D: Deserializer<'de>>(input: D) -> Result<IndexMap<String, String>, D::Error> {
+    let mut pending: Vec<(String, Value)> = toml::Table::deserialize(input)?.into_iter().collect();
+    let mut properties = IndexMap::new();
+    while let Some((name, value)) = pending.pop() {
+        if let Value::Table(table) = value {
+            pending.extend(table.into_iter().map(|(rest, value)| (format!("{name}.{rest}"), value)));
+        } else {
+            let text = text_of(value).map_err(|cause| D::Error::custom(format!("`{name}`: {cause}")))?;
+            properties.insert(name, text);
+        }
+    }
+    Ok(properties)
+}
+
+/// Two spellings of one table's name would otherwise let the second section hide the first.
+pub fn distinct_tables<'de, D, T>(input: D) -> Result<IndexMap<TableName, T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de>,
+{
+    let mut tables = IndexMap::new();
+    for (typed, settings) in IndexMap::<String, T>::deserialize(input)? {
+        if tables.insert(typed.parse().map_err(D::Error::custom)?, settings).is_some() {
+            return Err(D::Error::custom(format!("the table {typed} is configured twice")));
+        }
+    }
+    Ok(tables)
+}
