@@ -2,11 +2,14 @@
 
 mod cql_type;
 mod datum;
+mod numeral;
 mod outcome;
 mod record;
 mod shape;
 mod spelling;
 mod stored;
+pub mod time;
+pub mod value;
 mod version;
 
 pub use cql_type::CqlType;

@@ -1,0 +1,186 @@
+//! Dates and times as sources spell them.
+//!
+//! Text is first read for what it says, and only then placed in time, by the rule of its use:
+//!
+//! | Text | Says | As a record's date | In a `timestamp` column |
+//! |---|---|---|---|
+//! | `2024-03-01T11:00+01` | an instant | 10:00 UTC | 10:00 UTC |
+//! | `2024-03-01 11:00` | a local time | needs `timezone` | in `timezone`, else UTC |
+//! | `2024-03-01` | a day | needs `precision = "day"` | the day's start |
+//! | `1709287200` | a count | needs `unit` | needs `unit` |
+
+mod iso;
+mod pattern;
+
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeZone, Timelike};
+use chrono_tz::Tz;
+
+use super::numeral::{Numeral, Unreadable};
+use super::value::excerpt;
+use super::version::start_of_day;
+use super::{Datum, Precision, Ticks, TimeSpelling, Unit};
+
+pub(super) const NANOS_PER_SECOND: i64 = 1_000_000_000;
+pub(super) const NANOS_PER_DAY: i64 = 86_400 * NANOS_PER_SECOND;
+
+/// What a text says about time.
+#[derive(Debug, Clone, Copy)]
+enum Moment {
+    /// Nanoseconds since 1970.
+    Count(i128),
+    /// Days since 1970-01-01.
+    Day(i32),
+    /// A time on the wall, with its seconds east of UTC if it names them.
+    Wall(NaiveDateTime, Option<i32>),
+}
+
+/// A record's date in microseconds, not yet rounded to its tick. Nothing about it is assumed.
+pub fn record_date(datum: &Datum, spelling: &TimeSpelling, ticks: Ticks) -> Result<i64, String> {
+    let text = present(datum).ok_or("the record has no date; give it one, or name another field in `modified`")?;
+    explained(text, || {
+        let nanos = match read(text, spelling)? {
+            Moment::Day(_) if ticks.precision != Precision::Day => {
+                return Err("is a day with no time; if the source has only days, set `precision = \"day\"`".into());
+            }
+            Moment::Wall(_, None) if spelling.timezone.is_none() => {
+                return Err("has no time zone; set `timezone` to the source's, such as \"UTC\"".into());
+            }
+            day @ Moment::Day(_) => place(day, Some(ticks.timezone))?,
+            moment => place(moment, spelling.timezone)?,
+        };
+        narrow(nanos, 1_000)
+    })
+}
+
+/// An instant in microseconds. A time with no zone and no `timezone` is UTC, and a day is its start.
+pub fn data_instant(datum: &Datum, spelling: &TimeSpelling) -> Result<i64, String> {
+    let text = present(datum).ok_or("there is no value; give a time such as 2024-03-01T10:00:00Z")?;
+    explained(text, || narrow(place(read(text, spelling)?, spelling.timezone)?, 1_000))
+}
+
+/// The milliseconds since 1970 of a `timestamp` column.
+pub(super) fn timestamp(text: &str, spelling: &TimeSpelling) -> Result<i64, String> {
+    narrow(place(read(text, spelling)?, spelling.timezone)?, 1_000_000)
+}
+
+/// The days since 1970-01-01 of a `date` column. A time is taken only if it is midnight.
+pub(super) fn day(text: &str, spelling: &TimeSpelling) -> Result<i32, String> {
+    let wall = match read(text, spelling)? {
+        Moment::Day(day) => return Ok(day),
+        Moment::Wall(wall, _) if wall.time() == NaiveTime::MIN => return Ok(wall.date().to_epoch_days()),
+        Moment::Count(nanos) if nanos % i128::from(NANOS_PER_DAY) == 0 => return narrow(nanos, NANOS_PER_DAY),
+        moment => {
+            let micros = narrow(place(moment, spelling.timezone)?, 1_000)?;
+            let instant = DateTime::from_timestamp_micros(micros).ok_or(OUT_OF_RANGE)?;
+            let local = instant.with_timezone(&spelling.timezone.unwrap_or(Tz::UTC)).fixed_offset();
+            instant.naive_utc().checked_add_offset(*local.offset()).ok_or(OUT_OF_RANGE)?
+        }
+    };
+    if wall.time() != NaiveTime::MIN {
+        return Err("has a time of day, which a date column would lose; send the day alone, or set `timezone` \
+                    to the zone in which it is midnight"
+            .into());
+    }
+    Ok(wall.date().to_epoch_days())
+}
+
+/// The nanoseconds since midnight of a `time` column.
+pub(super) fn time_of_day(text: &str, spelling: &TimeSpelling) -> Result<i64, String> {
+    let clock = match &spelling.format {
+        Some(format) => pattern::clock(text, format),
+        None => iso::clock(text),
+    };
+    if let Some(clock) = clock {
+        return Ok(i64::from(clock.num_seconds_from_midnight()) * NANOS_PER_SECOND + i64::from(clock.nanosecond()));
+    }
+    let nanos = count(text, spelling)?.ok_or_else(|| unreadable(spelling, "a time of day such as 10:00:00.5"))?;
+    let within_a_day = i64::try_from(nanos).ok().filter(|nanos| (0..NANOS_PER_DAY).contains(nanos));
+    within_a_day.ok_or_else(|| "is not within a day, counted from midnight; check `unit`".into())
+}
+
+const OUT_OF_RANGE: &str = "is too far from 1970 to be stored; check `unit`";
+
+fn present<'a>(datum: &'a Datum) -> Option<&'a str> {
+    datum.as_text().map(str::trim).filter(|text| !text.is_empty())
+}
+
+/// Puts the text in front of what is said to be wrong with it.
+fn explained(text: &str, convert: impl FnOnce() -> Result<i64, String>) -> Result<i64, String> {
+    convert().map_err(|fault| format!("{} {fault}", excerpt(text)))
+}
+
+fn read(text: &str, spelling: &TimeSpelling) -> Result<Moment, String> {
+    let written = match &spelling.format {
+        Some(format) => pattern::moment(text, format),
+        None => iso::moment(text),
+    };
+    if let Some(moment) = written {
+        return Ok(moment);
+    }
+    match count(text, spelling)? {
+        Some(nanos) if spelling.unit == Some(Unit::Day) && nanos % i128::from(NANOS_PER_DAY) == 0 => {
+            narrow(nanos, NANOS_PER_DAY).map(Moment::Day)
+        }
+        Some(nanos) => Ok(Moment::Count(nanos)),
+        None if spelling.format.is_none() && iso::has_year_last(text) => {
+            Err("could have its day or its month first; set `format`, such as \"%d/%m/%Y %H:%M\" or \"%m/%d/%Y\""
+                .into())
+        }
+        None => Err(unreadable(spelling, "a date of the calendar, written as 2024-03-01 or 2024-03-01T10:00:00Z")),
+    }
+}
+
+/// The nanoseconds that a number stands for; `None` if the text is not to be read as a number.
+fn count(text: &str, spelling: &TimeSpelling) -> Result<Option<i128>, String> {
+    let numeral = match Numeral::parse(text) {
+        Ok(numeral) => numeral,
+        Err(Unreadable::NotANumber) => return Ok(None),
+        Err(Unreadable::TooLong) => return Err("has too many digits for a time".into()),
+    };
+    let nanos_per_unit = match spelling.unit {
+        Some(Unit::Day) => NANOS_PER_DAY,
+        Some(Unit::S) => NANOS_PER_SECOND,
+        Some(Unit::Ms) => 1_000_000,
+        Some(Unit::Us) => 1_000,
+        Some(Unit::Ns) => 1,
+        None if spelling.format.is_some() => return Ok(None),
+        None => {
+            return Err("is a number with no unit; set `unit` (\"day\", \"s\", \"ms\", \"us\" or \"ns\") if it is a \
+                        count, or `format` (such as \"%Y%m%d%H%M%S\") if its digits spell a date or a time"
+                .into());
+        }
+    };
+    Ok(Some(numeral.small_floor(nanos_per_unit).ok_or(OUT_OF_RANGE)?))
+}
+
+fn unreadable(spelling: &TimeSpelling, expected: &str) -> String {
+    match &spelling.format {
+        Some(format) => format!("cannot be read with `format` {format:?}; correct the one or the other"),
+        None => format!("is not {expected}; for another spelling, set `format`"),
+    }
+}
+
+/// Nanoseconds since 1970, where `timezone` or else UTC is the zone of whatever names none.
+fn place(moment: Moment, timezone: Option<Tz>) -> Result<i128, String> {
+    let (wall, offset) = match (moment, timezone) {
+        (Moment::Count(nanos), _) => return Ok(nanos),
+        (Moment::Day(day), None) => return Ok(i128::from(day) * i128::from(NANOS_PER_DAY)),
+        (Moment::Day(day), Some(zone)) => {
+            let start = NaiveDate::from_epoch_days(day).and_then(|day| start_of_day(day, zone));
+            return Ok(i128::from(start.ok_or(OUT_OF_RANGE)?) * 1_000);
+        }
+        (Moment::Wall(wall, None), Some(zone)) => {
+            let instant = zone.from_local_datetime(&wall).earliest();
+            let skipped = || format!("does not exist in {zone}, where the clocks skipped it; check `timezone`");
+            (instant.ok_or_else(skipped)?.naive_utc(), 0)
+        }
+        (Moment::Wall(wall, offset), _) => (wall, offset.unwrap_or(0)),
+    };
+    let seconds = wall.and_utc().timestamp() - i64::from(offset);
+    Ok(i128::from(seconds) * i128::from(NANOS_PER_SECOND) + i128::from(wall.nanosecond()))
+}
+
+/// Whole units, rounded down.
+fn narrow<T: TryFrom<i128>>(nanos: i128, nanos_per_unit: i64) -> Result<T, String> {
+    T::try_from(nanos.div_euclid(nanos_per_unit.into())).map_err(|_| OUT_OF_RANGE.into())
+}

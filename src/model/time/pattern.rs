@@ -1,0 +1,64 @@
+//! Dates and times spelled by a `strftime` pattern.
+
+use std::iter;
+
+use chrono::NaiveTime;
+use chrono::format::{Fixed, Item, Numeric, Parsed, StrftimeItems, parse_and_remainder};
+
+use super::{Moment, NANOS_PER_SECOND, iso};
+
+/// A day, perhaps with a time, perhaps with a zone; or the seconds of `%s`.
+pub fn moment(text: &str, format: &str) -> Option<Moment> {
+    let fields = fields(text, format)?;
+    if let Some(seconds) = fields.timestamp() {
+        let nanos = i128::from(fields.nanosecond().unwrap_or(0));
+        return Some(Moment::Count(i128::from(seconds) * i128::from(NANOS_PER_SECOND) + nanos));
+    }
+    let date = fields.to_naive_date().ok()?;
+    if fields.hour_mod_12().is_none() && fields.minute().is_none() {
+        return Some(Moment::Day(date.to_epoch_days()));
+    }
+    Some(Moment::Wall(date.and_time(time(&fields)?), fields.offset()))
+}
+
+/// The time of day in `text`.
+pub fn clock(text: &str, format: &str) -> Option<NaiveTime> {
+    time(&fields(text, format)?)
+}
+
+fn time(fields: &Parsed) -> Option<NaiveTime> {
+    let hour = fields.hour_div_12()? * 12 + fields.hour_mod_12()?;
+    iso::time(hour, fields.minute().unwrap_or(0), fields.second().unwrap_or(0), fields.nanosecond().unwrap_or(0))
+}
+
+/// Reads item by item, to step in where chrono alone would give a wrong time and no error.
+fn fields(mut text: &str, format: &str) -> Option<Parsed> {
+    let mut fields = Parsed::new();
+    for item in StrftimeItems::new(format) {
+        let rest = match item {
+            // To chrono, the `5` of `10:00:00.5` under `%f` is five nanoseconds.
+            Item::Numeric(Numeric::Nanosecond, _) => {
+                let (nanos, rest) = iso::fraction(text)?;
+                fields.set_nanosecond(nanos.into()).ok()?;
+                rest
+            }
+            // chrono skips the name under `%Z`, whichever zone it is.
+            Item::Fixed(Fixed::TimezoneName) => {
+                let (name, rest) = text.split_at(text.find(' ').unwrap_or(text.len()));
+                if fields.offset().is_none() {
+                    fields.set_offset(iso::zone(name)?.into()).ok()?;
+                }
+                rest
+            }
+            _ => parse_and_remainder(&mut fields, text, iter::once(&item)).ok()?,
+        };
+        match item {
+            // chrono takes the `24` of `01/03/24` under `%Y` for the year 24.
+            Item::Numeric(Numeric::Year, _) if text.len() - rest.len() < 4 => return None,
+            Item::Literal("Z" | "UTC" | "GMT") if !format.contains('z') => fields.set_offset(0).ok()?,
+            _ => {}
+        }
+        text = rest;
+    }
+    text.is_empty().then_some(fields)
+}

@@ -1,0 +1,236 @@
+//! Collections, tuples, user types and vectors, from JSON.
+
+use std::fmt;
+use std::ops::Range;
+
+use itertools::Itertools;
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::{Encoder, excerpt, order, wire};
+use crate::model::{CqlType, Datum, NullElements};
+
+const NULL: [u8; 4] = (-1_i32).to_be_bytes();
+
+/// Where an element of a set, or a map's key and value, lies in the buffer.
+struct Entry<'a> {
+    /// The element or key, without its length.
+    key: Range<usize>,
+    end: usize,
+    spelled: &'a RawValue,
+}
+
+impl Encoder<'_> {
+    pub(super) fn composite(self, text: &str, ty: &CqlType, out: &mut Vec<u8>) -> Result<(), String> {
+        let array = || parse::<Vec<&RawValue>>(text, "array", ty);
+        let object = || parse::<Members>(text, "object", ty).map(|members| members.0);
+        let exactly = |count: usize| match array()? {
+            items if items.len() == count => Ok(items),
+            items => Err(format!("{} has {} elements, and {ty} needs {count}", excerpt(text), items.len())),
+        };
+        match ty {
+            CqlType::List { element, .. } => self.list(&array()?, element, out),
+            CqlType::Set { element, .. } => self.set(&array()?, element, out),
+            CqlType::Map { key, value, .. } => self.map(&object()?, key, value, out),
+            CqlType::Tuple(parts) => self.tuple(&exactly(parts.len())?, parts, out),
+            CqlType::Udt { name, fields, .. } => self.user_type(&object()?, name, fields, out),
+            CqlType::Vector { element, dimensions } => self.vector(&exactly(*dimensions)?, element, out),
+            _ => Err(format!("{ty} has no parts")),
+        }
+    }
+
+    fn list(self, items: &[&RawValue], element: &CqlType, out: &mut Vec<u8>) -> Result<(), String> {
+        let start = reserve_i32(out);
+        let mut count = 0;
+        for (index, item) in items.iter().enumerate() {
+            count += usize::from(self.element(item, element, out).map_err(in_element(index))?);
+        }
+        fill_i32(out, start, count)
+    }
+
+    fn set(self, items: &[&RawValue], element: &CqlType, out: &mut Vec<u8>) -> Result<(), String> {
+        let start = reserve_i32(out);
+        let mut entries = Vec::with_capacity(items.len());
+        for (index, &item) in items.iter().enumerate() {
+            let at = out.len();
+            if self.element(item, element, out).map_err(in_element(index))? {
+                entries.push(Entry { key: at + 4..out.len(), end: out.len(), spelled: item });
+            }
+        }
+        arrange(entries, element, None, start, out)
+    }
+
+    fn map(self, members: &[Member], key: &CqlType, value: &CqlType, out: &mut Vec<u8>) -> Result<(), String> {
+        let start = reserve_i32(out);
+        let mut entries = Vec::with_capacity(members.len());
+        for &(name, item) in members {
+            let in_key = |fault| format!("key {}: {fault}", excerpt(name.get()));
+            let at = out.len();
+            let has_key = self.element(name, key, out).map_err(in_key)?;
+            let key = at + 4..out.len();
+            if has_key && self.element(item, value, out).map_err(in_key)? {
+                entries.push(Entry { key, end: out.len(), spelled: name });
+            } else {
+                out.truncate(at);
+            }
+        }
+        arrange(entries, key, Some(value), start, out)
+    }
+
+    fn tuple(self, items: &[&RawValue], parts: &[CqlType], out: &mut Vec<u8>) -> Result<(), String> {
+        for (index, (item, ty)) in items.iter().zip(parts).enumerate() {
+            if !self.with_length(item, ty, out).map_err(in_element(index))? {
+                out.extend(NULL);
+            }
+        }
+        Ok(())
+    }
+
+    fn user_type(
+        self,
+        members: &[Member],
+        type_name: &str,
+        fields: &[(String, CqlType)],
+        out: &mut Vec<u8>,
+    ) -> Result<(), String> {
+        let mut items = vec![None; fields.len()];
+        for &(name, item) in members {
+            let name = datum(name)?;
+            let index = field_index(name.as_text().unwrap_or_default(), type_name, fields)?;
+            if items[index].replace(item).is_some() {
+                return Err(format!("the field {} is given twice; keep one", excerpt(&fields[index].0)));
+            }
+        }
+        for (item, (name, ty)) in items.into_iter().zip(fields) {
+            let written = self.with_length(item.unwrap_or(RawValue::NULL), ty, out);
+            if !written.map_err(|fault| format!("in {}: {fault}", excerpt(name)))? {
+                out.extend(NULL);
+            }
+        }
+        Ok(())
+    }
+
+    fn vector(self, items: &[&RawValue], element: &CqlType, out: &mut Vec<u8>) -> Result<(), String> {
+        let packed = wire::packed_length(element).is_some();
+        for (index, item) in items.iter().enumerate() {
+            let start = out.len();
+            if !self.value(&datum(item)?, element, out).map_err(in_element(index))? {
+                return Err(in_element(index)("a vector cannot hold a null; give every element".into()));
+            }
+            if !packed {
+                let length = out.len() - start;
+                wire::push_vint(length as u64, out);
+                out[start..].rotate_left(length);
+            }
+        }
+        Ok(())
+    }
+
+    /// Appends a part of a collection, and answers whether it is kept.
+    fn element(self, item: &RawValue, ty: &CqlType, out: &mut Vec<u8>) -> Result<bool, String> {
+        let written = self.with_length(item, ty, out)?;
+        if !written && self.options.null_elements == NullElements::Reject {
+            return Err("a collection cannot hold a null; set `null-elements = \"drop\"` to leave such out".into());
+        }
+        Ok(written)
+    }
+
+    /// Appends a value after its length, or nothing for a null.
+    fn with_length(self, item: &RawValue, ty: &CqlType, out: &mut Vec<u8>) -> Result<bool, String> {
+        let start = reserve_i32(out);
+        if !self.value(&datum(item)?, ty, out)? {
+            out.truncate(start);
+            return Ok(false);
+        }
+        let length = out.len() - start - 4;
+        fill_i32(out, start, length).map(|()| true)
+    }
+}
+
+/// Puts the entries of the set or map at `start` in Cassandra's order, and keeps the first of equal ones.
+fn arrange(
+    mut entries: Vec<Entry>,
+    key: &CqlType,
+    value: Option<&CqlType>,
+    start: usize,
+    out: &mut Vec<u8>,
+) -> Result<(), String> {
+    let by_key = |a: &Entry, b: &Entry| order(&out[a.key.clone()], &out[b.key.clone()], key);
+    if !entries.is_sorted_by(|a, b| by_key(a, b).is_lt()) {
+        entries.sort_by(by_key);
+        let value_of = |entry: &Entry| &out[entry.key.end + 4..entry.end];
+        for (a, b) in entries.iter().tuple_windows() {
+            if value.is_some_and(|ty| by_key(a, b).is_eq() && order(value_of(a), value_of(b), ty).is_ne()) {
+                return Err(format!("the key {} is given twice, with different values", excerpt(b.spelled.get())));
+            }
+        }
+        entries.dedup_by(|a, b| by_key(a, b).is_eq());
+        let unsorted = start + 4..out.len();
+        entries.iter().for_each(|entry| out.extend_from_within(entry.key.start - 4..entry.end));
+        out.drain(unsorted);
+    }
+    fill_i32(out, start, entries.len())
+}
+
+/// The field of exactly that name, or else the only one that differs from it in letter case alone.
+fn field_index(name: &str, type_name: &str, fields: &[(String, CqlType)]) -> Result<usize, String> {
+    let names = || fields.iter().map(|(field, _)| field);
+    let in_any_case = || names().positions(|field| field.to_lowercase() == name.to_lowercase()).exactly_one().ok();
+    names().position(|field| field == name).or_else(in_any_case).ok_or_else(|| {
+        format!("the type {type_name} has no field {}; its fields are {}", excerpt(name), names().join(", "))
+    })
+}
+
+fn reserve_i32(out: &mut Vec<u8>) -> usize {
+    out.extend([0; 4]);
+    out.len() - 4
+}
+
+fn fill_i32(out: &mut [u8], at: usize, number: usize) -> Result<(), String> {
+    let number = i32::try_from(number).map_err(|_| "the value is larger than CQL can carry")?;
+    out[at..at + 4].copy_from_slice(&number.to_be_bytes());
+    Ok(())
+}
+
+fn in_element(index: usize) -> impl Fn(String) -> String {
+    move |fault| format!("element {}: {fault}", index + 1)
+}
+
+fn datum(item: &RawValue) -> Result<Datum<'_>, String> {
+    Datum::from_json(item).map_err(|_| format!("{} has a \\u escape that is not a character", excerpt(item.get())))
+}
+
+fn parse<'a, T: Deserialize<'a>>(text: &'a str, shape: &str, ty: &CqlType) -> Result<T, String> {
+    serde_json::from_str(text).map_err(|error| {
+        // The other kind of error quotes the whole value.
+        let detail = if error.is_data() { String::new() } else { format!(" ({error} of the value)") };
+        format!("{} is not the JSON {shape} that {ty} needs{detail}", excerpt(text))
+    })
+}
+
+type Member<'a> = (&'a RawValue, &'a RawValue);
+
+/// A JSON object's names and values, with repeated names kept.
+struct Members<'a>(Vec<Member<'a>>);
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Members<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(member) = map.next_entry()? {
+            self.0.push(member);
+        }
+        Ok(self)
+    }
+}

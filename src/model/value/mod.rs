@@ -1,0 +1,93 @@
+//! CQL values: from a source's spelling to wire bytes, from wire bytes to JSON, and their order.
+//!
+//! A value is converted once. The CSV cell `[3, 1, 3]` for a `set<tinyint>` becomes
+//!
+//! ```text
+//! 00000002   00000001 01   00000001 03
+//! count      length   1    length   3
+//! ```
+//!
+//! which is what Cassandra would answer with, so those bytes are staged, compared and sent as they are.
+
+mod composite;
+mod duration;
+mod json;
+mod number;
+mod order;
+mod scalar;
+mod wire;
+
+pub use json::to_json;
+pub use order::{order, same};
+
+use super::{CqlType, Datum, OnInvalid, ValueOptions};
+
+/// How many collections, tuples, user types and vectors may lie one inside the other.
+const MAX_NESTING: usize = 64;
+
+/// Appends the wire form of `datum`, with no length before it, and answers whether there was a value.
+///
+/// After a null or an error `out` is as it was. An error gives the cause and the remedy, but not the field.
+pub fn encode(datum: &Datum, ty: &CqlType, options: &ValueOptions, out: &mut Vec<u8>) -> Result<bool, String> {
+    let start = out.len();
+    Encoder { options, depth: 0 }.value(datum, ty, out).or_else(|fault| {
+        out.truncate(start);
+        if options.on_invalid == OnInvalid::Null { Ok(false) } else { Err(fault) }
+    })
+}
+
+/// How many cells Cassandra stores for a value: one for each element, unless it is frozen.
+pub fn cell_count(bytes: &[u8], ty: &CqlType) -> usize {
+    if !ty.is_multi_cell() {
+        return 1;
+    }
+    let parts = wire::Parts::new(bytes, ty).filter(|(part, _)| part.is_some()).count();
+    if matches!(ty, CqlType::Map { .. }) { parts / 2 } else { parts }
+}
+
+/// A user's value as a message shows it: in backquotes, on one line, and cut short if it is long.
+pub fn excerpt(text: &str) -> String {
+    const MAX_CHARACTERS: usize = 60;
+    let mut shown = String::from('`');
+    let mut characters = text.chars();
+    for character in characters.by_ref().take(MAX_CHARACTERS) {
+        match character {
+            '"' | '\'' | '\\' => shown.push(character),
+            _ => shown.extend(character.escape_debug()),
+        }
+    }
+    shown + if characters.next().is_some() { "...`" } else { "`" }
+}
+
+/// A column's settings, and how deep inside its value the conversion is.
+#[derive(Clone, Copy)]
+struct Encoder<'a> {
+    options: &'a ValueOptions,
+    depth: usize,
+}
+
+impl Encoder<'_> {
+    fn value(self, datum: &Datum, ty: &CqlType, out: &mut Vec<u8>) -> Result<bool, String> {
+        let Some(text) = datum.as_text() else { return Ok(false) };
+        let text = if matches!(ty, CqlType::Text | CqlType::Ascii) { text } else { text.trim() };
+        if text.is_empty() && !self.has_empty_spelling(ty) {
+            return Ok(false);
+        }
+        if !wire::has_parts(ty) {
+            let quoted = matches!(datum, Datum::Text(_));
+            scalar::encode(text, quoted, ty, self.options, out)
+                .map_err(|fault| format!("{} {fault}", excerpt(text)))?;
+        } else if self.depth == MAX_NESTING {
+            return Err(format!("the value is nested more than {MAX_NESTING} deep, which is the limit"));
+        } else if text == "null" {
+            return Ok(false);
+        } else {
+            Self { depth: self.depth + 1, ..self }.composite(text, ty, out)?;
+        }
+        Ok(true)
+    }
+
+    fn has_empty_spelling(self, ty: &CqlType) -> bool {
+        matches!(ty, CqlType::Text | CqlType::Ascii) || (matches!(ty, CqlType::Blob) && self.options.encoding.is_some())
+    }
+}

@@ -1,0 +1,97 @@
+//! Integers, floats, and the exact types `varint` and `decimal`.
+
+use std::str::FromStr;
+
+use super::wire;
+use crate::model::CqlType;
+use crate::model::numeral::{MAX_DIGITS, Numeral, Unreadable};
+
+const NOT_A_NUMBER: &str = "is not a number; write digits with no grouping, and a point before any fraction";
+
+pub fn integer<T: FromStr + TryFrom<i128>>(text: &str, ty: &CqlType) -> Result<T, String> {
+    text.parse().or_else(|_| {
+        let value = whole(text)?.small_floor(1).and_then(|value| T::try_from(value).ok());
+        value.ok_or_else(|| {
+            let limit = 1_i128 << (8 * size_of::<T>() - 1);
+            format!("does not fit {ty}, which holds -{limit} to {}; use a wider column", limit - 1)
+        })
+    })
+}
+
+/// The nearest float. Every NaN becomes `nan`, so that equal values have equal bytes.
+pub fn float<T: FromStr + Into<f64> + Copy>(text: &str, ty: &CqlType, nan: T) -> Result<T, String> {
+    let value: T = text.parse().map_err(|_| NOT_A_NUMBER)?;
+    if value.into().is_infinite() && text.bytes().any(|byte| byte.is_ascii_digit()) {
+        return Err(format!("is too large for {ty}; use a decimal column"));
+    }
+    Ok(if value.into().is_nan() { nan } else { value })
+}
+
+pub fn varint(text: &str, out: &mut Vec<u8>) -> Result<(), String> {
+    let numeral = whole(text)?;
+    match numeral.whole_digits() {
+        length if length > MAX_DIGITS => return Err(too_long()),
+        ..=38 if let Some(value) = numeral.small_floor(1) => push_small(value, out),
+        _ => out.extend(numeral.big_floor(1).to_signed_bytes_be()),
+    }
+    Ok(())
+}
+
+/// A decimal with the digits and the scale that it was written with.
+pub fn decimal(text: &str, out: &mut Vec<u8>) -> Result<(), String> {
+    let numeral = Numeral::parse(text).map_err(|fault| match fault {
+        Unreadable::NotANumber => format!("{NOT_A_NUMBER}, or set `scale` and `encoding` if it is a decimal as bytes"),
+        Unreadable::TooLong => too_long(),
+    })?;
+    out.extend(numeral.scale.to_be_bytes());
+    match numeral.small_digits() {
+        Some(digits) => push_small(digits, out),
+        None => out.extend(numeral.big_digits().to_signed_bytes_be()),
+    }
+    Ok(())
+}
+
+/// A decimal that arrives as a whole number, its point `scale` digits from the end.
+pub fn unscaled_decimal(text: &str, scale: i32, out: &mut Vec<u8>) -> Result<(), String> {
+    if text.contains('.') {
+        return Err(
+            "has a point, but `scale` announces a whole number; set it only for the channel that sends one".into()
+        );
+    }
+    if matches!(Numeral::parse(text), Err(Unreadable::NotANumber)) {
+        return Err("is not the whole number that `scale` announces; set `encoding` if it is a decimal as bytes".into());
+    }
+    out.extend(scale.to_be_bytes());
+    varint(text, out)
+}
+
+/// Checks the two's complement integer in `out[start..]`, and gives it its shortest form.
+pub fn tidy_bytes(out: &mut Vec<u8>, start: usize) -> Result<(), String> {
+    /// The bytes that [`MAX_DIGITS`] digits need: a digit is 3.322 bits.
+    const MAX_BYTES: usize = MAX_DIGITS * 3322 / 8000 + 1;
+    match wire::shortest(&out[start..]).len() {
+        0 => Err("has no bytes, so it is not a number".into()),
+        length if length > MAX_BYTES => Err(too_long()),
+        length => {
+            out.drain(start..out.len() - length);
+            Ok(())
+        }
+    }
+}
+
+fn whole(text: &str) -> Result<Numeral<'_>, String> {
+    match Numeral::parse(text) {
+        Ok(numeral) if numeral.is_whole() => Ok(numeral),
+        Ok(_) => Err("is not a whole number; use a decimal or double column to keep its fraction".into()),
+        Err(Unreadable::NotANumber) => Err("is not a whole number; write digits with no grouping".into()),
+        Err(Unreadable::TooLong) => Err(too_long()),
+    }
+}
+
+fn push_small(value: i128, out: &mut Vec<u8>) {
+    out.extend_from_slice(wire::shortest(&value.to_be_bytes()));
+}
+
+fn too_long() -> String {
+    format!("is past the limit of {MAX_DIGITS} for a number's digits and for its exponent")
+}

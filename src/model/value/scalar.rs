@@ -1,0 +1,104 @@
+//! Values that have no parts. An error here ends a sentence that starts with the value.
+
+use std::net::IpAddr;
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
+use uuid::Uuid;
+
+use super::{duration, number, wire};
+use crate::model::{CqlType, Encoding, ValueOptions, time};
+
+/// Appends the wire form of `text`, which is `quoted` unless it was a bare JSON value.
+pub fn encode(text: &str, quoted: bool, ty: &CqlType, options: &ValueOptions, out: &mut Vec<u8>) -> Result<(), String> {
+    match ty {
+        CqlType::Ascii if !text.is_ascii() => {
+            return Err("has characters that an ascii column cannot hold; use a text column".into());
+        }
+        CqlType::Text | CqlType::Ascii => out.extend_from_slice(text.as_bytes()),
+        CqlType::TinyInt => out.extend(number::integer::<i8>(text, ty)?.to_be_bytes()),
+        CqlType::SmallInt => out.extend(number::integer::<i16>(text, ty)?.to_be_bytes()),
+        CqlType::Int => out.extend(number::integer::<i32>(text, ty)?.to_be_bytes()),
+        CqlType::BigInt => out.extend(number::integer::<i64>(text, ty)?.to_be_bytes()),
+        CqlType::VarInt => number::varint(text, out)?,
+        CqlType::Decimal => decimal(text, quoted, options, out)?,
+        CqlType::Float => out.extend(number::float(text, ty, f32::NAN)?.to_be_bytes()),
+        CqlType::Double => out.extend(number::float(text, ty, f64::NAN)?.to_be_bytes()),
+        CqlType::Boolean => out.push(boolean(text)?.into()),
+        CqlType::Blob => blob(text, options.encoding, out)?,
+        CqlType::Uuid | CqlType::TimeUuid => out.extend(uuid(text, ty)?.as_bytes()),
+        CqlType::Inet => inet(text, out)?,
+        CqlType::Timestamp => out.extend(time::timestamp(text, &options.time)?.to_be_bytes()),
+        CqlType::Date => out.extend((time::day(text, &options.time)? ^ wire::DATE_BIAS).to_be_bytes()),
+        CqlType::Time => out.extend(time::time_of_day(text, &options.time)?.to_be_bytes()),
+        CqlType::Duration => duration::encode(text, out)?,
+        _ => return Err(format!("cannot be written to a column of type {ty}")),
+    }
+    Ok(())
+}
+
+fn boolean(text: &str) -> Result<bool, String> {
+    const SPELLINGS: [(&str, &str); 6] =
+        [("true", "false"), ("t", "f"), ("1", "0"), ("yes", "no"), ("y", "n"), ("on", "off")];
+    for (yes, no) in SPELLINGS {
+        if text.eq_ignore_ascii_case(yes) || text.eq_ignore_ascii_case(no) {
+            return Ok(text.eq_ignore_ascii_case(yes));
+        }
+    }
+    Err("is not a boolean; write true or false, t or f, 1 or 0, yes or no, y or n, on or off".into())
+}
+
+fn uuid(text: &str, ty: &CqlType) -> Result<Uuid, String> {
+    let uuid = Uuid::try_parse(text).map_err(|_| "is not a UUID; write 32 hex digits, in groups of 8-4-4-4-12")?;
+    match uuid.get_version_num() {
+        version if version != 1 && *ty == CqlType::TimeUuid => {
+            Err(format!("is a version {version} UUID, and a timeuuid must be version 1; use a uuid column"))
+        }
+        _ => Ok(uuid),
+    }
+}
+
+fn inet(text: &str, out: &mut Vec<u8>) -> Result<(), String> {
+    let address: IpAddr = text.parse().map_err(|_| "is not an IPv4 or IPv6 address; leave out any port or mask")?;
+    // CQL reads the literal '::ffff:1.2.3.4' as IPv4, and must find a key that was written here.
+    match address.to_canonical() {
+        IpAddr::V4(address) => out.extend(address.octets()),
+        IpAddr::V6(address) => out.extend(address.octets()),
+    }
+    Ok(())
+}
+
+fn blob(text: &str, encoding: Option<Encoding>, out: &mut Vec<u8>) -> Result<(), String> {
+    let marked_hex = ["0x", "0X", "\\x"].iter().find_map(|mark| text.strip_prefix(mark));
+    let digits = match (encoding, marked_hex) {
+        (Some(Encoding::Base64), _) => {
+            let engine = if text.ends_with('=') { &STANDARD } else { &STANDARD_NO_PAD };
+            return engine.decode_vec(text, out).map_err(|_| {
+                "is not Base64; if only one channel sends Base64, set `encoding` in that channel's `columns`".into()
+            });
+        }
+        (_, Some(digits)) => digits,
+        (Some(Encoding::Hex), None) => text,
+        (None, None) => return Err("does not start with 0x or \\x; set `encoding` to \"base64\" or \"hex\"".into()),
+    };
+    let start = out.len();
+    out.resize(start + digits.len() / 2, 0);
+    hex::decode_to_slice(digits, &mut out[start..]).map_err(|_| "is not hex; write two hex digits for each byte".into())
+}
+
+fn decimal(text: &str, quoted: bool, options: &ValueOptions, out: &mut Vec<u8>) -> Result<(), String> {
+    match (options.scale, options.encoding) {
+        (None, Some(_)) if quoted => Err("is a decimal as bytes; set `scale` to its digits after the point".into()),
+        (None, _) => number::decimal(text, out),
+        (Some(scale), None) => number::unscaled_decimal(text, scale, out),
+        (Some(_), Some(_)) if !quoted => {
+            Err("is not the text that `encoding` announces; set that only for the channel that sends bytes".into())
+        }
+        (Some(scale), Some(encoding)) => {
+            out.extend(scale.to_be_bytes());
+            let start = out.len();
+            blob(text, Some(encoding), out)?;
+            number::tidy_bytes(out, start)
+        }
+    }
+}
