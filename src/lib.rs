@@ -3,4 +3,5 @@
 
 mod config;
 mod error;
+mod format;
 mod model;

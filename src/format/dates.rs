@@ -1,0 +1,104 @@
+//! A record's date and expiry, and the guards that keep out implausible ones.
+
+use std::time::Duration;
+
+use humantime::format_duration;
+
+use crate::config::TableSettings;
+use crate::model::{Cause, Datum, MICROS_PER_SECOND, Reject, Ticks, TimeSpelling, show_date, time};
+
+/// 2038-01-19T03:14:06Z, the last expiry that Cassandra's default storage format holds.
+const LAST_EXPIRY: i64 = (i32::MAX as i64 - 1) * MICROS_PER_SECOND;
+
+/// A field that holds a point in time.
+#[derive(Debug)]
+pub struct TimeField {
+    pub name: String,
+    pub slot: usize,
+    pub spelling: TimeSpelling,
+}
+
+/// Where a record's expiry comes from.
+#[derive(Debug)]
+pub enum Expiry {
+    After(Duration),
+    At(TimeField),
+}
+
+/// A table's rules for dates.
+#[derive(Debug)]
+pub struct DateRules {
+    pub ticks: Ticks,
+    min_date: i64,
+    max_future: Duration,
+}
+
+impl DateRules {
+    pub fn new(settings: &TableSettings) -> Self {
+        Self { ticks: settings.ticks(), min_date: settings.min_date, max_future: settings.max_future }
+    }
+
+    /// The record's date, not yet rounded.
+    pub fn date(&self, field: &TimeField, slots: &[Option<Datum<'_>>], now: i64) -> Result<i64, Reject> {
+        let undated = |how| format!("it is {how}, so the record has no date; `modified` names the field that dates it");
+        match &slots[field.slot] {
+            None => Err(undated("missing")),
+            Some(Datum::Null) => Err(undated("null")),
+            Some(datum) => {
+                time::record_date(datum, &field.spelling, self.ticks).and_then(|date| self.plausible(date, now))
+            }
+        }
+        .map_err(|message| Reject::in_field(Cause::Date, &field.name, message))
+    }
+
+    pub fn plausible(&self, date: i64, now: i64) -> Result<i64, String> {
+        if date > now.saturating_add(micros(self.max_future)) {
+            let (date, limit) = (show_date(date), format_duration(self.max_future));
+            return Err(format!(
+                "{date} is more than `max-future` ({limit}) ahead, and would outrank every change until then; \
+                 check the source's clock, `timezone` and `unit`"
+            ));
+        }
+        self.not_too_old(date)
+    }
+
+    fn not_too_old(&self, date: i64) -> Result<i64, String> {
+        if date < self.min_date {
+            let (date, limit) = (show_date(date), show_date(self.min_date));
+            return Err(format!("{date} is before `min-date` ({limit}); check `unit`, or lower `min-date`"));
+        }
+        Ok(date)
+    }
+
+    /// When a record of this date expires.
+    pub fn expiry(&self, expiry: &Expiry, date: i64, slots: &[Option<Datum<'_>>]) -> Result<Option<i64>, Reject> {
+        match expiry {
+            Expiry::After(length) => {
+                storable(date.saturating_add(micros(*length))).map_err(|message| Reject::new(Cause::Date, message))
+            }
+            Expiry::At(field) => match &slots[field.slot] {
+                None | Some(Datum::Null) => return Ok(None),
+                // A wrong unit would put the expiry in 1970, and so turn the record into a delete.
+                Some(datum) => time::data_instant(datum, &field.spelling)
+                    .and_then(|expires| self.not_too_old(expires))
+                    .and_then(storable)
+                    .map_err(|message| Reject::in_field(Cause::Date, &field.name, message)),
+            },
+        }
+        .map(Some)
+    }
+}
+
+fn storable(expires: i64) -> Result<i64, String> {
+    if expires > LAST_EXPIRY {
+        let expires = show_date(expires);
+        return Err(format!(
+            "the `ttl` ends at {expires}, and Cassandra stores no expiry after 2038-01-19; shorten it"
+        ));
+    }
+    Ok(expires)
+}
+
+fn micros(length: Duration) -> i64 {
+    i64::try_from(length.as_micros()).unwrap_or(i64::MAX)
+}

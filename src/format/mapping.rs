@@ -1,0 +1,260 @@
+//! Fields to a record, whatever their format.
+
+use std::sync::Arc;
+
+use super::dates::{DateRules, Expiry, TimeField};
+use super::key::{check_key, check_size};
+use super::notices::Notices;
+use super::projection::{Projection, Wanted, fold};
+use crate::config::{Absent, ColumnSetting, DateField, Feed, Nulls, TableSettings, Ttl};
+use crate::error::{Error, Result};
+use crate::model::{Cause, Cell, Cells, Channel, CqlType, Datum, Layout, Record, Reject, ValueOptions, value};
+
+/// What a table's strategy asks of its records.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Demands {
+    /// If false, dates are neither read nor checked, unless a TTL counts from them.
+    pub dates: bool,
+    /// Every record has to give every mapped column.
+    pub whole_rows: bool,
+}
+
+/// A record that is set aside, with as much of its identity as could be read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Rejected {
+    pub reject: Reject,
+    /// The cells of its key.
+    pub key: Option<Cells>,
+    /// Its date rounded down, if that is plausible.
+    pub tick: Option<i64>,
+}
+
+impl From<Reject> for Rejected {
+    fn from(reject: Reject) -> Self {
+        Self { reject, key: None, tick: None }
+    }
+}
+
+/// Where a column's values come from.
+#[derive(Debug)]
+struct Source {
+    slot: usize,
+    options: ValueOptions,
+}
+
+/// How one channel's fields become records of one table.
+#[derive(Debug)]
+pub struct Mapping {
+    layout: Arc<Layout>,
+    channel: Channel,
+    key: Vec<Source>,
+    /// One for each column after the key; `None` where this channel leaves it alone.
+    data: Vec<Option<Source>>,
+    rules: DateRules,
+    date: Option<TimeField>,
+    expiry: Option<Expiry>,
+    /// The slot of the delete mark, and the value that makes a delete.
+    delete_when: Option<(usize, String)>,
+    null: Cell<'static>,
+    /// `None` where a record may leave nothing out.
+    absent: Option<Cell<'static>>,
+    pub(super) projection: Projection,
+    pub(super) notices: Notices,
+}
+
+impl Mapping {
+    pub fn new(layout: Arc<Layout>, settings: &TableSettings, channel: Channel, demands: Demands) -> Result<Self> {
+        let own = settings.channel(channel);
+        let usage = |message: &str| Error::Usage(message.to_owned());
+        let whole_rows = demands.whole_rows || settings.ttl.is_some();
+        if whole_rows && settings.nulls == Nulls::Keep {
+            return Err(usage("nulls = \"keep\" cannot work where the strategy or a ttl needs whole rows; remove it"));
+        }
+        let counts_from_date = matches!(settings.ttl, Some(Ttl::After(_)));
+        if counts_from_date && own.modified.is_none() {
+            return Err(usage(
+                "a ttl counts from each record's date; name its field with modified = { field = \"...\" }",
+            ));
+        }
+
+        let mut wanted = Vec::new();
+        let mut slot = |name: &str, for_column| {
+            let want = Wanted { name: name.to_owned(), for_column };
+            wanted.iter().position(|other| *other == want).unwrap_or_else(|| {
+                wanted.push(want);
+                wanted.len() - 1
+            })
+        };
+        let by_name = Feed::default();
+        let mut source = |column: &str| {
+            let feed = own.columns.get(column).map_or(Some(&by_name), ColumnSetting::feed)?;
+            let field = feed.field.as_deref().unwrap_or(column);
+            let mut options = feed.options(own.timezone);
+            // A column that stores the date or the expiry need not repeat how the field is spelled.
+            let expiry = if let Some(Ttl::At(expiry)) = &settings.ttl { Some(expiry) } else { None };
+            if let Some(dated) = own.modified.iter().chain(expiry).find(|dated| fold(&dated.field) == fold(field))
+                && (feed.unit, &feed.format) == (None, &None)
+            {
+                options.time = dated.spelling(options.time.timezone);
+            }
+            Some(Source { slot: slot(field, true), options })
+        };
+        let key = layout.key().iter().map(|column| {
+            let unmapped = || usage(&format!("the column `{}` is part of the key, so it cannot be false", column.name));
+            source(&column.name).ok_or_else(unmapped)
+        });
+        let key = key.collect::<Result<_>>()?;
+        let data = layout.data().iter().map(|column| source(&column.name)).collect();
+        let delete_when = own.delete_when.map(|mark| (slot(&mark.field, false), mark.equals));
+        let mut time_field = |field: &DateField| TimeField {
+            name: field.field.clone(),
+            slot: slot(&field.field, false),
+            spelling: field.spelling(own.timezone),
+        };
+        let date = own.modified.as_ref().filter(|_| demands.dates || counts_from_date).map(&mut time_field);
+        let expiry = settings.ttl.as_ref().map(|ttl| match ttl {
+            Ttl::After(length) => Expiry::After(*length),
+            Ttl::At(field) => Expiry::At(time_field(field)),
+        });
+        let unmapped = own.columns.iter().filter(|(_, setting)| setting.feed().is_none()).map(|(name, _)| name);
+        let expected = unmapped.chain(own.modified.iter().map(|date| &date.field)).map(String::as_str);
+
+        Ok(Self {
+            notices: Notices::new(layout.name.clone(), expected),
+            projection: Projection::new(wanted),
+            rules: DateRules::new(settings),
+            null: if settings.nulls == Nulls::Keep { Cell::Unset } else { Cell::Null },
+            absent: if settings.absent == Absent::Null {
+                Some(Cell::Null)
+            } else {
+                (!whole_rows).then_some(Cell::Unset)
+            },
+            layout,
+            channel,
+            key,
+            data,
+            date,
+            expiry,
+            delete_when,
+        })
+    }
+
+    /// The slots of the key's columns, in order.
+    pub(super) fn key_slots(&self) -> impl Iterator<Item = usize> {
+        self.key.iter().map(|source| source.slot)
+    }
+
+    /// The slots without which no record can be made.
+    pub(super) fn required_slots(&self) -> impl Iterator<Item = usize> {
+        self.key_slots().chain(self.date.as_ref().map(|date| date.slot))
+    }
+
+    /// Warns of the columns whose slot was never filled.
+    pub(super) fn report_unfed(&self, filled: impl Fn(usize) -> bool) {
+        for (column, source) in self.layout.data().iter().zip(&self.data) {
+            if let Some(source) = source.as_ref().filter(|source| !filled(source.slot)) {
+                self.notices.unfed_column(&column.name, self.projection.name(source.slot));
+            }
+        }
+    }
+
+    /// Makes the record of one row or message.
+    pub(super) fn record(&self, slots: &[Option<Datum<'_>>], now: i64) -> Result<Record, Rejected> {
+        let date = self.date.as_ref().map(|field| self.rules.date(field, slots, now)).transpose();
+        self.assemble(slots, date, self.is_delete(slots))
+    }
+
+    /// Makes a delete of the key in `slots`, dated by its message's timestamp.
+    pub(super) fn delete(&self, slots: &[Option<Datum<'_>>], stamp: Option<i64>, now: i64) -> Result<Record, Rejected> {
+        let date = self.date.as_ref().map(|_| {
+            let stamp = stamp.ok_or_else(|| "the message has no value and no timestamp to date the delete".to_owned());
+            stamp.and_then(|stamp| self.rules.plausible(stamp, now)).map_err(|text| Reject::new(Cause::Date, text))
+        });
+        self.assemble(slots, date.transpose(), true)
+    }
+
+    fn assemble(
+        &self,
+        slots: &[Option<Datum<'_>>],
+        date: Result<Option<i64>, Reject>,
+        delete: bool,
+    ) -> Result<Record, Rejected> {
+        let tick = date.as_ref().ok().and_then(|date| Some(self.rules.ticks.floor((*date)?)));
+        // A value is seldom longer than its text plus a length and the widest fixed type.
+        let text_bytes: usize = slots.iter().flatten().filter_map(Datum::as_text).map(str::len).sum();
+        let mut cells = Cells::with_capacity(text_bytes + 12 * self.layout.columns.len());
+        self.push_key(slots, &mut cells).map_err(|reject| Rejected { reject, key: None, tick })?;
+        match date.and_then(|date| if delete { Ok(None) } else { self.push_data(slots, date, &mut cells) }) {
+            Ok(expires) => Ok(Record { version: tick.unwrap_or(0), channel: self.channel, delete, expires, cells }),
+            Err(reject) => {
+                Err(Rejected { reject, key: Some(Cells::from_bytes(cells.prefix(self.key.len()).to_vec())), tick })
+            }
+        }
+    }
+
+    fn is_delete(&self, slots: &[Option<Datum<'_>>]) -> bool {
+        let Some((slot, equals)) = &self.delete_when else { return false };
+        slots[*slot].as_ref().is_some_and(|mark| says(mark, equals))
+    }
+
+    fn push_key(&self, slots: &[Option<Datum<'_>>], cells: &mut Cells) -> Result<(), Reject> {
+        for (column, source) in self.layout.key().iter().zip(&self.key) {
+            let reject = |message| Reject::in_field(Cause::Key, self.projection.name(source.slot), message);
+            let lacking = |how| reject(format!("it is {how}, but the key column `{}` needs a value", column.name));
+            let datum = slots[source.slot].as_ref().ok_or_else(|| lacking("missing"))?;
+            if !cells.push_with(|out| value::encode(datum, &column.cql_type, &source.options, out)).map_err(reject)? {
+                return Err(lacking("null"));
+            }
+        }
+        check_key(&self.layout, cells)
+    }
+
+    /// Adds the columns after the key, and answers with the record's expiry.
+    fn push_data(
+        &self,
+        slots: &[Option<Datum<'_>>],
+        date: Option<i64>,
+        cells: &mut Cells,
+    ) -> Result<Option<i64>, Reject> {
+        for (column, source) in self.layout.data().iter().zip(&self.data) {
+            let Some(Source { slot, options }) = source else {
+                cells.push(Cell::Unset);
+                continue;
+            };
+            let Some(datum) = &slots[*slot] else {
+                cells.push(self.absent.ok_or_else(|| self.incomplete(*slot))?);
+                continue;
+            };
+            let stored = cells.push_with(|out| value::encode(datum, &column.cql_type, options, out));
+            if !stored.map_err(|message| Reject::in_field(Cause::Value, self.projection.name(*slot), message))? {
+                cells.push(self.null);
+            }
+        }
+        check_size(&self.layout, cells)?;
+        match &self.expiry {
+            None => Ok(None),
+            Some(Expiry::At(field)) if slots[field.slot].is_none() && self.absent.is_none() => {
+                Err(self.incomplete(field.slot))
+            }
+            Some(expiry) => self.rules.expiry(expiry, date.unwrap_or(0), slots),
+        }
+    }
+
+    fn incomplete(&self, slot: usize) -> Reject {
+        let message =
+            "it is missing, and this table's strategy or ttl needs whole rows; send it, or set absent = \"null\"";
+        Reject::in_field(Cause::Incomplete, self.projection.name(slot), message)
+    }
+}
+
+/// Whether a delete mark has the value `equals`. Spreadsheets change letter case, and databases spell booleans
+/// in many ways; a mark that went unseen would write the row that it should remove.
+fn says(mark: &Datum<'_>, equals: &str) -> bool {
+    let Some(text) = mark.as_text() else { return false };
+    if text.trim().eq_ignore_ascii_case(equals.trim()) {
+        return true;
+    }
+    let Ok(expected) = equals.parse::<bool>() else { return false };
+    let mut flag = Vec::new();
+    value::encode(mark, &CqlType::Boolean, &ValueOptions::default(), &mut flag).is_ok() && flag == [u8::from(expected)]
+}

@@ -1,0 +1,26 @@
+//! Bytes to records.
+//!
+//! A format knows only its own syntax. It finds the fields that a [`Mapping`] wants and puts each in its slot;
+//! the mapping makes the record. Files are cut into [`Chunk`]s of whole rows on one thread and converted on many.
+
+mod chunk;
+mod csv;
+mod dates;
+mod inputs;
+mod json;
+mod key;
+mod mapping;
+mod notices;
+mod projection;
+mod rows;
+mod text;
+
+pub use chunk::{Chunk, Origin, Row};
+pub use inputs::Inputs;
+pub use json::MessageReader;
+pub use mapping::{Demands, Mapping, Rejected};
+
+/// The longest row or message, in bytes. It bounds memory when a quote is left open.
+const LONGEST_RECORD: usize = 32 << 20;
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();

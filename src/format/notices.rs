@@ -1,0 +1,41 @@
+//! Warnings about fields and columns that do not meet, each given once.
+
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::projection::fold;
+use crate::model::{TableName, value};
+
+/// Input whose keys are data would otherwise fill the log, and memory.
+const MOST_FIELDS: usize = 50;
+
+#[derive(Debug)]
+pub struct Notices {
+    table: TableName,
+    /// The folded names of the columns that are set to `false`, whose fields are no surprise.
+    unmapped: HashSet<String>,
+    fields: Mutex<HashSet<u64>>,
+    columns: Mutex<HashSet<String>>,
+}
+
+impl Notices {
+    pub fn new<'a>(table: TableName, unmapped: impl Iterator<Item = &'a str>) -> Self {
+        Self { table, unmapped: unmapped.map(fold).collect(), fields: Mutex::default(), columns: Mutex::default() }
+    }
+
+    pub fn unused_field(&self, name: &str) {
+        let mut told = self.fields.lock().unwrap_or_else(PoisonError::into_inner);
+        if told.len() < MOST_FIELDS && told.insert(xxh3_64(name.as_bytes())) && !self.unmapped.contains(&fold(name)) {
+            let more = if told.len() == MOST_FIELDS { "; further such fields are not reported" } else { "" };
+            tracing::warn!("{}: the field {} feeds no column{more}", self.table, value::excerpt(name));
+        }
+    }
+
+    pub fn unfed_column(&self, column: &str, field: &str) {
+        if self.columns.lock().unwrap_or_else(PoisonError::into_inner).insert(column.to_owned()) {
+            tracing::warn!("{}: no field `{field}` was found to feed the column `{column}`", self.table);
+        }
+    }
+}
