@@ -1,0 +1,7 @@
+//! The tests that take minutes each: `make test-full`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod million;
+mod outage;

@@ -1,0 +1,18 @@
+//! Black-box tests of the three binaries on real Cassandra and Kafka, one module for each subject.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod admin;
+mod consumer;
+mod contract;
+mod dates;
+mod errors;
+mod files;
+mod loader;
+mod model;
+mod monitoring;
+mod order;
+mod schema;
+mod servers;
+mod types;

@@ -1,0 +1,47 @@
+//! What a running consumer tells its operator over HTTP.
+
+use crate::support::*;
+
+#[test]
+fn probes_and_metrics_follow_the_work() {
+    let t = Table::new(ID_AND_V);
+    let consumer = t.consumer().args(&["--listen", "127.0.0.1:0"]).spawn();
+    assert_eq!(consumer.get("/healthz").0, 200);
+    eventually("it is ready", || consumer.get("/readyz").0 == 200);
+    assert_eq!(consumer.get("/nothing").0, 404);
+
+    let records = [
+        json!({"id": 1, "v": "x", "at": from_now(-600)}),
+        json!({"id": 2, "v": "x", "at": T1}),
+        json!({"id": 3, "op": "D", "at": T1}),
+        json!({"id": "secret", "at": T1}),
+    ];
+    t.topic.send(records.iter().map(Message::json));
+    for (outcome, count) in [("written", 2.0), ("deleted", 1.0), ("rejected", 1.0)] {
+        let labels = [("table", t.name.as_str()), ("outcome", outcome)];
+        eventually(outcome, || consumer.metric("lastword_records_total", &labels) == Some(count));
+    }
+    eventually("there is no lag", || consumer.metric("lastword_lag_records", &[]) == Some(0.0));
+    assert!(consumer.metric("lastword_write_seconds_count", &[]).unwrap() >= 1.0);
+    let mut age = None;
+    eventually("the age is that of the newest record", || {
+        age = consumer.metric("lastword_newest_record_age_seconds", &[]);
+        age.is_some_and(|age| age >= 599.0)
+    });
+    assert!(age.unwrap() < 900.0, "{age:?}");
+    assert_eq!(consumer.metric("lastword_rank_overflows_total", &[]), Some(0.0));
+    assert!(!consumer.get("/metrics").1.contains("secret"));
+
+    eventually("a running consumer commits", || t.committed() == [4]);
+    consumer.terminate().ok().counts(json!({"read": 4}));
+}
+
+#[test]
+fn ranks_that_outgrow_their_tick_are_counted() {
+    let t = Table::new(ID_AND_V);
+    // A millisecond has room for ranks up to 999.
+    t.topic.send((1..=1005).map(|n| Message::json(&json!({"id": 1, "v": n.to_string(), "at": T1}))));
+    let consumer = t.consumer().args(&["--listen", "127.0.0.1:0"]).spawn();
+    eventually("the last record is stored", || t.value("v", 1) == "1005");
+    eventually("six overflows are counted", || consumer.metric("lastword_rank_overflows_total", &[]) == Some(6.0));
+}

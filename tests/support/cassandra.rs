@@ -1,0 +1,60 @@
+//! Plain CQL, as any other client of the table would send it.
+
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use scylla::client::execution_profile::ExecutionProfile;
+use scylla::client::session::Session;
+use scylla::client::session_builder::SessionBuilder;
+use scylla::deserialize::row::DeserializeRow;
+use scylla::errors::ExecutionError;
+use serde_json::Value;
+
+use super::{PATIENCE, block_on};
+
+pub struct Cassandra {
+    pub session: Session,
+}
+
+impl Cassandra {
+    pub fn connect(address: &str) -> Self {
+        let profile = ExecutionProfile::builder().request_timeout(Some(PATIENCE)).build();
+        let builder = SessionBuilder::new()
+            .known_node(address)
+            .default_execution_profile_handle(profile.into_handle())
+            .connection_timeout(Duration::from_secs(30))
+            .fetch_schema_metadata(false)
+            .refresh_metadata_on_auto_schema_agreement(false);
+        Self { session: block_on(builder.build()).expect("a connection to Cassandra") }
+    }
+
+    #[track_caller]
+    pub fn execute(&self, cql: &str) {
+        if let Err(error) = self.try_execute(cql) {
+            panic!("{cql}\nfailed: {error}");
+        }
+    }
+
+    pub(super) fn try_execute(&self, cql: &str) -> Result<(), Box<ExecutionError>> {
+        block_on(self.session.query_unpaged(cql, ()))?;
+        Ok(())
+    }
+
+    /// Every row of a query, as tuples.
+    pub fn query<Row>(&self, cql: &str) -> Vec<Row>
+    where
+        Row: for<'frame, 'metadata> DeserializeRow<'frame, 'metadata>,
+    {
+        let rows: Result<_, Box<dyn std::error::Error>> = block_on(async {
+            let pages = self.session.query_iter(cql, ()).await?;
+            Ok(pages.rows_stream::<Row>()?.try_collect().await?)
+        });
+        rows.unwrap_or_else(|error| panic!("{cql}\nfailed: {error}"))
+    }
+
+    /// Every row of a `SELECT JSON` query.
+    pub fn query_json(&self, cql: &str) -> Vec<Value> {
+        let parse = |(row,): (String,)| serde_json::from_str(&row).expect("JSON from Cassandra");
+        self.query(cql).into_iter().map(parse).collect()
+    }
+}

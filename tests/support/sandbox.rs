@@ -1,0 +1,127 @@
+//! One test's own keyspace, topics, folder and `lastword.toml`, all removed on drop.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{Addresses, Cassandra, Program, Topic, block_on, kafka};
+
+pub struct Sandbox {
+    /// Also the start of every topic's and group's name.
+    pub keyspace: String,
+    pub addresses: Addresses,
+    /// A session that uses the keyspace.
+    pub cassandra: Cassandra,
+    folder: TempDir,
+    config: RefCell<toml::Table>,
+}
+
+impl Sandbox {
+    pub fn new() -> Rc<Self> {
+        Self::on(Addresses::shared())
+    }
+
+    pub fn on(addresses: Addresses) -> Rc<Self> {
+        let keyspace = format!("test_{:012x}", rand::random::<u64>() >> 16);
+        let cassandra = Cassandra::connect(&addresses.cassandra);
+        cassandra.execute(&format!(
+            "CREATE KEYSPACE {keyspace} \
+             WITH replication = {{'class': 'SimpleStrategy', 'replication_factor': 1}}"
+        ));
+        block_on(cassandra.session.use_keyspace(&keyspace, false)).expect("the new keyspace");
+        // The short time-outs let a group get over a killed consumer quickly.
+        let settings = format!(
+            r#"
+            cassandra.nodes = ["{}"]
+            kafka.brokers = ["{}"]
+            kafka.group = "{keyspace}"
+            kafka.properties."session.timeout.ms" = "3000"
+            kafka.properties."heartbeat.interval.ms" = "300"
+            "#,
+            addresses.cassandra, addresses.kafka
+        );
+        let folder = TempDir::with_prefix("lastword-test-").unwrap();
+        let sandbox = Self { keyspace, addresses, cassandra, folder, config: RefCell::default() };
+        sandbox.configure(&settings);
+        Rc::new(sandbox)
+    }
+
+    /// Merges TOML into `lastword.toml`.
+    pub fn configure(&self, settings: &str) {
+        self.edit_config(|config| merge(config, parse(settings)));
+    }
+
+    pub fn edit_config(&self, edit: impl FnOnce(&mut toml::Table)) {
+        let mut config = self.config.borrow_mut();
+        edit(&mut config);
+        self.file("lastword.toml", config.to_string());
+    }
+
+    /// Writes a file in the folder where the binaries run.
+    pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.folder().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// A handle on the topic `KEYSPACE-name`, which this does not create.
+    pub fn topic(&self, name: &str) -> Topic {
+        Topic::named(&self.addresses.kafka, format!("{}-{name}", self.keyspace))
+    }
+
+    pub fn program(&self, binary: &str) -> Program {
+        Program::new(binary, self.folder())
+    }
+
+    /// Runs the `lastword` binary.
+    #[track_caller]
+    pub fn lastword(&self, args: &[&str]) -> super::Outcome {
+        self.program("lastword").args(args).run()
+    }
+
+    /// Takes the rejects that loads have left in `folder`, so that the next call sees only new ones.
+    pub fn take_rejects(&self, folder: &str) -> Vec<Value> {
+        let pattern = self.folder().join(folder).join("*.jsonl");
+        let mut rejects = Vec::new();
+        for path in glob::glob(pattern.to_str().unwrap()).unwrap().map(Result::unwrap) {
+            let text = std::fs::read_to_string(&path).unwrap();
+            rejects.extend(text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
+            std::fs::remove_file(path).unwrap();
+        }
+        rejects
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        if let Err(error) = self.cassandra.try_execute(&format!("DROP KEYSPACE {}", self.keyspace)) {
+            eprintln!("keyspace {} is left behind: {error}", self.keyspace);
+        }
+        if let Err(error) = kafka::delete_topics(&self.addresses.kafka, &self.keyspace) {
+            eprintln!("the topics of {} are left behind: {error}", self.keyspace);
+        }
+    }
+}
+
+pub(super) fn parse(settings: &str) -> toml::Table {
+    settings.parse().unwrap_or_else(|error| panic!("the test's settings: {error}"))
+}
+
+/// Tables merge key by key, and an empty one removes its key; any other value replaces.
+pub(super) fn merge(into: &mut toml::Table, from: toml::Table) {
+    for (key, value) in from {
+        match (into.get_mut(&key), value) {
+            (_, toml::Value::Table(table)) if table.is_empty() => drop(into.remove(&key)),
+            (Some(toml::Value::Table(old)), toml::Value::Table(new)) => merge(old, new),
+            (_, value) => drop(into.insert(key, value)),
+        }
+    }
+}
