@@ -43,5 +43,8 @@ lint:
 	cargo clippy --locked --test full -- -D warnings
 	shellcheck --external-sources .ci/run scripts/require scripts/servers scripts/lib/*.sh
 
+# An interrupted test may have left its private servers at the next offsets.
 down:
-	scripts/servers down
+	@for slot in 0 10 20 30; do \
+		LASTWORD_PORT_OFFSET=$$(($${LASTWORD_PORT_OFFSET:-0} + slot)) scripts/servers down || exit; \
+	done
