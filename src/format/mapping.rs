@@ -161,7 +161,7 @@ impl Mapping {
     /// Makes the record of one row or message.
     pub(super) fn record(&self, slots: &[Option<Datum<'_>>], now: i64) -> Result<Record, Rejected> {
         let date = self.date.as_ref().map(|field| self.rules.date(field, slots, now)).transpose();
-        self.assemble(slots, date, self.is_delete(slots))
+        self.assemble(slots, date, false)
     }
 
     /// Makes a delete of the key in `slots`, dated by its message's timestamp.
@@ -177,12 +177,14 @@ impl Mapping {
         &self,
         slots: &[Option<Datum<'_>>],
         date: Result<Option<i64>, Reject>,
-        delete: bool,
+        known_delete: bool,
     ) -> Result<Record, Rejected> {
         let tick = date.as_ref().ok().and_then(|date| Some(self.rules.ticks.floor((*date)?)));
         // A value is seldom longer than its text plus a length and the widest fixed type.
         let text_bytes: usize = slots.iter().flatten().filter_map(Datum::as_text).map(str::len).sum();
-        let mut cells = Cells::with_capacity(text_bytes + 12 * self.layout.columns.len());
+        let mut buffer = Vec::with_capacity(text_bytes + 12 * self.layout.columns.len());
+        let delete = known_delete || self.is_delete(slots, &mut buffer);
+        let mut cells = Cells::from_bytes(buffer);
         self.push_key(slots, &mut cells).map_err(|reject| Rejected { reject, key: None, tick })?;
         match date.and_then(|date| if delete { Ok(None) } else { self.push_data(slots, date, &mut cells) }) {
             Ok(expires) => Ok(Record { version: tick.unwrap_or(0), channel: self.channel, delete, expires, cells }),
@@ -192,9 +194,9 @@ impl Mapping {
         }
     }
 
-    fn is_delete(&self, slots: &[Option<Datum<'_>>]) -> bool {
+    fn is_delete(&self, slots: &[Option<Datum<'_>>], scratch: &mut Vec<u8>) -> bool {
         let Some((slot, equals)) = &self.delete_when else { return false };
-        slots[*slot].as_ref().is_some_and(|mark| says(mark, equals))
+        slots[*slot].as_ref().is_some_and(|mark| says(mark, equals, scratch))
     }
 
     fn push_key(&self, slots: &[Option<Datum<'_>>], cells: &mut Cells) -> Result<(), Reject> {
@@ -248,13 +250,13 @@ impl Mapping {
 }
 
 /// Whether a delete mark has the value `equals`. Spreadsheets change letter case, and databases spell booleans
-/// in many ways; a mark that went unseen would write the row that it should remove.
-fn says(mark: &Datum<'_>, equals: &str) -> bool {
+/// in many ways; a mark that went unseen would write the row that it should remove. `scratch` is left empty.
+fn says(mark: &Datum<'_>, equals: &str, scratch: &mut Vec<u8>) -> bool {
     let Some(text) = mark.as_text() else { return false };
     if text.trim().eq_ignore_ascii_case(equals.trim()) {
         return true;
     }
     let Ok(expected) = equals.parse::<bool>() else { return false };
-    let mut flag = Vec::new();
-    value::encode(mark, &CqlType::Boolean, &ValueOptions::default(), &mut flag).is_ok() && flag == [u8::from(expected)]
+    value::encode(mark, &CqlType::Boolean, &ValueOptions::default(), scratch) == Ok(true)
+        && scratch.pop() == Some(u8::from(expected))
 }

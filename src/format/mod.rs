@@ -13,6 +13,8 @@ mod mapping;
 mod notices;
 mod projection;
 mod rows;
+#[cfg(test)]
+mod tests;
 mod text;
 
 pub use chunk::{Chunk, Origin, Row};

@@ -1,7 +1,7 @@
-//! Warnings about fields and columns that do not meet, each given once.
+//! Warnings about input that is passed over and columns that get none, each given once.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, Once, PoisonError};
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -18,11 +18,18 @@ pub struct Notices {
     unmapped: HashSet<String>,
     fields: Mutex<HashSet<u64>>,
     columns: Mutex<HashSet<String>>,
+    title: Once,
 }
 
 impl Notices {
     pub fn new<'a>(table: TableName, unmapped: impl Iterator<Item = &'a str>) -> Self {
-        Self { table, unmapped: unmapped.map(fold).collect(), fields: Mutex::default(), columns: Mutex::default() }
+        Self {
+            table,
+            unmapped: unmapped.map(fold).collect(),
+            fields: Mutex::default(),
+            columns: Mutex::default(),
+            title: Once::new(),
+        }
     }
 
     pub fn unused_field(&self, name: &str) {
@@ -31,6 +38,13 @@ impl Notices {
             let more = if told.len() == MOST_FIELDS { "; further such fields are not reported" } else { "" };
             tracing::warn!("{}: the field {} feeds no column{more}", self.table, value::excerpt(name));
         }
+    }
+
+    pub fn title(&self, first: &[u8], lines: usize) {
+        self.title.call_once(|| {
+            let first = value::excerpt(&String::from_utf8_lossy(first));
+            tracing::warn!("{}: {lines} line(s) above the header are skipped as a title: {first}", self.table);
+        });
     }
 
     pub fn unfed_column(&self, column: &str, field: &str) {

@@ -20,6 +20,9 @@ use crate::model::{Reject, now, value};
 /// How many lines that are not blank are tried.
 const TOP_LINES: usize = 50;
 
+/// How many of a line's names a message shows.
+const SHOWN_NAMES: usize = 12;
+
 const DELIMITERS: [u8; 4] = *b",;\t|";
 
 /// A header, bound to a mapping's slots.
@@ -148,6 +151,9 @@ impl Candidate {
         if let Some((line, _)) = above.iter().find(|(_, text)| is_data(text, &header, mapping)) {
             return Err((*line, format!("this row is above the header, on line {}; move the header up", self.line)));
         }
+        if let Some((_, first)) = above.first() {
+            mapping.notices.title(first, above.len());
+        }
         for (position, name) in self.names.iter().enumerate() {
             if !name.is_empty() && !header.positions.contains(&Some(position)) {
                 mapping.notices.unused_field(name);
@@ -160,18 +166,13 @@ impl Candidate {
     fn shortfall(&self, mapping: &Mapping) -> String {
         let names = self.lacks.iter().map(|slot| mapping.projection.name(*slot)).unique().collect_vec();
         let hint = suggest(names[0], self.names.iter().map(String::as_str).filter(|name| name.len() < 100));
+        let found = self.names.iter().take(SHOWN_NAMES).map(|name| value::excerpt(name));
+        let found = found.chain((self.names.len() > SHOWN_NAMES).then(|| "...".into())).join(", ");
         format!(
-            "no header names {}; split at {:?}, this line has {}{}{hint} \
-             Add a header, or set `delimiter`, or name the fields in `columns` and `modified`",
+            "no header names {}: split at {:?}, this line has {found}; add a header, set `delimiter`, \
+             or name the fields in `columns` and `modified`{hint}",
             names.iter().map(|name| format!("`{name}`")).join(" and "),
             char::from(self.header.delimiter),
-            self.names.iter().take(12).map(|name| value::excerpt(name)).join(", "),
-            match (self.names.len() > 12, hint.is_empty()) {
-                (true, true) => " and more.",
-                (true, false) => " and more",
-                (false, true) => ".",
-                (false, false) => "",
-            },
         )
     }
 }

@@ -1,0 +1,90 @@
+//! Paths, folders, globs and pipes.
+
+use std::fs;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use super::*;
+use crate::format::Inputs;
+
+fn folder(files: &[(&str, &str)]) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    for (name, content) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+    folder
+}
+
+/// The rows with their numbers, and the digest.
+fn load(folder: &TempDir, paths: &[&str], settings: &str) -> Result<(Vec<String>, u128)> {
+    let table = Fixture::new(settings);
+    let paths = paths.iter().map(|path| format!("{}/{path}", folder.path().display())).collect_vec();
+    let inputs = Inputs::resolve(&paths, &table.settings.batch)?;
+    let (mut rows, mut bytes) = (Vec::new(), 0);
+    let digest = inputs.read(&table.mapping, 4, &mut |chunk| {
+        bytes += chunk.input_bytes();
+        chunk.convert(NOW, &mut |row| {
+            rows.push(format!("{}: {}", row.number, table.show(&row.record)));
+            Ok(())
+        })
+    })?;
+    assert!(inputs.total_bytes().is_none_or(|total| total == bytes));
+    Ok((rows, digest))
+}
+
+#[test]
+fn a_folder_is_read_in_order_and_each_file_once() {
+    let folder = folder(&[
+        ("out/c.NDJSON", "{\"id\":4}"),
+        ("out/b/part.tsv", "phone\tid\n5\t3\n\n"),
+        ("out/a.CSV", "\u{feff}id\n2\n"),
+        ("out/_late.csv", "id\n1\n"),
+        ("out/empty.csv", ""),
+        ("out/_SUCCESS", ""),
+        ("out/_temporary/part.csv", "id\n9\n"),
+        ("out/.a.csv.crc", "x"),
+    ]);
+    for paths in [&["out"][..], &["out/*"], &["out", "out/b/../a.CSV", "out/**/*.tsv"]] {
+        assert_eq!(load(&folder, paths, "").unwrap().0, ["0: 1 - -", "1: 2 - -", "2: 3 - \"5\"", "3: 4 - -"]);
+    }
+}
+
+#[test]
+fn a_path_that_gives_nothing_to_read_is_wrong_usage() {
+    let folder = folder(&[("out/a.csv", "id\n1"), ("out/notes.txt", "id\n2"), ("none/_SUCCESS", "")]);
+    for (path, expected) in
+        [("missing.csv", "missing.csv"), ("*.csv", "no file"), ("none", "no file"), ("out", "notes.txt"), ("[", "[")]
+    {
+        assert!(matches!(load(&folder, &[path], ""), Err(Error::Usage(text)) if text.contains(expected)), "{path}");
+    }
+    assert_eq!(load(&folder, &["out"], "batch = { format = 'csv' }").unwrap().0.len(), 2);
+}
+
+#[test]
+fn a_name_with_brackets_is_a_file_before_it_is_a_glob() {
+    let folder = folder(&[("a[1].csv", "id\n1"), ("a1.csv", "id\n2")]);
+    assert_eq!(load(&folder, &["a[1].csv"], "").unwrap().0, ["0: 1 - -"]);
+}
+
+#[test]
+fn the_digest_follows_content_and_order() {
+    let folder =
+        folder(&[("a.csv", "id\n1\n"), ("same.csv", "id\n1\n"), ("b.csv", "id\n2\n"), ("ab.csv", "id\n1\nid\n2\n")]);
+    let digest = |paths: &[&str]| load(&folder, paths, "").unwrap().1;
+    assert_eq!(digest(&["a.csv"]), digest(&["same.csv"]));
+    let others = [&["a.csv"][..], &["b.csv"], &["a.csv", "b.csv"], &["b.csv", "a.csv"], &["ab.csv"]];
+    assert!(others.into_iter().map(digest).all_unique());
+}
+
+#[test]
+fn a_named_pipe_is_read_like_standard_input() {
+    let folder = folder(&[]);
+    let pipe = folder.path().join("pipe");
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let writer = std::thread::spawn(move || fs::write(pipe, "\n{\"id\":1}\n"));
+    assert_eq!(load(&folder, &["pipe"], "").unwrap().0, ["0: 1 - -"]);
+    writer.join().unwrap().unwrap();
+}
