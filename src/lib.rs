@@ -4,4 +4,6 @@
 mod config;
 mod error;
 mod format;
+mod kafka;
+mod metrics;
 mod model;

@@ -1,0 +1,175 @@
+//! Questions about topics, and making and removing them. Every call blocks, for a bounded time.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use futures::executor::block_on;
+use rdkafka::Offset;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication, TopicResult};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
+
+use super::faults::{Reporter, fault};
+use super::settings::{Role, client};
+use super::{Member, Message, Offsets, Producer, answered, list, list_at};
+use crate::config::KafkaSettings;
+use crate::error::{Error, Result};
+
+/// How long a broker has to answer one question.
+pub(super) const ANSWER_TIME: Duration = Duration::from_secs(8);
+
+const ADMIN_TIME: Duration = Duration::from_secs(15);
+
+/// A connection to the cluster that belongs to no group.
+pub struct Brokers {
+    settings: KafkaSettings,
+    client: BaseConsumer<Reporter>,
+}
+
+impl Brokers {
+    pub fn connect(settings: &KafkaSettings) -> Result<Self> {
+        let brokers = Self { settings: settings.clone(), client: reader(settings)? };
+        if brokers.client.client().fetch_cluster_id(ANSWER_TIME).is_none() {
+            let cause = brokers.last_complaint().unwrap_or_else(|| "no answer".into());
+            return Err(Error::Failed(format!(
+                "cannot reach Kafka at {}: {cause}; check that it runs, and `brokers` in [kafka]",
+                settings.brokers.join(", ")
+            )));
+        }
+        Ok(brokers)
+    }
+
+    /// How many partitions a topic has, if it exists. Asking never creates it.
+    pub fn partitions(&self, topic: &str) -> Result<Option<usize>> {
+        let count = self.client.fetch_metadata(Some(topic), ANSWER_TIME).and_then(|metadata| {
+            let Some(found) = metadata.topics().first() else { return Ok(None) };
+            match found.error().map(Code::from) {
+                None => Ok(Some(found.partitions().len())),
+                Some(Code::UnknownTopicOrPartition) => Ok(None),
+                Some(code) => Err(KafkaError::MetadataFetch(code)),
+            }
+        });
+        self.answer(format_args!("look up topic `{topic}`"), count)
+    }
+
+    /// The first offset that each partition still holds.
+    pub fn starts(&self, topic: &str, partitions: &[i32]) -> Result<Offsets> {
+        self.find(topic, partitions, Offset::Beginning)
+    }
+
+    /// The offset after each partition's last message, or that of its first open transaction.
+    pub fn ends(&self, topic: &str, partitions: &[i32]) -> Result<Offsets> {
+        self.find(topic, partitions, Offset::End)
+    }
+
+    /// The first offset whose message is stamped at or after `time`, in microseconds; else the end.
+    pub fn offsets_at(&self, topic: &str, partitions: &[i32], time: i64) -> Result<Offsets> {
+        // The ends come first, so that a message that arrives in between is not stepped over.
+        let mut offsets = self.ends(topic, partitions)?;
+        offsets.extend(self.find(topic, partitions, Offset::Offset(time.max(0) / 1000))?);
+        Ok(offsets)
+    }
+
+    fn find(&self, topic: &str, partitions: &[i32], wanted: Offset) -> Result<Offsets> {
+        if partitions.is_empty() {
+            return Ok(Offsets::new());
+        }
+        let found = list(topic, partitions.iter().map(|partition| (*partition, wanted)))
+            .and_then(|question| self.client.offsets_for_times(question, ANSWER_TIME))
+            .and_then(answered)
+            .and_then(|found| match wanted {
+                Offset::Beginning | Offset::End if found.len() < partitions.len() => {
+                    Err(KafkaError::MetadataFetch(Code::OffsetNotAvailable))
+                }
+                _ => Ok(found),
+            });
+        self.answer(format_args!("find the offsets of topic `{topic}`"), found)
+    }
+
+    /// Up to `count` of a topic's last messages, oldest first. No group's offsets move.
+    pub fn newest(&self, topic: &str, count: usize) -> Result<Vec<Message>> {
+        let partitions: Vec<i32> = (0..).take(self.partitions(topic)?.unwrap_or(0)).collect();
+        let (starts, ends) = (self.starts(topic, &partitions)?, self.ends(topic, &partitions)?);
+        let from: Offsets = (partitions.iter().filter(|partition| starts[partition] < ends[partition]))
+            .map(|partition| (*partition, starts[partition].max(ends[partition] - count as i64)))
+            .collect();
+        let failed = |error| fault(format_args!("read topic `{topic}`"), &error);
+        let reader = reader(&self.settings)?;
+        list_at(topic, &from).and_then(|from| reader.assign(&from)).map_err(failed)?;
+
+        let mut unread: BTreeSet<i32> = from.into_keys().collect();
+        let mut messages = Vec::new();
+        let deadline = Instant::now() + ANSWER_TIME;
+        while !unread.is_empty() {
+            let Some(left) = deadline.checked_duration_since(Instant::now()) else {
+                return Err(failed(KafkaError::MessageConsumption(Code::OperationTimedOut)));
+            };
+            match reader.poll(left).map(|polled| polled.map(|message| Message::copy_of(&message))) {
+                Some(Ok(message)) if message.offset < ends[&message.partition] => messages.push(message),
+                Some(Ok(Message { partition, .. }) | Err(KafkaError::PartitionEOF(partition))) => {
+                    unread.remove(&partition);
+                }
+                Some(Err(error)) => return Err(failed(error)),
+                None => {}
+            }
+        }
+        messages.sort_by_key(|message| message.timestamp);
+        Ok(messages.split_off(messages.len().saturating_sub(count)))
+    }
+
+    /// Creates a topic with the cluster's default replication. One that exists is left as it is.
+    pub fn create_topic(&self, topic: &str, partitions: i32, config: &[(&str, &str)]) -> Result<()> {
+        let new = NewTopic { config: config.to_vec(), ..NewTopic::new(topic, partitions, TopicReplication::Fixed(-1)) };
+        let answer = block_on(self.admin()?.create_topics([&new], &admin_options()));
+        admin_answer(answer, Code::TopicAlreadyExists)
+            .map_err(|error| fault(format_args!("create topic `{topic}`"), &error))
+    }
+
+    /// Deletes a topic, if it exists.
+    pub fn delete_topic(&self, topic: &str) -> Result<()> {
+        let answer = block_on(self.admin()?.delete_topics(&[topic], &admin_options()));
+        admin_answer(answer, Code::UnknownTopicOrPartition)
+            .map_err(|error| fault(format_args!("delete topic `{topic}`"), &error))
+    }
+
+    pub fn producer(&self) -> Result<Producer> {
+        Producer::new(&self.settings)
+    }
+
+    /// Starts to join a consumer group that reads one topic.
+    pub fn join(&self, group: &str, topic: &str) -> Result<Member> {
+        Member::join(&self.settings, group, topic)
+    }
+
+    fn admin(&self) -> Result<AdminClient<Reporter>> {
+        client(&self.settings, Role::Admin, Reporter::quiet(&self.settings))
+    }
+
+    fn answer<T>(&self, doing: std::fmt::Arguments<'_>, answer: KafkaResult<T>) -> Result<T> {
+        let complaint = self.last_complaint();
+        answer.map_err(|error| match (fault(doing, &error), complaint) {
+            (Error::Failed(text), Some(complaint)) => Error::Failed(format!("{text}; {complaint}")),
+            (error, _) => error,
+        })
+    }
+
+    /// Empties the client's queue of complaints, which nothing else reads.
+    fn last_complaint(&self) -> Option<String> {
+        while self.client.poll(Duration::from_millis(1)).is_some() {}
+        self.client.context().take_last()
+    }
+}
+
+/// librdkafka wants a group's name even of a reader that joins none.
+fn reader(settings: &KafkaSettings) -> Result<BaseConsumer<Reporter>> {
+    client(settings, Role::Reading { group: &settings.group }, Reporter::quiet(settings))
+}
+
+fn admin_options() -> AdminOptions {
+    AdminOptions::new().request_timeout(Some(ADMIN_TIME)).operation_timeout(Some(ANSWER_TIME))
+}
+
+fn admin_answer(answer: KafkaResult<Vec<TopicResult>>, harmless: Code) -> KafkaResult<()> {
+    let refusal = answer?.into_iter().filter_map(TopicResult::err).find(|(_, code)| *code != harmless);
+    refusal.map_or(Ok(()), |(_, code)| Err(KafkaError::AdminOp(code)))
+}

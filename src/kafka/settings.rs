@@ -1,0 +1,160 @@
+//! librdkafka's properties: those that lastword fixes, its defaults, and the user's.
+
+use rdkafka::ClientConfig;
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
+use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaConfRes;
+
+use super::faults::Reporter;
+use crate::config::KafkaSettings;
+use crate::error::{Error, Result};
+
+type Properties = &'static [(&'static str, &'static str)];
+
+const FIXED: Properties = &[("allow.auto.create.topics", "false"), ("enable.metrics.push", "false")];
+
+const FIXED_FOR_READING: Properties = &[
+    ("auto.offset.reset", "error"),
+    ("enable.auto.commit", "false"),
+    ("enable.auto.offset.store", "false"),
+    ("enable.partition.eof", "true"),
+    ("isolation.level", "read_committed"),
+    // Together these make every rebalance take all partitions away before it hands any out.
+    ("group.protocol", "classic"),
+    ("partition.assignment.strategy", "range"),
+];
+
+const FIXED_FOR_WRITING: Properties = &[
+    ("acks", "all"),
+    ("enable.idempotence", "true"),
+    ("delivery.report.only.error", "false"),
+    // No limit: an outage is waited out.
+    ("message.timeout.ms", "0"),
+];
+
+/// Other names for what is fixed above or set from `[kafka]`, and what would undo it.
+const ALSO_RESERVED: &[&str] = &[
+    "auto.commit.enable",
+    "bootstrap.servers",
+    "delivery.timeout.ms",
+    "group.id",
+    "metadata.broker.list",
+    "request.required.acks",
+    "transactional.id",
+];
+
+const DEFAULTS: Properties = &[("client.id", "lastword"), ("reconnect.backoff.max.ms", "2000")];
+
+const DEFAULTS_FOR_READING: Properties = &[
+    // A killed member keeps its partitions for this long.
+    ("session.timeout.ms", "10000"),
+    ("heartbeat.interval.ms", "1000"),
+    ("topic.metadata.refresh.interval.ms", "30000"),
+    // A small prefetch queue, topped up as soon as it has room.
+    ("queued.max.messages.kbytes", "8192"),
+    ("queued.min.messages", "50000"),
+    ("fetch.queue.backoff.ms", "10"),
+    ("fetch.wait.max.ms", "100"),
+];
+
+/// The largest that librdkafka takes, which leaves the limit to the topic.
+const DEFAULTS_FOR_WRITING: Properties = &[("message.max.bytes", "1000000000")];
+
+/// What a client is for.
+#[derive(Clone, Copy)]
+pub(super) enum Role<'a> {
+    Admin,
+    Reading { group: &'a str },
+    Writing,
+}
+
+/// Makes a client. Its errors name properties, never their values.
+pub(super) fn client<C, T>(settings: &KafkaSettings, role: Role<'_>, context: C) -> Result<T>
+where
+    C: rdkafka::ClientContext,
+    T: FromClientConfigAndContext<C>,
+{
+    config(settings, role)?.create_with_context(context).map_err(|error| {
+        Error::Usage(match error {
+            KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, _, key, _) => {
+                format!("[kafka.properties] `{key}` is not a property of librdkafka")
+            }
+            KafkaError::ClientConfig(_, _, key, _) => {
+                format!("[kafka.properties] `{key}` has a value that this build of librdkafka does not take")
+            }
+            error => format!("[kafka.properties]: {}", Reporter::quiet(settings).redact(&error.to_string())),
+        })
+    })
+}
+
+fn config(settings: &KafkaSettings, role: Role<'_>) -> Result<ClientConfig> {
+    if let Some(key) = settings.properties.keys().find(|key| is_reserved(key)) {
+        return Err(Error::Usage(format!(
+            "[kafka.properties] may not set `{key}`: lastword sets it, and relies on its value; remove the line"
+        )));
+    }
+    let (defaults, fixed): (Properties, Properties) = match role {
+        Role::Admin => (&[], &[]),
+        Role::Reading { .. } => (DEFAULTS_FOR_READING, FIXED_FOR_READING),
+        Role::Writing => (DEFAULTS_FOR_WRITING, FIXED_FOR_WRITING),
+    };
+    let mut config = ClientConfig::new();
+    let own = settings.properties.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+    for (key, value) in DEFAULTS.iter().chain(defaults).copied().chain(own).chain(FIXED.iter().chain(fixed).copied()) {
+        config.set(key, value);
+    }
+    if let Role::Reading { group } = role {
+        config.set("group.id", group);
+    }
+    config.set("bootstrap.servers", settings.brokers.join(",")).set_log_level(RDKafkaLogLevel::Warning);
+    Ok(config)
+}
+
+fn is_reserved(key: &str) -> bool {
+    // librdkafka also takes a topic's properties with this in front.
+    let key = key.strip_prefix("topic.").unwrap_or(key);
+    let fixed = FIXED.iter().chain(FIXED_FOR_READING).chain(FIXED_FOR_WRITING).map(|(key, _)| key);
+    fixed.chain(ALSO_RESERVED).any(|reserved| *reserved == key)
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::consumer::{BaseConsumer, DefaultConsumerContext};
+
+    use super::*;
+
+    const READING: Role = Role::Reading { group: "g" };
+
+    fn settings(key: &str, value: &str) -> KafkaSettings {
+        KafkaSettings { brokers: Vec::new(), group: "g".into(), properties: [(key.into(), value.into())].into() }
+    }
+
+    fn refusal(key: &str, value: &str) -> String {
+        match client::<_, BaseConsumer>(&settings(key, value), READING, DefaultConsumerContext) {
+            Err(Error::Usage(text)) => text,
+            _ => panic!("`{key}` was not refused"),
+        }
+    }
+
+    #[test]
+    fn what_correctness_needs_is_refused_under_each_of_its_names() {
+        for key in ["enable.auto.commit", "auto.commit.enable", "topic.auto.offset.reset", "group.id", "acks"] {
+            assert!(refusal(key, "1").contains(&format!("may not set `{key}`")));
+        }
+    }
+
+    #[test]
+    fn a_wrong_property_is_named_without_its_value() {
+        for key in ["sasl.pasword", "session.timeout.ms", "security.protocol", "debug"] {
+            let text = refusal(key, "hunter2");
+            assert!(text.contains(key) && !text.contains("hunter2"), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_default_gives_way_to_the_user() {
+        let config = config(&settings("session.timeout.ms", "6000"), READING).unwrap();
+        assert_eq!(config.get("session.timeout.ms"), Some("6000"));
+        assert_eq!(config.get("enable.metrics.push"), Some("false"));
+    }
+}

@@ -1,0 +1,121 @@
+//! Every metric, declared once. Labels are bounded: none holds a key or the text of an error.
+
+use prometheus::core::Collector;
+use prometheus::{
+    GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder,
+};
+
+use crate::error::{Error, Result};
+use crate::model::{Counts, Outcome};
+
+pub const CONTENT_TYPE: &str = prometheus::TEXT_FORMAT;
+
+const WRITE_BUCKETS: [f64; 14] = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
+
+/// The metrics of one process. Clones share their values.
+#[derive(Clone)]
+pub struct Metrics {
+    registry: Registry,
+    records: IntCounterVec,
+    write_seconds: HistogramVec,
+    lag: IntGaugeVec,
+    newest_age: GaugeVec,
+    rank_overflows: IntCounterVec,
+}
+
+impl Metrics {
+    pub fn new() -> Result<Self> {
+        fn add<M: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::Result<M>) -> Result<M> {
+            let metric = metric.map_err(failed)?;
+            registry.register(Box::new(metric.clone())).map_err(failed)?;
+            Ok(metric)
+        }
+        let registry = Registry::new();
+        let records = Opts::new("lastword_records_total", "Stream records, by what became of them.");
+        let write = HistogramOpts::new("lastword_write_seconds", "How long Cassandra took to answer a write request.");
+        let lag = Opts::new("lastword_lag_records", "Offsets between the commit and the end of a partition.");
+        let age = Opts::new("lastword_newest_record_age_seconds", "Time since the date of the newest stored record.");
+        let overflows = Opts::new("lastword_rank_overflows_total", "Records whose rank ran on into a later tick.");
+        Ok(Self {
+            records: add(&registry, IntCounterVec::new(records, &["table", "outcome"]))?,
+            write_seconds: add(&registry, HistogramVec::new(write.buckets(WRITE_BUCKETS.into()), &["table"]))?,
+            lag: add(&registry, IntGaugeVec::new(lag, &["table", "partition"]))?,
+            newest_age: add(&registry, GaugeVec::new(age, &["table"]))?,
+            rank_overflows: add(&registry, IntCounterVec::new(overflows, &["table"]))?,
+            registry,
+        })
+    }
+
+    /// A table's share of the metrics. Its counters start at zero, so that their first rise shows as a rate.
+    pub fn table(&self, name: String) -> TableMetrics {
+        let metrics = TableMetrics { all: self.clone(), name };
+        for outcome in [Outcome::Written, Outcome::Deleted, Outcome::Rejected] {
+            self.records.with_label_values(&[&metrics.name, outcome.name()]).inc_by(0);
+        }
+        metrics.count_rank_overflows(0);
+        metrics
+    }
+
+    /// Prometheus's text format.
+    pub fn render(&self) -> Result<String> {
+        TextEncoder::new().encode_to_string(&self.registry.gather()).map_err(failed)
+    }
+}
+
+fn failed(error: prometheus::Error) -> Error {
+    Error::Failed(format!("cannot keep the metrics: {error}"))
+}
+
+/// The metrics that carry one table's label.
+pub struct TableMetrics {
+    all: Metrics,
+    name: String,
+}
+
+impl TableMetrics {
+    pub fn count(&self, counts: &Counts) {
+        for outcome in Outcome::ALL.into_iter().filter(|outcome| counts[*outcome] > 0) {
+            self.all.records.with_label_values(&[&self.name, outcome.name()]).inc_by(counts[outcome]);
+        }
+    }
+
+    pub fn count_rank_overflows(&self, count: u64) {
+        self.all.rank_overflows.with_label_values(&[&self.name]).inc_by(count);
+    }
+
+    pub fn write_seconds(&self) -> Histogram {
+        self.all.write_seconds.with_label_values(&[&self.name])
+    }
+
+    pub fn set_lag(&self, partition: i32, records: i64) {
+        self.all.lag.with_label_values(&[&self.name, &partition.to_string()]).set(records);
+    }
+
+    /// Takes away the lag of a partition that this process no longer reads.
+    pub fn forget_lag(&self, partition: i32) {
+        // The only error is that the lag was never set.
+        let _ = self.all.lag.remove_label_values(&[&self.name, &partition.to_string()]);
+    }
+
+    pub fn set_newest_age(&self, seconds: f64) {
+        self.all.newest_age.with_label_values(&[&self.name]).set(seconds);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counters_start_at_zero_and_a_forgotten_lag_is_gone() {
+        let metrics = Metrics::new().unwrap();
+        let table = metrics.table("shop.\"Person\"".into());
+        table.set_lag(0, 7);
+        table.set_lag(1, 9);
+        table.forget_lag(1);
+        let text = metrics.render().unwrap();
+        assert!(text.contains(r#"lastword_records_total{outcome="rejected",table="shop.\"Person\""} 0"#), "{text}");
+        assert!(text.contains(r#"lastword_lag_records{partition="0",table="shop.\"Person\""} 7"#), "{text}");
+        assert!(!text.contains(r#"partition="1""#), "{text}");
+    }
+}
