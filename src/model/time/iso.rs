@@ -5,6 +5,8 @@ use chrono::{NaiveDate, NaiveTime};
 use super::Moment;
 use crate::model::numeral::{split_digits, split_sign};
 
+pub const UTC_NAMES: [&str; 3] = ["Z", "UTC", "GMT"];
+
 /// A day, perhaps with a time, perhaps with a zone.
 pub fn moment(text: &str) -> Option<Moment> {
     let mut rest = Rest(text);
@@ -33,7 +35,7 @@ pub fn has_year_last(text: &str) -> bool {
 
 /// The seconds east of UTC that `Z`, `UTC`, `+01`, `+0100` or `+01:00` stands for.
 pub fn zone(text: &str) -> Option<i32> {
-    if ["Z", "UTC", "GMT"].iter().any(|name| text.eq_ignore_ascii_case(name)) {
+    if UTC_NAMES.iter().any(|name| text.eq_ignore_ascii_case(name)) {
         return Some(0);
     }
     let mut rest = Rest(text);

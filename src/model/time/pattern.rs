@@ -55,7 +55,12 @@ fn fields(mut text: &str, format: &str) -> Option<Parsed> {
         match item {
             // chrono takes the `24` of `01/03/24` under `%Y` for the year 24.
             Item::Numeric(Numeric::Year, _) if text.len() - rest.len() < 4 => return None,
-            Item::Literal("Z" | "UTC" | "GMT") if !format.contains('z') => fields.set_offset(0).ok()?,
+            // A pattern that spells out UTC, and reads no offset with `%z`, names its zone.
+            Item::Literal(words)
+                if iso::UTC_NAMES.iter().any(|name| words.ends_with(name)) && !format.contains('z') =>
+            {
+                fields.set_offset(0).ok()?
+            }
             _ => {}
         }
         text = rest;

@@ -15,6 +15,8 @@ mod json;
 mod number;
 mod order;
 mod scalar;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 pub use json::to_json;
@@ -25,12 +27,15 @@ use super::{CqlType, Datum, OnInvalid, ValueOptions};
 /// How many collections, tuples, user types and vectors may lie one inside the other.
 const MAX_NESTING: usize = 64;
 
+/// How large a value with parts may grow: `1e9999` is six characters, and a `varint` of 4 KiB.
+const MAX_MEBIBYTES: usize = 64;
+
 /// Appends the wire form of `datum`, with no length before it, and answers whether there was a value.
 ///
 /// After a null or an error `out` is as it was. An error gives the cause and the remedy, but not the field.
 pub fn encode(datum: &Datum, ty: &CqlType, options: &ValueOptions, out: &mut Vec<u8>) -> Result<bool, String> {
     let start = out.len();
-    Encoder { options, depth: 0 }.value(datum, ty, out).or_else(|fault| {
+    Encoder { options, start, depth: 0 }.value(datum, ty, out).or_else(|fault| {
         out.truncate(start);
         if options.on_invalid == OnInvalid::Null { Ok(false) } else { Err(fault) }
     })
@@ -59,15 +64,19 @@ pub fn excerpt(text: &str) -> String {
     shown + if characters.next().is_some() { "...`" } else { "`" }
 }
 
-/// A column's settings, and how deep inside its value the conversion is.
+/// A column's settings, where its value starts in the buffer, and how deep inside it the conversion is.
 #[derive(Clone, Copy)]
 struct Encoder<'a> {
     options: &'a ValueOptions,
+    start: usize,
     depth: usize,
 }
 
 impl Encoder<'_> {
     fn value(self, datum: &Datum, ty: &CqlType, out: &mut Vec<u8>) -> Result<bool, String> {
+        if out.len() - self.start > MAX_MEBIBYTES << 20 {
+            return Err(format!("the value grows past {MAX_MEBIBYTES} MiB, which is the limit"));
+        }
         let Some(text) = datum.as_text() else { return Ok(false) };
         let text = if matches!(ty, CqlType::Text | CqlType::Ascii) { text } else { text.trim() };
         if text.is_empty() && !self.has_empty_spelling(ty) {
