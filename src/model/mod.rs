@@ -2,6 +2,7 @@
 
 mod cql_type;
 mod datum;
+mod key;
 mod numeral;
 mod outcome;
 mod record;
@@ -14,6 +15,7 @@ mod version;
 
 pub use cql_type::CqlType;
 pub use datum::Datum;
+pub use key::JsonRow;
 pub use outcome::{Cause, Counts, Outcome, Reject};
 pub use record::{Cell, Cells, Channel, Record};
 pub use shape::{Column, ColumnKind, Layout, OwnColumns, TableName, TableShape, quoted};

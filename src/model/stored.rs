@@ -1,6 +1,6 @@
 //! A row as Cassandra holds it.
 
-use super::{Cells, Channel, Version};
+use super::{Cell, Cells, Channel, Version};
 
 /// One stored cell of a mapped column.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -32,9 +32,8 @@ impl StoredRow {
         self.cells.iter().filter_map(|cell| cell.written).max()
     }
 
-    /// The key's values, then the other mapped columns'.
-    pub(crate) fn values(&self) -> impl Iterator<Item = Option<&[u8]>> {
-        let key = self.key.iter().map(super::Cell::value);
-        key.chain(self.cells.iter().map(|cell| cell.value.as_deref()))
+    /// The row as the cells of a record.
+    pub(crate) fn content(&self) -> impl Iterator<Item = Cell<'_>> {
+        self.key.iter().chain(self.cells.iter().map(|cell| cell.value.as_deref().map_or(Cell::Null, Cell::Value)))
     }
 }

@@ -1,0 +1,45 @@
+//! Keys and rows of a layout: their order on the ring, and their form in JSON.
+
+use std::cmp::Ordering;
+
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
+
+use super::{Cell, Cells, ColumnKind, Layout, value};
+
+/// Values by column name, in the layout's order.
+pub type JsonRow = IndexMap<String, Option<Box<RawValue>>>;
+
+impl Layout {
+    /// The order in which Cassandra returns two keys of the same token. Cells after the key are ignored.
+    pub fn order_keys(&self, a: &[u8], b: &[u8]) -> Ordering {
+        let parts = self.key().iter().zip(Cells::read(a).zip(Cells::read(b)));
+        let mut orders = parts.map(|(column, (a, b))| {
+            let (a, b) = (a.value().unwrap_or_default(), b.value().unwrap_or_default());
+            match column.kind {
+                ColumnKind::Clustering { descending: false } => value::order(a, b, &column.cql_type),
+                // An empty value comes first in either direction.
+                ColumnKind::Clustering { .. } if a.is_empty() || b.is_empty() => a.len().cmp(&b.len()),
+                ColumnKind::Clustering { .. } => value::order(b, a, &column.cql_type),
+                _ if self.partition_len > 1 => (a.len(), a).cmp(&(b.len(), b)),
+                _ => a.cmp(b),
+            }
+        });
+        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    }
+
+    /// The cells as JSON, without those that are unset.
+    pub fn to_json<'a>(&self, cells: impl IntoIterator<Item = Cell<'a>>) -> Result<JsonRow, String> {
+        let set = self.columns.iter().zip(cells).filter(|(_, cell)| *cell != Cell::Unset);
+        set.map(|(column, cell)| {
+            let json = cell.value().map(|bytes| value::to_json(bytes, &column.cql_type)).transpose();
+            Ok((column.name.clone(), json.map_err(|cause| format!("column `{}`: {cause}", column.name))?))
+        })
+        .collect()
+    }
+
+    /// The key at the start of `cells`, as JSON.
+    pub fn key_to_json(&self, cells: &Cells) -> Result<JsonRow, String> {
+        self.to_json(cells.iter().take(self.key_len))
+    }
+}

@@ -1,0 +1,146 @@
+//! The ways to make the newest record win. A strategy takes facts and returns statements as data;
+//! it does no I/O, and nothing outside this folder knows one by name.
+
+mod eventual;
+mod statement;
+mod timestamp;
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+pub use statement::{Condition, Content, Expiry, Stamp, Statement};
+
+use crate::error::{Error, Result};
+use crate::model::{Channel, Outcome, StoredRow, Version};
+
+/// How a table is written and read.
+pub trait Strategy: Send + Sync {
+    /// The value of `strategy` in the configuration and in the table's contract.
+    fn name(&self) -> &'static str;
+
+    /// What the strategy asks of a table and of its records.
+    fn needs(&self) -> Needs;
+
+    /// What to send next for a record. `last` is the reply to the previous [`Step::Ask`], if any.
+    ///
+    /// A step may be sent more than once, as a reply can be lost.
+    fn step(&self, write: &Write, last: Option<Reply>) -> Step;
+
+    /// Picks, from the stored rows of one key, the one that counts.
+    fn winner(&self, rows: &[StoredRow]) -> Option<Winner>;
+}
+
+/// What a strategy asks of a table and of its records. Start from `Needs::default()`, which asks nothing.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Needs {
+    /// Every record has a date, and its version decides.
+    pub dates: bool,
+    /// A record has every mapped column.
+    pub whole_rows: bool,
+    /// Statements may be sent in any order, at once and again, with the same result. A non-frozen
+    /// list doubles when it is written again, so the table can map none.
+    pub commutes: bool,
+    /// The table has a `bigint` version column and a `boolean` deleted column.
+    pub version_columns: bool,
+    /// The table's last clustering column is a `text` channel.
+    pub channel_column: bool,
+    /// Replies tell a stale record from a written one.
+    pub detects_stale: bool,
+}
+
+/// What a strategy may know of a record.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Write {
+    /// The record's version; zero if the strategy needs no dates.
+    pub version: Version,
+    /// How the record arrived.
+    pub channel: Channel,
+    /// Whether the record is a delete, or has expired already.
+    pub removes: bool,
+    /// Whether the row may expire, by the record's TTL or the table's default.
+    pub may_expire: bool,
+    /// Whether most of the latest conditional writes met an existing row: a hint, to save a round trip.
+    pub row_expected: bool,
+}
+
+/// A strategy's next move for one record.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Step {
+    /// Send these together; the record is then written or deleted.
+    Send(Vec<Statement>),
+    /// Send these together under a condition, and come back with the reply.
+    Ask(Vec<Statement>, Condition),
+    /// The record has been written or deleted.
+    Applied,
+    /// The table has something newer.
+    Stale,
+}
+
+/// Cassandra's answer to a [`Step::Ask`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reply {
+    /// The condition held.
+    Applied,
+    /// The condition did not hold.
+    NotApplied {
+        /// The row's version column, if it has one.
+        stored: Option<Version>,
+        /// Whether an earlier try went unanswered, and so may be what the row now holds.
+        after_lost_reply: bool,
+    },
+}
+
+/// The stored row that counts for a key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Winner {
+    /// Its place among the rows.
+    pub index: usize,
+    /// Its version, where that can be told.
+    pub version: Option<Version>,
+    /// False for the marker that a delete or an expiry has left.
+    pub live: bool,
+}
+
+impl Write {
+    /// The outcome of the record once it is stored.
+    pub(crate) fn outcome(&self) -> Outcome {
+        if self.removes { Outcome::Deleted } else { Outcome::Written }
+    }
+}
+
+/// The strategies that a program offers. The first is the default.
+#[derive(Clone)]
+pub struct Strategies(Vec<Arc<dyn Strategy>>);
+
+impl Strategies {
+    /// The strategies that come with lastword.
+    pub fn built_in() -> Self {
+        Self(Vec::new()).with(timestamp::Timestamp).with(eventual::Eventual)
+    }
+
+    /// Adds a strategy.
+    #[must_use]
+    pub fn with(mut self, strategy: impl Strategy + 'static) -> Self {
+        self.0.push(Arc::new(strategy));
+        self
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<dyn Strategy>> {
+        self.0.iter()
+    }
+
+    pub(crate) fn find(&self, name: Option<&str>) -> Result<Arc<dyn Strategy>> {
+        self.iter().find(|strategy| name.is_none_or(|name| name == strategy.name())).cloned().ok_or_else(|| {
+            let (name, known) = (name.unwrap_or_default(), self.names_where(|_| true));
+            Error::Usage(format!("there is no strategy `{name}`; choose {known}"))
+        })
+    }
+
+    /// The names of the strategies whose needs pass a test, for a message.
+    pub(crate) fn names_where(&self, test: impl Fn(Needs) -> bool) -> String {
+        self.iter().filter(|strategy| test(strategy.needs())).map(|each| format!("`{}`", each.name())).join(" or ")
+    }
+}
