@@ -1,0 +1,142 @@
+//! The one path by which both writers reach Cassandra: it carries out a strategy's steps.
+
+mod clock;
+mod pack;
+mod request;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use prometheus::Histogram;
+
+use self::pack::Job;
+use self::request::{IN_FLIGHT, Sender};
+use crate::error::Result;
+use crate::model::{Outcome, Record, Reject, now};
+use crate::store::{Patience, Replicas, Store};
+use crate::strategy::{Condition, Reply, Step, Write};
+use crate::table::Table;
+
+/// What became of one record.
+pub type Fate = Result<Outcome, Reject>;
+
+/// Writes records to one table.
+pub struct Writer {
+    table: Arc<Table>,
+    sender: Sender,
+    /// `None` if every record gets a request of its own.
+    replicas: Option<Replicas>,
+    /// Whether the latest conditional write met an existing row.
+    row_expected: AtomicBool,
+}
+
+impl Writer {
+    pub fn new(store: Arc<Store>, table: Arc<Table>, patience: Patience) -> Self {
+        Self {
+            replicas: store.batching.then(|| store.replicas(&table.name)),
+            sender: Sender::new(store, &table, patience),
+            row_expected: AtomicBool::new(false),
+            table,
+        }
+    }
+
+    /// Reports the length of every request to a histogram.
+    pub fn timed_by(mut self, histogram: Histogram) -> Self {
+        self.sender.histogram = Some(histogram);
+        self
+    }
+
+    /// Whether requests are waiting and none has succeeded for some seconds.
+    pub fn is_stalled(&self) -> bool {
+        self.sender.is_stalled()
+    }
+
+    /// Stores the records, and answers in their order. Unless the strategy commutes, a key's records
+    /// are stored one after another, and calls that share a key must not overlap.
+    pub async fn write(&self, records: Vec<Record>) -> Result<Vec<Fate>> {
+        let mut fates = vec![Ok(Outcome::Stale); records.len()];
+        for round in self.rounds(&records) {
+            let (mut blind, mut asking) = (Vec::with_capacity(round.len()), Vec::new());
+            let now = now();
+            for index in round {
+                let (record, write) = (&records[index], self.describe(&records[index], now));
+                match self.table.strategy.step(&write, None) {
+                    Step::Send(statements) => {
+                        fates[index] = Ok(write.outcome());
+                        blind.push(Job::new(index, record, statements, &self.table.layout));
+                    }
+                    _ => asking.push(index),
+                }
+            }
+            let batches = pack::batches(&mut blind, self.replicas.as_ref());
+            let sends: Vec<_> = batches.into_iter().map(|batch| self.sender.send(batch)).collect();
+            let refused: Vec<_> = stream::iter(sends).buffer_unordered(IN_FLIGHT).try_concat().await?;
+            refused.into_iter().for_each(|(index, reject)| fates[index] = Err(reject));
+
+            let records = &records;
+            let talks =
+                stream::iter(asking).map(|index| async move { Ok((index, self.converse(&records[index]).await?)) });
+            let answers: Result<Vec<_>> = talks.buffer_unordered(IN_FLIGHT).try_collect().await;
+            answers?.into_iter().for_each(|(index, fate)| fates[index] = fate);
+        }
+        Ok(fates)
+    }
+
+    /// Splits records into rounds that have each key once, unless order makes no difference.
+    fn rounds(&self, records: &[Record]) -> Vec<Vec<usize>> {
+        if self.table.needs.commutes {
+            return vec![(0..records.len()).collect()];
+        }
+        let mut rounds: Vec<Vec<usize>> = Vec::new();
+        let mut seen = HashMap::with_capacity(records.len());
+        for (index, record) in records.iter().enumerate() {
+            let earlier: &mut usize = seen.entry(record.cells.prefix(self.table.layout.key_len)).or_default();
+            match rounds.get_mut(*earlier) {
+                Some(round) => round.push(index),
+                None => rounds.push(vec![index]),
+            }
+            *earlier += 1;
+        }
+        rounds
+    }
+
+    fn describe(&self, record: &Record, now: i64) -> Write {
+        Write {
+            version: record.version,
+            channel: record.channel,
+            removes: record.removes(now),
+            may_expire: record.expires.is_some() || self.table.shape.default_ttl > 0,
+            row_expected: self.row_expected.load(Ordering::Relaxed),
+        }
+    }
+
+    /// Takes one record through a strategy whose steps depend on Cassandra's replies.
+    async fn converse(&self, record: &Record) -> Result<Fate> {
+        let write = self.describe(record, now());
+        let job = |statements| Job::new(0, record, statements, &self.table.layout);
+        let mut last = None;
+        loop {
+            match self.table.strategy.step(&write, last) {
+                Step::Applied => return Ok(Ok(write.outcome())),
+                Step::Stale => return Ok(Ok(Outcome::Stale)),
+                Step::Send(statements) => {
+                    let refused = self.sender.send(&[job(statements)]).await?.pop();
+                    return Ok(refused.map_or(Ok(write.outcome()), |(_, reject)| Err(reject)));
+                }
+                Step::Ask(statements, condition) => match self.sender.ask(&job(statements), condition).await? {
+                    Ok(reply) => {
+                        let met_row = match reply {
+                            Reply::Applied => condition != Condition::NoVersion,
+                            Reply::NotApplied { stored, .. } => stored.is_some(),
+                        };
+                        self.row_expected.store(met_row, Ordering::Relaxed);
+                        last = Some(reply);
+                    }
+                    Err(reject) => return Ok(Err(reject)),
+                },
+            }
+        }
+    }
+}

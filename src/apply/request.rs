@@ -1,0 +1,157 @@
+//! One request, tried until it is answered, with a limit on how many are in flight.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use prometheus::Histogram;
+use tokio::sync::Semaphore;
+
+use super::clock::Clock;
+use super::pack::Job;
+use crate::error::{Error, Result};
+use crate::model::{Cause, MICROS_PER_SECOND, Reject, TableName, now};
+use crate::store::{Bound, Fault, Patience, Retry, Statements, Store};
+use crate::strategy::{Condition, Expiry, Reply, Stamp};
+use crate::table::Table;
+
+/// A request keeps its place while it backs off, so a struggling cluster is sent less.
+pub const IN_FLIGHT: usize = 128;
+const STALLED_AFTER: i64 = 5 * MICROS_PER_SECOND;
+const WARN_EVERY: i64 = 10 * MICROS_PER_SECOND;
+
+pub struct Sender {
+    name: TableName,
+    statements: Statements,
+    patience: Patience,
+    places: Semaphore,
+    clock: Clock,
+    /// When a request last succeeded, or the first of those now waiting began.
+    progressed: AtomicI64,
+    warned: AtomicI64,
+    pub histogram: Option<Histogram>,
+}
+
+impl Sender {
+    pub fn new(store: Arc<Store>, table: &Table, patience: Patience) -> Self {
+        Self {
+            name: table.name.clone(),
+            statements: Statements::new(store, table.layout.clone()),
+            patience,
+            places: Semaphore::new(IN_FLIGHT),
+            clock: Clock::default(),
+            progressed: AtomicI64::new(now()),
+            warned: AtomicI64::new(0),
+            histogram: None,
+        }
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        !self.is_idle() && now() - self.progressed.load(Ordering::Relaxed) > STALLED_AFTER
+    }
+
+    fn is_idle(&self) -> bool {
+        self.places.available_permits() == IN_FLIGHT
+    }
+
+    /// Stores a batch, and returns the jobs that Cassandra refuses when each is sent alone.
+    pub async fn send(&self, batch: &[Job<'_>]) -> Result<Vec<(usize, Reject)>> {
+        match (self.send_together(batch).await?, batch) {
+            (Ok(()), _) => Ok(Vec::new()),
+            (Err(reject), [only]) => Ok(vec![(only.index, reject)]),
+            (Err(_), _) => {
+                let mut refused = Vec::new();
+                for job in batch {
+                    let alone = self.send_together(std::slice::from_ref(job)).await?;
+                    refused.extend(alone.err().map(|reject| (job.index, reject)));
+                }
+                Ok(refused)
+            }
+        }
+    }
+
+    async fn send_together(&self, jobs: &[Job<'_>]) -> Result<Result<(), Reject>> {
+        self.persist(|_| async { self.statements.send(&self.bind(jobs)).await }).await
+    }
+
+    pub async fn ask(&self, job: &Job<'_>, condition: Condition) -> Result<Result<Reply, Reject>> {
+        let jobs = std::slice::from_ref(job);
+        self.persist(|again| async move { self.statements.ask(&self.bind(jobs), condition, again).await }).await
+    }
+
+    /// Tries through outages. The attempt is told whether an earlier one has failed.
+    async fn persist<T, F>(&self, attempt: impl Fn(bool) -> F) -> Result<Result<T, Reject>>
+    where
+        F: Future<Output = Result<T, Fault>>,
+    {
+        if self.is_idle() {
+            self.progressed.store(now(), Ordering::Relaxed);
+        }
+        let _place = self.places.acquire().await.map_err(|closed| Error::Failed(closed.to_string()))?;
+        let (mut retry, mut again) = (Retry::new(self.patience), false);
+        loop {
+            let timer = self.histogram.as_ref().map(Histogram::start_timer);
+            let answer = attempt(again).await;
+            drop(timer);
+            let answer = match answer {
+                Ok(answer) => Ok(answer),
+                Err(Fault::Data(cause)) => {
+                    Err(Reject::new(Cause::Refused, format!("Cassandra refuses the row: {cause}")))
+                }
+                Err(Fault::Stop(error)) => return Err(error),
+                Err(Fault::Outage(cause)) => {
+                    self.warn(&cause);
+                    retry.wait(&cause).await?;
+                    again = true;
+                    continue;
+                }
+            };
+            self.progressed.store(now(), Ordering::Relaxed);
+            return Ok(answer);
+        }
+    }
+
+    /// Times and TTLs are worked out for each try, so that a long outage does not extend a TTL.
+    fn bind<'a>(&self, jobs: &'a [Job<'_>]) -> Vec<Bound<'a>> {
+        let statements = jobs.iter().flat_map(|job| job.statements.iter().map(|statement| (statement, job.record)));
+        let bound = statements.map(|(statement, record)| Bound {
+            statement,
+            cells: &record.cells,
+            timestamp: match statement.stamp {
+                Stamp::At(version) => Some(version),
+                Stamp::Arrival => Some(self.clock.next()),
+                Stamp::Server => None,
+            },
+            ttl: match statement.expiry {
+                Expiry::WithRecord => record.expires.map(|expires| seconds_left(expires, now())),
+                Expiry::Never => Some(0),
+            },
+        });
+        bound.collect()
+    }
+
+    fn warn(&self, cause: &str) {
+        let now = now();
+        let due = |last: i64| (now - last > WARN_EVERY).then_some(now);
+        if self.warned.fetch_update(Ordering::Relaxed, Ordering::Relaxed, due).is_ok() {
+            tracing::warn!("table {}: a write failed and will be tried again: {cause}", self.name);
+        }
+    }
+}
+
+/// Cassandra adds a TTL to its clock's whole seconds. A TTL of 0 would mean for ever.
+fn seconds_left(expires: i64, now: i64) -> i32 {
+    let seconds = expires.div_euclid(MICROS_PER_SECOND) - now.div_euclid(MICROS_PER_SECOND);
+    i32::try_from(seconds.max(1)).unwrap_or(i32::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ttl_ends_with_the_record_and_is_never_zero() {
+        assert_eq!(seconds_left(100_000_000, 30_900_000), 70);
+        assert_eq!(seconds_left(100_000_000, 99_999_999), 1);
+        assert_eq!(seconds_left(100_000_000, 200_000_000), 1);
+    }
+}

@@ -1,0 +1,175 @@
+//! The one place that decides, for a failed request, between trying again, rejecting and stopping.
+
+use std::time::{Duration, Instant};
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use scylla::errors::{DbError, ExecutionError, PrepareError, RequestAttemptError};
+
+use crate::error::{Error, Result};
+
+const FIRST_DELAY: Duration = Duration::from_millis(20);
+const LONGEST_DELAY: Duration = Duration::from_secs(2);
+
+/// Parts of Cassandra's refusals that blame the data. Any other refusal, such as a dropped column
+/// or a full disk, would hit good records too, so it never rejects one.
+const DATA_FAULTS: [&str; 12] = [
+    "batch too large",
+    "key may not be empty",
+    "key length",
+    "clustering columns is too long",
+    "oversized mutation",
+    "request is too big",
+    "can't add term",
+    "cannot index value",
+    "expiration date",
+    "guardrail column_value_size",
+    "guardrail collection_size",
+    "guardrail items_per_collection",
+];
+
+/// What a failed request calls for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Fault {
+    /// The cluster is away or busy: try again. The request may have been carried out.
+    Outage(String),
+    /// Cassandra will never take this data.
+    Data(String),
+    /// Trying again cannot help.
+    Stop(Error),
+}
+
+impl From<ExecutionError> for Fault {
+    fn from(error: ExecutionError) -> Self {
+        match error {
+            ExecutionError::LastAttemptError(attempt)
+            | ExecutionError::PrepareError(PrepareError::AllAttemptsFailed { first_attempt: attempt }) => {
+                Self::of_attempt(attempt)
+            }
+            ExecutionError::BadQuery(cause) => Self::Data(cause.to_string()),
+            other => Self::Outage(root_cause(&other)),
+        }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Stop(error)
+    }
+}
+
+impl Fault {
+    fn of_attempt(error: RequestAttemptError) -> Self {
+        match error {
+            RequestAttemptError::DbError(code, text) => Self::of_reply(&code, text),
+            RequestAttemptError::SerializationError(_)
+            | RequestAttemptError::CqlRequestSerialization(_)
+            | RequestAttemptError::RepreparedIdChanged { .. } => Self::Stop(Error::Failed(error.to_string())),
+            other => Self::Outage(root_cause(&other)),
+        }
+    }
+
+    fn of_reply(code: &DbError, text: String) -> Self {
+        let says = |part: &str| text.to_lowercase().contains(part);
+        match code {
+            DbError::Invalid if DATA_FAULTS.into_iter().any(says) => Self::Data(text),
+            DbError::Invalid if says("disk usage") => Self::Outage(text),
+            DbError::Invalid | DbError::SyntaxError | DbError::ConfigError | DbError::AlreadyExists { .. } => {
+                Self::Stop(Error::Usage(format!("Cassandra refuses: {text}; `lastword check` may show the cause")))
+            }
+            DbError::Unauthorized | DbError::AuthenticationError => {
+                Self::Stop(Error::Usage(format!("Cassandra refuses: {text}; grant the role that permission")))
+            }
+            DbError::ProtocolError => Self::Stop(Error::Failed(format!("Cassandra refuses: {text}"))),
+            _ => Self::Outage(text),
+        }
+    }
+
+    /// The error that ends the command, where the request is not tried again.
+    pub fn into_error(self) -> Error {
+        match self {
+            Self::Outage(cause) => Error::Failed(format!("Cassandra is not answering: {cause}")),
+            Self::Data(cause) => Error::Usage(format!("Cassandra refuses: {cause}")),
+            Self::Stop(error) => error,
+        }
+    }
+}
+
+/// The driver wraps its errors many times over; the last part is the one that helps.
+pub(super) fn root_cause(error: &impl std::error::Error) -> String {
+    let text = error.to_string();
+    text.rsplit_once("rror: ").map_or(text.as_str(), |(_, last)| last).to_owned()
+}
+
+/// How long an outage is waited out.
+#[derive(Debug, Clone, Copy)]
+pub enum Patience {
+    Forever,
+    For(Duration),
+}
+
+/// The back-off of one request.
+pub struct Retry {
+    patience: Patience,
+    started: Instant,
+    delays: Option<ExponentialBackoff>,
+}
+
+impl Retry {
+    pub fn new(patience: Patience) -> Self {
+        Self { patience, started: Instant::now(), delays: None }
+    }
+
+    /// Waits before the next try, or gives up.
+    pub async fn wait(&mut self, cause: &str) -> Result<()> {
+        if let Patience::For(limit) = self.patience
+            && self.started.elapsed() >= limit
+        {
+            let limit = humantime::format_duration(limit);
+            return Err(Error::Failed(format!(
+                "Cassandra has failed a request for {limit} (`give-up-after`): {cause}; run again when it is back"
+            )));
+        }
+        let delays = self.delays.get_or_insert_with(|| {
+            let delays = ExponentialBuilder::new().with_min_delay(FIRST_DELAY).with_max_delay(LONGEST_DELAY);
+            delays.with_jitter().without_max_times().build()
+        });
+        tokio::time::sleep(delays.next().unwrap_or(LONGEST_DELAY)).await;
+        Ok(())
+    }
+
+    /// Tries until the attempt ends in anything but an outage.
+    pub async fn run<T, F: Future<Output = Result<T, Fault>>>(mut self, attempt: impl Fn() -> F) -> Result<T> {
+        loop {
+            match attempt().await {
+                Err(Fault::Outage(cause)) => self.wait(&cause).await?,
+                other => return other.map_err(Fault::into_error),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_bad_data_is_rejected() {
+        let invalid = |text: &str| Fault::of_reply(&DbError::Invalid, text.into());
+        assert!(matches!(invalid("Key may not be empty"), Fault::Data(_)));
+        assert!(matches!(invalid("Undefined column name v in table a.b"), Fault::Stop(Error::Usage(_))));
+        assert!(matches!(
+            invalid("Write request failed because disk usage exceeds failure threshold"),
+            Fault::Outage(_)
+        ));
+        for code in [DbError::Overloaded, DbError::IsBootstrapping, DbError::ServerError] {
+            assert!(matches!(Fault::of_reply(&code, "Key may not be empty".into()), Fault::Outage(_)));
+        }
+    }
+
+    #[tokio::test]
+    async fn patience_runs_out() {
+        let retry = Retry::new(Patience::For(Duration::from_millis(30)));
+        let ended = retry.run(|| async { Err::<(), _>(Fault::Outage("no replicas".into())) }).await;
+        assert!(matches!(ended, Err(Error::Failed(text)) if text.contains("no replicas")));
+    }
+}

@@ -1,0 +1,129 @@
+//! The only code that speaks CQL.
+
+mod fault;
+mod read;
+mod ring;
+mod schema;
+mod state;
+mod write;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use scylla::client::execution_profile::ExecutionProfile;
+use scylla::client::session::Session;
+use scylla::client::session_builder::SessionBuilder;
+use scylla::policies::retry::FallthroughRetryPolicy;
+use scylla::response::query_result::QueryResult;
+use scylla::serialize::row::SerializeRow;
+use scylla::statement::prepared::PreparedStatement;
+use scylla::statement::{Consistency, SerialConsistency};
+
+pub use fault::{Fault, Patience, Retry};
+pub use ring::{Replicas, token};
+pub use state::{Entry, State};
+pub use write::{Bound, Statements};
+
+use crate::config::{self, CassandraSettings};
+use crate::error::{Error, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Longer than the server's own time-outs, so that its answer usually comes first.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// A connection to a cluster.
+pub struct Store {
+    session: Session,
+    prepared: Mutex<HashMap<String, PreparedStatement>>,
+    /// How long a request other than a record's write is tried.
+    pub patience: Patience,
+    /// Whether writes for the same replicas may share a request.
+    pub batching: bool,
+}
+
+impl Store {
+    pub async fn connect(settings: &CassandraSettings) -> Result<Arc<Self>> {
+        let profile = ExecutionProfile::builder()
+            .consistency(consistency(settings.consistency))
+            .serial_consistency(Some(match settings.serial_consistency {
+                config::SerialConsistency::Serial => SerialConsistency::Serial,
+                config::SerialConsistency::LocalSerial => SerialConsistency::LocalSerial,
+            }))
+            .request_timeout(Some(REQUEST_TIMEOUT))
+            // Whether to try again is decided in `fault`, and nowhere else.
+            .retry_policy(Arc::new(FallthroughRetryPolicy))
+            .build();
+        let mut builder = SessionBuilder::new()
+            .known_nodes(&settings.nodes)
+            .connection_timeout(CONNECT_TIMEOUT)
+            .default_execution_profile_handle(profile.into_handle());
+        if let Some(datacenter) = &settings.datacenter {
+            builder = builder.prefer_datacenter(datacenter.clone());
+        }
+        let unreachable = |cause: String| {
+            let nodes = settings.nodes.join(", ");
+            Error::Failed(format!(
+                "cannot reach Cassandra at {nodes}: {cause}; check that it is running, and `nodes` in [cassandra]"
+            ))
+        };
+        let session = tokio::time::timeout(REQUEST_TIMEOUT, builder.build())
+            .await
+            .map_err(|_| unreachable("it does not answer".into()))?
+            .map_err(|error| unreachable(fault::root_cause(&error)))?;
+        check_datacenter(&session, settings.datacenter.as_deref())?;
+        let patience = Patience::For(settings.give_up_after);
+        Ok(Arc::new(Self { session, prepared: Mutex::default(), patience, batching: settings.batching }))
+    }
+
+    /// Runs one statement that takes no values, such as a `CREATE TABLE IF NOT EXISTS`.
+    pub async fn run(&self, cql: &str) -> Result<()> {
+        Retry::new(self.patience).run(|| async { Ok(self.session.query_unpaged(cql, ()).await.map(drop)?) }).await
+    }
+
+    /// Runs a statement that is safe to repeat and has a small answer.
+    async fn execute(&self, cql: &str, values: impl SerializeRow + Sync) -> Result<QueryResult> {
+        let attempt = || async { Ok(self.session.execute_unpaged(&self.prepare(cql).await?, &values).await?) };
+        Retry::new(self.patience).run(attempt).await
+    }
+
+    async fn prepare(&self, cql: &str) -> Result<PreparedStatement, Fault> {
+        let cache = || self.prepared.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = cache().get(cql) {
+            return Ok(known.clone());
+        }
+        let prepared = self.session.prepare(cql).await.map_err(scylla::errors::ExecutionError::from)?;
+        cache().insert(cql.to_owned(), prepared.clone());
+        Ok(prepared)
+    }
+}
+
+/// A `LOCAL_` consistency means nothing unless every request goes to one data centre.
+fn check_datacenter(session: &Session, chosen: Option<&str>) -> Result<()> {
+    let cluster = session.get_cluster_state();
+    let names = cluster.replica_locator().datacenter_names();
+    let fault = match chosen {
+        Some(chosen) if !names.iter().any(|name| name == chosen) => format!("has no data centre `{chosen}`"),
+        None if names.len() > 1 => "has several data centres".into(),
+        _ => return Ok(()),
+    };
+    Err(Error::Usage(format!("the cluster {fault}; set `datacenter` in [cassandra] to one of: {}", names.join(", "))))
+}
+
+fn consistency(level: config::Consistency) -> Consistency {
+    match level {
+        config::Consistency::One => Consistency::One,
+        config::Consistency::Two => Consistency::Two,
+        config::Consistency::Three => Consistency::Three,
+        config::Consistency::LocalOne => Consistency::LocalOne,
+        config::Consistency::LocalQuorum => Consistency::LocalQuorum,
+        config::Consistency::Quorum => Consistency::Quorum,
+        config::Consistency::EachQuorum => Consistency::EachQuorum,
+        config::Consistency::All => Consistency::All,
+    }
+}
+
+/// For a reply that lacks the shape of its query.
+fn unreadable(cause: impl std::fmt::Display) -> Error {
+    Error::Failed(format!("cannot read Cassandra's reply: {cause}"))
+}

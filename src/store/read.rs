@@ -1,0 +1,102 @@
+//! Stored rows with their write times.
+
+use itertools::Itertools;
+use scylla::deserialize::row::ColumnIterator;
+use scylla::response::query_result::QueryResult;
+use scylla::serialize::SerializationError;
+use scylla::serialize::row::{RowSerializationContext, SerializeRow};
+use scylla::serialize::writers::RowWriter;
+
+use super::write::{channel_name, put};
+use super::{Store, unreadable};
+use crate::error::Result;
+use crate::model::{Cell, Cells, Channel, Layout, StoredCell, StoredRow, quoted};
+
+/// The key cells at the start of a record's cells.
+struct Key<'a>(&'a [u8]);
+
+impl SerializeRow for Key<'_> {
+    fn serialize(&self, _: &RowSerializationContext<'_>, row: &mut RowWriter<'_>) -> Result<(), SerializationError> {
+        Cells::read(self.0).try_for_each(|cell| put(row, cell))
+    }
+
+    fn is_empty(&self) -> bool {
+        false
+    }
+}
+
+/// The columns that a read asks for, and the way back from its reply.
+#[derive(Clone, Copy)]
+pub(super) struct Selection<'a> {
+    pub layout: &'a Layout,
+    pub ttls: bool,
+}
+
+impl Selection<'_> {
+    pub fn cql(self) -> String {
+        let (layout, own) = (self.layout, &self.layout.own);
+        let key = layout.key().iter().map(|column| quoted(&column.name));
+        let data = layout.data().iter().map(|column| {
+            let name = quoted(&column.name);
+            match (column.cql_type.is_multi_cell(), self.ttls) {
+                (true, _) => format!("{name}, MAXWRITETIME({name})"),
+                (false, true) => format!("{name}, WRITETIME({name}), TTL({name})"),
+                (false, false) => format!("{name}, WRITETIME({name})"),
+            }
+        });
+        let own = [&own.version, &own.deleted, &own.channel].into_iter().flatten().map(|name| quoted(name));
+        format!("SELECT {} FROM {}", key.chain(data).chain(own).join(", "), layout.name.cql())
+    }
+
+    pub fn rows(self, reply: QueryResult) -> Result<Vec<StoredRow>> {
+        let reply = reply.into_rows_result().map_err(unreadable)?;
+        let mut values = Vec::new();
+        let mut rows = Vec::with_capacity(reply.rows_num());
+        for row in reply.rows::<ColumnIterator<'_, '_>>().map_err(unreadable)? {
+            for column in row.map_err(unreadable)? {
+                values.push(column.map_err(unreadable)?.slice.map(|slice| slice.as_slice()));
+            }
+            rows.extend(self.row(values.drain(..)));
+        }
+        Ok(rows)
+    }
+
+    /// `None` for what is left of a partition that has only static cells.
+    fn row<'a>(self, mut values: impl Iterator<Item = Option<&'a [u8]>>) -> Option<StoredRow> {
+        let (layout, own) = (self.layout, &self.layout.own);
+        let mut next = |asked: bool| if asked { values.next().flatten() } else { None };
+        let bigint = |bytes: Option<&[u8]>| bytes?.try_into().ok().map(i64::from_be_bytes);
+        let key = layout.key().iter().map(|_| next(true).map(Cell::Value)).collect::<Option<Cells>>()?;
+        let cells = layout.data().iter().map(|column| StoredCell {
+            value: next(true).map(<[u8]>::to_vec),
+            written: bigint(next(true)),
+            ttl: next(self.ttls && !column.cql_type.is_multi_cell())
+                .and_then(|bytes| bytes.try_into().ok().map(i32::from_be_bytes)),
+        });
+        Some(StoredRow {
+            key,
+            cells: cells.collect(),
+            version: bigint(next(own.version.is_some())),
+            deleted: next(own.deleted.is_some()).map(|bytes| bytes != [0]),
+            channel: next(own.channel.is_some()).and_then(|bytes| {
+                [Channel::Batch, Channel::Stream].into_iter().find(|each| channel_name(*each).as_bytes() == bytes)
+            }),
+        })
+    }
+}
+
+impl Store {
+    /// The stored rows of the key at the start of `cells`: one at most, or one for each channel.
+    pub async fn rows(&self, layout: &Layout, cells: &Cells) -> Result<Vec<StoredRow>> {
+        let selection = Selection { layout, ttls: true };
+        let row = layout.key().iter().map(|column| quoted(&column.name) + " = ?").join(" AND ");
+        let cql = format!("{} WHERE {row}", selection.cql());
+        selection.rows(self.execute(&cql, Key(cells.prefix(layout.key_len))).await?)
+    }
+
+    /// The first rows of the ring, which the hashing of keys makes a fair sample.
+    pub async fn sample(&self, layout: &Layout, limit: i32) -> Result<Vec<StoredRow>> {
+        let selection = Selection { layout, ttls: false };
+        selection.rows(self.execute(&format!("{} LIMIT ?", selection.cql()), (limit,)).await?)
+    }
+}

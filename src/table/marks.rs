@@ -1,0 +1,76 @@
+//! What is noted about a table so that other clients' write times can be told from lastword's.
+
+use serde::{Deserialize, Serialize};
+
+use super::Table;
+use crate::error::Result;
+use crate::model::{StoredRow, Version, now};
+use crate::store::{Entry, Store};
+
+const SAMPLE: i32 = 20;
+
+/// The write times of some rows that the table had before lastword first wrote to it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Inherited {
+    pub write_times: Vec<i64>,
+}
+
+impl Entry for Inherited {
+    const KIND: &'static str = "inherited";
+    const FORMAT: u64 = 1;
+}
+
+impl Inherited {
+    pub(super) async fn find(store: &Store, table: &Table) -> Result<Self> {
+        let rows = store.sample(&table.layout, SAMPLE).await?;
+        Ok(Self { write_times: rows.iter().filter_map(StoredRow::last_written).collect() })
+    }
+
+    pub(super) async fn record(&self, store: &Store, table: &Table) -> Result<()> {
+        if self.write_times.is_empty() {
+            return Ok(());
+        }
+        if table.needs.dates {
+            tracing::warn!(
+                "table {} has rows from another writer, which may outrank ours; see `lastword check`",
+                table.name
+            );
+        }
+        store.state(&table.name).put("", self, now()).await
+    }
+}
+
+/// A version that only ever rises.
+#[derive(Debug, Clone, Copy)]
+pub enum Mark {
+    /// No load has written above it.
+    Loaded,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Level {
+    version: Version,
+}
+
+impl Entry for Level {
+    const KIND: &'static str = "mark";
+    const FORMAT: u64 = 1;
+}
+
+impl Mark {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Loaded => "loaded",
+        }
+    }
+
+    /// The version is also the write time, so the highest stays whoever writes last.
+    pub async fn raise(self, store: &Store, table: &Table, version: Version) -> Result<()> {
+        store.state(&table.name).put(self.name(), &Level { version }, version).await
+    }
+
+    /// To be called only for a table that has a contract.
+    pub async fn read(self, store: &Store, table: &Table) -> Result<Option<Version>> {
+        Ok(store.state(&table.name).get::<Level>(self.name()).await?.map(|level| level.version))
+    }
+}

@@ -1,0 +1,60 @@
+//! Settings, schema and strategy, bound together and checked against each other.
+
+pub mod contract;
+mod layout;
+pub mod marks;
+
+use std::sync::Arc;
+
+use crate::config::{Config, TableSettings};
+use crate::error::{Error, Result};
+use crate::format::{Demands, Mapping};
+use crate::model::{Channel, Layout, Outcome, TableName, TableShape};
+use crate::store::Store;
+use crate::strategy::{Needs, Strategies, Strategy};
+
+/// A table that its strategy can serve.
+pub struct Table {
+    pub name: TableName,
+    pub settings: TableSettings,
+    pub shape: TableShape,
+    pub layout: Arc<Layout>,
+    pub strategy: Arc<dyn Strategy>,
+    pub needs: Needs,
+}
+
+impl Table {
+    pub async fn open(store: &Store, config: &Config, strategies: &Strategies, name: &TableName) -> Result<Arc<Self>> {
+        let settings = config.table(name)?.clone();
+        let within = |error: Error| error.within(format_args!("table {name}"));
+        let strategy = strategies.find(settings.strategy.as_deref()).map_err(within)?;
+        let shape = store.shape(name).await?;
+        let layout = Arc::new(layout::bind(&shape, &settings, strategy.as_ref(), strategies).map_err(within)?);
+        let needs = strategy.needs();
+        Ok(Arc::new(Self { name: name.clone(), settings, shape, layout, strategy, needs }))
+    }
+
+    /// Whether every record must have every mapped column.
+    pub fn whole_rows(&self) -> bool {
+        self.needs.whole_rows || self.settings.ttl.is_some()
+    }
+
+    /// The way from a channel's fields to records, each with its own date if the strategy needs one.
+    pub fn mapping(&self, channel: Channel) -> Result<Arc<Mapping>> {
+        if self.needs.dates && self.settings.channel(channel).modified.is_none() {
+            return Err(Error::Usage(format!(
+                "table {}: the strategy `{}` needs each record's date; name its field with modified = {{ field = \"...\" }}",
+                self.name,
+                self.strategy.name()
+            )));
+        }
+        let demands = Demands { dates: self.needs.dates, whole_rows: self.whole_rows() };
+        let mapping = Mapping::new(self.layout.clone(), &self.settings, channel, demands);
+        mapping.map(Arc::new).map_err(|error| error.within(format_args!("table {}", self.name)))
+    }
+
+    /// The outcomes that a writer cannot tell unless it reads the table.
+    pub fn unknowable(&self) -> Vec<Outcome> {
+        if self.needs.detects_stale { vec![Outcome::Unchanged] } else { vec![Outcome::Unchanged, Outcome::Stale] }
+    }
+}
