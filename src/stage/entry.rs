@@ -1,0 +1,100 @@
+//! A record as it lies on disk. Staged data never outlives its process, so it has no format number.
+
+use std::cmp::Ordering;
+
+use crate::model::{Cells, Channel, Layout, Record};
+
+/// Where a row stands in a load's input.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Place {
+    /// Counted from 0 over all files.
+    pub row: u64,
+    pub line: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry {
+    pub token: i64,
+    pub place: Place,
+    pub record: Record,
+}
+
+/// Eight bytes each: token, version, row, line, expiry and flags. The cells follow.
+const HEADER: usize = 6 * 8;
+const DELETE: i64 = 1;
+const STREAM: i64 = 2;
+const EXPIRES: i64 = 4;
+/// The key's cells are followed by the offset and the length of all the cells, in another file.
+const ELSEWHERE: i64 = 8;
+
+/// The bytes that [`Entry::encode`] adds to the cells.
+pub const OVERHEAD: usize = HEADER + 16;
+
+impl Entry {
+    /// With `elsewhere`, the offset at which the cells have been stored, only the key is kept here.
+    pub fn encode(&self, layout: &Layout, elsewhere: Option<u64>, out: &mut Vec<u8>) {
+        let Self { token, place, record } = self;
+        let flags = [
+            (DELETE, record.delete),
+            (STREAM, record.channel == Channel::Stream),
+            (EXPIRES, record.expires.is_some()),
+            (ELSEWHERE, elsewhere.is_some()),
+        ];
+        let flags = flags.into_iter().map(|(flag, set)| flag * i64::from(set)).sum();
+        let header = [*token, record.version, place.row as i64, place.line as i64, record.expires.unwrap_or(0), flags];
+        out.extend_from_slice(header.map(i64::to_le_bytes).as_flattened());
+        match elsewhere {
+            None => out.extend_from_slice(record.cells.as_bytes()),
+            Some(offset) => {
+                out.extend_from_slice(record.cells.prefix(layout.key_len));
+                out.extend_from_slice(
+                    [offset, record.cells.as_bytes().len() as u64].map(u64::to_le_bytes).as_flattened(),
+                );
+            }
+        }
+    }
+}
+
+/// The bytes of an entry.
+#[derive(Clone, Copy)]
+pub struct Encoded<'a>(pub &'a [u8]);
+
+impl Encoded<'_> {
+    fn word_at(self, offset: usize) -> i64 {
+        self.0[offset..].first_chunk().copied().map_or(0, i64::from_le_bytes)
+    }
+
+    fn word(self, index: usize) -> i64 {
+        self.word_at(index * 8)
+    }
+
+    pub fn token(self) -> i64 {
+        self.word(0)
+    }
+
+    /// Ring order, and within a key the winner first: the highest version, then the latest row.
+    pub fn order(self, other: Self, layout: &Layout) -> Ordering {
+        (self.token().cmp(&other.token()))
+            .then_with(|| layout.order_keys(&self.0[HEADER..], &other.0[HEADER..]))
+            .then_with(|| (other.word(1), other.word(2)).cmp(&(self.word(1), self.word(2))))
+    }
+
+    /// `fetch` is given the offset and the length of cells that are stored elsewhere.
+    pub fn decode<E>(self, fetch: impl FnOnce(u64, usize) -> Result<Vec<u8>, E>) -> Result<Entry, E> {
+        let has = |flag: i64| self.word(5) & flag != 0;
+        let end = self.0.len();
+        let cells = if has(ELSEWHERE) {
+            fetch(self.word_at(end - 16) as u64, self.word_at(end - 8) as usize)?
+        } else {
+            self.0[HEADER..].to_vec()
+        };
+        let record = Record {
+            version: self.word(1),
+            channel: if has(STREAM) { Channel::Stream } else { Channel::Batch },
+            delete: has(DELETE),
+            expires: has(EXPIRES).then(|| self.word(4)),
+            cells: Cells::from_bytes(cells),
+        };
+        Ok(Entry { token: self.token(), place: Place { row: self.word(2) as u64, line: self.word(3) as u64 }, record })
+    }
+}

@@ -1,0 +1,274 @@
+//! Sorts any number of entries in bounded memory.
+//!
+//! A full buffer is sorted and becomes a run. Reading a span of slices merges that part of every
+//! run, which takes one block for each, so runs are merged beforehand if there are too many. A
+//! large row is stored apart and only its key is sorted, which keeps every block small.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::entry::{Encoded, Entry, OVERHEAD};
+use super::run::{BLOCK_BYTES, Cursor, Run, RunWriter};
+use super::{Room, Slices};
+use crate::error::{Error, Result};
+use crate::model::Layout;
+
+/// Larger buffers sort no faster.
+const LARGEST_BUFFER: usize = 64 << 20;
+/// Well below the usual limit of 1,024 open files, for all levels together.
+const MOST_RUNS: usize = 64;
+
+/// One thread's entries that are not yet on disk.
+pub struct Buffer {
+    limit: usize,
+    bytes: Vec<u8>,
+    index: Vec<(i64, Range<u32>)>,
+}
+
+/// What writing and reading have in common.
+struct Disk {
+    layout: Arc<Layout>,
+    dir: PathBuf,
+    large_rows: File,
+}
+
+fn disk_error(dir: &Path, error: &io::Error) -> Error {
+    Error::Failed(format!("cannot stage in {}: {error}; make room there, or name another --stage-dir", dir.display()))
+}
+
+pub struct Sorter {
+    disk: Arc<Disk>,
+    memory: usize,
+    fan_in: usize,
+    large_bytes: AtomicU64,
+    entries: AtomicU64,
+    /// Runs by how many merges they have been through.
+    levels: Mutex<Vec<Vec<Arc<Run>>>>,
+}
+
+impl Sorter {
+    pub fn new(layout: Arc<Layout>, room: &Room) -> Result<Self> {
+        let large_rows = tempfile::tempfile_in(&room.dir).map_err(|error| {
+            Error::Usage(format!("cannot stage in {}: {error}; name a writable --stage-dir", room.dir.display()))
+        })?;
+        Ok(Self {
+            disk: Arc::new(Disk { layout, dir: room.dir.clone(), large_rows }),
+            memory: room.memory,
+            fan_in: (room.memory / 64 / BLOCK_BYTES).clamp(8, MOST_RUNS),
+            large_bytes: AtomicU64::new(0),
+            entries: AtomicU64::new(0),
+            levels: Mutex::default(),
+        })
+    }
+
+    /// A buffer for one of `sharers` threads, which together take a third of the memory.
+    pub fn buffer(&self, sharers: usize) -> Buffer {
+        let limit = (self.memory / 3 / sharers).min(LARGEST_BUFFER);
+        Buffer { limit, bytes: Vec::with_capacity(limit + BLOCK_BYTES + OVERHEAD), index: Vec::new() }
+    }
+
+    pub fn push(&self, buffer: &mut Buffer, entry: &Entry) -> Result<()> {
+        let cells = entry.record.cells.as_bytes();
+        let elsewhere = (cells.len() > BLOCK_BYTES).then(|| self.large_bytes.fetch_add(cells.len() as u64, Relaxed));
+        if let Some(offset) = elsewhere {
+            self.disk.large_rows.write_all_at(cells, offset).map_err(|error| disk_error(&self.disk.dir, &error))?;
+        }
+        let start = buffer.bytes.len() as u32;
+        entry.encode(&self.disk.layout, elsewhere, &mut buffer.bytes);
+        buffer.index.push((entry.token, start..buffer.bytes.len() as u32));
+        if buffer.bytes.len() + size_of_val(buffer.index.as_slice()) >= buffer.limit {
+            self.spill(buffer)?;
+        }
+        Ok(())
+    }
+
+    /// Empties a buffer into a run. Every buffer must be spilled before [`Sorter::finish`].
+    pub fn spill(&self, buffer: &mut Buffer) -> Result<()> {
+        if buffer.index.is_empty() {
+            return Ok(());
+        }
+        self.entries.fetch_add(buffer.index.len() as u64, Relaxed);
+        let spilled = self.write_run(buffer).and_then(|run| self.shelve(run));
+        buffer.bytes.clear();
+        buffer.index.clear();
+        spilled.map_err(|error| disk_error(&self.disk.dir, &error))
+    }
+
+    fn write_run(&self, Buffer { bytes, index, .. }: &mut Buffer) -> io::Result<Run> {
+        let at = |range: &Range<u32>| Encoded(&bytes[range.start as usize..range.end as usize]);
+        index.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| at(&a.1).order(at(&b.1), &self.disk.layout)));
+        let mut writer = RunWriter::create(&self.disk.dir)?;
+        index.iter().try_for_each(|(_, range)| writer.push(at(range)))?;
+        writer.finish()
+    }
+
+    fn shelve(&self, mut run: Run) -> io::Result<()> {
+        for level in 0.. {
+            let mut levels = self.levels.lock().unwrap_or_else(PoisonError::into_inner);
+            if levels.len() == level {
+                levels.push(Vec::new());
+            }
+            levels[level].push(Arc::new(run));
+            if levels[level].len() <= self.fan_in {
+                break;
+            }
+            let full = std::mem::take(&mut levels[level]);
+            drop(levels);
+            run = self.disk.merge(&full)?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Sorted> {
+        let mut runs = self.levels.into_inner().unwrap_or_else(PoisonError::into_inner).concat();
+        while runs.len() > self.fan_in {
+            runs.sort_by_key(|run| std::cmp::Reverse(run.bytes()));
+            let smallest = runs.split_off((self.fan_in - 1).max(runs.len() - self.fan_in));
+            runs.push(Arc::new(self.disk.merge(&smallest).map_err(|error| disk_error(&self.disk.dir, &error))?));
+        }
+        Ok(Sorted { disk: self.disk, runs, entries: self.entries.into_inner() })
+    }
+}
+
+impl Disk {
+    fn merge(self: &Arc<Self>, runs: &[Arc<Run>]) -> io::Result<Run> {
+        let mut entries = Entries::open(self, runs, &Slices::ALL)?;
+        let mut writer = RunWriter::create(&self.dir)?;
+        while entries.take_next(|entry| writer.push(entry))?.is_some() {}
+        writer.finish()
+    }
+}
+
+/// Entries on disk, ready to be read by slice.
+pub struct Sorted {
+    disk: Arc<Disk>,
+    runs: Vec<Arc<Run>>,
+    pub entries: u64,
+}
+
+impl Sorted {
+    /// The entries of some slices, in ring order. Reading blocks.
+    pub fn read(&self, slices: &Slices) -> Result<Entries> {
+        Entries::open(&self.disk, &self.runs, slices).map_err(|error| disk_error(&self.disk.dir, &error))
+    }
+}
+
+/// A cursor that orders itself so that a heap gives the lowest entry first.
+struct Head(Cursor, Arc<Layout>);
+
+impl Ord for Head {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.0.current().order(self.0.current(), &self.1)
+    }
+}
+
+impl PartialOrd for Head {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Head {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Head {}
+
+pub struct Entries {
+    disk: Arc<Disk>,
+    heads: BinaryHeap<Head>,
+}
+
+impl Entries {
+    fn open(disk: &Arc<Disk>, runs: &[Arc<Run>], slices: &Slices) -> io::Result<Self> {
+        let cursors = runs.iter().filter_map(|run| Cursor::open(run.clone(), slices).transpose());
+        let heads = cursors.map(|cursor| Ok(Head(cursor?, disk.layout.clone()))).collect::<io::Result<_>>()?;
+        Ok(Self { disk: disk.clone(), heads })
+    }
+
+    fn take_next<T>(&mut self, take: impl FnOnce(Encoded<'_>) -> io::Result<T>) -> io::Result<Option<T>> {
+        let Some(mut head) = self.heads.peek_mut() else { return Ok(None) };
+        let taken = take(head.0.current())?;
+        if !head.0.advance()? {
+            PeekMut::pop(head);
+        }
+        Ok(Some(taken))
+    }
+}
+
+impl Iterator for Entries {
+    type Item = Result<Entry>;
+
+    fn next(&mut self) -> Option<Result<Entry>> {
+        let disk = self.disk.clone();
+        let fetch = |offset, length| {
+            let mut cells = vec![0; length];
+            disk.large_rows.read_exact_at(&mut cells, offset).map(|()| cells)
+        };
+        self.take_next(|entry| entry.decode(fetch)).map_err(|error| disk_error(&disk.dir, &error)).transpose()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cmp::Reverse;
+
+    use itertools::Itertools;
+    use rand::prelude::*;
+
+    use super::*;
+    use crate::model::{Cell, Channel, Column, ColumnKind, CqlType, OwnColumns, Record};
+    use crate::stage::Place;
+
+    #[test]
+    fn any_memory_gives_ring_order_with_each_winner_first() {
+        let column = |cql_type, kind| Column { name: String::new(), cql_type, kind };
+        let columns = vec![
+            column(CqlType::BigInt, ColumnKind::Partition),
+            column(CqlType::Int, ColumnKind::Clustering { descending: true }),
+            column(CqlType::Blob, ColumnKind::Regular),
+        ];
+        let layout = Arc::new(Layout::new("a.b".parse().unwrap(), columns, OwnColumns::default()));
+        let mut random = StdRng::seed_from_u64(3);
+        let tokens: Vec<i64> = (0..40).map(|_| random.random()).chain([i64::MIN, i64::MAX]).collect();
+        let made = (0..3_000).map(|row| {
+            let (token, clustering) = (*tokens.choose(&mut random).unwrap(), random.random_range(-3..3_i32));
+            let blob = vec![row as u8; if row % 500 == 0 { 3 * BLOCK_BYTES } else { row % 40 }];
+            let record = Record {
+                version: random.random_range(0..3),
+                channel: Channel::Batch,
+                delete: random.random(),
+                expires: random.random_bool(0.5).then_some(0),
+                cells: [&token.to_be_bytes()[..], &clustering.to_be_bytes(), &blob]
+                    .into_iter()
+                    .map(Cell::Value)
+                    .collect(),
+            };
+            let order = (token, Reverse((clustering, record.version, row)));
+            (order, Entry { token, place: Place { row: row as u64, line: 7 }, record })
+        });
+        let made = made.collect_vec();
+        let expected = made.iter().sorted_by_key(|(order, _)| *order).map(|(_, entry)| entry.clone()).collect_vec();
+
+        for memory in [6_000, 100_000, 1 << 30] {
+            let sorter = Sorter::new(layout.clone(), &Room { memory, dir: std::env::temp_dir() }).unwrap();
+            let mut buffer = sorter.buffer(1);
+            made.iter().for_each(|(_, entry)| sorter.push(&mut buffer, entry).unwrap());
+            sorter.spill(&mut buffer).unwrap();
+            let sorted = sorter.finish().unwrap();
+            assert!(sorted.runs.len() <= 8);
+            let parts = (0..7).flat_map(|part| sorted.read(&Slices::ALL.part(part, 7)).unwrap());
+            assert!(parts.map(Result::unwrap).eq(expected.iter().cloned()), "memory {memory}");
+        }
+    }
+}
