@@ -4,6 +4,7 @@
 mod apply;
 mod batch;
 mod config;
+mod decode;
 mod error;
 mod format;
 mod kafka;
@@ -13,4 +14,5 @@ mod read;
 mod stage;
 mod store;
 mod strategy;
+mod stream;
 mod table;

@@ -1,0 +1,179 @@
+//! The work on one set of partitions, from the rebalance that gave them to the one that takes them away.
+//!
+//! Messages gather in an open chunk. It is sent when it is full, or as soon as Kafka has nothing more at hand,
+//! so a quiet topic sends chunks of one and a backlog full ones. Ranks, running writes and offsets all belong
+//! to the assignment and go with it: a write that outlives it has nowhere to report, and can never commit.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::offsets::{Arrival, Progress, Resume};
+use super::pipeline::Pipeline;
+use super::sink::{Chunk, Sink};
+use crate::decode::Decoder;
+use crate::error::{Error, Result};
+use crate::kafka::{Event, Member, Offsets};
+use crate::model::now;
+
+/// The longest wait in one poll.
+pub const IDLE_POLL: Duration = Duration::from_millis(50);
+
+/// How many chunks are written at once, where their order does not matter.
+const CHUNKS_IN_FLIGHT: usize = 4;
+
+/// A turn ends after this long, so that a stream that never rests cannot hold up commits or a stop.
+const LONGEST_TURN: Duration = Duration::from_millis(100);
+
+/// Pausing throws away what was prefetched, so a writer that is merely busy is waited for instead.
+const PAUSE_AFTER: Duration = Duration::from_secs(2);
+
+const COMMIT_EVERY: Duration = Duration::from_millis(200);
+
+pub struct Assignment<'m> {
+    member: &'m Member,
+    sink: Arc<Sink>,
+    decoder: Decoder,
+    progress: Progress,
+    open: Chunk,
+    /// Each running chunk answers with the offsets that it ends at.
+    pipeline: Pipeline<Offsets>,
+    paused: bool,
+    next_commit: Instant,
+    commit_fault: Option<Error>,
+}
+
+impl<'m> Assignment<'m> {
+    pub fn start(member: &'m Member, sink: Arc<Sink>, places: &[Resume]) -> Result<Self> {
+        let progress = Progress::new(places, sink.ranking.read_back());
+        member.accept(progress.read())?;
+        sink.status.set_reading(places);
+        Ok(Self {
+            member,
+            decoder: sink.decoder(),
+            progress,
+            open: Chunk::default(),
+            pipeline: Pipeline::new(if sink.table.needs.commutes { CHUNKS_IN_FLIGHT } else { 1 }),
+            paused: false,
+            next_commit: Instant::now(),
+            commit_fault: None,
+            sink,
+        })
+    }
+
+    pub fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    /// Does a short stretch of work, and passes on any event that concerns the assignment as a whole.
+    pub fn turn(&mut self) -> Result<Option<Event>> {
+        self.collect(Duration::ZERO)?;
+        if Instant::now() >= self.next_commit {
+            self.commit()?;
+        }
+        self.set_paused(self.open.is_full() && !self.pipeline.has_room())?;
+        let event = self.gather()?;
+        if event.is_none() && !self.open.is_empty() {
+            let patience = if self.open.is_full() && !self.paused { PAUSE_AFTER } else { IDLE_POLL };
+            self.collect(if self.pipeline.has_room() { Duration::ZERO } else { patience })?;
+            self.send();
+        }
+        Ok(event)
+    }
+
+    /// Fills the open chunk until it is full, Kafka has no more at hand, or the turn is over.
+    fn gather(&mut self) -> Result<Option<Event>> {
+        let over = Instant::now() + LONGEST_TURN;
+        loop {
+            match self.member.poll(if self.open.is_empty() { IDLE_POLL } else { Duration::ZERO })? {
+                Some(Event::Message(message)) => match self.progress.arrive(message.partition, message.offset) {
+                    Arrival::New => {
+                        let record = self.decoder.decode(&message, now());
+                        self.open.push(message, record);
+                    }
+                    Arrival::ReadBack => self.decoder.recall(&message),
+                    Arrival::Stray => {}
+                },
+                Some(Event::End { partition, offset }) => {
+                    if self.progress.arrive(partition, offset - 1) == Arrival::New {
+                        self.open.reach(partition, offset);
+                    }
+                }
+                other => return Ok(other),
+            }
+            if self.open.is_full() || Instant::now() >= over {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Stores and commits all that was read. If `patience` runs out first, says what is left undone.
+    pub fn drain(&mut self, patience: Duration) -> Result<Option<String>> {
+        let deadline = Instant::now() + patience;
+        let left = || deadline.saturating_duration_since(Instant::now());
+        self.send();
+        while !self.pipeline.is_empty() && !left().is_zero() {
+            self.collect(left()).inspect_err(|_| self.commit_finished())?;
+            self.send();
+        }
+        self.commit()?;
+        if !self.pipeline.is_empty() {
+            return Ok(Some(format!("not all that was read could be stored within {} s", patience.as_secs())));
+        }
+        Ok(self.commit_fault.as_ref().map(Error::to_string))
+    }
+
+    /// Keeps what was done before a failure, as far as Kafka lets it.
+    pub fn commit_finished(&mut self) {
+        if let Err(error) = self.commit() {
+            tracing::warn!("{}: {error}", self.sink.table.name);
+        }
+    }
+
+    pub fn set_paused(&mut self, paused: bool) -> Result<()> {
+        if std::mem::replace(&mut self.paused, paused) != paused {
+            self.member.set_paused(paused)?;
+        }
+        Ok(())
+    }
+
+    /// Starts to write the open chunk, if there is one and there is room.
+    fn send(&mut self) {
+        if !self.open.is_empty() && self.pipeline.has_room() {
+            self.sink.status.metrics.count_rank_overflows(self.decoder.take_overflows());
+            self.pipeline.start(self.sink.clone().store(std::mem::take(&mut self.open)));
+        }
+    }
+
+    /// Takes in the unbroken run of finished chunks, waiting up to `wait` for the first.
+    fn collect(&mut self, mut wait: Duration) -> Result<()> {
+        while let Some(ends) = self.pipeline.next(std::mem::take(&mut wait))? {
+            self.progress.finish(ends);
+        }
+        Ok(())
+    }
+
+    /// Commits what is finished. After a fault that may pass, the next commit makes up for this one.
+    fn commit(&mut self) -> Result<()> {
+        let offsets = self.progress.uncommitted();
+        if offsets.is_empty() {
+            return Ok(());
+        }
+        let answer = self.member.commit(&offsets);
+        self.next_commit = Instant::now() + COMMIT_EVERY;
+        match answer {
+            Ok(()) => {
+                self.sink.status.note_committed(&offsets);
+                self.progress.acknowledge(offsets);
+                self.commit_fault = None;
+            }
+            Err(passing @ Error::Failed(_)) => {
+                if self.commit_fault.is_none() {
+                    tracing::warn!("{}: {passing}", self.sink.table.name);
+                }
+                self.commit_fault = Some(passing);
+            }
+            Err(lasting) => return Err(lasting),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+//! What a table's consumer tells the endpoints and the summary.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use super::offsets::Resume;
+use super::on_thread;
+use crate::kafka::{Brokers, Offsets};
+use crate::metrics::TableMetrics;
+use crate::model::{Counts, MICROS_PER_SECOND};
+
+const ASK_FOR_ENDS_EVERY: Duration = Duration::from_secs(1);
+
+pub struct Status {
+    pub metrics: TableMetrics,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Why the consumer holds no assignment.
+    absent: Option<String>,
+    /// Why the ends of the partitions could not be had.
+    outage: Option<String>,
+    /// For each partition held, from its commit to its end.
+    backlog: BTreeMap<i32, Range<i64>>,
+    counts: Counts,
+    /// The date of the newest record stored.
+    newest: Option<i64>,
+}
+
+impl Status {
+    pub fn new(metrics: TableMetrics) -> Self {
+        let state = State { absent: Some("not yet in its consumer group".into()), ..State::default() };
+        Self { metrics, state: Mutex::new(state) }
+    }
+
+    pub fn set_reading(&self, places: &[Resume]) {
+        let mut state = self.state();
+        (state.absent, state.outage) = (None, None);
+        state.backlog = places.iter().map(|place| (place.partition, place.at..place.held.end)).collect();
+    }
+
+    pub fn set_absent(&self, reason: String) {
+        let mut state = self.state();
+        state.absent = Some(reason);
+        std::mem::take(&mut state.backlog).into_keys().for_each(|partition| self.metrics.forget_lag(partition));
+    }
+
+    /// Why messages are not being read, if they are not.
+    pub fn absence(&self) -> Option<String> {
+        let state = self.state();
+        state.absent.clone().or_else(|| state.outage.as_ref().map(|cause| format!("stalled: {cause}")))
+    }
+
+    pub fn note_committed(&self, offsets: &Offsets) {
+        for (partition, backlog) in &mut self.state().backlog {
+            backlog.start = offsets.get(partition).copied().unwrap_or(backlog.start);
+        }
+    }
+
+    pub fn count(&self, counts: &Counts, newest: Option<i64>) {
+        self.metrics.count(counts);
+        let mut state = self.state();
+        state.counts += *counts;
+        state.newest = state.newest.max(newest);
+    }
+
+    pub fn counts(&self) -> Counts {
+        self.state().counts
+    }
+
+    /// Brings the gauges up to date, for a scrape.
+    pub fn publish(&self, now: i64) {
+        let state = self.state();
+        for (partition, backlog) in &state.backlog {
+            self.metrics.set_lag(*partition, (backlog.end - backlog.start).max(0));
+        }
+        if let Some(newest) = state.newest {
+            self.metrics.set_newest_age(now.saturating_sub(newest) as f64 / MICROS_PER_SECOND as f64);
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Keeps asking where the held partitions end, so that the lag also grows while the consumer is paused.
+pub async fn watch_ends(brokers: Arc<Brokers>, topic: String, status: Arc<Status>) {
+    loop {
+        tokio::time::sleep(ASK_FOR_ENDS_EVERY).await;
+        let partitions: Vec<i32> = status.state().backlog.keys().copied().collect();
+        let (brokers, topic) = (brokers.clone(), topic.clone());
+        let ends = on_thread(move || brokers.ends(&topic, &partitions)).await;
+        let mut state = status.state();
+        state.outage = ends.as_ref().err().map(ToString::to_string);
+        for (partition, end) in ends.unwrap_or_default() {
+            state.backlog.entry(partition).and_modify(|backlog| backlog.end = end);
+        }
+    }
+}
