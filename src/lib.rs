@@ -1,8 +1,12 @@
 //! Bulk loads and Kafka streams into Cassandra, where the most recently modified record wins.
-#![allow(dead_code, unused_imports)]
+//!
+//! The library is the three programs, in [`cli`], and the trait with which another crate can give
+//! them a strategy of its own, in [`strategy`]. `docs/code.md` follows a record through the rest.
 
+mod admin;
 mod apply;
 mod batch;
+pub mod cli;
 mod config;
 mod decode;
 mod error;
@@ -13,6 +17,6 @@ mod model;
 mod read;
 mod stage;
 mod store;
-mod strategy;
+pub mod strategy;
 mod stream;
 mod table;

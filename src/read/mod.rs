@@ -4,8 +4,6 @@ mod explain;
 
 use itertools::Itertools;
 
-pub use explain::Explanation;
-
 use crate::error::{Error, Result, suggest};
 use crate::model::{Cells, Channel, Datum, JsonRow, StoredRow, ValueOptions, value};
 use crate::store::Store;

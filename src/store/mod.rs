@@ -22,7 +22,7 @@ use scylla::statement::{Consistency, SerialConsistency};
 
 pub use fault::{Fault, Patience, Retry};
 pub use ring::{Replicas, token};
-pub use state::{Entry, State};
+pub use state::Entry;
 pub use write::{Bound, Statements};
 
 use crate::config::{self, CassandraSettings};

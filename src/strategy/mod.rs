@@ -12,7 +12,8 @@ use itertools::Itertools;
 pub use statement::{Condition, Content, Expiry, Stamp, Statement};
 
 use crate::error::{Error, Result};
-use crate::model::{Channel, Outcome, StoredRow, Version};
+use crate::model::Outcome;
+pub use crate::model::{Channel, StoredRow, Version};
 
 /// How a table is written and read.
 pub trait Strategy: Send + Sync {

@@ -104,10 +104,15 @@ impl Contract {
     }
 }
 
+/// The recorded contract, if there is one, whatever it says.
+pub async fn stored(store: &Store, table: &Table) -> Result<Option<Contract>> {
+    let state = store.state(&table.name);
+    if state.exists().await? { state.get("").await } else { Ok(None) }
+}
+
 /// The recorded contract, if there is one; an error if the table's settings differ. Writes nothing.
 pub async fn recorded(store: &Store, table: &Table) -> Result<Option<Contract>> {
-    let state = store.state(&table.name);
-    let recorded = if state.exists().await? { state.get::<Contract>("").await? } else { None };
+    let recorded = stored(store, table).await?;
     recorded.as_ref().map(|recorded| Contract::of(table).check(recorded, table)).transpose()?;
     Ok(recorded)
 }

@@ -27,11 +27,17 @@ impl Table {
     pub async fn open(store: &Store, config: &Config, strategies: &Strategies, name: &TableName) -> Result<Arc<Self>> {
         let settings = config.table(name)?.clone();
         let within = |error: Error| error.within(format_args!("table {name}"));
-        let strategy = strategies.find(settings.strategy.as_deref()).map_err(within)?;
+        let strategy = Self::strategy_of(config, strategies, name)?;
         let shape = store.shape(name).await?;
         let layout = Arc::new(layout::bind(&shape, &settings, strategy.as_ref(), strategies).map_err(within)?);
         let needs = strategy.needs();
         Ok(Arc::new(Self { name: name.clone(), settings, shape, layout, strategy, needs }))
+    }
+
+    /// The strategy that the configuration gives a table.
+    pub fn strategy_of(config: &Config, strategies: &Strategies, name: &TableName) -> Result<Arc<dyn Strategy>> {
+        let chosen = config.table(name)?.strategy.as_deref();
+        strategies.find(chosen).map_err(|error| error.within(format_args!("table {name}")))
     }
 
     /// Whether every record must have every mapped column.
@@ -51,6 +57,11 @@ impl Table {
         let demands = Demands { dates: self.needs.dates, whole_rows: self.whole_rows() };
         let mapping = Mapping::new(self.layout.clone(), &self.settings, channel, demands);
         mapping.map(Arc::new).map_err(|error| error.within(format_args!("table {}", self.name)))
+    }
+
+    /// Finds what would stop either writer at its start.
+    pub fn check_mappings(&self) -> Result<()> {
+        self.settings.channels().try_for_each(|channel| self.mapping(channel).map(drop))
     }
 
     /// The outcomes that a writer cannot tell unless it reads the table.

@@ -1,0 +1,9 @@
+//! The `lastword` program, with the strategies that come with lastword.
+
+use std::process::ExitCode;
+
+use lastword::strategy::Strategies;
+
+fn main() -> ExitCode {
+    lastword::cli::lastword(&Strategies::built_in())
+}

@@ -1,0 +1,129 @@
+//! `lastword` and its subcommands.
+
+use serde_json::json;
+
+use super::args::{self, Common, EXIT_CODES};
+use super::{Ending, output};
+use crate::admin::{self, Initialised, Verdict};
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::model::TableName;
+use crate::read;
+use crate::strategy::Strategies;
+
+/// Sets up, examines and reads tables that batch-loader and stream-consumer write.
+#[derive(clap::Parser)]
+#[command(name = "lastword", version, after_help = EXIT_CODES)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Add lastword's own table to the keyspace, and record each table's contract
+    Init(Init),
+    /// Try every server, table, topic and mapping, and say how to mend each fault
+    Check,
+    /// Print one row as JSON, or null
+    Get(Get),
+}
+
+#[derive(clap::Args)]
+struct Init {
+    /// [default: every configured table]
+    #[arg(value_name = "KS.T")]
+    table: Option<TableName>,
+    /// Change a contract that differs; writers with the old settings stop within a minute
+    #[arg(long)]
+    replace: bool,
+}
+
+#[derive(clap::Args)]
+struct Get {
+    /// The table to read
+    #[arg(value_name = "KS.T")]
+    table: TableName,
+    /// Each column of the primary key
+    #[arg(required = true, value_name = "COLUMN=VALUE", value_parser = key_part)]
+    key: Vec<(String, String)>,
+    /// Add each cell's date, rank and channel
+    #[arg(long)]
+    explain: bool,
+}
+
+fn key_part(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("expected COLUMN=VALUE, such as id=1")
+}
+
+impl Args {
+    pub async fn run(self, strategies: &Strategies) -> Result<Ending> {
+        let (config, json) = (|| Config::load(&self.common.config), self.common.json);
+        match &self.command {
+            Command::Init(init) => init.run(&config()?, strategies, json).await,
+            Command::Check => check(&config()?, strategies, json).await,
+            Command::Get(get) => get.run(&config()?, strategies, json).await,
+        }
+    }
+}
+
+impl Init {
+    async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<Ending> {
+        let names = self.table.as_ref().map_or_else(|| config.tables.keys().collect(), |name| vec![name]);
+        if names.is_empty() {
+            return Err(Error::Usage("no table is configured; add a section such as [tables.\"shop.person\"]".into()));
+        }
+        let (store, tables) = args::open(config, strategies, names).await?;
+        let mut done = Vec::new();
+        for table in &tables {
+            let contract = admin::init(&store, table, self.replace).await?;
+            let (name, strategy) = (table.name.to_string(), table.strategy.name());
+            let what = match contract {
+                Initialised::Recorded => "is recorded",
+                Initialised::Unchanged => "was recorded already",
+                Initialised::Replaced => "is replaced",
+            };
+            if !json {
+                output::line(format_args!("{name}: the contract for the strategy `{strategy}` {what}"))?;
+            }
+            done.push(json!({ "table": name, "strategy": strategy, "contract": contract }));
+        }
+        if json {
+            output::json(&json!({ "format": 1, "tables": done }))?;
+        }
+        Ok(Ending::Clean)
+    }
+}
+
+async fn check(config: &Config, strategies: &Strategies, json: bool) -> Result<Ending> {
+    let findings = admin::check(config, strategies).await;
+    let faults = findings.iter().filter(|finding| finding.verdict == Verdict::Fault).count();
+    if json {
+        output::json(&json!({ "format": 1, "faults": faults, "findings": findings }))?;
+    } else {
+        for finding in &findings {
+            let verdict = match finding.verdict {
+                Verdict::Ok => "ok",
+                Verdict::Note => "note",
+                Verdict::Fault => "FAULT",
+            };
+            output::line(format_args!("{verdict:<6}{}: {}", finding.subject, finding.message))?;
+        }
+    }
+    Ok(if faults == 0 { Ending::Clean } else { Ending::Flawed })
+}
+
+impl Get {
+    async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<Ending> {
+        let (store, table) = args::open_one(config, strategies, &self.table).await?;
+        let found = read::get(&store, &table, &self.key).await?;
+        match (self.explain, json) {
+            (false, _) => output::json(&found.row()?),
+            (true, true) => output::json(&found.explain()?),
+            (true, false) => output::pretty_json(&found.explain()?),
+        }?;
+        Ok(Ending::Clean)
+    }
+}

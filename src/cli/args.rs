@@ -1,0 +1,85 @@
+//! Arguments that several commands share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytesize::ByteSize;
+use futures::future::try_join_all;
+use itertools::Itertools;
+
+use crate::config::Config;
+use crate::error::Result;
+use crate::model::{Datum, Precision, TableName, Ticks, TimeSpelling, time};
+use crate::stage::Room;
+use crate::store::Store;
+use crate::strategy::Strategies;
+use crate::table::Table;
+
+pub const EXIT_CODES: &str = "\
+Exit codes:
+  0  done
+  1  a difference or a fault was found
+  2  wrong usage or configuration
+  3  refused by a guard; nothing was written
+  4  could not finish; safe to run again";
+
+const LEAST_MEMORY: ByteSize = ByteSize::mib(1);
+
+#[derive(clap::Args)]
+pub struct Common {
+    /// The configuration file
+    #[arg(long, global = true, value_name = "FILE", default_value = "lastword.toml")]
+    pub config: PathBuf,
+    /// Print the result as one JSON object
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Staging {
+    /// The memory for sorting and buffering rows; the rest goes to disk
+    #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = memory)]
+    memory: usize,
+    /// The folder for staged rows [default: the system's temporary folder]
+    #[arg(long, value_name = "DIR")]
+    stage_dir: Option<PathBuf>,
+}
+
+impl Staging {
+    pub fn room(&self) -> Room {
+        Room { memory: self.memory, dir: self.stage_dir.clone().unwrap_or_else(std::env::temp_dir) }
+    }
+}
+
+fn memory(text: &str) -> Result<usize, &'static str> {
+    let size = text.parse::<ByteSize>().ok().filter(|size| *size >= LEAST_MEMORY);
+    size.and_then(|size| size.as_u64().try_into().ok()).ok_or("expected a size of 1MiB or more, such as 256MiB")
+}
+
+/// A time with its zone, in microseconds since 1970.
+pub fn instant(text: &str) -> Result<i64, &'static str> {
+    let ticks = Ticks { precision: Precision::Us, timezone: chrono_tz::UTC };
+    time::record_date(&Datum::Text(text.into()), &TimeSpelling::default(), ticks)
+        .map_err(|_| "expected a time with its zone, such as 2024-03-01T02:00:00Z")
+}
+
+/// Connects, and opens the named tables.
+pub async fn open<'a>(
+    config: &Config,
+    strategies: &Strategies,
+    names: impl IntoIterator<Item = &'a TableName>,
+) -> Result<(Arc<Store>, Vec<Arc<Table>>)> {
+    let names = names.into_iter().unique().collect_vec();
+    // A mistake in the configuration is reported even while the cluster is away.
+    for name in &names {
+        Table::strategy_of(config, strategies, name)?;
+    }
+    let store = Store::connect(&config.cassandra).await?;
+    let tables = try_join_all(names.into_iter().map(|name| Table::open(&store, config, strategies, name))).await?;
+    Ok((store, tables))
+}
+
+pub async fn open_one(config: &Config, strategies: &Strategies, name: &TableName) -> Result<(Arc<Store>, Arc<Table>)> {
+    let (store, mut tables) = open(config, strategies, [name]).await?;
+    Ok((store, tables.remove(0)))
+}

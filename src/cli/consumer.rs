@@ -1,0 +1,86 @@
+//! `stream-consumer`.
+
+use std::net::SocketAddr;
+use std::time::Instant;
+
+use itertools::Itertools;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::args::{self, Common, EXIT_CODES};
+use super::summary::Summary;
+use super::{Ending, output};
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::model::TableName;
+use crate::strategy::Strategies;
+use crate::stream::{self, ConsumeOptions};
+
+/// Writes Kafka topics to Cassandra tables, where the most recently modified record wins.
+///
+/// An offset is committed only after its record is stored. SIGTERM or Ctrl-C drains and ends.
+#[derive(clap::Parser)]
+#[command(name = "stream-consumer", version, after_help = EXIT_CODES)]
+pub struct Args {
+    /// A table to write; may be repeated [default: every table with a stream section]
+    #[arg(long = "table", value_name = "KS.T")]
+    tables: Vec<TableName>,
+    /// End once everything that was in the topics at the start is stored
+    #[arg(long)]
+    until_caught_up: bool,
+    /// Start from the messages of this time, whatever has been committed
+    #[arg(long, value_name = "TIME", value_parser = args::instant)]
+    from: Option<i64>,
+    /// Serve /metrics, /healthz and /readyz on this address, such as 127.0.0.1:9464
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<SocketAddr>,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Args {
+    pub async fn run(self, strategies: &Strategies) -> Result<Ending> {
+        let started = Instant::now();
+        let stop = stop_on_signal()?;
+        let config = Config::load(&self.common.config)?;
+        let (store, tables) = args::open(&config, strategies, self.chosen(&config)?).await?;
+        let unknowable = tables.iter().flat_map(|table| table.unknowable()).collect();
+        let options = ConsumeOptions { until_caught_up: self.until_caught_up, from: self.from, listen: self.listen };
+        let (counts, ended) = stream::consume(store, config.kafka()?, tables, options, stop).await;
+        if ended.is_err() && counts.total() == 0 {
+            return ended.map(|()| Ending::Clean);
+        }
+        let summary = Summary { counts, unknowable, swept: 0, took: started.elapsed() };
+        let printed = if self.common.json { output::json(&summary.to_json()) } else { summary.print() };
+        ended.and(printed).map(|()| Ending::Clean)
+    }
+
+    fn chosen<'a>(&'a self, config: &'a Config) -> Result<Vec<&'a TableName>> {
+        let remedy = |name: &dyn std::fmt::Display| format!("add [tables.'{name}'.stream] with topic = \"...\"");
+        for name in &self.tables {
+            if config.table(name)?.stream.is_none() {
+                return Err(Error::Usage(format!("table {name} has no stream; {}", remedy(name))));
+            }
+        }
+        let wanted = |name: &TableName| self.tables.is_empty() || self.tables.contains(name);
+        let streams = config.tables.iter().filter(|(name, table)| table.stream.is_some() && wanted(name));
+        let names = streams.map(|(name, _)| name).collect_vec();
+        if names.is_empty() {
+            return Err(Error::Usage(format!("no table has a stream; {}", remedy(&"KEYSPACE.TABLE"))));
+        }
+        Ok(names)
+    }
+}
+
+fn stop_on_signal() -> Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let mut signals = signal(kind).map_err(|error| Error::Failed(format!("cannot listen for signals: {error}")))?;
+        let stop = stop.clone();
+        tokio::spawn(async move {
+            signals.recv().await;
+            stop.cancel();
+        });
+    }
+    Ok(stop)
+}
