@@ -15,4 +15,5 @@ mod monitoring;
 mod order;
 mod schema;
 mod servers;
+mod stream_faults;
 mod types;

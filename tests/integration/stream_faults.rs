@@ -1,0 +1,180 @@
+//! `stream-consumer` where offsets are hard: transactions, retention, frozen members and refused dead letters.
+
+use std::time::Duration;
+
+use rdkafka::ClientConfig;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::*;
+
+const WAIT: Duration = Duration::from_secs(60);
+
+fn record(id: i32, v: &str) -> Value {
+    json!({"id": id, "v": v, "at": T1})
+}
+
+fn message(id: i32) -> Message {
+    Message::json(&record(id, "x"))
+}
+
+fn client(t: &Table) -> ClientConfig {
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", &t.sandbox.addresses.kafka).set("enable.metrics.push", "false");
+    config
+}
+
+fn signal(process: &Process, signal: Signal) {
+    kill_process(Pid::from_raw(process.id().cast_signed()).unwrap(), signal).unwrap();
+}
+
+/// Creates the table's dead-letter topic with a limit of size.
+fn limit_dead_letters(t: &Table, bytes: &str) {
+    let admin: AdminClient<_> = client(t).create().unwrap();
+    let topic = NewTopic::new(&t.dead_letters.name, 1, TopicReplication::Fixed(1)).set("max.message.bytes", bytes);
+    block_on(admin.create_topics([&topic], &AdminOptions::new())).unwrap().remove(0).unwrap();
+}
+
+#[test]
+fn aborted_records_are_neither_written_nor_ranked_and_markers_are_committed() {
+    let t = Table::new(ID_AND_V);
+    let producer: BaseProducer = client(&t).set("transactional.id", &t.topic.name).create().unwrap();
+    producer.init_transactions(WAIT).unwrap();
+    let begin = |records: &[Value]| {
+        producer.begin_transaction().unwrap();
+        for record in records {
+            producer.send(BaseRecord::<(), _>::to(&t.topic.name).payload(&record.to_string())).unwrap();
+        }
+        producer.flush(WAIT).unwrap();
+    };
+
+    // Offsets 1 and 4 are markers, and the transaction at 5 is still open.
+    begin(&[record(1, "z")]);
+    producer.commit_transaction(WAIT).unwrap();
+    begin(&[record(1, "aborted"), record(2, "aborted")]);
+    producer.abort_transaction(WAIT).unwrap();
+    begin(&[record(1, "a")]);
+    t.consume().counts(json!({"read": 1}));
+    assert_eq!(t.committed(), [5]);
+    assert_eq!(t.rows(), [json!({"id": 1, "v": "z"})]);
+
+    producer.commit_transaction(WAIT).unwrap();
+    let consumer = t.consumer().spawn();
+    eventually("the last marker is committed", || t.committed() == [7]);
+    consumer.terminate().ok().counts(json!({"read": 1}));
+    assert_eq!(t.rows(), [json!({"id": 1, "v": "a"})]);
+    assert_eq!(t.value("WRITETIME(v)", 1), micros(T1) + 2);
+}
+
+#[test]
+fn retention_may_take_what_is_committed() {
+    let t = Table::new(ID_AND_V);
+    t.topic.send((0..4).map(message));
+    t.topic.forget_before(1);
+    t.consume().counts(json!({"read": 3}));
+    t.topic.forget_before(4);
+    t.consume().counts(json!({"read": 0}));
+    t.stream(&[record(4, "x")]);
+    assert_eq!(t.committed(), [5]);
+}
+
+#[test]
+fn retention_that_overtakes_a_running_consumer_stops_it() {
+    let t = Table::new(ID_AND_V);
+    t.sandbox.configure("kafka.properties.'session.timeout.ms' = '60000'");
+    t.topic.send([message(0)]);
+    let consumer = t.consumer().spawn();
+    eventually("the first record is committed", || t.committed() == [1]);
+    signal(&consumer, Signal::STOP);
+    // A fetch that was already waiting may still bring the first of these, but not the others.
+    (1..5).for_each(|id| t.topic.send([message(id)]));
+    t.topic.forget_before(4);
+    signal(&consumer, Signal::CONT);
+    consumer.wait().exits(2).says(&["retention", "--from", &t.topic.name]);
+    assert!(t.committed() < vec![4]);
+    assert_eq!(t.row(4), Value::Null);
+}
+
+#[test]
+fn a_member_that_wakes_with_old_writes_does_not_move_the_commit_back() {
+    const TOTAL: i32 = 30_000;
+    let t = Table::new(ID_AND_V);
+    t.topic.send((0..TOTAL).map(message));
+    let sleeper = t.consumer().spawn();
+    eventually("the first row is stored", || !t.row(0).is_null());
+    signal(&sleeper, Signal::STOP);
+
+    t.topic.send([Message::json(&record(TOTAL - 1, "a"))]);
+    let end = i64::from(TOTAL) + 1;
+    t.consume();
+    assert_eq!(t.committed(), [end]);
+
+    signal(&sleeper, Signal::CONT);
+    eventually("the partition has come back", || {
+        assert_eq!(t.committed(), [end]);
+        sleeper.stderr().matches("reading partitions [0]").count() >= 2
+    });
+    t.topic.send([message(TOTAL)]);
+    eventually("it goes on", || t.committed() == [end + 1]);
+    sleeper.terminate().ok();
+    assert_eq!(t.value("v", TOTAL - 1), "a");
+    assert_eq!(t.rows().len(), TOTAL as usize + 1);
+}
+
+#[test]
+fn it_catches_up_while_another_member_holds_partitions() {
+    let t = Table::create(&Sandbox::new(), "t", ID_AND_V, 2);
+    let other = t.consumer().spawn();
+    eventually("the other member reads", || t.topic.members(&t.group()) == 1);
+    t.topic.send((0..10_000).map(|id| message(id).partition(id % 2)));
+    t.consume();
+    assert_eq!(t.committed(), [5000, 5000]);
+    other.terminate().ok();
+}
+
+#[test]
+fn a_dead_letter_keeps_its_headers_and_timestamp() {
+    let t = Table::new(ID_AND_V);
+    let producer: BaseProducer = client(&t).create().unwrap();
+    let headers = OwnedHeaders::new().insert(Header { key: "trace", value: Some("abc") });
+    let undated = BaseRecord::<(), _>::to(&t.topic.name).payload(r#"{"id": 1}"#);
+    producer.send(undated.headers(headers).timestamp(micros(T2) / 1000)).unwrap();
+    producer.flush(WAIT).unwrap();
+    t.consume().counts(json!({"rejected": 1}));
+
+    let [letter] = &t.dead_letters.read()[..] else { panic!("expected one dead letter") };
+    assert_eq!(letter.timestamp, Some(micros(T2) / 1000));
+    let expected =
+        [("trace", "abc"), ("lastword.cause", "date"), ("lastword.table", &t.name), ("lastword.format", "1")];
+    for (name, value) in expected {
+        assert_eq!(letter.headers[name], value);
+    }
+}
+
+#[test]
+fn dead_letters_that_fit_only_one_by_one_all_arrive() {
+    let t = Table::new(ID_AND_V);
+    limit_dead_letters(&t, "2000");
+    t.topic.send((0..5).map(|_| Message::new("?".repeat(1000))));
+    t.consume().counts(json!({"rejected": 5}));
+    assert_eq!(t.dead_letters.read().len(), 5);
+}
+
+#[test]
+fn a_dead_letter_that_cannot_be_delivered_stops_only_its_table() {
+    let sandbox = Sandbox::new();
+    let [stuck, sound] = ["a", "b"].map(|name| Table::create(&sandbox, name, ID_AND_V, 1));
+    limit_dead_letters(&stuck, "2000");
+    stuck.stream(&[record(0, "x")]);
+    stuck.topic.send([Message::new("?".repeat(5000)), message(2)]);
+
+    let consumer = sandbox.program("stream-consumer").args(&["--listen", "127.0.0.1:0"]).spawn();
+    eventually("the stop shows", || consumer.get("/readyz").1.contains(&format!("{}: stopped", stuck.name)));
+    assert_eq!(consumer.get("/readyz").0, 503);
+    sound.topic.send([message(1)]);
+    eventually("the other table goes on", || sound.committed() == [1]);
+    consumer.terminate().exits(2).says(&["offset 1 of partition 0", "max.message.bytes"]);
+    assert_eq!(stuck.committed(), [1]);
+}
