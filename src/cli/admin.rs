@@ -29,6 +29,8 @@ enum Command {
     Check,
     /// Print one row as JSON, or null
     Get(Get),
+    /// Show a late file losing to a newer change, on real servers
+    Demo(super::demo::Demo),
 }
 
 #[derive(clap::Args)]
@@ -65,6 +67,7 @@ impl Args {
             Command::Init(init) => init.run(&config()?, strategies, json).await,
             Command::Check => check(&config()?, strategies, json).await,
             Command::Get(get) => get.run(&config()?, strategies, json).await,
+            Command::Demo(demo) => demo.run(strategies, json).await,
         }
     }
 }

@@ -3,6 +3,7 @@
 mod admin;
 mod args;
 mod consumer;
+mod demo;
 mod loader;
 mod output;
 mod summary;

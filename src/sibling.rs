@@ -1,0 +1,47 @@
+//! Runs the two writers as their users do: as processes, from the folder that holds this program.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Stdio;
+
+use tokio::process::Command;
+
+use crate::error::{Error, Result};
+
+#[derive(Debug, Clone, Copy)]
+pub enum Sibling {
+    BatchLoader,
+    StreamConsumer,
+}
+
+impl Sibling {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::BatchLoader => "batch-loader",
+            Self::StreamConsumer => "stream-consumer",
+        }
+    }
+
+    /// Runs the program in `folder` to its end, and returns its JSON summary. Its failure becomes an error
+    /// of the same exit code, with its log. Dropping the future kills it.
+    pub async fn run(self, folder: &Path, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<serde_json::Value> {
+        let name = self.name();
+        let own = std::env::current_exe().map_err(|error| Error::Failed(format!("cannot find {name}: {error}")))?;
+        let path = own.with_file_name(name);
+        let mut command = Command::new(&path);
+        command.args(args).arg("--json").current_dir(folder).stdin(Stdio::null()).kill_on_drop(true);
+        let output = command.output().await.map_err(|error| {
+            let path = path.display();
+            Error::Usage(format!("cannot run {path}: {error}; build or install the three programs in one folder"))
+        })?;
+        let log = String::from_utf8_lossy(&output.stderr);
+        let failure = format!("{name} ended with {}:\n{}", output.status, log.trim_end());
+        match output.status.code() {
+            Some(0) => serde_json::from_slice(&output.stdout)
+                .map_err(|error| Error::Failed(format!("cannot read the summary of {name}: {error}"))),
+            Some(2) => Err(Error::Usage(failure)),
+            Some(3) => Err(Error::Refused(failure)),
+            _ => Err(Error::Failed(failure)),
+        }
+    }
+}
