@@ -30,6 +30,7 @@ pub struct Chunk {
     pub(super) bytes: Vec<u8>,
     /// Each row's line, and its place in `bytes`.
     pub(super) rows: Vec<(u64, Range<usize>)>,
+    /// How many rows come before it, over all files.
     pub(super) first_row: u64,
     pub(super) input_bytes: u64,
 }
@@ -59,11 +60,6 @@ impl Chunk {
     /// The input that this chunk stands for. Over all chunks it adds up to the size of the files.
     pub fn input_bytes(&self) -> u64 {
         self.input_bytes
-    }
-
-    /// How many rows come before it, over all files.
-    pub fn first_row(&self) -> u64 {
-        self.first_row
     }
 
     /// Hands over each row in order, and stops if `each` fails.

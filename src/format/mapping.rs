@@ -182,9 +182,8 @@ impl Mapping {
         let tick = date.as_ref().ok().and_then(|date| Some(self.rules.ticks.floor((*date)?)));
         // A value is seldom longer than its text plus a length and the widest fixed type.
         let text_bytes: usize = slots.iter().flatten().filter_map(Datum::as_text).map(str::len).sum();
-        let mut buffer = Vec::with_capacity(text_bytes + 12 * self.layout.columns.len());
-        let delete = known_delete || self.is_delete(slots, &mut buffer);
-        let mut cells = Cells::from_bytes(buffer);
+        let mut cells = Cells::with_capacity(text_bytes + 12 * self.layout.columns.len());
+        let delete = known_delete || self.is_delete(slots, &mut cells);
         self.push_key(slots, &mut cells).map_err(|reject| Rejected { reject, key: None, tick })?;
         match date.and_then(|date| if delete { Ok(None) } else { self.push_data(slots, date, &mut cells) }) {
             Ok(expires) => Ok(Record { version: tick.unwrap_or(0), channel: self.channel, delete, expires, cells }),
@@ -194,7 +193,7 @@ impl Mapping {
         }
     }
 
-    fn is_delete(&self, slots: &[Option<Datum<'_>>], scratch: &mut Vec<u8>) -> bool {
+    fn is_delete(&self, slots: &[Option<Datum<'_>>], scratch: &mut Cells) -> bool {
         let Some((slot, equals)) = &self.delete_when else { return false };
         slots[*slot].as_ref().is_some_and(|mark| says(mark, equals, scratch))
     }
@@ -250,13 +249,19 @@ impl Mapping {
 }
 
 /// Whether a delete mark has the value `equals`. Spreadsheets change letter case, and databases spell booleans
-/// in many ways; a mark that went unseen would write the row that it should remove. `scratch` is left empty.
-fn says(mark: &Datum<'_>, equals: &str, scratch: &mut Vec<u8>) -> bool {
+/// in many ways; a mark that went unseen would write the row that it should remove. `scratch` is left as it was.
+fn says(mark: &Datum<'_>, equals: &str, scratch: &mut Cells) -> bool {
     let Some(text) = mark.as_text() else { return false };
     if text.trim().eq_ignore_ascii_case(equals.trim()) {
         return true;
     }
     let Ok(expected) = equals.parse::<bool>() else { return false };
-    value::encode(mark, &CqlType::Boolean, &ValueOptions::default(), scratch) == Ok(true)
-        && scratch.pop() == Some(u8::from(expected))
+    let mut flag = None;
+    let read = scratch.push_with(|out| {
+        value::encode(mark, &CqlType::Boolean, &ValueOptions::default(), out).map(|stored| {
+            flag = out.last().filter(|_| stored).map(|byte| *byte != 0);
+            false
+        })
+    });
+    read.is_ok() && flag == Some(expected)
 }

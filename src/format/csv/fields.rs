@@ -23,6 +23,7 @@ impl<'a> Fields<'a> {
 /// Splits rows at one delimiter.
 pub struct Splitter {
     delimiter: u8,
+    padded: bool,
     parser: Reader,
     unquoted: Vec<u8>,
     places: Vec<Option<Range<usize>>>,
@@ -33,7 +34,17 @@ impl Splitter {
         let mut parser = ReaderBuilder::new().delimiter(delimiter).build();
         // The parser drops a byte-order mark from its first input, which must not depend on where a chunk starts.
         parser.read_field(b"\n", &mut [0]);
-        Self { delimiter, parser, unquoted: Vec::new(), places: Vec::new() }
+        Self { delimiter, padded: false, parser, unquoted: Vec::new(), places: Vec::new() }
+    }
+
+    /// If `padded`, one space after a delimiter belongs to the delimiter.
+    pub fn padded(self, padded: bool) -> Self {
+        Self { padded, ..self }
+    }
+
+    /// How many of the first bytes of the field at `position` are padding.
+    fn padding(&self, position: usize, raw: &[u8]) -> usize {
+        usize::from(self.padded && position > 0 && raw.starts_with(b" "))
     }
 
     /// Splits a whole row that has no line break at its end, and keeps the first `most` fields.
@@ -45,6 +56,7 @@ impl Splitter {
         let (mut start, mut count) = (0, 0);
         for end in memchr_iter(self.delimiter, row.as_bytes()).chain([row.len()]) {
             if count < most {
+                start += self.padding(count, &row.as_bytes()[start..end]);
                 self.places.push((start < end).then_some(start..end));
             }
             (start, count) = (end + 1, count + 1);
@@ -54,7 +66,7 @@ impl Splitter {
 
     fn unquote(&mut self, mut rest: &[u8], most: usize) -> Result<Fields<'_>, String> {
         self.unquoted.resize(self.unquoted.len().max(rest.len() + 1), 0);
-        let (mut start, mut count, mut stray, mut more) = (0, 0, None, true);
+        let (mut start, mut count, mut fault, mut more) = (0, 0, None, true);
         while more {
             let (result, read, written) = match rest {
                 [] => (ReadFieldResult::InputEmpty, 0, 0),
@@ -67,17 +79,24 @@ impl Splitter {
             if raw.starts_with(b"\"") {
                 let quotes = memchr_iter(b'"', &self.unquoted[start..end]).count();
                 if !raw.ends_with(b"\"") || raw.len() != written + quotes + 2 {
-                    stray.get_or_insert(count + 1);
+                    fault.get_or_insert((
+                        count + 1,
+                        "goes on after its closing quote; write a quote inside a value as \"\"",
+                    ));
                 }
             }
+            let padding = self.padding(count, raw);
+            if padding > 0 && raw[padding..].starts_with(b"\"") {
+                fault.get_or_insert((count + 1, "has a space before its opening quote; remove the space"));
+            }
             if count < most {
-                self.places.push((!raw.is_empty()).then_some(start..end));
+                self.places.push((raw.len() > padding).then_some(start + padding..end));
             }
             (rest, start, count) = (&rest[read..], end, count + 1);
         }
         self.parser.read_field(b"\n", &mut [0]);
-        if let Some(field) = stray {
-            return Err(format!("field {field} goes on after its closing quote; write a quote inside a value as \"\""));
+        if let Some((field, fault)) = fault {
+            return Err(format!("field {field} {fault}"));
         }
         let text = str::from_utf8(&self.unquoted[..start]).map_err(|error| error.to_string())?;
         Ok(Fields { text, places: &self.places, count })

@@ -38,6 +38,13 @@ pub struct Header {
     pub(super) positions: Vec<Option<usize>>,
 }
 
+impl Header {
+    /// Whether a space follows every delimiter, as in `id, name, phone`. The rows are then read that way too.
+    pub(super) fn is_padded(&self) -> bool {
+        self.raw.split(|byte| *byte == self.delimiter).skip(1).all(|name| name.starts_with(b" "))
+    }
+}
+
 /// A line tried as the header, with one delimiter.
 struct Candidate {
     header: Header,

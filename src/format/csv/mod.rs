@@ -19,7 +19,7 @@ pub struct RowReader<'a> {
 
 impl<'a> RowReader<'a> {
     pub fn new(mapping: &'a Mapping, header: &'a Header) -> Self {
-        Self { mapping, header, splitter: Splitter::new(header.delimiter) }
+        Self { mapping, header, splitter: Splitter::new(header.delimiter).padded(header.is_padded()) }
     }
 
     pub fn read(&mut self, row: &[u8], now: i64) -> Result<Record, Rejected> {

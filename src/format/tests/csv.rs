@@ -59,6 +59,15 @@ fn a_bad_row_is_rejected_with_its_bytes_and_shifts_nothing() {
 }
 
 #[test]
+fn a_space_after_each_delimiter_is_padding_if_the_header_has_it_too() {
+    let table = Fixture::new("");
+    let rows = table.rows("id, full_name, phone\n1, Ann, \n2,\" Bo\",  5\n3, ,\"\"\n4, \"Cy\", 5");
+    assert_eq!(rows[..3], [r#"1 "Ann" null"#, r#"2 " Bo" " 5""#, r#"3 null """#]);
+    assert_has(&rows[3], &["field 2", "space before its opening quote"]);
+    assert_eq!(table.rows("id,full_name, phone\n1, Ann, "), [r#"1 " Ann" " ""#]);
+}
+
+#[test]
 fn an_empty_file_has_no_rows() {
     for file in ["", "\u{feff}", "\n\r\n", ",,\n", "id,phone", "id,phone\n"] {
         assert_eq!(Fixture::new("").rows(file), [""; 0], "{file:?}");

@@ -88,7 +88,7 @@ impl Fixture {
     fn cut(&self, format: Option<FileFormat>, mut input: impl Read, chunk_bytes: usize) -> Result<Vec<Seen>> {
         let mut seen = Vec::new();
         let mut each = |chunk: Chunk| {
-            assert_eq!(chunk.first_row(), seen.len() as u64);
+            assert_eq!(chunk.first_row, seen.len() as u64);
             chunk.convert(NOW, &mut |row| {
                 let (line, raw) = (row.origin.line, row.origin.raw.to_vec());
                 seen.push(Seen { number: row.number, line, raw, record: row.record });

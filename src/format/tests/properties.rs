@@ -73,7 +73,7 @@ proptest! {
 
     #[test]
     fn any_bytes_give_the_same_answer_at_any_chunk_size(
-        start in select(&["", "id,phone\n", "phone;id\n", "id\n", "{\"id\":1,"][..]),
+        start in select(&["", "id,phone\n", "phone; id\n", "id\n", "{\"id\":1,"][..]),
         noise in noise(),
         chunk_bytes in 0..40_usize,
     ) {
