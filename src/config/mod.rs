@@ -12,7 +12,9 @@ use serde::Deserialize;
 
 pub use column::{ColumnSetting, Feed};
 pub use servers::{CassandraSettings, Consistency, KafkaSettings, SerialConsistency};
-pub use table::{Absent, BatchSettings, DateField, FileFormat, Nulls, OnNull, StreamSettings, TableSettings, Ttl};
+pub use table::{
+    Absent, BatchSettings, DateField, FileFormat, MessageFormat, Nulls, OnNull, StreamSettings, TableSettings, Ttl,
+};
 
 use crate::error::{Error, Result, suggest};
 use crate::model::TableName;

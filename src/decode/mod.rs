@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use self::ranks::Window;
-use crate::config::{OnNull, TableSettings};
+use crate::config::{MessageFormat, OnNull, TableSettings};
 use crate::format::{Mapping, MessageReader, Rejected};
 use crate::kafka::Message;
 use crate::model::{Cause, Precision, Record, Reject, Ticks};
@@ -59,9 +59,13 @@ pub struct Decoder {
 impl Decoder {
     /// `key_len` is the number of columns in a record's key.
     pub fn new(mapping: Arc<Mapping>, settings: &TableSettings, key_len: usize, ranking: Ranking) -> Self {
+        let (format, on_null) =
+            settings.stream.as_ref().map(|stream| (stream.format, stream.on_null)).unwrap_or_default();
         Self {
-            reader: MessageReader::new(mapping),
-            on_null: settings.stream.as_ref().map(|stream| stream.on_null).unwrap_or_default(),
+            reader: match format {
+                MessageFormat::Json => MessageReader::new(mapping),
+            },
+            on_null,
             ticks: settings.ticks(),
             key_len,
             ranking,
