@@ -13,6 +13,7 @@ mod demo;
 mod error;
 mod format;
 mod kafka;
+mod merge;
 mod metrics;
 mod model;
 mod read;

@@ -5,8 +5,8 @@ use tokio::task::block_in_place;
 
 use super::foreign;
 use crate::config::{Config, StreamSettings};
+use crate::decode::{Decoder, Ranking};
 use crate::error::{Error, Result};
-use crate::format::MessageReader;
 use crate::kafka::{Brokers, Message};
 use crate::model::{Channel, TableName, now};
 use crate::store::Store;
@@ -94,6 +94,9 @@ async fn check_table(found: &mut Findings, store: &Store, table: &Table) {
             format!("the strategy `{strategy}` can serve it; {columns} columns are mapped"),
         );
     }
+    if table.needs.dates && !table.is_dated(Channel::Batch) {
+        found.add(Verdict::Note, subject, "its files have no `modified`, so they can be loaded only with --as-of");
+    }
     if table.shape.default_ttl > 0 {
         let message = "its default_time_to_live counts from each write, so a replay extends it; \
                        set `ttl` to count from the record's date";
@@ -118,26 +121,22 @@ fn check_topic(found: &mut Findings, brokers: &Brokers, stream: &StreamSettings,
         Some(None) => return found.add(Verdict::Fault, subject, "it does not exist; create it, or mend `topic`"),
         Some(Some(count)) => found.add(Verdict::Ok, subject, format!("it exists; partitions: {count}")),
     }
-    let Some(mapping) = table.and_then(|table| table.mapping(Channel::Stream).ok()) else { return };
+    let Some(mut decoder) = table.and_then(|table| Decoder::of(table, Ranking::None).ok()) else { return };
     let Some(messages) = found.passed(subject, brokers.newest(&stream.topic, MESSAGES_TRIED)) else { return };
-    let mut reader = MessageReader::new(mapping);
-    let tried: Vec<(&Message, _)> = messages
-        .iter()
-        .filter_map(|message| Some((message, reader.read(message.value.as_deref()?, now()).err())))
-        .collect();
-    let rejected: Vec<_> = tried.iter().filter_map(|(message, rejected)| Some((message, rejected.as_ref()?))).collect();
+    let rejected: Vec<_> =
+        messages.iter().filter_map(|message| Some((message, decoder.decode(message, now()).err()?))).collect();
     match rejected.first() {
-        None if tried.is_empty() => {}
-        None => found.add(Verdict::Ok, subject, format!("its newest {} messages fit the table", tried.len())),
+        None if messages.is_empty() => {}
+        None => found.add(Verdict::Ok, subject, format!("its newest {} messages fit the table", messages.len())),
         Some((Message { partition, offset, .. }, first)) => found.add(
             // A few bad messages are what the dead-letter topic is for.
-            if 2 * rejected.len() > tried.len() { Verdict::Fault } else { Verdict::Note },
+            if 2 * rejected.len() > messages.len() { Verdict::Fault } else { Verdict::Note },
             subject,
             format!(
                 "{} of its newest {} messages would be dead-lettered; partition {partition}, offset {offset}: {}",
                 rejected.len(),
-                tried.len(),
-                first.reject
+                messages.len(),
+                first
             ),
         ),
     }

@@ -19,11 +19,15 @@ const UNLIKELY_RANK_AT_MS: i64 = 50;
 struct Known {
     inherited: Vec<i64>,
     loaded: Option<Version>,
+    restated: Option<Version>,
     has_stream: bool,
 }
 
 impl Known {
     fn explains(&self, written: i64, table: &Table) -> bool {
+        if Some(written) <= self.restated {
+            return true;
+        }
         if self.inherited.contains(&written) {
             return false;
         }
@@ -49,6 +53,7 @@ pub async fn rows(store: &Store, table: &Table, contract: Option<&Contract>) -> 
         Some(contract) => Known {
             inherited: store.state(&table.name).get::<Inherited>("").await?.unwrap_or_default().write_times,
             loaded: Mark::Loaded.read(store, table).await?,
+            restated: Mark::Restated.read(store, table).await?,
             has_stream: contract.has_stream(),
         },
     };

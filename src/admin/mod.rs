@@ -2,8 +2,10 @@
 
 mod check;
 mod foreign;
+mod verify;
 
 pub use check::{Verdict, check};
+pub use verify::{Verification, VerifyOptions, verify};
 
 use crate::error::Result;
 use crate::store::Store;

@@ -1,10 +1,12 @@
 //! The one path by which both writers reach Cassandra: it carries out a strategy's steps.
 
 mod clock;
+mod pace;
 mod pack;
 mod request;
 
 use std::collections::HashMap;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -45,6 +47,12 @@ impl Writer {
     /// Reports the length of every request to a histogram.
     pub fn timed_by(mut self, histogram: Histogram) -> Self {
         self.sender.histogram = Some(histogram);
+        self
+    }
+
+    /// Sends at most this many rows a second, repeats included.
+    pub fn at_rate(mut self, rows_per_second: Option<NonZeroU32>) -> Self {
+        self.sender.pace = rows_per_second.map(pace::Pace::new);
         self
     }
 

@@ -7,6 +7,7 @@ use prometheus::Histogram;
 use tokio::sync::Semaphore;
 
 use super::clock::Clock;
+use super::pace::Pace;
 use super::pack::Job;
 use crate::error::{Error, Result};
 use crate::model::{Cause, MICROS_PER_SECOND, Reject, TableName, now};
@@ -29,6 +30,7 @@ pub struct Sender {
     progressed: AtomicI64,
     warned: AtomicI64,
     pub histogram: Option<Histogram>,
+    pub pace: Option<Pace>,
 }
 
 impl Sender {
@@ -42,6 +44,7 @@ impl Sender {
             progressed: AtomicI64::new(now()),
             warned: AtomicI64::new(0),
             histogram: None,
+            pace: None,
         }
     }
 
@@ -70,16 +73,16 @@ impl Sender {
     }
 
     async fn send_together(&self, jobs: &[Job<'_>]) -> Result<Result<(), Reject>> {
-        self.persist(|_| async { self.statements.send(&self.bind(jobs)).await }).await
+        self.persist(jobs.len(), |_| async { self.statements.send(&self.bind(jobs)).await }).await
     }
 
     pub async fn ask(&self, job: &Job<'_>, condition: Condition) -> Result<Result<Reply, Reject>> {
         let jobs = std::slice::from_ref(job);
-        self.persist(|again| async move { self.statements.ask(&self.bind(jobs), condition, again).await }).await
+        self.persist(1, |again| async move { self.statements.ask(&self.bind(jobs), condition, again).await }).await
     }
 
     /// Tries through outages. The attempt is told whether an earlier one has failed.
-    async fn persist<T, F>(&self, attempt: impl Fn(bool) -> F) -> Result<Result<T, Reject>>
+    async fn persist<T, F>(&self, rows: usize, attempt: impl Fn(bool) -> F) -> Result<Result<T, Reject>>
     where
         F: Future<Output = Result<T, Fault>>,
     {
@@ -87,10 +90,13 @@ impl Sender {
             self.progressed.store(now(), Ordering::Relaxed);
         }
         let _place = self.places.acquire().await.map_err(|closed| Error::Failed(closed.to_string()))?;
-        let (mut retry, mut again) = (Retry::new(self.patience), false);
+        let mut retry = None;
         loop {
+            if let Some(pace) = &self.pace {
+                pace.admit(rows).await;
+            }
             let timer = self.histogram.as_ref().map(Histogram::start_timer);
-            let answer = attempt(again).await;
+            let answer = attempt(retry.is_some()).await;
             drop(timer);
             let answer = match answer {
                 Ok(answer) => Ok(answer),
@@ -100,8 +106,7 @@ impl Sender {
                 Err(Fault::Stop(error)) => return Err(error),
                 Err(Fault::Outage(cause)) => {
                     self.warn(&cause);
-                    retry.wait(&cause).await?;
-                    again = true;
+                    retry.get_or_insert_with(|| Retry::new(self.patience)).wait(&cause).await?;
                     continue;
                 }
             };

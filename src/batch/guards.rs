@@ -3,8 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::LoadOptions;
 use crate::error::{Error, Result};
+use crate::merge::Census;
+use crate::model::{MICROS_PER_SECOND, now, show_date};
+use crate::table::Table;
 
 /// A limit typed as `N` or `P%`.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -47,26 +49,40 @@ pub fn refuse(cause: &str, remedy: &str) -> Error {
     Error::Refused(format!("{cause}; nothing was written. {remedy}"))
 }
 
-pub fn before_writing(options: &LoadOptions, read: u64, rejected: u64) -> Result<()> {
-    if let Some(expected) = options.expect_rows.filter(|expected| *expected != read) {
-        let cause = format!("the input has {read} rows, but --expect-rows is {expected}");
-        return Err(refuse(&cause, "Check that the export is whole"));
+/// A snapshot's TIME must not lie ahead, nor so far back that deletes since then are forgotten.
+pub fn time(table: &Table, time: i64, allow_old: bool) -> Result<()> {
+    let (age, shown) = (now() - time, show_date(time));
+    let (max_future, grace) = (table.settings.max_future, table.shape.gc_grace_seconds);
+    if -age > max_future.as_micros() as i64 {
+        let cause =
+            format!("--as-of {shown} is more than `max-future` ({}) ahead", humantime::format_duration(max_future));
+        return Err(refuse(&cause, "Give the time at which the export began, with its zone"));
     }
-    if !options.max_rejects.allows(rejected, read) {
-        let cause = format!("{rejected} of {read} rows are rejected, and --max-rejects is {}", options.max_rejects);
-        return Err(refuse(&cause, "Mend the rows or the settings, or raise --max-rejects to load the rest"));
+    if !allow_old && age > i64::from(grace) * MICROS_PER_SECOND {
+        let cause = format!(
+            "--as-of {shown} is older than the table's grace period (gc_grace_seconds = {grace}), \
+             so rows that were deleted since could come back"
+        );
+        return Err(refuse(&cause, "Load a newer export, or accept that with --allow-old"));
     }
     Ok(())
 }
 
+pub fn deletes(budget: Budget, Census { sweeps, stored, .. }: &Census) -> Result<()> {
+    if budget.allows(*sweeps, *stored) {
+        return Ok(());
+    }
+    let cause = format!("--sweep would delete {sweeps} of {stored} stored rows, and --max-deletes is {budget}");
+    Err(refuse(&cause, "Check that the export is whole; --dry-run --max-deletes 100% lists the rows"))
+}
+
 /// Cassandra can refuse a row that looked right, by a guardrail of its own.
-pub fn after_writing(options: &LoadOptions, read: u64, rejected: u64) -> Result<()> {
-    if options.max_rejects.allows(rejected, read) {
+pub fn after_writing(budget: Budget, rows: u64, rejected: u64) -> Result<()> {
+    if budget.allows(rejected, rows) {
         return Ok(());
     }
     Err(Error::Failed(format!(
-        "Cassandra refused rows, which makes {rejected} rejects where --max-rejects is {}; the other rows are written",
-        options.max_rejects
+        "Cassandra refused rows, which makes {rejected} rejects where --max-rejects is {budget}; the other rows are written"
     )))
 }
 

@@ -1,30 +1,50 @@
-//! A load: stage every row, check the guards, and only then write.
+//! A load: stage every row, merge a snapshot with the table, check the guards, and only then write.
 
+mod checkpoint;
 mod guards;
-mod progress;
+mod intake;
+pub mod progress;
+mod settle;
 mod write;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use tokio::task::block_in_place;
+use futures::TryStreamExt;
 
 pub use guards::Budget;
+pub use intake::{Intake, IntakeOptions, Rejected};
+pub use write::Effect;
 
+use self::checkpoint::Progress;
+use self::write::{Work, Writing};
+use crate::apply::Writer;
 use crate::error::Result;
 use crate::format::Inputs;
-use crate::model::{Channel, Counts, Outcome};
-use crate::stage::{Rejects, Room, Stage};
+use crate::merge::{self, Census, Merge, Rules, Samples};
+use crate::model::Outcome;
+use crate::stage::{Journal, Shard, Slices, Sorted, Tally, across};
 use crate::store::Store;
 use crate::table::marks::Mark;
 use crate::table::{Table, contract};
 
 pub struct LoadOptions {
+    pub intake: IntakeOptions,
+    pub snapshot: Option<Snapshot>,
     pub dry_run: bool,
-    pub expect_rows: Option<u64>,
-    pub max_rejects: Budget,
-    pub rejects_dir: PathBuf,
-    pub room: Room,
+    /// Rows a second.
+    pub rate: Option<std::num::NonZeroU32>,
+    pub resume: bool,
+    pub shard: Shard,
+}
+
+/// What makes a load a snapshot: for its keys, the input has every change up to `time`.
+#[derive(Debug, Clone, Copy)]
+pub struct Snapshot {
+    pub time: i64,
+    /// If the input has every key too: how many stored rows may be deleted for not being in it.
+    pub sweep: Option<Budget>,
+    pub restate: bool,
+    pub allow_old: bool,
 }
 
 /// What a load has done, also when it has stopped early.
@@ -32,9 +52,10 @@ pub struct LoadOptions {
 pub struct Report {
     /// Whether the whole input was read, so that the counts mean something.
     pub staged: bool,
-    pub counts: Counts,
-    pub rejects_file: Option<PathBuf>,
-    pub first_rejects: Vec<String>,
+    pub effect: Effect,
+    pub samples: Samples,
+    pub rejected: Rejected,
+    pub swept_file: Option<std::path::PathBuf>,
 }
 
 pub async fn load(
@@ -43,54 +64,127 @@ pub async fn load(
     inputs: &Inputs,
     options: &LoadOptions,
 ) -> (Report, Result<()>) {
-    let load = Load { store, table, options, rejects: Arc::new(Rejects::new(&options.rejects_dir, &table.name)) };
+    let load = Load {
+        store,
+        table,
+        options,
+        intake: Intake::new(table, &options.intake),
+        swept: Arc::new(Journal::new(&options.intake.rejects_dir, &table.name, "swept")),
+        rules: options.snapshot.map(|snapshot| Rules {
+            ticks: table.settings.ticks(),
+            needs: table.needs,
+            cut: table.settings.ticks().cut(snapshot.time),
+            restate: snapshot.restate,
+            sweep: snapshot.sweep.is_some(),
+        }),
+    };
     let mut report = Report::default();
     let ended = load.run(inputs, &mut report).await;
-    report.first_rejects = load.rejects.first();
-    let kept = load.rejects.sync().map(|path| report.rejects_file = path);
-    (report, ended.and(kept))
+    let rejects_kept = load.intake.rejected().map(|rejected| report.rejected = rejected);
+    let swept_kept = load.swept.sync().map(|path| report.swept_file = path);
+    (report, ended.and(rejects_kept).and(swept_kept))
 }
 
 struct Load<'a> {
     store: &'a Arc<Store>,
     table: &'a Arc<Table>,
     options: &'a LoadOptions,
-    rejects: Arc<Rejects>,
+    intake: Intake<'a>,
+    swept: Arc<Journal>,
+    rules: Option<Rules>,
 }
 
 impl Load<'_> {
     async fn run(&self, inputs: &Inputs, report: &mut Report) -> Result<()> {
-        let Self { store, table, options, rejects } = self;
-        let mapping = table.mapping(Channel::Batch)?;
+        let Self { store, table, options, intake, .. } = self;
         contract::recorded(store, table).await?;
-
-        let progress = progress::bytes("reading", inputs.total_bytes());
-        let stage =
-            Stage { layout: &table.layout, mapping: &mapping, room: &options.room, rejects, progress: &progress };
-        let (sorted, tally) = block_in_place(|| stage.run(inputs))?;
-        drop(progress);
+        if let Some(snapshot) = &options.snapshot {
+            guards::time(table, snapshot.time, snapshot.allow_old)?;
+        }
+        let (staged, tally) = intake.stage(inputs, options.shard.slices(), self.rules.map(|rules| rules.cut))?;
         let read = tally.read;
         report.staged = true;
 
-        let ended = async {
-            guards::before_writing(options, read, rejects.count())?;
-            rejects.sync()?;
-            if !options.dry_run {
-                contract::agree(store, table).await?;
-                if let Some(newest) = tally.newest.filter(|_| table.needs.dates) {
-                    Mark::Loaded.raise(store, table, newest).await?;
-                }
-            }
-            tokio::select! {
-                ended = write::all(self, sorted, tally, &mut report.counts) => ended?,
-                differs = contract::watch(store, table) => return Err(differs),
-            }
-            guards::after_writing(options, read, rejects.count())
+        let ended = tokio::select! {
+            ended = self.after_staging(staged, tally, report) => ended,
+            differs = contract::watch(store, table) => Err(differs),
         };
-        let ended = ended.await;
-        report.counts[Outcome::Rejected] = rejects.count();
-        // Whatever a guard or a failure has kept from being written.
-        report.counts[Outcome::Skipped] += read.saturating_sub(report.counts.total());
+        let counts = &mut report.effect.counts;
+        counts[Outcome::Rejected] = intake.rejects.count();
+        // Other shards' rows, those of finished slices, and whatever a guard or a failure has held back.
+        counts[Outcome::Skipped] += read.saturating_sub(counts.total());
         ended
+    }
+
+    async fn after_staging(&self, staged: Sorted, tally: Tally, report: &mut Report) -> Result<()> {
+        let Self { store, table, options, intake, .. } = self;
+        let own_rows = tally.own();
+        intake.check(&tally, self.rules.is_some_and(|rules| rules.sweep))?;
+        let mut progress = Progress::open(store, table, options, &tally).await?;
+        let spans = progress.unfinished(options.shard.slices().spans(staged.entries));
+        let work = self.plan(staged, &spans, &progress, report).await?;
+
+        if !options.dry_run {
+            contract::agree(store, table).await?;
+            if let Some(highest) = tally.newest.max(self.rules.map(|rules| rules.cut)).filter(|_| table.needs.dates) {
+                Mark::Loaded.raise(store, table, highest).await?;
+            }
+        }
+        progress.save().await?;
+        let written = self.write(work, tally, spans, &mut progress, report).await;
+        progress.close(written).await?;
+        if let Some(rules) = self.rules.filter(|rules| rules.restate && !options.dry_run) {
+            Mark::Restated.raise(store, table, rules.cut).await?;
+        }
+        guards::after_writing(options.intake.max_rejects, own_rows, intake.rejects.count())
+    }
+
+    /// Settles every write of a snapshot; a plain load has nothing to settle.
+    async fn plan(
+        &self,
+        staged: Sorted,
+        spans: &[Slices],
+        progress: &Progress<'_>,
+        report: &mut Report,
+    ) -> Result<Work> {
+        let (Some(rules), Some(snapshot)) = (self.rules, self.options.snapshot) else { return Ok(Work::Rows(staged)) };
+        let (room, bar) = (&self.options.intake.room, progress::rows("comparing", staged.entries));
+        let merge = Merge::new(self.store, self.table, staged, room);
+        let scanner = merge::scanner(self.store, self.table, room);
+        let mut plan = merge::plan(merge, rules, spans.to_vec(), room, bar).await?;
+        report.samples = std::mem::take(&mut plan.samples);
+        let mut found: Census = progress.census();
+        plan.spans.values().for_each(|census| found += *census);
+        snapshot.sweep.map_or(Ok(()), |budget| guards::deletes(budget, &found))?;
+        Ok(Work::Plan { plan, rules, scanner })
+    }
+
+    async fn write(
+        &self,
+        work: Work,
+        tally: Tally,
+        spans: Vec<Slices>,
+        progress: &mut Progress<'_>,
+        report: &mut Report,
+    ) -> Result<()> {
+        let Self { store, table, options, .. } = self;
+        let writer = || Writer::new(Arc::clone(store), Arc::clone(table), store.patience).at_rate(options.rate);
+        let writing = Arc::new(Writing {
+            store: Arc::clone(store),
+            table: Arc::clone(table),
+            writer: (!options.dry_run).then(writer),
+            bar: progress::rows(if options.dry_run { "counting" } else { "writing" }, work.entries()),
+            work,
+            tally,
+            rejects: self.intake.rejects.clone(),
+            swept: self.swept.clone(),
+            memory: options.intake.room.memory,
+        });
+        let mut finished = across(spans, |span| writing.clone().span(span));
+        while let Some((span, effect)) = finished.try_next().await? {
+            report.effect += effect;
+            progress.finished(&span, writing.work.census(&span), &effect).await?;
+        }
+        Ok(())
     }
 }

@@ -1,95 +1,166 @@
-//! Staged rows to the table, several spans of the ring at a time.
+//! Carries out the writes of one span, a portion at a time, and counts what comes of them.
 
+use std::ops::AddAssign;
 use std::sync::Arc;
 
-use futures::{StreamExt, stream};
 use indicatif::ProgressBar;
+use itertools::{Either, Itertools};
+use serde::Serialize;
 use tokio::task::block_in_place;
-use tokio_util::task::AbortOnDropHandle;
 
-use super::{Load, progress};
+use super::settle::Settler;
 use crate::apply::{Fate, Writer};
 use crate::error::{Error, Result};
 use crate::format::Origin;
-use crate::model::{Counts, Outcome, Reject, now};
-use crate::stage::{Entry, Group, Groups, Rejects, Slices, Sorted, Tally};
+use crate::merge::{Action, Census, Plan, Rules};
+use crate::model::{Counts, JsonRow, Outcome, Reject, Version, now};
+use crate::stage::{Entry, Group, Groups, Journal, LANES, Rejects, Slices, Sorted, Tally};
+use crate::store::{Scanner, Store};
 use crate::table::Table;
 
-const LANES: usize = 4;
 const ROWS_PER_PORTION: usize = 2048;
 
-struct Lanes {
-    table: Arc<Table>,
-    /// `None` in a dry run.
-    writer: Option<Writer>,
-    sorted: Sorted,
-    tally: Tally,
-    rejects: Arc<Rejects>,
-    portion_bytes: usize,
-    progress: ProgressBar,
+/// What some writes have come to.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Effect {
+    pub counts: Counts,
+    pub swept: u64,
+    /// The keys for which a reader now sees something else. Only a snapshot knows.
+    pub mended: u64,
 }
 
-pub async fn all(load: &Load<'_>, sorted: Sorted, tally: Tally, counts: &mut Counts) -> Result<()> {
-    let Load { store, table, options, rejects } = load;
-    let spans = Slices::ALL.spans(sorted.entries);
-    let lanes = Arc::new(Lanes {
-        table: Arc::clone(table),
-        writer: (!options.dry_run).then(|| Writer::new(Arc::clone(store), Arc::clone(table), store.patience)),
-        progress: progress::rows(if options.dry_run { "counting" } else { "writing" }, sorted.entries),
-        sorted,
-        tally,
-        rejects: rejects.clone(),
-        portion_bytes: options.room.memory / 16 / LANES,
-    });
-    let tasks = stream::iter(spans).map(|span| AbortOnDropHandle::new(tokio::spawn(lanes.clone().span(span))));
-    let mut finished = tasks.buffer_unordered(LANES);
-    while let Some(span) = finished.next().await {
-        *counts += span??;
+impl AddAssign for Effect {
+    fn add_assign(&mut self, other: Self) {
+        self.counts += other.counts;
+        self.swept += other.swept;
+        self.mended += other.mended;
     }
-    Ok(())
 }
 
-impl Lanes {
-    async fn span(self: Arc<Self>, span: Slices) -> Result<Counts> {
-        let mut groups = Groups::new(self.sorted.read(&span)?, self.table.layout.clone(), self.table.whole_rows());
-        let mut counts = Counts::default();
-        loop {
-            let portion = block_in_place(|| self.portion(&mut groups))?;
-            if portion.is_empty() {
-                return Ok(counts);
-            }
-            for (group, fate) in portion.iter().zip(self.store(&portion).await?) {
-                counts[Outcome::Superseded] += group.superseded;
-                match fate {
-                    Ok(outcome) => counts[outcome] += 1,
-                    Err(reject) => self.set_aside(&group.winner, &reject)?,
-                }
-            }
-            self.progress.inc(portion.iter().map(|group| 1 + group.superseded).sum());
+pub enum Work {
+    /// A plain load's rows, to be written without reading.
+    Rows(Sorted),
+    Plan {
+        plan: Plan,
+        rules: Rules,
+        scanner: Scanner,
+    },
+}
+
+impl Work {
+    pub fn entries(&self) -> u64 {
+        match self {
+            Self::Rows(rows) => rows.entries,
+            Self::Plan { plan, .. } => plan.writes.entries,
         }
     }
 
-    fn portion(&self, groups: &mut impl Iterator<Item = Result<Group>>) -> Result<Vec<Group>> {
+    pub fn census(&self, span: &Slices) -> Census {
+        match self {
+            Self::Rows(_) => Census::default(),
+            Self::Plan { plan, .. } => plan.spans.get(span).copied().unwrap_or_default(),
+        }
+    }
+}
+
+/// A line of the file of swept rows.
+#[derive(Serialize)]
+struct Swept {
+    format: u32,
+    key: JsonRow,
+    row: JsonRow,
+    /// The version of the delete.
+    version: Version,
+}
+
+pub struct Writing {
+    pub store: Arc<Store>,
+    pub table: Arc<Table>,
+    /// `None` in a dry run.
+    pub writer: Option<Writer>,
+    pub work: Work,
+    pub tally: Tally,
+    pub rejects: Arc<Rejects>,
+    pub swept: Arc<Journal>,
+    pub memory: usize,
+    pub bar: ProgressBar,
+}
+
+impl Writing {
+    pub async fn span(self: Arc<Self>, span: Slices) -> Result<Effect> {
+        let mut groups = match &self.work {
+            Work::Rows(rows) => {
+                Either::Left(Groups::new(rows.read(&span)?, self.table.layout.clone(), self.table.whole_rows()))
+            }
+            Work::Plan { plan, .. } => Either::Right(plan.writes.read(&span)?.map_ok(Group::of)),
+        };
+        let census = self.work.census(&span);
+        let mut effect = Effect { counts: census.settled, ..Effect::default() };
+        loop {
+            let portion = block_in_place(|| self.next_portion(&mut groups))?;
+            if portion.is_empty() {
+                return Ok(effect);
+            }
+            let fates = match &self.writer {
+                Some(writer) => self.store(writer, &portion, census).await?,
+                None => portion.iter().map(|group| Ok(as_planned(&group.winner))).collect(),
+            };
+            portion.iter().zip(fates).try_for_each(|(group, fate)| self.count(group, fate, &mut effect))?;
+            self.bar.inc(portion.iter().map(|group| 1 + group.superseded).sum());
+        }
+    }
+
+    fn next_portion(&self, groups: &mut impl Iterator<Item = Result<Group>>) -> Result<Vec<Group>> {
         let (mut portion, mut bytes) = (Vec::new(), 0);
-        while portion.len() < ROWS_PER_PORTION && bytes < self.portion_bytes {
+        while portion.len() < ROWS_PER_PORTION && bytes < self.memory / 16 / LANES {
             let Some(group) = groups.next().transpose()? else { break };
             bytes += group.bytes();
             portion.push(group);
+        }
+        // A row is on record before it is deleted.
+        let sweeps =
+            portion.iter().map(|group| &group.winner).filter(|entry| Action::from_tag(entry.tag) == Action::Sweep);
+        if sweeps.map(|entry| self.note_swept(entry)).fold_ok(false, |_, ()| true)? {
+            self.swept.sync()?;
         }
         Ok(portion)
     }
 
     /// One fate for each group: its winner's, unless Cassandra refuses any part of it.
-    async fn store(&self, portion: &[Group]) -> Result<Vec<Fate>> {
-        let Some(writer) = &self.writer else {
-            let outcome =
-                |group: &Group| if group.winner.record.removes(now()) { Outcome::Deleted } else { Outcome::Written };
-            return Ok(portion.iter().map(outcome).map(Ok).collect());
-        };
+    async fn store(&self, writer: &Writer, portion: &[Group], census: Census) -> Result<Vec<Fate>> {
         let records = portion.iter().flat_map(|group| group.leftovers.iter().rev().chain([&group.winner.record]));
         let mut fates = writer.write(records.cloned().collect()).await?.into_iter();
         let of_group = |group: &Group| fates.by_ref().take(1 + group.leftovers.len()).reduce(Result::and);
-        Ok(portion.iter().filter_map(of_group).collect())
+        let mut fates: Vec<Fate> = portion.iter().filter_map(of_group).collect();
+        if let Work::Plan { rules, scanner, .. } = &self.work {
+            let settler =
+                Settler { store: &self.store, table: &self.table, writer, scanner, rules, stored: census.stored };
+            settler.settle(&portion.iter().map(|group| &group.winner).collect_vec(), &mut fates).await?;
+        }
+        Ok(fates)
+    }
+
+    fn count(&self, group: &Group, fate: Fate, effect: &mut Effect) -> Result<()> {
+        let action = Action::from_tag(group.winner.tag);
+        effect.counts[Outcome::Superseded] += group.superseded;
+        let outcome = match fate {
+            Ok(outcome) => outcome,
+            Err(reject) if action.outcome(false).is_none() => return Err(Error::Failed(reject.to_string())),
+            Err(reject) => self.set_aside(&group.winner, &reject).map(|()| Outcome::Rejected)?,
+        };
+        let took = matches!(outcome, Outcome::Written | Outcome::Deleted | Outcome::Repaired);
+        effect.mended += u64::from(took && action.mends());
+        effect.swept += u64::from(took && action.is_sweep());
+        effect.counts[outcome] += u64::from(action.outcome(false).is_some());
+        // Such a row has no content to lose, and is on record only if it went.
+        if took && action == Action::TrySweep { self.note_swept(&group.winner) } else { Ok(()) }
+    }
+
+    fn note_swept(&self, Entry { record, .. }: &Entry) -> Result<()> {
+        let layout = &self.table.layout;
+        let key = layout.key_to_json(&record.cells).map_err(Error::Failed)?;
+        let row = layout.to_json(record.cells.iter()).map_err(Error::Failed)?;
+        self.swept.add(&Swept { format: 1, key, row, version: record.version })
     }
 
     /// The input's bytes are gone by now, so the row is kept as JSON.
@@ -99,4 +170,8 @@ impl Lanes {
         let origin = Origin { file: self.tally.file(entry.place), line: entry.place.line, raw: &raw, header: None };
         self.rejects.add(entry.place.row, &origin, reject)
     }
+}
+
+fn as_planned(entry: &Entry) -> Outcome {
+    Action::from_tag(entry.tag).outcome(entry.record.removes(now())).unwrap_or(Outcome::Deleted)
 }

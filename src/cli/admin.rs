@@ -29,6 +29,8 @@ enum Command {
     Check,
     /// Print one row as JSON, or null
     Get(Get),
+    /// Compare a table with an export, and exit 1 if it is wrong; newer rows are right
+    Verify(super::verify::Verify),
     /// Show a late file losing to a newer change, on real servers
     Demo(super::demo::Demo),
 }
@@ -66,6 +68,7 @@ impl Args {
         match &self.command {
             Command::Init(init) => init.run(&config()?, strategies, json).await,
             Command::Check => check(&config()?, strategies, json).await,
+            Command::Verify(verify) => verify.run(&config()?, strategies, json).await,
             Command::Get(get) => get.run(&config()?, strategies, json).await,
             Command::Demo(demo) => demo.run(strategies, json).await,
         }

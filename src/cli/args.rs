@@ -7,6 +7,7 @@ use bytesize::ByteSize;
 use futures::future::try_join_all;
 use itertools::Itertools;
 
+use crate::batch::{Budget, IntakeOptions};
 use crate::config::Config;
 use crate::error::Result;
 use crate::model::{Datum, Precision, TableName, Ticks, TimeSpelling, time};
@@ -35,8 +36,18 @@ pub struct Common {
     pub json: bool,
 }
 
+/// How input is staged and guarded.
 #[derive(clap::Args)]
-pub struct Staging {
+pub struct Reading {
+    /// Stop unless the input has exactly this many rows
+    #[arg(long, value_name = "N")]
+    expect_rows: Option<u64>,
+    /// Stop if more rows than this are rejected
+    #[arg(long, value_name = "N|P%", default_value = "0")]
+    max_rejects: Budget,
+    /// The folder in which rejected and swept rows are kept
+    #[arg(long, value_name = "DIR", default_value = "rejects")]
+    rejects: PathBuf,
     /// The memory for sorting and buffering rows; the rest goes to disk
     #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = memory)]
     memory: usize,
@@ -45,9 +56,15 @@ pub struct Staging {
     stage_dir: Option<PathBuf>,
 }
 
-impl Staging {
-    pub fn room(&self) -> Room {
-        Room { memory: self.memory, dir: self.stage_dir.clone().unwrap_or_else(std::env::temp_dir) }
+impl Reading {
+    pub fn options(&self) -> IntakeOptions {
+        let room = Room { memory: self.memory, dir: self.stage_dir.clone().unwrap_or_else(std::env::temp_dir) };
+        IntakeOptions {
+            expect_rows: self.expect_rows,
+            max_rejects: self.max_rejects,
+            rejects_dir: self.rejects.clone(),
+            room,
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::args::{self, Common, EXIT_CODES};
-use super::summary::Summary;
+use super::summary::{Document, Summary};
 use super::{Ending, output};
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -44,14 +44,15 @@ impl Args {
         let stop = stop_on_signal()?;
         let config = Config::load(&self.common.config)?;
         let (store, tables) = args::open(&config, strategies, self.chosen(&config)?).await?;
-        let unknowable = tables.iter().flat_map(|table| table.unknowable()).collect();
+        let unknowable = tables.iter().flat_map(|table| table.unknowable()).collect_vec();
         let options = ConsumeOptions { until_caught_up: self.until_caught_up, from: self.from, listen: self.listen };
         let (counts, ended) = stream::consume(store, config.kafka()?, tables, options, stop).await;
         if ended.is_err() && counts.total() == 0 {
             return ended.map(|()| Ending::Clean);
         }
-        let summary = Summary { counts, unknowable, swept: 0, took: started.elapsed() };
-        let printed = if self.common.json { output::json(&summary.to_json()) } else { summary.print() };
+        let (summary, took) = (Summary::new(counts, &unknowable, 0), started.elapsed());
+        let printed =
+            if self.common.json { output::json(&Document::new(summary, took)) } else { summary.print(None, took) };
         ended.and(printed).map(|()| Ending::Clean)
     }
 

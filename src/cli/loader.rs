@@ -1,19 +1,23 @@
 //! `batch-loader`.
 
-use std::path::PathBuf;
-use std::time::Instant;
+use std::borrow::Cow;
+use std::num::NonZeroU32;
+use std::time::{Duration, Instant};
 
-use serde_json::json;
+use serde::Serialize;
 
-use super::args::{self, Common, EXIT_CODES, Staging};
-use super::summary::Summary;
+use super::args::{self, Common, EXIT_CODES, Reading};
+use super::summary::{self, Document, Summary};
 use super::{Ending, output};
-use crate::batch::{self, Budget, LoadOptions, Report};
+use crate::batch::{self, Budget, LoadOptions, Report, Snapshot};
 use crate::config::Config;
 use crate::error::Result;
 use crate::format::Inputs;
-use crate::model::TableName;
+use crate::merge::Samples;
+use crate::model::{Outcome, TableName};
+use crate::stage::Shard;
 use crate::strategy::Strategies;
+use crate::table::Table;
 
 /// Loads files into a Cassandra table, where the most recently modified record wins.
 ///
@@ -27,22 +31,49 @@ pub struct Args {
     /// CSV or JSON Lines: files, folders, globs, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<String>,
-    /// Write nothing unless the input has exactly this many rows
-    #[arg(long, value_name = "N")]
-    expect_rows: Option<u64>,
-    /// Write nothing if more rows than this are rejected
-    #[arg(long, value_name = "N|P%", default_value = "0")]
-    max_rejects: Budget,
-    /// The folder in which rejected rows are kept
-    #[arg(long, value_name = "DIR", default_value = "rejects")]
-    rejects: PathBuf,
+    /// For its keys, the input has every change up to this time: compare, and write only what differs
+    #[arg(long, value_name = "TIME", value_parser = args::instant)]
+    as_of: Option<i64>,
+    /// The input has every key too: delete the older stored rows that it lacks
+    #[arg(long, requires = "as_of")]
+    sweep: bool,
+    /// Write nothing if more stored rows than this would be swept
+    #[arg(long, value_name = "N|P%", default_value = "10%", requires = "sweep")]
+    max_deletes: Budget,
+    /// Let the input overrule everything stored before TIME, such as rows written by wall clock
+    #[arg(long, requires = "as_of")]
+    restate: bool,
+    /// Accept a TIME older than the table's gc_grace_seconds, although deleted rows may come back
+    #[arg(long, requires = "as_of")]
+    allow_old: bool,
     /// Show what would be done, and write nothing to Cassandra
     #[arg(long)]
     dry_run: bool,
+    /// Write at most this many rows a second
+    #[arg(long, value_name = "ROWS_PER_S")]
+    rate: Option<NonZeroU32>,
+    /// Skip the slices that an interrupted load of the same files has written
+    #[arg(long)]
+    resume: bool,
+    /// Write only part I of N of the token ring, counted from 0
+    #[arg(long, value_name = "I/N", default_value = "0/1")]
+    shard: Shard,
     #[command(flatten)]
-    staging: Staging,
+    reading: Reading,
     #[command(flatten)]
     common: Common,
+}
+
+#[derive(Serialize)]
+struct Printed<'a> {
+    #[serde(flatten)]
+    summary: Summary,
+    mended: Option<u64>,
+    dry_run: bool,
+    rejects_file: Option<Cow<'a, str>>,
+    swept_file: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    samples: Option<&'a Samples>,
 }
 
 impl Args {
@@ -51,36 +82,45 @@ impl Args {
         let config = Config::load(&self.common.config)?;
         let inputs = Inputs::resolve(&self.paths, &config.table(&self.table)?.batch)?;
         let (store, table) = args::open_one(&config, strategies, &self.table).await?;
-        let options = LoadOptions {
-            dry_run: self.dry_run,
-            expect_rows: self.expect_rows,
-            max_rejects: self.max_rejects,
-            rejects_dir: self.rejects.clone(),
-            room: self.staging.room(),
-        };
+        let Self { restate, allow_old, dry_run, rate, resume, shard, .. } = self;
+        let sweep = self.sweep.then_some(self.max_deletes);
+        let snapshot = self.as_of.map(|time| Snapshot { time, sweep, restate, allow_old });
+        let options = LoadOptions { intake: self.reading.options(), snapshot, dry_run, rate, resume, shard };
+
         let (report, ended) = batch::load(&store, &table, &inputs, &options).await;
-        let summary =
-            Summary { counts: report.counts, unknowable: table.unknowable(), swept: 0, took: started.elapsed() };
-        let printed = self.print(&report, &summary);
-        ended.and(printed).map(|()| Ending::Clean)
+        summary::log_rejects(&report.rejected);
+        let printed = if report.staged { self.print(&table, &report, started.elapsed()) } else { Ok(()) };
+        ended.and(printed)?;
+        let conflicts = report.effect.counts[Outcome::Conflict];
+        if conflicts == 0 {
+            return Ok(Ending::Clean);
+        }
+        tracing::error!(
+            "conflicts: {conflicts}. The table has other content at the version that a repair would take; \
+             --dry-run shows the keys, and a later export with --restate mends them"
+        );
+        Ok(Ending::Flawed)
     }
 
-    fn print(&self, report: &Report, summary: &Summary) -> Result<()> {
-        report.first_rejects.iter().for_each(|reject| tracing::warn!("rejected: {reject}"));
-        if let Some(path) = &report.rejects_file {
-            tracing::warn!("the rejected rows are kept in {}", path.display());
-        }
-        if !report.staged {
-            return Ok(());
-        }
+    fn print(&self, table: &Table, report: &Report, took: Duration) -> Result<()> {
+        let unknowable = if self.as_of.is_some() { Vec::new() } else { table.unknowable() };
+        let printed = Printed {
+            summary: Summary::new(report.effect.counts, &unknowable, report.effect.swept),
+            mended: self.as_of.map(|_| report.effect.mended),
+            dry_run: self.dry_run,
+            rejects_file: report.rejected.file.as_ref().map(|path| path.to_string_lossy()),
+            swept_file: report.swept_file.as_ref().map(|path| path.to_string_lossy()),
+            samples: self.dry_run.then_some(&report.samples),
+        };
         if self.common.json {
-            let mut object = summary.to_json();
-            object.insert("dry_run".into(), json!(self.dry_run));
-            object
-                .insert("rejects_file".into(), json!(report.rejects_file.as_ref().map(|path| path.to_string_lossy())));
-            return output::json(&object);
+            return output::json(&Document::new(printed, took));
         }
-        summary.print()?;
-        if self.dry_run { output::line("This was a dry run: nothing was written.") } else { Ok(()) }
+        printed.summary.print(printed.mended, took)?;
+        printed
+            .swept_file
+            .map_or(Ok(()), |path| output::line(format_args!("The rows of the sweep are listed in {path}")))?;
+        let Some(samples) = printed.samples else { return Ok(()) };
+        summary::print_samples(samples)?;
+        output::line("\nThis was a dry run: nothing was written.")
     }
 }

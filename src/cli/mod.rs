@@ -7,6 +7,7 @@ mod demo;
 mod loader;
 mod output;
 mod summary;
+mod verify;
 
 use std::io::Write;
 use std::process::ExitCode;

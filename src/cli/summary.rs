@@ -1,42 +1,83 @@
-//! The summary with which a writer ends.
+//! The summaries with which commands end.
 
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use indicatif::HumanCount;
-use serde_json::{Map, Value, json};
+use serde::Serialize;
 
 use super::output;
+use crate::batch::Rejected;
 use crate::error::Result;
+use crate::merge::{Sample, Samples};
 use crate::model::{Counts, Outcome};
 
-const FORMAT: u32 = 1;
+/// The object that `--json` prints.
+#[derive(Serialize)]
+pub struct Document<T> {
+    format: u32,
+    #[serde(flatten)]
+    body: T,
+    seconds: f64,
+}
 
+impl<T> Document<T> {
+    pub fn new(body: T, took: Duration) -> Self {
+        Self { format: 1, body, seconds: took.as_millis() as f64 / 1e3 }
+    }
+}
+
+/// A writer's counts.
+#[derive(Serialize)]
 pub struct Summary {
-    pub counts: Counts,
-    /// The outcomes that this run could not tell.
-    pub unknowable: Vec<Outcome>,
-    pub swept: u64,
-    pub took: Duration,
+    read: u64,
+    #[serde(flatten)]
+    outcomes: IndexMap<&'static str, Option<u64>>,
+    swept: u64,
 }
 
 impl Summary {
-    pub fn to_json(&self) -> Map<String, Value> {
-        let known =
-            |outcome| (self.counts[outcome] > 0 || !self.unknowable.contains(&outcome)).then(|| self.counts[outcome]);
-        let outcomes = Outcome::ALL.map(|outcome| (outcome.name(), json!(known(outcome))));
-        let head = [("format", json!(FORMAT)), ("read", json!(self.counts.total()))];
-        let tail = [("swept", json!(self.swept)), ("seconds", json!(self.took.as_millis() as f64 / 1e3))];
-        head.into_iter().chain(outcomes).chain(tail).map(|(name, value)| (name.to_owned(), value)).collect()
+    /// `unknowable` are the outcomes that the run could not tell.
+    pub fn new(counts: Counts, unknowable: &[Outcome], swept: u64) -> Self {
+        let known = |outcome| (counts[outcome] > 0 || !unknowable.contains(&outcome)).then(|| counts[outcome]);
+        Self {
+            read: counts.total(),
+            outcomes: Outcome::ALL.map(|outcome| (outcome.name(), known(outcome))).into(),
+            swept,
+        }
     }
 
-    pub fn print(&self) -> Result<()> {
-        let outcomes = Outcome::ALL.map(|outcome| (format!("  {}", outcome.name()), self.counts[outcome]));
-        let others = outcomes.into_iter().chain([("swept".into(), self.swept)]).filter(|(_, count)| *count > 0);
-        for (name, count) in [("read".into(), self.counts.total())].into_iter().chain(others) {
-            output::line(format_args!("{name:<13}{:>14}", HumanCount(count).to_string()))?;
+    pub fn print(&self, mended: Option<u64>, took: Duration) -> Result<()> {
+        print_count("read", self.read)?;
+        let outcomes = self.outcomes.iter().map(|(name, count)| (format!("  {name}"), count.unwrap_or(0)));
+        for (name, count) in outcomes.chain([("swept".into(), self.swept)]).filter(|(_, count)| *count > 0) {
+            print_count(&name, count)?;
         }
-        let seconds = self.took.as_secs_f64();
-        let rate = HumanCount((self.counts.total() as f64 / seconds) as u64);
-        output::line(format_args!("{seconds:.1} s, {rate} records/s"))
+        mended.map_or(Ok(()), |mended| print_count("mended", mended))?;
+        let seconds = took.as_secs_f64();
+        output::line(format_args!("{seconds:.1} s, {} records/s", HumanCount((self.read as f64 / seconds) as u64)))
+    }
+}
+
+pub fn print_count(name: &str, count: u64) -> Result<()> {
+    output::line(format_args!("{name:<13}{:>14}", HumanCount(count).to_string()))
+}
+
+pub fn print_samples(samples: &Samples) -> Result<()> {
+    for (outcome, samples) in &samples.0 {
+        output::line(format_args!("\n{outcome}, for example:"))?;
+        for Sample { key, columns } in samples {
+            let key = serde_json::to_string(key).unwrap_or_default();
+            let differs = if columns.is_empty() { "" } else { " differs in " };
+            output::line(format_args!("  {key}{differs}{}", columns.join(", ")))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn log_rejects(rejected: &Rejected) {
+    rejected.first.iter().for_each(|reject| tracing::warn!("rejected: {reject}"));
+    if let Some(path) = &rejected.file {
+        tracing::warn!("the rejected rows are kept in {}", path.display());
     }
 }

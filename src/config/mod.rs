@@ -29,6 +29,13 @@ pub struct Config {
     pub tables: IndexMap<TableName, TableSettings>,
 }
 
+/// The tables' sections with no meaning given to them.
+#[derive(Deserialize)]
+struct Typed {
+    #[serde(default)]
+    tables: IndexMap<String, serde_json::Map<String, serde_json::Value>>,
+}
+
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
         let text = std::fs::read_to_string(path).map_err(|error| {
@@ -39,7 +46,14 @@ impl Config {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let config: Self = toml::from_str(text).map_err(|error| syntax_error(text, &error))?;
+        let mut config: Self = toml::from_str(text).map_err(|error| syntax_error(text, &error))?;
+        let typed: Typed = toml::from_str(text).map_err(|error| syntax_error(text, &error))?;
+        for (table, mut section) in config.tables.values_mut().zip(typed.tables.into_values()) {
+            section.remove("stream");
+            section.sort_keys();
+            section.values_mut().for_each(serde_json::Value::sort_all_objects);
+            table.canonical = serde_json::Value::Object(section).to_string();
+        }
         config.cassandra.check()?;
         for (name, table) in &config.tables {
             table.check().map_err(|text| Error::Usage(format!("table {name}: {text}")))?;

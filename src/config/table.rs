@@ -177,6 +177,9 @@ pub struct TableSettings {
     pub min_date: i64,
     pub batch: BatchSettings,
     pub stream: Option<StreamSettings>,
+    /// The section without `stream`, spelled the same whatever its order, spacing and comments.
+    #[serde(skip)]
+    pub canonical: String,
     modified: Option<DateField>,
     #[serde(deserialize_with = "values::timezone")]
     timezone: Option<Tz>,
@@ -197,6 +200,7 @@ impl Default for TableSettings {
             min_date: 365 * 86_400 * MICROS_PER_SECOND,
             batch: BatchSettings::default(),
             stream: None,
+            canonical: String::new(),
             modified: None,
             timezone: None,
             delete_when: None,

@@ -11,7 +11,8 @@ use self::ranks::Window;
 use crate::config::{MessageFormat, OnNull, TableSettings};
 use crate::format::{Mapping, MessageReader, Rejected};
 use crate::kafka::Message;
-use crate::model::{Cause, Precision, Record, Reject, Ticks};
+use crate::model::{Cause, Channel, Precision, Record, Reject, Ticks};
+use crate::table::Table;
 
 /// The end of the year 9999. Read as if it were that late, no date is rejected for lying ahead.
 const END_OF_TIME: i64 = 253_402_300_799_000_000;
@@ -57,6 +58,10 @@ pub struct Decoder {
 }
 
 impl Decoder {
+    pub fn of(table: &Table, ranking: Ranking) -> crate::error::Result<Self> {
+        Ok(Self::new(table.mapping(Channel::Stream)?, &table.settings, table.layout.key_len, ranking))
+    }
+
     /// `key_len` is the number of columns in a record's key.
     pub fn new(mapping: Arc<Mapping>, settings: &TableSettings, key_len: usize, ranking: Ranking) -> Self {
         let (format, on_null) =

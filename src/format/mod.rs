@@ -17,7 +17,7 @@ mod rows;
 mod tests;
 mod text;
 
-pub use chunk::{Chunk, Origin};
+pub use chunk::{Chunk, Origin, Row};
 pub use inputs::Inputs;
 pub use json::MessageReader;
 pub use mapping::{Demands, Mapping, Rejected};

@@ -93,28 +93,54 @@ impl Brokers {
         let from: Offsets = (partitions.iter().filter(|partition| starts[partition] < ends[partition]))
             .map(|partition| (*partition, starts[partition].max(ends[partition] - count as i64)))
             .collect();
+        let mut messages = Vec::new();
+        self.read(topic, from, &ends, |message| {
+            messages.push(message);
+            Ok(())
+        })?;
+        messages.sort_by_key(|message| message.timestamp);
+        Ok(messages.split_off(messages.len().saturating_sub(count)))
+    }
+
+    /// Hands over the messages from `time` up to now, and says whether retention has surely removed none of them.
+    pub fn read_since(&self, topic: &str, time: i64, each: impl FnMut(Message) -> Result<()>) -> Result<bool> {
+        let missing = || Error::Usage(format!("Kafka has no topic `{topic}`; mend `topic`"));
+        let partitions: Vec<i32> = (0..).take(self.partitions(topic)?.ok_or_else(missing)?).collect();
+        let (starts, mut from) = (self.starts(topic, &partitions)?, self.offsets_at(topic, &partitions, time)?);
+        let complete = from.iter().all(|(partition, first)| *first == 0 || starts[partition] < *first);
+        let ends = self.ends(topic, &partitions)?;
+        from.retain(|partition, first| *first < ends[partition]);
+        self.read(topic, from, &ends, each).map(|()| complete)
+    }
+
+    fn read(
+        &self,
+        topic: &str,
+        from: Offsets,
+        ends: &Offsets,
+        mut each: impl FnMut(Message) -> Result<()>,
+    ) -> Result<()> {
         let failed = |error| fault(format_args!("read topic `{topic}`"), &error);
         let reader = reader(&self.settings)?;
         list_at(topic, &from).and_then(|from| reader.assign(&from)).map_err(failed)?;
 
         let mut unread: BTreeSet<i32> = from.into_keys().collect();
-        let mut messages = Vec::new();
-        let deadline = Instant::now() + ANSWER_TIME;
+        let mut deadline = Instant::now() + ANSWER_TIME;
         while !unread.is_empty() {
             let Some(left) = deadline.checked_duration_since(Instant::now()) else {
                 return Err(failed(KafkaError::MessageConsumption(Code::OperationTimedOut)));
             };
             match reader.poll(left).map(|polled| polled.map(|message| Message::copy_of(&message))) {
-                Some(Ok(message)) if message.offset < ends[&message.partition] => messages.push(message),
+                Some(Ok(message)) if message.offset < ends[&message.partition] => each(message)?,
                 Some(Ok(Message { partition, .. }) | Err(KafkaError::PartitionEOF(partition))) => {
                     unread.remove(&partition);
                 }
                 Some(Err(error)) => return Err(failed(error)),
-                None => {}
+                None => continue,
             }
+            deadline = Instant::now() + ANSWER_TIME;
         }
-        messages.sort_by_key(|message| message.timestamp);
-        Ok(messages.split_off(messages.len().saturating_sub(count)))
+        Ok(())
     }
 
     /// Creates a topic with the cluster's default replication. One that exists is left as it is.

@@ -11,6 +11,11 @@ use super::{Cell, Cells, ColumnKind, Layout, value};
 pub type JsonRow = IndexMap<String, Option<Box<RawValue>>>;
 
 impl Layout {
+    /// The order in which a scan returns two keys, each given with its token.
+    pub fn order_on_ring(&self, a: (i64, &Cells), b: (i64, &Cells)) -> Ordering {
+        a.0.cmp(&b.0).then_with(|| self.order_keys(a.1.as_bytes(), b.1.as_bytes()))
+    }
+
     /// The order in which Cassandra returns two keys of the same token. Cells after the key are ignored.
     pub fn order_keys(&self, a: &[u8], b: &[u8]) -> Ordering {
         let parts = self.key().iter().zip(Cells::read(a).zip(Cells::read(b)));

@@ -32,6 +32,12 @@ impl StoredRow {
         self.cells.iter().filter_map(|cell| cell.written).max()
     }
 
+    /// About how much memory the row takes.
+    pub(crate) fn bytes(&self) -> usize {
+        let cells = self.cells.iter().map(|cell| size_of::<StoredCell>() + cell.value.as_ref().map_or(0, Vec::len));
+        size_of::<Self>() + self.key.as_bytes().len() + cells.sum::<usize>()
+    }
+
     /// The row as the cells of a record.
     pub(crate) fn content(&self) -> impl Iterator<Item = Cell<'_>> {
         self.key.iter().chain(self.cells.iter().map(|cell| cell.value.as_deref().map_or(Cell::Null, Cell::Value)))

@@ -56,6 +56,11 @@ impl Ticks {
         }
     }
 
+    /// The last microsecond of the last tick that has ended by `time`.
+    pub fn cut(self, time: i64) -> Version {
+        self.floor(time) - 1
+    }
+
     /// The length of every tick; days have none, as clocks change.
     fn length(self) -> Option<i64> {
         match self.precision {

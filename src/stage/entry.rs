@@ -4,6 +4,11 @@ use std::cmp::Ordering;
 
 use crate::model::{Cells, Channel, Layout, Record};
 
+/// The tag of a staged row.
+pub const ROW: u8 = 0;
+/// The tag of a rejected row's key. Its version is the lowest, so it follows the key's other rows.
+pub const REJECTED_KEY: u8 = u8::MAX;
+
 /// Where a row stands in a load's input.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Place {
@@ -16,10 +21,12 @@ pub struct Place {
 pub struct Entry {
     pub token: i64,
     pub place: Place,
+    /// What the entry is, to whoever has sorted it.
+    pub tag: u8,
     pub record: Record,
 }
 
-/// Eight bytes each: token, version, row, line, expiry and flags. The cells follow.
+/// Eight bytes each: token, version, row, line, expiry, and the tag above the flags. The cells follow.
 const HEADER: usize = 6 * 8;
 const DELETE: i64 = 1;
 const STREAM: i64 = 2;
@@ -33,14 +40,14 @@ pub const OVERHEAD: usize = HEADER + 16;
 impl Entry {
     /// With `elsewhere`, the offset at which the cells have been stored, only the key is kept here.
     pub fn encode(&self, layout: &Layout, elsewhere: Option<u64>, out: &mut Vec<u8>) {
-        let Self { token, place, record } = self;
+        let Self { token, place, tag, record } = self;
         let flags = [
             (DELETE, record.delete),
             (STREAM, record.channel == Channel::Stream),
             (EXPIRES, record.expires.is_some()),
             (ELSEWHERE, elsewhere.is_some()),
         ];
-        let flags = flags.into_iter().map(|(flag, set)| flag * i64::from(set)).sum();
+        let flags = flags.into_iter().map(|(flag, set)| flag * i64::from(set)).sum::<i64>() | i64::from(*tag) << 8;
         let header = [*token, record.version, place.row as i64, place.line as i64, record.expires.unwrap_or(0), flags];
         out.extend_from_slice(header.map(i64::to_le_bytes).as_flattened());
         match elsewhere {
@@ -95,6 +102,11 @@ impl Encoded<'_> {
             expires: has(EXPIRES).then(|| self.word(4)),
             cells: Cells::from_bytes(cells),
         };
-        Ok(Entry { token: self.token(), place: Place { row: self.word(2) as u64, line: self.word(3) as u64 }, record })
+        Ok(Entry {
+            token: self.token(),
+            place: Place { row: self.word(2) as u64, line: self.word(3) as u64 },
+            tag: (self.word(5) >> 8) as u8,
+            record,
+        })
     }
 }

@@ -12,7 +12,7 @@
 use std::iter::Peekable;
 use std::sync::Arc;
 
-use super::Entry;
+use super::entry::{Entry, REJECTED_KEY};
 use crate::error::Result;
 use crate::model::{Cell, Layout, Record};
 
@@ -24,10 +24,32 @@ pub struct Group {
     pub leftovers: Vec<Record>,
     /// How many other rows there are.
     pub superseded: u64,
+    /// Whether a row of this key was rejected.
+    pub has_rejected: bool,
 }
 
 impl Group {
-    fn records(&self) -> impl Iterator<Item = &Record> {
+    pub fn of(winner: Entry) -> Self {
+        Self { has_rejected: winner.tag == REJECTED_KEY, winner, leftovers: Vec::new(), superseded: 0 }
+    }
+
+    /// Whether the key has no row but rejected ones; the winner is then only a key.
+    pub fn is_only_rejected(&self) -> bool {
+        self.winner.tag == REJECTED_KEY
+    }
+
+    /// Makes the winner say all that the rows say together.
+    pub fn flatten(&mut self) {
+        for older in self.leftovers.drain(..) {
+            let below = older.cells.iter().chain(std::iter::repeat(Cell::Null));
+            let cells = &mut self.winner.record.cells;
+            *cells =
+                cells.iter().zip(below).map(|(cell, below)| if cell == Cell::Unset { below } else { cell }).collect();
+        }
+    }
+
+    /// The winner's record, and then the leftovers.
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
         [&self.winner.record].into_iter().chain(&self.leftovers)
     }
 
@@ -86,8 +108,12 @@ impl<I: Iterator<Item = Result<Entry>>> Iterator for Groups<I> {
 
     fn next(&mut self) -> Option<Result<Group>> {
         Some(self.entries.next()?.map(|winner| {
-            let mut group = Group { winner, leftovers: Vec::new(), superseded: 0 };
+            let mut group = Group::of(winner);
             while let Some(older) = self.next_of_key(&group.winner) {
+                if older.tag == REJECTED_KEY {
+                    group.has_rejected = true;
+                    continue;
+                }
                 group.superseded += 1;
                 if !self.whole_rows {
                     group.absorb(older.record, &self.layout);
@@ -125,7 +151,7 @@ mod tests {
             expires: None,
             cells: all,
         };
-        Entry { token: 0, place: Place { row: row as u64, line: 0 }, record }
+        Entry { token: 0, place: Place { row: row as u64, line: 0 }, tag: 0, record }
     }
 
     proptest! {
@@ -138,9 +164,10 @@ mod tests {
             let layout = Arc::new(Layout::new("a.b".parse().unwrap(), columns.to_vec(), OwnColumns::default()));
             let rows = rows.into_iter().sorted_by_key(|(date, _)| *date).collect_vec();
             let entries = rows.iter().enumerate().rev().map(|(row, content)| Ok(entry(row, *content)));
-            let group = Groups::new(entries, layout, false).exactly_one().ok().unwrap().unwrap();
+            let mut group = Groups::new(entries, layout, false).exactly_one().ok().unwrap().unwrap();
             prop_assert_eq!(group.superseded as usize, rows.len() - 1);
 
+            let mut ends = Vec::new();
             for column in 0..3 {
                 let in_turn = rows.iter().fold(None, |value, (_, cells)| cells.and_then(|cells| cells[column].unwrap_or(value)));
                 let writes = group.records().filter_map(|record| match record.cells.iter().nth(1 + column) {
@@ -150,7 +177,11 @@ mod tests {
                 let newest = writes.max_set_by_key(|(version, _)| *version);
                 prop_assert!(newest.len() <= 1, "a tie is left to Cassandra");
                 prop_assert_eq!(newest.first().and_then(|(_, value)| *value), in_turn);
+                ends.push(in_turn);
             }
+            group.flatten();
+            let flat = group.winner.record.cells.iter().skip(1).map(|cell| cell.value().map(|bytes| bytes[0]));
+            prop_assert_eq!(flat.pad_using(3, |_| None).collect_vec(), ends);
         }
     }
 }

@@ -1,7 +1,8 @@
-//! A file of JSON lines that a run leaves behind, made only when its first line is written.
+//! A file of JSON lines that a run leaves behind, made, unless it is given a name, only when its first line is written.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -25,6 +26,14 @@ impl Journal {
         Self { dir: dir.to_owned(), prefix, suffix: format!(".{kind}.jsonl"), file: Mutex::default() }
     }
 
+    /// A file of the user's choosing, emptied at once.
+    pub fn at(path: &Path) -> Result<Self> {
+        let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
+        let file = file.map_err(|error| Error::Usage(format!("cannot write {}: {error}", path.display())))?;
+        let file = Mutex::new(Some((BufWriter::new(file), path.to_owned())));
+        Ok(Self { dir: path.to_owned(), prefix: String::new(), suffix: String::new(), file })
+    }
+
     pub fn add(&self, line: &impl Serialize) -> Result<()> {
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
         let written = file.take().map_or_else(|| self.create(), Ok).and_then(|open| {
@@ -39,7 +48,9 @@ impl Journal {
     pub fn sync(&self) -> Result<Option<PathBuf>> {
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
         let Some((writer, path)) = file.as_mut() else { return Ok(None) };
-        writer.flush().and_then(|()| writer.get_ref().sync_all()).map_err(|error| self.error(&error))?;
+        // A pipe or a terminal cannot be synced.
+        let sync = |file: &File| if file.metadata()?.is_file() { file.sync_all() } else { Ok(()) };
+        writer.flush().and_then(|()| sync(writer.get_ref())).map_err(|error| self.error(&error))?;
         Ok(Some(path.clone()))
     }
 
@@ -51,6 +62,9 @@ impl Journal {
     }
 
     fn error(&self, error: &io::Error) -> Error {
-        Error::Failed(format!("cannot write to {}: {error}; name another folder with --rejects", self.dir.display()))
+        Error::Failed(format!(
+            "cannot keep rows in {}: {error}; make room there, or name another place",
+            self.dir.display()
+        ))
     }
 }

@@ -6,6 +6,7 @@
 mod entry;
 mod group;
 mod journal;
+mod lanes;
 mod rejects;
 mod run;
 mod slices;
@@ -14,21 +15,24 @@ mod sorter;
 use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::thread;
 
 use crossbeam_channel::Receiver;
 use indicatif::ProgressBar;
 
-pub use entry::{Entry, Place};
+pub use entry::{Entry, Place, ROW};
 pub use group::{Group, Groups};
+pub use journal::Journal;
+pub use lanes::{LANES, across};
 pub use rejects::Rejects;
-pub use slices::Slices;
-pub use sorter::{Sorted, Sorter};
+pub use slices::{Shard, Slices};
+pub use sorter::{Filler, Sorted, Sorter};
 
+use self::entry::REJECTED_KEY;
 use crate::error::{Error, Result};
-use crate::format::{Chunk, Inputs, Mapping};
-use crate::model::{Layout, Version, now};
+use crate::format::{Chunk, Inputs, Mapping, Rejected, Row};
+use crate::model::{Channel, Layout, Record, Version, now};
 use crate::store::token;
 
 const MOST_WORKERS: usize = 8;
@@ -44,6 +48,12 @@ pub struct Room {
 #[derive(Debug, Default)]
 pub struct Tally {
     pub read: u64,
+    /// The rows of other shards.
+    others: u64,
+    /// The rejected rows whose key cannot be read.
+    pub keyless: u64,
+    /// A hash of the input's bytes.
+    pub fingerprint: u128,
     /// The highest version of a staged row.
     pub newest: Option<Version>,
     /// Each file's name, by the number of its first row.
@@ -51,6 +61,19 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// The rows that are this shard's to write or to reject.
+    pub fn own(&self) -> u64 {
+        self.read - self.others
+    }
+
+    fn absorb(&mut self, mut other: Self) {
+        self.read += other.read;
+        self.others += other.others;
+        self.keyless += other.keyless;
+        self.newest = self.newest.max(other.newest);
+        self.files.append(&mut other.files);
+    }
+
     /// The file that a row came from.
     pub fn file(&self, place: Place) -> &str {
         self.files.range(..=place.row).next_back().map_or("", |(_, name)| name)
@@ -62,6 +85,11 @@ pub struct Stage<'a> {
     pub layout: &'a Arc<Layout>,
     pub mapping: &'a Arc<Mapping>,
     pub room: &'a Room,
+    /// Rows of other slices are only counted.
+    pub own: Slices,
+    /// The version of every row, if the rows have no dates.
+    pub version: Option<Version>,
+    pub keep_rejected_keys: bool,
     pub rejects: &'a Rejects,
     pub progress: &'a ProgressBar,
 }
@@ -71,12 +99,12 @@ impl Stage<'_> {
     pub fn run(&self, inputs: &Inputs) -> Result<(Sorted, Tally)> {
         let workers = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_WORKERS);
         let chunk_bytes = (self.room.memory / 32 / workers).min(1 << 20);
-        let sorter = Sorter::new(self.layout.clone(), self.room)?;
-        let tally = Mutex::new(Tally::default());
+        let sorter = Sorter::new(self.layout.clone(), self.room, workers)?;
         let (sender, chunks) = crossbeam_channel::bounded(workers);
+        let mut tally = Tally::default();
         thread::scope(|scope| {
-            let (sorter, tally) = (&sorter, &tally);
-            let spawn = |chunks| scope.spawn(move || self.work(&chunks, sorter, workers, tally));
+            let sorter = &sorter;
+            let spawn = |chunks| scope.spawn(move || self.work(&chunks, sorter.filler()));
             let workers: Vec<_> = std::iter::repeat_n(chunks, workers).map(spawn).collect();
             let gone = || Error::Failed("a worker ended early".into());
             let read = inputs.read(self.mapping, chunk_bytes, &mut |chunk| {
@@ -85,38 +113,51 @@ impl Stage<'_> {
                 healthy.then(|| sender.send(chunk).ok()).flatten().ok_or_else(gone)
             });
             drop(sender);
-            workers.into_iter().try_for_each(|worker| worker.join().map_err(|_| gone())?)?;
-            read
+            for worker in workers {
+                tally.absorb(worker.join().map_err(|_| gone())??);
+            }
+            read.map(|fingerprint| tally.fingerprint = fingerprint)
         })?;
-        Ok((sorter.finish()?, tally.into_inner().unwrap_or_else(PoisonError::into_inner)))
+        Ok((sorter.finish()?, tally))
     }
 
-    fn work(&self, chunks: &Receiver<Chunk>, sorter: &Sorter, workers: usize, tally: &Mutex<Tally>) -> Result<()> {
-        let mut buffer = sorter.buffer(workers);
-        let mut files = BTreeMap::<u64, String>::new();
-        let (mut read, mut newest) = (0, None);
+    fn work(&self, chunks: &Receiver<Chunk>, mut filler: Filler<'_>) -> Result<Tally> {
+        let mut tally = Tally::default();
         for chunk in chunks {
-            chunk.convert(now(), &mut |row| {
-                read += 1;
-                if files.last_key_value().is_none_or(|(_, name)| name != row.origin.file) {
-                    files.insert(row.number, row.origin.file.to_owned());
-                }
-                let place = Place { row: row.number, line: row.origin.line };
-                match row.record {
-                    Ok(record) => {
-                        newest = newest.max(Some(record.version));
-                        sorter.push(&mut buffer, &Entry { token: token(self.layout, &record.cells), place, record })
-                    }
-                    Err(rejected) => self.rejects.add(row.number, &row.origin, &rejected.reject),
-                }
-            })?;
+            chunk.convert(now(), &mut |row| self.take(row, &mut tally)?.map_or(Ok(()), |entry| filler.push(&entry)))?;
             self.progress.inc(chunk.input_bytes());
         }
-        let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
-        tally.read += read;
-        tally.newest = tally.newest.max(newest);
-        tally.files.append(&mut files);
-        drop(tally);
-        sorter.spill(&mut buffer)
+        filler.spill().map(|()| tally)
+    }
+
+    /// Counts a row, and returns what is to be kept of it.
+    fn take(&self, Row { number, record, origin }: Row<'_>, tally: &mut Tally) -> Result<Option<Entry>> {
+        tally.read += 1;
+        if tally.files.last_key_value().is_none_or(|(_, name)| name != origin.file) {
+            tally.files.insert(number, origin.file.to_owned());
+        }
+        let (mut record, reject) = match record {
+            Ok(record) => (record, None),
+            Err(Rejected { reject, key: Some(cells), .. }) => (
+                Record { version: Version::MIN, channel: Channel::Batch, delete: false, expires: None, cells },
+                Some(reject),
+            ),
+            Err(Rejected { reject, key: None, .. }) => {
+                tally.keyless += 1;
+                return self.rejects.add(number, &origin, &reject).map(|()| None);
+            }
+        };
+        let (token, place) = (token(self.layout, &record.cells), Place { row: number, line: origin.line });
+        if !self.own.holds(token) {
+            tally.others += 1;
+            return Ok(None);
+        }
+        if let Some(reject) = reject {
+            self.rejects.add(number, &origin, &reject)?;
+            return Ok(self.keep_rejected_keys.then_some(Entry { token, place, tag: REJECTED_KEY, record }));
+        }
+        record.version = self.version.unwrap_or(record.version);
+        tally.newest = tally.newest.max(Some(record.version));
+        Ok(Some(Entry { token, place, tag: ROW, record }))
     }
 }

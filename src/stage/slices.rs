@@ -1,6 +1,8 @@
 //! The token ring in 4,096 equal slices: the unit in which a load is stored and shared out.
 
-use std::ops::Range;
+use std::fmt;
+use std::ops::{Range, RangeInclusive};
+use std::str::FromStr;
 
 const BITS: u32 = 12;
 pub const SLICES: usize = 1 << BITS;
@@ -14,11 +16,20 @@ pub fn slice_of(token: i64) -> usize {
 }
 
 /// Neighbouring slices.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Slices(pub Range<usize>);
 
 impl Slices {
     pub const ALL: Self = Self(0..SLICES);
+
+    pub fn holds(&self, token: i64) -> bool {
+        self.0.contains(&slice_of(token))
+    }
+
+    pub fn tokens(&self) -> RangeInclusive<i64> {
+        let first = |slice: usize| i64::MIN.wrapping_add_unsigned((slice as u64) << (u64::BITS - BITS));
+        first(self.0.start)..=first(self.0.end).wrapping_sub(1)
+    }
 
     /// The part numbered `index` of `count` that are as equal as can be.
     pub fn part(&self, index: usize, count: usize) -> Self {
@@ -34,6 +45,38 @@ impl Slices {
     }
 }
 
+/// One of several loaders that share the ring, typed as `I/N`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Shard {
+    index: usize,
+    count: usize,
+}
+
+impl Shard {
+    pub fn slices(self) -> Slices {
+        Slices::ALL.part(self.index, self.count)
+    }
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.split_once('/')
+            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }))
+            .filter(|shard| shard.index < shard.count && shard.count <= SLICES)
+            .ok_or_else(|| {
+                format!("expected I/N, such as 0/3: I counts from 0 and is below N, and N is at most {SLICES}")
+            })
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use itertools::Itertools;
@@ -43,6 +86,8 @@ mod tests {
     #[test]
     fn slices_follow_the_ring() {
         assert_eq!([i64::MIN, -1, 0, i64::MAX].map(slice_of), [0, 2047, 2048, 4095]);
+        assert_eq!(Slices::ALL.tokens(), i64::MIN..=i64::MAX);
+        assert_eq!(Slices(2048..2049).tokens(), 0..=(1 << 52) - 1);
     }
 
     #[test]

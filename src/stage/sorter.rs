@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::entry::{Encoded, Entry, OVERHEAD};
 use super::run::{BLOCK_BYTES, Cursor, Run, RunWriter};
@@ -26,11 +26,38 @@ const LARGEST_BUFFER: usize = 64 << 20;
 /// Well below the usual limit of 1,024 open files, for all levels together.
 const MOST_RUNS: usize = 64;
 
-/// One thread's entries that are not yet on disk.
-pub struct Buffer {
-    limit: usize,
+/// Entries that are not yet on disk.
+#[derive(Default)]
+struct Buffer {
     bytes: Vec<u8>,
     index: Vec<(i64, Range<u32>)>,
+}
+
+/// One thread's way into a sorter. Its buffer goes back to the sorter when it is dropped.
+pub struct Filler<'a> {
+    sorter: &'a Sorter,
+    buffer: Buffer,
+}
+
+impl Filler<'_> {
+    pub fn push(&mut self, entry: &Entry) -> Result<()> {
+        self.sorter.push(&mut self.buffer, entry)
+    }
+
+    /// Does on this thread what [`Sorter::finish`] would otherwise do.
+    pub fn spill(mut self) -> Result<()> {
+        self.sorter.spill(&mut self.buffer)
+    }
+}
+
+impl Drop for Filler<'_> {
+    fn drop(&mut self) {
+        lock(&self.sorter.idle).push(std::mem::take(&mut self.buffer));
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// What writing and reading have in common.
@@ -46,7 +73,8 @@ fn disk_error(dir: &Path, error: &io::Error) -> Error {
 
 pub struct Sorter {
     disk: Arc<Disk>,
-    memory: usize,
+    buffer_bytes: usize,
+    idle: Mutex<Vec<Buffer>>,
     fan_in: usize,
     large_bytes: AtomicU64,
     entries: AtomicU64,
@@ -55,13 +83,15 @@ pub struct Sorter {
 }
 
 impl Sorter {
-    pub fn new(layout: Arc<Layout>, room: &Room) -> Result<Self> {
+    /// The buffers of `threads` fillers together take a third of the memory.
+    pub fn new(layout: Arc<Layout>, room: &Room, threads: usize) -> Result<Self> {
         let large_rows = tempfile::tempfile_in(&room.dir).map_err(|error| {
             Error::Usage(format!("cannot stage in {}: {error}; name a writable --stage-dir", room.dir.display()))
         })?;
         Ok(Self {
             disk: Arc::new(Disk { layout, dir: room.dir.clone(), large_rows }),
-            memory: room.memory,
+            buffer_bytes: (room.memory / 3 / threads).min(LARGEST_BUFFER),
+            idle: Mutex::default(),
             fan_in: (room.memory / 64 / BLOCK_BYTES).clamp(8, MOST_RUNS),
             large_bytes: AtomicU64::new(0),
             entries: AtomicU64::new(0),
@@ -69,13 +99,13 @@ impl Sorter {
         })
     }
 
-    /// A buffer for one of `sharers` threads, which together take a third of the memory.
-    pub fn buffer(&self, sharers: usize) -> Buffer {
-        let limit = (self.memory / 3 / sharers).min(LARGEST_BUFFER);
-        Buffer { limit, bytes: Vec::with_capacity(limit + BLOCK_BYTES + OVERHEAD), index: Vec::new() }
+    pub fn filler(&self) -> Filler<'_> {
+        let fresh =
+            || Buffer { bytes: Vec::with_capacity(self.buffer_bytes + BLOCK_BYTES + OVERHEAD), index: Vec::new() };
+        Filler { sorter: self, buffer: lock(&self.idle).pop().unwrap_or_else(fresh) }
     }
 
-    pub fn push(&self, buffer: &mut Buffer, entry: &Entry) -> Result<()> {
+    fn push(&self, buffer: &mut Buffer, entry: &Entry) -> Result<()> {
         let cells = entry.record.cells.as_bytes();
         let elsewhere = (cells.len() > BLOCK_BYTES).then(|| self.large_bytes.fetch_add(cells.len() as u64, Relaxed));
         if let Some(offset) = elsewhere {
@@ -84,14 +114,13 @@ impl Sorter {
         let start = buffer.bytes.len() as u32;
         entry.encode(&self.disk.layout, elsewhere, &mut buffer.bytes);
         buffer.index.push((entry.token, start..buffer.bytes.len() as u32));
-        if buffer.bytes.len() + size_of_val(buffer.index.as_slice()) >= buffer.limit {
+        if buffer.bytes.len() + size_of_val(buffer.index.as_slice()) >= self.buffer_bytes {
             self.spill(buffer)?;
         }
         Ok(())
     }
 
-    /// Empties a buffer into a run. Every buffer must be spilled before [`Sorter::finish`].
-    pub fn spill(&self, buffer: &mut Buffer) -> Result<()> {
+    fn spill(&self, buffer: &mut Buffer) -> Result<()> {
         if buffer.index.is_empty() {
             return Ok(());
         }
@@ -102,7 +131,7 @@ impl Sorter {
         spilled.map_err(|error| disk_error(&self.disk.dir, &error))
     }
 
-    fn write_run(&self, Buffer { bytes, index, .. }: &mut Buffer) -> io::Result<Run> {
+    fn write_run(&self, Buffer { bytes, index }: &mut Buffer) -> io::Result<Run> {
         let at = |range: &Range<u32>| Encoded(&bytes[range.start as usize..range.end as usize]);
         index.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| at(&a.1).order(at(&b.1), &self.disk.layout)));
         let mut writer = RunWriter::create(&self.disk.dir)?;
@@ -112,7 +141,7 @@ impl Sorter {
 
     fn shelve(&self, mut run: Run) -> io::Result<()> {
         for level in 0.. {
-            let mut levels = self.levels.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut levels = lock(&self.levels);
             if levels.len() == level {
                 levels.push(Vec::new());
             }
@@ -127,14 +156,17 @@ impl Sorter {
         Ok(())
     }
 
-    pub fn finish(self) -> Result<Sorted> {
-        let mut runs = self.levels.into_inner().unwrap_or_else(PoisonError::into_inner).concat();
+    /// Hands over all that has been pushed. No filler may be in use.
+    pub fn finish(&self) -> Result<Sorted> {
+        let buffers = std::mem::take(&mut *lock(&self.idle));
+        buffers.into_iter().try_for_each(|mut buffer| self.spill(&mut buffer))?;
+        let mut runs = std::mem::take(&mut *lock(&self.levels)).concat();
         while runs.len() > self.fan_in {
             runs.sort_by_key(|run| std::cmp::Reverse(run.bytes()));
             let smallest = runs.split_off((self.fan_in - 1).max(runs.len() - self.fan_in));
             runs.push(Arc::new(self.disk.merge(&smallest).map_err(|error| disk_error(&self.disk.dir, &error))?));
         }
-        Ok(Sorted { disk: self.disk, runs, entries: self.entries.into_inner() })
+        Ok(Sorted { disk: self.disk.clone(), runs, entries: self.entries.swap(0, Relaxed) })
     }
 }
 
@@ -255,16 +287,14 @@ mod tests {
                     .collect(),
             };
             let order = (token, Reverse((clustering, record.version, row)));
-            (order, Entry { token, place: Place { row: row as u64, line: 7 }, record })
+            (order, Entry { token, place: Place { row: row as u64, line: 7 }, tag: row as u8, record })
         });
         let made = made.collect_vec();
         let expected = made.iter().sorted_by_key(|(order, _)| *order).map(|(_, entry)| entry.clone()).collect_vec();
 
         for memory in [6_000, 100_000, 1 << 30] {
-            let sorter = Sorter::new(layout.clone(), &Room { memory, dir: std::env::temp_dir() }).unwrap();
-            let mut buffer = sorter.buffer(1);
-            made.iter().for_each(|(_, entry)| sorter.push(&mut buffer, entry).unwrap());
-            sorter.spill(&mut buffer).unwrap();
+            let sorter = Sorter::new(layout.clone(), &Room { memory, dir: std::env::temp_dir() }, 1).unwrap();
+            made.iter().for_each(|(_, entry)| sorter.filler().push(entry).unwrap());
             let sorted = sorter.finish().unwrap();
             assert!(sorted.runs.len() <= 8);
             let parts = (0..7).flat_map(|part| sorted.read(&Slices::ALL.part(part, 7)).unwrap());

@@ -3,6 +3,7 @@
 mod fault;
 mod read;
 mod ring;
+mod scan;
 mod schema;
 mod state;
 mod write;
@@ -22,6 +23,7 @@ use scylla::statement::{Consistency, SerialConsistency};
 
 pub use fault::{Fault, Patience, Retry};
 pub use ring::{Replicas, token};
+pub use scan::Scanner;
 pub use state::Entry;
 pub use write::{Bound, Statements};
 

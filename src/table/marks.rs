@@ -45,6 +45,8 @@ impl Inherited {
 pub enum Mark {
     /// No load has written above it.
     Loaded,
+    /// Up to here a snapshot has overruled whatever other clients wrote.
+    Restated,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,6 +63,7 @@ impl Mark {
     fn name(self) -> &'static str {
         match self {
             Self::Loaded => "loaded",
+            Self::Restated => "restated",
         }
     }
 

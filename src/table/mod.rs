@@ -45,15 +45,30 @@ impl Table {
         self.needs.whole_rows || self.settings.ttl.is_some()
     }
 
+    /// Whether a channel's records have dates of their own.
+    pub fn is_dated(&self, channel: Channel) -> bool {
+        self.settings.channel(channel).modified.is_some()
+    }
+
     /// The way from a channel's fields to records, each with its own date if the strategy needs one.
     pub fn mapping(&self, channel: Channel) -> Result<Arc<Mapping>> {
-        if self.needs.dates && self.settings.channel(channel).modified.is_none() {
+        if self.needs.dates && !self.is_dated(channel) {
+            let (name, strategy) = (&self.name, self.strategy.name());
+            let or_else = if channel == Channel::Batch { ", or date the whole file with --as-of" } else { "" };
             return Err(Error::Usage(format!(
-                "table {}: the strategy `{}` needs each record's date; name its field with modified = {{ field = \"...\" }}",
-                self.name,
-                self.strategy.name()
+                "table {name}: the strategy `{strategy}` needs each record's date; \
+                 name its field with modified = {{ field = \"...\" }}{or_else}"
             )));
         }
+        self.any_mapping(channel)
+    }
+
+    /// The way from a snapshot's fields to records, which may have no dates.
+    pub fn snapshot_mapping(&self) -> Result<Arc<Mapping>> {
+        self.any_mapping(Channel::Batch)
+    }
+
+    fn any_mapping(&self, channel: Channel) -> Result<Arc<Mapping>> {
         let demands = Demands { dates: self.needs.dates, whole_rows: self.whole_rows() };
         let mapping = Mapping::new(self.layout.clone(), &self.settings, channel, demands);
         mapping.map(Arc::new).map_err(|error| error.within(format_args!("table {}", self.name)))
@@ -61,7 +76,8 @@ impl Table {
 
     /// Finds what would stop either writer at its start.
     pub fn check_mappings(&self) -> Result<()> {
-        self.settings.channels().try_for_each(|channel| self.mapping(channel).map(drop))
+        self.snapshot_mapping()?;
+        self.settings.stream.as_ref().map_or(Ok(()), |_| self.mapping(Channel::Stream).map(drop))
     }
 
     /// The outcomes that a writer cannot tell unless it reads the table.

@@ -1,0 +1,176 @@
+//! A key for which the file and the table differ, and whether a newer change explains it.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::merge::{Stored, differences};
+use crate::model::{Cell, Cells, Channel, JsonRow, Layout, Record, Version, value};
+use crate::stage::{Entry, Group, Place};
+use crate::table::Table;
+
+/// Stands for a version that cannot be told.
+const UNKNOWN: Version = Version::MIN;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Newer,
+    Different,
+    Missing,
+    Extra,
+}
+
+impl Verdict {
+    const ALL: [Self; 4] = [Self::Newer, Self::Different, Self::Missing, Self::Extra];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Newer => "newer",
+            Self::Different => "different",
+            Self::Missing => "missing",
+            Self::Extra => "extra",
+        }
+    }
+}
+
+/// What can explain a version above the cut.
+pub struct Evidence {
+    pub cut: Version,
+    /// No load has written above this.
+    pub loaded: Option<Version>,
+    /// Whether every stream record above the cut is known, so that any other write is a stranger's.
+    pub complete: bool,
+    pub now: i64,
+}
+
+pub struct DoubtedColumn {
+    pub index: usize,
+    /// The stored cell's version, or its row's where it has none of its own.
+    version: Version,
+    file: Option<Vec<u8>>,
+    stored: Option<Vec<u8>>,
+}
+
+pub struct Doubt {
+    pub key: Cells,
+    /// The verdict, unless something newer explains it.
+    verdict: Verdict,
+    /// The version of the stored row or marker.
+    version: Version,
+    /// None if the doubt is whether there should be a row at all.
+    pub columns: Vec<DoubtedColumn>,
+}
+
+/// A line of the file of differences.
+#[derive(Serialize)]
+pub struct Line {
+    format: u32,
+    verdict: &'static str,
+    key: JsonRow,
+    columns: IndexMap<String, Sides>,
+}
+
+#[derive(Serialize)]
+struct Sides {
+    file: Option<Box<RawValue>>,
+    stored: Option<Box<RawValue>>,
+}
+
+impl Doubt {
+    /// `None` if the table has what the file says, or neither has a row.
+    pub fn of(table: &Table, record: Option<&Record>, stored: Option<Stored<'_>>, now: i64) -> Option<Self> {
+        let (layout, needs) = (&table.layout, table.needs);
+        let version = stored.and_then(|stored| stored.version).unwrap_or(UNKNOWN);
+        let mut columns = Vec::new();
+        let (verdict, cells) = match (record, stored.filter(|stored| stored.live)) {
+            (None, None) => return None,
+            (None, Some(stored)) => (Verdict::Extra, &stored.row.key),
+            (Some(record), None) if record.removes(now) => return None,
+            (Some(record), None) => (Verdict::Missing, &record.cells),
+            (Some(record), Some(_)) if record.removes(now) => (Verdict::Different, &record.cells),
+            (Some(record), Some(stored)) => {
+                let own =
+                    |index: usize| stored.row.cells[index].written.filter(|_| needs.dates && !needs.version_columns);
+                columns.extend(differences(layout, record, stored.row).map(|other| DoubtedColumn {
+                    index: other.index,
+                    version: own(other.index).unwrap_or(version),
+                    file: other.file.map(<[u8]>::to_vec),
+                    stored: other.stored.map(<[u8]>::to_vec),
+                }));
+                (columns.first().map(|_| Verdict::Different)?, &record.cells)
+            }
+        };
+        Some(Self { key: cells.iter().take(layout.key_len).collect(), verdict, version, columns })
+    }
+
+    /// Keeps only the columns that nothing explains. `change` is what the topic has said of the key since the cut.
+    pub fn judge(&mut self, layout: &Layout, evidence: &Evidence, change: Option<&Group>) -> Verdict {
+        let records = || change.into_iter().flat_map(Group::records);
+        let removed = records().any(|record| record.removes(evidence.now));
+        let explained = |version: Version, streamed: bool| match version {
+            UNKNOWN => streamed,
+            _ => version > evidence.cut && (streamed || !evidence.complete || Some(version) <= evidence.loaded),
+        };
+        let newer = match self.verdict {
+            Verdict::Missing => removed || explained(self.version, false),
+            _ if self.columns.is_empty() => explained(self.version, change.is_some()),
+            _ => {
+                self.columns.retain(|column| {
+                    let sets = |record: &Record| {
+                        record.cells.iter().nth(layout.key_len + column.index).is_some_and(|cell| cell != Cell::Unset)
+                    };
+                    let streamed = removed || records().any(sets);
+                    !(explained(column.version, streamed) || (column.stored.is_none() && streamed))
+                });
+                self.columns.is_empty()
+            }
+        };
+        if newer { Verdict::Newer } else { self.verdict }
+    }
+
+    pub fn to_line(&self, verdict: Verdict, layout: &Layout) -> Result<Line, String> {
+        let columns = self.columns.iter().map(|doubted| {
+            let column = &layout.data()[doubted.index];
+            let json =
+                |side: &Option<Vec<u8>>| side.as_ref().map(|bytes| value::to_json(bytes, &column.cql_type)).transpose();
+            Ok::<_, String>((column.name.clone(), Sides { file: json(&doubted.file)?, stored: json(&doubted.stored)? }))
+        });
+        Ok(Line {
+            format: 1,
+            verdict: verdict.name(),
+            key: layout.key_to_json(&self.key)?,
+            columns: columns.try_collect()?,
+        })
+    }
+
+    /// On disk, the key's cells are followed by four for each column.
+    pub fn into_entry(self, token: i64) -> Entry {
+        let mut cells = self.key;
+        for column in &self.columns {
+            let (index, version) = ((column.index as i64).to_be_bytes(), column.version.to_be_bytes());
+            for side in [Some(&index[..]), Some(&version), column.file.as_deref(), column.stored.as_deref()] {
+                cells.push(side.map_or(Cell::Null, Cell::Value));
+            }
+        }
+        let record = Record { version: self.version, channel: Channel::Batch, delete: false, expires: None, cells };
+        Entry { token, place: Place::default(), tag: self.verdict as u8, record }
+    }
+
+    pub fn from_entry(Entry { tag, record, .. }: Entry, layout: &Layout) -> Self {
+        let number = |cell: Option<&[u8]>| cell.and_then(<[u8]>::first_chunk).copied().map_or(0, i64::from_be_bytes);
+        let columns = record.cells.iter().skip(layout.key_len).map(Cell::value).tuples();
+        let columns = columns.map(|(index, version, file, stored)| DoubtedColumn {
+            index: number(index) as usize,
+            version: number(version),
+            file: file.map(<[u8]>::to_vec),
+            stored: stored.map(<[u8]>::to_vec),
+        });
+        Self {
+            key: record.cells.iter().take(layout.key_len).collect(),
+            verdict: Verdict::ALL[usize::from(tag)],
+            version: record.version,
+            columns: columns.collect(),
+        }
+    }
+}

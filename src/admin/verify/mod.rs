@@ -1,0 +1,184 @@
+//! `verify`: the merge of a snapshot with its table, with no writes.
+//!
+//! The table may be newer than the file, and a delete leaves nothing to show for it. So the keys
+//! that differ are put aside, the topic is read once the scan is over, and only then is each judged.
+
+mod doubt;
+mod topic;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+use serde::Serialize;
+use tokio::task::block_in_place;
+
+use self::doubt::{Doubt, Evidence, Verdict};
+use crate::batch::{Intake, IntakeOptions, Rejected, progress};
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::format::Inputs;
+use crate::merge::{Merge, Pair, Samples, Stored};
+use crate::model::now;
+use crate::stage::{Group, Groups, Journal, LANES, Slices, Sorted, Sorter, across};
+use crate::store::Store;
+use crate::table::marks::Mark;
+use crate::table::{Table, contract};
+
+pub struct VerifyOptions {
+    pub intake: IntakeOptions,
+    pub time: i64,
+    /// Whether the input has every key.
+    pub whole: bool,
+    pub differences: Option<PathBuf>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Verification {
+    pub read: u64,
+    pub equal: u64,
+    pub newer: u64,
+    pub different: u64,
+    pub missing: u64,
+    pub extra: Option<u64>,
+    pub superseded: u64,
+    pub rejected: u64,
+    pub samples: Samples,
+}
+
+impl Verification {
+    pub fn holds(&self) -> bool {
+        self.different + self.missing + self.extra.unwrap_or(0) == 0
+    }
+}
+
+pub async fn verify(
+    config: &Config,
+    store: &Arc<Store>,
+    table: &Arc<Table>,
+    inputs: &Inputs,
+    options: &VerifyOptions,
+) -> (Rejected, Result<Verification>) {
+    let intake = Intake::new(table, &options.intake);
+    let verified = Verify { config, store, table, options }.run(&intake, inputs).await;
+    match intake.rejected() {
+        Ok(rejected) => (rejected, verified),
+        Err(error) => (Rejected::default(), verified.and(Err(error))),
+    }
+}
+
+struct Verify<'a> {
+    config: &'a Config,
+    store: &'a Arc<Store>,
+    table: &'a Arc<Table>,
+    options: &'a VerifyOptions,
+}
+
+impl Verify<'_> {
+    async fn run(&self, intake: &Intake<'_>, inputs: &Inputs) -> Result<Verification> {
+        let Self { config, store, table, options } = *self;
+        let used = contract::recorded(store, table).await?.is_some();
+        let cut = intake.cut(options.time)?;
+        let (staged, tally) = intake.stage(inputs, Slices::ALL, Some(cut))?;
+        intake.check(&tally, options.whole)?;
+        let journal = options.differences.as_deref().map(Journal::at).transpose()?;
+
+        let extra = options.whole.then_some(0);
+        let mut found =
+            Verification { read: tally.read, rejected: intake.rejects.count(), extra, ..Verification::default() };
+        let doubts = self.scan(staged, &mut found).await?;
+        if doubts.entries > 0 {
+            let loaded = if used { Mark::Loaded.read(store, table).await? } else { None };
+            block_in_place(|| {
+                let (changes, complete) = topic::changes_since(config, table, cut, &options.intake.room)?;
+                self.judge(
+                    &doubts,
+                    &changes,
+                    Evidence { cut, loaded, complete, now: now() },
+                    journal.as_ref(),
+                    &mut found,
+                )
+            })?;
+        }
+        journal.map(|journal| journal.sync()).transpose()?;
+        Ok(found)
+    }
+
+    /// Counts the keys that are equal, and returns the others.
+    async fn scan(&self, staged: Sorted, found: &mut Verification) -> Result<Sorted> {
+        let (room, whole) = (&self.options.intake.room, self.options.whole);
+        let (spans, bar) = (Slices::ALL.spans(staged.entries), progress::rows("comparing", staged.entries));
+        let doubts = Sorter::new(self.table.layout.clone(), room, LANES)?;
+        let shared = Arc::new((Merge::new(self.store, self.table, staged, room), doubts, bar));
+        let mut scanned = across(spans, |span| {
+            let shared = shared.clone();
+            async move {
+                let (merge, doubts, bar) = &*shared;
+                let (mut doubts, mut equal, mut superseded, now) = (doubts.filler(), 0, 0, now());
+                let each = |Pair { token, mut group, rows }| {
+                    if group.as_ref().map_or(!whole, Group::is_only_rejected) {
+                        return Ok(());
+                    }
+                    superseded += group.as_ref().map_or(0, |group| group.superseded);
+                    group.iter_mut().for_each(Group::flatten);
+                    let record = group.as_ref().map(|group| &group.winner.record);
+                    match Doubt::of(&merge.table, record, Stored::of(&merge.table, &rows), now) {
+                        Some(doubt) => doubts.push(&doubt.into_entry(token))?,
+                        None => equal += u64::from(record.is_some()),
+                    }
+                    Ok(())
+                };
+                merge.pairs(&span, each).await?;
+                bar.inc(equal + superseded);
+                Ok((equal, superseded))
+            }
+        });
+        while let Some((_, (equal, superseded))) = scanned.try_next().await? {
+            found.equal += equal;
+            found.superseded += superseded;
+        }
+        block_in_place(|| shared.1.finish())
+    }
+
+    fn judge(
+        &self,
+        doubts: &Sorted,
+        changes: &Sorted,
+        evidence: Evidence,
+        journal: Option<&Journal>,
+        found: &mut Verification,
+    ) -> Result<()> {
+        let layout = &self.table.layout;
+        let mut changes = Groups::new(changes.read(&Slices::ALL)?, layout.clone(), false).peekable();
+        for entry in doubts.read(&Slices::ALL)? {
+            let entry = entry?;
+            let order = |change: &Result<Group>| {
+                let change = &change.as_ref().ok()?.winner;
+                Some(layout.order_on_ring((change.token, &change.record.cells), (entry.token, &entry.record.cells)))
+            };
+            while changes.next_if(|change| order(change).is_none_or(|order| order.is_lt())).transpose()?.is_some() {}
+            let change = changes.next_if(|change| order(change).is_some_and(|order| order.is_eq())).transpose()?;
+
+            let mut doubt = Doubt::from_entry(entry, layout);
+            let verdict = doubt.judge(layout, &evidence, change.as_ref());
+            *match verdict {
+                Verdict::Newer => &mut found.newer,
+                Verdict::Different => &mut found.different,
+                Verdict::Missing => &mut found.missing,
+                Verdict::Extra => found.extra.get_or_insert(0),
+            } += 1;
+            if verdict != Verdict::Newer {
+                found.samples.offer(
+                    verdict.name(),
+                    layout,
+                    &doubt.key,
+                    doubt.columns.iter().map(|column| column.index),
+                )?;
+                if let Some(journal) = journal {
+                    journal.add(&doubt.to_line(verdict, layout).map_err(Error::Failed)?)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

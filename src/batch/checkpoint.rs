@@ -1,0 +1,144 @@
+//! Which slices of a load are written, so that `--resume` can go on from there.
+//!
+//! A load of three spans is killed while the second is being written. Its checkpoint names the
+//! first. The resumed load stages every row again, finds the same fingerprints, and writes the second
+//! and the third; rows of the second that were stored already are stored once more, to no effect.
+
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::guards::refuse;
+use super::{Effect, LoadOptions};
+use crate::error::{Error, Result};
+use crate::merge::Census;
+use crate::model::{Outcome, now};
+use crate::stage::{Slices, Tally};
+use crate::store::{Entry, Store};
+use crate::table::{Table, contract};
+
+const SAVE_EVERY: Duration = Duration::from_secs(1);
+/// How long a load that has failed waits to say how far it got.
+const LAST_SAVE: Duration = Duration::from_secs(5);
+
+/// There is one for each table and shard: that of the latest load.
+#[derive(Debug, Serialize, Deserialize)]
+struct Checkpoint {
+    /// A hash of the input's bytes.
+    input: String,
+    /// A hash of the settings, the flags and the columns that decide what is written.
+    settings: String,
+    table_id: String,
+    /// The first slice of each finished span, and the one after its last.
+    done: Vec<(usize, usize)>,
+    /// What the merge found in those spans, which still counts towards `--max-deletes`.
+    stored: u64,
+    sweeps: u64,
+    complete: bool,
+}
+
+impl Entry for Checkpoint {
+    const KIND: &'static str = "checkpoint";
+    const FORMAT: u64 = 1;
+}
+
+impl Checkpoint {
+    fn new(table: &Table, options: &LoadOptions, tally: &Tally) -> Self {
+        let columns: Vec<_> =
+            table.layout.columns.iter().map(|column| format!("{} {}", column.name, column.cql_type)).collect();
+        let snapshot = options.snapshot.map(|snapshot| (snapshot.time, snapshot.sweep.is_some(), snapshot.restate));
+        let settings = serde_json::json!([table.settings.canonical, columns, snapshot]).to_string();
+        Self {
+            input: format!("{:032x}", tally.fingerprint),
+            settings: format!("{:032x}", xxh3_128(settings.as_bytes())),
+            table_id: table.shape.id.clone(),
+            done: Vec::new(),
+            stored: 0,
+            sweeps: 0,
+            complete: false,
+        }
+    }
+
+    fn check(&self, ours: &Self) -> Result<()> {
+        let changes = [
+            (self.input != ours.input, "the files have changed"),
+            (self.settings != ours.settings, "the settings, the flags or the columns have changed"),
+            (self.table_id != ours.table_id, "the table has been made anew"),
+        ];
+        let Some((_, change)) = changes.into_iter().find(|(changed, _)| *changed) else { return Ok(()) };
+        Err(refuse(&format!("cannot resume: {change} since the checkpoint"), "Run without --resume to load everything"))
+    }
+}
+
+pub struct Progress<'a> {
+    store: &'a Store,
+    table: &'a Table,
+    name: String,
+    dry_run: bool,
+    checkpoint: Checkpoint,
+    saved: Instant,
+}
+
+impl<'a> Progress<'a> {
+    pub async fn open(store: &'a Store, table: &'a Table, options: &LoadOptions, tally: &Tally) -> Result<Self> {
+        let (name, mut checkpoint) = (options.shard.to_string(), Checkpoint::new(table, options, tally));
+        if options.resume {
+            let used = contract::stored(store, table).await?.is_some();
+            let last = if used { store.state(&table.name).get::<Checkpoint>(&name).await? } else { None };
+            match last.filter(|last| !last.complete) {
+                Some(last) => checkpoint = last.check(&checkpoint).map(|()| last)?,
+                None => {
+                    tracing::info!("no load of {} is unfinished, so this one starts from the beginning", table.name)
+                }
+            }
+        }
+        Ok(Self { store, table, name, dry_run: options.dry_run, checkpoint, saved: Instant::now() })
+    }
+
+    pub fn unfinished(&self, mut spans: Vec<Slices>) -> Vec<Slices> {
+        spans.retain(|span| {
+            !self.checkpoint.done.iter().any(|(first, end)| *first <= span.0.start && span.0.end <= *end)
+        });
+        spans
+    }
+
+    /// What the merge found in the finished spans.
+    pub fn census(&self) -> Census {
+        Census { stored: self.checkpoint.stored, sweeps: self.checkpoint.sweeps, ..Census::default() }
+    }
+
+    pub async fn finished(&mut self, span: &Slices, census: Census, effect: &Effect) -> Result<()> {
+        // Such a span stays open, so that a resumed load cannot end well without meeting its faults again.
+        if effect.counts[Outcome::Conflict] + effect.counts[Outcome::Rejected] > 0 {
+            return Ok(());
+        }
+        self.checkpoint.done.push((span.0.start, span.0.end));
+        self.checkpoint.stored += census.stored;
+        self.checkpoint.sweeps += census.sweeps;
+        if self.saved.elapsed() >= SAVE_EVERY { self.save().await } else { Ok(()) }
+    }
+
+    pub async fn save(&mut self) -> Result<()> {
+        self.saved = Instant::now();
+        if self.dry_run {
+            Ok(())
+        } else {
+            self.store.state(&self.table.name).put(&self.name, &self.checkpoint, now()).await
+        }
+    }
+
+    /// Records how the writing has ended, and passes that on.
+    pub async fn close(mut self, written: Result<()>) -> Result<()> {
+        let Err(error) = written else {
+            self.checkpoint.complete = true;
+            self.checkpoint.done.clear();
+            return self.save().await;
+        };
+        let _ = tokio::time::timeout(LAST_SAVE, self.save()).await;
+        Err(match error {
+            Error::Failed(cause) => Error::Failed(format!("{cause}. --resume skips the slices that are written")),
+            other => other,
+        })
+    }
+}

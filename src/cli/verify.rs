@@ -1,0 +1,60 @@
+//! `lastword verify`.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use super::args::{self, Reading};
+use super::summary::{self, Document};
+use super::{Ending, output};
+use crate::admin::{self, Verification, VerifyOptions};
+use crate::config::Config;
+use crate::error::Result;
+use crate::format::Inputs;
+use crate::model::TableName;
+use crate::strategy::Strategies;
+
+#[derive(clap::Args)]
+pub struct Verify {
+    /// The table to examine
+    #[arg(value_name = "KS.T")]
+    table: TableName,
+    /// The export: files, folders, globs, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<String>,
+    /// For its keys, the export has every change up to this time
+    #[arg(long, value_name = "TIME", value_parser = args::instant)]
+    as_of: i64,
+    /// The export has every key, so a stored row that it lacks is a difference
+    #[arg(long)]
+    whole: bool,
+    /// Write every difference to this file, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    differences: Option<PathBuf>,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Verify {
+    pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<Ending> {
+        let started = Instant::now();
+        let inputs = Inputs::resolve(&self.paths, &config.table(&self.table)?.batch)?;
+        let (store, table) = args::open_one(config, strategies, &self.table).await?;
+        let (intake, differences) = (self.reading.options(), self.differences.clone());
+        let options = VerifyOptions { intake, time: self.as_of, whole: self.whole, differences };
+        let (rejected, found) = admin::verify(config, &store, &table, &inputs, &options).await;
+        summary::log_rejects(&rejected);
+        let found = found?;
+        if json { output::json(&Document::new(&found, started.elapsed())) } else { print(&found) }?;
+        Ok(if found.holds() { Ending::Clean } else { Ending::Flawed })
+    }
+}
+
+fn print(found: &Verification) -> Result<()> {
+    let Verification { read, equal, newer, different, missing, extra, superseded, rejected, samples } = found;
+    let always = [("read", read), ("equal", equal), ("newer", newer), ("different", different), ("missing", missing)];
+    let if_any = [("superseded", superseded), ("rejected", rejected)].into_iter().filter(|(_, count)| **count > 0);
+    for (name, count) in always.into_iter().chain(extra.as_ref().map(|extra| ("extra", extra))).chain(if_any) {
+        summary::print_count(name, *count)?;
+    }
+    summary::print_samples(samples)
+}

@@ -1,0 +1,147 @@
+//! Staged rows against stored rows.
+//!
+//! Both come in ring order, so a span is merged in one pass with a page of each in memory:
+//!
+//! | Staged | Stored | Pair |
+//! |---|---|---|
+//! | key 7 | | the file has a row that the table lacks |
+//! | key 3 | key 3 | to be compared |
+//! | | key 9 | the table has a row that the file lacks |
+
+mod decide;
+mod plan;
+mod samples;
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use tokio::task::block_in_place;
+
+pub use decide::{Action, Rules};
+pub use plan::{Census, Plan, plan};
+pub use samples::{Sample, Samples};
+
+use crate::error::{Error, Result};
+use crate::model::{Cell, Cells, Layout, Record, StoredRow, Version, value};
+use crate::stage::{Group, Groups, LANES, Room, Slices, Sorted};
+use crate::store::{Scanner, Store, token};
+use crate::table::Table;
+
+/// The stored row that counts for a key.
+#[derive(Debug, Clone, Copy)]
+pub struct Stored<'a> {
+    pub row: &'a StoredRow,
+    pub version: Option<Version>,
+    /// False for a marker.
+    pub live: bool,
+}
+
+impl<'a> Stored<'a> {
+    pub fn of(table: &Table, rows: &'a [StoredRow]) -> Option<Self> {
+        let winner = table.strategy.winner(rows)?;
+        Some(Self { row: rows.get(winner.index)?, version: winner.version, live: winner.live })
+    }
+}
+
+/// A column in which a record differs from a stored row.
+#[derive(Debug, Clone, Copy)]
+pub struct Difference<'a> {
+    /// Its place among the columns after the key.
+    pub index: usize,
+    pub file: Option<&'a [u8]>,
+    pub stored: Option<&'a [u8]>,
+}
+
+/// The columns that a record sets to something other than the row has.
+pub fn differences<'a>(
+    layout: &'a Layout,
+    record: &'a Record,
+    row: &'a StoredRow,
+) -> impl Iterator<Item = Difference<'a>> {
+    let cells = record.cells.iter().skip(layout.key_len).zip(&row.cells).zip(layout.data()).enumerate();
+    cells.filter_map(|(index, ((cell, stored), column))| {
+        let (file, stored) = (cell.value(), stored.value.as_deref());
+        (cell != Cell::Unset && !value::same(file, stored, &column.cql_type)).then_some(Difference {
+            index,
+            file,
+            stored,
+        })
+    })
+}
+
+/// One key, with what the file and the table have for it; at least one of them has something.
+pub struct Pair {
+    pub token: i64,
+    pub group: Option<Group>,
+    pub rows: Vec<StoredRow>,
+}
+
+/// The merge of one staged input with its table.
+pub struct Merge {
+    pub table: Arc<Table>,
+    pub scanner: Scanner,
+    staged: Sorted,
+}
+
+impl Merge {
+    pub fn new(store: &Arc<Store>, table: &Arc<Table>, staged: Sorted, room: &Room) -> Self {
+        Self { table: table.clone(), scanner: scanner(store, table, room), staged }
+    }
+
+    /// Hands over every key of the span, in ring order. `each` may block.
+    pub async fn pairs(&self, span: &Slices, mut each: impl FnMut(Pair) -> Result<()>) -> Result<()> {
+        let layout = &self.table.layout;
+        let mut groups = Groups::new(self.staged.read(span)?, layout.clone(), self.table.whole_rows()).peekable();
+        let order = |a: (i64, &Cells), b: (i64, &Cells)| layout.order_on_ring(a, b);
+
+        // Hands over the staged keys up to a stored one, and then that; or, at the end, all that are left.
+        let mut up_to = |stored: Option<(i64, Vec<StoredRow>)>| {
+            let place = |group: &Result<Group>| match (group, &stored) {
+                (Ok(Group { winner, .. }), Some((token, rows))) => {
+                    order((winner.token, &winner.record.cells), (*token, &rows[0].key))
+                }
+                _ => Ordering::Less,
+            };
+            while let Some(group) = groups.next_if(|group| place(group).is_lt()).transpose()? {
+                each(Pair { token: group.winner.token, group: Some(group), rows: Vec::new() })?;
+            }
+            let group = groups.next_if(|group| place(group).is_eq()).transpose()?;
+            stored.map_or(Ok(()), |(token, rows)| each(Pair { token, group, rows }))
+        };
+
+        // A key's rows may lie on both sides of the end of a page.
+        let mut open: Option<(i64, Vec<StoredRow>)> = None;
+        let mut take = |row: StoredRow| {
+            let token = token(layout, &row.key);
+            if let Some((last, rows)) = &mut open {
+                match order((*last, &rows[0].key), (token, &row.key)) {
+                    Ordering::Less => up_to(open.take())?,
+                    Ordering::Equal => {
+                        rows.push(row);
+                        return Ok(());
+                    }
+                    Ordering::Greater => return Err(out_of_order(layout)),
+                }
+            }
+            open = Some((token, vec![row]));
+            Ok(())
+        };
+        self.scanner.scan(span.tokens(), |page| block_in_place(|| page.into_iter().try_for_each(&mut take))).await?;
+        block_in_place(|| open.map_or(Ok(()), |last| up_to(Some(last))).and_then(|()| up_to(None)))
+    }
+}
+
+/// A page is held twice over, as a reply and as rows, in every lane.
+pub fn scanner(store: &Arc<Store>, table: &Table, room: &Room) -> Scanner {
+    Scanner::new(store.clone(), table.layout.clone(), (room.memory / 16 / LANES).min(2 << 20))
+}
+
+/// A merge that went on would take present rows for missing ones, and sweep them.
+fn out_of_order(layout: &Layout) -> Error {
+    let types = layout.key().iter().map(|column| &column.cql_type).join(", ");
+    Error::Failed(format!(
+        "Cassandra returned the keys ({types}) of {} in an order that lastword does not know",
+        layout.name
+    ))
+}

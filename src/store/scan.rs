@@ -1,0 +1,69 @@
+//! The rows of a range of tokens, a page at a time.
+
+use std::ops::{ControlFlow, RangeInclusive};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use itertools::Itertools;
+use scylla::response::PagingState;
+
+use super::read::Selection;
+use super::{Fault, Retry, Store};
+use crate::error::Result;
+use crate::model::{Layout, StoredRow, quoted};
+
+const FIRST_PAGE: usize = 8;
+const LARGEST_PAGE: usize = 5_000;
+
+/// Scans of one table. Cassandra counts a page in rows, so they learn together how many rows fit.
+pub struct Scanner {
+    store: Arc<Store>,
+    layout: Arc<Layout>,
+    cql: String,
+    page_bytes: usize,
+    page_rows: AtomicUsize,
+}
+
+impl Scanner {
+    pub fn new(store: Arc<Store>, layout: Arc<Layout>, page_bytes: usize) -> Self {
+        let partition = layout.columns[..layout.partition_len].iter().map(|column| quoted(&column.name)).join(", ");
+        let select = Selection { layout: &layout, ttls: false }.cql();
+        let cql = format!("{select} WHERE token({partition}) >= ? AND token({partition}) <= ?");
+        Self { store, layout, cql, page_bytes, page_rows: AtomicUsize::new(FIRST_PAGE) }
+    }
+
+    /// Hands over every page, in ring order. A page may be empty.
+    pub async fn scan(
+        &self,
+        tokens: RangeInclusive<i64>,
+        mut each: impl FnMut(Vec<StoredRow>) -> Result<()>,
+    ) -> Result<()> {
+        let mut position = PagingState::start();
+        loop {
+            let attempt = || async {
+                let mut statement = self.store.prepare(&self.cql).await?;
+                let rows = self.page_rows.load(Relaxed);
+                statement.set_page_size(rows as i32);
+                let bounds = (tokens.start(), tokens.end());
+                let page = self.store.session.execute_single_page(&statement, bounds, position.clone()).await;
+                // A page can be too slow, or cross too many tombstones, where a smaller one is not.
+                page.map_err(Fault::from).inspect_err(|_| self.page_rows.store((rows / 2).max(1), Relaxed))
+            };
+            let (reply, more) = Retry::new(self.store.patience).run(attempt).await?;
+            let rows = Selection { layout: &self.layout, ttls: false }.rows(reply)?;
+            self.learn(&rows);
+            each(rows)?;
+            match more.into_paging_control_flow() {
+                ControlFlow::Continue(next) => position = next,
+                ControlFlow::Break(()) => return Ok(()),
+            }
+        }
+    }
+
+    /// Pages shrink at once, and grow only as far as the rows seen can vouch for.
+    fn learn(&self, rows: &[StoredRow]) {
+        let Some(largest) = rows.iter().map(StoredRow::bytes).max() else { return };
+        let vouched = self.page_rows.load(Relaxed).max(4 * rows.len());
+        self.page_rows.store((self.page_bytes / largest).min(vouched).clamp(1, LARGEST_PAGE), Relaxed);
+    }
+}
