@@ -44,7 +44,7 @@ fn get_prints_the_mapped_columns_or_null() {
     let get = |key| t.sandbox.lastword(&["get", &t.name, key]);
     assert_eq!(get("id=1").ok().json(), json!({"id": 1, "v": "x", "n": null}));
     assert_eq!(get("id=2").ok().json(), Value::Null);
-    get("id=x").exits(2).says(&["id", "int"]);
+    get("id=x").exits(2).says(&["`id`", "whole number"]);
     get("v=x").exits(2).says(&["id"]);
 }
 

@@ -37,7 +37,7 @@ fn a_bad_setting_is_named() {
         ("precison", "'s'", &["lastword.toml", "precison", "precision"]),
         ("strategy", "'newest'", &["newest", "timestamp"]),
         ("timezone", "'Europe/Pariss'", &["Europe/Pariss"]),
-        ("ttl", "'soon'", &["ttl"]),
+        ("ttl", "'soon'", &["lastword.toml", "line", "soon"]),
         ("columns", "{ fone = 'phone' }", &["fone"]),
     ];
     for (key, value, words) in cases {

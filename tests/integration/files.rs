@@ -18,7 +18,7 @@ fn a_reject_keeps_its_bytes_its_true_line_and_the_reason() {
     assert_eq!(reject["line"], 4);
     assert_eq!(reject["field"], "id");
     assert_eq!(reject["raw"].as_str().unwrap().trim_end_matches('\n'), bad_row);
-    assert!(reject["reason"].as_str().unwrap().contains("int"), "{reject}");
+    assert!(reject["reason"].as_str().unwrap().contains("whole number"), "{reject}");
     assert!(reject["header"].to_string().contains("at"), "{reject}");
 }
 
