@@ -49,7 +49,10 @@ impl Notices {
 
     pub fn unfed_column(&self, column: &str, field: &str) {
         if self.columns.lock().unwrap_or_else(PoisonError::into_inner).insert(column.to_owned()) {
-            tracing::warn!("{}: no field `{field}` was found to feed the column `{column}`", self.table);
+            tracing::warn!(
+                "{}: no field `{field}` was found to feed the column `{column}`; `absent` says what becomes of it",
+                self.table
+            );
         }
     }
 }

@@ -148,7 +148,7 @@ fn count(text: &str, spelling: &TimeSpelling) -> Result<Option<i128>, String> {
         None if spelling.format.is_some() => return Ok(None),
         None => {
             return Err("is a number with no unit; set `unit` (\"day\", \"s\", \"ms\", \"us\" or \"ns\") if it is a \
-                        count, or `format` (such as \"%Y%m%d%H%M%S\") if its digits spell a date or a time"
+                        count from 1970, or `format` (such as \"%Y%m%d%H%M%S\") if its digits spell a date or a time"
                 .into());
         }
     };

@@ -81,11 +81,20 @@ pub fn tidy_bytes(out: &mut Vec<u8>, start: usize) -> Result<(), String> {
 
 fn whole(text: &str) -> Result<Numeral<'_>, String> {
     match Numeral::parse(text) {
+        Ok(_) if may_be_thousands(text) => {
+            Err("may have a point between thousands; write digits with no grouping".into())
+        }
         Ok(numeral) if numeral.is_whole() => Ok(numeral),
         Ok(_) => Err("is not a whole number; use a decimal or double column to keep its fraction".into()),
         Err(Unreadable::NotANumber) => Err("is not a whole number; write digits with no grouping".into()),
         Err(Unreadable::TooLong) => Err(too_long()),
     }
+}
+
+/// `45.000` is 45 to some and 45,000 to others.
+fn may_be_thousands(text: &str) -> bool {
+    let lead = text.trim_start_matches(['+', '-']).strip_suffix(".000");
+    lead.is_some_and(|lead| (1..=3).contains(&lead.len()) && !lead.starts_with('0'))
 }
 
 fn push_small(value: i128, out: &mut Vec<u8>) {

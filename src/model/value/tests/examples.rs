@@ -34,6 +34,8 @@ fn numbers_are_exact_or_refused() {
     check_plain(&[
         (" +007 ", Int, Ok("7")),
         ("1.0", Int, Ok("1")),
+        ("45.000", Int, Err("thousands")),
+        ("4500.000", Int, Ok("4500")),
         ("-1.5e3", SmallInt, Ok("-1500")),
         ("9007199254740993.000000000000000000000000000000", BigInt, Ok("9007199254740993")),
         ("128", TinyInt, Err("-128 to 127")),
