@@ -73,8 +73,12 @@ impl Fault {
         match code {
             DbError::Invalid if DATA_FAULTS.into_iter().any(says) => Self::Data(text),
             DbError::Invalid if says("disk usage") => Self::Outage(text),
+            // Two writers that start together both create it, and one may come to a node that has not heard.
+            DbError::Invalid if says(super::state::TABLE) && (says("does not exist") || says("unconfigured")) => {
+                Self::Outage(text)
+            }
             DbError::Invalid | DbError::SyntaxError | DbError::ConfigError | DbError::AlreadyExists { .. } => {
-                Self::Stop(Error::Usage(format!("Cassandra refuses: {text}; `lastword check` may show the cause")))
+                Self::Stop(Error::Usage(format!("Cassandra refuses: {text}")))
             }
             DbError::Unauthorized | DbError::AuthenticationError => {
                 Self::Stop(Error::Usage(format!("Cassandra refuses: {text}; grant the role that permission")))

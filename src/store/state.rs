@@ -12,7 +12,7 @@ use super::{Store, unreadable};
 use crate::error::{Error, Result};
 use crate::model::TableName;
 
-const TABLE: &str = "lastword_state";
+pub(super) const TABLE: &str = "lastword_state";
 
 /// A kind of document.
 pub trait Entry: Serialize + DeserializeOwned {
