@@ -48,6 +48,9 @@ pub async fn rows(store: &Store, table: &Table, contract: Option<&Contract>) -> 
     if !table.needs.dates {
         return Ok(None);
     }
+    if table.needs.version_columns {
+        return unversioned(store, table).await;
+    }
     let known = match contract {
         None => Known::default(),
         Some(contract) => Known {
@@ -72,4 +75,17 @@ pub async fn rows(store: &Store, table: &Table, contract: Option<&Contract>) -> 
         rows.len(),
         show_date(*written)
     )))
+}
+
+/// Where a column holds the version, a row without one is not lastword's.
+async fn unversioned(store: &Store, table: &Table) -> Result<Option<String>> {
+    let rows = store.sample(&table.layout, SAMPLE).await?;
+    let count = rows.iter().filter(|row| row.version.is_none()).count();
+    Ok((count > 0).then(|| {
+        format!(
+            "{count} of {} sampled rows have no version, so another client or strategy wrote them, and lastword's \
+             readers do not show them. Load an export with `--as-of TIME --restate`, and delete those that are left",
+            rows.len()
+        )
+    }))
 }

@@ -15,10 +15,10 @@ use prometheus::Histogram;
 
 use self::pack::Job;
 use self::request::{IN_FLIGHT, Sender};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::{Outcome, Record, Reject, now};
 use crate::store::{Patience, Replicas, Store};
-use crate::strategy::{Condition, Reply, Step, Write};
+use crate::strategy::{Condition, Reply, Statement, Step, Write};
 use crate::table::Table;
 
 /// What became of one record.
@@ -78,10 +78,7 @@ impl Writer {
                     _ => asking.push(index),
                 }
             }
-            let batches = pack::batches(&mut blind, self.replicas.as_ref());
-            let sends: Vec<_> = batches.into_iter().map(|batch| self.sender.send(batch)).collect();
-            let refused: Vec<_> = stream::iter(sends).buffer_unordered(IN_FLIGHT).try_concat().await?;
-            refused.into_iter().for_each(|(index, reject)| fates[index] = Err(reject));
+            self.send_jobs(blind).await?.into_iter().for_each(|(index, reject)| fates[index] = Err(reject));
 
             let records = &records;
             let talks =
@@ -90,6 +87,19 @@ impl Writer {
             answers?.into_iter().for_each(|(index, fate)| fates[index] = fate);
         }
         Ok(fates)
+    }
+
+    /// Sends statements that a strategy has made for something other than a record's own write.
+    pub async fn send(&self, all: Vec<(&Record, Vec<Statement>)>) -> Result<()> {
+        let jobs = all.into_iter().map(|(record, statements)| Job::new(0, record, statements, &self.table.layout));
+        let refused = self.send_jobs(jobs.collect()).await?.pop();
+        refused.map_or(Ok(()), |(_, reject)| Err(Error::Failed(reject.to_string())))
+    }
+
+    async fn send_jobs(&self, mut jobs: Vec<Job<'_>>) -> Result<Vec<(usize, Reject)>> {
+        let batches = pack::batches(&mut jobs, self.replicas.as_ref());
+        let sends: Vec<_> = batches.into_iter().map(|batch| self.sender.send(batch)).collect();
+        stream::iter(sends).buffer_unordered(IN_FLIGHT).try_concat().await
     }
 
     /// Splits records into rounds that have each key once, unless order makes no difference.
@@ -110,7 +120,8 @@ impl Writer {
         rounds
     }
 
-    fn describe(&self, record: &Record, now: i64) -> Write {
+    /// What the strategy may know of a record.
+    pub fn describe(&self, record: &Record, now: i64) -> Write {
         Write {
             version: record.version,
             channel: record.channel,
@@ -130,7 +141,7 @@ impl Writer {
                 Step::Applied => return Ok(Ok(write.outcome())),
                 Step::Stale => return Ok(Ok(Outcome::Stale)),
                 Step::Send(statements) => {
-                    let refused = self.sender.send(&[job(statements)]).await?.pop();
+                    let refused = self.send_jobs(vec![job(statements)]).await?.pop();
                     return Ok(refused.map_or(Ok(write.outcome()), |(_, reject)| Err(reject)));
                 }
                 Step::Ask(statements, condition) => match self.sender.ask(&job(statements), condition).await? {

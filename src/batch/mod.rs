@@ -5,6 +5,7 @@ mod guards;
 mod intake;
 pub mod progress;
 mod settle;
+mod tidy;
 mod write;
 
 use std::sync::Arc;

@@ -15,7 +15,7 @@ use crate::stage::Entry;
 use crate::store::{Scanner, Store, token};
 use crate::table::Table;
 
-const READS_IN_FLIGHT: usize = 32;
+pub const READS_IN_FLIGHT: usize = 32;
 /// A scan passes about this many rows in the time that a read by key takes.
 const ROWS_PER_READ: u64 = 8;
 
@@ -49,7 +49,7 @@ impl Settler<'_> {
             match action(index) {
                 Action::Fill => *fate = Ok(Outcome::Stale),
                 Action::Insert | Action::Revive | Action::Repair | Action::TrySweep => unsure.push(index),
-                Action::Write | Action::Refresh | Action::Sweep | Action::Leftover => {}
+                Action::Write | Action::Refresh | Action::Sweep | Action::Leftover | Action::Tidy => {}
             }
         }
         let mut covered = Vec::new();
@@ -124,7 +124,7 @@ impl Settler<'_> {
             return Seen { live: false, shows: false, wrong: false, same: false };
         };
         let others = differences(&self.table.layout, &entry.record, stored.row).collect_vec();
-        let hidden = self.rules.by_cell() && others.iter().any(|other| other.stored.is_none());
+        let hidden = self.rules.needs.by_cell() && others.iter().any(|other| other.stored.is_none());
         let same = others.is_empty();
         Seen { live: true, shows: !hidden, wrong: !same && stored.version <= Some(self.rules.cut), same }
     }

@@ -101,12 +101,15 @@ impl Writing {
             if portion.is_empty() {
                 return Ok(effect);
             }
-            let fates = match &self.writer {
-                Some(writer) => self.store(writer, &portion, census).await?,
-                None => portion.iter().map(|group| Ok(as_planned(&group.winner))).collect(),
-            };
-            portion.iter().zip(fates).try_for_each(|(group, fate)| self.count(group, fate, &mut effect))?;
             self.bar.inc(portion.iter().map(|group| 1 + group.superseded).sum());
+            // A key's tidying is sorted after its write, so it never comes in an earlier portion.
+            let (untidy, writes): (Vec<_>, Vec<_>) =
+                portion.into_iter().partition(|group| Action::from_tag(group.winner.tag) == Action::Tidy);
+            let fates = match &self.writer {
+                Some(writer) => self.store(writer, &writes, &untidy, census).await?,
+                None => writes.iter().map(|group| Ok(as_planned(&group.winner))).collect(),
+            };
+            writes.iter().zip(fates).try_for_each(|(group, fate)| self.count(group, fate, &mut effect))?;
         }
     }
 
@@ -127,7 +130,7 @@ impl Writing {
     }
 
     /// One fate for each group: its winner's, unless Cassandra refuses any part of it.
-    async fn store(&self, writer: &Writer, portion: &[Group], census: Census) -> Result<Vec<Fate>> {
+    async fn store(&self, writer: &Writer, portion: &[Group], untidy: &[Group], census: Census) -> Result<Vec<Fate>> {
         let records = portion.iter().flat_map(|group| group.leftovers.iter().rev().chain([&group.winner.record]));
         let mut fates = writer.write(records.cloned().collect()).await?.into_iter();
         let of_group = |group: &Group| fates.by_ref().take(1 + group.leftovers.len()).reduce(Result::and);
@@ -136,6 +139,7 @@ impl Writing {
             let settler =
                 Settler { store: &self.store, table: &self.table, writer, scanner, rules, stored: census.stored };
             settler.settle(&portion.iter().map(|group| &group.winner).collect_vec(), &mut fates).await?;
+            settler.tidy(untidy.iter().map(|group| &group.winner.record).collect()).await?;
         }
         Ok(fates)
     }

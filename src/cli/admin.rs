@@ -9,7 +9,9 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::model::TableName;
 use crate::read;
+use crate::store::Store;
 use crate::strategy::Strategies;
+use crate::table::Table;
 
 /// Sets up, examines and reads tables that batch-loader and stream-consumer write.
 #[derive(clap::Parser)]
@@ -81,9 +83,10 @@ impl Init {
         if names.is_empty() {
             return Err(Error::Usage("no table is configured; add a section such as [tables.\"shop.person\"]".into()));
         }
-        let (store, tables) = args::open(config, strategies, names).await?;
+        let store = args::connect(config, strategies, &names).await?;
+        print_missing_cql(&store, config, strategies, &names, json).await?;
         let mut done = Vec::new();
-        for table in &tables {
+        for table in &args::tables(&store, config, strategies, &names).await? {
             let contract = admin::init(&store, table, self.replace).await?;
             let (name, strategy) = (table.name.to_string(), table.strategy.name());
             let what = match contract {
@@ -97,10 +100,34 @@ impl Init {
             done.push(json!({ "table": name, "strategy": strategy, "contract": contract }));
         }
         if json {
-            output::json(&json!({ "format": 1, "tables": done }))?;
+            output::json(&json!({ "format": 1, "tables": done, "cql": [] }))?;
         }
         Ok(Ending::Clean)
     }
+}
+
+/// Prints the CQL that strategies still need, and then fails; does nothing if they need none.
+async fn print_missing_cql(
+    store: &Store,
+    config: &Config,
+    strategies: &Strategies,
+    names: &[&TableName],
+    json: bool,
+) -> Result<()> {
+    let mut missing = Vec::new();
+    for name in names {
+        missing.extend(Table::missing_cql(store, config, strategies, name).await?);
+    }
+    match (missing.is_empty(), json) {
+        (true, _) => return Ok(()),
+        (false, true) => output::json(&json!({ "format": 1, "tables": [], "cql": missing }))?,
+        (false, false) => output::line(missing.join("\n"))?,
+    }
+    Err(Error::Usage(
+        "a strategy needs columns that its table lacks; run the CQL that was printed, and then `lastword init` again. \
+         A primary key cannot be changed: where the CQL makes a new table, configure and load that one"
+            .into(),
+    ))
 }
 
 async fn check(config: &Config, strategies: &Strategies, json: bool) -> Result<Ending> {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use bytesize::ByteSize;
 use futures::future::try_join_all;
-use itertools::Itertools;
 
 use crate::batch::{Budget, IntakeOptions};
 use crate::config::Config;
@@ -80,23 +79,23 @@ pub fn instant(text: &str) -> Result<i64, &'static str> {
         .map_err(|_| "expected a time with its zone, such as 2024-03-01T02:00:00Z")
 }
 
-/// Connects, and opens the named tables.
-pub async fn open<'a>(
+/// Connects, unless the configuration of one of the tables is wrong, which is told even while the cluster is away.
+pub async fn connect(config: &Config, strategies: &Strategies, names: &[&TableName]) -> Result<Arc<Store>> {
+    names.iter().try_for_each(|name| Table::strategy_of(config, strategies, name).map(drop))?;
+    Store::connect(&config.cassandra).await
+}
+
+pub async fn tables(
+    store: &Store,
     config: &Config,
     strategies: &Strategies,
-    names: impl IntoIterator<Item = &'a TableName>,
-) -> Result<(Arc<Store>, Vec<Arc<Table>>)> {
-    let names = names.into_iter().unique().collect_vec();
-    // A mistake in the configuration is reported even while the cluster is away.
-    for name in &names {
-        Table::strategy_of(config, strategies, name)?;
-    }
-    let store = Store::connect(&config.cassandra).await?;
-    let tables = try_join_all(names.into_iter().map(|name| Table::open(&store, config, strategies, name))).await?;
-    Ok((store, tables))
+    names: &[&TableName],
+) -> Result<Vec<Arc<Table>>> {
+    try_join_all(names.iter().map(|name| Table::open(store, config, strategies, name))).await
 }
 
 pub async fn open_one(config: &Config, strategies: &Strategies, name: &TableName) -> Result<(Arc<Store>, Arc<Table>)> {
-    let (store, mut tables) = open(config, strategies, [name]).await?;
-    Ok((store, tables.remove(0)))
+    let store = connect(config, strategies, &[name]).await?;
+    let table = Table::open(&store, config, strategies, name).await?;
+    Ok((store, table))
 }

@@ -43,7 +43,9 @@ impl Args {
         let started = Instant::now();
         let stop = stop_on_signal()?;
         let config = Config::load(&self.common.config)?;
-        let (store, tables) = args::open(&config, strategies, self.chosen(&config)?).await?;
+        let names = self.chosen(&config)?;
+        let store = args::connect(&config, strategies, &names).await?;
+        let tables = args::tables(&store, &config, strategies, &names).await?;
         let unknowable = tables.iter().flat_map(|table| table.unknowable()).collect_vec();
         let options = ConsumeOptions { until_caught_up: self.until_caught_up, from: self.from, listen: self.listen };
         let (counts, ended) = stream::consume(store, config.kafka()?, tables, options, stop).await;

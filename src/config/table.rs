@@ -175,6 +175,9 @@ pub struct TableSettings {
     pub max_future: Duration,
     #[serde(deserialize_with = "values::date")]
     pub min_date: i64,
+    pub version_column: String,
+    pub deleted_column: String,
+    pub channel_column: String,
     pub batch: BatchSettings,
     pub stream: Option<StreamSettings>,
     /// The section without `stream`, spelled the same whatever its order, spacing and comments.
@@ -198,6 +201,9 @@ impl Default for TableSettings {
             tie_window: 100_000,
             max_future: Duration::from_secs(3600),
             min_date: 365 * 86_400 * MICROS_PER_SECOND,
+            version_column: "version".into(),
+            deleted_column: "deleted".into(),
+            channel_column: "channel".into(),
             batch: BatchSettings::default(),
             stream: None,
             canonical: String::new(),

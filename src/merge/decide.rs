@@ -34,10 +34,12 @@ pub enum Action {
     TrySweep,
     /// What counts of a superseded row; it has been counted already.
     Leftover,
+    /// Not a write: the strategy may now shrink the key's rows.
+    Tidy,
 }
 
 impl Action {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 10] = [
         Self::Write,
         Self::Refresh,
         Self::Fill,
@@ -47,6 +49,7 @@ impl Action {
         Self::Sweep,
         Self::TrySweep,
         Self::Leftover,
+        Self::Tidy,
     ];
 
     /// A staged row's tag is that of `Write`, so a plain load is a plan as it stands.
@@ -65,13 +68,13 @@ impl Action {
             Self::Write | Self::Refresh | Self::Insert => Some(Outcome::Written),
             Self::Fill => Some(Outcome::Stale),
             Self::Revive | Self::Repair => Some(Outcome::Repaired),
-            Self::Sweep | Self::TrySweep | Self::Leftover => None,
+            Self::Sweep | Self::TrySweep | Self::Leftover | Self::Tidy => None,
         }
     }
 
     /// Whether it changes what a reader sees, if all goes as planned.
     pub fn mends(self) -> bool {
-        !matches!(self, Self::Refresh | Self::Fill | Self::Leftover)
+        !matches!(self, Self::Refresh | Self::Fill | Self::Leftover | Self::Tidy)
     }
 }
 
@@ -92,11 +95,6 @@ pub struct Rules {
 }
 
 impl Rules {
-    /// Whether each cell has a version of its own, and a null none.
-    pub fn by_cell(&self) -> bool {
-        self.needs.dates && !self.needs.version_columns
-    }
-
     /// For a file row that is not a delete.
     pub fn upsert(&self, layout: &Layout, record: &Record, stored: Option<Stored<'_>>) -> Decision {
         let (file, cut) = (record.version, self.cut);
@@ -112,7 +110,7 @@ impl Rules {
         for difference in differences(layout, record, row) {
             differs = true;
             // A null may be a tombstone of any age.
-            hidden |= self.by_cell() && difference.stored.is_none();
+            hidden |= self.needs.by_cell() && difference.stored.is_none();
         }
         match version.filter(|stored| *stored >= file) {
             _ if !self.needs.dates && differs => Decision::Do(Action::Write, file),
@@ -130,7 +128,7 @@ impl Rules {
         let (action, at, otherwise) = match self.overrule(file, stored) {
             Some(_) if hidden => (Action::Revive, self.cut, Outcome::Conflict),
             Some(at) => (Action::Repair, at, Outcome::Conflict),
-            None if !self.by_cell() => return Decision::Leave(Outcome::Stale),
+            None if !self.needs.by_cell() => return Decision::Leave(Outcome::Stale),
             None if self.restate => (Action::Fill, file.max(self.cut), Outcome::Stale),
             None => (Action::Fill, file, Outcome::Stale),
         };

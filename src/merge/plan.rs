@@ -10,7 +10,7 @@ use indicatif::ProgressBar;
 use super::decide::Decision;
 use super::{Action, Merge, Pair, Rules, Samples, Stored, differences};
 use crate::error::Result;
-use crate::model::{Cell, Channel, Counts, Outcome, Record, now};
+use crate::model::{Cell, Counts, Outcome, Record, now};
 use crate::stage::{Entry, Filler, Group, LANES, Place, Room, Slices, Sorted, Sorter, across};
 
 /// What the merge has found in some slices.
@@ -74,6 +74,11 @@ impl Planner<'_> {
     fn take(&mut self, Pair { token, group, rows }: Pair) -> Result<()> {
         let stored = Stored::of(&self.merge.table, &rows);
         self.census.stored += u64::from(stored.is_some_and(|stored| stored.live));
+        if let Some(stored) = stored.filter(|_| self.merge.table.strategy.is_untidy(&rows, self.rules.cut)) {
+            let record = group.as_ref().map(|group| group.winner.record.clone());
+            let record = record.unwrap_or_else(|| Record::of_key(stored.row.key.clone(), self.rules.sweep));
+            self.writes.push(&Entry { token, place: Place::default(), tag: Action::Tidy as u8, record })?;
+        }
         match (group, stored) {
             (Some(group), _) if group.is_only_rejected() => Ok(()),
             (Some(group), _) => self.file_row(group, stored),
@@ -142,8 +147,7 @@ impl Planner<'_> {
         self.census.sweeps += 1;
         self.samples.offer("swept", &self.merge.table.layout, &stored.row.key, std::iter::empty())?;
         // The row's content goes along, for the file of swept rows.
-        let cells = stored.row.content().collect();
-        let record = Record { version, channel: Channel::Batch, delete: true, expires: None, cells };
+        let record = Record { version, ..Record::of_key(stored.row.content().collect(), true) };
         self.writes.push(&Entry { token, place: Place::default(), tag: action as u8, record })
     }
 }

@@ -36,6 +36,19 @@ pub enum CqlType {
 }
 
 impl CqlType {
+    /// Whether the type is one of `wanted`, or has one among its parts.
+    pub fn has(&self, wanted: &[Self]) -> bool {
+        match self {
+            Self::List { element, .. } | Self::Set { element, .. } | Self::Vector { element, .. } => {
+                element.has(wanted)
+            }
+            Self::Map { key, value, .. } => key.has(wanted) || value.has(wanted),
+            Self::Tuple(parts) => parts.iter().any(|part| part.has(wanted)),
+            Self::Udt { fields, .. } => fields.iter().any(|(_, field)| field.has(wanted)),
+            native => wanted.contains(native),
+        }
+    }
+
     /// Whether Cassandra stores each element as a cell with its own write time.
     pub fn is_multi_cell(&self) -> bool {
         matches!(
@@ -54,7 +67,7 @@ impl fmt::Display for CqlType {
             Self::List { element, frozen } => (format!("list<{element}>"), *frozen),
             Self::Set { element, frozen } => (format!("set<{element}>"), *frozen),
             Self::Map { key, value, frozen } => (format!("map<{key}, {value}>"), *frozen),
-            Self::Udt { name, frozen, .. } => (name.clone(), *frozen),
+            Self::Udt { name, frozen, .. } => (super::quoted(name), *frozen),
             Self::Tuple(parts) => (format!("tuple<{}>", parts.iter().join(", ")), false),
             Self::Vector { element, dimensions } => (format!("vector<{element}, {dimensions}>"), false),
             native => (format!("{native:?}").to_lowercase(), false),

@@ -128,6 +128,11 @@ pub struct Record {
 }
 
 impl Record {
+    /// A load's record with no date, for the key at the start of `cells`.
+    pub fn of_key(cells: Cells, delete: bool) -> Self {
+        Self { version: 0, channel: Channel::Batch, delete, expires: None, cells }
+    }
+
     /// Whether the record takes its row away: it is a delete, or it has expired by `now`.
     pub fn removes(&self, now: i64) -> bool {
         self.delete || self.expires.is_some_and(|expires| expires <= now)

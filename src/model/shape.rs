@@ -100,6 +100,12 @@ pub struct OwnColumns {
     pub channel: Option<String>,
 }
 
+impl OwnColumns {
+    pub fn iter(&self) -> impl Iterator<Item = &String> {
+        [&self.version, &self.deleted, &self.channel].into_iter().flatten()
+    }
+}
+
 /// The columns that records fill, in the order of a record's cells.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Layout {

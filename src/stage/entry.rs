@@ -6,7 +6,7 @@ use crate::model::{Cells, Channel, Layout, Record};
 
 /// The tag of a staged row.
 pub const ROW: u8 = 0;
-/// The tag of a rejected row's key. Its version is the lowest, so it follows the key's other rows.
+/// The tag of a rejected row's key. It follows the key's other rows.
 pub const REJECTED_KEY: u8 = u8::MAX;
 
 /// Where a row stands in a load's input.
@@ -79,10 +79,15 @@ impl Encoded<'_> {
         self.word(0)
     }
 
-    /// Ring order, and within a key the winner first: the highest version, then the latest row.
+    fn tag(self) -> u8 {
+        (self.word(5) >> 8) as u8
+    }
+
+    /// Ring order; within a key by tag, and then the winner first: the highest version, then the latest row.
     pub fn order(self, other: Self, layout: &Layout) -> Ordering {
         (self.token().cmp(&other.token()))
             .then_with(|| layout.order_keys(&self.0[HEADER..], &other.0[HEADER..]))
+            .then_with(|| self.tag().cmp(&other.tag()))
             .then_with(|| (other.word(1), other.word(2)).cmp(&(self.word(1), self.word(2))))
     }
 
@@ -105,7 +110,7 @@ impl Encoded<'_> {
         Ok(Entry {
             token: self.token(),
             place: Place { row: self.word(2) as u64, line: self.word(3) as u64 },
-            tag: (self.word(5) >> 8) as u8,
+            tag: self.tag(),
             record,
         })
     }

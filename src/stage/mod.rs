@@ -32,7 +32,7 @@ pub use sorter::{Filler, Sorted, Sorter};
 use self::entry::REJECTED_KEY;
 use crate::error::{Error, Result};
 use crate::format::{Chunk, Inputs, Mapping, Rejected, Row};
-use crate::model::{Channel, Layout, Record, Version, now};
+use crate::model::{Layout, Record, Version, now};
 use crate::store::token;
 
 const MOST_WORKERS: usize = 8;
@@ -138,10 +138,7 @@ impl Stage<'_> {
         }
         let (mut record, reject) = match record {
             Ok(record) => (record, None),
-            Err(Rejected { reject, key: Some(cells), .. }) => (
-                Record { version: Version::MIN, channel: Channel::Batch, delete: false, expires: None, cells },
-                Some(reject),
-            ),
+            Err(Rejected { reject, key: Some(key), .. }) => (Record::of_key(key, false), Some(reject)),
             Err(Rejected { reject, key: None, .. }) => {
                 tally.keyless += 1;
                 return self.rejects.add(number, &origin, &reject).map(|()| None);

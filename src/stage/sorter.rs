@@ -286,8 +286,9 @@ mod tests {
                     .map(Cell::Value)
                     .collect(),
             };
-            let order = (token, Reverse((clustering, record.version, row)));
-            (order, Entry { token, place: Place { row: row as u64, line: 7 }, tag: row as u8, record })
+            let tag = (row % 2 * 255) as u8;
+            let order = (token, Reverse(clustering), tag, Reverse((record.version, row)));
+            (order, Entry { token, place: Place { row: row as u64, line: 7 }, tag, record })
         });
         let made = made.collect_vec();
         let expected = made.iter().sorted_by_key(|(order, _)| *order).map(|(_, entry)| entry.clone()).collect_vec();

@@ -44,7 +44,7 @@ impl Selection<'_> {
                 (false, false) => format!("{name}, WRITETIME({name})"),
             }
         });
-        let own = [&own.version, &own.deleted, &own.channel].into_iter().flatten().map(|name| quoted(name));
+        let own = own.iter().map(|name| quoted(name));
         format!("SELECT {} FROM {}", key.chain(data).chain(own).join(", "), layout.name.cql())
     }
 

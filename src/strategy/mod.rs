@@ -2,6 +2,9 @@
 //! it does no I/O, and nothing outside this folder knows one by name.
 
 mod eventual;
+mod lwt;
+mod marked;
+mod split_row;
 mod statement;
 mod timestamp;
 
@@ -30,6 +33,19 @@ pub trait Strategy: Send + Sync {
 
     /// Picks, from the stored rows of one key, the one that counts.
     fn winner(&self, rows: &[StoredRow]) -> Option<Winner>;
+
+    /// Whether a snapshot with this cut should call [`Strategy::tidy`] once it has written the key.
+    fn is_untidy(&self, _rows: &[StoredRow], _cut: Version) -> bool {
+        false
+    }
+
+    /// Statements, sent together, that make a key's rows fewer and change nothing that a reader sees.
+    ///
+    /// `file` is given if the snapshot has the winner's content, which [`Content::Record`] then
+    /// writes. Its version is the winner's.
+    fn tidy(&self, _rows: &[StoredRow], _cut: Version, _file: Option<&Write>) -> Vec<Statement> {
+        Vec::new()
+    }
 }
 
 /// What a strategy asks of a table and of its records. Start from `Needs::default()`, which asks nothing.
@@ -49,6 +65,13 @@ pub struct Needs {
     pub channel_column: bool,
     /// Replies tell a stale record from a written one.
     pub detects_stale: bool,
+}
+
+impl Needs {
+    /// Whether each cell has a version of its own, its write time, and a null has none.
+    pub(crate) fn by_cell(self) -> bool {
+        self.dates && !self.version_columns
+    }
 }
 
 /// What a strategy may know of a record.
@@ -119,7 +142,7 @@ pub struct Strategies(Vec<Arc<dyn Strategy>>);
 impl Strategies {
     /// The strategies that come with lastword.
     pub fn built_in() -> Self {
-        Self(Vec::new()).with(timestamp::Timestamp).with(eventual::Eventual)
+        Self(Vec::new()).with(timestamp::Timestamp).with(lwt::Lwt).with(split_row::SplitRow).with(eventual::Eventual)
     }
 
     /// Adds a strategy.

@@ -18,6 +18,8 @@ pub struct Contract {
     precision: Precision,
     /// The zone whose days are the ticks, at `day` precision.
     day_timezone: Option<String>,
+    /// The names of the strategy's own columns.
+    own_columns: Vec<String>,
     batch: Dating,
     /// `None` until a writer with a `stream` section has started.
     stream: Option<Dating>,
@@ -53,6 +55,7 @@ impl Contract {
             strategy: table.strategy.name().into(),
             precision: ticks.precision,
             day_timezone: (ticks.precision == Precision::Day).then(|| ticks.timezone.to_string()),
+            own_columns: table.layout.own.iter().cloned().collect(),
             batch: dating(Channel::Batch),
             stream: table.settings.stream.as_ref().map(|_| dating(Channel::Stream)),
         }
@@ -71,6 +74,7 @@ impl Contract {
         let mut terms = BTreeMap::from([
             ("strategy".into(), shown(&self.strategy)),
             ("precision".into(), shown(self.precision)),
+            ("the list of the strategy's own columns".into(), shown(&self.own_columns)),
             ("the timezone of a day".into(), shown(&self.day_timezone)),
         ]);
         for (channel, dating) in [("batch", Some(&self.batch)), ("stream", self.stream.as_ref())] {

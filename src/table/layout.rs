@@ -1,8 +1,9 @@
 //! Which of a table's columns records fill, and the tables that a strategy cannot serve.
 
-use crate::config::{ColumnSetting, TableSettings};
+use super::own;
+use crate::config::{ColumnSetting, Feed, TableSettings};
 use crate::error::{Error, Result, suggest};
-use crate::model::{Column, ColumnKind, CqlType, Layout, OwnColumns, TableShape};
+use crate::model::{Column, ColumnKind, CqlType, Layout, TableShape};
 use crate::strategy::{Strategies, Strategy};
 
 pub fn bind(
@@ -17,16 +18,33 @@ pub fn bind(
                 .into(),
         ));
     }
+    let own = own::names(settings, strategy.needs());
+    if let Some(cql) = own::missing_cql(shape, &own)? {
+        let how = if cql.starts_with("ALTER") {
+            "add them with"
+        } else {
+            "a primary key cannot be changed, so load a new table"
+        };
+        return Err(Error::Usage(format!(
+            "the strategy `{}` needs columns that the table lacks; {how}: {cql}",
+            strategy.name()
+        )));
+    }
+    let is_own = |name: &String| own.iter().any(|own| own == name);
     let channels: Vec<_> = settings.channels().map(|channel| settings.channel(channel).columns).collect();
     for (name, setting) in channels.iter().flatten() {
+        if is_own(name) {
+            return Err(Error::Usage(format!("`{name}` is the strategy's own column; take it out of `columns`")));
+        }
         check_setting(shape, name, setting)?;
     }
     let unmapped = |column: &Column| channels.iter().all(|set| set.get(&column.name) == Some(&ColumnSetting::Unmapped));
-    let columns: Vec<Column> = shape.columns.iter().filter(|column| !unmapped(column)).cloned().collect();
+    let columns: Vec<Column> =
+        shape.columns.iter().filter(|column| !is_own(&column.name) && !unmapped(column)).cloned().collect();
     for column in &columns {
         check_mapped(column, strategy, others)?;
     }
-    Ok(Layout::new(shape.name.clone(), columns, OwnColumns::default()))
+    Ok(Layout::new(shape.name.clone(), columns, own))
 }
 
 fn check_setting(shape: &TableShape, name: &str, setting: &ColumnSetting) -> Result<()> {
@@ -38,8 +56,23 @@ fn check_setting(shape: &TableShape, name: &str, setting: &ColumnSetting) -> Res
         Some(column) if column.is_key() && *setting == ColumnSetting::Unmapped => {
             Err(Error::Usage(format!("`{name}` is part of the primary key, so it cannot be set to false in `columns`")))
         }
-        Some(_) => Ok(()),
+        Some(column) => setting.feed().map_or(Ok(()), |feed| check_feed(column, feed)),
     }
+}
+
+/// A setting that would be ignored is a mistake about the column, or about the setting.
+fn check_feed(Column { name, cql_type, .. }: &Column, feed: &Feed) -> Result<()> {
+    let times = [CqlType::Timestamp, CqlType::Date, CqlType::Time];
+    let uses: [(&str, bool, &[CqlType]); 5] = [
+        ("unit", feed.unit.is_some(), &times),
+        ("format", feed.format.is_some(), &times),
+        ("timezone", feed.timezone.is_some(), &times),
+        ("scale", feed.scale.is_some(), &[CqlType::Decimal]),
+        ("encoding", feed.encoding.is_some(), &[CqlType::Blob, CqlType::Decimal]),
+    ];
+    uses.into_iter().find(|(_, set, types)| *set && !cql_type.has(types)).map_or(Ok(()), |(setting, ..)| {
+        Err(Error::Usage(format!("`{setting}` means nothing for the column `{name}`, which is {cql_type}; remove it")))
+    })
 }
 
 fn check_mapped(column: &Column, strategy: &dyn Strategy, others: &Strategies) -> Result<()> {

@@ -30,7 +30,7 @@ impl Inherited {
         if self.write_times.is_empty() {
             return Ok(());
         }
-        if table.needs.dates {
+        if table.needs.by_cell() {
             tracing::warn!(
                 "table {} has rows from another writer, which may outrank ours; see `lastword check`",
                 table.name

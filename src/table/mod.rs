@@ -3,6 +3,7 @@
 pub mod contract;
 mod layout;
 pub mod marks;
+mod own;
 
 use std::sync::Arc;
 
@@ -38,6 +39,17 @@ impl Table {
     pub fn strategy_of(config: &Config, strategies: &Strategies, name: &TableName) -> Result<Arc<dyn Strategy>> {
         let chosen = config.table(name)?.strategy.as_deref();
         strategies.find(chosen).map_err(|error| error.within(format_args!("table {name}")))
+    }
+
+    /// The CQL that the user must run before the table's strategy can serve it, if any.
+    pub async fn missing_cql(
+        store: &Store,
+        config: &Config,
+        strategies: &Strategies,
+        name: &TableName,
+    ) -> Result<Option<String>> {
+        let own = own::names(config.table(name)?, Self::strategy_of(config, strategies, name)?.needs());
+        own::missing_cql(&store.shape(name).await?, &own).map_err(|error| error.within(format_args!("table {name}")))
     }
 
     /// Whether every record must have every mapped column.

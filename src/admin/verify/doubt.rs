@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::merge::{Stored, differences};
-use crate::model::{Cell, Cells, Channel, JsonRow, Layout, Record, Version, value};
+use crate::model::{Cell, Cells, JsonRow, Layout, Record, Version, value};
 use crate::stage::{Entry, Group, Place};
 use crate::table::Table;
 
@@ -90,8 +90,7 @@ impl Doubt {
             (Some(record), None) => (Verdict::Missing, &record.cells),
             (Some(record), Some(_)) if record.removes(now) => (Verdict::Different, &record.cells),
             (Some(record), Some(stored)) => {
-                let own =
-                    |index: usize| stored.row.cells[index].written.filter(|_| needs.dates && !needs.version_columns);
+                let own = |index: usize| stored.row.cells[index].written.filter(|_| needs.by_cell());
                 columns.extend(differences(layout, record, stored.row).map(|other| DoubtedColumn {
                     index: other.index,
                     version: own(other.index).unwrap_or(version),
@@ -153,7 +152,7 @@ impl Doubt {
                 cells.push(side.map_or(Cell::Null, Cell::Value));
             }
         }
-        let record = Record { version: self.version, channel: Channel::Batch, delete: false, expires: None, cells };
+        let record = Record { version: self.version, ..Record::of_key(cells, false) };
         Entry { token, place: Place::default(), tag: self.verdict as u8, record }
     }
 
