@@ -6,3 +6,4 @@ mod support;
 mod backlog;
 mod million;
 mod outage;
+mod snapshot;

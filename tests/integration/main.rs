@@ -17,5 +17,6 @@ mod monitoring;
 mod order;
 mod schema;
 mod servers;
+mod snapshot;
 mod stream_faults;
 mod types;

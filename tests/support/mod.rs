@@ -16,6 +16,7 @@
 
 mod cassandra;
 mod kafka;
+mod model;
 mod process;
 mod sandbox;
 mod servers;
@@ -26,10 +27,11 @@ use std::time::{Duration, Instant};
 
 pub use cassandra::Cassandra;
 pub use kafka::{Message, Topic};
+pub use model::{assert_same_rows, for_each_seed};
 pub use process::{Outcome, Process, Program};
 pub use sandbox::Sandbox;
 pub use serde_json::{Value, json};
-pub use servers::{Addresses, PrivateServers};
+pub use servers::{Addresses, PrivateServers, nodetool};
 pub use table::{Table, Via};
 
 /// Three past dates, in order.
@@ -47,6 +49,12 @@ const PATIENCE: Duration = Duration::from_secs(90);
 pub fn micros(date: &str) -> i64 {
     let date = chrono::DateTime::parse_from_rfc3339(date).expect("an RFC 3339 date");
     date.timestamp_micros()
+}
+
+/// The reverse of [`micros`].
+pub fn iso(micros: i64) -> String {
+    let date = chrono::DateTime::from_timestamp_micros(micros).expect("a date in the calendar");
+    date.to_rfc3339_opts(chrono::SecondsFormat::Micros, true)
 }
 
 /// The date that lies `seconds` from now, as RFC 3339 text.

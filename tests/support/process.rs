@@ -42,6 +42,16 @@ impl Program {
         Self { input: Some(input.into()), ..self }
     }
 
+    /// Makes a write fail, as on a full disk, once its file has `blocks` of 512 bytes.
+    pub fn file_size_limit(self, blocks: u32) -> Self {
+        let mut command = Command::new("sh");
+        command.args(["-c", &format!(r#"trap '' XFSZ; ulimit -f {blocks}; exec "$0" "$@""#)]);
+        command.arg(self.command.get_program()).args(self.command.get_args());
+        command.envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command.current_dir(self.command.get_current_dir().unwrap());
+        Self { command, ..self }
+    }
+
     /// Gives a big job more time before it counts as hung.
     pub fn patience(self, patience: Duration) -> Self {
         Self { patience, ..self }
@@ -215,17 +225,24 @@ impl Outcome {
         }
     }
 
-    /// The writer's summary has the `expected` entries, and its outcomes add up to `read`.
+    /// The printed object has the `expected` entries.
     #[track_caller]
-    pub fn counts(self, expected: Value) -> Self {
+    pub fn reports(self, expected: Value) -> Self {
         let summary = self.json();
         for (name, count) in expected.as_object().expect("an object of counts") {
             assert!(summary.get(name) == Some(count), "expected {name} = {count} from {self}");
         }
+        self
+    }
+
+    /// The writer's summary has the `expected` entries, and its outcomes add up to `read`.
+    #[track_caller]
+    pub fn counts(self, expected: Value) -> Self {
+        let summary = self.json();
         let outcomes = "written deleted unchanged stale repaired conflict superseded skipped rejected";
         let sum: u64 = outcomes.split(' ').filter_map(|name| summary[name].as_u64()).sum();
         assert!(summary["read"] == sum, "the outcomes do not add up in {self}");
-        self
+        self.reports(expected)
     }
 }
 

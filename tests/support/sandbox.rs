@@ -87,13 +87,18 @@ impl Sandbox {
         self.program("lastword").args(args).run()
     }
 
+    /// The lines of a JSON Lines file that a binary wrote.
+    pub fn read_lines(&self, name: &str) -> Vec<Value> {
+        let text = std::fs::read_to_string(self.folder().join(name)).unwrap_or_else(|error| panic!("{name}: {error}"));
+        text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
     /// Takes the rejects that loads have left in `folder`, so that the next call sees only new ones.
     pub fn take_rejects(&self, folder: &str) -> Vec<Value> {
         let pattern = self.folder().join(folder).join("*.jsonl");
         let mut rejects = Vec::new();
         for path in glob::glob(pattern.to_str().unwrap()).unwrap().map(Result::unwrap) {
-            let text = std::fs::read_to_string(&path).unwrap();
-            rejects.extend(text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
+            rejects.extend(self.read_lines(path.to_str().unwrap()));
             std::fs::remove_file(path).unwrap();
         }
         rejects

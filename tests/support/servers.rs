@@ -60,6 +60,11 @@ impl Drop for PrivateServers {
     }
 }
 
+/// Runs Cassandra's `nodetool` on the shared server.
+pub fn nodetool(args: &[&str]) {
+    script(shared_offset(), &[&["nodetool"], args].concat()).unwrap_or_else(|error| panic!("{error}"));
+}
+
 fn shared_offset() -> u16 {
     match std::env::var("LASTWORD_PORT_OFFSET") {
         Ok(text) if !text.is_empty() => text.parse().expect("LASTWORD_PORT_OFFSET is a number"),

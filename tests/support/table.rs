@@ -37,6 +37,11 @@ impl Table {
     }
 
     pub fn create(sandbox: &Rc<Sandbox>, name: &str, columns: &str, partitions: i32) -> Self {
+        Self::define(sandbox, name, &format!("({columns})"), partitions)
+    }
+
+    /// `definition` is all that follows the name in `CREATE TABLE`.
+    pub fn define(sandbox: &Rc<Sandbox>, name: &str, definition: &str, partitions: i32) -> Self {
         let topic_name: String = name.chars().filter(char::is_ascii_alphanumeric).collect();
         let table = Self {
             name: format!("{}.{name}", sandbox.keyspace),
@@ -44,7 +49,7 @@ impl Table {
             dead_letters: sandbox.topic(&format!("{topic_name}.rejects")),
             sandbox: Rc::clone(sandbox),
         };
-        table.cql(&format!("CREATE TABLE {} ({columns})", table.name));
+        table.cql(&format!("CREATE TABLE {} {definition}", table.name));
         table.topic.create(partitions);
         table.configure(&format!(
             r#"
@@ -171,6 +176,31 @@ impl Table {
     pub fn select(&self, selectors: &str, clauses: &str) -> Vec<Value> {
         let cql = format!("SELECT JSON {selectors} FROM {} {clauses}", self.name);
         self.sandbox.cassandra.query_json(&cql)
+    }
+
+    /// How many writes the server has taken for this table, even those that changed nothing.
+    /// A batch counts once for each partition.
+    pub fn writes(&self) -> i64 {
+        let (keyspace, table) = self.name.split_once('.').unwrap();
+        let counts = self.sandbox.cassandra.query::<(i64,)>(&format!(
+            "SELECT count FROM system_views.local_write_latency \
+             WHERE keyspace_name = '{keyspace}' AND table_name = '{table}'"
+        ));
+        counts.iter().map(|(count,)| count).sum()
+    }
+
+    /// Runs `action`, during which the table must get no write.
+    #[track_caller]
+    pub fn untouched_by<T>(&self, action: impl FnOnce() -> T) -> T {
+        let before = self.writes();
+        let result = action();
+        assert_eq!(self.writes(), before, "{} was written to", self.name);
+        result
+    }
+
+    /// `lastword verify NAME FILE --as-of TIME`.
+    pub fn verifier(&self, file: &str, time: &str) -> Program {
+        self.sandbox.program("lastword").args(&["verify", &self.name, file, "--as-of", time])
     }
 
     pub fn group(&self) -> String {

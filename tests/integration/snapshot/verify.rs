@@ -1,0 +1,131 @@
+//! `lastword verify`. Every run through [`Table::verify`] also shows that it writes nothing.
+
+use itertools::Itertools;
+
+use super::*;
+
+#[test]
+fn each_row_gets_a_verdict_and_each_difference_a_line() {
+    let t = table("id int PRIMARY KEY, phone text, city text");
+    t.configure("stream = {}");
+    for (id, phone, version) in [(1, "111", T1), (2, "new", T3), (3333, "999", T2), (5555, "x", T1), (6, "x", T3)] {
+        t.put(json!({"id": id, "phone": phone, "city": "Oz"}), micros(version));
+    }
+    let file = format!("id,phone,city,at\n{}", rows_of([1, 1, 2, 3333, 4444], "111,Oz", T1));
+    let counts = json!({"format": 1, "read": 5, "superseded": 1, "equal": 1, "different": 1, "missing": 1});
+    t.verify(&file, &[]).exits(1).reports(counts.clone()).reports(json!({"newer": 1, "extra": null}));
+    t.verify(&file, &["--whole", "--differences", "out.jsonl"]).exits(1).reports(counts).reports(json!({"extra": 1}));
+
+    let lines = t.sandbox.read_lines("out.jsonl");
+    let lines = lines.into_iter().sorted_by_key(|line| line["key"]["id"].as_i64()).collect_vec();
+    assert_eq!(lines.iter().map(|line| &line["verdict"]).collect_vec(), ["different", "missing", "extra"]);
+    let columns = json!({"phone": {"file": "111", "stored": "999"}});
+    assert_eq!(lines[0], json!({"format": 1, "verdict": "different", "key": {"id": 3333}, "columns": columns}));
+    assert_eq!([&lines[1]["key"], &lines[2]["key"]], [&json!({"id": 4444}), &json!({"id": 5555})]);
+
+    t.verifier("night.csv", NIGHT).args(&["--whole"]).run().exits(1).prints(&["3333", "phone", "4444", "5555"]);
+}
+
+#[test]
+fn any_one_kind_of_difference_fails_and_all_are_written_out() {
+    let t = table(ID_AND_V);
+    t.load("first.csv", file_of(0..50, "x", T1));
+    let args = ["--whole", "--differences", "out.jsonl"];
+    for (file, verdict, count) in [
+        (file_of(0..50, "y", T1), "different", 50),
+        (file_of(0..70, "x", T1), "missing", 20),
+        (file_of(0..20, "x", T1), "extra", 30),
+    ] {
+        t.verify(file, &args).exits(1).reports(json!({verdict: count}));
+        assert_eq!(t.sandbox.read_lines("out.jsonl").len(), count);
+    }
+    t.verify(file_of(0..20, "x", T1), &[]).ok();
+    // Equal content is equal at any version, and a clean run leaves no old differences behind.
+    t.verify(file_of(0..50, "x", T2), &args).ok().reports(json!({"equal": 50}));
+    assert!(t.sandbox.read_lines("out.jsonl").is_empty());
+}
+
+#[test]
+fn what_the_stream_did_since_the_export_is_newer() {
+    let t = table(A_AND_B);
+    let file = format!("id,a,b,at\n{}", rows_of(1..=4, "1,2", T1));
+    t.snapshot(&file, &[]).ok();
+    t.stream(&[
+        json!({"id": 1, "a": 5, "at": T3}),
+        json!({"id": 2, "b": null, "at": T3}),
+        json!({"id": 3, "op": "D", "at": T3}),
+        json!({"id": 5, "a": 5, "at": T3}),
+        json!({"id": 6, "a": null, "at": T3}),
+    ]);
+    let right = json!({"equal": 1, "newer": 3, "different": 0, "missing": 0});
+    t.verify(&file, &[]).ok().reports(right);
+    t.verify(&file, &["--whole"]).ok().reports(json!({"extra": 0}));
+    assert_eq!(t.committed(), [5]);
+}
+
+#[test]
+fn a_change_from_before_the_export_excuses_nothing() {
+    let t = table(A_AND_B);
+    t.stream(&[json!({"id": 1, "a": 1, "b": null, "at": T2}), json!({"id": 2, "op": "D", "at": T2})]);
+    let file = format!("id,a,b,at\n{}", rows_of(1..=2, "1,2", T2));
+    t.verify(&file, &[]).exits(1).reports(json!({"different": 1, "missing": 1, "newer": 0}));
+}
+
+#[test]
+fn a_newer_cell_does_not_excuse_the_rest_of_its_row() {
+    let t = table(A_AND_B);
+    t.put(json!({"id": 1, "a": 1, "b": 9}), micros(T1));
+    t.put(json!({"id": 2, "a": 1, "b": null}), micros(T1));
+    t.stream(&[1, 2].map(|id| json!({"id": id, "a": 5, "at": T3})));
+    let file = format!("id,a,b,at\n{}", rows_of(1..=2, "1,2", T2));
+    t.verify(file, &["--differences", "out.jsonl"]).exits(1).reports(json!({"different": 2}));
+    for line in t.sandbox.read_lines("out.jsonl") {
+        assert_eq!(line["columns"].as_object().unwrap().keys().collect_vec(), ["b"], "{line}");
+    }
+}
+
+#[test]
+fn an_edit_by_hand_is_a_difference_while_the_topic_can_tell() {
+    let t = table(ID_AND_V);
+    let file = file_of(1..=4, "x", T1);
+    t.snapshot(&file, &[]).ok();
+    t.stream(&[json!({"id": 2, "v": "streamed", "at": T3})]);
+    t.cql("UPDATE t SET v = 'by hand' WHERE id IN (1, 2, 9)");
+    t.cql("UPDATE t SET v = null WHERE id = 3");
+    t.cql("DELETE FROM t WHERE id = 4");
+    t.verify(&file, &["--whole"]).exits(1).reports(json!({"different": 3, "missing": 1, "extra": 1, "newer": 0}));
+
+    // Once retention has taken what followed the export, a later write time is all there is to go by.
+    t.topic.forget_before(1);
+    t.verify(file_of(1..=2, "x", T1), &[]).ok().reports(json!({"newer": 2}));
+}
+
+#[test]
+fn what_a_later_load_wrote_is_newer() {
+    let t = table(ID_AND_V);
+    let file = file_of(1..=2, "x", T1);
+    t.snapshot(&file, &[]).ok();
+    t.try_load("next.csv", file_of([1, 3], "y", T3), &["--as-of", NEXT_NIGHT]).ok();
+    t.verify(&file, &[]).ok().reports(json!({"equal": 1, "newer": 1}));
+    t.verify(&file, &["--whole"]).ok().reports(json!({"extra": 0}));
+}
+
+#[test]
+fn a_delete_in_the_file_is_right_if_the_row_is_gone() {
+    let t = table(ID_AND_V);
+    let file = format!("id,op,at\n1,D,{T2}\n");
+    t.verify(&file, &["--whole"]).ok().reports(json!({"equal": 1, "missing": 0}));
+    t.put(json!({"id": 1, "v": "x"}), micros(T1));
+    t.verify(&file, &[]).exits(1);
+}
+
+#[test]
+fn a_broken_or_short_file_proves_nothing() {
+    let t = table(ID_AND_V);
+    t.load("first.csv", file_of(1..=2, "x", T1));
+    t.verify(file_of([1], "x", T1), &["--expect-rows", "2"]).exits(3).says(&["--expect-rows"]);
+    let file = file_of([1], "x", T1) + "2,x,yesterday\n";
+    t.verify(&file, &[]).exits(3).says(&["--max-rejects"]);
+    t.verify(&file, &["--max-rejects", "1", "--whole"]).ok().reports(json!({"equal": 1, "rejected": 1, "extra": 0}));
+    t.sandbox.lastword(&["verify", &t.name, "night.csv"]).exits(2).says(&["--as-of"]);
+}
