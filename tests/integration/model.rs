@@ -74,9 +74,7 @@ fn model(file_rows: &[Change], stream: &[Change]) -> Vec<Value> {
     rows.into_values().collect()
 }
 
-fn play(seed: u64) {
-    println!("to repeat this history: LASTWORD_SEED={seed} cargo test model");
-    let rng = &mut StdRng::seed_from_u64(seed);
+fn play(rng: &mut StdRng) {
     let file_rows = history(rng, 500, false);
     let stream = history(rng, 1200, true);
 
@@ -116,30 +114,13 @@ fn play(seed: u64) {
     t.consume().counts(json!({"rejected": 0}));
 
     let expected = model(&file_rows, &stream);
-    let compare = |when: &str| {
-        let stored = t.rows();
-        let wrong: Vec<_> = stored.iter().filter(|row| !expected.contains(row)).collect();
-        let missing: Vec<_> = expected.iter().filter(|row| !stored.contains(row)).collect();
-        assert!(
-            stored == expected,
-            "seed {seed}, {when}: {} rows are not the model's, and {} of the model's are missing\n\
-             stored: {}\nmodel: {}",
-            wrong.len(),
-            missing.len(),
-            json!(wrong),
-            json!(missing)
-        );
-    };
-    compare("after delivery");
+    assert_same_rows(&t.rows(), &expected, "after delivery");
     assert_eq!(t.committed().iter().sum::<i64>(), stream.len() as i64);
     t.replay().counts(json!({"read": stream.len()}));
-    compare("after a replay");
+    assert_same_rows(&t.rows(), &expected, "after a replay");
 }
 
 #[test]
 fn the_table_equals_the_model() {
-    match std::env::var("LASTWORD_SEED") {
-        Ok(seed) => play(seed.parse().expect("LASTWORD_SEED is a number")),
-        Err(_) => [1, 2].into_iter().for_each(play),
-    }
+    for_each_seed(&[1, 2], play);
 }

@@ -45,11 +45,17 @@ impl Cassandra {
     where
         Row: for<'frame, 'metadata> DeserializeRow<'frame, 'metadata>,
     {
-        let rows: Result<_, Box<dyn std::error::Error>> = block_on(async {
+        self.try_query(cql).unwrap_or_else(|error| panic!("{cql}\nfailed: {error}"))
+    }
+
+    pub(super) fn try_query<Row>(&self, cql: &str) -> Result<Vec<Row>, Box<dyn std::error::Error>>
+    where
+        Row: for<'frame, 'metadata> DeserializeRow<'frame, 'metadata>,
+    {
+        block_on(async {
             let pages = self.session.query_iter(cql, ()).await?;
             Ok(pages.rows_stream::<Row>()?.try_collect().await?)
-        });
-        rows.unwrap_or_else(|error| panic!("{cql}\nfailed: {error}"))
+        })
     }
 
     /// Every row of a `SELECT JSON` query.

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::sandbox::{merge, parse};
-use super::{Message, Outcome, Program, Sandbox, Topic, json};
+use super::{Message, Outcome, Program, Sandbox, Topic, eventually, json};
 
 /// A way for records to reach a table.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -182,10 +182,16 @@ impl Table {
     /// A batch counts once for each partition.
     pub fn writes(&self) -> i64 {
         let (keyspace, table) = self.name.split_once('.').unwrap();
-        let counts = self.sandbox.cassandra.query::<(i64,)>(&format!(
+        let cql = format!(
             "SELECT count FROM system_views.local_write_latency \
              WHERE keyspace_name = '{keyspace}' AND table_name = '{table}'"
-        ));
+        );
+        // This view fails while any keyspace is being created or dropped.
+        let mut counts = Vec::new();
+        eventually("the server shows its count of writes", || {
+            let reply = self.sandbox.cassandra.try_query::<(i64,)>(&cql);
+            reply.map(|rows| counts = rows).inspect_err(|error| eprintln!("{cql}\nfailed: {error}")).is_ok()
+        });
         counts.iter().map(|(count,)| count).sum()
     }
 

@@ -1,5 +1,7 @@
 //! Each row of the merge table, with the write time that it leaves.
 
+use itertools::Itertools;
+
 use super::*;
 
 #[test]
@@ -108,6 +110,24 @@ fn a_second_repair_of_one_tick_is_a_conflict_that_restate_mends() {
     t.snapshot(&file, &["--restate"]).ok().counts(json!({"repaired": 1, "unchanged": 1}));
     t.assert_cell(1, "a", 9, cut());
     t.assert_cell(1, "b", 1, cut());
+}
+
+#[test]
+fn a_repair_that_a_newer_change_overtakes_is_no_conflict() {
+    let t = table(ID_AND_V);
+    t.load("first.csv", file_of(0..150, "old", T1));
+    t.sandbox.file("night.csv", file_of(0..150, "repair", T1));
+    let loader = t.loader().args(&["night.csv", "--as-of", NIGHT, "--rate", "50"]).spawn();
+    eventually("the repairs have begun", || t.writes() > 150);
+    // What a consumer might write meanwhile: a new value, a null, a delete.
+    let ids = |first: i32| (first..150).step_by(3).join(", ");
+    let newer = format!("USING TIMESTAMP {}", micros(T3) + 1);
+    t.cql(&format!("UPDATE t {newer} SET v = 'newer' WHERE id IN ({})", ids(0)));
+    t.cql(&format!("UPDATE t {newer} SET v = null WHERE id IN ({})", ids(1)));
+    t.cql(&format!("DELETE FROM t {newer} WHERE id IN ({})", ids(2)));
+    loader.wait().ok().counts(json!({"conflict": 0}));
+    let expected = (0..150).filter(|id| id % 3 < 2).map(|id| json!({"id": id, "v": (id % 3 == 0).then_some("newer")}));
+    assert_same_rows(&t.rows(), &expected.collect_vec(), "after the load");
 }
 
 #[test]

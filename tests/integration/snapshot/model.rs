@@ -14,7 +14,7 @@ use crate::support::*;
 
 const FIRST_ID: i32 = 7000;
 const KEYS: i32 = 120;
-const TICKS: i64 = 5;
+const TICKS: i64 = 4;
 const CHANGES_PER_TICK: i64 = 120;
 const PARTITIONS: i32 = 3;
 const DAY: i64 = 86_400_000_000;

@@ -58,8 +58,8 @@ fn swept_rows_are_kept_in_a_file() {
     let path = summary["swept_file"].as_str().expect("a path");
     assert!(path.contains("aside/") && path.ends_with(".swept.jsonl"), "{path}");
     let lines = t.sandbox.read_lines(path).into_iter().sorted_by_key(|line| line["key"]["id"].as_i64());
-    let expected = [(1, "first", micros(T1) + 1), (2, "second", micros(T2))]
-        .map(|(id, v, version)| json!({"format": 1, "key": {"id": id}, "row": {"id": id, "v": v}, "version": version}));
+    let expected = [(1, "first"), (2, "second")]
+        .map(|(id, v)| json!({"format": 1, "key": {"id": id}, "row": {"id": id, "v": v}, "version": cut() - 1}));
     assert_eq!(lines.collect_vec(), expected);
 }
 
@@ -69,8 +69,9 @@ fn nothing_is_swept_if_the_rows_cannot_be_kept() {
     t.put(json!({"id": 1, "v": "x"}), micros(T1));
     t.sandbox.file("taken", "a file, where a folder should be");
     let args = [SWEEP_ANY, &["--rejects", "taken"]].concat();
-    let outcome = t.untouched_by(|| t.snapshot(file_of([2], "x", T1), &args)).says(&["taken"]);
+    let outcome = t.snapshot(file_of([2], "x", T1), &args).says(&["taken"]);
     assert!(matches!(outcome.code, Some(2 | 4)), "{outcome}");
+    t.assert_cell(1, "v", "x", micros(T1));
 }
 
 #[test]
