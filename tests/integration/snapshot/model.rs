@@ -123,12 +123,14 @@ impl History {
 }
 
 fn play(rng: &mut StdRng, strategy: &Strategy, Precision(precision, tick): Precision, files: Files) {
-    let History { messages, last_was_sent, exports, quiet } = History::random(rng, tick);
+    let History { messages, last_was_sent, mut exports, quiet } = History::random(rng, tick);
     let columns = format!("id int, phone int, score int, {}", strategy.extra_columns);
     let t = Table::create(&Sandbox::new(), "t", &columns, PARTITIONS);
     t.configure(&format!("strategy = '{}'\nprecision = '{precision}'", strategy.name));
     if files == Files::Undated {
         t.configure("modified = {}\nstream.modified.field = 'at'");
+        // Two undated files from one tick have one version, and so are a conflict.
+        exports.dedup_by_key(|export| export.time / tick);
     }
 
     // Each export is loaded twice, in any order: ahead of the stream, or long after it.
