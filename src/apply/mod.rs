@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use futures::{StreamExt, TryStreamExt, stream};
 use prometheus::Histogram;
 
+pub use self::clock::Clock;
 use self::pack::Job;
 use self::request::{IN_FLIGHT, Sender};
 use crate::error::{Error, Result};
@@ -47,6 +48,12 @@ impl Writer {
     /// Reports the length of every request to a histogram.
     pub fn timed_by(mut self, histogram: Histogram) -> Self {
         self.sender.histogram = Some(histogram);
+        self
+    }
+
+    /// Takes arrival times from this clock, and sends only while it admits writes.
+    pub fn by_clock(mut self, clock: Option<Arc<Clock>>) -> Self {
+        self.sender.clock = clock.unwrap_or_default();
         self
     }
 

@@ -25,7 +25,7 @@ pub struct Sender {
     statements: Statements,
     patience: Patience,
     places: Semaphore,
-    clock: Clock,
+    pub clock: Arc<Clock>,
     /// When a request last succeeded, or the first of those now waiting began.
     progressed: AtomicI64,
     warned: AtomicI64,
@@ -40,7 +40,7 @@ impl Sender {
             statements: Statements::new(store, table.layout.clone()),
             patience,
             places: Semaphore::new(IN_FLIGHT),
-            clock: Clock::default(),
+            clock: Arc::default(),
             progressed: AtomicI64::new(now()),
             warned: AtomicI64::new(0),
             histogram: None,
@@ -95,6 +95,7 @@ impl Sender {
             if let Some(pace) = &self.pace {
                 pace.admit(rows).await;
             }
+            self.clock.admit().await;
             let timer = self.histogram.as_ref().map(Histogram::start_timer);
             let answer = attempt(retry.is_some()).await;
             drop(timer);
@@ -105,6 +106,7 @@ impl Sender {
                 }
                 Err(Fault::Stop(error)) => return Err(error),
                 Err(Fault::Outage(cause)) => {
+                    self.clock.retry();
                     self.warn(&cause);
                     retry.get_or_insert_with(|| Retry::new(self.patience)).wait(&cause).await?;
                     continue;

@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod guards;
+mod hold;
 mod intake;
 pub mod progress;
 mod settle;
@@ -17,6 +18,7 @@ pub use intake::{Intake, IntakeOptions, Rejected};
 pub use write::Effect;
 
 use self::checkpoint::Progress;
+use self::hold::Hold;
 use self::write::{Work, Writing};
 use crate::apply::Writer;
 use crate::error::Result;
@@ -65,7 +67,12 @@ pub async fn load(
     inputs: &Inputs,
     options: &LoadOptions,
 ) -> (Report, Result<()>) {
+    let hold = match Hold::of(store, table, options) {
+        Ok(hold) => hold,
+        Err(error) => return (Report::default(), Err(error)),
+    };
     let load = Load {
+        hold,
         store,
         table,
         options,
@@ -93,6 +100,7 @@ struct Load<'a> {
     intake: Intake<'a>,
     swept: Arc<Journal>,
     rules: Option<Rules>,
+    hold: Option<Hold>,
 }
 
 impl Load<'_> {
@@ -106,10 +114,7 @@ impl Load<'_> {
         let read = tally.read;
         report.staged = true;
 
-        let ended = tokio::select! {
-            ended = self.after_staging(staged, tally, report) => ended,
-            differs = contract::watch(store, table) => Err(differs),
-        };
+        let ended = self.after_staging(staged, tally, report).await;
         let counts = &mut report.effect.counts;
         counts[Outcome::Rejected] = intake.rejects.count();
         // Other shards' rows, those of finished slices, and whatever a guard or a failure has held back.
@@ -119,9 +124,29 @@ impl Load<'_> {
 
     async fn after_staging(&self, staged: Sorted, tally: Tally, report: &mut Report) -> Result<()> {
         let Self { store, table, options, intake, .. } = self;
-        let own_rows = tally.own();
         intake.check(&tally, self.rules.is_some_and(|rules| rules.sweep))?;
-        let mut progress = Progress::open(store, table, options, &tally).await?;
+        let progress = Progress::open(store, table, options, &tally).await?;
+        let work = async {
+            tokio::select! {
+                ended = self.plan_and_write(staged, tally, progress, report) => ended,
+                differs = contract::watch(store, table) => Err(differs),
+            }
+        };
+        match &self.hold {
+            Some(hold) => hold.around(work).await,
+            None => work.await,
+        }
+    }
+
+    async fn plan_and_write(
+        &self,
+        staged: Sorted,
+        tally: Tally,
+        mut progress: Progress<'_>,
+        report: &mut Report,
+    ) -> Result<()> {
+        let Self { store, table, options, intake, .. } = self;
+        let own_rows = tally.own();
         let spans = progress.unfinished(options.shard.slices().spans(staged.entries));
         let work = self.plan(staged, &spans, &progress, report).await?;
 
@@ -169,7 +194,9 @@ impl Load<'_> {
         report: &mut Report,
     ) -> Result<()> {
         let Self { store, table, options, .. } = self;
-        let writer = || Writer::new(Arc::clone(store), Arc::clone(table), store.patience).at_rate(options.rate);
+        let clock = self.hold.as_ref().map(|hold| hold.clock.clone());
+        let writer =
+            || Writer::new(Arc::clone(store), Arc::clone(table), store.patience).at_rate(options.rate).by_clock(clock);
         let writing = Arc::new(Writing {
             store: Arc::clone(store),
             table: Arc::clone(table),

@@ -178,6 +178,11 @@ pub struct TableSettings {
     pub version_column: String,
     pub deleted_column: String,
     pub channel_column: String,
+    #[serde(deserialize_with = "values::duration")]
+    pub rewind_margin: Duration,
+    /// How long a loader's lease and a consumer's heartbeat last unless they are renewed.
+    #[serde(deserialize_with = "values::duration")]
+    pub lease: Duration,
     pub batch: BatchSettings,
     pub stream: Option<StreamSettings>,
     /// The section without `stream`, spelled the same whatever its order, spacing and comments.
@@ -204,6 +209,8 @@ impl Default for TableSettings {
             version_column: "version".into(),
             deleted_column: "deleted".into(),
             channel_column: "channel".into(),
+            rewind_margin: Duration::from_secs(300),
+            lease: Duration::from_secs(30),
             batch: BatchSettings::default(),
             stream: None,
             canonical: String::new(),
@@ -243,6 +250,9 @@ impl TableSettings {
     pub(super) fn check(&self) -> Result<(), String> {
         if !(1..=WIDEST_TIE_WINDOW).contains(&self.tie_window) {
             return Err(format!("tie-window must be from 1 to {WIDEST_TIE_WINDOW}"));
+        }
+        if !(Duration::from_secs(2)..=Duration::from_secs(600)).contains(&self.lease) {
+            return Err("lease must be from 2s to 10m".into());
         }
         if self.batch.delimiter.is_some_and(|c| !c.is_ascii() || matches!(c, '"' | '\r' | '\n')) {
             return Err("the delimiter must be one ASCII character, and not a quote or a line break".into());

@@ -20,7 +20,7 @@ use rdkafka::{ClientContext, Offset, TopicPartitionList};
 use super::brokers::ANSWER_TIME;
 use super::faults::{Reporter, fault};
 use super::settings::{Role, client};
-use super::{Message, Offsets, answered, list, list_at};
+use super::{CommitNotes, Message, Offsets, answered, list, list_at};
 use crate::config::KafkaSettings;
 use crate::error::{Error, Result};
 
@@ -90,20 +90,28 @@ impl Member {
         self.answer("pause or resume", set)
     }
 
-    /// The group's offsets, for the partitions that have one.
-    pub fn committed(&self, partitions: &[i32]) -> Result<Offsets> {
+    /// The group's offsets, for the partitions that have one, and their notes.
+    pub fn committed(&self, partitions: &[i32]) -> Result<(Offsets, CommitNotes)> {
         if partitions.is_empty() {
-            return Ok(Offsets::new());
+            return Ok(Default::default());
         }
         let committed = list(&self.topic, partitions.iter().map(|partition| (*partition, Offset::Invalid)))
             .and_then(|question| self.consumer.committed_offsets(question, ANSWER_TIME))
-            .and_then(answered);
+            .and_then(|list| {
+                let notes = list.elements().iter().map(|one| (one.partition(), one.metadata().to_owned())).collect();
+                Ok((answered(list)?, notes))
+            });
         self.answer("find the committed offsets of", committed)
     }
 
     /// Commits the next offsets to read, forwards or back, and waits for the broker's answer.
-    pub fn commit(&self, offsets: &Offsets) -> Result<()> {
-        let commit = list_at(&self.topic, offsets).and_then(|list| self.consumer.commit(&list, CommitMode::Sync));
+    pub fn commit(&self, offsets: &Offsets, note: Option<&str>) -> Result<()> {
+        let commit = list_at(&self.topic, offsets).and_then(|list| {
+            if let Some(note) = note {
+                list.elements().iter_mut().for_each(|one| one.set_metadata(note));
+            }
+            self.consumer.commit(&list, CommitMode::Sync)
+        });
         self.answer("commit the offsets of", commit)
     }
 

@@ -26,6 +26,9 @@ pub use producer::Producer;
 /// An offset for each of some partitions of one topic.
 pub type Offsets = BTreeMap<i32, i64>;
 
+/// The metadata that was committed with each of some offsets.
+pub type CommitNotes = BTreeMap<i32, String>;
+
 fn list(topic: &str, offsets: impl IntoIterator<Item = (i32, Offset)>) -> KafkaResult<TopicPartitionList> {
     let mut list = TopicPartitionList::new();
     for (partition, offset) in offsets {

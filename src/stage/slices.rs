@@ -53,6 +53,10 @@ pub struct Shard {
 }
 
 impl Shard {
+    pub fn is_whole(self) -> bool {
+        self.count == 1
+    }
+
     pub fn slices(self) -> Slices {
         Slices::ALL.part(self.index, self.count)
     }

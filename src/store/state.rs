@@ -2,6 +2,8 @@
 //!
 //! A row is one JSON document about one of the user's tables. Every document has a `format` number.
 
+use std::time::Duration;
+
 use itertools::Itertools;
 use scylla::deserialize::row::ColumnIterator;
 use scylla::response::query_result::QueryResult;
@@ -72,9 +74,15 @@ impl State<'_> {
 
     /// Stores a document unless one was stored at a higher `stamp`.
     pub async fn put<T: Entry>(&self, name: &str, entry: &T, stamp: i64) -> Result<()> {
-        let own = self.own.cql();
-        let cql = format!("INSERT INTO {own} (table_name, kind, name, body) VALUES (?, ?, ?, ?) USING TIMESTAMP ?");
-        self.store.execute(&cql, (&self.about.table, T::KIND, name, print(entry)?, stamp)).await.map(drop)
+        self.put_for(name, entry, stamp, Duration::ZERO).await
+    }
+
+    /// The same for a document that goes after `life`, unless that is zero.
+    pub async fn put_for<T: Entry>(&self, name: &str, entry: &T, stamp: i64, life: Duration) -> Result<()> {
+        let (own, ttl) = (self.own.cql(), i32::try_from(life.as_secs()).unwrap_or(i32::MAX));
+        let cql =
+            format!("INSERT INTO {own} (table_name, kind, name, body) VALUES (?, ?, ?, ?) USING TIMESTAMP ? AND TTL ?");
+        self.store.execute(&cql, (&self.about.table, T::KIND, name, print(entry)?, stamp, ttl)).await.map(drop)
     }
 
     /// Changes a document atomically, and returns it as it then stands. `change` returns `None` to

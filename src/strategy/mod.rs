@@ -4,6 +4,7 @@
 mod eventual;
 mod lwt;
 mod marked;
+mod pause;
 mod split_row;
 mod statement;
 mod timestamp;
@@ -65,6 +66,8 @@ pub struct Needs {
     pub channel_column: bool,
     /// Replies tell a stale record from a written one.
     pub detects_stale: bool,
+    /// Consumers hold while a load runs, and then read again from before its TIME.
+    pub holds_stream: bool,
 }
 
 impl Needs {
@@ -142,7 +145,12 @@ pub struct Strategies(Vec<Arc<dyn Strategy>>);
 impl Strategies {
     /// The strategies that come with lastword.
     pub fn built_in() -> Self {
-        Self(Vec::new()).with(timestamp::Timestamp).with(lwt::Lwt).with(split_row::SplitRow).with(eventual::Eventual)
+        Self(Vec::new())
+            .with(timestamp::Timestamp)
+            .with(lwt::Lwt)
+            .with(split_row::SplitRow)
+            .with(pause::Pause)
+            .with(eventual::Eventual)
     }
 
     /// Adds a strategy.

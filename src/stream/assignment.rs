@@ -9,11 +9,13 @@ use std::time::{Duration, Instant};
 
 use super::offsets::{Arrival, Progress, Resume};
 use super::pipeline::Pipeline;
+use super::rewind::Note;
 use super::sink::{Chunk, Sink};
 use crate::decode::Decoder;
 use crate::error::{Error, Result};
 use crate::kafka::{Event, Member, Offsets};
 use crate::model::now;
+use crate::table::lease::Loads;
 
 /// The longest wait in one poll.
 pub const IDLE_POLL: Duration = Duration::from_millis(50);
@@ -34,6 +36,8 @@ pub struct Assignment<'m> {
     sink: Arc<Sink>,
     decoder: Decoder,
     progress: Progress,
+    /// The loads that its starting places have honoured.
+    loads: Loads,
     open: Chunk,
     /// Each running chunk answers with the offsets that it ends at.
     pipeline: Pipeline<Offsets>,
@@ -43,14 +47,16 @@ pub struct Assignment<'m> {
 }
 
 impl<'m> Assignment<'m> {
-    pub fn start(member: &'m Member, sink: Arc<Sink>, places: &[Resume]) -> Result<Self> {
+    pub fn start(member: &'m Member, sink: Arc<Sink>, places: &[Resume], loads: Loads) -> Result<Self> {
         let progress = Progress::new(places, sink.ranking.read_back());
         member.accept(progress.read())?;
         sink.status.set_reading(places);
+        sink.gate.iter().for_each(|gate| gate.open(&loads));
         Ok(Self {
             member,
             decoder: sink.decoder(),
             progress,
+            loads,
             open: Chunk::default(),
             pipeline: Pipeline::new(if sink.table.needs.commutes { CHUNKS_IN_FLIGHT } else { 1 }),
             paused: false,
@@ -62,6 +68,15 @@ impl<'m> Assignment<'m> {
 
     pub fn progress(&self) -> &Progress {
         &self.progress
+    }
+
+    pub fn loads(&self) -> &Loads {
+        &self.loads
+    }
+
+    /// Whether it must be given up, as a load has begun or may have.
+    pub fn is_barred(&self) -> bool {
+        self.sink.gate.as_ref().is_some_and(|gate| !gate.is_open())
     }
 
     /// Does a short stretch of work, and passes on any event that concerns the assignment as a whole.
@@ -158,7 +173,8 @@ impl<'m> Assignment<'m> {
         if offsets.is_empty() {
             return Ok(());
         }
-        let answer = self.member.commit(&offsets);
+        let note = self.sink.gate.as_ref().map(|gate| Note::print(&self.loads.honoured(), gate.clock.reading()));
+        let answer = self.member.commit(&offsets, note.as_deref());
         self.next_commit = Instant::now() + COMMIT_EVERY;
         match answer {
             Ok(()) => {
@@ -175,5 +191,11 @@ impl<'m> Assignment<'m> {
             Err(lasting) => return Err(lasting),
         }
         Ok(())
+    }
+}
+
+impl Drop for Assignment<'_> {
+    fn drop(&mut self) {
+        self.sink.gate.iter().for_each(|gate| gate.shut());
     }
 }

@@ -8,10 +8,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::ConsumeOptions;
 use super::assignment::{Assignment, IDLE_POLL};
-use super::offsets::{Progress, Resume};
+use super::gate::Leave;
+use super::offsets::Resume;
+use super::rewind::{Note, rewind};
 use super::sink::Sink;
 use crate::error::{Error, Result};
 use crate::kafka::{Brokers, Event, Member, Offsets};
+use crate::table::lease::Loads;
 
 /// How long a stopping consumer waits for what it has read to be stored.
 pub const DRAIN_TIME: Duration = Duration::from_secs(15);
@@ -31,6 +34,10 @@ pub struct Consumer {
     /// With `--until-caught-up`, the end that each partition with messages had at the start.
     goal: Option<Offsets>,
     goal_checked: Instant,
+    /// The loads that had ended when the goal was set.
+    goal_loads: Loads,
+    /// The partitions that are this member's, but are not read while the stream is held.
+    waiting: Option<Vec<i32>>,
 }
 
 impl Consumer {
@@ -40,15 +47,19 @@ impl Consumer {
         let count = brokers.partitions(topic)?.ok_or_else(|| {
             Error::Usage(format!("Kafka has no topic `{topic}`; create it, or mend `topic` in the stream section"))
         })?;
-        let mut goal = None;
-        if options.until_caught_up {
-            let partitions: Vec<i32> = (0..).take(count).collect();
-            let (starts, mut ends) = (brokers.starts(topic, &partitions)?, brokers.ends(topic, &partitions)?);
-            ends.retain(|partition, end| starts[partition] < *end);
-            goal = Some(ends);
-        }
+        let goal = options.until_caught_up.then(|| goal(&brokers, topic, count)).transpose()?;
         let (sink, from) = (Arc::new(sink), options.from);
-        Ok(Self { sink, brokers, group, from, moved: BTreeSet::new(), goal, goal_checked: Instant::now() })
+        Ok(Self {
+            sink,
+            brokers,
+            group,
+            from,
+            moved: BTreeSet::new(),
+            goal,
+            goal_checked: Instant::now(),
+            goal_loads: Loads::default(),
+            waiting: None,
+        })
     }
 
     pub fn sink(&self) -> &Arc<Sink> {
@@ -89,18 +100,35 @@ impl Consumer {
                 Some(Event::OutOfRange) if held.is_some() => Some(self.give_up(held)?),
                 Some(Event::Revoked) => {
                     self.give_up(held)?;
+                    self.waiting = None;
                     member.release()?;
                     None
                 }
+                _ if held.as_ref().is_some_and(Assignment::is_barred) => Some(self.give_up(held)?),
                 _ => None,
             };
-            if let Some(partitions) = wanted {
-                *held = self.take(member, &partitions, stop)?;
+            let is_new = wanted.is_some();
+            if let Some(partitions) = wanted.or(self.waiting.take()) {
+                match self.sink.gate.as_ref().map_or(Ok(Leave::Go(Loads::default())), |gate| gate.leave())? {
+                    Leave::Go(loads) => *held = self.take(member, &partitions, loads, stop)?,
+                    Leave::Wait(reason) => self.wait(member, partitions, reason, is_new)?,
+                }
             }
-            if held.as_ref().is_some_and(|assignment| self.has_caught_up(member, assignment.progress())) {
+            if held.as_ref().is_some_and(|assignment| self.has_caught_up(member, assignment)) {
                 break;
             }
         }
+        Ok(())
+    }
+
+    /// Keeps some partitions without reading them. Polls go on, so the member stays in its group.
+    fn wait(&mut self, member: &Member, partitions: Vec<i32>, reason: String, is_new: bool) -> Result<()> {
+        if is_new {
+            tracing::info!("{}: {reason}", self.sink.table.name);
+            member.accept(&Offsets::new())?;
+        }
+        self.sink.status.set_absent(reason);
+        self.waiting = Some(partitions);
         Ok(())
     }
 
@@ -109,7 +137,10 @@ impl Consumer {
         self.sink.status.set_absent("waiting for its group to rebalance".into());
         let Some(mut assignment) = held.take() else { return Ok(Vec::new()) };
         if let Some(left) = assignment.drain(HANDOVER_TIME)? {
-            tracing::warn!("{}: at a rebalance, {left}; some messages will be read again", self.sink.table.name);
+            tracing::warn!(
+                "{}: on giving up its partitions, {left}; some messages will be read again",
+                self.sink.table.name
+            );
         }
         assignment.set_paused(false)?;
         self.moved.extend(assignment.progress().committed().keys());
@@ -118,18 +149,19 @@ impl Consumer {
 
     /// Starts to read some partitions, waiting out an outage. Gives `None` if stopped meanwhile.
     fn take<'m>(
-        &self,
+        &mut self,
         member: &'m Member,
         partitions: &[i32],
+        loads: Loads,
         stop: &CancellationToken,
     ) -> Result<Option<Assignment<'m>>> {
-        let name = &self.sink.table.name;
+        let name = self.sink.table.name.clone();
         let mut warned = false;
         while !stop.is_cancelled() {
-            match self.locate(member, partitions) {
+            match self.move_goal(&loads).and_then(|()| self.locate(member, partitions, &loads)) {
                 Ok(places) => {
                     tracing::info!("{name}: reading partitions {partitions:?} of topic `{}`", self.sink.topic);
-                    return Assignment::start(member, self.sink.clone(), &places).map(Some);
+                    return Assignment::start(member, self.sink.clone(), &places, loads).map(Some);
                 }
                 Err(Error::Failed(cause)) => {
                     if !std::mem::replace(&mut warned, true) {
@@ -144,9 +176,19 @@ impl Consumer {
         Ok(None)
     }
 
-    fn locate(&self, member: &Member, partitions: &[i32]) -> Result<Vec<Resume>> {
+    /// A load may have undone changes past the goal, which another consumer had stored.
+    fn move_goal(&mut self, loads: &Loads) -> Result<()> {
+        if self.goal.is_some() && self.goal_loads != *loads {
+            let topic = &self.sink.topic;
+            self.goal = Some(goal(&self.brokers, topic, self.brokers.partitions(topic)?.unwrap_or(0))?);
+            self.goal_loads = loads.clone();
+        }
+        Ok(())
+    }
+
+    fn locate(&self, member: &Member, partitions: &[i32], loads: &Loads) -> Result<Vec<Resume>> {
         let topic = &self.sink.topic;
-        let committed = member.committed(partitions)?;
+        let (committed, notes) = member.committed(partitions)?;
         let starts = self.brokers.starts(topic, partitions)?;
         let unmoved: Vec<i32> = partitions.iter().copied().filter(|one| !self.moved.contains(one)).collect();
         let moves = self.from.map(|time| self.brokers.offsets_at(topic, &unmoved, time)).transpose()?;
@@ -158,12 +200,17 @@ impl Consumer {
             Resume::new(*partition, held, committed.get(partition).copied(), moved_to.copied())
                 .map_err(|error| error.within(format_args!("partition {partition} of topic `{topic}`")))
         };
-        partitions.iter().map(place).collect()
+        let mut places = partitions.iter().map(place).collect::<Result<Vec<_>>>()?;
+        if self.sink.gate.is_some() {
+            rewind(&self.brokers, &self.sink, loads, &notes, &mut places)?;
+        }
+        Ok(places)
     }
 
-    fn has_caught_up(&mut self, member: &Member, progress: &Progress) -> bool {
+    fn has_caught_up(&mut self, member: &Member, assignment: &Assignment<'_>) -> bool {
+        let progress = assignment.progress();
         let Some(goal) = &self.goal else { return false };
-        if !progress.has_committed(goal) {
+        if !progress.has_committed(goal) || assignment.is_barred() {
             return false;
         }
         let own = progress.committed();
@@ -175,8 +222,18 @@ impl Consumer {
             return false;
         }
         // Having no answer counts as not yet.
-        let committed = member.committed(&others).unwrap_or_default();
+        let (committed, notes) = member.committed(&others).unwrap_or_default();
         self.goal_checked = Instant::now();
-        others.iter().all(|partition| committed.get(partition) >= goal.get(partition))
+        let has_rewound =
+            |partition| Note::of(&notes, partition).is_ok_and(|note| assignment.loads().owed(&note.honoured).is_none());
+        others.iter().all(|partition| committed.get(partition) >= goal.get(partition) && has_rewound(*partition))
     }
+}
+
+/// The end of each partition that has messages.
+fn goal(brokers: &Brokers, topic: &str, count: usize) -> Result<Offsets> {
+    let partitions: Vec<i32> = (0..).take(count).collect();
+    let (starts, mut ends) = (brokers.starts(topic, &partitions)?, brokers.ends(topic, &partitions)?);
+    ends.retain(|partition, end| starts[partition] < *end);
+    Ok(ends)
 }

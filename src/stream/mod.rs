@@ -2,14 +2,17 @@
 //!
 //! Each table has a thread that polls and decodes ([`consumer`]). For as long as its group leaves it the same
 //! partitions, that thread has an [`assignment`], which sends chunks of records down a [`pipeline`] to the table's
-//! [`sink`] and keeps the [`offsets`] that may be committed.
+//! [`sink`] and keeps the [`offsets`] that may be committed. Where a load holds the stream, the [`gate`] says when
+//! an assignment may run, and [`rewind`] where it starts.
 
 mod assignment;
 mod consumer;
 mod dead_letters;
+mod gate;
 mod http;
 mod offsets;
 mod pipeline;
+mod rewind;
 mod sink;
 mod status;
 
@@ -20,6 +23,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use self::consumer::{Consumer, DRAIN_TIME};
 use self::sink::Sink;
@@ -114,6 +118,7 @@ async fn start(
 /// Runs one table's consumer, and stops it when the table's contract changes.
 async fn supervise(store: &Store, consumer: Consumer, stop: CancellationToken) -> Result<()> {
     let sink = consumer.sink().clone();
+    let watch = sink.gate.clone().map(|gate| AbortOnDropHandle::new(tokio::spawn(gate.watch())));
     let mut breach = None;
     let overdue = async {
         breach = stop.run_until_cancelled(contract::watch(store, &sink.table)).await;
@@ -126,6 +131,12 @@ async fn supervise(store: &Store, consumer: Consumer, stop: CancellationToken) -
         result = on_thread(move || consumer.run(&stopped)) => result,
         error = overdue => Err(error),
     };
+    if let Some((gate, watch)) = sink.gate.as_ref().zip(watch) {
+        watch.abort();
+        // It ends only by being cancelled, and must have done so before the last heartbeat.
+        let _ = watch.await;
+        gate.withdraw().await;
+    }
     let result = breach.map_or(result.map_err(|error| in_table(error, &sink.table.name)), Err);
     sink.status.set_absent(result.as_ref().map_or_else(|error| format!("stopped: {error}"), |()| "stopped".into()));
     result

@@ -43,6 +43,11 @@ impl Resume {
         )))
     }
 
+    /// Goes back to `offset`, but never forwards. A commit follows either way, to record that this was done.
+    pub fn rewind(&mut self, offset: i64) {
+        (self.at, self.committed) = (self.at.min(offset), false);
+    }
+
     /// The first offset to be read, if `read_back` offsets must be counted before one is written.
     fn read_from(&self, read_back: i64) -> i64 {
         (self.at - read_back).max(self.held.start)

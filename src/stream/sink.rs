@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::dead_letters::DeadLetters;
+use super::gate::Gate;
 use super::status::Status;
 use crate::apply::Writer;
 use crate::decode::{Decoder, Ranking};
@@ -62,6 +63,8 @@ pub struct Sink {
     pub topic: String,
     pub ranking: Ranking,
     pub status: Arc<Status>,
+    /// For a table whose loads hold the stream.
+    pub gate: Option<Arc<Gate>>,
     mapping: Arc<Mapping>,
     writer: Writer,
     dead_letters: DeadLetters,
@@ -74,13 +77,18 @@ impl Sink {
             Error::Usage(format!("table {name} has no stream; add [tables.'{name}'.stream] with topic = \"NAME\""))
         })?;
         let status = Arc::new(Status::new(metrics.table(name.to_string())));
+        let gate = table.needs.holds_stream.then(|| Arc::new(Gate::new(store.clone(), table.clone())));
+        let clock = gate.as_ref().map(|gate| gate.clock.clone());
         Ok(Self {
             topic: stream.topic.clone(),
             ranking: Ranking::of(&table.settings, table.needs.dates),
             mapping: table.mapping(Channel::Stream)?,
-            writer: Writer::new(store, table.clone(), Patience::Forever).timed_by(status.metrics.write_seconds()),
+            writer: Writer::new(store, table.clone(), Patience::Forever)
+                .timed_by(status.metrics.write_seconds())
+                .by_clock(clock),
             dead_letters: DeadLetters::new(brokers, name, stream),
             status,
+            gate,
             table,
         })
     }

@@ -2,6 +2,7 @@
 
 pub mod contract;
 mod layout;
+pub mod lease;
 pub mod marks;
 mod own;
 

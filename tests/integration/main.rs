@@ -15,6 +15,7 @@ mod manual;
 mod model;
 mod monitoring;
 mod order;
+mod pause;
 mod schema;
 mod servers;
 mod snapshot;
