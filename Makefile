@@ -33,6 +33,7 @@ test-full: prerequisites
 	scripts/servers with cargo test --locked --test full -- --test-threads 1
 
 bench: prerequisites
+	@scripts/require time
 	cargo bench --locked --no-run
 	scripts/servers with cargo bench --locked
 
