@@ -48,8 +48,7 @@ impl Group {
         }
     }
 
-    /// The winner's record, and then the leftovers.
-    pub fn records(&self) -> impl Iterator<Item = &Record> {
+    fn records(&self) -> impl Iterator<Item = &Record> {
         [&self.winner.record].into_iter().chain(&self.leftovers)
     }
 

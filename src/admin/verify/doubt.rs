@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use crate::merge::{Stored, differences};
 use crate::model::{Cell, Cells, JsonRow, Layout, Record, Version, value};
-use crate::stage::{Entry, Group, Place};
+use crate::stage::{Entry, Place};
 use crate::table::Table;
 
 /// Stands for a version that cannot be told.
@@ -50,6 +50,8 @@ pub struct DoubtedColumn {
     version: Version,
     file: Option<Vec<u8>>,
     stored: Option<Vec<u8>>,
+    /// Whether the stream has given the cell this very content since the cut.
+    streamed: bool,
 }
 
 pub struct Doubt {
@@ -60,6 +62,8 @@ pub struct Doubt {
     version: Version,
     /// None if the doubt is whether there should be a row at all.
     pub columns: Vec<DoubtedColumn>,
+    /// Whether the stream has made the row be there, or gone, as it is, since the cut.
+    streamed: bool,
 }
 
 /// A line of the file of differences.
@@ -96,34 +100,40 @@ impl Doubt {
                     version: own(other.index).unwrap_or(version),
                     file: other.file.map(<[u8]>::to_vec),
                     stored: other.stored.map(<[u8]>::to_vec),
+                    streamed: false,
                 }));
                 (columns.first().map(|_| Verdict::Different)?, &record.cells)
             }
         };
-        Some(Self { key: cells.iter().take(layout.key_len).collect(), verdict, version, columns })
+        Some(Self { key: cells.iter().take(layout.key_len).collect(), verdict, version, columns, streamed: false })
     }
 
-    /// Keeps only the columns that nothing explains. `change` is what the topic has said of the key since the cut.
-    pub fn judge(&mut self, layout: &Layout, evidence: &Evidence, change: Option<&Group>) -> Verdict {
-        let records = || change.into_iter().flat_map(Group::records);
-        let removed = records().any(|record| record.removes(evidence.now));
+    /// Takes note of a stream record above the cut. Any of them may be the last that the consumer has stored.
+    pub fn hear(&mut self, layout: &Layout, record: &Record, now: i64) {
+        let removes = record.removes(now);
+        self.streamed |= removes == (self.verdict == Verdict::Missing);
+        for column in &mut self.columns {
+            let cell =
+                record.cells.iter().nth(layout.key_len + column.index).filter(|_| !removes).unwrap_or(Cell::Null);
+            let cql_type = &layout.data()[column.index].cql_type;
+            column.streamed |= cell != Cell::Unset && value::same(cell.value(), column.stored.as_deref(), cql_type);
+        }
+    }
+
+    /// Keeps only the columns that nothing explains.
+    pub fn judge(&mut self, evidence: &Evidence) -> Verdict {
         let explained = |version: Version, streamed: bool| match version {
             UNKNOWN => streamed,
             _ => version > evidence.cut && (streamed || !evidence.complete || Some(version) <= evidence.loaded),
         };
-        let newer = match self.verdict {
-            Verdict::Missing => removed || explained(self.version, false),
-            _ if self.columns.is_empty() => explained(self.version, change.is_some()),
-            _ => {
-                self.columns.retain(|column| {
-                    let sets = |record: &Record| {
-                        record.cells.iter().nth(layout.key_len + column.index).is_some_and(|cell| cell != Cell::Unset)
-                    };
-                    let streamed = removed || records().any(sets);
-                    !(explained(column.version, streamed) || (column.stored.is_none() && streamed))
-                });
-                self.columns.is_empty()
-            }
+        let newer = if self.columns.is_empty() {
+            explained(self.version, self.streamed)
+        } else {
+            // A null has no version to show that it is newer.
+            self.columns.retain(|column| {
+                !(explained(column.version, column.streamed) || (column.stored.is_none() && column.streamed))
+            });
+            self.columns.is_empty()
         };
         if newer { Verdict::Newer } else { self.verdict }
     }
@@ -164,12 +174,14 @@ impl Doubt {
             version: number(version),
             file: file.map(<[u8]>::to_vec),
             stored: stored.map(<[u8]>::to_vec),
+            streamed: false,
         });
         Self {
             key: record.cells.iter().take(layout.key_len).collect(),
             verdict: Verdict::ALL[usize::from(tag)],
             version: record.version,
             columns: columns.collect(),
+            streamed: false,
         }
     }
 }

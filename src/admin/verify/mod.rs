@@ -20,7 +20,7 @@ use crate::error::{Error, Result};
 use crate::format::Inputs;
 use crate::merge::{Merge, Pair, Samples, Stored};
 use crate::model::now;
-use crate::stage::{Group, Groups, Journal, LANES, Slices, Sorted, Sorter, across};
+use crate::stage::{Entry, Group, Journal, LANES, Slices, Sorted, Sorter, across};
 use crate::store::Store;
 use crate::table::marks::Mark;
 use crate::table::{Table, contract};
@@ -149,18 +149,20 @@ impl Verify<'_> {
         found: &mut Verification,
     ) -> Result<()> {
         let layout = &self.table.layout;
-        let mut changes = Groups::new(changes.read(&Slices::ALL)?, layout.clone(), false).peekable();
+        let mut changes = changes.read(&Slices::ALL)?.peekable();
         for entry in doubts.read(&Slices::ALL)? {
             let entry = entry?;
-            let order = |change: &Result<Group>| {
-                let change = &change.as_ref().ok()?.winner;
-                Some(layout.order_on_ring((change.token, &change.record.cells), (entry.token, &entry.record.cells)))
-            };
-            while changes.next_if(|change| order(change).is_none_or(|order| order.is_lt())).transpose()?.is_some() {}
-            let change = changes.next_if(|change| order(change).is_some_and(|order| order.is_eq())).transpose()?;
-
-            let mut doubt = Doubt::from_entry(entry, layout);
-            let verdict = doubt.judge(layout, &evidence, change.as_ref());
+            let (token, mut doubt) = (entry.token, Doubt::from_entry(entry, layout));
+            let key = doubt.key.clone();
+            let order = |change: &Entry| layout.order_on_ring((change.token, &change.record.cells), (token, &key));
+            while let Some(change) =
+                changes.next_if(|next| !next.as_ref().is_ok_and(|next| order(next).is_gt())).transpose()?
+            {
+                if order(&change).is_eq() {
+                    doubt.hear(layout, &change.record, evidence.now);
+                }
+            }
+            let verdict = doubt.judge(&evidence);
             *match verdict {
                 Verdict::Newer => &mut found.newer,
                 Verdict::Different => &mut found.different,

@@ -21,8 +21,7 @@ pub fn changes_since(config: &Config, table: &Table, cut: Version, room: &Room) 
     let mut filler = changes.filler();
     let keep = |message: Message| match decoder.decode(&message, now()) {
         Ok(record) if !dated || record.version > cut => {
-            let place = Place { row: message.offset as u64, line: 0 };
-            filler.push(&Entry { token: token(layout, &record.cells), place, tag: ROW, record })
+            filler.push(&Entry { token: token(layout, &record.cells), place: Place::default(), tag: ROW, record })
         }
         _ => Ok(()),
     };
