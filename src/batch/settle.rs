@@ -35,7 +35,8 @@ struct Seen {
     live: bool,
     /// The row is there, and no value of the record is hidden by a tombstone.
     shows: bool,
-    /// The row is there with other content, and no change since the cut explains it.
+    /// The row is there with other content, and no change since the scan explains it. A repair is
+    /// never planned over a null, so a null is such a change.
     wrong: bool,
     same: bool,
 }
@@ -126,6 +127,6 @@ impl Settler<'_> {
         let others = differences(&self.table.layout, &entry.record, stored.row).collect_vec();
         let hidden = self.rules.needs.by_cell() && others.iter().any(|other| other.stored.is_none());
         let same = others.is_empty();
-        Seen { live: true, shows: !hidden, wrong: !same && stored.version <= Some(self.rules.cut), same }
+        Seen { live: true, shows: !hidden, wrong: !same && !hidden && stored.version <= Some(self.rules.cut), same }
     }
 }
