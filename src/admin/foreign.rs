@@ -84,7 +84,7 @@ async fn unversioned(store: &Store, table: &Table) -> Result<Option<String>> {
     Ok((count > 0).then(|| {
         format!(
             "{count} of {} sampled rows have no version, so another client or strategy wrote them, and lastword's \
-             readers do not show them. Load an export with `--as-of TIME --restate`, and delete those that are left",
+             readers do not show them. Load an export with `--as-of TIME --restate --sweep`",
             rows.len()
         )
     }))

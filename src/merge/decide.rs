@@ -160,9 +160,9 @@ impl Rules {
     /// export of the same moment can still bring the row back.
     pub fn sweep(&self, stored: Stored<'_>) -> Option<(Action, Version)> {
         let action = match stored.version {
-            _ if !self.sweep || !stored.live => return None,
+            _ if !self.sweep || !stored.has_data() => return None,
             Some(version) if version >= self.cut => return None,
-            None if self.needs.dates => Action::TrySweep,
+            None if self.needs.by_cell() => Action::TrySweep,
             _ => Action::Sweep,
         };
         Some((action, self.cut - 1))

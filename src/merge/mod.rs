@@ -42,6 +42,11 @@ impl<'a> Stored<'a> {
         let winner = table.strategy.winner(rows)?;
         Some(Self { row: rows.get(winner.index)?, version: winner.version, live: winner.live })
     }
+
+    /// Whether it holds a user's data: a live row, or one from before the table had a version column.
+    pub fn has_data(self) -> bool {
+        self.live || self.version.is_none()
+    }
 }
 
 /// A column in which a record differs from a stored row.

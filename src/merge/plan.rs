@@ -18,7 +18,7 @@ use crate::stage::{Entry, Filler, Group, LANES, Place, Room, Slices, Sorted, Sor
 pub struct Census {
     /// The file rows that need no write.
     pub settled: Counts,
-    /// The rows that a reader of the table sees.
+    /// The stored rows, markers apart.
     pub stored: u64,
     pub sweeps: u64,
 }
@@ -73,7 +73,7 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn take(&mut self, Pair { token, group, rows }: Pair) -> Result<()> {
         let stored = Stored::of(&self.merge.table, &rows);
-        self.census.stored += u64::from(stored.is_some_and(|stored| stored.live));
+        self.census.stored += u64::from(stored.is_some_and(Stored::has_data));
         if let Some(stored) = stored.filter(|_| self.merge.table.strategy.is_untidy(&rows, self.rules.cut)) {
             let record = group.as_ref().map(|group| group.winner.record.clone());
             let record = record.unwrap_or_else(|| Record::of_key(stored.row.key.clone(), self.rules.sweep));
