@@ -1,6 +1,7 @@
 //! The strategy `pause`: a load holds the stream, and the stream then rewinds.
 
 use itertools::Itertools;
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::*;
 
@@ -39,6 +40,10 @@ fn listening(t: &Table) -> Process {
 fn holds(consumer: &Process) -> bool {
     let (status, text) = consumer.get("/readyz");
     status == 503 && text.contains("holding for load")
+}
+
+fn signal(process: &Process, signal: Signal) {
+    kill_process(Pid::from_raw(process.id() as i32).unwrap(), signal).unwrap();
 }
 
 /// The lease or the heartbeats, as they are stored.
@@ -176,6 +181,45 @@ fn a_load_waits_out_a_killed_consumer() {
 }
 
 #[test]
+fn a_consumer_that_was_frozen_holds_when_it_wakes_during_a_load() {
+    let t = table(1);
+    let consumer = listening(&t);
+    t.topic.send([change(5000, "before", 0)]);
+    eventually("the stream runs", || t.committed() == [1]);
+    signal(&consumer, Signal::STOP);
+    t.topic.send([change(5000, "during", 0)]);
+    let loader = slow_load(&t, &from_now(-HOUR));
+    signal(&consumer, Signal::CONT);
+    eventually("it holds, in its group", || holds(&consumer) && t.topic.members(&t.group()) == 1);
+    assert_eq!(t.value("v", 5000), "before");
+    loader.terminate().exits(4);
+    eventually("it goes on", || t.value("v", 5000) == "during");
+}
+
+#[test]
+fn a_loader_that_was_frozen_past_its_lease_undoes_nothing() {
+    let t = table(1);
+    let loader = slow_load(&t, &from_now(-HOUR));
+    signal(&loader, Signal::STOP);
+    t.topic.send((0..2000).map(|id| change(id, "new", 0)));
+    t.consume().counts(json!({"read": 2000}));
+    signal(&loader, Signal::CONT);
+    loader.wait().exits(4).says(&["the lease is lost"]);
+    assert_eq!(t.rows().iter().filter(|row| row["v"] == "new").count(), 2000);
+}
+
+#[test]
+fn a_list_does_not_double_when_it_is_loaded_and_streamed_again() {
+    let t = Table::new("id int PRIMARY KEY, v list<int>");
+    t.configure("strategy = 'pause'");
+    t.stream(&[json!({"id": 1, "v": [3]}), json!({"id": 2, "v": [4]})]);
+    load(&t, "1,[1]\n1,[2]\n2,[4]\n", HOUR, &[]).ok();
+    assert_eq!(t.value("v", 1), json!([2]));
+    t.consume().counts(json!({"read": 2}));
+    assert_eq!([t.value("v", 1), t.value("v", 2)], [json!([3]), json!([4])]);
+}
+
+#[test]
 fn writers_keep_their_order_after_a_consumer_whose_clock_ran_ahead() {
     let t = table(1);
     t.topic.send([change(2, "new", 0)]);
@@ -239,8 +283,10 @@ fn verify_and_get_read_the_table_without_a_lease() {
     load(&t, "1,file\n2,file\n", HOUR, &[]).ok();
     let verify = || t.sandbox.lastword(&["verify", &t.name, "a.csv", "--as-of", &from_now(-HOUR), "--json"]);
     assert_eq!(verify().ok().json()["equal"], 2);
+    t.stream(&[json!({"id": 1, "v": "new"})]);
+    assert_eq!(verify().ok().json()["newer"], 1);
     t.cql("DELETE FROM t WHERE id = 2");
     assert_eq!(verify().exits(1).json()["missing"], 1);
-    assert_eq!(t.sandbox.lastword(&["get", &t.name, "id=1"]).ok().json(), json!({"id": 1, "v": "file"}));
+    assert_eq!(t.sandbox.lastword(&["get", &t.name, "id=1"]).ok().json(), json!({"id": 1, "v": "new"}));
     assert_eq!(documents(&t, "lease")[0]["loads"]["latest"], 1);
 }
