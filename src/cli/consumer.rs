@@ -48,11 +48,11 @@ impl Args {
         let tables = args::tables(&store, &config, strategies, &names).await?;
         let unknowable = tables.iter().flat_map(|table| table.unknowable()).collect_vec();
         let options = ConsumeOptions { until_caught_up: self.until_caught_up, from: self.from, listen: self.listen };
-        let (counts, ended) = stream::consume(store, config.kafka()?, tables, options, stop).await;
+        let (counts, ended) = stream::consume(store.clone(), config.kafka()?, tables, options, stop).await;
         if ended.is_err() && counts.total() == 0 {
             return ended.map(|()| Ending::Clean);
         }
-        let (summary, took) = (Summary::new(counts, &unknowable, 0), started.elapsed());
+        let (summary, took) = (Summary::new(counts, &unknowable, 0, store.requests()), started.elapsed());
         let printed =
             if self.common.json { output::json(&Document::new(summary, took)) } else { summary.print(None, took) };
         ended.and(printed).map(|()| Ending::Clean)

@@ -89,7 +89,8 @@ impl Args {
 
         let (report, ended) = batch::load(&store, &table, &inputs, &options).await;
         summary::log_rejects(&report.rejected);
-        let printed = if report.staged { self.print(&table, &report, started.elapsed()) } else { Ok(()) };
+        let printed =
+            if report.staged { self.print(&table, &report, store.requests(), started.elapsed()) } else { Ok(()) };
         ended.and(printed)?;
         let conflicts = report.effect.counts[Outcome::Conflict];
         if conflicts == 0 {
@@ -102,10 +103,10 @@ impl Args {
         Ok(Ending::Flawed)
     }
 
-    fn print(&self, table: &Table, report: &Report, took: Duration) -> Result<()> {
+    fn print(&self, table: &Table, report: &Report, requests: u64, took: Duration) -> Result<()> {
         let unknowable = if self.as_of.is_some() { Vec::new() } else { table.unknowable() };
         let printed = Printed {
-            summary: Summary::new(report.effect.counts, &unknowable, report.effect.swept),
+            summary: Summary::new(report.effect.counts, &unknowable, report.effect.swept, requests),
             mended: self.as_of.map(|_| report.effect.mended),
             dry_run: self.dry_run,
             rejects_file: report.rejected.file.as_ref().map(|path| path.to_string_lossy()),

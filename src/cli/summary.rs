@@ -34,16 +34,18 @@ pub struct Summary {
     #[serde(flatten)]
     outcomes: IndexMap<&'static str, Option<u64>>,
     swept: u64,
+    requests: u64,
 }
 
 impl Summary {
     /// `unknowable` are the outcomes that the run could not tell.
-    pub fn new(counts: Counts, unknowable: &[Outcome], swept: u64) -> Self {
+    pub fn new(counts: Counts, unknowable: &[Outcome], swept: u64, requests: u64) -> Self {
         let known = |outcome| (counts[outcome] > 0 || !unknowable.contains(&outcome)).then(|| counts[outcome]);
         Self {
             read: counts.total(),
             outcomes: Outcome::ALL.map(|outcome| (outcome.name(), known(outcome))).into(),
             swept,
+            requests,
         }
     }
 

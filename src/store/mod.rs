@@ -9,6 +9,7 @@ mod state;
 mod write;
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -38,6 +39,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 pub struct Store {
     session: Session,
     prepared: Mutex<HashMap<String, PreparedStatement>>,
+    requests: AtomicU64,
     /// How long a request other than a record's write is tried.
     pub patience: Patience,
     /// Whether writes for the same replicas may share a request.
@@ -75,17 +77,29 @@ impl Store {
             .map_err(|error| unreachable(fault::root_cause(&error)))?;
         check_datacenter(&session, settings.datacenter.as_deref())?;
         let patience = Patience::For(settings.give_up_after);
-        Ok(Arc::new(Self { session, prepared: Mutex::default(), patience, batching: settings.batching }))
+        let (prepared, requests) = Default::default();
+        Ok(Arc::new(Self { session, prepared, requests, patience, batching: settings.batching }))
+    }
+
+    /// How many statements, batches and pages have been sent or asked for. Each try counts.
+    pub fn requests(&self) -> u64 {
+        self.requests.load(Relaxed)
+    }
+
+    /// The session, for sending one request.
+    fn counted(&self) -> &Session {
+        self.requests.fetch_add(1, Relaxed);
+        &self.session
     }
 
     /// Runs one statement that takes no values, such as a `CREATE TABLE IF NOT EXISTS`.
     pub async fn run(&self, cql: &str) -> Result<()> {
-        Retry::new(self.patience).run(|| async { Ok(self.session.query_unpaged(cql, ()).await.map(drop)?) }).await
+        Retry::new(self.patience).run(|| async { Ok(self.counted().query_unpaged(cql, ()).await.map(drop)?) }).await
     }
 
     /// Runs a statement that is safe to repeat and has a small answer.
     async fn execute(&self, cql: &str, values: impl SerializeRow + Sync) -> Result<QueryResult> {
-        let attempt = || async { Ok(self.session.execute_unpaged(&self.prepare(cql).await?, &values).await?) };
+        let attempt = || async { Ok(self.counted().execute_unpaged(&self.prepare(cql).await?, &values).await?) };
         Retry::new(self.patience).run(attempt).await
     }
 

@@ -45,7 +45,7 @@ impl Scanner {
                 let rows = self.page_rows.load(Relaxed);
                 statement.set_page_size(rows as i32);
                 let bounds = (tokens.start(), tokens.end());
-                let page = self.store.session.execute_single_page(&statement, bounds, position.clone()).await;
+                let page = self.store.counted().execute_single_page(&statement, bounds, position.clone()).await;
                 // A page can be too slow, or cross too many tombstones, where a smaller one is not.
                 page.map_err(Fault::from).inspect_err(|_| self.page_rows.store((rows / 2).max(1), Relaxed))
             };

@@ -199,14 +199,14 @@ impl Statements {
         let values = |bound| Values { bound, condition, layout: &self.layout };
         if let [only] = all {
             let prepared = self.prepare(Form::of(only, condition)).await?;
-            return Ok(self.store.session.execute_unpaged(&prepared, values(only)).await?);
+            return Ok(self.store.counted().execute_unpaged(&prepared, values(only)).await?);
         }
         let mut batch = Batch::new(BatchType::Unlogged);
         for bound in all {
             batch.append_statement(self.prepare(Form::of(bound, condition)).await?);
         }
         let values: Vec<_> = all.iter().map(values).collect();
-        Ok(self.store.session.batch(&batch, values).await?)
+        Ok(self.store.counted().batch(&batch, values).await?)
     }
 
     async fn prepare(&self, form: Form) -> Result<PreparedStatement, Fault> {
