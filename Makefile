@@ -1,13 +1,14 @@
 # Every target does its own set-up. SERVERS=docker takes the servers from docker-compose.yml;
 # LASTWORD_PORT_OFFSET moves their ports. See `scripts/servers` for the rest.
 
-.PHONY: help demo test test-full bench lint down prerequisites
+.PHONY: help demo test test-full bench compare lint down prerequisites
 
 help:
 	@echo 'make demo       start Cassandra and Kafka, and show a late file losing to a newer change'
 	@echo 'make test       run the unit and integration tests'
 	@echo 'make test-full  run the big tests'
 	@echo 'make bench      measure a load and a stream'
+	@echo 'make compare    measure the strategies against each other; ARGS holds any flags'
 	@echo 'make lint       run rustfmt, Clippy and ShellCheck'
 	@echo 'make down       stop the servers and delete their data'
 
@@ -36,6 +37,12 @@ bench: prerequisites
 	@scripts/require time
 	cargo bench --locked --no-run
 	scripts/servers with cargo bench --locked
+
+compare: prerequisites
+	cargo build --locked --release --bins
+	scripts/servers with sh -c \
+		'printf "cassandra.nodes = [\"%s\"]\nkafka.brokers = [\"%s\"]\n" "$$LASTWORD_CASSANDRA" "$$LASTWORD_KAFKA" | \
+		cargo run --locked --release --quiet --bin lastword -- compare --config /dev/stdin "$$@"' compare $(ARGS)
 
 lint:
 	@scripts/require rust cc rustfmt clippy shellcheck

@@ -7,6 +7,7 @@ mod admin;
 mod apply;
 mod batch;
 pub mod cli;
+mod compare;
 mod config;
 mod decode;
 mod demo;

@@ -2,9 +2,12 @@
 
 use std::ffi::OsStr;
 use std::path::Path;
-use std::process::Stdio;
+use std::pin::pin;
+use std::process::{Output, Stdio};
 
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::Command;
+use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Result};
 
@@ -25,12 +28,22 @@ impl Sibling {
     /// Runs the program in `folder` to its end, and returns its JSON summary. Its failure becomes an error
     /// of the same exit code, with its log. Dropping the future kills it.
     pub async fn run(self, folder: &Path, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<serde_json::Value> {
+        self.run_until(folder, args, &CancellationToken::new()).await
+    }
+
+    /// The same, but on `stop` the program is asked to end, with SIGTERM.
+    pub async fn run_until(
+        self,
+        folder: &Path,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+        stop: &CancellationToken,
+    ) -> Result<serde_json::Value> {
         let name = self.name();
         let own = std::env::current_exe().map_err(|error| Error::Failed(format!("cannot find {name}: {error}")))?;
         let path = own.with_file_name(name);
         let mut command = Command::new(&path);
         command.args(args).arg("--json").current_dir(folder).stdin(Stdio::null()).kill_on_drop(true);
-        let output = command.output().await.map_err(|error| {
+        let output = output(&mut command, stop).await.map_err(|error| {
             let path = path.display();
             Error::Usage(format!("cannot run {path}: {error}; build or install the three programs in one folder"))
         })?;
@@ -44,4 +57,15 @@ impl Sibling {
             _ => Err(Error::Failed(failure)),
         }
     }
+}
+
+async fn output(command: &mut Command, stop: &CancellationToken) -> std::io::Result<Output> {
+    let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+    let mut output = pin!(child.wait_with_output());
+    if let Some(ended) = stop.run_until_cancelled(&mut output).await {
+        return ended;
+    }
+    pid.map_or(Ok(()), |pid| kill_process(pid, Signal::TERM))?;
+    output.await
 }

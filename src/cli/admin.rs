@@ -33,6 +33,8 @@ enum Command {
     Get(Get),
     /// Compare a table with an export, and exit 1 if it is wrong; newer rows are right
     Verify(super::verify::Verify),
+    /// Measure the strategies on your servers, in a keyspace of its own, and recommend one
+    Compare(super::compare::Compare),
     /// Show a late file losing to a newer change, on real servers
     Demo(super::demo::Demo),
 }
@@ -72,6 +74,7 @@ impl Args {
             Command::Check => check(&config()?, strategies, json).await,
             Command::Verify(verify) => verify.run(&config()?, strategies, json).await,
             Command::Get(get) => get.run(&config()?, strategies, json).await,
+            Command::Compare(compare) => compare.run(&self.common, strategies).await,
             Command::Demo(demo) => demo.run(strategies, json).await,
         }
     }

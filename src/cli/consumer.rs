@@ -75,7 +75,7 @@ impl Args {
     }
 }
 
-fn stop_on_signal() -> Result<CancellationToken> {
+pub fn stop_on_signal() -> Result<CancellationToken> {
     let stop = CancellationToken::new();
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
         let mut signals = signal(kind).map_err(|error| Error::Failed(format!("cannot listen for signals: {error}")))?;

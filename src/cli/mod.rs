@@ -2,6 +2,7 @@
 
 mod admin;
 mod args;
+mod compare;
 mod consumer;
 mod demo;
 mod loader;

@@ -38,11 +38,17 @@ struct Typed {
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
+        Self::load_with_sections(path).map(|(config, _)| config)
+    }
+
+    /// Also gives the sections as they were typed, from which another file can be made. They may hold secrets.
+    pub fn load_with_sections(path: &Path) -> Result<(Self, toml::Table)> {
         let text = std::fs::read_to_string(path).map_err(|error| {
             let path = path.display();
             Error::Usage(format!("cannot read the configuration {path}: {error}; name it with --config"))
         })?;
-        Self::parse(&text).map_err(|error| error.within(path.display()))
+        let sections = text.parse().map_err(|error| syntax_error(&text, &error));
+        Self::parse(&text).and_then(|config| Ok((config, sections?))).map_err(|error| error.within(path.display()))
     }
 
     pub fn parse(text: &str) -> Result<Self> {

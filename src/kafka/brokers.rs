@@ -62,6 +62,14 @@ impl Brokers {
         self.find(topic, partitions, Offset::End)
     }
 
+    /// The offsets of the group whose whole name is `group` in this connection's settings.
+    pub fn committed(&self, topic: &str, partitions: &[i32]) -> Result<Offsets> {
+        let found = list(topic, partitions.iter().map(|partition| (*partition, Offset::Invalid)))
+            .and_then(|question| self.client.committed_offsets(question, ANSWER_TIME))
+            .and_then(answered);
+        self.answer(format_args!("find the committed offsets of topic `{topic}`"), found)
+    }
+
     /// The first offset whose message is stamped at or after `time`, in microseconds; else the end.
     pub fn offsets_at(&self, topic: &str, partitions: &[i32], time: i64) -> Result<Offsets> {
         // The ends come first, so that a message that arrives in between is not stepped over.

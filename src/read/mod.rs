@@ -20,10 +20,15 @@ pub struct Found<'a> {
 /// Looks up a key given as column names and text.
 pub async fn get<'a>(store: &Store, table: &'a Table, key: &[(String, String)]) -> Result<Found<'a>> {
     let rows = store.rows(&table.layout, &encode_key(table, key)?).await?;
-    Ok(Found { table, winner: table.strategy.winner(&rows), rows })
+    Ok(Found::among(table, rows))
 }
 
-impl Found<'_> {
+impl<'a> Found<'a> {
+    /// `rows` are all the stored rows of one key.
+    pub fn among(table: &'a Table, rows: Vec<StoredRow>) -> Self {
+        Self { table, winner: table.strategy.winner(&rows), rows }
+    }
+
     fn live(&self) -> Option<(&StoredRow, Winner)> {
         let winner = self.winner.filter(|winner| winner.live)?;
         Some((self.rows.get(winner.index)?, winner))

@@ -5,6 +5,7 @@ mod read;
 mod ring;
 mod scan;
 mod schema;
+mod scratch;
 mod state;
 mod write;
 
@@ -25,6 +26,7 @@ use scylla::statement::{Consistency, SerialConsistency};
 pub use fault::{Fault, Patience, Retry};
 pub use ring::{Replicas, token};
 pub use scan::Scanner;
+pub use scratch::Replication;
 pub use state::Entry;
 pub use write::{Bound, Statements};
 

@@ -191,13 +191,20 @@ impl Topic {
     }
 }
 
-/// Deletes the topics whose names start with `prefix`, and with them their groups' offsets.
-pub(super) fn delete_topics(broker: &str, prefix: &str) -> rdkafka::error::KafkaResult<()> {
+/// The topics whose names start with `prefix`.
+pub fn topics(broker: &str, prefix: &str) -> rdkafka::error::KafkaResult<Vec<String>> {
     let admin = Topic::named(broker, prefix.to_owned()).admin();
     let metadata = admin.inner().fetch_metadata(None, Duration::from_secs(10))?;
-    let names = metadata.topics().iter().map(|topic| topic.name());
-    let names: Vec<_> = names.filter(|name| name.starts_with(prefix)).collect();
+    let names = metadata.topics().iter().map(|topic| topic.name().to_owned());
+    Ok(names.filter(|name| name.starts_with(prefix)).collect())
+}
+
+/// Deletes the topics whose names start with `prefix`, and with them their groups' offsets.
+pub(super) fn delete_topics(broker: &str, prefix: &str) -> rdkafka::error::KafkaResult<()> {
+    let names = topics(broker, prefix)?;
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
     if !names.is_empty() {
+        let admin = Topic::named(broker, prefix.to_owned()).admin();
         block_on(admin.delete_topics(&names, &AdminOptions::new()))?;
     }
     Ok(())

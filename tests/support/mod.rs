@@ -26,7 +26,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use cassandra::Cassandra;
-pub use kafka::{Message, Topic};
+pub use kafka::{Message, Topic, topics};
 pub use model::{assert_same_rows, for_each_seed};
 pub use process::{Outcome, Process, Program};
 pub use sandbox::Sandbox;
