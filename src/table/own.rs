@@ -57,6 +57,7 @@ fn declare(column: &Column) -> String {
     format!("{} {}{shared}", quoted(&column.name), column.cql_type)
 }
 
+/// Of the table's options, it keeps the two that decide which rows there are.
 fn create_table(shape: &TableShape, added: Vec<Column>) -> String {
     let columns = shape.columns.iter().chain(&added).collect_vec();
     let partition = columns.iter().filter(|column| column.kind == ColumnKind::Partition);
@@ -67,10 +68,13 @@ fn create_table(shape: &TableShape, added: Vec<Column>) -> String {
     });
     let name = TableName { table: format!("{}_split", shape.name.table), ..shape.name.clone() };
     format!(
-        "CREATE TABLE {} ({}, PRIMARY KEY (({partition}), {})) WITH CLUSTERING ORDER BY ({});",
+        "CREATE TABLE {} ({}, PRIMARY KEY (({partition}), {})) WITH CLUSTERING ORDER BY ({}) \
+         AND default_time_to_live = {} AND gc_grace_seconds = {};",
         name.cql(),
         columns.iter().copied().map(declare).join(", "),
         clustering.clone().map(|(name, _)| name).join(", "),
         clustering.map(|(name, order)| format!("{name} {order}")).join(", "),
+        shape.default_ttl,
+        shape.gc_grace_seconds,
     )
 }
