@@ -20,5 +20,6 @@ mod pause;
 mod schema;
 mod servers;
 mod snapshot;
+mod strategies;
 mod stream_faults;
 mod types;

@@ -74,9 +74,10 @@ fn model(file_rows: &[Change], stream: &[Change]) -> Vec<Value> {
     rows.into_values().collect()
 }
 
-fn play(rng: &mut StdRng) {
+fn play(rng: &mut StdRng, strategy: &str) {
     let file_rows = history(rng, 500, false);
-    let stream = history(rng, 1200, true);
+    // The other strategies order whole records.
+    let stream = history(rng, 1200, strategy == "timestamp");
 
     // Two plain loads cannot order a tie between them, so a key's rows of one date share a file.
     let mut files = vec![Vec::new(); FILES];
@@ -87,7 +88,7 @@ fn play(rng: &mut StdRng) {
     let loads = (0..FILES + 2).map(|n| (rng.random_range(0..ROUNDS), n % FILES));
     let loads: Vec<_> = loads.collect();
 
-    let t = Table::create(&Sandbox::new(), "t", "id int PRIMARY KEY, a int, b int", PARTITIONS);
+    let t = Table::partitioned(strategy, "a int, b int", PARTITIONS);
     let send = |changes: &[Change]| {
         let message = |c: &Change| Message::json(&c.record()).partition(c.id % PARTITIONS);
         t.topic.send(changes.iter().map(message));
@@ -114,13 +115,23 @@ fn play(rng: &mut StdRng) {
     t.consume().counts(json!({"rejected": 0}));
 
     let expected = model(&file_rows, &stream);
-    assert_same_rows(&t.rows(), &expected, "after delivery");
+    assert_same_rows(&t.seen(), &expected, "after delivery");
     assert_eq!(t.committed().iter().sum::<i64>(), stream.len() as i64);
     t.replay().counts(json!({"read": stream.len()}));
-    assert_same_rows(&t.rows(), &expected, "after a replay");
+    assert_same_rows(&t.seen(), &expected, "after a replay");
 }
 
 #[test]
 fn the_table_equals_the_model() {
-    for_each_seed(&[1, 2], play);
+    for_each_seed(&[1, 2], |rng| play(rng, "timestamp"));
+}
+
+#[test]
+fn under_lwt() {
+    for_each_seed(&[3], |rng| play(rng, "lwt"));
+}
+
+#[test]
+fn under_split_row() {
+    for_each_seed(&[4], |rng| play(rng, "split-row"));
 }

@@ -18,8 +18,10 @@ mod cassandra;
 mod kafka;
 mod model;
 mod process;
+mod relay;
 mod sandbox;
 mod servers;
+mod strategy;
 mod table;
 
 use std::sync::LazyLock;
@@ -29,9 +31,11 @@ pub use cassandra::Cassandra;
 pub use kafka::{Message, Topic, topics};
 pub use model::{assert_same_rows, for_each_seed};
 pub use process::{Outcome, Process, Program};
+pub use relay::{Loss, Relay};
 pub use sandbox::Sandbox;
 pub use serde_json::{Value, json};
 pub use servers::{Addresses, PrivateServers, nodetool};
+pub use strategy::STRATEGIES;
 pub use table::{Table, Via};
 
 /// Three past dates, in order.

@@ -22,7 +22,11 @@ pub struct Program {
 impl Program {
     /// One of this package's binaries, to run in `folder`.
     pub fn new(binary: &str, folder: &Path) -> Self {
-        let mut command = Command::new(super::from_cargo(&format!("CARGO_BIN_EXE_{binary}")));
+        Self::at(&super::from_cargo(&format!("CARGO_BIN_EXE_{binary}")), folder)
+    }
+
+    pub fn at(path: &Path, folder: &Path) -> Self {
+        let mut command = Command::new(path);
         command.current_dir(folder);
         Self { command, input: None, patience: PATIENCE }
     }

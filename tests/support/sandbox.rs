@@ -78,7 +78,17 @@ impl Sandbox {
     }
 
     pub fn program(&self, binary: &str) -> Program {
-        Program::new(binary, self.folder())
+        let link = self.folder().join(binary);
+        if link.is_symlink() { Program::at(&link, self.folder()) } else { Program::new(binary, self.folder()) }
+    }
+
+    /// From now on, a program of `examples/` runs in place of the three binaries, under their names.
+    pub fn use_example(&self, name: &str) {
+        let example = super::from_cargo("CARGO_BIN_EXE_lastword").with_file_name("examples").join(name);
+        assert!(example.exists(), "{example:?} is not built: run `cargo test` with no --test");
+        for binary in ["batch-loader", "stream-consumer", "lastword"] {
+            std::os::unix::fs::symlink(&example, self.folder().join(binary)).unwrap();
+        }
     }
 
     /// Runs the `lastword` binary.

@@ -1,0 +1,56 @@
+//! Each strategy's table, and the way that a plain CQL client reads it, as the manual gives them.
+
+use itertools::Itertools;
+
+use super::{Sandbox, Table, Value};
+
+pub const STRATEGIES: [&str; 5] = ["timestamp", "lwt", "split-row", "pause", "eventual"];
+
+impl Table {
+    /// Table `t` in a sandbox of its own, with the key `id int`, the `columns`, and what `strategy` needs.
+    pub fn under(strategy: &str, columns: &str) -> Self {
+        Self::partitioned(strategy, columns, 1)
+    }
+
+    /// [`Self::under`], with a topic of several partitions.
+    pub fn partitioned(strategy: &str, columns: &str, partitions: i32) -> Self {
+        let rest = match strategy {
+            "lwt" => "version bigint, deleted boolean, PRIMARY KEY (id)",
+            "split-row" => "version bigint, deleted boolean, channel text, PRIMARY KEY (id, channel)",
+            _ => "PRIMARY KEY (id)",
+        };
+        let table = Self::create(&Sandbox::new(), "t", &format!("id int, {columns}, {rest}"), partitions);
+        table.configure(&format!("strategy = '{strategy}'"));
+        table
+    }
+
+    /// Moves the settings and the topic to another table of the keyspace, which must exist.
+    pub fn succeeded_by(self, name: &str) -> Self {
+        let name = format!("{}.{name}", self.sandbox.keyspace);
+        self.sandbox.edit_config(|config| {
+            let tables = config["tables"].as_table_mut().unwrap();
+            let settings = tables.remove(&self.name).unwrap();
+            tables.insert(name.clone(), settings);
+        });
+        Self { name, ..self }
+    }
+
+    /// The rows that a reader sees, in the order of `id`, without lastword's own columns.
+    pub fn seen(&self) -> Vec<Value> {
+        let is_live = |row: &Value| row.get("deleted").is_none_or(|deleted| deleted == false);
+        let keys = self.rows().into_iter().chunk_by(|row| row["id"].clone());
+        let winners =
+            keys.into_iter().filter_map(|(_, rows)| rows.max_by_key(|row| (row["version"].as_i64(), !is_live(row))));
+        let content = |mut row: Value| {
+            row.as_object_mut().unwrap().retain(|name, _| !["version", "deleted", "channel"].contains(&name.as_str()));
+            row
+        };
+        winners.filter(is_live).map(content).collect()
+    }
+
+    /// What `lastword get` prints for a key.
+    #[track_caller]
+    pub fn get(&self, key: &[&str]) -> Value {
+        self.sandbox.program("lastword").args(&["get", &self.name]).args(key).run().ok().json()
+    }
+}
