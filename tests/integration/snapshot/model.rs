@@ -19,20 +19,6 @@ const CHANGES_PER_TICK: i64 = 120;
 const PARTITIONS: i32 = 3;
 const DAY: i64 = 86_400_000_000;
 
-/// How a strategy's table is made, read and tampered with.
-struct Strategy {
-    name: &'static str,
-    /// The table's columns beside `id`, `phone` and `score`, with its primary key.
-    extra_columns: &'static str,
-    /// The rows that a reader sees, in the order of `id`.
-    read: fn(&Table) -> Vec<Value>,
-    /// What follows `WHERE id = N` in an edit by hand.
-    rest_of_key: &'static str,
-}
-
-const TIMESTAMP: Strategy =
-    Strategy { name: "timestamp", extra_columns: "PRIMARY KEY (id)", read: Table::rows, rest_of_key: "" };
-
 /// A `precision` and the length of its tick.
 #[derive(Clone, Copy)]
 struct Precision(&'static str, i64);
@@ -122,11 +108,10 @@ impl History {
     }
 }
 
-fn play(rng: &mut StdRng, strategy: &Strategy, Precision(precision, tick): Precision, files: Files) {
+fn play(rng: &mut StdRng, strategy: &str, Precision(precision, tick): Precision, files: Files) {
     let History { messages, last_was_sent, mut exports, quiet } = History::random(rng, tick);
-    let columns = format!("id int, phone int, score int, {}", strategy.extra_columns);
-    let t = Table::create(&Sandbox::new(), "t", &columns, PARTITIONS);
-    t.configure(&format!("strategy = '{}'\nprecision = '{precision}'", strategy.name));
+    let t = Table::partitioned(strategy, "phone int, score int", PARTITIONS);
+    t.configure(&format!("precision = '{precision}'"));
     if files == Files::Undated {
         t.configure("modified = {}\nstream.modified.field = 'at'");
         // Two undated files from one tick have one version, and so are a conflict.
@@ -154,10 +139,14 @@ fn play(rng: &mut StdRng, strategy: &Strategy, Precision(precision, tick): Preci
     assert_eq!(t.committed().iter().sum::<i64>(), messages.len() as i64);
 
     let expected = quiet.content();
-    let stored = (strategy.read)(&t);
+    let stored = t.seen();
     let streamed =
         |rows: &[Value]| rows.iter().filter(|row| last_was_sent[&row["id"].as_i64().unwrap()]).cloned().collect_vec();
-    assert_same_rows(&streamed(&stored), &streamed(&expected), "where the stream brought the last change");
+    if strategy == "eventual" {
+        assert_ne!(streamed(&stored), streamed(&expected), "no late file undid a change");
+    } else {
+        assert_same_rows(&streamed(&stored), &streamed(&expected), "where the stream brought the last change");
+    }
 
     let wrong = stored.iter().filter(|row| !expected.contains(row));
     let missing = expected.iter().filter(|row| !stored.contains(row));
@@ -166,34 +155,66 @@ fn play(rng: &mut StdRng, strategy: &Strategy, Precision(precision, tick): Preci
     let verifier = || t.verifier(&quiet.save(&t), &iso(quiet.time)).args(&["--whole"]);
     verifier().run().exits(1);
     quiet.start_load(&t, true).wait().ok().counts(json!({"mended": to_mend}));
-    assert_same_rows(&(strategy.read)(&t), &expected, "after the quiet export");
+    assert_same_rows(&t.seen(), &expected, "after the quiet export");
 
-    t.replay().counts(json!({"read": messages.len()}));
-    assert_same_rows(&(strategy.read)(&t), &expected, "after a replay");
+    // Where the last to arrive wins, a replay brings back what a lost message had replaced.
+    if ["pause", "eventual"].contains(&strategy) {
+        t.consume();
+    } else {
+        t.replay().counts(json!({"read": messages.len()}));
+    }
+    assert_same_rows(&t.seen(), &expected, "after the consumer's next run");
     verifier().args(&["--json"]).run().ok().reports(json!({"equal": expected.len(), "extra": 0}));
 
     let id = expected.choose(rng).unwrap()["id"].to_string();
-    t.cql(&format!("UPDATE t SET phone = 99 WHERE id = {id} {}", strategy.rest_of_key));
+    let both_rows = if strategy == "split-row" { "AND channel IN ('BATCH', 'STREAMING')" } else { "" };
+    t.cql(&format!("UPDATE t SET phone = 99 WHERE id = {id} {both_rows}"));
     let found = verifier().run().exits(1).prints(&[&id, "phone"]);
     assert!(!found.stdout.contains("score"), "{found}");
 }
 
 #[test]
 fn by_day() {
-    for_each_seed(&[1], |rng| play(rng, &TIMESTAMP, BY_DAY, Files::Dated));
+    for_each_seed(&[1], |rng| play(rng, "timestamp", BY_DAY, Files::Dated));
 }
 
 #[test]
 fn by_second() {
-    for_each_seed(&[2], |rng| play(rng, &TIMESTAMP, BY_SECOND, Files::Dated));
+    for_each_seed(&[2], |rng| play(rng, "timestamp", BY_SECOND, Files::Dated));
 }
 
 #[test]
 fn by_millisecond() {
-    for_each_seed(&[3], |rng| play(rng, &TIMESTAMP, BY_MILLISECOND, Files::Dated));
+    for_each_seed(&[3], |rng| play(rng, "timestamp", BY_MILLISECOND, Files::Dated));
 }
 
 #[test]
 fn with_undated_files() {
-    for_each_seed(&[4], |rng| play(rng, &TIMESTAMP, BY_SECOND, Files::Undated));
+    for_each_seed(&[4], |rng| play(rng, "timestamp", BY_SECOND, Files::Undated));
+}
+
+#[test]
+fn under_lwt() {
+    for_each_seed(&[5], |rng| play(rng, "lwt", BY_SECOND, Files::Dated));
+}
+
+#[test]
+fn under_split_row() {
+    for_each_seed(&[6], |rng| play(rng, "split-row", BY_MILLISECOND, Files::Dated));
+}
+
+/// The last export lies more than `rewind-margin` after the last change, so its rewind reads nothing again.
+#[test]
+fn under_pause() {
+    for_each_seed(&[7], |rng| play(rng, "pause", BY_DAY, Files::Dated));
+}
+
+#[test]
+fn eventual_is_wrong_until_the_next_load() {
+    for_each_seed(&[8], |rng| play(rng, "eventual", BY_SECOND, Files::Dated));
+}
+
+#[test]
+fn under_split_row_with_undated_files() {
+    for_each_seed(&[9], |rng| play(rng, "split-row", BY_SECOND, Files::Undated));
 }
