@@ -15,6 +15,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use tokio::sync::watch;
 use tokio::task::block_in_place;
+use tokio::task::coop::unconstrained;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio::try_join;
 use tokio_util::sync::CancellationToken;
@@ -89,7 +90,9 @@ pub async fn play(venue: &Venue, night: &Arc<Night>, settings: &Settings) -> Res
         let origin = start.await.map_err(|_| Error::Failed("the night did not start".into()))?;
         try_join!(reader.watch(origin, &over), reader.follow(origin, &handed, &over))
     };
-    let ((live, rest, (sent, load, span)), (watched, followed)) = try_join!(biased; writers, readers)?;
+    // The runtime's budget for one task would hold some of the many readers back, and that would count as latency.
+    let ((live, rest, (sent, load, span)), (watched, followed)) =
+        unconstrained(async { try_join!(biased; writers, readers) }).await?;
     let census = reader.census().await?;
 
     // Kafka is given a second for every thousand messages.

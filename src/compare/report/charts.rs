@@ -81,10 +81,10 @@ fn stale_reads(area: &Area<'_>, all: &[Figures]) -> Drawn {
         let panel;
         (panel, rest) = rest.split_vertically(PANEL_HEIGHT + axis);
         panel.draw_text(figures.strategy, &bold(17, colour), (16, 36))?;
-        panel.draw_text(&format!("{} wrong", count(figures.verdict.wrong_rows)), &font(15, FAINT), (16, 56))?;
+        panel.draw_text(&format!("wrong rows: {}", count(figures.verdict.wrong_rows)), &font(15, FAINT), (16, 56))?;
         let mut chart = ChartBuilder::on(&panel)
             .margin_top(14)
-            .y_label_area_size(160)
+            .y_label_area_size(184)
             .x_label_area_size(axis)
             .build_cartesian_2d(0.0..end, 0.0..top)?;
         let load = [(figures.load_began.min(end), 0.0), (figures.load_ended.min(end), top)];
@@ -111,7 +111,7 @@ fn speed(area: &Area<'_>, all: &[Figures]) -> Drawn {
     let marks = coloured(all).filter_map(|(figures, colour)| {
         Some((figures, colour, (figures.load.per_second as f64, figures.verdict.delay_ms?.p99.max(1.0))))
     });
-    let marks = marks.sorted_by(|a, b| b.2.1.total_cmp(&a.2.1)).collect_vec();
+    let marks = marks.collect_vec();
     let fastest = marks.iter().map(|(_, _, (rate, _))| *rate).fold(1.0, f64::max);
     let (least, most) = marks.iter().map(|(_, _, (_, delay))| *delay).minmax().into_option().unwrap_or((1.0, 1.0));
     let decades = 10f64.powf((least / 1.3).log10().floor())..10f64.powf((most * 1.3).log10().ceil());
@@ -134,17 +134,35 @@ fn speed(area: &Area<'_>, all: &[Figures]) -> Drawn {
         .x_desc("nightly load, rows a second")
         .y_desc("time for a change to show, p99")
         .draw()?;
-    let (base, mut labels) = (area.get_base_pixel(), Vec::<(i32, i32)>::new());
-    for (figures, colour, point) in marks {
+    let centres = marks.iter().map(|(_, _, point)| chart.backend_coord(point)).collect_vec();
+    let mut taken = centres.iter().map(|(x, y)| Spot { x: x - 8, y: *y, width: 16 }).collect_vec();
+    let base = area.get_base_pixel();
+    for ((figures, colour, point), centre) in marks.into_iter().zip(centres) {
         let style = if figures.verdict.wrong_rows == 0 { colour.filled() } else { colour.stroke_width(2) };
         chart.draw_series([Circle::new(point, 7, style)])?;
-        // Marks come from the top down, and a label gives way to those above it.
-        let (x, y) = chart.backend_coord(&point);
-        let near = labels.iter().filter(|(other, _)| (other - x).abs() < 100);
-        let y = near.map(|(_, other)| other + 16).fold(y, i32::max);
-        labels.push((x, y));
-        let style = bold(17, colour).pos(Pos::new(HPos::Left, VPos::Center));
-        area.draw_text(figures.strategy, &style, (x + 12 - base.0, y - base.1))?;
+        let spot = free_spot(centre, figures.strategy, &taken);
+        let style = bold(17, colour).pos(Pos::new(HPos::Center, VPos::Center));
+        area.draw_text(figures.strategy, &style, (spot.x + spot.width / 2 - base.0, spot.y - base.1))?;
+        taken.push(spot);
     }
     Ok(())
+}
+
+/// The room of a mark or a label, one line high, from the middle of its left edge.
+struct Spot {
+    x: i32,
+    y: i32,
+    width: i32,
+}
+
+/// A place for a mark's label that covers nothing: beside it, or else the nearest above or below.
+fn free_spot((x, y): (i32, i32), label: &str, taken: &[Spot]) -> Spot {
+    const LINE: i32 = 17;
+    let width = 7 * label.chars().count() as i32 + 4;
+    let beside = [x + 10, x - 10 - width].map(|x| Spot { x, y, width });
+    let lines = (1..=taken.len() as i32).flat_map(|lines| [-lines, lines]);
+    let around = lines.map(|lines| Spot { x: x - width / 2, y: y + lines * LINE, width });
+    let covers = |a: &Spot, b: &Spot| (a.y - b.y).abs() < LINE && a.x < b.x + b.width && b.x < a.x + a.width;
+    let is_free = |spot: &Spot| !taken.iter().any(|other| covers(spot, other));
+    beside.into_iter().chain(around).find(is_free).unwrap_or(Spot { x: x + 10, y, width })
 }
