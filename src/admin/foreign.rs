@@ -10,7 +10,7 @@ use crate::table::Table;
 use crate::table::contract::Contract;
 use crate::table::marks::{Inherited, Mark};
 
-const SAMPLE: i32 = 1_000;
+const SAMPLE: usize = 1_000;
 /// More changes to one key than a source makes in a millisecond.
 const UNLIKELY_RANK_AT_MS: i64 = 50;
 

@@ -10,25 +10,24 @@ use super::clock::Clock;
 use super::pace::Pace;
 use super::pack::Job;
 use crate::error::{Error, Result};
-use crate::model::{Cause, MICROS_PER_SECOND, Reject, TableName, now};
+use crate::model::{Cause, MICROS_PER_SECOND, Reject, now};
 use crate::store::{Bound, Fault, Patience, Retry, Statements, Store};
-use crate::strategy::{Condition, Expiry, Reply, Stamp};
+use crate::strategy::{Condition, Content, Expiry, Reply, Stamp, Statement};
 use crate::table::Table;
 
 /// A request keeps its place while it backs off, so a struggling cluster is sent less.
 pub const IN_FLIGHT: usize = 128;
 const STALLED_AFTER: i64 = 5 * MICROS_PER_SECOND;
-const WARN_EVERY: i64 = 10 * MICROS_PER_SECOND;
+/// How often replicas must fail a request before the data is suspected.
+const FAILURES_FOR_DOUBT: u32 = 5;
 
 pub struct Sender {
-    name: TableName,
     statements: Statements,
     patience: Patience,
     places: Semaphore,
     pub clock: Arc<Clock>,
     /// When a request last succeeded, or the first of those now waiting began.
     progressed: AtomicI64,
-    warned: AtomicI64,
     pub histogram: Option<Histogram>,
     pub pace: Option<Pace>,
 }
@@ -36,13 +35,11 @@ pub struct Sender {
 impl Sender {
     pub fn new(store: Arc<Store>, table: &Table, patience: Patience) -> Self {
         Self {
-            name: table.name.clone(),
             statements: Statements::new(store, table.layout.clone()),
             patience,
             places: Semaphore::new(IN_FLIGHT),
             clock: Arc::default(),
             progressed: AtomicI64::new(now()),
-            warned: AtomicI64::new(0),
             histogram: None,
             pace: None,
         }
@@ -73,16 +70,16 @@ impl Sender {
     }
 
     async fn send_together(&self, jobs: &[Job<'_>]) -> Result<Result<(), Reject>> {
-        self.persist(jobs.len(), |_| async { self.statements.send(&self.bind(jobs)).await }).await
+        self.persist(jobs, |_| async { self.statements.send(&self.bind(jobs)).await }).await
     }
 
     pub async fn ask(&self, job: &Job<'_>, condition: Condition) -> Result<Result<Reply, Reject>> {
         let jobs = std::slice::from_ref(job);
-        self.persist(1, |again| async move { self.statements.ask(&self.bind(jobs), condition, again).await }).await
+        self.persist(jobs, |again| async move { self.statements.ask(&self.bind(jobs), condition, again).await }).await
     }
 
     /// Tries through outages. The attempt is told whether an earlier one has failed.
-    async fn persist<T, F>(&self, rows: usize, attempt: impl Fn(bool) -> F) -> Result<Result<T, Reject>>
+    async fn persist<T, F>(&self, jobs: &[Job<'_>], attempt: impl Fn(bool) -> F) -> Result<Result<T, Reject>>
     where
         F: Future<Output = Result<T, Fault>>,
     {
@@ -90,31 +87,46 @@ impl Sender {
             self.progressed.store(now(), Ordering::Relaxed);
         }
         let _place = self.places.acquire().await.map_err(|closed| Error::Failed(closed.to_string()))?;
-        let mut retry = None;
+        let (mut retry, mut failures, mut replicas_work) = (None, 0, false);
         loop {
             if let Some(pace) = &self.pace {
-                pace.admit(rows).await;
+                pace.admit(jobs.len()).await;
             }
             self.clock.admit().await;
             let timer = self.histogram.as_ref().map(Histogram::start_timer);
             let answer = attempt(retry.is_some()).await;
             drop(timer);
+            let refused = |cause| Err(Reject::new(Cause::Refused, format!("Cassandra refuses the row: {cause}")));
+            failures = if matches!(answer, Err(Fault::Failure(_))) { failures + 1 } else { 0 };
             let answer = match answer {
                 Ok(answer) => Ok(answer),
-                Err(Fault::Data(cause)) => {
-                    Err(Reject::new(Cause::Refused, format!("Cassandra refuses the row: {cause}")))
-                }
+                Err(Fault::Data(cause)) => refused(cause),
+                Err(Fault::Failure(cause)) if replicas_work => refused(cause + "; the replica's log has the reason"),
                 Err(Fault::Stop(error)) => return Err(error),
-                Err(Fault::Outage(cause)) => {
+                Err(Fault::Outage(cause) | Fault::Failure(cause)) => {
                     self.clock.retry();
-                    self.warn(&cause);
                     retry.get_or_insert_with(|| Retry::new(self.patience)).wait(&cause).await?;
+                    replicas_work = failures >= FAILURES_FOR_DOUBT && self.probe(jobs).await;
                     continue;
                 }
             };
             self.progressed.store(now(), Ordering::Relaxed);
             return Ok(answer);
         }
+    }
+
+    /// Whether the replicas take a write to the first job's row that changes nothing: a delete older
+    /// than any date. If they do and fail the job, as an index does a value that it cannot hold, the job is at fault.
+    async fn probe(&self, jobs: &[Job<'_>]) -> bool {
+        const BEFORE_ALL: i64 = i64::MIN + 1;
+        let Some((job, first)) = jobs.first().and_then(|job| Some((job, job.statements.first()?))) else {
+            return false;
+        };
+        let statement = &Statement { channel: first.channel, ..Statement::new(Content::Delete, Stamp::At(BEFORE_ALL)) };
+        self.statements
+            .send(&[Bound { statement, cells: &job.record.cells, timestamp: Some(BEFORE_ALL), ttl: None }])
+            .await
+            .is_ok()
     }
 
     /// Times and TTLs are worked out for each try, so that a long outage does not extend a TTL.
@@ -134,14 +146,6 @@ impl Sender {
             },
         });
         bound.collect()
-    }
-
-    fn warn(&self, cause: &str) {
-        let now = now();
-        let due = |last: i64| (now - last > WARN_EVERY).then_some(now);
-        if self.warned.fetch_update(Ordering::Relaxed, Ordering::Relaxed, due).is_ok() {
-            tracing::warn!("table {}: a write failed and will be tried again: {cause}", self.name);
-        }
     }
 }
 

@@ -1,14 +1,17 @@
 //! The one place that decides, for a failed request, between trying again, rejecting and stopping.
 
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use scylla::errors::{DbError, ExecutionError, PrepareError, RequestAttemptError};
 
 use crate::error::{Error, Result};
+use crate::model::{MICROS_PER_SECOND, now};
 
 const FIRST_DELAY: Duration = Duration::from_millis(20);
 const LONGEST_DELAY: Duration = Duration::from_secs(2);
+const WARN_EVERY: i64 = 10 * MICROS_PER_SECOND;
 
 /// Parts of Cassandra's refusals that blame the data. Any other refusal, such as a dropped column
 /// or a full disk, would hit good records too, so it never rejects one.
@@ -32,6 +35,8 @@ const DATA_FAULTS: [&str; 12] = [
 pub enum Fault {
     /// The cluster is away or busy: try again. The request may have been carried out.
     Outage(String),
+    /// A replica has tried and failed, which may be its own fault or the request's.
+    Failure(String),
     /// Cassandra will never take this data.
     Data(String),
     /// Trying again cannot help.
@@ -64,6 +69,7 @@ impl Fault {
             RequestAttemptError::SerializationError(_)
             | RequestAttemptError::CqlRequestSerialization(_)
             | RequestAttemptError::RepreparedIdChanged { .. } => Self::Stop(Error::Failed(error.to_string())),
+            RequestAttemptError::CqlResultParseError(cause) => Self::Stop(super::unreadable(root_cause(&cause))),
             other => Self::Outage(root_cause(&other)),
         }
     }
@@ -84,6 +90,10 @@ impl Fault {
                 Self::Stop(Error::Usage(format!("Cassandra refuses: {text}; grant the role that permission")))
             }
             DbError::ProtocolError => Self::Stop(Error::Failed(format!("Cassandra refuses: {text}"))),
+            DbError::ReadFailure { .. } | DbError::WriteFailure { .. } => Self::Failure(text),
+            DbError::Unavailable { required, alive, .. } => Self::Outage(format!(
+                "`consistency` needs {required} replicas, and the keyspace has {alive} that are up"
+            )),
             _ => Self::Outage(text),
         }
     }
@@ -92,6 +102,7 @@ impl Fault {
     pub fn into_error(self) -> Error {
         match self {
             Self::Outage(cause) => Error::Failed(format!("Cassandra is not answering: {cause}")),
+            Self::Failure(cause) => Error::Failed(format!("Cassandra fails the request: {cause}")),
             Self::Data(cause) => Error::Usage(format!("Cassandra refuses: {cause}")),
             Self::Stop(error) => error,
         }
@@ -130,8 +141,13 @@ impl Retry {
         {
             let limit = humantime::format_duration(limit);
             return Err(Error::Failed(format!(
-                "Cassandra has failed a request for {limit} (`give-up-after`): {cause}; run again when it is back"
+                "Cassandra has failed a request for {limit} (`give-up-after`): {cause}; run again once that is mended"
             )));
+        }
+        static WARNED: AtomicI64 = AtomicI64::new(0);
+        let due = |last: i64| Some(now()).filter(|now| now - last > WARN_EVERY);
+        if WARNED.fetch_update(Relaxed, Relaxed, due).is_ok() {
+            tracing::warn!("a request to Cassandra failed and will be tried again: {cause}");
         }
         let delays = self.delays.get_or_insert_with(|| {
             let delays = ExponentialBuilder::new().with_min_delay(FIRST_DELAY).with_max_delay(LONGEST_DELAY);
@@ -145,7 +161,7 @@ impl Retry {
     pub async fn run<T, F: Future<Output = Result<T, Fault>>>(mut self, attempt: impl Fn() -> F) -> Result<T> {
         loop {
             match attempt().await {
-                Err(Fault::Outage(cause)) => self.wait(&cause).await?,
+                Err(Fault::Outage(cause) | Fault::Failure(cause)) => self.wait(&cause).await?,
                 other => return other.map_err(Fault::into_error),
             }
         }

@@ -63,6 +63,8 @@ impl Store {
         let mut builder = SessionBuilder::new()
             .known_nodes(&settings.nodes)
             .connection_timeout(CONNECT_TIMEOUT)
+            // One type that the driver cannot parse, in any keyspace, would cost it the whole ring.
+            .fetch_full_schema_metadata(false)
             .default_execution_profile_handle(profile.into_handle());
         if let Some(datacenter) = &settings.datacenter {
             builder = builder.prefer_datacenter(datacenter.clone());
@@ -110,7 +112,11 @@ impl Store {
         if let Some(known) = cache().get(cql) {
             return Ok(known.clone());
         }
-        let prepared = self.session.prepare(cql).await.map_err(scylla::errors::ExecutionError::from)?;
+        let mut prepared = self.session.prepare(cql).await.map_err(scylla::errors::ExecutionError::from)?;
+        // Each node answers for its own system tables.
+        if prepared.get_keyspace_name().is_some_and(|keyspace| matches!(keyspace, "system" | "system_schema")) {
+            prepared.set_consistency(Consistency::One);
+        }
         cache().insert(cql.to_owned(), prepared.clone());
         Ok(prepared)
     }

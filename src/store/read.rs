@@ -93,10 +93,4 @@ impl Store {
         let cql = format!("{} WHERE {row}", selection.cql());
         selection.rows(self.execute(&cql, Key(cells.prefix(layout.key_len))).await?)
     }
-
-    /// The first rows of the ring, which the hashing of keys makes a fair sample.
-    pub async fn sample(&self, layout: &Layout, limit: i32) -> Result<Vec<StoredRow>> {
-        let selection = Selection { layout, ttls: false };
-        selection.rows(self.execute(&format!("{} LIMIT ?", selection.cql()), (limit,)).await?)
-    }
 }

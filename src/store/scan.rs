@@ -14,6 +14,7 @@ use crate::model::{Layout, StoredRow, quoted};
 
 const FIRST_PAGE: usize = 8;
 const LARGEST_PAGE: usize = 5_000;
+const SAMPLE_PAGE: i32 = 20;
 
 /// Scans of one table. Cassandra counts a page in rows, so they learn together how many rows fit.
 pub struct Scanner {
@@ -65,5 +66,38 @@ impl Scanner {
         let Some(largest) = rows.iter().map(StoredRow::bytes).max() else { return };
         let vouched = self.page_rows.load(Relaxed).max(4 * rows.len());
         self.page_rows.store((self.page_bytes / largest).min(vouched).clamp(1, LARGEST_PAGE), Relaxed);
+    }
+}
+
+impl Store {
+    /// About `limit` rows from the start of the ring, which the hashing of keys makes a fair sample.
+    /// Fewer if replicas fail the read, as they do on meeting too many tombstones.
+    pub async fn sample(&self, layout: &Layout, limit: usize) -> Result<Vec<StoredRow>> {
+        let selection = Selection { layout, ttls: false };
+        let (mut rows, mut position) = (Vec::new(), PagingState::start());
+        while rows.len() < limit {
+            let attempt = || async {
+                let mut statement = self.prepare(&selection.cql()).await?;
+                statement.set_page_size(SAMPLE_PAGE);
+                match self.session.execute_single_page(&statement, (), position.clone()).await.map_err(Fault::from) {
+                    Err(Fault::Failure(cause)) => Ok(Err(cause)),
+                    page => page.map(Ok),
+                }
+            };
+            let page = Retry::new(self.patience).run(attempt).await?;
+            let warn =
+                |cause| tracing::warn!("table {}: the search for other writers' rows ends early: {cause}", layout.name);
+            let Ok((reply, more)) = page.map_err(warn) else { break };
+            // Rows may be large, and only their keys and times are of interest.
+            rows.extend(
+                selection
+                    .rows(reply)?
+                    .into_iter()
+                    .update(|row| row.cells.iter_mut().for_each(|cell| cell.value = None)),
+            );
+            let ControlFlow::Continue(next) = more.into_paging_control_flow() else { break };
+            position = next;
+        }
+        Ok(rows)
     }
 }

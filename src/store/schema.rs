@@ -1,54 +1,64 @@
 //! A table's shape, as the cluster describes it.
 
 use itertools::Itertools;
-use scylla::cluster::metadata::{self, CollectionType, ColumnType, NativeType};
+use scylla::cluster::metadata::{CollectionType, ColumnType, NativeType};
 use uuid::Uuid;
 
-use super::{Store, unreadable};
+use super::{Retry, Store, unreadable};
 use crate::error::{Error, Result, suggest};
-use crate::model::{Column, ColumnKind, CqlType, TableName, TableShape};
+use crate::model::{Column, ColumnKind, CqlType, TableName, TableShape, quoted};
 
 const OPTIONS: &str = "SELECT id, gc_grace_seconds, default_time_to_live FROM system_schema.tables \
                        WHERE keyspace_name = ? AND table_name = ?";
-const ORDERS: &str = "SELECT column_name, clustering_order FROM system_schema.columns \
-                      WHERE keyspace_name = ? AND table_name = ?";
+const COLUMNS: &str = "SELECT column_name, kind, position, clustering_order, type FROM system_schema.columns \
+                       WHERE keyspace_name = ? AND table_name = ?";
+
+/// A row of `system_schema.columns`.
+#[derive(scylla::DeserializeRow)]
+struct Described {
+    column_name: String,
+    kind: String,
+    position: i32,
+    clustering_order: String,
+    #[scylla(rename = "type")]
+    spelled: String,
+}
+
+impl Described {
+    fn kind(&self) -> ColumnKind {
+        match self.kind.as_str() {
+            "partition_key" => ColumnKind::Partition,
+            "clustering" => ColumnKind::Clustering { descending: self.clustering_order == "desc" },
+            "static" => ColumnKind::Static,
+            _ => ColumnKind::Regular,
+        }
+    }
+}
 
 impl Store {
     pub async fn shape(&self, name: &TableName) -> Result<TableShape> {
         self.check_partitioner().await?;
-        let cluster = self.session.get_cluster_state();
-        let Some(keyspace) = cluster.get_keyspace(&name.keyspace) else {
-            let hint = suggest(&name.keyspace, cluster.keyspaces_iter().map(|(name, _)| name));
-            return Err(no_table(name, &format!("its keyspace does not exist{hint}")));
-        };
-        let missing = || {
-            let hint = suggest(&name.table, keyspace.tables.keys().map(String::as_str));
-            no_table(name, &format!("create it first, as lastword makes none of yours{hint}"))
-        };
-        let table = keyspace.tables.get(&name.table).ok_or_else(missing)?;
-
         let key = (&name.keyspace, &name.table);
         let options = self.execute(OPTIONS, key).await?.into_rows_result().map_err(unreadable)?;
         let (id, gc_grace_seconds, default_ttl): (Uuid, i32, i32) =
-            options.maybe_first_row().map_err(unreadable)?.ok_or_else(missing)?;
-        let orders = self.execute(ORDERS, key).await?.into_rows_result().map_err(unreadable)?;
-        let orders: Vec<(&str, &str)> = orders.rows().map_err(unreadable)?.try_collect().map_err(unreadable)?;
+            options.maybe_first_row().map_err(unreadable)?.ok_or_else(|| self.no_table(name))?;
+        let described = self.execute(COLUMNS, key).await?.into_rows_result().map_err(unreadable)?;
+        let mut described: Vec<Described> = described.rows().map_err(unreadable)?.try_collect().map_err(unreadable)?;
+        described.sort_by_key(|column| (column.position < 0, column.kind() != ColumnKind::Partition, column.position));
 
-        let key_names = || table.partition_key.iter().chain(&table.clustering_key);
-        let rest = table.columns.keys().filter(|name| !key_names().contains(name)).sorted();
-        let columns = key_names().chain(rest).filter_map(|name| table.columns.get_key_value(name));
-        let columns = columns.map(|(name, column)| {
-            let kind = match column.kind {
-                metadata::ColumnKind::PartitionKey => ColumnKind::Partition,
-                metadata::ColumnKind::Clustering => {
-                    ColumnKind::Clustering { descending: orders.contains(&(name.as_str(), "desc")) }
-                }
-                metadata::ColumnKind::Static => ColumnKind::Static,
-                _ => ColumnKind::Regular,
-            };
-            let cql_type = cql_type(&column.typ, false)
-                .ok_or_else(|| Error::Usage(format!("column `{name}` has a type that lastword does not know")))?;
-            Ok::<_, Error>(Column { name: name.clone(), cql_type, kind })
+        // A prepared statement has each type in full, but does not say whether it is frozen.
+        let select = format!(
+            "SELECT {} FROM {}",
+            described.iter().map(|column| quoted(&column.column_name)).join(", "),
+            name.cql()
+        );
+        let select = Retry::new(self.patience).run(|| self.prepare(&select)).await?;
+        let specs = select.get_current_result_set_col_specs();
+        let columns = described.into_iter().zip(specs.get().iter()).map(|(column, spec)| {
+            let unknown =
+                || Error::Usage(format!("column `{}` has a type that lastword does not know", column.column_name));
+            let cql_type = cql_type(spec.typ(), column.spelled.starts_with("frozen<")).ok_or_else(unknown)?;
+            Ok::<_, Error>(Column { kind: column.kind(), name: column.column_name, cql_type })
         });
         Ok(TableShape {
             name: name.clone(),
@@ -57,6 +67,20 @@ impl Store {
             gc_grace_seconds,
             default_ttl,
         })
+    }
+
+    fn no_table(&self, name: &TableName) -> Error {
+        let cluster = self.session.get_cluster_state();
+        let (remedy, hint) = match cluster.get_keyspace(&name.keyspace) {
+            None => {
+                ("its keyspace does not exist", suggest(&name.keyspace, cluster.keyspaces_iter().map(|(name, _)| name)))
+            }
+            Some(keyspace) => (
+                "create it first, as lastword makes none of yours",
+                suggest(&name.table, keyspace.tables.keys().map(String::as_str)),
+            ),
+        };
+        Error::Usage(format!("Cassandra has no table {name}: {remedy}{hint}"))
     }
 
     /// The server's version.
@@ -77,35 +101,24 @@ impl Store {
     }
 }
 
-fn no_table(name: &TableName, remedy: &str) -> Error {
-    Error::Usage(format!("Cassandra has no table {name}: {remedy}"))
-}
-
-fn cql_type(described: &ColumnType<'_>, nested: bool) -> Option<CqlType> {
+fn cql_type(described: &ColumnType<'_>, frozen: bool) -> Option<CqlType> {
     let inner = |described: &ColumnType<'_>| cql_type(described, true);
     Some(match described {
         ColumnType::Native(native) => native_type(native)?,
-        ColumnType::Collection { frozen, typ } => {
-            let frozen = *frozen || nested;
-            match typ {
-                CollectionType::List(element) => CqlType::List { element: inner(element)?.into(), frozen },
-                CollectionType::Set(element) => CqlType::Set { element: inner(element)?.into(), frozen },
-                CollectionType::Map(key, value) => {
-                    CqlType::Map { key: inner(key)?.into(), value: inner(value)?.into(), frozen }
-                }
-                _ => return None,
+        ColumnType::Collection { typ, .. } => match typ {
+            CollectionType::List(element) => CqlType::List { element: inner(element)?.into(), frozen },
+            CollectionType::Set(element) => CqlType::Set { element: inner(element)?.into(), frozen },
+            CollectionType::Map(key, value) => {
+                CqlType::Map { key: inner(key)?.into(), value: inner(value)?.into(), frozen }
             }
-        }
+            _ => return None,
+        },
         ColumnType::Vector { typ, dimensions } => {
             CqlType::Vector { element: inner(typ)?.into(), dimensions: usize::from(*dimensions) }
         }
-        ColumnType::UserDefinedType { frozen, definition } => {
+        ColumnType::UserDefinedType { definition, .. } => {
             let fields = definition.field_types.iter().map(|(name, typ)| Some((name.to_string(), inner(typ)?)));
-            CqlType::Udt {
-                name: definition.name.to_string(),
-                fields: fields.collect::<Option<_>>()?,
-                frozen: *frozen || nested,
-            }
+            CqlType::Udt { name: definition.name.to_string(), fields: fields.collect::<Option<_>>()?, frozen }
         }
         ColumnType::Tuple(parts) => CqlType::Tuple(parts.iter().map(inner).collect::<Option<_>>()?),
         _ => return None,

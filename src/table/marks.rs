@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::model::{StoredRow, Version, now};
 use crate::store::{Entry, Store};
 
-const SAMPLE: i32 = 20;
+const SAMPLE: usize = 20;
 
 /// The write times of some rows that the table had before lastword first wrote to it.
 #[derive(Default, Serialize, Deserialize)]

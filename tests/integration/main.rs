@@ -4,6 +4,7 @@
 mod support;
 
 mod admin;
+mod awkward;
 mod compare;
 mod consumer;
 mod contract;

@@ -1,0 +1,51 @@
+//! Tables and clusters that are legal, but that the driver or the server makes hard to serve.
+
+use crate::support::*;
+
+#[test]
+fn a_quoted_type_is_written_and_hides_no_other_table() {
+    let plain = Table::new(ID_AND_V);
+    plain.cql(r#"CREATE TYPE "Addr" ("Zip" int)"#);
+    let quoted = Table::create(&plain.sandbox, "q", r#"id int PRIMARY KEY, a frozen<"Addr">, b "Addr""#, 1);
+    plain.deliver(Via::Csv, &[json!({"id": 1, "v": "x", "at": T1})]);
+    quoted.stream(&[json!({"id": 1, "a": {"Zip": 7}, "b": {"Zip": 8}, "at": T1})]);
+    assert_eq!(plain.value("v", 1), "x");
+    let got = quoted.sandbox.lastword(&["get", &quoted.name, "id=1"]).ok();
+    assert_eq!(got.json(), json!({"id": 1, "a": {"Zip": 7}, "b": {"Zip": 8}}));
+}
+
+#[test]
+fn a_row_that_an_index_fails_is_rejected_and_holds_up_nothing() {
+    let t = Table::new("id int PRIMARY KEY, e vector<float, 2>");
+    t.cql("CREATE INDEX ON t (e) USING 'sai'");
+    let records = |ids: [i32; 3]| [0, 1, 2].map(|at| json!({"id": ids[at], "e": [1 - at % 2, 0], "at": T1}));
+
+    t.topic.send(records([1, 2, 3]).iter().map(Message::json));
+    t.consume().counts(json!({"written": 2, "rejected": 1}));
+    assert_eq!(t.dead_letters.read()[0].headers["lastword.offset"], "1");
+
+    let file = records([4, 5, 6]).map(|record| format!("{record}\n")).concat();
+    t.try_load("a.jsonl", file, &["--max-rejects", "1"]).ok().counts(json!({"written": 2, "rejected": 1}));
+    let reject = t.sandbox.take_rejects("rejects").remove(0);
+    let raw: Value = serde_json::from_str(reject["raw"].as_str().unwrap()).unwrap();
+    assert_eq!((&reject["line"], &raw["row"]["id"], &raw["date"]), (&json!(2), &json!(5), &json!(T1)));
+    assert!([1, 3, 4, 6].into_iter().all(|id| t.value("e", id) == json!([1.0, 0.0])));
+}
+
+#[test]
+fn many_nulls_do_not_fail_a_check() {
+    let columns: String = (0..120).map(|index| format!(", c{index} int")).collect();
+    let t = Table::new(&format!("id int PRIMARY KEY{columns}"));
+    t.configure("absent = 'null'");
+    t.load("a.csv", (0..1_100).fold("id,at\n".to_owned(), |file, id| file + &format!("{id},{T1}\n")));
+    t.sandbox.configure("cassandra.give-up-after = '5s'");
+    let checked = t.sandbox.lastword(&["check"]).ok();
+    assert!(!checked.stderr.contains("ends early"), "{checked}");
+}
+
+#[test]
+fn a_consistency_that_cannot_be_met_is_named() {
+    let t = Table::new(ID_AND_V);
+    t.sandbox.configure("cassandra = { consistency = 'THREE', give-up-after = '1s' }");
+    t.try_load("a.csv", format!("id,v,at\n1,x,{T1}\n"), &[]).exits(4).says(&["`consistency` needs 3 replicas"]);
+}
