@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::guards::refuse;
 use super::{Effect, LoadOptions};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::merge::Census;
 use crate::model::{Outcome, now};
 use crate::stage::{Slices, Tally};
@@ -136,9 +136,10 @@ impl<'a> Progress<'a> {
             return self.save().await;
         };
         let _ = tokio::time::timeout(LAST_SAVE, self.save()).await;
-        Err(match error {
-            Error::Failed(cause) => Error::Failed(format!("{cause}. --resume skips the slices that are written")),
-            other => other,
+        Err(if self.dry_run {
+            error
+        } else {
+            error.within("the load is partly written, and --resume goes on from there")
         })
     }
 }

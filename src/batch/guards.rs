@@ -82,7 +82,8 @@ pub fn after_writing(budget: Budget, rows: u64, rejected: u64) -> Result<()> {
         return Ok(());
     }
     Err(Error::Failed(format!(
-        "Cassandra refused rows, which makes {rejected} rejects where --max-rejects is {budget}; the other rows are written"
+        "with the rows that Cassandra refused, the rejects ({rejected}) exceed --max-rejects ({budget}). \
+         The other rows are written; mend these before you run again"
     )))
 }
 

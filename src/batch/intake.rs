@@ -70,6 +70,9 @@ impl<'a> Intake<'a> {
             let cause = format!("the input has {read} rows, but --expect-rows is {expected}");
             return Err(refuse(&cause, "Check that the export is whole"));
         }
+        if read == 0 && self.options.expect_rows.is_none() {
+            tracing::warn!("the input has no rows; --expect-rows would catch an export that has failed");
+        }
         let budget = self.options.max_rejects;
         if !budget.allows(rejected, own) {
             let cause = format!("{rejected} of {own} rows are rejected, and --max-rejects is {budget}");

@@ -12,7 +12,7 @@ use super::summary::{Document, Summary};
 use super::{Ending, output};
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::model::TableName;
+use crate::model::{TableName, now, show_date};
 use crate::strategy::Strategies;
 use crate::stream::{self, ConsumeOptions};
 
@@ -44,11 +44,18 @@ impl Args {
         let stop = stop_on_signal()?;
         let config = Config::load(&self.common.config)?;
         let names = self.chosen(&config)?;
-        let store = args::connect(&config, strategies, &names).await?;
-        let tables = args::tables(&store, &config, strategies, &names).await?;
+        self.check_from(&config, &names)?;
+        let open = async {
+            let store = args::connect(&config, strategies, &names).await?;
+            Ok::<_, Error>((args::tables(&store, &config, strategies, &names).await?, store))
+        };
+        let Some((tables, store)) = stop.run_until_cancelled(open).await.transpose()? else {
+            return self.check_finished(&stop).map(|()| Ending::Clean);
+        };
         let unknowable = tables.iter().flat_map(|table| table.unknowable()).collect_vec();
         let options = ConsumeOptions { until_caught_up: self.until_caught_up, from: self.from, listen: self.listen };
-        let (counts, ended) = stream::consume(store.clone(), config.kafka()?, tables, options, stop).await;
+        let (counts, ended) = stream::consume(store.clone(), config.kafka()?, tables, options, stop.clone()).await;
+        let ended = ended.and(self.check_finished(&stop));
         if ended.is_err() && counts.total() == 0 {
             return ended.map(|()| Ending::Clean);
         }
@@ -56,6 +63,30 @@ impl Args {
         let printed =
             if self.common.json { output::json(&Document::new(summary, took)) } else { summary.print(None, took) };
         ended.and(printed).map(|()| Ending::Clean)
+    }
+
+    /// A time that lies ahead is a slip, and would commit past every unread message.
+    fn check_from(&self, config: &Config, names: &[&TableName]) -> Result<()> {
+        for name in names {
+            let latest = now() + config.table(name)?.max_future.as_micros() as i64;
+            if let Some(from) = self.from.filter(|from| *from > latest) {
+                let from = show_date(from);
+                return Err(Error::Usage(format!(
+                    "--from {from} is more than `max-future` ahead, and would skip every unread message"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whoever waits for the consumer to catch up must not take an interruption for that.
+    fn check_finished(&self, stop: &CancellationToken) -> Result<()> {
+        if self.until_caught_up && stop.is_cancelled() {
+            return Err(Error::Failed(
+                "stopped by a signal before catching up; the next run goes on from the last commit".into(),
+            ));
+        }
+        Ok(())
     }
 
     fn chosen<'a>(&'a self, config: &'a Config) -> Result<Vec<&'a TableName>> {

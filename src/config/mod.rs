@@ -133,6 +133,7 @@ mod tests {
             ("[tables.'a.b']\nmodified = { field = 'x', format = '%Y', unit = 's' }", "not both"),
             ("[tables.'a.b'.columns]\nx = { scal = 2 }", "unknown field `scal`"),
             ("[tables.'a.b'.stream]\ntopic = 't'\ndead-letter-topic = 't'", "dead-letter-topic"),
+            ("[tables.'a.b'.stream]\ntopic = 't'\ndead-letter-topic = 'a b'", "topic's name"),
             ("[tables.'a.b'.batch]\ndelimiter = '\"'", "delimiter"),
             ("[tables.person]", "KEYSPACE.TABLE"),
             ("[tables.'a.b']\n[tables.'A.B']", "twice"),

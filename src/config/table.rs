@@ -260,6 +260,19 @@ impl TableSettings {
         if self.stream.as_ref().is_some_and(|stream| stream.dead_letter_topic() == stream.topic) {
             return Err("the dead-letter-topic is the topic itself; give it another name".into());
         }
+        let legal = |topic: &String| {
+            (1..=249).contains(&topic.len()) && topic.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+        };
+        if let Some(topic) = self
+            .stream
+            .iter()
+            .flat_map(|stream| [stream.topic.clone(), stream.dead_letter_topic()])
+            .find(|topic| !legal(topic))
+        {
+            return Err(format!(
+                "`{topic}` cannot be a topic's name; Kafka takes up to 249 letters, digits, dots, hyphens and underscores"
+            ));
+        }
         let mut dates = self.channels().filter_map(|channel| self.channel(channel).modified);
         if dates.any(|date| date.unit.is_some() && date.format.is_some()) {
             return Err("modified takes a unit (for numbers) or a format (for text), not both".into());

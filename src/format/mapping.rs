@@ -149,8 +149,11 @@ impl Mapping {
         self.key_slots().chain(self.date.as_ref().map(|date| date.slot))
     }
 
-    /// Warns of the columns whose slot was never filled.
+    /// Warns of the columns, and of a delete mark, whose slot was never filled.
     pub(super) fn report_unfed(&self, filled: impl Fn(usize) -> bool) {
+        if let Some((slot, _)) = self.delete_when.as_ref().filter(|(slot, _)| !filled(*slot)) {
+            self.notices.no_delete_mark(self.projection.name(*slot));
+        }
         for (column, source) in self.layout.data().iter().zip(&self.data) {
             if let Some(source) = source.as_ref().filter(|source| !filled(source.slot)) {
                 self.notices.unfed_column(&column.name, self.projection.name(source.slot));

@@ -19,6 +19,7 @@ pub struct Notices {
     fields: Mutex<HashSet<u64>>,
     columns: Mutex<HashSet<String>>,
     title: Once,
+    delete_mark: Once,
 }
 
 impl Notices {
@@ -29,6 +30,7 @@ impl Notices {
             fields: Mutex::default(),
             columns: Mutex::default(),
             title: Once::new(),
+            delete_mark: Once::new(),
         }
     }
 
@@ -44,6 +46,16 @@ impl Notices {
         self.title.call_once(|| {
             let first = value::excerpt(&String::from_utf8_lossy(first));
             tracing::warn!("{}: {lines} line(s) above the header are skipped as a title: {first}", self.table);
+        });
+    }
+
+    /// An export of live rows has none, so this is no fault.
+    pub fn no_delete_mark(&self, field: &str) {
+        self.delete_mark.call_once(|| {
+            tracing::warn!(
+                "{}: no field `{field}` was found for `delete-when`; a record without it is not a delete",
+                self.table
+            );
         });
     }
 

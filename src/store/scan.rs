@@ -79,7 +79,7 @@ impl Store {
             let attempt = || async {
                 let mut statement = self.prepare(&selection.cql()).await?;
                 statement.set_page_size(SAMPLE_PAGE);
-                match self.session.execute_single_page(&statement, (), position.clone()).await.map_err(Fault::from) {
+                match self.counted().execute_single_page(&statement, (), position.clone()).await.map_err(Fault::from) {
                     Err(Fault::Failure(cause)) => Ok(Err(cause)),
                     page => page.map(Ok),
                 }

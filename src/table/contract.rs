@@ -131,10 +131,10 @@ pub async fn agree(store: &Store, table: &Table) -> Result<()> {
     .await
 }
 
-/// Records the table's settings as its contract, whatever was there.
+/// Records the table's settings as its contract, whatever was there. A configuration that has no
+/// stream leaves the stream's terms as they are.
 pub async fn replace(store: &Store, table: &Table) -> Result<()> {
-    let ours = Contract::of(table);
-    record(store, table, |recorded| Ok(*recorded != ours)).await
+    record(store, table, |_| Ok(true)).await
 }
 
 async fn record(store: &Store, table: &Table, overwrite: impl Fn(&Contract) -> Result<bool>) -> Result<()> {
@@ -148,7 +148,11 @@ async fn record(store: &Store, table: &Table, overwrite: impl Fn(&Contract) -> R
             found.record(store, table).await?;
         }
     }
-    let change = |recorded: Option<&Contract>| Ok(recorded.map_or(Ok(true), &overwrite)?.then(|| Contract::of(table)));
+    let change = |recorded: Option<&Contract>| {
+        let mut ours = Contract::of(table);
+        ours.stream = ours.stream.or_else(|| recorded?.stream.clone());
+        Ok((recorded.map_or(Ok(true), &overwrite)? && recorded != Some(&ours)).then_some(ours))
+    };
     state.update("", change).await.map(drop)
 }
 

@@ -154,3 +154,23 @@ fn ranks_survive_partitions_moving_between_two_consumers() {
     }
     assert_eq!(t.committed(), [10 * (rounds + 2); 4]);
 }
+
+#[test]
+fn a_start_in_the_future_is_refused_and_skips_nothing() {
+    let t = Table::new(ID_AND_V);
+    t.topic.send([Message::json(&json!({"id": 1, "v": "x", "at": T1}))]);
+    t.consumer().args(&["--until-caught-up", "--from", &from_now(86_400)]).run().exits(2).says(&["max-future"]);
+    t.consume().counts(json!({"written": 1}));
+}
+
+#[test]
+fn being_stopped_is_not_having_caught_up() {
+    let t = Table::new(ID_AND_V);
+    t.topic.send([Message::json(&json!({"id": 1, "v": "x", "at": T1}))]);
+    // The write can never succeed, so the consumer cannot catch up before the signal.
+    t.sandbox.lastword(&["init"]).ok();
+    t.sandbox.configure("cassandra.consistency = 'THREE'");
+    let consumer = t.consumer().args(&["--until-caught-up"]).spawn();
+    eventually("the consumer is at work", || consumer.stderr().contains("tried again"));
+    consumer.terminate().exits(4).says(&["before catching up"]);
+}

@@ -51,3 +51,12 @@ fn the_consumer_records_the_contract_too_and_other_settings_may_change() {
     t.load("a.csv", format!("id,value,at\n2,y,{T1}\n"));
     assert_eq!(t.value("v", 2), "y");
 }
+
+#[test]
+fn a_replacement_without_a_stream_keeps_the_terms_of_the_stream() {
+    let t = Table::new(ID_AND_V);
+    t.stream(&[json!({"id": 1, "v": "x", "at": T1})]);
+    t.configure("stream = {}");
+    t.sandbox.lastword(&["init", "--replace"]).ok().prints(&["already"]);
+    t.sandbox.lastword(&["check"]).ok();
+}

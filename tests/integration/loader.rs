@@ -125,3 +125,10 @@ fn one_partition_larger_than_the_memory_loads() {
     let expected = (0..10_000).map(|n| json!({"n": n, "v": format!("{n:0>300}")}));
     assert!(t.select("n, v", "").into_iter().eq(expected));
 }
+
+#[test]
+fn input_that_lacks_the_delete_mark_or_any_row_is_pointed_out() {
+    let t = Table::new(ID_AND_V);
+    t.load("a.csv", format!("id,v,opp,at\n1,,D,{T1}\n")).says(&["no field `op` was found for `delete-when`"]);
+    t.load("b.csv", "").says(&["no rows", "--expect-rows"]);
+}
