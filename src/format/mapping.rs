@@ -104,7 +104,14 @@ impl Mapping {
             source(&column.name).ok_or_else(unmapped)
         });
         let key = key.collect::<Result<_>>()?;
-        let data = layout.data().iter().map(|column| source(&column.name)).collect();
+        let data: Vec<_> = layout.data().iter().map(|column| source(&column.name)).collect();
+        if let Some((column, _)) = layout.data().iter().zip(&data).find(|(_, source)| whole_rows && source.is_none()) {
+            return Err(usage(&format!(
+                "`{}` is false for one channel only, but the strategy or a ttl needs whole rows; \
+                 feed it in both, or set it to false for the table",
+                column.name
+            )));
+        }
         let delete_when = own.delete_when.map(|mark| (slot(&mark.field, false), mark.equals));
         let mut time_field = |field: &DateField| TimeField {
             name: field.field.clone(),

@@ -144,3 +144,10 @@ fn explain_gives_every_cell_the_version_of_its_row() {
         }
     }
 }
+
+#[test]
+fn a_column_that_only_one_channel_feeds_is_refused() {
+    let t = Table::new("id int PRIMARY KEY, v text, w text, version bigint, deleted boolean");
+    t.configure("strategy = 'lwt'\nbatch.columns.w = false");
+    t.try_load("a.csv", format!("id,v,at\n1,x,{T1}\n"), &[]).exits(2).says(&["`w`", "whole rows"]);
+}
