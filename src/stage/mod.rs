@@ -10,6 +10,7 @@ mod lanes;
 mod rejects;
 mod run;
 mod slices;
+mod sorted;
 mod sorter;
 
 use std::collections::BTreeMap;
@@ -27,7 +28,8 @@ pub use journal::Journal;
 pub use lanes::{LANES, across};
 pub use rejects::Rejects;
 pub use slices::{Shard, Slices};
-pub use sorter::{Filler, Sorted, Sorter};
+pub use sorted::Sorted;
+pub use sorter::{Filler, Sorter};
 
 use self::entry::REJECTED_KEY;
 use crate::error::{Error, Result};

@@ -1,0 +1,108 @@
+//! Several runs read as one, in ring order.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Slices;
+use super::entry::{Encoded, Entry};
+use super::run::{Cursor, Run, RunWriter};
+use crate::error::{Error, Result};
+use crate::model::Layout;
+
+/// What writing and reading have in common.
+pub struct Disk {
+    pub layout: Arc<Layout>,
+    pub dir: PathBuf,
+    pub large_rows: File,
+}
+
+pub fn disk_error(dir: &Path, error: &io::Error) -> Error {
+    Error::Failed(format!("cannot stage in {}: {error}; make room there, or name another --stage-dir", dir.display()))
+}
+
+impl Disk {
+    pub fn merge(self: &Arc<Self>, runs: &[Arc<Run>]) -> io::Result<Run> {
+        let mut entries = Entries::open(self, runs, &Slices::ALL)?;
+        let mut writer = RunWriter::create(&self.dir)?;
+        while entries.take_next(|entry| writer.push(entry))?.is_some() {}
+        writer.finish()
+    }
+}
+
+/// Entries on disk, ready to be read by slice.
+pub struct Sorted {
+    pub(super) disk: Arc<Disk>,
+    pub(super) runs: Vec<Arc<Run>>,
+    pub entries: u64,
+}
+
+impl Sorted {
+    /// The entries of some slices, in ring order. Reading blocks.
+    pub fn read(&self, slices: &Slices) -> Result<Entries> {
+        Entries::open(&self.disk, &self.runs, slices).map_err(|error| disk_error(&self.disk.dir, &error))
+    }
+}
+
+/// A cursor that orders itself so that a heap gives the lowest entry first.
+struct Head(Cursor, Arc<Layout>);
+
+impl Ord for Head {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.0.current().order(self.0.current(), &self.1)
+    }
+}
+
+impl PartialOrd for Head {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Head {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Head {}
+
+pub struct Entries {
+    disk: Arc<Disk>,
+    heads: BinaryHeap<Head>,
+}
+
+impl Entries {
+    fn open(disk: &Arc<Disk>, runs: &[Arc<Run>], slices: &Slices) -> io::Result<Self> {
+        let cursors = runs.iter().filter_map(|run| Cursor::open(run.clone(), slices).transpose());
+        let heads = cursors.map(|cursor| Ok(Head(cursor?, disk.layout.clone()))).collect::<io::Result<_>>()?;
+        Ok(Self { disk: disk.clone(), heads })
+    }
+
+    fn take_next<T>(&mut self, take: impl FnOnce(Encoded<'_>) -> io::Result<T>) -> io::Result<Option<T>> {
+        let Some(mut head) = self.heads.peek_mut() else { return Ok(None) };
+        let taken = take(head.0.current())?;
+        if !head.0.advance()? {
+            PeekMut::pop(head);
+        }
+        Ok(Some(taken))
+    }
+}
+
+impl Iterator for Entries {
+    type Item = Result<Entry>;
+
+    fn next(&mut self) -> Option<Result<Entry>> {
+        let disk = self.disk.clone();
+        let fetch = |offset, length| {
+            let mut cells = vec![0; length];
+            disk.large_rows.read_exact_at(&mut cells, offset).map(|()| cells)
+        };
+        self.take_next(|entry| entry.decode(fetch)).map_err(|error| disk_error(&disk.dir, &error)).transpose()
+    }
+}
