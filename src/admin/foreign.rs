@@ -5,10 +5,10 @@
 
 use crate::error::{Error, Result};
 use crate::model::{Precision, StoredRow, Version, show_date};
-use crate::store::Store;
+use crate::store::{Store, token};
 use crate::table::Table;
 use crate::table::contract::Contract;
-use crate::table::marks::{Inherited, Mark};
+use crate::table::marks::{Inherited, Loaded, Restated};
 
 const SAMPLE: usize = 1_000;
 /// More changes to one key than a source makes in a millisecond.
@@ -19,13 +19,13 @@ const UNLIKELY_RANK_AT_MS: i64 = 50;
 struct Known {
     inherited: Vec<i64>,
     loaded: Option<Version>,
-    restated: Option<Version>,
+    restated: Vec<(String, Restated)>,
     has_stream: bool,
 }
 
 impl Known {
-    fn explains(&self, written: i64, table: &Table) -> bool {
-        if Some(written) <= self.restated {
+    fn explains(&self, token: i64, written: i64, table: &Table) -> bool {
+        if self.restated.iter().any(|(_, part)| written <= part.cut && part.tokens.contains(&token)) {
             return true;
         }
         if self.inherited.contains(&written) {
@@ -55,14 +55,17 @@ pub async fn rows(store: &Store, table: &Table, contract: Option<&Contract>) -> 
         None => Known::default(),
         Some(contract) => Known {
             inherited: store.state(&table.name).get::<Inherited>("").await?.unwrap_or_default().write_times,
-            loaded: Mark::Loaded.read(store, table).await?,
-            restated: Mark::Restated.read(store, table).await?,
+            loaded: Loaded::read(store, table).await?,
+            restated: store.state(&table.name).all().await?,
             has_stream: contract.has_stream(),
         },
     };
     let rows = store.sample(&table.layout, SAMPLE).await?;
     let unexplained = |row: &StoredRow| {
-        row.cells.iter().filter_map(|cell| cell.written).find(|written| !known.explains(*written, table))
+        row.cells
+            .iter()
+            .filter_map(|cell| cell.written)
+            .find(|written| !known.explains(token(&table.layout, &row.key), *written, table))
     };
     let foreign: Vec<_> = rows.iter().filter_map(|row| Some((row, unexplained(row)?))).collect();
     let Some((row, written)) = foreign.first() else { return Ok(None) };

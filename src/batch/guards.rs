@@ -73,7 +73,10 @@ pub fn deletes(budget: Budget, Census { sweeps, stored, .. }: &Census) -> Result
         return Ok(());
     }
     let cause = format!("--sweep would delete {sweeps} of {stored} stored rows, and --max-deletes is {budget}");
-    Err(refuse(&cause, "Check that the export is whole; --dry-run --max-deletes 100% lists the rows"))
+    Err(refuse(
+        &cause,
+        "Check that the export is whole; --dry-run --max-deletes 100% lists the rows. Rows that have no version to read count too, though they may be newer",
+    ))
 }
 
 /// Cassandra can refuse a row that looked right, by a guardrail of its own.

@@ -27,7 +27,7 @@ use crate::merge::{self, Census, Merge, Rules, Samples};
 use crate::model::Outcome;
 use crate::stage::{Journal, Shard, Slices, Sorted, Tally, across};
 use crate::store::Store;
-use crate::table::marks::Mark;
+use crate::table::marks::{Loaded, Restated};
 use crate::table::{Table, contract};
 
 pub struct LoadOptions {
@@ -153,14 +153,16 @@ impl Load<'_> {
         if !options.dry_run {
             contract::agree(store, table).await?;
             if let Some(highest) = tally.newest.max(self.rules.map(|rules| rules.cut)).filter(|_| table.needs.dates) {
-                Mark::Loaded.raise(store, table, highest).await?;
+                Loaded::raise(store, table, highest).await?;
             }
         }
         progress.save().await?;
         let written = self.write(work, tally, spans, &mut progress, report).await;
         progress.close(written).await?;
-        if let Some(rules) = self.rules.filter(|rules| rules.restate && !options.dry_run) {
-            Mark::Restated.raise(store, table, rules.cut).await?;
+        let flawless = report.effect.counts[Outcome::Conflict] + intake.rejects.count() == 0;
+        if let Some(Rules { cut, .. }) = self.rules.filter(|rules| rules.restate && flawless && !options.dry_run) {
+            let restated = Restated { tokens: options.shard.slices().tokens(), cut };
+            store.state(&table.name).put(&options.shard.to_string(), &restated, cut).await?;
         }
         guards::after_writing(options.intake.max_rejects, own_rows, intake.rejects.count())
     }

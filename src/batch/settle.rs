@@ -58,7 +58,7 @@ impl Settler<'_> {
             let record = &entries[index].record;
             fates[index] = Ok(match action(index) {
                 Action::TrySweep if seen.live => Outcome::Stale,
-                _ if record.removes(now()) => Outcome::Deleted,
+                _ if record.delete || (!seen.live && record.may_be_gone(now())) => Outcome::Deleted,
                 Action::Insert if seen.shows && fates[index] != Ok(Outcome::Stale) => Outcome::Written,
                 Action::Insert if !seen.shows && record.version < self.rules.cut => {
                     covered.push(index);
@@ -116,7 +116,8 @@ impl Settler<'_> {
             }
             Ok(())
         };
-        self.scanner.scan(tokens, keep).await?;
+        let largest = chosen.iter().map(|entry| entry.record.cells.as_bytes().len()).max().unwrap_or(0);
+        self.scanner.scan(tokens, largest, keep).await?;
         Ok(chosen.iter().zip(found).map(|(entry, rows)| self.see(entry, &rows)).collect())
     }
 

@@ -71,6 +71,9 @@ struct Swept {
     row: JsonRow,
     /// The version of the delete.
     version: Version,
+    /// The row has no version to read, and stays if it is newer than the delete.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    may_be_newer: bool,
 }
 
 /// What stands for the bytes of a row that Cassandra has refused.
@@ -130,8 +133,7 @@ impl Writing {
             portion.push(group);
         }
         // A row is on record before it is deleted.
-        let sweeps =
-            portion.iter().map(|group| &group.winner).filter(|entry| Action::from_tag(entry.tag) == Action::Sweep);
+        let sweeps = portion.iter().map(|group| &group.winner).filter(|entry| Action::from_tag(entry.tag).is_sweep());
         if sweeps.map(|entry| self.note_swept(entry)).fold_ok(false, |_, ()| true)? {
             self.swept.sync()?;
         }
@@ -162,18 +164,24 @@ impl Writing {
             Err(reject) => self.set_aside(&group.winner, &reject).map(|()| Outcome::Rejected)?,
         };
         let took = matches!(outcome, Outcome::Written | Outcome::Deleted | Outcome::Repaired);
-        effect.mended += u64::from(took && action.mends());
+        let expired_unseen = outcome == Outcome::Deleted && matches!(action, Action::Insert | Action::Revive);
+        effect.mended += u64::from(took && action.mends() && !expired_unseen);
         effect.swept += u64::from(took && action.is_sweep());
         effect.counts[outcome] += u64::from(action.outcome(false).is_some());
-        // Such a row has no content to lose, and is on record only if it went.
-        if took && action == Action::TrySweep { self.note_swept(&group.winner) } else { Ok(()) }
+        Ok(())
     }
 
-    fn note_swept(&self, Entry { record, .. }: &Entry) -> Result<()> {
+    fn note_swept(&self, Entry { record, tag, .. }: &Entry) -> Result<()> {
         let layout = &self.table.layout;
         let key = layout.key_to_json(&record.cells).map_err(Error::Failed)?;
         let row = layout.to_json(record.cells.iter()).map_err(Error::Failed)?;
-        self.swept.add(&Swept { format: 1, key, row, version: record.version })
+        self.swept.add(&Swept {
+            format: 1,
+            key,
+            row,
+            version: record.version,
+            may_be_newer: Action::from_tag(*tag) == Action::TrySweep,
+        })
     }
 
     /// The input's bytes are gone by now, so the row is kept as JSON.

@@ -121,7 +121,7 @@ impl Reader<'_> {
             }
             Ok(())
         };
-        scanner.scan(i64::MIN..=i64::MAX, each_page).await?;
+        scanner.scan(i64::MIN..=i64::MAX, 0, each_page).await?;
         self.count(of_one_key, &mut census)?;
         Ok(census)
     }

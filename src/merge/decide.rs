@@ -106,12 +106,12 @@ impl Rules {
                 Some(_) => Decision::Leave(Outcome::Stale),
             };
         };
-        let (mut differs, mut hidden) = (false, false);
+        let (mut visible, mut hidden) = (false, false);
         for difference in differences(layout, record, row) {
-            differs = true;
             // A null may be a tombstone of any age.
-            hidden |= self.needs.by_cell() && difference.stored.is_none();
+            *if self.needs.by_cell() && difference.stored.is_none() { &mut hidden } else { &mut visible } = true;
         }
+        let differs = visible || hidden;
         match version.filter(|stored| *stored >= file) {
             _ if !self.needs.dates && differs => Decision::Do(Action::Write, file),
             _ if !self.needs.dates => Decision::Leave(Outcome::Unchanged),
@@ -119,14 +119,15 @@ impl Rules {
             None if differs => Decision::Do(Action::Write, file),
             None => Decision::Do(Action::Refresh, file),
             Some(_) if !differs => Decision::Leave(Outcome::Unchanged),
-            Some(stored) => self.contest(file, stored, hidden),
+            Some(stored) => self.contest(file, stored, visible, hidden),
         }
     }
 
     /// For other content at a stored version that is at least the file's.
-    fn contest(&self, file: Version, stored: Version, hidden: bool) -> Decision {
+    fn contest(&self, file: Version, stored: Version, visible: bool, hidden: bool) -> Decision {
         let (action, at, otherwise) = match self.overrule(file, stored) {
-            Some(_) if hidden => (Action::Revive, self.cut, Outcome::Conflict),
+            Some(_) if hidden && visible => (Action::Revive, self.cut, Outcome::Conflict),
+            Some(_) if hidden => (Action::Revive, self.cut, Outcome::Stale),
             Some(at) => (Action::Repair, at, Outcome::Conflict),
             None if !self.needs.by_cell() => return Decision::Leave(Outcome::Stale),
             None if self.restate => (Action::Fill, file.max(self.cut), Outcome::Stale),
@@ -151,8 +152,12 @@ impl Rules {
         let Some(Stored { version, .. }) = stored.filter(|stored| stored.live) else {
             return Decision::Do(Action::Refresh, file);
         };
-        let at =
-            version.filter(|stored| *stored >= file).and_then(|stored| self.overrule(file, stored)).unwrap_or(file);
+        let overruling = version.filter(|stored| *stored >= file).and_then(|stored| self.overrule(file, stored));
+        // A tombstone wins a tie; a version column has none to win.
+        if self.needs.version_columns && !self.needs.commutes && overruling.is_some() && overruling == version {
+            return Decision::Leave(Outcome::Conflict);
+        }
+        let at = overruling.unwrap_or(file);
         Decision::Do(if version <= Some(at) { Action::Write } else { Action::Refresh }, at)
     }
 

@@ -132,7 +132,10 @@ impl Merge {
             open = Some((token, vec![row]));
             Ok(())
         };
-        self.scanner.scan(span.tokens(), |page| block_in_place(|| page.into_iter().try_for_each(&mut take))).await?;
+        let largest = self.staged.large_rows(span, self.scanner.page_bytes());
+        self.scanner
+            .scan(span.tokens(), largest, |page| block_in_place(|| page.into_iter().try_for_each(&mut take)))
+            .await?;
         block_in_place(|| open.map_or(Ok(()), |last| up_to(Some(last))).and_then(|()| up_to(None)))
     }
 }

@@ -47,7 +47,7 @@ pub async fn plan(merge: Merge, rules: Rules, spans: Vec<Slices>, room: &Room, p
         async move {
             let (merge, writes, progress) = &*shared;
             let (census, samples) = Default::default();
-            let mut planner = Planner { merge, rules, writes: writes.filler(), census, samples, now: now(), rows: 0 };
+            let mut planner = Planner { merge, rules, writes: writes.filler(), census, samples, rows: 0 };
             merge.pairs(&span, |pair| planner.take(pair)).await?;
             progress.inc(planner.rows);
             Ok((planner.census, planner.samples))
@@ -66,7 +66,6 @@ struct Planner<'a> {
     writes: Filler<'a>,
     census: Census,
     samples: Samples,
-    now: i64,
     rows: u64,
 }
 
@@ -103,7 +102,8 @@ impl Planner<'_> {
         }
 
         let record = &mut winner.record;
-        let removes = record.removes(self.now);
+        let live = stored.filter(|stored| stored.live);
+        let removes = if live.is_some() { record.removes(now()) } else { record.may_be_gone(now()) };
         // The rejected row may be the key's last change, so this one has no right to overrule anything.
         let rules = if has_rejected { Rules { cut: i64::MIN, ..rules } } else { rules };
         let mut decision =
@@ -115,7 +115,6 @@ impl Planner<'_> {
             Decision::Leave(outcome) => outcome,
             Decision::Do(action, _) => action.outcome(removes).unwrap_or(Outcome::Written),
         };
-        let live = stored.filter(|stored| stored.live);
         let columns = live.into_iter().flat_map(|stored| differences(layout, record, stored.row));
         self.samples.offer(outcome.name(), layout, &record.cells, columns.map(|difference| difference.index))?;
 

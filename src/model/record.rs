@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Version;
+use super::{MICROS_PER_SECOND, Version};
 
 /// The way by which a record arrived.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize)]
@@ -114,6 +114,9 @@ impl<'a> FromIterator<Cell<'a>> for Cells {
     }
 }
 
+/// How far from its record's expiry a row may vanish.
+const EXPIRY_SLACK: i64 = 3 * MICROS_PER_SECOND;
+
 /// One change to one row.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Record {
@@ -131,6 +134,16 @@ impl Record {
     /// A load's record with no date, for the key at the start of `cells`.
     pub fn of_key(cells: Cells, delete: bool) -> Self {
         Self { version: 0, channel: Channel::Batch, delete, expires: None, cells }
+    }
+
+    /// Whether the row may be gone by `now`, as Cassandra counts a TTL in whole seconds of its own clock.
+    pub fn may_be_gone(&self, now: i64) -> bool {
+        self.removes(now + EXPIRY_SLACK)
+    }
+
+    /// Whether the row cannot have been there any more at `then`.
+    pub fn surely_gone(&self, then: i64) -> bool {
+        self.removes(then - EXPIRY_SLACK)
     }
 
     /// Whether the record takes its row away: it is a delete, or it has expired by `now`.

@@ -35,14 +35,30 @@ impl Disk {
     }
 }
 
+/// The rows of one slice that are stored apart.
+#[derive(Clone, Copy, Default)]
+pub struct Large {
+    pub bytes: usize,
+    pub largest: usize,
+}
+
 /// Entries on disk, ready to be read by slice.
 pub struct Sorted {
     pub(super) disk: Arc<Disk>,
     pub(super) runs: Vec<Arc<Run>>,
     pub entries: u64,
+    /// By slice.
+    pub(super) large: Vec<Large>,
 }
 
 impl Sorted {
+    /// The size of the largest row of some slices, if their large rows together take more than `tolerated`; else 0.
+    pub fn large_rows(&self, slices: &Slices, tolerated: usize) -> usize {
+        let large = self.large[slices.0.clone()].iter();
+        let crowded = large.clone().map(|slice| slice.bytes).sum::<usize>() > tolerated;
+        large.map(|slice| slice.largest).max().filter(|_| crowded).unwrap_or(0)
+    }
+
     /// The entries of some slices, in ring order. Reading blocks.
     pub fn read(&self, slices: &Slices) -> Result<Entries> {
         Entries::open(&self.disk, &self.runs, slices).map_err(|error| disk_error(&self.disk.dir, &error))

@@ -13,7 +13,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::Room;
 use super::entry::{Encoded, Entry, OVERHEAD};
 use super::run::{BLOCK_BYTES, Run, RunWriter};
-use super::sorted::{Disk, Sorted, disk_error};
+use super::slices::{SLICES, slice_of};
+use super::sorted::{Disk, Large, Sorted, disk_error};
 use crate::error::{Error, Result};
 use crate::model::Layout;
 
@@ -62,6 +63,7 @@ pub struct Sorter {
     idle: Mutex<Vec<Buffer>>,
     fan_in: usize,
     large_bytes: AtomicU64,
+    large: Mutex<Vec<Large>>,
     entries: AtomicU64,
     /// Runs by how many merges they have been through.
     levels: Mutex<Vec<Vec<Arc<Run>>>>,
@@ -79,6 +81,7 @@ impl Sorter {
             idle: Mutex::default(),
             fan_in: (room.memory / 64 / BLOCK_BYTES).clamp(8, MOST_RUNS),
             large_bytes: AtomicU64::new(0),
+            large: Mutex::new(vec![Large::default(); SLICES]),
             entries: AtomicU64::new(0),
             levels: Mutex::default(),
         })
@@ -95,6 +98,8 @@ impl Sorter {
         let elsewhere = (cells.len() > BLOCK_BYTES).then(|| self.large_bytes.fetch_add(cells.len() as u64, Relaxed));
         if let Some(offset) = elsewhere {
             self.disk.large_rows.write_all_at(cells, offset).map_err(|error| disk_error(&self.disk.dir, &error))?;
+            let slice = &mut lock(&self.large)[slice_of(entry.token)];
+            *slice = Large { bytes: slice.bytes + cells.len(), largest: slice.largest.max(cells.len()) };
         }
         let start = buffer.bytes.len() as u32;
         entry.encode(&self.disk.layout, elsewhere, &mut buffer.bytes);
@@ -151,7 +156,12 @@ impl Sorter {
             let smallest = runs.split_off((self.fan_in - 1).max(runs.len() - self.fan_in));
             runs.push(Arc::new(self.disk.merge(&smallest).map_err(|error| disk_error(&self.disk.dir, &error))?));
         }
-        Ok(Sorted { disk: self.disk.clone(), runs, entries: self.entries.swap(0, Relaxed) })
+        Ok(Sorted {
+            disk: self.disk.clone(),
+            runs,
+            large: lock(&self.large).clone(),
+            entries: self.entries.swap(0, Relaxed),
+        })
     }
 }
 

@@ -9,7 +9,7 @@ use scylla::response::PagingState;
 
 use super::read::Selection;
 use super::{Fault, Retry, Store};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::{Layout, StoredRow, quoted};
 
 const FIRST_PAGE: usize = 8;
@@ -33,22 +33,33 @@ impl Scanner {
         Self { store, layout, cql, page_bytes, page_rows: AtomicUsize::new(FIRST_PAGE) }
     }
 
-    /// Hands over every page, in ring order. A page may be empty.
+    pub fn page_bytes(&self) -> usize {
+        self.page_bytes
+    }
+
+    /// Hands over every page, in ring order. A page may be empty. `expected` is the size of rows that
+    /// the caller knows may come, before any has been seen.
     pub async fn scan(
         &self,
         tokens: RangeInclusive<i64>,
+        expected: usize,
         mut each: impl FnMut(Vec<StoredRow>) -> Result<()>,
     ) -> Result<()> {
         let mut position = PagingState::start();
         loop {
             let attempt = || async {
                 let mut statement = self.store.prepare(&self.cql).await?;
-                let rows = self.page_rows.load(Relaxed);
+                let rows = self.page_rows.load(Relaxed).min(self.page_bytes / expected.max(1)).max(1);
                 statement.set_page_size(rows as i32);
                 let bounds = (tokens.start(), tokens.end());
                 let page = self.store.counted().execute_single_page(&statement, bounds, position.clone()).await;
                 // A page can be too slow, or cross too many tombstones, where a smaller one is not.
-                page.map_err(Fault::from).inspect_err(|_| self.page_rows.store((rows / 2).max(1), Relaxed))
+                match page.map_err(Fault::from) {
+                    Err(Fault::Failure(cause)) if rows == 1 && cause.contains("TOMBSTONES") => {
+                        Err(self.too_many_tombstones(&tokens).into())
+                    }
+                    page => page.inspect_err(|_| self.page_rows.store((rows / 2).max(1), Relaxed)),
+                }
             };
             let (reply, more) = Retry::new(self.store.patience).run(attempt).await?;
             let rows = Selection { layout: &self.layout, ttls: false }.rows(reply)?;
@@ -59,6 +70,14 @@ impl Scanner {
                 ControlFlow::Break(()) => return Ok(()),
             }
         }
+    }
+
+    fn too_many_tombstones(&self, tokens: &RangeInclusive<i64>) -> Error {
+        Error::Failed(format!(
+            "{} has a longer run of deleted rows, at tokens {tokens:?}, than Cassandra will read past; compact the table \
+             once they are older than gc_grace_seconds, or raise tombstone_failure_threshold",
+            self.layout.name
+        ))
     }
 
     /// Pages shrink at once, and grow only as far as the rows seen can vouch for.

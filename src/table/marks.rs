@@ -40,40 +40,37 @@ impl Inherited {
     }
 }
 
-/// A version that only ever rises.
-#[derive(Debug, Clone, Copy)]
-pub enum Mark {
-    /// No load has written above it.
-    Loaded,
-    /// Up to here a snapshot has overruled whatever other clients wrote.
-    Restated,
-}
-
+/// No load has written above this version.
 #[derive(Serialize, Deserialize)]
-struct Level {
+pub struct Loaded {
     version: Version,
 }
 
-impl Entry for Level {
-    const KIND: &'static str = "mark";
+impl Entry for Loaded {
+    const KIND: &'static str = "loaded";
     const FORMAT: u64 = 1;
 }
 
-impl Mark {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Loaded => "loaded",
-            Self::Restated => "restated",
-        }
-    }
-
+impl Loaded {
     /// The version is also the write time, so the highest stays whoever writes last.
-    pub async fn raise(self, store: &Store, table: &Table, version: Version) -> Result<()> {
-        store.state(&table.name).put(self.name(), &Level { version }, version).await
+    pub async fn raise(store: &Store, table: &Table, version: Version) -> Result<()> {
+        store.state(&table.name).put("", &Self { version }, version).await
     }
 
     /// To be called only for a table that has a contract.
-    pub async fn read(self, store: &Store, table: &Table) -> Result<Option<Version>> {
-        Ok(store.state(&table.name).get::<Level>(self.name()).await?.map(|level| level.version))
+    pub async fn read(store: &Store, table: &Table) -> Result<Option<Version>> {
+        Ok(store.state(&table.name).get::<Self>("").await?.map(|loaded| loaded.version))
     }
+}
+
+/// For these tokens, a snapshot has overruled whatever other clients wrote up to its cut.
+#[derive(Serialize, Deserialize)]
+pub struct Restated {
+    pub tokens: std::ops::RangeInclusive<i64>,
+    pub cut: Version,
+}
+
+impl Entry for Restated {
+    const KIND: &'static str = "restated";
+    const FORMAT: u64 = 1;
 }

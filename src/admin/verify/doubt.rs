@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::merge::{Stored, differences};
-use crate::model::{Cell, Cells, JsonRow, Layout, Record, Version, value};
+use crate::model::{Cell, Cells, JsonRow, Layout, Record, Version, now, value};
 use crate::stage::{Entry, Place};
 use crate::table::Table;
 
@@ -41,7 +41,8 @@ pub struct Evidence {
     pub loaded: Option<Version>,
     /// Whether every stream record above the cut is known, so that any other write is a stranger's.
     pub complete: bool,
-    pub now: i64,
+    /// When the scan began.
+    pub began: i64,
 }
 
 pub struct DoubtedColumn {
@@ -60,6 +61,8 @@ pub struct Doubt {
     verdict: Verdict,
     /// The version of the stored row or marker.
     version: Version,
+    /// The version of the file's row: nothing below it is newer.
+    file_version: Version,
     /// None if the doubt is whether there should be a row at all.
     pub columns: Vec<DoubtedColumn>,
     /// Whether the stream has made the row be there, or gone, as it is, since the cut.
@@ -83,16 +86,16 @@ struct Sides {
 
 impl Doubt {
     /// `None` if the table has what the file says, or neither has a row.
-    pub fn of(table: &Table, record: Option<&Record>, stored: Option<Stored<'_>>, now: i64) -> Option<Self> {
+    pub fn of(table: &Table, record: Option<&Record>, stored: Option<Stored<'_>>, began: i64) -> Option<Self> {
         let (layout, needs) = (&table.layout, table.needs);
         let version = stored.and_then(|stored| stored.version).unwrap_or(UNKNOWN);
         let mut columns = Vec::new();
         let (verdict, cells) = match (record, stored.filter(|stored| stored.live)) {
             (None, None) => return None,
             (None, Some(stored)) => (Verdict::Extra, &stored.row.key),
-            (Some(record), None) if record.removes(now) => return None,
+            (Some(record), None) if record.may_be_gone(now()) => return None,
             (Some(record), None) => (Verdict::Missing, &record.cells),
-            (Some(record), Some(_)) if record.removes(now) => (Verdict::Different, &record.cells),
+            (Some(record), Some(_)) if record.surely_gone(began) => (Verdict::Different, &record.cells),
             (Some(record), Some(stored)) => {
                 let own = |index: usize| stored.row.cells[index].written.filter(|_| needs.by_cell());
                 columns.extend(differences(layout, record, stored.row).map(|other| DoubtedColumn {
@@ -105,13 +108,23 @@ impl Doubt {
                 (columns.first().map(|_| Verdict::Different)?, &record.cells)
             }
         };
-        Some(Self { key: cells.iter().take(layout.key_len).collect(), verdict, version, columns, streamed: false })
+        Some(Self {
+            key: cells.iter().take(layout.key_len).collect(),
+            verdict,
+            version,
+            file_version: record.map_or(0, |record| record.version),
+            columns,
+            streamed: false,
+        })
     }
 
     /// Takes note of a stream record above the cut. Any of them may be the last that the consumer has stored.
-    pub fn hear(&mut self, layout: &Layout, record: &Record, now: i64) {
-        let removes = record.removes(now);
-        self.streamed |= removes == (self.verdict == Verdict::Missing);
+    pub fn hear(&mut self, layout: &Layout, record: &Record, evidence: &Evidence) {
+        if record.version < self.file_version {
+            return;
+        }
+        let removes = record.surely_gone(evidence.began);
+        self.streamed |= if self.verdict == Verdict::Missing { record.may_be_gone(now()) } else { !removes };
         for column in &mut self.columns {
             let cell =
                 record.cells.iter().nth(layout.key_len + column.index).filter(|_| !removes).unwrap_or(Cell::Null);
@@ -122,9 +135,10 @@ impl Doubt {
 
     /// Keeps only the columns that nothing explains.
     pub fn judge(&mut self, evidence: &Evidence) -> Verdict {
+        let lowest = self.file_version.max(evidence.cut + 1);
         let explained = |version: Version, streamed: bool| match version {
             UNKNOWN => streamed,
-            _ => version > evidence.cut && (streamed || !evidence.complete || Some(version) <= evidence.loaded),
+            _ => version >= lowest && (streamed || !evidence.complete || Some(version) <= evidence.loaded),
         };
         let newer = if self.columns.is_empty() {
             explained(self.version, self.streamed)
@@ -153,9 +167,10 @@ impl Doubt {
         })
     }
 
-    /// On disk, the key's cells are followed by four for each column.
+    /// On disk, the key's cells are followed by one for the file's version, and four for each column.
     pub fn into_entry(self, token: i64) -> Entry {
         let mut cells = self.key;
+        cells.push(Cell::Value(&self.file_version.to_be_bytes()));
         for column in &self.columns {
             let (index, version) = ((column.index as i64).to_be_bytes(), column.version.to_be_bytes());
             for side in [Some(&index[..]), Some(&version), column.file.as_deref(), column.stored.as_deref()] {
@@ -168,8 +183,9 @@ impl Doubt {
 
     pub fn from_entry(Entry { tag, record, .. }: Entry, layout: &Layout) -> Self {
         let number = |cell: Option<&[u8]>| cell.and_then(<[u8]>::first_chunk).copied().map_or(0, i64::from_be_bytes);
-        let columns = record.cells.iter().skip(layout.key_len).map(Cell::value).tuples();
-        let columns = columns.map(|(index, version, file, stored)| DoubtedColumn {
+        let mut rest = record.cells.iter().skip(layout.key_len).map(Cell::value);
+        let file_version = number(rest.next().flatten());
+        let columns = rest.tuples().map(|(index, version, file, stored)| DoubtedColumn {
             index: number(index) as usize,
             version: number(version),
             file: file.map(<[u8]>::to_vec),
@@ -180,6 +196,7 @@ impl Doubt {
             key: record.cells.iter().take(layout.key_len).collect(),
             verdict: Verdict::ALL[usize::from(tag)],
             version: record.version,
+            file_version,
             columns: columns.collect(),
             streamed: false,
         }

@@ -22,7 +22,7 @@ use crate::merge::{Merge, Pair, Samples, Stored};
 use crate::model::now;
 use crate::stage::{Entry, Group, Journal, LANES, Slices, Sorted, Sorter, across};
 use crate::store::Store;
-use crate::table::marks::Mark;
+use crate::table::marks::Loaded;
 use crate::table::{Table, contract};
 
 pub struct VerifyOptions {
@@ -77,7 +77,7 @@ struct Verify<'a> {
 impl Verify<'_> {
     async fn run(&self, intake: &Intake<'_>, inputs: &Inputs) -> Result<Verification> {
         let Self { config, store, table, options } = *self;
-        let used = contract::recorded(store, table).await?.is_some();
+        let recorded = contract::recorded(store, table).await?;
         let cut = intake.cut(options.time)?;
         let (staged, tally) = intake.stage(inputs, Slices::ALL, Some(cut))?;
         intake.check(&tally, options.whole)?;
@@ -86,18 +86,16 @@ impl Verify<'_> {
         let extra = options.whole.then_some(0);
         let mut found =
             Verification { read: tally.read, rejected: intake.rejects.count(), extra, ..Verification::default() };
-        let doubts = self.scan(staged, &mut found).await?;
+        let began = now();
+        let doubts = self.scan(staged, began, &mut found).await?;
         if doubts.entries > 0 {
-            let loaded = if used { Mark::Loaded.read(store, table).await? } else { None };
+            let loaded = if recorded.is_some() { Loaded::read(store, table).await? } else { None };
             block_in_place(|| {
                 let (changes, complete) = topic::changes_since(config, table, cut, &options.intake.room)?;
-                self.judge(
-                    &doubts,
-                    &changes,
-                    Evidence { cut, loaded, complete, now: now() },
-                    journal.as_ref(),
-                    &mut found,
-                )
+                // Where no stream has ever written, only a load can explain a version.
+                let complete =
+                    complete || (table.settings.stream.is_none() && recorded.is_some_and(|terms| !terms.has_stream()));
+                self.judge(&doubts, &changes, Evidence { cut, loaded, complete, began }, journal.as_ref(), &mut found)
             })?;
         }
         journal.map(|journal| journal.sync()).transpose()?;
@@ -105,7 +103,7 @@ impl Verify<'_> {
     }
 
     /// Counts the keys that are equal, and returns the others.
-    async fn scan(&self, staged: Sorted, found: &mut Verification) -> Result<Sorted> {
+    async fn scan(&self, staged: Sorted, began: i64, found: &mut Verification) -> Result<Sorted> {
         let (room, whole) = (&self.options.intake.room, self.options.whole);
         let (spans, bar) = (Slices::ALL.spans(staged.entries), progress::rows("comparing", staged.entries));
         let doubts = Sorter::new(self.table.layout.clone(), room, LANES)?;
@@ -114,7 +112,7 @@ impl Verify<'_> {
             let shared = shared.clone();
             async move {
                 let (merge, doubts, bar) = &*shared;
-                let (mut doubts, mut equal, mut superseded, now) = (doubts.filler(), 0, 0, now());
+                let (mut doubts, mut equal, mut superseded) = (doubts.filler(), 0, 0);
                 let each = |Pair { token, mut group, rows }| {
                     if group.as_ref().map_or(!whole, Group::is_only_rejected) {
                         return Ok(());
@@ -122,7 +120,7 @@ impl Verify<'_> {
                     superseded += group.as_ref().map_or(0, |group| group.superseded);
                     group.iter_mut().for_each(Group::flatten);
                     let record = group.as_ref().map(|group| &group.winner.record);
-                    match Doubt::of(&merge.table, record, Stored::of(&merge.table, &rows), now) {
+                    match Doubt::of(&merge.table, record, Stored::of(&merge.table, &rows), began) {
                         Some(doubt) => doubts.push(&doubt.into_entry(token))?,
                         None => equal += u64::from(record.is_some()),
                     }
@@ -159,7 +157,7 @@ impl Verify<'_> {
                 changes.next_if(|next| !next.as_ref().is_ok_and(|next| order(next).is_gt())).transpose()?
             {
                 if order(&change).is_eq() {
-                    doubt.hear(layout, &change.record, evidence.now);
+                    doubt.hear(layout, &change.record, &evidence);
                 }
             }
             let verdict = doubt.judge(&evidence);

@@ -66,3 +66,13 @@ fn a_table_written_by_wall_clock_is_adopted_step_by_step() {
     t.loader().args(&["export.csv", "--as-of", &time]).run().ok().counts(json!({"mended": 0}));
     assert_eq!([t.value("v", 1), t.value("v", 2)], ["changed", "changed"]);
 }
+
+#[test]
+fn one_shard_adopts_only_its_own_rows() {
+    let t = table(ID_AND_V);
+    (0..30).for_each(|id| t.put(json!({"id": id, "v": "old"}), micros(T2) + 777));
+    for (shard, code) in [("0/2", 1), ("1/2", 0)] {
+        t.snapshot(file_of(0..30, "old", T1), &["--restate", "--shard", shard]).ok();
+        t.sandbox.lastword(&["check"]).exits(code);
+    }
+}

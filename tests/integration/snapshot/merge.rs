@@ -253,3 +253,13 @@ fn under_eventual_only_content_is_compared() {
     assert_eq!(t.rows(), [1, 2, 3].map(|id| json!({"id": id, "v": "file"})));
     t.verify(file, &["--whole"]).ok().reports(json!({"equal": 3, "extra": 0}));
 }
+
+#[test]
+fn a_cell_cleared_since_an_undated_file_is_no_conflict_when_it_is_loaded_again() {
+    let t = table(A_AND_B);
+    t.configure("modified = {}\nstream = {}");
+    t.snapshot("id,a,b\n1,1,2\n", &[]).ok();
+    t.put(json!({"id": 1, "b": null}), micros(T3));
+    t.snapshot("id,a,b\n1,1,2\n", &[]).ok().counts(json!({"stale": 1, "conflict": 0}));
+    assert_eq!(t.row(1), json!({"id": 1, "a": 1, "b": null}));
+}

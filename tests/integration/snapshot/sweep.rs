@@ -111,3 +111,13 @@ fn a_dry_run_meets_the_guards_and_cannot_see_a_delete() {
         t.snapshot(&file, &["--dry-run", "--sweep"]).exits(3).says(&["--max-deletes"]);
     });
 }
+
+#[test]
+fn a_row_of_unknown_version_is_listed_before_it_is_known_to_go() {
+    let t = table("id int PRIMARY KEY");
+    [(1, T1), (2, T3)].into_iter().for_each(|(id, date)| t.put(json!({"id": id}), micros(date)));
+    let summary = t.snapshot("id,at\n", SWEEP_ANY).ok().counts(json!({"swept": 1})).json();
+    let lines = t.sandbox.read_lines(summary["swept_file"].as_str().unwrap());
+    assert_eq!((t.ids(), lines.len()), (vec![2], 2));
+    assert!(lines.iter().all(|line| line["may_be_newer"] == true));
+}

@@ -129,3 +129,27 @@ fn a_broken_or_short_file_proves_nothing() {
     t.verify(&file, &["--max-rejects", "1", "--whole"]).ok().reports(json!({"equal": 1, "rejected": 1, "extra": 0}));
     t.sandbox.lastword(&["verify", &t.name, "night.csv"]).exits(2).says(&["--as-of"]);
 }
+
+#[test]
+fn without_a_stream_only_a_load_explains_a_newer_cell() {
+    let t = table(ID_AND_V);
+    t.configure("stream = {}");
+    let file = file_of(1..=3, "x", T1);
+    t.snapshot(&file, &[]).ok();
+    t.load("later.csv", file_of([1], "loaded", T3));
+    t.cql(&format!("UPDATE {} SET v = 'by hand' WHERE id = 2", t.name));
+    t.verify(&file, &[]).exits(1).reports(json!({"equal": 1, "newer": 1, "different": 1}));
+    // Above the cut, but older than the file's own row.
+    t.verify(file_of([1], "y", NEXT_NIGHT), &[]).exits(1).reports(json!({"different": 1}));
+}
+
+#[test]
+fn rows_that_expire_during_the_scan_are_no_difference() {
+    let t = table(ID_AND_V);
+    t.configure("stream = {}\nttl = { field = 'until' }");
+    let expiry = |id: i64| (chrono::Utc::now() + chrono::Duration::milliseconds(20 * id)).to_rfc3339();
+    let file =
+        (0..3_000).fold("id,v,at,until\n".to_owned(), |file, id| file + &format!("{id},x,{T1},{}\n", expiry(id)));
+    t.snapshot(&file, &[]).ok().counts(json!({"repaired": 0, "stale": 0}));
+    t.verify(&file, &["--whole"]).ok().reports(json!({"equal": 3_000}));
+}
