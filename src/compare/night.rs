@@ -82,6 +82,11 @@ impl Night {
             };
             changes.push(Change { key, tick, deleted: random.random_bool(deletes) });
         }
+        // Busy keys are soon written again, which hides what a late file did. So the last change before
+        // the load is to a key that is as quiet as can be.
+        if let Some(last) = changes[..count / 3].get_mut(in_snapshot + 1..).and_then(<[Change]>::last_mut) {
+            *last = Change { key: settings.rows - 1, deleted: false, ..*last };
+        }
         Self::new(unstreamed, changes, in_snapshot)
     }
 
@@ -173,9 +178,15 @@ mod tests {
         let deletes = night.changes.iter().filter(|change| change.deleted).count();
         let ties = night.changes.iter().tuple_windows().filter(|(a, b)| (a.key, a.tick) == (b.key, b.tick)).count();
         let changed = night.keys().filter(|key| night.at_dusk(*key).serial == UNSTREAMED).count();
-        assert_eq!((night.changes.len(), night.by_key.len()), (6000, 200));
+        assert_eq!((night.changes.len(), night.by_key.len()), (6000, 201));
         assert!((500..700).contains(&deletes) && (500..700).contains(&ties), "{deletes} {ties}");
         assert!((450..550).contains(&changed), "{changed}");
+    }
+
+    #[test]
+    fn one_key_changes_between_snapshot_and_load_and_never_again() {
+        let night = Night::draw(&Settings { collide: 0.01, ..Settings::small() });
+        assert_eq!(night.streamed(night.keys().end - 1), [night.state_of(night.before_load() - 1)]);
     }
 
     #[test]

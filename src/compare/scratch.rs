@@ -114,8 +114,10 @@ impl Scratch {
             left.push(format!("the keyspace {} ({error})", self.keyspace));
         }
         // The consumer makes a dead-letter topic when it first needs one.
-        let mut topics = self.topics.iter().flat_map(|topic| [topic.clone(), format!("{topic}.rejects")]);
-        if let Err(error) = block_in_place(|| topics.try_for_each(|topic| self.brokers.delete_topic(&topic))) {
+        let topics = self.topics.iter().flat_map(|topic| [topic.clone(), format!("{topic}.rejects")]);
+        if let Err(error) =
+            block_in_place(|| topics.map(|topic| self.brokers.delete_topic(&topic)).fold(Ok(()), Result::and))
+        {
             left.push(format!("the topics that start with {} ({error})", self.keyspace));
         }
         match left.is_empty() {

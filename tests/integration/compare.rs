@@ -79,6 +79,7 @@ fn under_pause_no_change_shows_while_the_load_writes() {
     let outcome = compare(&Sandbox::new(), &format!("{args} --strategies pause --json")).run().ok();
     let pause = &outcome.json()["strategies"][0];
     assert!(pause["while_loading"]["shown"] == 0 && pause["delay_ms"]["worst"].as_f64() > Some(3000.0), "{outcome}");
+    assert!(pause["while_loading"]["sent"].as_u64() > Some(0), "{outcome}");
     assert!(pause["wrong_rows"] == 0 && pause["never_shown"] == 0, "{outcome}");
 }
 

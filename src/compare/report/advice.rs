@@ -26,7 +26,7 @@ pub struct Note {
 pub fn advise(all: &[Figures]) -> Advice {
     let choice = choose(all);
     let summary = choice.map_or_else(
-        || "None of these strategies is recommended: each left wrong rows at the end.".into(),
+        || "None of these strategies is recommended: none is safe.".into(),
         |choice| format!("Choose {}. {}", choice.strategy, describe(choice, None)),
     );
     let others = all.iter().filter(|each| choice.is_none_or(|choice| choice.strategy != each.strategy));
@@ -36,7 +36,7 @@ pub fn advise(all: &[Figures]) -> Advice {
 
 /// Right at the end; then never back in time; then fresh; then fast; then asking least of the table.
 fn choose(all: &[Figures]) -> Option<&Figures> {
-    let mut left = all.iter().filter(|each| each.verdict.wrong_rows == 0).collect_vec();
+    let mut left = all.iter().filter(|each| each.verdict.wrong_rows == 0 && each.needs.guards_order).collect_vec();
     if left.iter().any(|each| each.verdict.backward_reads == 0) {
         left.retain(|each| each.verdict.backward_reads == 0);
     }
@@ -57,6 +57,9 @@ fn describe(figures: &Figures, choice: Option<&Figures>) -> String {
     let (verdict, needs) = (&figures.verdict, figures.needs);
     if verdict.wrong_rows > 0 {
         return format!("Not safe: of its rows, {} ended the night wrong.", count(verdict.wrong_rows));
+    }
+    if !needs.guards_order {
+        return "Not safe: its rows ended this night right only because later changes overwrote the late file.".into();
     }
     let mut sentences = vec![match verdict.backward_reads {
         0 => "Every row was right at the end, and no read went back in time.".into(),

@@ -59,6 +59,8 @@ pub struct Needed {
     pub whole_rows: bool,
     pub extra_columns: u32,
     pub counts_stale: bool,
+    /// Whether anything but luck keeps a late file from undoing a change.
+    pub guards_order: bool,
 }
 
 impl From<Needs> for Needed {
@@ -68,6 +70,7 @@ impl From<Needs> for Needed {
             whole_rows: needs.whole_rows,
             extra_columns: 2 * u32::from(needs.version_columns) + u32::from(needs.channel_column),
             counts_stale: needs.detects_stale,
+            guards_order: needs.dates || needs.holds_stream,
         }
     }
 }
