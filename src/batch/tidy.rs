@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::settle::{READS_IN_FLIGHT, Settler};
 use crate::error::Result;
 use crate::merge::{Stored, differences};
-use crate::model::{Record, now};
+use crate::model::{MICROS_PER_SECOND, Record, StoredRow, now};
 use crate::strategy::Statement;
 
 impl Settler<'_> {
@@ -19,15 +19,14 @@ impl Settler<'_> {
 
     /// The rows are read again, as the snapshot's own writes and the stream have changed them.
     async fn tidying<'r>(&self, record: &'r Record) -> Result<(&'r Record, Vec<Statement>)> {
-        let (layout, ticks, now) = (&self.table.layout, self.rules.ticks, now());
+        let (layout, now) = (&self.table.layout, now());
         let rows = self.store.rows(layout, &record.cells).await?;
         let agrees = |stored: &Stored<'_>| match (stored.live, record.removes(now)) {
             (true, false) => {
-                // An expiry that counts from another date is not the stored row's.
-                let same_expiry =
-                    record.expires.is_none() || stored.version.map(|at| ticks.floor(at)) == Some(record.version);
                 let whole = record.cells.iter().count() == layout.columns.len();
-                whole && same_expiry && differences(layout, record, stored.row).next().is_none()
+                whole
+                    && self.same_expiry(record, stored.row, now)
+                    && differences(layout, record, stored.row).next().is_none()
             }
             (live, removes) => !live && removes,
         };
@@ -37,5 +36,20 @@ impl Settler<'_> {
             write
         });
         Ok((record, self.table.strategy.tidy(&rows, self.rules.cut, copy.as_ref())))
+    }
+
+    /// Whether a copy made from the record would expire when the stored row does.
+    fn same_expiry(&self, record: &Record, row: &StoredRow, now: i64) -> bool {
+        let mut cells = row.cells.iter().zip(self.table.layout.data());
+        let told = cells.find(|(cell, column)| cell.value.is_some() && !column.cql_type.is_multi_cell());
+        let lasting = record.expires.is_none() && self.table.shape.default_ttl == 0;
+        match told.map(|(cell, _)| cell.ttl) {
+            Some(Some(ttl)) => {
+                let expires = now + i64::from(ttl) * MICROS_PER_SECOND;
+                record.may_be_gone(expires) && !record.surely_gone(expires)
+            }
+            Some(None) => lasting,
+            None => lasting && self.table.settings.ttl.is_none(),
+        }
     }
 }

@@ -153,10 +153,13 @@ impl Strategies {
             .with(eventual::Eventual)
     }
 
-    /// Adds a strategy.
+    /// Adds a strategy, in place of any of the same name.
     #[must_use]
     pub fn with(mut self, strategy: impl Strategy + 'static) -> Self {
-        self.0.push(Arc::new(strategy));
+        match self.0.iter_mut().find(|known| known.name() == strategy.name()) {
+            Some(known) => *known = Arc::new(strategy),
+            None => self.0.push(Arc::new(strategy)),
+        }
         self
     }
 

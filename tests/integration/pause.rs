@@ -290,3 +290,16 @@ fn verify_and_get_read_the_table_without_a_lease() {
     assert_eq!(t.sandbox.lastword(&["get", &t.name, "id=1"]).ok().json(), json!({"id": 1, "v": "new"}));
     assert_eq!(documents(&t, "lease")[0]["loads"]["latest"], 1);
 }
+
+/// A stated limit: the rewind cannot know that the export has something later.
+#[test]
+fn a_repair_inside_the_margin_holds_only_from_the_next_export() {
+    let t = table(1);
+    t.topic.send([change(1, "old", HOUR + 60)]);
+    t.consume();
+    for (time, stays) in [(HOUR, "old"), (0, "new")] {
+        load(&t, "1,new\n", time, &[]).ok();
+        t.consume();
+        assert_eq!(t.value("v", 1), stays);
+    }
+}

@@ -94,3 +94,13 @@ fn a_copy_expires_with_the_row_that_it_replaces() {
     assert!(row["channel"] == "BATCH" && row["version"].is_null() && row["v"] == row["deleted"], "{row}");
     assert!((82_000..=82_800).contains(&row["v"].as_i64().unwrap()), "{row}");
 }
+
+#[test]
+fn a_row_that_would_expire_otherwise_is_not_copied() {
+    let t = Table::under("split-row", "v text");
+    t.configure("ttl = { field = 'until' }");
+    t.stream(&[json!({"id": 1, "v": "x", "at": T1, "until": from_now(900)})]);
+    t.try_load("a.csv", format!("id,v,at,until\n1,x,{T1},\n"), &["--as-of", &from_now(0)]).ok();
+    let rows = t.select("channel, TTL(v) AS left", "");
+    assert!(rows.len() == 1 && rows[0]["channel"] == "STREAMING" && rows[0]["left"].is_i64(), "{rows:?}");
+}
