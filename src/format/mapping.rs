@@ -205,7 +205,10 @@ impl Mapping {
 
     fn is_delete(&self, slots: &[Option<Datum<'_>>], scratch: &mut Cells) -> bool {
         let Some((slot, equals)) = &self.delete_when else { return false };
-        slots[*slot].as_ref().is_some_and(|mark| says(mark, equals, scratch))
+        slots[*slot]
+            .as_ref()
+            .inspect(|_| self.notices.saw_delete_mark())
+            .is_some_and(|mark| says(mark, equals, scratch))
     }
 
     fn push_key(&self, slots: &[Option<Datum<'_>>], cells: &mut Cells) -> Result<(), Reject> {

@@ -49,6 +49,10 @@ impl Notices {
         });
     }
 
+    pub fn saw_delete_mark(&self) {
+        self.delete_mark.call_once(|| {});
+    }
+
     /// An export of live rows has none, so this is no fault.
     pub fn no_delete_mark(&self, field: &str) {
         self.delete_mark.call_once(|| {

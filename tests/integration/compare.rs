@@ -106,7 +106,7 @@ fn a_failed_run_cleans_up() {
     let sandbox = Sandbox::new();
     // One node cannot give two answers.
     sandbox.configure("cassandra.consistency = 'TWO'\ncassandra.give-up-after = '1s'");
-    let outcome = compare(&sandbox, SMALL).run().exits(4).says(&["consistency level TWO"]);
+    let outcome = compare(&sandbox, SMALL).run().exits(4).says(&["`consistency` needs 2 replicas"]);
     assert_nothing_is_left(&sandbox, &outcome);
 }
 

@@ -5,7 +5,8 @@ use crate::compare::judge::Spread;
 fn sound(strategy: &'static str, p99: f64, rate: u64) -> Figures {
     let verdict = Verdict { delay_ms: Some(Spread { p50: 1.0, p99, worst: p99 }), ..Verdict::default() };
     let work = Work::new(rate, 1.0, 10);
-    Figures { strategy, load: work, backlog: work, verdict, ..Figures::default() }
+    let needs = Needed { guards_order: true, ..Needed::default() };
+    Figures { strategy, needs, load: work, backlog: work, verdict, ..Figures::default() }
 }
 
 fn with(mut figures: Figures, edit: fn(&mut Figures)) -> Figures {
@@ -22,6 +23,12 @@ fn choice(a: Figures, b: Figures) -> Option<&'static str> {
     let chosen = report(&[a.clone(), b.clone()]).recommendation.strategy;
     assert_eq!(chosen, report(&[b, a]).recommendation.strategy);
     chosen
+}
+
+#[test]
+fn being_right_by_luck_earns_no_recommendation() {
+    let lucky = with(sound("a", 1.0, 9000), |figures| figures.needs.guards_order = false);
+    assert_eq!(choice(lucky, sound("b", 9000.0, 1)), Some("b"));
 }
 
 #[test]
