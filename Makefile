@@ -9,7 +9,7 @@ help:
 	@echo 'make test-full  run the big tests'
 	@echo 'make bench      measure a load and a stream'
 	@echo 'make compare    measure the strategies against each other; ARGS holds any flags'
-	@echo 'make lint       run rustfmt, Clippy and ShellCheck'
+	@echo 'make lint       run rustfmt, Clippy, ShellCheck, Ruff and mypy'
 	@echo 'make down       stop the servers and delete their data'
 
 prerequisites:
@@ -49,7 +49,7 @@ lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --test full -- -D warnings
-	shellcheck --external-sources .ci/run scripts/require scripts/servers scripts/lib/*.sh
+	shellcheck --external-sources .ci/run scripts/require scripts/servers scripts/tools scripts/lib/*.sh
 
 # An interrupted test may have left its private servers at the next offsets.
 down:
