@@ -1,6 +1,6 @@
-//! RFC 3339 and its everyday variants: all that can be read with no `format` and no guess.
+//! RFC 3339, its everyday variants and dates with a month's name: all that can be read with no `format` and no guess.
 
-use chrono::{NaiveDate, NaiveTime};
+use chrono::{Datelike, Month, NaiveDate, NaiveTime, Weekday};
 
 use super::Moment;
 use crate::model::numeral::{split_digits, split_sign};
@@ -10,11 +10,14 @@ pub const UTC_NAMES: [&str; 3] = ["Z", "UTC", "GMT"];
 /// A day, perhaps with a time, perhaps with a zone.
 pub fn moment(text: &str) -> Option<Moment> {
     let mut rest = Rest(text);
-    let date = rest.date()?;
+    let date = rest.date().or_else(|| {
+        rest = Rest(text);
+        rest.named_date()
+    })?;
     if rest.0.is_empty() {
         return Some(Moment::Day(date.to_epoch_days()));
     }
-    rest.one_of(b"Tt ")?;
+    rest.one_of(b"Tt ,")?;
     rest.0 = rest.0.trim_ascii_start();
     let wall = date.and_time(rest.clock()?);
     let offset = if rest.0.is_empty() { None } else { Some(zone(rest.0.trim_ascii_start())?) };
@@ -66,7 +69,7 @@ pub fn time(hour: u32, minute: u32, second: u32, nanos: u32) -> Option<NaiveTime
 /// The text that is still to be read.
 struct Rest<'a>(&'a str);
 
-impl Rest<'_> {
+impl<'a> Rest<'a> {
     fn one_of(&mut self, marks: &[u8]) -> Option<u8> {
         let mark = self.0.bytes().next().filter(|byte| marks.iter().any(|mark| mark == byte))?;
         self.0 = &self.0[1..];
@@ -87,14 +90,52 @@ impl Rest<'_> {
         let most_digits = if unsigned.len() < self.0.len() { 6 } else { 4 };
         self.0 = unsigned;
         let year = self.number(4, most_digits)? as i32;
-        let separator = self.one_of(b"-/")?;
+        let separator = self.one_of(b"-/.")?;
         let month = self.number(1, 2)?;
         self.one_of(&[separator])?;
         NaiveDate::from_ymd_opt(if negative { -year } else { year }, month, self.number(1, 2)?)
     }
 
+    /// `1 March 2024`, `01-Mar-2024`, `Mar 1st, 2024` or `2024-Mar-01`, perhaps after the day of the week.
+    fn named_date(&mut self) -> Option<NaiveDate> {
+        let weekday = Rest(self.0).word().parse::<Weekday>().ok();
+        if weekday.is_some() {
+            self.word();
+        }
+        let (mut year, mut month, mut day) = (None, None, None);
+        for _ in 0..3 {
+            self.gap();
+            match split_digits(self.0).0.len() {
+                0 => month = Some(self.month()?),
+                4 => year = self.number(4, 4),
+                1 | 2 => {
+                    day = self.number(1, 2);
+                    self.0 = ["st", "nd", "rd", "th"].iter().find_map(|end| self.0.strip_prefix(end)).unwrap_or(self.0);
+                }
+                _ => return None,
+            }
+        }
+        let date = NaiveDate::from_ymd_opt(year? as i32, month?.number_from_month(), day?)?;
+        weekday.is_none_or(|weekday| weekday == date.weekday()).then_some(date)
+    }
+
+    fn month(&mut self) -> Option<Month> {
+        let word = self.word();
+        if word.eq_ignore_ascii_case("Sept") { Some(Month::September) } else { word.parse().ok() }
+    }
+
+    fn word(&mut self) -> &'a str {
+        let word;
+        (word, self.0) = self.0.split_at(self.0.bytes().take_while(u8::is_ascii_alphabetic).count());
+        word
+    }
+
+    fn gap(&mut self) {
+        self.0 = self.0.trim_start_matches([' ', ',', '.', '-', '/']);
+    }
+
     fn clock(&mut self) -> Option<NaiveTime> {
-        let hour = self.number(1, 2)?;
+        let mut hour = self.number(1, 2)?;
         self.one_of(b":")?;
         let minute = self.number(2, 2)?;
         let (mut second, mut nanos) = (0, 0);
@@ -103,6 +144,12 @@ impl Rest<'_> {
             if self.one_of(b".,").is_some() {
                 (nanos, self.0) = fraction(self.0)?;
             }
+        }
+        let mut after = Rest(self.0.trim_start());
+        let word = after.word();
+        if let Some(half) = ["AM", "PM"].iter().position(|half| word.eq_ignore_ascii_case(half)) {
+            hour = (1..=12).contains(&hour).then_some(hour % 12 + 12 * half as u32)?;
+            self.0 = after.0;
         }
         time(hour, minute, second, nanos)
     }

@@ -37,6 +37,12 @@ fn everyday_spellings_need_no_setting() {
         "2024-03-01T04:30:00,0-05:30",
         "2024-03-01 10:09:21+00:09:21",
         "2024/3/1 10:00:00 UTC",
+        "2024.03.01 10:00 am Z",
+        "2024-03-01 12:00:00 AM -10:00",
+        "2024-03-01 12:00PM +02",
+        "Fri, 01 Mar 2024 10:00:00 GMT",
+        "01-MAR-2024 10:00Z",
+        "March 1st, 2024, 1:00\u{202f}PM +03:00",
         "2024-03-01T10:00:00.000000999999Z",
     ] {
         assert_eq!(plain(text), Ok(T1), "{text}");
@@ -72,7 +78,10 @@ fn nothing_is_guessed() {
         ("13.3.24", "day or its month first"),
         ("2024-02-30T10:00:00Z", "not a date"),
         ("2024-03-01 10:00:00 CET", "not a date"),
-        ("2024-03-01 10:00:00 PM", "`format`"),
+        ("2024-03-01 13:00:00 PM", "`format`"),
+        ("01-Mar-24 10:00Z", "`format`"),
+        ("Mon, 1 Mar 2024 10:00:00 GMT", "not a date"),
+        ("1 März 2024 10:00Z", "`format`"),
     ] {
         assert_names(plain(text), part);
     }
