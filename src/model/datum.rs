@@ -4,13 +4,17 @@ use std::borrow::Cow;
 
 use serde_json::value::RawValue;
 
+use super::Notation;
+
 /// One field of a file row or a message. An absent field has no `Datum`.
 #[derive(Debug, Clone)]
 pub enum Datum<'a> {
     Null,
     Bool(bool),
-    /// A JSON string, or any CSV field that is not null.
+    /// A JSON string, or other text that is spelled as one.
     Text(Cow<'a, str>),
+    /// A CSV field that is not null.
+    Field(&'a str, Notation),
     /// A JSON number, digit for digit, so that a decimal never passes through a float.
     Number(&'a str),
     /// A JSON array or object, taken apart only if a column wants it.
@@ -38,7 +42,7 @@ impl<'a> Datum<'a> {
             Self::Null => None,
             Self::Bool(value) => Some(if *value { "true" } else { "false" }),
             Self::Text(text) => Some(text),
-            Self::Number(digits) => Some(digits),
+            Self::Field(text, _) | Self::Number(text) => Some(text),
             Self::Json(raw) => Some(raw.get()),
         }
     }

@@ -19,6 +19,8 @@ pub use key::JsonRow;
 pub use outcome::{Cause, Counts, Outcome, Reject};
 pub use record::{Cell, Cells, Channel, Record};
 pub use shape::{Column, ColumnKind, Layout, OwnColumns, TableName, TableShape, quoted};
-pub use spelling::{Encoding, NullElements, OnInvalid, TimeSpelling, Unit, ValueOptions};
+pub use spelling::{
+    DecimalMark, Dialect, Encoding, Marks, Notation, NullElements, OnInvalid, TimeSpelling, Unit, ValueOptions,
+};
 pub use stored::{StoredCell, StoredRow};
 pub use version::{MICROS_PER_SECOND, Precision, Ticks, Version, now, show_date};

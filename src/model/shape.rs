@@ -112,6 +112,8 @@ pub struct Layout {
     pub name: TableName,
     /// The partition key, then the clustering columns, then the other mapped columns.
     pub columns: Vec<Column>,
+    /// Every column of the table, mapped or not, in the order of [`TableShape::columns`].
+    pub all_columns: Vec<Column>,
     /// How many of the columns make the partition key.
     pub partition_len: usize,
     /// How many of the columns make a record's key.
@@ -123,7 +125,7 @@ impl Layout {
     pub fn new(name: TableName, columns: Vec<Column>, own: OwnColumns) -> Self {
         let partition_len = columns.iter().filter(|column| column.kind == ColumnKind::Partition).count();
         let key_len = columns.iter().filter(|column| column.is_key()).count();
-        Self { name, columns, partition_len, key_len, own }
+        Self { name, all_columns: columns.clone(), columns, partition_len, key_len, own }
     }
 
     pub fn key(&self) -> &[Column] {

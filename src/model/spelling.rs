@@ -24,6 +24,46 @@ pub struct TimeSpelling {
     pub timezone: Option<Tz>,
 }
 
+/// The program whose kind of CSV a file is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Dialect {
+    #[default]
+    Standard,
+    Postgres,
+    Dsbulk,
+    Cqlsh,
+}
+
+/// What stands before a number's fraction.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+pub enum DecimalMark {
+    #[serde(rename = ".")]
+    Point,
+    #[serde(rename = ",")]
+    Comma,
+}
+
+/// How a number's marks are read.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Marks {
+    /// As a program writes them: a point, and no grouping.
+    #[default]
+    Plain,
+    /// Plain, or in a way that only one decimal mark makes sense of, such as `1.234,5`.
+    Evident,
+    /// The same, in a kind of file in which `1.234` often means 1234.
+    Doubtful,
+    Stated(DecimalMark),
+}
+
+/// How a CSV file spells its values.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Notation {
+    pub dialect: Dialect,
+    pub marks: Marks,
+}
+
 /// How text spells bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]

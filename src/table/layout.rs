@@ -44,7 +44,7 @@ pub fn bind(
     for column in &columns {
         check_mapped(column, strategy, others)?;
     }
-    Ok(Layout::new(shape.name.clone(), columns, own))
+    Ok(Layout { all_columns: shape.columns.clone(), ..Layout::new(shape.name.clone(), columns, own) })
 }
 
 fn check_setting(shape: &TableShape, name: &str, setting: &ColumnSetting) -> Result<()> {

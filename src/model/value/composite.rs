@@ -205,7 +205,9 @@ fn parse<'a, T: Deserialize<'a>>(text: &'a str, shape: &str, ty: &CqlType) -> Re
     serde_json::from_str(text).map_err(|error| {
         // The other kind of error quotes the whole value.
         let detail = if error.is_data() { String::new() } else { format!(" ({error} of the value)") };
-        format!("{} is not the JSON {shape} that {ty} needs{detail}", excerpt(text))
+        let is_literal = text.starts_with('(') || text.contains('\'') || (shape == "array" && text.starts_with('{'));
+        let hint = if is_literal { "; for CSV from PostgreSQL or cqlsh, set `dialect`" } else { "" };
+        format!("{} is not the JSON {shape} that {ty} needs{detail}{hint}", excerpt(text))
     })
 }
 

@@ -12,6 +12,8 @@
 mod composite;
 mod duration;
 mod json;
+mod literal;
+mod notation;
 mod number;
 mod order;
 mod scalar;
@@ -22,7 +24,7 @@ mod wire;
 pub use json::to_json;
 pub use order::{order, same};
 
-use super::{CqlType, Datum, OnInvalid, ValueOptions};
+use super::{CqlType, Datum, Dialect, Encoding, Notation, OnInvalid, ValueOptions};
 
 /// How many collections, tuples, user types and vectors may lie one inside the other.
 const MAX_NESTING: usize = 64;
@@ -35,7 +37,8 @@ const MAX_MEBIBYTES: usize = 64;
 /// After a null or an error `out` is as it was. An error gives the cause and the remedy, but not the field.
 pub fn encode(datum: &Datum, ty: &CqlType, options: &ValueOptions, out: &mut Vec<u8>) -> Result<bool, String> {
     let start = out.len();
-    Encoder { options, start, depth: 0 }.value(datum, ty, out).or_else(|fault| {
+    let notation = if let Datum::Field(_, notation) = datum { *notation } else { Notation::default() };
+    Encoder { options, notation, start, depth: 0 }.value(datum, ty, out).or_else(|fault| {
         out.truncate(start);
         if options.on_invalid == OnInvalid::Null { Ok(false) } else { Err(fault) }
     })
@@ -68,6 +71,7 @@ pub fn excerpt(text: &str) -> String {
 #[derive(Clone, Copy)]
 struct Encoder<'a> {
     options: &'a ValueOptions,
+    notation: Notation,
     start: usize,
     depth: usize,
 }
@@ -83,20 +87,44 @@ impl Encoder<'_> {
             return Ok(false);
         }
         if !wire::has_parts(ty) {
-            let quoted = matches!(datum, Datum::Text(_));
-            scalar::encode(text, quoted, ty, self.options, out)
-                .map_err(|fault| format!("{} {fault}", excerpt(text)))?;
+            let quoted = matches!(datum, Datum::Text(_) | Datum::Field(..));
+            self.scalar(text, quoted, ty, out).map_err(|fault| format!("{} {fault}", excerpt(text)))?;
         } else if self.depth == MAX_NESTING {
             return Err(format!("the value is nested more than {MAX_NESTING} deep, which is the limit"));
-        } else if text == "null" {
+        } else if text == "null" || (text == "NULL" && self.notation.dialect == Dialect::Dsbulk) {
             return Ok(false);
         } else {
-            Self { depth: self.depth + 1, ..self }.composite(text, ty, out)?;
+            // Among parts a comma is a separator, so numbers have a point.
+            let notation = Notation { dialect: self.notation.dialect, ..Notation::default() };
+            let json = literal::respell(text, ty, notation.dialect)?;
+            Self { notation, depth: self.depth + 1, ..self }.composite(json.as_deref().unwrap_or(text), ty, out)?;
         }
         Ok(true)
     }
 
+    fn scalar(self, text: &str, quoted: bool, ty: &CqlType, out: &mut Vec<u8>) -> Result<(), String> {
+        if matches!(ty, CqlType::Blob) {
+            return scalar::blob(text, self.blob_encoding(), out);
+        }
+        let start = out.len();
+        scalar::encode(&notation::respell(text, ty, self.notation)?, quoted, ty, self.options, out).or_else(|fault| {
+            let plain = notation::evident_number(text, ty, self.notation.marks);
+            let plain = plain.filter(|plain| plain != text && self.options.encoding.is_none()).ok_or(fault)?;
+            out.truncate(start);
+            scalar::encode(&plain, quoted, ty, self.options, out)
+        })
+    }
+
+    fn blob_encoding(self) -> Option<Encoding> {
+        self.options.encoding.or((self.notation.dialect == Dialect::Dsbulk).then_some(Encoding::Base64))
+    }
+
     fn has_empty_spelling(self, ty: &CqlType) -> bool {
-        matches!(ty, CqlType::Text | CqlType::Ascii) || (matches!(ty, CqlType::Blob) && self.options.encoding.is_some())
+        match ty {
+            CqlType::Text | CqlType::Ascii => true,
+            CqlType::Blob => self.blob_encoding().is_some(),
+            CqlType::Duration => self.notation.dialect == Dialect::Dsbulk,
+            _ => false,
+        }
     }
 }

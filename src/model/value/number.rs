@@ -4,9 +4,10 @@ use std::str::FromStr;
 
 use super::wire;
 use crate::model::CqlType;
-use crate::model::numeral::{MAX_DIGITS, Numeral, Unreadable};
+use crate::model::numeral::{MAX_DIGITS, Numeral, Unreadable, split_digits, split_sign};
 
 const NOT_A_NUMBER: &str = "is not a number; write digits with no grouping, and a point before any fraction";
+const MARK_HINT: &str = ", or set `decimal-mark` for a CSV file";
 
 pub fn integer<T: FromStr + TryFrom<i128>>(text: &str, ty: &CqlType) -> Result<T, String> {
     text.parse().or_else(|_| {
@@ -20,7 +21,7 @@ pub fn integer<T: FromStr + TryFrom<i128>>(text: &str, ty: &CqlType) -> Result<T
 
 /// The nearest float. Every NaN becomes `nan`, so that equal values have equal bytes.
 pub fn float<T: FromStr + Into<f64> + Copy>(text: &str, ty: &CqlType, nan: T) -> Result<T, String> {
-    let value: T = text.parse().map_err(|_| NOT_A_NUMBER)?;
+    let value: T = text.parse().map_err(|_| with_mark_hint(NOT_A_NUMBER, text))?;
     if value.into().is_infinite() && text.bytes().any(|byte| byte.is_ascii_digit()) {
         return Err(format!("is too large for {ty}; use a decimal column"));
     }
@@ -40,6 +41,7 @@ pub fn varint(text: &str, out: &mut Vec<u8>) -> Result<(), String> {
 /// A decimal with the digits and the scale that it was written with.
 pub fn decimal(text: &str, out: &mut Vec<u8>) -> Result<(), String> {
     let numeral = Numeral::parse(text).map_err(|fault| match fault {
+        Unreadable::NotANumber if is_grouped(text) => with_mark_hint(NOT_A_NUMBER, text),
         Unreadable::NotANumber => format!("{NOT_A_NUMBER}, or set `scale` and `encoding` if it is a decimal as bytes"),
         Unreadable::TooLong => too_long(),
     })?;
@@ -81,20 +83,32 @@ pub fn tidy_bytes(out: &mut Vec<u8>, start: usize) -> Result<(), String> {
 
 fn whole(text: &str) -> Result<Numeral<'_>, String> {
     match Numeral::parse(text) {
-        Ok(_) if may_be_thousands(text) => {
-            Err("may have a point between thousands; write digits with no grouping".into())
+        Ok(_) if may_have_thousands(text) => {
+            Err(format!("may have a point between thousands; write a whole number with no grouping{MARK_HINT}"))
         }
         Ok(numeral) if numeral.is_whole() => Ok(numeral),
         Ok(_) => Err("is not a whole number; use a decimal or double column to keep its fraction".into()),
-        Err(Unreadable::NotANumber) => Err("is not a whole number; write digits with no grouping".into()),
+        Err(Unreadable::NotANumber) => {
+            Err(with_mark_hint("is not a whole number; write digits with no grouping", text))
+        }
         Err(Unreadable::TooLong) => Err(too_long()),
     }
 }
 
 /// `45.000` is 45 to some and 45,000 to others.
-fn may_be_thousands(text: &str) -> bool {
-    let lead = text.trim_start_matches(['+', '-']).strip_suffix(".000");
-    lead.is_some_and(|lead| (1..=3).contains(&lead.len()) && !lead.starts_with('0'))
+pub fn may_have_thousands(text: &str) -> bool {
+    let (lead, rest) = split_digits(split_sign(text).1);
+    let group = rest.strip_prefix('.').map(split_digits);
+    matches!(group, Some((digits, "")) if digits.len() == 3) && (1..=3).contains(&lead.len()) && !lead.starts_with('0')
+}
+
+/// Whether text that is no number could be one with a decimal comma, or with marks between its thousands.
+fn is_grouped(text: &str) -> bool {
+    text.contains(|c: char| c.is_ascii_digit()) && !text.contains(|c: char| c.is_alphabetic() && !"eE".contains(c))
+}
+
+fn with_mark_hint(fault: &str, text: &str) -> String {
+    [fault, if is_grouped(text) { MARK_HINT } else { "" }].concat()
 }
 
 fn push_small(value: i128, out: &mut Vec<u8>) {

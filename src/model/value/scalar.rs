@@ -25,7 +25,6 @@ pub fn encode(text: &str, quoted: bool, ty: &CqlType, options: &ValueOptions, ou
         CqlType::Float => out.extend(number::float(text, ty, f32::NAN)?.to_be_bytes()),
         CqlType::Double => out.extend(number::float(text, ty, f64::NAN)?.to_be_bytes()),
         CqlType::Boolean => out.push(boolean(text)?.into()),
-        CqlType::Blob => blob(text, options.encoding, out)?,
         CqlType::Uuid | CqlType::TimeUuid => out.extend(uuid(text, ty)?.as_bytes()),
         CqlType::Inet => inet(text, out)?,
         CqlType::Timestamp => out.extend(time::timestamp(text, &options.time)?.to_be_bytes()),
@@ -68,7 +67,7 @@ fn inet(text: &str, out: &mut Vec<u8>) -> Result<(), String> {
     Ok(())
 }
 
-fn blob(text: &str, encoding: Option<Encoding>, out: &mut Vec<u8>) -> Result<(), String> {
+pub fn blob(text: &str, encoding: Option<Encoding>, out: &mut Vec<u8>) -> Result<(), String> {
     let marked_hex = ["0x", "0X", "\\x"].iter().find_map(|mark| text.strip_prefix(mark));
     let digits = match (encoding, marked_hex) {
         (Some(Encoding::Base64), _) => {

@@ -3,7 +3,7 @@ use chrono_tz::Tz;
 use super::{address, encoded, from_json, list, map, set, vector};
 use crate::model::CqlType::{self, *};
 use crate::model::value::{Encoder, MAX_MEBIBYTES, cell_count, excerpt, same, to_json};
-use crate::model::{Datum, Encoding, NullElements, OnInvalid, TimeSpelling, Unit, ValueOptions};
+use crate::model::{Datum, Encoding, Notation, NullElements, OnInvalid, TimeSpelling, Unit, ValueOptions};
 
 /// A CSV cell, the column that it goes to, and how the stored value is printed, or a part of the refusal.
 type Example<'a> = (&'a str, CqlType, Result<&'a str, &'a str>);
@@ -207,7 +207,7 @@ fn nesting_has_a_limit() {
 #[test]
 fn short_text_cannot_grow_without_limit() {
     let mut out = vec![0; (MAX_MEBIBYTES << 20) - 10_000];
-    let encoder = Encoder { options: &ValueOptions::default(), start: 0, depth: 0 };
+    let encoder = Encoder { options: &ValueOptions::default(), notation: Notation::default(), start: 0, depth: 0 };
     let fault = encoder.value(&Datum::Text("[1e9999, 1e9999, 1e9999, 1]".into()), &list(VarInt), &mut out).unwrap_err();
     assert!(fault.starts_with("element 4: the value grows past 64 MiB"), "{fault}");
 }

@@ -1,5 +1,6 @@
 mod cassandra;
 mod examples;
+mod notations;
 mod properties;
 mod samples;
 

@@ -1,0 +1,109 @@
+//! Values without parts that a CSV file spells in its own way, respelled as every other source has them.
+
+use std::borrow::Cow;
+
+use itertools::Itertools;
+
+use super::literal::cqlsh_text;
+use super::number::may_have_thousands;
+use crate::model::numeral::{split_digits, split_sign};
+use crate::model::{CqlType, DecimalMark, Dialect, Marks, Notation};
+
+/// Besides the mark that is not the decimal one: spaces of three widths, and the Swiss apostrophes.
+const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+
+/// An error ends a sentence that starts with the value.
+#[inline]
+pub fn respell<'a>(text: &'a str, ty: &CqlType, notation: Notation) -> Result<Cow<'a, str>, String> {
+    Ok(match (ty, notation.dialect, notation.marks) {
+        (CqlType::Text | CqlType::Ascii, Dialect::Cqlsh, _) if text.contains('\\') => {
+            cqlsh_text(text).ok_or("has a backslash that cqlsh would not write; check `dialect`")?.into()
+        }
+        (CqlType::Timestamp, Dialect::Cqlsh, _) => with_full_year(text),
+        (CqlType::Duration, Dialect::Postgres, _) => interval(text).map_or(text.into(), Cow::Owned),
+        (CqlType::Duration, Dialect::Dsbulk, _) if text.is_empty() => "0s".into(),
+        (_, _, Marks::Plain) => text.into(),
+        (CqlType::BigInt | CqlType::VarInt, Dialect::Standard, _) if looks_shortened(text) => {
+            return Err("is how a spreadsheet shortens a long number, and digits may be lost; \
+                        format the column as text, and export it again"
+                .into());
+        }
+        (_, _, Marks::Stated(mark)) if is_number(ty) => number(text, mark)
+            .ok_or("does not have its marks where `decimal-mark` puts them; check that setting")?
+            .into(),
+        (_, _, Marks::Doubtful) if is_number(ty) && may_have_thousands(text) => {
+            return Err("may have a point between thousands, as files with semicolons often do; \
+                        set `decimal-mark` to \".\" or \",\""
+                .into());
+        }
+        _ => text.into(),
+    })
+}
+
+/// The plain form of a number that is not plain, if the decimal mark makes no difference or only one fits.
+pub fn evident_number(text: &str, ty: &CqlType, marks: Marks) -> Option<String> {
+    let is_open = is_number(ty) && matches!(marks, Marks::Evident | Marks::Doubtful);
+    let readings = [DecimalMark::Point, DecimalMark::Comma].into_iter().filter(|_| is_open);
+    readings.filter_map(|mark| number(text, mark)).all_equal_value().ok()
+}
+
+fn is_number(ty: &CqlType) -> bool {
+    use CqlType::*;
+    matches!(ty, TinyInt | SmallInt | Int | BigInt | VarInt | Decimal | Float | Double)
+}
+
+/// From twelve digits on, a spreadsheet saves 123456789012 as `1.23457E+11`.
+fn looks_shortened(text: &str) -> bool {
+    matches!(text.as_bytes(), [.., b'E', b'+', b'1'..=b'9', b'0'..=b'9'])
+}
+
+/// The plain form of a number with this decimal mark, whose digits may be grouped in threes.
+fn number(text: &str, mark: DecimalMark) -> Option<String> {
+    let (point, grouping) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
+    let is_grouping = |c: char| c == grouping || GROUP_MARKS.contains(&c);
+    let (whole, fraction) = text.split_once(point).map_or((text, None), |(whole, rest)| (whole, Some(rest)));
+    let mut groups = split_sign(whole).1.split(is_grouping);
+    let in_thousands = groups.next().is_some_and(|lead| (1..=3).contains(&lead.len()) && !lead.starts_with('0'))
+        && groups.all(|group| group.len() == 3 && split_digits(group).1.is_empty())
+        && whole.matches(is_grouping).all_equal();
+    let has_stray_mark = fraction.is_some_and(|digits| digits.contains(is_grouping) || digits.contains(point));
+    if (whole.contains(is_grouping) && !in_thousands) || has_stray_mark {
+        return None;
+    }
+    let mut plain = whole.replace(is_grouping, "");
+    plain.extend(fraction.into_iter().flat_map(|digits| [".", digits]));
+    // The exponent leaves the value alone, and shows that this point is not between thousands.
+    Some(if may_have_thousands(&plain) { plain + "e0" } else { plain })
+}
+
+/// cqlsh writes the year 1 with one digit: `1-01-01 00:00:00.000+0000`.
+fn with_full_year(text: &str) -> Cow<'_, str> {
+    const AFTER_YEAR: &str = "-00-00 00:00:00.000+0000";
+    let (year, rest) = split_digits(text);
+    let shape = rest.chars().map(|c| if c.is_ascii_digit() { '0' } else { c });
+    let is_short = (1..4).contains(&year.len()) && shape.eq(AFTER_YEAR.chars());
+    if is_short { format!("{year:0>4}{rest}").into() } else { text.into() }
+}
+
+/// PostgreSQL's `1 year 2 mons 3 days 04:05:06.5`, as `1y2mo3d04h05m06.5s`. A duration has one sign for all parts.
+fn interval(text: &str) -> Option<String> {
+    let (mut words, mut sign, mut terms) = (text.split(' '), None, String::new());
+    while let Some(word) = words.next() {
+        let (negative, amount) = split_sign(word);
+        if *sign.get_or_insert(negative) != negative {
+            return None;
+        }
+        if let [hours, minutes, seconds] = amount.split(':').collect::<Vec<_>>()[..] {
+            terms.extend([hours, "h", minutes, "m", seconds, "s"]);
+            continue;
+        }
+        let unit = match words.next()?.trim_end_matches('s') {
+            "year" => "y",
+            "mon" => "mo",
+            "day" => "d",
+            _ => return None,
+        };
+        terms.extend([amount, unit]);
+    }
+    Some(if sign? { format!("-{terms}") } else { terms })
+}
