@@ -3,6 +3,7 @@
 mod column;
 mod servers;
 mod table;
+mod text;
 mod values;
 
 use std::path::Path;
@@ -15,6 +16,7 @@ pub use servers::{CassandraSettings, Consistency, KafkaSettings, SerialConsisten
 pub use table::{
     Absent, BatchSettings, DateField, FileFormat, MessageFormat, Nulls, OnNull, StreamSettings, TableSettings, Ttl,
 };
+pub use text::HeaderSetting;
 
 use crate::error::{Error, Result, suggest};
 use crate::model::TableName;
@@ -135,6 +137,10 @@ mod tests {
             ("[tables.'a.b'.stream]\ntopic = 't'\ndead-letter-topic = 't'", "dead-letter-topic"),
             ("[tables.'a.b'.stream]\ntopic = 't'\ndead-letter-topic = 'a b'", "topic's name"),
             ("[tables.'a.b'.batch]\ndelimiter = '\"'", "delimiter"),
+            ("[tables.'a.b'.batch]\ndelimiter = '\\t'", "double quotes"),
+            ("[tables.'a.b'.batch]\nencoding = 'ansi'", "windows-1252"),
+            ("[tables.'a.b'.batch]\nheader = false", "list them"),
+            ("[tables.'a.b'.batch]\nheader = []", "names of a file's fields"),
             ("[tables.person]", "KEYSPACE.TABLE"),
             ("[tables.'a.b']\n[tables.'A.B']", "twice"),
         ] {

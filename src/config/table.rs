@@ -7,8 +7,9 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::Value;
 
+use super::text::{self, HeaderSetting};
 use super::{ColumnSetting, values};
-use crate::model::{Channel, MICROS_PER_SECOND, Precision, Ticks, TimeSpelling, Unit};
+use crate::model::{Channel, DecimalMark, Dialect, MICROS_PER_SECOND, Precision, Ticks, TimeSpelling, Unit};
 
 /// The window is held in memory for each partition, and read again on every assignment.
 const WIDEST_TIE_WINDOW: u32 = 10_000_000;
@@ -101,13 +102,6 @@ pub enum FileFormat {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Dialect {
-    #[default]
-    Standard,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
 pub enum MessageFormat {
     #[default]
     Json,
@@ -120,7 +114,12 @@ pub struct BatchSettings {
     /// For standard input, and for files whose name does not tell.
     pub format: Option<FileFormat>,
     pub dialect: Dialect,
-    pub delimiter: Option<char>,
+    #[serde(deserialize_with = "text::delimiter")]
+    pub delimiter: Option<String>,
+    pub header: Option<HeaderSetting>,
+    #[serde(deserialize_with = "text::encoding")]
+    pub encoding: Option<&'static encoding_rs::Encoding>,
+    pub decimal_mark: Option<DecimalMark>,
     modified: Option<DateField>,
     #[serde(deserialize_with = "values::timezone")]
     timezone: Option<Tz>,
@@ -254,8 +253,12 @@ impl TableSettings {
         if !(Duration::from_secs(2)..=Duration::from_secs(600)).contains(&self.lease) {
             return Err("lease must be from 2s to 10m".into());
         }
-        if self.batch.delimiter.is_some_and(|c| !c.is_ascii() || matches!(c, '"' | '\r' | '\n')) {
-            return Err("the delimiter must be one ASCII character, and not a quote or a line break".into());
+        // Cassandra sorts a table's columns by name, and only its own tools write them so.
+        let in_table_order = matches!(self.batch.dialect, Dialect::Dsbulk | Dialect::Cqlsh);
+        if self.batch.header == Some(HeaderSetting::Absent) && !in_table_order {
+            return Err("header = false does not say which field is which; \
+                        list them in the file's order, as in header = [\"id\", \"name\"]"
+                .into());
         }
         if self.stream.as_ref().is_some_and(|stream| stream.dead_letter_topic() == stream.topic) {
             return Err("the dead-letter-topic is the topic itself; give it another name".into());

@@ -12,6 +12,7 @@ use crate::model::Record;
 #[derive(Debug)]
 pub enum Syntax {
     Csv(Header),
+    /// Each row is a JSON object: a line, or an element of an array.
     JsonLines,
 }
 

@@ -78,7 +78,7 @@ impl DateRules {
             }
             Expiry::At(field) => match &slots[field.slot] {
                 None | Some(Datum::Null) => return Ok(None),
-                Some(Datum::Text(text)) if text.trim().is_empty() => return Ok(None),
+                Some(datum) if datum.as_text().is_some_and(|text| text.trim().is_empty()) => return Ok(None),
                 // A wrong unit would put the expiry in 1970, and so turn the record into a delete.
                 Some(datum) => time::data_instant(datum, &field.spelling)
                     .and_then(|expires| self.not_too_old(expires))

@@ -11,6 +11,7 @@ use walkdir::WalkDir;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::text::Cutter;
+use super::unpack::Compression;
 use super::{Chunk, Mapping};
 use crate::config::{BatchSettings, FileFormat};
 use crate::error::{Error, Result};
@@ -29,7 +30,6 @@ struct Input {
 #[derive(Debug)]
 pub struct Inputs {
     files: Vec<Input>,
-    delimiter: Option<u8>,
 }
 
 impl Inputs {
@@ -50,7 +50,7 @@ impl Inputs {
                 }
             }
         }
-        Ok(Self { files, delimiter: settings.delimiter.and_then(|delimiter| u8::try_from(delimiter).ok()) })
+        Ok(Self { files })
     }
 
     /// The size of all the files, unless one is a pipe.
@@ -65,7 +65,7 @@ impl Inputs {
         chunk_bytes: usize,
         each: &mut dyn FnMut(Chunk) -> Result<()>,
     ) -> Result<u128> {
-        let mut cutter = Cutter { mapping, delimiter: self.delimiter, chunk_bytes, each, rows: 0, digest: Xxh3::new() };
+        let mut cutter = Cutter { mapping, chunk_bytes, each, rows: 0, digest: Xxh3::new() };
         for Input { path, format, .. } in &self.files {
             match path {
                 None => cutter.cut("standard input", *format, &mut std::io::stdin().lock())?,
@@ -85,8 +85,8 @@ impl Input {
         let (format, size) = (format_of(&path).or(settings.format), metadata.is_file().then_some(metadata.len()));
         if format.is_none() && size.is_some() {
             return Err(Error::Usage(format!(
-                "the name of {} does not tell its format (.csv, .tsv, .jsonl, .ndjson or .json); leave it out, \
-                 unpack it if it is compressed, or set `format` in the table's batch section",
+                "the name of {} does not tell its format (.csv, .tsv, .jsonl, .ndjson or .json, perhaps before .gz or \
+                 .zst); leave it out, or set `format` in the table's batch section",
                 path.display()
             )));
         }
@@ -95,6 +95,7 @@ impl Input {
 }
 
 fn format_of(path: &Path) -> Option<FileFormat> {
+    let path = if Compression::of(path).is_some() { Path::new(path.file_stem()?) } else { path };
     match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
         "csv" => Some(FileFormat::Csv),
         "tsv" => Some(FileFormat::Tsv),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::csv::Style;
 use super::dates::{DateRules, Expiry, TimeField};
 use super::key::{check_key, check_size};
 use super::notices::Notices;
@@ -60,6 +61,9 @@ pub struct Mapping {
     absent: Option<Cell<'static>>,
     pub(super) projection: Projection,
     pub(super) notices: Notices,
+    pub(super) csv: Style,
+    /// What text files are declared to be in.
+    pub(super) encoding: Option<&'static encoding_rs::Encoding>,
 }
 
 impl Mapping {
@@ -129,6 +133,8 @@ impl Mapping {
         Ok(Self {
             notices: Notices::new(layout.name.clone(), expected),
             projection: Projection::new(wanted),
+            csv: Style::new(settings, &layout),
+            encoding: settings.batch.encoding,
             rules: DateRules::new(settings),
             null: if settings.nulls == Nulls::Keep { Cell::Unset } else { Cell::Null },
             absent: if settings.absent == Absent::Null {

@@ -3,6 +3,7 @@
 //! A format knows only its own syntax. It finds the fields that a [`Mapping`] wants and puts each in its slot;
 //! the mapping makes the record. Files are cut into [`Chunk`]s of whole rows on one thread and converted on many.
 
+mod array;
 mod chunk;
 mod csv;
 mod dates;
@@ -16,6 +17,7 @@ mod rows;
 #[cfg(test)]
 mod tests;
 mod text;
+mod unpack;
 
 pub use chunk::{Chunk, Origin, Row};
 pub use inputs::Inputs;

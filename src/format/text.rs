@@ -1,13 +1,17 @@
-//! Cuts a stream of CSV or JSON Lines into chunks, in bounded memory.
+//! Cuts a stream of CSV or JSON into chunks, in bounded memory.
 
 use std::io::Read;
 use std::sync::Arc;
 
+use encoding_rs::Encoding;
+use memchr::memmem;
 use xxhash_rust::xxh3::Xxh3;
 
+use super::array::Expect;
 use super::chunk::{Chunk, OpenFile, Syntax};
 use super::csv::{Header, find_header};
-use super::rows::{Unfinished, is_blank, measure};
+use super::rows::{Grammar, Unfinished, is_blank, measure};
+use super::unpack::{Meter, unpack};
 use super::{BYTE_ORDER_MARK, LONGEST_RECORD, Mapping};
 use crate::config::FileFormat;
 use crate::error::{Error, Result};
@@ -17,27 +21,25 @@ use crate::model::{Cause, Reject};
 const BLOCK: usize = 1 << 20;
 
 /// The first bytes of files that are not UTF-8 text, and what to do about them.
-const NOT_TEXT: [(&[u8], &str); 7] = [
-    (b"\xff\xfe", WIDE_TEXT),
-    (b"\xfe\xff", WIDE_TEXT),
-    (b"\x1f\x8b", "the file is compressed with gzip; unpack it, or pipe it in: gzip -dc FILE | batch-loader ... -"),
-    (
-        b"\x28\xb5\x2f\xfd",
-        "the file is compressed with zstd; unpack it, or pipe it in: zstd -dc FILE | batch-loader ... -",
-    ),
+const NOT_TEXT: [(&[u8], &str); 5] = [
+    (b"\x1f\x8b", "the file is compressed with gzip; end its name in .gz, or pipe it through gzip -dc"),
+    (b"\x28\xb5\x2f\xfd", "the file is compressed with zstd; end its name in .zst, or pipe it through zstd -dc"),
     (b"PK\x03\x04", "the file is a zip archive or a workbook; unpack it, or save it as CSV UTF-8"),
     (b"PAR1\x15", "the file is Parquet; export it as CSV or JSON Lines"),
     (b"Obj\x01", "the file is Avro; export it as CSV or JSON Lines"),
 ];
 
-const WIDE_TEXT: &str = "the file is in UTF-16 or UTF-32; save it as UTF-8, or convert it with iconv";
+const WIDE_TEXT: &str = "the file is in UTF-32, or in UTF-16 with no byte-order mark; save it as UTF-8, or set `encoding` to \"utf-16le\" or \"utf-16be\"";
+
+const CUT_SHORT: &str =
+    "the file ends before its JSON is closed; check the brackets from here on, or copy the file again";
 
 /// A row or message as text.
 pub fn utf8(bytes: &[u8]) -> Result<&str, Reject> {
     str::from_utf8(bytes).map_err(|error| {
         let at = error.valid_up_to();
         let message =
-            format!("byte {} (0x{:02X}) is not UTF-8; change the source's encoding to UTF-8", at + 1, bytes[at]);
+            format!("byte {} (0x{:02X}) is not UTF-8; send UTF-8, or set a file's `encoding`", at + 1, bytes[at]);
         Reject::new(Cause::Syntax, message)
     })
 }
@@ -45,7 +47,6 @@ pub fn utf8(bytes: &[u8]) -> Result<&str, Reject> {
 /// One pass over all the files of a load.
 pub struct Cutter<'a> {
     pub mapping: &'a Arc<Mapping>,
-    pub delimiter: Option<u8>,
     pub chunk_bytes: usize,
     pub each: &'a mut dyn FnMut(Chunk) -> Result<()>,
     pub rows: u64,
@@ -55,7 +56,10 @@ pub struct Cutter<'a> {
 /// The part of a file that is in memory.
 struct Window<'a> {
     name: &'a str,
-    input: &'a mut dyn Read,
+    input: Box<dyn Read + 'a>,
+    meter: &'a Meter,
+    /// What the text was decoded from.
+    encoding: Option<&'static Encoding>,
     bytes: Vec<u8>,
     /// Nothing follows `bytes`.
     last: bool,
@@ -65,10 +69,19 @@ impl Window<'_> {
     fn extend(&mut self, more: usize, digest: &mut Xxh3) -> Result<()> {
         let start = self.bytes.len();
         self.bytes.reserve_exact(more);
-        let read = self.input.take(more as u64).read_to_end(&mut self.bytes);
-        self.last = read.map_err(|error| Error::Failed(format!("cannot read {}: {error}", self.name)))? < more;
+        let read = self.input.by_ref().take(more as u64).read_to_end(&mut self.bytes);
+        self.last = read.map_err(|error| self.meter.blame(self.name, &error))? < more;
         digest.update(&self.bytes[start..]);
         Ok(())
+    }
+
+    /// The decoder marks what it cannot read, and no such mark may reach the table.
+    fn check_decoded(&self, text: &[u8], line: u64) -> Result<()> {
+        let Some(encoding) = self.encoding else { return Ok(()) };
+        memmem::find(text, "\u{fffd}".as_bytes()).map_or(Ok(()), |_| {
+            Err(self
+                .refuse(line, &format!("it has bytes that are not {}, or U+FFFD; check `encoding`", encoding.name())))
+        })
     }
 
     fn refuse(&self, line: u64, message: &str) -> Error {
@@ -79,20 +92,30 @@ impl Window<'_> {
 impl Cutter<'_> {
     /// Reads one file to its end. With no `format`, its first byte tells.
     pub fn cut(&mut self, name: &str, format: Option<FileFormat>, input: &mut dyn Read) -> Result<()> {
-        let mut window = Window { name, input, bytes: Vec::new(), last: false };
+        let meter = Meter::default();
+        let (input, encoding) =
+            unpack(name, input, self.mapping.encoding, &meter).map_err(|error| meter.blame(name, &error))?;
+        let mut window = Window { name, input, meter: &meter, encoding, bytes: Vec::new(), last: false };
         window.extend(BLOCK, &mut self.digest)?;
         let (syntax, mut at, mut line) = self.open(&window, format)?;
-        let delimiter = if let Syntax::Csv(header) = &syntax { Some(header.delimiter) } else { None };
+        let grammar = if let Syntax::Csv(header) = &syntax { Some(header.grammar.clone()) } else { None };
+        let (grammar, mut array) =
+            (grammar.as_ref(), Expect::at_top(&window.bytes[at..]).filter(|_| grammar.is_none()));
+        window.check_decoded(&window.bytes[..at], 1)?;
         let file = Arc::new(OpenFile { name: name.to_owned(), syntax, mapping: Arc::clone(self.mapping) });
 
         // The chunk in the making is `window.bytes[start..at]`.
-        let (mut start, mut rows, mut size) = (0, Vec::new(), 0_u64);
+        let (mut start, mut rows, mut size, mut reported) = (0, Vec::new(), 0_u64, 0);
         loop {
             let done = window.last && at == window.bytes.len();
-            if at > start && (done || at - start >= self.chunk_bytes) {
+            if done && array.is_some_and(|expect| !expect.may_end()) {
+                return Err(window.refuse(line, CUT_SHORT));
+            }
+            if done || at - start >= self.chunk_bytes.max(1) {
                 let (bytes, first_row) = (window.bytes[start..at].to_vec(), self.rows);
-                let input_bytes = bytes.len() as u64;
-                (start, size, self.rows) = (at, size + input_bytes, first_row + rows.len() as u64);
+                let input_bytes = meter.bytes.get() - reported;
+                reported += input_bytes;
+                (start, size, self.rows) = (at, size + bytes.len() as u64, first_row + rows.len() as u64);
                 let rows = std::mem::take(&mut rows);
                 (self.each)(Chunk { file: Arc::clone(&file), bytes, rows, first_row, input_bytes })?;
             }
@@ -102,13 +125,20 @@ impl Cutter<'_> {
                 return Ok(());
             }
             let rest = &window.bytes[at..];
-            match measure(rest, delimiter, window.last) {
+            let measured = match &mut array {
+                Some(expect) => expect.measure(rest, window.last),
+                None => measure(rest, grammar, window.last),
+            };
+            match measured {
                 Ok(extent) if extent.length <= LONGEST_RECORD => {
-                    if !is_blank(&rest[..extent.length], delimiter) {
+                    window.check_decoded(&rest[..extent.length], line)?;
+                    if !is_blank(&rest[..extent.length], grammar) {
                         rows.push((line, at - start..at - start + extent.length));
                     }
                     (at, line) = (at + extent.next, line + extent.lines);
                 }
+                Err(Unfinished::Broken(message)) => return Err(window.refuse(line, message)),
+                Err(Unfinished::Line) if window.last => return Err(window.refuse(line, CUT_SHORT)),
                 // Doubling keeps the time spent on a long row linear.
                 Err(_) if !window.last && rest.len() <= LONGEST_RECORD + 1 => {
                     let more = rest.len().min(LONGEST_RECORD + 1 - rest.len()).max(BLOCK);
@@ -122,8 +152,10 @@ impl Cutter<'_> {
                     } else {
                         "within 32 MiB, the limit on a record's size"
                     };
-                    let advice = "close it, and write a quote inside a value as \"\"";
-                    return Err(window.refuse(line, &format!("a quote in this row is not closed {reach}; {advice}")));
+                    let advice = grammar.map(Grammar::quote_advice).unwrap_or_default();
+                    return Err(
+                        window.refuse(line, &format!("a quote in this row is not closed {reach}; close it, {advice}"))
+                    );
                 }
                 _ => {
                     let message = "the row is over 32 MiB, the limit on a record's size; write one record to a line";
@@ -143,21 +175,12 @@ impl Cutter<'_> {
         let top = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
         let (mark, content) = (bytes.len() - top.len(), top.trim_ascii_start());
         let usual = match format {
-            Some(FileFormat::Csv) => b',',
-            Some(FileFormat::Tsv) => b'\t',
-            None if !content.starts_with(b"{") => b',',
-            Some(FileFormat::Jsonl) | None => {
-                let first_line = content.split(|byte| matches!(byte, b'\n' | b'\r')).next().unwrap_or_default();
-                let message = match first_line.trim_ascii_end() {
-                    [b'[', ..] => "the file is a JSON array; write one object to a line, as jq -c '.[]' does",
-                    b"{" => "an object is spread over several lines; write one to a line, as jq -c . does",
-                    _ => return Ok((Syntax::JsonLines, mark, 1)),
-                };
-                let blank_lines = memchr::memchr_iter(b'\n', &top[..top.len() - content.len()]).count();
-                return Err(window.refuse(blank_lines as u64 + 1, message));
-            }
+            Some(FileFormat::Csv) => ",",
+            Some(FileFormat::Tsv) => "\t",
+            None if self.mapping.csv.names.is_some() || !starts_as_json(content) => ",",
+            Some(FileFormat::Jsonl) | None => return Ok((Syntax::JsonLines, mark, 1)),
         };
-        match find_header(top, window.last, self.delimiter, usual, self.mapping) {
+        match find_header(top, window.last, usual, self.mapping) {
             Ok(Some(header @ Header { rows_start: (offset, line), .. })) => {
                 Ok((Syntax::Csv(header), mark + offset, line))
             }
@@ -165,5 +188,13 @@ impl Cutter<'_> {
             Ok(None) => Ok((Syntax::JsonLines, bytes.len(), 1)),
             Err((line, message)) => Err(window.refuse(line, &message)),
         }
+    }
+}
+
+/// A header may start with a bracket too, as in `[id],[name]`.
+fn starts_as_json(content: &[u8]) -> bool {
+    match content {
+        [b'[', rest @ ..] => matches!(rest.trim_ascii_start().first(), Some(b'{' | b']')),
+        _ => content.starts_with(b"{"),
     }
 }

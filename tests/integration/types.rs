@@ -114,7 +114,7 @@ fn a_value_that_does_not_fit_is_rejected_and_never_bent() {
         ("int", json!(1.5)),
         ("bigint", json!("9223372036854775808")),
         ("float", json!(1e39)),
-        ("decimal", json!("1,5")),
+        ("decimal", json!("1,500")),
         ("boolean", json!("maybe")),
         ("ascii", json!("é")),
         ("blob", json!("0xzz")),

@@ -1,9 +1,21 @@
 //! One row to its fields.
+//!
+//! The dialects differ in how they write the value `say "a\b", twice`:
+//!
+//! ```text
+//! standard, postgres   "say ""a\b"", twice"
+//! dsbulk               "say \"a\\b\", twice"     outside quotes, a backslash is itself
+//! cqlsh                "say \"a\\\\b\", twice"   it escapes outside quotes too; the value's reader halves them again
+//! ```
 
 use std::ops::Range;
 
-use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
-use memchr::{memchr, memchr_iter};
+use memchr::{memchr, memchr_iter, memchr2};
+
+use crate::format::rows::Grammar;
+use crate::model::Dialect;
+
+const ESCAPED_ONCE: &str = "is not escaped as cqlsh does it; check `dialect`, and run cqlsh on Python 3.10 or later";
 
 /// The fields of a row, without their quotes.
 pub struct Fields<'a> {
@@ -20,21 +32,17 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// Splits rows at one delimiter.
+/// Splits the rows of one grammar.
 pub struct Splitter {
-    delimiter: u8,
+    pub grammar: Grammar,
     padded: bool,
-    parser: Reader,
-    unquoted: Vec<u8>,
+    unquoted: String,
     places: Vec<Option<Range<usize>>>,
 }
 
 impl Splitter {
-    pub fn new(delimiter: u8) -> Self {
-        let mut parser = ReaderBuilder::new().delimiter(delimiter).build();
-        // The parser drops a byte-order mark from its first input, which must not depend on where a chunk starts.
-        parser.read_field(b"\n", &mut [0]);
-        Self { delimiter, padded: false, parser, unquoted: Vec::new(), places: Vec::new() }
+    pub fn new(grammar: Grammar) -> Self {
+        Self { grammar, padded: false, unquoted: String::new(), places: Vec::new() }
     }
 
     /// If `padded`, one space after a delimiter belongs to the delimiter.
@@ -42,63 +50,88 @@ impl Splitter {
         Self { padded, ..self }
     }
 
-    /// How many of the first bytes of the field at `position` are padding.
-    fn padding(&self, position: usize, raw: &[u8]) -> usize {
-        usize::from(self.padded && position > 0 && raw.starts_with(b" "))
-    }
-
     /// Splits a whole row that has no line break at its end, and keeps the first `most` fields.
     pub fn split<'a>(&'a mut self, row: &'a str, most: usize) -> Result<Fields<'a>, String> {
         self.places.clear();
-        if memchr(b'"', row.as_bytes()).is_some() {
-            return self.unquote(row.as_bytes(), most);
-        }
-        let (mut start, mut count) = (0, 0);
-        for end in memchr_iter(self.delimiter, row.as_bytes()).chain([row.len()]) {
-            if count < most {
-                start += self.padding(count, &row.as_bytes()[start..end]);
-                self.places.push((start < end).then_some(start..end));
+        self.unquoted.clear();
+        let escape = if self.grammar.dialect == Dialect::Cqlsh { b'\\' } else { b'"' };
+        // Most rows need no copy.
+        let plain = memchr2(b'"', escape, row.as_bytes()).is_none();
+        let (mut at, mut count) = (0, 0);
+        loop {
+            let padding = usize::from(self.padded && count > 0 && row[at..].starts_with(' '));
+            (at, count) = (at + padding, count + 1);
+            let start = self.unquoted.len();
+            let length = match plain {
+                true => self.bare_length(&row[at..]),
+                false => self.copy(&row[at..], padding > 0).map_err(|fault| format!("field {count} {fault}"))?,
+            };
+            if count <= most {
+                self.places.push((length > 0).then_some(if plain {
+                    at..at + length
+                } else {
+                    start..self.unquoted.len()
+                }));
             }
-            (start, count) = (end + 1, count + 1);
+            if at + length == row.len() {
+                return Ok(Fields { text: if plain { row } else { &self.unquoted }, places: &self.places, count });
+            }
+            at += length + self.grammar.delimiter.len();
         }
-        Ok(Fields { text: row, places: &self.places, count })
     }
 
-    fn unquote(&mut self, mut rest: &[u8], most: usize) -> Result<Fields<'_>, String> {
-        self.unquoted.resize(self.unquoted.len().max(rest.len() + 1), 0);
-        let (mut start, mut count, mut fault, mut more) = (0, 0, None, true);
-        while more {
-            let (result, read, written) = match rest {
-                [] => (ReadFieldResult::InputEmpty, 0, 0),
-                _ => self.parser.read_field(rest, &mut self.unquoted[start..]),
+    /// How far it is to the next delimiter, or to the end.
+    fn bare_length(&self, rest: &str) -> usize {
+        let (rest, delimiter) = (rest.as_bytes(), self.grammar.delimiter.as_bytes());
+        let found = match delimiter {
+            [byte] => memchr(*byte, rest),
+            _ => memchr_iter(delimiter[0], rest).find(|at| rest[*at..].starts_with(delimiter)),
+        };
+        found.unwrap_or(rest.len())
+    }
+
+    /// Copies the value of the field at the start of `rest`, and answers with the field's length.
+    fn copy(&mut self, rest: &str, after_padding: bool) -> Result<usize, String> {
+        let is_cqlsh = self.grammar.dialect == Dialect::Cqlsh;
+        if !rest.starts_with('"') {
+            let length = self.bare_length(rest);
+            let mut bare = &rest[..length];
+            while is_cqlsh && let Some((before, after)) = bare.split_once('\\') {
+                let escaped = after.get(..1).filter(|next| matches!(*next, "\\" | "\"")).ok_or(ESCAPED_ONCE)?;
+                self.unquoted.extend([before, escaped]);
+                bare = &after[1..];
+            }
+            self.unquoted.push_str(bare);
+            return Ok(length);
+        }
+        if after_padding {
+            return Err("has a space before its opening quote; remove the space".into());
+        }
+        let length = self.copy_quoted(rest)?;
+        if length < rest.len() && !rest[length..].starts_with(&self.grammar.delimiter) {
+            return Err(format!("goes on after its closing quote; {}", self.grammar.quote_advice()));
+        }
+        // An older Python put a backslash in quotes instead of escaping it.
+        if is_cqlsh && rest[..length].contains('\\') && !rest[..length].contains(&self.grammar.delimiter) {
+            return Err(ESCAPED_ONCE.into());
+        }
+        Ok(length)
+    }
+
+    fn copy_quoted(&mut self, rest: &str) -> Result<usize, String> {
+        let (bytes, escape) = (rest.as_bytes(), self.grammar.escape());
+        let mut from = 1;
+        loop {
+            let at = from + memchr2(b'"', escape, &bytes[from..]).ok_or("has no closing quote")?;
+            self.unquoted.push_str(&rest[from..at]);
+            let (kept, length) = match bytes.get(at + 1) {
+                Some(&next) if bytes[at] == escape && (next == b'"' || next == escape) => (next, 2),
+                _ if bytes[at] == b'"' => return Ok(at + 1),
+                _ if self.grammar.dialect == Dialect::Cqlsh => return Err(ESCAPED_ONCE.into()),
+                _ => (escape, 1),
             };
-            more = result == ReadFieldResult::Field { record_end: false };
-            let (raw, end) = (&rest[..read - usize::from(more)], start + written);
-            // The parser takes text after a closing quote as part of the value; such a field is too short to be
-            // its value quoted.
-            if raw.starts_with(b"\"") {
-                let quotes = memchr_iter(b'"', &self.unquoted[start..end]).count();
-                if !raw.ends_with(b"\"") || raw.len() != written + quotes + 2 {
-                    fault.get_or_insert((
-                        count + 1,
-                        "goes on after its closing quote; write a quote inside a value as \"\"",
-                    ));
-                }
-            }
-            let padding = self.padding(count, raw);
-            if padding > 0 && raw[padding..].starts_with(b"\"") {
-                fault.get_or_insert((count + 1, "has a space before its opening quote; remove the space"));
-            }
-            if count < most {
-                self.places.push((raw.len() > padding).then_some(start + padding..end));
-            }
-            (rest, start, count) = (&rest[read..], end, count + 1);
+            self.unquoted.push(kept.into());
+            from = at + length;
         }
-        self.parser.read_field(b"\n", &mut [0]);
-        if let Some((field, fault)) = fault {
-            return Err(format!("field {field} {fault}"));
-        }
-        let text = str::from_utf8(&self.unquoted[..start]).map_err(|error| error.to_string())?;
-        Ok(Fields { text, places: &self.places, count })
     }
 }

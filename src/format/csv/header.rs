@@ -13,8 +13,8 @@ use super::RowReader;
 use super::fields::Splitter;
 use crate::error::suggest;
 use crate::format::Mapping;
-use crate::format::projection::Claims;
-use crate::format::rows::{is_blank, measure};
+use crate::format::projection::{Claims, fold};
+use crate::format::rows::{Grammar, is_blank, measure};
 use crate::model::{Reject, now, value};
 
 /// How many lines that are not blank are tried.
@@ -23,26 +23,24 @@ const TOP_LINES: usize = 50;
 /// How many of a line's names a message shows.
 const SHOWN_NAMES: usize = 12;
 
-const DELIMITERS: [u8; 4] = *b",;\t|";
+const DELIMITERS: [&str; 4] = [",", ";", "\t", "|"];
 
 /// A header, bound to a mapping's slots.
 #[derive(Debug)]
 pub struct Header {
+    /// As it is written, or as it would be.
     pub raw: Vec<u8>,
-    pub delimiter: u8,
+    /// If false, the names come from the settings or the table.
+    pub(super) in_file: bool,
+    pub grammar: Grammar,
+    /// Whether a space follows every delimiter, as in `id, name, phone`. The rows are then read that way too.
+    pub(super) padded: bool,
     /// The offset and the line of the first row under it.
     pub rows_start: (usize, u64),
     /// How many fields each row has.
     pub(super) width: usize,
     /// For each slot, the field that fills it.
     pub(super) positions: Vec<Option<usize>>,
-}
-
-impl Header {
-    /// Whether a space follows every delimiter, as in `id, name, phone`. The rows are then read that way too.
-    pub(super) fn is_padded(&self) -> bool {
-        self.raw.split(|byte| *byte == self.delimiter).skip(1).all(|name| name.starts_with(b" "))
-    }
 }
 
 /// A line tried as the header, with one delimiter.
@@ -57,16 +55,16 @@ struct Candidate {
 
 /// Looks in `top`, the start of a file or (if `last`) all of it. Answers with `None` if all is blank, and
 /// fails with a line and what is wrong there.
-pub fn find_header(
-    top: &[u8],
-    last: bool,
-    delimiter: Option<u8>,
-    usual: u8,
-    mapping: &Mapping,
-) -> Result<Option<Header>, (u64, String)> {
+pub fn find_header(top: &[u8], last: bool, usual: &str, mapping: &Mapping) -> Result<Option<Header>, (u64, String)> {
+    let style = &mapping.csv;
+    let splitter = |delimiter: &str| Splitter::new(Grammar { delimiter: delimiter.into(), dialect: style.dialect });
+    let delimiter = style.delimiter.as_deref();
+    if let Some(names) = &style.names {
+        return given_header(top, last, names, splitter(delimiter.unwrap_or(usual)), mapping).map(Some);
+    }
     let delimiters =
         delimiter.map_or_else(|| [usual].into_iter().chain(DELIMITERS).unique().collect(), |set| vec![set]);
-    let mut splitters: Vec<_> = delimiters.into_iter().map(|each| (each, Splitter::new(each))).collect();
+    let mut splitters: Vec<_> = delimiters.into_iter().map(splitter).collect();
     let (mut offset, mut line) = (0, 1);
     let mut above: Vec<(u64, &[u8])> = Vec::new();
     let mut closest: Option<Candidate> = None;
@@ -75,12 +73,11 @@ pub fn find_header(
         let text = &top[offset..offset + extent.length];
         if let Some(declared) = declared_delimiter(text).filter(|_| above.is_empty()) {
             if delimiter.is_none() {
-                splitters = vec![(declared, Splitter::new(declared))];
+                splitters = vec![splitter(declared)];
             }
-        } else if !splitters.iter().any(|(delimiter, _)| is_blank(text, Some(*delimiter))) {
-            let tried = splitters.iter_mut().filter_map(|(delimiter, splitter)| {
-                Candidate::read(top, last, (offset, line), *delimiter, splitter, mapping)
-            });
+        } else if !splitters.iter().any(|each| is_blank(text, Some(&each.grammar))) {
+            let tried =
+                splitters.iter_mut().filter_map(|each| Candidate::read(top, last, (offset, line), each, mapping));
             let best = tried.min_by_key(|tried| (tried.lacks.len(), usize::MAX - tried.header.width));
             match best {
                 Some(found) if found.lacks.is_empty() => return found.accept(&above, mapping).map(Some),
@@ -98,10 +95,44 @@ pub fn find_header(
     }
 }
 
+/// The header of a file that should have none, and whose fields have these `names`.
+fn given_header(
+    top: &[u8],
+    last: bool,
+    names: &[String],
+    mut splitter: Splitter,
+    mapping: &Mapping,
+) -> Result<Header, (u64, String)> {
+    let unsaid = mapping.csv.header_unsaid;
+    let found = match Candidate::read(top, last, (0, 1), &mut splitter, mapping) {
+        Some(first) if first.names.iter().map(|name| fold(name)).eq(names.iter().map(|name| fold(name))) => first,
+        Some(first) if unsaid && first.lacks.is_empty() => {
+            if !first.names.iter().all(|name| names.contains(name)) {
+                return Err((1, "this line could be a header or a row; set `header` to true or false".into()));
+            }
+            first
+        }
+        _ => {
+            let raw = names.join(&splitter.grammar.delimiter).into_bytes();
+            Candidate::bind(raw, names.to_vec(), splitter.grammar, 1, mapping)
+        }
+    };
+    match found.lacks.first().map(|slot| mapping.projection.name(*slot)) {
+        None => found.accept(&[], mapping),
+        Some(name) => Err((
+            1,
+            format!(
+                "with no header the fields are {}, and none is `{name}`; list the file's fields in `header`",
+                found.shown_names()
+            ),
+        )),
+    }
+}
+
 /// The delimiter of a line such as `sep=;`, which Excel reads and some programs write for it.
-fn declared_delimiter(line: &[u8]) -> Option<u8> {
+fn declared_delimiter(line: &[u8]) -> Option<&str> {
     match line.strip_prefix(b"sep=").or_else(|| line.strip_prefix(b"\"sep=")?.strip_suffix(b"\""))? {
-        [delimiter] if delimiter.is_ascii() && *delimiter != b'"' => Some(*delimiter),
+        delimiter @ [byte] if *byte != b'"' => str::from_utf8(delimiter).ok(),
         _ => None,
     }
 }
@@ -111,16 +142,23 @@ impl Candidate {
         top: &[u8],
         last: bool,
         (offset, line): (usize, u64),
-        delimiter: u8,
         splitter: &mut Splitter,
         mapping: &Mapping,
     ) -> Option<Self> {
-        let extent = measure(&top[offset..], Some(delimiter), last).ok()?;
+        let extent = measure(&top[offset..], Some(&splitter.grammar), last).ok()?;
         let raw = top[offset..offset + extent.length].to_vec();
         let text = String::from_utf8_lossy(&raw);
         let fields = splitter.split(&text, usize::MAX).ok()?;
         let names: Vec<String> = (0..fields.count).map(|at| fields.get(at).unwrap_or_default().to_owned()).collect();
+        let padded = text.split(&splitter.grammar.delimiter).skip(1).all(|name| name.starts_with(' '));
+        let mut read = Self::bind(raw, names, splitter.grammar.clone(), line, mapping);
+        let rows_start = (offset + extent.next, line + extent.lines);
+        read.header = Header { in_file: true, padded, rows_start, ..read.header };
+        Some(read)
+    }
 
+    /// Finds the slots of `names`, as for a file whose rows start at its top.
+    fn bind(raw: Vec<u8>, names: Vec<String>, grammar: Grammar, line: u64, mapping: &Mapping) -> Self {
         let projection = &mapping.projection;
         let mut positions = vec![None; projection.empty_slots().len()];
         let mut claims = Claims::default();
@@ -132,19 +170,21 @@ impl Candidate {
                 }
             }
         }
-        Some(Self {
+        Self {
             lacks: mapping.required_slots().filter(|slot| positions[*slot].is_none()).collect(),
             doubt: claims.settle(projection),
             header: Header {
                 raw,
-                delimiter,
+                in_file: false,
+                grammar,
+                padded: false,
                 width: names.len(),
                 positions,
-                rows_start: (offset + extent.next, line + extent.lines),
+                rows_start: (0, 1),
             },
             line,
             names,
-        })
+        }
     }
 
     /// How far the line is from being the header.
@@ -170,24 +210,28 @@ impl Candidate {
         Ok(header)
     }
 
+    fn shown_names(&self) -> String {
+        let shown = self.names.iter().take(SHOWN_NAMES).map(|name| value::excerpt(name));
+        shown.chain((self.names.len() > SHOWN_NAMES).then(|| "...".into())).join(", ")
+    }
+
     fn shortfall(&self, mapping: &Mapping) -> String {
         let names = self.lacks.iter().map(|slot| mapping.projection.name(*slot)).unique().collect_vec();
         let hint = suggest(names[0], self.names.iter().map(String::as_str).filter(|name| name.len() < 100));
-        let found = self.names.iter().take(SHOWN_NAMES).map(|name| value::excerpt(name));
-        let found = found.chain((self.names.len() > SHOWN_NAMES).then(|| "...".into())).join(", ");
+        let found = self.shown_names();
         format!(
-            "no header names {}: split at {:?}, this line has {found}; add a header, set `delimiter`, \
+            "no header names {}: split at '{}', this line has {found}; set `header` or `delimiter`, \
              or name the fields in `columns` and `modified`{hint}",
             names.iter().map(|name| format!("`{name}`")).join(" and "),
-            char::from(self.header.delimiter),
+            self.header.grammar.delimiter.escape_debug(),
         )
     }
 }
 
 /// Whether a line above the header is a record, as in a file that was sorted header and all. A title has one cell.
 fn is_data(line: &[u8], header: &Header, mapping: &Mapping) -> bool {
-    let cells = line.split(|byte| *byte == header.delimiter).filter(|cell| !cell.is_empty()).count();
+    let cells = String::from_utf8_lossy(line).split(&header.grammar.delimiter).filter(|cell| !cell.is_empty()).count();
     cells > 1
-        && measure(line, Some(header.delimiter), true).is_ok()
+        && measure(line, Some(&header.grammar), true).is_ok()
         && RowReader::new(mapping, header).read(line, now()).map_or_else(|bad| bad.tick.is_some(), |_| true)
 }

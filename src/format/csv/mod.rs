@@ -1,13 +1,15 @@
-//! Standard CSV (RFC 4180), with a header. An empty field is null, and `""` is empty text.
+//! CSV, as in RFC 4180 and as PostgreSQL, DSBulk and cqlsh write it. An empty field is null, and `""` is empty text.
 
 mod fields;
 mod header;
+mod style;
 
 pub use header::{Header, find_header};
+pub use style::Style;
 
 use super::mapping::{Mapping, Rejected};
 use super::text::utf8;
-use crate::model::{Cause, Datum, Record, Reject};
+use crate::model::{Cause, Datum, Notation, Record, Reject};
 use fields::Splitter;
 
 /// Reads the rows under one header, reusing its buffers from one to the next.
@@ -15,11 +17,13 @@ pub struct RowReader<'a> {
     mapping: &'a Mapping,
     header: &'a Header,
     splitter: Splitter,
+    notation: Notation,
 }
 
 impl<'a> RowReader<'a> {
     pub fn new(mapping: &'a Mapping, header: &'a Header) -> Self {
-        Self { mapping, header, splitter: Splitter::new(header.delimiter).padded(header.is_padded()) }
+        let splitter = Splitter::new(header.grammar.clone()).padded(header.padded);
+        Self { mapping, header, splitter, notation: mapping.csv.notation(&header.grammar.delimiter) }
     }
 
     pub fn read(&mut self, row: &[u8], now: i64) -> Result<Record, Rejected> {
@@ -27,20 +31,24 @@ impl<'a> RowReader<'a> {
         if row == self.header.raw {
             return Err(syntax("the header is repeated here; load the files without joining them".into()).into());
         }
-        let (width, delimiter) = (self.header.width, char::from(self.header.delimiter));
+        let (width, delimiter) = (self.header.width, &self.header.grammar.delimiter);
         let fields = self.splitter.split(utf8(row)?, width).map_err(syntax)?;
         if fields.count != width {
-            let advice = if fields.count > width {
-                format!("put a value that holds {delimiter:?} in double quotes")
+            let advice = if !self.header.in_file {
+                "check `delimiter`, and list the file's fields in `header`".into()
+            } else if fields.count > width {
+                format!("put a value that holds '{}' in double quotes", delimiter.escape_debug())
             } else {
                 "write every field, even an empty one, and put a value that holds a line break in double quotes".into()
             };
             let count = fields.count;
-            return Err(syntax(format!("the header has {width} fields and this row has {count}; {advice}")).into());
+            let expected = if self.header.in_file { "the header has" } else { "each row should have" };
+            return Err(syntax(format!("{expected} {width} fields and this row has {count}; {advice}")).into());
         }
         let mut slots = self.mapping.projection.empty_slots();
         for (slot, position) in slots.iter_mut().zip(&self.header.positions) {
-            *slot = position.map(|position| fields.get(position).map_or(Datum::Null, |text| Datum::Text(text.into())));
+            *slot = position
+                .map(|position| fields.get(position).map_or(Datum::Null, |text| Datum::Field(text, self.notation)));
         }
         self.mapping.record(&slots, now)
     }

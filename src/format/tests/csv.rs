@@ -85,8 +85,8 @@ fn a_file_that_cannot_be_read_as_a_whole_is_refused() {
         (b"id,at,Phone,PHONE\n", &["line 1", "`PHONE`"]),
         (b"1,1709287200\nid,at\n", &["line 1", "above the header"]),
         (b"id,at\n1,2\n\"3,4\n5,6\n", &["line 3", "quote", "end of the file"]),
-        (b"\xff\xfei\0d\0", &["UTF-16", "UTF-8"]),
-        (b"i\0d\0", &["UTF-16"]),
+        (b"\xff\xfe\0\0i\0\0\0", &["UTF-32", "UTF-8"]),
+        (b"i\0d\0", &["UTF-16", "`encoding`"]),
         (b"\x1f\x8b\x08\0", &["gzip"]),
         (b"PK\x03\x04", &["workbook"]),
     ] {

@@ -81,11 +81,68 @@ fn a_broken_line_costs_only_itself() {
 }
 
 #[test]
-fn json_that_is_not_in_lines_is_refused() {
+fn an_array_or_objects_that_span_lines_are_rows_too() {
     let table = Fixture::new("");
-    assert_has(&table.refusal(FileFormat::Jsonl, &b"\n [{\"id\":1}]"[..]), &["people, line 2", "array"]);
-    assert_has(&table.refusal(FileFormat::Jsonl, &b"{\r\n \"id\": 1\r\n}"[..]), &["line 1", "several lines"]);
-    assert_has(&table.refusal(FileFormat::Jsonl, std::io::repeat(b'x')), &["line 1", "32 MiB"]);
+    let (first, second) = ("{\r\n \"id\": 1,\r\n \"phone\": \"\\\"]},\"\r\n}", r#"{"id": 2, "x": [{}]}"#);
+    for file in [format!("\u{feff}\n[{first},\n{second}]\n"), format!("\n{first}\r\n{second}")] {
+        let rows = table.cut(None, file.as_bytes(), 1).unwrap();
+        let seen = rows.iter().map(|row| (row.line, &row.raw[..], table.show(&row.record))).collect_vec();
+        assert_eq!(seen, [(2, first.as_bytes(), r#"1 - "\"]},""#.into()), (6, second.as_bytes(), "2 - -".into())]);
+    }
+    assert_eq!(table.rows(" [ ] "), [""; 0]);
+    assert_eq!(table.rows("[x],id\n5,1"), ["1 - -"]);
+}
+
+#[test]
+fn a_bad_element_costs_only_itself() {
+    let deep = format!(r#"{{"id":4,"x":{}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
+    let rows = Fixture::new("").rows(format!(r#"[{{"id":1}},7,{{"id" 2}},{deep},{{"id":3}}]"#));
+    assert_eq!([&rows[0], &rows[4]], ["1 - -", "3 - -"]);
+    assert_has(&rows[1], &["expected a JSON object"]);
+    assert_has(&rows[2], &["not valid JSON"]);
+    assert_has(&rows[3], &["Size", "64"]);
+}
+
+#[test]
+fn an_array_that_is_not_whole_is_refused() {
+    let table = Fixture::new("");
+    for (file, expected) in [
+        ("[{\"id\":1},\n{\"id\":2}", &["people, line 2", "ends before"][..]),
+        ("[{\"id\":1},\n{\"id\":", &["line 2", "ends before"]),
+        ("[{\"id\":1}\n{\"id\":2}]", &["line 2", "expected , or ]"]),
+        ("[{\"id\":1},,]", &["expected an element"]),
+        ("[{\"id\":1}]\n[{\"id\":2}]", &["line 2", "one array"]),
+        ("[{\"id\":\"1},\n{\"id\":2}]", &["line 1", "not closed"]),
+        ("{\n\"id\":1}}", &["line 2", "expected a JSON object"]),
+    ] {
+        assert_has(&table.refusal(FileFormat::Jsonl, file.as_bytes()), expected);
+    }
+    for start in ["", "[{\"id\":\""] {
+        let endless = start.as_bytes().chain(std::io::repeat(b'x'));
+        assert_has(&table.refusal(FileFormat::Jsonl, endless), &["line 1", "32 MiB"]);
+    }
+}
+
+#[test]
+fn an_array_is_handed_on_before_its_end_is_read() {
+    let table = Fixture::new("");
+    let mut endless = b"[{\"id\":1},".chain(std::io::repeat(b' '));
+    let mut each = |chunk: Chunk| chunk.convert(NOW, &mut |row| Err(Error::Failed(table.show(&row.record))));
+    let mut cutter =
+        Cutter { mapping: &table.mapping, chunk_bytes: 100, each: &mut each, rows: 0, digest: Xxh3::new() };
+    assert_eq!(cutter.cut("people", None, &mut endless), Err(Error::Failed("1 - -".into())));
+}
+
+#[test]
+fn a_read_may_end_anywhere_in_an_array() {
+    let table = Fixture::new("");
+    let tail = "\r\n{\"id\":1,\r\n\"phone\":\"\\\"\"},\r\n{\"id\":2}]";
+    for cut in 0..=tail.len() {
+        let file = format!("[{}{tail}", " ".repeat((1 << 20) - 1 - cut));
+        let rows = table.cut(Some(FileFormat::Jsonl), file.as_bytes(), 1 << 16).unwrap();
+        let seen = rows.iter().map(|row| (row.line, table.show(&row.record))).collect_vec();
+        assert_eq!(seen, [(2, r#"1 - "\"""#.into()), (4, "2 - -".into())], "{cut}");
+    }
 }
 
 #[test]

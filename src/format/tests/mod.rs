@@ -1,8 +1,10 @@
 //! The formats, tried from bytes to records. A record is shown as its cells in JSON, with `-` for an unset one.
 
 mod csv;
+mod dialects;
 mod files;
 mod json;
+mod packing;
 mod properties;
 mod rules;
 
@@ -85,7 +87,17 @@ impl Fixture {
         record.delete.then(|| "delete".to_owned()).into_iter().chain(cells).join(" ")
     }
 
-    fn cut(&self, format: Option<FileFormat>, mut input: impl Read, chunk_bytes: usize) -> Result<Vec<Seen>> {
+    fn cut(&self, format: Option<FileFormat>, input: impl Read, chunk_bytes: usize) -> Result<Vec<Seen>> {
+        self.cut_named("people", format, input, chunk_bytes)
+    }
+
+    fn cut_named(
+        &self,
+        name: &str,
+        format: Option<FileFormat>,
+        mut input: impl Read,
+        chunk_bytes: usize,
+    ) -> Result<Vec<Seen>> {
         let mut seen = Vec::new();
         let mut each = |chunk: Chunk| {
             assert_eq!(chunk.first_row, seen.len() as u64);
@@ -95,9 +107,8 @@ impl Fixture {
                 Ok(())
             })
         };
-        let delimiter = self.settings.batch.delimiter.map(|delimiter| delimiter as u8);
-        Cutter { mapping: &self.mapping, delimiter, chunk_bytes, each: &mut each, rows: 0, digest: Xxh3::new() }
-            .cut("people", format, &mut input)?;
+        Cutter { mapping: &self.mapping, chunk_bytes, each: &mut each, rows: 0, digest: Xxh3::new() }
+            .cut(name, format, &mut input)?;
         Ok(seen)
     }
 

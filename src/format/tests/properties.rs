@@ -38,14 +38,16 @@ proptest! {
     #[test]
     fn written_csv_reads_back(
         people in people(),
-        delimiter in select(&[",", ";", "\t", "|"][..]),
+        delimiter in select(&[",", ";", "\t", "|", "§", "~|"][..]),
+        escape in select(&['"', '\\'][..]),
         end in select(&["\n", "\r\n", "\r"][..]),
         chunk_bytes in 1..200_usize,
     ) {
         let field = |value: &Option<String>| match value {
             None => String::new(),
             Some(text) if text.is_empty() || text.starts_with('"') || text.contains(delimiter) || text.contains(['\r', '\n']) => {
-                format!("\"{}\"", text.replace('"', "\"\""))
+                let text = if escape == '"' { text.clone() } else { text.replace('\\', "\\\\") };
+                format!("\"{}\"", text.replace('"', &format!("{escape}\"")))
             }
             Some(text) => text.clone(),
         };
@@ -56,7 +58,9 @@ proptest! {
             expected.push((line, shown(*id, name.as_ref(), phone.as_ref())));
             file += &[field(name), id.to_string(), field(phone)].join(delimiter);
         }
-        let table = Fixture::new("");
+        let dialect = if escape == '"' { "standard" } else { "dsbulk" };
+        let set = if delimiter.len() > 1 { format!(", delimiter = '{delimiter}'") } else { String::new() };
+        let table = Fixture::new(&format!("batch = {{ dialect = '{dialect}'{set} }}"));
         let rows = table.cut(Some(FileFormat::Csv), file.as_bytes(), chunk_bytes).unwrap();
         prop_assert_eq!(rows.iter().map(|row| (row.line, table.show(&row.record))).collect_vec(), expected);
     }
@@ -68,16 +72,20 @@ proptest! {
             _ => json!({ "a": { "id": 0, "Phone": phone }, "fullName": name, "id": id }),
         });
         let expected = people.iter().map(|(id, name, phone)| shown(*id, name.as_ref(), phone.as_ref())).collect_vec();
-        prop_assert_eq!(Fixture::new("columns = { phone = 'a.phone' }").rows(lines.format("\n").to_string()), expected);
+        prop_assert_eq!(Fixture::new("columns = { phone = 'a.phone' }").rows(lines.clone().join("\n")), expected.clone());
+        let array = serde_json::to_string_pretty(&lines.collect_vec()).unwrap();
+        prop_assert_eq!(Fixture::new("columns = { phone = 'a.phone' }").rows(array), expected);
     }
 
     #[test]
     fn any_bytes_give_the_same_answer_at_any_chunk_size(
-        start in select(&["", "id,phone\n", "phone; id\n", "id\n", "{\"id\":1,"][..]),
+        start in select(&["", "id,phone\n", "phone; id\n", "id\n", "{\"id\":1,", "[{\"id\":1},", "{\n"][..]),
+        dialect in select(&["standard", "postgres", "dsbulk", "cqlsh"][..]),
         noise in noise(),
         chunk_bytes in 0..40_usize,
     ) {
-        let (table, file) = (Fixture::new("columns = { full_name = 'a.id' }"), [start.as_bytes(), &noise].concat());
+        let settings = format!("columns.full_name = 'a.id'\nbatch.dialect = '{dialect}'");
+        let (table, file) = (Fixture::new(&settings), [start.as_bytes(), &noise].concat());
         prop_assert_eq!(table.cut(None, &file[..], chunk_bytes), table.cut(None, &file[..], 1 << 20));
     }
 
