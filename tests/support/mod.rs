@@ -23,6 +23,7 @@ mod sandbox;
 mod servers;
 mod strategy;
 mod table;
+mod tools;
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -37,6 +38,7 @@ pub use serde_json::{Value, json};
 pub use servers::{Addresses, PrivateServers, nodetool};
 pub use strategy::STRATEGIES;
 pub use table::{Table, Via};
+pub use tools::{python, python_script, tool};
 
 /// Three past dates, in order.
 pub const T1: &str = "2024-03-01T10:00:00Z";

@@ -28,6 +28,10 @@ impl Program {
     pub fn at(path: &Path, folder: &Path) -> Self {
         let mut command = Command::new(path);
         command.current_dir(folder);
+        // No test may use the keys of whoever runs it.
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"AWS_")) {
+            command.env_remove(name);
+        }
         Self { command, input: None, patience: PATIENCE }
     }
 
