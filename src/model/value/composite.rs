@@ -33,6 +33,10 @@ impl Encoder<'_> {
             CqlType::List { element, .. } => self.list(&array()?, element, out),
             CqlType::Set { element, .. } => self.set(&array()?, element, out),
             CqlType::Map { key, value, .. } => self.map(&object()?, key, value, out),
+            CqlType::Tuple(parts) if text.starts_with('{') => {
+                let unfit = || format!("{} is not the JSON array that {ty} needs", excerpt(text));
+                self.tuple(&by_position(&object()?, parts.len()).ok_or_else(unfit)?, parts, out)
+            }
             CqlType::Tuple(parts) => self.tuple(&exactly(parts.len())?, parts, out),
             CqlType::Udt { name, fields, .. } => self.user_type(&object()?, name, fields, out),
             CqlType::Vector { element, dimensions } => self.vector(&exactly(*dimensions)?, element, out),
@@ -171,6 +175,14 @@ fn arrange(
         out.drain(unsorted);
     }
     fill_i32(out, start, entries.len())
+}
+
+/// The values of a struct that stands for a tuple: its `count` fields are `_1`, `_2` and so on, or `0`, `1` and so on.
+fn by_position<'a>(members: &[Member<'a>], count: usize) -> Option<Vec<&'a RawValue>> {
+    let numbered = |mark: &str, first: usize| {
+        members.iter().zip(first..).all(|((name, _), number)| name.get() == format!("\"{mark}{number}\""))
+    };
+    (members.len() == count && (numbered("_", 1) || numbered("", 0))).then(|| members.iter().map(|m| m.1).collect())
 }
 
 /// The field of exactly that name, or else the only one that differs from it in letter case alone.

@@ -70,14 +70,14 @@ fn inet(text: &str, out: &mut Vec<u8>) -> Result<(), String> {
 pub fn blob(text: &str, encoding: Option<Encoding>, out: &mut Vec<u8>) -> Result<(), String> {
     let marked_hex = ["0x", "0X", "\\x"].iter().find_map(|mark| text.strip_prefix(mark));
     let digits = match (encoding, marked_hex) {
-        (Some(Encoding::Base64), _) => {
+        (Some(Encoding::Base64), _) if !text.starts_with("\\x") => {
             let engine = if text.ends_with('=') { &STANDARD } else { &STANDARD_NO_PAD };
             return engine.decode_vec(text, out).map_err(|_| {
                 "is not Base64; if only one channel sends Base64, set `encoding` in that channel's `columns`".into()
             });
         }
         (_, Some(digits)) => digits,
-        (Some(Encoding::Hex), None) => text,
+        (Some(_), None) => text,
         (None, None) => return Err("does not start with 0x or \\x; set `encoding` to \"base64\" or \"hex\"".into()),
     };
     let start = out.len();
