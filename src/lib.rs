@@ -24,3 +24,4 @@ mod store;
 pub mod strategy;
 mod stream;
 mod table;
+mod tls;

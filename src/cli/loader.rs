@@ -28,7 +28,7 @@ pub struct Args {
     /// The table to write
     #[arg(long, value_name = "KS.T")]
     table: TableName,
-    /// CSV or JSON Lines: files, folders, globs, or - for standard input
+    /// CSV, JSON, Parquet or Avro: files, folders, globs, s3:// paths, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<String>,
     /// For its keys, the input has every change up to this time: compare, and write only what differs

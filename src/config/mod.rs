@@ -12,7 +12,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 pub use column::{ColumnSetting, Feed};
-pub use servers::{CassandraSettings, Consistency, KafkaSettings, SerialConsistency};
+pub use servers::{CassandraSettings, Consistency, KafkaSettings, S3Settings, SerialConsistency};
 pub use table::{
     Absent, BatchSettings, DateField, FileFormat, MessageFormat, Nulls, OnNull, StreamSettings, TableSettings, Ttl,
 };
@@ -27,6 +27,8 @@ use crate::model::TableName;
 pub struct Config {
     pub cassandra: CassandraSettings,
     pub kafka: Option<KafkaSettings>,
+    #[serde(default)]
+    s3: S3Settings,
     #[serde(default, deserialize_with = "values::distinct_tables")]
     pub tables: IndexMap<TableName, TableSettings>,
 }
@@ -57,6 +59,7 @@ impl Config {
         let mut config: Self = toml::from_str(text).map_err(|error| syntax_error(text, &error))?;
         let typed: Typed = toml::from_str(text).map_err(|error| syntax_error(text, &error))?;
         for (table, mut section) in config.tables.values_mut().zip(typed.tables.into_values()) {
+            table.batch.s3 = config.s3.clone();
             section.remove("stream");
             section.sort_keys();
             section.values_mut().for_each(serde_json::Value::sort_all_objects);

@@ -1,4 +1,4 @@
-//! The `[cassandra]` and `[kafka]` sections.
+//! The `[cassandra]`, `[s3]` and `[kafka]` sections.
 
 use std::time::Duration;
 
@@ -60,6 +60,16 @@ impl CassandraSettings {
         }
         Ok(())
     }
+}
+
+/// Where `s3://` paths lead. The keys come from the environment.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct S3Settings {
+    pub endpoint: Option<String>,
+    pub region: Option<String>,
+    /// Whether, with no keys, the cloud's metadata service may be asked for some.
+    pub instance_credentials: bool,
 }
 
 /// Not `Debug`: the properties may hold a password.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use toml::Value;
 
 use super::text::{self, HeaderSetting};
-use super::{ColumnSetting, values};
+use super::{ColumnSetting, S3Settings, values};
 use crate::model::{Channel, DecimalMark, Dialect, MICROS_PER_SECOND, Precision, Ticks, TimeSpelling, Unit};
 
 /// The window is held in memory for each partition, and read again on every assignment.
@@ -98,6 +98,8 @@ pub enum FileFormat {
     Tsv,
     #[serde(alias = "json")]
     Jsonl,
+    Parquet,
+    Avro,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -113,6 +115,9 @@ pub enum MessageFormat {
 pub struct BatchSettings {
     /// For standard input, and for files whose name does not tell.
     pub format: Option<FileFormat>,
+    /// A copy of the `[s3]` section.
+    #[serde(skip)]
+    pub s3: S3Settings,
     pub dialect: Dialect,
     #[serde(deserialize_with = "text::delimiter")]
     pub delimiter: Option<String>,

@@ -4,7 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::csv::{Header, RowReader};
+use super::paths::format_of;
+use super::typed::TypedRows;
 use super::{Mapping, MessageReader, Rejected};
+use crate::config::FileFormat;
 use crate::error::Result;
 use crate::model::Record;
 
@@ -28,12 +31,17 @@ pub struct OpenFile {
 #[derive(Debug)]
 pub struct Chunk {
     pub(super) file: Arc<OpenFile>,
-    pub(super) bytes: Vec<u8>,
-    /// Each row's line, and its place in `bytes`.
-    pub(super) rows: Vec<(u64, Range<usize>)>,
+    pub(super) body: Body,
     /// How many rows come before it, over all files.
     pub(super) first_row: u64,
     pub(super) input_bytes: u64,
+}
+
+#[derive(Debug)]
+pub enum Body {
+    /// Bytes, and each row's line and place in them.
+    Text(Vec<u8>, Vec<(u64, Range<usize>)>),
+    Typed(TypedRows),
 }
 
 /// One row of the input.
@@ -49,16 +57,24 @@ pub struct Row<'a> {
 #[derive(Debug, Clone, Copy)]
 pub struct Origin<'a> {
     pub file: &'a str,
-    /// The line on which it starts, counting from 1.
+    /// The line on which it starts, counting from 1. In Parquet and Avro, the row's number.
     pub line: u64,
-    /// Its bytes, without the line break that ends it.
+    /// Its bytes, without the line break that ends it. A row of Parquet or Avro has its JSON, if it is rejected.
     pub raw: &'a [u8],
     /// The file's header, in the same form.
     pub header: Option<&'a [u8]>,
 }
 
+impl Origin<'_> {
+    /// Such as `a.csv, line 2` or `a.parquet, row 1`.
+    pub fn place(&self) -> String {
+        let typed = matches!(format_of(self.file.as_ref()), Some(FileFormat::Parquet | FileFormat::Avro));
+        format!("{}, {} {}", self.file, if typed { "row" } else { "line" }, self.line)
+    }
+}
+
 impl Chunk {
-    /// The input that this chunk stands for. Over all chunks it adds up to the size of the files.
+    /// The input that this chunk stands for. Over all chunks it adds up to the size of the files that have rows.
     pub fn input_bytes(&self) -> u64 {
         self.input_bytes
     }
@@ -68,24 +84,34 @@ impl Chunk {
         match &self.file.syntax {
             Syntax::Csv(header) => {
                 let mut reader = RowReader::new(&self.file.mapping, header);
-                self.each_row(Some(&header.raw), |row| reader.read(row, now), each)
+                self.each_row(now, Some(&header.raw), |row| reader.read(row, now), each)
             }
             Syntax::JsonLines => {
                 let mut reader = MessageReader::new(Arc::clone(&self.file.mapping));
-                self.each_row(None, |row| reader.read(row, now), each)
+                self.each_row(now, None, |row| reader.read(row, now), each)
             }
         }
     }
 
     fn each_row(
         &self,
+        now: i64,
         header: Option<&[u8]>,
         mut read: impl FnMut(&[u8]) -> Result<Record, Rejected>,
         each: &mut dyn FnMut(Row<'_>) -> Result<()>,
     ) -> Result<()> {
-        (self.first_row..).zip(&self.rows).try_for_each(|(number, (line, place))| {
-            let raw = &self.bytes[place.clone()];
-            each(Row { number, record: read(raw), origin: Origin { file: &self.file.name, line: *line, raw, header } })
-        })
+        let mut next = self.first_row;
+        let mut take = |line, raw: &[u8], record| {
+            let number = next;
+            next += 1;
+            each(Row { number, record, origin: Origin { file: &self.file.name, line, raw, header } })
+        };
+        match &self.body {
+            Body::Text(bytes, rows) => rows.iter().try_for_each(|(line, place)| {
+                let raw = &bytes[place.clone()];
+                take(*line, raw, read(raw))
+            }),
+            Body::Typed(rows) => rows.convert(now, &mut take),
+        }
     }
 }

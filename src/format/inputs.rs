@@ -1,25 +1,32 @@
-//! The paths of a command line to the files that they mean.
+//! The files of a command line, each handed to the reader of its format.
 
 use std::collections::HashSet;
-use std::fmt::Display;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::io::Read;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use glob::MatchOptions;
-use walkdir::WalkDir;
 use xxhash_rust::xxh3::Xxh3;
 
+use super::avro::read_container;
+use super::parquet::{Ranges, read_parquet};
+use super::paths::{self, format_of, unreadable};
 use super::text::Cutter;
-use super::unpack::Compression;
-use super::{Chunk, Mapping};
+use super::typed::Feeder;
+use super::{Chunk, Mapping, s3};
 use crate::config::{BatchSettings, FileFormat};
 use crate::error::{Error, Result};
 
-#[derive(Debug)]
+enum Source {
+    StandardInput,
+    File(PathBuf),
+    Object(s3::Object),
+}
+
 struct Input {
-    /// `None` for standard input.
-    path: Option<PathBuf>,
+    source: Source,
+    name: String,
     /// `None` where the first byte has to tell.
     format: Option<FileFormat>,
     /// `None` for a pipe.
@@ -27,27 +34,25 @@ struct Input {
 }
 
 /// The files of one load, in the order in which they are read.
-#[derive(Debug)]
 pub struct Inputs {
     files: Vec<Input>,
 }
 
 impl Inputs {
-    /// Expands folders and globs; `-` is standard input. Nothing is opened yet.
+    /// Expands folders, prefixes and globs; `-` is standard input. Nothing is read yet.
     pub fn resolve(paths: &[String], settings: &BatchSettings) -> Result<Self> {
         let (mut files, mut seen) = (Vec::new(), HashSet::new());
         for typed in paths {
-            if typed == "-" {
-                if seen.insert(None) {
-                    files.push(Input { path: None, format: settings.format, size: None });
-                }
-                continue;
+            let sources: Vec<_> = match s3::address(typed) {
+                Some(address) => s3::expand(address, &settings.s3)?.into_iter().map(Source::Object).collect(),
+                None if typed == "-" => vec![Source::StandardInput],
+                None => paths::expand(typed)?.into_iter().map(Source::File).collect(),
+            };
+            if sources.is_empty() {
+                return Err(Error::Usage(format!("there is no file to read in {typed}; check the path")));
             }
-            for path in expand(typed)? {
-                // A pipe from the shell, such as /dev/fd/63, has no canonical path.
-                if seen.insert(Some(path.canonicalize().unwrap_or_else(|_| path.clone()))) {
-                    files.push(Input::at(path, settings)?);
-                }
+            for source in sources.into_iter().filter(|source| seen.insert(source.identity())) {
+                files.push(Input::of(source, settings)?);
             }
         }
         Ok(Self { files })
@@ -66,83 +71,73 @@ impl Inputs {
         each: &mut dyn FnMut(Chunk) -> Result<()>,
     ) -> Result<u128> {
         let mut cutter = Cutter { mapping, chunk_bytes, each, rows: 0, digest: Xxh3::new() };
-        for Input { path, format, .. } in &self.files {
-            match path {
-                None => cutter.cut("standard input", *format, &mut std::io::stdin().lock())?,
-                Some(path) => {
-                    let mut file = File::open(path).map_err(|error| unreadable(path.display(), error))?;
-                    cutter.cut(&path.to_string_lossy(), *format, &mut file)?;
-                }
+        for input in &self.files {
+            let name = &input.name;
+            match input.format {
+                Some(FileFormat::Parquet) => read_parquet(Feeder::new(&mut cutter, name), input.ranges()?)?,
+                Some(FileFormat::Avro) => read_container(Feeder::new(&mut cutter, name), &mut input.stream()?)?,
+                format => cutter.cut(name, format, &mut input.stream()?)?,
             }
         }
         Ok(cutter.digest.digest128())
     }
 }
 
+impl Source {
+    /// The same for two names of one file.
+    fn identity(&self) -> Option<PathBuf> {
+        match self {
+            Self::StandardInput => None,
+            // A pipe from the shell, such as /dev/fd/63, has no canonical path.
+            Self::File(path) => Some(path.canonicalize().unwrap_or_else(|_| path.clone())),
+            Self::Object(object) => Some(PathBuf::from(&object.url)),
+        }
+    }
+}
+
 impl Input {
-    fn at(path: PathBuf, settings: &BatchSettings) -> Result<Self> {
-        let metadata = path.metadata().map_err(|error| unreadable(path.display(), error))?;
-        let (format, size) = (format_of(&path).or(settings.format), metadata.is_file().then_some(metadata.len()));
+    fn of(source: Source, settings: &BatchSettings) -> Result<Self> {
+        let (name, size) = match &source {
+            Source::StandardInput => ("standard input".to_owned(), None),
+            Source::File(path) => {
+                let metadata = path.metadata().map_err(|error| unreadable(path.display(), error))?;
+                (path.to_string_lossy().into_owned(), metadata.is_file().then_some(metadata.len()))
+            }
+            Source::Object(object) => (object.url.clone(), Some(object.size())),
+        };
+        let format = format_of(name.as_ref()).or(settings.format);
         if format.is_none() && size.is_some() {
             return Err(Error::Usage(format!(
-                "the name of {} does not tell its format (.csv, .tsv, .jsonl, .ndjson or .json, perhaps before .gz or \
-                 .zst); leave it out, or set `format` in the table's batch section",
-                path.display()
+                "the name of {name} does not tell its format (.parquet, .avro, or one of .csv, .tsv, .jsonl, .ndjson \
+                 and .json, perhaps before .gz or .zst); leave it out, or set `format` in the table's batch section"
             )));
         }
-        Ok(Self { path: Some(path), format, size })
+        Ok(Self { source, name, format, size })
     }
-}
 
-fn format_of(path: &Path) -> Option<FileFormat> {
-    let path = if Compression::of(path).is_some() { Path::new(path.file_stem()?) } else { path };
-    match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
-        "csv" => Some(FileFormat::Csv),
-        "tsv" => Some(FileFormat::Tsv),
-        "jsonl" | "ndjson" | "json" => Some(FileFormat::Jsonl),
-        _ => None,
+    fn stream(&self) -> Result<Box<dyn Read + '_>> {
+        Ok(match &self.source {
+            Source::StandardInput => Box::new(std::io::stdin().lock()),
+            Source::File(path) => Box::new(File::open(path).map_err(|error| unreadable(&self.name, error))?),
+            Source::Object(object) => Box::new(object.reader()),
+        })
     }
-}
 
-/// The files that one argument names: at least one.
-fn expand(typed: &str) -> Result<Vec<PathBuf>> {
-    let roots = match Path::new(typed).metadata() {
-        Ok(_) => vec![PathBuf::from(typed)],
-        Err(_) if typed.contains(['*', '?', '[']) => {
-            let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-            let matches = glob::glob_with(typed, options).map_err(|error| unreadable(typed, error))?;
-            let matches = matches.filter(|path| !path.as_ref().is_ok_and(|path| is_marker(path)));
-            matches.collect::<Result<_, _>>().map_err(|error| unreadable(typed, error))?
-        }
-        Err(error) => return Err(unreadable(typed, error)),
-    };
-    let mut files = Vec::new();
-    for root in roots {
-        if !root.is_dir() {
-            files.push(root);
-            continue;
-        }
-        let entries = WalkDir::new(&root).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| {
-            entry.depth() == 0 || !(entry.file_name().as_encoded_bytes().starts_with(b".") || is_marker(entry.path()))
-        });
-        for entry in entries {
-            let entry = entry.map_err(|error| unreadable(root.display(), error))?;
-            if !entry.file_type().is_dir() {
-                files.push(entry.into_path());
+    fn ranges(&self) -> Result<Ranges> {
+        match (&self.source, self.size) {
+            (Source::File(path), Some(size)) => {
+                let file = File::open(path).map_err(|error| unreadable(&self.name, error))?;
+                let fetch = move |range: std::ops::Range<u64>| {
+                    let mut bytes = vec![0; (range.end - range.start) as usize];
+                    file.read_exact_at(&mut bytes, range.start).map(|()| bytes.into())
+                };
+                Ok(Ranges { size, fetch: Box::new(fetch) })
             }
+            (Source::Object(object), Some(size)) => {
+                let object = object.clone();
+                Ok(Ranges { size, fetch: Box::new(move |range| object.fetch(range)) })
+            }
+            _ => Err(unreadable(&self.name, "Parquet is read from its end, so it cannot be piped; name the file")),
         }
     }
-    if files.is_empty() {
-        return Err(Error::Usage(format!("there is no file to read in {typed}; check the path")));
-    }
-    Ok(files)
-}
-
-/// What Spark and Hadoop leave beside their output, such as `_SUCCESS` and `_temporary`.
-fn is_marker(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"_")) && format_of(path).is_none()
-}
-
-fn unreadable(path: impl Display, error: impl Display) -> Error {
-    Error::Usage(format!("cannot read {path}: {error}"))
 }

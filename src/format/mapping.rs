@@ -162,6 +162,17 @@ impl Mapping {
         self.key_slots().chain(self.date.as_ref().map(|date| date.slot))
     }
 
+    /// Whether a field feeds a column that has text in it and no bytes.
+    pub(super) fn feeds_text(&self, field: &str) -> bool {
+        let Some(route) = self.projection.find(field).map(|route| self.projection.route(route)) else { return false };
+        let sources = self.key.iter().map(Some).chain(self.data.iter().map(Option::as_ref));
+        sources.zip(&self.layout.columns).any(|(source, column)| {
+            source.is_some_and(|source| route.slots.iter().any(|(slot, _)| *slot == source.slot))
+                && column.cql_type.has(&[CqlType::Text, CqlType::Ascii])
+                && !column.cql_type.has(&[CqlType::Blob])
+        })
+    }
+
     /// Warns of the columns, and of a delete mark, whose slot was never filled.
     pub(super) fn report_unfed(&self, filled: impl Fn(usize) -> bool) {
         if let Some((slot, _)) = self.delete_when.as_ref().filter(|(slot, _)| !filled(*slot)) {

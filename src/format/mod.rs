@@ -4,6 +4,7 @@
 //! the mapping makes the record. Files are cut into [`Chunk`]s of whole rows on one thread and converted on many.
 
 mod array;
+mod avro;
 mod chunk;
 mod csv;
 mod dates;
@@ -12,11 +13,16 @@ mod json;
 mod key;
 mod mapping;
 mod notices;
+mod parquet;
+mod paths;
 mod projection;
 mod rows;
+mod s3;
+mod spell;
 #[cfg(test)]
 mod tests;
 mod text;
+mod typed;
 mod unpack;
 
 pub use chunk::{Chunk, Origin, Row};

@@ -8,7 +8,7 @@ use memchr::memmem;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::array::Expect;
-use super::chunk::{Chunk, OpenFile, Syntax};
+use super::chunk::{Body, Chunk, OpenFile, Syntax};
 use super::csv::{Header, find_header};
 use super::rows::{Grammar, Unfinished, is_blank, measure};
 use super::unpack::{Meter, unpack};
@@ -25,8 +25,8 @@ const NOT_TEXT: [(&[u8], &str); 5] = [
     (b"\x1f\x8b", "the file is compressed with gzip; end its name in .gz, or pipe it through gzip -dc"),
     (b"\x28\xb5\x2f\xfd", "the file is compressed with zstd; end its name in .zst, or pipe it through zstd -dc"),
     (b"PK\x03\x04", "the file is a zip archive or a workbook; unpack it, or save it as CSV UTF-8"),
-    (b"PAR1\x15", "the file is Parquet; export it as CSV or JSON Lines"),
-    (b"Obj\x01", "the file is Avro; export it as CSV or JSON Lines"),
+    (b"PAR1\x15", "the file is Parquet; end its name in .parquet, or set `format = \"parquet\"`"),
+    (b"Obj\x01", "the file is Avro; end its name in .avro, or set `format = \"avro\"`"),
 ];
 
 const WIDE_TEXT: &str = "the file is in UTF-32, or in UTF-16 with no byte-order mark; save it as UTF-8, or set `encoding` to \"utf-16le\" or \"utf-16be\"";
@@ -116,8 +116,8 @@ impl Cutter<'_> {
                 let input_bytes = meter.bytes.get() - reported;
                 reported += input_bytes;
                 (start, size, self.rows) = (at, size + bytes.len() as u64, first_row + rows.len() as u64);
-                let rows = std::mem::take(&mut rows);
-                (self.each)(Chunk { file: Arc::clone(&file), bytes, rows, first_row, input_bytes })?;
+                let body = Body::Text(bytes, std::mem::take(&mut rows));
+                (self.each)(Chunk { file: Arc::clone(&file), body, first_row, input_bytes })?;
             }
             if done {
                 // Where a file ends is part of the content: the next one has its own header.
@@ -178,7 +178,7 @@ impl Cutter<'_> {
             Some(FileFormat::Csv) => ",",
             Some(FileFormat::Tsv) => "\t",
             None if self.mapping.csv.names.is_some() || !starts_as_json(content) => ",",
-            Some(FileFormat::Jsonl) | None => return Ok((Syntax::JsonLines, mark, 1)),
+            _ => return Ok((Syntax::JsonLines, mark, 1)),
         };
         match find_header(top, window.last, usual, self.mapping) {
             Ok(Some(header @ Header { rows_start: (offset, line), .. })) => {

@@ -66,7 +66,7 @@ impl Rejects {
         })?;
         let mut seen = self.seen();
         seen.count += 1;
-        seen.first.insert(row, format!("{}, line {}: {reject}", origin.file, origin.line));
+        seen.first.insert(row, format!("{}: {reject}", origin.place()));
         if seen.first.len() > SHOWN {
             seen.first.pop_last();
         }

@@ -8,7 +8,7 @@ use crate::support::root;
 const LAYERS: &[&[&str]] = &[
     &["error"],
     &["model"],
-    &["config", "metrics", "sibling"],
+    &["config", "metrics", "sibling", "tls"],
     &["format", "strategy"],
     &["store", "kafka"],
     &["table"],

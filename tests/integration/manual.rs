@@ -104,7 +104,7 @@ fn every_key_is_in_the_reference() {
     let reference = std::fs::read_to_string(root().join("docs/configuration.md")).unwrap();
     let in_table = ["", ".batch", ".stream", ".modified", ".delete-when", ".columns.c"];
     let sections = in_table.map(|rest| format!("tables.'a.b'{rest}"));
-    for section in sections.iter().map(String::as_str).chain(["cassandra", "kafka"]) {
+    for section in sections.iter().map(String::as_str).chain(["cassandra", "kafka", "s3"]) {
         // The refusal of an unknown key lists the known ones.
         let said = complaint(format!("{section}.unheard-of = 1").parse().unwrap());
         let (_, known) = said.split_once("expected").unwrap_or_else(|| panic!("{section}: {said}"));

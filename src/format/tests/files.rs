@@ -6,9 +6,9 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use super::*;
-use crate::format::Inputs;
+use crate::format::{Inputs, Row};
 
-fn folder(files: &[(&str, &str)]) -> TempDir {
+pub fn folder(files: &[(&str, &str)]) -> TempDir {
     let folder = TempDir::new().unwrap();
     for (name, content) in files {
         let path = folder.path().join(name);
@@ -19,7 +19,7 @@ fn folder(files: &[(&str, &str)]) -> TempDir {
 }
 
 /// The rows with their numbers, and the digest.
-fn load(folder: &TempDir, paths: &[&str], settings: &str) -> Result<(Vec<String>, u128)> {
+pub fn load(folder: &TempDir, paths: &[&str], settings: &str) -> Result<(Vec<String>, u128)> {
     let table = Fixture::new(settings);
     let paths = paths.iter().map(|path| format!("{}/{path}", folder.path().display())).collect_vec();
     let inputs = Inputs::resolve(&paths, &table.settings.batch)?;
@@ -33,6 +33,51 @@ fn load(folder: &TempDir, paths: &[&str], settings: &str) -> Result<(Vec<String>
     })?;
     assert!(inputs.total_bytes().is_none_or(|total| total == bytes));
     Ok((rows, digest))
+}
+
+impl Fixture {
+    /// The rows of a file of that name, each with its place.
+    pub(super) fn read(&self, name: &str, bytes: &[u8]) -> Result<Vec<(String, Seen)>> {
+        let folder = folder(&[(name, "")]);
+        let path = folder.path().join(name);
+        fs::write(&path, bytes).unwrap();
+        let mut rows = Vec::new();
+        Inputs::resolve(&[path.display().to_string()], &self.settings.batch)?.read(
+            &self.mapping,
+            64,
+            &mut |chunk| {
+                chunk.convert(NOW, &mut |Row { number, record, origin }| {
+                    rows.push((origin.place(), Seen { number, line: origin.line, raw: origin.raw.to_vec(), record }));
+                    Ok(())
+                })
+            },
+        )?;
+        Ok(rows)
+    }
+
+    /// The same as text. A reject has its place and its bytes.
+    pub(super) fn file(&self, name: &str, bytes: &[u8]) -> Result<Vec<String>> {
+        let show = |(place, row): (String, Seen)| match row.record {
+            Ok(_) => self.show(&row.record),
+            Err(_) => format!("{place}: {} {}", self.show(&row.record), String::from_utf8_lossy(&row.raw)),
+        };
+        Ok(self.read(name, bytes)?.into_iter().map(show).collect())
+    }
+
+    /// Changes each byte in turn. The file must be refused by name, or keep its number of rows.
+    pub(super) fn survives_damage(&self, name: &str, whole: &[u8]) {
+        let (count, mut refusals) = (self.read(name, whole).unwrap().len(), 0);
+        for (at, bits) in (0..whole.len()).cartesian_product([0x01, 0x86]) {
+            let mut bytes = whole.to_vec();
+            bytes[at] ^= bits;
+            match self.read(name, &bytes) {
+                Ok(rows) => assert_eq!(rows.len(), count, "byte {at}"),
+                Err(Error::Refused(text)) if text.contains(name) => refusals += 1,
+                Err(error) => panic!("byte {at}: {error:?}"),
+            }
+        }
+        assert!(refusals > 0);
+    }
 }
 
 #[test]
@@ -61,6 +106,19 @@ fn a_path_that_gives_nothing_to_read_is_wrong_usage() {
         assert!(matches!(load(&folder, &[path], ""), Err(Error::Usage(text)) if text.contains(expected)), "{path}");
     }
     assert_eq!(load(&folder, &["out"], "batch = { format = 'csv' }").unwrap().0.len(), 2);
+}
+
+#[test]
+fn a_glob_passes_over_unfinished_work_unless_it_is_named() {
+    let folder = folder(&[("out/_x=1/a.csv", "id\n1"), ("out/_temporary/0/a.csv", "id\n2"), ("out/a.crc", "x")]);
+    assert_eq!(load(&folder, &["out/**/*.c*"], "").unwrap().0, ["0: 1 - -"]);
+    assert_eq!(load(&folder, &["out/_temporary/*/a.csv"], "").unwrap().0, ["0: 2 - -"]);
+}
+
+#[test]
+fn a_table_that_keeps_its_deleted_rows_is_not_read_as_a_folder() {
+    let folder = folder(&[("out/a.csv", "id\n1"), ("out/_delta_log/0.json", "{}")]);
+    assert_has(&load(&folder, &["out"], "").unwrap_err().to_string(), &["Delta Lake", "export"]);
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! The formats, tried from bytes to records. A record is shown as its cells in JSON, with `-` for an unset one.
 
+mod avro;
 mod csv;
 mod dialects;
 mod files;
 mod json;
 mod packing;
+mod parquet;
 mod properties;
 mod rules;
 

@@ -1,0 +1,92 @@
+//! A writer's schema, with the attributes that the Avro library drops.
+
+use std::collections::HashMap;
+
+use apache_avro::Schema;
+use apache_avro::reader::datum::GenericDatumReader;
+use apache_avro::util::{max_allocation_bytes, max_decode_recursion_depth};
+use serde_json::Value as Json;
+
+/// The most that a block, or one decoded value, may take.
+pub const LARGEST: usize = 128 << 20;
+
+/// The most levels of a value; a union and a type's name each count as one. Unoptimised, the library takes 35 KiB of
+/// a thread's 2 MiB of stack for each.
+const DEEPEST: usize = 40;
+
+#[derive(Debug)]
+pub struct AvroSchema {
+    pub(super) parsed: Schema,
+    /// The first is the whole schema.
+    pub(super) types: Vec<Type>,
+}
+
+/// One type in a schema.
+#[derive(Debug, Default)]
+pub struct Type {
+    /// The numbers of the types of its fields, its branches or its elements.
+    pub parts: Vec<usize>,
+    pub scale: i64,
+    /// What Kafka Connect calls it.
+    pub connect_name: Option<String>,
+}
+
+impl AvroSchema {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let invalid = |error: &dyn std::error::Error| format!("the Avro schema is not valid: {error}");
+        let written: Json = serde_json::from_str(text).map_err(|error| invalid(&error))?;
+        let mut types = Types::default();
+        types.add(&written, "");
+        Ok(Self { parsed: Schema::parse(written).map_err(|error| invalid(&error))?, types: types.list })
+    }
+
+    /// A reader of values that were written with this schema. Keep it for many values, if you can.
+    pub fn reader(&self) -> Result<GenericDatumReader<'_>, String> {
+        max_allocation_bytes(LARGEST);
+        max_decode_recursion_depth(DEEPEST);
+        let reader = GenericDatumReader::builder(&self.parsed).build();
+        reader.map_err(|error| format!("the Avro schema is not valid: {error}"))
+    }
+}
+
+#[derive(Default)]
+struct Types {
+    list: Vec<Type>,
+    by_full_name: HashMap<String, usize>,
+}
+
+impl Types {
+    /// The number of the type that is `written`.
+    fn add(&mut self, written: &Json, namespace: &str) -> usize {
+        let kind = written.get("type").unwrap_or(written);
+        if let Some(number) = kind.as_str().and_then(|name| self.by_full_name.get(&full_name(name, namespace))) {
+            return *number;
+        }
+        if written.get("type").is_some() && !kind.is_string() {
+            return self.add(kind, namespace);
+        }
+        let number = self.list.len();
+        self.list.push(Type {
+            parts: Vec::new(),
+            scale: written["scale"].as_i64().unwrap_or(0),
+            connect_name: written["connect.name"].as_str().map(str::to_owned),
+        });
+        let own = written["name"].as_str().filter(|_| matches!(kind.as_str(), Some("record" | "enum" | "fixed")));
+        let own = own.map(|name| full_name(name, written["namespace"].as_str().unwrap_or(namespace)));
+        let inner = own.as_ref().map_or(namespace, |own| own.rsplit_once('.').map_or("", |(namespace, _)| namespace));
+        self.by_full_name.extend(own.clone().map(|own| (own, number)));
+        let parts: Vec<&Json> = match kind.as_str() {
+            Some("record") => written["fields"].as_array().into_iter().flatten().map(|field| &field["type"]).collect(),
+            Some("array") => vec![&written["items"]],
+            Some("map") => vec![&written["values"]],
+            _ => written.as_array().into_iter().flatten().collect(),
+        };
+        self.list[number].parts = parts.into_iter().map(|part| self.add(part, inner)).collect();
+        number
+    }
+}
+
+fn full_name(name: &str, namespace: &str) -> String {
+    let full = if name.contains('.') { name.to_owned() } else { format!("{namespace}.{name}") };
+    full.trim_start_matches('.').to_owned()
+}

@@ -1,0 +1,135 @@
+//! Parquet files, read a batch of rows at a time. Only the columns that feed something are decoded.
+
+mod direct;
+mod json;
+mod pages;
+mod schema;
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Once};
+
+use arrow_array::{Array, StructArray};
+use itertools::Itertools;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+
+pub use pages::Ranges;
+
+use self::direct::Direct;
+use self::pages::{LARGEST_READ, Pages};
+use self::schema::{Content, Footer};
+use super::typed::{Batch, Feeder, Transcript};
+use crate::error::Result;
+
+/// The most rows that are decoded at once.
+const BATCH_ROWS: u64 = 1024;
+
+/// How far the columns together are read ahead, in chunks.
+const READ_AHEAD: u64 = 16;
+
+/// Reads one file.
+pub fn read_parquet(mut feeder: Feeder<'_, '_>, file: Ranges) -> Result<()> {
+    let pages = Pages::new(file, READ_AHEAD * feeder.cutter.chunk_bytes as u64);
+    let outcome = feed_groups(&mut feeder, &pages);
+    feeder.cutter.digest.update(&pages.digest().to_le_bytes());
+    pages.failure().map_or(outcome, |failure| Err(feeder.at.unreadable(failure)))
+}
+
+fn feed_groups(feeder: &mut Feeder<'_, '_>, pages: &Pages) -> Result<()> {
+    let footer = Footer::read(pages, feeder)?;
+    let groups = footer.metadata.metadata().row_groups();
+    let total = footer.metadata.metadata().file_metadata().num_rows().unsigned_abs();
+    if groups.iter().map(|group| i128::from(group.num_rows())).sum::<i128>() != total.into() {
+        return Err(feeder.at.damaged("Parquet", "the counts of rows in its footer do not add up"));
+    }
+    for (index, group) in groups.iter().enumerate().filter(|(_, group)| group.num_rows() != 0) {
+        let (start, count) = (feeder.at.rows, group.num_rows().unsigned_abs());
+        // A value takes up to 16 bytes beside its text, however well it is packed in the file.
+        let chunks = footer.leaves.iter().filter_map(|leaf| group.columns().get(*leaf));
+        let sizes = chunks.map(|chunk| chunk.uncompressed_size().saturating_add(chunk.num_values().saturating_mul(16)));
+        let row_bytes = sizes.fold(0, i64::saturating_add).unsigned_abs() / count;
+        if row_bytes > LARGEST_READ {
+            return Err(feeder.at.refuse(format!(
+                "from row {} on, its rows are on average over 32 MiB, the limit on a record's size; shorten them",
+                start + 1
+            )));
+        }
+        let batch_rows = (feeder.cutter.chunk_bytes as u64 / row_bytes.max(1)).clamp(1, BATCH_ROWS);
+        let batches = guarded(|| open_group(pages, &footer, index, batch_rows as usize));
+        let mut batches = batches.map_err(|cause| feeder.at.damaged("Parquet", cause))?;
+        while let Some(batch) =
+            guarded(|| batches.next().transpose()).map_err(|cause| feeder.at.damaged("Parquet", cause))?
+        {
+            let count = batch.num_rows() as u64;
+            let done = feeder.at.rows + count;
+            let progress = u128::from(pages.size()) * u128::from(done) / u128::from(total.max(done));
+            feeder.feed(
+                Columns { rows: batch.into(), contents: Arc::clone(&footer.contents) },
+                count,
+                progress as u64,
+            )?;
+        }
+        let found = feeder.at.rows - start;
+        if found != count {
+            return Err(feeder.at.damaged("Parquet", format!("a group of {count} rows holds {found}")));
+        }
+    }
+    Ok(())
+}
+
+/// Decoded rows.
+#[derive(Debug)]
+struct Columns {
+    rows: StructArray,
+    contents: Arc<[Content]>,
+}
+
+impl Batch for Columns {
+    fn transcribe(&self, rows: &mut Transcript<'_>) -> Result<()> {
+        let spell = json::speller(&self.rows, &mut self.contents.iter().copied());
+        let spell = spell.map_err(|cause| rows.at.refuse(cause))?;
+        let mut direct = Direct::new(&self.rows, &self.contents, rows.partitions, rows.at.mapping());
+        for index in 0..self.rows.len() {
+            if !direct.as_mut().map_or(Ok(false), |direct| direct.offer(index, rows))? {
+                spell(index, &mut rows.row);
+                rows.push()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn open_group(
+    pages: &Pages,
+    footer: &Footer,
+    group: usize,
+    batch_rows: usize,
+) -> parquet::errors::Result<ParquetRecordBatchReader> {
+    let chunks = footer.metadata.metadata().row_group(group).columns();
+    let extents = footer.leaves.iter().map(|leaf| chunks[*leaf].byte_range());
+    let pages = pages.reading_ahead(extents.map(|(start, length)| start..start + length).collect_vec());
+    ParquetRecordBatchReaderBuilder::new_with_metadata(pages, footer.metadata.clone())
+        .with_projection(ProjectionMask::leaves(footer.metadata.parquet_schema(), footer.leaves.iter().copied()))
+        .with_row_groups(vec![group])
+        .with_batch_size(batch_rows)
+        .build()
+}
+
+/// Runs the library's decoder, which answers some kinds of damage with a panic.
+fn guarded<T, E: ToString>(decode: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
+    thread_local!(static DECODING: Cell<bool> = const { Cell::new(false) });
+    static QUIET: Once = Once::new();
+    QUIET.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !DECODING.get() {
+                usual(panic);
+            }
+        }));
+    });
+    DECODING.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(decode));
+    DECODING.set(false);
+    outcome.map_err(|_| "its parts contradict each other".to_owned())?.map_err(|error| error.to_string())
+}

@@ -1,0 +1,82 @@
+//! What a path's name says, and the files that a folder or a glob means.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use glob::MatchOptions;
+use walkdir::WalkDir;
+
+use super::unpack::Compression;
+use crate::config::FileFormat;
+use crate::error::{Error, Result};
+
+pub const WILDCARDS: [char; 3] = ['*', '?', '['];
+
+/// The logs of table formats whose folders keep files that are no longer part of the table.
+const TABLE_LOGS: [(&str, &str); 2] = [("_delta_log", "Delta Lake"), (".hoodie", "Hudi")];
+
+pub fn format_of(path: &Path) -> Option<FileFormat> {
+    let path = if Compression::of(path).is_some() { Path::new(path.file_stem()?) } else { path };
+    match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+        "csv" => Some(FileFormat::Csv),
+        "tsv" => Some(FileFormat::Tsv),
+        "jsonl" | "ndjson" | "json" => Some(FileFormat::Jsonl),
+        "parquet" => Some(FileFormat::Parquet),
+        "avro" => Some(FileFormat::Avro),
+        _ => None,
+    }
+}
+
+/// The files that one argument names, in order.
+pub fn expand(typed: &str) -> Result<Vec<PathBuf>> {
+    let passed_over =
+        |path: &Path| is_passed_over(&path.to_string_lossy(), typed).map_err(|cause| unreadable(typed, cause));
+    let roots = match Path::new(typed).metadata() {
+        Ok(_) => vec![PathBuf::from(typed)],
+        Err(_) if typed.contains(WILDCARDS) => {
+            let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+            let matches = glob::glob_with(typed, options).map_err(|error| unreadable(typed, error))?;
+            matches.collect::<Result<_, _>>().map_err(|error| unreadable(typed, error))?
+        }
+        Err(error) => return Err(unreadable(typed, error)),
+    };
+    let mut files = Vec::new();
+    for root in roots {
+        if passed_over(&root)? {
+            continue;
+        } else if !root.is_dir() {
+            files.push(root);
+            continue;
+        }
+        let entries = WalkDir::new(&root).follow_links(true).sort_by_file_name().into_iter();
+        for entry in entries.filter_entry(|entry| passed_over(entry.path()) != Ok(true)) {
+            let entry = entry.map_err(|error| unreadable(root.display(), error))?;
+            if !passed_over(entry.path())? && !entry.file_type().is_dir() {
+                files.push(entry.into_path());
+            }
+        }
+    }
+    Ok(files)
+}
+
+/// Whether a path that was found leads through a hidden name or a marker which the user has not `typed`.
+pub fn is_passed_over(found: &str, typed: &str) -> Result<bool, String> {
+    let mut names = found.split('/').filter(|name| !typed.split('/').any(|own| own == *name));
+    let Some(name) = names.find(|name| name.starts_with('.') || is_marker(name)) else { return Ok(false) };
+    match TABLE_LOGS.iter().find(|(log, _)| *log == name) {
+        None => Ok(true),
+        Some((_, kind)) => {
+            Err(format!("it holds a {kind} table, whose files include deleted rows; export the table as plain Parquet"))
+        }
+    }
+}
+
+/// What Spark and Hadoop leave beside their output, such as `_SUCCESS` and `_temporary`.
+fn is_marker(name: &str) -> bool {
+    let is_data = name.contains('=') || format_of(name.as_ref()).is_some();
+    (name.starts_with('_') && !is_data) || name.ends_with(".crc") || name.ends_with("_$folder$")
+}
+
+pub fn unreadable(path: impl Display, error: impl Display) -> Error {
+    Error::Usage(format!("cannot read {path}: {error}"))
+}

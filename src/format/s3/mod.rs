@@ -1,0 +1,126 @@
+//! `s3://` paths: the objects that they mean, and their bytes by range.
+
+mod client;
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::TryStreamExt;
+use glob::{MatchOptions, Pattern};
+use object_store::aws::AmazonS3;
+use object_store::path::Path;
+use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
+
+use self::client::{connect, describe, is_mistake, wait};
+use super::paths::{self, WILDCARDS};
+use crate::config::S3Settings;
+use crate::error::{Error, Result};
+
+/// How much of an object is fetched at once when it is read from start to end.
+const PART: u64 = 8 << 20;
+
+/// An object as it was when it was listed. Not `Debug`: the client holds the keys.
+#[derive(Clone)]
+pub struct Object {
+    store: Arc<AmazonS3>,
+    meta: ObjectMeta,
+    pub url: String,
+}
+
+/// What follows the scheme, if a path is one in S3. Hadoop spells it `s3a`.
+pub fn address(typed: &str) -> Option<&str> {
+    ["s3://", "s3a://"].iter().find_map(|scheme| typed.strip_prefix(scheme))
+}
+
+/// The objects that `BUCKET/KEY` names, in order. The key is an object's, or else a prefix or a glob.
+pub fn expand(address: &str, settings: &S3Settings) -> Result<Vec<Object>> {
+    let (bucket, key) = address.split_once('/').unwrap_or((address, ""));
+    let unreadable = |cause: &dyn std::fmt::Display| format!("cannot read s3://{address}: {cause}");
+    let store = Arc::new(connect(bucket, settings).map_err(|cause| Error::Usage(unreadable(&cause)))?);
+    let failed = |error: object_store::Error| {
+        (if is_mistake(&error) { Error::Usage } else { Error::Failed })(unreadable(&describe(&error)))
+    };
+    let object =
+        |meta: ObjectMeta| Object { store: store.clone(), url: format!("s3://{bucket}/{}", meta.location), meta };
+    let parse = |key: &str| Path::parse(key).map_err(|error| Error::Usage(unreadable(&error)));
+
+    if !key.is_empty() && !key.ends_with('/') {
+        let (store, path) = (store.clone(), parse(key)?);
+        match wait(async move { store.head(&path).await }).map_err(Error::Failed)? {
+            Ok(meta) => return Ok(vec![object(meta)]),
+            // A refusal of this request has no body to say why, and keys may be allowed only below the prefix.
+            Err(error) if is_mistake(&error) => {}
+            Err(error) => return Err(failed(error)),
+        }
+    }
+    let key = key.trim_end_matches('/');
+    let prefix = key.find(WILDCARDS).map_or(key, |wildcard| &key[..key[..wildcard].rfind('/').unwrap_or(0)]);
+    let listing = store.list(Some(&parse(prefix)?)).try_collect::<Vec<_>>();
+    let listed = wait(listing).map_err(Error::Failed)?.map_err(failed)?;
+    Ok(select(key, listed).map_err(|cause| Error::Usage(unreadable(&cause)))?.into_iter().map(object).collect())
+}
+
+/// Those of the listed objects that a prefix or a glob means, in the order of a folder.
+fn select(key: &str, mut listed: Vec<ObjectMeta>) -> Result<Vec<ObjectMeta>, String> {
+    let pattern = Pattern::new(key).map_err(|error| error.to_string())?;
+    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+    listed.sort_by(|a, b| a.location.as_ref().split('/').cmp(b.location.as_ref().split('/')));
+    let mut chosen = Vec::new();
+    for (index, meta) in listed.iter().enumerate() {
+        let name = meta.location.as_ref();
+        let mut ends = name.match_indices('/').map(|(slash, _)| slash).chain([name.len()]);
+        if !key.is_empty() && !ends.any(|end| &name[..end] == key || pattern.matches_with(&name[..end], options)) {
+            continue;
+        }
+        // Consoles and Hadoop make a folder by storing an empty object under its name.
+        let has_children = listed.get(index + 1).is_some_and(|next| next.location.prefix_matches(&meta.location));
+        let is_folder = meta.size == 0 && (has_children || paths::format_of(name.as_ref()).is_none());
+        if !paths::is_passed_over(name, key)? && !is_folder {
+            chosen.push(meta.clone());
+        }
+    }
+    Ok(chosen)
+}
+
+impl Object {
+    pub fn size(&self) -> u64 {
+        self.meta.size
+    }
+
+    /// Fails if the object has been replaced, so that no load reads parts of two.
+    pub fn fetch(&self, range: Range<u64>) -> io::Result<Bytes> {
+        let (store, path, length) = (self.store.clone(), self.meta.location.clone(), range.end - range.start);
+        let options = GetOptions::new().with_range(Some(range)).with_if_match(self.meta.e_tag.clone());
+        let fetched = wait(async move { store.get_opts(&path, options).await?.bytes().await });
+        match fetched.and_then(|bytes| bytes.map_err(|error| describe(&error))) {
+            Ok(bytes) if bytes.len() as u64 == length => Ok(bytes),
+            Ok(bytes) => Err(io::Error::other(format!("the server sent {} of {length} bytes", bytes.len()))),
+            Err(cause) => Err(io::Error::other(cause)),
+        }
+    }
+
+    pub fn reader(&self) -> impl Read {
+        Parts { object: self, next: 0, held: Bytes::new() }
+    }
+}
+
+struct Parts<'a> {
+    object: &'a Object,
+    /// Where the bytes after `held` start.
+    next: u64,
+    held: Bytes,
+}
+
+impl Read for Parts<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.held.is_empty() && self.next < self.object.size() {
+            self.held = self.object.fetch(self.next..self.object.size().min(self.next + PART))?;
+            self.next += self.held.len() as u64;
+        }
+        (&self.held.split_to(buffer.len().min(self.held.len()))[..]).read(buffer)
+    }
+}

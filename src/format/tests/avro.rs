@@ -1,0 +1,104 @@
+//! Avro values and container files.
+
+use apache_avro::types::Value;
+use apache_avro::{Codec, Decimal, Schema, Writer};
+use serde_json::json;
+
+use super::*;
+use crate::format::avro::{AvroSchema, to_json};
+
+pub fn container(schema: &serde_json::Value, codec: &str, rows: impl IntoIterator<Item = Value>) -> Vec<u8> {
+    let schema = Schema::parse(schema.clone()).unwrap();
+    let mut writer = Writer::with_codec(&schema, Vec::new(), codec.parse::<Codec>().unwrap()).unwrap();
+    for row in rows {
+        writer.unvalidated_append_value_ref(&row).unwrap();
+        writer.flush().unwrap();
+    }
+    writer.into_inner().unwrap()
+}
+
+pub fn record<const N: usize>(fields: [(&str, Value); N]) -> Value {
+    Value::Record(fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
+}
+
+/// Three people, in a block each.
+fn people(codec: &str) -> Vec<u8> {
+    let fields = json!([{"name": "id", "type": "long"}, {"name": "fullName", "type": "string"}]);
+    let rows = [1, 1 << 40, 3].map(|id: i64| record([("id", id.into()), ("fullName", "Zoë".into())]));
+    container(&json!({"type": "record", "name": "p", "fields": fields}), codec, rows)
+}
+
+#[test]
+fn avro_is_read_in_every_codec_with_its_folders() {
+    for codec in ["null", "deflate", "snappy", "zstandard"] {
+        let rows = Fixture::new("").file("phone=%2B1/a.avro", &people(codec)).unwrap();
+        assert_eq!([&rows[0], &rows[2]], ["1 \"Zoë\" \"+1\"", "3 \"Zoë\" \"+1\""]);
+        assert_has(&rows[1], &["a.avro, row 2", "does not fit int", r#"{"id":1099511627776,"fullName":"Zoë","#]);
+    }
+}
+
+#[test]
+fn avro_that_is_cut_short_is_refused_unless_a_block_ends_there() {
+    let (table, whole) = (Fixture::new(""), people("deflate"));
+    let marker = &whole[whole.len() - 16..];
+    for length in 0..whole.len() {
+        match table.file("a.avro", &whole[..length]) {
+            Ok(_) => assert!(whole[..length].ends_with(marker), "{length}"),
+            Err(error) => assert!(matches!(&error, Error::Refused(text) if text.contains("a.avro")), "{error}"),
+        }
+    }
+    assert!(table.file("a.avro", &[&whole[..], b"\x80"].concat()).is_err());
+}
+
+#[test]
+fn an_empty_avro_block_is_not_the_end() {
+    let whole = people("null");
+    let marker = &whole[whole.len() - 16..];
+    let (header, blocks) = whole.split_at(memchr::memmem::find(&whole, marker).unwrap() + 16);
+    assert_eq!(Fixture::new("").file("a.avro", &[header, &[0, 0], marker, blocks].concat()).unwrap().len(), 3);
+}
+
+#[test]
+fn damaged_avro_is_refused_by_name() {
+    Fixture::new("").survives_damage("a.avro", &people("null"));
+}
+
+#[test]
+fn avro_nesting_has_a_limit() {
+    let fields = json!([{"name": "id", "type": "int"}, {"name": "next", "type": ["null", "p"]}]);
+    let schema = json!({"type": "record", "name": "p", "fields": fields});
+    let chain = |links: usize| {
+        let mut bytes = container(&schema, "null", []);
+        let marker = bytes[bytes.len() - 16..].to_vec();
+        // A block of one record, with its length in two bytes.
+        let data = [[2, 2].repeat(links), vec![2, 0]].concat();
+        bytes.extend([2, (data.len() << 1) as u8 | 0x80, (data.len() >> 6) as u8]);
+        Fixture::new("").file("a.avro", &[bytes, data, marker].concat())
+    };
+    assert_eq!(chain(12).unwrap(), ["1 - -"]);
+    assert_has(&chain(4000).unwrap_err().to_string(), &["a.avro", "40 levels"]);
+}
+
+#[test]
+fn a_named_avro_type_keeps_its_scale_and_connect_name_wherever_it_is_used() {
+    let money = |namespace: &str, scale| {
+        json!({"type": "fixed", "name": "money", "namespace": namespace, "size": 2,
+               "logicalType": "decimal", "precision": 4, "scale": scale})
+    };
+    let schema = json!({"type": "record", "name": "a.r", "fields": [
+        {"name": "w", "type": money("a", 2)},
+        {"name": "x", "type": money("b", 3)},
+        {"name": "y", "type": {"type": "array", "items": ["null", "money", "b.money"]}},
+        {"name": "z", "type": ["null", {"type": "int", "connect.name": "day"}]},
+    ]});
+    let amount = || Value::Decimal(Decimal::new([0xfb, 0x2e]).unwrap());
+    let both = Value::Array([1, 2].map(|branch| Value::Union(branch, amount().into())).into());
+    let value = record([("w", amount()), ("x", amount()), ("y", both), ("z", Value::Union(1, Value::Int(7).into()))]);
+    let hook = |name: &str, value: &Value, out: &mut String| {
+        out.push_str(&format!("\"{name} {value:?}\""));
+        true
+    };
+    let mut text = String::new();
+    to_json(&value, &AvroSchema::parse(&schema.to_string()).unwrap(), &hook, &mut text);
+    assert_eq!(text, r#"{"w":-12.34,"x":-1.234,"y":[-12.34,-1.234],"z":"day Int(7)"}"#);
+}

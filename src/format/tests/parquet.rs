@@ -1,0 +1,186 @@
+//! Parquet files and folders.
+
+use std::fs;
+
+use ::parquet::arrow::ArrowWriter;
+use ::parquet::basic::Compression;
+use ::parquet::data_type::{ByteArrayType, FixedLenByteArrayType, Int32Type, Int96, Int96Type};
+use ::parquet::file::properties::WriterProperties;
+use ::parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
+use ::parquet::schema::parser::parse_message_type;
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray, StructArray, TimestampMicrosecondArray};
+
+use super::files::{folder, load};
+use super::*;
+
+/// A file with two rows in each group.
+pub fn written(columns: Vec<(&str, ArrayRef)>, codec: Compression) -> Vec<u8> {
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    let properties = WriterProperties::builder().set_compression(codec).build();
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).unwrap();
+    for start in (0..batch.num_rows()).step_by(2) {
+        writer.write(&batch.slice(start, (batch.num_rows() - start).min(2))).unwrap();
+        writer.flush().unwrap();
+    }
+    writer.into_inner().unwrap()
+}
+
+fn people(ids: &[i64], codec: Compression) -> Vec<u8> {
+    let names = StringArray::from_iter_values(ids.iter().map(|_| "Zoë"));
+    written(vec![("id", Arc::new(Int64Array::from(ids.to_vec()))), ("fullName", Arc::new(names))], codec)
+}
+
+type Group<'a> = SerializedRowGroupWriter<'a, Vec<u8>>;
+
+/// A file of one row with the `id` 1, in types that Arrow does not write.
+fn raw(columns: &str, write: impl FnOnce(&mut Group<'_>)) -> Vec<u8> {
+    let schema = parse_message_type(&format!("message m {{ required int32 id; {columns} }}")).unwrap();
+    let mut writer = SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::default()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    leaf::<Int32Type>(&mut group, &[1], None);
+    write(&mut group);
+    group.close().unwrap();
+    writer.into_inner().unwrap()
+}
+
+/// `levels` are those of definition and of repetition.
+fn leaf<T: ::parquet::data_type::DataType>(group: &mut Group<'_>, values: &[T::T], levels: Option<[&[i16]; 2]>) {
+    let mut column = group.next_column().unwrap().unwrap();
+    column.typed::<T>().write_batch(values, levels.map(|both| both[0]), levels.map(|both| both[1])).unwrap();
+    column.close().unwrap();
+}
+
+fn table_of(cql_type: CqlType, settings: &str) -> Fixture {
+    let columns = vec![column("id", CqlType::Int, ColumnKind::Partition), column("v", cql_type, ColumnKind::Regular)];
+    Fixture::of(columns, settings, DATES).unwrap()
+}
+
+#[test]
+fn parquet_is_read_in_every_codec_and_a_reject_names_its_row() {
+    for codec in ["uncompressed", "snappy", "gzip(6)", "brotli(1)", "lz4", "lz4_raw", "zstd(1)"] {
+        let rows = Fixture::new("").file("a.parquet", &people(&[1, 2, 1 << 40], codec.parse().unwrap())).unwrap();
+        assert_eq!(rows[..2], ["1 \"Zoë\" -", "2 \"Zoë\" -"]);
+        assert_has(&rows[2], &["a.parquet, row 3", "does not fit int", r#"{"id":1099511627776,"fullName":"Zoë"}"#]);
+    }
+}
+
+#[test]
+fn partition_folders_are_columns_and_count_in_the_digest() {
+    let folder = folder(&[("out/_SUCCESS", ""), ("out/._SUCCESS.crc", "x")]);
+    let put = |path: &str, id| {
+        let path = folder.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, people(&[id], Compression::SNAPPY)).unwrap();
+    };
+    put("out/phone=__HIVE_DEFAULT_PARTITION__/a.parquet", 1);
+    put("out/phone=n%2Fa/full_name=ignored/a.parquet", 2);
+    put("same/phone=n%2Fa/000000_0", 2);
+    put("other/phone=n%2Fb/a.parquet", 2);
+    put("changed/phone=n%2Fa/a.parquet", 3);
+    assert_eq!(load(&folder, &["out"], "").unwrap().0, ["0: 1 \"Zoë\" null", "1: 2 \"Zoë\" \"n/a\""]);
+    let digest = |path| load(&folder, &[path], "batch.format = 'parquet'").unwrap().1;
+    assert_eq!(digest("out/phone=n*"), digest("same"));
+    assert!(["same", "other", "changed"].map(digest).iter().all_unique());
+}
+
+#[test]
+fn parquet_fields_feed_columns_as_those_of_json_do() {
+    let text = |value: &str| -> ArrayRef { Arc::new(StringArray::from(vec![value])) };
+    let read = |settings, mut columns: Vec<(&str, ArrayRef)>| {
+        columns.push(("ID", text("1")));
+        Fixture::new(settings).file("a.parquet", &written(columns, Compression::SNAPPY)).unwrap().remove(0)
+    };
+    let contact = Arc::new(StructArray::try_from(vec![("Phone", text("5"))]).unwrap());
+    assert_eq!(read("columns.phone = 'contact.phone'", vec![("contact", contact)]), r#"1 - "5""#);
+    assert_eq!(read("", vec![("PHONE", text("a")), ("phone", text("null")), ("Phone", text("c"))]), r#"1 - "null""#);
+    assert_has(&read("", vec![("PHONE", text("a")), ("Phone", text("b"))]), &["row 1", "could be meant"]);
+    let flag = Arc::new(arrow_array::BooleanArray::from(vec![true]));
+    assert_eq!(read("delete-when = { field = 'gone', equals = true }", vec![("gone", flag)]), "delete 1");
+}
+
+#[test]
+fn parquet_without_the_key_or_the_date_is_refused() {
+    let refusal = Fixture::new(DATED).file("a.parquet", &people(&[1], Compression::SNAPPY)).unwrap_err();
+    assert_has(&refusal.to_string(), &["a.parquet", "named `at`", "`id`, `fullName`"]);
+}
+
+#[test]
+fn int96_is_an_instant_in_any_century() {
+    let table = table_of(CqlType::Timestamp, "timezone = 'Asia/Tokyo'");
+    for (julian_day, date) in [(1_721_426, "0001-01-01"), (2_460_371, "2024-03-01"), (5_373_484, "9999-12-31")] {
+        let time = Int96::from(vec![1_000_000, 0, julian_day]);
+        let file = raw("required int96 v;", |group| leaf::<Int96Type>(group, &[time], None));
+        assert_eq!(table.file("a.parquet", &file).unwrap(), [format!("1 \"{date}T00:00:00.001Z\"")]);
+    }
+}
+
+#[test]
+fn only_a_zoneless_timestamp_is_read_in_the_timezone() {
+    let table = table_of(CqlType::Timestamp, "timezone = 'Europe/Paris'");
+    for (zone, expected) in [(None, "09:00:00Z"), (Some("+09:00"), "10:00:00Z")] {
+        let times = TimestampMicrosecondArray::from(vec![T1, i64::MAX]).with_timezone_opt(zone);
+        let columns: Vec<(_, ArrayRef)> = vec![("id", Arc::new(Int64Array::from(vec![1, 2]))), ("v", Arc::new(times))];
+        let rows = table.file("a.parquet", &written(columns, Compression::SNAPPY)).unwrap();
+        assert_eq!(rows[0], format!("1 \"2024-03-01T{expected}\""));
+        assert_has(&rows[1], &["row 2", "is not a date"]);
+    }
+}
+
+#[test]
+fn older_spellings_of_text_and_lists_are_read() {
+    let texts = || CqlType::List { element: CqlType::Text.into(), frozen: true };
+    let bytes = |value: &[u8]| raw("required binary v;", |group| leaf::<ByteArrayType>(group, &[value.into()], None));
+    assert_eq!(table_of(CqlType::Text, "").file("a.parquet", &bytes(b"ab")).unwrap(), ["1 \"ab\""]);
+    assert_eq!(table_of(CqlType::Blob, "").file("a.parquet", &bytes(b"ab")).unwrap(), ["1 \"0x6162\""]);
+    // As `0x616263`, these bytes would also be Base64.
+    let encoded = table_of(CqlType::Blob, "columns.v = { encoding = 'base64' }");
+    assert_eq!(encoded.file("a.parquet", &bytes(b"abc")).unwrap(), ["1 \"0x616263\""]);
+    let refusal = table_of(CqlType::Text, "").file("a.parquet", &bytes(b"\xff")).unwrap_err();
+    assert_has(&refusal.to_string(), &["`v`", "not UTF-8"]);
+    for list in ["repeated binary v (UTF8);", "required group v (LIST) { repeated binary array (ENUM); }"] {
+        let file = raw(list, |group| leaf::<ByteArrayType>(group, &["a".into(), "b".into()], Some([&[1, 1], &[0, 1]])));
+        assert_eq!(table_of(texts(), "").file("a.parquet", &file).unwrap(), [r#"1 ["a","b"]"#]);
+    }
+}
+
+#[test]
+fn a_column_that_cannot_be_read_matters_only_if_it_is_wanted() {
+    let interval = "required fixed_len_byte_array(12) v (INTERVAL);";
+    let file = raw(interval, |group| leaf::<FixedLenByteArrayType>(group, &[vec![1; 12].into()], None));
+    assert_has(&table_of(CqlType::Duration, "").file("a.parquet", &file).unwrap_err().to_string(), &["INTERVAL"]);
+
+    let mut file = raw("required binary v (UTF8);", |group| leaf::<ByteArrayType>(group, &["spoil".into()], None));
+    let at = memchr::memmem::find(&file, b"spoil").unwrap();
+    file[at - 4..at].fill(0xff);
+    assert!(table_of(CqlType::Text, "").file("a.parquet", &file).is_err());
+    assert_eq!(table_of(CqlType::Text, "columns.v = false").file("a.parquet", &file).unwrap(), ["1 -"]);
+}
+
+#[test]
+fn parquet_rows_and_nesting_have_limits() {
+    let table = table_of(CqlType::Text, "");
+    let nested = |levels| {
+        let columns = format!("{} required int32 v; {}", "required group v {".repeat(levels), "}".repeat(levels));
+        table.file("a.parquet", &raw(&columns, |group| leaf::<Int32Type>(group, &[7], None)))
+    };
+    assert_has(&nested(63).unwrap()[0], &["1 \"{", "7}}}"]);
+    assert_has(&nested(64).unwrap_err().to_string(), &["a.parquet", "64 levels"]);
+
+    // A dictionary makes a small file of a row of 37 MiB.
+    let (values, repeats) = (vec![vec![b'x'; 1 << 16].into(); 600], [vec![0], vec![1; 599]].concat());
+    let file = raw("repeated binary v;", |group| leaf::<ByteArrayType>(group, &values, Some([&[1; 600], &repeats])));
+    let refusal = table_of(CqlType::Text, "").file("a.parquet", &file).unwrap_err();
+    assert_has(&refusal.to_string(), &["a.parquet", "row 1", "32 MiB"]);
+}
+
+#[test]
+fn damaged_parquet_is_refused_by_name() {
+    let (table, whole) = (Fixture::new(""), people(&[1, 2, 3], Compression::UNCOMPRESSED));
+    for length in [0, 3, 11, whole.len() / 2, whole.len() - 1] {
+        assert!(matches!(table.file("a.parquet", &whole[..length]), Err(Error::Refused(_))), "{length}");
+    }
+    // The examples of pandas name a file after the codec of its pages.
+    assert_eq!(table.file("a.parquet.gzip", &whole).unwrap().len(), 3);
+    assert_has(&table.file("a.parquet.gz", b"\x1f\x8b").unwrap_err().to_string(), &["unpack it"]);
+    table.survives_damage("a.parquet", &whole);
+}
