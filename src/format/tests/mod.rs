@@ -8,6 +8,7 @@ mod json;
 mod packing;
 mod parquet;
 mod properties;
+mod round_trip;
 mod rules;
 
 use std::io::Read;
