@@ -50,6 +50,9 @@ lint:
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --test full -- -D warnings
 	shellcheck --external-sources .ci/run scripts/require scripts/servers scripts/tools scripts/lib/*.sh
+	linters=$$(scripts/tools linters) && \
+	"$$linters/ruff" check --no-cache && "$$linters/ruff" format --no-cache --check tests && \
+	"$$linters/mypy" --strict --ignore-missing-imports --cache-dir /dev/null tests/python
 
 # An interrupted test may have left its private servers at the next offsets.
 down:

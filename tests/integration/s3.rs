@@ -1,0 +1,88 @@
+//! `s3://` paths, against moto on loopback.
+
+use std::io::ErrorKind;
+use std::net::TcpListener;
+
+use walkdir::WalkDir;
+
+use crate::support::*;
+use crate::typed::{numbered, write_rows};
+
+/// A server with the bucket `lake`, to which a sandbox's settings point.
+struct Moto {
+    endpoint: String,
+    _server: Process,
+}
+
+impl Moto {
+    fn start(sandbox: &Sandbox) -> Self {
+        let server = python(sandbox.folder()).args(&["-m", "moto.server", "-H", "127.0.0.1", "-p", "0"]).spawn();
+        let mut endpoint = None;
+        eventually("moto logs its address", || {
+            let log = server.stderr();
+            let line = log.split_once("Running on ").and_then(|(_, rest)| rest.split_once('\n'));
+            endpoint = line.map(|(endpoint, _)| endpoint.to_owned());
+            endpoint.is_some()
+        });
+        let moto = Self { endpoint: endpoint.unwrap(), _server: server };
+        sandbox.configure(&format!("s3.endpoint = '{}'", moto.endpoint));
+        moto.put("", b"");
+        moto
+    }
+
+    fn put(&self, key: &str, content: &[u8]) {
+        let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+        let request = agent.put(format!("{}/lake/{}", self.endpoint, key.replace('%', "%25").replace(' ', "%20")));
+        request.content_type("application/octet-stream").send(content).expect("moto takes the object");
+    }
+}
+
+fn with_keys(program: Program) -> Program {
+    let program = program.env("AWS_ACCESS_KEY_ID", "id-hunter2").env("AWS_SECRET_ACCESS_KEY", "key-hunter2");
+    program.env("AWS_SESSION_TOKEN", "token-hunter2").env("NO_PROXY", "127.0.0.1")
+}
+
+#[test]
+fn objects_prefixes_and_globs_load_as_files_do() {
+    let t = Table::new("id int PRIMARY KEY, v text, zone text");
+    let moto = Moto::start(&t.sandbox);
+    let zoned = |id, zone: Value| json!({"id": id, "v": "x", "zone": zone, "at": T1});
+    write_rows(&t, &["up/out", "zone"], [zoned(-1, json!("n/a")), zoned(-2, Value::Null)]);
+    write_rows(&t, &["up/many.parquet"], numbered(1500, "v"));
+    write_rows(&t, &["up/a b.avro"], [zoned(-3, json!("avro"))]);
+    t.sandbox.file("up/out/_SUCCESS", "");
+    t.sandbox.file("up/outer/other.csv", format!("id,at\n-9,{T1}\n"));
+    // Its second row lies beyond the first part that is fetched.
+    t.sandbox.file("up/day-1.csv", format!("id,at,unused\n-4,{T1},{}\n-5,{T1},\n", "x".repeat(9 << 20)));
+    let top = t.sandbox.folder().join("up");
+    for file in WalkDir::new(&top).into_iter().map(Result::unwrap).filter(|entry| entry.file_type().is_file()) {
+        moto.put(file.path().strip_prefix(&top).unwrap().to_str().unwrap(), &std::fs::read(file.path()).unwrap());
+    }
+
+    let load = |paths: &[&str]| {
+        let outcome = with_keys(t.loader()).args(paths).run();
+        assert!(!format!("{}{}", outcome.stdout, outcome.stderr).contains("hunter2"), "{outcome}");
+        outcome
+    };
+    let paths = ["s3://lake/out", "s3://lake/many.parquet", "s3a://lake/a b.avro", "s3://lake/day-*.csv"];
+    load(&paths).ok().counts(json!({"read": 1505, "written": 1505}));
+    assert_eq!([-1, -2, -3].map(|id| t.value("zone", id)), [json!("n/a"), Value::Null, json!("avro")]);
+    assert_eq!([t.value("id", -5), t.value("v", 1499)], [json!(-5), json!("v1499")]);
+    with_keys(t.verifier("s3://lake/many.parquet", T2)).args(&["--json"]).run().ok().reports(json!({"equal": 1500}));
+
+    load(&["s3://lake/nothing.csv"]).exits(2).says(&["no file to read in s3://lake/nothing.csv"]);
+    load(&["s3://pond/a.csv"]).exits(2).says(&["s3://pond/a.csv", "NoSuchBucket"]);
+}
+
+#[test]
+fn without_keys_nothing_is_asked_of_any_server() {
+    let t = Table::new(ID_AND_V);
+    // It stands for the store and for the metadata service, so that even a broken guard would reach nothing else.
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    t.sandbox.configure(&format!("s3.endpoint = '{address}'"));
+    let loader = t.loader().env("AWS_METADATA_ENDPOINT", &address).env("NO_PROXY", "127.0.0.1");
+    loader.args(&["s3://lake/a.csv"]).run().exits(2).says(&["AWS_ACCESS_KEY_ID", "instance-credentials"]);
+    listener.set_nonblocking(true).unwrap();
+    assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+}
