@@ -45,19 +45,29 @@ pub fn float<T: Into<f64> + std::fmt::Debug + Copy>(value: T, out: &mut String) 
     }
 }
 
+/// The same as [`float`], by a quicker method.
+pub fn double(value: f64, out: &mut String) {
+    match serde_json::Number::from_f64(value) {
+        Some(number) => bare(number, out),
+        None => float(value, out),
+    }
+}
+
 /// `unscaled` with `scale` of its digits after the point.
 pub fn decimal(unscaled: impl Display, scale: i64, out: &mut String) {
     const MOST_PADDING: usize = 100;
-    let number = unscaled.to_string();
-    let (sign, digits) = number.split_at(usize::from(number.starts_with('-')));
+    let start = out.len();
+    bare(unscaled, out);
+    let digits = start + usize::from(out[start..].starts_with('-'));
     match usize::try_from(scale) {
-        Ok(0) => out.push_str(&number),
+        Ok(0) => {}
         Ok(scale) if scale <= MOST_PADDING => {
-            let padded = format!("{digits:0>width$}", width = scale + 1);
-            let (whole, fraction) = padded.split_at(padded.len() - scale);
-            out.extend([sign, whole, ".", fraction]);
+            while out.len() - digits <= scale {
+                out.insert(digits, '0');
+            }
+            out.insert(out.len() - scale, '.');
         }
-        _ => bare(format_args!("{number}e{}", -i128::from(scale)), out),
+        _ => bare(format_args!("e{}", -i128::from(scale)), out),
     }
 }
 

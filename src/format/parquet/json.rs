@@ -86,7 +86,7 @@ fn leaf(array: &dyn Array, content: Content) -> Result<Speller<'_>, String> {
         UInt64 => number::<UInt64Type>(array),
         Float16 => each::<Float16Type>(array, |value, out| spell::float(value.to_f32(), out)),
         Float32 => each::<Float32Type>(array, spell::float),
-        Float64 => each::<Float64Type>(array, spell::float),
+        Float64 => each::<Float64Type>(array, spell::double),
         Decimal128(_, scale) => each::<Decimal128Type>(array, move |n, out| spell::decimal(n, scale.into(), out)),
         Decimal256(_, scale) => each::<Decimal256Type>(array, move |n, out| spell::decimal(n, scale.into(), out)),
         Utf8View => text(array.as_string_view().clone().to_binary_view())?,
