@@ -95,6 +95,16 @@ fn a_column_that_the_file_lacks_keeps_its_cell_and_a_null_clears_it() {
 }
 
 #[test]
+fn a_field_may_have_any_name() {
+    let t = Table::new("id int PRIMARY KEY, full_name text");
+    for (id, file) in (1..).zip(FILES) {
+        write_rows(&t, &[file], [json!({"id": id, "Full Name": "Zoë", "größe": 1, "at": T1})]);
+        t.loader().args(&[file]).run().ok();
+        assert_eq!(t.value("full_name", id), "Zoë", "{file}");
+    }
+}
+
+#[test]
 fn a_reject_names_its_row_and_keeps_it_as_json() {
     let t = Table::new(ID_AND_V);
     let bad = json!({"id": 1_i64 << 40, "v": "x", "at": T1});

@@ -17,7 +17,8 @@ def main(path: str, *partitions: str) -> None:
     if path.endswith(".avro"):
         fields = [{"name": name, "type": ["null", "long", "string"]} for name in rows[0]]
         with open(path, "wb") as file:
-            fastavro.writer(file, {"type": "record", "name": "row", "fields": fields}, rows, sync_interval=1000)
+            schema = {"type": "record", "namespace": "my-shop", "name": "a-row", "fields": fields}
+            fastavro.writer(file, schema, rows, sync_interval=1000)
     elif partitions:
         pq.write_to_dataset(pa.Table.from_pylist(rows), path, partition_cols=list(partitions))
     else:

@@ -2,6 +2,7 @@
 
 mod container;
 mod json;
+mod names;
 mod schema;
 
 pub use container::read_container;

@@ -35,6 +35,7 @@ impl AvroSchema {
     pub fn parse(text: &str) -> Result<Self, String> {
         let invalid = |error: &dyn std::error::Error| format!("the Avro schema is not valid: {error}");
         let written: Json = serde_json::from_str(text).map_err(|error| invalid(&error))?;
+        super::names::allow_any();
         let mut types = Types::default();
         types.add(&written, "");
         Ok(Self { parsed: Schema::parse(written).map_err(|error| invalid(&error))?, types: types.list })
