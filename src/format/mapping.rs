@@ -162,15 +162,17 @@ impl Mapping {
         self.key_slots().chain(self.date.as_ref().map(|date| date.slot))
     }
 
-    /// Whether a field feeds a column that has text in it and no bytes.
-    pub(super) fn feeds_text(&self, field: &str) -> bool {
+    /// Whether a field is read, and by no column that takes bytes.
+    pub(super) fn reads_as_text(&self, field: &str) -> bool {
         let Some(route) = self.projection.find(field).map(|route| self.projection.route(route)) else { return false };
         let sources = self.key.iter().map(Some).chain(self.data.iter().map(Option::as_ref));
-        sources.zip(&self.layout.columns).any(|(source, column)| {
-            source.is_some_and(|source| route.slots.iter().any(|(slot, _)| *slot == source.slot))
-                && column.cql_type.has(&[CqlType::Text, CqlType::Ascii])
-                && !column.cql_type.has(&[CqlType::Blob])
-        })
+        let takes_bytes = sources.zip(&self.layout.columns).any(|(source, column)| {
+            source.is_some_and(|source| {
+                route.slots.iter().any(|(slot, _)| *slot == source.slot)
+                    && (column.cql_type.has(&[CqlType::Blob]) || source.options.encoding.is_some())
+            })
+        });
+        !route.slots.is_empty() && !takes_bytes
     }
 
     /// Warns of the columns, and of a delete mark, whose slot was never filled.

@@ -21,7 +21,7 @@ pub fn format_of(path: &Path) -> Option<FileFormat> {
         "csv" => Some(FileFormat::Csv),
         "tsv" => Some(FileFormat::Tsv),
         "jsonl" | "ndjson" | "json" => Some(FileFormat::Jsonl),
-        "parquet" => Some(FileFormat::Parquet),
+        "parquet" | "parq" => Some(FileFormat::Parquet),
         "avro" => Some(FileFormat::Avro),
         _ => None,
     }

@@ -50,8 +50,8 @@ impl Content {
             Self::Uuid
         } else if column.converted_type() == ConvertedType::ENUM
             // Older writers do not mark their strings.
-            || mapping.feeds_text(root)
-            || mapping.feeds_text(&column.path().string())
+            || mapping.reads_as_text(root)
+            || mapping.reads_as_text(&column.path().string())
         {
             Self::Text
         } else {

@@ -132,6 +132,9 @@ fn older_spellings_of_text_and_lists_are_read() {
     let bytes = |value: &[u8]| raw("required binary v;", |group| leaf::<ByteArrayType>(group, &[value.into()], None));
     assert_eq!(table_of(CqlType::Text, "").file("a.parquet", &bytes(b"ab")).unwrap(), ["1 \"ab\""]);
     assert_eq!(table_of(CqlType::Blob, "").file("a.parquet", &bytes(b"ab")).unwrap(), ["1 \"0x6162\""]);
+    assert_eq!(table_of(CqlType::Int, "").file("a.parquet", &bytes(b"12")).unwrap(), ["1 12"]);
+    let marked = Fixture::new("delete-when = { field = 'v', equals = 'D' }");
+    assert_eq!(marked.file("a.parquet", &bytes(b"D")).unwrap(), ["delete 1"]);
     // As `0x616263`, these bytes would also be Base64.
     let encoded = table_of(CqlType::Blob, "columns.v = { encoding = 'base64' }");
     assert_eq!(encoded.file("a.parquet", &bytes(b"abc")).unwrap(), ["1 \"0x616263\""]);
