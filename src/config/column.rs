@@ -14,6 +14,7 @@ pub struct Feed {
     /// A field's name or a dotted path; the column's own name if there is none.
     pub field: Option<String>,
     pub unit: Option<Unit>,
+    pub zoneless: bool,
     #[serde(deserialize_with = "values::strftime")]
     pub format: Option<String>,
     #[serde(deserialize_with = "values::timezone")]
@@ -28,7 +29,12 @@ impl Feed {
     /// The column's own settings, over the time zone of its channel.
     pub fn options(&self, timezone: Option<Tz>) -> ValueOptions {
         ValueOptions {
-            time: TimeSpelling { unit: self.unit, format: self.format.clone(), timezone: self.timezone.or(timezone) },
+            time: TimeSpelling {
+                unit: self.unit,
+                format: self.format.clone(),
+                timezone: self.timezone.or(timezone),
+                zoneless: self.zoneless,
+            },
             scale: self.scale,
             encoding: self.encoding,
             on_invalid: self.on_invalid,

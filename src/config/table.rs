@@ -20,13 +20,15 @@ const WIDEST_TIE_WINDOW: u32 = 10_000_000;
 pub struct DateField {
     pub field: String,
     pub unit: Option<Unit>,
+    #[serde(default)]
+    pub zoneless: bool,
     #[serde(default, deserialize_with = "values::strftime")]
     pub format: Option<String>,
 }
 
 impl DateField {
     pub fn spelling(&self, timezone: Option<Tz>) -> TimeSpelling {
-        TimeSpelling { unit: self.unit, format: self.format.clone(), timezone }
+        TimeSpelling { unit: self.unit, format: self.format.clone(), timezone, zoneless: self.zoneless }
     }
 }
 

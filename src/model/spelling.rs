@@ -22,6 +22,8 @@ pub struct TimeSpelling {
     pub format: Option<String>,
     /// The zone of a time that names none.
     pub timezone: Option<Tz>,
+    /// A count is of time on the wall, made as if the wall were in UTC.
+    pub zoneless: bool,
 }
 
 /// The program whose kind of CSV a file is.

@@ -63,8 +63,9 @@ fn check_setting(shape: &TableShape, name: &str, setting: &ColumnSetting) -> Res
 /// A setting that would be ignored is a mistake about the column, or about the setting.
 fn check_feed(Column { name, cql_type, .. }: &Column, feed: &Feed) -> Result<()> {
     let times = [CqlType::Timestamp, CqlType::Date, CqlType::Time];
-    let uses: [(&str, bool, &[CqlType]); 5] = [
+    let uses: [(&str, bool, &[CqlType]); 6] = [
         ("unit", feed.unit.is_some(), &times),
+        ("zoneless", feed.zoneless, &times),
         ("format", feed.format.is_some(), &times),
         ("timezone", feed.timezone.is_some(), &times),
         ("scale", feed.scale.is_some(), &[CqlType::Decimal]),

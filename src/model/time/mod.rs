@@ -123,6 +123,11 @@ fn read(text: &str, spelling: &TimeSpelling) -> Result<Moment, String> {
         Some(nanos) if spelling.unit == Some(Unit::Day) && nanos % i128::from(NANOS_PER_DAY) == 0 => {
             narrow(nanos, NANOS_PER_DAY).map(Moment::Day)
         }
+        Some(nanos) if spelling.zoneless => {
+            let fraction = nanos.rem_euclid(NANOS_PER_SECOND.into()) as u32;
+            let wall = DateTime::from_timestamp(narrow(nanos, NANOS_PER_SECOND)?, fraction).ok_or(OUT_OF_RANGE)?;
+            Ok(Moment::Wall(wall.naive_utc(), None))
+        }
         Some(nanos) => Ok(Moment::Count(nanos)),
         None if spelling.format.is_none() && iso::has_year_last(text) => {
             Err("could have its day or its month first; set `format`, such as \"%d/%m/%Y %H:%M\" or \"%m/%d/%Y\""

@@ -26,7 +26,10 @@ fn check_plain(examples: &[Example]) {
 }
 
 fn timed(unit: Option<Unit>, format: Option<&str>, timezone: Option<Tz>) -> ValueOptions {
-    ValueOptions { time: TimeSpelling { unit, format: format.map(Into::into), timezone }, ..ValueOptions::default() }
+    ValueOptions {
+        time: TimeSpelling { unit, format: format.map(Into::into), timezone, zoneless: false },
+        ..ValueOptions::default()
+    }
 }
 
 #[test]
