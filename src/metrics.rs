@@ -49,7 +49,7 @@ impl Metrics {
     /// A table's share of the metrics. Its counters start at zero, so that their first rise shows as a rate.
     pub fn table(&self, name: String) -> TableMetrics {
         let metrics = TableMetrics { all: self.clone(), name };
-        for outcome in [Outcome::Written, Outcome::Deleted, Outcome::Rejected] {
+        for outcome in [Outcome::Written, Outcome::Deleted, Outcome::Skipped, Outcome::Rejected] {
             self.records.with_label_values(&[&metrics.name, outcome.name()]).inc_by(0);
         }
         metrics.count_rank_overflows(0);

@@ -5,9 +5,9 @@ use tokio::task::block_in_place;
 
 use super::foreign;
 use crate::config::{Config, StreamSettings};
-use crate::decode::{Decoder, Ranking};
+use crate::decode::{Decoded, Decoder, Ranking};
 use crate::error::{Error, Result};
-use crate::kafka::{Brokers, Message};
+use crate::kafka::{Brokers, Message, Registry};
 use crate::model::{Channel, TableName, now};
 use crate::store::Store;
 use crate::strategy::Strategies;
@@ -61,6 +61,11 @@ pub async fn check(config: &Config, strategies: &Strategies) -> Vec<Finding> {
         config.kafka.as_ref().and_then(|kafka| found.passed("kafka", block_in_place(|| Brokers::connect(kafka))));
     if brokers.is_some() {
         found.add(Verdict::Ok, "kafka", "the brokers answer");
+    }
+    if let Some(Some(registry)) = config.kafka.as_ref().and_then(|kafka| found.passed("registry", Registry::of(kafka)))
+        && found.passed("registry", block_in_place(|| registry.try_out())).is_some()
+    {
+        found.add(Verdict::Ok, "registry", "it answers");
     }
     if config.tables.is_empty() {
         found.add(Verdict::Fault, "configuration", "it names no table; add a section such as [tables.\"shop.person\"]");
@@ -123,8 +128,14 @@ fn check_topic(found: &mut Findings, brokers: &Brokers, stream: &StreamSettings,
     }
     let Some(mut decoder) = table.and_then(|table| Decoder::of(table, Ranking::None).ok()) else { return };
     let Some(messages) = found.passed(subject, brokers.newest(&stream.topic, MESSAGES_TRIED)) else { return };
-    let rejected: Vec<_> =
-        messages.iter().filter_map(|message| Some((message, decoder.decode(message, now()).err()?))).collect();
+    let mut rejected = Vec::new();
+    for message in &messages {
+        match found.passed(subject, decoder.decode(message, now())) {
+            None => return,
+            Some(Decoded::Rejected(reject)) => rejected.push((message, reject)),
+            Some(Decoded::Record(_) | Decoded::Skipped) => {}
+        }
+    }
     match rejected.first() {
         None if messages.is_empty() => {}
         None => found.add(Verdict::Ok, subject, format!("its newest {} messages fit the table", messages.len())),

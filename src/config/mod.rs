@@ -68,8 +68,12 @@ impl Config {
         config.cassandra.check()?;
         for (name, table) in &config.tables {
             table.check().map_err(|text| Error::Usage(format!("table {name}: {text}")))?;
-            if table.stream.is_some() {
-                config.kafka()?;
+            if let Some(stream) = &table.stream
+                && config.kafka()?.registry.is_none()
+                && stream.format == MessageFormat::Avro
+            {
+                let remedy = "Avro's schemas are in a registry; add registry = \"URL\" to [kafka]";
+                return Err(Error::Usage(format!("table {name}: {remedy}")));
             }
         }
         Ok(config)
@@ -144,6 +148,8 @@ mod tests {
             ("[tables.'a.b'.batch]\nencoding = 'ansi'", "windows-1252"),
             ("[tables.'a.b'.batch]\nheader = false", "list them"),
             ("[tables.'a.b'.batch]\nheader = []", "names of a file's fields"),
+            ("[tables.'a.b'.stream]\ntopic = 't'\nformat = 'avro'", "registry"),
+            ("[tables.'a.b'.stream]\ntopic = 't'\nformat = 'debezium'\non-null = 'delete'", "remove on-null"),
             ("[tables.person]", "KEYSPACE.TABLE"),
             ("[tables.'a.b']\n[tables.'A.B']", "twice"),
         ] {

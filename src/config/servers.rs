@@ -1,5 +1,6 @@
 //! The `[cassandra]`, `[s3]` and `[kafka]` sections.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -72,14 +73,19 @@ pub struct S3Settings {
     pub instance_credentials: bool,
 }
 
-/// Not `Debug`: the properties may hold a password.
-#[derive(Clone, Deserialize)]
+/// Not `Debug`: the properties and the registry's URL may hold a password.
+#[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct KafkaSettings {
     pub brokers: Vec<String>,
     /// The first part of each table's consumer group.
     #[serde(default = "default_group")]
     pub group: String,
+    /// The URL of a schema registry.
+    pub registry: Option<String>,
+    pub registry_username: Option<String>,
+    pub registry_password_env: Option<String>,
+    pub registry_password_file: Option<PathBuf>,
     /// Passed to librdkafka.
     #[serde(default, deserialize_with = "values::properties")]
     pub properties: IndexMap<String, String>,

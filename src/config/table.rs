@@ -109,6 +109,9 @@ pub enum FileFormat {
 pub enum MessageFormat {
     #[default]
     Json,
+    Avro,
+    /// As JSON, with or without schemas, or as Avro.
+    Debezium,
 }
 
 /// The `batch` section: how files are read.
@@ -238,6 +241,16 @@ impl TableSettings {
         [Channel::Batch].into_iter().chain(self.stream.as_ref().map(|_| Channel::Stream))
     }
 
+    /// Whether a channel's records come with their transaction's commit time.
+    pub fn has_commit_times(&self, channel: Channel) -> bool {
+        channel == Channel::Stream && self.stream.as_ref().is_some_and(|own| own.format == MessageFormat::Debezium)
+    }
+
+    /// Whether a channel's records have dates of their own.
+    pub fn is_dated(&self, channel: Channel) -> bool {
+        self.has_commit_times(channel) || self.channel(channel).modified.is_some()
+    }
+
     pub fn channel(&self, channel: Channel) -> ChannelSettings {
         let (modified, timezone, delete_when, columns) = match (channel, &self.batch, &self.stream) {
             (Channel::Batch, own, _) => (&own.modified, own.timezone, &own.delete_when, &own.columns),
@@ -269,6 +282,9 @@ impl TableSettings {
         }
         if self.stream.as_ref().is_some_and(|stream| stream.dead_letter_topic() == stream.topic) {
             return Err("the dead-letter-topic is the topic itself; give it another name".into());
+        }
+        if self.has_commit_times(Channel::Stream) && self.stream.iter().any(|own| own.on_null == OnNull::Delete) {
+            return Err("Debezium sends each delete as an event, and its tombstones are skipped; remove on-null".into());
         }
         let legal = |topic: &String| {
             (1..=249).contains(&topic.len()) && topic.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))

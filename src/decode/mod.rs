@@ -8,10 +8,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use self::ranks::Window;
-use crate::config::{MessageFormat, OnNull, TableSettings};
-use crate::format::{Mapping, MessageReader, Rejected};
+use crate::config::TableSettings;
+use crate::error::Result;
+use crate::format::{Mapping, Parts, Rejected, Schemas, TopicReader, Unread};
 use crate::kafka::Message;
-use crate::model::{Cause, Channel, Precision, Record, Reject, Ticks};
+use crate::model::{Channel, Precision, Record, Reject, Ticks};
 use crate::table::Table;
 
 /// The end of the year 9999. Read as if it were that late, no date is rejected for lying ahead.
@@ -46,10 +47,22 @@ impl Ranking {
     }
 }
 
+/// What a message turns out to be.
+#[derive(Debug)]
+pub enum Decoded {
+    /// Its rank is added to its version.
+    Record(Record),
+    /// It changes nothing, as Debezium's tombstone after a delete.
+    Skipped,
+    Rejected(Reject),
+}
+
 /// Decodes the messages of some partitions, each partition's once and in order.
+///
+/// It may block to ask the schema registry. An error is the registry's: the message has not been counted, and can
+/// be given again.
 pub struct Decoder {
-    reader: MessageReader,
-    on_null: OnNull,
+    reader: TopicReader,
     ticks: Ticks,
     key_len: usize,
     ranking: Ranking,
@@ -58,19 +71,28 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    pub fn of(table: &Table, ranking: Ranking) -> crate::error::Result<Self> {
-        Ok(Self::new(table.mapping(Channel::Stream)?, &table.settings, table.layout.key_len, ranking))
+    pub fn of(table: &Table, ranking: Ranking) -> Result<Self> {
+        Ok(Self::with_mapping(table, table.mapping(Channel::Stream)?, ranking))
+    }
+
+    /// Decoders that share a mapping give each of its warnings once.
+    pub fn with_mapping(table: &Table, mapping: Arc<Mapping>, ranking: Ranking) -> Self {
+        let schemas = table.registry.clone().map(|registry| registry as Arc<dyn Schemas>);
+        Self::new(mapping, &table.settings, schemas, table.layout.key_len, ranking)
     }
 
     /// `key_len` is the number of columns in a record's key.
-    pub fn new(mapping: Arc<Mapping>, settings: &TableSettings, key_len: usize, ranking: Ranking) -> Self {
+    fn new(
+        mapping: Arc<Mapping>,
+        settings: &TableSettings,
+        schemas: Option<Arc<dyn Schemas>>,
+        key_len: usize,
+        ranking: Ranking,
+    ) -> Self {
         let (format, on_null) =
             settings.stream.as_ref().map(|stream| (stream.format, stream.on_null)).unwrap_or_default();
         Self {
-            reader: match format {
-                MessageFormat::Json => MessageReader::new(mapping),
-            },
-            on_null,
+            reader: TopicReader::new(mapping, format, on_null, schemas),
             ticks: settings.ticks(),
             key_len,
             ranking,
@@ -79,20 +101,18 @@ impl Decoder {
         }
     }
 
-    /// The message's record, with its rank added to its version.
-    pub fn decode(&mut self, message: &Message, now: i64) -> Result<Record, Reject> {
+    pub fn decode(&mut self, message: &Message, now: i64) -> Result<Decoded> {
         match self.read(message, now) {
-            Ok(mut record) => {
+            Ok(Some(mut record)) => {
                 let tick = record.version;
                 record.version = tick.saturating_add(self.rank(message, record.cells.prefix(self.key_len), tick));
                 let ranked = self.ranking != Ranking::None;
                 self.overflows += u64::from(ranked && record.version > self.ticks.last(tick));
-                Ok(record)
+                Ok(Decoded::Record(record))
             }
-            Err(rejected) => {
-                self.recall(message);
-                Err(rejected.reject)
-            }
+            Ok(None) => Ok(Decoded::Skipped),
+            Err(Unread::Rejected(rejected)) => self.recall(message).map(|()| Decoded::Rejected(rejected.reject)),
+            Err(Unread::NoAnswer(error)) => Err(error),
         }
     }
 
@@ -101,16 +121,18 @@ impl Decoder {
     /// Any message whose key and tick can be read counts, whatever the clock says. So ranks stay the same
     /// when a replay accepts what was once rejected: a date that was ahead, or a value that the mapping
     /// has since learnt to read.
-    pub fn recall(&mut self, message: &Message) {
+    pub fn recall(&mut self, message: &Message) -> Result<()> {
         if !matches!(self.ranking, Ranking::Ties { .. }) {
-            return;
+            return Ok(());
         }
         let (cells, tick) = match self.read(message, END_OF_TIME) {
-            Ok(record) => (record.cells, record.version),
-            Err(Rejected { key: Some(key), tick: Some(tick), .. }) => (key, tick),
-            Err(_) => return,
+            Ok(Some(record)) => (record.cells, record.version),
+            Err(Unread::Rejected(Rejected { key: Some(key), tick: Some(tick), .. })) => (key, tick),
+            Ok(None) | Err(Unread::Rejected(_)) => return Ok(()),
+            Err(Unread::NoAnswer(error)) => return Err(error),
         };
         self.rank(message, cells.prefix(self.key_len), tick);
+        Ok(())
     }
 
     /// How many ranks have outgrown their tick since the last call.
@@ -118,15 +140,14 @@ impl Decoder {
         std::mem::take(&mut self.overflows)
     }
 
-    fn read(&mut self, message: &Message, now: i64) -> Result<Record, Rejected> {
-        match (&message.value, self.on_null) {
-            (Some(value), _) => self.reader.read(value, now),
-            (None, OnNull::Delete) => self.reader.read_null(message.key.as_deref(), message.timestamp_micros(), now),
-            (None, OnNull::Reject) => {
-                let remedy = "the message has no value; if that means a delete, set on-null = \"delete\"";
-                Err(Reject::new(Cause::Syntax, remedy).into())
-            }
-        }
+    fn read(&mut self, message: &Message, now: i64) -> Result<Option<Record>, Unread> {
+        let parts = Parts {
+            key: message.key.as_deref(),
+            value: message.value.as_deref(),
+            headers: if self.reader.wants_headers() { message.headers() } else { Vec::new() },
+            timestamp: message.timestamp_micros(),
+        };
+        self.reader.read(&parts, now)
     }
 
     fn rank(&mut self, message: &Message, key: &[u8], tick: i64) -> i64 {

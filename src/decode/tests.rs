@@ -3,7 +3,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::format::Demands;
-use crate::model::{Channel, Column, ColumnKind, CqlType, Layout, OwnColumns};
+use crate::model::{Cause, Channel, Column, ColumnKind, CqlType, Layout, OwnColumns};
 
 /// 2024-03-01T10:00:00Z.
 const T1: i64 = 1_709_287_200_000_000;
@@ -18,7 +18,17 @@ fn decoder(settings: &str, on_null: &str) -> Decoder {
     let columns = vec![column("id", ColumnKind::Partition), column("v", ColumnKind::Regular)];
     let layout = Arc::new(Layout::new("a.b".parse().unwrap(), columns, OwnColumns::default()));
     let mapping = Mapping::new(layout, &settings, Channel::Stream, Demands { dates: true, whole_rows: false }).unwrap();
-    Decoder::new(Arc::new(mapping), &settings, 1, Ranking::of(&settings, true))
+    Decoder::new(Arc::new(mapping), &settings, None, 1, Ranking::of(&settings, true))
+}
+
+impl Decoder {
+    fn record(&mut self, message: &Message, now: i64) -> Result<Record, Reject> {
+        match self.decode(message, now).unwrap() {
+            Decoded::Record(record) => Ok(record),
+            Decoded::Rejected(reject) => Err(reject),
+            Decoded::Skipped => panic!("plain JSON is never skipped"),
+        }
+    }
 }
 
 fn message(offset: i64, id: i32, v: &str, at: i64) -> Message {
@@ -28,7 +38,7 @@ fn message(offset: i64, id: i32, v: &str, at: i64) -> Message {
 }
 
 fn versions(decoder: &mut Decoder, log: &[Message], now: i64) -> Vec<Option<i64>> {
-    log.iter().map(|message| decoder.decode(message, now).ok().map(|record| record.version)).collect()
+    log.iter().map(|message| decoder.record(message, now).ok().map(|record| record.version)).collect()
 }
 
 #[test]
@@ -48,26 +58,26 @@ fn a_record_with_a_bad_value_keeps_its_place() {
 #[test]
 fn a_record_that_came_too_early_keeps_its_place() {
     let mut decoder = decoder("", "reject");
-    assert_eq!(decoder.decode(&message(0, 1, "0", T1), T1 - 2 * HOUR).unwrap_err().cause, Cause::Date);
-    assert_eq!(decoder.decode(&message(1, 1, "0", T1), T1).unwrap().version, T1 + 2);
+    assert_eq!(decoder.record(&message(0, 1, "0", T1), T1 - 2 * HOUR).unwrap_err().cause, Cause::Date);
+    assert_eq!(decoder.record(&message(1, 1, "0", T1), T1).unwrap().version, T1 + 2);
 }
 
 #[test]
 fn a_null_value_is_a_ranked_delete_only_if_asked() {
     let mut null = Message::new(Some(b"1".to_vec()), None);
     (null.offset, null.timestamp) = (1, Some(T1 / 1000));
-    assert!(decoder("", "reject").decode(&null, T1).unwrap_err().message.contains("on-null"));
+    assert!(decoder("", "reject").record(&null, T1).unwrap_err().message.contains("on-null"));
 
     let mut decoder = decoder("", "delete");
-    decoder.recall(&message(0, 1, "0", T1));
-    let record = decoder.decode(&null, T1).unwrap();
+    decoder.recall(&message(0, 1, "0", T1)).unwrap();
+    let record = decoder.record(&null, T1).unwrap();
     assert_eq!((record.delete, record.version), (true, T1 + 2));
 }
 
 #[test]
 fn a_day_ranks_by_offset_with_nothing_read_back() {
     let mut decoder = decoder("precision = 'day'", "reject");
-    assert_eq!(decoder.decode(&message(41, 1, "0", T1), T1).unwrap().version, T1 - 10 * HOUR + 42);
+    assert_eq!(decoder.record(&message(41, 1, "0", T1), T1).unwrap().version, T1 - 10 * HOUR + 42);
     assert_eq!(decoder.ranking.read_back(), 0);
 }
 
@@ -96,11 +106,11 @@ proptest! {
             (0..).zip(&changes).map(|(offset, (id, v, hours, _))| message(offset, *id, v, T1 + hours * HOUR)).collect();
         let mut first = fresh();
         let clocks = changes.iter().map(|(.., hours)| T1 + hours * HOUR);
-        let first: Vec<_> = log.iter().zip(clocks).map(|(message, now)| first.decode(message, now).ok()).collect();
+        let first: Vec<_> = log.iter().zip(clocks).map(|(message, now)| first.record(message, now).ok()).collect();
 
         for restart in 0..log.len() {
             let mut again = fresh();
-            log[restart.saturating_sub(window)..restart].iter().for_each(|message| again.recall(message));
+            log[restart.saturating_sub(window)..restart].iter().for_each(|message| again.recall(message).unwrap());
             let again = versions(&mut again, &log[restart..], T1 + 9 * HOUR);
             for (was, is) in first[restart..].iter().zip(again) {
                 prop_assert!(was.as_ref().is_none_or(|was| Some(was.version) == is));

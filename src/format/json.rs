@@ -10,7 +10,7 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::mapping::{Mapping, Rejected};
+use super::mapping::{Change, Mapping, Rejected};
 use super::projection::{Claims, Slots};
 use super::{BYTE_ORDER_MARK, LONGEST_RECORD};
 use crate::model::{Cause, Datum, Record, Reject, value};
@@ -23,6 +23,9 @@ const SAMPLE: usize = 1_000;
 
 /// Bounds on the members, and on the length of the paths, that are remembered from one record to the next.
 const REMEMBERED: usize = 512;
+
+/// A field from outside the object, with its path.
+pub(super) type Extra = (String, Box<RawValue>);
 
 /// Reads JSON objects, reusing its buffers from one to the next.
 #[derive(Debug)]
@@ -42,39 +45,28 @@ impl MessageReader {
 
     /// Reads one JSON object.
     pub fn read(&mut self, value: &[u8], now: i64) -> Result<Record, Rejected> {
+        let slots = self.fields(text_of(value)?, &[])?;
+        self.record(&slots, Change::default(), now)
+    }
+
+    /// Finds the wanted fields among an object's members and `extras`.
+    pub(super) fn fields<'a>(&mut self, object: &'a str, extras: &'a [Extra]) -> Result<Slots<'a>, Reject> {
         let mut slots = self.mapping.projection.empty_slots();
-        self.walk.record(&self.mapping, text_of(value)?, &mut slots)?;
-        let record = self.mapping.record(&slots, now);
+        self.walk.record(&self.mapping, object, extras, &mut slots)?;
+        Ok(slots)
+    }
+
+    /// Makes the record of some fields, and notes which there were.
+    pub(super) fn record(&mut self, slots: &Slots<'_>, change: Change<'_>, now: i64) -> Result<Record, Rejected> {
+        let record = self.mapping.change(slots, change, now);
         if self.sampled < SAMPLE && record.as_ref().is_ok_and(|record| !record.delete) {
-            self.filled.iter_mut().zip(&slots).for_each(|(filled, slot)| *filled |= slot.is_some());
+            self.filled.iter_mut().zip(slots).for_each(|(filled, slot)| *filled |= slot.is_some());
             self.sampled += 1;
             if self.sampled == SAMPLE {
                 self.mapping.report_unfed(|slot| self.filled[slot]);
             }
         }
         record
-    }
-
-    /// Reads a message with no value as a delete. Its key is a JSON object, or the bare value of a one-column key.
-    pub fn read_null(
-        &mut self,
-        key: Option<&[u8]>,
-        timestamp_micros: Option<i64>,
-        now: i64,
-    ) -> Result<Record, Rejected> {
-        let bad_key = |reject: Reject| Reject::new(Cause::Key, format!("the message's key: {reject}"));
-        let no_key = || Reject::new(Cause::Key, "the message has neither a value nor a key, so it names no row");
-        let text = text_of(key.ok_or_else(no_key)?).map_err(bad_key)?;
-        let mut slots = self.mapping.projection.empty_slots();
-        match self.mapping.key_slots().collect::<Vec<_>>()[..] {
-            [slot] if text.starts_with('"') => {
-                let datum = serde_json::from_str(text).and_then(Datum::from_json);
-                slots[slot] = Some(datum.map_err(|error| bad_key(syntax(&error)))?);
-            }
-            [slot] if !text.trim_start().starts_with('{') => slots[slot] = Some(Datum::Text(text.into())),
-            _ => self.walk.record(&self.mapping, text, &mut slots).map_err(bad_key)?,
-        }
-        self.mapping.delete(&slots, timestamp_micros, now)
     }
 }
 
@@ -86,14 +78,19 @@ impl Drop for MessageReader {
     }
 }
 
-fn text_of(bytes: &[u8]) -> Result<&str, Reject> {
-    if bytes.len() > LONGEST_RECORD {
-        return Err(Reject::new(Cause::Size, format!("it has {} bytes, and the limit is 32 MiB", bytes.len())));
+pub(super) fn check_length(bytes: usize) -> Result<(), Reject> {
+    if bytes > LONGEST_RECORD {
+        return Err(Reject::new(Cause::Size, format!("it has {bytes} bytes, and the limit is 32 MiB")));
     }
+    Ok(())
+}
+
+pub(super) fn text_of(bytes: &[u8]) -> Result<&str, Reject> {
+    check_length(bytes.len())?;
     super::text::utf8(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes))
 }
 
-fn syntax(error: &serde_json::Error) -> Reject {
+pub(super) fn syntax(error: &serde_json::Error) -> Reject {
     let cause = error.to_string().replace(" at line 1 column ", " at column ");
     Reject::new(Cause::Syntax, format!("not valid JSON: {cause}"))
 }
@@ -112,7 +109,13 @@ struct Walk {
 }
 
 impl Walk {
-    fn record<'a>(&mut self, mapping: &Mapping, text: &'a str, slots: &mut Slots<'a>) -> Result<(), Reject> {
+    fn record<'a>(
+        &mut self,
+        mapping: &Mapping,
+        text: &'a str,
+        extras: &'a [Extra],
+        slots: &mut Slots<'a>,
+    ) -> Result<(), Reject> {
         if !text.trim_ascii_start().starts_with('{') {
             let message = format!("expected a JSON object, such as {{\"id\": 1}}, and found {}", value::excerpt(text));
             return Err(Reject::new(Cause::Syntax, message));
@@ -122,6 +125,10 @@ impl Walk {
         self.opened.clear();
         self.position = 0;
         self.object(mapping, text, slots)?;
+        for (path, raw) in extras {
+            self.path.clone_from(path);
+            self.member(mapping, raw, true, slots)?;
+        }
         self.claims.settle(&mapping.projection)
     }
 
@@ -235,7 +242,7 @@ fn nests_deeper(json: &str, levels: usize) -> bool {
 }
 
 /// Hands each member of an object to a function.
-struct Members<F>(F);
+pub(super) struct Members<F>(pub F);
 
 /// A member's name, borrowed unless it has escapes.
 #[derive(Deserialize)]

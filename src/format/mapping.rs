@@ -11,6 +11,9 @@ use crate::config::{Absent, ColumnSetting, DateField, Feed, Nulls, TableSettings
 use crate::error::{Error, Result};
 use crate::model::{Cause, Cell, Cells, Channel, CqlType, Datum, Layout, Record, Reject, ValueOptions, value};
 
+const WITHHELD: &str = "it holds Debezium's placeholder for a value that has not changed";
+const SEND_WHOLE_ROWS: &str = "give the source table REPLICA IDENTITY FULL";
+
 /// What a table's strategy asks of its records.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Demands {
@@ -36,6 +39,16 @@ impl From<Reject> for Rejected {
     }
 }
 
+/// What a message says about its record, apart from the fields.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Change<'a> {
+    pub delete: bool,
+    /// The date of a delete, and of any record where no field is named for that; or why there is none.
+    pub date: Option<Result<i64, &'static str>>,
+    /// The slots that hold a stand-in for a value that has not changed.
+    pub withheld: &'a [usize],
+}
+
 /// Where a column's values come from.
 #[derive(Debug)]
 struct Source {
@@ -52,10 +65,13 @@ pub struct Mapping {
     /// One for each column after the key; `None` where this channel leaves it alone.
     data: Vec<Option<Source>>,
     rules: DateRules,
+    /// Whether records get a date.
+    dated: bool,
     date: Option<TimeField>,
     expiry: Option<Expiry>,
     /// The slot of the delete mark, and the value that makes a delete.
     delete_when: Option<(usize, String)>,
+    whole_rows: bool,
     null: Cell<'static>,
     /// `None` where a record may leave nothing out.
     absent: Option<Cell<'static>>,
@@ -75,7 +91,7 @@ impl Mapping {
             return Err(usage("nulls = \"keep\" cannot work where the strategy or a ttl needs whole rows; remove it"));
         }
         let counts_from_date = matches!(settings.ttl, Some(Ttl::After(_)));
-        if counts_from_date && own.modified.is_none() {
+        if counts_from_date && !settings.is_dated(channel) {
             return Err(usage(
                 "a ttl counts from each record's date; name its field with modified = { field = \"...\" }",
             ));
@@ -97,7 +113,7 @@ impl Mapping {
             // A column that stores the date or the expiry need not repeat how the field is spelled.
             let expiry = if let Some(Ttl::At(expiry)) = &settings.ttl { Some(expiry) } else { None };
             if let Some(dated) = own.modified.iter().chain(expiry).find(|dated| fold(&dated.field) == fold(field))
-                && (feed.unit, &feed.format) == (None, &None)
+                && (feed.unit, &feed.format, feed.zoneless) == (None, &None, false)
             {
                 options.time = dated.spelling(options.time.timezone);
             }
@@ -122,7 +138,8 @@ impl Mapping {
             slot: slot(&field.field, false),
             spelling: field.spelling(own.timezone),
         };
-        let date = own.modified.as_ref().filter(|_| demands.dates || counts_from_date).map(&mut time_field);
+        let dated = (demands.dates || counts_from_date) && settings.is_dated(channel);
+        let date = own.modified.as_ref().filter(|_| dated).map(&mut time_field);
         let expiry = settings.ttl.as_ref().map(|ttl| match ttl {
             Ttl::After(length) => Expiry::After(*length),
             Ttl::At(field) => Expiry::At(time_field(field)),
@@ -146,6 +163,8 @@ impl Mapping {
             channel,
             key,
             data,
+            whole_rows,
+            dated,
             date,
             expiry,
             delete_when,
@@ -189,32 +208,36 @@ impl Mapping {
 
     /// Makes the record of one row or message.
     pub(super) fn record(&self, slots: &[Option<Datum<'_>>], now: i64) -> Result<Record, Rejected> {
-        let date = self.date.as_ref().map(|field| self.rules.date(field, slots, now)).transpose();
-        self.assemble(slots, date, false)
+        self.change(slots, Change::default(), now)
     }
 
-    /// Makes a delete of the key in `slots`, dated by its message's timestamp.
-    pub(super) fn delete(&self, slots: &[Option<Datum<'_>>], stamp: Option<i64>, now: i64) -> Result<Record, Rejected> {
-        let date = self.date.as_ref().map(|_| {
-            let stamp = stamp.ok_or_else(|| "the message has no value and no timestamp to date the delete".to_owned());
-            stamp.and_then(|stamp| self.rules.plausible(stamp, now)).map_err(|text| Reject::new(Cause::Date, text))
-        });
-        self.assemble(slots, date.transpose(), true)
+    /// Makes the record of a message that says more than its fields.
+    pub(super) fn change(&self, slots: &[Option<Datum<'_>>], change: Change<'_>, now: i64) -> Result<Record, Rejected> {
+        let date = match change.date.filter(|_| self.dated && (change.delete || self.date.is_none())) {
+            Some(given) => {
+                let date = given.map_err(str::to_owned).and_then(|date| self.rules.plausible(date, now));
+                Some(date.map_err(|text| Reject::new(Cause::Date, text)))
+            }
+            None => self.date.as_ref().map(|field| self.rules.date(field, slots, now)),
+        };
+        self.assemble(slots, date.transpose(), change)
     }
 
     fn assemble(
         &self,
         slots: &[Option<Datum<'_>>],
         date: Result<Option<i64>, Reject>,
-        known_delete: bool,
+        change: Change<'_>,
     ) -> Result<Record, Rejected> {
         let tick = date.as_ref().ok().and_then(|date| Some(self.rules.ticks.floor((*date)?)));
         // A value is seldom longer than its text plus a length and the widest fixed type.
         let text_bytes: usize = slots.iter().flatten().filter_map(Datum::as_text).map(str::len).sum();
         let mut cells = Cells::with_capacity(text_bytes + 12 * self.layout.columns.len());
-        let delete = known_delete || self.is_delete(slots, &mut cells);
-        self.push_key(slots, &mut cells).map_err(|reject| Rejected { reject, key: None, tick })?;
-        match date.and_then(|date| if delete { Ok(None) } else { self.push_data(slots, date, &mut cells) }) {
+        let delete = change.delete || self.is_delete(slots, &mut cells);
+        self.push_key(slots, change.withheld, &mut cells).map_err(|reject| Rejected { reject, key: None, tick })?;
+        match date
+            .and_then(|date| if delete { Ok(None) } else { self.push_data(slots, change.withheld, date, &mut cells) })
+        {
             Ok(expires) => Ok(Record { version: tick.unwrap_or(0), channel: self.channel, delete, expires, cells }),
             Err(reject) => {
                 Err(Rejected { reject, key: Some(Cells::from_bytes(cells.prefix(self.key.len()).to_vec())), tick })
@@ -230,10 +253,13 @@ impl Mapping {
             .is_some_and(|mark| says(mark, equals, scratch))
     }
 
-    fn push_key(&self, slots: &[Option<Datum<'_>>], cells: &mut Cells) -> Result<(), Reject> {
+    fn push_key(&self, slots: &[Option<Datum<'_>>], withheld: &[usize], cells: &mut Cells) -> Result<(), Reject> {
         for (column, source) in self.layout.key().iter().zip(&self.key) {
             let reject = |message| Reject::in_field(Cause::Key, self.projection.name(source.slot), message);
             let lacking = |how| reject(format!("it is {how}, but the key column `{}` needs a value", column.name));
+            if withheld.contains(&source.slot) {
+                return Err(reject(format!("{WITHHELD}, but it is part of the key; {SEND_WHOLE_ROWS}")));
+            }
             let datum = slots[source.slot].as_ref().ok_or_else(|| lacking("missing"))?;
             if !cells.push_with(|out| value::encode(datum, &column.cql_type, &source.options, out)).map_err(reject)? {
                 return Err(lacking("null"));
@@ -246,6 +272,7 @@ impl Mapping {
     fn push_data(
         &self,
         slots: &[Option<Datum<'_>>],
+        withheld: &[usize],
         date: Option<i64>,
         cells: &mut Cells,
     ) -> Result<Option<i64>, Reject> {
@@ -254,6 +281,10 @@ impl Mapping {
                 cells.push(Cell::Unset);
                 continue;
             };
+            if withheld.contains(slot) {
+                cells.push(self.withheld(*slot)?);
+                continue;
+            }
             let Some(datum) = &slots[*slot] else {
                 cells.push(self.absent.ok_or_else(|| self.incomplete(*slot))?);
                 continue;
@@ -271,6 +302,15 @@ impl Mapping {
             }
             Some(expiry) => self.rules.expiry(expiry, date.unwrap_or(0), slots),
         }
+    }
+
+    /// Neither `absent` nor `on-invalid` may make a null of a value that is still there.
+    fn withheld(&self, slot: usize) -> Result<Cell<'static>, Reject> {
+        if !self.whole_rows {
+            return Ok(Cell::Unset);
+        }
+        let message = format!("{WITHHELD}, and this table's strategy or ttl needs whole rows; {SEND_WHOLE_ROWS}");
+        Err(Reject::in_field(Cause::Incomplete, self.projection.name(slot), message))
     }
 
     fn incomplete(&self, slot: usize) -> Reject {

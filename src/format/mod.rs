@@ -12,6 +12,7 @@ mod inputs;
 mod json;
 mod key;
 mod mapping;
+mod message;
 mod notices;
 mod parquet;
 mod paths;
@@ -27,8 +28,9 @@ mod unpack;
 
 pub use chunk::{Chunk, Origin, Row};
 pub use inputs::Inputs;
-pub use json::MessageReader;
+use json::MessageReader;
 pub use mapping::{Demands, Mapping, Rejected};
+pub use message::{Parts, Registered, Schemas, TopicReader, Unread};
 
 /// The longest row or message, in bytes. It bounds memory when a quote is left open.
 const LONGEST_RECORD: usize = 32 << 20;

@@ -144,7 +144,7 @@ mod tests {
     fn reporter() -> Reporter {
         let properties = [("sasl.password", "pw"), ("sasl.username", "pw-owner"), ("retries", "1")];
         let properties = properties.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
-        Reporter::quiet(&KafkaSettings { brokers: Vec::new(), group: "g".into(), properties })
+        Reporter::quiet(&KafkaSettings { properties, ..KafkaSettings::default() })
     }
 
     #[test]

@@ -1,7 +1,11 @@
 //! A Kafka message that owns its bytes.
 
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
 use rdkafka::Message as _;
-use rdkafka::message::{BorrowedHeaders, BorrowedMessage, Header, OwnedHeaders};
+use rdkafka::message::{BorrowedHeaders, BorrowedMessage, Header, Headers, OwnedHeaders};
 
 /// A message that was read, or one to be sent. Sending ignores `partition` and `offset`.
 #[derive(Debug, Clone, Default)]
@@ -12,7 +16,6 @@ pub struct Message {
     pub timestamp: Option<i64>,
     pub key: Option<Vec<u8>>,
     pub value: Option<Vec<u8>>,
-    /// Carried along unread: rdkafka panics on reading a header whose name is not UTF-8.
     pub(super) headers: Option<OwnedHeaders>,
 }
 
@@ -37,6 +40,14 @@ impl Message {
         self.headers = Some(self.headers.take().unwrap_or_default().insert(Header { key, value: Some(value) }));
     }
 
+    /// The headers in order, less any whose name is not UTF-8.
+    pub fn headers(&self) -> Vec<(&str, Option<&[u8]>)> {
+        let Some(all) = &self.headers else { return Vec::new() };
+        // rdkafka panics on such a name, and offers no other way to the headers after it.
+        let readable = (0..all.count()).filter_map(|index| unless_it_panics(|| all.get(index)));
+        readable.map(|header| (header.key, header.value)).collect()
+    }
+
     /// The bytes of the key and the value.
     pub fn size(&self) -> usize {
         self.key.iter().chain(&self.value).map(Vec::len).sum()
@@ -45,4 +56,22 @@ impl Message {
     pub fn timestamp_micros(&self) -> Option<i64> {
         self.timestamp.map(|millis| millis.saturating_mul(1000))
     }
+}
+
+/// Runs `read`, and neither reports nor passes on its panic.
+fn unless_it_panics<T>(read: impl FnOnce() -> T) -> Option<T> {
+    thread_local!(static EXPECTED: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !EXPECTED.get() {
+                report(panic);
+            }
+        }));
+    });
+    EXPECTED.set(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(read));
+    EXPECTED.set(false);
+    result.ok()
 }

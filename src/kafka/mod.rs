@@ -1,4 +1,4 @@
-//! The only code that speaks to Kafka.
+//! The only code that speaks to Kafka and to its schema registry.
 //!
 //! Every call here tells two kinds of fault apart: [`Error::Failed`] may pass and can be waited out;
 //! [`Error::Usage`] lasts until somebody changes a setting or the cluster.
@@ -11,6 +11,7 @@ mod faults;
 mod member;
 mod message;
 mod producer;
+mod registry;
 mod settings;
 
 use std::collections::BTreeMap;
@@ -22,6 +23,7 @@ pub use brokers::Brokers;
 pub use member::{Event, Member};
 pub use message::Message;
 pub use producer::Producer;
+pub use registry::Registry;
 
 /// An offset for each of some partitions of one topic.
 pub type Offsets = BTreeMap<i32, i64>;

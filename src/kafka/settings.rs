@@ -126,7 +126,7 @@ mod tests {
     const READING: Role = Role::Reading { group: "g" };
 
     fn settings(key: &str, value: &str) -> KafkaSettings {
-        KafkaSettings { brokers: Vec::new(), group: "g".into(), properties: [(key.into(), value.into())].into() }
+        KafkaSettings { properties: [(key.into(), value.into())].into(), ..KafkaSettings::default() }
     }
 
     fn refusal(key: &str, value: &str) -> String {

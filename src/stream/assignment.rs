@@ -7,14 +7,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::intake::{Intake, Item};
 use super::offsets::{Arrival, Progress, Resume};
 use super::pipeline::Pipeline;
 use super::rewind::Note;
 use super::sink::{Chunk, Sink};
-use crate::decode::Decoder;
 use crate::error::{Error, Result};
 use crate::kafka::{Event, Member, Offsets};
-use crate::model::now;
 use crate::table::lease::Loads;
 
 /// The longest wait in one poll.
@@ -34,7 +33,7 @@ const COMMIT_EVERY: Duration = Duration::from_millis(200);
 pub struct Assignment<'m> {
     member: &'m Member,
     sink: Arc<Sink>,
-    decoder: Decoder,
+    intake: Intake,
     progress: Progress,
     /// The loads that its starting places have honoured.
     loads: Loads,
@@ -54,7 +53,7 @@ impl<'m> Assignment<'m> {
         sink.gate.iter().for_each(|gate| gate.open(&loads));
         Ok(Self {
             member,
-            decoder: sink.decoder(),
+            intake: Intake::new(sink.clone()),
             progress,
             loads,
             open: Chunk::default(),
@@ -85,7 +84,8 @@ impl<'m> Assignment<'m> {
         if Instant::now() >= self.next_commit {
             self.commit()?;
         }
-        self.set_paused(self.open.is_full() && !self.pipeline.has_room())?;
+        self.intake.advance(&mut self.open)?;
+        self.set_paused(self.intake.is_stalled() || (self.open.is_full() && !self.pipeline.has_room()))?;
         let event = self.gather()?;
         if event.is_none() && !self.open.is_empty() {
             let patience = if self.open.is_full() && !self.paused { PAUSE_AFTER } else { IDLE_POLL };
@@ -101,21 +101,18 @@ impl<'m> Assignment<'m> {
         loop {
             match self.member.poll(if self.open.is_empty() { IDLE_POLL } else { Duration::ZERO })? {
                 Some(Event::Message(message)) => match self.progress.arrive(message.partition, message.offset) {
-                    Arrival::New => {
-                        let record = self.decoder.decode(&message, now());
-                        self.open.push(message, record);
-                    }
-                    Arrival::ReadBack => self.decoder.recall(&message),
+                    Arrival::New => self.intake.add(Item::New(message), &mut self.open)?,
+                    Arrival::ReadBack => self.intake.add(Item::ReadBack(message), &mut self.open)?,
                     Arrival::Stray => {}
                 },
                 Some(Event::End { partition, offset }) => {
                     if self.progress.arrive(partition, offset - 1) == Arrival::New {
-                        self.open.reach(partition, offset);
+                        self.intake.add(Item::End { partition, offset }, &mut self.open)?;
                     }
                 }
                 other => return Ok(other),
             }
-            if self.open.is_full() || Instant::now() >= over {
+            if self.open.is_full() || self.intake.is_stalled() || Instant::now() >= over {
                 return Ok(None);
             }
         }
@@ -154,7 +151,7 @@ impl<'m> Assignment<'m> {
     /// Starts to write the open chunk, if there is one and there is room.
     fn send(&mut self) {
         if !self.open.is_empty() && self.pipeline.has_room() {
-            self.sink.status.metrics.count_rank_overflows(self.decoder.take_overflows());
+            self.sink.status.metrics.count_rank_overflows(self.intake.decoder.take_overflows());
             self.pipeline.start(self.sink.clone().store(std::mem::take(&mut self.open)));
         }
     }

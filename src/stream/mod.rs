@@ -1,15 +1,16 @@
 //! The consumer: Kafka topics into tables.
 //!
 //! Each table has a thread that polls and decodes ([`consumer`]). For as long as its group leaves it the same
-//! partitions, that thread has an [`assignment`], which sends chunks of records down a [`pipeline`] to the table's
-//! [`sink`] and keeps the [`offsets`] that may be committed. Where a load holds the stream, the [`gate`] says when
-//! an assignment may run, and [`rewind`] where it starts.
+//! partitions, that thread has an [`assignment`], which fills chunks through its [`intake`], sends them down a
+//! [`pipeline`] to the table's [`sink`] and keeps the [`offsets`] that may be committed. Where a load holds the
+//! stream, the [`gate`] says when an assignment may run, and [`rewind`] where it starts.
 
 mod assignment;
 mod consumer;
 mod dead_letters;
 mod gate;
 mod http;
+mod intake;
 mod offsets;
 mod pipeline;
 mod rewind;

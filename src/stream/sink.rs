@@ -6,7 +6,7 @@ use super::dead_letters::DeadLetters;
 use super::gate::Gate;
 use super::status::Status;
 use crate::apply::Writer;
-use crate::decode::{Decoder, Ranking};
+use crate::decode::{Decoded, Decoder, Ranking};
 use crate::error::{Error, Result};
 use crate::format::Mapping;
 use crate::kafka::{Brokers, Message, Offsets};
@@ -25,21 +25,23 @@ pub struct Chunk {
     /// The message of each record, in case Cassandra refuses it.
     messages: Vec<Message>,
     rejects: Vec<(Message, Reject)>,
+    skipped: usize,
     bytes: usize,
     ends: Offsets,
 }
 
 impl Chunk {
-    pub fn push(&mut self, message: Message, decoded: Result<Record, Reject>) {
+    pub fn push(&mut self, message: Message, decoded: Decoded) {
         self.reach(message.partition, message.offset + 1);
         self.bytes += message.size();
         match decoded {
-            Ok(record) => {
+            Decoded::Record(record) => {
                 self.bytes += record.cells.as_bytes().len();
                 self.records.push(record);
                 self.messages.push(message);
             }
-            Err(reject) => self.rejects.push((message, reject)),
+            Decoded::Skipped => self.skipped += 1,
+            Decoded::Rejected(reject) => self.rejects.push((message, reject)),
         }
     }
 
@@ -94,12 +96,12 @@ impl Sink {
     }
 
     pub fn decoder(&self) -> Decoder {
-        Decoder::new(self.mapping.clone(), &self.table.settings, self.table.layout.key_len, self.ranking)
+        Decoder::with_mapping(&self.table, self.mapping.clone(), self.ranking)
     }
 
     /// Ends when every message of the chunk is stored or dead-lettered, with the offsets that this frees.
     pub async fn store(self: Arc<Self>, chunk: Chunk) -> Result<Offsets> {
-        let Chunk { records, messages, mut rejects, ends, .. } = chunk;
+        let Chunk { records, messages, mut rejects, skipped, ends, .. } = chunk;
         let date = |(record, message): (&Record, &Message)| match self.ranking {
             Ranking::None => message.timestamp_micros(),
             Ranking::Offset => Some(record.version - 1 - message.offset),
@@ -109,6 +111,7 @@ impl Sink {
         let answers = self.writer.write(records).await?;
 
         let (mut counts, mut newest) = (Counts::default(), None);
+        counts[Outcome::Skipped] = skipped as u64;
         for (answer, message, date) in itertools::izip!(answers, messages, dates) {
             match answer {
                 Ok(outcome) => {

@@ -24,6 +24,8 @@ struct State {
     absent: Option<String>,
     /// Why the ends of the partitions could not be had.
     outage: Option<String>,
+    /// Why the next message cannot be decoded yet.
+    undecoded: Option<String>,
     /// For each partition held, from its commit to its end.
     backlog: BTreeMap<i32, Range<i64>>,
     counts: Counts,
@@ -39,7 +41,7 @@ impl Status {
 
     pub fn set_reading(&self, places: &[Resume]) {
         let mut state = self.state();
-        (state.absent, state.outage) = (None, None);
+        (state.absent, state.outage, state.undecoded) = (None, None, None);
         state.backlog = places.iter().map(|place| (place.partition, place.at..place.held.end)).collect();
     }
 
@@ -49,10 +51,15 @@ impl Status {
         std::mem::take(&mut state.backlog).into_keys().for_each(|partition| self.metrics.forget_lag(partition));
     }
 
+    pub fn set_undecoded(&self, cause: Option<String>) {
+        self.state().undecoded = cause;
+    }
+
     /// Why messages are not being read, if they are not.
     pub fn absence(&self) -> Option<String> {
         let state = self.state();
-        state.absent.clone().or_else(|| state.outage.as_ref().map(|cause| format!("stalled: {cause}")))
+        let stall = state.outage.as_ref().or(state.undecoded.as_ref());
+        state.absent.clone().or_else(|| stall.map(|cause| format!("stalled: {cause}")))
     }
 
     pub fn note_committed(&self, offsets: &Offsets) {

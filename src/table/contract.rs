@@ -32,6 +32,11 @@ struct Dating {
     unit: Option<Unit>,
     format: Option<String>,
     timezone: Option<String>,
+    #[serde(default)]
+    zoneless: bool,
+    /// Commit times date its deletes, and every record if there is no field.
+    #[serde(default)]
+    commit_times: bool,
 }
 
 impl Entry for Contract {
@@ -46,6 +51,8 @@ impl Contract {
             Dating {
                 field: settings.modified.as_ref().map(|date| date.field.clone()),
                 unit: settings.modified.as_ref().and_then(|date| date.unit),
+                zoneless: settings.modified.as_ref().is_some_and(|date| date.zoneless),
+                commit_times: table.settings.has_commit_times(channel),
                 format: settings.modified.and_then(|date| date.format),
                 timezone: settings.timezone.map(|zone| zone.to_string()),
             }
@@ -83,6 +90,8 @@ impl Contract {
                     (format!("{channel} modified.field"), shown(&dating.field)),
                     (format!("{channel} modified.unit"), shown(dating.unit)),
                     (format!("{channel} modified.format"), shown(&dating.format)),
+                    (format!("{channel} modified.zoneless"), shown(dating.zoneless)),
+                    (format!("{channel} dating by Debezium's commit times"), shown(dating.commit_times)),
                     (format!("{channel} timezone"), shown(&dating.timezone)),
                 ]
             }));

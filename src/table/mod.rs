@@ -11,6 +11,7 @@ use std::sync::Arc;
 use crate::config::{Config, TableSettings};
 use crate::error::{Error, Result};
 use crate::format::{Demands, Mapping};
+use crate::kafka::Registry;
 use crate::model::{Channel, Layout, Outcome, TableName, TableShape};
 use crate::store::Store;
 use crate::strategy::{Needs, Strategies, Strategy};
@@ -23,6 +24,8 @@ pub struct Table {
     pub layout: Arc<Layout>,
     pub strategy: Arc<dyn Strategy>,
     pub needs: Needs,
+    /// Where the schemas of its messages are.
+    pub registry: Option<Arc<Registry>>,
 }
 
 impl Table {
@@ -33,7 +36,8 @@ impl Table {
         let shape = store.shape(name).await?;
         let layout = Arc::new(layout::bind(&shape, &settings, strategy.as_ref(), strategies).map_err(within)?);
         let needs = strategy.needs();
-        Ok(Arc::new(Self { name: name.clone(), settings, shape, layout, strategy, needs }))
+        let registry = config.kafka.as_ref().map_or(Ok(None), Registry::of)?.map(Arc::new);
+        Ok(Arc::new(Self { name: name.clone(), settings, shape, layout, strategy, needs, registry }))
     }
 
     /// The strategy that the configuration gives a table.
@@ -60,7 +64,7 @@ impl Table {
 
     /// Whether a channel's records have dates of their own.
     pub fn is_dated(&self, channel: Channel) -> bool {
-        self.settings.channel(channel).modified.is_some()
+        self.settings.is_dated(channel)
     }
 
     /// The way from a channel's fields to records, each with its own date if the strategy needs one.

@@ -1,7 +1,7 @@
 //! What a table's topic has said since a cut.
 
 use crate::config::Config;
-use crate::decode::{Decoder, Ranking};
+use crate::decode::{Decoded, Decoder, Ranking};
 use crate::error::Result;
 use crate::kafka::{Brokers, Message};
 use crate::model::{Version, now};
@@ -19,8 +19,8 @@ pub fn changes_since(config: &Config, table: &Table, cut: Version, room: &Room) 
     let margin = if dated { table.settings.max_future.as_micros() as i64 } else { 0 };
     let mut decoder = Decoder::of(table, Ranking::None)?;
     let mut filler = changes.filler();
-    let keep = |message: Message| match decoder.decode(&message, now()) {
-        Ok(record) if !dated || record.version > cut => {
+    let keep = |message: Message| match decoder.decode(&message, now())? {
+        Decoded::Record(record) if !dated || record.version > cut => {
             filler.push(&Entry { token: token(layout, &record.cells), place: Place::default(), tag: ROW, record })
         }
         _ => Ok(()),

@@ -7,7 +7,6 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 
-use apache_avro::error::Details;
 use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value;
 use apache_avro::{Codec, Schema};
@@ -15,7 +14,7 @@ use itertools::Itertools;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::schema::LARGEST;
-use super::{AvroSchema, to_json};
+use super::{AvroSchema, explain, to_json};
 use crate::error::Result;
 use crate::format::typed::{Batch, Feeder, Transcript};
 use crate::model::value::excerpt;
@@ -87,18 +86,6 @@ impl Batch for Block {
             [] => Ok(()),
             _ => Err(rows.at.damaged("Avro", "a block holds more than the records that it counts")),
         }
-    }
-}
-
-/// The library's words for its limits give advice that only a programmer can follow.
-fn explain(error: &apache_avro::Error) -> String {
-    match error.details() {
-        Details::MemoryAllocation { .. } => "a block or a record is over 128 MiB, which is the limit".into(),
-        Details::DecodeRecursionLimit { maximum } => format!("a record is nested past the limit of {maximum} levels"),
-        Details::ReadBytes(_) | Details::ReadFixed(..) | Details::ReadVariableIntegerBytes(_) => {
-            "it is cut short".into()
-        }
-        _ => error.to_string(),
     }
 }
 

@@ -7,4 +7,4 @@ mod schema;
 
 pub use container::read_container;
 pub use json::to_json;
-pub use schema::AvroSchema;
+pub use schema::{AvroSchema, explain};

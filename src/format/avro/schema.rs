@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use apache_avro::Schema;
+use apache_avro::error::Details;
 use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::util::{max_allocation_bytes, max_decode_recursion_depth};
 use serde_json::Value as Json;
@@ -47,6 +48,18 @@ impl AvroSchema {
         max_decode_recursion_depth(DEEPEST);
         let reader = GenericDatumReader::builder(&self.parsed).build();
         reader.map_err(|error| format!("the Avro schema is not valid: {error}"))
+    }
+}
+
+/// The library's words for its limits give advice that only a programmer can follow.
+pub fn explain(error: &apache_avro::Error) -> String {
+    match error.details() {
+        Details::MemoryAllocation { .. } => "a block or a record is over 128 MiB, which is the limit".into(),
+        Details::DecodeRecursionLimit { maximum } => format!("a record is nested past the limit of {maximum} levels"),
+        Details::ReadBytes(_) | Details::ReadFixed(..) | Details::ReadVariableIntegerBytes(_) => {
+            "it is cut short".into()
+        }
+        _ => error.to_string(),
     }
 }
 

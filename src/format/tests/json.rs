@@ -144,22 +144,3 @@ fn a_read_may_end_anywhere_in_an_array() {
         assert_eq!(seen, [(2, r#"1 - "\"""#.into()), (4, "2 - -".into())], "{cut}");
     }
 }
-
-#[test]
-fn a_null_value_deletes_its_key_at_its_timestamp() {
-    let table = Fixture::new(DATED);
-    let mut reader = MessageReader::new(Arc::clone(&table.mapping));
-    for key in ["7", "\"7\"", r#"{"ID": 7}"#] {
-        let record = reader.read_null(Some(key.as_bytes()), Some(T1 + 1_500), NOW);
-        assert_eq!((table.show(&record), record.unwrap().version), ("delete 7".into(), T1 + 1_000));
-    }
-    for (key, stamp, expected) in [
-        (None, Some(T1), "Key"),
-        (Some(&b"\0\0\0\x07"[..]), Some(T1), "Key"),
-        (Some(b"{\"other\":7}"), Some(T1), "Key"),
-        (Some(b"7"), None, "no timestamp"),
-        (Some(b"7"), Some(NOW + 2 * HOUR), "`max-future`"),
-    ] {
-        assert_has(&table.show(&reader.read_null(key, stamp, NOW)), &[expected]);
-    }
-}

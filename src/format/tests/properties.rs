@@ -94,7 +94,6 @@ proptest! {
         let table = Fixture::new("columns = { phone = 'a.id' }");
         let mut reader = MessageReader::new(Arc::clone(&table.mapping));
         let _ = reader.read(&[b"{\"id\":2,\"a\":{", &noise[..]].concat(), NOW);
-        let _ = reader.read_null(Some(&noise), Some(T1), NOW);
         prop_assert_eq!(table.show(&reader.read(br#"{"a":{"id":"x"},"id":1}"#, NOW)), r#"1 - "x""#);
     }
 }

@@ -1,0 +1,105 @@
+//! Avro as a schema registry frames it: a zero byte, the schema's id in four bytes, and the value.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use apache_avro::types::Value;
+use serde_json::json;
+
+use super::Unread;
+use super::logical::{Logical, VARIABLE_DECIMAL};
+use crate::error::Result;
+use crate::format::avro::{self, AvroSchema};
+use crate::format::json::check_length;
+use crate::format::spell;
+use crate::model::{Cause, Reject};
+
+/// Where schemas come from.
+pub trait Schemas: Send + Sync {
+    /// The schema with this id, or why none can ever be had. An error says that there was no answer to go by.
+    fn get(&self, id: u32) -> Result<Result<Arc<Registered>, String>>;
+}
+
+/// A schema together with those that it refers to.
+///
+/// Avro wants a name defined before its use. So the whole is a record of two fields: an array, always empty, whose
+/// element type holds the references, and then the value.
+#[derive(Debug)]
+pub struct Registered(AvroSchema);
+
+/// The empty array as Avro, and the start of the record as JSON.
+const LEAD: (&[u8], &str) = (&[0], r#"{"references":[],"value":"#);
+
+impl Registered {
+    /// Each of `references` may use only those before it.
+    pub fn parse(schema: &str, references: &[String]) -> Result<Self, String> {
+        let field = |name: String, text: &str| {
+            let parsed = serde_json::from_str::<serde_json::Value>(text);
+            parsed.map(|ty| json!({"name": name, "type": ty})).map_err(|error| format!("it is not JSON: {error}"))
+        };
+        let fields = references.iter().enumerate().map(|(number, text)| field(format!("r{number}"), text));
+        let fields = fields.collect::<Result<Vec<_>, _>>()?;
+        let items = json!({"type": "record", "name": "lastword_references", "fields": fields});
+        let fields =
+            [json!({"name": "references", "type": {"type": "array", "items": items}}), field("value".into(), schema)?];
+        let whole = json!({"type": "record", "name": "lastword_message", "fields": fields});
+        AvroSchema::parse(&whole.to_string()).map(Self)
+    }
+
+    fn to_json(&self, body: &[u8], from_debezium: bool) -> Result<String, String> {
+        let mut bytes = LEAD.0.chain(body);
+        let value = self.0.reader()?.read_value(&mut bytes).map_err(|error| avro::explain(&error))?;
+        if let left @ 1.. = bytes.get_ref().1.len() {
+            return Err(format!("{left} bytes are left over"));
+        }
+        let mut json = String::new();
+        avro::to_json(
+            &value,
+            &self.0,
+            &|name, value, out| connect(name, value, from_debezium, out).is_some(),
+            &mut json,
+        );
+        json.pop();
+        json.drain(..LEAD.1.len());
+        Ok(json)
+    }
+}
+
+/// No JSON and no sensible text starts this way.
+pub fn is_framed(bytes: &[u8]) -> bool {
+    bytes.first() == Some(&0)
+}
+
+pub fn to_json(framed: &[u8], schemas: Option<&dyn Schemas>, from_debezium: bool) -> Result<String, Unread> {
+    let reject = |message: String| Reject::new(Cause::Syntax, message);
+    check_length(framed.len())?;
+    let Some(([0, id @ ..], body)) = framed.split_first_chunk::<5>() else {
+        let fault = "it does not start with a zero byte and a schema's id, as Avro from a registry's serializer does";
+        return Err(reject(format!("{fault}; check `format` and its producer")).into());
+    };
+    let id = u32::from_be_bytes(*id);
+    let no_registry =
+        || reject("it starts like Avro, whose schemas are in a registry; set `registry` in [kafka]".into());
+    let schema = schemas.ok_or_else(no_registry)?.get(id).map_err(Unread::NoAnswer)?.map_err(reject)?;
+    let misfit =
+        |cause| reject(format!("it is not Avro of schema {id}: {cause}; check that its producer uses this registry"));
+    let json = schema.to_json(body, from_debezium).map_err(misfit)?;
+    check_length(json.len())?;
+    Ok(json)
+}
+
+/// Appends a value whose type Connect has named, if Avro's own types do not say all about it.
+fn connect(name: &str, value: &Value, from_debezium: bool, out: &mut String) -> Option<()> {
+    let logical = || Logical::named(name, from_debezium);
+    match value {
+        Value::Int(count) => logical()?.count((*count).into(), out),
+        Value::Long(count) | Value::TimestampMillis(count) => logical()?.count(*count, out),
+        Value::String(text) => logical()?.text(text, out),
+        Value::Record(fields) if name == VARIABLE_DECIMAL => {
+            let [(_, Value::Int(scale)), (_, Value::Bytes(unscaled))] = &fields[..] else { return None };
+            spell::packed_decimal(unscaled, (*scale).into(), out);
+            Some(())
+        }
+        _ => None,
+    }
+}

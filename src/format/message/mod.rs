@@ -1,0 +1,233 @@
+//! One Kafka message to one record.
+//!
+//! A key or a value is first made plain JSON, whatever it came as:
+//!
+//! | Bytes | Becomes |
+//! |---|---|
+//! | `{"born": "2024-03-01"}` | itself |
+//! | `{"schema": ..., "payload": {"born": 19783}}`, from Kafka Connect | `{"born":"2024-03-01"}` |
+//! | a zero, a schema's id, and Avro | `{"born":"2024-03-01"}` |
+//!
+//! That is the row, or a Debezium envelope around it. The key, the headers and the timestamp join its fields as
+//! `$key`, `$header.NAME` and `$timestamp`.
+
+mod avro;
+mod connect;
+mod debezium;
+mod logical;
+mod placeholder;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
+
+pub use self::avro::{Registered, Schemas};
+use self::connect::Connect;
+use self::debezium::Event;
+use super::json::{Extra, MessageReader, syntax, text_of};
+use super::mapping::{Change, Mapping, Rejected};
+use super::spell;
+use crate::config::{MessageFormat, OnNull};
+use crate::error::Error;
+use crate::model::{Cause, Datum, Record, Reject, show_date};
+
+const KEY: &str = "$key";
+const HEADER: &str = "$header";
+const TIMESTAMP: &str = "$timestamp";
+const SOURCE: &str = "$source";
+
+/// What a message consists of.
+#[derive(Debug, Default)]
+pub struct Parts<'a> {
+    pub key: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
+    /// May be left empty unless the reader [wants them](TopicReader::wants_headers).
+    pub headers: Vec<(&'a str, Option<&'a [u8]>)>,
+    /// Microseconds since 1970.
+    pub timestamp: Option<i64>,
+}
+
+/// Why a message gave no record.
+#[derive(Debug)]
+pub enum Unread {
+    /// The fault is the message's.
+    Rejected(Rejected),
+    /// Its schema could not be asked for, so nothing is known about it yet.
+    NoAnswer(Error),
+}
+
+impl<T: Into<Rejected>> From<T> for Unread {
+    fn from(rejected: T) -> Self {
+        Self::Rejected(rejected.into())
+    }
+}
+
+/// Reads the messages of one topic.
+pub struct TopicReader {
+    mapping: Arc<Mapping>,
+    json: MessageReader,
+    format: MessageFormat,
+    on_null: OnNull,
+    connect: Connect,
+    schemas: Option<Arc<dyn Schemas>>,
+    wants_key: bool,
+    wants_headers: bool,
+    wants_timestamp: bool,
+    wants_source: bool,
+    /// A mapping that reads `payload` takes Connect's wrapper as it is.
+    unwraps: bool,
+}
+
+impl TopicReader {
+    pub fn new(
+        mapping: Arc<Mapping>,
+        format: MessageFormat,
+        on_null: OnNull,
+        schemas: Option<Arc<dyn Schemas>>,
+    ) -> Self {
+        let wants = |name| mapping.projection.find(name).is_some();
+        let debezium = format == MessageFormat::Debezium;
+        Self {
+            wants_key: wants(KEY),
+            wants_headers: wants(HEADER),
+            wants_timestamp: wants(TIMESTAMP),
+            wants_source: wants(SOURCE),
+            unwraps: debezium || !wants("payload"),
+            connect: Connect::new(debezium),
+            json: MessageReader::new(Arc::clone(&mapping)),
+            mapping,
+            format,
+            on_null,
+            schemas,
+        }
+    }
+
+    pub fn wants_headers(&self) -> bool {
+        self.wants_headers
+    }
+
+    /// The message's record; `None` if it is one to be skipped.
+    pub fn read(&mut self, message: &Parts<'_>, now: i64) -> Result<Option<Record>, Unread> {
+        let value = message.value.map(|value| self.value(value)).transpose()?;
+        match (value.as_deref(), self.format) {
+            (None | Some("null"), MessageFormat::Debezium) => return Ok(None),
+            (Some(envelope), MessageFormat::Debezium) => self.event(envelope, message, now),
+            (Some(row), _) => self.row(row, message, now),
+            (None, _) if self.on_null == OnNull::Delete => {
+                let undated = "the message has no value and no timestamp to date the delete";
+                let change = Change { delete: true, date: Some(message.timestamp.ok_or(undated)), withheld: &[] };
+                self.by_key(message, self.extras(message)?, change, now)
+            }
+            (None, _) => {
+                let remedy = "the message has no value; if that means a delete, set on-null = \"delete\"";
+                Err(Reject::new(Cause::Syntax, remedy).into())
+            }
+        }
+        .map(Some)
+    }
+
+    fn row(&mut self, row: &str, message: &Parts<'_>, now: i64) -> Result<Record, Unread> {
+        let extras = self.extras(message)?;
+        let slots = self.json.fields(row, &extras)?;
+        Ok(self.json.record(&slots, Change::default(), now)?)
+    }
+
+    fn event(&mut self, envelope: &str, message: &Parts<'_>, now: i64) -> Result<Record, Unread> {
+        let event = Event::parse(envelope)?;
+        let mut extras = self.extras(message)?;
+        extras.extend(event.source.filter(|_| self.wants_source).map(|source| (SOURCE.into(), source.to_owned())));
+        let change = Change { delete: event.delete, date: Some(event.committed), withheld: &[] };
+        let Some(row) = event.row else { return self.by_key(message, extras, change, now) };
+        let mut slots = self.json.fields(row.get(), &extras)?;
+        let withheld = debezium::settle(&mut slots);
+        Ok(self.json.record(&slots, Change { withheld: &withheld, ..change }, now)?)
+    }
+
+    /// The delete of the row that the message's key names: an object, or the bare value of a one-column key.
+    fn by_key(
+        &mut self,
+        message: &Parts<'_>,
+        extras: Vec<Extra>,
+        change: Change<'_>,
+        now: i64,
+    ) -> Result<Record, Unread> {
+        let no_key = || Reject::new(Cause::Key, "the message has neither a row nor a key, so it names no row");
+        let key = self.key(message.key.ok_or_else(no_key)?)?;
+        let is_object = key.get().starts_with('{');
+        let mut slots = self.json.fields(if is_object { key.get() } else { "{}" }, &extras).map_err(in_key)?;
+        let unfed: Vec<usize> = self.mapping.key_slots().filter(|slot| slots[*slot].is_none()).collect();
+        if let ([slot], false) = (&unfed[..], is_object) {
+            slots[*slot] = Some(Datum::from_json(&key).map_err(|error| in_key(syntax(&error)))?);
+        }
+        Ok(self.json.record(&slots, change, now)?)
+    }
+
+    /// The fields from outside the value that the mapping wants.
+    fn extras(&self, message: &Parts<'_>) -> Result<Vec<Extra>, Unread> {
+        let mut extras: Vec<Extra> = Vec::new();
+        if let Some(key) = message.key.filter(|_| self.wants_key) {
+            extras.push((KEY.into(), self.key(key)?));
+        }
+        if let Some(timestamp) = message.timestamp.filter(|_| self.wants_timestamp) {
+            extras.push((TIMESTAMP.into(), string(&show_date(timestamp))?));
+        }
+        let projection = &self.mapping.projection;
+        // Of headers that share a name, the last counts.
+        for (name, value) in message.headers.iter().rev() {
+            let path = format!("{HEADER}.{name}");
+            let wanted = projection.find(&path).is_some_and(|route| !projection.route(route).slots.is_empty());
+            if wanted && extras.iter().all(|(other, _)| *other != path) {
+                let binary = |_| Reject::in_field(Cause::Value, &path, "it is not UTF-8; send the header as text");
+                let text = value.map(str::from_utf8).transpose().map_err(binary)?;
+                extras.push((path, text.map_or(Ok(RawValue::NULL.to_owned()), string)?));
+            }
+        }
+        Ok(extras)
+    }
+
+    fn value<'a>(&self, value: &'a [u8]) -> Result<Cow<'a, str>, Unread> {
+        if self.format == MessageFormat::Avro || (self.format == MessageFormat::Debezium && avro::is_framed(value)) {
+            return self.avro(value).map(Cow::Owned);
+        }
+        if avro::is_framed(value) {
+            let remedy = "it starts with a zero byte, as Avro does; if it is Avro, set format = \"avro\"";
+            return Err(Reject::new(Cause::Syntax, remedy).into());
+        }
+        let text = text_of(value)?;
+        Ok(if self.unwraps { self.connect.unwrap(text)? } else { text.into() })
+    }
+
+    /// A key is Avro, a JSON object or string, or else bare text, whatever the format of the value.
+    fn key(&self, key: &[u8]) -> Result<Box<RawValue>, Unread> {
+        let json = if avro::is_framed(key) {
+            self.avro(key).map_err(|unread| match unread {
+                Unread::Rejected(rejected) => in_key(rejected.reject).into(),
+                no_answer => no_answer,
+            })?
+        } else {
+            let text = text_of(key).map_err(in_key)?;
+            if !text.trim_start().starts_with(['{', '"']) {
+                return Ok(string(text)?);
+            }
+            self.connect.unwrap(text).map_err(in_key)?.into_owned()
+        };
+        Ok(RawValue::from_string(json).map_err(|error| in_key(syntax(&error)))?)
+    }
+
+    fn avro(&self, framed: &[u8]) -> Result<String, Unread> {
+        avro::to_json(framed, self.schemas.as_deref(), self.format == MessageFormat::Debezium)
+    }
+}
+
+fn in_key(reject: Reject) -> Reject {
+    Reject::new(Cause::Key, format!("the message's key: {reject}"))
+}
+
+fn string(text: &str) -> Result<Box<RawValue>, Reject> {
+    let mut json = String::new();
+    spell::text(text, &mut json);
+    RawValue::from_string(json).map_err(|error| syntax(&error))
+}

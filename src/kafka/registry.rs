@@ -1,0 +1,240 @@
+//! A client of a Confluent-compatible schema registry.
+//!
+//! | The registry | Is |
+//! |---|---|
+//! | gives the schema | remembered for good, as an id never changes its meaning |
+//! | says that it has no such schema, or gives one that is not Avro | the message's fault |
+//! | does not answer, or answers 408, 429 or 5xx | [`Error::Failed`], to be waited out |
+//! | refuses the login, or answers as no registry would | [`Error::Usage`] |
+
+use std::collections::{HashMap, HashSet};
+use std::io::Read;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+use percent_encoding::percent_decode_str;
+use reqwest::blocking::Client;
+use reqwest::redirect::Policy;
+use reqwest::{StatusCode, Url};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use crate::config::KafkaSettings;
+use crate::error::{Error, Result};
+use crate::format::{Registered, Schemas};
+use crate::model::value::excerpt;
+
+/// A consumer does not poll while it waits, so this stays far below any sensible `max.poll.interval.ms`.
+const ANSWER_TIME: Duration = Duration::from_secs(5);
+
+/// How long a missing schema is not asked for again.
+const MISSING_FOR: Duration = Duration::from_secs(10);
+
+const LONGEST_ANSWER: u64 = 16 << 20;
+const MOST_REFERENCES: usize = 200;
+
+/// The registry's own codes for a missing subject, version and schema. Any other 404 means a wrong address.
+const NOT_FOUND: [u32; 3] = [40401, 40402, 40403];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Stored {
+    schema: String,
+    schema_type: Option<String>,
+    references: Option<Vec<Reference>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+struct Reference {
+    subject: String,
+    version: i64,
+}
+
+#[derive(Deserialize)]
+struct Refusal {
+    error_code: u32,
+}
+
+enum Password {
+    Given(Option<String>),
+    Variable(String),
+    File(PathBuf),
+}
+
+/// Not `Debug`: it may hold a password. Every request blocks.
+pub struct Registry {
+    /// Without the login, so that it may be shown.
+    url: Url,
+    login: Option<(String, Password)>,
+    client: OnceLock<Result<Client>>,
+    known: Mutex<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    schemas: HashMap<u32, Arc<Registered>>,
+    missing: HashMap<u32, (Instant, String)>,
+}
+
+impl Registry {
+    /// The configured registry, if any. Nothing is asked or read yet, so a loader needs no password.
+    pub fn of(settings: &KafkaSettings) -> Result<Option<Self>> {
+        let usage = |message: &str| Error::Usage(format!("[kafka] {message}"));
+        let Some(typed) = &settings.registry else { return Ok(None) };
+        // A password with a bare `/`, `?` or `#` would end up in the part that is shown.
+        let plain = |url: &Url| !url.path().contains('@') && url.query().is_none() && url.fragment().is_none();
+        let url = Url::parse(typed).ok().filter(|url| matches!(url.scheme(), "http" | "https") && plain(url));
+        let malformed = || usage("`registry` is not a URL such as https://HOST:PORT; percent-encode any login in it");
+        let mut url = url.ok_or_else(malformed)?;
+        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let in_url = Some(url.username()).filter(|name| !name.is_empty()).map(decoded);
+        let password = match (url.password(), &settings.registry_password_env, &settings.registry_password_file) {
+            (given, None, None) => Password::Given(given.map(decoded)),
+            (None, Some(variable), None) => Password::Variable(variable.clone()),
+            (None, None, Some(path)) => Password::File(path.clone()),
+            _ => return Err(usage("the registry's password is given in two ways; keep one")),
+        };
+        let login = match (settings.registry_username.clone().or(in_url), password) {
+            (Some(name), password) => Some((name, password)),
+            (None, Password::Given(None)) => None,
+            (None, _) => return Err(usage("the registry has a password but no user; set `registry-username`")),
+        };
+        url.set_username("").and(url.set_password(None)).map_err(|()| malformed())?;
+        Ok(Some(Self { url, login, client: OnceLock::new(), known: Mutex::default() }))
+    }
+
+    /// Checks that it answers, and takes the login.
+    pub fn try_out(&self) -> Result<()> {
+        self.ask::<Vec<IgnoredAny>>(&["subjects"], Some("limit=1")).map(drop)
+    }
+
+    fn fetch(&self, id: u32) -> Result<Result<Registered, String>> {
+        let Some(stored) = self.ask::<Stored>(&["schemas", "ids", &id.to_string()], None)? else {
+            return Ok(Err(format!("the registry has no schema {id}; check that its producer uses this registry")));
+        };
+        if let Some(kind) = stored.schema_type.as_deref().filter(|kind| *kind != "AVRO") {
+            return Ok(Err(format!("schema {id} is of the kind {}, and only Avro is read", excerpt(kind))));
+        }
+        let mut texts = Vec::new();
+        let gathered = self.gather(&stored, &mut HashSet::new(), &mut texts)?;
+        let parsed = gathered.and_then(|()| Registered::parse(&stored.schema, &texts));
+        Ok(parsed.map_err(|cause| format!("schema {id} cannot be used: {cause}")))
+    }
+
+    /// Adds the texts that a schema refers to, each once, and after those that it refers to in turn.
+    fn gather(
+        &self,
+        of: &Stored,
+        seen: &mut HashSet<Reference>,
+        texts: &mut Vec<String>,
+    ) -> Result<Result<(), String>> {
+        for reference in of.references.iter().flatten() {
+            if !seen.insert(reference.clone()) {
+                continue;
+            }
+            if seen.len() > MOST_REFERENCES {
+                return Ok(Err(format!("it refers to more than {MOST_REFERENCES} others, which is the limit")));
+            }
+            let Reference { subject, version } = reference;
+            let path = ["subjects", subject, "versions", &version.to_string()];
+            let Some(stored) = self.ask::<Stored>(&path, Some("deleted=true"))? else {
+                return Ok(Err(format!("it refers to version {version} of {}, which is gone", excerpt(subject))));
+            };
+            if let Err(cause) = self.gather(&stored, seen, texts)? {
+                return Ok(Err(cause));
+            }
+            if !texts.contains(&stored.schema) {
+                texts.push(stored.schema);
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    /// The answer to a GET; `None` if the registry has no such thing.
+    fn ask<T: DeserializeOwned>(&self, path: &[&str], query: Option<&str>) -> Result<Option<T>> {
+        let name = format!("the schema registry at {}", self.url);
+        let mut url = self.url.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(path);
+        }
+        url.set_query(query);
+        let mut request = self.client()?.get(url);
+        if let Some((user, password)) = &self.login {
+            request = request.basic_auth(user, password.read()?);
+        }
+        let silent = |error: &(dyn std::error::Error + 'static)| {
+            let causes = std::iter::successors(Some(error), |error| error.source()).join(": ");
+            Error::Failed(format!("cannot reach {name}: {causes}"))
+        };
+        let response = request.send().map_err(|error| silent(&error.without_url()))?;
+        let (status, mut body) = (response.status(), Vec::new());
+        response.take(LONGEST_ANSWER).read_to_end(&mut body).map_err(|error| silent(&error))?;
+        let foreign = || Error::Usage(format!("{name} answers {status}, but not as a registry does; check `registry`"));
+        let says_missing =
+            || serde_json::from_slice(&body).is_ok_and(|said: Refusal| NOT_FOUND.contains(&said.error_code));
+        match status {
+            StatusCode::OK => serde_json::from_slice(&body).map(Some).map_err(|_| foreign()),
+            StatusCode::NOT_FOUND if says_missing() => Ok(None),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(Error::Usage(format!(
+                "{name} refuses the login ({status}); check `registry-username` and its password in [kafka]"
+            ))),
+            _ if status.is_server_error() || matches!(status.as_u16(), 408 | 429) => {
+                Err(Error::Failed(format!("{name} answers {status}")))
+            }
+            _ => Err(foreign()),
+        }
+    }
+
+    fn client(&self) -> Result<&Client> {
+        let client = self.client.get_or_init(|| {
+            crate::tls::install();
+            let builder = Client::builder().timeout(ANSWER_TIME).redirect(Policy::none()).no_proxy();
+            // Plain HTTP should work on a host that has no certificates.
+            let builder = if self.url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
+            builder
+                .build()
+                .map_err(|error| Error::Usage(format!("cannot set up the schema registry's client: {error:?}")))
+        });
+        client.as_ref().map_err(Error::clone)
+    }
+}
+
+impl Schemas for Registry {
+    fn get(&self, id: u32) -> Result<Result<Arc<Registered>, String>> {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(schema) = known.schemas.get(&id) {
+            return Ok(Ok(Arc::clone(schema)));
+        }
+        if let Some((_, cause)) = known.missing.get(&id).filter(|(since, _)| since.elapsed() < MISSING_FOR) {
+            return Ok(Err(cause.clone()));
+        }
+        known.missing.retain(|_, (since, _)| since.elapsed() < MISSING_FOR);
+        let fetched = self.fetch(id)?.map(Arc::new);
+        match &fetched {
+            Ok(schema) => drop(known.schemas.insert(id, Arc::clone(schema))),
+            Err(cause) => drop(known.missing.insert(id, (Instant::now(), cause.clone()))),
+        }
+        Ok(fetched)
+    }
+}
+
+impl Password {
+    /// Read anew for each request, so that a file may be replaced while the consumer runs.
+    fn read(&self) -> Result<Option<String>> {
+        match self {
+            Self::Given(password) => Ok(password.clone()),
+            // The name is not shown, in case the password itself was typed there.
+            Self::Variable(name) => std::env::var(name).map(Some).map_err(|_| {
+                Error::Usage("the environment variable that `registry-password-env` names is not set".into())
+            }),
+            Self::File(path) => match std::fs::read_to_string(path) {
+                Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())),
+                Err(error) => {
+                    Err(Error::Usage(format!("cannot read `registry-password-file` {}: {error}", path.display())))
+                }
+            },
+        }
+    }
+}
