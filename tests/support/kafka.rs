@@ -9,7 +9,7 @@ use itertools::Itertools;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::message::{Headers, Message as _};
+use rdkafka::message::{Header, Headers, Message as _, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
 use serde_json::Value;
@@ -24,7 +24,6 @@ pub struct Message {
     pub value: Option<Vec<u8>>,
     /// Milliseconds; now, if `None`.
     pub timestamp: Option<i64>,
-    /// Filled only when read.
     pub headers: BTreeMap<String, String>,
 }
 
@@ -44,6 +43,11 @@ impl Message {
 
     pub fn key(self, key: impl Into<Vec<u8>>) -> Self {
         Self { key: Some(key.into()), ..self }
+    }
+
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        self.headers.insert(name.into(), value.into());
+        self
     }
 
     pub fn partition(self, partition: i32) -> Self {
@@ -96,6 +100,13 @@ impl Topic {
         });
     }
 
+    /// A handle whose producer compresses with `codec`.
+    pub fn compressing(&self, codec: &str) -> Self {
+        let mut config = self.config.clone();
+        config.set("compression.type", codec);
+        Self { name: self.name.clone(), config, producer: OnceCell::new() }
+    }
+
     /// Sends in order, and returns when the broker has everything.
     pub fn send(&self, messages: impl IntoIterator<Item = Message>) {
         let producer = self.producer.get_or_init(|| {
@@ -109,6 +120,10 @@ impl Topic {
                 record.key = message.key.as_deref();
                 record.payload = message.value.as_deref();
                 record.timestamp = message.timestamp;
+                for (key, value) in &message.headers {
+                    let headers: OwnedHeaders = record.headers.take().unwrap_or_default();
+                    record.headers = Some(headers.insert(Header { key, value: Some(value) }));
+                }
                 producer.send(record).map_err(|(error, _)| error).expect("room in the queue");
             }
             producer.flush(PATIENCE).expect("delivery in time");
