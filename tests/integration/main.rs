@@ -15,6 +15,7 @@ mod files;
 mod layers;
 mod loader;
 mod manual;
+mod mirror;
 mod model;
 mod monitoring;
 mod order;

@@ -44,16 +44,27 @@ fn fits(shown: &str, line: &str) -> bool {
 
 #[test]
 fn the_tutorial_prints_what_it_shows() {
-    // The tutorial's keyspace, and so its topic, become this test's own.
+    follow("docs/tutorial.md", "cql/timestamp.cql", "examples/tutorial");
+}
+
+#[test]
+fn the_mirror_of_postgresql_prints_what_it_shows() {
+    follow("docs/mirror-postgresql.md", "cql/mirror.cql", "examples/postgres");
+}
+
+/// Runs a page's commands on its table, in a copy of its folder of examples.
+fn follow(page: &str, cql: &str, examples: &str) {
+    // The page's keyspace, and so its topic, become this test's own.
     let sandbox = Sandbox::new();
     let own = |path: &str| {
         std::fs::read_to_string(root().join(path)).unwrap().replace("shop.", &format!("{}.", sandbox.keyspace))
     };
-    sandbox.cassandra.execute(&own("cql/timestamp.cql"));
-    for entry in root().join("examples/tutorial").read_dir().unwrap().map(Result::unwrap) {
-        sandbox.file(entry.file_name().to_str().unwrap(), std::fs::read(entry.path()).unwrap());
+    sandbox.cassandra.execute(&own(cql));
+    for entry in root().join(examples).read_dir().unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        sandbox.file(&name, own(&format!("{examples}/{name}")));
     }
-    let commands = blocks(&own("docs/tutorial.md"), "console").into_iter().flat_map(transcript).collect_vec();
+    let commands = blocks(&own(page), "console").into_iter().flat_map(transcript).collect_vec();
     assert!(commands.iter().any(|(command, _)| command.starts_with("stream-consumer")));
 
     let script: String = commands.iter().map(|(command, _)| format!("{command}printf '{END}'\n")).collect();
