@@ -107,12 +107,15 @@ impl Encoder<'_> {
             return scalar::blob(text, self.blob_encoding(), out);
         }
         let start = out.len();
-        scalar::encode(&notation::respell(text, ty, self.notation)?, quoted, ty, self.options, out).or_else(|fault| {
-            let plain = notation::evident_number(text, ty, self.notation.marks);
-            let plain = plain.filter(|plain| plain != text && self.options.encoding.is_none()).ok_or(fault)?;
-            out.truncate(start);
-            scalar::encode(&plain, quoted, ty, self.options, out)
-        })
+        let written = match notation::may_respell(ty, self.notation) {
+            true => scalar::encode(&notation::respell(text, ty, self.notation)?, quoted, ty, self.options, out),
+            false => scalar::encode(text, quoted, ty, self.options, out),
+        };
+        let Err(fault) = written else { return Ok(()) };
+        let plain = notation::evident_number(text, ty, self.notation.marks);
+        let plain = plain.filter(|plain| plain != text && self.options.encoding.is_none()).ok_or(fault)?;
+        out.truncate(start);
+        scalar::encode(&plain, quoted, ty, self.options, out)
     }
 
     fn blob_encoding(self) -> Option<Encoding> {

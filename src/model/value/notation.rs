@@ -10,10 +10,18 @@ use crate::model::numeral::{split_digits, split_sign};
 use crate::model::{CqlType, DecimalMark, Dialect, Marks, Notation};
 
 /// Besides the mark that is not the decimal one: spaces of three widths, and the Swiss apostrophes.
-const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+pub const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+
+/// Whether [`respell`] has anything to look for. It spares JSON and plain CSV the call.
+pub fn may_respell(ty: &CqlType, notation: Notation) -> bool {
+    match (notation.dialect, notation.marks) {
+        (Dialect::Standard, Marks::Plain) => false,
+        (Dialect::Standard, Marks::Evident) => matches!(ty, CqlType::BigInt | CqlType::VarInt),
+        _ => true,
+    }
+}
 
 /// An error ends a sentence that starts with the value.
-#[inline]
 pub fn respell<'a>(text: &'a str, ty: &CqlType, notation: Notation) -> Result<Cow<'a, str>, String> {
     Ok(match (ty, notation.dialect, notation.marks) {
         (CqlType::Text | CqlType::Ascii, Dialect::Cqlsh, _) if text.contains('\\') => {
@@ -61,6 +69,9 @@ fn looks_shortened(text: &str) -> bool {
 fn number(text: &str, mark: DecimalMark) -> Option<String> {
     let (point, grouping) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
     let is_grouping = |c: char| c == grouping || GROUP_MARKS.contains(&c);
+    // Spreadsheets in Swedish, Norwegian and Finnish save the typographic minus.
+    let text = text.replace('−', "-");
+    let text = text.as_str();
     let (whole, fraction) = text.split_once(point).map_or((text, None), |(whole, rest)| (whole, Some(rest)));
     let mut groups = split_sign(whole).1.split(is_grouping);
     let in_thousands = groups.next().is_some_and(|lead| (1..=3).contains(&lead.len()) && !lead.starts_with('0'))

@@ -2,11 +2,13 @@
 
 use std::str::FromStr;
 
+use super::notation::GROUP_MARKS;
 use super::wire;
 use crate::model::CqlType;
 use crate::model::numeral::{MAX_DIGITS, Numeral, Unreadable, split_digits, split_sign};
 
-const NOT_A_NUMBER: &str = "is not a number; write digits with no grouping, and a point before any fraction";
+const NOT_A_NUMBER: &str =
+    "is not a number; write digits with no grouping, any minus in front, and a point before any fraction";
 const MARK_HINT: &str = ", or set `decimal-mark` for a CSV file";
 
 pub fn integer<T: FromStr + TryFrom<i128>>(text: &str, ty: &CqlType) -> Result<T, String> {
@@ -104,7 +106,8 @@ pub fn may_have_thousands(text: &str) -> bool {
 
 /// Whether text that is no number could be one with a decimal comma, or with marks between its thousands.
 fn is_grouped(text: &str) -> bool {
-    text.contains(|c: char| c.is_ascii_digit()) && !text.contains(|c: char| c.is_alphabetic() && !"eE".contains(c))
+    let fits = |c: char| c.is_ascii_digit() || ".,".contains(c) || GROUP_MARKS.contains(&c);
+    text.contains(|c: char| c.is_ascii_digit()) && split_sign(&text.replacen('−', "-", 1)).1.chars().all(fits)
 }
 
 fn with_mark_hint(fault: &str, text: &str) -> String {

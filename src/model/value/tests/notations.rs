@@ -31,6 +31,7 @@ fn a_number_with_one_reading_needs_no_setting() {
         Marks::Evident,
         &[
             ("-1,50", Decimal, Ok("-1.50")),
+            ("−1 234,5", Decimal, Ok("-1234.5")),
             ("0,125", Double, Ok("0.125")),
             ("1,5E-3", Double, Ok("0.0015")),
             ("1,234.50", Decimal, Ok("1234.50")),
@@ -40,6 +41,7 @@ fn a_number_with_one_reading_needs_no_setting() {
             ("1,234", Decimal, Err("`decimal-mark`")),
             ("1,000", Int, Err("`decimal-mark`")),
             ("1.234", Int, Err("`decimal-mark`")),
+            ("(0.25)", Double, Err("any minus in front")),
             ("1,2,3", Int, Err("not a whole number")),
             ("12 34", Int, Err("not a whole number")),
             ("1.23457E+11", BigInt, Err("spreadsheet")),
