@@ -53,30 +53,45 @@ impl Splitter {
     /// Splits a whole row that has no line break at its end, and keeps the first `most` fields.
     pub fn split<'a>(&'a mut self, row: &'a str, most: usize) -> Result<Fields<'a>, String> {
         self.places.clear();
-        self.unquoted.clear();
         let escape = if self.grammar.dialect == Dialect::Cqlsh { b'\\' } else { b'"' };
-        // Most rows need no copy.
-        let plain = memchr2(b'"', escape, row.as_bytes()).is_none();
-        let (mut at, mut count) = (0, 0);
+        match *self.grammar.delimiter.as_bytes() {
+            [delimiter] if !self.padded && memchr2(b'"', escape, row.as_bytes()).is_none() => {
+                Ok(self.in_place(row, delimiter, most))
+            }
+            _ => self.copied(row, most),
+        }
+    }
+
+    /// Most rows need no copy.
+    fn in_place<'a>(&'a mut self, row: &'a str, delimiter: u8, most: usize) -> Fields<'a> {
+        let (mut start, mut count) = (0, 0);
         loop {
-            let padding = usize::from(self.padded && count > 0 && row[at..].starts_with(' '));
-            (at, count) = (at + padding, count + 1);
+            let end = memchr(delimiter, &row.as_bytes()[start..]).map_or(row.len(), |length| start + length);
+            if count < most {
+                self.places.push((start < end).then_some(start..end));
+            }
+            (start, count) = (end + 1, count + 1);
+            if end == row.len() {
+                return Fields { text: row, places: &self.places, count };
+            }
+        }
+    }
+
+    fn copied(&mut self, mut rest: &str, most: usize) -> Result<Fields<'_>, String> {
+        self.unquoted.clear();
+        let mut count = 0;
+        loop {
+            let unpadded = if self.padded && count > 0 { rest.strip_prefix(' ') } else { None };
+            (rest, count) = (unpadded.unwrap_or(rest), count + 1);
             let start = self.unquoted.len();
-            let length = match plain {
-                true => self.bare_length(&row[at..]),
-                false => self.copy(&row[at..], padding > 0).map_err(|fault| format!("field {count} {fault}"))?,
-            };
+            let length = self.copy(rest, unpadded.is_some()).map_err(|fault| format!("field {count} {fault}"))?;
             if count <= most {
-                self.places.push((length > 0).then_some(if plain {
-                    at..at + length
-                } else {
-                    start..self.unquoted.len()
-                }));
+                self.places.push((length > 0).then_some(start..self.unquoted.len()));
             }
-            if at + length == row.len() {
-                return Ok(Fields { text: if plain { row } else { &self.unquoted }, places: &self.places, count });
+            if length == rest.len() {
+                return Ok(Fields { text: &self.unquoted, places: &self.places, count });
             }
-            at += length + self.grammar.delimiter.len();
+            rest = &rest[length + self.grammar.delimiter.len()..];
         }
     }
 
@@ -93,7 +108,7 @@ impl Splitter {
     /// Copies the value of the field at the start of `rest`, and answers with the field's length.
     fn copy(&mut self, rest: &str, after_padding: bool) -> Result<usize, String> {
         let is_cqlsh = self.grammar.dialect == Dialect::Cqlsh;
-        if !rest.starts_with('"') {
+        if !matches!(rest.as_bytes(), [b'"', ..]) {
             let length = self.bare_length(rest);
             let mut bare = &rest[..length];
             while is_cqlsh && let Some((before, after)) = bare.split_once('\\') {
