@@ -97,3 +97,36 @@ fn a_broken_file_stops_the_whole_load_before_any_write() {
     t.try_load("no-key.csv", format!("v,at\na,{T1}\n"), &args).exits(3).says(&["no-key.csv", "id"]);
     assert!(t.rows().is_empty());
 }
+
+#[test]
+fn a_file_from_a_german_spreadsheet_loads_once_its_settings_are_named() {
+    let t = Table::new("id int PRIMARY KEY, full_name text, balance decimal, active boolean, born date");
+    let file = b"Kunden;;;;;\r\n;;;;;\r\nID;Full Name;Balance;Active;Born;At\r\n\
+                 1;Zo\xeb;1.234;YES;03.02.1984;1 Mar 2024 11:00 AM\r\n;;;;;\r\n";
+    for (named, setting) in [
+        ("`encoding`", "batch.encoding = 'windows-1252'"),
+        ("`timezone`", "timezone = 'Europe/Berlin'"),
+        ("`decimal-mark`", "batch.decimal-mark = ','"),
+        ("`format`", "columns.born.format = '%d.%m.%Y'"),
+    ] {
+        t.try_load("a.csv", file, &[]).exits(3).says(&["a.csv, line 4", named]);
+        t.configure(setting);
+    }
+    t.load("a.csv", file);
+    assert_eq!(t.rows(), [json!({"id": 1, "full_name": "Zoë", "balance": 1234, "active": true, "born": "1984-02-03"})]);
+    assert_eq!(t.value("WRITETIME(born)", 1), micros(T1));
+}
+
+#[test]
+fn a_compressed_json_array_loads_digit_for_digit_or_not_at_all() {
+    let t = Table::new("id int PRIMARY KEY, v decimal");
+    t.configure("columns.v = 'account.balance'");
+    let digits = "12345678901234567890.123456789010";
+    let array = format!("[\n {{\"id\": 1, \"at\": \"{T1}\",\n  \"account\": {{\"balance\": {digits}}}}}\n]");
+    let packed = zstd::encode_all(array.as_bytes(), 1).unwrap();
+    t.try_load("a.json.zst", &packed[..packed.len() - 1], &[]).exits(3).says(&["a.json.zst", "cut short"]);
+    t.try_load("a.json", array.trim_end_matches(']'), &[]).exits(3).says(&["a.json, line 4", "ends before"]);
+    assert!(t.rows().is_empty());
+    t.load("a.json.zst", packed);
+    assert_eq!(t.value("toJson(v)", 1), digits);
+}

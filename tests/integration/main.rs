@@ -11,6 +11,7 @@ mod contract;
 mod dates;
 mod debezium;
 mod errors;
+mod exporters;
 mod files;
 mod layers;
 mod loader;
