@@ -54,6 +54,7 @@ fn objects_prefixes_and_globs_load_as_files_do() {
     t.sandbox.file("up/outer/other.csv", format!("id,at\n-9,{T1}\n"));
     // Its second row lies beyond the first part that is fetched.
     t.sandbox.file("up/day-1.csv", format!("id,at,unused\n-4,{T1},{}\n-5,{T1},\n", "x".repeat(9 << 20)));
+    t.sandbox.file("up/day-2.csv.zst", zstd::encode_all(format!("id,at\n-6,{T1}\n").as_bytes(), 1).unwrap());
     let top = t.sandbox.folder().join("up");
     for file in WalkDir::new(&top).into_iter().map(Result::unwrap).filter(|entry| entry.file_type().is_file()) {
         moto.put(file.path().strip_prefix(&top).unwrap().to_str().unwrap(), &std::fs::read(file.path()).unwrap());
@@ -64,8 +65,8 @@ fn objects_prefixes_and_globs_load_as_files_do() {
         assert!(!format!("{}{}", outcome.stdout, outcome.stderr).contains("hunter2"), "{outcome}");
         outcome
     };
-    let paths = ["s3://lake/out", "s3://lake/many.parquet", "s3a://lake/a b.avro", "s3://lake/day-*.csv"];
-    load(&paths).ok().counts(json!({"read": 1505, "written": 1505}));
+    let paths = ["s3://lake/out", "s3://lake/many.parquet", "s3a://lake/a b.avro", "s3://lake/day-*.csv*"];
+    load(&paths).ok().counts(json!({"read": 1506, "written": 1506}));
     assert_eq!([-1, -2, -3].map(|id| t.value("zone", id)), [json!("n/a"), Value::Null, json!("avro")]);
     assert_eq!([t.value("id", -5), t.value("v", 1499)], [json!(-5), json!("v1499")]);
     with_keys(t.verifier("s3://lake/many.parquet", T2)).args(&["--json"]).run().ok().reports(json!({"equal": 1500}));

@@ -49,21 +49,48 @@ fn a_malformed_setting_is_named_and_not_shown() {
     }
 }
 
-#[test]
-fn a_denial_gives_its_code_and_not_the_keys_that_it_repeats() {
+/// A client of a server that answers one request, with a status and a body.
+fn served(answer: fn(&str) -> (&'static str, String)) -> AmazonS3 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let endpoint = format!("endpoint = 'http://{}'", listener.local_addr().unwrap());
-    let server = std::thread::spawn(move || {
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
         let (mut stream, _) = listener.accept().unwrap();
         let lines = io::BufRead::lines(io::BufReader::new(&stream)).map(Result::unwrap);
-        let request = lines.take_while(|line| !line.is_empty()).join(" ");
-        let body = format!("<Error><Code>SignatureDoesNotMatch</Code><Request>{request}</Request></Error>");
-        write!(stream, "HTTP/1.1 403 Forbidden\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        let (status, body) = answer(&lines.take_while(|line| !line.is_empty()).join(" "));
+        write!(stream, "HTTP/1.1 {status}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
     });
     crate::tls::install();
-    let store = configured(&endpoint, &[KEYS[0], KEYS[1], ("AWS_SESSION_TOKEN", "token-hunter2")]).unwrap();
-    let error = wait(store.build().unwrap().list(None).try_collect::<Vec<_>>()).unwrap().unwrap_err();
-    server.join().unwrap();
+    let builder =
+        configured(&format!("endpoint = '{address}'"), &[KEYS[0], KEYS[1], ("AWS_SESSION_TOKEN", "token-hunter2")]);
+    // As its own proxy, it keeps the request from one that the environment names.
+    builder.unwrap().with_proxy_url(address).build().unwrap()
+}
+
+fn meta(name: &str, size: u64) -> ObjectMeta {
+    ObjectMeta {
+        location: Path::parse(name).unwrap(),
+        last_modified: chrono::DateTime::UNIX_EPOCH,
+        size,
+        e_tag: Some("listed".into()),
+        version: None,
+    }
+}
+
+#[test]
+fn an_object_is_read_only_as_it_was_listed() {
+    let store = served(|request| {
+        (if request.contains("if-match: listed") { "412 Precondition Failed" } else { "404 Not Found" }, String::new())
+    });
+    let object = Object { store: Arc::new(store), meta: meta("a.csv", 9), url: String::new() };
+    assert_eq!(object.fetch(0..9).unwrap_err().to_string(), "it was replaced while it was being read; run again");
+}
+
+#[test]
+fn a_denial_gives_its_code_and_not_the_keys_that_it_repeats() {
+    let store = served(|request| {
+        ("403 Forbidden", format!("<Error><Code>SignatureDoesNotMatch</Code><Request>{request}</Request></Error>"))
+    });
+    let error = wait(store.list(None).try_collect::<Vec<_>>()).unwrap().unwrap_err();
     assert!(error.to_string().contains("token-hunter2") && is_mistake(&error));
     assert_eq!(
         describe(&error),
@@ -75,13 +102,6 @@ fn a_denial_gives_its_code_and_not_the_keys_that_it_repeats() {
 fn prefixes_and_globs_choose_as_they_do_on_a_disk() {
     let empty = ["out", "out/_SUCCESS", "out/z=1", "out/z=2_$folder$", "out/z=3", "out/t.avro"];
     let full = ["out/t.avro/c.avro", "out/z=1/b.csv", "out/z=1/.b.csv.crc", "out/_temporary/0/a.csv", "out/a.csv"];
-    let meta = |name: &str, size| ObjectMeta {
-        location: Path::parse(name).unwrap(),
-        last_modified: chrono::DateTime::UNIX_EPOCH,
-        size,
-        e_tag: None,
-        version: None,
-    };
     let listed = empty.map(|name| meta(name, 0)).into_iter().chain(full.map(|name| meta(name, 1))).collect_vec();
     let chosen = |key| select(key, listed.clone()).unwrap().iter().map(|meta| &meta.location).join(" ");
     for key in ["", "out", "out/*", "o?t/**"] {
