@@ -44,6 +44,7 @@ impl DateRules {
         match &slots[field.slot] {
             None => Err(undated("missing")),
             Some(Datum::Null) => Err(undated("null")),
+            Some(Datum::Instant(date)) => self.plausible(*date, now),
             Some(datum) => {
                 time::record_date(datum, &field.spelling, self.ticks).and_then(|date| self.plausible(date, now))
             }

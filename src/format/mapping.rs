@@ -181,17 +181,32 @@ impl Mapping {
         self.key_slots().chain(self.date.as_ref().map(|date| date.slot))
     }
 
+    /// The type and the settings of each column that a slot feeds.
+    fn columns_of(&self, slot: usize) -> impl Iterator<Item = (&CqlType, &ValueOptions)> {
+        let sources = self.key.iter().map(Some).chain(self.data.iter().map(Option::as_ref));
+        sources.zip(&self.layout.columns).filter_map(move |(source, column)| {
+            source.filter(|source| source.slot == slot).map(|source| (&column.cql_type, &source.options))
+        })
+    }
+
+    /// The column for which a slot may hold a [`Datum::Wire`].
+    pub(super) fn only_column(&self, slot: usize) -> Option<(&CqlType, &ValueOptions)> {
+        let mut columns = self.columns_of(slot);
+        columns.next().filter(|_| columns.next().is_none())
+    }
+
+    /// Whether a slot may hold a [`Datum::Instant`].
+    pub(super) fn takes_instant(&self, slot: usize) -> bool {
+        self.date.as_ref().is_some_and(|date| date.slot == slot && date.spelling.format.is_none())
+            && !matches!(&self.expiry, Some(Expiry::At(field)) if field.slot == slot)
+            && self.delete_when.as_ref().is_none_or(|(mark, _)| *mark != slot)
+    }
+
     /// Whether a field is read, and by no column that takes bytes.
     pub(super) fn reads_as_text(&self, field: &str) -> bool {
         let Some(route) = self.projection.find(field).map(|route| self.projection.route(route)) else { return false };
-        let sources = self.key.iter().map(Some).chain(self.data.iter().map(Option::as_ref));
-        let takes_bytes = sources.zip(&self.layout.columns).any(|(source, column)| {
-            source.is_some_and(|source| {
-                route.slots.iter().any(|(slot, _)| *slot == source.slot)
-                    && (column.cql_type.has(&[CqlType::Blob]) || source.options.encoding.is_some())
-            })
-        });
-        !route.slots.is_empty() && !takes_bytes
+        let mut columns = route.slots.iter().flat_map(|(slot, _)| self.columns_of(*slot));
+        !route.slots.is_empty() && !columns.any(|(ty, options)| ty.has(&[CqlType::Blob]) || options.encoding.is_some())
     }
 
     /// Warns of the columns, and of a delete mark, whose slot was never filled.

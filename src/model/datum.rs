@@ -19,6 +19,10 @@ pub enum Datum<'a> {
     Number(&'a str),
     /// A JSON array or object, taken apart only if a column wants it.
     Json(&'a RawValue),
+    /// A typed file's value, already in the wire form of the one column that reads it.
+    Wire(&'a [u8]),
+    /// A typed file's microseconds from 1970, which only date the record.
+    Instant(i64),
 }
 
 impl<'a> Datum<'a> {
@@ -36,10 +40,10 @@ impl<'a> Datum<'a> {
         })
     }
 
-    /// The value as text; `None` for a null.
+    /// The value as text; `None` for a null, and for what was never spelled.
     pub fn as_text(&self) -> Option<&str> {
         match self {
-            Self::Null => None,
+            Self::Null | Self::Wire(_) | Self::Instant(_) => None,
             Self::Bool(value) => Some(if *value { "true" } else { "false" }),
             Self::Text(text) => Some(text),
             Self::Field(text, _) | Self::Number(text) => Some(text),

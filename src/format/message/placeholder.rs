@@ -21,7 +21,9 @@ pub fn is(datum: &Datum<'_>) -> bool {
     match datum {
         Datum::Text(text) => is_scalar(text) || is_map(text),
         Datum::Json(raw) => is_array(raw.get()) || is_map(raw.get()),
-        Datum::Null | Datum::Bool(_) | Datum::Number(_) | Datum::Field(..) => false,
+        Datum::Null | Datum::Bool(_) | Datum::Number(_) | Datum::Field(..) | Datum::Wire(_) | Datum::Instant(_) => {
+            false
+        }
     }
 }
 

@@ -4,27 +4,28 @@ use std::borrow::Cow;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, StringViewArray, StructArray};
+use arrow_schema::DataType;
 
 use super::json::{Speller, speller};
 use super::schema::Content;
+use super::wire::{self, Clock, Encoder};
 use crate::error::Result;
 use crate::format::Mapping;
 use crate::format::projection::{Claims, Slots};
 use crate::format::typed::{Partition, Transcript};
 use crate::model::Datum;
 
-enum Field<'a> {
+/// What fills a slot. Some keep the value of the row at hand.
+enum Source<'a> {
     Text(&'a StringViewArray),
-    /// With the spelling of its value in the row at hand.
+    Wire(&'a dyn Array, Encoder<'a>, Vec<u8>),
+    Date(&'a dyn Array, Clock<'a>, i64),
     Spelled(Speller<'a>, String),
     Folder(Option<&'a str>),
 }
 
-pub struct Direct<'a> {
-    fields: Vec<Field<'a>>,
-    /// For each slot, the number of the field that fills it.
-    sources: Vec<Option<usize>>,
-}
+/// The source of each slot.
+pub struct Direct<'a>(Vec<Option<Source<'a>>>);
 
 impl<'a> Direct<'a> {
     /// `None` where only each row's JSON can tell what fills a slot: a path leads into a column, or a name is in doubt.
@@ -34,50 +35,80 @@ impl<'a> Direct<'a> {
         folders: &'a [Partition],
         mapping: &Mapping,
     ) -> Option<Self> {
-        let (mut contents, mut fields) = (contents.iter().copied(), Vec::new());
-        for column in rows.columns() {
-            let spell = speller(column.as_ref(), &mut contents).ok()?;
-            fields.push(column.as_string_view_opt().map_or(Field::Spelled(spell, String::new()), Field::Text));
-        }
-        fields.extend(folders.iter().map(|(_, value)| Field::Folder(value.as_deref())));
-
         let projection = &mapping.projection;
-        let (mut claims, mut sources) = (Claims::default(), vec![None; projection.empty_slots().len()]);
+        let mut sources: Vec<_> = projection.empty_slots().iter().map(|_| None).collect();
+        let mut claims = Claims::default();
         claims.reset(projection);
-        let names = rows.fields().iter().map(|field| field.name()).chain(folders.iter().map(|(name, _)| name));
-        for (number, name) in names.enumerate() {
+        let mut slots_won_by = |name: &str| {
             let route = projection.find(name).map(|route| projection.route(route)).filter(|r| r.inside.is_empty())?;
-            for &(slot, fit) in &route.slots {
-                if claims.claim(slot, fit, name) {
-                    sources[slot] = Some(number);
-                }
+            let won = route.slots.iter().filter(|(slot, fit)| claims.claim(*slot, *fit, name));
+            Some(won.map(|(slot, _)| *slot).collect::<Vec<_>>())
+        };
+        let mut contents = contents.iter().copied();
+        for (field, column) in rows.fields().iter().zip(rows.columns()) {
+            for slot in slots_won_by(field.name())? {
+                let spell = speller(column.as_ref(), &mut contents.clone()).ok()?;
+                let typed = Source::typed(column.as_ref(), slot, mapping);
+                sources[slot] = Some(typed.unwrap_or(Source::Spelled(spell, String::new())));
+            }
+            // This moves `contents` on, past the column's leaves.
+            drop(speller(column.as_ref(), &mut contents));
+        }
+        for (name, value) in folders {
+            for slot in slots_won_by(name)? {
+                sources[slot] = Some(Source::Folder(value.as_deref()));
             }
         }
         claims.settle(projection).ok()?;
         mapping.report_unfed(|slot| sources[slot].is_some());
-        Some(Self { fields, sources })
+        Some(Self(sources))
     }
 
     /// See [`Transcript::offer`].
     pub fn offer(&mut self, index: usize, rows: &mut Transcript<'_>) -> Result<bool> {
-        for field in &mut self.fields {
-            if let Field::Spelled(spell, text) = field {
-                text.clear();
-                spell(index, text);
-            }
+        if !self.0.iter_mut().flatten().all(|source| source.go_to(index).is_some()) {
+            return Ok(false);
         }
-        let slots: Slots<'_> = self.sources.iter().map(|source| Some(self.fields[(*source)?].datum(index))).collect();
-        rows.offer(&slots)
+        rows.offer(&self.0.iter().map(|source| Some(source.as_ref()?.datum(index))).collect::<Slots<'_>>())
     }
 }
 
-impl Field<'_> {
+impl<'a> Source<'a> {
+    /// `None` if the array's values have to be spelled for this slot.
+    fn typed(array: &'a dyn Array, slot: usize, mapping: &Mapping) -> Option<Self> {
+        if let Some(texts) = array.as_string_view_opt() {
+            Some(Self::Text(texts))
+        } else if mapping.takes_instant(slot) && matches!(array.data_type(), DataType::Timestamp(_, Some(_))) {
+            Some(Self::Date(array, wire::clock(array)?, 0))
+        } else {
+            let (ty, options) = mapping.only_column(slot)?;
+            Some(Self::Wire(array, wire::encoder(array, ty, options)?, Vec::new()))
+        }
+    }
+
+    fn go_to(&mut self, index: usize) -> Option<()> {
+        match self {
+            Self::Wire(array, encode, bytes) if array.is_valid(index) => {
+                bytes.clear();
+                encode(index, bytes)?;
+            }
+            Self::Date(array, clock, micros) if array.is_valid(index) => *micros = clock(index)?,
+            Self::Spelled(spell, json) => {
+                json.clear();
+                spell(index, json);
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
     fn datum(&self, index: usize) -> Datum<'_> {
         let text = |text| Datum::Text(Cow::Borrowed(text));
         match self {
-            Self::Text(texts) if texts.is_null(index) => Datum::Null,
-            Self::Text(texts) => text(texts.value(index)),
-            Self::Folder(value) => value.map_or(Datum::Null, text),
+            Self::Text(texts) if texts.is_valid(index) => text(texts.value(index)),
+            Self::Wire(array, _, bytes) if array.is_valid(index) => Datum::Wire(bytes),
+            Self::Date(array, _, micros) if array.is_valid(index) => Datum::Instant(*micros),
+            Self::Folder(Some(value)) => text(value),
             Self::Spelled(_, json) => match json.as_bytes() {
                 b"null" => Datum::Null,
                 [b'"', inner @ .., b'"'] if !inner.contains(&b'\\') => text(&json[1..=inner.len()]),
@@ -85,6 +116,7 @@ impl Field<'_> {
                 [b'[' | b'{', ..] => text(json),
                 _ => Datum::Number(json),
             },
+            _ => Datum::Null,
         }
     }
 }

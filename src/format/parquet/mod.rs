@@ -4,6 +4,7 @@ mod direct;
 mod json;
 mod pages;
 mod schema;
+mod wire;
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};

@@ -98,6 +98,46 @@ fn parquet_fields_feed_columns_as_those_of_json_do() {
     assert_eq!(read("delete-when = { field = 'gone', equals = true }", vec![("gone", flag)]), "delete 1");
 }
 
+/// At the top a value skips its spelling; at the end of a path it does not.
+#[test]
+fn a_parquet_value_means_the_same_in_a_column_and_inside_a_struct() {
+    use CqlType::*;
+    use arrow_array::*;
+    let counts = || vec![None, Some(0), Some(-1), Some(T1 / 1000), Some(T1 + 1), Some(T1 * 1000 + 1), Some(i64::MIN)];
+    let small = || vec![None, Some(-1), Some(19_783), Some(89_999_999), Some(95_000_000), Some(i32::MIN)];
+    let digits = [0, 127, 128, -128, -129, 10_i128.pow(38) - 1].map(Some).into_iter().chain([None]);
+    let arrays: [(ArrayRef, &[CqlType]); 9] = [
+        (Arc::new(Int32Array::from(small())), &[Int, BigInt]),
+        (Arc::new(Int64Array::from(counts())), &[Int, BigInt]),
+        (Arc::new(Date32Array::from(small())), &[Date]),
+        (Arc::new(Float32Array::from(vec![-0.0, -f32::NAN, f32::MIN_POSITIVE])), &[Float]),
+        (Arc::new(Float64Array::from(vec![-0.0, -f64::NAN, f64::MAX])), &[Double]),
+        (Arc::new(Decimal128Array::from_iter(digits).with_precision_and_scale(38, 2).unwrap()), &[Decimal]),
+        (Arc::new(TimestampMillisecondArray::from(counts()).with_timezone("+09:00")), &[Timestamp]),
+        (Arc::new(TimestampMicrosecondArray::from(counts())), &[Timestamp]),
+        (Arc::new(TimestampNanosecondArray::from(counts()).with_timezone("+00:00")), &[Timestamp]),
+    ];
+    let settings = [
+        "columns.v = { field = 'FIELD' }",
+        "columns.v = { field = 'FIELD', timezone = 'Asia/Tokyo', on-invalid = 'null' }",
+        "columns.v = { field = 'FIELD', scale = 1, format = '%Y' }",
+        "columns.v = 'FIELD'\nmodified = { field = 'FIELD' }\nprecision = 'us'",
+        "columns.v = 'FIELD'\nmodified = { field = 'FIELD' }\nttl = { field = 'FIELD' }",
+    ];
+    for (array, types) in arrays {
+        let ids: ArrayRef = Arc::new(Int32Array::from(vec![1; array.len()]));
+        let inside: ArrayRef = Arc::new(StructArray::try_from(vec![("v", array.clone())]).unwrap());
+        for (ty, settings) in types.iter().cartesian_product(settings) {
+            let records = |column: (&str, &ArrayRef), field| {
+                let file = written(vec![("id", ids.clone()), (column.0, column.1.clone())], Compression::UNCOMPRESSED);
+                let rows = table_of(ty.clone(), &settings.replace("FIELD", field)).read("a.parquet", &file).unwrap();
+                rows.into_iter().map(|(_, row)| row.record.map_err(|rejected| rejected.reject.cause)).collect_vec()
+            };
+            assert_eq!(records(("v", &array), "v"), records(("s", &inside), "s.v"), "{array:?} as {ty}: {settings}");
+        }
+    }
+}
+
 #[test]
 fn parquet_without_the_key_or_the_date_is_refused() {
     let refusal = Fixture::new(DATED).file("a.parquet", &people(&[1], Compression::SNAPPY)).unwrap_err();

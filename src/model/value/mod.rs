@@ -36,6 +36,10 @@ const MAX_MEBIBYTES: usize = 64;
 ///
 /// After a null or an error `out` is as it was. An error gives the cause and the remedy, but not the field.
 pub fn encode(datum: &Datum, ty: &CqlType, options: &ValueOptions, out: &mut Vec<u8>) -> Result<bool, String> {
+    if let Datum::Wire(bytes) = datum {
+        out.extend_from_slice(bytes);
+        return Ok(true);
+    }
     let start = out.len();
     let notation = if let Datum::Field(_, notation) = datum { *notation } else { Notation::default() };
     Encoder { options, notation, start, depth: 0 }.value(datum, ty, out).or_else(|fault| {
