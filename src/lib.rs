@@ -17,6 +17,7 @@ mod kafka;
 mod merge;
 mod metrics;
 mod model;
+mod panics;
 mod read;
 mod sibling;
 mod stage;

@@ -1,11 +1,9 @@
 //! A Kafka message that owns its bytes.
 
-use std::cell::Cell;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
-
 use rdkafka::Message as _;
 use rdkafka::message::{BorrowedHeaders, BorrowedMessage, Header, Headers, OwnedHeaders};
+
+use crate::panics::unless_it_panics;
 
 /// A message that was read, or one to be sent. Sending ignores `partition` and `offset`.
 #[derive(Debug, Clone, Default)]
@@ -56,22 +54,4 @@ impl Message {
     pub fn timestamp_micros(&self) -> Option<i64> {
         self.timestamp.map(|millis| millis.saturating_mul(1000))
     }
-}
-
-/// Runs `read`, and neither reports nor passes on its panic.
-fn unless_it_panics<T>(read: impl FnOnce() -> T) -> Option<T> {
-    thread_local!(static EXPECTED: Cell<bool> = const { Cell::new(false) });
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !EXPECTED.get() {
-                report(panic);
-            }
-        }));
-    });
-    EXPECTED.set(true);
-    let result = panic::catch_unwind(AssertUnwindSafe(read));
-    EXPECTED.set(false);
-    result.ok()
 }

@@ -6,7 +6,7 @@ use crate::support::root;
 
 /// A part may use those in the lines above its own.
 const LAYERS: &[&[&str]] = &[
-    &["error"],
+    &["error", "panics"],
     &["model"],
     &["config", "metrics", "sibling", "tls"],
     &["format", "strategy"],

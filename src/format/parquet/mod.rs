@@ -6,9 +6,7 @@ mod pages;
 mod schema;
 mod wire;
 
-use std::cell::Cell;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use arrow_array::{Array, StructArray};
 use itertools::Itertools;
@@ -22,6 +20,7 @@ use self::pages::{LARGEST_READ, Pages};
 use self::schema::{Content, Footer};
 use super::typed::{Batch, Feeder, Transcript};
 use crate::error::Result;
+use crate::panics::unless_it_panics;
 
 /// The most rows that are decoded at once.
 const BATCH_ROWS: u64 = 1024;
@@ -119,18 +118,5 @@ fn open_group(
 
 /// Runs the library's decoder, which answers some kinds of damage with a panic.
 fn guarded<T, E: ToString>(decode: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
-    thread_local!(static DECODING: Cell<bool> = const { Cell::new(false) });
-    static QUIET: Once = Once::new();
-    QUIET.call_once(|| {
-        let usual = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !DECODING.get() {
-                usual(panic);
-            }
-        }));
-    });
-    DECODING.set(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(decode));
-    DECODING.set(false);
-    outcome.map_err(|_| "its parts contradict each other".to_owned())?.map_err(|error| error.to_string())
+    unless_it_panics(decode).ok_or("its parts contradict each other")?.map_err(|error| error.to_string())
 }
