@@ -35,8 +35,9 @@ pub struct Type {
 impl AvroSchema {
     pub fn parse(text: &str) -> Result<Self, String> {
         let invalid = |error: &dyn std::error::Error| format!("the Avro schema is not valid: {error}");
-        let written: Json = serde_json::from_str(text).map_err(|error| invalid(&error))?;
+        let mut written: Json = serde_json::from_str(text).map_err(|error| invalid(&error))?;
         super::names::allow_any();
+        drop_defaults(&mut written);
         let mut types = Types::default();
         types.add(&written, "");
         Ok(Self { parsed: Schema::parse(written).map_err(|error| invalid(&error))?, types: types.list })
@@ -97,6 +98,19 @@ impl Types {
         };
         self.list[number].parts = parts.into_iter().map(|part| self.add(part, inner)).collect();
         number
+    }
+}
+
+/// Decoding never needs a default, and the library refuses the wrong ones that writers let through, such as a null
+/// for a string.
+fn drop_defaults(written: &mut Json) {
+    match written {
+        Json::Array(parts) => parts.iter_mut().for_each(drop_defaults),
+        Json::Object(members) => {
+            members.remove("default");
+            members.values_mut().for_each(drop_defaults);
+        }
+        _ => {}
     }
 }
 

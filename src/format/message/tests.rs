@@ -273,6 +273,13 @@ fn a_null_value_deletes_its_key_at_its_timestamp() {
 }
 
 #[test]
+fn a_default_that_does_not_fit_its_type_is_no_fault() {
+    let fields = json!([{"name": "default", "type": "string", "default": null}]);
+    let mut table = Fixture::avro(CqlType::Text, &json!(["null", {"type": "record", "name": "V", "fields": fields}]));
+    assert_eq!(table.framed(b"\x02\x02x"), format!("1 {}", json!(r#"{"default":"x"}"#)));
+}
+
+#[test]
 fn avro_that_claims_more_than_it_holds_is_rejected() {
     let billion = [0x80, 0xa8, 0xd6, 0xb9, 0x07];
     for (schema, v) in [
