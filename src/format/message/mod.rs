@@ -132,7 +132,13 @@ impl TopicReader {
     fn row(&mut self, row: &str, message: &Parts<'_>, now: i64) -> Result<Record, Unread> {
         let extras = self.extras(message)?;
         let slots = self.json.fields(row, &extras)?;
-        Ok(self.json.record(&slots, Change::default(), now)?)
+        self.json.record(&slots, Change::default(), now).map_err(|mut rejected| {
+            let misplaced = matches!(rejected.reject.cause, Cause::Key | Cause::Date);
+            if misplaced && Event::parse(row).is_ok_and(|event| event.committed.is_ok()) {
+                rejected.reject.message += "; it looks like an event of Debezium, so try format = \"debezium\"";
+            }
+            rejected.into()
+        })
     }
 
     fn event(&mut self, envelope: &str, message: &Parts<'_>, now: i64) -> Result<Record, Unread> {

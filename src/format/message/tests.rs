@@ -231,6 +231,13 @@ fn an_event_is_dated_by_its_commit_and_anything_else_is_explained() {
 }
 
 #[test]
+fn an_event_that_is_read_as_plain_json_names_its_format() {
+    let mut table = Fixture::new(CqlType::Int, JSON);
+    assert_has(&table.value(&update(json!(1))), "format = \"debezium\"");
+    assert!(!table.value(&json!({"op": "d", "v": 1})).contains("debezium"));
+}
+
+#[test]
 fn plain_json_may_come_in_connects_wrapper() {
     let wrapped = json!({"schema": structure("v", decimal(2)), "payload": {"id": 1, "v": "BNI="}});
     assert_eq!(Fixture::new(CqlType::Text, JSON).value(&wrapped), r#"1 "12.34""#);
