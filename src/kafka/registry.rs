@@ -3,7 +3,7 @@
 //! | The registry | Is |
 //! |---|---|
 //! | gives the schema | remembered for good, as an id never changes its meaning |
-//! | says that it has no such schema, or gives one that is not Avro | the message's fault |
+//! | says that it has no such schema, or gives one that is not Avro | asked once more, and then the message's fault |
 //! | does not answer, or answers 408, 429 or 5xx | [`Error::Failed`], to be waited out |
 //! | refuses the login, or answers as no registry would | [`Error::Usage`] |
 
@@ -31,6 +31,9 @@ const ANSWER_TIME: Duration = Duration::from_secs(5);
 
 /// How long a missing schema is not asked for again.
 const MISSING_FOR: Duration = Duration::from_secs(10);
+
+/// How long a registry's replica gets to learn of a schema that was just registered.
+const REPLICA_LAG: Duration = Duration::from_secs(1);
 
 const LONGEST_ANSWER: u64 = 16 << 20;
 const MOST_REFERENCES: usize = 200;
@@ -211,7 +214,12 @@ impl Schemas for Registry {
             return Ok(Err(cause.clone()));
         }
         known.missing.retain(|_, (since, _)| since.elapsed() < MISSING_FOR);
-        let fetched = self.fetch(id)?.map(Arc::new);
+        let mut fetched = self.fetch(id)?.map(Arc::new);
+        // Not while others are missing, or a run of made-up ids would wait once for each.
+        if fetched.is_err() && known.missing.is_empty() {
+            std::thread::sleep(REPLICA_LAG);
+            fetched = self.fetch(id)?.map(Arc::new);
+        }
         match &fetched {
             Ok(schema) => drop(known.schemas.insert(id, Arc::clone(schema))),
             Err(cause) => drop(known.missing.insert(id, (Instant::now(), cause.clone()))),

@@ -78,7 +78,15 @@ fn schemas_evolve_and_refer_to_others_and_bad_messages_are_dead_letters() {
         assert!(letter.headers["lastword.reason"].contains(cause), "{:?}", letter.headers);
     }
     let asked = registry.requests();
-    assert_eq!(asked.len(), 5, "three ids and two references, each once: {asked:?}");
+    assert_eq!(asked.len(), 6, "two ids and two references once, and the missing id twice: {asked:?}");
+}
+
+#[test]
+fn a_replica_that_lags_gets_a_second_chance() {
+    let (t, registry) = avro_table(ID_AND_V);
+    t.topic.send([simple(registry.register("t-value", &simple_schema(), &[]), 1, "x")]);
+    registry.lag_once();
+    t.consume().counts(json!({"written": 1, "rejected": 0}));
 }
 
 #[test]

@@ -21,6 +21,7 @@ struct State {
     versions: Vec<Value>,
     authorization: Option<String>,
     down: bool,
+    lagging: bool,
     requests: Vec<String>,
 }
 
@@ -82,6 +83,11 @@ impl Registry {
         self.state().down = down;
     }
 
+    /// Its next answer is that of a replica which has not yet heard of the schema.
+    pub fn lag_once(&self) {
+        self.state().lagging = true;
+    }
+
     /// The paths that were asked for.
     pub fn requests(&self) -> Vec<String> {
         self.state().requests.clone()
@@ -102,6 +108,9 @@ impl State {
         }
         if self.down {
             return error(500, 50001, "Error in the backend data store");
+        }
+        if std::mem::take(&mut self.lagging) {
+            return error(404, 40403, "Schema not found");
         }
         let has = |entry: &Value, key: &str, text: &str| entry[key].as_u64() == text.parse().ok();
         match path.split('/').skip(1).collect::<Vec<_>>()[..] {
