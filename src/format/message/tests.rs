@@ -20,11 +20,10 @@ const DEBEZIUM: &str = "stream = { topic = 't', format = 'debezium' }\n";
 const JSON: &str = "modified = { field = '$timestamp' }\nstream = { topic = 't', on-null = 'delete' }\n";
 const PLACEHOLDER: &str = "__debezium_unavailable_value";
 
-struct OneSchema(Arc<Registered>);
-
-impl Schemas for OneSchema {
-    fn get(&self, _: u32) -> Result<Result<Arc<Registered>, String>, Error> {
-        Ok(Ok(Arc::clone(&self.0)))
+/// A registry in which every id is this schema's.
+impl Schemas for Arc<Registered> {
+    fn get(&self, _: u32) -> Result<Result<Self, String>, Error> {
+        Ok(Ok(Self::clone(self)))
     }
 }
 
@@ -41,7 +40,7 @@ impl Fixture {
         let fields = json!([{"name": "id", "type": "int"}, {"name": "v", "type": v}]);
         let schema = Registered::parse(&json!({"type": "record", "name": "Row", "fields": fields}).to_string(), &[]);
         let settings = "modified.field = '$timestamp'\nstream = { topic = 't', format = 'avro' }";
-        Self::with_schemas(ty, settings, Some(Arc::new(OneSchema(Arc::new(schema.unwrap())))))
+        Self::with_schemas(ty, settings, Some(Arc::new(Arc::new(schema.unwrap()))))
     }
 
     /// Shows the Avro message whose `id` is 1 and whose `v` has these bytes.

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use ::parquet::basic::Compression;
 use apache_avro::types::Value as Avro;
+use apache_avro::writer::datum::GenericDatumWriter;
 use arrow_array::builder::OffsetBufferBuilder;
 use arrow_array::*;
 use arrow_schema::{DataType, Field};
@@ -16,6 +17,8 @@ use serde_json::{Value as Json, json};
 use super::avro::{container, record};
 use super::parquet::written;
 use super::*;
+use crate::config::{MessageFormat, OnNull};
+use crate::format::{Parts, Registered, TopicReader};
 
 /// One value, as Cassandra, Arrow and Avro each hold it.
 #[derive(Debug, Clone)]
@@ -229,15 +232,32 @@ fn files(names: &[String], samples: &[Sample]) -> [(&'static str, Vec<u8>); 4] {
     let json = |sample: &Sample| value::to_json(&sample.wire, &sample.ty).unwrap().get().to_owned();
     let cell = |json: String| format!("\"{}\"", serde_json::from_str(&json).unwrap_or(json).replace('"', "\"\""));
     let members = columns().map(|(name, sample)| format!("\"{name}\":{}", json(sample))).join(",");
-    let fields = columns().map(|(name, sample)| json!({"name": name, "type": sample.avro_type})).collect_vec();
-    let row = Avro::Record(columns().map(|(name, sample)| (name.clone(), sample.avro.clone())).collect());
+    let (schema, row) = avro_row(names, samples);
     let arrays = columns().map(|(name, sample)| (name.as_str(), sample.arrow.clone())).collect();
     [
         ("a.csv", format!("{}\n{}\n", names.join(","), samples.iter().map(json).map(cell).join(",")).into()),
         ("a.jsonl", format!("{{{members}}}").into()),
         ("a.parquet", written(arrays, Compression::SNAPPY)),
-        ("a.avro", container(&json!({"type": "record", "name": "row", "fields": fields}), "snappy", [row])),
+        ("a.avro", container(&schema, "snappy", [row])),
     ]
+}
+
+fn avro_row(names: &[String], samples: &[Sample]) -> (Json, Avro) {
+    let columns = || names.iter().zip(samples);
+    let fields = columns().map(|(name, sample)| json!({"name": name, "type": sample.avro_type})).collect_vec();
+    let row = Avro::Record(columns().map(|(name, sample)| (name.clone(), sample.avro.clone())).collect());
+    (json!({"type": "record", "name": "row", "fields": fields}), row)
+}
+
+/// Reads the row from an Avro message.
+fn from_topic(table: &Fixture, (schema, row): (Json, Avro)) -> Record {
+    let registered = Arc::new(Registered::parse(&schema.to_string(), &[]).unwrap());
+    let schema = apache_avro::Schema::parse(schema).unwrap();
+    let body = GenericDatumWriter::builder(&schema).build().unwrap().write_value_to_vec(row).unwrap();
+    let framed = [vec![0, 0, 0, 0, 1], body].concat();
+    let mut reader =
+        TopicReader::new(table.mapping.clone(), MessageFormat::Avro, OnNull::Reject, Some(Arc::new(registered)));
+    reader.read(&Parts { value: Some(&framed), ..Parts::default() }, NOW).unwrap().unwrap()
 }
 
 proptest! {
@@ -252,8 +272,9 @@ proptest! {
         let kind = |name: &str| if name == "c0" { ColumnKind::Partition } else { ColumnKind::Regular };
         let columns = names.iter().zip(&samples).map(|(name, sample)| column(name, sample.ty.clone(), kind(name)));
         let table = Fixture::of(columns.collect(), "", DATES).unwrap();
-        for (file, bytes) in files(&names, &samples) {
-            let record = table.read(file, &bytes).unwrap().remove(0).1.record.unwrap();
+        let read = |(file, bytes): (_, Vec<u8>)| (file, table.read(file, &bytes).unwrap().remove(0).1.record.unwrap());
+        let message = ("a message", from_topic(&table, avro_row(&names, &samples)));
+        for (file, record) in files(&names, &samples).map(read).into_iter().chain([message]) {
             prop_assert_eq!(record.cells.iter().count(), samples.len());
             for (cell, column) in record.cells.iter().zip(&table.layout.columns) {
                 let sample = &samples[column.name[1..].parse::<usize>().unwrap()];
