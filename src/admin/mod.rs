@@ -2,6 +2,7 @@
 
 mod check;
 mod foreign;
+pub mod sample;
 mod verify;
 
 pub use check::{Verdict, check};

@@ -47,6 +47,9 @@ struct Init {
     /// Change a contract that differs; writers with the old settings stop within a minute
     #[arg(long)]
     replace: bool,
+    /// Change nothing, but propose the table's settings, and the table if there is none, from this file's first rows
+    #[arg(long, value_name = "FILE", requires = "table", conflicts_with = "replace")]
+    sample: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -70,6 +73,9 @@ impl Args {
     pub async fn run(self, strategies: &Strategies) -> Result<Ending> {
         let (config, json) = (|| Config::load(&self.common.config), self.common.json);
         match &self.command {
+            Command::Init(Init { table: Some(table), sample: Some(file), .. }) => {
+                super::sample::run(&self.common, strategies, table, file).await
+            }
             Command::Init(init) => init.run(&config()?, strategies, json).await,
             Command::Check => check(&config()?, strategies, json).await,
             Command::Verify(verify) => verify.run(&config()?, strategies, json).await,

@@ -20,9 +20,9 @@ pub fn check_key(layout: &Layout, cells: &Cells) -> Result<(), Reject> {
     let framing = if layout.partition_len > 1 { 3 } else { 0 };
     let partition: usize = lengths.by_ref().take(layout.partition_len).map(|length| length + framing).sum();
     let clustering: usize = lengths.take(layout.key_len - layout.partition_len).sum();
-    if partition == 0 {
+    if let (0, Some(first)) = (partition, layout.columns.first()) {
         let message = "it is empty, and Cassandra takes no empty partition key";
-        return Err(Reject::in_field(Cause::Key, &layout.columns[0].name, message));
+        return Err(Reject::in_field(Cause::Key, &first.name, message));
     }
     match [("partition", partition), ("clustering", clustering)].into_iter().find(|(_, bytes)| *bytes > LONGEST_KEY) {
         Some((part, bytes)) => Err(Reject::new(

@@ -20,6 +20,7 @@ mod projection;
 mod rows;
 mod s3;
 mod spell;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -31,6 +32,8 @@ pub use inputs::Inputs;
 use json::MessageReader;
 pub use mapping::{Demands, Mapping, Rejected};
 pub use message::{Parts, Registered, Schemas, TopicReader, Unread};
+pub use projection::fold;
+pub use survey::{Plain, Survey, first_rows};
 
 /// The longest row or message, in bytes. It bounds memory when a quote is left open.
 const LONGEST_RECORD: usize = 32 << 20;

@@ -59,6 +59,8 @@ pub struct Projection {
     routes: Vec<Route>,
     exact: HashMap<String, usize>,
     folded: HashMap<String, usize>,
+    /// The route of every other name.
+    other: Option<usize>,
 }
 
 impl Projection {
@@ -74,12 +76,22 @@ impl Projection {
                 routes.len() - 1
             });
         }
-        Self { wanted, routes, exact, folded }
+        Self { wanted, routes, exact, folded, other: None }
+    }
+
+    /// Makes the formats that pass over unwanted fields read them all.
+    pub fn want_all(&mut self) {
+        self.other = Some(self.routes.len());
+        self.routes.push(Route::default());
+    }
+
+    pub fn wants_all(&self) -> bool {
+        self.other.is_some()
     }
 
     /// The number of the route for a field's name or path, if anything wants it.
     pub fn find(&self, path: &str) -> Option<usize> {
-        self.exact.get(path).or_else(|| self.folded.get(&fold(path))).copied()
+        self.exact.get(path).or_else(|| self.folded.get(&fold(path))).copied().or(self.other)
     }
 
     pub fn route(&self, number: usize) -> &Route {

@@ -183,7 +183,8 @@ impl Transcript<'_> {
 
     /// Hands over a row whose fields are in their slots already, if it makes a record. If not, it is to be pushed.
     pub fn offer(&mut self, slots: &[Option<Datum<'_>>]) -> Result<bool> {
-        if slots.iter().flatten().filter_map(Datum::as_text).map(str::len).sum::<usize>() > LONGEST_RECORD {
+        let bytes: usize = slots.iter().flatten().filter_map(Datum::as_text).map(str::len).sum();
+        if bytes > LONGEST_RECORD || self.at.mapping().projection.wants_all() {
             return Ok(false);
         }
         let Ok(record) = self.at.mapping().record(slots, self.now) else { return Ok(false) };

@@ -69,6 +69,11 @@ impl Store {
         })
     }
 
+    pub async fn has_table(&self, name: &TableName) -> Result<bool> {
+        let reply = self.execute(OPTIONS, (&name.keyspace, &name.table)).await?;
+        Ok(reply.into_rows_result().map_err(unreadable)?.rows_num() > 0)
+    }
+
     fn no_table(&self, name: &TableName) -> Error {
         let cluster = self.session.get_cluster_state();
         let (remedy, hint) = match cluster.get_keyspace(&name.keyspace) {

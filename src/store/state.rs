@@ -46,9 +46,7 @@ impl Store {
 impl State<'_> {
     /// Whether lastword's table is there. Only [`State::create`] may be called if it is not.
     pub async fn exists(&self) -> Result<bool> {
-        let cql = "SELECT table_name FROM system_schema.tables WHERE keyspace_name = ? AND table_name = ?";
-        let reply = self.store.execute(cql, (&self.own.keyspace, TABLE)).await?;
-        Ok(reply.into_rows_result().map_err(unreadable)?.rows_num() > 0)
+        self.store.has_table(&self.own).await
     }
 
     pub async fn create(&self) -> Result<()> {

@@ -8,6 +8,7 @@ mod own;
 
 use std::sync::Arc;
 
+pub use self::layout::bind;
 use crate::config::{Config, TableSettings};
 use crate::error::{Error, Result};
 use crate::format::{Demands, Mapping};
@@ -34,7 +35,7 @@ impl Table {
         let within = |error: Error| error.within(format_args!("table {name}"));
         let strategy = Self::strategy_of(config, strategies, name)?;
         let shape = store.shape(name).await?;
-        let layout = Arc::new(layout::bind(&shape, &settings, strategy.as_ref(), strategies).map_err(within)?);
+        let layout = Arc::new(bind(&shape, &settings, strategy.as_ref(), strategies).map_err(within)?);
         let needs = strategy.needs();
         let registry = config.kafka.as_ref().map_or(Ok(None), Registry::of)?.map(Arc::new);
         Ok(Arc::new(Self { name: name.clone(), settings, shape, layout, strategy, needs, registry }))

@@ -23,6 +23,7 @@ mod order;
 mod pause;
 mod registry;
 mod s3;
+mod sample;
 mod schema;
 mod servers;
 mod snapshot;

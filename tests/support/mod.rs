@@ -25,6 +25,7 @@ mod servers;
 mod strategy;
 mod table;
 mod tools;
+mod typed;
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -41,6 +42,7 @@ pub use servers::{Addresses, PrivateServers, nodetool};
 pub use strategy::STRATEGIES;
 pub use table::{Table, Via};
 pub use tools::{python, python_script, tool};
+pub use typed::{avro_rows, parquet_rows};
 
 /// Three past dates, in order.
 pub const T1: &str = "2024-03-01T10:00:00Z";

@@ -4,13 +4,13 @@ mod fields;
 mod header;
 mod style;
 
+pub use fields::Splitter;
 pub use header::{Header, find_header};
 pub use style::Style;
 
 use super::mapping::{Mapping, Rejected};
 use super::text::utf8;
 use crate::model::{Cause, Datum, Notation, Record, Reject};
-use fields::Splitter;
 
 /// Reads the rows under one header, reusing its buffers from one to the next.
 pub struct RowReader<'a> {
