@@ -2,6 +2,7 @@
 
 mod check;
 mod foreign;
+pub mod rejects;
 pub mod sample;
 mod verify;
 

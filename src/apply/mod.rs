@@ -57,6 +57,17 @@ impl Writer {
         self
     }
 
+    /// Takes each record's version for its arrival time.
+    pub fn backdating(mut self) -> Self {
+        self.sender.backdates = true;
+        self
+    }
+
+    /// The write time of a record that arrives now.
+    pub fn arrival(&self) -> i64 {
+        self.sender.clock.next()
+    }
+
     /// Sends at most this many rows a second, repeats included.
     pub fn at_rate(mut self, rows_per_second: Option<NonZeroU32>) -> Self {
         self.sender.pace = rows_per_second.map(pace::Pace::new);

@@ -26,6 +26,8 @@ pub struct Sender {
     patience: Patience,
     places: Semaphore,
     pub clock: Arc<Clock>,
+    /// Whether a record's version is its moment of arrival.
+    pub backdates: bool,
     /// When a request last succeeded, or the first of those now waiting began.
     progressed: AtomicI64,
     pub histogram: Option<Histogram>,
@@ -39,6 +41,7 @@ impl Sender {
             patience,
             places: Semaphore::new(IN_FLIGHT),
             clock: Arc::default(),
+            backdates: false,
             progressed: AtomicI64::new(now()),
             histogram: None,
             pace: None,
@@ -137,6 +140,7 @@ impl Sender {
             cells: &record.cells,
             timestamp: match statement.stamp {
                 Stamp::At(version) => Some(version),
+                Stamp::Arrival if self.backdates => Some(record.version),
                 Stamp::Arrival => Some(self.clock.next()),
                 Stamp::Server => None,
             },

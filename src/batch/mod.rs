@@ -24,7 +24,7 @@ use crate::apply::Writer;
 use crate::error::Result;
 use crate::format::Inputs;
 use crate::merge::{self, Census, Merge, Rules, Samples};
-use crate::model::Outcome;
+use crate::model::{Outcome, now};
 use crate::stage::{Journal, Shard, Slices, Sorted, Tally, across};
 use crate::store::Store;
 use crate::table::marks::{Loaded, Restated};
@@ -152,6 +152,8 @@ impl Load<'_> {
 
         if !options.dry_run {
             contract::agree(store, table).await?;
+            let arrival = self.hold.as_ref().map_or_else(now, |hold| hold.clock.reading());
+            intake.rejects.release(store, &table.name, (!table.needs.dates).then_some(arrival)).await?;
             if let Some(highest) = tally.newest.max(self.rules.map(|rules| rules.cut)).filter(|_| table.needs.dates) {
                 Loaded::raise(store, table, highest).await?;
             }

@@ -13,8 +13,8 @@ use crate::apply::{Fate, Writer};
 use crate::error::{Error, Result};
 use crate::format::Origin;
 use crate::merge::{Action, Census, Plan, Rules};
-use crate::model::{Counts, JsonRow, Outcome, Record, Reject, Version, now, show_date};
-use crate::stage::{Entry, Group, Groups, Journal, LANES, Rejects, Slices, Sorted, Tally};
+use crate::model::{Counts, JsonRow, Outcome, Reject, Version, now};
+use crate::stage::{Entry, Group, Groups, Journal, LANES, Rebuilt, Rejects, Slices, Sorted, Tally};
 use crate::store::{Scanner, Store};
 use crate::table::Table;
 
@@ -74,15 +74,6 @@ struct Swept {
     /// The row has no version to read, and stays if it is newer than the delete.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     may_be_newer: bool,
-}
-
-/// What stands for the bytes of a row that Cassandra has refused.
-#[derive(Serialize)]
-struct Rebuilt {
-    row: JsonRow,
-    date: Option<String>,
-    delete: bool,
-    expires: Option<String>,
 }
 
 pub struct Writing {
@@ -186,11 +177,7 @@ impl Writing {
 
     /// The input's bytes are gone by now, so the row is kept as JSON.
     fn set_aside(&self, entry: &Entry, reject: &Reject) -> Result<()> {
-        let Record { version, delete, expires, ref cells, .. } = entry.record;
-        let row = self.table.layout.to_json(cells.iter()).map_err(Error::Failed)?;
-        let date = self.table.needs.dates.then(|| show_date(version));
-        let rebuilt = Rebuilt { row, date, delete, expires: expires.map(show_date) };
-        let raw = serde_json::to_vec(&rebuilt).map_err(|error| Error::Failed(error.to_string()))?;
+        let raw = Rebuilt::spell(&entry.record, &self.table).map_err(Error::Failed)?;
         let origin = Origin { file: self.tally.file(entry.place), line: entry.place.line, raw: &raw, header: None };
         self.rejects.add(entry.place.row, &origin, reject)
     }

@@ -33,6 +33,9 @@ enum Command {
     Get(Get),
     /// Compare a table with an export, and exit 1 if it is wrong; newer rows are right
     Verify(super::verify::Verify),
+    /// List rejected rows and dead letters, or write them once their cause is mended
+    #[command(subcommand)]
+    Rejects(super::rejects::Rejects),
     /// Measure the strategies on your servers, in a keyspace of its own, and recommend one
     Compare(super::compare::Compare),
     /// Show a late file losing to a newer change, on real servers
@@ -80,6 +83,7 @@ impl Args {
             Command::Check => check(&config()?, strategies, json).await,
             Command::Verify(verify) => verify.run(&config()?, strategies, json).await,
             Command::Get(get) => get.run(&config()?, strategies, json).await,
+            Command::Rejects(rejects) => rejects.run(&config()?, strategies, json).await,
             Command::Compare(compare) => compare.run(&self.common, strategies).await,
             Command::Demo(demo) => demo.run(strategies, json).await,
         }

@@ -7,6 +7,7 @@ mod consumer;
 mod demo;
 mod loader;
 mod output;
+mod rejects;
 mod sample;
 mod summary;
 mod verify;

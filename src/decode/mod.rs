@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use self::ranks::Window;
+pub use self::ranks::{Rank, tie};
 use crate::config::TableSettings;
 use crate::error::Result;
 use crate::format::{Mapping, Parts, Rejected, Schemas, TopicReader, Unread};
@@ -67,6 +68,7 @@ pub struct Decoder {
     key_len: usize,
     ranking: Ranking,
     windows: BTreeMap<i32, Window>,
+    last_rank: Option<Rank>,
     overflows: u64,
 }
 
@@ -97,11 +99,13 @@ impl Decoder {
             key_len,
             ranking,
             windows: BTreeMap::new(),
+            last_rank: None,
             overflows: 0,
         }
     }
 
     pub fn decode(&mut self, message: &Message, now: i64) -> Result<Decoded> {
+        self.last_rank = None;
         match self.read(message, now) {
             Ok(Some(mut record)) => {
                 let tick = record.version;
@@ -135,6 +139,11 @@ impl Decoder {
         Ok(())
     }
 
+    /// The rank that the message last decoded took among its ties, even if it was rejected.
+    pub fn last_rank(&self) -> Option<Rank> {
+        self.last_rank
+    }
+
     /// How many ranks have outgrown their tick since the last call.
     pub fn take_overflows(&mut self) -> u64 {
         std::mem::take(&mut self.overflows)
@@ -156,7 +165,7 @@ impl Decoder {
             Ranking::Offset => 1 + message.offset,
             Ranking::Ties { window } => {
                 let window = self.windows.entry(message.partition).or_insert_with(|| Window::new(window));
-                window.rank(message.offset, key, tick)
+                self.last_rank.insert(window.rank(message.offset, key, tick)).rank
             }
         }
     }

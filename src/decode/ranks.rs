@@ -19,6 +19,19 @@ use std::collections::{HashMap, VecDeque};
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+/// A record's rank among those with the same `tie`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Rank {
+    pub tie: u64,
+    pub rank: i64,
+}
+
+/// The hash of a key and a tick. Dead letters keep it.
+pub fn tie(key: &[u8], tick: i64) -> u64 {
+    // Seeds that lie close together, as ticks do, are spread by a hash of their own.
+    xxh3_64_with_seed(key, xxh3_64_with_seed(&tick.to_be_bytes(), 0))
+}
+
 /// The keys and ticks of a partition's last offsets.
 pub struct Window {
     width: i64,
@@ -33,7 +46,7 @@ impl Window {
     }
 
     /// Adds a record, which must lie after all those added so far, and gives its rank.
-    pub fn rank(&mut self, offset: i64, key: &[u8], tick: i64) -> i64 {
+    pub fn rank(&mut self, offset: i64, key: &[u8], tick: i64) -> Rank {
         while let Some((_, old)) = self.recent.pop_front_if(|(old, _)| *old < offset - self.width) {
             if let Entry::Occupied(mut count) = self.counts.entry(old) {
                 *count.get_mut() -= 1;
@@ -42,12 +55,11 @@ impl Window {
                 }
             }
         }
-        // Seeds that lie close together, as ticks do, are spread by a hash of their own.
-        let hash = xxh3_64_with_seed(key, xxh3_64_with_seed(&tick.to_be_bytes(), 0));
-        self.recent.push_back((offset, hash));
-        let count = self.counts.entry(hash).or_default();
+        let tie = tie(key, tick);
+        self.recent.push_back((offset, tie));
+        let count = self.counts.entry(tie).or_default();
         *count += 1;
-        i64::from(*count)
+        Rank { tie, rank: i64::from(*count) }
     }
 }
 
@@ -63,7 +75,7 @@ mod tests {
 
     fn ranks(log: &[Line], width: i64) -> Vec<i64> {
         let mut window = Window::new(width);
-        log.iter().map(|(offset, key, tick)| window.rank(*offset, &[*key], *tick)).collect()
+        log.iter().map(|(offset, key, tick)| window.rank(*offset, &[*key], *tick).rank).collect()
     }
 
     fn logs_with_gaps() -> impl Strategy<Value = Vec<Line>> {

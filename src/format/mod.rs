@@ -17,6 +17,7 @@ mod notices;
 mod parquet;
 mod paths;
 mod projection;
+mod reread;
 mod rows;
 mod s3;
 mod spell;
@@ -33,6 +34,7 @@ use json::MessageReader;
 pub use mapping::{Demands, Mapping, Rejected};
 pub use message::{Parts, Registered, Schemas, TopicReader, Unread};
 pub use projection::fold;
+pub use reread::Rereader;
 pub use survey::{Plain, Survey, first_rows};
 
 /// The longest row or message, in bytes. It bounds memory when a quote is left open.

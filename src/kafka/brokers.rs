@@ -121,7 +121,15 @@ impl Brokers {
         self.read(topic, from, &ends, each).map(|()| complete)
     }
 
-    fn read(
+    /// Each partition's start and end, if the topic exists.
+    pub fn extent(&self, topic: &str) -> Result<Option<(Offsets, Offsets)>> {
+        let Some(count) = self.partitions(topic)? else { return Ok(None) };
+        let partitions: Vec<i32> = (0..).take(count).collect();
+        Ok(Some((self.starts(topic, &partitions)?, self.ends(topic, &partitions)?)))
+    }
+
+    /// Hands over the messages of some partitions, each from an offset that lies below its end.
+    pub fn read(
         &self,
         topic: &str,
         from: Offsets,

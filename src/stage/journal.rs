@@ -58,6 +58,8 @@ impl Journal {
         fs::create_dir_all(&self.dir)?;
         let (file, path) =
             tempfile::Builder::new().prefix(&self.prefix).suffix(&self.suffix).tempfile_in(&self.dir)?.keep()?;
+        // Keeps a replay away while lines are added. A file system without locks is no reason to lose them.
+        let _ = file.try_lock();
         Ok((BufWriter::new(file), path))
     }
 

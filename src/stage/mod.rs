@@ -7,6 +7,7 @@ mod entry;
 mod group;
 mod journal;
 mod lanes;
+mod rebuilt;
 mod rejects;
 mod run;
 mod slices;
@@ -26,7 +27,8 @@ pub use entry::{Entry, Place, ROW};
 pub use group::{Group, Groups};
 pub use journal::Journal;
 pub use lanes::{LANES, across};
-pub use rejects::Rejects;
+pub use rebuilt::Rebuilt;
+pub use rejects::{Kept, Rejects, Release};
 pub use slices::{Shard, Slices};
 pub use sorted::Sorted;
 pub use sorter::{Filler, Sorter};
@@ -99,6 +101,7 @@ pub struct Stage<'a> {
 impl Stage<'_> {
     /// Reads and checks every row. This blocks.
     pub fn run(&self, inputs: &Inputs) -> Result<(Sorted, Tally)> {
+        self.rejects.date(self.version);
         let workers = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_WORKERS);
         let chunk_bytes = (self.room.memory / 32 / workers).min(1 << 20);
         let sorter = Sorter::new(self.layout.clone(), self.room, workers)?;

@@ -6,14 +6,12 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{Mutex, watch};
 
+use super::letter::Aside;
 use super::on_thread;
 use crate::config::StreamSettings;
 use crate::error::{Error, Result};
 use crate::kafka::{Brokers, Message, Producer};
-use crate::model::{Reject, TableName};
-
-/// The number of the layout of the headers.
-const FORMAT: &str = "1";
+use crate::model::TableName;
 
 const TOPIC_CONFIG: &[(&str, &str)] = &[
     ("cleanup.policy", "delete"),
@@ -58,16 +56,16 @@ impl DeadLetters {
     }
 
     /// Ends when Kafka has acknowledged every letter, or has refused one for good.
-    pub async fn send(&self, rejects: Vec<(Message, Reject)>) -> Result<()> {
+    pub async fn send(&self, rejects: Vec<Aside>) -> Result<()> {
         let mut outlet = self.outlet.lock().await;
         self.sending_since.send_replace(Instant::now());
-        if let Some((message, reject)) = rejects.first()
+        if let Some(Aside { message, reject, .. }) = rejects.first()
             && outlet.logged.is_none_or(|logged| logged.elapsed() >= LOG_EVERY)
         {
             outlet.logged = Some(Instant::now());
             tracing::warn!("{}: {} goes to topic `{}`: {reject}", self.table, self.place(message), self.topic);
         }
-        let mut letters = rejects.into_iter().map(|(message, reject)| self.letter(message, &reject)).collect();
+        let mut letters = rejects.into_iter().map(|aside| aside.seal(&self.table, &self.source)).collect();
         let mut warned = false;
         loop {
             match self.attempt(&mut outlet.producer, &mut letters).await {
@@ -113,22 +111,6 @@ impl DeadLetters {
             brokers.producer()
         });
         opened.await.map_err(|error| error.within("dead-letter-topic"))
-    }
-
-    fn letter(&self, mut message: Message, reject: &Reject) -> Message {
-        let cause = serde_json::json!(reject.cause);
-        for (name, value) in [
-            ("lastword.format", FORMAT),
-            ("lastword.reason", &reject.to_string()),
-            ("lastword.cause", cause.as_str().unwrap_or_default()),
-            ("lastword.table", &self.table),
-            ("lastword.topic", &self.source),
-            ("lastword.partition", &message.partition.to_string()),
-            ("lastword.offset", &message.offset.to_string()),
-        ] {
-            message.add_header(name, value);
-        }
-        message
     }
 
     fn explain(&self, error: Error, letter: &Message) -> Error {

@@ -57,7 +57,7 @@ impl Intake {
             let (item, error) = match item {
                 Item::New(message) => match self.decoder.decode(&message, now()) {
                     Ok(decoded) => {
-                        chunk.push(message, decoded);
+                        chunk.push(message, decoded, self.decoder.last_rank());
                         continue;
                     }
                     Err(error) => (Item::New(message), error),

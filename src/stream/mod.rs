@@ -11,6 +11,7 @@ mod dead_letters;
 mod gate;
 mod http;
 mod intake;
+mod letter;
 mod offsets;
 mod pipeline;
 mod rewind;
@@ -27,6 +28,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::consumer::{Consumer, DRAIN_TIME};
+pub use self::letter::Letter;
 use self::sink::Sink;
 use self::status::Status;
 use crate::config::KafkaSettings;

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use super::dead_letters::DeadLetters;
 use super::gate::Gate;
+use super::letter::Aside;
 use super::status::Status;
-use crate::apply::Writer;
-use crate::decode::{Decoded, Decoder, Ranking};
+use crate::apply::{Fate, Writer};
+use crate::decode::{Decoded, Decoder, Rank, Ranking};
 use crate::error::{Error, Result};
 use crate::format::Mapping;
 use crate::kafka::{Brokers, Message, Offsets};
 use crate::metrics::Metrics;
-use crate::model::{Channel, Counts, Outcome, Record, Reject};
+use crate::model::{Channel, Counts, Outcome, Record};
 use crate::store::{Patience, Store};
 use crate::table::Table;
 
@@ -23,25 +24,28 @@ const CHUNK_BYTES: usize = 4 << 20;
 pub struct Chunk {
     records: Vec<Record>,
     /// The message of each record, in case Cassandra refuses it.
-    messages: Vec<Message>,
-    rejects: Vec<(Message, Reject)>,
+    messages: Vec<(Message, Option<Rank>)>,
+    /// Each with the number of records that came before it.
+    rejects: Vec<(usize, Aside)>,
     skipped: usize,
     bytes: usize,
     ends: Offsets,
 }
 
 impl Chunk {
-    pub fn push(&mut self, message: Message, decoded: Decoded) {
+    pub fn push(&mut self, message: Message, decoded: Decoded, rank: Option<Rank>) {
         self.reach(message.partition, message.offset + 1);
         self.bytes += message.size();
         match decoded {
             Decoded::Record(record) => {
                 self.bytes += record.cells.as_bytes().len();
                 self.records.push(record);
-                self.messages.push(message);
+                self.messages.push((message, rank));
             }
             Decoded::Skipped => self.skipped += 1,
-            Decoded::Rejected(reject) => self.rejects.push((message, reject)),
+            Decoded::Rejected(reject) => {
+                self.rejects.push((self.records.len(), Aside { message, reject, rank, arrival: None }))
+            }
         }
     }
 
@@ -102,23 +106,24 @@ impl Sink {
     /// Ends when every message of the chunk is stored or dead-lettered, with the offsets that this frees.
     pub async fn store(self: Arc<Self>, chunk: Chunk) -> Result<Offsets> {
         let Chunk { records, messages, mut rejects, skipped, ends, .. } = chunk;
-        let date = |(record, message): (&Record, &Message)| match self.ranking {
+        let date = |(record, (message, _)): (&Record, &(Message, _))| match self.ranking {
             Ranking::None => message.timestamp_micros(),
             Ranking::Offset => Some(record.version - 1 - message.offset),
             Ranking::Ties { .. } => Some(record.version),
         };
         let dates: Vec<Option<i64>> = records.iter().zip(&messages).map(date).collect();
-        let answers = self.writer.write(records).await?;
+        let answers = self.write(records, &mut rejects).await?;
+        let mut rejects: Vec<Aside> = rejects.into_iter().map(|(_, aside)| aside).collect();
 
         let (mut counts, mut newest) = (Counts::default(), None);
         counts[Outcome::Skipped] = skipped as u64;
-        for (answer, message, date) in itertools::izip!(answers, messages, dates) {
+        for (answer, (message, rank), date) in itertools::izip!(answers, messages, dates) {
             match answer {
                 Ok(outcome) => {
                     counts[outcome] += 1;
                     newest = newest.max(date);
                 }
-                Err(reject) => rejects.push((message, reject)),
+                Err(reject) => rejects.push(Aside { message, reject, rank, arrival: None }),
             }
         }
         self.status.count(&counts, newest);
@@ -129,6 +134,20 @@ impl Sink {
             self.status.count(&counts, None);
         }
         Ok(ends)
+    }
+
+    /// Where the last write wins, each reject is given a write time between those of the records around it.
+    async fn write(&self, records: Vec<Record>, rejects: &mut [(usize, Aside)]) -> Result<Vec<Fate>> {
+        if self.table.needs.dates || rejects.is_empty() {
+            return self.writer.write(records).await;
+        }
+        let (mut records, mut answers) = (records.into_iter(), Vec::new());
+        for (before, aside) in rejects {
+            answers.extend(self.writer.write(records.by_ref().take(*before - answers.len()).collect()).await?);
+            aside.arrival = Some(self.writer.arrival());
+        }
+        answers.extend(self.writer.write(records.collect()).await?);
+        Ok(answers)
     }
 
     /// Why the table is not ready, if it is not.

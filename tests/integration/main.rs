@@ -22,6 +22,7 @@ mod monitoring;
 mod order;
 mod pause;
 mod registry;
+mod rejects;
 mod s3;
 mod sample;
 mod schema;

@@ -1,0 +1,198 @@
+//! A table's dead letters: listing and replaying them.
+//!
+//! The topic is never changed. The letters that a replay has dealt with are noted in the keyspace.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
+use tokio::task::block_in_place;
+
+use super::order::{self, Place, Sighting};
+use super::write::{Mended, Replay, conflict, is_portion};
+use super::{Reasons, Replayed};
+use crate::config::Config;
+use crate::decode::{Decoded, Decoder, Ranking, tie};
+use crate::error::Result;
+use crate::kafka::{Brokers, Offsets};
+use crate::model::{Outcome, Record, Reject, TableName, now};
+use crate::store::{Entry, Store};
+use crate::stream::Letter;
+
+/// Some letters that need no further replay.
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    letters: Vec<u64>,
+}
+
+impl Entry for Receipt {
+    const KIND: &'static str = "replayed";
+    const FORMAT: u64 = 1;
+}
+
+pub struct Letters {
+    brokers: Brokers,
+    table: TableName,
+    source: String,
+    topic: String,
+    /// Each partition's first offset and end when the command began. Letters that come later wait for the next.
+    extent: (Offsets, Offsets),
+    done: HashSet<u64>,
+}
+
+impl Letters {
+    /// `None` if the table has no stream, or has never had a dead letter.
+    pub async fn open(config: &Config, store: &Store, table: &TableName) -> Result<Option<Self>> {
+        let Some(stream) = &config.table(table)?.stream else { return Ok(None) };
+        let (brokers, topic) = (block_in_place(|| Brokers::connect(config.kafka()?))?, stream.dead_letter_topic());
+        let Some(extent) = block_in_place(|| brokers.extent(&topic))? else { return Ok(None) };
+        let state = store.state(table);
+        let receipts = if state.exists().await? { state.all::<Receipt>().await? } else { Vec::new() };
+        let done = receipts.into_iter().flat_map(|(_, receipt)| receipt.letters).collect();
+        Ok(Some(Self { brokers, table: table.clone(), source: stream.topic.clone(), topic, extent, done }))
+    }
+
+    /// Hands over each of the table's letters once, however many copies it has, and says if it is still to be replayed.
+    fn each(&self, mut take: impl FnMut(Letter, bool) -> Result<()>) -> Result<()> {
+        let (mut from, ends) = self.extent.clone();
+        from.retain(|partition, start| *start < ends[partition]);
+        let mut seen = HashSet::new();
+        block_in_place(|| {
+            self.brokers.read(&self.topic, from, &ends, |message| {
+                let letter = Letter::open(message, &self.table).map_err(|error| error.within(&self.topic))?;
+                let Some(letter) = letter.filter(|letter| seen.insert(letter.id)) else { return Ok(()) };
+                let pending = !self.done.contains(&letter.id);
+                take(letter, pending)
+            })
+        })
+    }
+
+    pub fn list(&self, reasons: &mut Reasons) -> Result<u64> {
+        let mut count = 0;
+        self.each(|letter, pending| {
+            if pending {
+                note(reasons, &letter, &letter.reject);
+                count += 1;
+            }
+            Ok(())
+        })?;
+        Ok(count)
+    }
+
+    pub async fn replay(&self, replay: &Replay<'_>, report: &mut Replayed) -> Result<()> {
+        let ranking = Ranking::of(&replay.table.settings, replay.table.needs.dates);
+        let mut unranked = Decoder::of(replay.table, Ranking::None)?;
+        let places = match ranking {
+            Ranking::Ties { window } => {
+                let sightings = self.survey(replay, &mut unranked)?;
+                Some(order::place(replay, &self.brokers, &self.source, window, &sightings).await?)
+            }
+            Ranking::Offset | Ranking::None => None,
+        };
+
+        let mut portion = Portion::default();
+        self.each(|letter, pending| {
+            if !pending {
+                return Ok(());
+            }
+            let place = match &places {
+                Some(places) => places.get(&letter.id).copied().unwrap_or(Place::Unknown),
+                None if ranking == Ranking::None => Place::Arrival(letter.arrival),
+                None => Place::Rank(1 + letter.message.offset),
+            };
+            match read(replay, &mut unranked, &letter)? {
+                Decoded::Record(record) => portion.push(letter, place.give(record, replay), report),
+                Decoded::Rejected(reject) => leave(report, &letter, Outcome::Rejected, &reject),
+                Decoded::Skipped => {
+                    report.counts[Outcome::Skipped] += 1;
+                    portion.done.push(letter.id);
+                }
+            }
+            if is_portion(portion.letters.len() + portion.done.len(), portion.bytes) {
+                Handle::current().block_on(std::mem::take(&mut portion).write(replay, report))?;
+            }
+            Ok(())
+        })?;
+        portion.write(replay, report).await
+    }
+
+    fn survey(&self, replay: &Replay<'_>, unranked: &mut Decoder) -> Result<Vec<Sighting>> {
+        let mut sightings = Vec::new();
+        self.each(|letter, pending| {
+            let tie = match unranked.decode(&letter.message, replay.now)? {
+                Decoded::Record(Record { cells, version, .. }) => {
+                    Some(tie(cells.prefix(replay.table.layout.key_len), version))
+                }
+                Decoded::Rejected(_) | Decoded::Skipped => None,
+            };
+            sightings.push(Sighting {
+                id: letter.id,
+                partition: letter.message.partition,
+                offset: letter.message.offset,
+                in_source: letter.topic == self.source,
+                tie,
+                rank: letter.rank.filter(|rank| Some(rank.tie) == tie).map(|rank| rank.rank),
+                pending,
+                due: pending && replay.check_age(letter.rejected_at).is_ok(),
+            });
+            Ok(())
+        })?;
+        Ok(sightings)
+    }
+}
+
+/// The letter's record at its bare tick, if it may be written.
+fn read(replay: &Replay<'_>, unranked: &mut Decoder, letter: &Letter) -> Result<Decoded> {
+    Ok(match (unranked.decode(&letter.message, replay.now)?, replay.check_age(letter.rejected_at)) {
+        (Decoded::Record(_), Err(too_old)) => Decoded::Rejected(too_old),
+        (decoded, _) => decoded,
+    })
+}
+
+/// Letters that are written, and then noted, together.
+#[derive(Default)]
+struct Portion {
+    letters: Vec<Letter>,
+    records: Vec<Mended>,
+    bytes: usize,
+    done: Vec<u64>,
+}
+
+impl Portion {
+    fn push(&mut self, letter: Letter, mended: Result<Mended, Reject>, report: &mut Replayed) {
+        match mended {
+            Ok(mended) => {
+                self.bytes += letter.message.size() + mended.record.cells.as_bytes().len();
+                self.letters.push(letter);
+                self.records.push(mended);
+            }
+            Err(reject) => leave(report, &letter, Outcome::Conflict, &reject),
+        }
+    }
+
+    async fn write(mut self, replay: &Replay<'_>, report: &mut Replayed) -> Result<()> {
+        for (letter, fate) in self.letters.iter().zip(replay.write(self.records).await?) {
+            match fate {
+                Ok(Outcome::Conflict) => leave(report, letter, Outcome::Conflict, &conflict()),
+                Ok(outcome) => {
+                    report.counts[outcome] += 1;
+                    self.done.push(letter.id);
+                }
+                Err(reject) => leave(report, letter, Outcome::Rejected, &reject),
+            }
+        }
+        let Some(first) = self.done.first().filter(|_| !replay.options.dry_run) else { return Ok(()) };
+        let state = replay.store.state(&replay.table.name);
+        state.put(&format!("{first:016x}"), &Receipt { letters: self.done }, now()).await
+    }
+}
+
+fn leave(report: &mut Replayed, letter: &Letter, outcome: Outcome, reject: &Reject) {
+    report.counts[outcome] += 1;
+    note(&mut report.left, letter, reject);
+}
+
+fn note(reasons: &mut Reasons, Letter { topic, message, .. }: &Letter, reject: &Reject) {
+    let place = || format!("topic {topic}, partition {}, offset {}", message.partition, message.offset);
+    reasons.add(reject, message.value.as_deref().unwrap_or_default(), place);
+}

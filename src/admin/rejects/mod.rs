@@ -1,0 +1,86 @@
+//! Rejected rows and dead letters: what they are, and writing them once their cause is mended.
+
+mod files;
+mod letters;
+mod order;
+mod reasons;
+mod write;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+pub use self::reasons::Reasons;
+use self::write::Replay;
+use crate::config::Config;
+use crate::error::Result;
+use crate::model::{Counts, TableName};
+use crate::store::Store;
+use crate::table::{Table, contract};
+
+/// Where to look.
+pub struct Places {
+    /// A folder of rejects files, or one of them.
+    pub files: Option<PathBuf>,
+    pub dead_letters: bool,
+}
+
+/// A table's rejects that have not been replayed.
+#[derive(Default, Serialize)]
+pub struct Listing {
+    pub rows: u64,
+    pub dead_letters: u64,
+    pub files: Vec<files::Listed>,
+    pub groups: Reasons,
+}
+
+pub async fn list(config: &Config, store: &Store, name: &TableName, places: &Places) -> Result<Listing> {
+    let mut listing = Listing::default();
+    for path in files::find(places.files.as_deref(), name)? {
+        let file = files::list(store, name, path, &mut listing.groups).await?;
+        listing.rows += file.rows;
+        listing.files.push(file);
+    }
+    if places.dead_letters
+        && let Some(letters) = letters::Letters::open(config, store, name).await?
+    {
+        listing.dead_letters = letters.list(&mut listing.groups)?;
+    }
+    Ok(listing)
+}
+
+#[derive(Clone, Copy)]
+pub struct ReplayOptions {
+    pub dry_run: bool,
+    pub allow_old: bool,
+}
+
+/// What a replay has done, also when it has stopped early.
+#[derive(Default)]
+pub struct Replayed {
+    pub counts: Counts,
+    /// Why the `rejected` and the `conflict`s are still set aside.
+    pub left: Reasons,
+}
+
+pub async fn replay(
+    config: &Config,
+    store: &Arc<Store>,
+    table: &Arc<Table>,
+    places: &Places,
+    options: ReplayOptions,
+    report: &mut Replayed,
+) -> Result<()> {
+    contract::recorded(store, table).await?;
+    let replay = Replay::new(store, table, options)?;
+    for path in files::find(places.files.as_deref(), &table.name)? {
+        files::replay(&replay, &path, report).await?;
+    }
+    if places.dead_letters
+        && let Some(letters) = letters::Letters::open(config, store, &table.name).await?
+    {
+        letters.replay(&replay, report).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,155 @@
+//! Writes mended records, unless they would blend with what has been stored since.
+//!
+//! A load settles ties among its own rows before it writes, but a row that it rejected took no part in that.
+//! So a replay first reads the stored row, and writes no other content at a version that is taken.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use tokio::sync::OnceCell;
+
+use super::ReplayOptions;
+use crate::apply::{Fate, Writer};
+use crate::error::{Error, Result};
+use crate::merge::differences;
+use crate::model::{
+    Cause, Channel, CqlType, MICROS_PER_SECOND, Outcome, Record, Reject, StoredRow, Version, now, show_date,
+};
+use crate::store::Store;
+use crate::strategy::{Stamp, Statement, Step, Write};
+use crate::table::marks::Loaded;
+use crate::table::{Table, contract};
+
+const READS_IN_FLIGHT: usize = 64;
+const PORTION_RECORDS: usize = 2048;
+const PORTION_BYTES: usize = 4 << 20;
+
+/// A record, with the stored versions against which its place is not known.
+pub struct Mended {
+    pub record: Record,
+    pub rivals: Option<RangeInclusive<Version>>,
+}
+
+impl Mended {
+    pub fn new(record: Record) -> Self {
+        Self { rivals: Some(record.version..=record.version), record }
+    }
+}
+
+pub fn is_portion(records: usize, bytes: usize) -> bool {
+    records >= PORTION_RECORDS || bytes >= PORTION_BYTES
+}
+
+/// Why a record whose outcome is `conflict` stays set aside.
+pub fn conflict() -> Reject {
+    let message = "the table has another change of this key in the same tick, and nothing says which came later; \
+                   a fresh export, loaded with --as-of, settles it";
+    Reject::new(Cause::Date, message)
+}
+
+/// Why a record cannot be replayed where the last write wins.
+pub fn no_arrival() -> Reject {
+    let message = "the last write wins in this table, and the record's place among the writes is not known; \
+                   load a fresh export with --as-of, or read the topic again with `stream-consumer --from TIME`";
+    Reject::new(Cause::Date, message)
+}
+
+pub struct Replay<'a> {
+    pub store: &'a Arc<Store>,
+    pub table: &'a Arc<Table>,
+    pub options: ReplayOptions,
+    /// One reading of the clock, so that a record that is read twice is judged the same.
+    pub now: i64,
+    writer: Writer,
+    agreed: OnceCell<()>,
+}
+
+impl<'a> Replay<'a> {
+    pub fn new(store: &'a Arc<Store>, table: &'a Arc<Table>, options: ReplayOptions) -> Result<Self> {
+        if !table.needs.dates {
+            check_backdating(table)?;
+        }
+        let writer = Writer::new(Arc::clone(store), Arc::clone(table), store.patience).backdating();
+        Ok(Self { store, table, options, now: now(), writer, agreed: OnceCell::new() })
+    }
+
+    /// Fails for a record that was set aside so long ago that a later delete of its row may be forgotten.
+    pub fn check_age(&self, set_aside: i64) -> Result<(), Reject> {
+        let grace = self.table.shape.gc_grace_seconds;
+        if self.options.allow_old || self.now.saturating_sub(set_aside) <= i64::from(grace) * MICROS_PER_SECOND {
+            return Ok(());
+        }
+        let message = format!(
+            "it was set aside at {}, longer ago than the table's grace period (gc_grace_seconds = {grace}), so it \
+             could bring back a row that was deleted since; load a fresh export, or accept that with --allow-old",
+            show_date(set_aside)
+        );
+        Err(Reject::new(Cause::Date, message))
+    }
+
+    /// Answers in the order of the records. A dry run only reads.
+    pub async fn write(&self, portion: Vec<Mended>) -> Result<Vec<Fate>> {
+        let settled: Vec<Option<Outcome>> =
+            stream::iter(&portion).map(|mended| self.settle(mended)).buffered(READS_IN_FLIGHT).try_collect().await?;
+        let free = portion.into_iter().zip(&settled).filter(|(_, settled)| settled.is_none());
+        let mut fates = self.send(free.map(|(mended, _)| mended.record).collect()).await?.into_iter();
+        Ok(settled.into_iter().filter_map(|settled| settled.map(Ok).or_else(|| fates.next())).collect())
+    }
+
+    async fn send(&self, records: Vec<Record>) -> Result<Vec<Fate>> {
+        let Self { store, table, .. } = self;
+        if self.options.dry_run || records.is_empty() {
+            let planned = |record: &Record| if record.removes(self.now) { Outcome::Deleted } else { Outcome::Written };
+            return Ok(records.iter().map(planned).map(Ok).collect());
+        }
+        self.agreed.get_or_try_init(|| contract::agree(store, table)).await?;
+        contract::recorded(store, table).await?;
+        let rows = records.iter().filter(|record| table.needs.dates && record.channel == Channel::Batch);
+        if let Some(highest) = rows.map(|record| record.version).max() {
+            Loaded::raise(store, table, highest).await?;
+        }
+        self.writer.write(records).await
+    }
+
+    /// The outcome of a record that is not to be sent.
+    async fn settle(&self, Mended { record, rivals }: &Mended) -> Result<Option<Outcome>> {
+        let Some(rivals) = rivals else { return Ok(None) };
+        let is_rival = |version: Option<Version>| version.is_some_and(|version| rivals.contains(&version));
+        let by_cell = self.table.layout.own.version.is_none();
+        let has_rival = |row: &&StoredRow| {
+            if by_cell { row.cells.iter().any(|cell| is_rival(cell.written)) } else { is_rival(row.version) }
+        };
+        let rows = self.store.rows(&self.table.layout, &record.cells).await?;
+        if !by_cell && rows.iter().any(|row| row.version > Some(*rivals.end())) {
+            return Ok(Some(Outcome::Stale));
+        }
+        let Some(row) = rows.iter().find(has_rival) else { return Ok(None) };
+
+        let (removes, removed) = (record.removes(self.now), !by_cell && row.deleted != Some(false));
+        if removes || removed {
+            return Ok(Some(if removes == removed { Outcome::Unchanged } else { Outcome::Conflict }));
+        }
+        let differing: Vec<usize> = differences(&self.table.layout, record, row).map(|cell| cell.index).collect();
+        let clashes = differing.iter().any(|index| !by_cell || is_rival(row.cells[*index].written));
+        Ok(if differing.is_empty() { Some(Outcome::Unchanged) } else { clashes.then_some(Outcome::Conflict) })
+    }
+}
+
+/// Fails unless the table's writes can be given a time in the past, and can be sent twice with it.
+fn check_backdating(table: &Table) -> Result<()> {
+    let write = Write { version: 0, channel: Channel::Stream, removes: false, may_expire: false, row_expected: false };
+    let by_arrival = |statement: &Statement| statement.stamp == Stamp::Arrival;
+    let list = table.layout.data().iter().find(|column| matches!(column.cql_type, CqlType::List { frozen: false, .. }));
+    let cause = match (table.strategy.step(&write, None), list) {
+        (_, Some(list)) => format!("the non-frozen list `{}` could double", list.name),
+        (Step::Send(statements), None) if statements.iter().all(by_arrival) => return Ok(()),
+        _ => "a record could overwrite newer ones".into(),
+    };
+    Err(Error::Usage(format!(
+        "table {}: in a replay under `{}`, {cause}; load a fresh export with --as-of instead, \
+         or read the topic again with `stream-consumer --from TIME`",
+        table.name,
+        table.strategy.name()
+    )))
+}

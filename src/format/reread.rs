@@ -1,0 +1,50 @@
+//! A row that was kept apart from its file, read again by today's settings.
+//!
+//! A row of CSV is kept with its header, and a row of any other format as a JSON object.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::csv::{Header, RowReader, find_header};
+use super::paths::format_of;
+use super::{Mapping, MessageReader, Origin, Rejected};
+use crate::config::{BatchSettings, FileFormat};
+use crate::model::{Cause, Record, Reject};
+
+pub struct Rereader {
+    mapping: Arc<Mapping>,
+    format: Option<FileFormat>,
+    json: MessageReader,
+    /// The last row's header as it was kept, and as it is read now.
+    last: Option<(Vec<u8>, Header)>,
+}
+
+impl Rereader {
+    pub fn new(mapping: Arc<Mapping>, settings: &BatchSettings) -> Self {
+        Self { json: MessageReader::new(Arc::clone(&mapping)), mapping, format: settings.format, last: None }
+    }
+
+    pub fn read(&mut self, origin: &Origin<'_>, now: i64) -> Result<Record, Rejected> {
+        let row = self.decoded(origin.raw);
+        let Some(kept) = origin.header else { return self.json.read(&row, now) };
+        let last = match self.last.take().filter(|(last, _)| last == kept) {
+            Some(same) => same,
+            None => (kept.to_owned(), self.header(origin.file, kept)?),
+        };
+        RowReader::new(&self.mapping, &self.last.insert(last).1).read(&row, now)
+    }
+
+    fn header(&self, file: &str, kept: &[u8]) -> Result<Header, Reject> {
+        let usual = if format_of(file.as_ref()).or(self.format) == Some(FileFormat::Tsv) { "\t" } else { "," };
+        let found = find_header(&self.decoded(kept), true, usual, &self.mapping).map_err(|(_, message)| message);
+        let found = found.and_then(|header| header.ok_or_else(|| "its `header` is blank; restore it".to_owned()));
+        found.map_err(|message| Reject::new(Cause::Syntax, message))
+    }
+
+    /// A load that had an `encoding` has kept UTF-8. One that lacked it has kept the file's own bytes.
+    fn decoded<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        let encoding = self.mapping.encoding.filter(|_| str::from_utf8(bytes).is_err());
+        let text = encoding.and_then(|encoding| encoding.decode_without_bom_handling_and_without_replacement(bytes));
+        text.map_or(bytes.into(), |text| text.into_owned().into_bytes().into())
+    }
+}
