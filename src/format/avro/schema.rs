@@ -37,7 +37,7 @@ impl AvroSchema {
         let invalid = |error: &dyn std::error::Error| format!("the Avro schema is not valid: {error}");
         let mut written: Json = serde_json::from_str(text).map_err(|error| invalid(&error))?;
         super::names::allow_any();
-        drop_defaults(&mut written);
+        loosen(&mut written);
         let mut types = Types::default();
         types.add(&written, "");
         Ok(Self { parsed: Schema::parse(written).map_err(|error| invalid(&error))?, types: types.list })
@@ -78,7 +78,12 @@ impl Types {
             return *number;
         }
         if written.get("type").is_some() && !kind.is_string() {
-            return self.add(kind, namespace);
+            let number = self.add(kind, namespace);
+            // Some writers put a decimal's attributes around its type, not in it.
+            if let Some(scale) = written["scale"].as_i64() {
+                self.list[number].scale = scale;
+            }
+            return number;
         }
         let number = self.list.len();
         self.list.push(Type {
@@ -101,14 +106,18 @@ impl Types {
     }
 }
 
-/// Decoding never needs a default, and the library refuses the wrong ones that writers let through, such as a null
-/// for a string.
-fn drop_defaults(written: &mut Json) {
+/// Drops what decoding does not need and the library is strict about: defaults, of which writers let wrong ones
+/// through, and the mark on a UUID's text, so that one bad value costs its row and not the block.
+fn loosen(written: &mut Json) {
     match written {
-        Json::Array(parts) => parts.iter_mut().for_each(drop_defaults),
+        Json::Array(parts) => parts.iter_mut().for_each(loosen),
         Json::Object(members) => {
             members.remove("default");
-            members.values_mut().for_each(drop_defaults);
+            let has = |name: &str, value: &str| members.get(name).is_some_and(|found| found == value);
+            if has("type", "string") && has("logicalType", "uuid") {
+                members.remove("logicalType");
+            }
+            members.values_mut().for_each(loosen);
         }
         _ => {}
     }

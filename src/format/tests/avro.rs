@@ -102,3 +102,38 @@ fn a_named_avro_type_keeps_its_scale_and_connect_name_wherever_it_is_used() {
     to_json(&value, &AvroSchema::parse(&schema.to_string()).unwrap(), &hook, &mut text);
     assert_eq!(text, r#"{"w":-12.34,"x":-1.234,"y":[-12.34,-1.234],"z":"day Int(7)"}"#);
 }
+
+/// Rows `(id, v)` that are written with the type `plain`, in a file whose header says `declared`.
+fn declared_as(declared: serde_json::Value, plain: serde_json::Value, values: Vec<Value>) -> Vec<u8> {
+    let schema = |ty| {
+        let fields = json!([{"name": "id", "type": "int"}, {"name": "v", "type": ty}]);
+        json!({"type": "record", "name": "p", "fields": fields})
+    };
+    let file = container(&schema(plain), "null", values.into_iter().map(|v| record([("id", 1.into()), ("v", v)])));
+    let blocks = memchr::memmem::find(&file, &file[file.len() - 16..]).unwrap();
+    let text = schema(declared).to_string();
+    let length = [(text.len() << 1) as u8 | 0x80, (text.len() >> 6) as u8];
+    [&b"Obj\x01\x02\x16avro.schema"[..], &length, text.as_bytes(), &[0], &file[blocks..]].concat()
+}
+
+#[test]
+fn an_invalid_avro_uuid_costs_only_its_row() {
+    const UUID: &str = "b68a35a7-17ad-35b3-af2a-ae46edb4545a";
+    let values = vec!["n/a".into(), "x".repeat(99).into(), UUID.into()];
+    let file = declared_as(json!({"type": "string", "logicalType": "uuid"}), json!("string"), values);
+    let rows = table_of(CqlType::Uuid, "").file("a.avro", &file).unwrap();
+    assert_has(&rows[0], &["row 1", "`n/a` is not a UUID"]);
+    assert_has(&rows[1], &["row 2", "is not a UUID"]);
+    assert_eq!(rows[2], format!("1 \"{UUID}\""));
+}
+
+#[test]
+fn an_avro_decimal_keeps_a_scale_that_stands_around_its_type() {
+    let fixed = json!({"type": "fixed", "name": "money", "size": 2});
+    let digits = vec![0xfb, 0x2e];
+    for (plain, value) in [(fixed, Value::Fixed(2, digits.clone())), (json!({"type": "bytes"}), Value::Bytes(digits))] {
+        let declared = json!({"type": plain, "logicalType": "decimal", "precision": 4, "scale": 2});
+        let file = declared_as(declared, plain, vec![value]);
+        assert_eq!(table_of(CqlType::Decimal, "").file("a.avro", &file).unwrap(), ["1 -12.34"]);
+    }
+}

@@ -41,6 +41,12 @@ fn person() -> Vec<Column> {
     vec![column("id", CqlType::Int, ColumnKind::Partition), text("full_name"), text("phone")]
 }
 
+/// `(id int PRIMARY KEY, v TYPE)`.
+fn table_of(cql_type: CqlType, settings: &str) -> Fixture {
+    let columns = vec![column("id", CqlType::Int, ColumnKind::Partition), column("v", cql_type, ColumnKind::Regular)];
+    Fixture::of(columns, settings, DATES).unwrap()
+}
+
 /// A table with its settings.
 struct Fixture {
     layout: Arc<Layout>,

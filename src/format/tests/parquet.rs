@@ -50,11 +50,6 @@ fn leaf<T: ::parquet::data_type::DataType>(group: &mut Group<'_>, values: &[T::T
     column.close().unwrap();
 }
 
-fn table_of(cql_type: CqlType, settings: &str) -> Fixture {
-    let columns = vec![column("id", CqlType::Int, ColumnKind::Partition), column("v", cql_type, ColumnKind::Regular)];
-    Fixture::of(columns, settings, DATES).unwrap()
-}
-
 #[test]
 fn parquet_is_read_in_every_codec_and_a_reject_names_its_row() {
     for codec in ["uncompressed", "snappy", "gzip(6)", "brotli(1)", "lz4", "lz4_raw", "zstd(1)"] {
