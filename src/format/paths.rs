@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use glob::MatchOptions;
+use itertools::Itertools;
 use walkdir::WalkDir;
 
 use super::unpack::Compression;
@@ -56,19 +57,28 @@ pub fn expand(typed: &str) -> Result<Vec<PathBuf>> {
             }
         }
     }
+    let parquet = files.iter().filter(|file| format_of(file) == Some(FileFormat::Parquet));
+    let real = parquet.filter_map(|file| file.canonicalize().ok()).collect_vec();
+    for folder in real.iter().flat_map(|file| file.ancestors().skip(1)).unique() {
+        for (log, _) in TABLE_LOGS.iter().filter(|(log, _)| folder.join(log).is_dir()) {
+            refuse_log(log).map_err(|cause| unreadable(typed, cause))?;
+        }
+    }
     Ok(files)
+}
+
+/// Fails if `name` is that of a table's log.
+pub fn refuse_log(name: &str) -> Result<(), String> {
+    TABLE_LOGS.iter().find(|(log, _)| *log == name).map_or(Ok(()), |(_, kind)| {
+        Err(format!("it has files of a {kind} table, which include deleted rows; export the table as plain Parquet"))
+    })
 }
 
 /// Whether a path that was found leads through a hidden name or a marker which the user has not `typed`.
 pub fn is_passed_over(found: &str, typed: &str) -> Result<bool, String> {
     let mut names = found.split('/').filter(|name| !typed.split('/').any(|own| own == *name));
     let Some(name) = names.find(|name| name.starts_with('.') || is_marker(name)) else { return Ok(false) };
-    match TABLE_LOGS.iter().find(|(log, _)| *log == name) {
-        None => Ok(true),
-        Some((_, kind)) => {
-            Err(format!("it holds a {kind} table, whose files include deleted rows; export the table as plain Parquet"))
-        }
-    }
+    refuse_log(name).map(|()| true)
 }
 
 /// What Spark and Hadoop leave beside their output, such as `_SUCCESS` and `_temporary`.

@@ -4,6 +4,7 @@ mod client;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
 
 use self::client::{connect, describe, is_mistake, wait};
 use super::paths::{self, WILDCARDS};
-use crate::config::S3Settings;
+use crate::config::{FileFormat, S3Settings};
 use crate::error::{Error, Result};
 
 /// How much of an object is fetched at once when it is read from start to end.
@@ -83,7 +84,19 @@ fn select(key: &str, mut listed: Vec<ObjectMeta>) -> Result<Vec<ObjectMeta>, Str
             chosen.push(meta.clone());
         }
     }
+    // A glob such as `*.parquet` does not match the log beside its files.
+    let parquet = chosen.iter().map(|meta| meta.location.as_ref());
+    let parquet = parquet.filter(|name| paths::format_of(name.as_ref()) == Some(FileFormat::Parquet));
+    let above: HashSet<_> = parquet.flat_map(steps).map(|(folder, _)| folder).collect();
+    let beside = listed.iter().flat_map(|meta| steps(meta.location.as_ref()));
+    beside.filter(|(folder, _)| above.contains(folder)).try_for_each(|(_, name)| paths::refuse_log(name))?;
     Ok(chosen)
+}
+
+/// Each name in a key, after the folder that it lies in.
+fn steps(key: &str) -> impl Iterator<Item = (&str, &str)> {
+    let starts = [0].into_iter().chain(key.match_indices('/').map(|(slash, _)| slash + 1));
+    starts.map(|start| &key[..start]).zip(key.split('/'))
 }
 
 impl Object {

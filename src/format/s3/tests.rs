@@ -112,3 +112,10 @@ fn prefixes_and_globs_choose_as_they_do_on_a_disk() {
     assert_eq!(chosen("out/z=*"), "out/z=1/b.csv");
     assert_eq!(chosen("ou"), "");
 }
+
+#[test]
+fn a_glob_does_not_hide_the_log_of_a_table() {
+    let listed = ["delta/_delta_log/0.json", "delta/z=1/a.parquet", "plain/a.parquet"].map(|name| meta(name, 1));
+    assert!(select("delta/**/*.parquet", listed.to_vec()).unwrap_err().contains("Delta Lake"));
+    assert_eq!(select("p*/*.parquet", listed.to_vec()).unwrap(), listed[2..]);
+}

@@ -122,6 +122,16 @@ fn a_table_that_keeps_its_deleted_rows_is_not_read_as_a_folder() {
 }
 
 #[test]
+fn such_a_table_is_refused_however_its_files_are_named() {
+    for (log, kind) in [("out/_delta_log/0.json", "Delta Lake"), ("out/.hoodie/0.commit", "Hudi")] {
+        let folder = folder(&[("out/z=1/a.parquet", ""), (log, "{}")]);
+        for path in ["out/**/*.parquet", "out/z=1", "out/z=1/a.parquet"] {
+            assert_has(&load(&folder, &[path], "").unwrap_err().to_string(), &[kind, "export"]);
+        }
+    }
+}
+
+#[test]
 fn a_name_with_brackets_is_a_file_before_it_is_a_glob() {
     let folder = folder(&[("a[1].csv", "id\n1"), ("a1.csv", "id\n2")]);
     assert_eq!(load(&folder, &["a[1].csv"], "").unwrap().0, ["0: 1 - -"]);
