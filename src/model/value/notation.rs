@@ -50,7 +50,12 @@ pub fn respell<'a>(text: &'a str, ty: &CqlType, notation: Notation) -> Result<Co
 
 /// The plain form of a number that is not plain, if the decimal mark makes no difference or only one fits.
 pub fn evident_number(text: &str, ty: &CqlType, marks: Marks) -> Option<String> {
-    let is_open = is_number(ty) && matches!(marks, Marks::Evident | Marks::Doubtful);
+    let is_open = match marks {
+        // Here `1.234` is taken for a fraction, so a point between thousands shows that the file is being misread.
+        Marks::Evident => is_number(ty) && (!text.contains('.') || number(text, DecimalMark::Point).is_some()),
+        Marks::Doubtful => is_number(ty),
+        _ => false,
+    };
     let readings = [DecimalMark::Point, DecimalMark::Comma].into_iter().filter(|_| is_open);
     readings.filter_map(|mark| number(text, mark)).all_equal_value().ok()
 }

@@ -37,7 +37,6 @@ fn a_number_with_one_reading_needs_no_setting() {
             ("1,234.50", Decimal, Ok("1234.50")),
             ("1\u{202f}234,567", Decimal, Ok("1234.567")),
             ("1'234", Int, Ok("1234")),
-            ("1.234.567", Int, Ok("1234567")),
             ("1,234", Decimal, Err("`decimal-mark`")),
             ("1,000", Int, Err("`decimal-mark`")),
             ("1.234", Int, Err("`decimal-mark`")),
@@ -50,6 +49,13 @@ fn a_number_with_one_reading_needs_no_setting() {
             ("['a']", list(Text), Err("`dialect`")),
         ],
     );
+}
+
+#[test]
+fn points_between_thousands_are_read_only_where_a_lone_one_is_in_doubt() {
+    let (long, mixed, hint) = ("1.234.567", "1.234,5", Err("`decimal-mark`"));
+    check(Dialect::Standard, Marks::Doubtful, &[(long, Int, Ok("1234567")), (mixed, Decimal, Ok("1234.5"))]);
+    check(Dialect::Standard, Marks::Evident, &[(long, Int, hint), (mixed, Decimal, hint), (mixed, Double, hint)]);
 }
 
 #[test]
