@@ -122,7 +122,7 @@ fn leaves(sample: &Sample) -> Vec<&Field> {
 }
 
 /// `first_name` for `First Name` and for `firstName`.
-fn column_name(path: &str) -> String {
+pub fn column_name(path: &str) -> String {
     let mut spaced = String::new();
     for (before, c) in " ".chars().chain(path.chars()).tuple_windows() {
         spaced.extend((before.is_lowercase() && c.is_uppercase()).then_some(' '));

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use super::fields::Field;
+use super::schema::column_name;
 use crate::model::{
     CqlType, Datum, DecimalMark, MICROS_PER_SECOND, Marks, TimeSpelling, Unit, ValueOptions, now, time,
 };
@@ -64,7 +65,15 @@ pub fn readings(field: &Field) -> Vec<Reading> {
 
 /// Whether a field's name speaks of time, without which a number is only a number.
 pub fn is_named_as_time(field: &Field) -> bool {
-    let (name, path) = (field.name(), &field.path);
+    let (name, path, words) = (field.name(), &field.path, column_name(&field.path));
+    let last = words.rsplit('_').next().unwrap_or_default();
+    if ["id", "by", "count", "no", "number", "code", "key", "value"].contains(&last) {
+        return false;
+    }
+    // Any id, price or response time of four or five digits could be a count of days.
+    if field.all(|text| text.split('.').next().is_some_and(|whole| whole.len() <= 5)) {
+        return ["at", "on"].contains(&last) || words.split('_').any(|word| ["date", "day"].contains(&word));
+    }
     ["time", "date", "modif", "updated", "changed", "created", "expir"].iter().any(|word| name.contains(word))
         || ["at", "ts", "tsms", "tsus"].contains(&name.as_str())
         || ["_at", "At", "_ts", "_AT", "_TS"].iter().any(|end| path.ends_with(end))
@@ -140,4 +149,24 @@ fn collections(field: &Field) -> Vec<CqlType> {
     let elements = elements.into_iter().filter(|(looks_so, _)| *looks_so).map(|(_, element)| Box::new(element));
     let lists = elements.clone().filter(|_| !objects).map(|element| CqlType::List { element, frozen: true });
     lists.chain(elements.map(|value| CqlType::Map { key: Box::new(CqlType::Text), value, frozen: true })).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::admin::sample::fields::Sample;
+
+    #[test]
+    fn a_number_is_a_time_only_if_its_name_means_one() {
+        for (name, value, expected) in [
+            ("candidate_id", "10001", CqlType::BigInt),
+            ("updatedBy", "1709287200", CqlType::BigInt),
+            ("response_time", "12000", CqlType::BigInt),
+            ("birth_date", "12000", CqlType::Date),
+            ("lastModified", "1709287200", CqlType::Timestamp),
+        ] {
+            let sample = Sample::of_csv(&[name.into()], &[vec![Some(value.into())]], Default::default());
+            assert_eq!(type_of(&sample.fields[0]), expected, "{name}");
+        }
+    }
 }
