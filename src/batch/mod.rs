@@ -27,7 +27,7 @@ use crate::merge::{self, Census, Merge, Rules, Samples};
 use crate::model::{Outcome, now};
 use crate::stage::{Journal, Shard, Slices, Sorted, Tally, across};
 use crate::store::Store;
-use crate::table::marks::{Loaded, Restated};
+use crate::table::marks::{Compared, Loaded, Restated};
 use crate::table::{Table, contract};
 
 pub struct LoadOptions {
@@ -156,6 +156,10 @@ impl Load<'_> {
             intake.rejects.release(store, &table.name, (!table.needs.dates).then_some(arrival)).await?;
             if let Some(highest) = tally.newest.max(self.rules.map(|rules| rules.cut)).filter(|_| table.needs.dates) {
                 Loaded::raise(store, table, highest).await?;
+            }
+            if self.rules.is_some() && !table.needs.dates {
+                let compared = Compared { tokens: options.shard.slices().tokens(), arrival };
+                store.state(&table.name).put(&options.shard.to_string(), &compared, arrival).await?;
             }
         }
         progress.save().await?;

@@ -69,7 +69,7 @@ impl Letter {
         let mut headers = Headers::default();
         for (name, value) in message.headers() {
             // A letter that was sent to its topic again has older headers before the ones that count.
-            if name == "lastword.format" {
+            if name == "lastword.format" && headers.0.contains_key("format") {
                 headers.0.clear();
             }
             let value = String::from_utf8_lossy(value.unwrap_or_default());

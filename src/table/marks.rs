@@ -63,6 +63,19 @@ impl Loaded {
     }
 }
 
+/// Where the last write wins: for these tokens, a snapshot has vouched for unchanged rows without writing them.
+#[derive(Serialize, Deserialize)]
+pub struct Compared {
+    pub tokens: std::ops::RangeInclusive<i64>,
+    /// The write time at which it began.
+    pub arrival: i64,
+}
+
+impl Entry for Compared {
+    const KIND: &'static str = "compared";
+    const FORMAT: u64 = 1;
+}
+
 /// For these tokens, a snapshot has overruled whatever other clients wrote up to its cut.
 #[derive(Serialize, Deserialize)]
 pub struct Restated {

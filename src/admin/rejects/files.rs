@@ -13,7 +13,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use tempfile::NamedTempFile;
 
-use super::write::{Mended, Replay, conflict, is_portion, no_arrival};
+use super::write::{Mended, Replay, is_portion, no_arrival};
 use super::{Reasons, Replayed};
 use crate::error::{Error, Result};
 use crate::format::Rereader;
@@ -127,7 +127,7 @@ impl RejectsFile<'_> {
             };
             Record { version: version?, ..read }
         };
-        self.replay.check_age(kept.rejected_at.timestamp_micros()).map(|()| record)
+        self.replay.admit(&record, kept.rejected_at.timestamp_micros()).map(|()| record)
     }
 
     fn sort(&mut self) -> Result<Sorted> {
@@ -153,7 +153,7 @@ impl RejectsFile<'_> {
             let parts = fates.by_ref().take(1 + group.leftovers.len());
             let fate = parts.max_by_key(|fate| matches!(fate, Err(_) | Ok(Outcome::Conflict)));
             let (outcome, reject) = match fate.unwrap_or(Ok(Outcome::Skipped)) {
-                Ok(outcome) => (outcome, (outcome == Outcome::Conflict).then(conflict)),
+                Ok(outcome) => (outcome, (outcome == Outcome::Conflict).then(|| self.replay.conflict())),
                 Err(reject) => (Outcome::Rejected, Some(reject)),
             };
             report.counts[outcome] += 1;

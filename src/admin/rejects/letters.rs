@@ -9,13 +9,13 @@ use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
 use super::order::{self, Place, Sighting};
-use super::write::{Mended, Replay, conflict, is_portion};
+use super::write::{Mended, Replay, is_portion};
 use super::{Reasons, Replayed};
 use crate::config::Config;
 use crate::decode::{Decoded, Decoder, Ranking, tie};
 use crate::error::Result;
 use crate::kafka::{Brokers, Offsets};
-use crate::model::{Outcome, Record, Reject, TableName, now};
+use crate::model::{Outcome, Reject, TableName, now};
 use crate::store::{Entry, Store};
 use crate::stream::Letter;
 
@@ -119,12 +119,12 @@ impl Letters {
     fn survey(&self, replay: &Replay<'_>, unranked: &mut Decoder) -> Result<Vec<Sighting>> {
         let mut sightings = Vec::new();
         self.each(|letter, pending| {
-            let tie = match unranked.decode(&letter.message, replay.now)? {
-                Decoded::Record(Record { cells, version, .. }) => {
-                    Some(tie(cells.prefix(replay.table.layout.key_len), version))
-                }
+            let record = match unranked.decode(&letter.message, replay.now)? {
+                Decoded::Record(record) => Some(record),
                 Decoded::Rejected(_) | Decoded::Skipped => None,
             };
+            let tie =
+                record.as_ref().map(|record| tie(record.cells.prefix(replay.table.layout.key_len), record.version));
             sightings.push(Sighting {
                 id: letter.id,
                 partition: letter.message.partition,
@@ -133,7 +133,7 @@ impl Letters {
                 tie,
                 rank: letter.rank.filter(|rank| Some(rank.tie) == tie).map(|rank| rank.rank),
                 pending,
-                due: pending && replay.check_age(letter.rejected_at).is_ok(),
+                due: pending && record.is_some_and(|record| replay.admit(&record, letter.rejected_at).is_ok()),
             });
             Ok(())
         })?;
@@ -143,9 +143,11 @@ impl Letters {
 
 /// The letter's record at its bare tick, if it may be written.
 fn read(replay: &Replay<'_>, unranked: &mut Decoder, letter: &Letter) -> Result<Decoded> {
-    Ok(match (unranked.decode(&letter.message, replay.now)?, replay.check_age(letter.rejected_at)) {
-        (Decoded::Record(_), Err(too_old)) => Decoded::Rejected(too_old),
-        (decoded, _) => decoded,
+    Ok(match unranked.decode(&letter.message, replay.now)? {
+        Decoded::Record(record) => {
+            replay.admit(&record, letter.rejected_at).map_or_else(Decoded::Rejected, |()| Decoded::Record(record))
+        }
+        other => other,
     })
 }
 
@@ -173,7 +175,7 @@ impl Portion {
     async fn write(mut self, replay: &Replay<'_>, report: &mut Replayed) -> Result<()> {
         for (letter, fate) in self.letters.iter().zip(replay.write(self.records).await?) {
             match fate {
-                Ok(Outcome::Conflict) => leave(report, letter, Outcome::Conflict, &conflict()),
+                Ok(Outcome::Conflict) => leave(report, letter, Outcome::Conflict, &replay.conflict()),
                 Ok(outcome) => {
                     report.counts[outcome] += 1;
                     self.done.push(letter.id);

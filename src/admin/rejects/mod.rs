@@ -73,8 +73,9 @@ pub async fn replay(
     report: &mut Replayed,
 ) -> Result<()> {
     contract::recorded(store, table).await?;
-    let replay = Replay::new(store, table, options)?;
-    for path in files::find(places.files.as_deref(), &table.name)? {
+    let replay = Replay::new(store, table, options).await?;
+    // Newest first: where two loads have rejected one key, the later row settles it.
+    for path in files::find(places.files.as_deref(), &table.name)?.into_iter().rev() {
         files::replay(&replay, &path, report).await?;
     }
     if places.dead_letters

@@ -18,7 +18,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use tokio::task::block_in_place;
 
-use super::write::{Mended, Replay, conflict, no_arrival};
+use super::write::{Mended, Replay, no_arrival};
 use crate::decode::{Decoded, Decoder, Rank, Ranking};
 use crate::error::Result;
 use crate::kafka::{Brokers, Offsets};
@@ -37,7 +37,7 @@ pub struct Sighting {
     pub rank: Option<i64>,
     /// No replay has dealt with it yet.
     pub pending: bool,
-    /// It is pending, and not too old.
+    /// It is pending, and may be written.
     pub due: bool,
 }
 
@@ -73,7 +73,7 @@ impl Place {
                 "a later change of this key in the same tick must be written again first, and these settings or \
                  Cassandra reject that one; mend that, or load a fresh export with --as-of",
             )),
-            Self::Unknown => Err(conflict()),
+            Self::Unknown => Err(replay.conflict()),
             Self::Arrival(moment) => moment.map(at).map(Mended::new).ok_or_else(no_arrival),
         }
     }

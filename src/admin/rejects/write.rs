@@ -5,6 +5,7 @@
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
@@ -16,9 +17,9 @@ use crate::merge::differences;
 use crate::model::{
     Cause, Channel, CqlType, MICROS_PER_SECOND, Outcome, Record, Reject, StoredRow, Version, now, show_date,
 };
-use crate::store::Store;
+use crate::store::{Store, token};
 use crate::strategy::{Stamp, Statement, Step, Write};
-use crate::table::marks::Loaded;
+use crate::table::marks::{Compared, Loaded};
 use crate::table::{Table, contract};
 
 const READS_IN_FLIGHT: usize = 64;
@@ -41,13 +42,6 @@ pub fn is_portion(records: usize, bytes: usize) -> bool {
     records >= PORTION_RECORDS || bytes >= PORTION_BYTES
 }
 
-/// Why a record whose outcome is `conflict` stays set aside.
-pub fn conflict() -> Reject {
-    let message = "the table has another change of this key in the same tick, and nothing says which came later; \
-                   a fresh export, loaded with --as-of, settles it";
-    Reject::new(Cause::Date, message)
-}
-
 /// Why a record cannot be replayed where the last write wins.
 pub fn no_arrival() -> Reject {
     let message = "the last write wins in this table, and the record's place among the writes is not known; \
@@ -63,19 +57,48 @@ pub struct Replay<'a> {
     pub now: i64,
     writer: Writer,
     agreed: OnceCell<()>,
+    snapshots: Vec<Compared>,
 }
 
 impl<'a> Replay<'a> {
-    pub fn new(store: &'a Arc<Store>, table: &'a Arc<Table>, options: ReplayOptions) -> Result<Self> {
+    pub async fn new(store: &'a Arc<Store>, table: &'a Arc<Table>, options: ReplayOptions) -> Result<Self> {
+        let (state, mut snapshots) = (store.state(&table.name), Vec::new());
         if !table.needs.dates {
             check_backdating(table)?;
+            if state.exists().await? {
+                snapshots.extend(state.all::<Compared>().await?.into_iter().map(|(_, snapshot)| snapshot));
+            }
         }
         let writer = Writer::new(Arc::clone(store), Arc::clone(table), store.patience).backdating();
-        Ok(Self { store, table, options, now: now(), writer, agreed: OnceCell::new() })
+        Ok(Self { store, table, options, now: now(), writer, agreed: OnceCell::new(), snapshots })
+    }
+
+    /// Why a record whose outcome is `conflict` stays set aside.
+    pub fn conflict(&self) -> Reject {
+        let rival = if self.table.needs.dates {
+            "another change of this key in the same tick, and nothing says which came later"
+        } else {
+            "other content for this key, which the same load has written or a later snapshot may have confirmed"
+        };
+        Reject::new(Cause::Date, format!("the table has {rival}; a fresh export, loaded with --as-of, settles it"))
+    }
+
+    /// Fails for a record that is sound now, and yet could undo a later change.
+    pub fn admit(&self, record: &Record, set_aside: i64) -> Result<(), Reject> {
+        let ahead = Duration::from_micros(record.version.saturating_sub(set_aside).try_into().unwrap_or(0));
+        if self.table.needs.dates && ahead > self.table.settings.max_future {
+            let (date, set_aside) = (show_date(record.version), show_date(set_aside));
+            let message = format!(
+                "{date} was more than `max-future` ahead when it was set aside at {set_aside}, and would outrank the \
+                 changes in between; mend the date, `timezone` or `unit`, or raise `max-future` if the date is right"
+            );
+            return Err(Reject::new(Cause::Date, message));
+        }
+        self.check_age(set_aside)
     }
 
     /// Fails for a record that was set aside so long ago that a later delete of its row may be forgotten.
-    pub fn check_age(&self, set_aside: i64) -> Result<(), Reject> {
+    fn check_age(&self, set_aside: i64) -> Result<(), Reject> {
         let grace = self.table.shape.gc_grace_seconds;
         if self.options.allow_old || self.now.saturating_sub(set_aside) <= i64::from(grace) * MICROS_PER_SECOND {
             return Ok(());
@@ -121,6 +144,9 @@ impl<'a> Replay<'a> {
             if by_cell { row.cells.iter().any(|cell| is_rival(cell.written)) } else { is_rival(row.version) }
         };
         let rows = self.store.rows(&self.table.layout, &record.cells).await?;
+        if rows.iter().any(|row| self.could_undo_a_snapshot(record, row)) {
+            return Ok(Some(Outcome::Conflict));
+        }
         if !by_cell && rows.iter().any(|row| row.version > Some(*rivals.end())) {
             return Ok(Some(Outcome::Stale));
         }
@@ -133,6 +159,22 @@ impl<'a> Replay<'a> {
         let differing: Vec<usize> = differences(&self.table.layout, record, row).map(|cell| cell.index).collect();
         let clashes = differing.iter().any(|index| !by_cell || is_rival(row.cells[*index].written));
         Ok(if differing.is_empty() { Some(Outcome::Unchanged) } else { clashes.then_some(Outcome::Conflict) })
+    }
+
+    /// A row that a later snapshot found unchanged is newer than its write times say.
+    fn could_undo_a_snapshot(&self, record: &Record, row: &StoredRow) -> bool {
+        let layout = &self.table.layout;
+        let oldest = row.cells.iter().filter_map(|cell| cell.written).min();
+        let left_alone = self.snapshots.iter().any(|Compared { tokens, arrival }| {
+            record.version < *arrival && oldest < Some(*arrival) && tokens.contains(&token(layout, &record.cells))
+        });
+        // A null has no write time, and so counts as old.
+        let exposed = |written: Option<Version>| written <= Some(record.version);
+        left_alone
+            && match record.removes(self.now) {
+                true => exposed(oldest),
+                false => differences(layout, record, row).any(|cell| exposed(row.cells[cell.index].written)),
+            }
     }
 }
 

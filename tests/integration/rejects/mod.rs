@@ -229,3 +229,52 @@ fn where_the_last_write_wins_a_record_keeps_its_moment_of_arrival() {
         rejects(&t, "replay", &[]).exits(2).says(&["`tags` could double", "--from"]);
     }
 }
+
+#[test]
+fn a_row_that_a_later_snapshot_found_unchanged_is_not_overwritten() {
+    let sandbox = Sandbox::new();
+    for strategy in ["eventual", "pause"] {
+        let t = Table::create(&sandbox, strategy, ID_V_N, 1);
+        t.configure(&format!("strategy = '{strategy}'\nmodified = {{}}"));
+        let snapshot = |rows: &str| {
+            t.try_load("a.csv", format!("id,v,n\n{rows}"), &["--as-of", T1, "--allow-old", ANY[0], ANY[1]]).ok();
+        };
+        let change = |id: i32, v: Value, n: Value| json!({"id": id, "v": v, "n": n});
+        let stored = [1, 2, 3, 4].map(|id| change(id, json!((id != 3).then_some("a")), json!(null)));
+        let bad = [2, 3].map(|id| change(id, json!("old"), json!("x")));
+        consume(&t, &[&stored[..], &bad].concat());
+        snapshot("1,old,x\n4,old,x\n");
+        // Rejects files are ordered by their names, which tell the second.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        snapshot("1,a,\n2,a,\n3,,\n4,new,x\n");
+
+        t.configure(FORGIVE);
+        rejects(&t, "replay", &[]).exits(1).counts(json!({"read": 5, "conflict": 3})).prints(&["later snapshot"]);
+        assert_eq!(json!([1, 2, 3, 4].map(|id| t.value("v", id))), json!(["a", "a", null, "new"]), "{strategy}");
+    }
+}
+
+#[test]
+fn waiting_does_not_mend_a_date_that_was_ahead() {
+    let t = Table::new(ID_AND_V);
+    t.configure("max-future = '1m'");
+    let ahead = |id: i32| json!({"id": id, "v": "ahead", "at": from_now(1800)});
+    t.try_load("a.jsonl", ahead(1).to_string(), &ANY).ok();
+    // The same row as it stands a day later, and a letter of that day.
+    let [file] = &files(&t, "rejects")[..] else { panic!("expected one rejects file") };
+    let mut kept = t.sandbox.read_lines(file).remove(0);
+    let late = |id: i32| json!({"id": id, "v": "ahead", "at": from_now(-84_600)});
+    (kept["raw"], kept["rejected_at"]) = (late(1).to_string().into(), from_now(-86_400).into());
+    std::fs::write(file, kept.to_string()).unwrap();
+    consume(&t, &[ahead(2)]);
+    let mut headers = t.dead_letters.read().remove(0).headers;
+    headers.insert("lastword.rejected-at".into(), from_now(-86_400));
+    t.dead_letters.send([Message { headers, ..Message::json(&late(2)) }]);
+    t.dead_letters.forget_before(1);
+    t.deliver(Via::Csv, &[1, 2].map(|id| json!({"id": id, "v": "since", "at": from_now(-85_000)})));
+
+    t.untouched_by(|| rejects(&t, "replay", &[]).exits(1).counts(json!({"rejected": 2})).prints(&["`max-future`"]));
+    t.configure("max-future = '1h'");
+    rejects(&t, "replay", &[]).ok().counts(json!({"written": 2}));
+    assert_eq!([1, 2].map(|id| t.value("v", id)), ["ahead"; 2]);
+}
