@@ -114,7 +114,9 @@ impl Registry {
     }
 
     fn fetch(&self, id: u32) -> Result<Result<Registered, String>> {
-        let Some(stored) = self.ask::<Stored>(&["schemas", "ids", &id.to_string()], None)? else {
+        // Its ids are Java's `int`. To a larger number it answers as to a wrong address, which would stop the table.
+        let asked = i32::try_from(id).ok().map(|id| self.ask::<Stored>(&["schemas", "ids", &id.to_string()], None));
+        let Some(stored) = asked.transpose()?.flatten() else {
             return Ok(Err(format!("the registry has no schema {id}; check that its producer uses this registry")));
         };
         if let Some(kind) = stored.schema_type.as_deref().filter(|kind| *kind != "AVRO") {

@@ -90,6 +90,14 @@ fn a_replica_that_lags_gets_a_second_chance() {
 }
 
 #[test]
+fn an_id_that_no_registry_can_have_is_a_dead_letter() {
+    let (t, registry) = avro_table(ID_AND_V);
+    let schema = registry.register("t-value", &simple_schema(), &[]);
+    t.topic.send([simple(1 << 31, 1, "a"), simple(schema, 2, "b")]);
+    t.consume().counts(json!({"rejected": 1, "written": 1}));
+}
+
+#[test]
 fn a_value_that_nests_without_end_is_a_dead_letter() {
     let (t, registry) = avro_table(ID_AND_V);
     let id = registry.register("t-value", &record("Link", &[("next", json!(["null", "Link"]))]), &[]);

@@ -115,14 +115,16 @@ impl State {
         let has = |entry: &Value, key: &str, text: &str| entry[key].as_u64() == text.parse().ok();
         match path.split('/').skip(1).collect::<Vec<_>>()[..] {
             ["subjects"] => (200, self.versions.iter().map(|entry| entry["subject"].clone()).collect()),
-            ["schemas", "ids", id] => match self.versions.iter().find(|entry| has(entry, "id", id)) {
-                Some(entry) => {
-                    let mut shown = entry.as_object().unwrap().clone();
-                    shown.retain(|key, _| key == "schema" || key == "references");
-                    (200, shown.into())
+            ["schemas", "ids", id] if id.parse::<i32>().is_ok() => {
+                match self.versions.iter().find(|entry| has(entry, "id", id)) {
+                    Some(entry) => {
+                        let mut shown = entry.as_object().unwrap().clone();
+                        shown.retain(|key, _| key == "schema" || key == "references");
+                        (200, shown.into())
+                    }
+                    None => error(404, 40403, "Schema not found"),
                 }
-                None => error(404, 40403, "Schema not found"),
-            },
+            }
             ["subjects", subject, "versions", version] => {
                 let subject = percent_decode_str(subject).decode_utf8_lossy();
                 let found = self.versions.iter().find(|one| one["subject"] == *subject && has(one, "version", version));
