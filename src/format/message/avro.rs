@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::sync::Arc;
 
+use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value;
 use serde_json::json;
 
@@ -24,8 +25,11 @@ pub trait Schemas: Send + Sync {
 ///
 /// Avro wants a name defined before its use. So the whole is a record of two fields: an array, always empty, whose
 /// element type holds the references, and then the value.
-#[derive(Debug)]
-pub struct Registered(AvroSchema);
+pub struct Registered {
+    /// Never freed, so that its reader can be kept beside it. A schema is fetched once and remembered for good.
+    schema: &'static AvroSchema,
+    reader: GenericDatumReader<'static>,
+}
 
 /// The empty array as Avro, and the start of the record as JSON.
 const LEAD: (&[u8], &str) = (&[0], r#"{"references":[],"value":"#);
@@ -43,19 +47,23 @@ impl Registered {
         let fields =
             [json!({"name": "references", "type": {"type": "array", "items": items}}), field("value".into(), schema)?];
         let whole = json!({"type": "record", "name": "lastword_message", "fields": fields});
-        AvroSchema::parse(&whole.to_string()).map(Self)
+        let schema = AvroSchema::parse(&whole.to_string())?;
+        // One that cannot be used is fetched again and again, and must not be kept each time.
+        schema.reader()?;
+        let schema: &AvroSchema = Box::leak(Box::new(schema));
+        Ok(Self { schema, reader: schema.reader()? })
     }
 
     fn to_json(&self, body: &[u8], from_debezium: bool) -> Result<String, String> {
         let mut bytes = LEAD.0.chain(body);
-        let value = self.0.reader()?.read_value(&mut bytes).map_err(|error| avro::explain(&error))?;
+        let value = self.reader.read_value(&mut bytes).map_err(|error| avro::explain(&error))?;
         if let left @ 1.. = bytes.get_ref().1.len() {
             return Err(format!("{left} bytes are left over"));
         }
         let mut json = String::new();
         avro::to_json(
             &value,
-            &self.0,
+            self.schema,
             &|name, value, out| connect(name, value, from_debezium, out).is_some(),
             &mut json,
         );
