@@ -67,7 +67,10 @@ impl Connect {
 fn wrapper(text: &str) -> Option<Wrapper<'_>> {
     // A glance spares every other message a second parse.
     let first = text.trim_ascii_start().strip_prefix('{')?.trim_ascii_start();
-    (first.starts_with("\"schema\"") || first.starts_with("\"payload\"")).then(|| serde_json::from_str(text).ok())?
+    let likely = first.starts_with("\"schema\"") || first.starts_with("\"payload\"");
+    let wrapper: Wrapper<'_> = likely.then(|| serde_json::from_str(text).ok())??;
+    // A row may have just these two fields, but then its `schema` is neither an object nor null.
+    wrapper.schema.get().starts_with(['{', 'n']).then_some(wrapper)
 }
 
 /// As much of a schema as it takes to spell its values out.

@@ -41,7 +41,7 @@ impl<'a> Event<'a> {
         let foreign = || {
             reject(
                 "it is not a Debezium envelope, with `op`, `after` and `source`; \
-                 if the connector flattens its events, set `format` to \"json\" or \"avro\"",
+                 if the connector flattens its events, turn that off, or set `format` to \"json\" or \"avro\"",
             )
         };
         let Envelope { op, before, after, source } =

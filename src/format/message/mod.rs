@@ -20,8 +20,10 @@ mod placeholder;
 mod tests;
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 pub use self::avro::{Registered, Schemas};
@@ -29,6 +31,7 @@ use self::connect::Connect;
 use self::debezium::Event;
 use super::json::{Extra, MessageReader, syntax, text_of};
 use super::mapping::{Change, Mapping, Rejected};
+use super::projection::fold;
 use super::spell;
 use crate::config::{MessageFormat, OnNull};
 use crate::error::Error;
@@ -38,6 +41,7 @@ const KEY: &str = "$key";
 const HEADER: &str = "$header";
 const TIMESTAMP: &str = "$timestamp";
 const SOURCE: &str = "$source";
+const PAYLOAD: &str = "payload";
 
 /// What a message consists of.
 #[derive(Debug, Default)]
@@ -77,8 +81,10 @@ pub struct TopicReader {
     wants_headers: bool,
     wants_timestamp: bool,
     wants_source: bool,
-    /// A mapping that reads `payload` takes Connect's wrapper as it is.
+    /// A mapping with a path into `payload` takes Connect's wrapper as it is.
     unwraps: bool,
+    /// One that reads `payload` whole means the row's own field of that name, if it has one.
+    wants_payload: bool,
 }
 
 impl TopicReader {
@@ -90,12 +96,15 @@ impl TopicReader {
     ) -> Self {
         let wants = |name| mapping.projection.find(name).is_some();
         let debezium = format == MessageFormat::Debezium;
+        let payload =
+            mapping.projection.find(PAYLOAD).filter(|_| !debezium).map(|route| mapping.projection.route(route));
         Self {
             wants_key: wants(KEY),
             wants_headers: wants(HEADER),
             wants_timestamp: wants(TIMESTAMP),
             wants_source: wants(SOURCE),
-            unwraps: debezium || !wants("payload"),
+            unwraps: payload.is_none_or(|route| route.inside.is_empty()),
+            wants_payload: payload.is_some(),
             connect: Connect::new(debezium),
             json: MessageReader::new(Arc::clone(&mapping)),
             mapping,
@@ -148,7 +157,8 @@ impl TopicReader {
         let change = Change { delete: event.delete, date: Some(event.committed), withheld: &[] };
         let Some(row) = event.row else { return self.by_key(message, extras, change, now) };
         let mut slots = self.json.fields(row.get(), &extras)?;
-        let withheld = debezium::settle(&mut slots);
+        let mut withheld = debezium::settle(&mut slots);
+        withheld.extend(placeholder::slots_inside(row.get(), &self.mapping.projection));
         Ok(self.json.record(&slots, Change { withheld: &withheld, ..change }, now)?)
     }
 
@@ -203,7 +213,10 @@ impl TopicReader {
             return Err(Reject::new(Cause::Syntax, remedy).into());
         }
         let text = text_of(value)?;
-        Ok(if self.unwraps { self.connect.unwrap(text)? } else { text.into() })
+        Ok(match if self.unwraps { self.connect.unwrap(text)? } else { text.into() } {
+            Cow::Owned(row) if self.wants_payload && !has_payload(&row) => text.into(),
+            row => row,
+        })
     }
 
     /// A key is Avro, a JSON object or string, or else bare text, whatever the format of the value.
@@ -226,6 +239,11 @@ impl TopicReader {
     fn avro(&self, framed: &[u8]) -> Result<String, Unread> {
         avro::to_json(framed, self.schemas.as_deref(), self.format == MessageFormat::Debezium)
     }
+}
+
+fn has_payload(row: &str) -> bool {
+    let members = serde_json::from_str::<HashMap<String, IgnoredAny>>(row);
+    members.is_ok_and(|members| members.keys().any(|name| fold(name) == PAYLOAD))
 }
 
 fn in_key(reject: Reject) -> Reject {

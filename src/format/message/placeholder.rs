@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use serde_json::value::RawValue;
 
+use crate::format::projection::Projection;
 use crate::model::Datum;
 
 const TEXT: &str = "__debezium_unavailable_value";
@@ -25,6 +26,16 @@ pub fn is(datum: &Datum<'_>) -> bool {
             false
         }
     }
+}
+
+/// The slots that are fed from inside an `hstore` of the row that has only the placeholder.
+pub fn slots_inside(row: &str, projection: &Projection) -> Vec<usize> {
+    if !row.contains(TEXT) {
+        return Vec::new();
+    }
+    let members = serde_json::from_str::<HashMap<String, &RawValue>>(row).unwrap_or_default();
+    let routes = members.iter().filter(|(_, raw)| is_map(raw.get())).filter_map(|(name, _)| projection.find(name));
+    routes.flat_map(|route| &projection.route(route).inside).map(|(slot, _)| *slot).collect()
 }
 
 fn is_scalar(text: &str) -> bool {

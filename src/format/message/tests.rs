@@ -204,6 +204,9 @@ fn the_placeholder_is_never_stored_or_made_null() {
         assert_eq!(Fixture::new(CqlType::Text, &lenient).value(event), "1 -", "{event}");
         assert_has(&Fixture::new(CqlType::Text, &format!("{lenient}ttl = '1d'")).value(event), "REPLICA IDENTITY FULL");
     }
+    let mut by_path = Fixture::new(CqlType::Text, &format!("{lenient}columns.v.field = 'v.colour'"));
+    assert_eq!(by_path.value(&update(json!({PLACEHOLDER: PLACEHOLDER}))), "1 -");
+    assert_eq!(by_path.value(&update(json!({"size": PLACEHOLDER}))), "1 null");
     let shifted: Vec<u8> = PLACEHOLDER.bytes().map(|byte| byte + 1).collect();
     for data in [json!(format!("{PLACEHOLDER}!")), json!([PLACEHOLDER, "x"]), json!(shifted), json!(vec!["x"; 28])] {
         assert!(Fixture::new(CqlType::Text, DEBEZIUM).value(&update(data)).starts_with("1 \""));
@@ -242,6 +245,26 @@ fn plain_json_may_come_in_connects_wrapper() {
     assert_eq!(Fixture::new(CqlType::Text, JSON).value(&wrapped), r#"1 "12.34""#);
     let by_path = format!("{JSON}columns = {{ id = 'payload.id', v = 'payload.v' }}");
     assert_eq!(Fixture::new(CqlType::Text, &by_path).value(&wrapped), r#"1 "BNI=""#);
+}
+
+#[test]
+fn a_rows_own_payload_is_not_taken_for_the_wrappers() {
+    let mut table = Fixture::new(CqlType::Text, &format!("{JSON}columns = {{ id = '$key', v = 'payload' }}"));
+    let wrapped = |payload: Value| json!({"schema": {"type": "struct"}, "payload": payload});
+    assert_eq!(table.value(&wrapped(json!({"id": 7, "Payload": "own"}))), r#"7 "own""#);
+    assert_eq!(table.value(&wrapped(json!({"a": 1}))), format!("7 {}", json!(r#"{"a":1}"#)));
+    let row = json!({"schema": "public", "payload": {"payload": 1}});
+    assert_eq!(table.value(&row), format!("7 {}", json!(r#"{"payload":1}"#)));
+}
+
+#[test]
+fn without_a_schema_no_count_is_guessed() {
+    for ty in [CqlType::Date, CqlType::Time, CqlType::Timestamp, CqlType::Duration] {
+        for count in [0, 19_783, 20_240_301, 36_000_000_000, T1] {
+            let shown = Fixture::new(ty.clone(), DEBEZIUM).value(&update(json!(count)));
+            assert!(shown.starts_with("Value"), "{count} as {ty}: {shown}");
+        }
+    }
 }
 
 #[test]
