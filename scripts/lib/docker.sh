@@ -56,6 +56,10 @@ remove_all() {
   compose down --volumes >&2
 }
 
+print_log() {
+  compose logs --no-log-prefix cassandra
+}
+
 run_nodetool() { # NODE ARGS...
   compose exec -T cassandra nodetool "${@:2}"
 }

@@ -213,6 +213,10 @@ remove_all() {
   remove kafka cassandra{1..5}
 }
 
+print_log() {
+  cat "$state/cassandra1/log"
+}
+
 run_nodetool() { # NODE ARGS...
   local home=$state/cassandra$1
   "$java" -Xmx256m -XX:TieredStopAtLevel=1 "${jdk_access[@]}" \

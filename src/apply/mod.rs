@@ -4,21 +4,22 @@ mod clock;
 mod pace;
 mod pack;
 mod request;
+mod window;
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use futures::{StreamExt, TryStreamExt, stream};
 use prometheus::Histogram;
 
 pub use self::clock::Clock;
 use self::pack::Job;
-use self::request::{IN_FLIGHT, Sender};
+use self::request::Sender;
+use self::window::Place;
 use crate::error::{Error, Result};
 use crate::model::{Outcome, Record, Reject, now};
-use crate::store::{Patience, Replicas, Store};
+use crate::store::{Patience, Store};
 use crate::strategy::{Condition, Reply, Statement, Step, Write};
 use crate::table::Table;
 
@@ -29,8 +30,8 @@ pub type Fate = Result<Outcome, Reject>;
 pub struct Writer {
     table: Arc<Table>,
     sender: Sender,
-    /// `None` if every record gets a request of its own.
-    replicas: Option<Replicas>,
+    /// Whether records may share a request.
+    batching: bool,
     /// Whether the latest conditional write met an existing row.
     row_expected: AtomicBool,
 }
@@ -38,7 +39,7 @@ pub struct Writer {
 impl Writer {
     pub fn new(store: Arc<Store>, table: Arc<Table>, patience: Patience) -> Self {
         Self {
-            replicas: store.batching.then(|| store.replicas(&table.name)),
+            batching: store.batching,
             sender: Sender::new(store, &table, patience),
             row_expected: AtomicBool::new(false),
             table,
@@ -99,10 +100,9 @@ impl Writer {
             self.send_jobs(blind).await?.into_iter().for_each(|(index, reject)| fates[index] = Err(reject));
 
             let records = &records;
-            let talks =
-                stream::iter(asking).map(|index| async move { Ok((index, self.converse(&records[index]).await?)) });
-            let answers: Result<Vec<_>> = talks.buffer_unordered(IN_FLIGHT).try_collect().await;
-            answers?.into_iter().for_each(|(index, fate)| fates[index] = fate);
+            let talk =
+                |index: usize, place| async move { Ok([(index, self.converse(&records[index], &place).await?)]) };
+            self.sender.each(asking, talk).await?.into_iter().for_each(|(index, fate)| fates[index] = fate);
         }
         Ok(fates)
     }
@@ -115,9 +115,8 @@ impl Writer {
     }
 
     async fn send_jobs(&self, mut jobs: Vec<Job<'_>>) -> Result<Vec<(usize, Reject)>> {
-        let batches = pack::batches(&mut jobs, self.replicas.as_ref());
-        let sends: Vec<_> = batches.into_iter().map(|batch| self.sender.send(batch)).collect();
-        stream::iter(sends).buffer_unordered(IN_FLIGHT).try_concat().await
+        let batches = pack::batches(&mut jobs, self.batching.then_some(&self.table.ring));
+        self.sender.each(batches, |batch, place| async move { self.sender.send(batch, &place).await }).await
     }
 
     /// Splits records into rounds that have each key once, unless order makes no difference.
@@ -150,7 +149,7 @@ impl Writer {
     }
 
     /// Takes one record through a strategy whose steps depend on Cassandra's replies.
-    async fn converse(&self, record: &Record) -> Result<Fate> {
+    async fn converse(&self, record: &Record, place: &Place<'_>) -> Result<Fate> {
         let write = self.describe(record, now());
         let job = |statements| Job::new(0, record, statements, &self.table.layout);
         let mut last = None;
@@ -159,10 +158,10 @@ impl Writer {
                 Step::Applied => return Ok(Ok(write.outcome())),
                 Step::Stale => return Ok(Ok(Outcome::Stale)),
                 Step::Send(statements) => {
-                    let refused = self.send_jobs(vec![job(statements)]).await?.pop();
+                    let refused = self.sender.send(&[job(statements)], place).await?.pop();
                     return Ok(refused.map_or(Ok(write.outcome()), |(_, reject)| Err(reject)));
                 }
-                Step::Ask(statements, condition) => match self.sender.ask(&job(statements), condition).await? {
+                Step::Ask(statements, condition) => match self.sender.ask(&job(statements), condition, place).await? {
                     Ok(reply) => {
                         let met_row = match reply {
                             Reply::Applied => condition != Condition::NoVersion,

@@ -3,6 +3,8 @@
 //! An unlogged batch saves the server most of its work per request, as long as its partitions have
 //! the same replicas. The limits are those above which Cassandra logs a warning.
 
+use itertools::Itertools;
+
 use crate::model::{Layout, Record, value};
 use crate::store::{Replicas, token};
 use crate::strategy::Statement;
@@ -35,11 +37,13 @@ impl<'a> Job<'a> {
     }
 }
 
-/// Sorts the jobs and cuts them into requests; without `replicas`, into one request each.
+/// Sorts the jobs and cuts them into requests, in which the sets of replicas take turns.
+/// Without `replicas`, each job is a request.
 pub fn batches<'j, 'a>(jobs: &'j mut [Job<'a>], replicas: Option<&Replicas>) -> Vec<&'j [Job<'a>]> {
     let Some(replicas) = replicas else { return jobs.chunks(1).collect() };
     jobs.sort_by_cached_key(|job| (replicas.of(job.token), job.token));
-    jobs.chunk_by(|a, b| replicas.of(a.token) == replicas.of(b.token)).flat_map(cut).collect()
+    let sets = jobs.chunk_by(|a, b| replicas.of(a.token) == replicas.of(b.token));
+    sets.flat_map(|set| cut(set).enumerate()).sorted_by_key(|(turn, _)| *turn).map(|(_, batch)| batch).collect()
 }
 
 fn cut<'j, 'a>(mut jobs: &'j [Job<'a>]) -> impl Iterator<Item = &'j [Job<'a>]> {
@@ -57,12 +61,21 @@ fn cut<'j, 'a>(mut jobs: &'j [Job<'a>]) -> impl Iterator<Item = &'j [Job<'a>]> {
 
 #[cfg(test)]
 mod tests {
-    use itertools::Itertools;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::model::{Cells, Channel};
+
+    #[test]
+    fn a_batch_has_one_set_of_replicas_and_the_sets_take_turns() {
+        let record = Record::of_key(Cells::default(), false);
+        let ring = Replicas::new([(29, vec!['a', 'b']), (49, vec!['b', 'c']), (59, vec!['b', 'a'])].into_iter());
+        let job = |token| Job { index: 0, record: &record, statements: Vec::new(), token, bytes: 1 };
+        let mut jobs = (0..60).rev().map(job).collect_vec();
+        let ends = batches(&mut jobs, Some(&ring)).into_iter().map(|batch| (batch[0].token, batch[9].token));
+        assert_eq!(ends.collect_vec(), [(0, 9), (30, 39), (10, 19), (40, 49), (20, 29), (50, 59)]);
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), ..ProptestConfig::default() })]

@@ -1,22 +1,23 @@
-//! One request, tried until it is answered, with a limit on how many are in flight.
+//! Requests, each tried until it is answered.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Instant;
 
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use prometheus::Histogram;
-use tokio::sync::Semaphore;
 
 use super::clock::Clock;
 use super::pace::Pace;
 use super::pack::Job;
-use crate::error::{Error, Result};
+use super::window::{Place, Window};
+use crate::error::Result;
 use crate::model::{Cause, MICROS_PER_SECOND, Reject, now};
 use crate::store::{Bound, Fault, Patience, Retry, Statements, Store};
 use crate::strategy::{Condition, Content, Expiry, Reply, Stamp, Statement};
 use crate::table::Table;
 
-/// A request keeps its place while it backs off, so a struggling cluster is sent less.
-pub const IN_FLIGHT: usize = 128;
 const STALLED_AFTER: i64 = 5 * MICROS_PER_SECOND;
 /// How often replicas must fail a request before the data is suspected.
 const FAILURES_FOR_DOUBT: u32 = 5;
@@ -24,7 +25,7 @@ const FAILURES_FOR_DOUBT: u32 = 5;
 pub struct Sender {
     statements: Statements,
     patience: Patience,
-    places: Semaphore,
+    window: Window,
     pub clock: Arc<Clock>,
     /// Whether a record's version is its moment of arrival.
     pub backdates: bool,
@@ -37,9 +38,9 @@ pub struct Sender {
 impl Sender {
     pub fn new(store: Arc<Store>, table: &Table, patience: Patience) -> Self {
         Self {
+            window: Window::new(store.latency_target),
             statements: Statements::new(store, table.layout.clone()),
             patience,
-            places: Semaphore::new(IN_FLIGHT),
             clock: Arc::default(),
             backdates: false,
             progressed: AtomicI64::new(now()),
@@ -49,22 +50,46 @@ impl Sender {
     }
 
     pub fn is_stalled(&self) -> bool {
-        !self.is_idle() && now() - self.progressed.load(Ordering::Relaxed) > STALLED_AFTER
+        !self.window.is_idle() && now() - self.progressed.load(Ordering::Relaxed) > STALLED_AFTER
     }
 
-    fn is_idle(&self) -> bool {
-        self.places.available_permits() == IN_FLIGHT
+    /// Starts `work` for each item as a place comes free, and gathers what they give. A caller waits for one
+    /// place at a time, so callers take turns, and with them the nodes that they write to.
+    pub async fn each<'s, I, T, R, F>(&'s self, items: Vec<I>, work: impl Fn(I, Place<'s>) -> F) -> Result<Vec<T>>
+    where
+        F: Future<Output = Result<R>>,
+        R: IntoIterator<Item = T>,
+    {
+        if self.window.is_idle() {
+            self.progressed.store(now(), Ordering::Relaxed);
+        }
+        let (mut running, mut gathered) = (FuturesUnordered::<F>::new(), Vec::new());
+        for item in items {
+            let mut turn = std::pin::pin!(self.window.enter());
+            let place = loop {
+                tokio::select! {
+                    biased;
+                    place = &mut turn => break place,
+                    Some(result) = running.next() => gathered.extend(result?),
+                }
+            };
+            running.push(work(item, place));
+        }
+        while let Some(result) = running.next().await {
+            gathered.extend(result?);
+        }
+        Ok(gathered)
     }
 
     /// Stores a batch, and returns the jobs that Cassandra refuses when each is sent alone.
-    pub async fn send(&self, batch: &[Job<'_>]) -> Result<Vec<(usize, Reject)>> {
-        match (self.send_together(batch).await?, batch) {
+    pub async fn send(&self, batch: &[Job<'_>], place: &Place<'_>) -> Result<Vec<(usize, Reject)>> {
+        match (self.send_together(batch, place).await?, batch) {
             (Ok(()), _) => Ok(Vec::new()),
             (Err(reject), [only]) => Ok(vec![(only.index, reject)]),
             (Err(_), _) => {
                 let mut refused = Vec::new();
                 for job in batch {
-                    let alone = self.send_together(std::slice::from_ref(job)).await?;
+                    let alone = self.send_together(std::slice::from_ref(job), place).await?;
                     refused.extend(alone.err().map(|reject| (job.index, reject)));
                 }
                 Ok(refused)
@@ -72,35 +97,41 @@ impl Sender {
         }
     }
 
-    async fn send_together(&self, jobs: &[Job<'_>]) -> Result<Result<(), Reject>> {
-        self.persist(jobs, |_| async { self.statements.send(&self.bind(jobs)).await }).await
+    async fn send_together(&self, jobs: &[Job<'_>], place: &Place<'_>) -> Result<Result<(), Reject>> {
+        self.persist(jobs, place, |_| async { self.statements.send(&self.bind(jobs)).await }).await
     }
 
-    pub async fn ask(&self, job: &Job<'_>, condition: Condition) -> Result<Result<Reply, Reject>> {
+    pub async fn ask(&self, job: &Job<'_>, condition: Condition, place: &Place<'_>) -> Result<Result<Reply, Reject>> {
         let jobs = std::slice::from_ref(job);
-        self.persist(jobs, |again| async move { self.statements.ask(&self.bind(jobs), condition, again).await }).await
+        self.persist(jobs, place, |again| async move { self.statements.ask(&self.bind(jobs), condition, again).await })
+            .await
     }
 
     /// Tries through outages. The attempt is told whether an earlier one has failed.
-    async fn persist<T, F>(&self, jobs: &[Job<'_>], attempt: impl Fn(bool) -> F) -> Result<Result<T, Reject>>
+    async fn persist<T, F>(
+        &self,
+        jobs: &[Job<'_>],
+        place: &Place<'_>,
+        attempt: impl Fn(bool) -> F,
+    ) -> Result<Result<T, Reject>>
     where
         F: Future<Output = Result<T, Fault>>,
     {
-        if self.is_idle() {
-            self.progressed.store(now(), Ordering::Relaxed);
-        }
-        let _place = self.places.acquire().await.map_err(|closed| Error::Failed(closed.to_string()))?;
         let (mut retry, mut failures, mut replicas_work) = (None, 0, false);
         loop {
             if let Some(pace) = &self.pace {
                 pace.admit(jobs.len()).await;
             }
             self.clock.admit().await;
-            let timer = self.histogram.as_ref().map(Histogram::start_timer);
+            let sent = Instant::now();
             let answer = attempt(retry.is_some()).await;
-            drop(timer);
+            self.histogram.iter().for_each(|histogram| histogram.observe(sent.elapsed().as_secs_f64()));
             let refused = |cause| Err(Reject::new(Cause::Refused, format!("Cassandra refuses the row: {cause}")));
             failures = if matches!(answer, Err(Fault::Failure(_))) { failures + 1 } else { 0 };
+            // A replica that fails a row may be far from busy.
+            if matches!(answer, Err(Fault::Outage(_))) {
+                place.failed(sent);
+            }
             let answer = match answer {
                 Ok(answer) => Ok(answer),
                 Err(Fault::Data(cause)) => refused(cause),
@@ -114,6 +145,7 @@ impl Sender {
                 }
             };
             self.progressed.store(now(), Ordering::Relaxed);
+            place.answered(sent).await;
             return Ok(answer);
         }
     }

@@ -216,7 +216,7 @@ impl Load<'_> {
             swept: self.swept.clone(),
             memory: options.intake.room.memory,
         });
-        let mut finished = across(spans, |span| writing.clone().span(span));
+        let mut finished = across(spans, &table.ring, |span| writing.clone().span(span));
         while let Some((span, effect)) = finished.try_next().await? {
             report.effect += effect;
             progress.finished(&span, writing.work.census(&span), &effect).await?;

@@ -15,7 +15,6 @@ use crate::stage::Entry;
 use crate::store::{Scanner, Store, token};
 use crate::table::Table;
 
-pub const READS_IN_FLIGHT: usize = 32;
 /// A scan passes about this many rows in the time that a read by key takes.
 const ROWS_PER_READ: u64 = 8;
 
@@ -92,7 +91,7 @@ impl Settler<'_> {
             }
             _ => {
                 let reads = chosen.iter().map(|entry| self.by_key(entry)).collect_vec();
-                stream::iter(reads).buffered(READS_IN_FLIGHT).try_collect().await?
+                stream::iter(reads).buffered(self.store.reads_in_flight()).try_collect().await?
             }
         };
         Ok(wanted.into_iter().zip(seen).collect())

@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use super::settle::{READS_IN_FLIGHT, Settler};
+use super::settle::Settler;
 use crate::error::Result;
 use crate::merge::{Stored, differences};
 use crate::model::{MICROS_PER_SECOND, Record, StoredRow, now};
@@ -13,7 +13,7 @@ impl Settler<'_> {
     /// Each record is what the file says of a key: its row, a delete, or only the key.
     pub async fn tidy(&self, records: Vec<&Record>) -> Result<()> {
         let reads = records.into_iter().map(|record| self.tidying(record)).collect_vec();
-        let found: Vec<_> = stream::iter(reads).buffered(READS_IN_FLIGHT).try_collect().await?;
+        let found: Vec<_> = stream::iter(reads).buffered(self.store.reads_in_flight()).try_collect().await?;
         self.writer.send(found.into_iter().filter(|(_, statements)| !statements.is_empty()).collect()).await
     }
 

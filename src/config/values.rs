@@ -29,6 +29,11 @@ pub fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Erro
     parse_duration(&scalar(input)?).map_err(D::Error::custom)
 }
 
+pub fn latency<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
+    let zero = || D::Error::custom("no answer comes in no time; write a latency such as \"10ms\", or remove the line");
+    Some(duration(input)?).filter(|latency| !latency.is_zero()).map(Some).ok_or_else(zero)
+}
+
 pub fn timezone<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Tz>, D::Error> {
     let name = String::deserialize(input)?;
     let unknown = |_| D::Error::custom(format!("`{name}` is not a time zone; use a name such as Europe/Paris or UTC"));

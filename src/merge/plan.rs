@@ -11,7 +11,7 @@ use super::decide::Decision;
 use super::{Action, Merge, Pair, Rules, Samples, Stored, differences};
 use crate::error::Result;
 use crate::model::{Cell, Counts, Outcome, Record, now};
-use crate::stage::{Entry, Filler, Group, LANES, Place, Room, Slices, Sorted, Sorter, across};
+use crate::stage::{Entry, Filler, Group, Place, Room, Slices, Sorted, Sorter, across, lanes};
 
 /// What the merge has found in some slices.
 #[derive(Debug, Clone, Copy, Default)]
@@ -39,10 +39,11 @@ pub struct Plan {
 }
 
 pub async fn plan(merge: Merge, rules: Rules, spans: Vec<Slices>, room: &Room, progress: ProgressBar) -> Result<Plan> {
-    let writes = Sorter::new(merge.table.layout.clone(), room, LANES)?;
+    let ring = merge.table.ring.clone();
+    let writes = Sorter::new(merge.table.layout.clone(), room, lanes(&ring))?;
     let shared = Arc::new((merge, writes, progress));
     let (mut found, mut samples) = (HashMap::new(), Samples::default());
-    let mut planned = across(spans, |span| {
+    let mut planned = across(spans, &ring, |span| {
         let shared = shared.clone();
         async move {
             let (merge, writes, progress) = &*shared;

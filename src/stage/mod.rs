@@ -26,7 +26,7 @@ use indicatif::ProgressBar;
 pub use entry::{Entry, Place, ROW};
 pub use group::{Group, Groups};
 pub use journal::Journal;
-pub use lanes::{LANES, across};
+pub use lanes::{across, lanes};
 pub use rebuilt::Rebuilt;
 pub use rejects::{Kept, Rejects, Release};
 pub use slices::{Shard, Slices};
@@ -39,7 +39,8 @@ use crate::format::{Chunk, Inputs, Mapping, Rejected, Row};
 use crate::model::{Layout, Record, Version, now};
 use crate::store::token;
 
-const MOST_WORKERS: usize = 8;
+/// With less, a worker's runs are so short that merging them costs more than the worker saves.
+const MEMORY_PER_WORKER: usize = 2 << 20;
 
 /// The memory and the folder that a load may use.
 #[derive(Debug, Clone)]
@@ -102,7 +103,8 @@ impl Stage<'_> {
     /// Reads and checks every row. This blocks.
     pub fn run(&self, inputs: &Inputs) -> Result<(Sorted, Tally)> {
         self.rejects.date(self.version);
-        let workers = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_WORKERS);
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        let workers = (self.room.memory / MEMORY_PER_WORKER).clamp(1, cores);
         let chunk_bytes = (self.room.memory / 32 / workers).min(1 << 20);
         let sorter = Sorter::new(self.layout.clone(), self.room, workers)?;
         let (sender, chunks) = crossbeam_channel::bounded(workers);

@@ -37,7 +37,7 @@ impl Slices {
         Self(bound(index)..bound(index + 1))
     }
 
-    /// Spans for a load of `rows`, in an order that jumps about the ring so that every node is busy.
+    /// Spans for a load of `rows`, in an order that jumps about the ring.
     pub fn spans(&self, rows: u64) -> Vec<Self> {
         let count = (rows / ROWS_PER_SPAN).clamp(FEWEST_SPANS, SLICES as u64).next_power_of_two() as usize;
         let scattered = (0..count).map(|index| index.reverse_bits() >> (usize::BITS - count.ilog2()));

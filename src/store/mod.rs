@@ -36,6 +36,7 @@ use crate::error::{Error, Result};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Longer than the server's own time-outs, so that its answer usually comes first.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+const READS_IN_FLIGHT: usize = 32;
 
 /// A connection to a cluster.
 pub struct Store {
@@ -46,6 +47,8 @@ pub struct Store {
     pub patience: Patience,
     /// Whether writes for the same replicas may share a request.
     pub batching: bool,
+    /// What readers are not to wait longer than.
+    pub latency_target: Option<Duration>,
 }
 
 impl Store {
@@ -82,12 +85,18 @@ impl Store {
         check_datacenter(&session, settings.datacenter.as_deref())?;
         let patience = Patience::For(settings.give_up_after);
         let (prepared, requests) = Default::default();
-        Ok(Arc::new(Self { session, prepared, requests, patience, batching: settings.batching }))
+        let CassandraSettings { batching, latency_target, .. } = *settings;
+        Ok(Arc::new(Self { session, prepared, requests, patience, batching, latency_target }))
     }
 
     /// How many statements, batches and pages have been sent or asked for. Each try counts.
     pub fn requests(&self) -> u64 {
         self.requests.load(Relaxed)
+    }
+
+    /// How many reads by key one task may have in flight.
+    pub fn reads_in_flight(&self) -> usize {
+        self.latency_target.map_or(READS_IN_FLIGHT, |_| 1)
     }
 
     /// The session, for sending one request.

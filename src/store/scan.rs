@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use itertools::Itertools;
 use scylla::response::PagingState;
+use tokio::sync::Semaphore;
 
 use super::read::Selection;
 use super::{Fault, Retry, Store};
@@ -23,6 +24,8 @@ pub struct Scanner {
     cql: String,
     page_bytes: usize,
     page_rows: AtomicUsize,
+    /// With a latency target, pages are asked for one at a time.
+    turns: Semaphore,
 }
 
 impl Scanner {
@@ -30,7 +33,8 @@ impl Scanner {
         let partition = layout.columns[..layout.partition_len].iter().map(|column| quoted(&column.name)).join(", ");
         let select = Selection { layout: &layout, ttls: false }.cql();
         let cql = format!("{select} WHERE token({partition}) >= ? AND token({partition}) <= ?");
-        Self { store, layout, cql, page_bytes, page_rows: AtomicUsize::new(FIRST_PAGE) }
+        let turns = Semaphore::new(store.latency_target.map_or(Semaphore::MAX_PERMITS, |_| 1));
+        Self { store, layout, cql, page_bytes, page_rows: AtomicUsize::new(FIRST_PAGE), turns }
     }
 
     pub fn page_bytes(&self) -> usize {
@@ -48,6 +52,7 @@ impl Scanner {
         let mut position = PagingState::start();
         loop {
             let attempt = || async {
+                let _turn = self.turns.acquire().await;
                 let mut statement = self.store.prepare(&self.cql).await?;
                 let rows = self.page_rows.load(Relaxed).min(self.page_bytes / expected.max(1)).max(1);
                 statement.set_page_size(rows as i32);

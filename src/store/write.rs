@@ -3,7 +3,7 @@
 //! Names are quoted and every value is bound, so nothing of a user's data is ever part of the text.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, Once, PoisonError};
 
 use itertools::Itertools;
 use scylla::deserialize::row::ColumnIterator;
@@ -167,11 +167,14 @@ pub struct Statements {
     store: Arc<Store>,
     layout: Arc<Layout>,
     prepared: Mutex<HashMap<Form, PreparedStatement>>,
+    /// The batches that repeat one statement, by their length.
+    uniform: Mutex<HashMap<(Form, usize), Arc<Batch>>>,
+    warned: Once,
 }
 
 impl Statements {
     pub fn new(store: Arc<Store>, layout: Arc<Layout>) -> Self {
-        Self { store, layout, prepared: Mutex::default() }
+        Self { store, layout, prepared: Mutex::default(), uniform: Mutex::default(), warned: Once::new() }
     }
 
     /// Sends the statements once, as one request.
@@ -197,16 +200,34 @@ impl Statements {
 
     async fn request(&self, all: &[Bound<'_>], condition: Option<Condition>) -> Result<QueryResult, Fault> {
         let values = |bound| Values { bound, condition, layout: &self.layout };
-        if let [only] = all {
+        let reply = if let [only] = all {
             let prepared = self.prepare(Form::of(only, condition)).await?;
-            return Ok(self.store.counted().execute_unpaged(&prepared, values(only)).await?);
+            self.store.counted().execute_unpaged(&prepared, values(only)).await?
+        } else {
+            let batch = self.batch(all, condition).await?;
+            let values: Vec<_> = all.iter().map(values).collect();
+            self.store.counted().batch(&batch, values).await?
+        };
+        if let Some(warning) = reply.warnings().next() {
+            let table = &self.layout.name;
+            self.warned.call_once(|| tracing::warn!("{table}: Cassandra warns, perhaps of more writes too: {warning}"));
+        }
+        Ok(reply)
+    }
+
+    async fn batch(&self, all: &[Bound<'_>], condition: Option<Condition>) -> Result<Arc<Batch>, Fault> {
+        let cache = || self.uniform.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = all.iter().map(|bound| Form::of(bound, condition)).all_equal_value().ok().zip(Some(all.len()));
+        if let Some(known) = key.and_then(|key| cache().get(&key).cloned()) {
+            return Ok(known);
         }
         let mut batch = Batch::new(BatchType::Unlogged);
         for bound in all {
             batch.append_statement(self.prepare(Form::of(bound, condition)).await?);
         }
-        let values: Vec<_> = all.iter().map(values).collect();
-        Ok(self.store.counted().batch(&batch, values).await?)
+        let batch = Arc::new(batch);
+        cache().extend(key.zip(Some(batch.clone())));
+        Ok(batch)
     }
 
     async fn prepare(&self, form: Form) -> Result<PreparedStatement, Fault> {

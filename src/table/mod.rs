@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::format::{Demands, Mapping};
 use crate::kafka::Registry;
 use crate::model::{Channel, Layout, Outcome, TableName, TableShape};
-use crate::store::Store;
+use crate::store::{Replicas, Store};
 use crate::strategy::{Needs, Strategies, Strategy};
 
 /// A table that its strategy can serve.
@@ -25,6 +25,7 @@ pub struct Table {
     pub layout: Arc<Layout>,
     pub strategy: Arc<dyn Strategy>,
     pub needs: Needs,
+    pub ring: Arc<Replicas>,
     /// Where the schemas of its messages are.
     pub registry: Option<Arc<Registry>>,
 }
@@ -36,9 +37,9 @@ impl Table {
         let strategy = Self::strategy_of(config, strategies, name)?;
         let shape = store.shape(name).await?;
         let layout = Arc::new(bind(&shape, &settings, strategy.as_ref(), strategies).map_err(within)?);
-        let needs = strategy.needs();
+        let (needs, ring) = (strategy.needs(), Arc::new(store.replicas(name)));
         let registry = config.kafka.as_ref().map_or(Ok(None), Registry::of)?.map(Arc::new);
-        Ok(Arc::new(Self { name: name.clone(), settings, shape, layout, strategy, needs, registry }))
+        Ok(Arc::new(Self { name: name.clone(), settings, shape, layout, strategy, needs, ring, registry }))
     }
 
     /// The strategy that the configuration gives a table.

@@ -5,5 +5,6 @@ mod support;
 
 mod backlog;
 mod million;
+mod nodes;
 mod outage;
 mod snapshot;

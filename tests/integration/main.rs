@@ -21,6 +21,7 @@ mod model;
 mod monitoring;
 mod order;
 mod pause;
+mod pressure;
 mod registry;
 mod rejects;
 mod s3;

@@ -1,5 +1,6 @@
 //! Plain CQL, as any other client of the table would send it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::TryStreamExt;
@@ -8,6 +9,7 @@ use scylla::client::session::Session;
 use scylla::client::session_builder::SessionBuilder;
 use scylla::deserialize::row::DeserializeRow;
 use scylla::errors::ExecutionError;
+use scylla::policies::host_filter::AllowListHostFilter;
 use serde_json::Value;
 
 use super::{PATIENCE, block_on};
@@ -18,8 +20,18 @@ pub struct Cassandra {
 
 impl Cassandra {
     pub fn connect(address: &str) -> Self {
+        Self::connect_by(SessionBuilder::new(), address)
+    }
+
+    /// A session that asks no other node.
+    pub fn connect_only(address: &str) -> Self {
+        let filter = AllowListHostFilter::new([address]).expect("an address");
+        Self::connect_by(SessionBuilder::new().host_filter(Arc::new(filter)), address)
+    }
+
+    fn connect_by(builder: SessionBuilder, address: &str) -> Self {
         let profile = ExecutionProfile::builder().request_timeout(Some(PATIENCE)).build();
-        let builder = SessionBuilder::new()
+        let builder = builder
             .known_node(address)
             .default_execution_profile_handle(profile.into_handle())
             .connection_timeout(Duration::from_secs(30))

@@ -38,7 +38,7 @@ pub use registry::Registry;
 pub use relay::{Loss, Relay};
 pub use sandbox::Sandbox;
 pub use serde_json::{Value, json};
-pub use servers::{Addresses, PrivateServers, nodetool};
+pub use servers::{Addresses, PrivateServers, SERVER_WARNS, nodetool, server_warnings};
 pub use strategy::STRATEGIES;
 pub use table::{Table, Via};
 pub use tools::{python, python_script, tool};

@@ -65,6 +65,15 @@ pub fn nodetool(args: &[&str]) {
     script(shared_offset(), &[&["nodetool"], args].concat()).unwrap_or_else(|error| panic!("{error}"));
 }
 
+/// How a writer begins to pass on a warning that came with a reply.
+pub const SERVER_WARNS: &str = "Cassandra warns";
+
+/// The shared server's warnings that mention `name`.
+pub fn server_warnings(name: &str) -> Vec<String> {
+    let log = script(shared_offset(), &["log"]).unwrap_or_else(|error| panic!("{error}"));
+    log.lines().filter(|line| line.contains("WARN") && line.contains(name)).map(str::to_owned).collect()
+}
+
 fn shared_offset() -> u16 {
     match std::env::var("LASTWORD_PORT_OFFSET") {
         Ok(text) if !text.is_empty() => text.parse().expect("LASTWORD_PORT_OFFSET is a number"),

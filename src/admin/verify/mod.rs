@@ -20,7 +20,7 @@ use crate::error::{Error, Result};
 use crate::format::Inputs;
 use crate::merge::{Merge, Pair, Samples, Stored};
 use crate::model::now;
-use crate::stage::{Entry, Group, Journal, LANES, Slices, Sorted, Sorter, across};
+use crate::stage::{Entry, Group, Journal, Slices, Sorted, Sorter, across, lanes};
 use crate::store::Store;
 use crate::table::marks::Loaded;
 use crate::table::{Table, contract};
@@ -106,9 +106,9 @@ impl Verify<'_> {
     async fn scan(&self, staged: Sorted, began: i64, found: &mut Verification) -> Result<Sorted> {
         let (room, whole) = (&self.options.intake.room, self.options.whole);
         let (spans, bar) = (Slices::ALL.spans(staged.entries), progress::rows("comparing", staged.entries));
-        let doubts = Sorter::new(self.table.layout.clone(), room, LANES)?;
+        let doubts = Sorter::new(self.table.layout.clone(), room, lanes(&self.table.ring))?;
         let shared = Arc::new((Merge::new(self.store, self.table, staged, room), doubts, bar));
-        let mut scanned = across(spans, |span| {
+        let mut scanned = across(spans, &self.table.ring, |span| {
             let shared = shared.clone();
             async move {
                 let (merge, doubts, bar) = &*shared;

@@ -1,0 +1,102 @@
+//! The places for requests in flight. [`limit`] decides how many there are.
+
+mod limit;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio::sync::Semaphore;
+
+use self::limit::Limit;
+
+pub struct Window {
+    free: Semaphore,
+    state: Mutex<State>,
+}
+
+struct State {
+    limit: Limit,
+    /// The places that exist, free or taken. It follows the limit as they are given back.
+    places: usize,
+}
+
+/// The right to have one request in flight. It is kept during a back-off, so a struggling cluster is sent less.
+pub struct Place<'a>(&'a Window);
+
+impl Window {
+    pub fn new(latency_target: Option<Duration>) -> Self {
+        let limit = Limit::new(latency_target, Instant::now());
+        let places = limit.places();
+        Self { free: Semaphore::new(places), state: Mutex::new(State { limit, places }) }
+    }
+
+    /// Waits for a place, first come first served.
+    pub async fn enter(&self) -> Place<'_> {
+        // The semaphore is never closed.
+        if let Ok(permit) = self.free.acquire().await {
+            permit.forget();
+        }
+        Place(self)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        let state = self.state();
+        self.free.available_permits() == state.places
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Place<'_> {
+    /// Notes an answer, and keeps the place empty for a while if even one request at a time is too many.
+    pub async fn answered(&self, sent: Instant) {
+        let rest = self.0.state().limit.answered(sent, Instant::now());
+        if let Some(rest) = rest {
+            tokio::time::sleep(rest).await;
+        }
+    }
+
+    /// Notes a time-out, a refusal for overload, or any other outage.
+    pub fn failed(&self, sent: Instant) {
+        self.0.state().limit.failed(sent, Instant::now());
+    }
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        let mut state = self.0.state();
+        let (wanted, others) = (state.limit.places(), state.places - 1);
+        if wanted > others {
+            self.0.free.add_permits(wanted - others);
+            state.places = wanted;
+        } else {
+            state.places = others - self.0.free.forget_permits(others - wanted);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    fn all_free(window: &Window) -> Vec<Place<'_>> {
+        std::iter::from_fn(|| window.enter().now_or_never()).collect()
+    }
+
+    #[test]
+    fn places_follow_the_limit_as_they_are_given_back() {
+        let window = Window::new(None);
+        let mut taken = all_free(&window);
+        let before = taken.len();
+        taken[0].failed(Instant::now());
+        taken.truncate(before / 2);
+        assert!(all_free(&window).is_empty() && !window.is_idle());
+        taken.clear();
+        assert!(window.is_idle());
+        assert_eq!(all_free(&window).len(), before / 2);
+    }
+}

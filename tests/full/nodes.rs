@@ -1,0 +1,70 @@
+//! A load on three nodes.
+
+use std::time::Duration;
+
+use itertools::Itertools;
+
+use crate::support::*;
+
+const ROWS: i64 = 100_000;
+
+/// Rows that a node has stored, and messages that it has sent to the others.
+fn counters(node: &Cassandra, keyspace: &str) -> (i64, i64) {
+    let sum = |cql: &str| node.query::<(i64,)>(cql).iter().map(|(count,)| count).sum();
+    let writes = format!(
+        "SELECT count FROM system_views.local_write_latency WHERE keyspace_name = '{keyspace}' AND table_name = 't'"
+    );
+    (sum(&writes), sum("SELECT sent_count FROM system_views.internode_outbound"))
+}
+
+#[test]
+fn requests_go_to_replicas_and_no_node_sits_idle() {
+    let servers = PrivateServers::start(2);
+    servers.run(&["up", "cassandra", "3"]);
+    let first = servers.addresses().cassandra;
+    let nodes = [1, 2, 3].map(|node| Cassandra::connect_only(&first.replace("127.0.0.1", &format!("127.0.0.{node}"))));
+
+    for copies in [1, 2] {
+        let sandbox = Sandbox::on(servers.addresses());
+        let keyspace = &sandbox.keyspace;
+        sandbox.cassandra.execute(&format!(
+            "ALTER KEYSPACE {keyspace} WITH replication = {{'class': 'SimpleStrategy', 'replication_factor': {copies}}}"
+        ));
+        let t = Table::create(&sandbox, "t", "id int PRIMARY KEY, name text", 1);
+        sandbox.lastword(&["init"]).ok();
+        let rows = (0..ROWS).map(|id| format!("{id},name {id},2024-03-01T10:00:00Z\n")).join("");
+        sandbox.file("rows.csv", format!("id,name,at\n{rows}"));
+
+        let look = || nodes.each_ref().map(|node| counters(node, keyspace));
+        let mut looks = vec![look()];
+        let mut loader = t.loader().args(&["rows.csv"]).patience(Duration::from_secs(600)).spawn();
+        while loader.is_running() {
+            std::thread::sleep(Duration::from_millis(100));
+            looks.push(look());
+        }
+        loader.wait().ok().counts(json!({"read": ROWS, "written": ROWS}));
+        looks.push(look());
+        assert_eq!(t.select("id", "").len() as i64, ROWS);
+
+        // A coordinator that is a replica asks each other replica, which answers. One that is not asks them all:
+        // chosen at random, coordinators would send 1.33 messages a row for one copy, and 2.67 for two.
+        let sent = |look: &[(i64, i64); 3]| look.iter().map(|node| node.1).sum::<i64>();
+        let per_row = (sent(looks.last().unwrap()) - sent(&looks[0])) as f64 / ROWS as f64;
+        eprintln!("{copies} copies: {per_row:.3} messages between nodes for a row");
+        assert!(per_row < f64::from(2 * (copies - 1)) + 0.05, "{copies} copies: {per_row} messages a row");
+
+        let stored = |look: &[(i64, i64); 3]| look.iter().map(|node| node.0).sum::<i64>();
+        let tenth = |look: &[(i64, i64); 3]| stored(look) * 10 / (ROWS * i64::from(copies));
+        let marks = looks.iter().dedup_by(|a, b| tenth(a) == tenth(b)).collect_vec();
+        assert!(marks.len() > 5, "the load was seen at too few points: {marks:?}");
+        for (before, after) in marks.iter().tuple_windows() {
+            let gains = [0, 1, 2].map(|node| after[node].0 - before[node].0);
+            eprintln!("{copies} copies: the nodes stored {gains:?}");
+            // Nodes own unequal shares of the ring, so one may finish before the others.
+            let has_finished = |node: usize| before[node].0 == looks.last().unwrap()[node].0;
+            let is_short = stored(after) - stored(before) < ROWS / 20;
+            let idle = (0..3).find(|node| gains[*node] == 0 && !has_finished(*node) && !is_short);
+            assert_eq!(idle, None, "{copies} copies: a node was idle in {marks:?}");
+        }
+    }
+}
