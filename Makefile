@@ -1,13 +1,14 @@
 # Every target does its own set-up. SERVERS=docker takes the servers from docker-compose.yml;
 # LASTWORD_PORT_OFFSET moves their ports. See `scripts/servers` for the rest.
 
-.PHONY: help demo test test-full bench compare lint down prerequisites
+.PHONY: help demo test test-full bench bench-formats compare lint down prerequisites
 
 help:
 	@echo 'make demo       start Cassandra and Kafka, and show a late file losing to a newer change'
 	@echo 'make test       run the unit and integration tests'
 	@echo 'make test-full  run the big tests'
-	@echo 'make bench      measure a load and a stream'
+	@echo 'make bench      measure the writers beside DSBulk, cqlsh and a bare client; ARGS names some jobs'
+	@echo 'make bench-formats  measure the reading of each format, with no server'
 	@echo 'make compare    measure the strategies against each other; ARGS holds any flags'
 	@echo 'make lint       run rustfmt, Clippy, ShellCheck, Ruff and mypy'
 	@echo 'make down       stop the servers and delete their data'
@@ -34,9 +35,13 @@ test-full: prerequisites
 	scripts/servers with cargo test --locked --test full -- --test-threads 1
 
 bench: prerequisites
-	@scripts/require time
-	cargo bench --locked --no-run
-	scripts/servers with cargo bench --locked
+	@scripts/require time python
+	cargo bench --locked --bench throughput --no-run
+	scripts/servers with cargo bench --locked --bench throughput -- $(ARGS)
+
+bench-formats:
+	@scripts/require rust cc
+	cargo bench --locked --bench formats
 
 compare: prerequisites
 	cargo build --locked --release --bins

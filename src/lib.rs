@@ -19,6 +19,8 @@ mod metrics;
 mod model;
 mod panics;
 mod read;
+#[doc(hidden)]
+pub mod rehearsal;
 mod sibling;
 mod stage;
 mod store;

@@ -4,6 +4,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
+use crate::support::SERVER_WARNS;
+
 pub struct Cost {
     pub seconds: f64,
     pub cpu_seconds: f64,
@@ -20,6 +22,8 @@ pub fn measure(program: &Path, args: &[&str], folder: &Path) -> (Cost, String) {
     let output = command.output().expect("GNU time is missing. To install it: sudo apt-get install time");
     let seconds = started.elapsed().as_secs_f64();
     assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(!log.contains(SERVER_WARNS), "{log}");
     let usage = std::fs::read_to_string(usage).unwrap();
     let numbers: Vec<f64> = usage.split_whitespace().map(|number| number.parse().unwrap()).collect();
     let [user, system, peak_kib] = numbers[..] else { panic!("GNU time printed: {usage}") };

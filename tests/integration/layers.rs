@@ -16,7 +16,7 @@ const LAYERS: &[&[&str]] = &[
     &["merge"],
     &["batch", "stream", "read"],
     &["admin"],
-    &["serve", "compare", "demo"],
+    &["serve", "compare", "demo", "rehearsal"],
     &["cli"],
     &["lib", "bin"],
 ];

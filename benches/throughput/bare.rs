@@ -1,0 +1,85 @@
+//! The bare clients: the drivers alone, with nothing to check or stage. Each runs as a process of its own.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::{StreamExt, stream};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::{ClientConfig, Message};
+use scylla::client::session::Session;
+use scylla::client::session_builder::SessionBuilder;
+use scylla::routing::partitioner::{Murmur3Partitioner, Partitioner};
+use scylla::statement::batch::{Batch, BatchType};
+use scylla::statement::prepared::PreparedStatement;
+
+use crate::check::{Stored, stored};
+use crate::rows::{NAMES, Row};
+use crate::support::block_on;
+
+const BATCH: usize = 10;
+
+/// Whether the arguments name a bare client. Those that end print how many seconds their sending took.
+pub fn run_if_asked(args: &[String]) -> bool {
+    match &args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["--write", node, table, count, in_flight] => {
+            println!("{}", block_on(write(node, table, &sorted(count), in_flight.parse().unwrap())).as_secs_f64());
+        }
+        ["--lwt", node, table, count, in_flight] => {
+            println!("{}", block_on(lwt(node, table, &sorted(count), in_flight.parse().unwrap())).as_secs_f64());
+        }
+        ["--consume", node, table, broker, topic] => block_on(consume(node, table, broker, topic)),
+        _ => return false,
+    }
+    true
+}
+
+/// The rows in token order, in memory too.
+fn sorted(count: &str) -> Vec<Stored> {
+    let mut ids: Vec<i32> = (0..count.parse().unwrap()).collect();
+    ids.sort_by_cached_key(|id| Murmur3Partitioner.hash_one(&id.to_be_bytes()));
+    ids.into_iter().map(|id| stored(Row::new(id), 0)).collect()
+}
+
+async fn prepare(node: &str, cql: String) -> (Session, PreparedStatement) {
+    let session = SessionBuilder::new().known_node(node).build().await.expect("a connection to Cassandra");
+    let statement = session.prepare(cql).await.expect("a prepared statement");
+    (session, statement)
+}
+
+fn insert(table: &str) -> String {
+    format!("INSERT INTO {table} ({NAMES}) VALUES (?, ?, ?, ?, ?, ?, ?) USING TIMESTAMP ?")
+}
+
+async fn write(node: &str, table: &str, rows: &[Stored], in_flight: usize) -> Duration {
+    let (session, insert) = &prepare(node, insert(table)).await;
+    let of_length = |length| Batch::new_with_statements(BatchType::Unlogged, vec![insert.clone().into(); length]);
+    let batches: &Vec<_> = &(0..=BATCH).map(of_length).collect();
+    let started = Instant::now();
+    let send =
+        |rows| async move { drop(session.batch(&batches[<[_]>::len(rows)], rows).await.expect("a stored batch")) };
+    stream::iter(rows.chunks(BATCH)).for_each_concurrent(in_flight, send).await;
+    started.elapsed()
+}
+
+async fn lwt(node: &str, table: &str, rows: &[Stored], in_flight: usize) -> Duration {
+    let cql = format!("INSERT INTO {table} ({NAMES}, version, deleted) VALUES (?, ?, ?, ?, ?, ?, ?, ?, false)");
+    let (session, insert) = &prepare(node, cql + " IF NOT EXISTS").await;
+    let started = Instant::now();
+    let send = |row| async move { drop(session.execute_unpaged(insert, row).await.expect("a stored row")) };
+    stream::iter(rows).for_each_concurrent(in_flight, send).await;
+    started.elapsed()
+}
+
+/// Starts a write for each message as it comes, and leaves offsets to the driver. It runs until it is killed.
+async fn consume(node: &str, table: &str, broker: &str, topic: &str) {
+    let shared = Arc::new(prepare(node, insert(table)).await);
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", broker).set("group.id", topic).set("auto.offset.reset", "earliest");
+    let consumer: BaseConsumer = config.set("fetch.queue.backoff.ms", "10").create().expect("a consumer");
+    consumer.subscribe(&[topic]).unwrap();
+    for message in consumer.iter() {
+        let row = stored(serde_json::from_slice(message.unwrap().payload().unwrap()).unwrap(), 1);
+        let shared = shared.clone();
+        tokio::spawn(async move { shared.0.execute_unpaged(&shared.1, row).await.expect("a stored row") });
+    }
+}

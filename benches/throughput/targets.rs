@@ -1,0 +1,53 @@
+//! What lastword is held to, as ratios to a peer in the same run.
+
+use crate::ledger::{CPU, Ledger, MEMORY, P99, RATE};
+
+pub const BARE: &str = "bare client";
+pub const CSV: &str = "lastword, CSV";
+pub const PARQUET: &str = "lastword, Parquet";
+pub const JSON_LINES: &str = "lastword, JSON Lines";
+pub const SWEEP: &str = "lastword, snapshot";
+pub const STREAM: &str = "lastword, consumer";
+pub const DSBULK: &str = "DSBulk";
+pub const DSBULK_AGAIN: &str = "DSBulk, reload";
+pub const CQLSH: &str = "cqlsh COPY";
+pub const LIVE: &str = "lastword, live consumer";
+pub const BARE_LIVE: &str = "bare consumer";
+pub const LWT: &str = "lastword, lwt";
+pub const BARE_LWT: &str = "bare client, LWT";
+pub const BARE_LARGE: &str = "bare client, tenfold";
+pub const CSV_LARGE: &str = "lastword, CSV, tenfold";
+pub const SWEEP_LARGE: &str = "lastword, snapshot, tenfold";
+pub const STREAM_LARGE: &str = "lastword, consumer, tenfold";
+
+/// Ours, the peer, the unit, and the bound on their ratio: the least for a rate, else the most.
+const RATIOS: [(&str, &str, &str, f64); 10] = [
+    (CSV, DSBULK, RATE, 2.3),
+    (CSV, BARE, RATE, 0.85),
+    (CSV, DSBULK, CPU, 1.0 / 6.0),
+    (PARQUET, CSV, RATE, 0.9),
+    (JSON_LINES, CSV, RATE, 0.9),
+    (SWEEP, DSBULK_AGAIN, RATE, 3.5),
+    (STREAM, CSV, RATE, 0.7),
+    (LIVE, BARE_LIVE, P99, 3.0),
+    (LWT, BARE_LWT, RATE, 0.8),
+    (CSV_LARGE, BARE_LARGE, RATE, 0.85),
+];
+
+const MOST_MIB: f64 = 256.0;
+
+/// A Markdown table of the targets whose figures were measured.
+pub fn print(ledger: &Ledger) {
+    let verdict = |met| if met { "met" } else { "MISSED" };
+    println!("\n| Figure | Target | Measured | |\n|---|---|---|---|");
+    for (ours, peer, unit, bound) in RATIOS {
+        let Some((our, their)) = ledger.get(ours, unit).zip(ledger.get(peer, unit)) else { continue };
+        let ratio = our / their;
+        let (side, met) = if unit == RATE { ("at least", ratio >= bound) } else { ("at most", ratio <= bound) };
+        println!("| {unit}: {ours} / {peer} | {side} {bound:.2} | {ratio:.2} | {} |", verdict(met));
+    }
+    for ours in [CSV, PARQUET, JSON_LINES, SWEEP, STREAM, CSV_LARGE, SWEEP_LARGE, STREAM_LARGE] {
+        let Some(peak) = ledger.get(ours, MEMORY) else { continue };
+        println!("| {MEMORY}: {ours} | under {MOST_MIB} | {peak:.0} | {} |", verdict(peak < MOST_MIB));
+    }
+}
