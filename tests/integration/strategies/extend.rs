@@ -43,8 +43,12 @@ fn only_the_demo_names_a_strategy_outside_their_folder() {
     });
     let (inside, outside): (Vec<_>, Vec<_>) = named.partition(|(place, _)| place.starts_with("strategy/"));
     assert_eq!(inside.iter().map(|(_, name)| name).unique().count(), STRATEGIES.len(), "{inside:?}");
+    // There the word is the name of a user's field, and of a dead letter's header.
+    let namesakes = [("admin/sample/dating.rs", "timestamp"), ("stream/letter.rs", "timestamp")];
     let allowed = |(place, name): &(String, &str)| {
-        place.contains("tests") || (place.starts_with("demo/") && ["timestamp", "eventual"].contains(name))
+        place.contains("tests")
+            || namesakes.contains(&(place, name))
+            || (place.starts_with("demo/") && ["timestamp", "eventual"].contains(name))
     };
     assert_eq!(outside.into_iter().filter(|found| !allowed(found)).collect_vec(), []);
 }
