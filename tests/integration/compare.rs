@@ -75,8 +75,9 @@ fn only_eventual_ends_the_night_with_wrong_rows() {
 #[test]
 fn under_pause_no_change_shows_while_the_load_writes() {
     // Some 250 rows differ, so at this rate the load writes for over five seconds, while the stream runs.
-    let args = "--no-warm-up --rows 400 --changed 70% --stream-rate 20 --read-rate 200 --length 15s --load-rate 40";
-    let outcome = compare(&Sandbox::new(), &format!("{args} --strategies pause --json")).run().ok();
+    let args = "--no-warm-up --rows 400 --changed 70% --stream-rate 20 --read-rate 200 --length 25s --load-rate 40";
+    // A row that is already absent would look like a delete that shows.
+    let outcome = compare(&Sandbox::new(), &format!("{args} --deletes 0% --strategies pause --json")).run().ok();
     let pause = &outcome.json()["strategies"][0];
     assert!(pause["while_loading"]["shown"] == 0 && pause["delay_ms"]["worst"].as_f64() > Some(3000.0), "{outcome}");
     assert!(pause["while_loading"]["sent"].as_u64() > Some(0), "{outcome}");
