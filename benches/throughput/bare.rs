@@ -8,6 +8,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{ClientConfig, Message};
 use scylla::client::session::Session;
 use scylla::client::session_builder::SessionBuilder;
+use scylla::errors::ExecutionError;
 use scylla::routing::partitioner::{Murmur3Partitioner, Partitioner};
 use scylla::statement::batch::{Batch, BatchType};
 use scylla::statement::prepared::PreparedStatement;
@@ -17,6 +18,7 @@ use crate::rows::{NAMES, Row};
 use crate::support::block_on;
 
 const BATCH: usize = 10;
+const TRIES: usize = 5;
 
 /// Whether the arguments name a bare client. Those that end print how many seconds their sending took.
 pub fn run_if_asked(args: &[String]) -> bool {
@@ -46,6 +48,16 @@ async fn prepare(node: &str, cql: String) -> (Session, PreparedStatement) {
     (session, statement)
 }
 
+/// A busy server can let a write time out.
+async fn persist<T, F: Future<Output = Result<T, ExecutionError>>>(attempt: impl Fn() -> F) {
+    for _ in 1..TRIES {
+        if attempt().await.is_ok() {
+            return;
+        }
+    }
+    attempt().await.expect("a stored write");
+}
+
 fn insert(table: &str) -> String {
     format!("INSERT INTO {table} ({NAMES}) VALUES (?, ?, ?, ?, ?, ?, ?) USING TIMESTAMP ?")
 }
@@ -55,8 +67,7 @@ async fn write(node: &str, table: &str, rows: &[Stored], in_flight: usize) -> Du
     let of_length = |length| Batch::new_with_statements(BatchType::Unlogged, vec![insert.clone().into(); length]);
     let batches: &Vec<_> = &(0..=BATCH).map(of_length).collect();
     let started = Instant::now();
-    let send =
-        |rows| async move { drop(session.batch(&batches[<[_]>::len(rows)], rows).await.expect("a stored batch")) };
+    let send = |rows| persist(move || session.batch(&batches[<[_]>::len(rows)], rows));
     stream::iter(rows.chunks(BATCH)).for_each_concurrent(in_flight, send).await;
     started.elapsed()
 }
@@ -65,7 +76,7 @@ async fn lwt(node: &str, table: &str, rows: &[Stored], in_flight: usize) -> Dura
     let cql = format!("INSERT INTO {table} ({NAMES}, version, deleted) VALUES (?, ?, ?, ?, ?, ?, ?, ?, false)");
     let (session, insert) = &prepare(node, cql + " IF NOT EXISTS").await;
     let started = Instant::now();
-    let send = |row| async move { drop(session.execute_unpaged(insert, row).await.expect("a stored row")) };
+    let send = |row| persist(move || session.execute_unpaged(insert, row));
     stream::iter(rows).for_each_concurrent(in_flight, send).await;
     started.elapsed()
 }
@@ -80,6 +91,6 @@ async fn consume(node: &str, table: &str, broker: &str, topic: &str) {
     for message in consumer.iter() {
         let row = stored(serde_json::from_slice(message.unwrap().payload().unwrap()).unwrap(), 1);
         let shared = shared.clone();
-        tokio::spawn(async move { shared.0.execute_unpaged(&shared.1, row).await.expect("a stored row") });
+        tokio::spawn(async move { persist(|| shared.0.execute_unpaged(&shared.1, &row)).await });
     }
 }
