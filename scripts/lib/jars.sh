@@ -113,8 +113,10 @@ YAML
   <root level="INFO"><appender-ref ref="console"/></root>
 </configuration>
 XML
+  # Huge pages speed the server up in a virtual machine; only Linux has the option.
   # skip_sync makes schema changes quick. Data still outlives `kill`, though not a power cut.
   spawn "cassandra$1" "-Xms$heap" "-Xmx$heap" -XX:+UseG1GC "${jdk_access[@]}" \
+    -XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages \
     -javaagent:"$(echo "$cassandra_jars"/jamm-*.jar)" \
     -Djdk.attach.allowAttachSelf=true -Dio.netty.tryReflectionSetAccessible=true \
     -Djna.tmpdir="$home/tmp" -Dlogback.configurationFile="$home/logback.xml" \
