@@ -7,6 +7,11 @@ use toml::Value;
 use super::values;
 use crate::model::{Encoding, NullElements, OnInvalid, TimeSpelling, Unit, ValueOptions};
 
+/// A name without its letter case, blanks, underscores and hyphens.
+pub fn fold(name: &str) -> String {
+    name.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-')).flat_map(char::to_lowercase).collect()
+}
+
 /// Where a column's values come from, and how they are spelled.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]

@@ -4,6 +4,7 @@ mod column;
 mod secret;
 mod servers;
 mod table;
+mod terms;
 mod text;
 mod tls;
 mod values;
@@ -13,7 +14,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-pub use column::{ColumnSetting, Feed};
+pub use column::{ColumnSetting, Feed, fold};
 pub use secret::{Secret, SecretSource};
 pub use servers::{CassandraSettings, Consistency, KafkaSettings, S3Settings, SerialConsistency};
 pub use table::{

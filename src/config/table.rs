@@ -9,8 +9,10 @@ use serde::{Deserialize, Deserializer};
 use toml::Value;
 
 use super::text::{self, HeaderSetting};
-use super::{ColumnSetting, S3Settings, values};
-use crate::model::{Channel, DecimalMark, Dialect, MICROS_PER_SECOND, Precision, Ticks, TimeSpelling, Unit};
+use super::{ColumnSetting, Feed, S3Settings, fold, values};
+use crate::model::{
+    Channel, DecimalMark, Dialect, MICROS_PER_SECOND, Precision, Ticks, TimeSpelling, Unit, ValueOptions,
+};
 
 /// The window is held in memory for each partition, and read again on every assignment.
 const WIDEST_TIE_WINDOW: u32 = 10_000_000;
@@ -150,6 +152,12 @@ pub struct StreamSettings {
     /// In percent of a partition's messages.
     #[serde(default = "ten_percent", deserialize_with = "percent")]
     pub max_rejects: f64,
+    /// States that a row keeps its values in those key columns that are not in the source's key.
+    #[serde(default)]
+    pub key_never_changes: bool,
+    /// States that although messages have no key, all of a row's go to one partition.
+    #[serde(default)]
+    pub partitioned_by_row: bool,
     dead_letter_topic: Option<String>,
     modified: Option<DateField>,
     #[serde(default, deserialize_with = "values::timezone")]
@@ -182,6 +190,31 @@ pub struct ChannelSettings {
     pub timezone: Option<Tz>,
     pub delete_when: Option<DeleteWhen>,
     pub columns: IndexMap<String, ColumnSetting>,
+    /// The fields whose spelling `modified` or `ttl` gives, whether or not they date this channel's records.
+    pub time_fields: Vec<DateField>,
+}
+
+impl ChannelSettings {
+    /// The field that feeds a column, and how it is spelled; `None` if the column is set to false.
+    pub fn source_of<'a>(&'a self, column: &'a str) -> Option<(&'a str, ValueOptions)> {
+        let Some(setting) = self.columns.get(column) else {
+            return Some((column, self.options(column, &Feed::default())));
+        };
+        let feed = setting.feed()?;
+        let field = feed.field.as_deref().unwrap_or(column);
+        Some((field, self.options(field, feed)))
+    }
+
+    fn options(&self, field: &str, feed: &Feed) -> ValueOptions {
+        let mut options = feed.options(self.timezone);
+        // A column that stores the date or the expiry need not repeat how the field is spelled.
+        if let Some(time) = self.time_fields.iter().find(|time| fold(&time.field) == fold(field))
+            && (feed.unit, &feed.format, feed.zoneless) == (None, &None, false)
+        {
+            options.time = time.spelling(options.time.timezone);
+        }
+        options
+    }
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -276,8 +309,12 @@ impl TableSettings {
             (Channel::Stream, _, Some(own)) => (&own.modified, own.timezone, &own.delete_when, &own.columns),
             (Channel::Stream, _, None) => (&None, None, &None, &self.columns),
         };
+        let inherited = modified.as_ref().or(self.modified.as_ref());
+        let expiry = if let Some(Ttl::At(expiry)) = &self.ttl { Some(expiry) } else { None };
         ChannelSettings {
-            modified: modified.clone().or_else(|| self.modified.clone()),
+            // A column such as `updated_at` is not in commit order, so it dates a change log only if the stream says so.
+            modified: if self.has_commit_times(channel) { modified.clone() } else { inherited.cloned() },
+            time_fields: inherited.into_iter().chain(expiry).cloned().collect(),
             timezone: timezone.or(self.timezone),
             delete_when: delete_when.clone().or_else(|| self.delete_when.clone()),
             columns: self.columns.clone().into_iter().chain(columns.clone()).collect(),

@@ -38,16 +38,21 @@ impl DateRules {
         Self { ticks: settings.ticks(), min_date: settings.min_date, max_future: settings.max_future }
     }
 
-    /// The record's date, not yet rounded.
-    pub fn date(&self, field: &TimeField, slots: &[Option<Datum<'_>>], now: i64) -> Result<i64, Reject> {
+    /// The record's date, not yet rounded. `published` is a message's Kafka timestamp.
+    pub fn date(
+        &self,
+        field: &TimeField,
+        slots: &[Option<Datum<'_>>],
+        published: Option<i64>,
+        now: i64,
+    ) -> Result<i64, Reject> {
         let undated = |how| format!("it is {how}, so the record has no date; `modified` names the field that dates it");
         match &slots[field.slot] {
             None => Err(undated("missing")),
             Some(Datum::Null) => Err(undated("null")),
             Some(Datum::Instant(date)) => self.plausible(*date, now),
-            Some(datum) => {
-                time::record_date(datum, &field.spelling, self.ticks).and_then(|date| self.plausible(date, now))
-            }
+            Some(datum) => time::message_date(datum, &field.spelling, self.ticks, published)
+                .and_then(|date| self.plausible(date, now)),
         }
         .map_err(|message| Reject::in_field(Cause::Date, &field.name, message))
     }

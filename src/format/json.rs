@@ -205,8 +205,10 @@ impl Walk {
             return *route;
         }
         let route = mapping.projection.find(&self.path);
-        if route.is_none() {
-            mapping.notices.unused_field(&self.path);
+        match route {
+            None => mapping.notices.unused_field(&self.path),
+            Some(route) if !mapping.projection.feeds_column(route) => mapping.notices.field_without_column(&self.path),
+            Some(_) => {}
         }
         if position < REMEMBERED && self.path.len() < REMEMBERED {
             match self.known.get_mut(position) {

@@ -6,13 +6,13 @@ use super::csv::Style;
 use super::dates::{DateRules, Expiry, TimeField};
 use super::key::{check_key, check_size};
 use super::notices::Notices;
-use super::projection::{Projection, Wanted, fold};
-use crate::config::{Absent, ColumnSetting, DateField, Feed, Nulls, TableSettings, Ttl};
+use super::projection::{Projection, Wanted};
+use crate::config::{Absent, DateField, Nulls, TableSettings, Ttl};
 use crate::error::{Error, Result};
 use crate::model::{Cause, Cell, Cells, Channel, CqlType, Datum, Layout, Record, Reject, ValueOptions, value};
 
 const WITHHELD: &str = "it holds Debezium's placeholder for a value that has not changed";
-const SEND_WHOLE_ROWS: &str = "give the source table REPLICA IDENTITY FULL";
+pub(super) const SEND_WHOLE_ROWS: &str = "give the source table REPLICA IDENTITY FULL";
 
 /// What a table's strategy asks of its records.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,6 +47,8 @@ pub(super) struct Change<'a> {
     pub date: Option<Result<i64, &'static str>>,
     /// The slots that hold a stand-in for a value that has not changed.
     pub withheld: &'a [usize],
+    /// The message's Kafka timestamp, which settles a local time that occurs twice.
+    pub published: Option<i64>,
 }
 
 /// Where a column's values come from.
@@ -54,6 +56,8 @@ pub(super) struct Change<'a> {
 struct Source {
     slot: usize,
     options: ValueOptions,
+    /// A record that lacks the field leaves the cell alone, whatever `absent` and the strategy say.
+    optional: bool,
 }
 
 /// How one channel's fields become records of one table.
@@ -72,6 +76,8 @@ pub struct Mapping {
     /// The slot of the delete mark, and the value that makes a delete.
     delete_when: Option<(usize, String)>,
     whole_rows: bool,
+    /// The stream's setting of that name.
+    pub(super) key_never_changes: bool,
     null: Cell<'static>,
     /// `None` where a record may leave nothing out.
     absent: Option<Cell<'static>>,
@@ -105,19 +111,9 @@ impl Mapping {
                 wanted.len() - 1
             })
         };
-        let by_name = Feed::default();
         let mut source = |column: &str| {
-            let feed = own.columns.get(column).map_or(Some(&by_name), ColumnSetting::feed)?;
-            let field = feed.field.as_deref().unwrap_or(column);
-            let mut options = feed.options(own.timezone);
-            // A column that stores the date or the expiry need not repeat how the field is spelled.
-            let expiry = if let Some(Ttl::At(expiry)) = &settings.ttl { Some(expiry) } else { None };
-            if let Some(dated) = own.modified.iter().chain(expiry).find(|dated| fold(&dated.field) == fold(field))
-                && (feed.unit, &feed.format, feed.zoneless) == (None, &None, false)
-            {
-                options.time = dated.spelling(options.time.timezone);
-            }
-            Some(Source { slot: slot(field, true), options })
+            let (field, options) = own.source_of(column)?;
+            Some(Source { slot: slot(field, true), options, optional: false })
         };
         let key = layout.key().iter().map(|column| {
             let unmapped = || usage(&format!("the column `{}` is part of the key, so it cannot be false", column.name));
@@ -132,7 +128,7 @@ impl Mapping {
                 column.name
             )));
         }
-        let delete_when = own.delete_when.map(|mark| (slot(&mark.field, false), mark.equals));
+        let delete_when = own.delete_when.as_ref().map(|mark| (slot(&mark.field, false), mark.equals.clone()));
         let mut time_field = |field: &DateField| TimeField {
             name: field.field.clone(),
             slot: slot(&field.field, false),
@@ -145,7 +141,7 @@ impl Mapping {
             Ttl::At(field) => Expiry::At(time_field(field)),
         });
         let unmapped = own.columns.iter().filter(|(_, setting)| setting.feed().is_none()).map(|(name, _)| name);
-        let expected = unmapped.chain(own.modified.iter().map(|date| &date.field)).map(String::as_str);
+        let expected = unmapped.chain(own.time_fields.iter().map(|time| &time.field)).map(String::as_str);
 
         Ok(Self {
             notices: Notices::new(layout.name.clone(), expected),
@@ -159,6 +155,7 @@ impl Mapping {
             } else {
                 (!whole_rows).then_some(Cell::Unset)
             },
+            key_never_changes: settings.stream.as_ref().is_some_and(|stream| stream.key_never_changes),
             layout,
             channel,
             key,
@@ -169,6 +166,42 @@ impl Mapping {
             expiry,
             delete_when,
         })
+    }
+
+    /// Lets records lack the fields of these columns, as the source may not send those of a new column yet.
+    pub fn with_optional(mut self, columns: &[String]) -> Self {
+        for (column, source) in self.layout.data().iter().zip(&mut self.data) {
+            if let Some(source) = source {
+                source.optional |= columns.contains(&column.name);
+            }
+        }
+        self
+    }
+
+    /// Whether any record so far has had a field that feeds no column, and so might feed one that is added.
+    pub fn has_unused_fields(&self) -> bool {
+        self.notices.has_unused_fields()
+    }
+
+    /// The field that dates records, unless they have no dates or the message gives them.
+    pub(super) fn date_field(&self) -> Option<&TimeField> {
+        self.date.as_ref()
+    }
+
+    /// Whether a record takes the date that its message gives, and not that of a field.
+    pub(super) fn takes_given_date(&self, change: &Change<'_>) -> bool {
+        self.dated && change.date.is_some() && (change.delete || self.date.is_none())
+    }
+
+    /// The name and the slot of each of the key's columns.
+    pub(super) fn key_columns(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.layout.key().iter().map(|column| column.name.as_str()).zip(self.key_slots())
+    }
+
+    /// The key in some fields, if they hold one that Cassandra takes.
+    pub(super) fn key_in(&self, slots: &[Option<Datum<'_>>]) -> Option<Cells> {
+        let mut cells = Cells::with_capacity(0);
+        self.push_key(slots, &[], &mut cells).ok().map(|()| cells)
     }
 
     /// The slots of the key's columns, in order.
@@ -215,7 +248,7 @@ impl Mapping {
             self.notices.no_delete_mark(self.projection.name(*slot));
         }
         for (column, source) in self.layout.data().iter().zip(&self.data) {
-            if let Some(source) = source.as_ref().filter(|source| !filled(source.slot)) {
+            if let Some(source) = source.as_ref().filter(|source| !source.optional && !filled(source.slot)) {
                 self.notices.unfed_column(&column.name, self.projection.name(source.slot));
             }
         }
@@ -228,12 +261,12 @@ impl Mapping {
 
     /// Makes the record of a message that says more than its fields.
     pub(super) fn change(&self, slots: &[Option<Datum<'_>>], change: Change<'_>, now: i64) -> Result<Record, Rejected> {
-        let date = match change.date.filter(|_| self.dated && (change.delete || self.date.is_none())) {
+        let date = match change.date.filter(|_| self.takes_given_date(&change)) {
             Some(given) => {
                 let date = given.map_err(str::to_owned).and_then(|date| self.rules.plausible(date, now));
                 Some(date.map_err(|text| Reject::new(Cause::Date, text)))
             }
-            None => self.date.as_ref().map(|field| self.rules.date(field, slots, now)),
+            None => self.date.as_ref().map(|field| self.rules.date(field, slots, change.published, now)),
         };
         self.assemble(slots, date.transpose(), change)
     }
@@ -292,7 +325,7 @@ impl Mapping {
         cells: &mut Cells,
     ) -> Result<Option<i64>, Reject> {
         for (column, source) in self.layout.data().iter().zip(&self.data) {
-            let Some(Source { slot, options }) = source else {
+            let Some(Source { slot, options, optional }) = source else {
                 cells.push(Cell::Unset);
                 continue;
             };
@@ -301,7 +334,8 @@ impl Mapping {
                 continue;
             }
             let Some(datum) = &slots[*slot] else {
-                cells.push(self.absent.ok_or_else(|| self.incomplete(*slot))?);
+                let absent = if *optional { Some(Cell::Unset) } else { self.absent };
+                cells.push(absent.ok_or_else(|| self.incomplete(*slot))?);
                 continue;
             };
             let stored = cells.push_with(|out| value::encode(datum, &column.cql_type, options, out));

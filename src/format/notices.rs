@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
@@ -19,6 +20,7 @@ pub struct Notices {
     unmapped: HashSet<String>,
     fields: Mutex<HashSet<u64>>,
     columns: Mutex<HashSet<String>>,
+    any_unused: AtomicBool,
     title: Once,
     delete_mark: Once,
 }
@@ -30,12 +32,26 @@ impl Notices {
             unmapped: unmapped.map(fold).collect(),
             fields: Mutex::default(),
             columns: Mutex::default(),
+            any_unused: AtomicBool::new(false),
             title: Once::new(),
             delete_mark: Once::new(),
         }
     }
 
+    /// Notes a field that feeds no column, though it may have another use, such as dating its record.
+    pub fn field_without_column(&self, name: &str) {
+        // The key, the headers and the like feed a column only where the settings name them.
+        if !name.starts_with('$') {
+            self.any_unused.store(true, Ordering::Release);
+        }
+    }
+
+    pub fn has_unused_fields(&self) -> bool {
+        self.any_unused.load(Ordering::Acquire)
+    }
+
     pub fn unused_field(&self, name: &str) {
+        self.field_without_column(name);
         let mut told = self.fields.lock();
         if told.len() < MOST_FIELDS && told.insert(xxh3_64(name.as_bytes())) && !self.unmapped.contains(&fold(name)) {
             let more = if told.len() == MOST_FIELDS { "; further such fields are not reported" } else { "" };

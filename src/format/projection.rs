@@ -16,15 +16,11 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use smallvec::SmallVec;
 
+pub use crate::config::fold;
 use crate::model::{Cause, Datum, Reject, value};
 
 /// One record's wanted fields; `None` where a field is absent.
 pub type Slots<'a> = SmallVec<[Option<Datum<'a>>; 24]>;
-
-/// A name without its letter case, blanks, underscores and hyphens.
-pub fn fold(name: &str) -> String {
-    name.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-')).flat_map(char::to_lowercase).collect()
-}
 
 /// A field's name or dotted path that a mapping reads.
 #[derive(Debug, PartialEq, Eq)]
@@ -96,6 +92,11 @@ impl Projection {
 
     pub fn route(&self, number: usize) -> &Route {
         &self.routes[number]
+    }
+
+    /// Whether a field with this route is the value of some column.
+    pub fn feeds_column(&self, number: usize) -> bool {
+        self.routes[number].slots.iter().any(|(slot, _)| self.wanted[*slot].for_column)
     }
 
     pub fn name(&self, slot: usize) -> &str {

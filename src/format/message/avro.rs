@@ -8,6 +8,7 @@ use apache_avro::types::Value;
 use serde_json::json;
 
 use super::Unread;
+use super::blanks::Defaults;
 use super::logical::{Logical, VARIABLE_DECIMAL};
 use crate::error::Result;
 use crate::format::avro::{self, AvroSchema};
@@ -29,6 +30,7 @@ pub struct Registered {
     /// Never freed, so that its reader can be kept beside it. A schema is fetched once and remembered for good.
     schema: &'static AvroSchema,
     reader: GenericDatumReader<'static>,
+    defaults: Arc<Defaults>,
 }
 
 /// The empty array as Avro, and the start of the record as JSON.
@@ -47,11 +49,12 @@ impl Registered {
         let fields =
             [json!({"name": "references", "type": {"type": "array", "items": items}}), field("value".into(), schema)?];
         let whole = json!({"type": "record", "name": "lastword_message", "fields": fields});
+        let defaults = Arc::new(Defaults::of_avro(&whole["fields"][1]["type"]));
         let schema = AvroSchema::parse(&whole.to_string())?;
         // One that cannot be used is fetched again and again, and must not be kept each time.
         schema.reader()?;
         let schema: &AvroSchema = Box::leak(Box::new(schema));
-        Ok(Self { schema, reader: schema.reader()? })
+        Ok(Self { schema, reader: schema.reader()?, defaults })
     }
 
     fn to_json(&self, body: &[u8], from_debezium: bool) -> Result<String, String> {
@@ -94,6 +97,13 @@ pub fn to_json(framed: &[u8], schemas: Option<&dyn Schemas>, from_debezium: bool
     let json = schema.to_json(body, from_debezium).map_err(misfit)?;
     check_length(json.len())?;
     Ok(json)
+}
+
+/// The defaults of the source's columns, from the schema of an event that has been read.
+pub fn defaults(framed: &[u8], schemas: Option<&dyn Schemas>) -> Option<Arc<Defaults>> {
+    let ([_, id @ ..], _) = framed.split_first_chunk::<5>()?;
+    let schema = schemas?.get(u32::from_be_bytes(*id)).ok()?.ok()?;
+    Some(Arc::clone(&schema.defaults))
 }
 
 /// Appends a value whose type Connect has named, if Avro's own types do not say all about it.

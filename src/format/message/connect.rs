@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::blanks::Defaults;
 use super::logical::{self, DECIMAL, Logical, VARIABLE_DECIMAL};
 use crate::format::json::{Members, syntax};
 use crate::format::{LONGEST_RECORD, spell};
@@ -58,6 +59,12 @@ impl Connect {
         shapes[place].1.spell(payload.get(), &mut plain)?;
         Ok(plain.into())
     }
+}
+
+/// The defaults of the source's columns, if an event comes with its schema.
+pub fn defaults(text: &str) -> Option<Defaults> {
+    let schema: Value = serde_json::from_str(wrapper(text)?.schema.get()).ok()?;
+    schema.is_object().then(|| Defaults::of_connect(&schema))
 }
 
 fn wrapper(text: &str) -> Option<Wrapper<'_>> {

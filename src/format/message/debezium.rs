@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::{logical, placeholder};
 use crate::format::json::syntax;
-use crate::model::{Cause, Datum, Reject, value};
+use crate::model::{Cause, Datum, MICROS_PER_SECOND, Reject, value};
 
 #[derive(Deserialize)]
 struct Envelope<'a> {
@@ -19,15 +19,27 @@ struct Envelope<'a> {
 }
 
 /// The envelope has times of these names too, but those say when the connector saw the change.
-#[derive(Deserialize)]
-struct Source {
+#[derive(Default, Deserialize)]
+struct Source<'a> {
+    #[serde(borrow)]
+    connector: Option<&'a RawValue>,
     ts_us: Option<i64>,
     ts_ms: Option<i64>,
 }
 
+/// The connectors whose databases may date a change in whole seconds.
+const WHOLE_SECONDS: [&str; 4] = ["mysql", "mariadb", "oracle", "mongodb"];
+
 /// A change to one row.
 pub struct Event<'a> {
     pub delete: bool,
+    pub update: bool,
+    /// The row before an update or a delete, as far as the source tells it.
+    pub before: Option<&'a RawValue>,
+    /// Such as `postgresql`.
+    pub connector: Option<&'a str>,
+    /// The microseconds in the unit of the commit time, where that is coarse; else 0.
+    pub resolution: i64,
     /// The row afterwards, or for a delete the row before, which may be missing.
     pub row: Option<&'a RawValue>,
     pub source: Option<&'a RawValue>,
@@ -50,7 +62,8 @@ impl<'a> Event<'a> {
         }
         let Envelope { op, before, after, source } =
             serde_json::from_str(json).map_err(|error| if error.is_data() { foreign() } else { syntax(&error) })?;
-        let (delete, row) = match op.ok_or_else(foreign)?.as_str() {
+        let op = op.ok_or_else(foreign)?;
+        let (delete, row) = match op.as_str() {
             "c" | "r" | "u" => (false, Some(after.ok_or_else(foreign)?)),
             "d" => (true, before),
             "t" => {
@@ -60,11 +73,28 @@ impl<'a> Event<'a> {
             }
             other => return Err(reject(&format!("the `op` {} is not a change to a row", value::excerpt(other)))),
         };
-        let times = source.map(RawValue::get).filter(|source| source.starts_with('{'));
-        let times = times.and_then(|source| serde_json::from_str::<Source>(source).ok());
-        let committed = times.and_then(|times| times.ts_us.or(times.ts_ms.map(|millis| millis.saturating_mul(1000))));
+        let object = source.map(RawValue::get).filter(|source| source.starts_with('{'));
+        let Source { connector, ts_us, ts_ms } =
+            object.and_then(|source| serde_json::from_str(source).ok()).unwrap_or_default();
+        let connector = connector.and_then(|name| name.get().strip_prefix('"')?.strip_suffix('"'));
+        let committed = ts_us.or(ts_ms.map(|millis| millis.saturating_mul(1000)));
+        let may_be_seconds = connector.is_some_and(|name| WHOLE_SECONDS.contains(&name));
+        let resolution = match committed {
+            Some(time) if may_be_seconds && time % MICROS_PER_SECOND == 0 => MICROS_PER_SECOND,
+            Some(_) if ts_us.is_none() => 1_000,
+            _ => 0,
+        };
         let undated = "the event has no commit time in `source.ts_us` or `source.ts_ms`; keep `source` in the envelope";
-        Ok(Self { delete, row, source, committed: committed.ok_or(undated) })
+        Ok(Self {
+            delete,
+            update: op == "u",
+            before,
+            connector,
+            resolution,
+            row,
+            source,
+            committed: committed.ok_or(undated),
+        })
     }
 }
 

@@ -12,10 +12,12 @@
 //! `$key`, `$header.NAME` and `$timestamp`.
 
 mod avro;
+mod blanks;
 mod connect;
 mod debezium;
 mod logical;
 mod placeholder;
+mod source_key;
 #[cfg(test)]
 mod tests;
 
@@ -27,21 +29,37 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 pub use self::avro::{Registered, Schemas};
+use self::blanks::Defaults;
 use self::connect::Connect;
 use self::debezium::Event;
+use self::source_key::{Before, KeyWatch};
 use super::json::{Extra, MessageReader, syntax, text_of};
 use super::mapping::{Change, Mapping, Rejected};
-use super::projection::fold;
+use super::projection::{Slots, fold};
 use super::spell;
 use crate::config::{MessageFormat, OnNull};
 use crate::error::Error;
-use crate::model::{Cause, Datum, Record, Reject, show_date};
+use crate::model::{Cause, Cells, Datum, Record, Reject, show_date, time};
 
 const KEY: &str = "$key";
 const HEADER: &str = "$header";
 const TIMESTAMP: &str = "$timestamp";
 const SOURCE: &str = "$source";
 const PAYLOAD: &str = "payload";
+
+/// The microseconds in the unit of Kafka's timestamps.
+const KAFKA_RESOLUTION: i64 = 1_000;
+
+/// What a message says beside its record.
+#[derive(Debug, Default)]
+pub struct Remarks {
+    /// The microseconds in the unit of its date, where that is known to be coarse; else 0.
+    pub resolution: i64,
+    /// The key of the row that an update has left, where the table's key goes beyond the source's.
+    pub old_key: Option<Cells>,
+    /// Why writing it would leave a wrong row, and the way out.
+    pub hazard: Option<String>,
+}
 
 /// What a message consists of.
 #[derive(Debug, Default)]
@@ -85,6 +103,8 @@ pub struct TopicReader {
     unwraps: bool,
     /// One that reads `payload` whole means the row's own field of that name, if it has one.
     wants_payload: bool,
+    keys: KeyWatch,
+    remarks: Remarks,
 }
 
 impl TopicReader {
@@ -107,6 +127,8 @@ impl TopicReader {
             wants_payload: payload.is_some(),
             connect: Connect::new(debezium),
             json: MessageReader::new(Arc::clone(&mapping)),
+            keys: KeyWatch::new(Arc::clone(&mapping)),
+            remarks: Remarks::default(),
             mapping,
             format,
             on_null,
@@ -118,8 +140,14 @@ impl TopicReader {
         self.wants_headers
     }
 
+    /// What the message last read says beside its record, even if it was rejected.
+    pub fn take_remarks(&mut self) -> Remarks {
+        std::mem::take(&mut self.remarks)
+    }
+
     /// The message's record; `None` if it is one to be skipped.
     pub fn read(&mut self, message: &Parts<'_>, now: i64) -> Result<Option<Record>, Unread> {
+        self.remarks = Remarks::default();
         let value = message.value.map(|value| self.value(value)).transpose()?;
         match (value.as_deref(), self.format) {
             (None | Some("null"), MessageFormat::Debezium) => return Ok(None),
@@ -127,7 +155,8 @@ impl TopicReader {
             (Some(row), _) => self.row(row, message, now),
             (None, _) if self.on_null == OnNull::Delete => {
                 let undated = "the message has no value and no timestamp to date the delete";
-                let change = Change { delete: true, date: Some(message.timestamp.ok_or(undated)), withheld: &[] };
+                let change = Change { delete: true, date: Some(message.timestamp.ok_or(undated)), ..Change::default() };
+                self.remarks.resolution = KAFKA_RESOLUTION;
                 self.by_key(message, self.extras(message)?, change, now)
             }
             (None, _) => {
@@ -141,7 +170,9 @@ impl TopicReader {
     fn row(&mut self, row: &str, message: &Parts<'_>, now: i64) -> Result<Record, Unread> {
         let extras = self.extras(message)?;
         let slots = self.json.fields(row, &extras)?;
-        self.json.record(&slots, Change::default(), now).map_err(|mut rejected| {
+        self.remarks.resolution = self.field_resolution(&slots);
+        let change = Change { published: message.timestamp, ..Change::default() };
+        self.json.record(&slots, change, now).map_err(|mut rejected| {
             let misplaced = matches!(rejected.reject.cause, Cause::Key | Cause::Date);
             if misplaced && Event::parse(row).is_ok_and(|event| event.committed.is_ok()) {
                 rejected.reject.message += "; it looks like an event of Debezium, so try format = \"debezium\"";
@@ -154,12 +185,71 @@ impl TopicReader {
         let event = Event::parse(envelope)?;
         let mut extras = self.extras(message)?;
         extras.extend(event.source.filter(|_| self.wants_source).map(|source| (SOURCE.into(), source.to_owned())));
-        let change = Change { delete: event.delete, date: Some(event.committed), withheld: &[] };
+        let change =
+            Change { delete: event.delete, date: Some(event.committed), withheld: &[], published: message.timestamp };
+        let by_commit = self.mapping.takes_given_date(&change);
+        if by_commit {
+            self.remarks.resolution = event.resolution;
+        }
+        let left = self.key_left(&event, message, &extras)?;
         let Some(row) = event.row else { return self.by_key(message, extras, change, now) };
         let mut slots = self.json.fields(row.get(), &extras)?;
         let mut withheld = debezium::settle(&mut slots);
         withheld.extend(placeholder::slots_inside(row.get(), &self.mapping.projection));
+        if !by_commit {
+            self.remarks.resolution = self.field_resolution(&slots);
+        }
+        let is_key_withheld = || self.mapping.key_slots().any(|slot| withheld.contains(&slot));
+        self.remarks.old_key =
+            left.filter(|left| !is_key_withheld() && self.mapping.key_in(&slots).as_ref() != Some(left));
         Ok(self.json.record(&slots, Change { withheld: &withheld, ..change }, now)?)
+    }
+
+    /// The key that a row had before an update, if that may differ from the one after. Where an update or a delete
+    /// should tell it and does not, that is remarked as a hazard.
+    fn key_left(&mut self, event: &Event<'_>, message: &Parts<'_>, extras: &[Extra]) -> Result<Option<Cells>, Unread> {
+        if !event.update && !event.delete {
+            return Ok(None);
+        }
+        self.learn_source_key(message.key)?;
+        if self.keys.is_the_sources() {
+            return Ok(None);
+        }
+        let row = event.before.map(RawValue::get);
+        let mut slots = row.and_then(|row| self.json.fields(row, extras).ok());
+        let withheld = slots.as_mut().map(|slots| debezium::settle(slots)).unwrap_or_default();
+        let before = row.zip(slots.as_ref()).map(|(row, slots)| Before { row, slots, withheld: &withheld });
+        let schemas = self.schemas.as_deref();
+        let defaults = || defaults(message.value?, schemas);
+        if self.keys.is_told(event, before, defaults) {
+            return Ok(slots.filter(|_| event.update).and_then(|slots| self.mapping.key_in(&slots)));
+        }
+        self.remarks.hazard = self.keys.hazard(event);
+        Ok(None)
+    }
+
+    fn learn_source_key(&mut self, key: Option<&[u8]>) -> Result<(), Unread> {
+        if key.is_some_and(|key| self.keys.knows(key)) {
+            return Ok(());
+        }
+        let plain = match key.map(|key| self.key(key)) {
+            Some(Ok(plain)) => Some(plain),
+            Some(Err(no_answer @ Unread::NoAnswer(_))) => return Err(no_answer),
+            // The row is in the value, so a key that cannot be read is no fault of the event.
+            Some(Err(Unread::Rejected(_))) | None => None,
+        };
+        self.keys.learn(key.zip(plain.as_deref()));
+        Ok(())
+    }
+
+    /// The resolution of the date in a record's fields.
+    fn field_resolution(&self, slots: &Slots<'_>) -> i64 {
+        let Some(field) = self.mapping.date_field() else { return 0 };
+        match &slots[field.slot] {
+            Some(_) if field.name == TIMESTAMP => KAFKA_RESOLUTION,
+            Some(date) => time::resolution(date, &field.spelling),
+            None => 0,
+        }
     }
 
     /// The delete of the row that the message's key names: an object, or the bare value of a one-column key.
@@ -239,6 +329,14 @@ impl TopicReader {
     fn avro(&self, framed: &[u8]) -> Result<String, Unread> {
         avro::to_json(framed, self.schemas.as_deref(), self.format == MessageFormat::Debezium)
     }
+}
+
+/// The defaults of the source's columns, if an event has a schema to tell them.
+fn defaults(value: &[u8], schemas: Option<&dyn Schemas>) -> Option<Arc<Defaults>> {
+    if avro::is_framed(value) {
+        return avro::defaults(value, schemas);
+    }
+    connect::defaults(text_of(value).ok()?).map(Arc::new)
 }
 
 fn has_payload(row: &str) -> bool {

@@ -11,6 +11,7 @@
 
 mod iso;
 mod pattern;
+mod repeated;
 #[cfg(test)]
 mod tests;
 
@@ -20,7 +21,7 @@ use chrono_tz::Tz;
 use super::numeral::{Numeral, Unreadable};
 use super::value::excerpt;
 use super::version::{on_the_wall, start_of_day};
-use super::{Datum, Precision, Ticks, TimeSpelling, Unit};
+use super::{Datum, MICROS_PER_SECOND, Precision, Ticks, TimeSpelling, Unit};
 
 pub(super) const NANOS_PER_SECOND: i64 = 1_000_000_000;
 pub(super) const NANOS_PER_DAY: i64 = 86_400 * NANOS_PER_SECOND;
@@ -38,9 +39,25 @@ enum Moment {
 
 /// A record's date in microseconds, not yet rounded to its tick. Nothing about it is assumed.
 pub fn record_date(datum: &Datum, spelling: &TimeSpelling, ticks: Ticks) -> Result<i64, String> {
+    message_date(datum, spelling, ticks, None)
+}
+
+/// Like [`record_date`], where the time at which the record was `published` settles a local time that occurs twice.
+pub fn message_date(
+    datum: &Datum,
+    spelling: &TimeSpelling,
+    ticks: Ticks,
+    published: Option<i64>,
+) -> Result<i64, String> {
     let text = present(datum).ok_or("the record has no date; give it one, or name another field in `modified`")?;
     explained(text, || {
-        let nanos = match read(text, spelling)? {
+        let moment = read(text, spelling)?;
+        if let (Moment::Wall(wall, None), Some(zone), Some(published)) = (moment, spelling.timezone, published)
+            && let Some(date) = repeated::choose(wall, zone, published)
+        {
+            return Ok(date);
+        }
+        let nanos = match moment {
             Moment::Day(_) if ticks.precision != Precision::Day => {
                 return Err("is a day with no time; if the source has only days, set `precision = \"day\"`".into());
             }
@@ -52,6 +69,19 @@ pub fn record_date(datum: &Datum, spelling: &TimeSpelling, ticks: Ticks) -> Resu
         };
         narrow(nanos, 1_000)
     })
+}
+
+/// The microseconds in the unit of a date that is spelled this way, where that is known to be coarse; else 0.
+///
+/// ISO text says nothing: many programs leave out a fraction that happens to be zero.
+pub fn resolution(datum: &Datum, spelling: &TimeSpelling) -> i64 {
+    let is_whole_number = || present(datum).is_some_and(|text| text.bytes().all(|byte| byte.is_ascii_digit()));
+    match (&spelling.format, spelling.unit) {
+        (Some(format), _) => pattern::resolution(format),
+        (None, Some(Unit::S)) if is_whole_number() => MICROS_PER_SECOND,
+        (None, Some(Unit::Ms)) if is_whole_number() => 1_000,
+        (None, _) => 0,
+    }
 }
 
 /// An instant in microseconds. A time with no zone and no `timezone` is UTC, and a day is its start.

@@ -5,7 +5,7 @@ use std::iter;
 use chrono::NaiveTime;
 use chrono::format::{Fixed, Item, Numeric, Parsed, StrftimeItems, parse_and_remainder};
 
-use super::{Moment, NANOS_PER_SECOND, iso};
+use super::{MICROS_PER_SECOND, Moment, NANOS_PER_SECOND, iso};
 
 /// A day, perhaps with a time, perhaps with a zone; or the seconds of `%s`.
 pub fn moment(text: &str, format: &str) -> Option<Moment> {
@@ -24,6 +24,22 @@ pub fn moment(text: &str, format: &str) -> Option<Moment> {
 /// The time of day in `text`.
 pub fn clock(text: &str, format: &str) -> Option<NaiveTime> {
     time(&fields(text, format)?)
+}
+
+/// The microseconds in the smallest unit of time that a pattern has; 0 if it has a fraction, or only a day.
+pub fn resolution(format: &str) -> i64 {
+    let lengths = StrftimeItems::new(format).filter_map(|item| match item {
+        Item::Numeric(Numeric::Hour | Numeric::Hour12 | Numeric::Minute, _) => Some(60 * MICROS_PER_SECOND),
+        Item::Numeric(Numeric::Second | Numeric::Timestamp, _) => Some(MICROS_PER_SECOND),
+        Item::Numeric(Numeric::Nanosecond, _)
+        | Item::Fixed(
+            Fixed::Nanosecond | Fixed::Nanosecond3 | Fixed::Nanosecond6 | Fixed::Nanosecond9 | Fixed::RFC3339,
+        ) => Some(0),
+        _ => None,
+    });
+    // chrono has no public name for the items of these fractions, which have no point.
+    let has_bare_fraction = ["%3f", "%6f", "%9f"].iter().any(|fraction| format.contains(fraction));
+    if has_bare_fraction { 0 } else { lengths.min().unwrap_or(0) }
 }
 
 fn time(fields: &Parsed) -> Option<NaiveTime> {

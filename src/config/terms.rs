@@ -1,0 +1,80 @@
+//! The settings that decide which values a message gives, in a form that can be stored and compared.
+
+use std::collections::BTreeMap;
+
+use chrono_tz::Tz;
+
+use super::{TableSettings, Ttl};
+use crate::model::{Channel, Encoding, TimeSpelling};
+
+const NOT_SET: &str = "not set";
+
+#[derive(Default)]
+struct Terms(BTreeMap<String, String>);
+
+impl Terms {
+    fn add(&mut self, name: impl Into<String>, value: impl ToString) {
+        self.0.insert(name.into(), value.to_string());
+    }
+
+    /// A setting whose values are the names of an enum's variants.
+    fn add_choice(&mut self, name: impl Into<String>, choice: impl std::fmt::Debug) {
+        self.add(name, format!("{choice:?}").to_lowercase());
+    }
+
+    fn add_spelling(&mut self, parent: &str, spelling: &TimeSpelling) {
+        self.add(format!("{parent}.format"), spelling.format.as_deref().unwrap_or(NOT_SET));
+        self.add(format!("{parent}.zoneless"), spelling.zoneless);
+        // A number is rejected until it has a unit, so to give it one changes no value.
+        if let Some(unit) = spelling.unit {
+            self.add_choice(format!("{parent}.unit"), unit);
+        }
+    }
+}
+
+impl TableSettings {
+    /// Every setting that decides the values which an accepted message gives these columns, with defaults spelled
+    /// out. Two mappings differ if a term that both have does. Settings that only turn a reject into a record are
+    /// left out.
+    pub fn stream_terms(&self, columns: &[String]) -> BTreeMap<String, String> {
+        let own = self.channel(Channel::Stream);
+        let mut terms = Terms::default();
+        for column in columns {
+            let parent = format!("columns.{column}");
+            let Some((field, options)) = own.source_of(column) else {
+                terms.add(format!("{parent}.field"), false);
+                continue;
+            };
+            terms.add(format!("{parent}.field"), field);
+            terms.add_spelling(&parent, &options.time);
+            terms.add(format!("{parent}.timezone"), options.time.timezone.unwrap_or(Tz::UTC));
+            terms.add(format!("{parent}.scale"), options.scale.map_or(NOT_SET.into(), |scale| scale.to_string()));
+            let encoding = match options.encoding {
+                Some(Encoding::Base64) => "base64",
+                Some(Encoding::Hex) => "hex",
+                None => NOT_SET,
+            };
+            terms.add(format!("{parent}.encoding"), encoding);
+        }
+        terms.add("modified.field", own.modified.as_ref().map_or(NOT_SET, |date| &date.field));
+        if let Some(date) = &own.modified {
+            terms.add_spelling("modified", &date.spelling(None));
+        }
+        terms.add("timezone", own.timezone.unwrap_or(Tz::UTC));
+        let mark = own.delete_when.as_ref().map(|mark| format!("{} = {}", mark.field, mark.equals));
+        terms.add("delete-when", mark.as_deref().unwrap_or(NOT_SET));
+        terms.add_choice("nulls", self.nulls);
+        terms.add_choice("absent", self.absent);
+        terms.add_choice("precision", self.precision);
+        terms.add_choice("format", self.stream.as_ref().map(|stream| stream.format).unwrap_or_default());
+        match &self.ttl {
+            None => terms.add("ttl", NOT_SET),
+            Some(Ttl::After(length)) => terms.add("ttl", humantime::format_duration(*length)),
+            Some(Ttl::At(expiry)) => {
+                terms.add("ttl", format!("the field {}", expiry.field));
+                terms.add_spelling("ttl", &expiry.spelling(None));
+            }
+        }
+        terms.0
+    }
+}
