@@ -19,6 +19,7 @@ mod kafka;
 mod merge;
 mod metrics;
 mod model;
+mod order;
 mod panics;
 mod read;
 // For the benchmarks alone; nothing in it is promised.
@@ -27,6 +28,8 @@ pub mod rehearsal;
 mod serve;
 mod sibling;
 mod signals;
+#[cfg(test)]
+mod simulation;
 mod stage;
 mod store;
 pub mod strategy;

@@ -8,7 +8,7 @@ use crate::support::root;
 const LAYERS: &[&[&str]] = &[
     &["error", "panics"],
     &["model"],
-    &["config", "metrics", "sibling", "signals", "tls"],
+    &["config", "metrics", "order", "sibling", "signals", "tls"],
     &["format", "strategy"],
     &["store", "kafka"],
     &["table"],
@@ -16,7 +16,7 @@ const LAYERS: &[&[&str]] = &[
     &["merge"],
     &["batch", "stream", "read"],
     &["admin"],
-    &["serve", "client", "compare", "demo", "rehearsal"],
+    &["serve", "client", "compare", "demo", "rehearsal", "simulation"],
     &["cli"],
     &["lib", "bin"],
 ];
