@@ -138,16 +138,3 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, table: k.a }
             exp_annotations: { summary: "The newest record streamed to k.a is over an hour old" }
-
-  - name: a new column, until the restart
-    interval: 1m
-    input_series:
-      - { series: 'lastword_new_columns{table="k.a"}', values: 0 1x9 }
-      - { series: 'lastword_new_columns{table="k.b"}', values: 0 1 1 0x7 }
-    alert_rule_test:
-      - { eval_time: 3m, alertname: LastwordNewColumns, exp_alerts: [] }
-      - eval_time: 8m
-        alertname: LastwordNewColumns
-        exp_alerts:
-          - exp_labels: { severity: warning, table: k.a }
-            exp_annotations: { summary: "k.a has columns that are not written until its consumers restart" }

@@ -55,9 +55,3 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations: { summary: "The newest record streamed to {{ $labels.table }} is over an hour old" }
-
-      - alert: LastwordNewColumns
-        expr: max by (table) (lastword_new_columns) > 0
-        for: 5m
-        labels: { severity: warning }
-        annotations: { summary: "{{ $labels.table }} has columns that are not written until its consumers restart" }

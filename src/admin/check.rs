@@ -5,7 +5,7 @@ use tokio::task::block_in_place;
 
 use super::foreign;
 use crate::config::{Config, StreamSettings};
-use crate::decode::{Decoded, Decoder, Ranking};
+use crate::decode::{AddedColumns, Decoded, Decoder};
 use crate::error::{Error, Result};
 use crate::kafka::{Brokers, Message, Registry};
 use crate::model::{Channel, TableName, now};
@@ -126,11 +126,11 @@ fn check_topic(found: &mut Findings, brokers: &Brokers, stream: &StreamSettings,
         Some(None) => return found.add(Verdict::Fault, subject, "it does not exist; create it, or mend `topic`"),
         Some(Some(count)) => found.add(Verdict::Ok, subject, format!("it exists; partitions: {count}")),
     }
-    let Some(mut decoder) = table.and_then(|table| Decoder::of(table, Ranking::None).ok()) else { return };
+    let Some(mut decoder) = table.and_then(|table| Decoder::of(table, AddedColumns::default()).ok()) else { return };
     let Some(messages) = found.passed(subject, brokers.newest(&stream.topic, MESSAGES_TRIED)) else { return };
     let mut rejected = Vec::new();
     for message in &messages {
-        match found.passed(subject, decoder.decode(message, now())) {
+        match found.passed(subject, decoder.decode(message, now()).map(|reading| reading.decoded)) {
             None => return,
             Some(Decoded::Rejected(reject)) => rejected.push((message, reject)),
             Some(Decoded::Record(_) | Decoded::Skipped) => {}

@@ -22,13 +22,16 @@ use crate::model::{Outcome, Record, Reject, now};
 use crate::store::{Patience, Store};
 use crate::strategy::{Condition, Reply, Statement, Step, Write};
 use crate::table::Table;
+use crate::table::deletes::DeleteNotes;
 
 /// What became of one record.
 pub type Fate = Result<Outcome, Reject>;
 
 /// Writes records to one table.
 pub struct Writer {
+    store: Arc<Store>,
     table: Arc<Table>,
+    delete_notes: DeleteNotes,
     sender: Sender,
     /// Whether records may share a request.
     batching: bool,
@@ -40,7 +43,9 @@ impl Writer {
     pub fn new(store: Arc<Store>, table: Arc<Table>, patience: Patience) -> Self {
         Self {
             batching: store.batching,
-            sender: Sender::new(store, &table, patience),
+            sender: Sender::new(store.clone(), &table, patience),
+            delete_notes: DeleteNotes::default(),
+            store,
             row_expected: AtomicBool::new(false),
             table,
         }
@@ -83,8 +88,24 @@ impl Writer {
     /// Stores the records, and answers in their order. Unless the strategy commutes, a key's records
     /// are stored one after another, and calls that share a key must not overlap.
     pub async fn write(&self, records: Vec<Record>) -> Result<Vec<Fate>> {
+        let deletes = records.iter().filter(|record| self.table.needs.by_cell() && record.delete);
+        let Some(highest) = deletes.max_by_key(|record| record.version) else { return self.carry_out(&records).await };
+        Ok(tokio::try_join!(self.carry_out(&records), self.note_delete(highest))?.0)
+    }
+
+    /// Cassandra forgets a tombstone in time, so the state remembers that there was one.
+    async fn note_delete(&self, delete: &Record) -> Result<()> {
+        loop {
+            match self.delete_notes.note(&self.store, &self.table, delete.channel, delete.version).await {
+                Err(Error::Failed(_)) if matches!(self.sender.patience, Patience::Forever) => {}
+                noted => return noted,
+            }
+        }
+    }
+
+    async fn carry_out(&self, records: &[Record]) -> Result<Vec<Fate>> {
         let mut fates = vec![Ok(Outcome::Stale); records.len()];
-        for round in self.rounds(&records) {
+        for round in self.rounds(records) {
             let (mut blind, mut asking) = (Vec::with_capacity(round.len()), Vec::new());
             let now = now();
             for index in round {
@@ -99,7 +120,6 @@ impl Writer {
             }
             self.send_jobs(blind).await?.into_iter().for_each(|(index, reject)| fates[index] = Err(reject));
 
-            let records = &records;
             let talk =
                 |index: usize, place| async move { Ok([(index, self.converse(&records[index], &place).await?)]) };
             self.sender.each(asking, talk).await?.into_iter().for_each(|(index, fate)| fates[index] = fate);

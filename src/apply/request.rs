@@ -23,7 +23,7 @@ const STALLED_AFTER: i64 = 5 * MICROS_PER_SECOND;
 
 pub struct Sender {
     statements: Statements,
-    patience: Patience,
+    pub patience: Patience,
     window: Window,
     pub clock: Arc<Clock>,
     /// Whether a record's version is its moment of arrival.

@@ -19,6 +19,7 @@ use crate::table::history::{Ending, Load};
 pub struct Account {
     table: TableName,
     load: Load,
+    has_conflicts: bool,
     metrics_file: Option<PathBuf>,
     store: Option<Arc<Store>>,
 }
@@ -33,7 +34,7 @@ impl Account {
             let tried = if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { draft_of(path) };
             tried.map_err(|error| Error::Usage(unwritable(path, &error)))?;
         }
-        Ok(Self { table, load, metrics_file, store: None })
+        Ok(Self { table, load, has_conflicts: false, metrics_file, store: None })
     }
 
     /// From here on the load is recorded in the keyspace.
@@ -47,13 +48,13 @@ impl Account {
         let (counts, swept) = (report.effect.counts, report.effect.swept);
         let all = [("read", Some(counts.total()))].into_iter().chain(counts.named(unknowable));
         let all = all.chain([("swept", Some(swept))]).filter(|_| report.staged);
+        self.has_conflicts = counts[Outcome::Conflict] + report.effect.unswept > 0;
         self.load.counts = all.map(|(name, count)| (name.into(), count)).collect();
     }
 
     pub async fn end(mut self, error: Option<&Error>) -> Result<()> {
-        let has_conflicts = self.load.counts.get(Outcome::Conflict.name()) > Some(&Some(0));
         let outcome = match error {
-            None if has_conflicts => Ending::Conflicts,
+            None if self.has_conflicts => Ending::Conflicts,
             None => Ending::Done,
             Some(Error::Refused(_)) => Ending::Refused,
             Some(_) => Ending::Failed,

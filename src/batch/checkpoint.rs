@@ -110,7 +110,7 @@ impl<'a> Progress<'a> {
 
     pub async fn finished(&mut self, span: &Slices, census: Census, effect: &Effect) -> Result<()> {
         // Such a span stays open, so that a resumed load cannot end well without meeting its faults again.
-        if effect.counts[Outcome::Conflict] + effect.counts[Outcome::Rejected] > 0 {
+        if effect.counts[Outcome::Conflict] + effect.counts[Outcome::Rejected] + effect.unswept > 0 {
             return Ok(());
         }
         self.checkpoint.done.push((span.0.start, span.0.end));

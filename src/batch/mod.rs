@@ -29,6 +29,7 @@ use crate::merge::{self, Census, Merge, Rules, Samples};
 use crate::model::{Outcome, now};
 use crate::stage::{Journal, Shard, Slices, Sorted, Tally, across};
 use crate::store::Store;
+use crate::table::leads::Lead;
 use crate::table::marks::{Compared, Loaded, Restated};
 use crate::table::{Table, contract};
 
@@ -84,6 +85,7 @@ pub async fn load(
             ticks: table.settings.ticks(),
             needs: table.needs,
             cut: table.settings.ticks().cut(snapshot.time),
+            reach: table.settings.ticks().cut(snapshot.time),
             restate: snapshot.restate,
             sweep: snapshot.sweep.is_some(),
         }),
@@ -184,6 +186,7 @@ impl Load<'_> {
         report: &mut Report,
     ) -> Result<Work> {
         let (Some(rules), Some(snapshot)) = (self.rules, self.options.snapshot) else { return Ok(Work::Rows(staged)) };
+        let rules = Rules { reach: Lead::reach(self.store, self.table, rules.cut).await?, ..rules };
         let (room, bar) = (&self.options.intake.room, progress::rows("comparing", staged.entries));
         let merge = Merge::new(self.store, self.table, staged, room);
         let scanner = merge::scanner(self.store, self.table, room);

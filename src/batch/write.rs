@@ -25,6 +25,8 @@ const ROWS_PER_PORTION: usize = 2048;
 pub struct Effect {
     pub counts: Counts,
     pub swept: u64,
+    /// Rows that a sweep could neither delete nor take for newer.
+    pub unswept: u64,
     /// The keys for which a reader now sees something else. Only a snapshot knows.
     pub mended: u64,
 }
@@ -33,6 +35,7 @@ impl AddAssign for Effect {
     fn add_assign(&mut self, other: Self) {
         self.counts += other.counts;
         self.swept += other.swept;
+        self.unswept += other.unswept;
         self.mended += other.mended;
     }
 }
@@ -98,7 +101,7 @@ impl Writing {
             Work::Plan { plan, .. } => Either::Right(plan.writes.read(&span)?.map_ok(Group::of)),
         };
         let census = self.work.census(&span);
-        let mut effect = Effect { counts: census.settled, ..Effect::default() };
+        let mut effect = Effect { counts: census.settled, unswept: census.unswept, ..Effect::default() };
         loop {
             let portion = block_in_place(|| self.next_portion(&mut groups))?;
             if portion.is_empty() {

@@ -31,6 +31,12 @@ pub struct Args {
     /// Start from this Kafka timestamp, such as 2024-03-01T02:00:00Z, whatever has been committed
     #[arg(long, value_name = "TIME", value_parser = args::instant)]
     from: Option<i64>,
+    /// Go back to --from, or to a load's TIME under `pause`, although retention may have removed later messages
+    #[arg(long)]
+    allow_missing: bool,
+    /// Write messages that are older than deletes which Cassandra may have forgotten, although rows may come back
+    #[arg(long)]
+    allow_old: bool,
     /// Serve /metrics, /healthz and /readyz on this address, such as 127.0.0.1:9464
     #[arg(long, value_name = "ADDR")]
     listen: Option<SocketAddr>,
@@ -53,8 +59,9 @@ impl Args {
             return self.check_finished(&stop).map(|()| Ending::Clean);
         };
         let unknowable = tables.iter().flat_map(|table| table.unknowable()).collect_vec();
-        let options = ConsumeOptions { until_caught_up: self.until_caught_up, from: self.from, listen: self.listen };
-        let (counts, ended) = stream::consume(store.clone(), config.kafka()?, tables, options, stop.clone()).await;
+        let Self { until_caught_up, from, allow_missing, allow_old, listen, .. } = self;
+        let options = ConsumeOptions { until_caught_up, from, allow_missing, allow_old, listen };
+        let (counts, ended) = stream::consume(store.clone(), &config, strategies, tables, options, stop.clone()).await;
         let ended = ended.and(self.check_finished(&stop));
         if ended.is_err() && counts.total() == 0 {
             return ended.map(|()| Ending::Clean);

@@ -120,13 +120,13 @@ impl Args {
         let printed =
             if report.staged { self.print(&report, &unknowable, store.requests(), started.elapsed()) } else { Ok(()) };
         ended.and(printed)?;
-        let conflicts = report.effect.counts[Outcome::Conflict];
+        let conflicts = report.effect.counts[Outcome::Conflict] + report.effect.unswept;
         if conflicts == 0 {
             return Ok(Ending::Clean);
         }
         tracing::error!(
-            "conflicts: {conflicts}. The table has other content at the version that a repair would take; \
-             --dry-run shows the keys, and a later export with --restate mends them"
+            "conflicts: {conflicts}. The table has other content at the version that a repair would take, or at one \
+             that the stream has carried past TIME; --dry-run shows the keys, and a later export with --restate mends them"
         );
         Ok(Ending::Flawed)
     }

@@ -1,86 +1,121 @@
-//! Kafka messages to ranked records.
+//! Kafka messages to records, and to the versions that [their order](crate::order) gives them.
 
-mod ranks;
+mod added;
+mod rereading;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use self::ranks::Window;
-pub use self::ranks::{Rank, tie};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+pub use self::added::AddedColumns;
+pub use self::rereading::{Rereading, Stretch};
 use crate::config::TableSettings;
 use crate::error::Result;
-use crate::format::{Mapping, Parts, Rejected, Schemas, TopicReader, Unread};
+use crate::format::{Mapping, Parts, Rejected, Remarks, Schemas, TopicReader, Unread};
 use crate::kafka::Message;
-use crate::model::{Channel, Precision, Record, Reject, Ticks};
+use crate::model::{Cause, Cell, Cells, Channel, Precision, Record, Reject, Ticks, Version};
+use crate::order::{Change, Order, Placement, Rules};
 use crate::table::Table;
 
 /// The end of the year 9999. Read as if it were that late, no date is rejected for lying ahead.
 const END_OF_TIME: i64 = 253_402_300_799_000_000;
 
-/// Where a record's rank comes from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ranking {
-    /// The table's strategy has no use for versions.
-    None,
-    /// A day has room for every offset.
-    Offset,
-    /// The count of ties among this many earlier offsets.
-    Ties { window: i64 },
+const NO_PLACE: &str = "its place among the changes of its key is not known: it came late and no version is free below a \
+                        newer, partial change, or another partition has the key with the same date and Kafka timestamp. \
+                        Send each row's messages in order and with its key; a fresh export, loaded with --as-of, settles this row";
+
+/// How a table's topic is ordered; `None` if its strategy has no use for versions.
+pub fn rules(table: &Table) -> Option<Rules> {
+    table.needs.dates.then(|| rules_of(&table.settings))
 }
 
-impl Ranking {
-    pub fn of(settings: &TableSettings, dated: bool) -> Self {
-        match (dated, settings.precision) {
-            (false, _) => Self::None,
-            (true, Precision::Day) => Self::Offset,
-            (true, _) => Self::Ties { window: settings.tie_window.into() },
-        }
-    }
+fn rules_of(settings: &TableSettings) -> Rules {
+    Rules { window: settings.tie_window.into(), change_log: settings.has_commit_times(Channel::Stream) }
+}
 
-    /// How many offsets before the first one to be written must be [recalled](Decoder::recall).
-    pub fn read_back(self) -> i64 {
-        match self {
-            Self::Ties { window } => window,
-            Self::None | Self::Offset => 0,
-        }
-    }
+/// How far a message's version lies above its tick. `tie` is a hash of its key and that tick.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Rank {
+    pub tie: u64,
+    pub rank: i64,
 }
 
 /// What a message turns out to be.
 #[derive(Debug)]
 pub enum Decoded {
-    /// Its rank is added to its version.
     Record(Record),
     /// It changes nothing, as Debezium's tombstone after a delete.
     Skipped,
     Rejected(Reject),
 }
 
-/// Decodes the messages of some partitions, each partition's once and in order.
+/// All that one message says. Its records stand at their bare tick until it is [ranked](Reading::rank).
+#[derive(Debug)]
+pub struct Reading {
+    pub decoded: Decoded,
+    /// If the key and the date could be read, even of a message that is rejected.
+    pub change: Option<Change>,
+    /// The hash of the key and the tick.
+    pub tie: Option<u64>,
+    /// Once it has been ranked.
+    pub version: Option<Version>,
+    /// The delete of the row that an update has left, as it changed a column of the table's key.
+    pub old_row: Option<Record>,
+    /// Why writing it would leave a wrong row, and the way out.
+    pub hazard: Option<String>,
+}
+
+impl Reading {
+    /// Gives its records their versions. A rejected message takes one too, which it keeps for a replay.
+    pub fn rank(&mut self, message: &Message, order: &mut Order) {
+        order.ranker(message.partition).into_iter().for_each(|ranker| ranker.arrive(message.offset));
+        let Some(change) = self.change else { return };
+        if let Some(old_row) = self.old_row.take() {
+            let placement = order.place(Change { key: xxh3_64(old_row.cells.as_bytes()), whole: true, ..change });
+            if let Placement::At(version) = placement {
+                self.old_row = Some(Record { version, ..old_row });
+            }
+        }
+        match (order.place(change), &mut self.decoded) {
+            (Placement::At(version), decoded) => {
+                self.version = Some(version);
+                if let Decoded::Record(record) = decoded {
+                    record.version = version;
+                }
+            }
+            (Placement::Superseded, _) => self.decoded = Decoded::Skipped,
+            (Placement::Unknown, Decoded::Record(_)) => {
+                self.decoded = Decoded::Rejected(Reject::new(Cause::Date, NO_PLACE));
+            }
+            (Placement::Unknown, Decoded::Rejected(_) | Decoded::Skipped) => {}
+        }
+    }
+
+    /// What a dead letter keeps of its place.
+    pub fn taken_rank(&self) -> Option<Rank> {
+        Some(Rank { tie: self.tie?, rank: self.version? - self.change?.tick })
+    }
+}
+
+/// Reads the messages of one table's topic.
 ///
-/// It may block to ask the schema registry. An error is the registry's: the message has not been counted, and can
-/// be given again.
+/// It may block to ask the schema registry. An error is the registry's, and the message can be given again.
 pub struct Decoder {
+    mapping: Arc<Mapping>,
     reader: TopicReader,
+    pub added: AddedColumns,
     ticks: Ticks,
     key_len: usize,
-    ranking: Ranking,
-    windows: BTreeMap<i32, Window>,
-    last_rank: Option<Rank>,
-    overflows: u64,
+    rules: Option<Rules>,
 }
 
 impl Decoder {
-    pub fn of(table: &Table, ranking: Ranking) -> Result<Self> {
-        Ok(Self::with_mapping(table, table.mapping(Channel::Stream)?, ranking))
-    }
-
-    /// Decoders that share a mapping give each of its warnings once.
-    pub fn with_mapping(table: &Table, mapping: Arc<Mapping>, ranking: Ranking) -> Self {
+    pub fn of(table: &Table, added: AddedColumns) -> Result<Self> {
         let schemas = table.registry.clone().map(|registry| registry as Arc<dyn Schemas>);
-        Self::new(mapping, &table.settings, schemas, table.layout.key_len, ranking)
+        let decoder = Self::new(added.mapping(table)?, &table.settings, schemas, table.layout.key_len, rules(table));
+        Ok(Self { added, ..decoder })
     }
 
     /// `key_len` is the number of columns in a record's key.
@@ -89,84 +124,112 @@ impl Decoder {
         settings: &TableSettings,
         schemas: Option<Arc<dyn Schemas>>,
         key_len: usize,
-        ranking: Ranking,
+        rules: Option<Rules>,
     ) -> Self {
         let (format, on_null) =
             settings.stream.as_ref().map(|stream| (stream.format, stream.on_null)).unwrap_or_default();
-        Self {
-            reader: TopicReader::new(mapping, format, on_null, schemas),
-            ticks: settings.ticks(),
-            key_len,
-            ranking,
-            windows: BTreeMap::new(),
-            last_rank: None,
-            overflows: 0,
-        }
+        let reader = TopicReader::new(mapping.clone(), format, on_null, schemas);
+        Self { mapping, reader, added: AddedColumns::default(), ticks: settings.ticks(), key_len, rules }
     }
 
-    pub fn decode(&mut self, message: &Message, now: i64) -> Result<Decoded> {
-        self.last_rank = None;
-        match self.read(message, now) {
-            Ok(Some(mut record)) => {
-                let tick = record.version;
-                record.version = tick.saturating_add(self.rank(message, record.cells.prefix(self.key_len), tick));
-                let ranked = self.ranking != Ranking::None;
-                self.overflows += u64::from(ranked && record.version > self.ticks.last(tick));
-                Ok(Decoded::Record(record))
+    /// Whether any message has had a field that feeds no column.
+    pub fn has_unused_fields(&self) -> bool {
+        self.mapping.has_unused_fields()
+    }
+
+    pub fn decode(&mut self, message: &Message, now: i64) -> Result<Reading> {
+        let (read, mut remarks) = self.read(message, now)?;
+        let (decoded, identity) = match read {
+            Ok(None) => (Decoded::Skipped, None),
+            Ok(Some(record)) => {
+                let identity = self.identify(&record.cells, record.version);
+                let decoded =
+                    self.added.check(message, &record).map_or_else(Decoded::Rejected, |()| Decoded::Record(record));
+                (decoded, Some(identity))
             }
-            Ok(None) => Ok(Decoded::Skipped),
-            Err(Unread::Rejected(rejected)) => self.recall(message).map(|()| Decoded::Rejected(rejected.reject)),
-            Err(Unread::NoAnswer(error)) => Err(error),
-        }
-    }
-
-    /// Counts a message that is not to be written towards the ranks of those after it.
-    ///
-    /// Any message whose key and tick can be read counts, whatever the clock says. So ranks stay the same
-    /// when a replay accepts what was once rejected: a date that was ahead, or a value that the mapping
-    /// has since learnt to read.
-    pub fn recall(&mut self, message: &Message) -> Result<()> {
-        if !matches!(self.ranking, Ranking::Ties { .. }) {
-            return Ok(());
-        }
-        let (cells, tick) = match self.read(message, END_OF_TIME) {
-            Ok(Some(record)) => (record.cells, record.version),
-            Err(Unread::Rejected(Rejected { key: Some(key), tick: Some(tick), .. })) => (key, tick),
-            Ok(None) | Err(Unread::Rejected(_)) => return Ok(()),
-            Err(Unread::NoAnswer(error)) => return Err(error),
+            Err(Rejected { reject, key: Some(key), tick: Some(tick) }) => {
+                (Decoded::Rejected(reject), Some(self.identify(&key, tick)))
+            }
+            Err(Rejected { reject, .. }) => {
+                let identity = self.identify_early(message, &reject, &mut remarks)?;
+                (Decoded::Rejected(reject), identity)
+            }
         };
-        self.rank(message, cells.prefix(self.key_len), tick);
-        Ok(())
+        let Remarks { resolution, old_key, hazard } = remarks;
+        let old_row = old_key.zip(identity).map(|(cells, identity)| Record {
+            version: identity.tick,
+            channel: Channel::Stream,
+            ..Record::of_key(cells, true)
+        });
+        let identity = identity.filter(|_| self.rules.is_some());
+        let change = identity.map(|Identity { key, tick, .. }| Change {
+            partition: message.partition,
+            offset: message.offset,
+            published: message.timestamp,
+            key,
+            tick,
+            above: self.lowest_version(message, tick, resolution),
+            whole: matches!(&decoded, Decoded::Record(record) if record.cells.iter().all(|cell| cell != Cell::Unset)),
+        });
+        Ok(Reading { decoded, change, tie: identity.map(|identity| identity.tie), version: None, old_row, hazard })
     }
 
-    /// The rank that the message last decoded took among its ties, even if it was rejected.
-    pub fn last_rank(&self) -> Option<Rank> {
-        self.last_rank
+    /// A date that lies too far ahead becomes acceptable in time. Its message takes its place among its ties now, so
+    /// that a replay moves no other. In a change log it takes none, as it would lift every event after it.
+    fn identify_early(
+        &mut self,
+        message: &Message,
+        reject: &Reject,
+        remarks: &mut Remarks,
+    ) -> Result<Option<Identity>> {
+        if reject.cause != Cause::Date || self.rules.is_none_or(|rules| rules.change_log) {
+            return Ok(None);
+        }
+        let read;
+        (read, *remarks) = self.read(message, END_OF_TIME)?;
+        Ok(match read {
+            Ok(Some(record)) => Some(self.identify(&record.cells, record.version)),
+            Err(Rejected { key: Some(key), tick: Some(tick), .. }) => Some(self.identify(&key, tick)),
+            Ok(None) | Err(_) => None,
+        })
     }
 
-    /// How many ranks have outgrown their tick since the last call.
-    pub fn take_overflows(&mut self) -> u64 {
-        std::mem::take(&mut self.overflows)
+    fn identify(&self, cells: &Cells, tick: i64) -> Identity {
+        let key = cells.prefix(self.key_len);
+        // Seeds that lie close together, as ticks do, are spread by a hash of their own.
+        Identity { key: xxh3_64(key), tick, tie: xxh3_64_with_seed(key, xxh3_64(&tick.to_be_bytes())) }
     }
 
-    fn read(&mut self, message: &Message, now: i64) -> Result<Option<Record>, Unread> {
+    /// What a message's version must lie above, whatever came before it.
+    fn lowest_version(&self, message: &Message, tick: i64, resolution: i64) -> Version {
+        if self.ticks.precision == Precision::Day {
+            // A day has room for every offset.
+            return tick.saturating_add(message.offset);
+        }
+        // A change that is dated 10:00:00 in whole seconds may be later than a file's row of 10:00:00.9.
+        self.ticks.floor(tick.saturating_add((resolution - 1).max(0)))
+    }
+
+    fn read(&mut self, message: &Message, now: i64) -> Result<(Result<Option<Record>, Rejected>, Remarks)> {
         let parts = Parts {
             key: message.key.as_deref(),
             value: message.value.as_deref(),
             headers: if self.reader.wants_headers() { message.headers() } else { Vec::new() },
             timestamp: message.timestamp_micros(),
         };
-        self.reader.read(&parts, now)
+        let read = match self.reader.read(&parts, now) {
+            Ok(record) => Ok(record),
+            Err(Unread::Rejected(rejected)) => Err(rejected),
+            Err(Unread::NoAnswer(error)) => return Err(error),
+        };
+        Ok((read, self.reader.take_remarks()))
     }
+}
 
-    fn rank(&mut self, message: &Message, key: &[u8], tick: i64) -> i64 {
-        match self.ranking {
-            Ranking::None => 0,
-            Ranking::Offset => 1 + message.offset,
-            Ranking::Ties { window } => {
-                let window = self.windows.entry(message.partition).or_insert_with(|| Window::new(window));
-                self.last_rank.insert(window.rank(message.offset, key, tick)).rank
-            }
-        }
-    }
+/// Which row a message changes, and when.
+#[derive(Clone, Copy)]
+struct Identity {
+    key: u64,
+    tick: i64,
+    tie: u64,
 }

@@ -1,12 +1,13 @@
 //! Questions about topics, and making and removing them. Every call blocks, for a bounded time.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use futures::executor::block_on;
 use rdkafka::Offset;
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication, TopicResult};
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication, TopicResult};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 
@@ -160,6 +161,24 @@ impl Brokers {
         Ok(Some((self.starts(topic, &partitions)?, self.ends(topic, &partitions)?)))
     }
 
+    /// A partition's first message among some offsets.
+    pub fn first_in(&self, topic: &str, partition: i32, offsets: Range<i64>) -> Result<Option<Message>> {
+        let mut first = None;
+        self.read(topic, [(partition, offsets.start)].into(), &[(partition, offsets.end)].into(), |message| {
+            first.get_or_insert(message);
+            Ok(())
+        })?;
+        Ok(first)
+    }
+
+    /// Whether Kafka may compact a topic. Without the right to read its settings, that must be assumed.
+    pub fn may_compact(&self, topic: &str) -> Result<bool> {
+        let answer = block_on(self.admin()?.describe_configs([&ResourceSpecifier::Topic(topic)], &admin_options()));
+        let settings = answer.into_iter().flatten().flatten().next();
+        let policy = settings.as_ref().and_then(|settings| settings.get("cleanup.policy")?.value.as_deref());
+        Ok(policy.is_none_or(|policy| policy.contains("compact")))
+    }
+
     /// Hands over the messages of some partitions, each from an offset that lies below its end.
     pub fn read(
         &self,
@@ -168,6 +187,9 @@ impl Brokers {
         ends: &Offsets,
         mut each: impl FnMut(Message) -> Result<()>,
     ) -> Result<()> {
+        if from.is_empty() {
+            return Ok(());
+        }
         let failed = |error| fault(format_args!("read topic `{topic}`"), &error);
         let reader = reader(&self.settings)?;
         list_at(topic, &from).and_then(|from| reader.assign(&from)).map_err(failed)?;
@@ -181,7 +203,12 @@ impl Brokers {
             match reader.poll(left).map(|polled| polled.map(|message| Message::copy_of(&message))) {
                 Some(Ok(message)) if message.offset < ends[&message.partition] => each(message)?,
                 Some(Ok(Message { partition, .. }) | Err(KafkaError::PartitionEOF(partition))) => {
-                    unread.remove(&partition);
+                    // Its backlog would otherwise be fetched for as long as another partition is read.
+                    if unread.remove(&partition) && !unread.is_empty() {
+                        list(topic, [(partition, Offset::Invalid)])
+                            .and_then(|done| reader.pause(&done))
+                            .map_err(failed)?;
+                    }
                 }
                 // The reader's group is only a name, to which it needs no right.
                 Some(Err(KafkaError::MessageConsumption(Code::GroupAuthorizationFailed))) | None => continue,

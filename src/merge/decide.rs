@@ -90,6 +90,8 @@ pub struct Rules {
     pub needs: Needs,
     /// The last microsecond of the last tick that the file has in full.
     pub cut: Version,
+    /// A record that is dated up to the cut may have been written at a version up to this.
+    pub reach: Version,
     pub restate: bool,
     pub sweep: bool,
 }
@@ -103,6 +105,7 @@ impl Rules {
                 None if self.needs.dates => Decision::Do(Action::Insert, file),
                 None => Decision::Do(Action::Write, file),
                 Some(marker) if marker < cut => Decision::Do(Action::Revive, cut),
+                marker if self.is_in_doubt(file, marker) => Decision::Leave(Outcome::Conflict),
                 Some(_) => Decision::Leave(Outcome::Stale),
             };
         };
@@ -119,8 +122,15 @@ impl Rules {
             None if differs => Decision::Do(Action::Write, file),
             None => Decision::Do(Action::Refresh, file),
             Some(_) if !differs => Decision::Leave(Outcome::Unchanged),
+            Some(_) if self.is_in_doubt(file, version) => Decision::Leave(Outcome::Conflict),
             Some(stored) => self.contest(file, stored, visible, hidden),
         }
+    }
+
+    /// Whether a stored version lies above the cut, and yet may belong to a change that the file knows better. It
+    /// cannot be overruled either, as the stream's next change would take the very next version.
+    pub fn is_in_doubt(&self, file: Version, stored: Option<Version>) -> bool {
+        file <= self.cut && stored.is_some_and(|stored| self.cut < stored && stored <= self.reach)
     }
 
     /// For other content at a stored version that is at least the file's.
@@ -152,6 +162,9 @@ impl Rules {
         let Some(Stored { version, .. }) = stored.filter(|stored| stored.live) else {
             return Decision::Do(Action::Refresh, file);
         };
+        if self.is_in_doubt(file, version) {
+            return Decision::Leave(Outcome::Conflict);
+        }
         let overruling = version.filter(|stored| *stored >= file).and_then(|stored| self.overrule(file, stored));
         // A tombstone wins a tie; a version column has none to win.
         if self.needs.version_columns && !self.needs.commutes && overruling.is_some() && overruling == version {
@@ -208,7 +221,7 @@ mod tests {
             let row = StoredRow { cells: vec![StoredCell { value: bytes(theirs), ..StoredCell::default() }], ..StoredRow::default() };
             let ticks = Ticks { precision: Precision::Ms, timezone: chrono_tz::UTC };
             let needs = Needs { dates: true, version_columns, ..Needs::default() };
-            let rules = Rules { ticks, needs, cut, restate, sweep: false };
+            let rules = Rules { ticks, needs, cut, reach: cut, restate, sweep: false };
 
             match rules.upsert(&layout, &record, Some(Stored { row: &row, version: Some(stored), live: true })) {
                 Decision::Do(action, at) => {

@@ -21,6 +21,8 @@ pub struct Census {
     /// The stored rows, markers apart.
     pub stored: u64,
     pub sweeps: u64,
+    /// The stored rows that the file lacks, and of which it is not known whether they are newer.
+    pub unswept: u64,
 }
 
 impl AddAssign for Census {
@@ -28,6 +30,7 @@ impl AddAssign for Census {
         self.settled += other.settled;
         self.stored += other.stored;
         self.sweeps += other.sweeps;
+        self.unswept += other.unswept;
     }
 }
 
@@ -143,6 +146,10 @@ impl Planner<'_> {
     }
 
     fn stored_row(&mut self, token: i64, stored: Stored<'_>) -> Result<()> {
+        if self.rules.sweep && stored.live && self.rules.is_in_doubt(self.rules.cut, stored.version) {
+            self.census.unswept += 1;
+            return self.samples.offer("conflict", &self.merge.table.layout, &stored.row.key, std::iter::empty());
+        }
         let Some((action, version)) = self.rules.sweep(stored) else { return Ok(()) };
         self.census.sweeps += 1;
         self.samples.offer("swept", &self.merge.table.layout, &stored.row.key, std::iter::empty())?;

@@ -54,7 +54,7 @@ impl Metrics {
         let lag = Opts::new("lastword_lag_records", "Offsets between the commit and the end of a partition.");
         let age = Opts::new("lastword_newest_record_age_seconds", "Time since the date of the newest stored record.");
         let overflows = Opts::new("lastword_rank_overflows_total", "Records whose rank ran on into a later tick.");
-        let new = Opts::new("lastword_new_columns", "Columns added since the start, and not written until a restart.");
+        let new = Opts::new("lastword_new_columns", "Columns that were added and are not written yet.");
         Ok(Self {
             state: registry.add(IntGaugeVec::new(state, &["table", "state"]))?,
             records: registry.add(IntCounterVec::new(records, &["table", "outcome"]))?,

@@ -33,7 +33,7 @@ pub use retry::{Patience, Retry};
 pub use ring::{Replicas, token};
 pub use scan::Scanner;
 pub use scratch::Replication;
-pub use state::Entry;
+pub use state::{Entry, names_under};
 pub use write::{Bound, Statements};
 
 use self::security::Security;

@@ -2,6 +2,7 @@
 //!
 //! A row is one JSON document about one of the user's tables. Every document has a `format` number.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -15,6 +16,11 @@ use crate::error::{Error, Result};
 use crate::model::TableName;
 
 pub(super) const TABLE: &str = "lastword_state";
+
+/// The names that begin with `prefix` and a slash.
+pub fn names_under(prefix: &str) -> RangeInclusive<String> {
+    format!("{prefix}/")..=format!("{prefix}/~")
+}
 
 /// A kind of document.
 pub trait Entry: Serialize + DeserializeOwned {
@@ -69,7 +75,32 @@ impl State<'_> {
     /// The first few of them.
     pub async fn first<T: Entry>(&self, count: i32) -> Result<Vec<(String, T)>> {
         let cql = format!("SELECT name, body FROM {} WHERE table_name = ? AND kind = ? LIMIT ?", self.own.cql());
-        let reply = self.store.execute(&cql, (&self.about.table, T::KIND, count)).await?;
+        self.documents(self.store.execute(&cql, (&self.about.table, T::KIND, count)).await?)
+    }
+
+    /// The documents whose names lie in a range, by name.
+    pub async fn range<T: Entry>(&self, names: &RangeInclusive<String>) -> Result<Vec<(String, T)>> {
+        self.documents(self.in_range::<T>("SELECT name, body", names, "").await?)
+    }
+
+    /// The last of them.
+    pub async fn last_in<T: Entry>(&self, names: &RangeInclusive<String>) -> Result<Option<(String, T)>> {
+        let reply = self.in_range::<T>("SELECT name, body", names, "ORDER BY kind DESC, name DESC LIMIT 1").await?;
+        Ok(self.documents(reply)?.pop())
+    }
+
+    /// Deletes them.
+    pub async fn remove<T: Entry>(&self, names: &RangeInclusive<String>) -> Result<()> {
+        self.in_range::<T>("DELETE", names, "").await.map(drop)
+    }
+
+    async fn in_range<T: Entry>(&self, verb: &str, names: &RangeInclusive<String>, rest: &str) -> Result<QueryResult> {
+        let own = self.own.cql();
+        let cql = format!("{verb} FROM {own} WHERE table_name = ? AND kind = ? AND name >= ? AND name <= ? {rest}");
+        self.store.execute(&cql, (&self.about.table, T::KIND, names.start(), names.end())).await
+    }
+
+    fn documents<T: Entry>(&self, reply: QueryResult) -> Result<Vec<(String, T)>> {
         let reply = reply.into_rows_result().map_err(unreadable)?;
         let rows = reply.rows::<(String, &str)>().map_err(unreadable)?;
         rows.map(|row| row.map_err(unreadable).and_then(|(name, body)| Ok((name, self.parse(body)?)))).try_collect()

@@ -7,15 +7,20 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::chunk::Chunk;
 use super::flood::{Allowance, Queue};
 use super::intake::{Intake, Item};
-use super::note::Note;
-use super::offsets::{Arrival, Progress, Resume};
+use super::ledger::Ledger;
+use super::offsets::Progress;
 use super::pipeline::Pipeline;
-use super::sink::{Chunk, Sink, Stored};
+use super::resume::Resumed;
+use super::sink::{Sink, Stored};
+use super::wait_for;
 use crate::error::{Error, Result};
-use crate::kafka::{Event, Member};
+use crate::kafka::{CommitNotes, Event, Member, Offsets};
+use crate::model::now;
 use crate::table::lease::Loads;
+use crate::table::subscription::Subscription;
 
 /// The longest wait in one poll.
 pub const IDLE_POLL: Duration = Duration::from_millis(50);
@@ -31,11 +36,22 @@ const PAUSE_AFTER: Duration = Duration::from_secs(2);
 
 const COMMIT_EVERY: Duration = Duration::from_millis(200);
 
+/// Each partition's position is a write of its own, so many partitions commit less often.
+const PER_POSITION: Duration = Duration::from_millis(10);
+
+/// How long Cassandra has to store the positions. The polls wait meanwhile.
+const SAVE_TIME: Duration = Duration::from_secs(4);
+
+/// How long a table that stops at a message gives the writes before it.
+const LAST_WRITES: Duration = Duration::from_secs(5);
+
 pub struct Assignment<'m> {
     member: &'m Member,
     sink: Arc<Sink>,
     intake: Intake,
     progress: Progress,
+    ledger: Ledger,
+    subscription: Arc<Subscription>,
     /// The loads that its starting places have honoured.
     loads: Loads,
     open: Chunk,
@@ -49,16 +65,22 @@ pub struct Assignment<'m> {
 }
 
 impl<'m> Assignment<'m> {
-    pub fn start(member: &'m Member, sink: Arc<Sink>, places: &[Resume], loads: Loads) -> Result<Self> {
-        let progress = Progress::new(places, sink.ranking.read_back());
+    pub fn start(member: &'m Member, sink: Arc<Sink>, resumed: Resumed, loads: Loads) -> Result<Self> {
+        let Resumed { places, ledger, intake } = resumed;
+        let starts = places.iter().map(|place| (place.position.partition, place.at()));
+        let committed = starts.clone().zip(&places).filter(|(_, place)| place.is_committed());
+        let progress = Progress::new(starts.collect(), committed.map(|(start, _)| start).collect());
         member.accept(progress.read())?;
-        sink.status.set_reading(places);
+        sink.status.set_reading(&places);
         sink.gate.iter().for_each(|gate| gate.open(&loads));
-        let allowance = Allowance::new(sink.max_rejects, places.iter().map(|place| (place.partition, place.debt)));
+        let debts = places.iter().map(|place| (place.position.partition, place.position.note.debt));
+        let allowance = Allowance::new(sink.max_rejects, debts);
         Ok(Self {
             member,
-            intake: Intake::new(sink.clone()),
+            intake,
             progress,
+            subscription: Arc::new(ledger.subscription.clone()),
+            ledger,
             loads,
             open: Chunk::default(),
             pipeline: Pipeline::new(if sink.table.needs.commutes { CHUNKS_IN_FLIGHT } else { 1 }),
@@ -79,9 +101,13 @@ impl<'m> Assignment<'m> {
         &self.loads
     }
 
-    /// Whether it must be given up, as a load has begun or may have.
+    pub fn subscription(&self) -> &Subscription {
+        &self.subscription
+    }
+
+    /// Whether it must be given up: a load has begun or may have, or there is something new to go by.
     pub fn is_barred(&self) -> bool {
-        self.sink.gate.as_ref().is_some_and(|gate| !gate.is_open())
+        self.sink.wants_retake() || self.sink.gate.as_ref().is_some_and(|gate| !gate.is_open())
     }
 
     /// Does a short stretch of work, and passes on any event that concerns the assignment as a whole.
@@ -90,7 +116,10 @@ impl<'m> Assignment<'m> {
         if Instant::now() >= self.next_commit {
             self.commit()?;
         }
-        self.intake.advance(&mut self.open)?;
+        self.intake.advance(&mut self.open);
+        if let Some(refusal) = self.intake.refusal.clone() {
+            return self.drain(LAST_WRITES).and(Err(refusal));
+        }
         self.set_paused(self.intake.is_stalled() || (self.open.is_full() && !self.pipeline.has_room()))?;
         let event = self.gather()?;
         if event.is_none() && !self.open.is_empty() {
@@ -106,14 +135,15 @@ impl<'m> Assignment<'m> {
         let over = Instant::now() + LONGEST_TURN;
         loop {
             match self.member.poll(if self.open.is_empty() { IDLE_POLL } else { Duration::ZERO })? {
-                Some(Event::Message(message)) => match self.progress.arrive(message.partition, message.offset) {
-                    Arrival::New => self.intake.add(Item::New(message), &mut self.open)?,
-                    Arrival::ReadBack => self.intake.add(Item::ReadBack(message), &mut self.open)?,
-                    Arrival::Stray => {}
-                },
+                Some(Event::Message(message)) => {
+                    if self.progress.arrive(message.partition, message.offset) {
+                        self.ledger.see(&self.sink, &message);
+                        self.intake.add(Item::Message(message), &mut self.open);
+                    }
+                }
                 Some(Event::End { partition, offset }) => {
-                    if self.progress.arrive(partition, offset - 1) == Arrival::New {
-                        self.intake.add(Item::End { partition, offset }, &mut self.open)?;
+                    if self.progress.arrive(partition, offset - 1) {
+                        self.intake.add(Item::End { partition, offset }, &mut self.open);
                     }
                 }
                 other => return Ok(other),
@@ -134,6 +164,12 @@ impl<'m> Assignment<'m> {
             self.send();
         }
         self.commit()?;
+        if self.commit_fault.is_some() && left() > SAVE_TIME {
+            self.commit()?;
+        }
+        if self.sink.is_outdated() && self.progress.committed() != self.progress.read() {
+            return Ok(Some("the table had gained a column".into()));
+        }
         if !self.pipeline.is_empty() {
             return Ok(Some(format!("not all that was read could be stored within {} s", patience.as_secs())));
         }
@@ -157,15 +193,17 @@ impl<'m> Assignment<'m> {
     /// Starts to write the open chunk, if there is one and there is room.
     fn send(&mut self) {
         if !self.open.is_empty() && self.pipeline.has_room() {
-            self.sink.status.metrics.count_rank_overflows(self.intake.decoder.take_overflows());
-            self.pipeline.start(self.sink.clone().store(std::mem::take(&mut self.open), self.queue.join()));
+            let mut chunk = std::mem::take(&mut self.open);
+            self.intake.close(&mut chunk, self.sink.is_compacted);
+            self.pipeline.start(self.sink.clone().store(chunk, self.subscription.clone(), self.queue.join()));
         }
     }
 
     /// Takes in the unbroken run of finished chunks, waiting up to `wait` for the first.
     fn collect(&mut self, mut wait: Duration) -> Result<()> {
-        while let Some(Stored { ends, allowance, flood }) = self.pipeline.next(std::mem::take(&mut wait))? {
+        while let Some(Stored { ends, seals, allowance, flood }) = self.pipeline.next(std::mem::take(&mut wait))? {
             self.progress.finish(ends);
+            self.ledger.seal(seals);
             self.allowance = allowance;
             flood.map_or(Ok(()), Err)?;
         }
@@ -175,16 +213,19 @@ impl<'m> Assignment<'m> {
     /// Commits what is finished. After a fault that may pass, the next commit makes up for this one.
     fn commit(&mut self) -> Result<()> {
         let offsets = self.progress.uncommitted();
-        if offsets.is_empty() {
+        if offsets.is_empty() || self.sink.is_outdated() {
             return Ok(());
         }
-        let clock = self.sink.gate.as_ref().map_or(0, |gate| gate.clock.reading());
-        let note = |partition| Note { honoured: self.loads.honoured(), clock, debt: self.allowance.debt(partition) };
-        let notes = offsets.keys().filter_map(|partition| Some((*partition, note(*partition).print()?))).collect();
-        let answer = self.member.commit(&offsets, &notes);
-        self.next_commit = Instant::now() + COMMIT_EVERY;
+        let began = now();
+        let answer = match wait_for(SAVE_TIME, self.save_positions(&offsets)) {
+            Ok(Some(notes)) => self.member.commit(&offsets, &notes),
+            Ok(None) => return Ok(()),
+            Err(error) => Err(error),
+        };
+        self.next_commit = Instant::now() + COMMIT_EVERY.max(PER_POSITION * offsets.len() as u32);
         match answer {
             Ok(()) => {
+                self.ledger.was_owner_at(began);
                 self.sink.status.note_committed(&offsets);
                 self.progress.acknowledge(offsets);
                 self.commit_fault = None;
@@ -198,6 +239,25 @@ impl<'m> Assignment<'m> {
             Err(lasting) => return Err(lasting),
         }
         Ok(())
+    }
+
+    /// Gives the notes to commit, unless the messages must be read again for a column that has been added.
+    async fn save_positions(&mut self, offsets: &Offsets) -> Result<Option<CommitNotes>> {
+        if self.intake.decoder.has_unused_fields() {
+            self.sink.look_for_columns().await?;
+        }
+        if self.sink.is_outdated() {
+            return Ok(None);
+        }
+        self.intake.order.iter_mut().for_each(|order| self.ledger.keep_checkpoints(order));
+        for (&partition, &offset) in offsets {
+            let Some(position) = self.ledger.position(partition) else { continue };
+            position.offset = offset;
+            position.arrivals = self.intake.decoder.added.arrivals(partition);
+            position.note.debt = self.allowance.debt(partition);
+            position.note.clock = self.sink.gate.as_ref().map_or(0, |gate| gate.clock.reading());
+        }
+        self.ledger.save(&self.sink, &Vec::from_iter(offsets.keys().copied())).await.map(Some)
     }
 }
 

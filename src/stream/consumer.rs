@@ -6,17 +6,17 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
-use super::ConsumeOptions;
 use super::assignment::{Assignment, IDLE_POLL};
 use super::gate::Leave;
-use super::note::Note;
-use super::offsets::Resume;
-use super::rewind::rewind;
+use super::identity::{Look, check_group};
+use super::resume::Resumption;
 use super::sink::Sink;
+use super::{ConsumeOptions, drift, note};
 use crate::error::{Error, Result};
 use crate::kafka::{Brokers, Event, Member, Offsets};
 use crate::metrics::TableState;
 use crate::table::lease::Loads;
+use crate::table::subscription::Note;
 
 /// How long a stopping consumer waits for what it has read to be stored.
 pub const DRAIN_TIME: Duration = Duration::from_secs(15);
@@ -28,14 +28,16 @@ const ASK_AGAIN_AFTER: Duration = Duration::from_millis(500);
 
 pub struct Consumer {
     sink: Arc<Sink>,
-    brokers: Arc<Brokers>,
     group: String,
-    from: Option<i64>,
+    options: ConsumeOptions,
     /// The partitions whose move to `from` has been committed.
     moved: BTreeSet<i32>,
     /// With `--until-caught-up`, the end that each partition with messages had at the start.
     goal: Option<Offsets>,
-    goal_checked: Instant,
+    /// When the commits of the other members were last read.
+    others_checked: Instant,
+    /// The partitions of other members whose commits have not been seen since the last rebalance.
+    unvouched: Vec<i32>,
     /// The loads that had ended when the goal was set.
     goal_loads: Loads,
     /// The partitions that are this member's, but are not read while the stream is held.
@@ -43,22 +45,17 @@ pub struct Consumer {
 }
 
 impl Consumer {
-    /// Checks that the topic exists. Blocks.
-    pub fn new(sink: Sink, brokers: Arc<Brokers>, group: String, options: ConsumeOptions) -> Result<Self> {
-        let topic = &sink.topic;
-        let count = brokers.partitions(topic)?.ok_or_else(|| {
-            Error::Usage(format!("Kafka has no topic `{topic}`; create it, or mend `topic` in the stream section"))
-        })?;
-        let goal = options.until_caught_up.then(|| goal(&brokers, topic, count)).transpose()?;
-        let (sink, from) = (Arc::new(sink), options.from);
+    /// Blocks.
+    pub fn new(sink: Sink, group: String, options: ConsumeOptions) -> Result<Self> {
+        let goal = options.until_caught_up.then(|| goal(&sink.brokers, &sink.topic)).transpose()?;
         Ok(Self {
-            sink,
-            brokers,
+            sink: Arc::new(sink),
             group,
-            from,
+            options,
             moved: BTreeSet::new(),
             goal,
-            goal_checked: Instant::now(),
+            others_checked: Instant::now(),
+            unvouched: Vec::new(),
             goal_loads: Loads::default(),
             waiting: None,
         })
@@ -72,7 +69,7 @@ impl Consumer {
     pub fn run(mut self, stop: &CancellationToken) -> Result<()> {
         // Where the last write wins, a member that wakes from a freeze may write until its term of the lease is over.
         let lease = self.sink.gate.as_ref().map(|_| self.sink.table.settings.lease);
-        let member = self.brokers.join(&self.group, &self.sink.topic, lease)?;
+        let member = self.sink.brokers.join(&self.group, &self.sink.topic, lease)?;
         let mut held = None;
         let result = self.follow(&member, &mut held, stop);
         self.sink.status.set_absent(TableState::Finished, "stopping".into());
@@ -100,7 +97,7 @@ impl Consumer {
             };
             let wanted = match event {
                 Some(Event::Offered(partitions)) => Some(partitions),
-                // Taking the partitions again tells a lost offset from a lost start of the tie window.
+                // Taking the partitions again finds out why the offset is gone.
                 Some(Event::OutOfRange) if held.is_some() => Some(self.give_up(held)?),
                 Some(Event::Revoked) => {
                     self.give_up(held)?;
@@ -118,8 +115,11 @@ impl Consumer {
                     Leave::Wait(state, reason) => self.wait(member, partitions, state, reason, is_new)?,
                 }
             }
-            if held.as_ref().is_some_and(|assignment| self.has_caught_up(member, assignment)) {
-                break;
+            if let Some(assignment) = held {
+                self.check_others(member, assignment)?;
+                if self.has_caught_up(member, assignment)? {
+                    break;
+                }
             }
         }
         Ok(())
@@ -169,11 +169,19 @@ impl Consumer {
         let name = self.sink.table.name.clone();
         let mut warned = false;
         while !stop.is_cancelled() {
-            match self.move_goal(&loads).and_then(|()| self.locate(member, partitions, &loads)) {
-                Ok(places) => {
+            let unmoved = partitions.iter().copied().filter(|partition| !self.moved.contains(partition)).collect();
+            let resumed = self.move_goal(&loads).and_then(|()| {
+                Resumption { sink: &self.sink, member, options: self.options, unmoved, loads: &loads, stop }
+                    .run(partitions)
+            });
+            match resumed {
+                Ok(resumed) => {
+                    let all = 0..resumed.ledger.subscription.partitions as i32;
+                    self.unvouched = all.filter(|partition| !partitions.contains(partition)).collect();
                     tracing::info!("{name}: reading partitions {partitions:?} of topic `{}`", self.sink.topic);
-                    return Assignment::start(member, self.sink.clone(), &places, loads).map(Some);
+                    return Assignment::start(member, self.sink.clone(), resumed, loads).map(Some);
                 }
+                Err(Error::Failed(_)) if stop.is_cancelled() => {}
                 Err(Error::Failed(cause)) => {
                     if !std::mem::replace(&mut warned, true) {
                         tracing::warn!("{name}: {cause}; trying again");
@@ -190,65 +198,70 @@ impl Consumer {
     /// A load may have undone changes past the goal, which another consumer had stored.
     fn move_goal(&mut self, loads: &Loads) -> Result<()> {
         if self.goal.is_some() && self.goal_loads != *loads {
-            let topic = &self.sink.topic;
-            self.goal = Some(goal(&self.brokers, topic, self.brokers.partitions(topic)?.unwrap_or(0))?);
+            self.goal = Some(goal(&self.sink.brokers, &self.sink.topic)?);
             self.goal_loads = loads.clone();
         }
         Ok(())
     }
 
-    fn locate(&self, member: &Member, partitions: &[i32], loads: &Loads) -> Result<Vec<Resume>> {
-        let topic = &self.sink.topic;
-        let (committed, notes) = member.committed(partitions)?;
-        let starts = self.brokers.starts(topic, partitions)?;
-        let unmoved: Vec<i32> = partitions.iter().copied().filter(|one| !self.moved.contains(one)).collect();
-        let moves = self.from.map(|time| self.brokers.offsets_at(topic, &unmoved, time)).transpose()?;
-        // Asked last, so that no offset above can lie past its end merely by being newer.
-        let ends = self.brokers.ends(topic, partitions)?;
-        let place = |partition: &i32| {
-            let moved_to = moves.as_ref().and_then(|moves| moves.get(partition));
-            let held = starts[partition]..ends[partition];
-            Resume::new(*partition, held, committed.get(partition).copied(), moved_to.copied())
-                .map_err(|error| error.within(format_args!("partition {partition} of topic `{topic}`")))
-        };
-        let mut places = partitions.iter().map(place).collect::<Result<Vec<_>>>()?;
-        if self.sink.gate.is_some() {
-            rewind(&self.brokers, &self.sink, loads, &notes, &mut places)?;
+    /// Two clusters that join one group at the same moment find no commits yet, so this looks until there are some.
+    fn check_others(&mut self, member: &Member, assignment: &Assignment<'_>) -> Result<()> {
+        if self.unvouched.is_empty() || self.others_checked.elapsed() < ASK_AGAIN_AFTER {
+            return Ok(());
         }
-        // A debt belongs to the offset that it was committed with.
-        for place in places.iter_mut().filter(|place| committed.get(&place.partition) == Some(&place.at)) {
-            place.debt = Note::of(&notes, place.partition)?.debt;
-        }
-        Ok(places)
+        let commits = self.commits_of_others(member, assignment, &self.unvouched.clone())?;
+        self.unvouched.retain(|partition| commits.get(partition).is_none_or(|(_, note)| note.subscription.is_none()));
+        Ok(())
     }
 
-    fn has_caught_up(&mut self, member: &Member, assignment: &Assignment<'_>) -> bool {
+    /// Having no answer counts as no commit.
+    fn commits_of_others(
+        &mut self,
+        member: &Member,
+        own: &Assignment<'_>,
+        partitions: &[i32],
+    ) -> Result<note::Commits> {
+        let commits = note::commits(member, partitions).unwrap_or_default();
+        self.others_checked = Instant::now();
+        check_group(own.subscription(), &commits).map(|()| commits)
+    }
+
+    fn has_caught_up(&mut self, member: &Member, assignment: &Assignment<'_>) -> Result<bool> {
         let progress = assignment.progress();
-        let Some(goal) = &self.goal else { return false };
-        if !progress.has_committed(goal) || assignment.is_barred() {
-            return false;
+        let Some(goal) = self.goal.clone().filter(|goal| progress.has_committed(goal)) else { return Ok(false) };
+        if assignment.is_barred() {
+            return Ok(false);
         }
-        let own = progress.committed();
-        let others: Vec<i32> = goal.keys().copied().filter(|partition| !own.contains_key(partition)).collect();
-        if others.is_empty() {
-            return true;
+        let others: Vec<i32> = goal.keys().copied().filter(|one| !progress.committed().contains_key(one)).collect();
+        if !others.is_empty() {
+            if self.others_checked.elapsed() < ASK_AGAIN_AFTER {
+                return Ok(false);
+            }
+            let (commits, subscription) =
+                (self.commits_of_others(member, assignment, &others)?, assignment.subscription());
+            let has_gone_back = |note: &Note| {
+                note.subscription.as_ref() == Some(&subscription.id)
+                    && note.redone >= subscription.redos()
+                    && assignment.loads().owed(&note.honoured).is_none()
+            };
+            let is_done = |partition| {
+                commits.get(partition).is_some_and(|(at, note)| *at >= goal[partition] && has_gone_back(note))
+            };
+            if !others.iter().all(is_done) {
+                return Ok(false);
+            }
         }
-        if self.goal_checked.elapsed() < ASK_AGAIN_AFTER {
-            return false;
+        // The offsets prove nothing if the topic has been made again meanwhile.
+        match drift::look_at_topic(&self.sink, Look::Quick) {
+            Err(Error::Failed(_)) => Ok(false),
+            exists => Ok(exists? && !assignment.is_barred()),
         }
-        // Having no answer counts as not yet.
-        let (committed, notes) = member.committed(&others).unwrap_or_default();
-        self.goal_checked = Instant::now();
-        let has_rewound =
-            |partition| Note::of(&notes, partition).is_ok_and(|note| assignment.loads().owed(&note.honoured).is_none());
-        others.iter().all(|partition| committed.get(partition) >= goal.get(partition) && has_rewound(*partition))
     }
 }
 
 /// The end of each partition that has messages.
-fn goal(brokers: &Brokers, topic: &str, count: usize) -> Result<Offsets> {
-    let partitions: Vec<i32> = (0..).take(count).collect();
-    let (starts, mut ends) = (brokers.starts(topic, &partitions)?, brokers.ends(topic, &partitions)?);
+fn goal(brokers: &Brokers, topic: &str) -> Result<Offsets> {
+    let (starts, mut ends) = brokers.extent(topic)?.unwrap_or_default();
     ends.retain(|partition, end| starts[partition] < *end);
     Ok(ends)
 }

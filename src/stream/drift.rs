@@ -1,41 +1,75 @@
-//! Changes to a table that no write would run into. A column or a table that is gone fails the next write by itself.
+//! Changes to a table or its topic that no write or poll would run into.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use itertools::Itertools;
-
+use super::identity::{Look, check_topic};
 use super::sink::Sink;
-use crate::error::Error;
-use crate::store::Store;
+use super::{FRESH_START, growth, in_table, on_thread};
+use crate::error::{Error, Result};
+use crate::table::subscription::{Subscription, Witness};
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 
-/// Reports columns as they are added, and returns only when the table is no longer the one that was opened.
-pub async fn watch(store: &Store, sink: &Sink) -> Error {
-    let (name, opened) = (&sink.table.name, &sink.table.shape);
-    let mut told = Vec::new();
+/// One look in this many fetches the witness, whatever Kafka's index says.
+const THOROUGH_EVERY: u64 = 12;
+
+/// What the latest assignment goes by.
+#[derive(Clone)]
+pub struct Watched {
+    pub subscription: Subscription,
+    /// With its partition.
+    pub witness: Option<(i32, Witness)>,
+}
+
+/// Has the partitions taken again when there is something new to go by. Returns only when the table cannot go on.
+pub async fn watch(sink: &Arc<Sink>) -> Error {
+    let (mut looks, mut was_gone) = (0, false);
     loop {
         tokio::time::sleep(LOOK_EVERY).await;
-        let (id, mut added) = match store.outline(name).await {
-            Ok(Some(outline)) => outline,
-            // One node's word is not enough to call a table gone, and an outage is in the log already.
-            Ok(None) | Err(Error::Failed(_)) => continue,
-            Err(lasting) => return super::in_table(lasting, name),
-        };
-        if id != opened.id {
-            return Error::Usage(format!(
-                "table {name} has been dropped and made again, and lacks what was written before; \
-                 load a fresh export, and start the consumer once with --from TIME"
-            ));
+        looks += 1;
+        let look = if looks % THOROUGH_EVERY == 0 { Look::Thorough } else { Look::Quick };
+        let watching = sink.clone();
+        let (of_table, of_topic) = tokio::join!(look_at_table(sink), on_thread(move || look_at_topic(&watching, look)));
+        // One broker's word is not enough to call a topic gone.
+        let is_gone = of_topic == Ok(false);
+        if is_gone && was_gone {
+            let topic = &sink.topic;
+            let gone = format!("topic `{topic}` has been deleted; when it has been made again, {FRESH_START}");
+            return in_table(Error::Usage(gone), &sink.table.name);
         }
-        added.retain(|column| opened.columns.iter().all(|known| known.name != *column));
-        sink.status.metrics.set_new_columns(added.len());
-        if added.iter().any(|column| !told.contains(column)) {
-            let columns = added.iter().map(|column| format!("`{column}`")).join(", ");
-            tracing::warn!(
-                "{name}: the table has gained {columns}, which this consumer leaves alone until it restarts"
-            );
-            told = added;
+        was_gone = is_gone;
+        // An outage is in the log already.
+        let mut faults = of_table.err().into_iter().chain(of_topic.err());
+        if let Some(lasting) = faults.find(|fault| !matches!(fault, Error::Failed(_))) {
+            return in_table(lasting, &sink.table.name);
         }
     }
+}
+
+async fn look_at_table(sink: &Sink) -> Result<()> {
+    sink.look_for_columns().await?;
+    let stored = Subscription::stored(&sink.store, &sink.table, &sink.topic).await?;
+    let watched = sink.watched.lock().clone();
+    if let Some((stored, Watched { subscription, .. })) = stored.zip(watched)
+        && (stored.id != subscription.id || stored.redos() > subscription.redos())
+    {
+        sink.ask_to_retake();
+    }
+    Ok(())
+}
+
+/// Says whether the topic exists, and fails if it is another. Blocks.
+pub fn look_at_topic(sink: &Sink, look: Look) -> Result<bool> {
+    let Sink { brokers, topic, .. } = sink;
+    let Some(count) = brokers.partitions(topic)? else { return Ok(false) };
+    let Some(Watched { subscription, witness }) = sink.watched.lock().clone() else { return Ok(true) };
+    witness.map_or(Ok(()), |witness| check_topic(brokers, topic, witness, look))?;
+    if sink.table.needs.dates
+        && count > subscription.partitions
+        && brokers.extent(topic)?.is_some_and(|all| !growth::new_partitions(subscription.partitions, &all).is_empty())
+    {
+        sink.ask_to_retake();
+    }
+    Ok(true)
 }

@@ -1,24 +1,30 @@
 //! The consumer: Kafka topics into tables.
 //!
-//! Each table has a thread that polls and decodes ([`consumer`]). For as long as its group leaves it the same
-//! partitions, that thread has an [`assignment`], which fills chunks through its [`intake`], sends them down a
-//! [`pipeline`] to the table's [`sink`] and keeps the [`offsets`] that may be committed. Where a load holds the
-//! stream, the [`gate`] says when an assignment may run, and [`rewind`] where it starts. A [`flood`] of bad
-//! messages stops it.
+//! Each table has a thread that polls and decodes ([`consumer`]). When its group hands it partitions, it checks the
+//! [`identity`] of the table and the topic, and finds the [`place`] at which to [`resume`] each. It then has an
+//! [`assignment`], which fills [`chunk`]s through its [`intake`], sends them down a [`pipeline`] to the table's
+//! [`sink`], and commits the finished [`offsets`] to its [`ledger`] and to Kafka. Where a load holds the stream, the
+//! [`gate`] says when an assignment may run. The [`safeguards`], a [`flood`] of bad messages and [`drift`] stop it.
 
 mod assignment;
+mod chunk;
 mod consumer;
 mod dead_letters;
 mod drift;
 mod flood;
 mod gate;
+mod growth;
 mod http;
+mod identity;
 mod intake;
+mod ledger;
 mod letter;
 mod note;
 mod offsets;
 mod pipeline;
-mod rewind;
+mod place;
+mod resume;
+mod safeguards;
 mod sink;
 mod status;
 
@@ -33,18 +39,26 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::consumer::{Consumer, DRAIN_TIME};
 pub use self::letter::Letter;
-use self::sink::Sink;
+use self::sink::{Sink, Surroundings};
 use self::status::Status;
-use crate::config::KafkaSettings;
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::kafka::Brokers;
 use crate::metrics::Metrics;
 use crate::model::{Counts, TableName};
 use crate::store::Store;
+use crate::strategy::Strategies;
 use crate::table::{Table, contract};
 
 /// How long a consumer that has drained may take to leave its group.
 const LEAVE_TIME: Duration = Duration::from_secs(10);
+
+/// How long Cassandra has to answer while partitions are being taken. The polls wait meanwhile.
+const ANSWER_TIME: Duration = Duration::from_secs(10);
+
+/// The way out when the topic no longer has what the table lacks.
+const FRESH_START: &str =
+    "load a fresh export with --as-of TIME and --sweep, and start the consumer once with --from TIME";
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct ConsumeOptions {
@@ -52,6 +66,10 @@ pub struct ConsumeOptions {
     pub until_caught_up: bool,
     /// Move each partition to the first message stamped at or after this time, in microseconds.
     pub from: Option<i64>,
+    /// Go back to a time although retention may have removed later messages.
+    pub allow_missing: bool,
+    /// Write messages that are older than deletes which Cassandra may have forgotten.
+    pub allow_old: bool,
     pub listen: Option<SocketAddr>,
 }
 
@@ -61,7 +79,8 @@ pub struct ConsumeOptions {
 /// others running, and is the result once they have ended.
 pub async fn consume(
     store: Arc<Store>,
-    kafka: &KafkaSettings,
+    config: &Config,
+    strategies: &Strategies,
     tables: Vec<Arc<Table>>,
     options: ConsumeOptions,
     stop: CancellationToken,
@@ -69,7 +88,7 @@ pub async fn consume(
     let mut counts = Counts::default();
     let ended = CancellationToken::new();
     let _end_on_return = ended.clone().drop_guard();
-    let consumers = match stop.run_until_cancelled(start(&store, kafka, tables, options, &ended)).await {
+    let consumers = match stop.run_until_cancelled(start(&store, config, strategies, tables, options, &ended)).await {
         Some(Ok(consumers)) => consumers,
         Some(Err(error)) => return (counts, Err(error)),
         None => return (counts, Ok(())),
@@ -91,23 +110,27 @@ pub async fn consume(
 /// Checks every topic and contract, and opens the endpoints, which stay open until `ended`.
 async fn start(
     store: &Arc<Store>,
-    kafka: &KafkaSettings,
+    config: &Config,
+    strategies: &Strategies,
     tables: Vec<Arc<Table>>,
     options: ConsumeOptions,
     ended: &CancellationToken,
 ) -> Result<Vec<Consumer>> {
     let metrics = Metrics::new()?;
+    let kafka = config.kafka()?;
     let settings = kafka.clone();
     let brokers = Arc::new(on_thread(move || Brokers::connect(&settings)).await?);
-    let mut consumers = Vec::new();
-    for table in tables {
-        let name = table.name.clone();
-        let group = kafka.group_of(&name);
-        let sink = Sink::new(store.clone(), table, brokers.clone(), &metrics)?;
-        let brokers = brokers.clone();
-        let consumer = on_thread(move || Consumer::new(sink, brokers, group, options)).await;
-        consumers.push(consumer.map_err(|error| in_table(error, &name))?);
-    }
+    let (config, strategies) = (Arc::new(config.clone()), strategies.clone());
+    let surroundings = Surroundings { store: store.clone(), brokers: brokers.clone(), config, strategies };
+    let open = |table: Arc<Table>| {
+        let (name, group) = (table.name.clone(), kafka.group_of(&table.name));
+        let (surroundings, metrics) = (surroundings.clone(), metrics.clone());
+        on_thread(move || {
+            let sink = Sink::new(surroundings, table, &metrics)?;
+            Consumer::new(sink, group, options).map_err(|error| in_table(error, &name))
+        })
+    };
+    let consumers: Vec<Consumer> = join_all(tables.into_iter().map(open)).await.into_iter().collect::<Result<_>>()?;
     let sinks: Vec<Arc<Sink>> = consumers.iter().map(|consumer| consumer.sink().clone()).collect();
     if let Some(address) = options.listen {
         http::serve(address, metrics, sinks.clone(), ended.clone()).await?;
@@ -122,7 +145,7 @@ async fn start(
     Ok(consumers)
 }
 
-/// Runs one table's consumer, and stops it when the table's contract changes or the table is made anew.
+/// Runs one table's consumer, and stops it when the table's contract changes or the table or its topic is made anew.
 async fn supervise(store: &Store, consumer: Consumer, stop: CancellationToken) -> Result<()> {
     let sink = consumer.sink().clone();
     let watch = sink.gate.clone().map(|gate| AbortOnDropHandle::new(tokio::spawn(gate.watch())));
@@ -131,7 +154,7 @@ async fn supervise(store: &Store, consumer: Consumer, stop: CancellationToken) -
         breach = tokio::select! {
             () = stop.cancelled() => None,
             differs = contract::watch(store, &sink.table) => Some(differs),
-            replaced = drift::watch(store, &sink) => Some(replaced),
+            replaced = drift::watch(&sink) => Some(replaced),
         };
         stop.cancel();
         tokio::time::sleep(DRAIN_TIME + LEAVE_TIME).await;
@@ -155,6 +178,21 @@ async fn supervise(store: &Store, consumer: Consumer, stop: CancellationToken) -
 
 fn in_table(error: Error, name: &TableName) -> Error {
     error.within(format_args!("table {name}"))
+}
+
+/// Gives a request to Cassandra some time, however long its own retries would go on.
+async fn in_time<T>(limit: Duration, request: impl Future<Output = Result<T>>) -> Result<T> {
+    let late = || Error::Failed("Cassandra is not taking the consumer's notes: it does not answer".into());
+    tokio::time::timeout(limit, request).await.unwrap_or_else(|_| Err(late()))
+}
+
+/// The same from a thread that blocks.
+fn wait_for<T>(limit: Duration, request: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Handle::current().block_on(in_time(limit, request))
+}
+
+fn ask_cassandra<T>(request: impl Future<Output = Result<T>>) -> Result<T> {
+    wait_for(ANSWER_TIME, request)
 }
 
 /// Runs blocking work on a thread of its own, which, unlike one of tokio's, cannot hold up the process's exit.

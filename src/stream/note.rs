@@ -1,24 +1,17 @@
-//! What is committed with an offset, so that the two change together and pass together from one consumer to the next.
+//! The metadata of a commit. It tells the other members how a partition stands, and whose commit it is.
 
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::kafka::CommitNotes;
-use crate::table::lease::Honoured;
+use crate::kafka::Member;
+use crate::table::subscription::Note;
 
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
 
-/// The metadata of one partition's commit.
-#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Note {
-    /// The loads for which it has been [sent back](super::rewind).
-    pub honoured: Honoured,
-    /// The committer's clock. The next owner writes above it, even if its own is behind.
-    pub clock: i64,
-    /// What its recent dead letters count towards a [flood](super::flood).
-    #[serde(default)]
-    pub debt: u64,
-}
+/// The group's offset and note, for each of some partitions that has one.
+pub type Commits = BTreeMap<i32, (i64, Note)>;
 
 #[derive(Serialize)]
 struct Numbered<'a> {
@@ -27,23 +20,28 @@ struct Numbered<'a> {
     note: &'a Note,
 }
 
-impl Note {
-    /// Nothing, if there is nothing to say.
-    pub fn print(&self) -> Option<String> {
-        (*self != Self::default()).then(|| serde_json::json!(Numbered { format: FORMAT, note: self }).to_string())
-    }
+pub fn print(note: &Note) -> String {
+    serde_json::json!(Numbered { format: FORMAT, note }).to_string()
+}
 
-    /// A commit that another tool has made has honoured nothing, and has no debt.
-    pub fn of(notes: &CommitNotes, partition: i32) -> Result<Self> {
-        let note: serde_json::Value =
-            notes.get(&partition).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-        match note["format"].as_u64() {
-            Some(..=FORMAT) => Ok(serde_json::from_value(note).unwrap_or_default()),
-            Some(_) => Err(Error::Usage(format!(
-                "the commit of partition {partition} has a format above {FORMAT}; use the release of lastword that made it"
-            ))),
-            None => Ok(Self::default()),
-        }
+pub fn commits(member: &Member, partitions: &[i32]) -> Result<Commits> {
+    let (offsets, texts) = member.committed(partitions)?;
+    let commit = |(partition, offset)| {
+        let note = parse(texts.get(&partition).map_or("", String::as_str));
+        Ok((partition, (offset, note.map_err(|error| error.within(format_args!("partition {partition}")))?)))
+    };
+    offsets.into_iter().map(commit).collect()
+}
+
+/// A commit that another tool has made says nothing.
+fn parse(text: &str) -> Result<Note> {
+    let note: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
+    match note["format"].as_u64() {
+        Some(..=FORMAT) => Ok(serde_json::from_value(note).unwrap_or_default()),
+        Some(_) => Err(Error::Usage(format!(
+            "its commit has a format above {FORMAT}; use the release of lastword that made it"
+        ))),
+        None => Ok(Note::default()),
     }
 }
 
@@ -51,23 +49,26 @@ impl Note {
 mod tests {
     use super::*;
 
-    fn read(text: &str) -> Result<Note> {
-        Note::of(&[(0, text.to_owned())].into(), 0)
+    #[test]
+    fn a_note_keeps_its_stored_form() {
+        let text =
+            r#"{"format":2,"subscription":"s","redone":3,"honoured":{"series":"a","load":7},"clock":12,"debt":900000}"#;
+        assert_eq!(print(&parse(text).unwrap()), text);
     }
 
     #[test]
-    fn a_note_keeps_its_stored_form() {
+    fn a_note_of_format_1_opens_and_names_no_subscription() {
         let text = r#"{"format":1,"honoured":{"series":"a","load":7},"clock":12,"debt":900000}"#;
-        assert_eq!(read(text).unwrap().print().unwrap(), text);
-        assert_eq!(read(&text.replace(r#","debt":900000"#, "")).unwrap().clock, 12);
-        assert_eq!(Note::default().print(), None);
+        let expected = text.replace(r#""format":1"#, r#""format":2,"subscription":null,"redone":0"#);
+        assert_eq!(print(&parse(text).unwrap()), expected);
+        assert_eq!(parse(&text.replace(r#","debt":900000"#, "")).unwrap().clock, 12);
     }
 
     #[test]
     fn a_foreign_note_has_honoured_nothing_and_a_newer_one_is_refused() {
         for text in ["", "host-3", "[1]", r#"{"format":"x"}"#] {
-            assert_eq!(read(text), Ok(Note::default()), "{text}");
+            assert_eq!(parse(text), Ok(Note::default()), "{text}");
         }
-        assert!(read(r#"{"format":2}"#).unwrap_err().to_string().contains("release"));
+        assert!(parse(r#"{"format":3}"#).unwrap_err().to_string().contains("release"));
     }
 }

@@ -2,152 +2,204 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
+use futures::future::try_join_all;
+use itertools::Itertools;
+use parking_lot::Mutex;
+
+use super::chunk::{Chunk, Origin};
 use super::dead_letters::DeadLetters;
+use super::drift::Watched;
 use super::flood::{Allowance, Turn};
 use super::gate::Gate;
 use super::letter::Aside;
 use super::status::Status;
+use super::{FRESH_START, ask_cassandra, in_time};
 use crate::apply::{Fate, Writer};
-use crate::decode::{Decoded, Decoder, Rank, Ranking};
+use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::format::Mapping;
 use crate::kafka::{Brokers, Message, Offsets};
 use crate::metrics::{Metrics, TableState};
 use crate::model::{Channel, Counts, Outcome, Record};
+use crate::order::Seal;
 use crate::store::{Patience, Store};
+use crate::strategy::Strategies;
 use crate::table::Table;
+use crate::table::leads::Lead;
+use crate::table::subscription::Subscription;
 
-const CHUNK_MESSAGES: usize = 4096;
-const CHUNK_BYTES: usize = 4 << 20;
-
-/// Decoded messages that are stored, and later committed, together.
-#[derive(Default)]
-pub struct Chunk {
-    records: Vec<Record>,
-    /// The message of each record, in case Cassandra refuses it.
-    messages: Vec<(Message, Option<Rank>)>,
-    /// Each with the number of records that came before it.
-    rejects: Vec<(usize, Aside)>,
-    /// The partition and offset of every message, in the order of reading.
-    trail: Vec<(i32, i64)>,
-    skipped: usize,
-    bytes: usize,
-    ends: Offsets,
-}
-
-impl Chunk {
-    pub fn push(&mut self, message: Message, decoded: Decoded, rank: Option<Rank>) {
-        self.reach(message.partition, message.offset + 1);
-        self.trail.push((message.partition, message.offset));
-        self.bytes += message.size();
-        match decoded {
-            Decoded::Record(record) => {
-                self.bytes += record.cells.as_bytes().len();
-                self.records.push(record);
-                self.messages.push((message, rank));
-            }
-            Decoded::Skipped => self.skipped += 1,
-            Decoded::Rejected(reject) => {
-                self.rejects.push((self.records.len(), Aside { message, reject, rank, arrival: None }))
-            }
-        }
-    }
-
-    /// Makes the chunk answer for a partition's offsets up to `end`.
-    pub fn reach(&mut self, partition: i32, end: i64) {
-        self.ends.insert(partition, end);
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.ends.is_empty()
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.trail.len() >= CHUNK_MESSAGES || self.bytes >= CHUNK_BYTES
-    }
-}
+/// A note that takes longer makes the table count as stalled.
+const NOTE_TIME: Duration = Duration::from_secs(5);
 
 /// How far a chunk has taken its partitions.
 pub struct Stored {
     /// Everything below these offsets is stored or dead-lettered.
     pub ends: Offsets,
+    /// How the order stands there, where that is known.
+    pub seals: BTreeMap<i32, Seal>,
     /// As it stands there.
     pub allowance: Allowance,
     /// Why they fall short of the chunk's own.
     pub flood: Option<Error>,
 }
 
+/// The table with the columns that it had when it was last opened, and their writer.
+pub struct Target {
+    pub table: Arc<Table>,
+    writer: Writer,
+}
+
+/// What the tables of one process share.
+#[derive(Clone)]
+pub struct Surroundings {
+    pub store: Arc<Store>,
+    pub brokers: Arc<Brokers>,
+    pub config: Arc<Config>,
+    pub strategies: Strategies,
+}
+
 /// What all of a table's assignments share.
 pub struct Sink {
+    pub store: Arc<Store>,
+    pub brokers: Arc<Brokers>,
+    /// As it was at the start. Only its columns may have changed since.
     pub table: Arc<Table>,
     pub topic: String,
-    pub ranking: Ranking,
+    pub is_compacted: bool,
     /// In percent.
     pub max_rejects: f64,
     pub status: Arc<Status>,
     /// For a table whose loads hold the stream.
     pub gate: Option<Arc<Gate>>,
-    mapping: Arc<Mapping>,
-    writer: Writer,
+    pub watched: Mutex<Option<Watched>>,
+    surroundings: Surroundings,
+    target: Mutex<Arc<Target>>,
+    /// The table has gained a column. Nothing is committed until it has been opened again.
+    outdated: AtomicBool,
+    retake: AtomicBool,
     dead_letters: DeadLetters,
 }
 
 impl Sink {
-    pub fn new(store: Arc<Store>, table: Arc<Table>, brokers: Arc<Brokers>, metrics: &Metrics) -> Result<Self> {
-        let name = &table.name;
+    /// Checks that the topic exists. Blocks.
+    pub fn new(surroundings: Surroundings, table: Arc<Table>, metrics: &Metrics) -> Result<Self> {
+        let (name, Surroundings { store, brokers, .. }) = (&table.name, surroundings.clone());
         let stream = table.settings.stream.as_ref().ok_or_else(|| {
             Error::Usage(format!("table {name} has no stream; add [tables.'{name}'.stream] with topic = \"NAME\""))
         })?;
+        table.mapping(Channel::Stream)?;
+        let topic = stream.topic.clone();
+        let missing = format!("Kafka has no topic `{topic}`; create it, or mend `topic` in the stream section");
+        let found = brokers.partitions(&topic).and_then(|count| count.ok_or(Error::Usage(missing)));
+        found.map_err(|error| super::in_table(error, name))?;
+
         let status = Arc::new(Status::new(metrics.table(name.to_string())));
         let gate = table.needs.holds_stream.then(|| Arc::new(Gate::new(store.clone(), table.clone())));
-        let clock = gate.as_ref().map(|gate| gate.clock.clone());
         Ok(Self {
-            topic: stream.topic.clone(),
-            ranking: Ranking::of(&table.settings, table.needs.dates),
+            is_compacted: table.needs.dates && brokers.may_compact(&topic)?,
             max_rejects: stream.max_rejects,
-            mapping: table.mapping(Channel::Stream)?,
-            writer: Writer::new(store, table.clone(), Patience::Forever)
-                .timed_by(status.metrics.write_seconds())
-                .by_clock(clock),
-            dead_letters: DeadLetters::new(brokers, name, stream),
+            target: Mutex::new(target(&store, table.clone(), &status, gate.as_deref())),
+            dead_letters: DeadLetters::new(brokers.clone(), name, stream),
+            watched: Mutex::default(),
+            outdated: AtomicBool::new(false),
+            retake: AtomicBool::new(false),
+            surroundings,
+            store,
+            brokers,
+            topic,
             status,
             gate,
             table,
         })
     }
 
-    pub fn decoder(&self) -> Decoder {
-        Decoder::with_mapping(&self.table, self.mapping.clone(), self.ranking)
+    pub fn target(&self) -> Arc<Target> {
+        self.target.lock().clone()
+    }
+
+    /// Notes whether the table has gained a column, and fails if it is no longer the one that was opened.
+    pub async fn look_for_columns(&self) -> Result<()> {
+        let (name, opened) = (&self.table.name, self.target());
+        // One node's word is not enough to call a table gone. If it is, the next write fails.
+        let Some((id, mut added)) = self.store.outline(name).await? else { return Ok(()) };
+        if id != self.table.shape.id {
+            return Err(Error::Usage(format!(
+                "it has been dropped and made again, and lacks what was written before. Start the consumer again, \
+                 to read the topic from its start; if retention has removed part of that, {FRESH_START}"
+            )));
+        }
+        added.retain(|column| opened.table.shape.columns.iter().all(|known| known.name != *column));
+        self.status.metrics.set_new_columns(added.len());
+        if !added.is_empty() && !self.outdated.swap(true, SeqCst) {
+            let columns = added.iter().map(|column| format!("`{column}`")).join(", ");
+            tracing::info!("{name}: the table has gained {columns}, so reading goes on from the last commit");
+        }
+        Ok(())
+    }
+
+    /// The target for a new assignment, with any columns that have been added. Blocks.
+    pub fn reopen(&self) -> Result<Arc<Target>> {
+        self.retake.store(false, SeqCst);
+        ask_cassandra(self.look_for_columns())?;
+        if self.is_outdated() {
+            let Surroundings { store, config, strategies, .. } = &self.surroundings;
+            let table = ask_cassandra(Table::open(store, config, strategies, &self.table.name))?;
+            *self.target.lock() = target(store, table, &self.status, self.gate.as_deref());
+            self.outdated.store(false, SeqCst);
+            self.status.metrics.set_new_columns(0);
+        }
+        Ok(self.target())
+    }
+
+    pub fn is_outdated(&self) -> bool {
+        self.outdated.load(SeqCst)
+    }
+
+    /// Has the running assignment given up, and its partitions taken again.
+    pub fn ask_to_retake(&self) {
+        self.retake.store(true, SeqCst);
+    }
+
+    pub fn wants_retake(&self) -> bool {
+        self.retake.load(SeqCst) || self.is_outdated()
     }
 
     /// Ends when every message of the chunk is stored or dead-lettered, or every one before a flood is too much.
-    pub async fn store(self: Arc<Self>, chunk: Chunk, turn: Turn) -> Result<Stored> {
-        let Chunk { records, messages, mut rejects, trail, skipped, ends, .. } = chunk;
-        let date = |(record, (message, _)): (&Record, &(Message, _))| match self.ranking {
-            Ranking::None => message.timestamp_micros(),
-            Ranking::Offset => Some(record.version - 1 - message.offset),
-            Ranking::Ties { .. } => Some(record.version),
-        };
-        let dates: Vec<Option<i64>> = records.iter().zip(&messages).map(date).collect();
+    pub async fn store(
+        self: Arc<Self>,
+        mut chunk: Chunk,
+        subscription: Arc<Subscription>,
+        turn: Turn,
+    ) -> Result<Stored> {
+        self.prepare(&chunk, &subscription).await?;
+        if self.is_outdated() {
+            chunk = Chunk::default();
+        }
+        let Chunk { records, origins, mut rejects, trail, skipped, ends, seals, .. } = chunk;
         let answers = self.write(records, &mut rejects).await?;
         let mut rejects: Vec<Aside> = rejects.into_iter().map(|(_, aside)| aside).collect();
 
         let (mut counts, mut newest) = (Counts::default(), None);
         counts[Outcome::Skipped] = skipped as u64;
-        for (answer, (message, rank), date) in itertools::izip!(answers, messages, dates) {
-            match answer {
-                Ok(outcome) => {
+        for (answer, origin) in answers.into_iter().zip(origins) {
+            match (answer, origin) {
+                (Ok(outcome), Some(origin)) => {
                     counts[outcome] += 1;
-                    newest = newest.max(date);
+                    newest = newest.max(origin.date);
                 }
-                Err(reject) => rejects.push(Aside { message, reject, rank, arrival: None }),
+                (Err(reject), Some(Origin { message, rank, .. })) => {
+                    rejects.push(Aside { message, reject, rank, arrival: None })
+                }
+                // A key that Cassandra refuses has no row to delete.
+                (_, None) => {}
             }
         }
         self.status.count(&counts, newest);
 
         let allowance = turn.before.await.map_err(|_| Error::Failed("earlier messages were not stored".into()))?;
-        let (rejects, stored) = self.judge(trail, rejects, Stored { ends, allowance, flood: None });
+        let (rejects, stored) = self.judge(trail, rejects, Stored { ends, seals, allowance, flood: None });
         if !rejects.is_empty() {
             let mut counts = Counts::default();
             counts[Outcome::Rejected] = rejects.len() as u64;
@@ -161,6 +213,32 @@ impl Sink {
         Ok(stored)
     }
 
+    /// Does what must come before a chunk's first write, and waits out an outage. Most chunks need nothing.
+    async fn prepare(&self, chunk: &Chunk, subscription: &Subscription) -> Result<()> {
+        let Self { store, table, status, .. } = self;
+        // A record that is stale when it comes again cannot fill a new column later.
+        let needs_columns = chunk.has_unused_fields && table.needs.detects_stale;
+        if chunk.ahead.is_empty() && chunk.leads.is_empty() && !needs_columns {
+            return Ok(());
+        }
+        let attempt = async || {
+            let ahead =
+                chunk.ahead.iter().map(|(partition, one)| subscription.save_ahead(store, table, *partition, one));
+            try_join_all(ahead.collect_vec()).await?;
+            Lead::save_all(store, table, &chunk.leads).await?;
+            if needs_columns { self.look_for_columns().await } else { Ok(()) }
+        };
+        loop {
+            match in_time(NOTE_TIME, attempt()).await {
+                Err(Error::Failed(cause)) => status.set_unnoted(Some(cause)),
+                done_or_lasting => {
+                    status.set_unnoted(None);
+                    return done_or_lasting;
+                }
+            }
+        }
+    }
+
     /// Picks the rejects that may be dead-lettered, and cuts `stored` short at the first that may not.
     fn judge(&self, trail: Vec<(i32, i64)>, rejects: Vec<Aside>, mut stored: Stored) -> (Vec<Aside>, Stored) {
         let mut bad: BTreeMap<_, _> =
@@ -170,6 +248,7 @@ impl Sink {
             let aside = bad.remove(&(*partition, *offset));
             if !stored.allowance.admits(*partition, aside.is_some()) {
                 stored.ends = trail[..done].iter().map(|(partition, offset)| (*partition, offset + 1)).collect();
+                stored.seals.clear();
                 stored.flood = aside.map(|aside| self.flood(&aside));
                 break;
             }
@@ -193,22 +272,31 @@ impl Sink {
 
     /// Where the last write wins, each reject is given a write time between those of the records around it.
     async fn write(&self, records: Vec<Record>, rejects: &mut [(usize, Aside)]) -> Result<Vec<Fate>> {
+        let writer = &self.target().writer;
         if self.table.needs.dates || rejects.is_empty() {
-            return self.writer.write(records).await;
+            return writer.write(records).await;
         }
         let (mut records, mut answers) = (records.into_iter(), Vec::new());
         for (before, aside) in rejects {
-            answers.extend(self.writer.write(records.by_ref().take(*before - answers.len()).collect()).await?);
-            aside.arrival = Some(self.writer.arrival());
+            answers.extend(writer.write(records.by_ref().take(*before - answers.len()).collect()).await?);
+            aside.arrival = Some(writer.arrival());
         }
-        answers.extend(self.writer.write(records.collect()).await?);
+        answers.extend(writer.write(records.collect()).await?);
         Ok(answers)
     }
 
     /// Why the table is not ready, if it is not.
     pub fn unready(&self) -> Option<(TableState, String)> {
-        let writes = || self.writer.stall().map(|cause| format!("stalled: Cassandra is not taking writes: {cause}"));
+        let writes =
+            || self.target().writer.stall().map(|cause| format!("stalled: Cassandra is not taking writes: {cause}"));
         let letters = || self.dead_letters.is_stalled().then(|| "stalled: Kafka is not taking dead letters".into());
         self.status.absence().or_else(|| writes().or_else(letters).map(|reason| (TableState::Stalled, reason)))
     }
+}
+
+fn target(store: &Arc<Store>, table: Arc<Table>, status: &Status, gate: Option<&Gate>) -> Arc<Target> {
+    let writer = Writer::new(store.clone(), table.clone(), Patience::Forever)
+        .timed_by(status.metrics.write_seconds())
+        .by_clock(gate.map(|gate| gate.clock.clone()));
+    Arc::new(Target { table, writer })
 }

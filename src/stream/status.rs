@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::offsets::Resume;
 use super::on_thread;
+use super::place::Place;
 use crate::error::{Error, Result};
 use crate::kafka::{Brokers, Offsets};
 use crate::metrics::{TableMetrics, TableState};
@@ -31,6 +31,8 @@ struct State {
     outage: Option<String>,
     /// Why the next message cannot be decoded yet.
     undecoded: Option<String>,
+    /// Why what must be stored before the next records cannot be.
+    unnoted: Option<String>,
     /// For each partition held, from its commit to its end.
     backlog: BTreeMap<i32, Range<i64>>,
     counts: Counts,
@@ -44,10 +46,10 @@ impl Status {
         Self { metrics, state: Mutex::new(State { absent, ..State::default() }) }
     }
 
-    pub fn set_reading(&self, places: &[Resume]) {
+    pub fn set_reading(&self, places: &[Place]) {
         let mut state = self.state();
-        (state.absent, state.outage, state.undecoded) = (None, None, None);
-        state.backlog = places.iter().map(|place| (place.partition, place.at..place.held.end)).collect();
+        (state.absent, state.outage, state.undecoded, state.unnoted) = (None, None, None, None);
+        state.backlog = places.iter().map(|place| (place.position.partition, place.at()..place.held.end)).collect();
     }
 
     pub fn set_absent(&self, doing: TableState, reason: String) {
@@ -72,10 +74,14 @@ impl Status {
         self.state().undecoded = cause;
     }
 
+    pub fn set_unnoted(&self, cause: Option<String>) {
+        self.state().unnoted = cause;
+    }
+
     /// Why messages are not being read, if they are not.
     pub fn absence(&self) -> Option<(TableState, String)> {
         let state = self.state();
-        let stall = state.outage.as_ref().or(state.undecoded.as_ref());
+        let stall = state.outage.as_ref().or(state.undecoded.as_ref()).or(state.unnoted.as_ref());
         let stall = stall.map(|cause| (TableState::Stalled, format!("stalled: {cause}")));
         match state.absent.clone() {
             // A member whose brokers are away loses its partitions, and cannot join.

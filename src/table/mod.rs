@@ -1,11 +1,14 @@
 //! Settings, schema and strategy, bound together and checked against each other.
 
 pub mod contract;
+pub mod deletes;
 pub mod history;
 mod layout;
+pub mod leads;
 pub mod lease;
 pub mod marks;
 mod own;
+pub mod subscription;
 
 use std::sync::Arc;
 
@@ -75,6 +78,11 @@ impl Table {
 
     /// The way from a channel's fields to records, each with its own date if the strategy needs one.
     pub fn mapping(&self, channel: Channel) -> Result<Arc<Mapping>> {
+        self.check_dated(channel)?;
+        self.any_mapping(channel).map(Arc::new)
+    }
+
+    fn check_dated(&self, channel: Channel) -> Result<()> {
         if self.needs.dates && !self.is_dated(channel) {
             let (name, strategy) = (&self.name, self.strategy.name());
             let or_else = if channel == Channel::Batch { ", or date the whole file with --as-of" } else { "" };
@@ -83,18 +91,24 @@ impl Table {
                  name its field with modified = {{ field = \"...\" }}{or_else}"
             )));
         }
-        self.any_mapping(channel)
+        Ok(())
+    }
+
+    /// The stream's mapping, in which the fields of some columns may be left out even of whole rows.
+    pub fn stream_mapping(&self, optional: &[String]) -> Result<Arc<Mapping>> {
+        self.check_dated(Channel::Stream)?;
+        Ok(Arc::new(self.any_mapping(Channel::Stream)?.with_optional(optional)))
     }
 
     /// The way from a snapshot's fields to records, which may have no dates.
     pub fn snapshot_mapping(&self) -> Result<Arc<Mapping>> {
-        self.any_mapping(Channel::Batch)
+        self.any_mapping(Channel::Batch).map(Arc::new)
     }
 
-    fn any_mapping(&self, channel: Channel) -> Result<Arc<Mapping>> {
+    fn any_mapping(&self, channel: Channel) -> Result<Mapping> {
         let demands = Demands { dates: self.needs.dates, whole_rows: self.whole_rows() };
         let mapping = Mapping::new(self.layout.clone(), &self.settings, channel, demands);
-        mapping.map(Arc::new).map_err(|error| error.within(format_args!("table {}", self.name)))
+        mapping.map_err(|error| error.within(format_args!("table {}", self.name)))
     }
 
     /// Finds what would stop either writer at its start.

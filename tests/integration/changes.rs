@@ -15,21 +15,6 @@ fn running(t: &Table) -> Process {
 }
 
 #[test]
-fn an_added_column_is_reported_and_written_after_a_restart() {
-    let t = Table::new(ID_AND_V);
-    let consumer = running(&t);
-    t.cql("ALTER TABLE t ADD w text");
-    t.topic.send([message(1, "x")]);
-    eventually("it goes on", || t.committed() == [2]);
-    assert_eq!(t.row(1), json!({"id": 1, "v": "x", "w": null}));
-    eventually("the column is counted", || consumer.metric("lastword_new_columns", &[]) == Some(1.0));
-    consumer.terminate().ok().says(&["has gained `w`"]).counts(json!({"written": 2, "rejected": 0}));
-
-    t.replay();
-    assert_eq!(t.rows(), [0, 1].map(|id| json!({"id": id, "v": "x", "w": "more"})));
-}
-
-#[test]
 fn a_dropped_column_stops_the_table_with_nothing_lost() {
     // Cassandra's refusal names the column, whose words here are those of a fault of data.
     let t = Table::new(r#"id int PRIMARY KEY, v text, unused text, "Expiration Date" text"#);

@@ -97,7 +97,7 @@ fn an_offset_that_retention_removed_stops_it_until_from() {
     let stopped = t.consumer().args(&["--until-caught-up"]).run().says(&["--from"]);
     assert_ne!(stopped.code, Some(0), "{stopped}");
     assert_eq!(t.committed(), [1]);
-    t.replay().counts(json!({"read": 1}));
+    t.consumer().args(&["--until-caught-up", "--from", T1, "--allow-missing"]).run().ok().counts(json!({"read": 1}));
     assert_eq!(t.value("v", 3), "x");
 }
 
@@ -124,7 +124,7 @@ fn ranks_survive_partitions_moving_between_two_consumers() {
     // Every round has the same date, and a text that would lose a tie to the round before.
     let send = |v: &str| {
         let record = |id| json!({"id": id, "v": v, "at": T1});
-        t.topic.send(KEYS.map(|id| Message::json(&record(id)).partition(id % 4)));
+        t.topic.send(KEYS.map(|id| Message::json(&record(id)).key(id.to_string()).partition(id % 4)));
     };
     let arrives = |v: &str| {
         let expected: Vec<_> = KEYS.map(|id| json!({"id": id, "v": v})).collect();

@@ -33,8 +33,12 @@ fn a_delete_takes_its_commit_time_and_its_tombstone_is_skipped() {
     t.configure("stream.modified.field = 'at'");
     t.consumer().run().exits(2).says(&["stream modified.field"]);
     t.replace_contract("stream.modified.field = 'at'");
-    t.replay().counts(json!({"written": 2, "deleted": 1, "skipped": 1, "rejected": 1}));
-    assert_eq!((t.value("v", 1), t.value("WRITETIME(v)", 1)), (json!("third"), json!(micros(T3) + 1)));
+    t.topic.send([event("c", json!({"id": 2, "v": "by its field", "at": T2}), T3)]);
+    t.consume();
+    assert_eq!(
+        [1, 2].map(|id| t.value("WRITETIME(v)", id).as_i64().unwrap() / 1000),
+        [T3, T2].map(|at| micros(at) / 1000)
+    );
     t.configure("stream.format = 'json'");
     t.consumer().run().exits(2).says(&["commit times is false here and true in the contract"]);
 }

@@ -18,6 +18,7 @@ mod files;
 mod flood;
 mod layers;
 mod loader;
+mod log;
 mod manual;
 mod mirror;
 mod model;

@@ -16,7 +16,7 @@ fn table(partitions: i32) -> Table {
 
 /// A change that reached Kafka so many seconds ago.
 fn change(id: i32, v: &str, ago: i64) -> Message {
-    Message::json(&json!({"id": id, "v": v})).stamped(&from_now(-ago))
+    Message::json(&json!({"id": id, "v": v})).key(id.to_string()).stamped(&from_now(-ago))
 }
 
 /// Loads rows that were exported so many seconds ago.
@@ -248,13 +248,15 @@ fn a_loader_that_has_lost_its_lease_stops() {
 }
 
 #[test]
-fn a_rewind_past_retention_is_reported() {
+fn a_rewind_past_retention_stops_the_table_until_it_is_accepted() {
     let t = table(1);
     t.topic.send([change(1, "new", 120), change(2, "new", 60)]);
     t.consume();
     t.topic.forget_before(1);
     load(&t, "1,old\n2,old\n", HOUR, &[]).ok();
-    t.consume().counts(json!({"read": 1})).says(&["retention has removed", "newer export"]);
+    let consume = |args: &[&str]| t.consumer().args(&["--until-caught-up"]).args(args).run();
+    t.untouched_by(|| consume(&[]).exits(2).says(&["retention has removed", "newer export"]));
+    consume(&["--allow-missing"]).ok().counts(json!({"read": 1}));
     assert_eq!([t.value("v", 1), t.value("v", 2)], ["old", "new"]);
 }
 

@@ -101,7 +101,7 @@ fn has(t: &Table, id: i32, v: &str) -> bool {
 /// The row of the manual for a writer under a strategy.
 fn row(writer: &str, strategy: &str) -> String {
     match (writer, strategy) {
-        (_, "lwt") | ("stream-consumer", "pause") => format!("{writer} under {strategy}"),
+        (_, "lwt") => format!("{writer} under {strategy}"),
         _ => writer.into(),
     }
 }

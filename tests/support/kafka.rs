@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::message::{Header, Headers, Message as _, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
@@ -110,6 +110,18 @@ impl Topic {
         Self { name: self.name.clone(), config: self.config.clone(), producer: OnceCell::new() }
     }
 
+    pub fn delete(&self) {
+        let results = block_on(self.admin().delete_topics(&[&self.name], &AdminOptions::new()));
+        results.expect("an answer from Kafka").remove(0).expect("a deletion");
+    }
+
+    /// Deletes it and makes it again with one partition, and gives a handle whose producer knows only the new one.
+    pub fn made_again(&self) -> Self {
+        self.delete();
+        self.create(1);
+        Self { name: self.name.clone(), config: self.config.clone(), producer: OnceCell::new() }
+    }
+
     fn await_leaders(&self, partitions: i32) {
         let reader = self.reader("tests");
         eventually("the topic has leaders", || {
@@ -193,6 +205,19 @@ impl Topic {
         let list = reader.committed_offsets(list, PATIENCE).expect("the group's offsets");
         let offsets = list.elements().into_iter().map(|element| element.offset());
         offsets.map(|offset| if let Offset::Offset(offset) = offset { offset } else { 0 }).collect()
+    }
+
+    /// Commits an offset of partition 0 with no metadata, as Kafka's own tools do.
+    pub fn commit(&self, group: &str, offset: i64) {
+        let mut list = TopicPartitionList::new();
+        list.add_partition_offset(&self.name, 0, Offset::Offset(offset)).unwrap();
+        self.reader(group).commit(&list, CommitMode::Sync).expect("a commit");
+    }
+
+    /// Removes a group's offsets, as Kafka does when it has had no member for a week.
+    pub fn forget_group(&self, group: &str) {
+        let results = block_on(self.admin().delete_groups(&[group], &AdminOptions::new()));
+        results.expect("an answer from Kafka").remove(0).expect("a deletion");
     }
 
     /// How many consumers share the topic as `group`; 0 while they rebalance.

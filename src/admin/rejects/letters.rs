@@ -2,7 +2,7 @@
 //!
 //! The topic is never changed. The letters that a replay has dealt with are noted in the keyspace.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
@@ -12,10 +12,10 @@ use super::order::{self, Place, Sighting};
 use super::write::{Mended, Replay, is_portion};
 use super::{Reasons, Replayed};
 use crate::config::{Config, StreamSettings};
-use crate::decode::{Decoded, Decoder, Ranking, tie};
+use crate::decode::{self, AddedColumns, Decoded, Decoder, Reading};
 use crate::error::Result;
 use crate::kafka::{Brokers, Offsets};
-use crate::model::{Outcome, Reject, TableName, now};
+use crate::model::{Cause, Outcome, Record, Reject, TableName, now};
 use crate::store::{Entry, Store};
 use crate::stream::Letter;
 
@@ -94,13 +94,17 @@ impl Letters {
 
     /// Hands over each of the table's letters once, however many copies it has, and says if it is still to be replayed.
     fn each(&self, mut take: impl FnMut(Letter, bool) -> Result<()>) -> Result<()> {
+        let mut seen = HashSet::new();
+        self.each_copy(|letter, pending| if seen.insert(letter.id) { take(letter, pending) } else { Ok(()) })
+    }
+
+    fn each_copy(&self, mut take: impl FnMut(Letter, bool) -> Result<()>) -> Result<()> {
         let (mut from, ends) = self.extent.clone();
         from.retain(|partition, start| *start < ends[partition]);
-        let mut seen = HashSet::new();
         block_in_place(|| {
             self.brokers.read(&self.topic, from, &ends, |message| {
                 let letter = Letter::open(message, &self.table).map_err(|error| error.within(&self.topic))?;
-                let Some(letter) = letter.filter(|letter| seen.insert(letter.id)) else { return Ok(()) };
+                let Some(letter) = letter else { return Ok(()) };
                 let pending = !self.done.contains(&letter.id);
                 take(letter, pending)
             })
@@ -120,14 +124,13 @@ impl Letters {
     }
 
     pub async fn replay(&self, replay: &Replay<'_>, report: &mut Replayed) -> Result<()> {
-        let ranking = Ranking::of(&replay.table.settings, replay.table.needs.dates);
-        let mut unranked = Decoder::of(replay.table, Ranking::None)?;
-        let places = match ranking {
-            Ranking::Ties { window } => {
-                let sightings = self.survey(replay, &mut unranked)?;
-                Some(order::place(replay, &self.brokers, &self.source, window, &sightings).await?)
+        let mut decoder = Decoder::of(replay.table, AddedColumns::read(replay.store, replay.table).await?)?;
+        let places = match decode::rules(replay.table) {
+            Some(rules) => {
+                let sightings = self.survey(replay, &mut decoder)?;
+                Some(order::place(replay, &self.brokers, &self.source, rules, &sightings).await?)
             }
-            Ranking::Offset | Ranking::None => None,
+            None => None,
         };
 
         let mut portion = Portion::default();
@@ -137,11 +140,18 @@ impl Letters {
             }
             let place = match &places {
                 Some(places) => places.get(&letter.id).copied().unwrap_or(Place::Unknown),
-                None if ranking == Ranking::None => Place::Arrival(letter.arrival),
-                None => Place::Rank(1 + letter.message.offset),
+                None => Place::Arrival(letter.arrival),
             };
-            match read(replay, &mut unranked, &letter)? {
-                Decoded::Record(record) => portion.push(letter, place.give(record, replay), report),
+            let Reading { decoded, change, old_row, .. } =
+                admitted(replay, decoder.decode(&letter.message, replay.now)?, &letter);
+            match decoded {
+                Decoded::Record(record) => {
+                    let mended = place.give(record, change.map_or(0, |change| change.above), replay);
+                    // The consumer has deleted the old row of every update that it could rank.
+                    let old_row = old_row.filter(|_| letter.rank.is_none()).zip(mended.as_ref().ok());
+                    portion.old_rows.extend(old_row.map(|(old, new)| Record { version: new.record.version, ..old }));
+                    portion.push(letter, mended, report);
+                }
                 Decoded::Rejected(reject) => leave(report, &letter, Outcome::Rejected, &reject),
                 Decoded::Skipped => {
                     report.counts[Outcome::Skipped] += 1;
@@ -156,39 +166,44 @@ impl Letters {
         portion.write(replay, report).await
     }
 
-    fn survey(&self, replay: &Replay<'_>, unranked: &mut Decoder) -> Result<Vec<Sighting>> {
-        let mut sightings = Vec::new();
-        self.each(|letter, pending| {
-            let record = match unranked.decode(&letter.message, replay.now)? {
-                Decoded::Record(record) => Some(record),
-                Decoded::Rejected(_) | Decoded::Skipped => None,
-            };
-            let tie =
-                record.as_ref().map(|record| tie(record.cells.prefix(replay.table.layout.key_len), record.version));
-            sightings.push(Sighting {
-                id: letter.id,
-                partition: letter.message.partition,
-                offset: letter.message.offset,
-                in_source: letter.topic == self.source,
-                tie,
-                rank: letter.rank.filter(|rank| Some(rank.tie) == tie).map(|rank| rank.rank),
-                pending,
-                due: pending && record.is_some_and(|record| replay.admit(&record, letter.rejected_at).is_ok()),
-            });
+    fn survey(&self, replay: &Replay<'_>, decoder: &mut Decoder) -> Result<Vec<Sighting>> {
+        let mut sightings: HashMap<u64, Sighting> = HashMap::new();
+        self.each_copy(|letter, pending| {
+            // A message that was read again may have taken a higher rank, along with the changes before it.
+            if let Some(first) = sightings.get_mut(&letter.id) {
+                first.rank =
+                    first.rank.max(letter.rank.filter(|rank| Some(rank.tie) == first.tie).map(|rank| rank.rank));
+                return Ok(());
+            }
+            let reading = decoder.decode(&letter.message, replay.now)?;
+            let tie = reading.tie.filter(|_| matches!(reading.decoded, Decoded::Record(_)));
+            sightings.insert(
+                letter.id,
+                Sighting {
+                    id: letter.id,
+                    partition: letter.message.partition,
+                    offset: letter.message.offset,
+                    in_source: letter.topic == self.source,
+                    tie,
+                    rank: letter.rank.filter(|rank| Some(rank.tie) == tie).map(|rank| rank.rank),
+                    pending,
+                    due: pending && matches!(admitted(replay, reading, &letter).decoded, Decoded::Record(_)),
+                },
+            );
             Ok(())
         })?;
-        Ok(sightings)
+        Ok(sightings.into_values().collect())
     }
 }
 
-/// The letter's record at its bare tick, if it may be written.
-fn read(replay: &Replay<'_>, unranked: &mut Decoder, letter: &Letter) -> Result<Decoded> {
-    Ok(match unranked.decode(&letter.message, replay.now)? {
-        Decoded::Record(record) => {
-            replay.admit(&record, letter.rejected_at).map_or_else(Decoded::Rejected, |()| Decoded::Record(record))
-        }
-        other => other,
-    })
+/// Rejects a letter's record unless it may be written.
+fn admitted(replay: &Replay<'_>, reading: Reading, letter: &Letter) -> Reading {
+    let Decoded::Record(record) = &reading.decoded else { return reading };
+    let hazard = reading.hazard.as_ref().map(|hazard| Reject::new(Cause::Key, hazard));
+    match hazard.or_else(|| replay.admit(record, letter.rejected_at).err()) {
+        Some(reject) => Reading { decoded: Decoded::Rejected(reject), ..reading },
+        None => reading,
+    }
 }
 
 /// Letters that are written, and then noted, together.
@@ -196,6 +211,8 @@ fn read(replay: &Replay<'_>, unranked: &mut Decoder, letter: &Letter) -> Result<
 struct Portion {
     letters: Vec<Letter>,
     records: Vec<Mended>,
+    /// The deletes of the rows that updates have left.
+    old_rows: Vec<Record>,
     bytes: usize,
     done: Vec<u64>,
 }
@@ -213,6 +230,7 @@ impl Portion {
     }
 
     async fn write(mut self, replay: &Replay<'_>, report: &mut Replayed) -> Result<()> {
+        replay.write(self.old_rows.into_iter().map(|record| Mended { record, rivals: None }).collect()).await?;
         for (letter, fate) in self.letters.iter().zip(replay.write(self.records).await?) {
             match fate {
                 Ok(Outcome::Conflict) => leave(report, letter, Outcome::Conflict, &replay.conflict()),

@@ -4,6 +4,7 @@ mod files;
 mod letters;
 mod order;
 mod reasons;
+mod rerank;
 mod write;
 
 use std::path::PathBuf;

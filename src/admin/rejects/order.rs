@@ -1,28 +1,20 @@
 //! The rank that a dead letter would have had.
 //!
-//! A message whose key and date could be read took its rank, and its letter has it. Any other took none, and the
-//! later changes of its key and tick closed the gap. With all three in one tick:
-//!
-//! | Offset | At first | Stored at | Once the cause is mended |
-//! |---|---|---|---|
-//! | 7 | written | rank 1 | rank 1 |
-//! | 8 | its date cannot be read | | rank 2 |
-//! | 9 | written | rank 2 | rank 3 |
-//!
-//! No rank lies between 1 and 2. So the topic is read around offset 8, as the consumer would read it now, and 9 is
-//! written again at rank 3 before 8 gets rank 2. The table ends as if nothing had been rejected.
+//! A message whose key and date could be read took its rank, and its letter has it. For any other the source topic is
+//! [ranked again](super::rerank).
 
-use std::collections::{HashMap, HashSet};
-use std::ops::Range;
+use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 use tokio::task::block_in_place;
 
+use super::rerank::Reranking;
 use super::write::{Mended, Replay, no_arrival};
-use crate::decode::{Decoded, Decoder, Rank, Ranking};
 use crate::error::Result;
-use crate::kafka::{Brokers, Offsets};
-use crate::model::{Cause, Record, Reject};
+use crate::kafka::Brokers;
+use crate::model::{Cause, Precision, Record, Reject, Version};
+use crate::order::Rules;
+use crate::table::subscription::Subscription;
 
 /// What is remembered of a letter between two readings of the dead-letter topic.
 pub struct Sighting {
@@ -57,20 +49,21 @@ pub enum Place {
 }
 
 impl Place {
-    /// Adds the rank to a record that stands at its bare tick.
-    pub fn give(self, record: Record, replay: &Replay<'_>) -> Result<Mended, Reject> {
-        let tick = if matches!(self, Self::Arrival(_)) { 0 } else { record.version };
-        let at = |rank: i64| Record { version: tick.saturating_add(rank), ..record };
+    /// Adds the rank to a record that stands at its bare tick, and whose version must lie `above` some other.
+    pub fn give(self, record: Record, above: Version, replay: &Replay<'_>) -> Result<Mended, Reject> {
+        let (ticks, tick) = (replay.table.settings.ticks(), record.version);
+        let at = |version: Version| Record { version, ..record };
         match self {
-            Self::Vacated(rank) if replay.options.dry_run => Ok(Mended { record: at(rank), rivals: None }),
-            Self::Rank(rank) | Self::Vacated(rank) => Ok(Mended::new(at(rank))),
+            Self::Vacated(rank) if replay.options.dry_run => Ok(Mended { record: at(tick + rank), rivals: None }),
+            Self::Rank(rank) | Self::Vacated(rank) => Ok(Mended::new(at(tick.saturating_add(rank)))),
+            // Within a day the offset alone gives the order.
+            Self::Lowest | Self::Unknown if ticks.precision == Precision::Day => Ok(Mended::new(at(above + 1))),
             Self::Lowest => {
-                let last = replay.table.settings.ticks().last(tick).max(tick + 1);
-                Ok(Mended { record: at(1), rivals: Some(tick + 1..=last) })
+                Ok(Mended { record: at(above + 1), rivals: Some(above + 1..=ticks.last(above).max(above + 1)) })
             }
             Self::Blocked => Err(Reject::new(
                 Cause::Date,
-                "a later change of this key in the same tick must be written again first, and these settings or \
+                "a later change of this key must be written again first, and these settings or \
                  Cassandra reject that one; mend that, or load a fresh export with --as-of",
             )),
             Self::Unknown => Err(replay.conflict()),
@@ -84,43 +77,31 @@ pub async fn place(
     replay: &Replay<'_>,
     brokers: &Brokers,
     source: &str,
-    window: i64,
+    rules: Rules,
     sightings: &[Sighting],
 ) -> Result<HashMap<u64, Place>> {
-    let (mut places, doubtful) = by_headers(sightings);
+    let (mut places, mut doubtful) = by_headers(sightings);
+    let subscription = Subscription::current(replay.store, replay.table).await?;
+    let positions = match &subscription {
+        Some(subscription) => subscription.positions(replay.store, replay.table).await?,
+        None => BTreeMap::new(),
+    };
+    // Release 0.1.0 did not put the later events of a change log above a letter's rank.
+    let is_inherited =
+        |letter: &Sighting| positions.get(&letter.partition).is_none_or(|read| letter.offset < read.inherited_below);
+    let in_source = || sightings.iter().filter(|letter| letter.in_source);
+    doubtful.extend(in_source().filter(|letter| rules.change_log && letter.due && is_inherited(letter)));
     if doubtful.is_empty() {
         return Ok(places);
     }
-    let Some((starts, ends)) = block_in_place(|| brokers.extent(source))? else { return Ok(places) };
-    let pending = sightings.iter().filter(|letter| letter.pending && letter.in_source);
-    let pending: HashSet<(i32, i64)> = pending.map(|letter| (letter.partition, letter.offset)).collect();
 
-    for (partition, letters) in doubtful.into_iter().into_group_map_by(|letter| letter.partition) {
+    let Some((starts, ends)) = block_in_place(|| brokers.extent(source))? else { return Ok(places) };
+    for (partition, doubtful) in doubtful.into_iter().into_group_map_by(|letter| letter.partition) {
         let (Some(start), Some(end)) = (starts.get(&partition), ends.get(&partition)) else { continue };
-        let letters: HashMap<i64, &Sighting> = letters.into_iter().map(|letter| (letter.offset, letter)).collect();
-        for span in spans(letters.keys().copied(), window, *start..*end) {
-            let mut decoder = Decoder::of(replay.table, Ranking::Ties { window })?;
-            let mut runs: HashMap<u64, Run> = HashMap::new();
-            let (from, to) = (Offsets::from([(partition, span.start)]), Offsets::from([(partition, span.end)]));
-            block_in_place(|| {
-                brokers.read(source, from, &to, |message| {
-                    let decoded = decoder.decode(&message, replay.now)?;
-                    let Some(Rank { tie, rank }) = decoder.last_rank() else { return Ok(()) };
-                    if let Some(letter) = letters.get(&message.offset).filter(|letter| letter.tie == Some(tie)) {
-                        runs.entry(tie).or_default().letters.push((letter.id, rank.max(letter.rank.unwrap_or(0))));
-                    } else if let Some(run) = runs.get_mut(&tie)
-                        && !pending.contains(&(partition, message.offset))
-                    {
-                        match decoded {
-                            Decoded::Record(record) => run.later.push(record),
-                            Decoded::Rejected(_) | Decoded::Skipped => run.blocked = true,
-                        }
-                    }
-                    Ok(())
-                })
-            })?;
-            move_up(replay, runs.into_values().collect(), &mut places).await?;
-        }
+        let read_by = subscription.as_ref().zip(positions.get(&partition));
+        let letters = in_source().filter(|letter| letter.partition == partition).collect_vec();
+        let reranking = Reranking { replay, brokers, topic: source, rules, partition, held: *start..*end, read_by };
+        reranking.run(&letters, &doubtful.iter().map(|letter| letter.offset).collect(), &mut places).await?;
     }
     Ok(places)
 }
@@ -145,45 +126,8 @@ fn by_headers(sightings: &[Sighting]) -> (HashMap<u64, Place>, Vec<&Sighting>) {
     (places, doubtful)
 }
 
-/// The stretches of `held` that lie within `window` of some offsets.
-fn spans(offsets: impl Iterator<Item = i64>, window: i64, held: Range<i64>) -> Vec<Range<i64>> {
-    let around = |offset: i64| (offset - window).max(held.start)..(offset + window + 1).min(held.end);
-    let spans = offsets.filter(|offset| held.contains(offset)).sorted().map(around);
-    spans.coalesce(|a, b| if b.start <= a.end { Ok(a.start..b.end) } else { Err((a, b)) }).collect()
-}
-
-/// The changes of one key in one tick, from its first letter on.
-#[derive(Default)]
-struct Run {
-    /// Each letter's id and rank.
-    letters: Vec<(u64, i64)>,
-    later: Vec<Record>,
-    blocked: bool,
-}
-
-/// Writes each run's later changes at their new ranks, the last first, so that no two ever share a version.
-async fn move_up(replay: &Replay<'_>, mut runs: Vec<Run>, places: &mut HashMap<u64, Place>) -> Result<()> {
-    for run in &runs {
-        let place = if run.later.is_empty() { Place::Rank } else { Place::Vacated };
-        places.extend(run.letters.iter().map(|(id, rank)| (*id, place(*rank))));
-    }
-    while !runs.is_empty() {
-        for run in runs.extract_if(.., |run| run.blocked) {
-            places.extend(run.letters.iter().map(|(id, _)| (*id, Place::Blocked)));
-        }
-        runs.retain(|run| !run.later.is_empty());
-        let round = runs.iter_mut().filter_map(|run| run.later.pop()).map(|record| Mended { record, rivals: None });
-        let fates = replay.write(round.collect()).await?;
-        runs.iter_mut().zip(fates).for_each(|(run, fate)| run.blocked = fate.is_err());
-    }
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
     use super::*;
 
     #[test]
@@ -204,16 +148,5 @@ mod tests {
         assert_eq!(doubtful.iter().map(|letter| letter.offset).collect_vec(), [1, 2, 4]);
         let expected = [Place::Rank(1), Place::Unknown, Place::Rank(2), Place::Rank(4), Place::Lowest];
         assert_eq!([0, 1, 2, 3, 4].map(|id| places[&id]), expected);
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
-
-        #[test]
-        fn spans_hold_every_window_once(offsets in prop::collection::vec(0..100_i64, 0..8), window in 1..12_i64) {
-            let near = |at: &i64| offsets.iter().any(|offset| (20..80).contains(offset) && (offset - at).abs() <= window);
-            let read = spans(offsets.iter().copied(), window, 20..80).into_iter().flatten().collect_vec();
-            prop_assert_eq!(read, (20..80).filter(near).collect_vec());
-        }
     }
 }

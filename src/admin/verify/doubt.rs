@@ -37,6 +37,8 @@ impl Verdict {
 /// What can explain a version above the cut.
 pub struct Evidence {
     pub cut: Version,
+    /// A record that is dated up to the cut may have a version up to this.
+    pub reach: Version,
     /// No load has written above this.
     pub loaded: Option<Version>,
     /// Whether every stream record above the cut is known, so that any other write is a stranger's.
@@ -138,6 +140,7 @@ impl Doubt {
         let lowest = self.file_version.max(evidence.cut + 1);
         let explained = |version: Version, streamed: bool| match version {
             UNKNOWN => streamed,
+            _ if version <= evidence.reach && version >= lowest => streamed,
             _ => version >= lowest && (streamed || !evidence.complete || Some(version) <= evidence.loaded),
         };
         let newer = if self.columns.is_empty() {

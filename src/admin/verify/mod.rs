@@ -16,12 +16,14 @@ use tokio::task::block_in_place;
 use self::doubt::{Doubt, Evidence, Verdict};
 use crate::batch::{Intake, IntakeOptions, Rejected, progress};
 use crate::config::Config;
+use crate::decode::AddedColumns;
 use crate::error::{Error, Result};
 use crate::format::Inputs;
 use crate::merge::{Merge, Pair, Samples, Stored};
 use crate::model::now;
 use crate::stage::{Entry, Group, Journal, Slices, Sorted, Sorter, across, lanes};
 use crate::store::Store;
+use crate::table::leads::Lead;
 use crate::table::marks::Loaded;
 use crate::table::{Table, contract};
 
@@ -90,12 +92,20 @@ impl Verify<'_> {
         let doubts = self.scan(staged, began, &mut found).await?;
         if doubts.entries > 0 {
             let loaded = if recorded.is_some() { Loaded::read(store, table).await? } else { None };
+            let reach = Lead::reach(store, table, cut).await?;
+            let added = AddedColumns::read(store, table).await?;
             block_in_place(|| {
-                let (changes, complete) = topic::changes_since(config, table, cut, &options.intake.room)?;
+                let (changes, complete) = topic::changes_since(config, table, added, cut, &options.intake.room)?;
                 // Where no stream has ever written, only a load can explain a version.
                 let complete =
                     complete || (table.settings.stream.is_none() && recorded.is_some_and(|terms| !terms.has_stream()));
-                self.judge(&doubts, &changes, Evidence { cut, loaded, complete, began }, journal.as_ref(), &mut found)
+                self.judge(
+                    &doubts,
+                    &changes,
+                    Evidence { cut, reach, loaded, complete, began },
+                    journal.as_ref(),
+                    &mut found,
+                )
             })?;
         }
         journal.map(|journal| journal.sync()).transpose()?;

@@ -1,0 +1,98 @@
+//! Which deletes Cassandra may have forgotten.
+//!
+//! A tombstone may be purged `gc_grace_seconds` after it arrived, and an older record then brings its row back. So
+//! the writers note, for each period of arrival, the highest version at which they have deleted.
+
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
+use serde::{Deserialize, Serialize};
+
+use super::Table;
+use crate::error::Result;
+use crate::model::{Channel, MICROS_PER_SECOND, Version, now};
+use crate::store::{Entry, Store, names_under};
+
+/// A note is made this far above its delete, so that few deletes need one of their own.
+const HEADROOM: i64 = MICROS_PER_SECOND;
+
+#[derive(Serialize, Deserialize)]
+struct Deleted {
+    /// The start of the period.
+    arrived: i64,
+    version: Version,
+}
+
+impl Entry for Deleted {
+    const KIND: &'static str = "deleted";
+    const FORMAT: u64 = 1;
+}
+
+/// The highest version of a delete that may be forgotten, by the channel that made it.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Forgotten {
+    pub by_loads: Option<Version>,
+    pub by_stream: Option<Version>,
+}
+
+impl Forgotten {
+    /// To be called only for a table that has a contract.
+    pub async fn read(store: &Store, table: &Table) -> Result<Self> {
+        let highest = async |channel| {
+            Ok::<_, crate::error::Error>(last_forgotten(store, table, channel).await?.map(|(_, note)| note.version))
+        };
+        Ok(Self { by_loads: highest(Channel::Batch).await?, by_stream: highest(Channel::Stream).await? })
+    }
+
+    pub fn by_anyone(self) -> Option<Version> {
+        self.by_loads.max(self.by_stream)
+    }
+}
+
+/// One writer's notes of its deletes.
+#[derive(Default)]
+pub struct DeleteNotes {
+    period: AtomicI64,
+    version: AtomicI64,
+}
+
+impl DeleteNotes {
+    /// Notes that deletes up to `version` are arriving now.
+    pub async fn note(&self, store: &Store, table: &Table, channel: Channel, version: Version) -> Result<()> {
+        let length = (grace(table) / 10).clamp(60 * MICROS_PER_SECOND, 86_400 * MICROS_PER_SECOND);
+        let arrived = now() / length * length;
+        let is_new_period = arrived != self.period.load(Relaxed);
+        if !is_new_period && version <= self.version.load(Relaxed) {
+            return Ok(());
+        }
+        let (state, prefix) = (store.state(&table.name), prefix(table, channel));
+        let note = Deleted { arrived, version: version + HEADROOM };
+        // The version is also the write time, so the highest stays whoever writes last.
+        state.put(&format!("{prefix}/{arrived:019}"), &note, note.version).await?;
+        self.version.store(note.version, Relaxed);
+        self.period.store(arrived, Relaxed);
+        if is_new_period { prune(store, table, channel).await } else { Ok(()) }
+    }
+}
+
+fn grace(table: &Table) -> i64 {
+    i64::from(table.shape.gc_grace_seconds) * MICROS_PER_SECOND
+}
+
+fn prefix(table: &Table, channel: Channel) -> String {
+    format!("{}/{}", table.shape.id, if channel == Channel::Stream { "stream" } else { "batch" })
+}
+
+/// Of the periods that began longer ago than the grace period, the one with the highest version.
+async fn last_forgotten(store: &Store, table: &Table, channel: Channel) -> Result<Option<(String, Deleted)>> {
+    let notes = store.state(&table.name).range::<Deleted>(&names_under(&prefix(table, channel))).await?;
+    let forgotten = notes.into_iter().filter(|(_, note)| note.arrived <= now() - grace(table));
+    Ok(forgotten.max_by_key(|(_, note)| note.version))
+}
+
+/// Removes the notes that a later one outdoes.
+async fn prune(store: &Store, table: &Table, channel: Channel) -> Result<()> {
+    let Some((_, kept)) = last_forgotten(store, table, channel).await? else { return Ok(()) };
+    let (state, prefix) = (store.state(&table.name), prefix(table, channel));
+    let outdone = format!("{prefix}/")..=format!("{prefix}/{:019}", kept.arrived - 1);
+    if state.last_in::<Deleted>(&outdone).await?.is_some() { state.remove::<Deleted>(&outdone).await } else { Ok(()) }
+}
