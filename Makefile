@@ -43,7 +43,7 @@ test: prerequisites
 	scripts/servers with cargo test --locked --no-fail-fast
 
 test-full: prerequisites
-	@scripts/require chromium systemd
+	@scripts/require chromium systemd postgresql
 	cargo test --locked --test full --test secured --test chaos --no-run
 	scripts/servers with cargo test --locked --test full -- --test-threads 1
 	cargo test --locked --test secured -- --test-threads 4

@@ -6,9 +6,10 @@
 
 : "${root:?}" "${offset:?}" "${cql_port:?}" "${kafka_port:?}"
 
+# shellcheck source=scripts/lib/maven.sh
+source "$root/scripts/lib/maven.sh"
+
 cassandra_version=5.0.9
-kafka_version=4.4.0
-cache=${XDG_CACHE_HOME:-$HOME/.cache}/lastword
 cassandra_jars=$cache/cassandra-$cassandra_version
 kafka_jars=$cache/kafka-$kafka_version
 state=$root/.servers/$offset
@@ -30,34 +31,6 @@ for package in \
   jdk_access+=("--add-opens=$package=ALL-UNNAMED")
 done
 java=${JAVA_HOME:+$JAVA_HOME/bin/}java
-
-# Downloads into a private folder and renames it, so that checkouts may fetch at the same time.
-fetch() ( # FOLDER GROUP:ARTIFACT:VERSION...
-  [[ ! -d $1 ]] || exit 0
-  "$root/scripts/require" maven
-  name=$(basename "$1")
-  echo "Fetching $name into $cache" >&2
-  mkdir -p "$cache"
-  work=$(mktemp -d "$cache/fetch.XXXXXX")
-  trap 'rm -rf "$work"' EXIT
-  dependencies=
-  for coordinates in "${@:2}"; do
-    IFS=: read -r group artifact version <<<"$coordinates"
-    dependencies+="<dependency><groupId>$group</groupId><artifactId>$artifact</artifactId>"
-    dependencies+="<version>$version</version></dependency>"
-  done
-  cat >"$work/pom.xml" <<XML
-<project>
-  <modelVersion>4.0.0</modelVersion>
-  <groupId>lastword</groupId><artifactId>$name</artifactId><version>0</version>
-  <dependencies>$dependencies</dependencies>
-</project>
-XML
-  MAVEN_OPTS="${MAVEN_OPTS:-} -Djansi.noreset=true" mvn --batch-mode --quiet --file "$work/pom.xml" -Dmaven.repo.local="$work/repository" \
-    dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$work/$name" >&2 ||
-    fail "Maven could not fetch $name; its messages are above"
-  mv "$work/$name" "$cache/" 2>/dev/null || [[ -d $1 ]] || fail "could not create $1"
-)
 
 # A process id may be reused, so the process must also name the server's folder.
 is_alive() { # NAME
@@ -89,7 +62,7 @@ launch_cassandra() { # NODE
   local home=$state/cassandra$1 host=127.0.0.$1 heap=${CASSANDRA_HEAP:-2g}
   require_free "$host" "$cql_port" "$gossip_port"
   require_free 127.0.0.1 "$(jmx_port "$1")"
-  fetch "$cassandra_jars" "org.apache.cassandra:cassandra-all:$cassandra_version"
+  fetch_jars "$cassandra_jars" "org.apache.cassandra:cassandra-all:$cassandra_version"
   mkdir -p "$home/triggers"
   cat >"$home/cassandra.yaml" <<YAML
 cluster_name: lastword-$offset
@@ -136,7 +109,7 @@ XML
 launch_kafka() {
   local home=$state/kafka user users=()
   require_free 127.0.0.1 "$kafka_port" "$controller_port"
-  fetch "$kafka_jars" org.apache.kafka:{kafka_2.13,kafka-tools}:"$kafka_version" org.slf4j:slf4j-simple:1.7.36
+  fetch_jars "$kafka_jars" org.apache.kafka:{kafka_2.13,kafka-tools}:"$kafka_version" "$kafka_logger"
   mkdir -p "$home"
   cat >"$home/server.properties" <<PROPERTIES
 node.id=1

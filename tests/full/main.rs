@@ -11,5 +11,6 @@ mod nodes;
 mod openapi;
 mod outage;
 mod plan_report;
+mod postgres;
 mod snapshot;
 mod status_page;

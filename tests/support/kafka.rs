@@ -220,6 +220,11 @@ impl Topic {
         results.expect("an answer from Kafka").remove(0).expect("a deletion");
     }
 
+    /// The offset that the next record of `partition` will get.
+    pub fn end(&self, partition: i32) -> i64 {
+        self.reader("tests").fetch_watermarks(&self.name, partition, PATIENCE).expect("the partition's offsets").1
+    }
+
     /// How many consumers share the topic as `group`; 0 while they rebalance.
     pub fn members(&self, group: &str) -> usize {
         let groups = self.reader("tests").fetch_group_list(Some(group), PATIENCE).unwrap();

@@ -15,10 +15,12 @@
 #![allow(dead_code, unused_imports, reason = "each test or bench target uses only a part")]
 
 mod cassandra;
+mod connect;
 mod http;
 mod kafka;
 pub mod manual;
 mod model;
+mod postgres;
 mod process;
 mod proxy;
 mod registry;
@@ -34,9 +36,11 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use cassandra::Cassandra;
+pub use connect::{Connect, Connector};
 pub use http::{Reply, escaped, request};
 pub use kafka::{Message, Topic, topics};
 pub use model::{assert_same_rows, for_each_seed};
+pub use postgres::Postgres;
 pub use process::{Outcome, Process, Program};
 pub use proxy::{Mishap, Proxy};
 pub use registry::Registry;

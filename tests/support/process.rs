@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -30,10 +31,7 @@ impl Program {
         let mut command = Command::new(path);
         command.current_dir(folder);
         // No test may use the keys of whoever runs it.
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"AWS_")) {
-            command.env_remove(name);
-        }
-        Self { command, input: None, patience: PATIENCE }
+        Self { command, input: None, patience: PATIENCE }.without_env("AWS_")
     }
 
     pub fn args(mut self, args: &[&str]) -> Self {
@@ -43,6 +41,22 @@ impl Program {
 
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.command.env(name, value);
+        self
+    }
+
+    /// Runs as another user and group, which only root can ask for.
+    pub fn user(mut self, user: u32, group: u32) -> Self {
+        self.command.uid(user).gid(group);
+        self
+    }
+
+    /// Leaves out the inherited variables whose names begin with `prefix`.
+    pub fn without_env(mut self, prefix: &str) -> Self {
+        for (name, _) in std::env::vars_os() {
+            if name.as_encoded_bytes().starts_with(prefix.as_bytes()) {
+                self.command.env_remove(name);
+            }
+        }
         self
     }
 
