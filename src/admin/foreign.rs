@@ -1,94 +1,77 @@
-//! Finds rows that another client has written by wall clock.
+//! Finds rows that another client has written.
 //!
-//! Cassandra does not record who wrote a cell, so this goes by write times that lastword cannot
-//! have made: those from before its first write, and those that no load and no rank explains.
+//! Cassandra does not record who wrote a cell. Rows from before the contract are known by that alone. Later ones show
+//! only where lastword cannot have made them: by their version column, or by their write time if there is no stream.
 
 use crate::error::{Error, Result};
-use crate::model::{Precision, StoredRow, Version, show_date};
+use crate::model::{StoredRow, show_date};
 use crate::store::{Store, token};
 use crate::table::Table;
-use crate::table::contract::Contract;
-use crate::table::marks::{Inherited, Loaded, Restated};
+use crate::table::adoption::{START_AFRESH, can_restate, is_misversioned};
+use crate::table::contract::{self, Contract};
+use crate::table::marks::{Loaded, Restated};
 
 const SAMPLE: usize = 1_000;
-/// More changes to one key than a source makes in a millisecond.
-const UNLIKELY_RANK_AT_MS: i64 = 50;
 
-/// What lastword knows of its own writes to a table.
-#[derive(Default)]
-struct Known {
-    inherited: Vec<i64>,
-    loaded: Option<Version>,
-    restated: Vec<(String, Restated)>,
-    has_stream: bool,
-}
-
-impl Known {
-    fn explains(&self, token: i64, written: i64, table: &Table) -> bool {
-        if self.restated.iter().any(|(_, part)| written <= part.cut && part.tokens.contains(&token)) {
-            return true;
-        }
-        if self.inherited.contains(&written) {
-            return false;
-        }
-        let ticks = table.settings.ticks();
-        let rank = written - ticks.floor(written);
-        let ranked = match ticks.precision {
-            Precision::Ms => rank < UNLIKELY_RANK_AT_MS,
-            Precision::S => rank <= i64::from(table.settings.tie_window),
-            Precision::Day | Precision::Us => true,
-        };
-        let at_edge_of_tick = rank == 0 || written == ticks.last(written);
-        (self.has_stream && ranked) || (at_edge_of_tick && Some(written) <= self.loaded)
-    }
-}
-
-/// A message, if a sample of the table has such rows and they would outrank records.
-pub async fn rows(store: &Store, table: &Table, contract: Option<&Contract>) -> Result<Option<String>> {
+/// A message, if the table is not adopted, or a sample of it has rows that another client has written since.
+pub async fn rows(store: &Store, table: &Table, recorded: Option<&Contract>) -> Result<Option<String>> {
     if !table.needs.dates {
         return Ok(None);
     }
-    if table.needs.version_columns {
-        return unversioned(store, table).await;
+    if let Some(fault) = contract::preview(store, table).await?.unadopted.fault(table) {
+        return Ok(Some(format!("writers refuse it, as {fault}")));
     }
-    let known = match contract {
-        None => Known::default(),
-        Some(contract) => Known {
-            inherited: store.state(&table.name).get::<Inherited>("").await?.unwrap_or_default().write_times,
-            loaded: Loaded::read(store, table).await?,
-            restated: store.state(&table.name).all().await?,
-            has_stream: contract.has_stream(),
-        },
-    };
-    let rows = store.sample(&table.layout, SAMPLE).await?;
+    if table.needs.version_columns {
+        return misversioned(store, table).await;
+    }
+    match recorded {
+        Some(recorded) if !recorded.has_stream() => not_loaded(store, table).await,
+        // A message's version can be any number. With no contract, the table has just been found empty.
+        _ => store.try_reading(&table.layout).await.map(|()| None),
+    }
+}
+
+async fn sample(store: &Store, table: &Table) -> Result<Vec<StoredRow>> {
+    let sample = store.sample(&table.layout, SAMPLE).await?;
+    if let Some(cause) = sample.failure {
+        tracing::warn!("table {}: the search for other writers' rows ends early: {cause}", table.name);
+    }
+    Ok(sample.rows)
+}
+
+/// Where only loads write, a write time that none of them explains is not lastword's.
+async fn not_loaded(store: &Store, table: &Table) -> Result<Option<String>> {
+    let rows = sample(store, table).await?;
+    let (loaded, restated) = (Loaded::read(store, table).await?, Restated::read(store, table).await?);
     let unexplained = |row: &StoredRow| {
-        row.cells
-            .iter()
-            .filter_map(|cell| cell.written)
-            .find(|written| !known.explains(token(&table.layout, &row.key), *written, table))
+        let token = token(&table.layout, &row.key);
+        let cut = restated.iter().filter(|part| part.tokens.contains(&token)).map(|part| part.cut).max();
+        let mut times = row.cells.iter().filter_map(|cell| cell.written);
+        times.find(|written| Some(*written) > cut && !Loaded::explains(loaded, table, *written))
     };
     let foreign: Vec<_> = rows.iter().filter_map(|row| Some((row, unexplained(row)?))).collect();
     let Some((row, written)) = foreign.first() else { return Ok(None) };
     let key = serde_json::to_string(&table.layout.key_to_json(&row.key).map_err(Error::Failed)?).unwrap_or_default();
     Ok(Some(format!(
         "at least {} of {} sampled rows were written by another client, such as {key} at {}. A row written by wall \
-         clock outranks every record that is dated before that write. To adopt the table: stop the other writer, \
-         export the source, load the export with `--as-of TIME --restate`, and start the consumer with `--from TIME`",
+         clock outranks every record that is dated before that write. Stop the other writer, export the source, and \
+         load the export with `--as-of TIME --restate --sweep`",
         foreign.len(),
         rows.len(),
         show_date(*written)
     )))
 }
 
-/// Where a column holds the version, a row without one is not lastword's.
-async fn unversioned(store: &Store, table: &Table) -> Result<Option<String>> {
-    let rows = store.sample(&table.layout, SAMPLE).await?;
-    let count = rows.iter().filter(|row| row.version.is_none()).count();
-    Ok((count > 0).then(|| {
-        format!(
-            "{count} of {} sampled rows have no version, so another client or strategy wrote them, and lastword's \
-             readers do not show them. Load an export with `--as-of TIME --restate --sweep`",
-            rows.len()
-        )
-    }))
+/// Where a column holds the version, a row that does not go by it is not lastword's.
+async fn misversioned(store: &Store, table: &Table) -> Result<Option<String>> {
+    let rows = sample(store, table).await?;
+    let count = rows.iter().filter(|row| is_misversioned(table, row)).count();
+    let (fault, remedy) = if can_restate(table) {
+        ("no version, so lastword's readers do not show them", "Load an export with `--as-of TIME --restate --sweep`")
+    } else {
+        ("no version, or cells that outrank their version", START_AFRESH)
+    };
+    let sampled = rows.len();
+    Ok((count > 0)
+        .then(|| format!("{count} of {sampled} sampled rows have {fault}; another client wrote them. {remedy}")))
 }

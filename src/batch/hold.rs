@@ -51,7 +51,7 @@ impl Hold {
 
     /// Does `work` while the stream is held, and lets the stream go however that ends.
     pub async fn around(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
-        contract::agree(&self.store, &self.table).await?;
+        contract::record(&self.store, &self.table, contract::Terms::Keep).await?;
         let mut began = false;
         let held = async {
             let term = self.take().await?;

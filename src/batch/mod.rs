@@ -1,6 +1,7 @@
 //! A load: stage every row, merge a snapshot with the table, check the guards, and only then write.
 
 mod account;
+mod adopt;
 mod checkpoint;
 mod guards;
 mod hold;
@@ -19,6 +20,7 @@ pub use guards::Budget;
 pub use intake::{Intake, IntakeOptions, Rejected};
 pub use write::Effect;
 
+use self::adopt::Adoption;
 use self::checkpoint::Progress;
 use self::hold::Hold;
 use self::write::{Work, Writing};
@@ -30,6 +32,7 @@ use crate::model::{Outcome, now};
 use crate::stage::{Journal, Shard, Slices, Sorted, Tally, across};
 use crate::store::Store;
 use crate::table::leads::Lead;
+use crate::table::contract::Terms;
 use crate::table::marks::{Compared, Loaded, Restated};
 use crate::table::{Table, contract};
 
@@ -74,8 +77,13 @@ pub async fn load(
         Ok(hold) => hold,
         Err(error) => return (Report::default(), Err(error)),
     };
+    let adoption = match Adoption::of(store, table, options).await {
+        Ok(adoption) => adoption,
+        Err(error) => return (Report::default(), Err(error)),
+    };
     let load = Load {
         hold,
+        adoption,
         store,
         table,
         options,
@@ -105,12 +113,12 @@ struct Load<'a> {
     swept: Arc<Journal>,
     rules: Option<Rules>,
     hold: Option<Hold>,
+    adoption: Option<Adoption<'a>>,
 }
 
 impl Load<'_> {
     async fn run(&self, inputs: &Inputs, report: &mut Report) -> Result<()> {
-        let Self { store, table, options, intake, .. } = self;
-        contract::recorded(store, table).await?;
+        let Self { table, options, intake, .. } = self;
         if let Some(snapshot) = &options.snapshot {
             guards::time(table, snapshot.time, snapshot.allow_old)?;
         }
@@ -129,6 +137,9 @@ impl Load<'_> {
     async fn after_staging(&self, staged: Sorted, tally: Tally, report: &mut Report) -> Result<()> {
         let Self { store, table, options, intake, .. } = self;
         intake.check(&tally, self.rules.is_some_and(|rules| rules.sweep))?;
+        if let Some(adoption) = &self.adoption {
+            adoption.check_before(intake.rejects.count()).await?;
+        }
         let progress = Progress::open(store, table, options, &tally).await?;
         let work = async {
             tokio::select! {
@@ -155,7 +166,10 @@ impl Load<'_> {
         let work = self.plan(staged, &spans, &progress, report).await?;
 
         if !options.dry_run {
-            contract::agree(store, table).await?;
+            match self.adoption {
+                Some(_) => drop(contract::record(store, table, Terms::Keep).await?),
+                None => contract::agree(store, table).await?,
+            }
             let arrival = self.hold.as_ref().map_or_else(now, |hold| hold.clock.reading());
             intake.rejects.release(store, &table.name, (!table.needs.dates).then_some(arrival)).await?;
             if let Some(highest) = tally.newest.max(self.rules.map(|rules| rules.cut)).filter(|_| table.needs.dates) {
@@ -163,7 +177,7 @@ impl Load<'_> {
             }
             if self.rules.is_some() && !table.needs.dates {
                 let compared = Compared { tokens: options.shard.slices().tokens(), arrival };
-                store.state(&table.name).put(&options.shard.to_string(), &compared, arrival).await?;
+                compared.record(store, table, &options.shard.to_string()).await?;
             }
         }
         progress.save().await?;
@@ -172,7 +186,10 @@ impl Load<'_> {
         let flawless = report.effect.counts[Outcome::Conflict] + intake.rejects.count() == 0;
         if let Some(Rules { cut, .. }) = self.rules.filter(|rules| rules.restate && flawless && !options.dry_run) {
             let restated = Restated { tokens: options.shard.slices().tokens(), cut };
-            store.state(&table.name).put(&options.shard.to_string(), &restated, cut).await?;
+            restated.record(store, table, &options.shard.to_string()).await?;
+        }
+        if let Some(adoption) = self.adoption.as_ref().filter(|_| !options.dry_run) {
+            adoption.finish(&report.effect.counts, intake.rejects.count()).await?;
         }
         guards::after_writing(options.intake.max_rejects, own_rows, intake.rejects.count())
     }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::args::{self, Common};
 use super::{Ending, output};
-use crate::admin::{self, Initialised};
+use crate::admin::{self, InitOptions, Initialised};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::model::TableName;
@@ -20,8 +20,11 @@ pub struct Init {
     /// Change a contract that differs; writers with the old settings stop within a minute
     #[arg(long)]
     replace: bool,
+    /// Accept the rows that the table has: their write times are their source's dates, not a client's clock
+    #[arg(long, requires = "table")]
+    stamped_by_date: bool,
     /// Change nothing, but propose the table's settings, and the table if there is none, from this file's first rows
-    #[arg(long, value_name = "FILE", requires = "table", conflicts_with = "replace")]
+    #[arg(long, value_name = "FILE", requires = "table", conflicts_with_all = ["replace", "stamped_by_date"])]
     sample: Option<String>,
 }
 
@@ -35,9 +38,10 @@ impl Init {
         let names = Vec::from_iter(&names);
         let store = args::connect(config, strategies, &names).await?;
         print_missing_cql(&store, config, strategies, &names, json).await?;
+        let options = InitOptions { replace: self.replace, stamped_by_date: self.stamped_by_date };
         let mut done = Vec::new();
         for table in &args::tables(&store, config, strategies, &names).await? {
-            let contract = admin::init(&store, table, self.replace).await?;
+            let (contract, unadopted) = admin::init(&store, table, options).await?;
             let (name, strategy) = (table.name.to_string(), table.strategy.name());
             let what = match contract {
                 Initialised::Recorded => "is recorded",
@@ -47,7 +51,11 @@ impl Init {
             if !json {
                 output::line(format_args!("{name}: the contract for the strategy `{strategy}` {what}"))?;
             }
-            done.push(json!({ "table": name, "strategy": strategy, "contract": contract }));
+            if let Some(fault) = unadopted.fault(table) {
+                tracing::warn!("writers will refuse table {name}, as {fault}");
+            }
+            let adopted = unadopted.is_empty();
+            done.push(json!({ "table": name, "strategy": strategy, "contract": contract, "adopted": adopted }));
         }
         if json {
             output::json(&json!({ "format": 1, "tables": done, "cql": [] }))?;

@@ -53,7 +53,7 @@ impl Writing {
         let refused = |reject: Reject| Error::Refused(format!("table {}: {reject}", table.name));
         let record = self.reader.lock().read(json.get().as_bytes(), now());
         let record = record.map_err(|rejected| refused(rejected.reject))?;
-        self.recheck.if_due(async { contract::recorded(store, table).await.map(drop) }).await?;
+        self.recheck.if_due(contract::check_writer(store, table)).await?;
         if table.needs.dates {
             if let Some(outcome) = self.settle(&record).await? {
                 return Ok(outcome);

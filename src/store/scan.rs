@@ -97,10 +97,16 @@ impl Scanner {
     }
 }
 
+/// Rows from the start of the ring, which the hashing of keys makes a fair sample. Their cells have no values.
+pub struct Sample {
+    pub rows: Vec<StoredRow>,
+    /// Why it ends early: replicas have failed the read, as they do on meeting too many tombstones.
+    pub failure: Option<String>,
+}
+
 impl Store {
-    /// About `limit` rows from the start of the ring, which the hashing of keys makes a fair sample.
-    /// Fewer if replicas fail the read, as they do on meeting too many tombstones.
-    pub async fn sample(&self, layout: &Layout, limit: usize) -> Result<Vec<StoredRow>> {
+    /// About `limit` rows, if the table has as many.
+    pub async fn sample(&self, layout: &Layout, limit: usize) -> Result<Sample> {
         let selection = Selection { layout, times: Times::Written };
         let (mut rows, mut position) = (Vec::new(), PagingState::start());
         while rows.len() < limit {
@@ -112,10 +118,10 @@ impl Store {
                     page => page.map(Ok),
                 }
             };
-            let page = Retry::new(self.patience).run(attempt).await?;
-            let warn =
-                |cause| tracing::warn!("table {}: the search for other writers' rows ends early: {cause}", layout.name);
-            let Ok((reply, more)) = page.map_err(warn) else { break };
+            let (reply, more) = match Retry::new(self.patience).run(attempt).await? {
+                Ok(page) => page,
+                Err(cause) => return Ok(Sample { rows, failure: Some(cause) }),
+            };
             // Rows may be large, and only their keys and times are of interest.
             rows.extend(
                 selection
@@ -126,6 +132,6 @@ impl Store {
             let ControlFlow::Continue(next) = more.into_paging_control_flow() else { break };
             position = next;
         }
-        Ok(rows)
+        Ok(Sample { rows, failure: None })
     }
 }

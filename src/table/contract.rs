@@ -1,13 +1,18 @@
 //! The settings on which all writers of a table must agree, or their versions do not compare.
+//!
+//! A contract belongs to one table, by its id, and also says whether that table still waits for its
+//! [adoption](super::adoption).
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::{Table, marks};
+use super::Table;
+use super::adoption::Unadopted;
 use crate::error::{Error, Result};
 use crate::model::{Channel, Precision, Unit};
 use crate::store::{Entry, Store};
@@ -25,6 +30,14 @@ pub struct Contract {
     batch: Dating,
     /// `None` until a writer with a `stream` section has started.
     stream: Option<Dating>,
+    /// `None` in format 1, which is taken to be about the present table.
+    table_id: Option<String>,
+    /// It began in format 1, so the notes whose names have no table id are about its table.
+    #[serde(default)]
+    plain_notes: bool,
+    /// Format 1 does not say; [`preview`] works it out.
+    #[serde(default)]
+    pub unadopted: Unadopted,
 }
 
 /// How one channel reads its dates.
@@ -43,7 +56,7 @@ struct Dating {
 
 impl Entry for Contract {
     const KIND: &'static str = "contract";
-    const FORMAT: u64 = 1;
+    const FORMAT: u64 = 2;
 }
 
 impl Contract {
@@ -67,12 +80,23 @@ impl Contract {
             own_columns: table.layout.own.iter().cloned().collect(),
             batch: dating(Channel::Batch),
             stream: table.settings.stream.as_ref().map(|_| dating(Channel::Stream)),
+            table_id: Some(table.shape.id.clone()),
+            plain_notes: false,
+            unadopted: Unadopted::default(),
         }
     }
 
     /// Whether a consumer has ever been configured for the table.
     pub fn has_stream(&self) -> bool {
         self.stream.is_some()
+    }
+
+    pub(super) fn has_plain_notes(&self) -> bool {
+        self.plain_notes || self.table_id.is_none()
+    }
+
+    pub fn has_same_terms(&self, other: &Self) -> bool {
+        self.terms() == other.terms()
     }
 
     /// Each setting by its name in the configuration.
@@ -119,10 +143,24 @@ impl Contract {
     }
 }
 
-/// The recorded contract, if there is one, whatever it says.
-pub async fn stored(store: &Store, table: &Table) -> Result<Option<Contract>> {
+/// What lies under the table's name, which may be the contract of a table that was dropped.
+async fn under_name(store: &Store, table: &Table) -> Result<Option<Contract>> {
     let state = store.state(&table.name);
     if state.exists().await? { state.get("").await } else { Ok(None) }
+}
+
+/// The id of the table that has the name now.
+async fn present_id(store: &Store, table: &Table) -> Result<Option<String>> {
+    Ok(store.outline(&table.name).await?.map(|(id, _)| id))
+}
+
+/// The recorded contract, if there is one, whatever it says. That of a dropped table is none.
+pub async fn stored(store: &Store, table: &Table) -> Result<Option<Contract>> {
+    let Some(found) = under_name(store, table).await? else { return Ok(None) };
+    // A reader may have opened the table before it was made again.
+    let counts = found.table_id.as_ref().is_none_or(|id| *id == table.shape.id)
+        || found.table_id == present_id(store, table).await?;
+    Ok(counts.then_some(found))
 }
 
 /// The recorded contract, if there is one; an error if the table's settings differ. Writes nothing.
@@ -138,46 +176,118 @@ pub async fn check_reader(store: &Store, table: &Table) -> Result<()> {
     Contract { batch: recorded.batch.clone(), stream: None, ..Contract::of(table) }.check(&recorded, table)
 }
 
-/// Records the contract on first use; an error if the recorded one differs.
+/// What every writer does before its first write. Records the contract on first use; an error if the recorded one
+/// differs, and a refusal, which records nothing, if the table is not adopted.
 pub async fn agree(store: &Store, table: &Table) -> Result<()> {
-    let ours = Contract::of(table);
-    record(store, table, |recorded| {
-        ours.check(recorded, table)?;
-        Ok(ours.has_stream() && !recorded.has_stream())
-    })
-    .await
+    change(store, table, Terms::Keep, |contract| contract.unadopted.refuse(table)).await.map(drop)
 }
 
-/// Records the table's settings as its contract, whatever was there. A configuration that has no
-/// stream leaves the stream's terms as they are.
-pub async fn replace(store: &Store, table: &Table) -> Result<()> {
-    record(store, table, |_| Ok(true)).await
+/// The contract as [`agree`] would find or record it, whether or not the table is adopted. Writes nothing.
+pub async fn preview(store: &Store, table: &Table) -> Result<Contract> {
+    Ok(draft(store, table, Terms::Keep).await?.next)
 }
 
-async fn record(store: &Store, table: &Table, overwrite: impl Fn(&Contract) -> Result<bool>) -> Result<()> {
-    let state = store.state(&table.name);
-    state.create().await?;
-    if state.get::<Contract>("").await?.is_none() {
-        // A writer records the contract before its first row. If there is still none after the
-        // rows have been read, they are all somebody else's.
-        let found = marks::Inherited::find(store, table).await?;
-        if state.get::<Contract>("").await?.is_none() {
-            found.record(store, table).await?;
+/// The errors of [`agree`], for a dry run and for a writer that has agreed already. Writes nothing.
+pub async fn check_writer(store: &Store, table: &Table) -> Result<()> {
+    preview(store, table).await?.unadopted.refuse(table)
+}
+
+/// What to do about a recorded contract whose terms differ from the settings.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Terms {
+    /// It is an error.
+    Keep,
+    /// The settings take their place. A configuration that has no stream leaves the stream's terms as they are.
+    Replace,
+}
+
+/// Records the contract, whether or not the table is adopted: for `init`, and for the load that adopts it.
+pub async fn record(store: &Store, table: &Table, terms: Terms) -> Result<Contract> {
+    change(store, table, terms, |_| Ok(())).await
+}
+
+/// Notes that the rows of these tokens no longer stand in any writer's way.
+pub async fn adopt(store: &Store, table: &Table, tokens: &RangeInclusive<i64>) -> Result<()> {
+    let remove = |contract: &mut Contract| {
+        contract.unadopted.remove(tokens);
+        Ok(())
+    };
+    change(store, table, Terms::Keep, remove).await.map(drop)
+}
+
+struct Draft {
+    found: Option<Contract>,
+    /// What is to take its place.
+    next: Contract,
+}
+
+async fn draft(store: &Store, table: &Table, terms: Terms) -> Result<Draft> {
+    loop {
+        let found = under_name(store, table).await?;
+        check_same_table(store, table).await?;
+        let recorded = found.as_ref().filter(|found| found.table_id.as_ref().is_none_or(|id| *id == table.shape.id));
+        let mut next = Contract::of(table);
+        if let Some(recorded) = recorded {
+            if terms == Terms::Keep {
+                next.check(recorded, table)?;
+            }
+            next.stream = next.stream.or_else(|| recorded.stream.clone());
+            next.plain_notes = recorded.has_plain_notes();
+        }
+        // Rows that another strategy wrote are no better than another client's.
+        let same_strategy = recorded.filter(|old| old.strategy == next.strategy && old.own_columns == next.own_columns);
+        next.unadopted = match same_strategy {
+            Some(recorded) if recorded.table_id.is_some() => recorded.unadopted.clone(),
+            Some(_) => Unadopted::from_notes(store, table).await?,
+            None => Unadopted::find(store, table).await?,
+        };
+        // A writer records the contract before its first row. So if none has done that while the rows were read,
+        // they are all somebody else's.
+        if next.unadopted.is_empty() || under_name(store, table).await? == found {
+            return Ok(Draft { found, next });
         }
     }
-    let change = |recorded: Option<&Contract>| {
-        let mut ours = Contract::of(table);
-        ours.stream = ours.stream.or_else(|| recorded?.stream.clone());
-        Ok((recorded.map_or(Ok(true), &overwrite)? && recorded != Some(&ours)).then_some(ours))
-    };
-    state.update("", change).await.map(drop)
+}
+
+/// Stores the draft as `edit` leaves it, and starts again if another writer has come between.
+async fn change(
+    store: &Store,
+    table: &Table,
+    terms: Terms,
+    edit: impl Fn(&mut Contract) -> Result<()>,
+) -> Result<Contract> {
+    let state = store.state(&table.name);
+    loop {
+        let Draft { found, mut next } = draft(store, table, terms).await?;
+        edit(&mut next)?;
+        if found.as_ref() == Some(&next) {
+            return Ok(next);
+        }
+        state.create().await?;
+        let if_unchanged = |now: Option<&Contract>| Ok((now == found.as_ref()).then(|| next.clone()));
+        if state.update("", if_unchanged).await?.as_ref() == Some(&next) {
+            return Ok(next);
+        }
+    }
+}
+
+async fn check_same_table(store: &Store, table: &Table) -> Result<()> {
+    // One node's word is not enough to call a table gone, and the next write would tell.
+    if present_id(store, table).await?.is_none_or(|id| id == table.shape.id) {
+        return Ok(());
+    }
+    Err(Error::Usage(format!(
+        "table {} has been dropped and made again since this writer opened it, and lacks what was written before; \
+         load a fresh export, and start the writer again",
+        table.name
+    )))
 }
 
 /// Reads the contract every minute, and returns only when the table's settings no longer agree with it.
 pub async fn watch(store: &Store, table: &Table) -> Error {
     loop {
         tokio::time::sleep(REREAD_EVERY).await;
-        match recorded(store, table).await {
+        match preview(store, table).await {
             Err(Error::Failed(cause)) => tracing::warn!("table {}: cannot read the contract: {cause}", table.name),
             Err(error) => return error,
             Ok(_) => {}

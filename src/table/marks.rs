@@ -1,43 +1,37 @@
-//! What is noted about a table so that other clients' write times can be told from lastword's.
+//! What loads note about a table, so that a stored write time can be explained later.
+//!
+//! A note's name starts with the table's id and a colon, so it says nothing about a later table of the same name.
+
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use super::Table;
+use super::{Table, contract};
 use crate::error::Result;
-use crate::model::{StoredRow, Version, now};
+use crate::model::Version;
 use crate::store::{Entry, Store};
 
-const SAMPLE: usize = 20;
+async fn put<T: Entry>(store: &Store, table: &Table, name: &str, note: &T, stamp: i64) -> Result<()> {
+    store.state(&table.name).put(&format!("{}:{name}", table.shape.id), note, stamp).await
+}
 
-/// The write times of some rows that the table had before lastword first wrote to it.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Inherited {
+/// This table's notes of one kind.
+async fn all<T: Entry>(store: &Store, table: &Table) -> Result<Vec<T>> {
+    let Some(contract) = contract::stored(store, table).await? else { return Ok(Vec::new()) };
+    let is_ours = |name: &str| name.split_once(':').map_or(contract.has_plain_notes(), |(id, _)| id == table.shape.id);
+    let notes = store.state(&table.name).all::<T>().await?;
+    Ok(notes.into_iter().filter(|(name, _)| is_ours(name)).map(|(_, note)| note).collect())
+}
+
+/// Beside a contract of format 1: the write times of some rows that the table had before it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Inherited {
     pub write_times: Vec<i64>,
 }
 
 impl Entry for Inherited {
     const KIND: &'static str = "inherited";
     const FORMAT: u64 = 1;
-}
-
-impl Inherited {
-    pub(super) async fn find(store: &Store, table: &Table) -> Result<Self> {
-        let rows = store.sample(&table.layout, SAMPLE).await?;
-        Ok(Self { write_times: rows.iter().filter_map(StoredRow::last_written).collect() })
-    }
-
-    pub(super) async fn record(&self, store: &Store, table: &Table) -> Result<()> {
-        if self.write_times.is_empty() {
-            return Ok(());
-        }
-        if table.needs.by_cell() {
-            tracing::warn!(
-                "table {} has rows from another writer, which may outrank ours; see `lastword check`",
-                table.name
-            );
-        }
-        store.state(&table.name).put("", self, now()).await
-    }
 }
 
 /// No load has written above this version.
@@ -54,19 +48,24 @@ impl Entry for Loaded {
 impl Loaded {
     /// The version is also the write time, so the highest stays whoever writes last.
     pub async fn raise(store: &Store, table: &Table, version: Version) -> Result<()> {
-        store.state(&table.name).put("", &Self { version }, version).await
+        put(store, table, "", &Self { version }, version).await
     }
 
-    /// To be called only for a table that has a contract.
     pub async fn read(store: &Store, table: &Table) -> Result<Option<Version>> {
-        Ok(store.state(&table.name).get::<Self>("").await?.map(|loaded| loaded.version))
+        Ok(all::<Self>(store, table).await?.into_iter().map(|loaded| loaded.version).max())
+    }
+
+    /// Whether a load can have made a write time. Loads write only at the first or last microsecond of a tick.
+    pub fn explains(loaded: Option<Version>, table: &Table, written: i64) -> bool {
+        let ticks = table.settings.ticks();
+        Some(written) <= loaded && (written == ticks.floor(written) || written == ticks.last(written))
     }
 }
 
 /// Where the last write wins: for these tokens, a snapshot has vouched for unchanged rows without writing them.
 #[derive(Serialize, Deserialize)]
 pub struct Compared {
-    pub tokens: std::ops::RangeInclusive<i64>,
+    pub tokens: RangeInclusive<i64>,
     /// The write time at which it began.
     pub arrival: i64,
 }
@@ -76,14 +75,35 @@ impl Entry for Compared {
     const FORMAT: u64 = 1;
 }
 
-/// For these tokens, a snapshot has overruled whatever other clients wrote up to its cut.
+impl Compared {
+    pub async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
+        put(store, table, shard, self, self.arrival).await
+    }
+
+    pub async fn read(store: &Store, table: &Table) -> Result<Vec<Self>> {
+        all(store, table).await
+    }
+}
+
+/// For these tokens, what other clients wrote up to the cut does no harm: a snapshot has overruled it, or the user
+/// has said that it is stamped by date.
 #[derive(Serialize, Deserialize)]
 pub struct Restated {
-    pub tokens: std::ops::RangeInclusive<i64>,
+    pub tokens: RangeInclusive<i64>,
     pub cut: Version,
 }
 
 impl Entry for Restated {
     const KIND: &'static str = "restated";
     const FORMAT: u64 = 1;
+}
+
+impl Restated {
+    pub async fn record(&self, store: &Store, table: &Table, name: &str) -> Result<()> {
+        put(store, table, name, self, self.cut).await
+    }
+
+    pub async fn read(store: &Store, table: &Table) -> Result<Vec<Self>> {
+        all(store, table).await
+    }
 }

@@ -1,5 +1,6 @@
 //! Settings, schema and strategy, bound together and checked against each other.
 
+pub mod adoption;
 pub mod contract;
 pub mod deletes;
 pub mod history;

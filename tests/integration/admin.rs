@@ -32,7 +32,7 @@ fn check_warns_of_rows_written_by_wall_clock() {
     let now = micros(&from_now(0)) + 537;
     t.cql(&format!("INSERT INTO t (id, v) VALUES (1, 'theirs') USING TIMESTAMP {now}"));
     t.sandbox.lastword(&["check"]).prints(&["outrank", "adopt"]);
-    t.load("a.csv", format!("id,v,at\n1,ours,{T3}\n"));
+    t.try_load("a.csv", format!("id,v,at\n1,ours,{T3}\n"), &[]).exits(3);
     assert_eq!(t.value("v", 1), "theirs");
 }
 

@@ -102,6 +102,7 @@ fn a_row_expires_when_it_would_have() {
 fn a_row_with_no_date_and_no_ttl_loads_back() {
     let t = Table::new(ID_AND_V);
     t.configure("ttl = '30d'");
+    t.init();
     t.cql("INSERT INTO t (id) VALUES (1)");
     reload(&t, "t.csv");
     assert_eq!(t.rows(), [json!({"id": 1, "v": null})]);
@@ -134,6 +135,7 @@ fn a_row_like_the_header_and_one_older_than_any_date_load_back() {
     export(&t, &["--out", "t.csv"]).run().ok();
     t.loader().args(&["t.csv"]).run().ok().counts(json!({"written": 1}));
     let t = Table::new(ID_AND_V);
+    t.init();
     t.cql("INSERT INTO t (id, v) VALUES (1, 'old') USING TIMESTAMP 5");
     reload(&t, "t.csv");
 }

@@ -131,6 +131,8 @@ fn settings_change_what_null_and_absent_mean() {
     keeping.configure("nulls = 'keep'");
     let clearing = Table::create(&keeping.sandbox, "u", A_AND_B, 1);
     clearing.configure("absent = 'null'");
+    keeping.init();
+    clearing.init();
     for (id, via) in Via::ALL {
         for t in [&keeping, &clearing] {
             t.cql(&format!("INSERT INTO {} (id, a, b) VALUES ({id}, 1, 2) USING TIMESTAMP 1", t.name));

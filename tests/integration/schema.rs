@@ -56,6 +56,7 @@ fn columns_are_fed_by_name_in_any_case_unless_the_settings_say_otherwise() {
         "columns = { phone = 'contact.phone', legacy = false, age = { on-invalid = 'null' } }
          batch.columns.phone = 'tel'",
     );
+    t.init();
     t.cql("INSERT INTO t (id, legacy) VALUES (1, 'theirs') USING TIMESTAMP 1");
     t.load("a.csv", format!("ID,Name,tel,legacy,age,spare,at\n1,Ann,111,ours,n/a,x,{T1}\n")).says(&["spare"]);
     t.stream(&[json!({"Id": 2, "NAME": "Bo", "contact": {"phone": "222"}, "age": 7, "at": T1})]);

@@ -28,6 +28,7 @@ fn every_type_arrives_exactly(format: &str) {
     let types = names.iter().zip(&cases).map(|(name, case)| format!("{name} {}", case.0)).join(", ");
     let t = Table::create(&sandbox, "t", &format!("id int PRIMARY KEY, {types}"), 1);
     let (columns, literals) = (names.join(", "), cases.iter().map(|case| &case.1).join(", "));
+    t.init();
     // The rows of nulls have values to clear.
     for id in (0..=2 * files.len()).step_by(2) {
         t.cql(&format!("INSERT INTO {} (id, {columns}) VALUES ({id}, {literals}) USING TIMESTAMP 1", t.name));

@@ -58,6 +58,7 @@ fn table_of_every_type() -> Table {
     sandbox.cassandra.execute("CREATE TYPE addr (city text, zip int)");
     let types = CASES.iter().enumerate().map(|(n, case)| format!("c{n} {}", case.0)).join(", ");
     let t = Table::create(&sandbox, "t", &format!("id int PRIMARY KEY, {types}"), 1);
+    t.init();
     let literals = CASES.iter().map(|case| case.2).join(", ");
     t.cql(&format!("INSERT INTO t (id, {}) VALUES (0, {literals})", columns()));
     t

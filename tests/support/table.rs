@@ -76,6 +76,12 @@ impl Table {
         self.sandbox.lastword(&["init", &self.name, "--replace"]).ok();
     }
 
+    /// Records the contract, so that rows which the test then stores by hand need no adoption.
+    #[track_caller]
+    pub fn init(&self) {
+        self.sandbox.lastword(&["init", &self.name]).ok();
+    }
+
     /// `batch-loader --table NAME --json`.
     pub fn loader(&self) -> Program {
         self.sandbox.program("batch-loader").args(&["--table", &self.name, "--json"])

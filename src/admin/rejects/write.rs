@@ -61,12 +61,11 @@ pub struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     pub async fn new(store: &'a Arc<Store>, table: &'a Arc<Table>, options: ReplayOptions) -> Result<Self> {
-        let (state, mut snapshots) = (store.state(&table.name), Vec::new());
+        contract::check_writer(store, table).await?;
+        let mut snapshots = Vec::new();
         if !table.needs.dates {
             check_backdating(table)?;
-            if state.exists().await? {
-                snapshots.extend(state.all::<Compared>().await?.into_iter().map(|(_, snapshot)| snapshot));
-            }
+            snapshots = Compared::read(store, table).await?;
         }
         let writer = Writer::new(Arc::clone(store), Arc::clone(table), store.patience).backdating();
         Ok(Self { store, table, options, now: now(), writer, agreed: OnceCell::new(), snapshots })

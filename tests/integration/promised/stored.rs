@@ -168,7 +168,7 @@ fn every_releases_notes_of_an_adoption_keep_their_meaning() {
         t.cql(&format!("INSERT INTO t (id, v) VALUES (1, 'file') USING TIMESTAMP {}", micros(T1) + 7));
         t.sandbox.lastword(&["init"]).ok();
         let before = dump(&t);
-        night(&t, &["--restate"]).ok();
+        night(&t, &["--restate", "--sweep"]).ok();
         format!("{:#}\n", json!({"before": before, "after": dump(&t)}))
     };
     for (_, sample) in samples("adoption.json", make) {
@@ -176,6 +176,8 @@ fn every_releases_notes_of_an_adoption_keep_their_meaning() {
             let t = Table::new(ID_AND_V);
             restore(&t, &sample.parse::<Value>().unwrap()[moment]);
             assert_eq!(t.sandbox.lastword(&["check"]).exits(code).stdout.contains("outrank"), code == 1);
+            t.try_load("a.csv", format!("id,v,at\n1,newer,{T3}\n"), &[]).exits(3 * code);
+            assert_eq!(t.sandbox.lastword(&["init", "--json"]).ok().json()["tables"][0]["adopted"], code == 0);
         }
     }
 }

@@ -201,7 +201,8 @@ fn a_day_ranks_by_offset() {
     t.replace_contract("modified.unit = 'ms'\nstrategy = 'eventual'");
     t.untouched_by(|| rejects(&t, "replay", &[]).exits(1).counts(json!({"conflict": 1})).prints(&["--from"]));
 
-    t.replace_contract("strategy = 'timestamp'");
+    t.configure("strategy = 'timestamp'");
+    t.sandbox.lastword(&["init", &t.name, "--replace", "--stamped-by-date"]).ok();
     rejects(&t, "replay", &[]).ok().counts(json!({"written": 1}));
     assert_eq!(t.value("WRITETIME(v)", 1), micros("2024-03-01T00:00:00Z") + 2);
 }

@@ -7,6 +7,7 @@ use super::*;
 #[test]
 fn the_same_content_at_the_same_or_a_higher_version_is_not_written() {
     let t = table(ID_AND_V);
+    t.init();
     for (id, version) in [(1, micros(T1)), (2, micros(T1) + 1), (3, micros(T3))] {
         t.put(json!({"id": id, "v": "same"}), version);
     }
@@ -27,6 +28,7 @@ fn a_night_in_which_one_row_in_a_hundred_changed_writes_only_those() {
 #[test]
 fn a_higher_version_is_written_at_that_version() {
     let t = table(ID_AND_V);
+    t.init();
     t.put(json!({"id": 1, "v": "old"}), micros(T1) + 1);
     t.put(json!({"id": 2, "v": "new"}), micros(T1) + 1);
     t.snapshot(file_of(1..=3, "new", T2), &[]).ok().counts(json!({"written": 3, "mended": 2}));
@@ -38,6 +40,7 @@ fn a_higher_version_is_written_at_that_version() {
 #[test]
 fn a_row_stored_in_a_later_tick_is_stale_and_only_has_its_gaps_filled() {
     let t = table(A_AND_B);
+    t.init();
     t.put(json!({"id": 1, "a": 9}), micros(T3) + 1);
     t.put(json!({"id": 2, "a": 9, "b": null}), micros(T3) + 1);
     // A later tick is enough, even below the cut.
@@ -53,6 +56,7 @@ fn a_row_stored_in_a_later_tick_is_stale_and_only_has_its_gaps_filled() {
 #[test]
 fn in_the_tick_of_the_export_the_stored_row_stands() {
     let t = table(A_AND_B);
+    t.init();
     let tick = cut() + 1;
     t.put(json!({"id": 1, "a": 1, "b": 9}), tick + 1);
     // A write at this row's own version would leave (9, 9).
@@ -91,6 +95,7 @@ fn a_tick_is_repaired_as_soon_as_it_has_ended_in_the_tables_zone() {
     ] {
         let t = table_in(&sandbox, &format!("by_{precision}"), ID_AND_V);
         t.configure(&format!("precision = '{precision}'\ntimezone = 'Europe/Paris'"));
+        t.init();
         t.put(json!({"id": 1, "v": "stored"}), micros(first) + 1);
         let load = |time: &str| t.try_load("a.csv", file_of([1], "file", first), &["--as-of", time]).ok();
         load(last).counts(json!({"stale": 1}));
@@ -103,6 +108,7 @@ fn a_tick_is_repaired_as_soon_as_it_has_ended_in_the_tables_zone() {
 #[test]
 fn a_second_repair_of_one_tick_is_a_conflict_that_restate_mends() {
     let t = table(A_AND_B);
+    t.init();
     t.put(json!({"id": 1, "a": 1, "b": 9}), micros(T1) + 999);
     let file = format!("id,a,b,at\n1,9,1,{T1}\n2,9,1,{T1}\n");
     t.snapshot(&file, &[]).exits(1).counts(json!({"conflict": 1, "written": 1, "mended": 1}));
@@ -148,6 +154,7 @@ fn a_missing_row_is_written_over_a_delete_below_the_cut_but_not_over_a_later_one
 #[test]
 fn a_stored_null_is_treated_as_a_delete_of_unknown_time() {
     let t = table(A_AND_B);
+    t.init();
     for (id, cleared) in [(1, micros(T1) + 1), (2, micros(T2) + 1), (3, micros(T3))] {
         t.put(json!({"id": id, "a": 1}), micros(T1) + 1);
         t.put(json!({"id": id, "b": null}), cleared);
@@ -171,6 +178,7 @@ fn a_null_that_an_export_from_the_middle_of_the_tick_left_is_repaired() {
 #[test]
 fn a_row_of_nulls_has_no_known_version_and_is_always_written() {
     let t = table(ID_AND_V);
+    t.init();
     t.put(json!({"id": 1, "v": null}), micros(T1));
     t.snapshot(file_of([1], "", T2), &[]).ok().counts(json!({"written": 1, "mended": 0}));
     t.put(json!({"id": 1, "v": "late and older"}), micros(T2) - 1);
@@ -180,6 +188,7 @@ fn a_row_of_nulls_has_no_known_version_and_is_always_written() {
 #[test]
 fn a_delete_in_the_file_is_always_written_at_its_version() {
     let t = table(ID_AND_V);
+    t.init();
     t.put(json!({"id": 1, "v": "older"}), micros(T1));
     t.put(json!({"id": 2, "v": "newer"}), micros(T3));
     let file = format!("id,v,op,at\n1,,D,{T2}\n2,,D,{T2}\n3,,D,{T2}\n");
@@ -193,6 +202,7 @@ fn a_delete_in_the_file_is_always_written_at_its_version() {
 fn content_is_compared_by_value_and_only_where_the_file_has_a_say() {
     let t = table("id int PRIMARY KEY, price decimal, tags set<text>, m map<text, int>, absent int, legacy int");
     t.configure("columns.legacy = false");
+    t.init();
     t.cql(&format!("INSERT INTO t (id, price, absent) VALUES (1, 1.50, 7) USING TIMESTAMP {at}", at = micros(T1)));
     t.put(json!({"id": 2, "price": 100, "tags": ["a", "b"], "m": {"x": 1, "y": 2}}), micros(T1));
     t.put(json!({"id": 2, "legacy": 1}), micros(T3));

@@ -7,6 +7,7 @@ use super::*;
 #[test]
 fn a_key_that_the_file_lacks_is_swept_only_on_request_and_only_below_the_cut() {
     let t = table(ID_AND_V);
+    t.init();
     for (id, version) in [(1, micros(T1)), (2, micros(T1)), (3, cut() - 1), (4, cut()), (5, cut() + 1)] {
         t.put(json!({"id": id, "v": "x"}), version);
     }
@@ -21,6 +22,7 @@ fn a_key_that_the_file_lacks_is_swept_only_on_request_and_only_below_the_cut() {
 #[test]
 fn a_row_of_nulls_is_swept_unless_it_is_newer() {
     let t = table(ID_AND_V);
+    t.init();
     t.put(json!({"id": 1, "v": null}), micros(T1));
     t.put(json!({"id": 2, "v": null}), micros(T3));
     t.snapshot(file_of([3], "x", T1), SWEEP_ANY).ok();
@@ -51,6 +53,7 @@ fn the_whole_file_undoes_the_sweep_of_a_short_one_with_the_same_time() {
 #[test]
 fn swept_rows_are_kept_in_a_file() {
     let t = table(ID_AND_V);
+    t.init();
     t.put(json!({"id": 1, "v": "first"}), micros(T1) + 1);
     t.put(json!({"id": 2, "v": "second"}), micros(T2));
     t.put(json!({"id": 3, "v": "newer"}), micros(T3));
@@ -66,6 +69,7 @@ fn swept_rows_are_kept_in_a_file() {
 #[test]
 fn nothing_is_swept_if_the_rows_cannot_be_kept() {
     let t = table(ID_AND_V);
+    t.init();
     t.put(json!({"id": 1, "v": "x"}), micros(T1));
     t.sandbox.file("taken", "a file, where a folder should be");
     let args = [SWEEP_ANY, &["--rejects", "taken"]].concat();
@@ -77,6 +81,7 @@ fn nothing_is_swept_if_the_rows_cannot_be_kept() {
 #[test]
 fn a_dry_run_foretells_each_outcome_with_its_keys_and_columns() {
     let t = table(A_AND_B);
+    t.init();
     t.put(json!({"id": 1, "a": 1, "b": 2}), micros(T2));
     t.put(json!({"id": 2, "a": 9, "b": 2}), micros(T1));
     t.put(json!({"id": 3, "a": 1, "b": 9}), micros(T3));
@@ -103,6 +108,7 @@ fn a_dry_run_foretells_each_outcome_with_its_keys_and_columns() {
 #[test]
 fn a_dry_run_meets_the_guards_and_cannot_see_a_delete() {
     let t = table(ID_AND_V);
+    t.init();
     t.put(json!({"id": 1, "v": "x"}), micros(T1));
     t.delete(2, micros(T3));
     let file = file_of([2], "x", T1);
@@ -115,6 +121,7 @@ fn a_dry_run_meets_the_guards_and_cannot_see_a_delete() {
 #[test]
 fn a_row_of_unknown_version_is_listed_before_it_is_known_to_go() {
     let t = table("id int PRIMARY KEY");
+    t.init();
     [(1, T1), (2, T3)].into_iter().for_each(|(id, date)| t.put(json!({"id": id}), micros(date)));
     let summary = t.snapshot("id,at\n", SWEEP_ANY).ok().counts(json!({"swept": 1})).json();
     let lines = t.sandbox.read_lines(summary["swept_file"].as_str().unwrap());

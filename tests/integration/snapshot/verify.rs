@@ -74,6 +74,7 @@ fn a_change_from_before_the_export_excuses_nothing() {
 #[test]
 fn a_newer_cell_does_not_excuse_the_rest_of_its_row() {
     let t = table(A_AND_B);
+    t.init();
     t.put(json!({"id": 1, "a": 1, "b": 9}), micros(T1));
     t.put(json!({"id": 2, "a": 1, "b": null}), micros(T1));
     t.stream(&[1, 2].map(|id| json!({"id": id, "a": 5, "at": T3})));
