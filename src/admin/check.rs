@@ -3,7 +3,7 @@
 use serde::Serialize;
 use tokio::task::block_in_place;
 
-use super::foreign;
+use super::{connector, foreign};
 use crate::config::{Config, StreamSettings};
 use crate::decode::{AddedColumns, Decoded, Decoder};
 use crate::error::{Error, Result};
@@ -150,5 +150,9 @@ fn check_topic(found: &mut Findings, brokers: &Brokers, stream: &StreamSettings,
                 first
             ),
         ),
+    }
+    let advice = table.and_then(|table| found.passed(subject, connector::examine(brokers, table, stream)));
+    for (verdict, message) in advice.unwrap_or_default() {
+        found.add(verdict, subject, message);
     }
 }

@@ -1,6 +1,7 @@
 //! The commands that set up and examine a deployment.
 
 mod check;
+mod connector;
 mod foreign;
 mod init;
 pub mod rejects;

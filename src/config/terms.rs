@@ -78,3 +78,46 @@ impl TableSettings {
         terms.0
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The terms that settings change, against a table with only a topic and a date.
+    fn changed_by(settings: &str) -> Vec<String> {
+        let terms = |settings: &str| {
+            let text = format!("stream.topic = 't'\nmodified.field = 'at'\n{settings}");
+            toml::from_str::<TableSettings>(&text).unwrap().stream_terms(&["at".into(), "v".into()])
+        };
+        let (before, after) = (terms(""), terms(settings));
+        let differs = |name: &String| after.get(name).is_some_and(|value| *value != before[name]);
+        before.keys().filter(|name| differs(name)).cloned().collect()
+    }
+
+    #[test]
+    fn a_setting_that_changes_values_changes_a_term() {
+        for (settings, expected) in [
+            ("stream.columns.v = 'w'", &["columns.v.field"][..]),
+            ("columns.v = false", &["columns.v.field"]),
+            ("columns.v = { scale = 2, encoding = 'base64' }", &["columns.v.encoding", "columns.v.scale"]),
+            ("modified.format = '%s'", &["columns.at.format", "modified.format"]),
+            ("stream.timezone = 'Asia/Tokyo'", &["columns.at.timezone", "columns.v.timezone", "timezone"]),
+            ("nulls = 'keep'\nabsent = 'null'\nprecision = 's'", &["absent", "nulls", "precision"]),
+            ("ttl = '1d'\ndelete-when = { field = 'op', equals = 'D' }", &["delete-when", "ttl"]),
+            ("stream.format = 'debezium'", &["format", "modified.field"]),
+        ] {
+            assert_eq!(changed_by(settings), expected, "{settings}");
+        }
+    }
+
+    #[test]
+    fn one_that_only_accepts_more_or_concerns_files_does_not() {
+        for settings in [
+            "columns.v = { field = 'v', unit = 'ms', on-invalid = 'null' }",
+            "timezone = 'UTC'\nmax-future = '9d'\nstream.on-null = 'delete'",
+            "batch.columns.v = 'w'\nbatch.timezone = 'Asia/Tokyo'",
+        ] {
+            assert_eq!(changed_by(settings), [""; 0], "{settings}");
+        }
+    }
+}

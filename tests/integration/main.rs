@@ -7,6 +7,7 @@ mod admin;
 mod awkward;
 mod changes;
 mod compare;
+mod connectors;
 mod consumer;
 mod contract;
 mod dates;

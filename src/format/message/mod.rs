@@ -16,7 +16,10 @@ mod blanks;
 mod connect;
 mod debezium;
 mod logical;
+mod origin;
 mod placeholder;
+#[cfg(test)]
+mod remark_tests;
 mod source_key;
 #[cfg(test)]
 mod tests;
@@ -32,6 +35,7 @@ pub use self::avro::{Registered, Schemas};
 use self::blanks::Defaults;
 use self::connect::Connect;
 use self::debezium::Event;
+pub use self::origin::EventOrigin;
 use self::source_key::{Before, KeyWatch};
 use super::json::{Extra, MessageReader, syntax, text_of};
 use super::mapping::{Change, Mapping, Rejected};

@@ -18,9 +18,9 @@ use serde::Deserializer;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::avro;
 use super::blanks::{Defaults, is_blank};
 use super::debezium::Event;
+use super::{KEY, avro};
 use crate::format::json::Members;
 use crate::format::mapping::{Mapping, SEND_WHOLE_ROWS};
 use crate::model::Datum;
@@ -172,6 +172,15 @@ impl KeyWatch {
     pub fn columns_beyond(&self) -> Vec<String> {
         let columns = self.mapping.key_columns().filter(|(_, slot)| self.beyond.contains(slot));
         columns.map(|(name, _)| name.to_owned()).collect()
+    }
+
+    /// The fields of the source's key that feed no column of the table's.
+    pub fn fields_left_out(&self) -> Vec<String> {
+        let SourceKey::Fields(names) = &self.source_key else { return Vec::new() };
+        let feeds_key = |field: &str| self.mapping.key_slots().any(|slot| fed_by(&self.mapping, field).contains(&slot));
+        let takes_whole_key = self.mapping.key_slots().any(|slot| self.mapping.projection.name(slot) == KEY);
+        let is_kept = |name: &str| takes_whole_key || feeds_key(name) || feeds_key(&format!("{KEY}.{name}"));
+        names.iter().filter(|name| !is_kept(name)).cloned().collect()
     }
 }
 

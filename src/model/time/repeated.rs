@@ -46,3 +46,47 @@ fn change_of_clocks(first: DateTime<Tz>, second: DateTime<Tz>) -> Option<i64> {
     }
     Some(after)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn utc(time: &str) -> i64 {
+        DateTime::parse_from_rfc3339(&format!("2024-10-27T{time}Z")).unwrap().timestamp_micros()
+    }
+
+    fn in_paris(wall: &str, published: &str) -> Option<i64> {
+        choose(format!("2024-10-27T{wall}").parse().unwrap(), Tz::Europe__Paris, utc(published))
+    }
+
+    #[test]
+    fn the_time_of_publishing_chooses() {
+        for (wall, published, date) in [
+            ("02:10:00", "00:59:59.999", "00:10:00"),
+            ("02:59:59", "01:00:02", "00:59:59"),
+            ("02:10:00", "01:10:02", "01:10:00"),
+            ("02:10:00", "01:09:58", "01:10:00"),
+            ("02:10:00", "01:00:00", "01:00:00"),
+            ("02:10:00", "01:30:00", "01:30:00"),
+            ("02:10:00", "09:00:00", "01:59:59.999999"),
+        ] {
+            assert_eq!(in_paris(wall, published), Some(utc(date)), "{wall} at {published}");
+        }
+        assert_eq!((in_paris("01:59:59", "09:00:00"), in_paris("03:00:00", "09:00:00")), (None, None));
+    }
+
+    #[test]
+    fn changes_keep_their_order_however_late_they_are_published() {
+        // The clocks of Lord Howe Island go back by half an hour.
+        for (zone, change) in [(Tz::Europe__Paris, 1_729_990_800), (Tz::Australia__Lord_Howe, 1_712_415_600)] {
+            for lag in [0, 3, 59, 61, 900, 1_800, 3_000, 86_400] {
+                let date = |second: i64| {
+                    let wall = zone.timestamp_opt(second, 0).unwrap().naive_local();
+                    choose(wall, zone, (second + lag) * MICROS_PER_SECOND).unwrap_or(second * MICROS_PER_SECOND)
+                };
+                let dates: Vec<i64> = (change - 4_000..change + 4_000).step_by(7).map(date).collect();
+                assert!(dates.is_sorted(), "{zone}, {lag} s late");
+            }
+        }
+    }
+}
