@@ -157,8 +157,9 @@ fn logical_types_need_no_settings() {
 
 #[test]
 fn a_zoneless_column_is_wall_time_with_or_without_a_schema() {
+    let stream = "[stream]\ntopic = 't'\nformat = 'debezium'\n";
     let paris = |modified: &str| {
-        Fixture::new(CqlType::Timestamp, &format!("{DEBEZIUM}timezone = 'Europe/Paris'\nmodified = {modified}"))
+        Fixture::new(CqlType::Timestamp, &format!("{stream}timezone = 'Europe/Paris'\nmodified = {modified}"))
     };
     let eleven = json!(1_709_290_800_000_i64);
     let expected = paris("{ field = 'v' }").value(&update(json!("2024-03-01T10:00:00Z")));
@@ -171,7 +172,7 @@ fn a_zoneless_column_is_wall_time_with_or_without_a_schema() {
     }
     assert_eq!(paris("{ field = 'v', unit = 'ms', zoneless = true }").value(&update(eleven.clone())), expected);
     assert_has(&paris("{ field = 'v', unit = 'ms' }").value(&update(eleven.clone())), &format!("+{HOUR}"));
-    let mut nowhere = Fixture::new(CqlType::Timestamp, &format!("{DEBEZIUM}modified.field = 'v'"));
+    let mut nowhere = Fixture::new(CqlType::Timestamp, &format!("{stream}modified.field = 'v'"));
     assert_has(&nowhere.value(&typed(time("Timestamp"), eleven)), "`timezone`");
 }
 
