@@ -31,8 +31,8 @@ use crate::merge::{self, Census, Merge, Rules, Samples};
 use crate::model::{Outcome, now};
 use crate::stage::{Journal, Shard, Slices, Sorted, Tally, across};
 use crate::store::Store;
-use crate::table::leads::Lead;
 use crate::table::contract::Terms;
+use crate::table::leads::Lead;
 use crate::table::marks::{Compared, Loaded, Restated};
 use crate::table::{Table, contract};
 

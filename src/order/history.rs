@@ -30,6 +30,15 @@ pub struct Checkpoint {
     pub summary: Summary,
 }
 
+/// In a compacted topic, the summary of all that may have been written, committed or not.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ahead {
+    pub offset: i64,
+    pub summary: Summary,
+    /// Its write time, which lies above the last one's whatever the clock says.
+    pub stamp: i64,
+}
+
 /// How the order stood at a commit. It shows whether the log still reads as it did, and takes its place if not.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Seal {
@@ -71,7 +80,6 @@ pub struct History {
     /// The highest offset that has been committed.
     pub reached: i64,
     pub seal: Option<Seal>,
-    /// In a compacted topic, the summary of all that may have been written, committed or not.
-    pub ahead: Option<Checkpoint>,
+    pub ahead: Ahead,
     pub lift: Lift,
 }

@@ -17,7 +17,7 @@ mod ranker;
 use std::collections::BTreeMap;
 
 use self::crossings::{Crossings, Seen};
-pub use self::history::{Checkpoint, History, Lift, Seal, Summary};
+pub use self::history::{Ahead, Checkpoint, History, Lift, Seal, Summary};
 pub use self::ranker::Ranker;
 use crate::model::Version;
 

@@ -17,10 +17,11 @@
 //! compaction, retention or other settings, the [`Seal`] of the commit shows that, and a new block begins there.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::history::{Checkpoint, History, Lift, Seal, Summary};
+use super::history::{Ahead, Checkpoint, History, Lift, Seal, Summary};
 use super::{Change, Placement, Rules};
 use crate::model::Version;
 
@@ -50,8 +51,9 @@ pub struct Ranker {
     upcoming: VecDeque<Checkpoint>,
     /// The stored seal, until it is reached.
     seal: Option<Seal>,
-    /// The offsets that may have been written and not committed, with their summary.
-    uncommitted: Option<(i64, Checkpoint)>,
+    ahead: Ahead,
+    /// The offsets that an earlier run may have written and not committed.
+    uncommitted: Option<Range<i64>>,
     lift: Lift,
     /// How many messages have come among the last `window` offsets before a commit that has no digest.
     seen_before_seal: i64,
@@ -77,7 +79,8 @@ impl Ranker {
             start,
             upcoming,
             seal,
-            uncommitted: ahead.map(|ahead| (sealed_at, ahead)),
+            uncommitted: Some(sealed_at..ahead.offset),
+            ahead,
             lift,
             seen_before_seal: 0,
             unseen: 0,
@@ -141,8 +144,8 @@ impl Ranker {
     /// `offset`, if a message before it is gone that may have been written though it was not committed.
     fn check_gap(&mut self, offset: i64) -> Option<i64> {
         let next = self.next;
-        let (_, ahead) = self.uncommitted.take_if(|(first, ahead)| next.max(*first) < offset.min(ahead.offset))?;
-        self.take_unread(&ahead.summary);
+        self.uncommitted.take_if(|uncommitted| next.max(uncommitted.start) < offset.min(uncommitted.end))?;
+        self.take_unread(&self.ahead.summary.clone());
         Some(offset)
     }
 
@@ -217,6 +220,14 @@ impl Ranker {
     /// The summary of every message so far, which all lie below `end`.
     pub fn checkpoint(&self, end: i64) -> Checkpoint {
         Checkpoint { offset: end, summary: self.summary.clone() }
+    }
+
+    /// What to store before the messages below `end` are written. It still covers all that earlier runs wrote.
+    pub fn ahead(&mut self, end: i64, now: i64) -> Ahead {
+        self.ahead.offset = self.ahead.offset.max(end);
+        self.ahead.summary.merge(&self.summary);
+        self.ahead.stamp = now.max(self.ahead.stamp + 1);
+        self.ahead.clone()
     }
 
     /// What to store with a commit of `end`. In a replay that is the old seal, which lies further on.

@@ -8,7 +8,7 @@ use super::log::{Kind, Log, Message};
 use super::old_rule;
 use super::table::Table;
 use crate::model::Version;
-use crate::order::{Change, Checkpoint, History, Placement, Ranker, Rules, Seal};
+use crate::order::{Ahead, Change, Checkpoint, History, Placement, Ranker, Rules, Seal};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Rule {
@@ -23,7 +23,7 @@ struct State {
     reached: i64,
     seal: Option<Seal>,
     checkpoints: BTreeMap<i64, Checkpoint>,
-    ahead: Option<Checkpoint>,
+    ahead: Ahead,
 }
 
 /// What a kill or a rebalance takes away.
@@ -46,6 +46,7 @@ pub struct Consumer {
     versions: BTreeMap<i64, BTreeSet<Version>>,
     /// The messages that it has said it cannot place.
     unplaced: BTreeSet<i64>,
+    /// The keys whose last word no consumer could know.
     lost_keys: BTreeSet<u64>,
     pub table: Table,
 }
@@ -64,6 +65,9 @@ impl Consumer {
     /// Reads a chunk and writes some of what it has read. If that is all, it may commit.
     pub fn work(&mut self, log: &Log, random: &mut StdRng) {
         let mut assignment = self.assignment.take().unwrap_or_else(|| self.resume(log));
+        if log.kind == Kind::Late && log.is_compacted {
+            self.note_what_compaction_took(log, assignment.next.max(self.state.reached));
+        }
         for message in log.read(assignment.next).take(random.random_range(1..6)) {
             assignment.next = message.offset + 1;
             let placement = match self.rule {
@@ -80,8 +84,8 @@ impl Consumer {
                 Placement::Unknown => self.unplaced.extend([message.offset]),
             }
         }
-        if log.is_compacted && self.state.ahead.as_ref().is_none_or(|ahead| ahead.offset <= assignment.next) {
-            self.state.ahead = Some(assignment.ranker.checkpoint(assignment.next));
+        if log.is_compacted {
+            self.state.ahead = assignment.ranker.ahead(assignment.next, 0);
         }
         assignment.unsent.shuffle(random);
         let kept = if random.random_ratio(1, 3) { random.random_range(0..=assignment.unsent.len()) } else { 0 };
@@ -105,6 +109,19 @@ impl Consumer {
         ranker.reach(at);
         self.commit(&mut ranker, at);
         Assignment { ranker, next: at, unsent: Vec::new() }
+    }
+
+    /// Compaction goes by offsets, so it can take an uncommitted message for a later one with an older date.
+    fn note_what_compaction_took(&mut self, log: &Log, unread: i64) {
+        let is_gone =
+            |message: &&Message| log.read(message.offset).next().is_none_or(|next| next.offset > message.offset);
+        let has_the_last_word = |message: &&Message| {
+            !log.read(message.offset).any(|later| later.key == message.key && later.tick >= message.tick)
+        };
+        let uncommitted =
+            log.published().filter(|message| message.offset >= unread && self.versions.contains_key(&message.offset));
+        let lost = uncommitted.filter(is_gone).filter(has_the_last_word);
+        self.lost_keys.extend(lost.map(|message| message.key).collect::<Vec<u64>>());
     }
 
     fn commit(&mut self, ranker: &mut Ranker, offset: i64) {
@@ -145,13 +162,13 @@ impl Consumer {
     pub fn upgrade(&mut self, log: &Log) {
         self.kill();
         (self.rule, self.state.seal) = (Rule::Present, Some(Seal::unknown_below(self.state.offset)));
+        // The released rule has put some keys in a wrong order already.
         let committed = || log.published().filter(|message| message.offset < self.state.offset);
         let is_lost = |later: &&Message| committed().any(|earlier| misorders(log, earlier, later));
         self.lost_keys = committed().filter(is_lost).map(|message| message.key).collect();
     }
 
-    /// The keys whose committed changes the released rule had put in a wrong order already.
-    pub fn keys_lost_before_the_upgrade(&self) -> &BTreeSet<u64> {
+    pub fn lost_keys(&self) -> &BTreeSet<u64> {
         &self.lost_keys
     }
 

@@ -63,7 +63,7 @@ fn play(seed: u64, rule: Rule) -> Result<(), String> {
     consumer.catch_up(&log, random);
 
     let expected = judge(log.kind, log.published().filter(|message| consumer.counts(message)));
-    let excused = consumer.keys_lost_before_the_upgrade();
+    let excused = consumer.lost_keys();
     let [found, expected] = [consumer.table.rows(), expected].map(|mut rows| {
         rows.retain(|key, _| !excused.contains(key));
         rows
@@ -82,7 +82,13 @@ fn play(seed: u64, rule: Rule) -> Result<(), String> {
 
 #[test]
 fn every_history_ends_as_its_messages_add_up() {
-    assert_eq!((0..LOGS).find_map(|seed| play(seed, Rule::Present).err()), None);
+    let wrong: Vec<String> = (0..LOGS).filter_map(|seed| play(seed, Rule::Present).err()).collect();
+    assert!(
+        wrong.is_empty(),
+        "{} logs end wrong; the shortest is {:?}",
+        wrong.len(),
+        wrong.iter().min_by_key(|it| it.len())
+    );
 }
 
 #[test]

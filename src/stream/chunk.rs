@@ -6,7 +6,7 @@ use super::letter::Aside;
 use crate::decode::{Decoded, Rank, Reading};
 use crate::kafka::{Message, Offsets};
 use crate::model::Record;
-use crate::order::{Checkpoint, Seal};
+use crate::order::{Ahead, Seal};
 use crate::table::leads::Lead;
 
 const CHUNK_MESSAGES: usize = 4096;
@@ -35,7 +35,7 @@ pub struct Chunk {
     /// How the order stands at those ends.
     pub seals: BTreeMap<i32, Seal>,
     /// To be stored before any record is.
-    pub ahead: Vec<(i32, Checkpoint)>,
+    pub ahead: Vec<(i32, Ahead)>,
     pub leads: Vec<Lead>,
     /// Whether some field may be meant for a column that has been added.
     pub has_unused_fields: bool,

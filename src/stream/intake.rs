@@ -112,7 +112,7 @@ impl Intake {
         for (partition, ranker) in self.order.iter_mut().flat_map(Order::rankers) {
             let Some(end) = chunk.ends.get(&partition).copied() else { continue };
             chunk.seals.insert(partition, ranker.seal(end));
-            chunk.ahead.extend(is_compacted.then(|| (partition, ranker.checkpoint(end))));
+            chunk.ahead.extend(is_compacted.then(|| (partition, ranker.ahead(end, now()))));
         }
     }
 

@@ -19,7 +19,7 @@ use super::lease::new_name;
 use crate::error::Result;
 use crate::kafka::Offsets;
 use crate::model::now;
-use crate::order::{Checkpoint, History, Summary};
+use crate::order::{Ahead, Checkpoint, History, Summary};
 use crate::store::{Entry, Store, names_under};
 
 /// How many earlier subscriptions, and requests to read again, are remembered.
@@ -54,10 +54,6 @@ impl Entry for Checkpoint {
     const KIND: &'static str = "order";
     const FORMAT: u64 = 1;
 }
-
-/// In a compacted topic, the order as far as it may have been written.
-#[derive(Serialize, Deserialize)]
-struct Ahead(Checkpoint);
 
 impl Entry for Ahead {
     const KIND: &'static str = "ahead";
@@ -213,7 +209,7 @@ impl Subscription {
             checkpoints: [first].into_iter().chain(later.into_iter().map(|(_, checkpoint)| checkpoint)).collect(),
             reached: position.reached,
             seal: position.seal.clone(),
-            ahead: state.get::<Ahead>(&self.name_of(partition)).await?.map(|ahead| ahead.0),
+            ahead: state.get::<Ahead>(&self.name_of(partition)).await?.unwrap_or_default(),
             lift: position.lift.clone(),
         })
     }
@@ -222,9 +218,8 @@ impl Subscription {
         store.state(&table.name).put(&self.checkpoint_name(partition, one.offset), one, now()).await
     }
 
-    /// The offset is also the write time, so the furthest stays.
-    pub async fn save_ahead(&self, store: &Store, table: &Table, partition: i32, ahead: &Checkpoint) -> Result<()> {
-        store.state(&table.name).put(&self.name_of(partition), &Ahead(ahead.clone()), ahead.offset).await
+    pub async fn save_ahead(&self, store: &Store, table: &Table, partition: i32, ahead: &Ahead) -> Result<()> {
+        store.state(&table.name).put(&self.name_of(partition), ahead, ahead.stamp).await
     }
 
     /// Deletes the checkpoints that no message of a log that begins at `start` needs.
