@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono_tz::Tz;
 
 use super::{TableSettings, Ttl};
-use crate::model::{Channel, Encoding, TimeSpelling};
+use crate::model::{Channel, Encoding, OnInvalid, TimeSpelling};
 
 const NOT_SET: &str = "not set";
 
@@ -48,6 +48,10 @@ impl TableSettings {
             terms.add(format!("{parent}.field"), field);
             terms.add_spelling(&parent, &options.time);
             terms.add(format!("{parent}.timezone"), options.time.timezone.unwrap_or(Tz::UTC));
+            // What could not be read was stored as null, so a setting that makes it readable changes a value.
+            if options.on_invalid == OnInvalid::Null {
+                terms.add_choice(format!("{parent}.unit or timezone"), (options.time.unit, options.time.timezone));
+            }
             terms.add(format!("{parent}.scale"), options.scale.map_or(NOT_SET.into(), |scale| scale.to_string()));
             let encoding = match options.encoding {
                 Some(Encoding::Base64) => "base64",

@@ -5,20 +5,20 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::floors::Floors;
-use crate::model::Version;
+use super::peaks::Peaks;
 
 /// Bounds on the versions of some messages, which stand in for the messages themselves.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {
-    /// In a change log, the highest version.
-    pub(super) highest: Option<Version>,
+    /// In a change log, the highest version of each key.
+    pub(super) peaks: Peaks,
     /// In any other topic, the highest up to each tick.
     pub(super) floors: Floors,
 }
 
 impl Summary {
     pub fn merge(&mut self, other: &Self) {
-        self.highest = self.highest.max(other.highest);
+        self.peaks.merge(&other.peaks);
         self.floors.merge(&other.floors);
     }
 }

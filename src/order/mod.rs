@@ -12,6 +12,7 @@
 mod crossings;
 mod floors;
 mod history;
+mod peaks;
 mod ranker;
 
 use std::collections::BTreeMap;

@@ -75,7 +75,7 @@ impl Ranker {
             summary: start.summary.clone(),
             digest: 0,
             next: start.offset,
-            last_unread_tick: start.summary.floors.last_tick().max(start.summary.highest),
+            last_unread_tick: start.summary.floors.last_tick().max(start.summary.peaks.highest()),
             start,
             upcoming,
             seal,
@@ -151,7 +151,7 @@ impl Ranker {
 
     fn take_unread(&mut self, summary: &Summary) {
         self.summary.merge(summary);
-        self.last_unread_tick = self.last_unread_tick.max(summary.floors.last_tick()).max(summary.highest);
+        self.last_unread_tick = self.last_unread_tick.max(summary.floors.last_tick()).max(summary.peaks.highest());
     }
 
     fn begin_block(&mut self, offset: i64, stored: Option<&Checkpoint>) {
@@ -166,16 +166,18 @@ impl Ranker {
 
     pub fn place(&mut self, change: Change) -> Placement {
         if self.unseen > 0 {
-            let highest = self.floor(&change).max(change.above) + std::mem::take(&mut self.unseen);
-            self.summarise(change.tick, highest);
+            let known = self.floor(&change).max(self.summary.peaks.highest().unwrap_or(Version::MIN));
+            let highest = known.max(change.above) + std::mem::take(&mut self.unseen);
+            self.summarise(None, change.tick, highest);
             self.begin_block(change.offset, None);
         }
-        let Change { offset, key, whole, .. } = change;
-        let tick = if self.rules.change_log { 0 } else { change.tick };
-        let earlier = self.block.range((key, i64::MIN)..=(key, tick)).next_back().map(|(_, earlier)| earlier.last);
+        let Change { offset, key, whole, above, .. } = change;
+        // A date in coarse units may be as late as their end, so it ties with the finer dates before that.
+        let (tick, latest) = if self.rules.change_log { (0, 0) } else { (change.tick, above) };
+        let earlier = self.block.range((key, i64::MIN)..=(key, latest)).next_back();
+        let tick = earlier.map_or(tick, |((_, finer), _)| tick.max(*finer));
+        let earlier = earlier.map(|(_, earlier)| earlier.last);
         let newer = self.block.range((key, tick.saturating_add(1))..=(key, i64::MAX)).next();
-        // A date that was given in coarse units may be as late as their end, but not later than a finer date within.
-        let above = newer.filter(|((_, tick), _)| *tick <= change.above).map_or(change.above, |_| change.tick);
         let lift = if self.lift.offsets.contains(&offset) { self.lift.by } else { 0 };
 
         let to_clear = self.floor_in(&self.start.summary, &change).max(earlier).map_or(above, |floor| floor.max(above));
@@ -185,16 +187,17 @@ impl Ranker {
         }
         let ties = self.block.entry((key, tick)).or_insert(Versions { first: version, last: version, whole });
         (ties.last, ties.whole) = (version, ties.whole || whole);
-        self.summarise(change.tick, version);
+        self.summarise(Some(key), change.tick, version);
         self.digest = xxh3_64_with_seed([offset, version].map(i64::to_be_bytes).as_flattened(), self.digest ^ key);
         Placement::At(version)
     }
 
-    fn summarise(&mut self, tick: i64, version: Version) {
-        if self.rules.change_log {
-            self.summary.highest = self.summary.highest.max(Some(version));
-        } else {
-            self.summary.floors.add(tick, version);
+    /// With no key, it may be any.
+    fn summarise(&mut self, key: Option<u64>, tick: i64, version: Version) {
+        match (self.rules.change_log, key) {
+            (true, Some(key)) => self.summary.peaks.add(key, version),
+            (true, None) => self.summary.peaks.add_for_any_key(version),
+            (false, _) => self.summary.floors.add(tick, version),
         }
     }
 
@@ -204,7 +207,7 @@ impl Ranker {
     }
 
     fn floor_in(&self, summary: &Summary, change: &Change) -> Option<Version> {
-        if self.rules.change_log { summary.highest } else { summary.floors.at(change.tick) }
+        if self.rules.change_log { summary.peaks.of(change.key) } else { summary.floors.at(change.tick) }
     }
 
     /// Whether messages of this tick may lie before those that it has been given.

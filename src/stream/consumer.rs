@@ -26,6 +26,8 @@ const HANDOVER_TIME: Duration = Duration::from_secs(5);
 
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(500);
 
+const CHECK_OTHERS_EVERY: Duration = Duration::from_secs(2);
+
 pub struct Consumer {
     sink: Arc<Sink>,
     group: String,
@@ -36,8 +38,8 @@ pub struct Consumer {
     goal: Option<Offsets>,
     /// When the commits of the other members were last read.
     others_checked: Instant,
-    /// The partitions of other members whose commits have not been seen since the last rebalance.
-    unvouched: Vec<i32>,
+    /// The partitions that other members have.
+    of_others: Vec<i32>,
     /// The loads that had ended when the goal was set.
     goal_loads: Loads,
     /// The partitions that are this member's, but are not read while the stream is held.
@@ -55,7 +57,7 @@ impl Consumer {
             moved: BTreeSet::new(),
             goal,
             others_checked: Instant::now(),
-            unvouched: Vec::new(),
+            of_others: Vec::new(),
             goal_loads: Loads::default(),
             waiting: None,
         })
@@ -177,7 +179,7 @@ impl Consumer {
             match resumed {
                 Ok(resumed) => {
                     let all = 0..resumed.ledger.subscription.partitions as i32;
-                    self.unvouched = all.filter(|partition| !partitions.contains(partition)).collect();
+                    self.of_others = all.filter(|partition| !partitions.contains(partition)).collect();
                     tracing::info!("{name}: reading partitions {partitions:?} of topic `{}`", self.sink.topic);
                     return Assignment::start(member, self.sink.clone(), resumed, loads).map(Some);
                 }
@@ -204,14 +206,12 @@ impl Consumer {
         Ok(())
     }
 
-    /// Two clusters that join one group at the same moment find no commits yet, so this looks until there are some.
+    /// Another cluster may join the group at any time, and only its commits give it away.
     fn check_others(&mut self, member: &Member, assignment: &Assignment<'_>) -> Result<()> {
-        if self.unvouched.is_empty() || self.others_checked.elapsed() < ASK_AGAIN_AFTER {
+        if self.of_others.is_empty() || self.others_checked.elapsed() < CHECK_OTHERS_EVERY {
             return Ok(());
         }
-        let commits = self.commits_of_others(member, assignment, &self.unvouched.clone())?;
-        self.unvouched.retain(|partition| commits.get(partition).is_none_or(|(_, note)| note.subscription.is_none()));
-        Ok(())
+        self.commits_of_others(member, assignment, &self.of_others.clone()).map(drop)
     }
 
     /// Having no answer counts as no commit.

@@ -65,8 +65,7 @@ pub fn look_at_topic(sink: &Sink, look: Look) -> Result<bool> {
     let Some(count) = brokers.partitions(topic)? else { return Ok(false) };
     let Some(Watched { subscription, witness }) = sink.watched.lock().clone() else { return Ok(true) };
     witness.map_or(Ok(()), |witness| check_topic(brokers, topic, witness, look))?;
-    if sink.table.needs.dates
-        && count > subscription.partitions
+    if count > subscription.partitions
         && brokers.extent(topic)?.is_some_and(|all| !growth::new_partitions(subscription.partitions, &all).is_empty())
     {
         sink.ask_to_retake();

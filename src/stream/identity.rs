@@ -5,7 +5,8 @@ use super::sink::Sink;
 use super::{FRESH_START, ask_cassandra};
 use crate::error::{Error, Result};
 use crate::kafka::{Brokers, Offsets};
-use crate::table::subscription::{Subscription, Witness};
+use crate::table::contract;
+use crate::table::subscription::{Note, Subscription, Witness};
 
 /// The subscription under which the table reads its topic. With `from`, the user has said where to begin, so one
 /// that does not fit gives way to a new one.
@@ -49,12 +50,31 @@ pub fn check_group(subscription: &Subscription, commits: &Commits) -> Result<()>
     if foreign_ids(subscription, commits).next().is_none() {
         return Ok(());
     }
-    Err(Error::Usage(
+    Err(another_tables_group())
+}
+
+/// The commits that count. One that names no subscription is for this table if that has a position in its partition,
+/// or was written by release 0.1.0. Any other was made for who knows what, and only `from` passes over it.
+pub fn own_commits(sink: &Sink, mut commits: Commits, known: &[i32], starts: &Offsets, from: bool) -> Result<Commits> {
+    let is_stray = |partition: &i32, (offset, note): &(i64, Note)| {
+        note.subscription.is_none() && !known.contains(partition) && *offset > starts[partition]
+    };
+    if !commits.iter().any(|(partition, commit)| is_stray(partition, commit))
+        || ask_cassandra(contract::stored(&sink.store, &sink.table))?.is_some_and(|it| it.began_in_format_1())
+    {
+        return Ok(commits);
+    }
+    commits.retain(|partition, commit| !is_stray(partition, commit));
+    if from { Ok(commits) } else { Err(another_tables_group()) }
+}
+
+fn another_tables_group() -> Error {
+    Error::Usage(
         "the consumer group has commits that were made for another table of this name. If a second cluster reads the \
-         same topic, give each its own `group` in [kafka], as each would get only some partitions. If the keyspace was \
-         made again, start the consumer once with --from TIME"
+         same topic, give each its own `group` in [kafka], as each would get only some partitions. If the table or its \
+         keyspace was made again, start the consumer once with --from TIME"
             .into(),
-    ))
+    )
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 //! | There is | It begins at |
 //! |---|---|
 //! | `--from TIME` | the first message since TIME |
-//! | a commit of another tool, or of release 0.1.0 | that commit |
+//! | a commit of release 0.1.0, or one that another tool has moved | that commit |
 //! | a stored position | that position |
 //! | none of these | where the log began when the subscription did |
 //!
@@ -15,7 +15,7 @@ use super::FRESH_START;
 use crate::error::{Error, Result};
 use crate::model::{now, show_date};
 use crate::order::Seal;
-use crate::table::subscription::{Note, Position, Subscription};
+use crate::table::subscription::{Note, Position, Subscription, Timeline};
 
 /// The lead of a new owner's serial over the last owner's, in microseconds.
 const SERIAL_STEP: i64 = 1_000_000;
@@ -55,6 +55,10 @@ impl Place {
         let mut place = Self { position, held, commit, moved: false };
         if let Some((offset, _)) = outside.filter(|(offset, _)| *offset != place.position.offset) {
             place.move_to(Since { time: now(), offset });
+        }
+        if place.held.is_empty() && place.held.start > 0 && place.position.timeline == Timeline::default() {
+            // Whatever the partition has had was published before now.
+            place.position.timeline.skip_to(now());
         }
         place.position.serial = now().max(place.position.serial + SERIAL_STEP);
         place.position.note.subscription = Some(subscription.id.clone());

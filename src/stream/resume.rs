@@ -54,9 +54,11 @@ impl Resumption<'_> {
         let may_begin_anew = self.options.from.is_some() && !self.unmoved.is_empty();
         let mut subscription = identity::subscribe(self.sink, starts, &commits, may_begin_anew)?;
         let rules = decode::rules(table);
-        rules.map_or(Ok(()), |rules| growth::join(self.sink, rules, &mut subscription, &extent))?;
+        growth::join(self.sink, rules, &mut subscription, &extent)?;
 
         let mut stored = ask_cassandra(subscription.positions(store, table))?;
+        let known = Vec::from_iter(stored.keys().copied());
+        let commits = identity::own_commits(self.sink, commits, &known, starts, self.options.from.is_some())?;
         let moves = self.options.from.map(|time| brokers.offsets_at(topic, &self.unmoved, time)).transpose()?;
         // Asked last, so that no offset above can lie past its end merely by being newer.
         let ends = brokers.ends(topic, partitions)?;
@@ -117,8 +119,12 @@ impl Resumption<'_> {
         if before.is_empty() || before == place.position.mapping {
             return Ok(None);
         }
-        let before = ask_cassandra(self.sink.store.state(&table.name).get::<Terms>(&before))?;
-        Ok(before.and_then(|before| terms.difference(&before).map(str::to_owned)))
+        let state = self.sink.store.state(&table.name);
+        let Some(before) = ask_cassandra(state.get::<Terms>(&before))? else { return Ok(None) };
+        let changed = terms.difference(&before).map(str::to_owned);
+        let terms = terms.with_lapsed(before);
+        place.position.mapping = terms.name();
+        ask_cassandra(state.put(&terms.name(), &terms, now())).map(|()| changed)
     }
 
     /// Sends a partition back for the loads that it has not honoured, and the clock above what its last owner wrote.

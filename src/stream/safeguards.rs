@@ -80,10 +80,11 @@ impl Safeguards {
     /// The stream's own deletes follow in the log, unless it is read again from some point in between. A load's do not.
     fn could_revive(&self, message: &Message, reading: &Reading) -> Option<String> {
         let (Decoded::Record(record), Some(change)) = (&reading.decoded, reading.change) else { return None };
+        let is_later = |deleted: &i64| message.timestamp_micros() <= Some(*deleted);
         let forgotten = if self.reached.get(&message.partition).is_some_and(|reached| message.offset < *reached) {
-            self.forgotten.by_anyone()
+            self.forgotten.by_anyone().max(self.forgotten.unnoted.filter(is_later))
         } else {
-            self.forgotten.by_loads.filter(|deleted| message.timestamp_micros() <= Some(*deleted))
+            self.forgotten.by_loads.filter(is_later)
         };
         let deleted = forgotten.filter(|deleted| !record.delete && change.above < *deleted)?;
         Some(format!(

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::Table;
 use super::adoption::Unadopted;
 use crate::error::{Error, Result};
-use crate::model::{Channel, Precision, Unit};
+use crate::model::{Channel, Precision, Unit, now};
 use crate::store::{Entry, Store};
 
 const REREAD_EVERY: Duration = Duration::from_secs(60);
@@ -32,9 +32,8 @@ pub struct Contract {
     stream: Option<Dating>,
     /// `None` in format 1, which is taken to be about the present table.
     table_id: Option<String>,
-    /// It began in format 1, so the notes whose names have no table id are about its table.
-    #[serde(default)]
-    plain_notes: bool,
+    /// If it began in format 1: when it got this format. The notes whose names have no table id are about its table.
+    upgraded: Option<i64>,
     /// Format 1 does not say; [`preview`] works it out.
     #[serde(default)]
     pub unadopted: Unadopted,
@@ -81,7 +80,7 @@ impl Contract {
             batch: dating(Channel::Batch),
             stream: table.settings.stream.as_ref().map(|_| dating(Channel::Stream)),
             table_id: Some(table.shape.id.clone()),
-            plain_notes: false,
+            upgraded: None,
             unadopted: Unadopted::default(),
         }
     }
@@ -91,8 +90,13 @@ impl Contract {
         self.stream.is_some()
     }
 
-    pub(super) fn has_plain_notes(&self) -> bool {
-        self.plain_notes || self.table_id.is_none()
+    pub fn began_in_format_1(&self) -> bool {
+        self.format_1_until().is_some()
+    }
+
+    /// Until when the table had writers that kept no notes of their deletes.
+    pub(super) fn format_1_until(&self) -> Option<i64> {
+        self.upgraded.or_else(|| self.table_id.is_none().then(now))
     }
 
     pub fn has_same_terms(&self, other: &Self) -> bool {
@@ -232,7 +236,7 @@ async fn draft(store: &Store, table: &Table, terms: Terms) -> Result<Draft> {
                 next.check(recorded, table)?;
             }
             next.stream = next.stream.or_else(|| recorded.stream.clone());
-            next.plain_notes = recorded.has_plain_notes();
+            next.upgraded = recorded.format_1_until();
         }
         // Rows that another strategy wrote are no better than another client's.
         let same_strategy = recorded.filter(|old| old.strategy == next.strategy && old.own_columns == next.own_columns);

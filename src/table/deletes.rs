@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 
-use super::Table;
+use super::{Table, contract};
 use crate::error::Result;
 use crate::model::{Channel, MICROS_PER_SECOND, Version, now};
 use crate::store::{Entry, Store, names_under};
@@ -32,6 +32,8 @@ impl Entry for Deleted {
 pub struct Forgotten {
     pub by_loads: Option<Version>,
     pub by_stream: Option<Version>,
+    /// Release 0.1.0 kept no notes, so any delete that it made before this time may be forgotten.
+    pub unnoted: Option<i64>,
 }
 
 impl Forgotten {
@@ -40,7 +42,12 @@ impl Forgotten {
         let highest = async |channel| {
             Ok::<_, crate::error::Error>(last_forgotten(store, table, channel).await?.map(|(_, note)| note.version))
         };
-        Ok(Self { by_loads: highest(Channel::Batch).await?, by_stream: highest(Channel::Stream).await? })
+        let upgraded = contract::stored(store, table).await?.and_then(|contract| contract.format_1_until());
+        Ok(Self {
+            by_loads: highest(Channel::Batch).await?,
+            by_stream: highest(Channel::Stream).await?,
+            unnoted: upgraded.map(|upgraded| upgraded.min(now() - grace(table))),
+        })
     }
 
     pub fn by_anyone(self) -> Option<Version> {

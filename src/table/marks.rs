@@ -18,7 +18,8 @@ async fn put<T: Entry>(store: &Store, table: &Table, name: &str, note: &T, stamp
 /// This table's notes of one kind.
 async fn all<T: Entry>(store: &Store, table: &Table) -> Result<Vec<T>> {
     let Some(contract) = contract::stored(store, table).await? else { return Ok(Vec::new()) };
-    let is_ours = |name: &str| name.split_once(':').map_or(contract.has_plain_notes(), |(id, _)| id == table.shape.id);
+    let is_ours =
+        |name: &str| name.split_once(':').map_or(contract.began_in_format_1(), |(id, _)| id == table.shape.id);
     let notes = store.state(&table.name).all::<T>().await?;
     Ok(notes.into_iter().filter(|(name, _)| is_ours(name)).map(|(_, note)| note).collect())
 }

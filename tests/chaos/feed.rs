@@ -64,7 +64,8 @@ impl<'a> Feed<'a> {
         for (index, record) in (first..).zip(&self.workload.records[first..first + count]) {
             let Some(offset) = record.offset else { continue };
             let (value, partition) = (self.workload.message(index).to_string(), partition(record.key));
-            let mut message = BaseRecord::<(), _>::to(&self.topic).partition(partition as i32).payload(&value);
+            let key = record.key.to_string();
+            let mut message = BaseRecord::to(&self.topic).partition(partition as i32).key(&key).payload(&value);
             message.timestamp = (index < self.workload.exported).then_some(self.workload.time / 1_000 - LONG_AGO_MS);
             self.producer.send(message).map_err(|(error, _)| error).expect("room in the queue");
             self.ends.lock().unwrap()[partition] = offset + 1;

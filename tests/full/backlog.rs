@@ -24,7 +24,7 @@ fn stuck_consumers_pause_stop_in_time_and_lose_nothing() {
     let padding = " ".repeat(2000);
     for v in ["z", "a"] {
         let message = |id| Message::new(format!("{}{padding}", json!({"id": id, "v": v, "at": T1})));
-        t.topic.send((0..KEYS).map(|id| message(id).partition(id % PARTITIONS)));
+        t.topic.send((0..KEYS).map(|id| message(id).key(id.to_string()).partition(id % PARTITIONS)));
     }
     let lag = || stayer.metric("lastword_lag_records", &[]);
     eventually("the lag grows while paused", || lag() == Some(KEYS.into()));
@@ -62,7 +62,9 @@ fn memory_levels_off_under_a_gigabyte_of_backlog_and_five_writes_a_second() {
     idle.terminate().ok();
 
     let v = "slow".repeat(2500);
-    let message = |id| Message::new(format!(r#"{{"id":{id},"v":"{v}","at":"{T1}"}}"#)).partition(id % PARTITIONS);
+    let message = |id: i32| {
+        Message::new(format!(r#"{{"id":{id},"v":"{v}","at":"{T1}"}}"#)).key(id.to_string()).partition(id % PARTITIONS)
+    };
     t.topic.send((0..MESSAGES).map(message));
     proxy.strike("slow", 0, Mishap::OVERLOADED);
     let consumer = t.watched_consumer();

@@ -3,7 +3,7 @@
 use crate::support::*;
 
 fn message(id: i32, v: &str) -> Message {
-    Message::json(&json!({"id": id, "v": v, "w": "more", "at": T1}))
+    Message::json(&json!({"id": id, "v": v, "w": "more", "at": T1})).key(id.to_string())
 }
 
 /// A consumer that has stored and committed row 0.
@@ -61,7 +61,7 @@ fn new_partitions_are_read_from_their_start() {
     // So the messages are there before it hears of their partitions.
     consumer.signal(rustix::process::Signal::STOP);
     let grown = t.topic.grown_to(3);
-    let moved = Message::json(&json!({"id": 0, "v": "moved", "at": T2})).partition(2);
+    let moved = Message::json(&json!({"id": 0, "v": "moved", "at": T2})).key("0").partition(2);
     grown.send([message(1, "x").partition(1), message(2, "x").partition(2), moved]);
     consumer.signal(rustix::process::Signal::CONT);
 

@@ -4,7 +4,6 @@ use crate::support::*;
 
 #[test]
 fn every_spelling_of_a_date_gives_one_write_time() {
-    let t = Table::new(ID_AND_V);
     let spellings = [
         ("{ field = 'at' }", json!(T1)),
         ("{ field = 'at' }", json!("2024-03-01T11:00:00+01:00")),
@@ -13,12 +12,13 @@ fn every_spelling_of_a_date_gives_one_write_time() {
         ("{ unit = 'ns' }", json!(1_709_287_200_000_999_999_i64)),
     ];
     for (modified, date) in spellings {
-        t.replace_contract(&format!("modified = {modified}"));
+        let t = Table::new(ID_AND_V);
+        t.configure(&format!("modified = {modified}"));
         for (id, via) in Via::ALL {
-            // A key of its own each time, so that no rank counts an earlier spelling.
-            let id = id + 10 * t.rows().len() as i32;
             t.deliver(via, &[json!({"id": id, "v": "x", "at": date})]);
-            let rank = i64::from(via == Via::Stream);
+            // A message in whole seconds counts as the last tick of its second.
+            let last_tick = if modified == "{ unit = 's' }" { 999_000 } else { 0 };
+            let rank: i64 = if via == Via::Stream { last_tick + 1 } else { 0 };
             assert_eq!(t.value("WRITETIME(v)", id), 1_709_287_200_000_000 + rank, "{date} {via:?}");
         }
     }

@@ -6,7 +6,7 @@ use crate::support::*;
 const TAKEN: i64 = 111;
 
 fn good(id: i64) -> Message {
-    Message::json(&json!({"id": id, "v": "x", "at": T1}))
+    Message::json(&json!({"id": id, "v": "x", "at": T1})).key(id.to_string())
 }
 
 /// From a producer that has renamed its key.

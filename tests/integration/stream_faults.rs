@@ -16,7 +16,7 @@ fn record(id: i32, v: &str) -> Value {
 }
 
 fn message(id: i32) -> Message {
-    Message::json(&record(id, "x"))
+    Message::json(&record(id, "x")).key(id.to_string())
 }
 
 fn client(t: &Table) -> ClientConfig {

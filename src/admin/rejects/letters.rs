@@ -2,7 +2,7 @@
 //!
 //! The topic is never changed. The letters that a replay has dealt with are noted in the keyspace.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
@@ -14,10 +14,11 @@ use super::{Reasons, Replayed};
 use crate::config::{Config, StreamSettings};
 use crate::decode::{self, AddedColumns, Decoded, Decoder, Reading};
 use crate::error::Result;
-use crate::kafka::{Brokers, Offsets};
+use crate::kafka::{Brokers, Message, Offsets};
 use crate::model::{Cause, Outcome, Record, Reject, TableName, now};
 use crate::store::{Entry, Store};
 use crate::stream::Letter;
+use crate::table::subscription::Subscription;
 
 /// A topic that holds more is not read for a status.
 const MOST_COUNTED: u64 = 10_000;
@@ -125,6 +126,10 @@ impl Letters {
 
     pub async fn replay(&self, replay: &Replay<'_>, report: &mut Replayed) -> Result<()> {
         let mut decoder = Decoder::of(replay.table, AddedColumns::read(replay.store, replay.table).await?)?;
+        let positions = match Subscription::current(replay.store, replay.table).await? {
+            Some(subscription) => subscription.positions(replay.store, replay.table).await?,
+            None => BTreeMap::new(),
+        };
         let places = match decode::rules(replay.table) {
             Some(rules) => {
                 let sightings = self.survey(replay, &mut decoder)?;
@@ -147,8 +152,10 @@ impl Letters {
             match decoded {
                 Decoded::Record(record) => {
                     let mended = place.give(record, change.map_or(0, |change| change.above), replay);
-                    // The consumer has deleted the old row of every update that it could rank.
-                    let old_row = old_row.filter(|_| letter.rank.is_none()).zip(mended.as_ref().ok());
+                    // The consumer has deleted the old row of every update that it could rank. Release 0.1.0 did not.
+                    let Message { partition, offset, .. } = &letter.message;
+                    let is_inherited = positions.get(partition).is_none_or(|read| *offset < read.inherited_below);
+                    let old_row = old_row.filter(|_| letter.rank.is_none() || is_inherited).zip(mended.as_ref().ok());
                     portion.old_rows.extend(old_row.map(|(old, new)| Record { version: new.record.version, ..old }));
                     portion.push(letter, mended, report);
                 }

@@ -72,6 +72,9 @@ impl Reranking<'_> {
 
         let pending = letters.iter().filter(|letter| letter.pending).map(|letter| (letter.offset, *letter));
         let (pending, mut runs): (HashMap<i64, &Sighting>, HashMap<u64, Run>) = (pending.collect(), HashMap::new());
+        // Release 0.1.0 may have dated the events of a change log by a column.
+        let may_lie_lower =
+            |offset| rules.change_log && self.read_by.is_none_or(|(_, position)| offset < position.inherited_below);
         let mut gather = |offset: i64, reading: Reading| {
             let (Some(change), Some(taken)) = (reading.change, reading.taken_rank()) else { return };
             match pending.get(&offset) {
@@ -82,7 +85,7 @@ impl Reranking<'_> {
                 }
                 Some(_) => {}
                 None => match (runs.get_mut(&change.key), reading.decoded) {
-                    (Some(_), _) if reading.version == Some(change.above + 1) => {}
+                    (Some(_), _) if reading.version == Some(change.above + 1) && !may_lie_lower(offset) => {}
                     (Some(run), Decoded::Record(record)) => run.later.push(record),
                     (Some(run), Decoded::Rejected(_) | Decoded::Skipped) => run.blocked = true,
                     (None, _) => {}

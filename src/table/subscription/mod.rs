@@ -81,6 +81,12 @@ impl Terms {
         format!("{:016x}", xxh3_64(serde_json::json!(self.terms).to_string().as_bytes()))
     }
 
+    /// These, and those of `earlier` terms that have lapsed, such as the field of a column that is no longer mapped.
+    pub fn with_lapsed(mut self, earlier: Self) -> Self {
+        earlier.terms.into_iter().for_each(|(term, value)| _ = self.terms.entry(term).or_insert(value));
+        self
+    }
+
     /// The first setting that both have, and that differs.
     pub fn difference(&self, other: &Self) -> Option<&str> {
         let differs = |(term, ours): &(&String, &String)| other.terms.get(*term).is_some_and(|theirs| theirs != *ours);

@@ -102,3 +102,16 @@ fn an_update_that_moves_a_row_deletes_the_old_one_and_one_that_does_not_say_so_s
     t.try_consume(&[]).exits(2).says(&["offset 4", "REPLICA IDENTITY FULL"]).counts(json!({"read": 4, "written": 4}));
     assert_eq!((t.rows(), t.committed()), (vec![order(9)], vec![4]));
 }
+
+#[test]
+fn a_late_snapshot_row_lifts_no_other_key_in_the_next_block() {
+    let (t, slot) = (mirror(ID_AND_V), lately());
+    t.configure("tie-window = 1");
+    t.topic.send([
+        event("r", row(1, "z"), slot + 30_000_000),
+        event("c", row(2, "z"), slot),
+        event("u", row(1, "a"), slot),
+    ]);
+    t.consume();
+    assert_eq!((t.value("v", 1), t.value("WRITETIME(v)", 2)), (json!("a"), json!(slot + 1)));
+}

@@ -59,3 +59,24 @@ fn a_message_that_was_stored_but_not_committed_is_replaced_whole_under_other_set
     t.consume();
     assert_eq!(t.row(1), json!({"id": 1, "a": 1, "b": 9}));
 }
+
+#[test]
+fn a_change_is_seen_through_a_start_with_the_column_unmapped_and_where_a_null_stood_in() {
+    for (first, between, last) in [
+        ("'a'", "false", "'b'"),
+        ("{ on-invalid = 'null' }", "{ on-invalid = 'null' }", "{ on-invalid = 'null', unit = 'ms' }"),
+    ] {
+        let t = Table::new(if between == "false" {
+            "id int PRIMARY KEY, a int"
+        } else {
+            "id int PRIMARY KEY, a timestamp"
+        });
+        t.topic.send([pair(1).stamped(T1)]);
+        for setting in [first, between] {
+            t.configure(&format!("columns.a = {setting}"));
+            t.consume();
+        }
+        t.configure(&format!("columns.a = {last}"));
+        t.untouched_by(|| t.try_consume(&["--from", T1]).exits(2).says(&["`columns.a.", "has changed"]));
+    }
+}

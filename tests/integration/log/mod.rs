@@ -36,6 +36,19 @@ fn lately() -> i64 {
 }
 
 impl Table {
+    /// Records the contract in format 1, which names no table id.
+    fn as_of_release_0_1_0(&self) {
+        self.init();
+        let row = "table_name = 't' AND kind = 'contract' AND name = ''";
+        let found = self
+            .sandbox
+            .cassandra
+            .query_json(&format!("SELECT JSON body FROM {}.lastword_state WHERE {row}", self.sandbox.keyspace));
+        let mut body: Value = serde_json::from_str(found[0]["body"].as_str().unwrap()).unwrap();
+        (body["format"], body["table_id"]) = (json!(1), Value::Null);
+        self.cql(&format!("UPDATE lastword_state SET body = $${body}$$ WHERE {row} IF EXISTS"));
+    }
+
     #[track_caller]
     fn try_consume(&self, args: &[&str]) -> Outcome {
         self.consumer().args(&["--until-caught-up"]).args(args).run()

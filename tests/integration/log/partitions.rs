@@ -56,3 +56,13 @@ fn a_key_that_moves_when_the_topic_grows_keeps_its_order_within_a_tick() {
         assert_eq!([t.value("v", 1), t.value("v", 2)], ["a", "a"], "{precision}");
     }
 }
+
+#[test]
+fn under_pause_a_key_that_moves_is_not_overwritten_by_its_backlog() {
+    let (t, at) = (Table::partitioned("pause", "v text", 1), lately());
+    t.consume();
+    t.topic.send((0..4000).map(|id| change(id, "old", T1).stamped(&iso(at))));
+    t.topic.grown_to(2).send((3990..4000).map(|id| change(id, "new", T2).partition(1).stamped(&iso(at + 5000))));
+    t.consume();
+    assert!((3990..4000).all(|id| t.value("v", id) == "new"));
+}

@@ -113,3 +113,21 @@ fn a_replay_from_before_a_forgotten_delete_is_refused() {
     // A date alone makes no new message old.
     t.stream(&[json!({"id": 7, "v": "x", "at": T1})]);
 }
+
+#[test]
+fn a_commit_that_came_before_the_table_is_not_taken_for_its_own() {
+    let t = Table::new(ID_AND_V);
+    t.topic.send((0..3).map(|id| change(id, "x", T1)));
+    t.topic.commit(&t.group(), 2);
+    t.untouched_by(|| t.try_consume(&[]).exits(2).says(&["second cluster", "--from"]));
+    t.replay().counts(json!({"read": 3}));
+}
+
+#[test]
+fn a_replay_from_before_the_deletes_of_release_0_1_0_is_refused_once_they_may_be_forgotten() {
+    let t = Table::new(ID_AND_V);
+    t.as_of_release_0_1_0();
+    t.topic.send([change(1, "swept", T1).stamped(T1)]);
+    t.topic.commit(&t.group(), 1);
+    t.untouched_by(|| t.try_consume(&["--from", T1]).exits(2).says(&["may have forgotten", "--allow-old"]));
+}

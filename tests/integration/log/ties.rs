@@ -68,7 +68,7 @@ fn a_tick_that_release_0_1_0_left_half_done_is_finished_in_order() {
     for removed in [0, 30] {
         let t = Table::new(ID_AND_V);
         t.configure("tie-window = 10");
-        t.sandbox.lastword(&["init"]).ok();
+        t.as_of_release_0_1_0();
         // What that release leaves: rows at their ranks, and a commit with no metadata.
         t.topic.send([1, 1, 1].into_iter().chain(10..37).map(|id| change(id, "z", T1)));
         t.cql(&format!("INSERT INTO t (id, v) VALUES (1, 'z') USING TIMESTAMP {}", micros(T1) + 3));
@@ -79,4 +79,15 @@ fn a_tick_that_release_0_1_0_left_half_done_is_finished_in_order() {
         t.consume().counts(json!({"read": 1}));
         assert_eq!(t.value("v", 1), "a", "with {removed} offsets removed");
     }
+}
+
+#[test]
+fn a_row_in_whole_seconds_comes_back_after_a_tombstone_of_that_second() {
+    let (t, second) = (Table::new(ID_AND_V), lately());
+    t.configure("modified.unit = 's'\nstream.on-null = 'delete'");
+    let upsert = |v| Message::json(&json!({"id": 1, "v": v, "at": second / 1_000_000}));
+    let messages = [(upsert("z"), 100_000), (Message::null(), 400_000), (upsert("a"), 800_000)];
+    t.topic.send(messages.map(|(message, later)| message.key(r#"{"id":1}"#).stamped(&iso(second + later))));
+    t.consume();
+    assert_eq!(t.value("v", 1), "a");
 }

@@ -104,7 +104,8 @@ impl History {
         };
         let sent = rng.random_bool(0.75);
         self.last_was_sent.insert(id.into(), sent);
-        self.messages.extend(sent.then(|| Message::json(&record).partition(id % PARTITIONS).stamped(&at)));
+        self.messages
+            .extend(sent.then(|| Message::json(&record).key(id.to_string()).partition(id % PARTITIONS).stamped(&at)));
     }
 }
 
