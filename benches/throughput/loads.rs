@@ -88,7 +88,8 @@ fn load(bench: &Bench, subject: &str, name: &str, count: i32) -> Table {
 fn snapshot(bench: &Bench, subject: &str, t: &Table, count: i32) {
     t.sandbox.cassandra.execute("INSERT INTO t (id, name) VALUES (-1, 'gone') USING TIMESTAMP 1709287200000000");
     flush(t);
-    let args = [&bench.file("next.csv", count, Row::next_night), "--as-of", &from_now(0), "--sweep"];
+    let (file, rows) = (bench.file("next.csv", count, Row::next_night), count.to_string());
+    let args = [&file, "--as-of", &from_now(0), "--sweep", "--expect-rows", &rows];
     bench.ledger.add_cost(subject, count, &lastword(t, "batch-loader", &args, (count + 99) / 100));
     check::rows(t, count, Row::next_night, Version::Rank(0));
 }

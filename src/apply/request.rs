@@ -130,7 +130,8 @@ impl Sender {
             }
             self.clock.admit().await;
             let sent = Instant::now();
-            let answer = attempt(retry.is_some()).await;
+            let retry = retry.get_or_insert_with(|| Retry::new(self.patience));
+            let answer = retry.limit(attempt(retry.has_failed())).await;
             self.histogram.iter().for_each(|histogram| histogram.observe(sent.elapsed().as_secs_f64()));
             // A replica that fails a row may be far from busy.
             if matches!(answer, Err(Fault::Outage(_))) {
@@ -145,7 +146,7 @@ impl Sender {
                 Err(Fault::Outage(cause) | Fault::Failure(cause)) => {
                     *self.failed.lock() = (now(), cause.clone());
                     self.clock.retry();
-                    retry.get_or_insert_with(|| Retry::new(self.patience)).wait(&cause).await?;
+                    retry.wait(&cause).await?;
                     continue;
                 }
             };

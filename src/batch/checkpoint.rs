@@ -4,14 +4,16 @@
 //! first. The resumed load stages every row again, finds the same fingerprints, and writes the second
 //! and the third; rows of the second that were stored already are stored once more, to no effect.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::guards::refuse;
+use super::guards::{Evidence, refuse};
 use super::{Effect, LoadOptions};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::merge::Census;
 use crate::model::{Outcome, now};
 use crate::stage::{Slices, Tally};
@@ -20,7 +22,7 @@ use crate::table::{Table, contract};
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 /// How long a load that has failed waits to say how far it got.
-const LAST_SAVE: Duration = Duration::from_secs(5);
+const LAST_SAVE: Duration = Duration::from_secs(2);
 
 /// There is one for each table and shard: that of the latest load.
 #[derive(Debug, Serialize, Deserialize)]
@@ -34,6 +36,7 @@ struct Checkpoint {
     done: Vec<(usize, usize)>,
     /// What the merge found in those spans, which still counts towards `--max-deletes`.
     stored: u64,
+    /// With the rows that a `ttl` has removed.
     sweeps: u64,
     complete: bool,
 }
@@ -71,13 +74,32 @@ impl Checkpoint {
     }
 }
 
+/// Whether the stored checkpoint is this load's, and unfinished. If not, `--resume` may meet that of other files.
+#[derive(Debug, Clone, Default)]
+pub struct Resumable(Arc<AtomicBool>);
+
+impl Resumable {
+    /// Adds how to go on to the error that has ended a load.
+    pub fn advise(&self, error: Error) -> Error {
+        match error {
+            _ if !self.0.load(Ordering::Relaxed) => error,
+            Error::Failed(_) => error.within("the load is partly written, and --resume goes on from there"),
+            // What mends these is a change of the settings or the table, after which a checkpoint does not count.
+            _ => error.within("the load is partly written; mend this, and run it again from the start"),
+        }
+    }
+}
+
 pub struct Progress<'a> {
     store: &'a Store,
     table: &'a Table,
     name: String,
     dry_run: bool,
+    /// Whether the load may sweep. If not, the rows that it has removed had expired.
+    sweeps: bool,
     checkpoint: Checkpoint,
     saved: Instant,
+    resumable: Resumable,
 }
 
 impl<'a> Progress<'a> {
@@ -93,7 +115,9 @@ impl<'a> Progress<'a> {
                 }
             }
         }
-        Ok(Self { store, table, name, dry_run: options.dry_run, checkpoint, saved: Instant::now() })
+        let (dry_run, resumable) = (options.dry_run, options.resumable.clone());
+        let sweeps = options.snapshot.is_some_and(|snapshot| snapshot.sweep == Some(Evidence::Given));
+        Ok(Self { store, table, name, dry_run, sweeps, checkpoint, saved: Instant::now(), resumable })
     }
 
     pub fn unfinished(&self, mut spans: Vec<Slices>) -> Vec<Slices> {
@@ -105,7 +129,12 @@ impl<'a> Progress<'a> {
 
     /// What the merge found in the finished spans.
     pub fn census(&self) -> Census {
-        Census { stored: self.checkpoint.stored, sweeps: self.checkpoint.sweeps, ..Census::default() }
+        let Checkpoint { stored, sweeps, .. } = self.checkpoint;
+        if self.sweeps {
+            Census { stored, sweeps, ..Census::default() }
+        } else {
+            Census { stored, expired: sweeps, ..Census::default() }
+        }
     }
 
     pub async fn finished(&mut self, span: &Slices, census: Census, effect: &Effect) -> Result<()> {
@@ -115,17 +144,17 @@ impl<'a> Progress<'a> {
         }
         self.checkpoint.done.push((span.0.start, span.0.end));
         self.checkpoint.stored += census.stored;
-        self.checkpoint.sweeps += census.sweeps;
+        self.checkpoint.sweeps += census.sweeps + census.expired;
         if self.saved.elapsed() >= SAVE_EVERY { self.save().await } else { Ok(()) }
     }
 
     pub async fn save(&mut self) -> Result<()> {
         self.saved = Instant::now();
-        if self.dry_run {
-            Ok(())
-        } else {
-            self.store.state(&self.table.name).put(&self.name, &self.checkpoint, now()).await
+        if !self.dry_run {
+            self.store.state(&self.table.name).put(&self.name, &self.checkpoint, now()).await?;
+            self.resumable.0.store(!self.checkpoint.complete, Ordering::Relaxed);
         }
+        Ok(())
     }
 
     /// Records how the writing has ended, and passes that on.
@@ -136,10 +165,6 @@ impl<'a> Progress<'a> {
             return self.save().await;
         };
         let _ = tokio::time::timeout(LAST_SAVE, self.save()).await;
-        Err(if self.dry_run {
-            error
-        } else {
-            error.within("the load is partly written, and --resume goes on from there")
-        })
+        Err(error)
     }
 }

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::config::share;
+use super::Snapshot;
+use crate::config::{CLOCK_SKEW, share};
 use crate::error::{Error, Result};
 use crate::merge::Census;
 use crate::model::{MICROS_PER_SECOND, now, show_date};
@@ -16,7 +17,18 @@ pub enum Budget {
     Percent(f64),
 }
 
+/// Whether anything shows that a snapshot has every key: a row count, a marker, a manifest, or the user's word on how
+/// many rows may go.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Evidence {
+    Given,
+    Missing,
+}
+
 impl Budget {
+    /// `--max-deletes`, where it is not stated.
+    pub const DELETES: Self = Self::Percent(10.0);
+
     pub fn allows(self, count: u64, out_of: u64) -> bool {
         match self {
             Self::Count(most) => count <= most,
@@ -52,11 +64,10 @@ pub fn refuse(cause: &str, remedy: &str) -> Error {
 /// A snapshot's TIME must not lie ahead, nor so far back that deletes since then are forgotten.
 pub fn time(table: &Table, time: i64, allow_old: bool) -> Result<()> {
     let (age, shown) = (now() - time, show_date(time));
-    let (max_future, grace) = (table.settings.max_future, table.shape.gc_grace_seconds);
-    if -age > max_future.as_micros() as i64 {
-        let cause =
-            format!("--as-of {shown} is more than `max-future` ({}) ahead", humantime::format_duration(max_future));
-        return Err(refuse(&cause, "Give the time at which the export began, with its zone"));
+    let grace = table.shape.gc_grace_seconds;
+    if -age > CLOCK_SKEW.as_micros() as i64 {
+        let cause = format!("--as-of {shown} lies in the future, as this machine's clock says {}", show_date(now()));
+        return Err(refuse(&cause, "Give the time at which the export began, with its own zone, or set the clocks"));
     }
     if !allow_old && age > i64::from(grace) * MICROS_PER_SECOND {
         let cause = format!(
@@ -68,14 +79,32 @@ pub fn time(table: &Table, time: i64, allow_old: bool) -> Result<()> {
     Ok(())
 }
 
-pub fn deletes(budget: Budget, Census { sweeps, stored, .. }: &Census) -> Result<()> {
-    if budget.allows(*sweeps, *stored) {
+/// The rows that a snapshot would remove although the input does not name them as deletes.
+pub fn deletes(snapshot: &Snapshot, &Census { sweeps, expired, stored, .. }: &Census) -> Result<()> {
+    if sweeps > 0 && snapshot.sweep == Some(Evidence::Missing) {
+        return Err(refuse(
+            &format!(
+                "--sweep would delete {sweeps} of {stored} stored rows, and nothing shows that the export is whole"
+            ),
+            "Give its row count with --expect-rows, load all of a folder that has a manifest or a _SUCCESS marker \
+             as new as its files, or state how many rows may go with --max-deletes",
+        ));
+    }
+    let (budget, removed) = (snapshot.max_deletes, sweeps + expired);
+    if budget.allows(removed, stored) {
         return Ok(());
     }
-    let cause = format!("--sweep would delete {sweeps} of {stored} stored rows, and --max-deletes is {budget}");
+    let (by, check) = match (sweeps, expired) {
+        (_, 0) => ("--sweep", "that the export is whole"),
+        (0, _) => ("the `ttl`", "the `ttl`, which has run out for these rows of the input"),
+        _ => ("--sweep and the `ttl`", "the `ttl`, and that the export is whole"),
+    };
     Err(refuse(
-        &cause,
-        "Check that the export is whole; --dry-run --max-deletes 100% lists the rows. Rows that have no version to read count too, though they may be newer",
+        &format!("{by} would delete {removed} of {stored} stored rows, and --max-deletes is {budget}"),
+        &format!(
+            "Check {check}; --dry-run --max-deletes 100% lists the rows. Rows that have no version to read count too, \
+             though they may be newer"
+        ),
     ))
 }
 

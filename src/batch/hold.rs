@@ -122,7 +122,7 @@ impl Hold {
             Err(_) => "it could not be renewed in time; a longer `lease` outlasts a longer outage".into(),
         };
         clock.shut();
-        Err(Error::Failed(format!("table {}: the lease is lost: {cause}. Run again with --resume", table.name)))
+        Err(Error::Failed(format!("table {}: the lease is lost: {cause}", table.name)))
     }
 
     fn renew_every(&self) -> Duration {
@@ -141,5 +141,5 @@ impl Hold {
 /// Returns only for SIGINT or SIGTERM, which would otherwise leave the stream held.
 async fn interrupted() -> Result<()> {
     stop_on_signal()?.cancelled().await;
-    Err(Error::Failed("the load was interrupted; --resume skips the slices that are written".into()))
+    Err(Error::Failed("the load was interrupted by a signal".into()))
 }

@@ -1,5 +1,7 @@
 //! The start that a load and `verify` share: stage the input, and hold it against the guards.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -7,14 +9,43 @@ use tokio::task::block_in_place;
 
 use super::guards::{self, Budget, refuse};
 use super::progress;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::Inputs;
 use crate::model::{Channel, Version};
 use crate::stage::{Rejects, Room, Slices, Sorted, Stage, Tally};
 use crate::table::Table;
 
+/// How much of a file with a row count is read, in bytes.
+const LONGEST_COUNT: u64 = 1024;
+
+/// How many rows the source says that it has exported.
+#[derive(Debug, Clone)]
+pub enum RowCount {
+    Given(u64),
+    InFile(PathBuf),
+}
+
+impl RowCount {
+    fn read(&self) -> Result<u64> {
+        let path = match self {
+            Self::Given(count) => return Ok(*count),
+            Self::InFile(path) => path,
+        };
+        let wrong = |cause: String| {
+            Error::Usage(format!(
+                "--expect-rows takes a number, or a file that holds one, and {} {cause}",
+                path.display()
+            ))
+        };
+        let mut text = String::new();
+        let read = File::open(path).and_then(|file| file.take(LONGEST_COUNT).read_to_string(&mut text));
+        read.map_err(|error| wrong(format!("cannot be read: {error}")))?;
+        text.trim_start_matches('\u{feff}').trim().parse().map_err(|_| wrong("holds something else".into()))
+    }
+}
+
 pub struct IntakeOptions {
-    pub expect_rows: Option<u64>,
+    pub expect_rows: Option<RowCount>,
     pub max_rejects: Budget,
     pub rejects_dir: PathBuf,
     pub room: Room,
@@ -59,18 +90,23 @@ impl<'a> Intake<'a> {
             rejects,
             progress: &progress::bytes("reading", inputs.total_bytes()),
         };
-        block_in_place(|| stage.run(inputs))
+        block_in_place(|| {
+            let expected = options.expect_rows.as_ref().map(RowCount::read).transpose()?;
+            let (sorted, mut tally) = stage.run(inputs)?;
+            tally.expected = expected;
+            Ok((sorted, tally))
+        })
     }
 
     /// `whole` says that a key's absence from the input will be acted on.
     pub fn check(&self, tally: &Tally, whole: bool) -> Result<()> {
         let (read, own, rejected) = (tally.read, tally.own(), self.rejects.count());
         self.rejects.sync()?;
-        if let Some(expected) = self.options.expect_rows.filter(|expected| *expected != read) {
+        if let Some(expected) = tally.expected.filter(|expected| *expected != read) {
             let cause = format!("the input has {read} rows, but --expect-rows is {expected}");
             return Err(refuse(&cause, "Check that the export is whole"));
         }
-        if read == 0 && self.options.expect_rows.is_none() {
+        if read == 0 && tally.expected.is_none() {
             tracing::warn!("the input has no rows; --expect-rows would catch an export that has failed");
         }
         let budget = self.options.max_rejects;

@@ -16,8 +16,9 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 
 pub use account::Account;
-pub use guards::Budget;
-pub use intake::{Intake, IntakeOptions, Rejected};
+pub use checkpoint::Resumable;
+pub use guards::{Budget, Evidence};
+pub use intake::{Intake, IntakeOptions, Rejected, RowCount};
 pub use write::Effect;
 
 use self::adopt::Adoption;
@@ -43,6 +44,7 @@ pub struct LoadOptions {
     /// Rows a second.
     pub rate: Option<std::num::NonZeroU32>,
     pub resume: bool,
+    pub resumable: Resumable,
     pub shard: Shard,
 }
 
@@ -50,8 +52,10 @@ pub struct LoadOptions {
 #[derive(Debug, Clone, Copy)]
 pub struct Snapshot {
     pub time: i64,
-    /// If the input has every key too: how many stored rows may be deleted for not being in it.
-    pub sweep: Option<Budget>,
+    /// If the input has every key too: whether anything shows that.
+    pub sweep: Option<Evidence>,
+    /// How many stored rows may be swept, or removed by a `ttl`.
+    pub max_deletes: Budget,
     pub restate: bool,
     pub allow_old: bool,
 }
@@ -211,7 +215,7 @@ impl Load<'_> {
         report.samples = std::mem::take(&mut plan.samples);
         let mut found: Census = progress.census();
         plan.spans.values().for_each(|census| found += *census);
-        snapshot.sweep.map_or(Ok(()), |budget| guards::deletes(budget, &found))?;
+        guards::deletes(&snapshot, &found)?;
         Ok(Work::Plan { plan, rules, scanner })
     }
 

@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 use futures::future::try_join_all;
 use itertools::Itertools;
 
-use crate::batch::{Budget, IntakeOptions};
+use crate::batch::{Budget, IntakeOptions, RowCount};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::model::{Datum, Precision, TableName, Ticks, TimeSpelling, time};
@@ -40,9 +40,9 @@ pub struct Common {
 /// How input is staged and guarded.
 #[derive(clap::Args)]
 pub struct Reading {
-    /// Stop unless the input has exactly this many rows
-    #[arg(long, value_name = "N")]
-    expect_rows: Option<u64>,
+    /// Stop unless the input has exactly this many rows; or as many as this file says
+    #[arg(long, value_name = "N|FILE", value_parser = row_count)]
+    expect_rows: Option<RowCount>,
     /// Stop if more rows than this are rejected
     #[arg(long, value_name = "N|P%", default_value = "0")]
     max_rejects: Budget,
@@ -61,11 +61,21 @@ impl Reading {
     pub fn options(&self) -> IntakeOptions {
         let room = Room { memory: self.memory, dir: self.stage_dir.clone().unwrap_or_else(std::env::temp_dir) };
         IntakeOptions {
-            expect_rows: self.expect_rows,
+            expect_rows: self.expect_rows.clone(),
             max_rejects: self.max_rejects,
             rejects_dir: self.rejects.clone(),
             room,
         }
+    }
+}
+
+fn row_count(text: &str) -> Result<RowCount, &'static str> {
+    match text.trim().parse() {
+        Ok(count) => Ok(RowCount::Given(count)),
+        Err(_) if text.trim().is_empty() || text.parse::<f64>().is_ok() => {
+            Err("expected a number of rows, or a file that holds one")
+        }
+        Err(_) => Ok(RowCount::InFile(text.into())),
     }
 }
 

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::args::{self, Common, EXIT_CODES};
 use super::summary::{Document, Summary};
 use super::{Ending, output};
-use crate::config::Config;
+use crate::config::{CLOCK_SKEW, Config};
 use crate::error::{Error, Result};
 use crate::model::{TableName, now, show_date};
 use crate::signals::stop_on_signal;
@@ -50,7 +50,7 @@ impl Args {
         let stop = stop_on_signal()?;
         let config = Config::load(&self.common.config)?;
         let names = self.chosen(&config)?;
-        self.check_from(&config, &names)?;
+        self.check_from()?;
         let open = async {
             let store = args::connect(&config, strategies, &names).await?;
             Ok::<_, Error>((args::tables(&store, &config, strategies, &names).await?, store))
@@ -73,17 +73,13 @@ impl Args {
     }
 
     /// A time that lies ahead is a slip, and would commit past every unread message.
-    fn check_from(&self, config: &Config, names: &[&TableName]) -> Result<()> {
-        for name in names {
-            let latest = now() + config.table(name)?.max_future.as_micros() as i64;
-            if let Some(from) = self.from.filter(|from| *from > latest) {
-                let from = show_date(from);
-                return Err(Error::Usage(format!(
-                    "--from {from} is more than `max-future` ahead, and would skip every unread message"
-                )));
-            }
-        }
-        Ok(())
+    fn check_from(&self) -> Result<()> {
+        let latest = now() + CLOCK_SKEW.as_micros() as i64;
+        self.from.filter(|from| *from > latest).map(show_date).map_or(Ok(()), |from| {
+            Err(Error::Usage(format!(
+                "--from {from} lies in the future, and would skip every unread message; check its zone"
+            )))
+        })
     }
 
     /// Whoever waits for the consumer to catch up must not take an interruption for that.

@@ -9,13 +9,14 @@ use serde::Serialize;
 
 use super::args::{self, Common, EXIT_CODES, Reading};
 use super::summary::{self, Document, Summary};
-use super::{Ending, output};
-use crate::batch::{self, Account, Budget, LoadOptions, Report, Snapshot};
+use super::{Ending, interrupt, output};
+use crate::batch::{Account, Budget, Evidence, LoadOptions, Report, Resumable, Snapshot};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::format::Inputs;
 use crate::merge::Samples;
 use crate::model::{Outcome, TableName};
+use crate::signals::stop_on_signal;
 use crate::stage::Shard;
 use crate::strategy::Strategies;
 use crate::table::history::Load;
@@ -35,12 +36,12 @@ pub struct Args {
     /// For its keys, the input has every change up to this time, such as 2024-03-01T02:00:00Z: compare, and write only what differs
     #[arg(long, value_name = "TIME", value_parser = args::instant)]
     as_of: Option<i64>,
-    /// The input has every key too: delete the older stored rows that it lacks
+    /// The input has every key too: delete the older stored rows that it lacks. That takes --expect-rows, a _SUCCESS marker, a manifest or --max-deletes
     #[arg(long, requires = "as_of")]
     sweep: bool,
-    /// Write nothing if more stored rows than this would be swept
-    #[arg(long, value_name = "N|P%", default_value = "10%", requires = "sweep")]
-    max_deletes: Budget,
+    /// Write nothing if more stored rows than this would be swept, or removed by the table's ttl [default: 10%]
+    #[arg(long, value_name = "N|P%", requires = "as_of")]
+    max_deletes: Option<Budget>,
     /// Let the input overrule everything stored before TIME, such as rows written by wall clock
     #[arg(long, requires = "as_of")]
     restate: bool,
@@ -92,16 +93,21 @@ impl Args {
     async fn load(&self, strategies: &Strategies, account: &mut Account) -> Result<Ending> {
         let started = Instant::now();
         let config = Config::load(&self.common.config)?;
-        let inputs = Inputs::resolve(&self.paths, &config.table(&self.table)?.batch);
-        let begin = async {
+        let settings = config.table(&self.table)?;
+        if self.max_deletes.is_some() && !self.sweep && settings.ttl.is_none() {
+            return Err(Error::Usage("--max-deletes has nothing to limit without --sweep or a `ttl`".into()));
+        }
+        let stop = stop_on_signal()?;
+        let inputs = Inputs::resolve(&self.paths, &settings.batch);
+        let begin = stop.run_until_cancelled(async {
             let (store, table) = args::open_one(&config, strategies, &self.table).await?;
             if !self.dry_run {
                 account.begin(&store).await?;
             }
             Ok::<_, Error>((store, table))
-        };
+        });
         let (inputs, (store, table)) = match inputs {
-            Ok(inputs) => (inputs, begin.await?),
+            Ok(inputs) => (inputs, begin.await.unwrap_or_else(|| Err(interrupt::interrupted()))?),
             // An export that never came must show in the status. It stays the cause, whatever else is wrong.
             Err(error) => {
                 let _ = tokio::time::timeout(Account::PATIENCE, begin).await;
@@ -109,11 +115,15 @@ impl Args {
             }
         };
         let Self { restate, allow_old, dry_run, rate, resume, shard, .. } = *self;
-        let sweep = self.sweep.then_some(self.max_deletes);
-        let snapshot = self.as_of.map(|time| Snapshot { time, sweep, restate, allow_old });
-        let options = LoadOptions { intake: self.reading.options(), snapshot, dry_run, rate, resume, shard };
+        let (intake, resumable) = (self.reading.options(), Resumable::default());
+        let vouched = intake.expect_rows.is_some() || inputs.is_whole() || self.max_deletes.is_some();
+        let sweep = self.sweep.then_some(if vouched { Evidence::Given } else { Evidence::Missing });
+        let max_deletes = self.max_deletes.unwrap_or(Budget::DELETES);
+        let snapshot = self.as_of.map(|time| Snapshot { time, sweep, max_deletes, restate, allow_old });
+        let options = LoadOptions { intake, snapshot, dry_run, rate, resume, resumable: resumable.clone(), shard };
 
-        let (report, ended) = batch::load(&store, &table, &inputs, &options).await;
+        let (report, ended) = interrupt::load(store.clone(), table.clone(), inputs, options, &stop).await;
+        let ended = ended.map_err(|error| resumable.advise(error));
         summary::log_rejects(&report.rejected);
         let unknowable = if self.as_of.is_some() { Vec::new() } else { table.unknowable() };
         account.count(&report, &unknowable);

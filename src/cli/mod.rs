@@ -9,6 +9,7 @@ mod demo;
 mod export;
 mod get;
 mod init;
+mod interrupt;
 mod loader;
 mod manuals;
 mod output;
@@ -29,6 +30,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::error::{Error, Result};
+use crate::signals::survive_file_size_limit;
 use crate::strategy::Strategies;
 
 /// Runs `batch-loader` with this process's arguments.
@@ -66,7 +68,10 @@ fn finish(command: impl Future<Output = Result<Ending>>) -> ExitCode {
 
     let runtime = tokio::runtime::Runtime::new().map_err(|error| Error::Failed(format!("cannot start: {error}")));
     let ended = runtime.and_then(|runtime| {
-        let ended = runtime.block_on(command);
+        let ended = runtime.block_on(async {
+            survive_file_size_limit()?;
+            command.await
+        });
         runtime.shutdown_background();
         ended
     });

@@ -18,7 +18,8 @@ pub use column::{ColumnSetting, Feed, fold};
 pub use secret::{Secret, SecretSource};
 pub use servers::{CassandraSettings, Consistency, KafkaSettings, S3Settings, SerialConsistency};
 pub use table::{
-    Absent, BatchSettings, DateField, FileFormat, MessageFormat, Nulls, OnNull, StreamSettings, TableSettings, Ttl,
+    Absent, BatchSettings, CLOCK_SKEW, DateField, FileFormat, MessageFormat, Nulls, OnNull, StreamSettings,
+    TableSettings, Ttl,
 };
 pub use text::HeaderSetting;
 pub use tls::{Identity, certificates};

@@ -17,6 +17,12 @@ use crate::model::{
 /// The window is held in memory for each partition, and read again on every assignment.
 const WIDEST_TIE_WINDOW: u32 = 10_000_000;
 
+/// How far the clocks of two machines may differ, and so how far ahead a TIME may lie.
+pub const CLOCK_SKEW: Duration = Duration::from_secs(60);
+
+/// Well under the quarter of an hour by which two zones differ at the least.
+const MAX_FUTURE: Duration = Duration::from_secs(300);
+
 /// A field that holds a date.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -260,7 +266,7 @@ impl Default for TableSettings {
             absent: Absent::default(),
             ttl: None,
             tie_window: 100_000,
-            max_future: Duration::from_secs(3600),
+            max_future: MAX_FUTURE,
             min_date: 365 * 86_400 * MICROS_PER_SECOND,
             version_column: "version".into(),
             deleted_column: "deleted".into(),

@@ -7,6 +7,7 @@ use glob::MatchOptions;
 use itertools::Itertools;
 use walkdir::WalkDir;
 
+use super::markers::Listing;
 use super::unpack::Compression;
 use crate::config::FileFormat;
 use crate::error::{Error, Result};
@@ -28,8 +29,8 @@ pub fn format_of(path: &Path) -> Option<FileFormat> {
     }
 }
 
-/// The files that one argument names, in order.
-pub fn expand(typed: &str) -> Result<Vec<PathBuf>> {
+/// The files that one argument names, in order. What lies around them is added to `listing`.
+pub fn expand(typed: &str, listing: &mut Listing) -> Result<Vec<PathBuf>> {
     let passed_over =
         |path: &Path| is_passed_over(&path.to_string_lossy(), typed).map_err(|cause| unreadable(typed, cause));
     let roots = match Path::new(typed).metadata() {
@@ -45,7 +46,9 @@ pub fn expand(typed: &str) -> Result<Vec<PathBuf>> {
     for root in roots {
         if passed_over(&root)? {
             continue;
-        } else if !root.is_dir() {
+        }
+        listing.look_around(&root);
+        if !root.is_dir() {
             files.push(root);
             continue;
         }

@@ -21,6 +21,8 @@ pub struct Census {
     /// The stored rows, markers apart.
     pub stored: u64,
     pub sweeps: u64,
+    /// The stored rows that go because their file row has expired.
+    pub expired: u64,
     /// The stored rows that the file lacks, and of which it is not known whether they are newer.
     pub unswept: u64,
 }
@@ -30,6 +32,7 @@ impl AddAssign for Census {
         self.settled += other.settled;
         self.stored += other.stored;
         self.sweeps += other.sweeps;
+        self.expired += other.expired;
         self.unswept += other.unswept;
     }
 }
@@ -115,6 +118,8 @@ impl Planner<'_> {
         if has_rejected && decision == Decision::Do(Action::Insert, record.version) {
             decision = Decision::Do(Action::Write, record.version);
         }
+        self.census.expired +=
+            u64::from(removes && !record.delete && matches!(decision, Decision::Do(Action::Write, _)));
         let outcome = match decision {
             Decision::Leave(outcome) => outcome,
             Decision::Do(action, _) => action.outcome(removes).unwrap_or(Outcome::Written),

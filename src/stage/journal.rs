@@ -64,9 +64,7 @@ impl Journal {
     }
 
     fn error(&self, error: &io::Error) -> Error {
-        Error::Failed(format!(
-            "cannot keep rows in {}: {error}; make room there, or name another place",
-            self.dir.display()
-        ))
+        let remedy = super::sorted::disk_remedy(error, "place");
+        Error::Failed(format!("cannot keep rows in {}: {error}; {remedy}", self.dir.display()))
     }
 }

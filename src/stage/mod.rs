@@ -56,6 +56,8 @@ pub struct Room {
 #[derive(Debug, Default)]
 pub struct Tally {
     pub read: u64,
+    /// How many there should be, if the source has said.
+    pub expected: Option<u64>,
     /// The rows of other shards.
     others: u64,
     /// The rejected rows whose key cannot be read.

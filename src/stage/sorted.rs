@@ -9,6 +9,8 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rustix::io::Errno;
+
 use super::Slices;
 use super::entry::{Encoded, Entry};
 use super::run::{Cursor, Run, RunWriter};
@@ -23,7 +25,17 @@ pub struct Disk {
 }
 
 pub fn disk_error(dir: &Path, error: &io::Error) -> Error {
-    Error::Failed(format!("cannot stage in {}: {error}; make room there, or name another --stage-dir", dir.display()))
+    Error::Failed(format!("cannot stage in {}: {error}; {}", dir.display(), disk_remedy(error, "--stage-dir")))
+}
+
+/// What to do about a file that cannot be made or written. `place` says how the user can put it elsewhere.
+pub fn disk_remedy(error: &io::Error, place: &str) -> String {
+    match Errno::from_io_error(error) {
+        Some(Errno::MFILE | Errno::NFILE) => "allow more open files, as with `ulimit -n`".into(),
+        Some(Errno::FBIG) => format!("allow larger files, as with `ulimit -f`, or name another {place}"),
+        Some(Errno::NOSPC | Errno::DQUOT) => format!("make room there, or name another {place}"),
+        _ => format!("check that it is there and can be written, or name another {place}"),
+    }
 }
 
 impl Disk {
@@ -120,5 +132,18 @@ impl Iterator for Entries {
             disk.large_rows.read_exact_at(&mut cells, offset).map(|()| cells)
         };
         self.take_next(|entry| entry.decode(fetch)).map_err(|error| disk_error(&disk.dir, &error)).transpose()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_full_disk_is_told_to_make_room() {
+        for (errno, remedy) in [(Errno::MFILE, "ulimit -n"), (Errno::FBIG, "ulimit -f"), (Errno::NOSPC, "make room")] {
+            let said = disk_error("stage".as_ref(), &errno.into()).to_string();
+            assert!(said.contains(remedy) && said.contains("room") == (errno == Errno::NOSPC), "{said}");
+        }
     }
 }

@@ -35,7 +35,8 @@ fn a_million_rows_are_merged_swept_and_verified() {
     let (time, before) = (from_now(0), t.writes());
     let verify = || t.verifier("night.csv", &time).args(&["--whole", "--json", "--memory", "32MiB"]).patience(PATIENCE);
     verify().run().exits(1).reports(json!({"different": 10_000, "missing": 0, "extra": 1000}));
-    let loader = t.loader().args(&["night.csv", "--as-of", &time, "--sweep", "--memory", "32MiB"]);
+    let loader =
+        t.loader().args(&["night.csv", "--as-of", &time, "--sweep", "--expect-rows", "999000", "--memory", "32MiB"]);
     loader.patience(PATIENCE).run().ok().counts(json!({"written": 10_000, "unchanged": 989_000, "swept": 1000}));
     assert_eq!(t.writes() - before, 11_000);
     verify().run().ok().reports(json!({"equal": 999_000, "extra": 0}));

@@ -159,7 +159,7 @@ fn ranks_survive_partitions_moving_between_two_consumers() {
 fn a_start_in_the_future_is_refused_and_skips_nothing() {
     let t = Table::new(ID_AND_V);
     t.topic.send([Message::json(&json!({"id": 1, "v": "x", "at": T1}))]);
-    t.consumer().args(&["--until-caught-up", "--from", &from_now(86_400)]).run().exits(2).says(&["max-future"]);
+    t.consumer().args(&["--until-caught-up", "--from", &from_now(200)]).run().exits(2).says(&["in the future"]);
     t.consume().counts(json!({"written": 1}));
 }
 

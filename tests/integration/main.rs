@@ -37,6 +37,7 @@ mod sample;
 mod schema;
 mod servers;
 mod snapshot;
+mod stopping;
 mod strategies;
 mod stream_faults;
 mod topics;

@@ -76,6 +76,22 @@ fn objects_prefixes_and_globs_load_as_files_do() {
 }
 
 #[test]
+fn the_markers_of_a_job_count_as_they_do_on_a_disk() {
+    let t = Table::new(ID_AND_V);
+    let moto = Moto::start(&t.sandbox);
+    let rows = |count| (0..count).fold("id,v,at\n".to_owned(), |text, id| format!("{text}{id},x,{T1}\n"));
+    t.load("first.csv", rows(20));
+    let sweep = |path| with_keys(t.loader()).args(&[path, "--as-of", &from_now(0), "--sweep"]).run();
+    moto.put("night-1/a.csv", rows(19).as_bytes());
+    moto.put("other/_temporary/0/b.csv", b"id");
+    sweep("s3://lake/night-*").exits(3).says(&["nothing shows"]);
+    moto.put("night-1/_temporary/0/b.csv", b"id");
+    sweep("s3://lake/night-1/*.csv").exits(3).says(&["s3://lake/night-1/ has _temporary"]);
+    moto.put("night-1/_SUCCESS", b"");
+    sweep("s3://lake/night-1").ok().counts(json!({"swept": 1}));
+}
+
+#[test]
 fn without_keys_nothing_is_asked_of_any_server() {
     let t = Table::new(ID_AND_V);
     // It stands for the store and for the metadata service, so that even a broken guard would reach nothing else.

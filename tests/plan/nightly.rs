@@ -40,7 +40,7 @@ fn one_tenants_broken_file_leaves_the_other_finished_and_a_resume_runs_only_what
     let steps = status["steps"].as_array().unwrap();
     let repeated = Vec::from_iter(steps.iter().filter(|step| step["attempts"] != 1).map(|step| &step["name"]));
     assert_eq!((steps.len(), repeated), (18, vec![&json!("load[beta,products]")]));
-    for (table, rows) in [("acme_customers", 2), ("acme_orders", 3), ("beta_products", 2), ("beta_orders", 2)] {
+    for (table, rows) in [("acme_customers", 2), ("acme_orders", 3), ("beta_products", 3), ("beta_orders", 2)] {
         let exported = sandbox.lastword(&["export", &format!("{}.{table}", sandbox.keyspace)]).ok().stdout;
         assert_eq!(exported.lines().count(), rows, "{table}");
     }

@@ -8,7 +8,7 @@ fn a_wait_takes_no_slot() {
     let site = Site::traced(
         "
         modules:
-          - {module: a, wait: {file: ['in/{{ run.date }}/DONE', 'in/*.csv'], every: 20ms}}
+          - {module: a, wait: {file: ['in/{{ run.date }}/DONE', 'in/*.csv'], every: 20ms, settle: 0s}}
           - {module: b, wait: {probe: 'test -e ready || exit 75', every: 20ms}}
           - {module: c, depends-on-data: [a, b]}
           - {module: z}",
@@ -23,6 +23,23 @@ fn a_wait_takes_no_slot() {
     site.touch("ready");
     run.wait().ok();
     assert_eq!(site.trace(), "z a b c");
+}
+
+#[test]
+fn a_wait_lets_a_growing_file_settle() {
+    for awaited in ["in/a.csv", "in/*.csv", "in"] {
+        let site =
+            Site::traced(&format!("modules: [{{module: m, wait: {{file: '{awaited}', every: 20ms, settle: 1h}}}}]"));
+        site.file("in/a.csv", "id\n");
+        let run = site.program(&["run"]).spawn();
+        site.sees("m", "waiting", "to stop changing");
+        for path in ["in", "in/a.csv"] {
+            let long_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(7200);
+            std::fs::File::open(site.path(path)).unwrap().set_modified(long_ago).unwrap();
+        }
+        run.wait().ok();
+        assert_eq!(site.trace(), "m");
+    }
 }
 
 #[test]

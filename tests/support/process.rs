@@ -68,7 +68,7 @@ impl Program {
     /// Makes a write fail, as on a full disk, once its file has `blocks` of 512 bytes.
     pub fn file_size_limit(self, blocks: u32) -> Self {
         let mut command = Command::new("sh");
-        command.args(["-c", &format!(r#"trap '' XFSZ; ulimit -f {blocks}; exec "$0" "$@""#)]);
+        command.args(["-c", &format!(r#"ulimit -f {blocks}; exec "$0" "$@""#)]);
         command.arg(self.command.get_program()).args(self.command.get_args());
         command.envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?))));
         command.current_dir(self.command.get_current_dir().unwrap());

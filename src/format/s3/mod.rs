@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 use futures::TryStreamExt;
@@ -17,6 +18,7 @@ use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
 
 use self::client::{connect, describe, is_mistake, wait};
+use super::markers::{Listing, TEMPORARY};
 use super::paths::{self, WILDCARDS};
 use crate::config::{FileFormat, S3Settings};
 use crate::error::{Error, Result};
@@ -30,6 +32,7 @@ pub struct Object {
     store: Arc<AmazonS3>,
     meta: ObjectMeta,
     pub url: String,
+    replaced: Arc<AtomicBool>,
 }
 
 /// What follows the scheme, if a path is one in S3. Hadoop spells it `s3a`.
@@ -37,16 +40,17 @@ pub fn address(typed: &str) -> Option<&str> {
     ["s3://", "s3a://"].iter().find_map(|scheme| typed.strip_prefix(scheme))
 }
 
-/// The objects that `BUCKET/KEY` names, in order. The key is an object's, or else a prefix or a glob.
-pub fn expand(address: &str, settings: &S3Settings) -> Result<Vec<Object>> {
+/// The objects that `BUCKET/KEY` names, in order. The key is an object's, or else a prefix or a glob, and then
+/// what lies around them is added to `around`.
+pub fn expand(address: &str, settings: &S3Settings, around: &mut Listing) -> Result<Vec<Object>> {
     let (bucket, key) = address.split_once('/').unwrap_or((address, ""));
     let unreadable = |cause: &dyn std::fmt::Display| format!("cannot read s3://{address}: {cause}");
     let store = Arc::new(connect(bucket, settings).map_err(|cause| Error::Usage(unreadable(&cause)))?);
     let failed = |error: object_store::Error| {
         (if is_mistake(&error) { Error::Usage } else { Error::Failed })(unreadable(&describe(&error)))
     };
-    let object =
-        |meta: ObjectMeta| Object { store: store.clone(), url: format!("s3://{bucket}/{}", meta.location), meta };
+    let url = |meta: &ObjectMeta| format!("s3://{bucket}/{}", meta.location);
+    let object = |meta: ObjectMeta| Object { store: store.clone(), url: url(&meta), meta, replaced: Arc::default() };
     let parse = |key: &str| Path::parse(key).map_err(|error| Error::Usage(unreadable(&error)));
 
     if !key.is_empty() && !key.ends_with('/') {
@@ -62,19 +66,36 @@ pub fn expand(address: &str, settings: &S3Settings) -> Result<Vec<Object>> {
     let prefix = key.find(WILDCARDS).map_or(key, |wildcard| &key[..key[..wildcard].rfind('/').unwrap_or(0)]);
     let listing = store.list(Some(&parse(prefix)?)).try_collect::<Vec<_>>();
     let listed = wait(listing).map_err(Error::Failed)?.map_err(failed)?;
-    Ok(select(key, listed).map_err(|cause| Error::Usage(unreadable(&cause)))?.into_iter().map(object).collect())
+    let chosen = select(key, listed.clone()).map_err(|cause| Error::Usage(unreadable(&cause)))?;
+    // A glob is listed from the folder above it, where other jobs may be at work.
+    let is_other_job = |name: &str| {
+        steps(name).find(|(_, step)| *step == TEMPORARY).is_some_and(|(folder, _)| {
+            let has_chosen = chosen.iter().any(|meta| meta.location.as_ref().starts_with(folder));
+            folder.len() < prefix.len() || !(has_chosen || is_meant(key, folder.trim_end_matches('/')))
+        })
+    };
+    for meta in listed.iter().filter(|meta| !is_other_job(meta.location.as_ref())) {
+        around.add(&url(meta), meta.size, meta.last_modified.into());
+    }
+    Ok(chosen.into_iter().map(object).collect())
+}
+
+/// Whether a prefix or a glob means this name, or a folder above it.
+fn is_meant(key: &str, name: &str) -> bool {
+    let pattern = key.contains(WILDCARDS).then(|| Pattern::new(key).ok()).flatten();
+    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+    let fits = |path: &str| path == key || pattern.as_ref().is_some_and(|pattern| pattern.matches_with(path, options));
+    key.is_empty() || name.match_indices('/').map(|(slash, _)| &name[..slash]).chain([name]).any(fits)
 }
 
 /// Those of the listed objects that a prefix or a glob means, in the order of a folder.
 fn select(key: &str, mut listed: Vec<ObjectMeta>) -> Result<Vec<ObjectMeta>, String> {
-    let pattern = Pattern::new(key).map_err(|error| error.to_string())?;
-    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+    Pattern::new(key).map_err(|error| error.to_string())?;
     listed.sort_by(|a, b| a.location.as_ref().split('/').cmp(b.location.as_ref().split('/')));
     let mut chosen = Vec::new();
     for (index, meta) in listed.iter().enumerate() {
         let name = meta.location.as_ref();
-        let mut ends = name.match_indices('/').map(|(slash, _)| slash).chain([name.len()]);
-        if !key.is_empty() && !ends.any(|end| &name[..end] == key || pattern.matches_with(&name[..end], options)) {
+        if !is_meant(key, name) {
             continue;
         }
         // Consoles and Hadoop make a folder by storing an empty object under its name.
@@ -104,11 +125,19 @@ impl Object {
         self.meta.size
     }
 
+    /// Whether a read has found another object under its name.
+    pub fn was_replaced(&self) -> bool {
+        self.replaced.load(Ordering::Relaxed)
+    }
+
     /// Fails if the object has been replaced, so that no load reads parts of two.
     pub fn fetch(&self, range: Range<u64>) -> io::Result<Bytes> {
         let (store, path, length) = (self.store.clone(), self.meta.location.clone(), range.end - range.start);
         let options = GetOptions::new().with_range(Some(range)).with_if_match(self.meta.e_tag.clone());
         let fetched = wait(async move { store.get_opts(&path, options).await?.bytes().await });
+        if matches!(fetched, Ok(Err(object_store::Error::Precondition { .. }))) {
+            self.replaced.store(true, Ordering::Relaxed);
+        }
         match fetched.and_then(|bytes| bytes.map_err(|error| describe(&error))) {
             Ok(bytes) if bytes.len() as u64 == length => Ok(bytes),
             Ok(bytes) => Err(io::Error::other(format!("the server sent {} of {length} bytes", bytes.len()))),

@@ -81,8 +81,10 @@ fn an_object_is_read_only_as_it_was_listed() {
     let store = served(|request| {
         (if request.contains("if-match: listed") { "412 Precondition Failed" } else { "404 Not Found" }, String::new())
     });
-    let object = Object { store: Arc::new(store), meta: meta("a.csv", 9), url: String::new() };
+    let object =
+        Object { store: Arc::new(store), meta: meta("a.csv", 9), url: String::new(), replaced: Arc::default() };
     assert_eq!(object.fetch(0..9).unwrap_err().to_string(), "it was replaced while it was being read; run again");
+    assert!(object.was_replaced());
 }
 
 #[test]

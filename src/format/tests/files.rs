@@ -110,7 +110,12 @@ fn a_path_that_gives_nothing_to_read_is_wrong_usage() {
 
 #[test]
 fn a_glob_passes_over_unfinished_work_unless_it_is_named() {
-    let folder = folder(&[("out/_x=1/a.csv", "id\n1"), ("out/_temporary/0/a.csv", "id\n2"), ("out/a.crc", "x")]);
+    let folder = folder(&[
+        ("out/_x=1/a.csv", "id\n1"),
+        ("out/_SUCCESS", ""),
+        ("out/_temporary/0/a.csv", "id\n2"),
+        ("out/a.crc", "x"),
+    ]);
     assert_eq!(load(&folder, &["out/**/*.c*"], "").unwrap().0, ["0: 1 - -"]);
     assert_eq!(load(&folder, &["out/_temporary/*/a.csv"], "").unwrap().0, ["0: 2 - -"]);
 }

@@ -46,7 +46,8 @@ fn an_empty_file_is_stopped_likewise() {
 fn the_budget_of_sweeps_is_a_tenth_of_the_stored_rows_unless_it_is_given() {
     let t = stocked();
     // New rows do not raise the budget.
-    refused(&t, export(17) + &rows_of(100..200, "new", T2), &["--sweep"]).says(&["--max-deletes"]);
+    let grown = export(17) + &rows_of(100..200, "new", T2);
+    refused(&t, grown, &["--sweep", "--expect-rows", "117"]).says(&["--max-deletes is 10%"]);
     for budget in ["0", "2", "14%"] {
         refused(&t, export(17), &["--sweep", "--max-deletes", budget]).says(&["--max-deletes"]);
     }
@@ -54,7 +55,7 @@ fn the_budget_of_sweeps_is_a_tenth_of_the_stored_rows_unless_it_is_given() {
         let outcome = t.snapshot(export(17), &["--sweep", "--max-deletes", budget, "--dry-run"]);
         outcome.ok().counts(json!({"swept": 3}));
     }
-    t.snapshot(export(18), &["--sweep"]).ok().counts(json!({"written": 18, "swept": 2}));
+    t.snapshot(export(18), &["--sweep", "--expect-rows", "18"]).ok().counts(json!({"written": 18, "swept": 2}));
     assert_eq!(t.ids(), Vec::from_iter(0..18));
 }
 
@@ -85,8 +86,20 @@ fn a_reject_whose_key_cannot_be_read_forbids_a_sweep() {
 fn a_time_in_the_future_is_refused() {
     let t = stocked();
     let load = |time: &str| t.try_load("a.csv", export(20), &["--as-of", time, "--allow-old"]);
-    t.untouched_by(|| load(&from_now(2 * 3600))).exits(3).says(&["max-future"]);
-    load(&from_now(60)).ok().counts(json!({"written": 20}));
+    t.configure("max-future = '1d'");
+    t.untouched_by(|| load(&from_now(180))).exits(3).says(&["in the future", "zone"]);
+    t.verifier("a.csv", &from_now(180)).run().exits(3).says(&["in the future"]);
+    load(&from_now(50)).ok().counts(json!({"written": 20}));
+}
+
+#[test]
+fn a_record_is_rejected_if_the_least_wrong_zone_could_have_put_it_ahead() {
+    let t = table(ID_AND_V);
+    for (id, via) in Via::ALL {
+        let reasons = t.rejections(via, &[json!({"id": id, "v": "x", "at": from_now(14 * 60)})]);
+        assert!(reasons[0].contains("`max-future` (5m)"), "{reasons:?}");
+        t.deliver(via, &[json!({"id": id, "v": "x", "at": from_now(60)})]);
+    }
 }
 
 #[test]

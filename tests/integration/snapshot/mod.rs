@@ -11,6 +11,7 @@ mod parts;
 mod room;
 mod sweep;
 mod verify;
+mod whole;
 
 use std::rc::Rc;
 

@@ -76,7 +76,7 @@ fn a_full_stage_dir_ends_the_run_before_any_write_and_is_left_empty() {
 
     let load = |args: &[&str]| t.loader().args(&["night.csv"]).args(args);
     for program in [load(&[]), load(&["--as-of", NIGHT]), t.verifier("night.csv", NIGHT)] {
-        t.untouched_by(|| program.args(SMALL).file_size_limit(32).run()).exits(4).says(&["--stage-dir"]);
+        t.untouched_by(|| program.args(SMALL).file_size_limit(32).run()).exits(4).says(&["--stage-dir", "ulimit -f"]);
         assert_eq!(staged_files(&t), 0);
     }
     load(&["--as-of", NIGHT]).args(SMALL).run().ok().counts(json!({"written": 6000}));

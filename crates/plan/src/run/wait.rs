@@ -1,5 +1,8 @@
 //! `wait` and `until`.
 
+use std::path::Path;
+use std::time::Duration;
+
 use chrono::Utc;
 use humantime::format_duration;
 use tokio::time::sleep;
@@ -69,15 +72,20 @@ impl Job {
         Ok(Some((time, format!("until {}", time.with_timezone(&night.zone).format("%F %T %Z")))))
     }
 
-    /// The words for waiting for the first file that is not there.
+    /// The words for waiting for the first file that is not there, or may still be growing.
     fn missing(&self, wait: &Wait) -> Result<Option<String>, Failure> {
         for text in &wait.files {
             let folder = text.at.folder();
-            let there = |pattern: &String| {
-                folder.join(pattern).exists() || matches(folder, pattern).is_ok_and(|found| !found.is_empty())
-            };
-            if let Some(pattern) = text.words(&self.vars)?.into_iter().find(|pattern| !there(pattern)) {
-                return Ok(Some(format!("for the file {}", pattern.escape_debug())));
+            for pattern in text.words(&self.vars)? {
+                let is_named = folder.join(&pattern).exists();
+                let found =
+                    if is_named { vec![(&pattern).into()] } else { matches(folder, &pattern).unwrap_or_default() };
+                if found.is_empty() {
+                    return Ok(Some(format!("for the file {}", pattern.escape_debug())));
+                }
+                if found.iter().any(|path| has_changed_within(&folder.join(path), wait.settle)) {
+                    return Ok(Some(format!("for the file {} to stop changing", pattern.escape_debug())));
+                }
             }
         }
         Ok(None)
@@ -110,4 +118,17 @@ impl Job {
     fn waits(&self, reason: String) -> Result<(), Failure> {
         Ok(self.shop.journal.note(Event::Waiting { step: self.name.clone(), reason })?)
     }
+}
+
+/// Whether a file, or anything in a folder, has been written lately. An empty file with no extension is a marker, such
+/// as `DONE`, and counts at once.
+fn has_changed_within(path: &Path, span: Duration) -> bool {
+    let Ok(found) = path.metadata() else { return false };
+    if found.len() == 0 && !found.is_dir() && path.extension().is_none() {
+        return false;
+    }
+    // A file server's clock may be ahead.
+    let age = found.modified().map(|time| time.elapsed().unwrap_or_else(|ahead| ahead.duration()));
+    let mut inside = path.read_dir().into_iter().flatten().flatten().filter(|entry| !entry.path().is_symlink());
+    age.is_ok_and(|age| age < span) || inside.any(|entry| has_changed_within(&entry.path(), span))
 }

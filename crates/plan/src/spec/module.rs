@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use itertools::{Itertools, chain};
 
-use super::fields::{Care, Command, Fields, parsed, positive_duration, template_of};
+use super::fields::{Care, Command, Fields, duration, parsed, positive_duration, template_of};
 use super::script::{FILE, RENDERED};
 use super::{Load, Plan, Script};
 use crate::calendar::Moment;
@@ -73,6 +73,8 @@ pub enum Body {
 pub struct Wait {
     pub at: Option<Text>,
     pub files: Vec<Text>,
+    /// How long the files must have been left alone.
+    pub settle: Duration,
     pub probe: Option<Command>,
     pub every: Duration,
     pub timeout: Option<Duration>,
@@ -117,8 +119,9 @@ impl Module {
             parallel: fields.get("parallel", |node| template_of::<NonZeroUsize>(node, Self::PARALLEL))?,
             fail_fast: fields.get("fail-fast", |node| parsed(node, "true or false"))?.unwrap_or(false),
             condition: fields.get("if", Text::expression)?,
-            wait: fields
-                .get("wait", |node| Wait::read(node, "`wait`", &["at", "file", "probe", "every", "timeout"]))?,
+            wait: fields.get("wait", |node| {
+                Wait::read(node, "`wait`", &["at", "file", "probe", "every", "timeout", "settle"])
+            })?,
             until: fields.get("until", Wait::until)?,
             pool: fields.get("pool", Text::read)?,
             priority: fields.get("priority", |node| template_of::<i64>(node, Self::PRIORITY))?,
@@ -248,6 +251,7 @@ pub fn merged(scanned: &Node, own: &Node) -> Result<Node> {
 
 impl Wait {
     const PROBE_EVERY: Duration = Duration::from_secs(10);
+    const SETTLE: Duration = Duration::from_secs(10);
 
     fn read(node: &Node, what: &str, known: &[&str]) -> Result<Self> {
         let fields = Fields::new(node, what, known)?;
@@ -256,12 +260,13 @@ impl Wait {
         let wait = Self {
             at: fields.get("at", |node| template_of::<Moment>(node, Moment::EXPECTED))?,
             files: fields.list("file", Text::read)?,
+            settle: fields.get("settle", duration)?.unwrap_or(Self::SETTLE),
             probe,
             every: fields.get("every", positive_duration)?.unwrap_or(every),
             timeout: fields.get("timeout", positive_duration)?,
         };
         if wait.texts().next().is_none() {
-            let needed = known[..known.len() - 2].join("` or `");
+            let needed = known.split(|key| *key == "every").next().unwrap_or(known).join("` or `");
             return Err(node.at.wrong(format_args!("{what} has nothing to wait for; give it `{needed}`")));
         }
         Ok(wait)
@@ -272,7 +277,7 @@ impl Wait {
             return Self::read(node, "`until`", &["probe", "every", "timeout"]);
         }
         let probe = Some(Command::read(node)?);
-        Ok(Self { at: None, files: Vec::new(), probe, every: Self::PROBE_EVERY, timeout: None })
+        Ok(Self { at: None, files: Vec::new(), settle: Self::SETTLE, probe, every: Self::PROBE_EVERY, timeout: None })
     }
 
     pub fn texts(&self) -> impl Iterator<Item = &Text> {
