@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::model::{Cell, Cells, Channel, Column, ColumnKind, Layout, StoredCell, StoredRow, quoted};
 
 /// The key cells at the start of a record's cells.
-struct Key<'a>(&'a [u8]);
+pub(super) struct Key<'a>(pub &'a [u8]);
 
 impl SerializeRow for Key<'_> {
     fn serialize(&self, _: &RowSerializationContext<'_>, row: &mut RowWriter<'_>) -> Result<(), SerializationError> {
@@ -157,7 +157,7 @@ impl Store {
     }
 }
 
-fn equal_to(columns: &[Column]) -> String {
+pub(super) fn equal_to(columns: &[Column]) -> String {
     columns.iter().map(|column| quoted(&column.name) + " = ?").join(" AND ")
 }
 
