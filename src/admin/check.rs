@@ -11,7 +11,7 @@ use crate::kafka::{Brokers, Message, Registry};
 use crate::model::{Channel, TableName, now};
 use crate::store::Store;
 use crate::strategy::Strategies;
-use crate::table::{Table, contract};
+use crate::table::{NO_FILES, Table, contract};
 
 const MESSAGES_TRIED: usize = 20;
 
@@ -99,7 +99,9 @@ async fn check_table(found: &mut Findings, store: &Store, table: &Table) {
             format!("the strategy `{strategy}` can serve it; {columns} columns are mapped"),
         );
     }
-    if table.needs.dates && !table.is_dated(Channel::Batch) {
+    if table.takes_no_files() {
+        found.add(Verdict::Note, subject, NO_FILES);
+    } else if table.needs.dates && !table.is_dated(Channel::Batch) {
         found.add(Verdict::Note, subject, "its files have no `modified`, so they can be loaded only with --as-of");
     }
     if table.shape.default_ttl > 0 {
@@ -107,6 +109,7 @@ async fn check_table(found: &mut Findings, store: &Store, table: &Table) {
                        set `ttl` to count from the record's date";
         found.add(Verdict::Note, subject, message);
     }
+    table.readded_columns().for_each(|message| found.add(Verdict::Note, subject, message));
     let Some(recorded) = found.passed(subject, contract::recorded(store, table).await) else { return };
     match recorded {
         Some(_) => found.add(Verdict::Ok, subject, "the settings agree with its contract"),

@@ -1,6 +1,7 @@
 //! The one path by which both writers reach Cassandra: it carries out a strategy's steps.
 
 mod clock;
+mod ghosts;
 mod pace;
 mod pack;
 mod request;
@@ -8,9 +9,11 @@ mod window;
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Once};
 
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
 use prometheus::Histogram;
 
 pub use self::clock::Clock;
@@ -18,11 +21,12 @@ use self::pack::Job;
 use self::request::Sender;
 use self::window::Place;
 use crate::error::{Error, Result};
-use crate::model::{Outcome, Record, Reject, now};
+use crate::model::{Channel, Outcome, Record, Reject, now};
 use crate::store::{Patience, Store};
-use crate::strategy::{Condition, Reply, Statement, Step, Write};
+use crate::strategy::{Condition, Content, Reply, Statement, Step, Write};
 use crate::table::Table;
 use crate::table::deletes::DeleteNotes;
+use crate::table::timely::TimelyMark;
 
 /// What became of one record.
 pub type Fate = Result<Outcome, Reject>;
@@ -32,11 +36,15 @@ pub struct Writer {
     store: Arc<Store>,
     table: Arc<Table>,
     delete_notes: DeleteNotes,
+    timely: TimelyMark,
     sender: Sender,
     /// Whether records may share a request.
     batching: bool,
     /// Whether the latest conditional write met an existing row.
     row_expected: AtomicBool,
+    /// Whether the table has columns that only other clients write.
+    is_shared: bool,
+    told_of_hidden: Once,
 }
 
 impl Writer {
@@ -45,8 +53,11 @@ impl Writer {
             batching: store.batching,
             sender: Sender::new(store.clone(), &table, patience),
             delete_notes: DeleteNotes::default(),
+            timely: TimelyMark::default(),
             store,
             row_expected: AtomicBool::new(false),
+            is_shared: table.layout.is_shared(),
+            told_of_hidden: Once::new(),
             table,
         }
     }
@@ -88,6 +99,7 @@ impl Writer {
     /// Stores the records, and answers in their order. Unless the strategy commutes, a key's records
     /// are stored one after another, and calls that share a key must not overlap.
     pub async fn write(&self, records: Vec<Record>) -> Result<Vec<Fate>> {
+        self.timely.raise(&self.store, &self.table, &records).await?;
         let deletes = records.iter().filter(|record| self.table.needs.by_cell() && record.delete);
         let Some(highest) = deletes.max_by_key(|record| record.version) else { return self.carry_out(&records).await };
         Ok(tokio::try_join!(self.carry_out(&records), self.note_delete(highest))?.0)
@@ -95,10 +107,15 @@ impl Writer {
 
     /// Cassandra forgets a tombstone in time, so the state remembers that there was one.
     async fn note_delete(&self, delete: &Record) -> Result<()> {
+        self.patiently(|| self.delete_notes.note(&self.store, &self.table, delete.channel, delete.version)).await
+    }
+
+    /// Waits out an outage for as long as the writes themselves do.
+    async fn patiently<F: Future<Output = Result<()>>>(&self, attempt: impl Fn() -> F) -> Result<()> {
         loop {
-            match self.delete_notes.note(&self.store, &self.table, delete.channel, delete.version).await {
+            match attempt().await {
                 Err(Error::Failed(_)) if matches!(self.sender.patience, Patience::Forever) => {}
-                noted => return noted,
+                done => return done,
             }
         }
     }
@@ -111,13 +128,17 @@ impl Writer {
             for index in round {
                 let (record, write) = (&records[index], self.describe(&records[index], now));
                 match self.table.strategy.step(&write, None) {
-                    Step::Send(statements) => {
-                        fates[index] = Ok(write.outcome());
-                        blind.push(Job::new(index, record, statements, &self.table.layout));
-                    }
+                    Step::Send(statements) => match self.table.hides(record, &statements) {
+                        Some(reject) => fates[index] = self.hidden(record, reject),
+                        None => {
+                            fates[index] = Ok(write.outcome());
+                            blind.push(Job::new(index, record, statements, &self.table.layout));
+                        }
+                    },
                     _ => asking.push(index),
                 }
             }
+            self.prevent_ghosts(&blind).await?;
             self.send_jobs(blind).await?.into_iter().for_each(|(index, reject)| fates[index] = Err(reject));
 
             let talk =
@@ -125,6 +146,26 @@ impl Writer {
             self.sender.each(asking, talk).await?.into_iter().for_each(|(index, fate)| fates[index] = fate);
         }
         Ok(fates)
+    }
+
+    /// The fate of a record that is not sent, as it would not show. A snapshot may still write it at its cut.
+    fn hidden(&self, record: &Record, reject: Reject) -> Fate {
+        if record.channel == Channel::Stream {
+            return Err(reject);
+        }
+        self.told_of_hidden.call_once(|| tracing::warn!("table {}: {reject}", self.table.name));
+        Ok(Outcome::Conflict)
+    }
+
+    async fn prevent_ghosts(&self, jobs: &[Job<'_>]) -> Result<()> {
+        if !self.is_shared || !self.table.needs.by_cell() {
+            return Ok(());
+        }
+        let deletes = jobs.iter().filter(|job| job.statements.iter().any(|each| each.content == Content::Delete));
+        let (store, layout) = (&*self.store, &*self.table.layout);
+        let clearings =
+            deletes.map(|job| self.patiently(move || ghosts::before_delete(store, layout, job.record))).collect_vec();
+        stream::iter(clearings).buffer_unordered(self.store.reads_in_flight()).try_collect().await
     }
 
     /// Sends statements that a strategy has made for something other than a record's own write.
@@ -141,7 +182,11 @@ impl Writer {
 
     /// Splits records into rounds that have each key once, unless order makes no difference.
     fn rounds(&self, records: &[Record]) -> Vec<Vec<usize>> {
-        if self.table.needs.commutes {
+        if self.table.needs.commutes && self.is_shared {
+            // Deletes go last, to find the mapped cells that show whether they win.
+            let (deletes, others) = (0..records.len()).partition(|index| records[*index].delete);
+            return vec![others, deletes];
+        } else if self.table.needs.commutes {
             return vec![(0..records.len()).collect()];
         }
         let mut rounds: Vec<Vec<usize>> = Vec::new();
@@ -176,7 +221,13 @@ impl Writer {
         loop {
             match self.table.strategy.step(&write, last) {
                 Step::Applied => return Ok(Ok(write.outcome())),
-                Step::Stale => return Ok(Ok(Outcome::Stale)),
+                Step::Stale => {
+                    let layout = &self.table.layout;
+                    if self.is_shared && record.delete && layout.own.channel.is_none() {
+                        self.patiently(|| ghosts::after_stale_delete(&self.store, layout, record)).await?;
+                    }
+                    return Ok(Ok(Outcome::Stale));
+                }
                 Step::Send(statements) => {
                     let refused = self.sender.send(&[job(statements)], place).await?.pop();
                     return Ok(refused.map_or(Ok(write.outcome()), |(_, reject)| Err(reject)));

@@ -18,7 +18,7 @@ use crate::merge::Census;
 use crate::model::{Outcome, now};
 use crate::stage::{Slices, Tally};
 use crate::store::{Entry, Store};
-use crate::table::{Table, contract};
+use crate::table::{Table, contract, generation};
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 /// How long a load that has failed waits to say how far it got.
@@ -31,6 +31,7 @@ struct Checkpoint {
     input: String,
     /// A hash of the settings, the flags and the columns that decide what is written.
     settings: String,
+    /// The name of the table's generation.
     table_id: String,
     /// The first slice of each finished span, and the one after its last.
     done: Vec<(usize, usize)>,
@@ -48,14 +49,15 @@ impl Entry for Checkpoint {
 
 impl Checkpoint {
     fn new(table: &Table, options: &LoadOptions, tally: &Tally) -> Self {
-        let columns: Vec<_> =
-            table.layout.columns.iter().map(|column| format!("{} {}", column.name, column.cql_type)).collect();
+        let columns = table.layout.columns.iter().map(|column| format!("{} {}", column.name, column.cql_type));
+        let readded = table.shape.readded.iter().map(|(name, time)| format!("{name} dropped {time}"));
+        let columns: Vec<_> = columns.chain(readded).collect();
         let snapshot = options.snapshot.map(|snapshot| (snapshot.time, snapshot.sweep.is_some(), snapshot.restate));
         let settings = serde_json::json!([table.settings.canonical, columns, snapshot]).to_string();
         Self {
             input: format!("{:032x}", tally.fingerprint),
             settings: format!("{:032x}", xxh3_128(settings.as_bytes())),
-            table_id: table.shape.id.clone(),
+            table_id: table.generation.name(),
             done: Vec::new(),
             stored: 0,
             sweeps: 0,
@@ -67,7 +69,6 @@ impl Checkpoint {
         let changes = [
             (self.input != ours.input, "the files have changed"),
             (self.settings != ours.settings, "the settings, the flags or the columns have changed"),
-            (self.table_id != ours.table_id, "the table has been made anew"),
         ];
         let Some((_, change)) = changes.into_iter().find(|(changed, _)| *changed) else { return Ok(()) };
         Err(refuse(&format!("cannot resume: {change} since the checkpoint"), "Run without --resume to load everything"))
@@ -108,7 +109,7 @@ impl<'a> Progress<'a> {
         if options.resume {
             let used = contract::stored(store, table).await?.is_some();
             let last = if used { store.state(&table.name).get::<Checkpoint>(&name).await? } else { None };
-            match last.filter(|last| !last.complete) {
+            match last.filter(|last| !last.complete && last.table_id == checkpoint.table_id) {
                 Some(last) => checkpoint = last.check(&checkpoint).map(|()| last)?,
                 None => {
                     tracing::info!("no load of {} is unfinished, so this one starts from the beginning", table.name)
@@ -157,12 +158,13 @@ impl<'a> Progress<'a> {
         Ok(())
     }
 
-    /// Records how the writing has ended, and passes that on.
+    /// Records how the writing has ended, and passes that on. It is an error if the table has lost rows meanwhile.
     pub async fn close(mut self, written: Result<()>) -> Result<()> {
         let Err(error) = written else {
             self.checkpoint.complete = true;
             self.checkpoint.done.clear();
-            return self.save().await;
+            self.save().await?;
+            return generation::check(self.store, self.table).await;
         };
         let _ = tokio::time::timeout(LAST_SAVE, self.save()).await;
         Err(error)

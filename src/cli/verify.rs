@@ -50,9 +50,11 @@ impl Verify {
 }
 
 fn print(found: &Verification) -> Result<()> {
-    let Verification { read, equal, newer, different, missing, extra, superseded, rejected, samples } = found;
+    let Verification { read, equal, newer, different, missing, extra, unknown, superseded, rejected, samples } = found;
     let always = [("read", read), ("equal", equal), ("newer", newer), ("different", different), ("missing", missing)];
-    let if_any = [("superseded", superseded), ("rejected", rejected)].into_iter().filter(|(_, count)| **count > 0);
+    let if_any = [("unknown", unknown), ("superseded", superseded), ("rejected", rejected)]
+        .into_iter()
+        .filter(|(_, count)| **count > 0);
     for (name, count) in always.into_iter().chain(extra.as_ref().map(|extra| ("extra", extra))).chain(if_any) {
         summary::print_count(name, *count)?;
     }

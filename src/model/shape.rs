@@ -1,5 +1,6 @@
 //! Tables: their names, their columns, and the part of them that lastword writes.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -84,12 +85,14 @@ impl Column {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TableShape {
     pub name: TableName,
-    /// Changes when the table is dropped and made again.
+    /// Changes when the table is dropped and made again. State goes by the table's generation, not by this.
     pub id: String,
     /// The partition key, then the clustering columns, then the rest by name.
     pub columns: Vec<Column>,
     pub gc_grace_seconds: i32,
     pub default_ttl: i32,
+    /// The columns that were dropped and added again, each with the write time up to which Cassandra hides its cells.
+    pub readded: BTreeMap<String, i64>,
 }
 
 /// The names of the columns that a strategy keeps for itself.
@@ -135,6 +138,19 @@ impl Layout {
     /// The mapped columns that are not part of the key.
     pub fn data(&self) -> &[Column] {
         &self.columns[self.key_len..]
+    }
+
+    /// Whether its rows have columns that only other clients write.
+    pub fn is_shared(&self) -> bool {
+        self.unmapped().next().is_some()
+    }
+
+    /// The columns of a row that only other clients write.
+    pub fn unmapped(&self) -> impl Iterator<Item = &Column> + Clone {
+        self.all_columns.iter().filter(|column| {
+            let is_ours = self.columns.contains(column) || self.own.iter().any(|name| *name == column.name);
+            column.kind == ColumnKind::Regular && !is_ours
+        })
     }
 }
 

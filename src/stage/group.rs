@@ -114,7 +114,8 @@ impl<I: Iterator<Item = Result<Entry>>> Iterator for Groups<I> {
                     continue;
                 }
                 group.superseded += 1;
-                if !self.whole_rows {
+                // A delete also takes the cells of other clients, which no row replaces.
+                if !self.whole_rows || (older.record.delete && self.layout.is_shared()) {
                     group.absorb(older.record, &self.layout);
                 }
             }

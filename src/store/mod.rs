@@ -9,6 +9,8 @@ mod schema;
 mod scratch;
 mod security;
 mod state;
+mod truncations;
+mod unmapped;
 mod write;
 
 use std::collections::HashMap;
@@ -34,6 +36,7 @@ pub use ring::{Replicas, token};
 pub use scan::Scanner;
 pub use scratch::Replication;
 pub use state::{Entry, names_under};
+pub use truncations::Truncations;
 pub use write::{Bound, Statements};
 
 use self::security::Security;

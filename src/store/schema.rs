@@ -1,7 +1,10 @@
 //! A table's shape, as the cluster describes it.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use scylla::cluster::metadata::{CollectionType, ColumnType, NativeType};
+use scylla::value::CqlTimestamp;
 use uuid::Uuid;
 
 use super::{Retry, Store, unreadable};
@@ -11,6 +14,8 @@ use crate::model::{Column, ColumnKind, CqlType, TableName, TableShape, quoted};
 const OPTIONS: &str = "SELECT id, gc_grace_seconds, default_time_to_live FROM system_schema.tables \
                        WHERE keyspace_name = ? AND table_name = ?";
 const COLUMNS: &str = "SELECT column_name, kind, position, clustering_order, type FROM system_schema.columns \
+                       WHERE keyspace_name = ? AND table_name = ?";
+const DROPPED: &str = "SELECT column_name, dropped_time FROM system_schema.dropped_columns \
                        WHERE keyspace_name = ? AND table_name = ?";
 
 /// A row of `system_schema.columns`.
@@ -41,13 +46,11 @@ impl Store {
         let (id, gc_grace_seconds, default_ttl) = self.options(name).await?.ok_or_else(|| self.no_table(name))?;
         let mut described = self.columns(name).await?;
         described.sort_by_key(|column| (column.position < 0, column.kind() != ColumnKind::Partition, column.position));
+        let names = described.iter().map(|column| column.column_name.clone()).collect_vec();
+        let readded = self.readded(name, &names).await?;
 
         // A prepared statement has each type in full, but does not say whether it is frozen.
-        let select = format!(
-            "SELECT {} FROM {}",
-            described.iter().map(|column| quoted(&column.column_name)).join(", "),
-            name.cql()
-        );
+        let select = format!("SELECT {} FROM {}", names.iter().map(|name| quoted(name)).join(", "), name.cql());
         let select = Retry::new(self.patience).run(|| self.prepare(&select)).await?;
         let specs = select.get_current_result_set_col_specs();
         let columns = described.into_iter().zip(specs.get().iter()).map(|(column, spec)| {
@@ -62,6 +65,7 @@ impl Store {
             columns: columns.try_collect()?,
             gc_grace_seconds,
             default_ttl,
+            readded,
         })
     }
 
@@ -69,6 +73,19 @@ impl Store {
     pub async fn outline(&self, name: &TableName) -> Result<Option<(String, Vec<String>)>> {
         let Some((id, ..)) = self.options(name).await? else { return Ok(None) };
         Ok(Some((id.to_string(), self.columns(name).await?.into_iter().map(|column| column.column_name).collect())))
+    }
+
+    /// Those of a table's `present` columns that have once been dropped, as in [`TableShape::readded`].
+    pub async fn readded(&self, name: &TableName, present: &[String]) -> Result<BTreeMap<String, i64>> {
+        let reply = self.execute(DROPPED, (&name.keyspace, &name.table)).await?;
+        let reply = reply.into_rows_result().map_err(unreadable)?;
+        let dropped = reply.rows::<(String, CqlTimestamp)>().map_err(unreadable)?;
+        dropped
+            .filter_ok(|(name, _)| present.contains(name))
+            // The schema shows milliseconds of a time that a node may hold in microseconds.
+            .map_ok(|(name, CqlTimestamp(millis))| (name, millis.saturating_mul(1_000).saturating_add(999)))
+            .try_collect()
+            .map_err(unreadable)
     }
 
     async fn options(&self, name: &TableName) -> Result<Option<(Uuid, i32, i32)>> {

@@ -10,7 +10,7 @@
 //! | `IF version < 20` | none: the reply is lost | the same again |
 //! | `IF version < 20` | the row has 20 | done: that was our own write |
 
-use super::{Condition, Needs, Reply, Stamp, Step, Strategy, Winner, Write, marked};
+use super::{Condition, Content, Needs, Reply, Stamp, Step, Strategy, Winner, Write, marked};
 use crate::model::StoredRow;
 
 pub struct Lwt;
@@ -35,7 +35,12 @@ impl Strategy for Lwt {
             },
         };
         let condition = if has_version { Condition::VersionBelow(write.version) } else { Condition::NoVersion };
-        Step::Ask(marked::statements(write, Stamp::Server, None), condition)
+        let mut statements = marked::statements(write, Stamp::Server, None);
+        if write.removes {
+            // The key's next owner must inherit nothing.
+            statements.iter_mut().for_each(|marker| marker.content = Content::Blank);
+        }
+        Step::Ask(statements, condition)
     }
 
     fn wins_by_write_times(&self) -> bool {

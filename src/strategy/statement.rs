@@ -28,6 +28,8 @@ pub enum Content {
     Record,
     /// Clear them all, and keep the row.
     Nulls,
+    /// Clear them all, and the columns that only other clients write, and keep the row.
+    Blank,
     /// Leave them alone.
     Untouched,
     /// Delete the row.

@@ -48,6 +48,7 @@ pub async fn watch(sink: &Arc<Sink>) -> Error {
 }
 
 async fn look_at_table(sink: &Sink) -> Result<()> {
+    sink.check_generation().await?;
     sink.look_for_columns().await?;
     let stored = Subscription::stored(&sink.store, &sink.table, &sink.topic).await?;
     let watched = sink.watched.lock().clone();

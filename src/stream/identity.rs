@@ -16,8 +16,9 @@ pub fn subscribe(sink: &Sink, starts: &Offsets, commits: &Commits, from: bool) -
     let begin = |old: Option<&Subscription>| ask_cassandra(Subscription::begin(store, table, topic, old, starts));
     let mut subscription = match stored {
         None => begin(None)?,
-        Some(old) if old.table_id != table.shape.id => {
-            tracing::info!("{}: the table has been made again, so it needs the topic from its start", table.name);
+        Some(old) if old.table_id != table.generation.name() => {
+            let name = &table.name;
+            tracing::info!("{name}: the table has been truncated or made again, so it needs the topic from its start");
             begin(Some(&old))?
         }
         Some(stored) => {

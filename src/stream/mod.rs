@@ -171,6 +171,8 @@ async fn supervise(store: &Store, consumer: Consumer, stop: CancellationToken) -
         let _ = watch.await;
         gate.withdraw().await;
     }
+    // To have caught up says nothing of a table that was emptied meanwhile.
+    let result = if result.is_ok() && !stop.is_cancelled() { sink.check_generation().await } else { result };
     let result = breach.map_or(result.map_err(|error| in_table(error, &sink.table.name)), Err);
     sink.status.set_ended(&result);
     result

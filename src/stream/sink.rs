@@ -27,6 +27,7 @@ use crate::order::Seal;
 use crate::store::{Patience, Store};
 use crate::strategy::Strategies;
 use crate::table::Table;
+use crate::table::generation::{self, Loss};
 use crate::table::leads::Lead;
 use crate::table::subscription::Subscription;
 
@@ -119,16 +120,18 @@ impl Sink {
         self.target.lock().clone()
     }
 
+    /// Fails if the table has lost rows or cells since the start.
+    pub async fn check_generation(&self) -> Result<()> {
+        generation::loss(&self.store, &self.table, None).await?.map_or(Ok(()), |loss| Err(lost(&loss)))
+    }
+
     /// Notes whether the table has gained a column, and fails if it is no longer the one that was opened.
     pub async fn look_for_columns(&self) -> Result<()> {
         let (name, opened) = (&self.table.name, self.target());
         // One node's word is not enough to call a table gone. If it is, the next write fails.
         let Some((id, mut added)) = self.store.outline(name).await? else { return Ok(()) };
         if id != self.table.shape.id {
-            return Err(Error::Usage(format!(
-                "it has been dropped and made again, and lacks what was written before. Start the consumer again, \
-                 to read the topic from its start; if retention has removed part of that, {FRESH_START}"
-            )));
+            return Err(lost(&Loss::Dropped));
         }
         added.retain(|column| opened.table.shape.columns.iter().all(|known| known.name != *column));
         self.status.metrics.set_new_columns(added.len());
@@ -299,4 +302,15 @@ fn target(store: &Arc<Store>, table: Arc<Table>, status: &Status, gate: Option<&
         .timed_by(status.metrics.write_seconds())
         .by_clock(gate.map(|gate| gate.clock.clone()));
     Arc::new(Target { table, writer })
+}
+
+fn lost(loss: &Loss) -> Error {
+    let remedy = match loss {
+        Loss::Column(_) => "Start the consumer again, and load a fresh export with --as-of TIME".into(),
+        Loss::Dropped | Loss::Truncated => format!(
+            "Start the consumer again, to read the topic from its start; if it has written rows since, truncate the \
+             table first. If retention has removed part of the topic, {FRESH_START}"
+        ),
+    };
+    Error::Usage(format!("it has {loss}, and lacks what was written before. {remedy}"))
 }

@@ -8,8 +8,9 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use super::Table;
-use super::marks::{Inherited, Restated};
+use super::generation::Generation;
+use super::marks::{Inherited, Loaded, Restated};
+use super::{Table, timely};
 use crate::error::{Error, Result};
 use crate::model::StoredRow;
 use crate::store::Store;
@@ -45,15 +46,26 @@ impl Unadopted {
         self.0 = left;
     }
 
-    /// Looks at a table to which no writer has yet written under its present strategy.
-    pub(super) async fn find(store: &Store, table: &Table) -> Result<Self> {
+    /// Looks at a table to which no writer has yet written under its present strategy. The loads of a `truncated`
+    /// generation may have left rows in it.
+    pub(super) async fn find(store: &Store, table: &Table, truncated: Option<&Generation>) -> Result<Self> {
         // Where the last write wins, an earlier client's rows are simply the earlier writes.
         if !table.needs.dates {
             return Ok(Self::default());
         }
-        let sample = store.sample(&table.layout, if table.needs.by_cell() { 1 } else { SAMPLE }).await?;
+        let loaded = match truncated {
+            Some(generation) => timely::read(store, table, generation).await?,
+            None => None,
+        };
+        let any_row_tells = table.needs.by_cell() && loaded.is_none();
+        let sample = store.sample(&table.layout, if any_row_tells { 1 } else { SAMPLE }).await?;
         // A row of nulls counts too: they may be tombstones of any time.
-        let has_rows = sample.rows.iter().any(|row| table.needs.by_cell() || is_misversioned(table, row));
+        let is_loaded = |row: &StoredRow| {
+            let mut times = row.cells.iter().filter_map(|cell| cell.written);
+            row.last_written().is_some() && times.all(|written| Loaded::explains(loaded, table, written))
+        };
+        let is_foreign = |row| if table.needs.by_cell() { !is_loaded(row) } else { is_misversioned(table, row) };
+        let has_rows = sample.rows.iter().any(is_foreign);
         match sample.failure {
             _ if has_rows => Ok(Self::everything()),
             None => Ok(Self::default()),
@@ -71,7 +83,7 @@ impl Unadopted {
         let state = store.state(&table.name);
         let Some(inherited) = state.get::<Inherited>("").await? else { return Ok(Self::default()) };
         if !table.needs.by_cell() {
-            return Self::find(store, table).await;
+            return Self::find(store, table, None).await;
         }
         let mut unadopted = Self::everything();
         for (_, restated) in state.all::<Restated>().await? {

@@ -1,7 +1,7 @@
 //! The settings on which all writers of a table must agree, or their versions do not compare.
 //!
-//! A contract belongs to one table, by its id, and also says whether that table still waits for its
-//! [adoption](super::adoption).
+//! A contract belongs to one [generation](super::generation) of a table, and also says whether that still waits for
+//! its [adoption](super::adoption).
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -13,8 +13,9 @@ use tokio::time::Instant;
 
 use super::Table;
 use super::adoption::Unadopted;
+use super::generation::{self, Generation};
 use crate::error::{Error, Result};
-use crate::model::{Channel, Precision, Unit, now};
+use crate::model::{Channel, Precision, TableName, TableShape, Unit, now};
 use crate::store::{Entry, Store};
 
 const REREAD_EVERY: Duration = Duration::from_secs(60);
@@ -31,7 +32,7 @@ pub struct Contract {
     /// `None` until a writer with a `stream` section has started.
     stream: Option<Dating>,
     /// `None` in format 1, which is taken to be about the present table.
-    table_id: Option<String>,
+    generation: Option<Generation>,
     /// If it began in format 1: when it got this format. The notes whose names have no table id are about its table.
     upgraded: Option<i64>,
     /// Format 1 does not say; [`preview`] works it out.
@@ -79,7 +80,7 @@ impl Contract {
             own_columns: table.layout.own.iter().cloned().collect(),
             batch: dating(Channel::Batch),
             stream: table.settings.stream.as_ref().map(|_| dating(Channel::Stream)),
-            table_id: Some(table.shape.id.clone()),
+            generation: Some(table.generation.clone()),
             upgraded: None,
             unadopted: Unadopted::default(),
         }
@@ -96,7 +97,11 @@ impl Contract {
 
     /// Until when the table had writers that kept no notes of their deletes.
     pub(super) fn format_1_until(&self) -> Option<i64> {
-        self.upgraded.or_else(|| self.table_id.is_none().then(now))
+        self.upgraded.or_else(|| self.generation.is_none().then(now))
+    }
+
+    fn is_about(&self, table: &Table) -> bool {
+        self.generation.as_ref().is_none_or(|generation| generation.name() == table.generation.name())
     }
 
     pub fn has_same_terms(&self, other: &Self) -> bool {
@@ -147,23 +152,27 @@ impl Contract {
     }
 }
 
-/// What lies under the table's name, which may be the contract of a table that was dropped.
-async fn under_name(store: &Store, table: &Table) -> Result<Option<Contract>> {
-    let state = store.state(&table.name);
+/// What lies under the table's name, which may be the contract of an earlier generation.
+async fn under_name(store: &Store, name: &TableName) -> Result<Option<Contract>> {
+    let state = store.state(name);
     if state.exists().await? { state.get("").await } else { Ok(None) }
 }
 
-/// The id of the table that has the name now.
-async fn present_id(store: &Store, table: &Table) -> Result<Option<String>> {
-    Ok(store.outline(&table.name).await?.map(|(id, _)| id))
+/// The generation of a table that is being opened. Writes nothing.
+pub(super) async fn generation(store: &Store, shape: &TableShape) -> Result<Generation> {
+    let recorded = under_name(store, &shape.name).await?.and_then(|found| found.generation);
+    Generation::find(store, shape, recorded.as_ref()).await
 }
 
-/// The recorded contract, if there is one, whatever it says. That of a dropped table is none.
+/// The recorded contract, if there is one, whatever it says. That of a dropped or truncated table is none.
 pub async fn stored(store: &Store, table: &Table) -> Result<Option<Contract>> {
-    let Some(found) = under_name(store, table).await? else { return Ok(None) };
-    // A reader may have opened the table before it was made again.
-    let counts = found.table_id.as_ref().is_none_or(|id| *id == table.shape.id)
-        || found.table_id == present_id(store, table).await?;
+    let Some(found) = under_name(store, &table.name).await? else { return Ok(None) };
+    // A reader may have opened the table before it was truncated or made again.
+    let counts = match &found.generation {
+        None => true,
+        Some(its) if its.table_id == table.shape.id => its.number >= table.generation.number,
+        Some(its) => store.outline(&table.name).await?.is_some_and(|(present, _)| present == its.table_id),
+    };
     Ok(counts.then_some(found))
 }
 
@@ -227,9 +236,12 @@ struct Draft {
 
 async fn draft(store: &Store, table: &Table, terms: Terms) -> Result<Draft> {
     loop {
-        let found = under_name(store, table).await?;
-        check_same_table(store, table).await?;
-        let recorded = found.as_ref().filter(|found| found.table_id.as_ref().is_none_or(|id| *id == table.shape.id));
+        let found = under_name(store, &table.name).await?;
+        let latest = found.as_ref().and_then(|found| found.generation.as_ref());
+        if let Some(loss) = generation::loss(store, table, latest).await? {
+            return Err(generation::lost(table, &loss));
+        }
+        let recorded = found.as_ref().filter(|found| found.is_about(table));
         let mut next = Contract::of(table);
         if let Some(recorded) = recorded {
             if terms == Terms::Keep {
@@ -237,17 +249,24 @@ async fn draft(store: &Store, table: &Table, terms: Terms) -> Result<Draft> {
             }
             next.stream = next.stream.or_else(|| recorded.stream.clone());
             next.upgraded = recorded.format_1_until();
+            next.generation = recorded.generation.clone().or(next.generation);
         }
         // Rows that another strategy wrote are no better than another client's.
         let same_strategy = recorded.filter(|old| old.strategy == next.strategy && old.own_columns == next.own_columns);
         next.unadopted = match same_strategy {
-            Some(recorded) if recorded.table_id.is_some() => recorded.unadopted.clone(),
+            Some(recorded) if recorded.generation.is_some() => recorded.unadopted.clone(),
             Some(_) => Unadopted::from_notes(store, table).await?,
-            None => Unadopted::find(store, table).await?,
+            None => {
+                // A load that ran into a truncation has gone on writing for a while.
+                let truncated = latest.filter(|latest| recorded.is_none() && latest.table_id == table.shape.id);
+                let overrun =
+                    truncated.filter(|_| found.as_ref().is_some_and(|found| next.check(found, table).is_ok()));
+                Unadopted::find(store, table, overrun).await?
+            }
         };
         // A writer records the contract before its first row. So if none has done that while the rows were read,
         // they are all somebody else's.
-        if next.unadopted.is_empty() || under_name(store, table).await? == found {
+        if next.unadopted.is_empty() || under_name(store, &table.name).await? == found {
             return Ok(Draft { found, next });
         }
     }
@@ -275,19 +294,8 @@ async fn change(
     }
 }
 
-async fn check_same_table(store: &Store, table: &Table) -> Result<()> {
-    // One node's word is not enough to call a table gone, and the next write would tell.
-    if present_id(store, table).await?.is_none_or(|id| id == table.shape.id) {
-        return Ok(());
-    }
-    Err(Error::Usage(format!(
-        "table {} has been dropped and made again since this writer opened it, and lacks what was written before; \
-         load a fresh export, and start the writer again",
-        table.name
-    )))
-}
-
-/// Reads the contract every minute, and returns only when the table's settings no longer agree with it.
+/// Reads the contract every minute, and returns only when the table's settings no longer agree with it, or the table
+/// has lost its rows.
 pub async fn watch(store: &Store, table: &Table) -> Error {
     loop {
         tokio::time::sleep(REREAD_EVERY).await;

@@ -86,7 +86,7 @@ fn grace(table: &Table) -> i64 {
 }
 
 fn prefix(table: &Table, channel: Channel) -> String {
-    format!("{}/{}", table.shape.id, if channel == Channel::Stream { "stream" } else { "batch" })
+    format!("{}/{}", table.generation.name(), if channel == Channel::Stream { "stream" } else { "batch" })
 }
 
 /// Of the periods that began longer ago than the grace period, the one with the highest version.

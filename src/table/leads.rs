@@ -41,7 +41,7 @@ impl Lead {
 
     /// The highest version that a record dated up to `cut` may have.
     pub async fn reach(store: &Store, table: &Table, cut: Version) -> Result<Version> {
-        let later = name_from(table, cut.max(0))..=names_under(&table.shape.id).into_inner().1;
+        let later = name_from(table, cut.max(0))..=names_under(&table.generation.name()).into_inner().1;
         let state = store.state(&table.name);
         let leads = if state.exists().await? { state.range::<Self>(&later).await? } else { Vec::new() };
         Ok(leads.iter().filter(|(_, lead)| lead.date <= cut).map(|(_, lead)| lead.version).fold(cut, Version::max))
@@ -49,7 +49,7 @@ impl Lead {
 }
 
 fn name_from(table: &Table, version: Version) -> String {
-    format!("{}/{version:019}", table.shape.id)
+    format!("{}/{version:019}", table.generation.name())
 }
 
 /// Those that overlap become one.

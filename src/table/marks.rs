@@ -1,6 +1,6 @@
 //! What loads note about a table, so that a stored write time can be explained later.
 //!
-//! A note's name starts with the table's id and a colon, so it says nothing about a later table of the same name.
+//! A note's name starts with that of the table's generation and a colon, so it says nothing about a later one.
 
 use std::ops::RangeInclusive;
 
@@ -12,14 +12,14 @@ use crate::model::Version;
 use crate::store::{Entry, Store};
 
 async fn put<T: Entry>(store: &Store, table: &Table, name: &str, note: &T, stamp: i64) -> Result<()> {
-    store.state(&table.name).put(&format!("{}:{name}", table.shape.id), note, stamp).await
+    store.state(&table.name).put(&format!("{}:{name}", table.generation.name()), note, stamp).await
 }
 
 /// This table's notes of one kind.
 async fn all<T: Entry>(store: &Store, table: &Table) -> Result<Vec<T>> {
     let Some(contract) = contract::stored(store, table).await? else { return Ok(Vec::new()) };
     let is_ours =
-        |name: &str| name.split_once(':').map_or(contract.began_in_format_1(), |(id, _)| id == table.shape.id);
+        |name: &str| name.split_once(':').map_or(contract.began_in_format_1(), |(id, _)| id == table.generation.name());
     let notes = store.state(&table.name).all::<T>().await?;
     Ok(notes.into_iter().filter(|(name, _)| is_ours(name)).map(|(_, note)| note).collect())
 }

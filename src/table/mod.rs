@@ -3,18 +3,22 @@
 pub mod adoption;
 pub mod contract;
 pub mod deletes;
+pub mod generation;
 pub mod history;
 mod layout;
 pub mod leads;
 pub mod lease;
 pub mod marks;
 mod own;
+mod readded;
 pub mod subscription;
+pub mod timely;
 
 use std::sync::Arc;
 
+use self::generation::Generation;
 pub use self::layout::bind;
-use crate::config::{Config, TableSettings};
+use crate::config::{Config, TableSettings, Ttl};
 use crate::error::{Error, Result};
 use crate::format::{Demands, Mapping};
 use crate::kafka::Registry;
@@ -22,11 +26,17 @@ use crate::model::{Channel, Layout, Outcome, TableName, TableShape};
 use crate::store::{KeyRead, Replicas, Store, Times};
 use crate::strategy::{Needs, Strategies, Strategy};
 
+/// What is said of a table that [takes no files](Table::takes_no_files).
+pub const NO_FILES: &str = "its ttl counts from each record's date, and only the stream has dates. To load or verify a \
+                            file, name the file's date with modified = { field = \"...\" } in the batch section";
+
 /// A table that its strategy can serve.
 pub struct Table {
     pub name: TableName,
     pub settings: TableSettings,
     pub shape: TableShape,
+    /// As it was when the table was opened.
+    pub generation: Generation,
     pub layout: Arc<Layout>,
     pub strategy: Arc<dyn Strategy>,
     pub needs: Needs,
@@ -47,7 +57,19 @@ impl Table {
         let (needs, ring) = (strategy.needs(), Arc::new(store.replicas(name)));
         let registry = config.kafka.as_ref().map_or(Ok(None), Registry::of)?.map(Arc::new);
         let row_read = KeyRead::new(&layout, if strategy.wins_by_write_times() { Times::Written } else { Times::None });
-        Ok(Arc::new(Self { name: name.clone(), settings, shape, layout, strategy, needs, ring, row_read, registry }))
+        let generation = contract::generation(store, &shape).await?;
+        Ok(Arc::new(Self {
+            name: name.clone(),
+            settings,
+            shape,
+            generation,
+            layout,
+            strategy,
+            needs,
+            ring,
+            row_read,
+            registry,
+        }))
     }
 
     /// The strategy that the configuration gives a table.
@@ -84,7 +106,7 @@ impl Table {
     }
 
     fn check_dated(&self, channel: Channel) -> Result<()> {
-        if self.needs.dates && !self.is_dated(channel) {
+        if self.needs.dates && !self.is_dated(channel) && !self.takes_no_files() {
             let (name, strategy) = (&self.name, self.strategy.name());
             let or_else = if channel == Channel::Batch { ", or date the whole file with --as-of" } else { "" };
             return Err(Error::Usage(format!(
@@ -107,14 +129,26 @@ impl Table {
     }
 
     fn any_mapping(&self, channel: Channel) -> Result<Mapping> {
+        if channel == Channel::Batch && self.takes_no_files() {
+            return Err(Error::Usage(format!("table {}: {NO_FILES}", self.name)));
+        }
         let demands = Demands { dates: self.needs.dates, whole_rows: self.whole_rows() };
         let mapping = Mapping::new(self.layout.clone(), &self.settings, channel, demands);
         mapping.map_err(|error| error.within(format_args!("table {}", self.name)))
     }
 
+    /// Whether only the stream can write the table, as a `ttl` counts from dates that files do not have.
+    pub fn takes_no_files(&self) -> bool {
+        let only_stream_is_dated =
+            self.settings.stream.is_some() && self.is_dated(Channel::Stream) && !self.is_dated(Channel::Batch);
+        only_stream_is_dated && matches!(self.settings.ttl, Some(Ttl::After(_)))
+    }
+
     /// Finds what would stop either writer at its start.
     pub fn check_mappings(&self) -> Result<()> {
-        self.snapshot_mapping()?;
+        if !self.takes_no_files() {
+            self.snapshot_mapping()?;
+        }
         self.settings.stream.as_ref().map_or(Ok(()), |_| self.mapping(Channel::Stream).map(drop))
     }
 

@@ -73,7 +73,14 @@ pub fn table(
     }
     let columns = columns.into_iter().map(|(column, _)| column);
     let columns = columns.sorted_by_key(|column| (column.kind != ColumnKind::Partition, !column.is_key())).collect();
-    TableShape { name: table.clone(), id: String::new(), columns, gc_grace_seconds: 0, default_ttl: 0 }
+    TableShape {
+        name: table.clone(),
+        id: String::new(),
+        columns,
+        gc_grace_seconds: 0,
+        default_ttl: 0,
+        readded: [].into(),
+    }
 }
 
 fn column_type(table: &TableName, field: &Field, section: &mut Section) -> CqlType {

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::evidence::{Evidence, Explained};
 use crate::merge::{Stored, differences};
 use crate::model::{Cell, Cells, JsonRow, Layout, Record, Version, now, value};
 use crate::stage::{Entry, Place};
@@ -19,10 +20,12 @@ pub enum Verdict {
     Different,
     Missing,
     Extra,
+    /// It differs, and whether a newer change explains that cannot be told.
+    Unknown,
 }
 
 impl Verdict {
-    const ALL: [Self; 4] = [Self::Newer, Self::Different, Self::Missing, Self::Extra];
+    const ALL: [Self; 5] = [Self::Newer, Self::Different, Self::Missing, Self::Extra, Self::Unknown];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -30,21 +33,9 @@ impl Verdict {
             Self::Different => "different",
             Self::Missing => "missing",
             Self::Extra => "extra",
+            Self::Unknown => "unknown",
         }
     }
-}
-
-/// What can explain a version above the cut.
-pub struct Evidence {
-    pub cut: Version,
-    /// A record that is dated up to the cut may have a version up to this.
-    pub reach: Version,
-    /// No load has written above this.
-    pub loaded: Option<Version>,
-    /// Whether every stream record above the cut is known, so that any other write is a stranger's.
-    pub complete: bool,
-    /// When the scan began.
-    pub began: i64,
 }
 
 pub struct DoubtedColumn {
@@ -121,7 +112,7 @@ impl Doubt {
     }
 
     /// Takes note of a stream record above the cut. Any of them may be the last that the consumer has stored.
-    pub fn hear(&mut self, layout: &Layout, record: &Record, evidence: &Evidence) {
+    pub fn hear(&mut self, layout: &Layout, record: &Record, evidence: &Evidence<'_>) {
         if record.version < self.file_version {
             return;
         }
@@ -136,23 +127,25 @@ impl Doubt {
     }
 
     /// Keeps only the columns that nothing explains.
-    pub fn judge(&mut self, evidence: &Evidence) -> Verdict {
+    pub fn judge(&mut self, evidence: &Evidence<'_>) -> Verdict {
         let lowest = self.file_version.max(evidence.cut + 1);
         let explained = |version: Version, streamed: bool| match version {
-            UNKNOWN => streamed,
-            _ if version <= evidence.reach && version >= lowest => streamed,
-            _ => version >= lowest && (streamed || !evidence.complete || Some(version) <= evidence.loaded),
+            _ if streamed && (version == UNKNOWN || version >= lowest) => Explained::Yes,
+            _ if version >= lowest => evidence.explains(version),
+            _ => Explained::No,
         };
-        let newer = if self.columns.is_empty() {
-            explained(self.version, self.streamed)
-        } else {
-            // A null has no version to show that it is newer.
-            self.columns.retain(|column| {
-                !(explained(column.version, column.streamed) || (column.stored.is_none() && column.streamed))
-            });
-            self.columns.is_empty()
+        // A null has no version to show that it is newer.
+        let of_column = |column: &DoubtedColumn| match column.stored {
+            None if column.streamed => Explained::Yes,
+            _ => explained(column.version, column.streamed),
         };
-        if newer { Verdict::Newer } else { self.verdict }
+        let least = self.columns.iter().map(of_column).min().unwrap_or_else(|| explained(self.version, self.streamed));
+        self.columns.retain(|column| of_column(column) != Explained::Yes);
+        match least {
+            Explained::Yes => Verdict::Newer,
+            Explained::Perhaps => Verdict::Unknown,
+            Explained::No => self.verdict,
+        }
     }
 
     pub fn to_line(&self, verdict: Verdict, layout: &Layout) -> Result<Line, String> {

@@ -4,6 +4,7 @@
 //! that differ are put aside, the topic is read once the scan is over, and only then is each judged.
 
 mod doubt;
+mod evidence;
 mod topic;
 
 use std::path::PathBuf;
@@ -13,7 +14,8 @@ use futures::TryStreamExt;
 use serde::Serialize;
 use tokio::task::block_in_place;
 
-use self::doubt::{Doubt, Evidence, Verdict};
+use self::doubt::{Doubt, Verdict};
+use self::evidence::Evidence;
 use crate::batch::{Intake, IntakeOptions, Rejected, progress};
 use crate::config::Config;
 use crate::decode::AddedColumns;
@@ -25,7 +27,7 @@ use crate::stage::{Entry, Group, Journal, Slices, Sorted, Sorter, across, lanes}
 use crate::store::Store;
 use crate::table::leads::Lead;
 use crate::table::marks::Loaded;
-use crate::table::{Table, contract};
+use crate::table::{Table, contract, generation, timely};
 
 pub struct VerifyOptions {
     pub intake: IntakeOptions,
@@ -43,6 +45,7 @@ pub struct Verification {
     pub different: u64,
     pub missing: u64,
     pub extra: Option<u64>,
+    pub unknown: u64,
     pub superseded: u64,
     pub rejected: u64,
     pub samples: Samples,
@@ -50,7 +53,7 @@ pub struct Verification {
 
 impl Verification {
     pub fn holds(&self) -> bool {
-        self.different + self.missing + self.extra.unwrap_or(0) == 0
+        self.different + self.missing + self.extra.unwrap_or(0) + self.unknown == 0
     }
 }
 
@@ -90,8 +93,12 @@ impl Verify<'_> {
             Verification { read: tally.read, rejected: intake.rejects.count(), extra, ..Verification::default() };
         let began = now();
         let doubts = self.scan(staged, began, &mut found).await?;
+        generation::check(store, table).await?;
         if doubts.entries > 0 {
-            let loaded = if recorded.is_some() { Loaded::read(store, table).await? } else { None };
+            let (loaded, timely) = match recorded {
+                Some(_) => (Loaded::read(store, table).await?, timely::read(store, table, &table.generation).await?),
+                None => (None, None),
+            };
             let reach = Lead::reach(store, table, cut).await?;
             let added = AddedColumns::read(store, table).await?;
             block_in_place(|| {
@@ -99,13 +106,15 @@ impl Verify<'_> {
                 // Where no stream has ever written, only a load can explain a version.
                 let complete =
                     complete || (table.settings.stream.is_none() && recorded.is_some_and(|terms| !terms.has_stream()));
-                self.judge(
-                    &doubts,
-                    &changes,
-                    Evidence { cut, reach, loaded, complete, began },
-                    journal.as_ref(),
-                    &mut found,
-                )
+                let evidence = Evidence { table, cut, reach, loaded, timely, complete, began };
+                self.judge(&doubts, &changes, &evidence, journal.as_ref(), &mut found)?;
+                if found.unknown > 0 {
+                    let (count, cause) = (found.unknown, why_unknown(&evidence));
+                    tracing::warn!(
+                        "cannot tell whether {count} of the rows are right: they have changed since TIME, and {cause}"
+                    );
+                }
+                Ok::<_, Error>(())
             })?;
         }
         journal.map(|journal| journal.sync()).transpose()?;
@@ -165,7 +174,7 @@ impl Verify<'_> {
         &self,
         doubts: &Sorted,
         changes: &Sorted,
-        evidence: Evidence,
+        evidence: &Evidence<'_>,
         journal: Option<&Journal>,
         found: &mut Verification,
     ) -> Result<()> {
@@ -180,14 +189,15 @@ impl Verify<'_> {
                 changes.next_if(|next| !next.as_ref().is_ok_and(|next| order(next).is_gt())).transpose()?
             {
                 if order(&change).is_eq() {
-                    doubt.hear(layout, &change.record, &evidence);
+                    doubt.hear(layout, &change.record, evidence);
                 }
             }
-            let verdict = doubt.judge(&evidence);
+            let verdict = doubt.judge(evidence);
             *match verdict {
                 Verdict::Newer => &mut found.newer,
                 Verdict::Different => &mut found.different,
                 Verdict::Missing => &mut found.missing,
+                Verdict::Unknown => &mut found.unknown,
                 Verdict::Extra => found.extra.get_or_insert(0),
             } += 1;
             if verdict != Verdict::Newer {
@@ -203,5 +213,16 @@ impl Verify<'_> {
             }
         }
         Ok(())
+    }
+}
+
+fn why_unknown(evidence: &Evidence<'_>) -> &'static str {
+    match (evidence.complete, &evidence.table.settings.stream) {
+        (true, _) => "their write times may be a load's or another client's. Verify against a later export",
+        (false, Some(_)) => "the topic no longer reaches back that far. Verify against a later export",
+        (false, None) => {
+            "these settings name no topic that could explain it. Add the table's stream section if it has one, or \
+             verify against a later export"
+        }
     }
 }

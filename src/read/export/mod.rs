@@ -21,7 +21,7 @@ use crate::format::{Form, Output, Printer, fold};
 use crate::model::{Cells, Channel, Column, CqlType, Dialect, StoredRow, now};
 use crate::stage::{Slices, across, lanes};
 use crate::store::{Scanner, Store};
-use crate::table::Table;
+use crate::table::{Table, generation};
 
 /// The pages of all lanes together. Each is held as a reply, as rows and as output.
 const PAGES_BYTES: usize = 16 << 20;
@@ -50,6 +50,7 @@ pub async fn export(store: &Arc<Store>, table: &Arc<Table>, form: Form, path: Op
     let count = SPANS_PER_LANE * lanes;
     let spans = (0..count).map(|index| Slices::ALL.part(index, count)).collect();
     across(spans, &table.ring, |span| export.clone().span(span)).try_for_each(async |_| Ok(())).await?;
+    generation::check(store, table).await?;
     let ending = export.clone();
     spawn_blocking(move || ending.output.lock().finish()).await.map_err(Error::of_worker)??;
     block_in_place(|| target.keep())?;

@@ -20,7 +20,7 @@ use scylla::statement::prepared::PreparedStatement;
 use self::vectors::Vectors;
 use super::{Fault, Store, unreadable};
 use crate::error::Result;
-use crate::model::{Cell, Cells, Channel, Layout, quoted};
+use crate::model::{Cell, Cells, Channel, Column, Layout, quoted};
 use crate::strategy::{Condition, Content, Reply, Statement};
 
 /// The values of the channel column.
@@ -75,14 +75,17 @@ impl Form {
         self.content != Content::Delete && self.condition.is_none()
     }
 
-    fn has_data(self) -> bool {
-        matches!(self.content, Content::Record | Content::Nulls)
+    /// The columns that it sets, apart from the key and the strategy's own.
+    fn columns(self, layout: &Layout) -> impl Iterator<Item = &Column> {
+        let has_data = matches!(self.content, Content::Record | Content::Nulls | Content::Blank);
+        let unmapped = (self.content == Content::Blank).then(|| layout.unmapped());
+        (if has_data { layout.data() } else { &[] }).iter().chain(unmapped.into_iter().flatten())
     }
 
     fn cql(self, layout: &Layout) -> String {
         let (table, own) = (layout.name.cql(), &layout.own);
         let key = layout.key().iter().map(|column| &column.name).chain(&own.channel).map(|name| quoted(name));
-        let data = layout.data().iter().filter(|_| self.has_data()).map(|column| &column.name);
+        let data = self.columns(layout).map(|column| &column.name);
         let data =
             data.chain(own.version.iter().filter(|_| self.version)).chain(own.deleted.iter().filter(|_| self.deleted));
         let data = data.map(|name| quoted(name));
@@ -138,7 +141,7 @@ impl SerializeRow for Values<'_> {
         };
         let data = |row: &mut RowWriter<'_>| {
             let given = cells.iter().skip(layout.key_len).filter(|_| form.content == Content::Record);
-            let count = if form.has_data() { layout.data().len() } else { 0 };
+            let count = form.columns(layout).count();
             given.chain(std::iter::repeat(Cell::Null)).take(count).try_for_each(|cell| put(row, cell))?;
             put_some(row, statement.version.filter(|_| form.version).map(i64::to_be_bytes))?;
             put_some(row, statement.deleted.filter(|_| form.deleted).map(|deleted| [u8::from(deleted)]))

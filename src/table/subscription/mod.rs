@@ -2,7 +2,7 @@
 //!
 //! Kafka keeps a group's offsets by name alone, and forgets them after a week. So the offsets that count are the
 //! [positions](Position) in `lastword_state`, beside the table that they describe. They belong to a subscription:
-//! one table, by its id, reading one topic. If either is made again, a new subscription begins.
+//! one generation of a table, reading one topic. If the table is truncated, or either is made again, a new one begins.
 
 mod position;
 mod timeline;
@@ -32,6 +32,7 @@ pub struct Subscription {
     pub id: String,
     /// Those whose commits count for nothing here, and are no sign of another cluster.
     pub earlier: Vec<String>,
+    /// The name of the table's generation.
     pub table_id: String,
     /// The topic's partitions, as far as their order has been joined up.
     pub partitions: usize,
@@ -99,7 +100,7 @@ fn mapped_columns(table: &Table) -> Vec<String> {
 }
 
 impl Subscription {
-    /// The topic's subscription as it is stored, even if that is for a table that has since been dropped.
+    /// The topic's subscription as it is stored, even if that is for a table that has since been dropped or truncated.
     pub async fn stored(store: &Store, table: &Table, topic: &str) -> Result<Option<Self>> {
         let state = store.state(&table.name);
         if state.exists().await? { state.get(topic).await } else { Ok(None) }
@@ -108,7 +109,7 @@ impl Subscription {
     /// The subscription of the table as it is now, if it has a stream that has been read.
     pub async fn current(store: &Store, table: &Table) -> Result<Option<Self>> {
         let Some(stream) = &table.settings.stream else { return Ok(None) };
-        Ok(Self::stored(store, table, &stream.topic).await?.filter(|stored| stored.table_id == table.shape.id))
+        Ok(Self::stored(store, table, &stream.topic).await?.filter(|stored| stored.table_id == table.generation.name()))
     }
 
     /// Begins a subscription to a topic whose partitions have these `starts`. If another consumer has just done that,
@@ -122,14 +123,16 @@ impl Subscription {
     ) -> Result<Self> {
         let state = store.state(&table.name);
         let mut inherited = Summary::default();
-        for (_, other) in state.all::<Self>().await?.iter().filter(|(_, other)| other.table_id == table.shape.id) {
+        for (_, other) in
+            state.all::<Self>().await?.iter().filter(|(_, other)| other.table_id == table.generation.name())
+        {
             let positions = other.positions(store, table).await?;
             positions.values().filter_map(|one| one.seal.as_ref()).for_each(|seal| inherited.merge(&seal.summary));
         }
         let mut new = Self {
             id: new_name(),
             earlier: old.map(|old| old.earlier.clone()).unwrap_or_default(),
-            table_id: table.shape.id.clone(),
+            table_id: table.generation.name(),
             partitions: starts.len(),
             starts: if old.is_some() { Offsets::new() } else { starts.clone() },
             columns: mapped_columns(table),

@@ -45,7 +45,7 @@ impl Table {
             .cassandra
             .query_json(&format!("SELECT JSON body FROM {}.lastword_state WHERE {row}", self.sandbox.keyspace));
         let mut body: Value = serde_json::from_str(found[0]["body"].as_str().unwrap()).unwrap();
-        (body["format"], body["table_id"]) = (json!(1), Value::Null);
+        (body["format"], body["generation"]) = (json!(1), Value::Null);
         self.cql(&format!("UPDATE lastword_state SET body = $${body}$$ WHERE {row} IF EXISTS"));
     }
 

@@ -4,12 +4,16 @@
 //! with plain CQL, since a row is nothing but its cells and their write times.
 
 mod adopt;
+mod generations;
 mod guards;
 mod merge;
 mod model;
 mod parts;
+mod readded;
 mod room;
 mod sweep;
+mod tombstones;
+mod unmapped;
 mod verify;
 mod whole;
 

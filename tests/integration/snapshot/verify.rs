@@ -8,7 +8,8 @@ use super::*;
 fn each_row_gets_a_verdict_and_each_difference_a_line() {
     let t = table("id int PRIMARY KEY, phone text, city text");
     t.configure("stream = {}");
-    for (id, phone, version) in [(1, "111", T1), (2, "new", T3), (3333, "999", T2), (5555, "x", T1), (6, "x", T3)] {
+    t.load("later.csv", format!("id,phone,city,at\n2,new,Oz,{T3}\n"));
+    for (id, phone, version) in [(1, "111", T1), (3333, "999", T2), (5555, "x", T1), (6, "x", T3)] {
         t.put(json!({"id": id, "phone": phone, "city": "Oz"}), micros(version));
     }
     let file = format!("id,phone,city,at\n{}", rows_of([1, 1, 2, 3333, 4444], "111,Oz", T1));
@@ -96,9 +97,11 @@ fn an_edit_by_hand_is_a_difference_while_the_topic_can_tell() {
     t.cql("DELETE FROM t WHERE id = 4");
     t.verify(&file, &["--whole"]).exits(1).reports(json!({"different": 3, "missing": 1, "extra": 1, "newer": 0}));
 
-    // Once retention has taken what followed the export, a later write time is all there is to go by.
+    // Once retention has taken what followed the export, such an edit looks like a message.
     t.topic.forget_before(1);
-    t.verify(file_of(1..=2, "x", T1), &[]).ok().reports(json!({"newer": 2}));
+    let blind = t.verify(file_of(1..=2, "x", T1), &["--differences", "out.jsonl"]).exits(1);
+    blind.says(&["cannot tell", "no longer reaches back"]).reports(json!({"unknown": 2, "newer": 0, "different": 0}));
+    assert_eq!(t.sandbox.read_lines("out.jsonl")[0]["verdict"], "unknown");
 }
 
 #[test]
@@ -142,6 +145,44 @@ fn without_a_stream_only_a_load_explains_a_newer_cell() {
     t.verify(&file, &[]).exits(1).reports(json!({"equal": 1, "newer": 1, "different": 1}));
     // Above the cut, but older than the file's own row.
     t.verify(file_of([1], "y", NEXT_NIGHT), &[]).exits(1).reports(json!({"different": 1}));
+}
+
+#[test]
+fn a_row_dated_far_ahead_excuses_no_other() {
+    let t = table(ID_AND_V);
+    t.configure("stream = {}\nmax-future = '30d'");
+    let file = file_of(1..=4, "x", T1);
+    t.snapshot(&file, &[]).ok();
+    // The second is as a client writes it whose clock counts milliseconds.
+    let clock = micros(&from_now(0)) / 1_000 * 1_000;
+    t.put(json!({"id": 1, "v": "by hand"}), clock + 7);
+    t.put(json!({"id": 2, "v": "by hand"}), clock);
+    t.load("later.csv", file_of([3], "loaded", T3) + &rows_of([4], "ahead", &from_now(86_400)));
+    t.verify(&file, &[]).exits(1).reports(json!({"different": 1, "unknown": 1, "newer": 2}));
+}
+
+#[test]
+fn settings_that_lack_the_stream_cannot_vouch_for_its_changes() {
+    let t = table(ID_AND_V);
+    t.stream(&[json!({"id": 1, "v": "streamed", "at": T3})]);
+    t.configure("stream = {}");
+    t.verify(file_of([1], "x", T1), &[]).exits(1).says(&["stream section"]).reports(json!({"unknown": 1}));
+}
+
+#[test]
+fn check_the_writers_and_verify_agree_on_a_ttl_that_only_the_stream_can_count() {
+    let t = table(ID_AND_V);
+    t.configure("ttl = '30d'\nmodified = {}");
+    t.sandbox.lastword(&["check"]).exits(1).prints(&["ttl"]);
+    t.consumer().args(&["--until-caught-up"]).run().exits(2);
+
+    t.configure("stream.modified.field = 'at'");
+    t.sandbox.lastword(&["check"]).ok().prints(&["only the stream has dates"]);
+    t.init();
+    t.stream(&[json!({"id": 1, "v": "x", "at": from_now(0)})]);
+    for run in [t.try_load("a.csv", "id,v\n1,x\n", &[]), t.snapshot("id,v\n1,x\n", &[]), t.verify("id,v\n1,x\n", &[])] {
+        run.exits(2).says(&["only the stream has dates", "batch section"]);
+    }
 }
 
 #[test]

@@ -123,7 +123,7 @@ fn a_row_of_nulls_is_still_a_row_and_an_unmapped_column_is_left_alone() {
         let file = [json!({"id": 1, "v": null, "at": at("02:00")})];
         snapshot(&t, &at("03:00"), &file, SWEEP_ANY).counts(json!({"written": 1, "swept": 1}));
         assert_eq!([t.get(&["id=1"]), t.get(&["id=2"])], [json!({"id": 1, "v": null}), Value::Null], "{strategy}");
-        assert_eq!([t.value("legacy", 1), t.value("legacy", 2)], ["theirs"; 2], "{strategy}");
+        assert_eq!(t.value("legacy", 1), "theirs", "{strategy}");
     }
 }
 
