@@ -43,7 +43,7 @@ fn run_dag(folder: &Path, dag: &str) -> Value {
 
 /// By the journal.
 fn states(folder: &Path) -> BTreeMap<String, String> {
-    let status = plan(folder, &["status", "--json"]).ok().json();
+    let status = plan(folder, &["status", "--json"]).json();
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     status["steps"].as_array().unwrap().iter().map(|step| (text(&step["name"]), text(&step["state"]))).collect()
 }
@@ -145,7 +145,7 @@ fn skips_loose_edges_waits_hooks_and_hostile_names_behave_as_under_plan_run() {
     let trace = |folder: &Path| std::fs::read_to_string(folder.join("trace")).unwrap().lines().sorted().join("\n");
     assert_eq!(trace(theirs.path()), trace(ours.path()));
     assert!(trace(theirs.path()).contains(HOSTILE) && !theirs.path().join("run").exists());
-    plan(theirs.path(), &["status"]).ok().prints(&["missed its deadline"]);
+    plan(theirs.path(), &["status"]).exits(1).prints(&["missed its deadline"]);
 
     let tasks = &ran["tasks"];
     assert_eq!(json!([tasks["skipped"]["priority"], tasks["skipped"]["weight_rule"]]), json!([7, "absolute"]));

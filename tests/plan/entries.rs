@@ -14,7 +14,7 @@ fn an_entry_has_its_selection_and_the_command_line_replaces_it() {
     site.touch("b.broken").plan(&["run", "e"]).exits(1);
     site.plan(&["run", "-s", "c"]).ok();
     assert_eq!(site.dry_run(&["e", "-s", "state:failed"]), "b");
-    site.plan(&["status", "e"]).ok().prints(&["run 1 of e for ", "failed"]);
+    site.plan(&["status", "e"]).exits(1).prints(&["run 1 of e for ", "failed"]);
 }
 
 #[test]

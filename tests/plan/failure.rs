@@ -76,7 +76,7 @@ fn a_failed_attempt_leaves_no_process_behind() {
 
 #[test]
 fn a_signal_stops_the_work_cleans_up_and_leaves_the_run_to_be_resumed() {
-    for signal in [Signal::TERM, Signal::INT] {
+    for signal in [Signal::TERM, Signal::INT, Signal::HUP] {
         let site = Site::traced(
             "
             modules:
@@ -90,9 +90,37 @@ fn a_signal_stops_the_work_cleans_up_and_leaves_the_run_to_be_resumed() {
         run.wait().exits(4).says(&["run 1 was stopped", "lastword plan resume 1"]);
         assert!(!site.lives("pid"));
         assert_eq!((site.trace(), site.states()), ("finally".into(), "a:cancelled b:cancelled c:cancelled".into()));
+        site.plan(&["status"]).exits(4).prints(&["cancelled"]).says(&["lastword plan resume 1"]);
         site.touch("go").plan(&["resume"]).ok();
         assert_eq!(site.trace(), "finally b c");
+        site.plan(&["status"]).ok();
     }
+}
+
+#[test]
+fn a_second_hangup_lets_the_hooks_finish() {
+    let site =
+        Site::new("- {module: a, run: touch started; sleep 600, finally: touch cleaning; ./await go; touch clean}");
+    let run = site.program(&["run"]).spawn();
+    for file in ["started", "cleaning"] {
+        site.awaits(file);
+        run.signal(Signal::HUP);
+    }
+    site.touch("go");
+    run.wait().exits(4);
+    assert!(site.has("clean"));
+}
+
+#[test]
+fn under_nohup_a_hangup_stops_nothing() {
+    let site =
+        Site::new("[{module: a, run: touch started; ./await go}, {module: b, depends-on-data: a, run: sleep 0.1}]");
+    let lastword = from_cargo("CARGO_BIN_EXE_lastword");
+    let run = Program::at("nohup".as_ref(), site.folder()).args(&[lastword.to_str().unwrap(), "plan", "run"]).spawn();
+    site.awaits("started");
+    run.signal(Signal::HUP);
+    site.touch("go");
+    run.wait().ok().prints(&["2 done"]);
 }
 
 #[test]

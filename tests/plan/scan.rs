@@ -113,6 +113,31 @@ fn patterns_find_tables_through_variables_continued_lines_and_parameter_files() 
 }
 
 #[test]
+fn a_reader_waits_for_its_table_however_the_database_is_named() {
+    for (writer, reader) in [
+        ("USE dw; TRUNCATE orders", "SELECT * FROM dw.orders"),
+        ("TRUNCATE dw.orders", "USE dw; SELECT * FROM orders"),
+        // The database of a script with no `USE` is chosen by its client.
+        ("USE dw; TRUNCATE orders", "SELECT * FROM orders"),
+        ("TRUNCATE orders", "USE dw; SELECT * FROM orders"),
+    ] {
+        let site = Site::new("scan: [{files: '*.sql', dialect: hive, run: 'true'}]");
+        site.file("writer.sql", writer).file("reader.sql", reader);
+        assert_eq!(site.dry_run(&["-s", "+reader"]), "writer reader", "{writer} / {reader}");
+    }
+}
+
+#[test]
+fn tables_of_one_name_are_kept_apart_where_they_must_be_two() {
+    let site = Site::new("scan: [{files: '*.sql', dialect: hive, run: 'true'}]");
+    site.file("writer.sql", "USE dw; TRUNCATE orders").file("reader.sql", "USE raw; SELECT * FROM orders");
+    assert_eq!(site.dry_run(&["-s", "+reader"]), "reader");
+    site.file("writer.sql", "INSERT INTO orders SELECT * FROM stg.clean");
+    site.file("reader.sql", "INSERT INTO stg.clean SELECT * FROM raw.orders");
+    assert_eq!(site.dry_run(&[]), "reader writer");
+}
+
+#[test]
 fn likely_slips_are_told() {
     let site = Site::new(
         "scan: [{files: '*.sql', run: 'true'}, {files: 'none/*'}]\nmodules: [{module: custmers, priority: 1}]",

@@ -98,7 +98,7 @@ impl Site {
     pub fn steps(&self) -> BTreeMap<String, Value> {
         let status = self.plan(&["status", "--json"]);
         let steps =
-            if status.code == Some(0) { status.json()["steps"].as_array().unwrap().clone() } else { Vec::new() };
+            if status.stdout.is_empty() { Vec::new() } else { status.json()["steps"].as_array().unwrap().clone() };
         steps.into_iter().map(|step| (step["name"].as_str().unwrap().into(), step)).collect()
     }
 

@@ -194,7 +194,7 @@ fn every_releases_journal_is_shown_and_resumed() {
         let sandbox = plan_of(&release);
         sandbox.file(JOURNAL, journal);
         std::fs::remove_file(sandbox.folder().join("late[2].broken")).unwrap();
-        sandbox.lastword(&["plan", "status"]).ok().prints(&["run 1 of night for 2024-03-01", "late[2] failed"]);
+        sandbox.lastword(&["plan", "status"]).exits(1).prints(&["run 1 of night for 2024-03-01", "late[2] failed"]);
         sandbox.lastword(&["plan", "report"]).ok();
         sandbox.lastword(&["plan", "resume"]).ok();
         let trace = std::fs::read_to_string(sandbox.folder().join("trace")).unwrap();

@@ -19,3 +19,5 @@ CREATE MATERIALIZED VIEW v AS SELECT * FROM a WHERE x IS NOT NULL PRIMARY KEY (x
 COPY t (id, v) FROM 'in.csv' WITH HEADER = true; COPY a TO 'out.csv';
 -- case > ?
 SOURCE 'other.cql';
+-- case > Shop.t
+USE "Shop"; TRUNCATE t;

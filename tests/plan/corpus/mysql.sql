@@ -34,3 +34,5 @@ ALTER TABLE a ADD COLUMN x INT, RENAME TO b;
 /*!50001 CREATE VIEW v AS SELECT * FROM b */;
 -- case b > a
 UPDATE a, b SET a.x = b.x;
+-- case dw.a > dw.t
+USE dw; INSERT INTO t SELECT * FROM a;

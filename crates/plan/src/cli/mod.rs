@@ -42,7 +42,7 @@ enum Command {
     Run(start::Start),
     /// Run what a run has left unfinished
     Resume(resume::Resume),
-    /// Show the state of each step of a run, and why it waits
+    /// Show the state of each step of a run, and why it waits; exit as the run did, or with 0 while it goes on
     Status(status::Show),
     /// Print what a module has written
     Logs(logs::Logs),

@@ -37,14 +37,12 @@ impl Show {
                 print(format!("{:<9} {name:<width$}  {detail}", status.state.word()).trim_end())?;
             }
         }
-        Ok(Ending::Done)
+        if record.state.is_open() { Ok(Ending::Done) } else { ending(project, &record) }
     }
 }
 
 /// Tells how a run has ended, and what to do about it.
 pub fn conclude(project: &Project, record: &Record) -> Result<Ending> {
-    let run = record.head.run;
-    let resume = format!("lastword plan resume {run}{}", project.flags);
     if project.host.json {
         print(document(project, record))?;
     } else {
@@ -54,14 +52,25 @@ pub fn conclude(project: &Project, record: &Record) -> Result<Ending> {
             print(format_args!("{name}: {}{}", status.reason, log.unwrap_or_default()))?;
         }
         if record.state == State::Failed {
-            print(format_args!("When the cause is mended, `{resume}` runs what is left."))?;
+            print(format_args!("When the cause is mended, {}.", how_to_resume(project, record)))?;
         }
     }
+    ending(project, record)
+}
+
+/// The exit code of a run that is over.
+fn ending(project: &Project, record: &Record) -> Result<Ending> {
     match record.state {
         State::Done => Ok(Ending::Done),
-        State::Cancelled => Err(Error::Failed(format!("run {run} was stopped; `{resume}` runs what is left"))),
+        State::Cancelled => {
+            Err(Error::Failed(format!("run {} was stopped; {}", record.head.run, how_to_resume(project, record))))
+        }
         _ => Ok(Ending::Failed),
     }
+}
+
+fn how_to_resume(project: &Project, record: &Record) -> String {
+    format!("`lastword plan resume {}{}` runs what is left", record.head.run, project.flags)
 }
 
 pub fn headline(record: &Record) -> String {

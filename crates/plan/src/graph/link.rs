@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::{Itertools, chain};
 
+use super::sources::Namesake;
 use super::{Edge, Graph, Id, Kind, Step, Tie};
 use crate::error::{Error, Mistakes, Result, hint};
 use crate::vars::Binding;
@@ -41,6 +42,14 @@ impl Graph {
                 if !(module || resource || tie.external || self.partial) {
                     mistakes.keep::<()>(Err(self.unknown(step, &tie)))?;
                 }
+            }
+        }
+        // Waiting for a table that may be the same costs only time. Where the writer needs the reader, it is another.
+        for Namesake { reader, read, written } in self.namesakes(from) {
+            let later = self.steps_after(reader);
+            let scopes = self.writers.found.get(&written).into_iter().flat_map(HashMap::values);
+            if !scopes.flat_map(|scope| &scope.all).any(|writer| later.contains(writer)) {
+                self.link_resource(reader, &Tie { name: written, ..read }, fan)?;
             }
         }
         mistakes.finish()

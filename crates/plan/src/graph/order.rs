@@ -1,7 +1,7 @@
 //! Puts steps in an order that they could run in, or finds a cycle.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap, HashMap, VecDeque};
+use std::collections::{BTreeSet, BinaryHeap, HashMap, HashSet, VecDeque};
 
 use indexmap::IndexSet;
 use itertools::{Itertools, chain};
@@ -70,6 +70,17 @@ impl Graph {
             }
         }
         found
+    }
+
+    /// The steps that cannot end before this one has begun, itself included.
+    pub(super) fn steps_after(&self, step: Id) -> HashSet<Id> {
+        let (mut seen, mut open) = (HashSet::new(), vec![Begin(step)]);
+        while let Some(vertex) = open.pop() {
+            if seen.insert(vertex) {
+                open.extend(self.neighbours(vertex, true, true));
+            }
+        }
+        seen.into_iter().map(Vertex::step).collect()
     }
 
     /// The moments of the steps from `from` on, each after all that it follows. Priority and then name decide the rest.

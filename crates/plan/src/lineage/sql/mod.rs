@@ -2,6 +2,7 @@
 
 mod dialect;
 mod guess;
+mod namespace;
 mod query;
 mod rewrite;
 mod split;
@@ -17,6 +18,7 @@ use regex::Regex;
 use sqlparser::tokenizer::Token;
 
 pub use self::dialect::Dialect;
+use self::namespace::Namespace;
 use self::statement::{Effect, Found};
 use super::variables::Scope;
 use super::{Access, Lineage, Lookup, REFERENCE, Traced, unknown};
@@ -46,6 +48,7 @@ static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
 struct Session<'a> {
     dialect: Dialect,
     scope: Scope<'a>,
+    namespace: Namespace,
     temporary: HashSet<String>,
     /// Kept to the end, as a script may drop a temporary table before it makes it.
     drops: Vec<(String, u32)>,
@@ -55,8 +58,8 @@ struct Session<'a> {
 impl Dialect {
     pub fn trace(self, script: &Traced, given: Lookup<'_>, lineage: &mut Lineage) {
         let trace = || {
-            let (temporary, drops) = Default::default();
-            let mut session = Session { dialect: self, scope: Scope::new(given), temporary, drops, lineage };
+            let (namespace, temporary, drops) = Default::default();
+            let mut session = Session { dialect: self, scope: Scope::new(given), namespace, temporary, drops, lineage };
             self.statements(script).iter().for_each(|statement| session.take(statement));
             session.drops.iter().for_each(|(name, line)| session.lineage.add(Access::Write, name, *line));
         };
@@ -108,6 +111,7 @@ impl Session<'_> {
             effects.sort_by_key(|(effect, name)| (*effect, name.at));
             effects.into_iter().for_each(|(effect, name)| self.note(effect, name.text, line(name.at.line)));
         }
+        self.namespace.follow(&statement.text, self.dialect);
     }
 
     fn read(&self, text: &str) -> Vec<Found> {
@@ -162,16 +166,17 @@ impl Session<'_> {
 
     fn note(&mut self, effect: Effect, name: String, line: u32) {
         let of_session = ["pg_temp.", "global_temp.", "_session."].iter().any(|schema| name.starts_with(schema));
+        let qualified = self.namespace.qualify(&name);
         match effect {
             Effect::Drop if self.temporary.remove(&name) => {}
             _ if of_session || self.temporary.contains(&name) => {}
             Effect::Temporary => {
-                self.drops.retain(|(dropped, _)| *dropped != name);
+                self.drops.retain(|(dropped, _)| *dropped != qualified);
                 self.temporary.insert(name);
             }
-            Effect::Drop => self.drops.push((name, line)),
-            Effect::Read => self.lineage.add(Access::Read, &name, line),
-            Effect::Write => self.lineage.add(Access::Write, &name, line),
+            Effect::Drop => self.drops.push((qualified, line)),
+            Effect::Read => self.lineage.add(Access::Read, &qualified, line),
+            Effect::Write => self.lineage.add(Access::Write, &qualified, line),
         }
     }
 }
