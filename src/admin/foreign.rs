@@ -3,7 +3,7 @@
 //! Cassandra does not record who wrote a cell. Rows from before the contract are known by that alone. Later ones show
 //! only where lastword cannot have made them: by their version column, or by their write time if there is no stream.
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::{StoredRow, show_date};
 use crate::store::{Store, token};
 use crate::table::Table;
@@ -51,11 +51,12 @@ async fn not_loaded(store: &Store, table: &Table) -> Result<Option<String>> {
     };
     let foreign: Vec<_> = rows.iter().filter_map(|row| Some((row, unexplained(row)?))).collect();
     let Some((row, written)) = foreign.first() else { return Ok(None) };
-    let key = serde_json::to_string(&table.layout.key_to_json(&row.key).map_err(Error::Failed)?).unwrap_or_default();
+    // The token finds the row, and unlike its key tells nothing about it.
+    let token = token(&table.layout, &row.key);
     Ok(Some(format!(
-        "at least {} of {} sampled rows were written by another client, such as {key} at {}. A row written by wall \
-         clock outranks every record that is dated before that write. Stop the other writer, export the source, and \
-         load the export with `--as-of TIME --restate --sweep`",
+        "at least {} of {} sampled rows were written by another client, such as that of token {token} at {}. A row \
+         written by wall clock outranks every record that is dated before that write. Stop the other writer, \
+         export the source, and load the export with `--as-of TIME --restate --sweep`",
         foreign.len(),
         rows.len(),
         show_date(*written)

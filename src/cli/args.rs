@@ -115,9 +115,11 @@ pub async fn tables(
     try_join_all(names.iter().map(|name| Table::open(store, config, strategies, name))).await
 }
 
+/// For a command that compares stored rows with records.
 pub async fn open_one(config: &Config, strategies: &Strategies, name: &TableName) -> Result<(Arc<Store>, Arc<Table>)> {
     let store = connect(config, strategies, &[name]).await?;
     let table = Table::open(&store, config, strategies, name).await?;
+    store.check_unmasked(&table.layout).await?;
     Ok((store, table))
 }
 

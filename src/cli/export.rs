@@ -47,6 +47,7 @@ impl Export {
             (Instant::now(), self.out.as_deref().filter(|path| !STANDARD_OUTPUT.map(Path::new).contains(path)));
         let form = Form::choose(self.format, path, self.for_spreadsheet)?;
         let (store, table) = args::open_to_read(config, strategies, &self.table).await?;
+        store.check_unmasked(&table.layout).await?;
         let done = stop_on_signal()?.run_until_cancelled_owned(read::export(&store, &table, form, path)).await;
         let rows =
             done.unwrap_or_else(|| Err(Error::Failed("stopped by a signal before the export was whole".into())))?;

@@ -14,7 +14,7 @@ use crate::strategy::Strategies;
 
 #[derive(clap::Args)]
 pub struct Serve {
-    /// The address to listen on; any but loopback needs a token, or --no-token
+    /// The address to listen on; any but loopback, and any with a login to Cassandra, needs a token, or --no-token
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
     /// A table to serve; may be repeated [default: every configured table]
@@ -37,7 +37,8 @@ pub struct Serve {
 impl Serve {
     pub async fn run(&self, config: Config, strategies: &Strategies) -> Result<Ending> {
         let token = SecretSource::of("--token", self.token_env.as_deref(), self.token_file.as_deref())?;
-        let access = Access::choose(self.listen, token.map(|source| source.read()).transpose()?, self.no_token)?;
+        let token = token.map(|source| source.read()).transpose()?;
+        let access = Access::choose(self.listen, token, self.no_token, config.cassandra.has_login())?;
         let tables = args::chosen(&config, strategies, &self.tables)?;
         let options =
             ServeOptions { listen: self.listen, access, tables, max_requests: self.max_requests.get().into() };

@@ -81,7 +81,11 @@ impl Table {
     /// Under `timestamp` an older record is [`Outcome::Written`] too, and changes no newer cell.
     pub async fn write(&self, record: &impl Serialize) -> Result<Outcome> {
         let Shared { store, table, writing, .. } = &*self.0;
-        let writing = writing.get_or_try_init(|| Writing::begin(store, table)).await?;
+        let begin = || async {
+            store.check_unmasked(&table.layout).await?;
+            Writing::begin(store, table).await
+        };
+        let writing = writing.get_or_try_init(begin).await?;
         writing.write(&to_json(record)?).await
     }
 
@@ -110,6 +114,10 @@ fn to_json(value: &impl Serialize) -> Result<Box<RawValue>> {
 /// By way of text, in which no number is rounded.
 fn row_of<T: DeserializeOwned>(found: &Found<'_>) -> Result<Option<T>> {
     let row = found.row()?.map(|row| serde_json::from_slice(&serde_json::to_vec(&row)?));
-    row.transpose()
-        .map_err(|error| Error::Usage(format!("the row does not fit the type {}: {error}", std::any::type_name::<T>())))
+    row.transpose().map_err(|error| {
+        // serde quotes a value before it says what it has expected.
+        let text = error.to_string();
+        let cause = text.rsplit_once(", expected ").map_or(text.clone(), |(_, wanted)| format!("expected {wanted}"));
+        Error::Usage(format!("the row does not fit the type {}: {cause}", std::any::type_name::<T>()))
+    })
 }

@@ -76,6 +76,11 @@ impl CassandraSettings {
         self.tls.as_ref().map_or(Ok(()), TlsSettings::check)
     }
 
+    /// Whether a password or a certificate lets this process in.
+    pub fn has_login(&self) -> bool {
+        self.username.is_some() || self.tls.as_ref().is_some_and(TlsSettings::has_identity)
+    }
+
     /// The role's name, and where its password is.
     pub fn login(&self) -> Result<Option<(&str, SecretSource)>> {
         let password = SecretSource::of("password", self.password_env.as_deref(), self.password_file.as_deref())?;

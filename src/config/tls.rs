@@ -48,6 +48,11 @@ pub(super) fn setting<'de, D: Deserializer<'de>>(input: D) -> Result<Option<TlsS
 }
 
 impl TlsSettings {
+    /// Whether the client shows a certificate of its own.
+    pub fn has_identity(&self) -> bool {
+        self.certificate_file.is_some()
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         let fault = match (&self.certificate_file, &self.key_file, self.key_password()?) {
             (Some(_), None, _) => "`certificate-file` needs its `key-file`, which may be the same file",

@@ -77,7 +77,7 @@ fn a_record_that_came_too_early_keeps_its_place() {
 fn a_null_value_is_a_ranked_delete_only_if_asked() {
     let mut null = Message::new(Some(b"1".to_vec()), None);
     (null.offset, null.timestamp) = (1, Some(T1 / 1000));
-    assert!(decoder("", "reject").record(&null, T1).unwrap_err().message.contains("on-null"));
+    assert!(decoder("", "reject").record(&null, T1).unwrap_err().to_string().contains("on-null"));
 
     let mut decoder = decoder("", "delete");
     decoder.record(&message(0, 1, "0", T1), T1).unwrap();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use humantime::format_duration;
 
 use crate::config::TableSettings;
-use crate::model::{Cause, Datum, MICROS_PER_SECOND, Reject, Ticks, TimeSpelling, show_date, time};
+use crate::model::{Cause, Datum, MICROS_PER_SECOND, Reason, Reject, Ticks, TimeSpelling, show_date, time};
 
 /// 2038-01-19T03:14:06Z, the last expiry that Cassandra's default storage format holds.
 const LAST_EXPIRY: i64 = (i32::MAX as i64 - 1) * MICROS_PER_SECOND;
@@ -46,7 +46,9 @@ impl DateRules {
         published: Option<i64>,
         now: i64,
     ) -> Result<i64, Reject> {
-        let undated = |how| format!("it is {how}, so the record has no date; `modified` names the field that dates it");
+        let undated = |how| {
+            Reason::from(format!("it is {how}, so the record has no date; `modified` names the field that dates it"))
+        };
         match &slots[field.slot] {
             None => Err(undated("missing")),
             Some(Datum::Null) => Err(undated("null")),
@@ -57,21 +59,27 @@ impl DateRules {
         .map_err(|message| Reject::in_field(Cause::Date, &field.name, message))
     }
 
-    pub fn plausible(&self, date: i64, now: i64) -> Result<i64, String> {
+    pub fn plausible(&self, date: i64, now: i64) -> Result<i64, Reason> {
         if date > now.saturating_add(micros(self.max_future)) {
-            let (date, limit) = (show_date(date), format_duration(self.max_future));
-            return Err(format!(
-                "{date} is more than `max-future` ({limit}) ahead, and would outrank every change until then; \
+            let limit = format_duration(self.max_future);
+            return Err(Reason::of_date(
+                date,
+                format!(
+                    "is more than `max-future` ({limit}) ahead, and would outrank every change until then; \
                  check the source's clock, `timezone` and `unit`"
+                ),
             ));
         }
         self.not_too_old(date)
     }
 
-    fn not_too_old(&self, date: i64) -> Result<i64, String> {
+    fn not_too_old(&self, date: i64) -> Result<i64, Reason> {
         if date < self.min_date {
-            let (date, limit) = (show_date(date), show_date(self.min_date));
-            return Err(format!("{date} is before `min-date` ({limit}); check `unit`, or lower `min-date`"));
+            let limit = show_date(self.min_date);
+            return Err(Reason::of_date(
+                date,
+                format!("is before `min-date` ({limit}); check `unit`, or lower `min-date`"),
+            ));
         }
         Ok(date)
     }
@@ -96,12 +104,12 @@ impl DateRules {
     }
 }
 
-fn storable(expires: i64) -> Result<i64, String> {
+fn storable(expires: i64) -> Result<i64, Reason> {
     if expires > LAST_EXPIRY {
-        let expires = show_date(expires);
-        return Err(format!(
-            "the `ttl` ends at {expires}, and Cassandra stores no expiry after 2038-01-19; shorten it"
-        ));
+        let end = Reason::new("too late", format!("at {}", show_date(expires)));
+        return Err(
+            end.map(|end| format!("the `ttl` ends {end}, and Cassandra stores no expiry after 2038-01-19; shorten it"))
+        );
     }
     Ok(expires)
 }

@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use super::mapping::{Change, Mapping, Rejected};
 use super::projection::{Claims, Slots};
 use super::{BYTE_ORDER_MARK, LONGEST_RECORD};
-use crate::model::{Cause, Datum, Record, Reject, value};
+use crate::model::{Cause, Datum, Reason, Record, Reject, value};
 
 /// The most levels of objects and arrays, counting the record itself.
 const DEEPEST: usize = 64;
@@ -117,7 +117,9 @@ impl Walk {
         slots: &mut Slots<'a>,
     ) -> Result<(), Reject> {
         if !text.trim_ascii_start().starts_with('{') {
-            let message = format!("expected a JSON object, such as {{\"id\": 1}}, and found {}", value::excerpt(text));
+            let found = Reason::new("something else", value::excerpt(text));
+            let message =
+                found.map(|found| format!("expected a JSON object, such as {{\"id\": 1}}, and found {found}"));
             return Err(Reject::new(Cause::Syntax, message));
         }
         self.claims.reset(&mapping.projection);
@@ -187,11 +189,11 @@ impl Walk {
             }
             _ if !route.slots.is_empty() => Ok(()),
             text => {
-                let (found, child) = (value::excerpt(text), mapping.projection.name(first));
+                let child = mapping.projection.name(first);
                 Err(Reject::in_field(
                     Cause::Value,
                     &self.path,
-                    format!("{found} is not an object, so it has no `{child}`"),
+                    Reason::of_value(text, format!("is not an object, so it has no `{child}`")),
                 ))
             }
         }

@@ -9,7 +9,7 @@ use super::notices::Notices;
 use super::projection::{Projection, Wanted};
 use crate::config::{Absent, DateField, Nulls, TableSettings, Ttl};
 use crate::error::{Error, Result};
-use crate::model::{Cause, Cell, Cells, Channel, CqlType, Datum, Layout, Record, Reject, ValueOptions, value};
+use crate::model::{Cause, Cell, Cells, Channel, CqlType, Datum, Layout, Reason, Record, Reject, ValueOptions, value};
 
 const WITHHELD: &str = "it holds Debezium's placeholder for a value that has not changed";
 pub(super) const SEND_WHOLE_ROWS: &str = "give the source table REPLICA IDENTITY FULL";
@@ -263,7 +263,7 @@ impl Mapping {
     pub(super) fn change(&self, slots: &[Option<Datum<'_>>], change: Change<'_>, now: i64) -> Result<Record, Rejected> {
         let date = match change.date.filter(|_| self.takes_given_date(&change)) {
             Some(given) => {
-                let date = given.map_err(str::to_owned).and_then(|date| self.rules.plausible(date, now));
+                let date = given.map_err(Reason::from).and_then(|date| self.rules.plausible(date, now));
                 Some(date.map_err(|text| Reject::new(Cause::Date, text)))
             }
             None => self.date.as_ref().map(|field| self.rules.date(field, slots, change.published, now)),
@@ -303,10 +303,11 @@ impl Mapping {
 
     fn push_key(&self, slots: &[Option<Datum<'_>>], withheld: &[usize], cells: &mut Cells) -> Result<(), Reject> {
         for (column, source) in self.layout.key().iter().zip(&self.key) {
-            let reject = |message| Reject::in_field(Cause::Key, self.projection.name(source.slot), message);
-            let lacking = |how| reject(format!("it is {how}, but the key column `{}` needs a value", column.name));
+            let reject = |message: Reason| Reject::in_field(Cause::Key, self.projection.name(source.slot), message);
+            let lacking =
+                |how| reject(format!("it is {how}, but the key column `{}` needs a value", column.name).into());
             if withheld.contains(&source.slot) {
-                return Err(reject(format!("{WITHHELD}, but it is part of the key; {SEND_WHOLE_ROWS}")));
+                return Err(reject(format!("{WITHHELD}, but it is part of the key; {SEND_WHOLE_ROWS}").into()));
             }
             let datum = slots[source.slot].as_ref().ok_or_else(|| lacking("missing"))?;
             if !cells.push_with(|out| value::encode(datum, &column.cql_type, &source.options, out)).map_err(reject)? {

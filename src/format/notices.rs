@@ -59,10 +59,9 @@ impl Notices {
         }
     }
 
-    pub fn title(&self, first: &[u8], lines: usize) {
+    pub fn title(&self, lines: usize) {
         self.title.call_once(|| {
-            let first = value::excerpt(&String::from_utf8_lossy(first));
-            tracing::warn!("{}: {lines} line(s) above the header are skipped as a title: {first}", self.table);
+            tracing::warn!("{}: {lines} line(s) above the header are skipped as a title", self.table);
         });
     }
 

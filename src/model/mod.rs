@@ -5,6 +5,7 @@ mod datum;
 mod key;
 mod numeral;
 mod outcome;
+mod reason;
 mod record;
 mod shape;
 mod spelling;
@@ -17,6 +18,7 @@ pub use cql_type::CqlType;
 pub use datum::Datum;
 pub use key::JsonRow;
 pub use outcome::{Cause, Counts, Outcome, Reject};
+pub use reason::Reason;
 pub use record::{Cell, Cells, Channel, Record};
 pub use shape::{Column, ColumnKind, Layout, OwnColumns, TableName, TableShape, quoted};
 pub use spelling::{

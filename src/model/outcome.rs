@@ -5,6 +5,8 @@ use std::ops::{AddAssign, Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
+use super::Reason;
+
 /// The fate of one record. Every record that is read has exactly one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -114,30 +116,35 @@ pub enum Cause {
     Refused,
 }
 
-/// Why a record is set aside.
+/// Why a record is set aside. It prints without the record's values.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Reject {
     pub cause: Cause,
     pub field: Option<String>,
     /// What is wrong, and what would mend it.
-    pub message: String,
+    pub message: Reason,
 }
 
 impl Reject {
-    pub fn new(cause: Cause, message: impl Into<String>) -> Self {
+    pub fn new(cause: Cause, message: impl Into<Reason>) -> Self {
         Self { cause, field: None, message: message.into() }
     }
 
-    pub fn in_field(cause: Cause, field: &str, message: impl Into<String>) -> Self {
+    pub fn in_field(cause: Cause, field: &str, message: impl Into<Reason>) -> Self {
         Self { field: Some(field.to_owned()), ..Self::new(cause, message) }
+    }
+
+    /// The message, after its field.
+    pub fn reason(&self) -> Reason {
+        match &self.field {
+            Some(field) => self.message.map(|message| format!("field `{}`: {message}", field.escape_debug())),
+            None => self.message.clone(),
+        }
     }
 }
 
 impl fmt::Display for Reject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(field) = &self.field {
-            write!(f, "field `{}`: ", field.escape_debug())?;
-        }
-        f.write_str(&self.message)
+        fmt::Display::fmt(&self.reason(), f)
     }
 }

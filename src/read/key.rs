@@ -81,7 +81,7 @@ impl Key {
             match cells.push_with(|out| value::encode(&datum, &column.cql_type, &options, out)) {
                 Ok(true) => {}
                 Ok(false) => return Err(wrong(format!("`{name}` is empty"))),
-                Err(cause) => return Err(Error::Usage(format!("key column `{name}`: {cause}"))),
+                Err(cause) => return Err(Error::Usage(format!("key column `{name}`: {}", cause.with_values()))),
             }
         }
         check_key(layout, &cells).map_err(|reject| Error::Usage(reject.to_string()))?;

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 
 use axum::http::uri::Authority;
-use axum::http::{HeaderValue, Request, StatusCode, header};
+use axum::http::{HeaderValue, Request, StatusCode, Version, header};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use openssl::memcmp;
@@ -15,9 +15,12 @@ use crate::error::{Error, Result};
 
 const SHORTEST_TOKEN: usize = 16;
 
+/// The headers that proxies add, beside those that start with `x-forwarded-`.
+const PROXY_HEADERS: [&str; 6] = ["forwarded", "via", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip"];
+
 pub enum Access {
     /// Whoever is on this machine, and asks for it by a name of loopback. A web page that points its own name at
-    /// 127.0.0.1 does not.
+    /// 127.0.0.1 does not, and nor does a proxy, which asks for others.
     Local,
     /// Whoever has the token of this hash.
     Token([u8; 32]),
@@ -25,7 +28,8 @@ pub enum Access {
 }
 
 impl Access {
-    pub fn choose(address: SocketAddr, token: Option<Secret>, no_token: bool) -> Result<Self> {
+    /// `has_login` says that Cassandra lets this process in by a password or a certificate.
+    pub fn choose(address: SocketAddr, token: Option<Secret>, no_token: bool, has_login: bool) -> Result<Self> {
         let is_sound = |token: &str| token.len() >= SHORTEST_TOKEN && token.bytes().all(|byte| byte.is_ascii_graphic());
         match token {
             Some(token) if is_sound(token.expose()) => Ok(Self::Token(sha256(token.expose().as_bytes()))),
@@ -33,6 +37,10 @@ impl Access {
                 "a token needs at least {SHORTEST_TOKEN} characters of ASCII, and no spaces; make one with `openssl rand -hex 32`"
             ))),
             None if no_token => Ok(Self::Everybody),
+            None if has_login => Err(Error::Usage(format!(
+                "whoever can reach {address} could read the tables with this login to Cassandra; give --token-file or \
+                 --token-env, or --no-token if they all may"
+            ))),
             None if address.ip().to_canonical().is_loopback() => Ok(Self::Local),
             None => Err(Error::Usage(format!(
                 "other machines could read the tables at {address}; give --token-file or --token-env, or --no-token \
@@ -49,6 +57,11 @@ impl Access {
                 "wrong_host",
                 "ask for localhost or 127.0.0.1; behind a proxy, serve with a token or --no-token",
             )),
+            Self::Local if is_forwarded(request) => Err(Problem::new(
+                StatusCode::FORBIDDEN,
+                "forwarded",
+                "the request has a proxy's header, or is HTTP/1.0; behind a proxy, serve with a token or --no-token",
+            )),
             Self::Token(hash)
                 if !headers
                     .get(header::AUTHORIZATION)
@@ -64,6 +77,12 @@ impl Access {
             _ => Ok(()),
         }
     }
+}
+
+/// Unless it is told otherwise, nginx adds no header, and forwards in HTTP/1.0.
+fn is_forwarded<B>(request: &Request<B>) -> bool {
+    let is_a_proxys = |name: &str| name.starts_with("x-forwarded-") || PROXY_HEADERS.contains(&name);
+    request.version() < Version::HTTP_11 || request.headers().keys().any(|name| is_a_proxys(name.as_str()))
 }
 
 fn is_loopback(host: &HeaderValue) -> bool {
@@ -90,7 +109,7 @@ mod tests {
     const TOKEN: &str = "0123456789:abcdef";
 
     fn choose(address: &str, token: Option<&str>, no_token: bool) -> Result<Access> {
-        Access::choose(address.parse().unwrap(), token.map(|token| Secret::new(token.into())), no_token)
+        Access::choose(address.parse().unwrap(), token.map(|token| Secret::new(token.into())), no_token, false)
     }
 
     fn status(access: &Access, name: &str, value: &str) -> u16 {
@@ -129,6 +148,21 @@ mod tests {
         for value in [format!("Bearer {TOKEN}0"), "Bearer ".into(), TOKEN.into(), basic(TOKEN), "Basic !".into()] {
             assert_eq!(status(&access, "authorization", &value), 401, "{value}");
         }
+    }
+
+    #[test]
+    fn a_login_is_lent_only_on_request() {
+        let choose = |no_token| Access::choose("127.0.0.1:1".parse().unwrap(), None, no_token, true);
+        assert!(matches!(choose(false), Err(Error::Usage(text)) if text.contains("--token-file")));
+        assert!(matches!(choose(true), Ok(Access::Everybody)));
+    }
+
+    #[test]
+    fn a_local_server_answers_no_proxy() {
+        for name in ["Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Proto", "X-Real-IP"] {
+            assert_eq!([Access::Local, Access::Everybody].map(|access| status(&access, name, "a")), [403, 200]);
+        }
+        assert!(Access::Local.check(&Request::builder().version(Version::HTTP_10).body(()).unwrap()).is_err());
     }
 
     #[test]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::format::Origin;
-use crate::model::{Cause, Reject, Version};
+use crate::model::{Cause, Reason, Reject, Version};
 
 const FORMAT: u32 = 1;
 
@@ -36,6 +36,12 @@ pub struct Kept {
     pub version: Option<Version>,
     pub(super) load: String,
     pub rejected_at: DateTime<Utc>,
+}
+
+/// A line that is no rejected row, such as the half that a killed load leaves.
+pub struct Damaged {
+    pub bytes: Vec<u8>,
+    pub reject: Reject,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,7 +83,7 @@ impl Kept {
             line: origin.line,
             field: reject.field.clone(),
             cause: reject.cause,
-            reason: reject.message.clone(),
+            reason: reject.message.with_values().into(),
             raw: String::from_utf8(origin.raw.to_vec()).map_or_else(|bad| Raw::Bytes(bad.into_bytes()), Raw::Text),
             header: origin.header.map(|header| String::from_utf8_lossy(header).into_owned()),
             header_base64: origin.header.filter(|header| str::from_utf8(header).is_err()).unwrap_or_default().into(),
@@ -90,27 +96,38 @@ impl Kept {
     }
 
     /// The rows of a rejects file, each with its line there.
-    pub fn read(path: &Path) -> Result<impl Iterator<Item = Result<(u64, Self)>>> {
+    pub fn read(path: &Path) -> Result<impl Iterator<Item = Result<(u64, Result<Self, Damaged>)>>> {
         let unreadable = move |error| Error::Usage(format!("cannot read {}: {error}", path.display()));
         let lines = (1..).zip(BufReader::new(File::open(path).map_err(unreadable)?).split(b'\n'));
         let lines = lines.filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
         Ok(lines.map(move |(number, line)| {
-            let kept = Self::parse(&line.map_err(unreadable)?);
-            Ok((number, kept.map_err(|fault| Error::Usage(format!("{}, line {number}: {fault}", path.display())))?))
+            let kept = Self::parse(line.map_err(unreadable)?);
+            Ok((number, kept.map_err(|error| error.within(format_args!("{}, line {number}", path.display())))?))
         }))
     }
 
-    fn parse(line: &[u8]) -> Result<Self, String> {
+    /// Fails for a line of another release.
+    fn parse(bytes: Vec<u8>) -> Result<Result<Self, Damaged>> {
         #[derive(Deserialize)]
         struct Numbered {
             format: u32,
         }
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-        let damaged = |error| format!("this is not a rejected row ({error}); mend or delete the line");
-        match serde_json::from_slice(line).map_err(damaged)? {
-            Numbered { format: FORMAT } => serde_json::from_slice(line).map_err(damaged),
-            Numbered { format } => Err(format!("its format is {format}; use the release of lastword that wrote it")),
-        }
+        let line = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let parsed = match serde_json::from_slice(line) {
+            Ok(Numbered { format: FORMAT }) | Err(_) => serde_json::from_slice(line),
+            Ok(Numbered { format }) => {
+                return Err(Error::Usage(format!("its format is {format}; use the release of lastword that wrote it")));
+            }
+        };
+        Ok(parsed.map_err(|error| {
+            let fault = if error.is_eof() {
+                "the line is cut short, as by a load that was killed or is still running".into()
+            } else {
+                Reason::new("this is not a rejected row", format!("this is not a rejected row ({error})"))
+            };
+            let message = fault.map(|fault| format!("{fault}; mend or delete the line, or load its input again"));
+            Damaged { bytes, reject: Reject::new(Cause::Syntax, message) }
+        }))
     }
 
     pub fn origin(&self) -> Origin<'_> {
@@ -124,11 +141,12 @@ impl Kept {
     }
 
     pub fn reject(&self) -> Reject {
-        Reject { cause: self.cause, field: self.field.clone(), message: self.reason.clone() }
+        Reject { cause: self.cause, field: self.field.clone(), message: Reason::kept(&self.reason) }
     }
 
     /// Gives the row its present reason.
     pub fn restate(&mut self, reject: &Reject) {
-        (self.cause, self.field, self.reason) = (reject.cause, reject.field.clone(), reject.message.clone());
+        (self.cause, self.field, self.reason) =
+            (reject.cause, reject.field.clone(), reject.message.with_values().into());
     }
 }

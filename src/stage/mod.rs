@@ -28,7 +28,7 @@ use indicatif::ProgressBar;
 pub use entry::{Entry, Place, ROW};
 pub use group::{Group, Groups};
 pub use journal::Journal;
-pub use kept::Kept;
+pub use kept::{Damaged, Kept};
 pub use lanes::{across, lane_memory, lanes};
 pub use rebuilt::Rebuilt;
 pub use rejects::{Rejects, Release};

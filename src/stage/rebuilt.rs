@@ -4,7 +4,9 @@ use chrono::DateTime;
 use serde::{Deserialize, Serialize};
 
 use crate::config::ColumnSetting;
-use crate::model::{Cause, Cell, Cells, Channel, Datum, JsonRow, Record, Reject, ValueOptions, show_date, value};
+use crate::model::{
+    Cause, Cell, Cells, Channel, Datum, JsonRow, Reason, Record, Reject, ValueOptions, show_date, value,
+};
 use crate::table::Table;
 
 #[derive(Serialize, Deserialize)]
@@ -26,11 +28,11 @@ impl Rebuilt {
 
     /// The record again, without the columns that files no longer feed.
     pub fn read(raw: &[u8], table: &Table) -> Result<Record, Reject> {
-        let rebuilt: Self = serde_json::from_slice(raw)
-            .map_err(|error| Reject::new(Cause::Syntax, format!("the rebuilt row is damaged: {error}")))?;
+        let damaged = |error| Reason::new("the rebuilt row is damaged", format!("the rebuilt row is damaged: {error}"));
+        let rebuilt: Self = serde_json::from_slice(raw).map_err(|error| Reject::new(Cause::Syntax, damaged(error)))?;
         let micros = |text: &str| {
             let date = DateTime::parse_from_rfc3339(text).map(|date| date.timestamp_micros());
-            date.map_err(|_| Reject::new(Cause::Date, format!("{} is not an RFC 3339 time", value::excerpt(text))))
+            date.map_err(|_| Reject::new(Cause::Date, Reason::of_value(text, "is not an RFC 3339 time")))
         };
         let undated = || Reject::new(Cause::Date, "it was refused under a strategy with no dates; load a fresh export");
         Ok(Record {
@@ -47,11 +49,11 @@ impl Rebuilt {
         let mut cells = Cells::default();
         for column in if self.delete { table.layout.key() } else { &table.layout.columns } {
             let cause = if column.is_key() { Cause::Key } else { Cause::Value };
-            let reject = |message: String| Reject::in_field(cause, &column.name, message);
+            let reject = |message: Reason| Reject::in_field(cause, &column.name, message);
             let fed = settings.get(&column.name) != Some(&ColumnSetting::Unmapped);
             let given = self.row.get(&column.name).filter(|_| fed);
             let datum = given.and_then(Option::as_deref).map_or(Ok(Datum::Null), Datum::from_json);
-            let datum = datum.map_err(|error| reject(error.to_string()))?;
+            let datum = datum.map_err(|error| reject(error.to_string().into()))?;
             let stored = cells.push_with(|out| value::encode(&datum, &column.cql_type, &ValueOptions::default(), out));
             match (stored.map_err(reject)?, given) {
                 (true, _) => {}

@@ -78,6 +78,7 @@ impl Fault {
     }
 
     fn of_reply(code: &DbError, text: String) -> Self {
+        let text = super::redact::without_values(&text);
         let lower = text.to_lowercase();
         let (says, begins) = (|part: &str| lower.contains(part), |start: &str| lower.starts_with(start));
         let no_table = begins("unconfigured") || ((begins("table") || begins("keyspace")) && says("does not exist"));

@@ -1,7 +1,9 @@
 //! The only code that speaks CQL.
 
 mod fault;
+mod masks;
 mod read;
+mod redact;
 mod retry;
 mod ring;
 mod scan;
@@ -51,6 +53,8 @@ const READS_IN_FLIGHT: usize = 32;
 /// A connection to a cluster.
 pub struct Store {
     session: Session,
+    /// The role that it has logged in as.
+    role: Option<String>,
     prepared: Mutex<HashMap<String, PreparedStatement>>,
     requests: AtomicU64,
     /// How long a request other than a record's write is tried.
@@ -115,7 +119,8 @@ impl Store {
         check_datacenter(&session, settings.datacenter.as_deref())?;
         let (prepared, requests) = Default::default();
         let CassandraSettings { batching, latency_target, .. } = *settings;
-        Ok(Arc::new(Self { session, prepared, requests, patience, batching, latency_target }))
+        let role = settings.login()?.map(|(role, _)| role.to_owned());
+        Ok(Arc::new(Self { session, role, prepared, requests, patience, batching, latency_target }))
     }
 
     /// How many statements, batches and pages have been sent or asked for. Each try counts.

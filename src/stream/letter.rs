@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::decode::Rank;
 use crate::error::{Error, Result};
 use crate::kafka::Message;
-use crate::model::{Reject, TableName, now, show_date};
+use crate::model::{Reason, Reject, TableName, now, show_date};
 
 /// The number of the layout of the headers.
 const FORMAT: &str = "1";
@@ -42,7 +42,7 @@ impl Aside {
         let Self { mut message, reject, rank, arrival } = self;
         for (name, value) in [
             ("format", Some(FORMAT.to_owned())),
-            ("reason", Some(reject.to_string())),
+            ("reason", Some(reject.reason().with_values().to_owned())),
             ("cause", serde_json::json!(reject.cause).as_str().map(str::to_owned)),
             ("field", reject.field.clone()),
             ("table", Some(table.to_owned())),
@@ -105,10 +105,10 @@ impl Headers {
         message.timestamp = self.get("timestamp");
 
         let cause = serde_json::from_value(self.get::<String>("cause")?.into()).ok()?;
-        let mut reject = Reject { cause, field: self.get("field"), message: String::new() };
+        let mut reject = Reject { cause, field: self.get("field"), message: "".into() };
         // The reason begins with its field, in words that another release may have chosen otherwise.
         let reason = self.0.get("reason")?;
-        reject.message = reason.strip_prefix(&reject.to_string()).unwrap_or(reason).to_owned();
+        reject.message = Reason::kept(reason.strip_prefix(&reject.to_string()).unwrap_or(reason));
 
         // A topic that is made again starts at the same offsets.
         let mut id = Xxh3::new();

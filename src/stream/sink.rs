@@ -262,7 +262,6 @@ impl Sink {
 
     fn flood(&self, Aside { message, reject, .. }: &Aside) -> Error {
         let (Self { table, topic, max_rejects, .. }, Message { partition, offset, .. }) = (self, message);
-        // The error also shows at `--listen`, which has no login, and a reject may quote its value.
         tracing::warn!("{}: the message at offset {offset} of partition {partition} is bad: {reject}", table.name);
         Error::Usage(format!(
             "a flood of bad messages: partition {partition} of topic `{topic}` has more than `max-rejects` \

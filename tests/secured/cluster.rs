@@ -164,6 +164,7 @@ fn cassandra_settings(folder: &Path, tls_options: &str) -> String {
     format!(
         "authenticator: PasswordAuthenticator
 authorizer: CassandraAuthorizer
+dynamic_data_masking_enabled: true
 roles_validity: 0ms
 permissions_validity: 0ms
 credentials_validity: 0ms

@@ -111,7 +111,7 @@ fn a_plain_load() {
     let cluster = Cluster::hold();
     for strategy in ["timestamp", "lwt", "split-row", "eventual"] {
         let t = initialised(&cluster, strategy);
-        with_least(&cluster, &t, &row("batch-loader", strategy), |id| loader(&t, id)).counts(json!({"written": 1}));
+        with_least(&cluster, &t, "batch-loader", |id| loader(&t, id)).counts(json!({"written": 1}));
         assert!(has(&t, 0, "file") && t.sandbox.take_rejects("rejects").is_empty(), "{strategy}");
     }
 }
@@ -124,8 +124,8 @@ fn a_snapshot() {
         let snapshot = |id| loader(&t, id).args(&["--as-of", &from_now(0), "--sweep", "--max-deletes", "100%"]);
         snapshot(-1).run().ok();
         match strategy {
-            "timestamp" => with_least(&cluster, &t, "batch-loader --as-of", snapshot),
-            _ => with_exactly(&cluster, &t, "batch-loader --as-of", snapshot(0)),
+            "timestamp" => with_least(&cluster, &t, "batch-loader", snapshot),
+            _ => with_exactly(&cluster, &t, "batch-loader", snapshot(0)),
         };
         assert_eq!(t.seen(), [json!({"id": 0, "v": "file"})], "{strategy}");
     }
@@ -207,10 +207,11 @@ fn the_server_needs_only_to_read() {
     let grants = listed("lastword serve");
     for withheld in grants.iter().filter(|(permission, _)| permission == "SELECT") {
         become_user(&cluster, &t, &grants.iter().filter(|grant| *grant != withheld).cloned().collect_vec());
-        discreet(t.serve(&[]).wait()).exits(2).says(&["no SELECT permission"]);
+        discreet(t.serve(&["--no-token"]).wait()).exits(2).says(&["no SELECT permission"]);
     }
     become_user(&cluster, &t, &grants);
-    let server = t.serve(&[]);
+    discreet(t.serve(&[]).wait()).exits(2).says(&["this login to Cassandra", "--token-file"]);
+    let server = t.serve(&["--no-token"]);
     assert_eq!(server.get(&format!("/v1/{}/row?id={}", t.name, t.rows()[0]["id"])).0, 200);
     let status = server.ask("GET", "/v1/status", &[], "");
     assert_eq!(status.json()["tables"][0]["faults"], json!([]));

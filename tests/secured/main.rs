@@ -10,5 +10,6 @@ mod cluster;
 mod files;
 mod grants;
 mod kafka;
+mod masks;
 mod registry;
 mod writers;

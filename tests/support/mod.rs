@@ -97,7 +97,7 @@ pub fn root() -> std::path::PathBuf {
     from_cargo("CARGO_MANIFEST_DIR")
 }
 
-fn from_cargo(variable: &str) -> std::path::PathBuf {
+pub fn from_cargo(variable: &str) -> std::path::PathBuf {
     let path = std::env::var_os(variable);
     path.unwrap_or_else(|| panic!("{variable} is not set: run this through cargo")).into()
 }

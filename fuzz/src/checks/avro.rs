@@ -64,7 +64,7 @@ pub fn check(input: &[u8]) {
     if let Some([row]) = in_file.as_deref()
         && row.raw.len() < LONGEST_RECORD / 2
         && !schema.contains("connect")
-        && !sent.as_ref().is_err_and(|rejected| rejected.reject.message.contains("nested"))
+        && !sent.as_ref().is_err_and(|rejected| rejected.reject.to_string().contains("nested"))
     {
         assert_eq!(sent.ok().flatten().map(|sent| sent.cells).as_ref(), row.record.as_ref().ok().map(|row| &row.cells));
     }

@@ -66,7 +66,7 @@ pub fn check(mut input: &[u8]) {
 fn wire(datum: &Datum<'_>, ty: &CqlType, options: &ValueOptions) -> Result<Option<Vec<u8>>, String> {
     const EARLIER: &[u8] = b"earlier cells";
     let mut out = EARLIER.to_vec();
-    let written = encode(datum, ty, options, &mut out);
+    let written = encode(datum, ty, options, &mut out).map_err(|reason| reason.with_values().to_owned());
     let value = out.strip_prefix(EARLIER).expect("earlier cells were changed");
     assert!(written == Ok(true) || value.is_empty(), "bytes were left behind");
     if let Err(reason) = &written {

@@ -2,11 +2,12 @@
 //!
 //! A file is read twice. The first pass sorts the rows that are now sound, as a load does, and writes them. The
 //! second moves their lines to `NAME.replayed.jsonl`, and leaves the others in place with their present reasons.
+//! A damaged line stays too, byte for byte.
 
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -18,7 +19,7 @@ use super::{Reasons, Replayed};
 use crate::error::{Error, Result};
 use crate::format::Rereader;
 use crate::model::{Cause, Channel, Outcome, Record, Reject, TableName};
-use crate::stage::{Entry, Group, Groups, Kept, Place, ROW, Rebuilt, Release, Room, Slices, Sorted, Sorter};
+use crate::stage::{Damaged, Entry, Group, Groups, Kept, Place, ROW, Rebuilt, Release, Room, Slices, Sorted, Sorter};
 use crate::store::{Store, token};
 
 const SUFFIX: &str = ".rejects.jsonl";
@@ -43,7 +44,10 @@ pub fn find(place: Option<&Path>, table: &TableName) -> Result<Vec<PathBuf>> {
     if place.is_dir() {
         let paths = place.read_dir().and_then(|entries| entries.map_ok(|entry| entry.path()).try_collect());
         let paths: Vec<PathBuf> = paths.map_err(|error| unreadable(place, &error))?;
-        return Ok(paths.into_iter().filter(is_own).sorted().collect());
+        // A name tells only the second in which its load began.
+        let dated = |path: PathBuf| Ok::<_, Error>((first_row(&path)?.map(|kept| kept.rejected_at), path));
+        let dated: Vec<_> = paths.into_iter().filter(is_own).map(dated).try_collect()?;
+        return Ok(dated.into_iter().sorted().map(|(_, path)| path).collect());
     }
     let path = Some(place.to_owned()).filter(is_own).ok_or_else(|| {
         Error::Usage(format!("{} is no rejects file of {table}; those are named {prefix}*{SUFFIX}", place.display()))
@@ -54,16 +58,26 @@ pub fn find(place: Option<&Path>, table: &TableName) -> Result<Vec<PathBuf>> {
 pub async fn list(store: &Store, table: &TableName, path: PathBuf, reasons: &mut Reasons) -> Result<Listed> {
     let mut rows = 0;
     for line in Kept::read(&path)? {
-        let (_, kept) = line?;
-        reasons.add(&kept.reject(), kept.raw.bytes(), || kept.place());
+        match line? {
+            (_, Ok(kept)) => reasons.add(&kept.reject(), kept.raw.bytes(), || kept.place()),
+            (line, Err(damaged)) => note_damage(reasons, &damaged, &path, line),
+        }
         rows += 1;
     }
     Ok(Listed { loaded: release(store, table, &path).await?.is_some(), path, rows })
 }
 
+fn note_damage(reasons: &mut Reasons, Damaged { bytes, reject }: &Damaged, path: &Path, line: u64) {
+    reasons.add(reject, bytes, || format!("{}, line {line}", path.display()));
+}
+
+fn first_row(path: &Path) -> Result<Option<Kept>> {
+    Kept::read(path)?.filter_map_ok(|(_, kept)| kept.ok()).next().transpose()
+}
+
 async fn release(store: &Store, table: &TableName, path: &Path) -> Result<Option<Release>> {
-    match Kept::read(path)?.next().transpose()? {
-        Some((_, first)) => Release::of(store, table, &first).await,
+    match first_row(path)? {
+        Some(first) => Release::of(store, table, &first).await,
         None => Ok(Some(Release::default())),
     }
 }
@@ -135,7 +149,7 @@ impl RejectsFile<'_> {
         let sorter = Sorter::new(layout.clone(), &Room { memory: SORT_MEMORY, dir: std::env::temp_dir() }, 1)?;
         let mut filler = sorter.filler();
         for line in Kept::read(self.path)? {
-            let (line, kept) = line?;
+            let (line, Ok(kept)) = line? else { continue };
             if let Ok(record) = self.record(&kept) {
                 let place = Place { row: kept.row, line };
                 filler.push(&Entry { token: token(layout, &record.cells), place, tag: ROW, record })?;
@@ -171,7 +185,15 @@ impl RejectsFile<'_> {
         };
         let mut parts = (!self.replay.options.dry_run).then(|| Parts::beside(path)).transpose().map_err(failed)?;
         for line in Kept::read(path)? {
-            let (line, mut kept) = line?;
+            let (line, mut kept) = match line? {
+                (line, Ok(kept)) => (line, kept),
+                (line, Err(damaged)) => {
+                    report.counts[Outcome::Rejected] += 1;
+                    note_damage(&mut report.left, &damaged, path, line);
+                    parts.as_mut().map_or(Ok(()), |parts| parts.leave(&damaged)).map_err(failed)?;
+                    continue;
+                }
+            };
             let bad = self.record(&kept).err();
             report.counts[Outcome::Rejected] += u64::from(bad.is_some());
             let left = bad.or_else(|| self.unwritten.remove(&line));
@@ -199,6 +221,12 @@ impl<'a> Parts<'a> {
         Ok(Self { path, left: BufWriter::new(left), any_left: false, done: None })
     }
 
+    fn leave(&mut self, damaged: &Damaged) -> io::Result<()> {
+        self.any_left = true;
+        self.left.write_all(&damaged.bytes)?;
+        self.left.write_all(b"\n")
+    }
+
     fn add(&mut self, kept: &Kept, left: bool) -> io::Result<()> {
         self.any_left |= left;
         let out: &mut dyn Write = match (left, &mut self.done) {
@@ -206,7 +234,7 @@ impl<'a> Parts<'a> {
             (false, Some(done)) => done,
             (false, none) => {
                 let path = self.path.with_extension("").with_extension("replayed.jsonl");
-                none.insert(BufWriter::new(File::options().append(true).create(true).mode(0o600).open(path)?))
+                none.insert(BufWriter::new(open_at_new_line(&path)?))
             }
         };
         serde_json::to_writer(&mut *out, kept)?;
@@ -226,6 +254,19 @@ impl<'a> Parts<'a> {
         left.persist(self.path)?;
         Ok(())
     }
+}
+
+/// Opens a file to append to it. A replay that was killed may have left half a line there, which must not spoil the next.
+fn open_at_new_line(path: &Path) -> io::Result<File> {
+    let mut file = File::options().read(true).append(true).create(true).mode(0o600).open(path)?;
+    let mut last = *b"\n";
+    if let Some(offset) = file.metadata()?.len().checked_sub(1) {
+        file.read_exact_at(&mut last, offset)?;
+    }
+    if last != *b"\n" {
+        file.write_all(b"\n")?;
+    }
+    Ok(file)
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Error {

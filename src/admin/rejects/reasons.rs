@@ -49,7 +49,7 @@ impl Reasons {
         group.count += 1;
         if group.examples.len() < EXAMPLES {
             let raw = String::from_utf8_lossy(&raw[..raw.len().min(RAW_BYTES)]).into_owned();
-            group.examples.push(Example { place: place(), reason: reject.message.clone(), raw });
+            group.examples.push(Example { place: place(), reason: reject.message.with_values().into(), raw });
         }
     }
 

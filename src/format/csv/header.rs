@@ -198,8 +198,8 @@ impl Candidate {
         if let Some((line, _)) = above.iter().find(|(_, text)| is_data(text, &header, mapping)) {
             return Err((*line, format!("this row is above the header, on line {}; move the header up", self.line)));
         }
-        if let Some((_, first)) = above.first() {
-            mapping.notices.title(first, above.len());
+        if !above.is_empty() {
+            mapping.notices.title(above.len());
         }
         for (position, name) in self.names.iter().enumerate() {
             if !name.is_empty() && !header.positions.contains(&Some(position)) {
@@ -218,7 +218,10 @@ impl Candidate {
     fn shortfall(&self, mapping: &Mapping) -> String {
         let names = self.lacks.iter().map(|slot| mapping.projection.name(*slot)).unique().collect_vec();
         let hint = suggest(names[0], self.names.iter().map(String::as_str).filter(|name| name.len() < 100));
-        let found = self.shown_names();
+        // In a file with no header this line is a row, whose values belong in no log.
+        let named = self.header.positions.iter().flatten().unique().count();
+        let is_header = named > 1 || self.lacks.len() < mapping.required_slots().count();
+        let found = if is_header { self.shown_names() } else { format!("{} field(s)", self.names.len()) };
         format!(
             "no header names {}: split at '{}', this line has {found}; set `header` or `delimiter`, \
              or name the fields in `columns` and `modified`{hint}",

@@ -14,7 +14,7 @@ use super::blanks::Defaults;
 use super::logical::{self, DECIMAL, Logical, VARIABLE_DECIMAL};
 use crate::format::json::{Members, syntax};
 use crate::format::{LONGEST_RECORD, spell};
-use crate::model::{Cause, Reject, value};
+use crate::model::{Cause, Reason, Reject, value};
 
 /// How many schemas are remembered. Every message repeats its own, and a topic has few at a time.
 const REMEMBERED: usize = 8;
@@ -110,9 +110,11 @@ impl From<Misfit> for Reject {
         let Misfit::Value { field, value } = misfit else {
             return Self::new(Cause::Size, "its payload is over 32 MiB as text, which is the limit; shorten it");
         };
+        // Within a map, the name of the field is a key, and so a value too.
         let place = field.as_deref().map_or_else(|| "the payload".into(), value::excerpt);
+        let found = Reason::new("the payload holds a value", format!("{place} holds {value}"));
         let fault = "which is not what the message's own schema says; mend its producer";
-        Self::new(Cause::Syntax, format!("{place} holds {value}, {fault}"))
+        Self::new(Cause::Syntax, found.map(|found| format!("{found}, {fault}")))
     }
 }
 

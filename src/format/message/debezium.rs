@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::{logical, placeholder};
 use crate::format::json::syntax;
-use crate::model::{Cause, Datum, MICROS_PER_SECOND, Reject, value};
+use crate::model::{Cause, Datum, MICROS_PER_SECOND, Reason, Reject, value};
 
 #[derive(Deserialize)]
 struct Envelope<'a> {
@@ -71,7 +71,10 @@ impl<'a> Event<'a> {
                     "the source table was truncated, and that is not mirrored; load a fresh export with --sweep",
                 ));
             }
-            other => return Err(reject(&format!("the `op` {} is not a change to a row", value::excerpt(other)))),
+            other => {
+                let op = Reason::new("the `op`", format!("the `op` {}", value::excerpt(other)));
+                return Err(Reject::new(Cause::Syntax, op.map(|op| format!("{op} is not a change to a row"))));
+            }
         };
         let object = source.map(RawValue::get).filter(|source| source.starts_with('{'));
         let Source { connector, ts_us, ts_ms } =

@@ -179,7 +179,8 @@ impl TopicReader {
         self.json.record(&slots, change, now).map_err(|mut rejected| {
             let misplaced = matches!(rejected.reject.cause, Cause::Key | Cause::Date);
             if misplaced && Event::parse(row).is_ok_and(|event| event.committed.is_ok()) {
-                rejected.reject.message += "; it looks like an event of Debezium, so try format = \"debezium\"";
+                let hint = "it looks like an event of Debezium, so try format = \"debezium\"";
+                rejected.reject.message = rejected.reject.message.map(|message| format!("{message}; {hint}"));
             }
             rejected.into()
         })
@@ -349,7 +350,7 @@ fn has_payload(row: &str) -> bool {
 }
 
 fn in_key(reject: Reject) -> Reject {
-    Reject::new(Cause::Key, format!("the message's key: {reject}"))
+    Reject::new(Cause::Key, reject.reason().within(&"the message's key".into()))
 }
 
 fn string(text: &str) -> Result<Box<RawValue>, Reject> {

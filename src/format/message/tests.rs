@@ -65,7 +65,9 @@ impl Fixture {
         let record = match self.1.read(message, T1 + 2 * HOUR) {
             Ok(Some(record)) => record,
             Ok(None) => return "skipped".into(),
-            Err(Unread::Rejected(Rejected { reject, .. })) => return format!("{:?}: {reject}", reject.cause),
+            Err(Unread::Rejected(Rejected { reject, .. })) => {
+                return format!("{:?}: {}", reject.cause, reject.reason().with_values());
+            }
             Err(Unread::NoAnswer(error)) => panic!("{error}"),
         };
         let cells = record.cells.iter().zip(&self.0.columns).map(|(cell, column)| match cell {

@@ -78,9 +78,9 @@ fn an_empty_file_has_no_rows() {
 fn a_file_that_cannot_be_read_as_a_whole_is_refused() {
     let table = Fixture::new(DATED);
     for (file, expected) in [
-        (&b"1,Ann,1709287200\n"[..], &["people, line 1", "no header names `id` and `at`", "`Ann`"][..]),
-        (b"Title\nid,phone\n1,5\n", &["line 2", "no header names `at`", "`modified`"]),
-        (b"id:at\n1:2\n", &["line 1", "`id:at`", "`delimiter`"]),
+        (&b"1,Ann,1709287200\n"[..], &["people, line 1", "no header names `id` and `at`", "has 3 field(s);"][..]),
+        (b"Title\nid,phone\n1,5\n", &["line 2", "no header names `at`", "`phone`", "`modified`"]),
+        (b"id:at\n1:2\n", &["line 1", "1 field(s)", "`delimiter`"]),
         (b"id,at,phone,phone\n", &["line 1", "`phone`", "twice"]),
         (b"id,at,Phone,PHONE\n", &["line 1", "`PHONE`"]),
         (b"1,1709287200\nid,at\n", &["line 1", "above the header"]),

@@ -86,7 +86,7 @@ impl Fixture {
     fn show(&self, record: &Result<Record, Rejected>) -> String {
         let record = match record {
             Ok(record) => record,
-            Err(rejected) => return format!("{:?}: {}", rejected.reject.cause, rejected.reject),
+            Err(rejected) => return format!("{:?}: {}", rejected.reject.cause, rejected.reject.reason().with_values()),
         };
         let cells = record.cells.iter().zip(&self.layout.columns).map(|(cell, column)| match cell {
             Cell::Value(bytes) => value::to_json(bytes, &column.cql_type).unwrap().get().to_owned(),

@@ -19,9 +19,8 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeZone, Timelike};
 use chrono_tz::Tz;
 
 use super::numeral::{Numeral, Unreadable};
-use super::value::excerpt;
 use super::version::{on_the_wall, start_of_day};
-use super::{Datum, MICROS_PER_SECOND, Precision, Ticks, TimeSpelling, Unit};
+use super::{Datum, MICROS_PER_SECOND, Precision, Reason, Ticks, TimeSpelling, Unit};
 
 pub(super) const NANOS_PER_SECOND: i64 = 1_000_000_000;
 pub(super) const NANOS_PER_DAY: i64 = 86_400 * NANOS_PER_SECOND;
@@ -38,7 +37,7 @@ enum Moment {
 }
 
 /// A record's date in microseconds, not yet rounded to its tick. Nothing about it is assumed.
-pub fn record_date(datum: &Datum, spelling: &TimeSpelling, ticks: Ticks) -> Result<i64, String> {
+pub fn record_date(datum: &Datum, spelling: &TimeSpelling, ticks: Ticks) -> Result<i64, Reason> {
     message_date(datum, spelling, ticks, None)
 }
 
@@ -48,7 +47,7 @@ pub fn message_date(
     spelling: &TimeSpelling,
     ticks: Ticks,
     published: Option<i64>,
-) -> Result<i64, String> {
+) -> Result<i64, Reason> {
     let text = present(datum).ok_or("the record has no date; give it one, or name another field in `modified`")?;
     explained(text, || {
         let moment = read(text, spelling)?;
@@ -85,7 +84,7 @@ pub fn resolution(datum: &Datum, spelling: &TimeSpelling) -> i64 {
 }
 
 /// An instant in microseconds. A time with no zone and no `timezone` is UTC, and a day is its start.
-pub fn data_instant(datum: &Datum, spelling: &TimeSpelling) -> Result<i64, String> {
+pub fn data_instant(datum: &Datum, spelling: &TimeSpelling) -> Result<i64, Reason> {
     let text = present(datum).ok_or("there is no value; give a time such as 2024-03-01T10:00:00Z")?;
     explained(text, || narrow(place(read(text, spelling)?, spelling.timezone)?, 1_000))
 }
@@ -135,8 +134,8 @@ fn present<'a>(datum: &'a Datum) -> Option<&'a str> {
 }
 
 /// Puts the text in front of what is said to be wrong with it.
-fn explained(text: &str, convert: impl FnOnce() -> Result<i64, String>) -> Result<i64, String> {
-    convert().map_err(|fault| format!("{} {fault}", excerpt(text)))
+fn explained(text: &str, convert: impl FnOnce() -> Result<i64, String>) -> Result<i64, Reason> {
+    convert().map_err(|fault| Reason::of_value(text, fault))
 }
 
 fn read(text: &str, spelling: &TimeSpelling) -> Result<Moment, String> {

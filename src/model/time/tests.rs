@@ -9,11 +9,11 @@ const T1: i64 = 1_709_287_200_000_000;
 const HOUR: i64 = 3_600_000_000;
 const PARIS: Tz = Tz::Europe__Paris;
 
-fn date(text: &str, spelling: &TimeSpelling) -> Result<i64, String> {
+fn date(text: &str, spelling: &TimeSpelling) -> Result<i64, Reason> {
     record_date(&Datum::Text(text.into()), spelling, Ticks { precision: Precision::Ms, timezone: Tz::UTC })
 }
 
-fn plain(text: &str) -> Result<i64, String> {
+fn plain(text: &str) -> Result<i64, Reason> {
     date(text, &TimeSpelling::default())
 }
 
@@ -22,8 +22,8 @@ fn in_paris(format: Option<&str>) -> TimeSpelling {
 }
 
 #[track_caller]
-fn assert_names(result: Result<i64, String>, part: &str) {
-    let fault = result.unwrap_err();
+fn assert_names(result: Result<i64, impl Into<Reason>>, part: &str) {
+    let fault = result.map_err(Into::into).unwrap_err().with_values().to_owned();
     assert!(fault.contains(part), "{fault}");
 }
 

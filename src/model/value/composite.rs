@@ -9,7 +9,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::{Encoder, excerpt, order, wire};
-use crate::model::{CqlType, Datum, NullElements};
+use crate::model::{CqlType, Datum, NullElements, Reason};
 
 const NULL: [u8; 4] = (-1_i32).to_be_bytes();
 
@@ -22,29 +22,29 @@ struct Entry<'a> {
 }
 
 impl Encoder<'_> {
-    pub(super) fn composite(self, text: &str, ty: &CqlType, out: &mut Vec<u8>) -> Result<(), String> {
+    pub(super) fn composite(self, text: &str, ty: &CqlType, out: &mut Vec<u8>) -> Result<(), Reason> {
         let array = || parse::<Vec<&RawValue>>(text, "array", ty);
         let object = || parse::<Members>(text, "object", ty).map(|members| members.0);
         let exactly = |count: usize| match array()? {
             items if items.len() == count => Ok(items),
-            items => Err(format!("{} has {} elements, and {ty} needs {count}", excerpt(text), items.len())),
+            items => Err(Reason::of_value(text, format!("has {} elements, and {ty} needs {count}", items.len()))),
         };
         match ty {
             CqlType::List { element, .. } => self.list(&array()?, element, out),
             CqlType::Set { element, .. } => self.set(&array()?, element, out),
             CqlType::Map { key, value, .. } => self.map(&object()?, key, value, out),
             CqlType::Tuple(parts) if text.starts_with('{') => {
-                let unfit = || format!("{} is not the JSON array that {ty} needs", excerpt(text));
+                let unfit = || Reason::of_value(text, format!("is not the JSON array that {ty} needs"));
                 self.tuple(&by_position(&object()?, parts.len()).ok_or_else(unfit)?, parts, out)
             }
             CqlType::Tuple(parts) => self.tuple(&exactly(parts.len())?, parts, out),
             CqlType::Udt { name, fields, .. } => self.user_type(&object()?, name, fields, out),
             CqlType::Vector { element, dimensions } => self.vector(&exactly(*dimensions)?, element, out),
-            _ => Err(format!("{ty} has no parts")),
+            _ => Err(format!("{ty} has no parts").into()),
         }
     }
 
-    fn list(self, items: &[&RawValue], element: &CqlType, out: &mut Vec<u8>) -> Result<(), String> {
+    fn list(self, items: &[&RawValue], element: &CqlType, out: &mut Vec<u8>) -> Result<(), Reason> {
         let start = reserve_i32(out);
         let mut count = 0;
         for (index, item) in items.iter().enumerate() {
@@ -53,7 +53,7 @@ impl Encoder<'_> {
         fill_i32(out, start, count)
     }
 
-    fn set(self, items: &[&RawValue], element: &CqlType, out: &mut Vec<u8>) -> Result<(), String> {
+    fn set(self, items: &[&RawValue], element: &CqlType, out: &mut Vec<u8>) -> Result<(), Reason> {
         let start = reserve_i32(out);
         let mut entries = Vec::with_capacity(items.len());
         for (index, &item) in items.iter().enumerate() {
@@ -65,11 +65,13 @@ impl Encoder<'_> {
         arrange(entries, element, None, start, out)
     }
 
-    fn map(self, members: &[Member], key: &CqlType, value: &CqlType, out: &mut Vec<u8>) -> Result<(), String> {
+    fn map(self, members: &[Member], key: &CqlType, value: &CqlType, out: &mut Vec<u8>) -> Result<(), Reason> {
         let start = reserve_i32(out);
         let mut entries = Vec::with_capacity(members.len());
-        for &(name, item) in members {
-            let in_key = |fault| format!("key {}: {fault}", excerpt(name.get()));
+        for (index, &(name, item)) in members.iter().enumerate() {
+            let in_key = |fault: Reason| {
+                fault.within(&Reason::new(format!("entry {}", index + 1), format!("key {}", excerpt(name.get()))))
+            };
             let at = out.len();
             let has_key = self.element(name, key, out).map_err(in_key)?;
             let key = at + 4..out.len();
@@ -82,7 +84,7 @@ impl Encoder<'_> {
         arrange(entries, key, Some(value), start, out)
     }
 
-    fn tuple(self, items: &[&RawValue], parts: &[CqlType], out: &mut Vec<u8>) -> Result<(), String> {
+    fn tuple(self, items: &[&RawValue], parts: &[CqlType], out: &mut Vec<u8>) -> Result<(), Reason> {
         for (index, (item, ty)) in items.iter().zip(parts).enumerate() {
             if !self.with_length(item, ty, out).map_err(in_element(index))? {
                 out.extend(NULL);
@@ -97,25 +99,25 @@ impl Encoder<'_> {
         type_name: &str,
         fields: &[(String, CqlType)],
         out: &mut Vec<u8>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Reason> {
         let mut items = vec![None; fields.len()];
         for &(name, item) in members {
             let name = datum(name)?;
             let index = field_index(name.as_text().unwrap_or_default(), type_name, fields)?;
             if items[index].replace(item).is_some() {
-                return Err(format!("the field {} is given twice; keep one", excerpt(&fields[index].0)));
+                return Err(format!("the field {} is given twice; keep one", excerpt(&fields[index].0)).into());
             }
         }
         for (item, (name, ty)) in items.into_iter().zip(fields) {
             let written = self.with_length(item.unwrap_or(RawValue::NULL), ty, out);
-            if !written.map_err(|fault| format!("in {}: {fault}", excerpt(name)))? {
+            if !written.map_err(|fault| fault.within(&format!("in {}", excerpt(name)).into()))? {
                 out.extend(NULL);
             }
         }
         Ok(())
     }
 
-    fn vector(self, items: &[&RawValue], element: &CqlType, out: &mut Vec<u8>) -> Result<(), String> {
+    fn vector(self, items: &[&RawValue], element: &CqlType, out: &mut Vec<u8>) -> Result<(), Reason> {
         let packed = wire::packed_length(element).is_some();
         for (index, item) in items.iter().enumerate() {
             let start = out.len();
@@ -132,7 +134,7 @@ impl Encoder<'_> {
     }
 
     /// Appends a part of a collection, and answers whether it is kept.
-    fn element(self, item: &RawValue, ty: &CqlType, out: &mut Vec<u8>) -> Result<bool, String> {
+    fn element(self, item: &RawValue, ty: &CqlType, out: &mut Vec<u8>) -> Result<bool, Reason> {
         let written = self.with_length(item, ty, out)?;
         if !written && self.options.null_elements == NullElements::Reject {
             return Err("a collection cannot hold a null; set `null-elements = \"drop\"` to leave such out".into());
@@ -141,7 +143,7 @@ impl Encoder<'_> {
     }
 
     /// Appends a value after its length, or nothing for a null.
-    fn with_length(self, item: &RawValue, ty: &CqlType, out: &mut Vec<u8>) -> Result<bool, String> {
+    fn with_length(self, item: &RawValue, ty: &CqlType, out: &mut Vec<u8>) -> Result<bool, Reason> {
         let start = reserve_i32(out);
         if !self.value(&datum(item)?, ty, out)? {
             out.truncate(start);
@@ -159,14 +161,15 @@ fn arrange(
     value: Option<&CqlType>,
     start: usize,
     out: &mut Vec<u8>,
-) -> Result<(), String> {
+) -> Result<(), Reason> {
     let by_key = |a: &Entry, b: &Entry| order(&out[a.key.clone()], &out[b.key.clone()], key);
     if !entries.is_sorted_by(|a, b| by_key(a, b).is_lt()) {
         entries.sort_by(by_key);
         let value_of = |entry: &Entry| &out[entry.key.end + 4..entry.end];
         for (a, b) in entries.iter().tuple_windows() {
             if value.is_some_and(|ty| by_key(a, b).is_eq() && order(value_of(a), value_of(b), ty).is_ne()) {
-                return Err(format!("the key {} is given twice, with different values", excerpt(b.spelled.get())));
+                let key = Reason::new("a key", format!("the key {}", excerpt(b.spelled.get())));
+                return Err(key.map(|key| format!("{key} is given twice, with different values")));
             }
         }
         entries.dedup_by(|a, b| by_key(a, b).is_eq());
@@ -186,11 +189,12 @@ fn by_position<'a>(members: &[Member<'a>], count: usize) -> Option<Vec<&'a RawVa
 }
 
 /// The field of exactly that name, or else the only one that differs from it in letter case alone.
-fn field_index(name: &str, type_name: &str, fields: &[(String, CqlType)]) -> Result<usize, String> {
+fn field_index(name: &str, type_name: &str, fields: &[(String, CqlType)]) -> Result<usize, Reason> {
     let names = || fields.iter().map(|(field, _)| field);
     let in_any_case = || names().positions(|field| field.to_lowercase() == name.to_lowercase()).exactly_one().ok();
     names().position(|field| field == name).or_else(in_any_case).ok_or_else(|| {
-        format!("the type {type_name} has no field {}; its fields are {}", excerpt(name), names().join(", "))
+        let name = Reason::new("of that name", excerpt(name));
+        name.map(|name| format!("the type {type_name} has no field {name}; its fields are {}", names().join(", ")))
     })
 }
 
@@ -199,27 +203,27 @@ fn reserve_i32(out: &mut Vec<u8>) -> usize {
     out.len() - 4
 }
 
-fn fill_i32(out: &mut [u8], at: usize, number: usize) -> Result<(), String> {
+fn fill_i32(out: &mut [u8], at: usize, number: usize) -> Result<(), Reason> {
     let number = i32::try_from(number).map_err(|_| "the value is larger than CQL can carry")?;
     out[at..at + 4].copy_from_slice(&number.to_be_bytes());
     Ok(())
 }
 
-fn in_element(index: usize) -> impl Fn(String) -> String {
-    move |fault| format!("element {}: {fault}", index + 1)
+fn in_element(index: usize) -> impl Fn(Reason) -> Reason {
+    move |fault| fault.within(&format!("element {}", index + 1).into())
 }
 
-fn datum(item: &RawValue) -> Result<Datum<'_>, String> {
-    Datum::from_json(item).map_err(|_| format!("{} has a \\u escape that is not a character", excerpt(item.get())))
+fn datum(item: &RawValue) -> Result<Datum<'_>, Reason> {
+    Datum::from_json(item).map_err(|_| Reason::of_value(item.get(), "has a \\u escape that is not a character"))
 }
 
-fn parse<'a, T: Deserialize<'a>>(text: &'a str, shape: &str, ty: &CqlType) -> Result<T, String> {
+fn parse<'a, T: Deserialize<'a>>(text: &'a str, shape: &str, ty: &CqlType) -> Result<T, Reason> {
     serde_json::from_str(text).map_err(|error| {
         // The other kind of error quotes the whole value.
         let detail = if error.is_data() { String::new() } else { format!(" ({error} of the value)") };
         let is_literal = text.starts_with('(') || text.contains('\'') || (shape == "array" && text.starts_with('{'));
         let hint = if is_literal { "; for CSV from PostgreSQL or cqlsh, set `dialect`" } else { "" };
-        format!("{} is not the JSON {shape} that {ty} needs{detail}{hint}", excerpt(text))
+        Reason::of_value(text, format!("is not the JSON {shape} that {ty} needs{detail}{hint}"))
     })
 }
 

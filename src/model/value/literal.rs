@@ -12,13 +12,12 @@
 use itertools::Itertools;
 use serde_json::json;
 
-use super::excerpt;
-use crate::model::{CqlType, Dialect};
+use crate::model::{CqlType, Dialect, Reason};
 
 type Part = Option<String>;
 
 /// The JSON for `text`, or `None` if it is to be read as JSON itself.
-pub fn respell(text: &str, ty: &CqlType, dialect: Dialect) -> Result<Option<String>, String> {
+pub fn respell(text: &str, ty: &CqlType, dialect: Dialect) -> Result<Option<String>, Reason> {
     let is_sequence = matches!(ty, CqlType::List { .. } | CqlType::Set { .. } | CqlType::Vector { .. });
     let (json, writer) = match (dialect, ty) {
         (Dialect::Cqlsh, _) => (cql(text, ty), "cqlsh"),
@@ -35,7 +34,8 @@ pub fn respell(text: &str, ty: &CqlType, dialect: Dialect) -> Result<Option<Stri
         (Dialect::Postgres, CqlType::Map { .. }) if text.starts_with('"') => (hstore(text).map(object), "PostgreSQL"),
         _ => return Ok(None),
     };
-    json.map(Some).ok_or_else(|| format!("{} is not a {ty} as {writer} writes one; check `dialect`", excerpt(text)))
+    json.map(Some)
+        .ok_or_else(|| Reason::of_value(text, format!("is not a {ty} as {writer} writes one; check `dialect`")))
 }
 
 /// Undoes the escapes that cqlsh puts in text.

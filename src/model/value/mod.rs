@@ -25,7 +25,7 @@ pub use json::to_json;
 pub use order::{order, same};
 pub use wire::DATE_BIAS;
 
-use super::{CqlType, Datum, Dialect, Encoding, Notation, OnInvalid, ValueOptions};
+use super::{CqlType, Datum, Dialect, Encoding, Notation, OnInvalid, Reason, ValueOptions};
 
 /// How many collections, tuples, user types and vectors may lie one inside the other.
 const MAX_NESTING: usize = 64;
@@ -36,7 +36,7 @@ const MAX_MEBIBYTES: usize = 64;
 /// Appends the wire form of `datum`, with no length before it, and answers whether there was a value.
 ///
 /// After a null or an error `out` is as it was. An error gives the cause and the remedy, but not the field.
-pub fn encode(datum: &Datum, ty: &CqlType, options: &ValueOptions, out: &mut Vec<u8>) -> Result<bool, String> {
+pub fn encode(datum: &Datum, ty: &CqlType, options: &ValueOptions, out: &mut Vec<u8>) -> Result<bool, Reason> {
     if let Datum::Wire(bytes) = datum {
         out.extend_from_slice(bytes);
         return Ok(true);
@@ -64,7 +64,9 @@ pub fn parts<'a>(bytes: &'a [u8], ty: &'a CqlType) -> Option<Vec<Option<&'a [u8]
     Some(parts.by_ref().map(|(part, _)| part).collect()).filter(|_| parts.is_finished())
 }
 
-/// A user's value as a message shows it: in backquotes, on one line, and cut short if it is long.
+/// A user's text as a message shows it: in backquotes, on one line, and cut short if it is long.
+///
+/// For a name, or for what the reader has typed. A row's value goes into a [`Reason`].
 pub fn excerpt(text: &str) -> String {
     const MAX_CHARACTERS: usize = 60;
     let mut shown = String::from('`');
@@ -88,9 +90,9 @@ struct Encoder<'a> {
 }
 
 impl Encoder<'_> {
-    fn value(self, datum: &Datum, ty: &CqlType, out: &mut Vec<u8>) -> Result<bool, String> {
+    fn value(self, datum: &Datum, ty: &CqlType, out: &mut Vec<u8>) -> Result<bool, Reason> {
         if out.len() - self.start > MAX_MEBIBYTES << 20 {
-            return Err(format!("the value grows past {MAX_MEBIBYTES} MiB, which is the limit"));
+            return Err(format!("the value grows past {MAX_MEBIBYTES} MiB, which is the limit").into());
         }
         let Some(text) = datum.as_text() else { return Ok(false) };
         let text = if matches!(ty, CqlType::Text | CqlType::Ascii) { text } else { text.trim() };
@@ -99,9 +101,9 @@ impl Encoder<'_> {
         }
         if !wire::has_parts(ty) {
             let quoted = matches!(datum, Datum::Text(_) | Datum::Field(..));
-            self.scalar(text, quoted, ty, out).map_err(|fault| format!("{} {fault}", excerpt(text)))?;
+            self.scalar(text, quoted, ty, out).map_err(|fault| Reason::of_value(text, fault))?;
         } else if self.depth == MAX_NESTING {
-            return Err(format!("the value is nested more than {MAX_NESTING} deep, which is the limit"));
+            return Err(format!("the value is nested more than {MAX_NESTING} deep, which is the limit").into());
         } else if text == "null" || (text == "NULL" && self.notation.dialect == Dialect::Dsbulk) {
             return Ok(false);
         } else {

@@ -218,7 +218,7 @@ impl Statements {
             let values: Vec<_> = all.iter().map(values).collect();
             self.store.counted().batch(&batch, values).await?
         };
-        if let Some(warning) = reply.warnings().next() {
+        if let Some(warning) = reply.warnings().next().map(super::redact::without_values) {
             let table = &self.layout.name;
             self.warned.call_once(|| tracing::warn!("{table}: Cassandra warns, perhaps of more writes too: {warning}"));
         }

@@ -113,6 +113,9 @@ fn without_a_token_it_answers_only_under_a_local_name() {
     let named = |server: Process| server.ask("GET", "/metrics", &[("host", "shop.example")], "");
     named(t.serve(&[])).is_problem(403, "wrong_host", "localhost");
     assert_eq!(named(t.serve(&["--no-token"])).status, 200);
+    let forwarded = |server: Process| server.ask("GET", "/v1/status", &[("x-forwarded-for", "192.0.2.1")], "");
+    forwarded(t.serve(&[])).is_problem(403, "forwarded", "--no-token");
+    assert_eq!(forwarded(t.serve(&["--no-token"])).status, 200);
 }
 
 #[test]

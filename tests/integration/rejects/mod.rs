@@ -1,6 +1,8 @@
 //! `lastword rejects`: listing what was set aside, and replaying it at the version that it would have had.
 
+mod files;
 mod formats;
+mod privacy;
 
 use crate::support::*;
 
@@ -69,7 +71,7 @@ fn rejects_are_listed_and_replayed_as_far_as_they_are_mended() {
     let [left] = &files(&t, "rejects")[..] else { panic!("expected one rejects file") };
     let line = std::fs::read_to_string(left).unwrap();
     std::fs::write(left, &line[..40]).unwrap();
-    rejects(&t, "replay", &[]).exits(2).says(&["line 1", "mend or delete the line"]);
+    rejects(&t, "replay", &[]).exits(1).prints(&["line 1", "mend or delete the line"]);
     std::fs::write(left, line.replace("3;never", &format!("3;{T3}"))).unwrap();
     rejects(&t, "replay", &["--rejects", left]).ok().counts(json!({"read": 1, "written": 1}));
     assert_eq!(t.value("WRITETIME(v)", 3), micros(T3));
@@ -245,8 +247,6 @@ fn a_row_that_a_later_snapshot_found_unchanged_is_not_overwritten() {
         let bad = [2, 3].map(|id| change(id, json!("old"), json!("x")));
         consume(&t, &[&stored[..], &bad].concat());
         snapshot("1,old,x\n4,old,x\n");
-        // Rejects files are ordered by their names, which tell the second.
-        std::thread::sleep(std::time::Duration::from_secs(1));
         snapshot("1,a,\n2,a,\n3,,\n4,new,x\n");
 
         t.configure(FORGIVE);

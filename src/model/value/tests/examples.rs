@@ -212,7 +212,7 @@ fn short_text_cannot_grow_without_limit() {
     let mut out = vec![0; (MAX_MEBIBYTES << 20) - 10_000];
     let encoder = Encoder { options: &ValueOptions::default(), notation: Notation::default(), start: 0, depth: 0 };
     let fault = encoder.value(&Datum::Text("[1e9999, 1e9999, 1e9999, 1]".into()), &list(VarInt), &mut out).unwrap_err();
-    assert!(fault.starts_with("element 4: the value grows past 64 MiB"), "{fault}");
+    assert!(fault.to_string().starts_with("element 4: the value grows past 64 MiB"), "{fault}");
 }
 
 #[test]

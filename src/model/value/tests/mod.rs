@@ -1,13 +1,14 @@
 mod cassandra;
 mod examples;
 mod notations;
+mod privacy;
 mod properties;
 mod samples;
 
 use serde_json::value::RawValue;
 
 use super::encode;
-use crate::model::{CqlType, Datum, ValueOptions};
+use crate::model::{CqlType, Datum, Reason, ValueOptions};
 
 fn encoded(datum: &Datum, ty: &CqlType, options: &ValueOptions) -> Result<Option<Vec<u8>>, String> {
     const EARLIER: &[u8] = b"earlier cells";
@@ -15,7 +16,8 @@ fn encoded(datum: &Datum, ty: &CqlType, options: &ValueOptions) -> Result<Option
     let written = encode(datum, ty, options, &mut out);
     let value = out.strip_prefix(EARLIER).expect("earlier bytes were changed");
     assert!(written == Ok(true) || value.is_empty(), "bytes were left behind");
-    Ok(written?.then(|| value.to_vec()))
+    let with_values = |reason: Reason| reason.with_values().to_owned();
+    Ok(written.map_err(with_values)?.then(|| value.to_vec()))
 }
 
 fn from_json(json: &str, ty: &CqlType) -> Result<Option<Vec<u8>>, String> {
