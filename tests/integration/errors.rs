@@ -26,7 +26,7 @@ fn a_bad_row_is_named_by_file_line_and_field() {
     let t = Table::new("id int PRIMARY KEY, age int");
     let good: String = (0..40).map(|id| format!("{id},7,{T1}\n")).collect();
     let outcome = t.try_load("people.csv", format!("id,age,at\n{good}40,old,{T1}\n"), &[]);
-    assert_brief(outcome.exits(3).says(&["people.csv", "42", "age", "old"]));
+    assert_brief(outcome.exits(3).says(&["people.csv", "42", "age", "not a whole number"]));
     assert!(t.rows().is_empty());
 }
 

@@ -100,6 +100,6 @@ fn a_flood_stops_its_table_in_every_member_and_no_other_table() {
         let (status, health) = member.get("/healthz");
         assert!(status == 200 && health.contains(&format!("{}: stopped", flooded.name)), "{health}");
         assert!(!health.contains(&sound.name) && member.state(&sound) != "stopped", "{health}");
-        member.terminate().exits(2).says(&["flood", "partition 1", "private"]);
+        member.terminate().exits(2).says(&["flood", "partition 1", "field `id`"]);
     }
 }

@@ -78,7 +78,7 @@ ALTER MATERIALIZED VIEW dw.mv REBUILD;
 !connect jdbc:hive2://
 INSERT INTO dw.a SELECT row_number() OVER (DISTRIBUTE BY a SORT BY b), x DIV 2, current_date - 1 days
 FROM s.b FOR SYSTEM_TIME AS OF '2024-03-01' SORT BY a;
--- case early dw.a raw.b other.c > dw.t other.gone
+-- case dw.a early other.c raw.b > dw.t other.gone
 SELECT * FROM early;
 use `dw`; -- from here on
 CREATE TEMPORARY TABLE scratch AS SELECT * FROM a;

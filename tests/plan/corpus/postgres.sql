@@ -42,7 +42,7 @@ EXPLAIN ANALYZE INSERT INTO t SELECT * FROM a;
 -- case s.b s.c > dw.a
 SELECT max(x) AS most FROM s.c \gset
 CREATE TABLE dw.a (x int, LIKE s.b INCLUDING ALL);
--- case dw.a b c > dw.t
+-- case b c dw.a > dw.t
 SET search_path TO "$user", dw; INSERT INTO t SELECT * FROM a;
 SET search_path = dw, public; SELECT * FROM b;
 SET SCHEMA 'dw'; RESET search_path; SELECT * FROM c;

@@ -22,6 +22,6 @@ PUT file:///in/*.csv @stage;
 UPDATE t SET v = a.v FROM a WHERE a.id = t.id;
 -- case a > t ?
 EXECUTE IMMEDIATE $$ INSERT INTO t SELECT * FROM a; $$;
--- case main.public.a main.raw.b lake.x.c > main.dw.t
+-- case lake.x.c main.public.a main.raw.b > main.dw.t
 USE DATABASE main; USE ROLE r; USE WAREHOUSE w; SELECT * FROM a;
 USE SCHEMA dw; INSERT INTO t SELECT * FROM raw.b; USE lake.x; SELECT * FROM c;

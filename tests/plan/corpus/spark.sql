@@ -27,5 +27,5 @@ INSERT INTO dw.a SELECT * FROM table_changes('s.b', 1);
 CREATE TEMPORARY VIEW v USING jdbc OPTIONS (dbtable 's.b');
 -- case s.b > dw.a
 INSERT INTO dw.a REPLACE WHERE day = 1 SELECT * FROM s.b;
--- case main.raw.a lake.x.b > main.dw.t
+-- case lake.x.b main.raw.a > main.dw.t
 USE CATALOG main; USE SCHEMA dw; INSERT INTO t SELECT * FROM raw.a JOIN lake.x.b;
