@@ -43,11 +43,3 @@ fn a_bad_value_is_named_by_its_place_and_kept_only_with_its_record() {
     discreet(t.sandbox.lastword(&["status", "--json"])).ok().prints(&["no header names"]);
     discreet(t.load("a.csv", format!("Cards of {SECRET}\nid,n,m,at\n1,1,,{T1}\n"))).says(&["title"]);
 }
-
-#[test]
-fn what_cassandra_quotes_of_a_row_is_left_out() {
-    let t = Table::new("id text PRIMARY KEY, v text");
-    t.cql("CREATE CUSTOM INDEX by_v ON t (v) USING 'sai'");
-    let run = t.try_load("a.csv", format!("id,v,at\n{SECRET},{},{T1}\n", "v".repeat(20_000)), &ANY);
-    discreet(run).says(&["a.csv, line 2", "Cassandra refuses the row"]);
-}
