@@ -23,8 +23,6 @@ impl Layout {
             let (a, b) = (a.value().unwrap_or_default(), b.value().unwrap_or_default());
             match column.kind {
                 ColumnKind::Clustering { descending: false } => value::order(a, b, &column.cql_type),
-                // An empty value comes first in either direction.
-                ColumnKind::Clustering { .. } if a.is_empty() || b.is_empty() => a.len().cmp(&b.len()),
                 ColumnKind::Clustering { .. } => value::order(b, a, &column.cql_type),
                 _ if self.partition_len > 1 => (a.len(), a).cmp(&(b.len(), b)),
                 _ => a.cmp(b),

@@ -92,21 +92,14 @@ impl Piece {
         }
         let column = clustering(layout).nth(self.equal.len()).filter(|_| self.cuts < MOST_CUTS)?;
         let (low, high) = if descends(column) { (&self.before, &self.after) } else { (&self.after, &self.before) };
-        // An empty value comes first in either direction.
-        let [low, high] = [low, high].map(|end| end.as_deref().filter(|end| !end.is_empty()));
-        let mut points = points::between(low, high, &column.cql_type);
+        let mut points = points::between(low.as_deref(), high.as_deref(), &column.cql_type);
         if descends(column) {
             points.reverse();
         }
-        if self.after.is_none() && points::may_be_empty(&column.cql_type) {
-            points.insert(0, Vec::new());
-        }
         let (mut pieces, mut open) = (Vec::new(), Self { cuts: self.cuts + 1, ..self.clone() });
         for point in points {
-            if !point.is_empty() {
-                pieces.push(Self { before: Some(point.clone()), ..open.clone() });
-            }
             let equal = self.equal.iter().chain([&point]).cloned().collect();
+            pieces.push(Self { before: Some(point.clone()), ..open.clone() });
             pieces.push(Self { equal, after: None, before: None, ..open.clone() });
             open.after = Some(point);
         }

@@ -20,15 +20,11 @@ pub fn spread(first: i128, last: i128) -> impl Iterator<Item = i128> {
     (1..=PARTS).map(move |part| first + part * step - 1).take_while(move |point| *point <= last)
 }
 
-/// Whether a source can give the value of no bytes.
-pub fn may_be_empty(ty: &CqlType) -> bool {
-    matches!(ty, CqlType::Text | CqlType::Ascii | CqlType::Blob)
-}
-
 /// Values above `low` and below `high`, in rising order. There are none for a type that has parts.
 pub fn between(low: Option<&[u8]>, high: Option<&[u8]>, ty: &CqlType) -> Vec<Vec<u8>> {
-    let ends = [low, high];
-    let points = match ty {
+    // Any type may have an empty value, which lies below all others.
+    let ends = [low, high].map(|end| end.filter(|end| !end.is_empty()));
+    let mut points = match ty {
         CqlType::Text => texts(ends),
         CqlType::Ascii => strings(ends, 0x80),
         CqlType::Blob => strings(ends, 0x100),
@@ -47,6 +43,9 @@ pub fn between(low: Option<&[u8]>, high: Option<&[u8]>, ty: &CqlType) -> Vec<Vec
         CqlType::VarInt | CqlType::Decimal => numbers(ends, *ty == CqlType::Decimal),
         _ => Vec::new(),
     };
+    if matches!(ty, CqlType::Text | CqlType::Ascii | CqlType::Blob) {
+        points.push(Vec::new());
+    }
     // Whatever is proposed above, this keeps the pieces of a scan in order and apart.
     let order = |a: &[u8], b: &[u8]| value::order(a, b, ty);
     let is_inside = |point: &Vec<u8>| {
