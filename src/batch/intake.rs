@@ -3,17 +3,21 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tokio::task::block_in_place;
 
+use super::fields::Arrived;
 use super::guards::{self, Budget, refuse};
 use super::progress;
+use crate::config::Nulls;
 use crate::error::{Error, Result};
-use crate::format::Inputs;
+use crate::format::{Inputs, Mapping};
 use crate::model::{Channel, Version};
-use crate::stage::{Rejects, Room, Slices, Sorted, Stage, Tally};
+use crate::stage::{Rejects, Room, Slices, SnapshotRules, Sorted, Stage, Tally};
+use crate::store::Store;
 use crate::table::Table;
+use crate::table::fields::InputKind;
 
 /// How much of a file with a row count is read, in bytes.
 const LONGEST_COUNT: u64 = 1024;
@@ -45,6 +49,8 @@ impl RowCount {
 }
 
 pub struct IntakeOptions {
+    /// Whether the input is said to have every key, so that the absence of one will be acted on.
+    pub whole: bool,
     pub expect_rows: Option<RowCount>,
     pub max_rejects: Budget,
     pub rejects_dir: PathBuf,
@@ -63,11 +69,18 @@ pub struct Intake<'a> {
     table: &'a Table,
     options: &'a IntakeOptions,
     pub rejects: Arc<Rejects>,
+    /// That by which the input was staged.
+    mapping: OnceLock<Arc<Mapping>>,
 }
 
 impl<'a> Intake<'a> {
     pub fn new(table: &'a Table, options: &'a IntakeOptions) -> Self {
-        Self { table, options, rejects: Arc::new(Rejects::new(&options.rejects_dir, &table.name)) }
+        Self {
+            table,
+            options,
+            rejects: Arc::new(Rejects::new(&options.rejects_dir, &table.name)),
+            mapping: OnceLock::new(),
+        }
     }
 
     /// The cut of an input that is to be compared with the table, however long ago that was.
@@ -78,11 +91,12 @@ impl<'a> Intake<'a> {
 
     /// Stages the rows of some slices. A snapshot has a `cut`, and needs no dates of its own.
     pub fn stage(&self, inputs: &Inputs, own: Slices, cut: Option<Version>) -> Result<(Sorted, Tally)> {
-        let Self { table, options, rejects } = self;
-        let mapping = if cut.is_some() { table.snapshot_mapping() } else { table.mapping(Channel::Batch) }?;
+        let Self { table, options, rejects, .. } = self;
+        let mapping = table.load_mapping(cut.is_some(), options.whole)?;
+        let mapping = self.mapping.get_or_init(|| mapping);
         let stage = Stage {
             layout: &table.layout,
-            mapping: &mapping,
+            mapping,
             room: &options.room,
             own,
             version: cut.filter(|_| table.needs.dates && !table.is_dated(Channel::Batch)),
@@ -94,12 +108,35 @@ impl<'a> Intake<'a> {
             let expected = options.expect_rows.as_ref().map(RowCount::read).transpose()?;
             let (sorted, mut tally) = stage.run(inputs)?;
             tally.expected = expected;
-            Ok((sorted, tally))
+            if cut.is_none() {
+                return Ok((sorted, tally));
+            }
+            // Spark and BigQuery leave a null out of their JSON.
+            let clears = options.whole && table.settings.nulls == Nulls::Clear;
+            let nulls = mapping.fed().map(|fed| fed.place).filter(|place| clears && tally.presence.has_gaps(*place));
+            Ok((sorted.into_snapshot(SnapshotRules::new(nulls.collect(), &tally)), tally))
         })
     }
 
-    /// `whole` says that a key's absence from the input will be acted on.
-    pub fn check(&self, tally: &Tally, whole: bool) -> Result<()> {
+    /// Holds the staged input against the guards. Writes nothing.
+    pub async fn check(&self, store: &Store, tally: &Tally) -> Result<()> {
+        self.check_counts(tally)?;
+        let Some(arrived) = self.arrived(tally) else { return Ok(()) };
+        arrived.check(store).await
+    }
+
+    /// Notes the input's fields, which later loads must then have too.
+    pub async fn record_fields(&self, store: &Store, tally: &Tally) -> Result<()> {
+        let Some(arrived) = self.arrived(tally) else { return Ok(()) };
+        arrived.record(store).await
+    }
+
+    fn arrived<'b>(&'b self, tally: &'b Tally) -> Option<Arrived<'b>> {
+        let kind = if self.options.whole { InputKind::Whole } else { InputKind::Changes };
+        Some(Arrived { table: self.table, mapping: self.mapping.get()?, presence: &tally.presence, kind })
+    }
+
+    fn check_counts(&self, tally: &Tally) -> Result<()> {
         let (read, own, rejected) = (tally.read, tally.own(), self.rejects.count());
         self.rejects.sync()?;
         if let Some(expected) = tally.expected.filter(|expected| *expected != read) {
@@ -114,7 +151,7 @@ impl<'a> Intake<'a> {
             let cause = format!("{rejected} of {own} rows are rejected, and --max-rejects is {budget}");
             return Err(refuse(&cause, "Mend the rows or the settings, or raise --max-rejects to go on without them"));
         }
-        if whole && tally.keyless > 0 {
+        if self.options.whole && tally.keyless > 0 {
             let cause = format!(
                 "the key cannot be read in {} of the rejected rows, so any stored row may be theirs",
                 tally.keyless

@@ -3,6 +3,7 @@
 mod account;
 mod adopt;
 mod checkpoint;
+mod fields;
 mod guards;
 mod hold;
 mod intake;
@@ -140,7 +141,7 @@ impl Load<'_> {
 
     async fn after_staging(&self, staged: Sorted, tally: Tally, report: &mut Report) -> Result<()> {
         let Self { store, table, options, intake, .. } = self;
-        intake.check(&tally, self.rules.is_some_and(|rules| rules.sweep))?;
+        intake.check(store, &tally).await?;
         if let Some(adoption) = &self.adoption {
             adoption.check_before(intake.rejects.count()).await?;
         }
@@ -174,6 +175,7 @@ impl Load<'_> {
                 Some(_) => drop(contract::record(store, table, Terms::Keep).await?),
                 None => contract::agree(store, table).await?,
             }
+            intake.record_fields(store, &tally).await?;
             let arrival = self.hold.as_ref().map_or_else(now, |hold| hold.clock.reading());
             intake.rejects.release(store, &table.name, (!table.needs.dates).then_some(arrival)).await?;
             if let Some(highest) = tally.newest.max(self.rules.map(|rules| rules.cut)).filter(|_| table.needs.dates) {

@@ -58,9 +58,10 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub fn options(&self) -> IntakeOptions {
+    pub fn options(&self, whole: bool) -> IntakeOptions {
         let room = Room { memory: self.memory, dir: self.stage_dir.clone().unwrap_or_else(std::env::temp_dir) };
         IntakeOptions {
+            whole,
             expect_rows: self.expect_rows.clone(),
             max_rejects: self.max_rejects,
             rejects_dir: self.rejects.clone(),

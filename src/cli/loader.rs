@@ -115,7 +115,7 @@ impl Args {
             }
         };
         let Self { restate, allow_old, dry_run, rate, resume, shard, .. } = *self;
-        let (intake, resumable) = (self.reading.options(), Resumable::default());
+        let (intake, resumable) = (self.reading.options(self.sweep), Resumable::default());
         let vouched = intake.expect_rows.is_some() || inputs.is_whole() || self.max_deletes.is_some();
         let sweep = self.sweep.then_some(if vouched { Evidence::Given } else { Evidence::Missing });
         let max_deletes = self.max_deletes.unwrap_or(Budget::DELETES);

@@ -39,7 +39,7 @@ impl Verify {
         let started = Instant::now();
         let inputs = Inputs::resolve(&self.paths, &config.table(&self.table)?.batch)?;
         let (store, table) = args::open_one(config, strategies, &self.table).await?;
-        let (intake, differences) = (self.reading.options(), self.differences.clone());
+        let (intake, differences) = (self.reading.options(self.whole), self.differences.clone());
         let options = VerifyOptions { intake, time: self.as_of, whole: self.whole, differences };
         let (rejected, found) = admin::verify(config, &store, &table, &inputs, &options).await;
         summary::log_rejects(&rejected);

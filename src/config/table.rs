@@ -88,7 +88,10 @@ pub enum Nulls {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Absent {
+    /// It keeps the cell, but it is null in a whole snapshot, and a file may not lack a field that earlier ones had.
     #[default]
+    #[serde(skip)]
+    Unstated,
     Keep,
     Null,
 }
@@ -139,6 +142,7 @@ pub struct BatchSettings {
     #[serde(deserialize_with = "text::encoding")]
     pub encoding: Option<&'static encoding_rs::Encoding>,
     pub decimal_mark: Option<DecimalMark>,
+    absent: Option<Absent>,
     modified: Option<DateField>,
     #[serde(deserialize_with = "values::timezone")]
     timezone: Option<Tz>,
@@ -192,6 +196,7 @@ impl StreamSettings {
 /// The settings that a channel may override, as they stand for that channel.
 #[derive(Debug, Clone)]
 pub struct ChannelSettings {
+    pub absent: Absent,
     pub modified: Option<DateField>,
     pub timezone: Option<Tz>,
     pub delete_when: Option<DeleteWhen>,
@@ -318,6 +323,7 @@ impl TableSettings {
         let inherited = modified.as_ref().or(self.modified.as_ref());
         let expiry = if let Some(Ttl::At(expiry)) = &self.ttl { Some(expiry) } else { None };
         ChannelSettings {
+            absent: self.batch.absent.filter(|_| channel == Channel::Batch).unwrap_or(self.absent),
             // A column such as `updated_at` is not in commit order, so it dates a change log only if the stream says so.
             modified: if self.has_commit_times(channel) { modified.clone() } else { inherited.cloned() },
             time_fields: inherited.into_iter().chain(expiry).cloned().collect(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono_tz::Tz;
 
-use super::{TableSettings, Ttl};
+use super::{Absent, TableSettings, Ttl};
 use crate::model::{Channel, Encoding, OnInvalid, TimeSpelling};
 
 const NOT_SET: &str = "not set";
@@ -68,7 +68,7 @@ impl TableSettings {
         let mark = own.delete_when.as_ref().map(|mark| format!("{} = {}", mark.field, mark.equals));
         terms.add("delete-when", mark.as_deref().unwrap_or(NOT_SET));
         terms.add_choice("nulls", self.nulls);
-        terms.add_choice("absent", self.absent);
+        terms.add_choice("absent", if self.absent == Absent::Unstated { Absent::Keep } else { self.absent });
         terms.add_choice("precision", self.precision);
         terms.add_choice("format", self.stream.as_ref().map(|stream| stream.format).unwrap_or_default());
         match &self.ttl {
@@ -119,6 +119,7 @@ mod tests {
         for settings in [
             "columns.v = { field = 'v', unit = 'ms', on-invalid = 'null' }",
             "timezone = 'UTC'\nmax-future = '9d'\nstream.on-null = 'delete'",
+            "absent = 'keep'\nbatch.absent = 'null'",
             "batch.columns.v = 'w'\nbatch.timezone = 'Asia/Tokyo'",
         ] {
             assert_eq!(changed_by(settings), [""; 0], "{settings}");

@@ -79,6 +79,12 @@ impl Chunk {
         self.input_bytes
     }
 
+    /// The name of its file, if a header or a schema says which fields every row has.
+    pub fn file_with_schema(&self) -> Option<&str> {
+        let has_schema = matches!(self.file.syntax, Syntax::Csv(_)) || matches!(self.body, Body::Typed(_));
+        has_schema.then_some(&self.file.name)
+    }
+
     /// Hands over each row in order, and stops if `each` fails.
     pub fn convert(&self, now: i64, each: &mut dyn FnMut(Row<'_>) -> Result<()>) -> Result<()> {
         match &self.file.syntax {

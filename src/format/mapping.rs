@@ -7,6 +7,7 @@ use super::dates::{DateRules, Expiry, TimeField};
 use super::key::{check_key, check_size};
 use super::notices::Notices;
 use super::projection::{Projection, Wanted};
+use super::watch::{Fed, Watch};
 use crate::config::{Absent, DateField, Nulls, TableSettings, Ttl};
 use crate::error::{Error, Result};
 use crate::model::{Cause, Cell, Cells, Channel, CqlType, Datum, Layout, Reason, Record, Reject, ValueOptions, value};
@@ -72,15 +73,17 @@ pub struct Mapping {
     /// Whether records get a date.
     dated: bool,
     date: Option<TimeField>,
-    expiry: Option<Expiry>,
+    pub(super) expiry: Option<Expiry>,
     /// The slot of the delete mark, and the value that makes a delete.
-    delete_when: Option<(usize, String)>,
+    pub(super) delete_when: Option<(usize, String)>,
     whole_rows: bool,
     /// The stream's setting of that name.
     pub(super) key_never_changes: bool,
-    null: Cell<'static>,
+    pub(super) null: Cell<'static>,
     /// `None` where a record may leave nothing out.
-    absent: Option<Cell<'static>>,
+    pub(super) absent: Option<Cell<'static>>,
+    pub(super) stated_absent: Absent,
+    pub(super) watch: Option<Watch>,
     pub(super) projection: Projection,
     pub(super) notices: Notices,
     pub(super) csv: Style,
@@ -150,11 +153,9 @@ impl Mapping {
             encoding: settings.batch.encoding,
             rules: DateRules::new(settings),
             null: if settings.nulls == Nulls::Keep { Cell::Unset } else { Cell::Null },
-            absent: if settings.absent == Absent::Null {
-                Some(Cell::Null)
-            } else {
-                (!whole_rows).then_some(Cell::Unset)
-            },
+            stated_absent: own.absent,
+            watch: None,
+            absent: if own.absent == Absent::Null { Some(Cell::Null) } else { (!whole_rows).then_some(Cell::Unset) },
             key_never_changes: settings.stream.as_ref().is_some_and(|stream| stream.key_never_changes),
             layout,
             channel,
@@ -242,10 +243,25 @@ impl Mapping {
         !route.slots.is_empty() && !columns.any(|(ty, options)| ty.has(&[CqlType::Blob]) || options.encoding.is_some())
     }
 
-    /// Warns of the columns, and of a delete mark, whose slot was never filled.
+    /// The columns after the key that are not left alone.
+    pub fn fed(&self) -> impl Iterator<Item = Fed<'_>> {
+        self.layout.data().iter().zip(&self.data).enumerate().filter_map(|(index, (column, source))| {
+            let field = self.projection.name(source.as_ref()?.slot);
+            Some(Fed { place: self.key.len() + index, column: &column.name, field })
+        })
+    }
+
+    /// Warns of the columns, and of a delete mark, whose slot was never filled, unless records are said to be partial.
     pub(super) fn report_unfed(&self, filled: impl Fn(usize) -> bool) {
+        if self.stated_absent == Absent::Keep {
+            return;
+        }
         if let Some((slot, _)) = self.delete_when.as_ref().filter(|(slot, _)| !filled(*slot)) {
             self.notices.no_delete_mark(self.projection.name(*slot));
+        }
+        // Its load knows better, once it has read every row.
+        if self.is_watchful() {
+            return;
         }
         for (column, source) in self.layout.data().iter().zip(&self.data) {
             if let Some(source) = source.as_ref().filter(|source| !source.optional && !filled(source.slot)) {
@@ -282,6 +298,7 @@ impl Mapping {
         let text_bytes: usize = slots.iter().flatten().filter_map(Datum::as_text).map(str::len).sum();
         let mut cells = Cells::with_capacity(text_bytes + 12 * self.layout.columns.len());
         let delete = change.delete || self.is_delete(slots, &mut cells);
+        self.observe(slots, delete);
         self.push_key(slots, change.withheld, &mut cells).map_err(|reject| Rejected { reject, key: None, tick })?;
         match date
             .and_then(|date| if delete { Ok(None) } else { self.push_data(slots, change.withheld, date, &mut cells) })

@@ -30,6 +30,7 @@ mod tests;
 mod text;
 mod typed;
 mod unpack;
+mod watch;
 
 pub use chunk::{Chunk, Origin, Row};
 pub use inputs::Inputs;
@@ -41,6 +42,7 @@ pub use print::{Form, Output, Printer};
 pub use projection::fold;
 pub use reread::Rereader;
 pub use survey::{Plain, Survey, first_rows};
+pub use watch::Fed;
 
 /// The longest row or message, in bytes. It bounds memory when a quote is left open.
 const LONGEST_RECORD: usize = 32 << 20;

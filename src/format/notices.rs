@@ -50,6 +50,11 @@ impl Notices {
         self.any_unused.load(Ordering::Acquire)
     }
 
+    /// Whether any field so far has had no use at all.
+    pub fn has_stray_fields(&self) -> bool {
+        !self.fields.lock().is_empty()
+    }
+
     pub fn unused_field(&self, name: &str) {
         self.field_without_column(name);
         let mut told = self.fields.lock();

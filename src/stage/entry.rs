@@ -66,7 +66,7 @@ impl Entry {
 #[derive(Clone, Copy)]
 pub struct Encoded<'a>(pub &'a [u8]);
 
-impl Encoded<'_> {
+impl<'a> Encoded<'a> {
     fn word_at(self, offset: usize) -> i64 {
         self.0[offset..].first_chunk().copied().map_or(0, i64::from_le_bytes)
     }
@@ -79,7 +79,16 @@ impl Encoded<'_> {
         self.word(0)
     }
 
-    fn tag(self) -> u8 {
+    pub fn version(self) -> i64 {
+        self.word(1)
+    }
+
+    /// They start with the key's.
+    pub fn cells(self) -> &'a [u8] {
+        &self.0[HEADER..]
+    }
+
+    pub fn tag(self) -> u8 {
         (self.word(5) >> 8) as u8
     }
 

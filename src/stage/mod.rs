@@ -8,11 +8,13 @@ mod group;
 mod journal;
 mod kept;
 mod lanes;
+mod presence;
 mod private;
 mod rebuilt;
 mod rejects;
 mod run;
 mod slices;
+mod snapshot;
 mod sorted;
 mod sorter;
 
@@ -30,13 +32,16 @@ pub use group::{Group, Groups};
 pub use journal::Journal;
 pub use kept::{Damaged, Kept};
 pub use lanes::{across, lane_memory, lanes};
+pub use presence::Presence;
 pub use rebuilt::Rebuilt;
 pub use rejects::{Rejects, Release};
 pub use slices::{Shard, Slices};
+pub use snapshot::SnapshotRules;
 pub use sorted::Sorted;
 pub use sorter::{Filler, Sorter};
 
 use self::entry::REJECTED_KEY;
+use self::presence::Seen;
 use crate::error::{Error, Result};
 use crate::format::{Chunk, Inputs, Mapping, Rejected, Row};
 use crate::model::{Layout, Record, Version, now};
@@ -66,6 +71,8 @@ pub struct Tally {
     pub fingerprint: u128,
     /// The highest version of a staged row.
     pub newest: Option<Version>,
+    /// Of all shards' rows, if the mapping is watchful.
+    pub presence: Presence,
     /// Each file's name, by the number of its first row.
     files: BTreeMap<u64, String>,
 }
@@ -82,6 +89,7 @@ impl Tally {
         self.keyless += other.keyless;
         self.newest = self.newest.max(other.newest);
         self.files.append(&mut other.files);
+        self.presence.absorb(other.presence);
     }
 
     /// The file that a row came from.
@@ -136,7 +144,17 @@ impl Stage<'_> {
     fn work(&self, chunks: &Receiver<Chunk>, mut filler: Filler<'_>) -> Result<Tally> {
         let mut tally = Tally::default();
         for chunk in chunks {
-            chunk.convert(now(), &mut |row| self.take(row, &mut tally)?.map_or(Ok(()), |entry| filler.push(&entry)))?;
+            let mut seen = vec![Seen::default(); self.layout.columns.len()];
+            chunk.convert(now(), &mut |mut row| {
+                if let Some(record) =
+                    row.record.as_mut().ok().filter(|record| self.mapping.is_watchful() && !record.delete)
+                {
+                    Seen::note(&mut seen, &record.cells);
+                    self.mapping.keep_nulls(record);
+                }
+                self.take(row, &mut tally)?.map_or(Ok(()), |entry| filler.push(&entry))
+            })?;
+            tally.presence.add(chunk.file_with_schema().map(str::to_owned), seen);
             self.progress.inc(chunk.input_bytes());
         }
         filler.spill().map(|()| tally)

@@ -14,6 +14,7 @@ use rustix::io::Errno;
 use super::Slices;
 use super::entry::{Encoded, Entry};
 use super::run::{Cursor, Run, RunWriter};
+use super::snapshot::SnapshotRules;
 use crate::error::{Error, Result};
 use crate::model::Layout;
 
@@ -39,6 +40,13 @@ pub fn disk_remedy(error: &io::Error, place: &str) -> String {
 }
 
 impl Disk {
+    fn decode(&self, entry: Encoded<'_>) -> io::Result<Entry> {
+        entry.decode(|offset, length| {
+            let mut cells = vec![0; length];
+            self.large_rows.read_exact_at(&mut cells, offset).map(|()| cells)
+        })
+    }
+
     pub fn merge(self: &Arc<Self>, runs: &[Arc<Run>]) -> io::Result<Run> {
         let mut entries = Entries::open(self, runs, &Slices::ALL)?;
         let mut writer = RunWriter::create(&self.dir)?;
@@ -61,9 +69,15 @@ pub struct Sorted {
     pub entries: u64,
     /// By slice.
     pub(super) large: Vec<Large>,
+    pub(super) snapshot: Option<Arc<SnapshotRules>>,
 }
 
 impl Sorted {
+    /// From now on its rows are read by these rules.
+    pub fn into_snapshot(self, rules: SnapshotRules) -> Self {
+        Self { snapshot: Some(Arc::new(rules)), ..self }
+    }
+
     /// The size of the largest row of some slices, if their large rows together take more than `tolerated`; else 0.
     pub fn large_rows(&self, slices: &Slices, tolerated: usize) -> usize {
         let large = self.large[slices.0.clone()].iter();
@@ -73,7 +87,9 @@ impl Sorted {
 
     /// The entries of some slices, in ring order. Reading blocks.
     pub fn read(&self, slices: &Slices) -> Result<Entries> {
-        Entries::open(&self.disk, &self.runs, slices).map_err(|error| disk_error(&self.disk.dir, &error))
+        let entries = Entries::open(&self.disk, &self.runs, slices);
+        let entries = entries.map_err(|error| disk_error(&self.disk.dir, &error))?;
+        Ok(Entries { snapshot: self.snapshot.clone(), ..entries })
     }
 }
 
@@ -103,13 +119,14 @@ impl Eq for Head {}
 pub struct Entries {
     disk: Arc<Disk>,
     heads: BinaryHeap<Head>,
+    snapshot: Option<Arc<SnapshotRules>>,
 }
 
 impl Entries {
     fn open(disk: &Arc<Disk>, runs: &[Arc<Run>], slices: &Slices) -> io::Result<Self> {
         let cursors = runs.iter().filter_map(|run| Cursor::open(run.clone(), slices).transpose());
         let heads = cursors.map(|cursor| Ok(Head(cursor?, disk.layout.clone()))).collect::<io::Result<_>>()?;
-        Ok(Self { disk: disk.clone(), heads })
+        Ok(Self { disk: disk.clone(), heads, snapshot: None })
     }
 
     fn take_next<T>(&mut self, take: impl FnOnce(Encoded<'_>) -> io::Result<T>) -> io::Result<Option<T>> {
@@ -120,6 +137,19 @@ impl Entries {
         }
         Ok(Some(taken))
     }
+
+    /// Completes a snapshot's row, and fails if the next one contradicts it.
+    fn in_snapshot(&self, mut entry: Entry) -> Result<Entry> {
+        let Some(rules) = &self.snapshot else { return Ok(entry) };
+        rules.complete(&mut entry.record);
+        let next = self.heads.peek().map(|head| head.0.current());
+        let Some(next) = next.filter(|next| SnapshotRules::ties(&entry, *next, &self.disk.layout)) else {
+            return Ok(entry);
+        };
+        let mut earlier = self.disk.decode(next).map_err(|error| disk_error(&self.disk.dir, &error))?;
+        rules.complete(&mut earlier.record);
+        if earlier.record == entry.record { Ok(entry) } else { Err(rules.refusal(earlier.place, entry.place)) }
+    }
 }
 
 impl Iterator for Entries {
@@ -127,11 +157,8 @@ impl Iterator for Entries {
 
     fn next(&mut self) -> Option<Result<Entry>> {
         let disk = self.disk.clone();
-        let fetch = |offset, length| {
-            let mut cells = vec![0; length];
-            disk.large_rows.read_exact_at(&mut cells, offset).map(|()| cells)
-        };
-        self.take_next(|entry| entry.decode(fetch)).map_err(|error| disk_error(&disk.dir, &error)).transpose()
+        let taken = self.take_next(|entry| disk.decode(entry)).map_err(|error| disk_error(&disk.dir, &error));
+        Some(taken.transpose()?.and_then(|entry| self.in_snapshot(entry)))
     }
 }
 

@@ -159,6 +159,7 @@ impl Sorter {
             runs.push(Arc::new(self.disk.merge(&smallest).map_err(|error| disk_error(&self.disk.dir, &error))?));
         }
         Ok(Sorted {
+            snapshot: None,
             disk: self.disk.clone(),
             runs,
             large: lock(&self.large).clone(),

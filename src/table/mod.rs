@@ -3,6 +3,7 @@
 pub mod adoption;
 pub mod contract;
 pub mod deletes;
+pub mod fields;
 pub mod generation;
 pub mod history;
 mod layout;
@@ -126,6 +127,14 @@ impl Table {
     /// The way from a snapshot's fields to records, which may have no dates.
     pub fn snapshot_mapping(&self) -> Result<Arc<Mapping>> {
         self.any_mapping(Channel::Batch).map(Arc::new)
+    }
+
+    /// The way from a load's fields to records, which shows the fields that are left out.
+    pub fn load_mapping(&self, snapshot: bool, whole: bool) -> Result<Arc<Mapping>> {
+        if !snapshot {
+            self.check_dated(Channel::Batch)?;
+        }
+        Ok(Arc::new(self.any_mapping(Channel::Batch)?.watchful(whole)))
     }
 
     fn any_mapping(&self, channel: Channel) -> Result<Mapping> {

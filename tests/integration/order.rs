@@ -99,6 +99,7 @@ fn a_kafka_null_deletes_as_of_its_timestamp() {
 #[test]
 fn an_absent_field_keeps_its_cell_and_a_null_clears_it() {
     let t = Table::new(A_AND_B);
+    t.configure("batch.absent = 'keep'");
     for (id, via) in Via::ALL {
         t.deliver(via, &[json!({"id": id, "a": 1, "b": 2, "at": T1})]);
         t.deliver(via, &[json!({"id": id, "a": 5, "at": T2})]);

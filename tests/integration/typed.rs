@@ -83,6 +83,7 @@ fn partition_folders_are_columns_and_markers_are_ignored() {
 #[test]
 fn a_column_that_the_file_lacks_keeps_its_cell_and_a_null_clears_it() {
     let t = Table::new("id int PRIMARY KEY, a int, b int");
+    t.configure("batch.absent = 'keep'");
     for (id, file) in (1..).zip(FILES) {
         let load = |row| {
             write_rows(&t, &[file], [row]);

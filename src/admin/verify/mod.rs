@@ -85,7 +85,7 @@ impl Verify<'_> {
         let recorded = contract::recorded(store, table).await?;
         let cut = intake.cut(options.time)?;
         let (staged, tally) = intake.stage(inputs, Slices::ALL, Some(cut))?;
-        intake.check(&tally, options.whole)?;
+        intake.check(store, &tally).await?;
         let journal = options.differences.as_deref().map(Journal::at).transpose()?;
 
         let extra = options.whole.then_some(0);

@@ -27,7 +27,7 @@ fn a_bad_date_names_the_setting_and_keeps_the_key() {
         assert_eq!(key.unwrap().iter().collect_vec(), [Cell::Value(&[0, 0, 0, 7])]);
     }
     let ahead = |seconds| table.record(&format!(r#"{{"id":1,"at":{}}}"#, NOW / 1_000_000 + seconds));
-    assert!(ahead(3600).is_ok() && ahead(3601).is_err());
+    assert!(ahead(300).is_ok() && ahead(301).is_err());
 }
 
 #[test]

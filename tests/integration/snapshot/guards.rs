@@ -83,6 +83,22 @@ fn a_reject_whose_key_cannot_be_read_forbids_a_sweep() {
 }
 
 #[test]
+fn two_different_rows_of_one_key_and_date_are_refused() {
+    let t = stocked();
+    for rival in [format!("7,other,,{T2}\n"), format!("7,,D,{T2}\n")] {
+        let file = format!("id,v,op,at\n7,new,,{T2}\n8,new,,{T2}\n{rival}");
+        refused(&t, &file, &[]).says(&["night.csv, line 2 and night.csv, line 4", "one key"]);
+        t.verify(&file, &[]).exits(3).says(&["line 2 and", "one key"]);
+    }
+    let history = export(20) + &rows_of([7], "new", T2) + &rows_of([7], "older", T1);
+    t.snapshot(history, &[]).ok().counts(json!({"written": 20, "superseded": 2}));
+
+    let t = table(ID_AND_V);
+    t.configure("modified = {}");
+    refused(&t, "id,v\n1,saw\n1,rope\n", &[]).says(&["one key"]);
+}
+
+#[test]
 fn a_time_in_the_future_is_refused() {
     let t = stocked();
     let load = |time: &str| t.try_load("a.csv", export(20), &["--as-of", time, "--allow-old"]);

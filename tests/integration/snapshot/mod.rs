@@ -4,6 +4,7 @@
 //! with plain CQL, since a row is nothing but its cells and their write times.
 
 mod adopt;
+mod fields;
 mod generations;
 mod guards;
 mod merge;
