@@ -6,7 +6,7 @@ use crate::store::Store;
 use crate::table::Table;
 use crate::table::adoption::{Unadopted, WHOLE_RING};
 use crate::table::contract::{self, Terms};
-use crate::table::marks::Restated;
+use crate::table::marks::{Loaded, Replaced, Restated};
 
 #[derive(Debug, Clone, Copy)]
 pub struct InitOptions {
@@ -41,6 +41,9 @@ pub async fn init(store: &Store, table: &Table, options: InitOptions) -> Result<
         Restated { tokens: WHOLE_RING, cut: now() }.record(store, table, "stamped-by-date").await?;
         contract::adopt(store, table, &WHOLE_RING).await?;
         after.unadopted = Unadopted::default();
+    }
+    if before.as_ref().is_some_and(|before| table.needs.dates && !after.keeps_terms_of(before)) {
+        Replaced::raise(store, table, Loaded::read(store, table).await?.unwrap_or(0).max(now())).await?;
     }
     let done = match before {
         Some(before) if before.has_same_terms(&after) => Initialised::Unchanged,

@@ -21,11 +21,11 @@ use self::pack::Job;
 use self::request::Sender;
 use self::window::Place;
 use crate::error::{Error, Result};
-use crate::model::{Channel, Outcome, Record, Reject, now};
+use crate::model::{Cell, Channel, Outcome, Record, Reject, now};
 use crate::store::{Patience, Store};
 use crate::strategy::{Condition, Content, Reply, Statement, Step, Write};
 use crate::table::Table;
-use crate::table::deletes::DeleteNotes;
+use crate::table::deletes::{DeleteNotes, Tombstones};
 use crate::table::timely::TimelyMark;
 
 /// What became of one record.
@@ -36,6 +36,7 @@ pub struct Writer {
     store: Arc<Store>,
     table: Arc<Table>,
     delete_notes: DeleteNotes,
+    null_notes: DeleteNotes,
     timely: TimelyMark,
     sender: Sender,
     /// Whether records may share a request.
@@ -53,6 +54,7 @@ impl Writer {
             batching: store.batching,
             sender: Sender::new(store.clone(), &table, patience),
             delete_notes: DeleteNotes::default(),
+            null_notes: DeleteNotes::default(),
             timely: TimelyMark::default(),
             store,
             row_expected: AtomicBool::new(false),
@@ -100,14 +102,30 @@ impl Writer {
     /// are stored one after another, and calls that share a key must not overlap.
     pub async fn write(&self, records: Vec<Record>) -> Result<Vec<Fate>> {
         self.timely.raise(&self.store, &self.table, &records).await?;
-        let deletes = records.iter().filter(|record| self.table.needs.by_cell() && record.delete);
-        let Some(highest) = deletes.max_by_key(|record| record.version) else { return self.carry_out(&records).await };
-        Ok(tokio::try_join!(self.carry_out(&records), self.note_delete(highest))?.0)
+        Ok(tokio::try_join!(self.carry_out(&records), self.note_tombstones(&records))?.0)
     }
 
     /// Cassandra forgets a tombstone in time, so the state remembers that there was one.
-    async fn note_delete(&self, delete: &Record) -> Result<()> {
-        self.patiently(|| self.delete_notes.note(&self.store, &self.table, delete.channel, delete.version)).await
+    async fn note_tombstones(&self, records: &[Record]) -> Result<()> {
+        let Self { store, table, delete_notes, null_notes, .. } = self;
+        if !table.needs.by_cell() {
+            return Ok(());
+        }
+        let (now, mut delete, mut null) = (now(), None::<&Record>, None);
+        for record in records {
+            if record.removes(now) {
+                delete = delete.filter(|highest| highest.version >= record.version).or(Some(record));
+            } else if Some(record.version) > null && record.cells.iter().any(|cell| cell == Cell::Null) {
+                null = Some(record.version);
+            }
+        }
+        if let Some(&Record { channel, version, .. }) = delete {
+            self.patiently(|| delete_notes.note(store, table, Tombstones::Rows(channel), version)).await?;
+        }
+        match null {
+            Some(version) => self.patiently(|| null_notes.note(store, table, Tombstones::Nulls, version)).await,
+            None => Ok(()),
+        }
     }
 
     /// Waits out an outage for as long as the writes themselves do.

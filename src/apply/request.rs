@@ -28,6 +28,8 @@ pub struct Sender {
     pub clock: Arc<Clock>,
     /// Whether a record's version is its moment of arrival.
     pub backdates: bool,
+    /// That of a record with no expiry. With a `ttl` setting it is 0, for ever, and else the table's default.
+    lasting_ttl: Option<i32>,
     /// When a request last succeeded, or the first of those now waiting began.
     progressed: AtomicI64,
     /// When a request last failed, and why.
@@ -45,6 +47,7 @@ impl Sender {
             patience,
             clock: Arc::default(),
             backdates: false,
+            lasting_ttl: table.settings.ttl.as_ref().map(|_| 0),
             progressed: AtomicI64::new(now()),
             failed: Mutex::default(),
             histogram: None,
@@ -169,7 +172,7 @@ impl Sender {
                 Stamp::Server => None,
             },
             ttl: match statement.expiry {
-                Expiry::WithRecord => record.expires.map(|expires| seconds_left(expires, now())),
+                Expiry::WithRecord => record.expires.map(|expires| seconds_left(expires, now())).or(self.lasting_ttl),
                 Expiry::Never => Some(0),
             },
         });

@@ -7,8 +7,7 @@ use super::Snapshot;
 use crate::config::{CLOCK_SKEW, share};
 use crate::error::{Error, Result};
 use crate::merge::Census;
-use crate::model::{MICROS_PER_SECOND, now, show_date};
-use crate::table::Table;
+use crate::model::{now, show_date};
 
 /// A limit typed as `N` or `P%`.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -61,20 +60,12 @@ pub fn refuse(cause: &str, remedy: &str) -> Error {
     Error::Refused(format!("{cause}; nothing was written. {remedy}"))
 }
 
-/// A snapshot's TIME must not lie ahead, nor so far back that deletes since then are forgotten.
-pub fn time(table: &Table, time: i64, allow_old: bool) -> Result<()> {
+/// A snapshot's TIME must not lie ahead.
+pub fn time(time: i64) -> Result<()> {
     let (age, shown) = (now() - time, show_date(time));
-    let grace = table.shape.gc_grace_seconds;
     if -age > CLOCK_SKEW.as_micros() as i64 {
         let cause = format!("--as-of {shown} lies in the future, as this machine's clock says {}", show_date(now()));
         return Err(refuse(&cause, "Give the time at which the export began, with its own zone, or set the clocks"));
-    }
-    if !allow_old && age > i64::from(grace) * MICROS_PER_SECOND {
-        let cause = format!(
-            "--as-of {shown} is older than the table's grace period (gc_grace_seconds = {grace}), \
-             so rows that were deleted since could come back"
-        );
-        return Err(refuse(&cause, "Load a newer export, or accept that with --allow-old"));
     }
     Ok(())
 }

@@ -85,7 +85,7 @@ impl<'a> Intake<'a> {
 
     /// The cut of an input that is to be compared with the table, however long ago that was.
     pub fn cut(&self, time: i64) -> Result<Version> {
-        guards::time(self.table, time, true)?;
+        guards::time(time)?;
         Ok(self.table.settings.ticks().cut(time))
     }
 

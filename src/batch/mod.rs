@@ -1,46 +1,50 @@
-//! A load: stage every row, merge a snapshot with the table, check the guards, and only then write.
+//! A load: stage every row, compare them with the table, check the guards, and only then write.
 
 mod account;
 mod adopt;
+mod age;
+mod blind;
 mod checkpoint;
+mod compare;
 mod fields;
 mod guards;
 mod hold;
 mod intake;
+mod overlap;
 pub mod progress;
+mod run;
 mod settle;
+mod singly;
 mod tidy;
 mod write;
 
 use std::sync::Arc;
 
-use futures::TryStreamExt;
-
 pub use account::Account;
 pub use checkpoint::Resumable;
 pub use guards::{Budget, Evidence};
 pub use intake::{Intake, IntakeOptions, Rejected, RowCount};
+pub use settle::Settled;
+pub use singly::Singly;
 pub use write::Effect;
 
 use self::adopt::Adoption;
 use self::checkpoint::Progress;
 use self::hold::Hold;
-use self::write::{Work, Writing};
-use crate::apply::Writer;
+use self::run::Run;
 use crate::error::Result;
 use crate::format::Inputs;
-use crate::merge::{self, Census, Merge, Rules, Samples};
-use crate::model::{Outcome, now};
-use crate::stage::{Journal, Shard, Slices, Sorted, Tally, across};
+use crate::merge::{Resolution, Rules, Samples};
+use crate::model::{Channel, Outcome};
+use crate::stage::{Journal, Shard, Sorted, Tally};
 use crate::store::Store;
-use crate::table::contract::Terms;
-use crate::table::leads::Lead;
-use crate::table::marks::{Compared, Loaded, Restated};
 use crate::table::{Table, contract};
 
 pub struct LoadOptions {
     pub intake: IntakeOptions,
     pub snapshot: Option<Snapshot>,
+    /// Whether rows may be created although a later delete of theirs cannot be ruled out.
+    pub allow_old: bool,
     pub dry_run: bool,
     /// Rows a second.
     pub rate: Option<std::num::NonZeroU32>,
@@ -58,7 +62,6 @@ pub struct Snapshot {
     /// How many stored rows may be swept, or removed by a `ttl`.
     pub max_deletes: Budget,
     pub restate: bool,
-    pub allow_old: bool,
 }
 
 /// What a load has done, also when it has stopped early.
@@ -66,6 +69,8 @@ pub struct Snapshot {
 pub struct Report {
     /// Whether the whole input was read, so that the counts mean something.
     pub staged: bool,
+    /// Whether the rows were written without reading the table, so that some outcomes are not known.
+    pub is_blind: bool,
     pub effect: Effect,
     pub samples: Samples,
     pub rejected: Rejected,
@@ -94,14 +99,7 @@ pub async fn load(
         options,
         intake: Intake::new(table, &options.intake),
         swept: Arc::new(Journal::new(&options.intake.rejects_dir, &table.name, "swept")),
-        rules: options.snapshot.map(|snapshot| Rules {
-            ticks: table.settings.ticks(),
-            needs: table.needs,
-            cut: table.settings.ticks().cut(snapshot.time),
-            reach: table.settings.ticks().cut(snapshot.time),
-            restate: snapshot.restate,
-            sweep: snapshot.sweep.is_some(),
-        }),
+        rules: rules(table, options),
     };
     let mut report = Report::default();
     let ended = load.run(inputs, &mut report).await;
@@ -110,24 +108,33 @@ pub async fn load(
     (report, ended.and(rejects_kept).and(swept_kept))
 }
 
+fn rules(table: &Table, options: &LoadOptions) -> Rules {
+    let plain = Rules { allow_old: options.allow_old, ..Rules::plain(table) };
+    options.snapshot.map_or(plain, |snapshot| Rules {
+        restate: snapshot.restate,
+        sweep: snapshot.sweep.is_some(),
+        ..plain.up_to(plain.ticks.cut(snapshot.time))
+    })
+}
+
 struct Load<'a> {
     store: &'a Arc<Store>,
     table: &'a Arc<Table>,
     options: &'a LoadOptions,
     intake: Intake<'a>,
     swept: Arc<Journal>,
-    rules: Option<Rules>,
+    rules: Rules,
     hold: Option<Hold>,
     adoption: Option<Adoption<'a>>,
 }
 
 impl Load<'_> {
     async fn run(&self, inputs: &Inputs, report: &mut Report) -> Result<()> {
-        let Self { table, options, intake, .. } = self;
+        let Self { options, intake, .. } = self;
         if let Some(snapshot) = &options.snapshot {
-            guards::time(table, snapshot.time, snapshot.allow_old)?;
+            guards::time(snapshot.time)?;
         }
-        let (staged, tally) = intake.stage(inputs, options.shard.slices(), self.rules.map(|rules| rules.cut))?;
+        let (staged, tally) = intake.stage(inputs, options.shard.slices(), self.rules.as_of)?;
         let read = tally.read;
         report.staged = true;
 
@@ -146,9 +153,13 @@ impl Load<'_> {
             adoption.check_before(intake.rejects.count()).await?;
         }
         let progress = Progress::open(store, table, options, &tally).await?;
+        // The cut that dates an undated snapshot says nothing of its source's clock.
+        let dates = tally.dates.filter(|_| table.needs.dates && table.is_dated(Channel::Batch));
+        let resolution = dates.map_or(Resolution::Tick, |dates| Resolution::of(dates, self.rules.ticks));
+        let run = Run { load: self, rules: Rules { resolution, ..self.rules }, staged, tally: Arc::new(tally) };
         let work = async {
             tokio::select! {
-                ended = self.plan_and_write(staged, tally, progress, report) => ended,
+                ended = run.plan_and_write(progress, report) => ended,
                 differs = contract::watch(store, table) => Err(differs),
             }
         };
@@ -156,99 +167,5 @@ impl Load<'_> {
             Some(hold) => hold.around(work).await,
             None => work.await,
         }
-    }
-
-    async fn plan_and_write(
-        &self,
-        staged: Sorted,
-        tally: Tally,
-        mut progress: Progress<'_>,
-        report: &mut Report,
-    ) -> Result<()> {
-        let Self { store, table, options, intake, .. } = self;
-        let own_rows = tally.own();
-        let spans = progress.unfinished(options.shard.slices().spans(staged.entries));
-        let work = self.plan(staged, &spans, &progress, report).await?;
-
-        if !options.dry_run {
-            match self.adoption {
-                Some(_) => drop(contract::record(store, table, Terms::Keep).await?),
-                None => contract::agree(store, table).await?,
-            }
-            intake.record_fields(store, &tally).await?;
-            let arrival = self.hold.as_ref().map_or_else(now, |hold| hold.clock.reading());
-            intake.rejects.release(store, &table.name, (!table.needs.dates).then_some(arrival)).await?;
-            if let Some(highest) = tally.newest.max(self.rules.map(|rules| rules.cut)).filter(|_| table.needs.dates) {
-                Loaded::raise(store, table, highest).await?;
-            }
-            if self.rules.is_some() && !table.needs.dates {
-                let compared = Compared { tokens: options.shard.slices().tokens(), arrival };
-                compared.record(store, table, &options.shard.to_string()).await?;
-            }
-        }
-        progress.save().await?;
-        let written = self.write(work, tally, spans, &mut progress, report).await;
-        progress.close(written).await?;
-        let flawless = report.effect.counts[Outcome::Conflict] + intake.rejects.count() == 0;
-        if let Some(Rules { cut, .. }) = self.rules.filter(|rules| rules.restate && flawless && !options.dry_run) {
-            let restated = Restated { tokens: options.shard.slices().tokens(), cut };
-            restated.record(store, table, &options.shard.to_string()).await?;
-        }
-        if let Some(adoption) = self.adoption.as_ref().filter(|_| !options.dry_run) {
-            adoption.finish(&report.effect.counts, intake.rejects.count()).await?;
-        }
-        guards::after_writing(options.intake.max_rejects, own_rows, intake.rejects.count())
-    }
-
-    /// Settles every write of a snapshot; a plain load has nothing to settle.
-    async fn plan(
-        &self,
-        staged: Sorted,
-        spans: &[Slices],
-        progress: &Progress<'_>,
-        report: &mut Report,
-    ) -> Result<Work> {
-        let (Some(rules), Some(snapshot)) = (self.rules, self.options.snapshot) else { return Ok(Work::Rows(staged)) };
-        let rules = Rules { reach: Lead::reach(self.store, self.table, rules.cut).await?, ..rules };
-        let (room, bar) = (&self.options.intake.room, progress::rows("comparing", staged.entries));
-        let merge = Merge::new(self.store, self.table, staged, room);
-        let scanner = merge::scanner(self.store, self.table, room);
-        let mut plan = merge::plan(merge, rules, spans.to_vec(), room, bar).await?;
-        report.samples = std::mem::take(&mut plan.samples);
-        let mut found: Census = progress.census();
-        plan.spans.values().for_each(|census| found += *census);
-        guards::deletes(&snapshot, &found)?;
-        Ok(Work::Plan { plan, rules, scanner })
-    }
-
-    async fn write(
-        &self,
-        work: Work,
-        tally: Tally,
-        spans: Vec<Slices>,
-        progress: &mut Progress<'_>,
-        report: &mut Report,
-    ) -> Result<()> {
-        let Self { store, table, options, .. } = self;
-        let clock = self.hold.as_ref().map(|hold| hold.clock.clone());
-        let writer =
-            || Writer::new(Arc::clone(store), Arc::clone(table), store.patience).at_rate(options.rate).by_clock(clock);
-        let writing = Arc::new(Writing {
-            store: Arc::clone(store),
-            table: Arc::clone(table),
-            writer: (!options.dry_run).then(writer),
-            bar: progress::rows(if options.dry_run { "counting" } else { "writing" }, work.entries()),
-            work,
-            tally,
-            rejects: self.intake.rejects.clone(),
-            swept: self.swept.clone(),
-            memory: options.intake.room.memory,
-        });
-        let mut finished = across(spans, &table.ring, |span| writing.clone().span(span));
-        while let Some((span, effect)) = finished.try_next().await? {
-            report.effect += effect;
-            progress.finished(&span, writing.work.census(&span), &effect).await?;
-        }
-        Ok(())
     }
 }

@@ -1,132 +1,166 @@
-//! Reads back the writes of a snapshot that a tombstone may have swallowed.
-//!
-//! A scan shows nothing of a delete. The stream deletes a key at 01:00, and loses the message that
-//! brings it back with its old date, 00:30. The file's row is written at 00:30 and does not show, so
-//! it is written again at the cut, up to which the file is the truth.
+//! Reads back the writes that a tombstone may have hidden, for their [review](crate::merge::Review).
 
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
 use crate::apply::{Fate, Writer};
 use crate::error::Result;
-use crate::merge::{Action, Rules, Stored, differences};
+use crate::merge::{Action, Doubt, ROWS_PER_READ, Review, Rules, Stored};
 use crate::model::{Outcome, Record, StoredRow, now};
 use crate::stage::Entry;
 use crate::store::{Scanner, Store, token};
 use crate::table::Table;
-
-/// A scan passes about this many rows in the time that a read by key takes.
-const ROWS_PER_READ: u64 = 8;
+use crate::table::deletes::highest_delete;
+use crate::table::marks::Corrected;
+use crate::table::past::Notes;
 
 pub struct Settler<'a> {
     pub store: &'a Store,
     pub table: &'a Table,
     pub writer: &'a Writer,
-    pub scanner: &'a Scanner,
     pub rules: &'a Rules,
-    /// How many rows the span had before the load.
-    pub stored: u64,
+    pub notes: &'a Notes,
+    /// With the number of rows that the span had before the load. Without it every row is read by its key.
+    pub scanner: Option<(&'a Scanner, u64)>,
 }
 
-/// What a read-back has found.
-#[derive(Clone, Copy)]
-struct Seen {
-    live: bool,
-    /// The row is there, and no value of the record is hidden by a tombstone.
-    shows: bool,
-    /// The row is there with other content, and no change since the scan explains it. A repair is
-    /// never planned over a null, so a null is such a change.
-    wrong: bool,
-    same: bool,
+/// A record's final fate, and why, if that is a conflict.
+pub struct Settled {
+    pub fate: Fate,
+    pub doubt: Option<Doubt>,
+}
+
+impl Settled {
+    pub fn is(fate: Fate) -> Self {
+        Self { fate, doubt: None }
+    }
+
+    pub fn conflict(doubt: Doubt) -> Self {
+        Self { fate: Ok(Outcome::Conflict), doubt: Some(doubt) }
+    }
 }
 
 impl Settler<'_> {
-    /// Turns the fates of entries that have just been written into their final ones.
-    pub async fn settle(&self, entries: &[&Entry], fates: &mut [Fate]) -> Result<()> {
-        let action = |index: usize| Action::from_tag(entries[index].tag);
-        let mut unsure = Vec::new();
-        for (index, fate) in fates.iter_mut().enumerate().filter(|(_, fate)| fate.is_ok()) {
-            match action(index) {
-                Action::Fill => *fate = Ok(Outcome::Stale),
-                Action::Insert | Action::Revive | Action::Repair | Action::TrySweep => unsure.push(index),
-                Action::Write | Action::Refresh | Action::Sweep | Action::Leftover | Action::Tidy => {}
-            }
+    /// Turns the fates of entries that have just been written, in ring order, into their final ones.
+    pub async fn settle(&self, entries: &[&Entry], fates: Vec<Fate>) -> Result<Vec<Settled>> {
+        let (mut settled, again) = self.review(entries, fates).await?;
+        if again.is_empty() {
+            return Ok(settled);
         }
-        let mut covered = Vec::new();
-        for (index, seen) in self.read_back(entries, unsure).await? {
-            let record = &entries[index].record;
-            fates[index] = Ok(match action(index) {
-                Action::TrySweep if seen.live => Outcome::Stale,
-                _ if record.delete || (!seen.live && record.may_be_gone(now())) => Outcome::Deleted,
-                Action::Insert if seen.shows && fates[index] != Ok(Outcome::Stale) => Outcome::Written,
-                Action::Insert if !seen.shows && record.version < self.rules.cut => {
-                    covered.push(index);
-                    continue;
+        let fates = self.writer.write(again.iter().map(|(_, entry)| entry.record.clone()).collect()).await?;
+        let (revived, _) = self.review(&again.iter().map(|(_, entry)| entry).collect_vec(), fates).await?;
+        let mut corrected = None;
+        for ((index, _), revived) in again.into_iter().zip(revived) {
+            let is_plain = Action::from_tag(entries[index].tag) != Action::Insert;
+            if is_plain && revived.fate == Ok(Outcome::Repaired) {
+                corrected = corrected.max(Some(entries[index].record.version));
+            }
+            settled[index] = revived;
+        }
+        if let Some(version) = corrected {
+            Corrected::raise(self.store, self.table, version).await?;
+        }
+        Ok(settled)
+    }
+
+    /// Also answers with the entries that are to be written again, each with its place.
+    async fn review(&self, entries: &[&Entry], fates: Vec<Fate>) -> Result<(Vec<Settled>, Vec<(usize, Entry)>)> {
+        let (mut settled, mut unsure, mut again) = (Vec::with_capacity(fates.len()), Vec::new(), Vec::new());
+        let revive = |index: usize, record| (index, Entry { tag: Action::Revive as u8, record, ..*entries[index] });
+        for (index, (Entry { tag, record, .. }, fate)) in entries.iter().zip(fates).enumerate() {
+            let action = Action::from_tag(*tag);
+            settled.push(match (fate, action) {
+                (fate @ Err(_), _) => Settled::is(fate),
+                // The writer has held it back, as it is dated before one of its columns was dropped.
+                (Ok(Outcome::Conflict), _) => {
+                    if action == Action::Insert && record.version < self.rules.cut {
+                        again.push(revive(index, Record { version: self.rules.cut, ..record.clone() }));
+                    }
+                    Settled::conflict(Doubt::DroppedColumn)
                 }
-                Action::Revive if seen.shows => Outcome::Repaired,
-                Action::Repair if seen.same => Outcome::Repaired,
-                Action::Repair if seen.wrong => Outcome::Conflict,
-                _ => Outcome::Stale,
+                (Ok(_), Action::Fill) => Settled::is(Ok(Outcome::Stale)),
+                (Ok(_), Action::Renew) => Settled::is(Ok(Outcome::Unchanged)),
+                (Ok(outcome), _) => {
+                    // A conditional write that has lost may have lost a tie.
+                    let has_lost = outcome == Outcome::Stale && action.outcome(false).is_some();
+                    unsure.extend((action.is_read_back() || has_lost).then_some(index));
+                    Settled::is(Ok(outcome))
+                }
             });
         }
-        self.revive(entries, covered, fates).await
-    }
-
-    async fn revive(&self, entries: &[&Entry], covered: Vec<usize>, fates: &mut [Fate]) -> Result<()> {
-        let at_cut = covered.iter().map(|index| Record { version: self.rules.cut, ..entries[*index].record.clone() });
-        let written = self.writer.write(at_cut.collect()).await?;
-        for ((index, seen), fate) in self.read_back(entries, covered).await?.into_iter().zip(written) {
-            fates[index] = fate.map(|_| if seen.shows { Outcome::Repaired } else { Outcome::Stale });
+        let reviews = self.reviews(&unsure.iter().map(|index| entries[*index]).collect_vec()).await?;
+        for (index, review) in unsure.into_iter().zip(reviews) {
+            match review {
+                Review::Conflict(doubt) => settled[index] = Settled::conflict(doubt),
+                Review::Again(record) => again.push(revive(index, record)),
+                Review::Is(_) if settled[index].fate == Ok(Outcome::Stale) => {}
+                Review::Is(outcome) => settled[index].fate = Ok(outcome),
+            }
         }
-        Ok(())
+        again.sort_by_key(|(index, _)| *index);
+        Ok((settled, again))
     }
 
-    /// What the table has for some of the entries, in their order.
-    async fn read_back(&self, entries: &[&Entry], wanted: Vec<usize>) -> Result<Vec<(usize, Seen)>> {
-        let chosen = wanted.iter().map(|index| entries[*index]).collect_vec();
-        let seen = match chosen[..] {
+    async fn reviews(&self, entries: &[&Entry]) -> Result<Vec<Review>> {
+        let rows = self.read_back(entries).await?;
+        let review = |deleted| {
+            let reviews = entries.iter().zip(&rows).map(|(Entry { token, tag, record, .. }, rows)| {
+                let (seen, mut past) = (Stored::of(self.table, rows), self.notes.of_token(*token));
+                past.deleted = past.deleted.max(deleted);
+                // A newer cell may be that of a load or a service that is writing meanwhile.
+                if seen.and_then(|seen| seen.version) > Some(record.version) {
+                    past = past.while_others_write();
+                }
+                self.rules.given(past).review(&self.table.layout, Action::from_tag(*tag), record, seen, now())
+            });
+            reviews.collect_vec()
+        };
+        let reviews = review(None);
+        if !reviews.contains(&Review::Conflict(Doubt::OtherWriter)) {
+            return Ok(reviews);
+        }
+        // The delete may have come since the notes were read.
+        Ok(review(highest_delete(self.store, self.table).await?))
+    }
+
+    /// What the table has for the entries, in their order.
+    async fn read_back(&self, entries: &[&Entry]) -> Result<Vec<Vec<StoredRow>>> {
+        match (entries, self.scanner) {
             // Within one token, each portion of a wide partition would scan all of it.
-            [first, .., last] if first.token < last.token && self.stored <= ROWS_PER_READ * chosen.len() as u64 => {
-                self.by_scan(&chosen, first.token..=last.token).await?
+            ([first, .., last], Some((scanner, stored)))
+                if first.token < last.token && stored <= ROWS_PER_READ * entries.len() as u64 =>
+            {
+                self.by_scan(scanner, entries, first.token..=last.token).await
             }
             _ => {
-                let reads = chosen.iter().map(|entry| self.by_key(entry)).collect_vec();
-                stream::iter(reads).buffered(self.store.reads_in_flight()).try_collect().await?
+                let layout = &self.table.layout;
+                let reads = entries.iter().map(|entry| self.store.rows(layout, &entry.record.cells)).collect_vec();
+                stream::iter(reads).buffered(self.store.reads_in_flight()).try_collect().await
             }
-        };
-        Ok(wanted.into_iter().zip(seen).collect())
+        }
     }
 
-    async fn by_key(&self, entry: &Entry) -> Result<Seen> {
-        Ok(self.see(entry, &self.store.rows(&self.table.layout, &entry.record.cells).await?))
-    }
-
-    async fn by_scan(&self, chosen: &[&Entry], tokens: std::ops::RangeInclusive<i64>) -> Result<Vec<Seen>> {
+    async fn by_scan(
+        &self,
+        scanner: &Scanner,
+        entries: &[&Entry],
+        tokens: std::ops::RangeInclusive<i64>,
+    ) -> Result<Vec<Vec<StoredRow>>> {
         let layout = &self.table.layout;
-        let mut found = vec![Vec::new(); chosen.len()];
+        let mut found = vec![Vec::new(); entries.len()];
         let keep = |page: Vec<StoredRow>| {
             for row in page {
                 let place = (token(layout, &row.key), &row.key);
                 if let Ok(index) =
-                    chosen.binary_search_by(|entry| layout.order_on_ring((entry.token, &entry.record.cells), place))
+                    entries.binary_search_by(|entry| layout.order_on_ring((entry.token, &entry.record.cells), place))
                 {
                     found[index].push(row);
                 }
             }
             Ok(())
         };
-        let largest = chosen.iter().map(|entry| entry.record.cells.as_bytes().len()).max().unwrap_or(0);
-        self.scanner.scan(tokens, largest, keep).await?;
-        Ok(chosen.iter().zip(found).map(|(entry, rows)| self.see(entry, &rows)).collect())
-    }
-
-    fn see(&self, entry: &Entry, rows: &[StoredRow]) -> Seen {
-        let Some(stored) = Stored::of(self.table, rows).filter(|stored| stored.live) else {
-            return Seen { live: false, shows: false, wrong: false, same: false };
-        };
-        let others = differences(&self.table.layout, &entry.record, stored.row).collect_vec();
-        let hidden = self.rules.needs.by_cell() && others.iter().any(|other| other.stored.is_none());
-        let same = others.is_empty();
-        Seen { live: true, shows: !hidden, wrong: !same && !hidden && stored.version <= Some(self.rules.cut), same }
+        let largest = entries.iter().map(|entry| entry.record.cells.as_bytes().len()).max().unwrap_or(0);
+        scanner.scan(tokens, largest, keep).await?;
+        Ok(found)
     }
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::settle::Settler;
 use crate::error::Result;
-use crate::merge::{Stored, differences};
+use crate::merge::{Lifetime, Stored, differences};
 use crate::model::{MICROS_PER_SECOND, Record, StoredRow, now};
 use crate::strategy::Statement;
 
@@ -42,7 +42,7 @@ impl Settler<'_> {
     fn same_expiry(&self, record: &Record, row: &StoredRow, now: i64) -> bool {
         let mut cells = row.cells.iter().zip(self.table.layout.data());
         let told = cells.find(|(cell, column)| cell.value.is_some() && !column.cql_type.is_multi_cell());
-        let lasting = record.expires.is_none() && self.table.shape.default_ttl == 0;
+        let lasting = record.expires.is_none() && self.rules.lifetime != Lifetime::ByDefault;
         match told.map(|(cell, _)| cell.ttl) {
             Some(Some(ttl)) => {
                 let expires = now + i64::from(ttl) * MICROS_PER_SECOND;

@@ -8,15 +8,16 @@ use itertools::{Either, Itertools};
 use serde::Serialize;
 use tokio::task::block_in_place;
 
-use super::settle::Settler;
+use super::settle::{Settled, Settler};
 use crate::apply::{Fate, Writer};
 use crate::error::{Error, Result};
 use crate::format::Origin;
-use crate::merge::{Action, Census, Plan, Rules};
+use crate::merge::{Action, Census, Doubts, Plan, Rules};
 use crate::model::{Counts, JsonRow, Outcome, Reject, Version, now};
 use crate::stage::{Entry, Group, Groups, Journal, Rebuilt, Rejects, Slices, Sorted, Tally, lane_memory};
 use crate::store::{Scanner, Store};
 use crate::table::Table;
+use crate::table::past::Notes;
 
 const ROWS_PER_PORTION: usize = 2048;
 
@@ -29,6 +30,8 @@ pub struct Effect {
     pub unswept: u64,
     /// The keys for which a reader now sees something else. Only a snapshot knows.
     pub mended: u64,
+    /// The causes of the conflicts, and of the rows that are `unswept`.
+    pub doubts: Doubts,
 }
 
 impl AddAssign for Effect {
@@ -37,31 +40,49 @@ impl AddAssign for Effect {
         self.swept += other.swept;
         self.unswept += other.unswept;
         self.mended += other.mended;
+        self.doubts += other.doubts;
     }
 }
 
-pub enum Work {
+/// What is to be written, and what its outcomes are judged by.
+pub struct Work {
+    rows: Rows,
+    pub rules: Rules,
+    pub notes: Arc<Notes>,
+    /// For reading back, unless that is done by key.
+    scanner: Option<Scanner>,
+}
+
+enum Rows {
     /// A plain load's rows, to be written without reading.
-    Rows(Sorted),
-    Plan {
-        plan: Plan,
-        rules: Rules,
-        scanner: Scanner,
-    },
+    Unread(Sorted),
+    Planned(Plan),
 }
 
 impl Work {
+    pub fn unread(staged: Sorted, rules: Rules, notes: Arc<Notes>) -> Self {
+        Self { rows: Rows::Unread(staged), rules, notes, scanner: None }
+    }
+
+    pub fn planned(plan: Plan, rules: Rules, notes: Arc<Notes>, scanner: Option<Scanner>) -> Self {
+        Self { rows: Rows::Planned(plan), rules, notes, scanner }
+    }
+
+    pub fn is_blind(&self) -> bool {
+        matches!(self.rows, Rows::Unread(_))
+    }
+
     pub fn entries(&self) -> u64 {
-        match self {
-            Self::Rows(rows) => rows.entries,
-            Self::Plan { plan, .. } => plan.writes.entries,
+        match &self.rows {
+            Rows::Unread(rows) => rows.entries,
+            Rows::Planned(plan) => plan.writes.entries,
         }
     }
 
     pub fn census(&self, span: &Slices) -> Census {
-        match self {
-            Self::Rows(_) => Census::default(),
-            Self::Plan { plan, .. } => plan.spans.get(span).copied().unwrap_or_default(),
+        match &self.rows {
+            Rows::Unread(_) => Census::default(),
+            Rows::Planned(plan) => plan.spans.get(span).copied().unwrap_or_default(),
         }
     }
 }
@@ -85,7 +106,7 @@ pub struct Writing {
     /// `None` in a dry run.
     pub writer: Option<Writer>,
     pub work: Work,
-    pub tally: Tally,
+    pub tally: Arc<Tally>,
     pub rejects: Arc<Rejects>,
     pub swept: Arc<Journal>,
     pub memory: usize,
@@ -94,14 +115,15 @@ pub struct Writing {
 
 impl Writing {
     pub async fn span(self: Arc<Self>, span: Slices) -> Result<Effect> {
-        let mut groups = match &self.work {
-            Work::Rows(rows) => {
+        let mut groups = match &self.work.rows {
+            Rows::Unread(rows) => {
                 Either::Left(Groups::new(rows.read(&span)?, self.table.layout.clone(), self.table.whole_rows()))
             }
-            Work::Plan { plan, .. } => Either::Right(plan.writes.read(&span)?.map_ok(Group::of)),
+            Rows::Planned(plan) => Either::Right(plan.writes.read(&span)?.map_ok(Group::of)),
         };
         let census = self.work.census(&span);
-        let mut effect = Effect { counts: census.settled, unswept: census.unswept, ..Effect::default() };
+        let mut effect =
+            Effect { counts: census.settled, unswept: census.unswept, doubts: census.doubts, ..Effect::default() };
         loop {
             let portion = block_in_place(|| self.next_portion(&mut groups))?;
             if portion.is_empty() {
@@ -111,11 +133,11 @@ impl Writing {
             // A key's tidying is sorted after its write, so it never comes in an earlier portion.
             let (untidy, writes): (Vec<_>, Vec<_>) =
                 portion.into_iter().partition(|group| Action::from_tag(group.winner.tag) == Action::Tidy);
-            let fates = match &self.writer {
+            let settled = match &self.writer {
                 Some(writer) => self.store(writer, &writes, &untidy, census).await?,
-                None => writes.iter().map(|group| Ok(as_planned(&group.winner))).collect(),
+                None => writes.iter().map(|group| Settled::is(Ok(as_planned(&group.winner)))).collect(),
             };
-            writes.iter().zip(fates).try_for_each(|(group, fate)| self.count(group, fate, &mut effect))?;
+            writes.iter().zip(settled).try_for_each(|(group, settled)| self.count(group, settled, &mut effect))?;
         }
     }
 
@@ -136,21 +158,26 @@ impl Writing {
     }
 
     /// One fate for each group: its winner's, unless Cassandra refuses any part of it.
-    async fn store(&self, writer: &Writer, portion: &[Group], untidy: &[Group], census: Census) -> Result<Vec<Fate>> {
+    async fn store(
+        &self,
+        writer: &Writer,
+        portion: &[Group],
+        untidy: &[Group],
+        census: Census,
+    ) -> Result<Vec<Settled>> {
         let records = portion.iter().flat_map(|group| group.leftovers.iter().rev().chain([&group.winner.record]));
         let mut fates = writer.write(records.cloned().collect()).await?.into_iter();
         let of_group = |group: &Group| fates.by_ref().take(1 + group.leftovers.len()).reduce(Result::and);
-        let mut fates: Vec<Fate> = portion.iter().filter_map(of_group).collect();
-        if let Work::Plan { rules, scanner, .. } = &self.work {
-            let settler =
-                Settler { store: &self.store, table: &self.table, writer, scanner, rules, stored: census.stored };
-            settler.settle(&portion.iter().map(|group| &group.winner).collect_vec(), &mut fates).await?;
-            settler.tidy(untidy.iter().map(|group| &group.winner.record).collect()).await?;
-        }
-        Ok(fates)
+        let fates: Vec<Fate> = portion.iter().filter_map(of_group).collect();
+        let (Self { store, table, .. }, Work { rules, notes, scanner, .. }) = (self, &self.work);
+        let scanner = scanner.as_ref().map(|scanner| (scanner, census.stored));
+        let settler = Settler { store, table, writer, rules, notes, scanner };
+        let settled = settler.settle(&portion.iter().map(|group| &group.winner).collect_vec(), fates).await?;
+        settler.tidy(untidy.iter().map(|group| &group.winner.record).collect()).await?;
+        Ok(settled)
     }
 
-    fn count(&self, group: &Group, fate: Fate, effect: &mut Effect) -> Result<()> {
+    fn count(&self, group: &Group, Settled { fate, doubt }: Settled, effect: &mut Effect) -> Result<()> {
         let action = Action::from_tag(group.winner.tag);
         effect.counts[Outcome::Superseded] += group.superseded;
         let outcome = match fate {
@@ -159,10 +186,13 @@ impl Writing {
             Err(reject) => self.set_aside(&group.winner, &reject).map(|()| Outcome::Rejected)?,
         };
         let took = matches!(outcome, Outcome::Written | Outcome::Deleted | Outcome::Repaired);
-        let expired_unseen = outcome == Outcome::Deleted && matches!(action, Action::Insert | Action::Revive);
+        let expired_unseen = outcome == Outcome::Deleted && action.is_read_back() && !group.winner.record.delete;
         effect.mended += u64::from(took && action.mends() && !expired_unseen);
         effect.swept += u64::from(took && action.is_sweep());
-        effect.counts[outcome] += u64::from(action.outcome(false).is_some());
+        if action.outcome(false).is_some() {
+            effect.counts[outcome] += 1;
+            doubt.into_iter().for_each(|doubt| effect.doubts.add(doubt, 1));
+        }
         Ok(())
     }
 

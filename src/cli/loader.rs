@@ -45,8 +45,8 @@ pub struct Args {
     /// Let the input overrule everything stored before TIME, such as rows written by wall clock
     #[arg(long, requires = "as_of")]
     restate: bool,
-    /// Accept a TIME older than the table's gc_grace_seconds, although deleted rows may come back
-    #[arg(long, requires = "as_of")]
+    /// For a backfill: create rows although a later sweep or a forgotten delete may have removed their keys
+    #[arg(long)]
     allow_old: bool,
     /// Show what would be done, and write nothing to Cassandra
     #[arg(long)]
@@ -119,26 +119,26 @@ impl Args {
         let vouched = intake.expect_rows.is_some() || inputs.is_whole() || self.max_deletes.is_some();
         let sweep = self.sweep.then_some(if vouched { Evidence::Given } else { Evidence::Missing });
         let max_deletes = self.max_deletes.unwrap_or(Budget::DELETES);
-        let snapshot = self.as_of.map(|time| Snapshot { time, sweep, max_deletes, restate, allow_old });
-        let options = LoadOptions { intake, snapshot, dry_run, rate, resume, resumable: resumable.clone(), shard };
+        let snapshot = self.as_of.map(|time| Snapshot { time, sweep, max_deletes, restate });
+        let options =
+            LoadOptions { intake, snapshot, allow_old, dry_run, rate, resume, resumable: resumable.clone(), shard };
 
         let (report, ended) = interrupt::load(store.clone(), table.clone(), inputs, options, &stop).await;
         let ended = ended.map_err(|error| resumable.advise(error));
         summary::log_rejects(&report.rejected);
-        let unknowable = if self.as_of.is_some() { Vec::new() } else { table.unknowable() };
+        let unknowable = if report.is_blind { table.unknowable() } else { Vec::new() };
         account.count(&report, &unknowable);
         let printed =
             if report.staged { self.print(&report, &unknowable, store.requests(), started.elapsed()) } else { Ok(()) };
         ended.and(printed)?;
-        let conflicts = report.effect.counts[Outcome::Conflict] + report.effect.unswept;
-        if conflicts == 0 {
-            return Ok(Ending::Clean);
+        for (doubt, keys) in report.effect.doubts.iter() {
+            tracing::error!("conflicts: {keys}, where {}. {}", doubt.cause(), doubt.remedy());
         }
-        tracing::error!(
-            "conflicts: {conflicts}. The table has other content at the version that a repair would take, or at one \
-             that the stream has carried past TIME; --dry-run shows the keys, and a later export with --restate mends them"
-        );
-        Ok(Ending::Flawed)
+        let is_clean = report.effect.counts[Outcome::Conflict] + report.effect.unswept == 0;
+        if !is_clean && !dry_run {
+            tracing::info!("the other rows are loaded; --dry-run shows some keys of the conflicts that it can foresee");
+        }
+        Ok(if is_clean { Ending::Clean } else { Ending::Flawed })
     }
 
     fn print(&self, report: &Report, unknowable: &[Outcome], requests: u64, took: Duration) -> Result<()> {

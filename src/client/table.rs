@@ -76,9 +76,7 @@ impl Table {
     }
 
     /// Stores a record as a load of that one row would: it has a file's fields, with its date, and loses to newer
-    /// records. A record that is bad, or that ties with other content, is [`Error::Refused`].
-    ///
-    /// Under `timestamp` an older record is [`Outcome::Written`] too, and changes no newer cell.
+    /// records. A record that is bad, or that a load would count as a conflict, is [`Error::Refused`].
     pub async fn write(&self, record: &impl Serialize) -> Result<Outcome> {
         let Shared { store, table, writing, .. } = &*self.0;
         let begin = || async {

@@ -1,26 +1,29 @@
 //! A service's records, each written as the one row of a load.
-//!
-//! A load settles ties among its rows before it writes. These come one by one, so each is first held against the
-//! stored row, as a replayed reject is.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
 use crate::apply::Writer;
+use crate::batch::{Settled, Singly};
 use crate::error::{Error, Result};
 use crate::format::MessageReader;
-use crate::merge::settle_tie;
+use crate::merge::{Decision, Doubt, Rules};
 use crate::model::{Channel, MICROS_PER_SECOND, Outcome, Record, Reject, now};
-use crate::store::{KeyRead, Store, Times};
+use crate::store::{Store, token};
 use crate::table::contract::Recheck;
 use crate::table::marks::Loaded;
+use crate::table::past::Notes;
 use crate::table::{Table, contract};
 
 /// The mark of the highest version is raised this far ahead, so that few writes have to raise it.
 const HEADROOM: i64 = MICROS_PER_SECOND;
+/// Partitions share this many locks.
+const LOCKS: usize = 1024;
+const NOTES_LAST: Duration = Duration::from_secs(60);
 
 pub struct Writing {
     store: Arc<Store>,
@@ -29,6 +32,10 @@ pub struct Writing {
     writer: Writer,
     recheck: Recheck,
     marked: AtomicI64,
+    /// With the moment at which they were read.
+    notes: Mutex<Option<(Instant, Arc<Notes>)>>,
+    /// This process's writes of one key take turns, so that the second sees the first.
+    locks: Vec<tokio::sync::Mutex<()>>,
 }
 
 impl Writing {
@@ -43,9 +50,16 @@ impl Writing {
         }
         let reader = Mutex::new(MessageReader::new(table.mapping(Channel::Batch)?));
         contract::agree(store, table).await?;
-        let (store, table) = (store.clone(), table.clone());
-        let writer = Writer::new(store.clone(), table.clone(), store.patience);
-        Ok(Self { store, table, reader, writer, recheck: Recheck::default(), marked: AtomicI64::new(i64::MIN) })
+        Ok(Self {
+            store: store.clone(),
+            table: table.clone(),
+            reader,
+            writer: Writer::new(store.clone(), table.clone(), store.patience),
+            recheck: Recheck::default(),
+            marked: AtomicI64::new(i64::MIN),
+            notes: Mutex::default(),
+            locks: std::iter::repeat_with(Default::default).take(LOCKS).collect(),
+        })
     }
 
     pub async fn write(&self, json: &RawValue) -> Result<Outcome> {
@@ -54,27 +68,45 @@ impl Writing {
         let record = self.reader.lock().read(json.get().as_bytes(), now());
         let record = record.map_err(|rejected| refused(rejected.reject))?;
         self.recheck.if_due(contract::check_writer(store, table)).await?;
-        if table.needs.dates {
-            if let Some(outcome) = self.settle(&record).await? {
-                return Ok(outcome);
-            }
-            self.mark(record.version).await?;
+        if !table.needs.dates {
+            return self.writer.write(vec![record]).await?.remove(0).map_err(refused);
         }
-        self.writer.write(vec![record]).await?.remove(0).map_err(refused)
+        match self.write_by_date(record).await? {
+            Settled { doubt: Some(doubt), .. } => Err(self.refusal(doubt)),
+            Settled { fate, .. } => fate.map_err(refused),
+        }
     }
 
-    /// The outcome of a record that is not to be sent.
-    async fn settle(&self, record: &Record) -> Result<Option<Outcome>> {
-        let (layout, version) = (&self.table.layout, record.version);
-        let rows = self.store.read(&KeyRead::new(layout, Times::Written), layout, &record.cells).await?;
-        match settle_tie(layout, record, &(version..=version), &rows, now()) {
-            Some(Outcome::Conflict) => Err(Error::Refused(format!(
-                "table {}: this key has other content of the same date, and nothing says which came later; give the \
-                 record a later date",
-                self.table.name
-            ))),
-            settled => Ok(settled),
+    async fn write_by_date(&self, record: Record) -> Result<Settled> {
+        let Self { store, table, .. } = self;
+        let lock = token(&table.layout, &record.cells).cast_unsigned() % LOCKS as u64;
+        let (_turn, notes) = (self.locks[lock as usize].lock().await, self.notes().await?);
+        let singly = Singly { store, table, rules: Rules::plain(table), notes: &notes };
+        let decision = singly.decide(&record).await?;
+        if let Decision::Do(_, version) = decision {
+            self.mark(version).await?;
         }
+        Ok(singly.write(&self.writer, vec![(record, decision)]).await?.remove(0))
+    }
+
+    /// They are read again before a delete that they lack can be forgotten.
+    async fn notes(&self) -> Result<Arc<Notes>> {
+        let grace = Duration::from_secs(self.table.shape.gc_grace_seconds.try_into().unwrap_or(0));
+        let known = self.notes.lock().clone();
+        if let Some((_, notes)) = known.filter(|(read, _)| read.elapsed() < NOTES_LAST.min(grace / 2)) {
+            return Ok(notes);
+        }
+        let (read, notes) = (Instant::now(), Notes::read(&self.store, &self.table).await?.while_others_write());
+        Ok(self.notes.lock().insert((read, Arc::new(notes))).1.clone())
+    }
+
+    fn refusal(&self, doubt: Doubt) -> Error {
+        let remedy = match doubt {
+            Doubt::SameDate => "Write the record again with a later date",
+            doubt if doubt.is_age() => "Give it a later date, or load it with `batch-loader --allow-old`",
+            doubt => doubt.remedy(),
+        };
+        Error::Refused(format!("table {}: {}. {remedy}", self.table.name, doubt.cause()))
     }
 
     async fn mark(&self, version: i64) -> Result<()> {

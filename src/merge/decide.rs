@@ -1,190 +1,234 @@
-//! What a snapshot does about one key. This is the merge table of `docs/snapshots.md`, with no I/O.
-//!
-//! Take `precision = "s"`, TIME 02:00:00.4, and so the cut 01:59:59.999999. The file has a row
-//! dated 01:30:00 whose content differs from the table's:
-//!
-//! | The stored version | Means | Action |
-//! |---|---|---|
-//! | 01:00:00 | the stream lost the change | write at 01:30:00 |
-//! | 01:30:00 and a rank | it lost the last change of that second | write at 01:30:00.999999 |
-//! | 02:05:00 and a rank | the row has changed since the export | leave it |
+//! What a load does about one key. This is the merge table of `docs/snapshots.md`, with no I/O.
 
-use super::{Stored, differences};
-use crate::model::{Layout, Outcome, Record, Ticks, Version};
-use crate::strategy::Needs;
+use super::rules::{Lifetime, Standing};
+use super::{Action, Decision, Doubt, Rules, Stored, differences};
+use crate::model::{Cell, Layout, MICROS_PER_SECOND, Outcome, Record, StoredCell, StoredRow, Version};
 
-/// A write that a snapshot has settled on, and what is to follow it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Action {
-    /// Changes what a reader sees.
-    Write,
-    /// Only raises the version, so that no older record can show later.
-    Refresh,
-    /// Gives a newer row the cells that nothing newer has set; the file row is stale.
-    Fill,
-    /// Is read back; if it does not show, a delete covers it, and it is revived.
-    Insert,
-    /// Is written at the cut and read back: repaired, else stale.
-    Revive,
-    /// Overrules other content and is read back: repaired, else a conflict.
-    Repair,
-    /// Deletes a key that the file lacks.
-    Sweep,
-    /// The same for a row of unknown version, so it is read back.
-    TrySweep,
-    /// What counts of a superseded row; it has been counted already.
-    Leftover,
-    /// Not a write: the strategy may now shrink the key's rows.
-    Tidy,
+/// A row's expiry is worked out from the seconds that it had left when it was read, which may be a while ago.
+const EXPIRY_SLACK: i64 = 60 * MICROS_PER_SECOND;
+
+/// How a record differs from a live row.
+#[derive(Debug, Default)]
+pub(super) struct Contrast {
+    /// The record has a value where the row has a null, which may be a tombstone of any age.
+    pub nulls: bool,
+    /// The row has other content below the record's version.
+    pub older: bool,
+    /// It has other content that is newer.
+    pub newer: bool,
+    /// It has other content that the record overrules at this version.
+    pub overruled: Option<Version>,
+    pub doubt: Option<Doubt>,
 }
 
-impl Action {
-    const ALL: [Self; 10] = [
-        Self::Write,
-        Self::Refresh,
-        Self::Fill,
-        Self::Insert,
-        Self::Revive,
-        Self::Repair,
-        Self::Sweep,
-        Self::TrySweep,
-        Self::Leftover,
-        Self::Tidy,
-    ];
-
-    /// A staged row's tag is that of `Write`, so a plain load is a plan as it stands.
-    pub fn from_tag(tag: u8) -> Self {
-        Self::ALL[usize::from(tag)]
+impl Contrast {
+    pub fn is_none(&self) -> bool {
+        !(self.nulls || self.older || self.newer) && self.overruled.is_none() && self.doubt.is_none()
     }
-
-    pub fn is_sweep(self) -> bool {
-        matches!(self, Self::Sweep | Self::TrySweep)
-    }
-
-    /// The file row's outcome if all goes as planned; `None` where there is no file row to count.
-    pub fn outcome(self, removes: bool) -> Option<Outcome> {
-        match self {
-            Self::Write | Self::Refresh | Self::Insert if removes => Some(Outcome::Deleted),
-            Self::Write | Self::Refresh | Self::Insert => Some(Outcome::Written),
-            Self::Fill => Some(Outcome::Stale),
-            Self::Revive | Self::Repair => Some(Outcome::Repaired),
-            Self::Sweep | Self::TrySweep | Self::Leftover | Self::Tidy => None,
-        }
-    }
-
-    /// Whether it changes what a reader sees, if all goes as planned.
-    pub fn mends(self) -> bool {
-        !matches!(self, Self::Refresh | Self::Fill | Self::Leftover | Self::Tidy)
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Decision {
-    Leave(Outcome),
-    Do(Action, Version),
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Rules {
-    pub ticks: Ticks,
-    pub needs: Needs,
-    /// The last microsecond of the last tick that the file has in full.
-    pub cut: Version,
-    /// A record that is dated up to the cut may have been written at a version up to this.
-    pub reach: Version,
-    pub restate: bool,
-    pub sweep: bool,
 }
 
 impl Rules {
-    /// For a file row that is not a delete.
-    pub fn upsert(&self, layout: &Layout, record: &Record, stored: Option<Stored<'_>>) -> Decision {
-        let (file, cut) = (record.version, self.cut);
-        let Some(Stored { row, version, .. }) = stored.filter(|stored| stored.live) else {
-            return match stored.and_then(|marker| marker.version).filter(|marker| *marker >= file) {
-                None if self.needs.dates => Decision::Do(Action::Insert, file),
-                None => Decision::Do(Action::Write, file),
-                Some(marker) if marker < cut => Decision::Do(Action::Revive, cut),
-                marker if self.is_in_doubt(file, marker) => Decision::Leave(Outcome::Conflict),
-                Some(_) => Decision::Leave(Outcome::Stale),
+    /// For a record and the stored row that counts for its key.
+    pub fn decide(&self, layout: &Layout, record: &Record, stored: Option<Stored<'_>>, now: i64) -> Decision {
+        let decision = match stored {
+            _ if removes(record, stored, now) => self.delete(record.version, stored),
+            Some(stored) if stored.live => self.update(layout, record, stored, now),
+            marker => self.insert(record.version, marker),
+        };
+        match decision {
+            // The later snapshot has settled it.
+            Decision::Conflict(_) if self.is_outdated() && Some(record.version) <= self.past.swept => {
+                Decision::Leave(Outcome::Stale)
+            }
+            decision => decision,
+        }
+    }
+
+    /// The write of a record that a tombstone may hide.
+    fn offer(&self, file: Version) -> Decision {
+        Decision::Do(if file <= self.cut { Action::Insert } else { Action::Offer }, file)
+    }
+
+    /// For a key with no live row.
+    fn insert(&self, file: Version, marker: Option<Stored<'_>>) -> Decision {
+        if !self.needs.dates {
+            return Decision::Do(Action::Write, file);
+        }
+        match marker.and_then(|marker| marker.version).filter(|version| *version >= file) {
+            None => self.age(file).map_or(self.offer(file), Decision::Conflict),
+            Some(version) if version < self.cut => Decision::Do(Action::Revive, self.cut),
+            Some(version) => match self.standing(file, version) {
+                Standing::InDoubt(doubt) => Decision::Conflict(doubt),
+                Standing::Newer | Standing::Overruled(_) => Decision::Leave(Outcome::Stale),
+            },
+        }
+    }
+
+    fn update(&self, layout: &Layout, record: &Record, stored: Stored<'_>, now: i64) -> Decision {
+        let (file, contrast) = (record.version, self.contrast(layout, record, stored, now));
+        if !self.needs.dates {
+            return match (contrast.is_none(), self.lifetime) {
+                (false, _) => Decision::Do(Action::Write, file),
+                (true, Lifetime::ByDefault) => Decision::Do(Action::Renew, file),
+                (true, _) => Decision::Leave(Outcome::Unchanged),
             };
-        };
-        let (mut visible, mut hidden) = (false, false);
-        for difference in differences(layout, record, row) {
-            // A null may be a tombstone of any age.
-            *if self.needs.by_cell() && difference.stored.is_none() { &mut hidden } else { &mut visible } = true;
         }
-        let differs = visible || hidden;
-        match version.filter(|stored| *stored >= file) {
-            _ if !self.needs.dates && differs => Decision::Do(Action::Write, file),
-            _ if !self.needs.dates => Decision::Leave(Outcome::Unchanged),
-            None if hidden => Decision::Do(Action::Insert, file),
-            None if differs => Decision::Do(Action::Write, file),
-            None => Decision::Do(Action::Refresh, file),
-            Some(_) if !differs => Decision::Leave(Outcome::Unchanged),
-            Some(_) if self.is_in_doubt(file, version) => Decision::Leave(Outcome::Conflict),
-            Some(stored) => self.contest(file, stored, visible, hidden),
+        if let Some(doubt) = contrast.doubt {
+            return Decision::Conflict(doubt);
+        }
+        if contrast.nulls && self.may_have_forgotten_a_null(file) {
+            return Decision::Conflict(Doubt::Forgotten);
+        }
+        if stored.version < Some(file) {
+            return match (contrast.nulls, contrast.is_none()) {
+                (true, _) => self.offer(file),
+                (false, false) => Decision::Do(Action::Write, file),
+                (false, true) => Decision::Do(Action::Refresh, file),
+            };
+        }
+        let renewal = self.renewal(file, stored);
+        let at = renewal.unwrap_or(file);
+        match contrast {
+            // A load with this very cut may have written the null, and nothing lies between the cut and the stream.
+            Contrast { nulls: true, .. } if stored.version == Some(self.cut) => Decision::Conflict(Doubt::SameDate),
+            Contrast { nulls: true, .. } if stored.version == Some(file) && !self.is_latest => {
+                Decision::Conflict(Doubt::SameDate)
+            }
+            Contrast { nulls: true, .. } if file <= self.cut => Decision::Do(Action::Revive, self.cut),
+            Contrast { overruled: Some(overruled), .. } => Decision::Do(Action::Repair, overruled.max(at)),
+            Contrast { nulls: true, newer: true, .. } => Decision::Do(Action::FillNulls, file),
+            Contrast { nulls: true, .. } => Decision::Do(Action::Offer, file),
+            Contrast { newer: true, .. } => self.fill(layout, record, stored, renewal),
+            Contrast { older: true, .. } => Decision::Do(Action::Write, at),
+            Contrast { .. } => self.confirm(layout, record, stored, renewal),
         }
     }
 
-    /// Whether a stored version lies above the cut, and yet may belong to a change that the file knows better. It
-    /// cannot be overruled either, as the stream's next change would take the very next version.
-    pub fn is_in_doubt(&self, file: Version, stored: Option<Version>) -> bool {
-        file <= self.cut && stored.is_some_and(|stored| self.cut < stored && stored <= self.reach)
-    }
-
-    /// For other content at a stored version that is at least the file's.
-    fn contest(&self, file: Version, stored: Version, visible: bool, hidden: bool) -> Decision {
-        let (action, at, otherwise) = match self.overrule(file, stored) {
-            Some(_) if hidden && visible => (Action::Revive, self.cut, Outcome::Conflict),
-            Some(_) if hidden => (Action::Revive, self.cut, Outcome::Stale),
-            Some(at) => (Action::Repair, at, Outcome::Conflict),
-            None if !self.needs.by_cell() => return Decision::Leave(Outcome::Stale),
-            None if self.restate => (Action::Fill, file.max(self.cut), Outcome::Stale),
-            None => (Action::Fill, file, Outcome::Stale),
-        };
-        // Other content at the stored version would blend with it.
-        if at == stored { Decision::Leave(otherwise) } else { Decision::Do(action, at) }
-    }
-
-    /// The version at which the file may overrule a stored one that is at least its own.
-    fn overrule(&self, file: Version, stored: Version) -> Option<Version> {
-        let end_of_tick = self.ticks.last(file);
-        if self.restate && stored < self.cut {
-            Some(self.cut)
-        } else {
-            (stored <= end_of_tick && end_of_tick <= self.cut).then_some(end_of_tick)
+    /// For a row of which some cells are newer.
+    fn fill(&self, layout: &Layout, record: &Record, stored: Stored<'_>, renewal: Option<Version>) -> Decision {
+        let at = if self.restate { record.version.max(self.cut) } else { renewal.unwrap_or(record.version) };
+        let is_open = |cell: &StoredCell| cell.written < Some(at) || (renewal.is_some() && cell.written == Some(at));
+        match self.needs.by_cell() && cells_set(layout, record, stored.row).any(is_open) {
+            true => Decision::Do(Action::Fill, at),
+            false => Decision::Leave(Outcome::Stale),
         }
+    }
+
+    /// For a row that has the record's content, at its version or above.
+    fn confirm(&self, layout: &Layout, record: &Record, stored: Stored<'_>, renewal: Option<Version>) -> Decision {
+        let file = record.version;
+        if let Some(at) = renewal {
+            return Decision::Do(Action::Renew, at);
+        }
+        if file <= self.cut {
+            return Decision::Leave(Outcome::Unchanged);
+        }
+        // No earlier load has reached this version, so the row is from this load's own sample.
+        if stored.version == Some(file) && self.past.horizon() < Some(file) && self.needs.commutes {
+            return Decision::Do(Action::Refresh, file);
+        }
+        // Unless this record has been written before, an older one could still reach its older cells and its nulls.
+        let written = || cells_set(layout, record, stored.row).map(|cell| cell.written);
+        let is_open = self.needs.by_cell()
+            && written().all(|written| written != Some(file))
+            && written().any(|written| written < Some(file));
+        if is_open { Decision::Do(Action::Renew, file) } else { Decision::Leave(Outcome::Unchanged) }
+    }
+
+    /// The version at which a record starts its row's default TTL anew, if the table has one.
+    fn renewal(&self, file: Version, stored: Stored<'_>) -> Option<Version> {
+        match self.lifetime {
+            Lifetime::Unlimited | Lifetime::ByRecord => None,
+            // Of two cells with one write time Cassandra keeps the one that expires later.
+            Lifetime::ByDefault if self.needs.by_cell() => {
+                let vouched = stored.row.cells.iter().filter_map(|cell| cell.written).filter(|at| *at <= self.cut);
+                Some(vouched.fold(file, Version::max))
+            }
+            Lifetime::ByDefault if stored.version < Some(self.cut) => Some(self.cut),
+            Lifetime::ByDefault => (self.needs.commutes && stored.version == Some(file)).then_some(file),
+        }
+    }
+
+    pub(super) fn contrast(&self, layout: &Layout, record: &Record, stored: Stored<'_>, now: i64) -> Contrast {
+        let (file, row, by_cell) = (record.version, stored.row, self.needs.by_cell());
+        let version_of = |cell: &StoredCell| if by_cell { cell.written } else { stored.version };
+        // A later message with the same content may rightly have another expiry.
+        let expiring_otherwise = (row.cells.iter().zip(layout.data()))
+            .filter(|(cell, column)| !column.cql_type.is_multi_cell() && self.expires_otherwise(record, cell, now))
+            .map(|(cell, _)| cell)
+            .filter(|cell| version_of(cell) <= Some(self.ticks.last(file)));
+
+        let mut contrast = Contrast::default();
+        for cell in differences(layout, record, row).map(|other| &row.cells[other.index]).chain(expiring_otherwise) {
+            match version_of(cell).filter(|version| *version >= file) {
+                None if by_cell && cell.value.is_none() => contrast.nulls = true,
+                None => contrast.older = true,
+                Some(version) => match self.standing(file, version) {
+                    Standing::Newer => contrast.newer = true,
+                    Standing::Overruled(at) => contrast.overruled = contrast.overruled.max(Some(at)),
+                    Standing::InDoubt(doubt) => contrast.doubt = contrast.doubt.or(Some(doubt)),
+                },
+            }
+        }
+        contrast
+    }
+
+    fn expires_otherwise(&self, record: &Record, cell: &StoredCell, now: i64) -> bool {
+        let expires = cell.ttl.map(|left| now + i64::from(left) * MICROS_PER_SECOND);
+        self.lifetime == Lifetime::ByRecord
+            && cell.value.is_some()
+            && match (record.expires, expires) {
+                (Some(file), Some(stored)) => (file - stored).abs() > EXPIRY_SLACK,
+                (file, stored) => file != stored,
+            }
     }
 
     /// For a delete in the file, or a row that has expired.
-    pub fn delete(&self, file: Version, stored: Option<Stored<'_>>) -> Decision {
+    fn delete(&self, file: Version, stored: Option<Stored<'_>>) -> Decision {
         let Some(Stored { version, .. }) = stored.filter(|stored| stored.live) else {
             return Decision::Do(Action::Refresh, file);
         };
-        if self.is_in_doubt(file, version) {
-            return Decision::Leave(Outcome::Conflict);
-        }
-        let overruling = version.filter(|stored| *stored >= file).and_then(|stored| self.overrule(file, stored));
+        let stored = match version {
+            // A row of nulls has no version to read.
+            None if self.needs.by_cell() => return Decision::Do(Action::Offer, file),
+            Some(stored) if stored >= file => stored,
+            _ => return Decision::Do(Action::Write, file),
+        };
         // A tombstone wins a tie; a version column has none to win.
-        if self.needs.version_columns && !self.needs.commutes && overruling.is_some() && overruling == version {
-            return Decision::Leave(Outcome::Conflict);
+        let highest = if file <= self.cut { self.overruling(file, stored) } else { file };
+        match self.standing(file, stored) {
+            Standing::Overruled(at) => Decision::Do(Action::Write, at),
+            Standing::InDoubt(_) if self.needs.commutes && stored == highest => Decision::Do(Action::Write, stored),
+            Standing::InDoubt(doubt) => Decision::Conflict(doubt),
+            Standing::Newer if self.needs.by_cell() => Decision::Do(Action::Fill, file),
+            Standing::Newer => Decision::Leave(Outcome::Stale),
         }
-        let at = overruling.unwrap_or(file);
-        Decision::Do(if version <= Some(at) { Action::Write } else { Action::Refresh }, at)
     }
 
     /// For a stored key that the file lacks. The delete lies below the cut, so that a corrected
     /// export of the same moment can still bring the row back.
-    pub fn sweep(&self, stored: Stored<'_>) -> Option<(Action, Version)> {
-        let action = match stored.version {
-            _ if !self.sweep || !stored.has_data() => return None,
-            Some(version) if version >= self.cut => return None,
-            None if self.needs.by_cell() => Action::TrySweep,
-            _ => Action::Sweep,
-        };
-        Some((action, self.cut - 1))
+    pub fn sweep(&self, stored: Stored<'_>) -> Decision {
+        match stored.version {
+            _ if !self.sweep || !stored.has_data() => Decision::Leave(Outcome::Unchanged),
+            Some(version) if version >= self.cut => {
+                let in_lead = (self.cut < version && version <= self.reach).then_some(Doubt::Lead);
+                in_lead.or_else(|| self.distrust(version)).map_or(Decision::Leave(Outcome::Stale), Decision::Conflict)
+            }
+            None if self.needs.by_cell() => Decision::Do(Action::TrySweep, self.cut - 1),
+            _ => Decision::Do(Action::Sweep, self.cut - 1),
+        }
     }
+}
+
+/// Whether a record acts as a delete. One that is about to expire does if its row has gone already.
+pub fn removes(record: &Record, stored: Option<Stored<'_>>, now: i64) -> bool {
+    if stored.is_some_and(|stored| stored.live) { record.removes(now) } else { record.may_be_gone(now) }
+}
+
+/// The row's cells in the columns that the record sets.
+fn cells_set<'a>(layout: &Layout, record: &'a Record, row: &'a StoredRow) -> impl Iterator<Item = &'a StoredCell> {
+    let pairs = record.cells.iter().skip(layout.key_len).zip(&row.cells);
+    pairs.filter(|(cell, _)| *cell != Cell::Unset).map(|(_, stored)| stored)
 }
 
 #[cfg(test)]
@@ -193,46 +237,41 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::model::{Cell, Channel, Column, ColumnKind, CqlType, OwnColumns, Precision, StoredCell, StoredRow};
-
-    #[test]
-    fn tags_name_their_actions() {
-        assert!(Action::ALL.into_iter().all(|action| Action::from_tag(action as u8) == action));
-        assert_eq!(Action::from_tag(crate::stage::ROW), Action::Write);
-    }
+    use crate::model::{Channel, Column, ColumnKind, CqlType, OwnColumns, Precision, Ticks};
+    use crate::strategy::Needs;
+    use crate::table::past::Past;
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), cases: 4_000, ..ProptestConfig::default() })]
 
         #[test]
-        fn a_snapshot_never_blends_and_never_overrules_what_is_above_the_cut(
-            (file, tick, rank, time) in (1..5_i64, 1..5_i64, prop::sample::select(vec![0, 1, 998, 999]), 1..6_i64),
-            (ours, theirs) in any::<(Option<bool>, Option<bool>)>(),
+        fn a_load_never_blends_and_never_overrules_what_is_above_the_cut(
+            (file, tick, rank, time) in (1..5_i64, 1..5_i64, prop::sample::select(vec![0, 1, 998, 999]), 0..6_i64),
+            (ours, theirs) in any::<(Option<bool>, bool)>(),
             (restate, version_columns) in any::<(bool, bool)>(),
         ) {
             let column = |kind| Column { name: String::new(), cql_type: CqlType::Blob, kind };
             let columns = vec![column(ColumnKind::Partition), column(ColumnKind::Regular)];
             let layout = Layout::new("a.b".parse().unwrap(), columns, OwnColumns::default());
             let (file, stored, cut) = (file * 1_000, tick * 1_000 + rank, time * 1_000 - 1);
-            let bytes = |value: Option<bool>| value.map(|value| vec![u8::from(value)]);
-            let value = bytes(ours);
+            let value = ours.map(|value| vec![u8::from(value)]);
             let cells = [Cell::Value(b"k"), value.as_deref().map_or(Cell::Null, Cell::Value)].into_iter().collect();
             let record = Record { version: file, channel: Channel::Batch, delete: false, expires: None, cells };
-            let row = StoredRow { cells: vec![StoredCell { value: bytes(theirs), ..StoredCell::default() }], ..StoredRow::default() };
+            let cell = StoredCell { value: Some(vec![u8::from(theirs)]), written: Some(stored), ttl: None };
+            let row = StoredRow { cells: vec![cell], ..StoredRow::default() };
             let ticks = Ticks { precision: Precision::Ms, timezone: chrono_tz::UTC };
             let needs = Needs { dates: true, version_columns, ..Needs::default() };
-            let rules = Rules { ticks, needs, cut, reach: cut, restate, sweep: false };
+            let past = Past { has_stream: true, loaded: Some(9_000), ..Past::default() };
+            let rules = Rules { restate, ..Rules::new(ticks, needs).up_to(cut).given(past) };
 
-            match rules.upsert(&layout, &record, Some(Stored { row: &row, version: Some(stored), live: true })) {
-                Decision::Do(action, at) => {
-                    prop_assert_ne!(at, stored);
-                    prop_assert!((file..=file.max(cut)).contains(&at));
-                    prop_assert_eq!(action == Action::Fill, at < stored);
-                }
-                Decision::Leave(outcome) => {
-                    prop_assert!(stored >= file);
-                    prop_assert_eq!(outcome == Outcome::Unchanged, ours == theirs);
-                    prop_assert!(!(restate && stored < cut && ours != theirs));
+            let is_same = ours == Some(theirs);
+            match rules.decide(&layout, &record, Some(Stored { row: &row, version: Some(stored), live: true }), 0) {
+                Decision::Do(_, at) => prop_assert!(stored < at && (file..=file.max(cut)).contains(&at)),
+                Decision::Leave(Outcome::Unchanged) => prop_assert!(is_same && stored >= file),
+                Decision::Leave(_) => prop_assert!(!is_same && stored > file.max(cut)),
+                Decision::Conflict(_) => {
+                    prop_assert!(!is_same && stored >= file && stored <= cut.max(file + 999));
+                    prop_assert!(!(restate && stored < cut));
                 }
             }
         }

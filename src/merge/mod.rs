@@ -8,27 +8,42 @@
 //! | key 3 | key 3 | to be compared |
 //! | | key 9 | the table has a row that the file lacks |
 
+mod action;
 mod decide;
+mod doubt;
 mod plan;
+mod resolution;
+mod review;
+mod rules;
 mod samples;
 mod tie;
 
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use tokio::task::block_in_place;
 
-pub use decide::{Action, Rules};
+pub use action::{Action, Decision};
+pub use decide::removes;
+pub use doubt::{Doubt, Doubts};
 pub use plan::{Census, Plan, plan};
+pub use resolution::Resolution;
+pub use review::Review;
+pub use rules::{Lifetime, Rules};
 pub use samples::{Sample, Samples};
 pub use tie::settle_tie;
 
 use crate::error::{Error, Result};
 use crate::model::{Cell, Cells, Layout, Record, StoredRow, Version, value};
 use crate::stage::{Group, Groups, Room, Slices, Sorted, lane_memory};
-use crate::store::{Scanner, Store, token};
+use crate::store::{Scanner, Store, Times, token};
 use crate::table::Table;
+
+/// A scan passes about this many rows in the time that a read by key takes.
+pub const ROWS_PER_READ: u64 = 8;
+const READS_PER_PORTION: usize = 512;
 
 /// The stored row that counts for a key.
 #[derive(Debug, Clone, Copy)]
@@ -90,18 +105,56 @@ pub struct Pair {
 pub struct Merge {
     pub table: Arc<Table>,
     pub scanner: Scanner,
+    store: Arc<Store>,
     staged: Sorted,
+    by_key: bool,
 }
 
 impl Merge {
     pub fn new(store: &Arc<Store>, table: &Arc<Table>, staged: Sorted, room: &Room) -> Self {
-        Self { table: table.clone(), scanner: scanner(store, table, room), staged }
+        Self { table: table.clone(), scanner: scanner(store, table, room), store: store.clone(), staged, by_key: false }
+    }
+
+    /// Reads the staged keys one by one, in place of a scan, and so meets no stored row that the input lacks.
+    pub fn by_key(self) -> Self {
+        Self { by_key: true, ..self }
+    }
+
+    async fn pairs_by_key(
+        &self,
+        mut groups: impl Iterator<Item = Result<Group>>,
+        mut each: impl FnMut(Pair) -> Result<()>,
+    ) -> Result<()> {
+        loop {
+            let (mut portion, mut bytes) = (Vec::new(), 0);
+            while portion.len() < READS_PER_PORTION && bytes < self.scanner.page_bytes() {
+                let Some(group) = groups.next().transpose()? else { break };
+                bytes += group.bytes();
+                portion.push(group);
+            }
+            if portion.is_empty() {
+                return Ok(());
+            }
+            let reads = portion.iter().map(|group| self.store.rows(&self.table.layout, &group.winner.record.cells));
+            let reads = stream::iter(reads.collect_vec()).buffered(self.store.reads_in_flight());
+            let stored: Vec<Vec<StoredRow>> = reads.try_collect().await?;
+            let pair = |(group, rows): (Group, _)| Pair {
+                token: group.winner.token,
+                group: Some(group),
+                rows,
+                ends_page: false,
+            };
+            block_in_place(|| portion.into_iter().zip(stored).map(pair).try_for_each(&mut each))?;
+        }
     }
 
     /// Hands over every key of the span, in ring order. `each` may block.
     pub async fn pairs(&self, span: &Slices, mut each: impl FnMut(Pair) -> Result<()>) -> Result<()> {
         let layout = &self.table.layout;
         let mut groups = Groups::new(self.staged.read(span)?, layout.clone(), self.table.whole_rows()).peekable();
+        if self.by_key {
+            return self.pairs_by_key(groups, each).await;
+        }
         let order = |a: (i64, &Cells), b: (i64, &Cells)| layout.order_on_ring(a, b);
 
         // Hands over the staged keys up to a stored one, and then that; or, at the end, all that are left.
@@ -147,7 +200,8 @@ impl Merge {
 
 /// A page is held twice over, as a reply and as rows, in every lane.
 pub fn scanner(store: &Arc<Store>, table: &Table, room: &Room) -> Scanner {
-    Scanner::new(store.clone(), table.layout.clone(), lane_memory(&table.ring, room.memory).min(2 << 20))
+    let scanner = Scanner::new(store.clone(), table.layout.clone(), lane_memory(&table.ring, room.memory).min(2 << 20));
+    if table.settings.ttl.is_some() { scanner.with(Times::WithTtls) } else { scanner }
 }
 
 /// A merge that went on would take present rows for missing ones, and sweep them.

@@ -1,4 +1,4 @@
-//! Everything that a snapshot will write, settled and on disk before the first write.
+//! Everything that a load will write, settled and on disk before the first write.
 
 use std::collections::HashMap;
 use std::ops::AddAssign;
@@ -7,11 +7,11 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 use indicatif::ProgressBar;
 
-use super::decide::Decision;
-use super::{Action, Merge, Pair, Rules, Samples, Stored, differences};
+use super::{Action, Decision, Doubts, Merge, Pair, Rules, Samples, Stored, differences, removes};
 use crate::error::Result;
-use crate::model::{Cell, Counts, Outcome, Record, now};
+use crate::model::{Counts, Outcome, Record, now};
 use crate::stage::{Entry, Filler, Group, Place, Room, Slices, Sorted, Sorter, across, lanes};
+use crate::table::past::Notes;
 
 /// What the merge has found in some slices.
 #[derive(Debug, Clone, Copy, Default)]
@@ -25,6 +25,7 @@ pub struct Census {
     pub expired: u64,
     /// The stored rows that the file lacks, and of which it is not known whether they are newer.
     pub unswept: u64,
+    pub doubts: Doubts,
 }
 
 impl AddAssign for Census {
@@ -34,6 +35,7 @@ impl AddAssign for Census {
         self.sweeps += other.sweeps;
         self.expired += other.expired;
         self.unswept += other.unswept;
+        self.doubts += other.doubts;
     }
 }
 
@@ -44,17 +46,33 @@ pub struct Plan {
     pub samples: Samples,
 }
 
-pub async fn plan(merge: Merge, rules: Rules, spans: Vec<Slices>, room: &Room, progress: ProgressBar) -> Result<Plan> {
+impl Plan {
+    /// Of all its spans.
+    pub fn census(&self) -> Census {
+        let mut all = Census::default();
+        self.spans.values().for_each(|census| all += *census);
+        all
+    }
+}
+
+pub async fn plan(
+    merge: Merge,
+    rules: Rules,
+    notes: Arc<Notes>,
+    spans: Vec<Slices>,
+    room: &Room,
+    progress: ProgressBar,
+) -> Result<Plan> {
     let ring = merge.table.ring.clone();
     let writes = Sorter::new(merge.table.layout.clone(), room, lanes(&ring))?;
-    let shared = Arc::new((merge, writes, progress));
+    let shared = Arc::new((merge, writes, notes, progress));
     let (mut found, mut samples) = (HashMap::new(), Samples::default());
     let mut planned = across(spans, &ring, |span| {
         let shared = shared.clone();
         async move {
-            let (merge, writes, progress) = &*shared;
+            let (merge, writes, notes, progress) = &*shared;
             let (census, samples) = Default::default();
-            let mut planner = Planner { merge, rules, writes: writes.filler(), census, samples, rows: 0 };
+            let mut planner = Planner { merge, rules, notes, writes: writes.filler(), census, samples, rows: 0 };
             merge.pairs(&span, |pair| planner.take(pair)).await?;
             progress.inc(planner.rows);
             Ok((planner.census, planner.samples))
@@ -70,6 +88,7 @@ pub async fn plan(merge: Merge, rules: Rules, spans: Vec<Slices>, room: &Room, p
 struct Planner<'a> {
     merge: &'a Merge,
     rules: Rules,
+    notes: &'a Notes,
     writes: Filler<'a>,
     census: Census,
     samples: Samples,
@@ -85,81 +104,74 @@ impl Planner<'_> {
             let record = record.unwrap_or_else(|| Record::of_key(stored.row.key.clone(), self.rules.sweep));
             self.writes.push(&Entry { token, place: Place::default(), tag: Action::Tidy as u8, record })?;
         }
+        let rules = self.rules.given(self.notes.of_token(token));
         match (group, stored) {
             (Some(group), _) if group.is_only_rejected() => Ok(()),
-            (Some(group), _) => self.file_row(group, stored),
-            (None, Some(stored)) => self.stored_row(token, stored),
+            // The rejected row may be the key's last change, so the others have no right to overrule anything.
+            (Some(group), _) if group.has_rejected => self.file_row(&rules.without_authority(), group, stored),
+            (Some(group), _) => self.file_row(&rules, group, stored),
+            (None, Some(stored)) => self.stored_row(&rules, token, stored),
             (None, None) => Ok(()),
         }
     }
 
-    fn file_row(&mut self, mut group: Group, stored: Option<Stored<'_>>) -> Result<()> {
-        let (layout, rules) = (&self.merge.table.layout, self.rules);
+    fn file_row(&mut self, rules: &Rules, mut group: Group, stored: Option<Stored<'_>>) -> Result<()> {
+        let (layout, now) = (&self.merge.table.layout, now());
         self.rows += 1 + group.superseded;
         self.census.settled[Outcome::Superseded] += group.superseded;
         // Up to the cut the file has every change, so its rows for a key add up to the whole truth.
         if !rules.needs.dates || group.winner.record.version <= rules.cut {
             group.flatten();
         }
-        let Group { mut winner, leftovers, has_rejected, .. } = group;
-        for record in
-            leftovers.into_iter().filter(|record| stored.is_none_or(|row| row.version != Some(record.version)))
-        {
-            self.writes.push(&Entry { tag: Action::Leftover as u8, record, ..winner })?;
-        }
+        let Group { mut winner, leftovers, .. } = group;
+        let of_leftover = |record: &Record| match record.delete {
+            true => Decision::Do(Action::Leftover, record.version),
+            false => rules.without_authority().decide(layout, record, stored, now),
+        };
+        let leftovers: Vec<_> = leftovers.into_iter().map(|record| (of_leftover(&record), record)).collect();
+        let conflict = leftovers.iter().map(|(decision, _)| *decision).find(|it| matches!(it, Decision::Conflict(_)));
 
-        let record = &mut winner.record;
-        let live = stored.filter(|stored| stored.live);
-        let removes = if live.is_some() { record.removes(now()) } else { record.may_be_gone(now()) };
-        // The rejected row may be the key's last change, so this one has no right to overrule anything.
-        let rules = if has_rejected { Rules { cut: i64::MIN, ..rules } } else { rules };
-        let mut decision =
-            if removes { rules.delete(record.version, stored) } else { rules.upsert(layout, record, stored) };
-        if has_rejected && decision == Decision::Do(Action::Insert, record.version) {
-            decision = Decision::Do(Action::Write, record.version);
-        }
+        let record = &winner.record;
+        let decision = conflict.unwrap_or_else(|| rules.decide(layout, record, stored, now));
+        let (removes, live) = (removes(record, stored, now), stored.filter(|stored| stored.live));
         self.census.expired +=
             u64::from(removes && !record.delete && matches!(decision, Decision::Do(Action::Write, _)));
-        let outcome = match decision {
-            Decision::Leave(outcome) => outcome,
-            Decision::Do(action, _) => action.outcome(removes).unwrap_or(Outcome::Written),
-        };
+        let outcome = decision.outcome(removes);
         let columns = live.into_iter().flat_map(|stored| differences(layout, record, stored.row));
         self.samples.offer(outcome.name(), layout, &record.cells, columns.map(|difference| difference.index))?;
 
-        if let (Decision::Do(Action::Fill, at), Some(stored)) = (decision, live) {
-            let newer = stored
-                .row
-                .key
-                .iter()
-                .map(|_| false)
-                .chain(stored.row.cells.iter().map(|cell| cell.written >= Some(at)));
-            record.cells =
-                record.cells.iter().zip(newer).map(|(cell, newer)| if newer { Cell::Unset } else { cell }).collect();
-            if record.cells.iter().skip(layout.key_len).all(|cell| cell == Cell::Unset) {
-                decision = Decision::Leave(outcome);
-            }
+        if let Decision::Conflict(doubt) = decision {
+            self.census.doubts.add(doubt, 1);
+            self.census.settled[outcome] += 1;
+            return Ok(());
         }
-        match decision {
-            Decision::Leave(_) => self.census.settled[outcome] += 1,
-            Decision::Do(action, at) => {
-                record.version = at;
-                self.writes.push(&Entry { tag: action as u8, ..winner })?;
-            }
+        for (_, record) in leftovers.into_iter().filter(|(decision, _)| matches!(decision, Decision::Do(..))) {
+            self.writes.push(&Entry { tag: Action::Leftover as u8, record, ..winner })?;
         }
-        Ok(())
+        let Decision::Do(action, at) = decision else {
+            self.census.settled[outcome] += 1;
+            return Ok(());
+        };
+        winner.record.version = at;
+        self.writes.push(&Entry { tag: action as u8, ..winner })
     }
 
-    fn stored_row(&mut self, token: i64, stored: Stored<'_>) -> Result<()> {
-        if self.rules.sweep && stored.live && self.rules.is_in_doubt(self.rules.cut, stored.version) {
-            self.census.unswept += 1;
-            return self.samples.offer("conflict", &self.merge.table.layout, &stored.row.key, std::iter::empty());
+    fn stored_row(&mut self, rules: &Rules, token: i64, stored: Stored<'_>) -> Result<()> {
+        let (layout, key) = (&self.merge.table.layout, &stored.row.key);
+        match rules.sweep(stored) {
+            Decision::Leave(_) => Ok(()),
+            Decision::Conflict(doubt) => {
+                self.census.unswept += 1;
+                self.census.doubts.add(doubt, 1);
+                self.samples.offer("conflict", layout, key, std::iter::empty())
+            }
+            Decision::Do(action, version) => {
+                self.census.sweeps += 1;
+                self.samples.offer("swept", layout, key, std::iter::empty())?;
+                // The row's content goes along, for the file of swept rows.
+                let record = Record { version, ..Record::of_key(stored.row.content().collect(), true) };
+                self.writes.push(&Entry { token, place: Place::default(), tag: action as u8, record })
+            }
         }
-        let Some((action, version)) = self.rules.sweep(stored) else { return Ok(()) };
-        self.census.sweeps += 1;
-        self.samples.offer("swept", &self.merge.table.layout, &stored.row.key, std::iter::empty())?;
-        // The row's content goes along, for the file of swept rows.
-        let record = Record { version, ..Record::of_key(stored.row.content().collect(), true) };
-        self.writes.push(&Entry { token, place: Place::default(), tag: action as u8, record })
     }
 }

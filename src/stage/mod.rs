@@ -3,6 +3,7 @@
 //! One thread splits the input into chunks. Workers convert the rows, and sort them into runs.
 //! Nothing is written to Cassandra meanwhile, so a broken file changes nothing.
 
+mod dates;
 mod entry;
 mod group;
 mod journal;
@@ -27,6 +28,7 @@ use std::thread;
 use crossbeam_channel::Receiver;
 use indicatif::ProgressBar;
 
+pub use dates::Dates;
 pub use entry::{Entry, Place, ROW};
 pub use group::{Group, Groups};
 pub use journal::Journal;
@@ -69,8 +71,8 @@ pub struct Tally {
     pub keyless: u64,
     /// A hash of the input's bytes.
     pub fingerprint: u128,
-    /// The highest version of a staged row.
-    pub newest: Option<Version>,
+    /// Of the staged rows.
+    pub dates: Option<Dates>,
     /// Of all shards' rows, if the mapping is watchful.
     pub presence: Presence,
     /// Each file's name, by the number of its first row.
@@ -87,7 +89,7 @@ impl Tally {
         self.read += other.read;
         self.others += other.others;
         self.keyless += other.keyless;
-        self.newest = self.newest.max(other.newest);
+        self.dates = self.dates.into_iter().chain(other.dates).reduce(Dates::and);
         self.files.append(&mut other.files);
         self.presence.absorb(other.presence);
     }
@@ -184,7 +186,7 @@ impl Stage<'_> {
             return Ok(self.keep_rejected_keys.then_some(Entry { token, place, tag: REJECTED_KEY, record }));
         }
         record.version = self.version.unwrap_or(record.version);
-        tally.newest = tally.newest.max(Some(record.version));
+        tally.dates = tally.dates.into_iter().chain([Dates::of(record.version)]).reduce(Dates::and);
         Ok(Some(Entry { token, place, tag: ROW, record }))
     }
 }

@@ -22,11 +22,13 @@ const SHOWN: usize = 5;
 pub struct Release {
     /// The write time at which it began, if the last write wins.
     pub arrival: Option<i64>,
+    /// If it was a snapshot. Format 1 does not say.
+    pub cut: Option<Version>,
 }
 
 impl Entry for Release {
     const KIND: &'static str = "rejects";
-    const FORMAT: u64 = 1;
+    const FORMAT: u64 = 2;
 }
 
 impl Release {
@@ -68,8 +70,8 @@ impl Rejects {
     }
 
     /// To be called before the load's first write, so that the rejects so far can be replayed.
-    pub async fn release(&self, store: &Store, table: &TableName, arrival: Option<i64>) -> Result<()> {
-        if self.count() == 0 { Ok(()) } else { store.state(table).put(&self.load, &Release { arrival }, now()).await }
+    pub async fn release(&self, store: &Store, table: &TableName, release: &Release) -> Result<()> {
+        if self.count() == 0 { Ok(()) } else { store.state(table).put(&self.load, release, now()).await }
     }
 
     pub fn add(&self, row: u64, origin: &Origin<'_>, reject: &Reject) -> Result<()> {

@@ -63,6 +63,7 @@ pub struct Large {
 }
 
 /// Entries on disk, ready to be read by slice.
+#[derive(Clone)]
 pub struct Sorted {
     pub(super) disk: Arc<Disk>,
     pub(super) runs: Vec<Arc<Run>>,

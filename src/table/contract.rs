@@ -18,6 +18,7 @@ use crate::error::{Error, Result};
 use crate::model::{Channel, Precision, TableName, TableShape, Unit, now};
 use crate::store::{Entry, Store};
 
+const NOT_SET: &str = "not set";
 const REREAD_EVERY: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,10 +109,16 @@ impl Contract {
         self.terms() == other.terms()
     }
 
+    /// The same, but for what the other has not set, such as a new stream or a zone, by which it made no version.
+    pub fn keeps_terms_of(&self, other: &Self) -> bool {
+        let ours = self.terms();
+        other.terms().iter().all(|(term, theirs)| theirs == NOT_SET || ours.get(term) == Some(theirs))
+    }
+
     /// Each setting by its name in the configuration.
     fn terms(&self) -> BTreeMap<String, String> {
         fn shown(value: impl Serialize) -> String {
-            serde_json::to_string(&value).ok().filter(|text| text != "null").unwrap_or_else(|| "not set".into())
+            serde_json::to_string(&value).ok().filter(|text| text != "null").unwrap_or_else(|| NOT_SET.into())
         }
         let mut terms = BTreeMap::from([
             ("strategy".into(), shown(&self.strategy)),

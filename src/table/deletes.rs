@@ -1,7 +1,8 @@
 //! Which deletes Cassandra may have forgotten.
 //!
 //! A tombstone may be purged `gc_grace_seconds` after it arrived, and an older record then brings its row back. So
-//! the writers note, for each period of arrival, the highest version at which they have deleted.
+//! the writers note, for each period of arrival, the highest version at which they have deleted. A null is a
+//! tombstone too, and has notes of its own.
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
@@ -12,8 +13,15 @@ use crate::error::Result;
 use crate::model::{Channel, MICROS_PER_SECOND, Version, now};
 use crate::store::{Entry, Store, names_under};
 
-/// A note is made this far above its delete, so that few deletes need one of their own.
+/// Dates keep rising in a stream, so its note is made this far above its delete, and few need one of their own.
 const HEADROOM: i64 = MICROS_PER_SECOND;
+
+/// What a series of notes is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tombstones {
+    Rows(Channel),
+    Nulls,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Deleted {
@@ -28,10 +36,12 @@ impl Entry for Deleted {
 }
 
 /// The highest version of a delete that may be forgotten, by the channel that made it.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Forgotten {
     pub by_loads: Option<Version>,
     pub by_stream: Option<Version>,
+    /// The same for a null, of either channel.
+    pub nulls: Option<Version>,
     /// Release 0.1.0 kept no notes, so any delete that it made before this time may be forgotten.
     pub unnoted: Option<i64>,
 }
@@ -39,13 +49,14 @@ pub struct Forgotten {
 impl Forgotten {
     /// To be called only for a table that has a contract.
     pub async fn read(store: &Store, table: &Table) -> Result<Self> {
-        let highest = async |channel| {
-            Ok::<_, crate::error::Error>(last_forgotten(store, table, channel).await?.map(|(_, note)| note.version))
+        let highest = async |kind| {
+            Ok::<_, crate::error::Error>(last_forgotten(store, table, kind).await?.map(|(_, note)| note.version))
         };
         let upgraded = contract::stored(store, table).await?.and_then(|contract| contract.format_1_until());
         Ok(Self {
-            by_loads: highest(Channel::Batch).await?,
-            by_stream: highest(Channel::Stream).await?,
+            by_loads: highest(Tombstones::Rows(Channel::Batch)).await?,
+            by_stream: highest(Tombstones::Rows(Channel::Stream)).await?,
+            nulls: highest(Tombstones::Nulls).await?,
             unnoted: upgraded.map(|upgraded| upgraded.min(now() - grace(table))),
         })
     }
@@ -55,7 +66,14 @@ impl Forgotten {
     }
 }
 
-/// One writer's notes of its deletes.
+/// The highest version at which a row has been deleted, forgotten or not.
+pub async fn highest_delete(store: &Store, table: &Table) -> Result<Option<Version>> {
+    let (loads, stream) = (Tombstones::Rows(Channel::Batch), Tombstones::Rows(Channel::Stream));
+    let (loads, stream) = tokio::try_join!(notes(store, table, loads), notes(store, table, stream))?;
+    Ok(loads.iter().chain(&stream).map(|(_, note)| note.version).max())
+}
+
+/// One writer's notes of one kind.
 #[derive(Default)]
 pub struct DeleteNotes {
     period: AtomicI64,
@@ -64,20 +82,21 @@ pub struct DeleteNotes {
 
 impl DeleteNotes {
     /// Notes that deletes up to `version` are arriving now.
-    pub async fn note(&self, store: &Store, table: &Table, channel: Channel, version: Version) -> Result<()> {
+    pub async fn note(&self, store: &Store, table: &Table, kind: Tombstones, version: Version) -> Result<()> {
         let length = (grace(table) / 10).clamp(60 * MICROS_PER_SECOND, 86_400 * MICROS_PER_SECOND);
         let arrived = now() / length * length;
         let is_new_period = arrived != self.period.load(Relaxed);
         if !is_new_period && version <= self.version.load(Relaxed) {
             return Ok(());
         }
-        let (state, prefix) = (store.state(&table.name), prefix(table, channel));
-        let note = Deleted { arrived, version: version + HEADROOM };
+        let (state, prefix) = (store.state(&table.name), prefix(table, kind));
+        let headroom = if kind == Tombstones::Rows(Channel::Batch) { 0 } else { HEADROOM };
+        let note = Deleted { arrived, version: version + headroom };
         // The version is also the write time, so the highest stays whoever writes last.
         state.put(&format!("{prefix}/{arrived:019}"), &note, note.version).await?;
         self.version.store(note.version, Relaxed);
         self.period.store(arrived, Relaxed);
-        if is_new_period { prune(store, table, channel).await } else { Ok(()) }
+        if is_new_period { prune(store, table, kind).await } else { Ok(()) }
     }
 }
 
@@ -85,21 +104,30 @@ fn grace(table: &Table) -> i64 {
     i64::from(table.shape.gc_grace_seconds) * MICROS_PER_SECOND
 }
 
-fn prefix(table: &Table, channel: Channel) -> String {
-    format!("{}/{}", table.generation.name(), if channel == Channel::Stream { "stream" } else { "batch" })
+fn prefix(table: &Table, kind: Tombstones) -> String {
+    let series = match kind {
+        Tombstones::Rows(Channel::Stream) => "stream",
+        Tombstones::Rows(Channel::Batch) => "batch",
+        Tombstones::Nulls => "null",
+    };
+    format!("{}/{series}", table.generation.name())
+}
+
+async fn notes(store: &Store, table: &Table, kind: Tombstones) -> Result<Vec<(String, Deleted)>> {
+    store.state(&table.name).range(&names_under(&prefix(table, kind))).await
 }
 
 /// Of the periods that began longer ago than the grace period, the one with the highest version.
-async fn last_forgotten(store: &Store, table: &Table, channel: Channel) -> Result<Option<(String, Deleted)>> {
-    let notes = store.state(&table.name).range::<Deleted>(&names_under(&prefix(table, channel))).await?;
-    let forgotten = notes.into_iter().filter(|(_, note)| note.arrived <= now() - grace(table));
+async fn last_forgotten(store: &Store, table: &Table, kind: Tombstones) -> Result<Option<(String, Deleted)>> {
+    let forgotten =
+        notes(store, table, kind).await?.into_iter().filter(|(_, note)| note.arrived <= now() - grace(table));
     Ok(forgotten.max_by_key(|(_, note)| note.version))
 }
 
 /// Removes the notes that a later one outdoes.
-async fn prune(store: &Store, table: &Table, channel: Channel) -> Result<()> {
-    let Some((_, kept)) = last_forgotten(store, table, channel).await? else { return Ok(()) };
-    let (state, prefix) = (store.state(&table.name), prefix(table, channel));
+async fn prune(store: &Store, table: &Table, kind: Tombstones) -> Result<()> {
+    let Some((_, kept)) = last_forgotten(store, table, kind).await? else { return Ok(()) };
+    let (state, prefix) = (store.state(&table.name), prefix(table, kind));
     let outdone = format!("{prefix}/")..=format!("{prefix}/{:019}", kept.arrived - 1);
     if state.last_in::<Deleted>(&outdone).await?.is_some() { state.remove::<Deleted>(&outdone).await } else { Ok(()) }
 }

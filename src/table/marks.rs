@@ -6,9 +6,10 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
+use super::adoption::WHOLE_RING;
 use super::{Table, contract};
 use crate::error::Result;
-use crate::model::Version;
+use crate::model::{Ticks, Version, now};
 use crate::store::{Entry, Store};
 
 async fn put<T: Entry>(store: &Store, table: &Table, name: &str, note: &T, stamp: i64) -> Result<()> {
@@ -35,31 +36,143 @@ impl Entry for Inherited {
     const FORMAT: u64 = 1;
 }
 
-/// No load has written above this version.
-#[derive(Serialize, Deserialize)]
+/// For these tokens, no load has written above this version.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Loaded {
-    version: Version,
+    /// Format 1 has none.
+    #[serde(default = "whole_ring")]
+    pub tokens: RangeInclusive<i64>,
+    pub version: Version,
+}
+
+fn whole_ring() -> RangeInclusive<i64> {
+    WHOLE_RING
 }
 
 impl Entry for Loaded {
     const KIND: &'static str = "loaded";
-    const FORMAT: u64 = 1;
+    const FORMAT: u64 = 2;
 }
 
 impl Loaded {
+    /// For every token.
+    pub async fn raise(store: &Store, table: &Table, version: Version) -> Result<()> {
+        Self { tokens: WHOLE_RING, version }.record(store, table, "").await
+    }
+
     /// The version is also the write time, so the highest stays whoever writes last.
+    pub async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
+        put(store, table, shard, self, self.version).await
+    }
+
+    pub async fn read(store: &Store, table: &Table) -> Result<Option<Version>> {
+        Ok(Self::read_all(store, table).await?.into_iter().map(|loaded| loaded.version).max())
+    }
+
+    pub(super) async fn read_all(store: &Store, table: &Table) -> Result<Vec<Self>> {
+        all(store, table).await
+    }
+
+    /// Whether a load can have made a write time.
+    pub fn explains(loaded: Option<Version>, table: &Table, written: i64) -> bool {
+        Self::reaches(loaded, table.settings.ticks(), written)
+    }
+
+    /// Loads write only at the first or last microsecond of a tick, and at the second where they [correct](Corrected).
+    pub(super) fn reaches(loaded: Option<Version>, ticks: Ticks, written: i64) -> bool {
+        let is_first = |version: Version| Some(version) <= loaded && version == ticks.floor(version);
+        is_first(written)
+            || is_first(written.saturating_sub(1))
+            || (Some(written) <= loaded && written == ticks.last(written))
+    }
+}
+
+/// A plain load has replaced a null that an earlier one wrote for the same date, by writing one microsecond above it.
+/// This is the highest such date.
+#[derive(Serialize, Deserialize)]
+pub struct Corrected {
+    version: Version,
+}
+
+impl Entry for Corrected {
+    const KIND: &'static str = "corrected";
+    const FORMAT: u64 = 1;
+}
+
+impl Corrected {
     pub async fn raise(store: &Store, table: &Table, version: Version) -> Result<()> {
         put(store, table, "", &Self { version }, version).await
     }
 
-    pub async fn read(store: &Store, table: &Table) -> Result<Option<Version>> {
-        Ok(all::<Self>(store, table).await?.into_iter().map(|loaded| loaded.version).max())
+    pub(super) async fn read(store: &Store, table: &Table) -> Result<Option<Version>> {
+        Ok(all::<Self>(store, table).await?.into_iter().map(|corrected| corrected.version).max())
+    }
+}
+
+/// The contract has been replaced. Versions up to this one may have been made by other rules.
+#[derive(Serialize, Deserialize)]
+pub struct Replaced {
+    version: Version,
+}
+
+impl Entry for Replaced {
+    const KIND: &'static str = "replaced";
+    const FORMAT: u64 = 1;
+}
+
+impl Replaced {
+    pub async fn raise(store: &Store, table: &Table, version: Version) -> Result<()> {
+        put(store, table, "", &Self { version }, version).await
     }
 
-    /// Whether a load can have made a write time. Loads write only at the first or last microsecond of a tick.
-    pub fn explains(loaded: Option<Version>, table: &Table, written: i64) -> bool {
-        let ticks = table.settings.ticks();
-        Some(written) <= loaded && (written == ticks.floor(written) || written == ticks.last(written))
+    pub(super) async fn read(store: &Store, table: &Table) -> Result<Option<Version>> {
+        Ok(all::<Self>(store, table).await?.into_iter().map(|replaced| replaced.version).max())
+    }
+}
+
+/// For these tokens, an export that had every key up to the cut has been loaded.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Swept {
+    pub tokens: RangeInclusive<i64>,
+    pub cut: Version,
+}
+
+impl Entry for Swept {
+    const KIND: &'static str = "swept";
+    const FORMAT: u64 = 1;
+}
+
+impl Swept {
+    pub async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
+        put(store, table, shard, self, self.cut).await
+    }
+
+    pub(super) async fn read(store: &Store, table: &Table) -> Result<Vec<Self>> {
+        all(store, table).await
+    }
+}
+
+/// The load that last began or ceased to write these tokens. If another's stands there, the two have overlapped.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Turn {
+    pub tokens: RangeInclusive<i64>,
+    /// A random name.
+    pub load: String,
+    pub ended: bool,
+}
+
+impl Entry for Turn {
+    const KIND: &'static str = "turn";
+    const FORMAT: u64 = 1;
+}
+
+impl Turn {
+    pub async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
+        put(store, table, shard, self, now()).await
+    }
+
+    pub async fn read(store: &Store, table: &Table) -> Result<Vec<Self>> {
+        all(store, table).await
     }
 }
 
@@ -88,7 +201,7 @@ impl Compared {
 
 /// For these tokens, what other clients wrote up to the cut does no harm: a snapshot has overruled it, or the user
 /// has said that it is stamped by date.
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Restated {
     pub tokens: RangeInclusive<i64>,
     pub cut: Version,

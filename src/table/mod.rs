@@ -11,6 +11,7 @@ pub mod leads;
 pub mod lease;
 pub mod marks;
 mod own;
+pub mod past;
 mod readded;
 pub mod subscription;
 pub mod timely;

@@ -17,7 +17,7 @@ fn the_summary_accounts_for_every_row() {
     let file = format!("id,v,op,at\n1,a,,{T1}\n1,b,,{T2}\n2,,D,{T1}\nx,c,,{T1}\n3,d,U,{T1}\n");
     let outcome = t.try_load("a.csv", file, &["--max-rejects", "1"]).ok().counts(json!({
         "format": 1, "read": 5, "written": 2, "deleted": 1, "superseded": 1, "rejected": 1,
-        "skipped": 0, "repaired": 0, "conflict": 0, "swept": 0, "unchanged": null, "stale": null,
+        "skipped": 0, "repaired": 0, "conflict": 0, "swept": 0, "unchanged": 0, "stale": 0,
     }));
     assert!(outcome.json()["seconds"].is_number(), "{outcome}");
     assert_eq!(t.rows(), [json!({"id": 1, "v": "b"}), json!({"id": 3, "v": "d"})]);
@@ -80,7 +80,7 @@ fn more_rejects_than_the_budget_write_nothing() {
     assert!(t.rows().is_empty());
     for budget in ["2", "20%"] {
         let outcome = t.try_load("a.csv", &two_bad_of_ten, &["--max-rejects", budget]).ok();
-        outcome.counts(json!({"written": 8, "rejected": 2}));
+        outcome.counts(json!({"read": 10, "skipped": 0, "rejected": 2}));
     }
     assert_eq!(t.rows().len(), 8);
 }

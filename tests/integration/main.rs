@@ -27,6 +27,7 @@ mod monitoring;
 mod order;
 mod outages;
 mod pause;
+mod plain;
 mod pressure;
 mod promised;
 mod reading;

@@ -24,7 +24,7 @@ fn table() -> Table {
 
 fn load(t: &Table) {
     let time = example("night-time.txt");
-    let snapshot = ["--as-of", time.trim(), "--sweep", "--expect-rows", "27", "--allow-old"];
+    let snapshot = ["--as-of", time.trim(), "--sweep", "--expect-rows", "27"];
     t.try_load("night.csv", example("night.csv"), &snapshot).ok().counts(json!({"read": 27, "conflict": 0}));
 }
 

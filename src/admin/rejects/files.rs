@@ -14,11 +14,11 @@ use itertools::Itertools;
 use serde::Serialize;
 use tempfile::NamedTempFile;
 
-use super::write::{Mended, Replay, is_portion, no_arrival};
+use super::write::{Replay, is_portion, no_arrival};
 use super::{Reasons, Replayed};
 use crate::error::{Error, Result};
 use crate::format::Rereader;
-use crate::model::{Cause, Channel, Outcome, Record, Reject, TableName};
+use crate::model::{Cause, Channel, Outcome, Record, Reject, TableName, Version};
 use crate::stage::{Damaged, Entry, Group, Groups, Kept, Place, ROW, Rebuilt, Release, Room, Slices, Sorted, Sorter};
 use crate::store::{Store, token};
 
@@ -90,7 +90,7 @@ pub async fn replay(replay: &Replay<'_>, path: &Path, report: &mut Replayed) -> 
             "{path} is in use by a load or another replay; run again when that has ended"
         )));
     }
-    let Some(Release { arrival }) = release(replay.store, &replay.table.name, path).await? else {
+    let Some(Release { arrival, cut }) = release(replay.store, &replay.table.name, path).await? else {
         report.counts[Outcome::Skipped] += Kept::read(path)?.count() as u64;
         tracing::warn!(
             "{} is skipped: the run that left it wrote nothing to this table. Load the whole input again, \
@@ -100,7 +100,7 @@ pub async fn replay(replay: &Replay<'_>, path: &Path, report: &mut Replayed) -> 
         return Ok(());
     };
     let reader = Rereader::new(replay.table.snapshot_mapping()?, &replay.table.settings.batch);
-    let mut file = RejectsFile { replay, path, reader, arrival, unwritten: HashMap::new() };
+    let mut file = RejectsFile { replay, path, reader, arrival, cut, unwritten: HashMap::new() };
     let sorted = file.sort()?;
     let mut groups = Groups::new(sorted.read(&Slices::ALL)?, replay.table.layout.clone(), replay.table.whole_rows());
     loop {
@@ -123,6 +123,7 @@ struct RejectsFile<'a> {
     path: &'a Path,
     reader: Rereader,
     arrival: Option<i64>,
+    cut: Option<Version>,
     /// The rows that are sound and yet not written, by their line in this file.
     unwritten: HashMap<u64, Reject>,
 }
@@ -161,7 +162,7 @@ impl RejectsFile<'_> {
 
     async fn write(&mut self, portion: &[Group], report: &mut Replayed) -> Result<()> {
         let records = portion.iter().flat_map(|group| group.leftovers.iter().rev().chain([&group.winner.record]));
-        let mut fates = self.replay.write(records.cloned().map(Mended::new).collect()).await?.into_iter();
+        let mut fates = self.replay.write_rows(records.cloned().collect(), self.cut).await?.into_iter();
         for group in portion {
             // The winner's fate, unless another part of the group has fared badly.
             let parts = fates.by_ref().take(1 + group.leftovers.len());

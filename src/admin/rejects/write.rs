@@ -1,7 +1,8 @@
 //! Writes mended records, unless they would blend with what has been stored since.
 //!
 //! A load settles ties among its own rows before it writes, but a row that it rejected took no part in that.
-//! So a replay first reads the stored row, and writes no other content at a version that is taken.
+//! So a replay first reads the stored row. It writes no other content at a version that is taken, and no row that may
+//! have been deleted since.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -12,14 +13,17 @@ use tokio::sync::OnceCell;
 
 use super::ReplayOptions;
 use crate::apply::{Fate, Writer};
+use crate::batch::{Settled, Singly};
 use crate::error::{Error, Result};
-use crate::merge::{differences, settle_tie};
+use crate::merge::{Decision, Doubt, Rules, Stored, differences, settle_tie};
 use crate::model::{
     Cause, Channel, CqlType, MICROS_PER_SECOND, Outcome, Record, Reject, StoredRow, Version, now, show_date,
 };
 use crate::store::{Store, token};
 use crate::strategy::{Stamp, Statement, Step, Write};
+use crate::table::adoption::WHOLE_RING;
 use crate::table::marks::{Compared, Loaded};
+use crate::table::past::Notes;
 use crate::table::{Table, contract};
 
 const PORTION_RECORDS: usize = 2048;
@@ -57,6 +61,8 @@ pub struct Replay<'a> {
     writer: Writer,
     agreed: OnceCell<()>,
     snapshots: Vec<Compared>,
+    rules: Rules,
+    notes: Notes,
 }
 
 impl<'a> Replay<'a> {
@@ -68,7 +74,9 @@ impl<'a> Replay<'a> {
             snapshots = Compared::read(store, table).await?;
         }
         let writer = Writer::new(Arc::clone(store), Arc::clone(table), store.patience).backdating();
-        Ok(Self { store, table, options, now: now(), writer, agreed: OnceCell::new(), snapshots })
+        let rules = Rules { allow_old: options.allow_old, is_latest: false, ..Rules::plain(table) };
+        let notes = Notes::read(store, table).await?.while_others_write();
+        Ok(Self { store, table, options, now: now(), writer, agreed: OnceCell::new(), snapshots, rules, notes })
     }
 
     /// Why a record whose outcome is `conflict` stays set aside.
@@ -95,10 +103,14 @@ impl<'a> Replay<'a> {
         self.check_age(set_aside)
     }
 
-    /// Fails for a record that was set aside so long ago that a later delete of its row may be forgotten.
+    /// Fails for a record that was set aside before a delete may have been forgotten of which there is no note.
     fn check_age(&self, set_aside: i64) -> Result<(), Reject> {
         let grace = self.table.shape.gc_grace_seconds;
-        if self.options.allow_old || self.now.saturating_sub(set_aside) <= i64::from(grace) * MICROS_PER_SECOND {
+        let unnoted = match self.table.needs.dates {
+            true => self.notes.of(&WHOLE_RING).forgotten.unnoted,
+            false => Some(self.now - i64::from(grace) * MICROS_PER_SECOND),
+        };
+        if self.options.allow_old || Some(set_aside) >= unnoted {
             return Ok(());
         }
         let message = format!(
@@ -109,38 +121,89 @@ impl<'a> Replay<'a> {
         Err(Reject::new(Cause::Date, message))
     }
 
+    /// For the rows of one load, with its `cut` if it was a snapshot. Answers in their order.
+    pub async fn write_rows(&self, records: Vec<Record>, cut: Option<Version>) -> Result<Vec<Fate>> {
+        let Self { store, table, notes, .. } = self;
+        if !table.needs.dates {
+            return self.write(records.into_iter().map(Mended::new).collect()).await;
+        }
+        let singly = Singly { store, table, rules: Rules { as_of: cut, ..self.rules }, notes };
+        let deciding = stream::iter(&records).map(|record| singly.decide(record));
+        let decisions: Vec<Decision> = deciding.buffered(store.reads_in_flight()).try_collect().await?;
+        let decided: Vec<(Record, Decision)> = records.into_iter().zip(decisions).collect();
+        let settled = if self.options.dry_run {
+            let planned = |(record, decision): (Record, Decision)| match decision {
+                Decision::Conflict(doubt) => Settled::conflict(doubt),
+                decision => Settled::is(Ok(decision.outcome(record.removes(self.now)))),
+            };
+            decided.into_iter().map(planned).collect()
+        } else {
+            self.prepare(decided.iter().map(|(record, _)| record.version).max()).await?;
+            singly.write(&self.writer, decided).await?
+        };
+        let fate = |Settled { fate, doubt }| match doubt {
+            None | Some(Doubt::SameDate) => fate,
+            Some(doubt) => Err(held_back(doubt)),
+        };
+        Ok(settled.into_iter().map(fate).collect())
+    }
+
     /// Answers in the order of the records. A dry run only reads.
     pub async fn write(&self, portion: Vec<Mended>) -> Result<Vec<Fate>> {
         let settling = stream::iter(&portion).map(|mended| self.settle(mended));
-        let settled: Vec<Option<Outcome>> = settling.buffered(self.store.reads_in_flight()).try_collect().await?;
+        let settled: Vec<Option<Fate>> = settling.buffered(self.store.reads_in_flight()).try_collect().await?;
         let free = portion.into_iter().zip(&settled).filter(|(_, settled)| settled.is_none());
         let mut fates = self.send(free.map(|(mended, _)| mended.record).collect()).await?.into_iter();
-        Ok(settled.into_iter().filter_map(|settled| settled.map(Ok).or_else(|| fates.next())).collect())
+        Ok(settled.into_iter().filter_map(|settled| settled.or_else(|| fates.next())).collect())
     }
 
     async fn send(&self, records: Vec<Record>) -> Result<Vec<Fate>> {
-        let Self { store, table, .. } = self;
         if self.options.dry_run || records.is_empty() {
             let planned = |record: &Record| if record.removes(self.now) { Outcome::Deleted } else { Outcome::Written };
             return Ok(records.iter().map(planned).map(Ok).collect());
         }
-        self.agreed.get_or_try_init(|| contract::agree(store, table)).await?;
-        contract::recorded(store, table).await?;
-        let rows = records.iter().filter(|record| table.needs.dates && record.channel == Channel::Batch);
-        if let Some(highest) = rows.map(|record| record.version).max() {
-            Loaded::raise(store, table, highest).await?;
-        }
+        self.prepare(None).await?;
         self.writer.write(records).await
     }
 
-    /// The outcome of a record that is not to be sent.
-    async fn settle(&self, Mended { record, rivals }: &Mended) -> Result<Option<Outcome>> {
-        let Some(rivals) = rivals else { return Ok(None) };
-        let rows = self.store.rows(&self.table.layout, &record.cells).await?;
-        if rows.iter().any(|row| self.could_undo_a_snapshot(record, row)) {
-            return Ok(Some(Outcome::Conflict));
+    /// What must come before a write. `highest` is the highest version of a file's row in it.
+    async fn prepare(&self, highest: Option<Version>) -> Result<()> {
+        let Self { store, table, .. } = self;
+        self.agreed.get_or_try_init(|| contract::agree(store, table)).await?;
+        contract::recorded(store, table).await?;
+        match highest {
+            Some(highest) => Loaded::raise(store, table, highest).await,
+            None => Ok(()),
         }
-        Ok(settle_tie(&self.table.layout, record, rivals, &rows, self.now))
+    }
+
+    /// The fate of a record that is not to be sent.
+    async fn settle(&self, Mended { record, rivals }: &Mended) -> Result<Option<Fate>> {
+        let layout = &self.table.layout;
+        let rules = self.rules.given(self.notes.of_token(token(layout, &record.cells)));
+        let age = rules.age(record.version).filter(|_| !record.removes(self.now));
+        if rivals.is_none() && age.is_none() && !rules.may_have_forgotten_a_null(record.version) {
+            return Ok(None);
+        }
+        let rows = self.store.rows(layout, &record.cells).await?;
+        let Some(stored) = Stored::of(self.table, &rows).filter(|stored| stored.live) else {
+            return Ok(match age {
+                // The export that lacked the key knew of this change, and of a later delete.
+                Some(Doubt::Swept) => Some(Ok(Outcome::Stale)),
+                Some(doubt) => Some(Err(held_back(doubt))),
+                None => rivals.as_ref().and_then(|rivals| settle_tie(layout, record, rivals, &rows, self.now)).map(Ok),
+            });
+        };
+        if rules.may_have_forgotten_a_null(record.version)
+            && differences(layout, record, stored.row).any(|other| other.stored.is_none())
+        {
+            return Ok(Some(Err(held_back(Doubt::Forgotten))));
+        }
+        let Some(rivals) = rivals else { return Ok(None) };
+        if rows.iter().any(|row| self.could_undo_a_snapshot(record, row)) {
+            return Ok(Some(Ok(Outcome::Conflict)));
+        }
+        Ok(settle_tie(layout, record, rivals, &rows, self.now).map(Ok))
     }
 
     /// A row that a later snapshot found unchanged is newer than its write times say.
@@ -158,6 +221,10 @@ impl<'a> Replay<'a> {
                 false => differences(layout, record, row).any(|cell| exposed(row.cells[cell.index].written)),
             }
     }
+}
+
+fn held_back(doubt: Doubt) -> Reject {
+    Reject::new(Cause::Date, format!("{}. {}", doubt.cause(), doubt.remedy()))
 }
 
 /// Fails unless the table's writes can be given a time in the past, and can be sent twice with it.

@@ -36,8 +36,7 @@ fn a_write_takes_its_place_among_files_and_the_stream() {
         assert_eq!(write(record("service", T2)), Ok(Outcome::Written));
         load(&t, [record("file", T1)]);
         stream(&t, [record("stream", T1)]);
-        let older = if strategy == "timestamp" { Outcome::Written } else { Outcome::Stale };
-        assert_eq!(write(record("older", T1)), Ok(older));
+        assert_eq!(write(record("older", T1)), Ok(Outcome::Stale));
         assert_eq!(t.untouched_by(|| write(record("service", T2))), Ok(Outcome::Unchanged));
         says(t.untouched_by(|| write(record("z", T2))), "Refused", "same date");
         assert_eq!(seen(), "service", "{strategy}");

@@ -59,7 +59,7 @@ fn rejects_are_listed_and_replayed_as_far_as_they_are_mended() {
     t.untouched_by(|| rejects(&t, "replay", &[]).exits(1).counts(json!({"read": 5, "rejected": 5})));
 
     t.configure(FORGIVE);
-    let mended = json!({"read": 5, "written": 4, "rejected": 1});
+    let mended = json!({"read": 5, "written": 3, "stale": 1, "rejected": 1});
     t.untouched_by(|| rejects(&t, "replay", &["--dry-run"]).exits(1).counts(mended.clone()));
     assert_eq!(groups(&rejects(&t, "replay", &[]).exits(1).counts(mended)), json!([["date", "at", 1]]));
     assert_eq!([1, 2, 5, 6].map(|id| t.value("v", id)), ["a;\nb", "new", "e", "f"]);
@@ -187,6 +187,7 @@ fn what_cassandra_refused_is_replayed_unless_a_delete_may_be_forgotten() {
 
     t.cql("DROP INDEX by_v");
     t.cql("ALTER TABLE t WITH gc_grace_seconds = 0");
+    t.load("b.csv", format!("id,op,at\n3,D,{T2}\n"));
     t.untouched_by(|| rejects(&t, "replay", &[]).exits(1).counts(json!({"rejected": 2})).prints(&["--allow-old"]));
     rejects(&t, "replay", &["--allow-old"]).ok().counts(json!({"read": 2, "written": 2}));
     let stored = |id: i32| json!({"id": id, "v": long, "tags": ["a", "b"], "seen": "2024-03-03 10:00:00.000Z"});

@@ -12,7 +12,7 @@ fn restate_overrules_every_version_below_the_cut_and_no_other() {
         t.put(json!({"id": id, "a": 1, "b": 9}), version);
     }
     let file = format!("id,a,b,at\n{}", rows_of(1..=4, "9,", T1));
-    t.snapshot(&file, &[]).ok().counts(json!({"stale": 4, "mended": 0}));
+    t.snapshot(&file, &[]).exits(1).counts(json!({"conflict": 2, "stale": 2, "mended": 0}));
     t.snapshot(&file, &["--restate"]).ok().counts(json!({"repaired": 2, "stale": 2, "mended": 2}));
     for id in [1, 2] {
         t.assert_cell(id, "a", 9, cut());
@@ -248,7 +248,7 @@ fn under_split_row_rows_that_were_copied_by_wall_clock_cannot_be_adopted() {
     let t = Table::under("split-row", "v text");
     let row = json!({"id": 1, "channel": "BATCH", "v": "copied", "version": micros(T1), "deleted": false});
     t.put(row.clone(), micros(T1));
-    t.try_load("a.csv", file_of([1], "x", T1), &["--dry-run"]).ok();
+    t.try_load("a.csv", file_of([1], "x", T2), &["--dry-run"]).ok();
     t.put(row, micros(&from_now(0)));
     assert_refused(&t);
     let restating = [ADOPT, &["--allow-old"]].concat();

@@ -1,7 +1,5 @@
 //! Each guard ends the load before the table gets a single write.
 
-use std::time::Duration;
-
 use super::*;
 
 /// Twenty stored rows, all older than those of [`export`].
@@ -119,28 +117,11 @@ fn a_record_is_rejected_if_the_least_wrong_zone_could_have_put_it_ahead() {
 }
 
 #[test]
-fn a_file_older_than_the_grace_period_is_refused_as_it_would_undo_a_forgotten_delete() {
-    let t = Table::define(&Sandbox::new(), "t", &format!("({ID_AND_V}) WITH gc_grace_seconds = 1"), 1);
-    let file = file_of([1], "old", T1);
-    t.load("old.csv", &file);
-    t.load("delete.csv", format!("id,op,at\n1,D,{T3}\n"));
-    std::thread::sleep(Duration::from_secs(2));
-    nodetool(&["flush", &t.sandbox.keyspace, "t"]);
-    nodetool(&["compact", &t.sandbox.keyspace, "t"]);
-
-    refused(&t, &file, &[]).says(&["gc_grace_seconds", "--allow-old"]);
-    assert_eq!(t.row(1), Value::Null);
-    t.snapshot(&file, &["--allow-old"]).ok().counts(json!({"written": 1}));
-    t.assert_cell(1, "v", "old", micros(T1));
-}
-
-#[test]
 fn options_that_make_no_sense_are_wrong_usage() {
     let t = stocked();
-    let cases: [(&[&str], &str); 10] = [
+    let cases: [(&[&str], &str); 9] = [
         (&["--sweep"], "--as-of"),
         (&["--restate"], "--as-of"),
-        (&["--allow-old"], "--as-of"),
         (&["--as-of", NIGHT, "--max-deletes", "5"], "--sweep"),
         (&["--as-of", NIGHT, "--sweep", "--max-deletes", "many"], "--max-deletes"),
         (&["--as-of", "2024-03-03T02:00:00"], "zone"),

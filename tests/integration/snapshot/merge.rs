@@ -38,19 +38,18 @@ fn a_higher_version_is_written_at_that_version() {
 }
 
 #[test]
-fn a_row_stored_in_a_later_tick_is_stale_and_only_has_its_gaps_filled() {
+fn a_newer_row_only_has_its_gaps_filled_and_other_content_below_the_cut_is_a_conflict() {
     let t = table(A_AND_B);
     t.init();
     t.put(json!({"id": 1, "a": 9}), micros(T3) + 1);
     t.put(json!({"id": 2, "a": 9, "b": null}), micros(T3) + 1);
-    // A later tick is enough, even below the cut.
-    t.put(json!({"id": 3, "a": 9, "b": 9}), micros(T1) + 1000);
+    t.put(json!({"id": 3, "a": 9, "b": 9}), micros(T2));
     let file = format!("id,a,b,at\n1,1,2,{T1}\n2,1,2,{T1}\n3,1,2,{T1}\n");
-    t.snapshot(file, &[]).ok().counts(json!({"stale": 3}));
+    t.snapshot(file, &[]).exits(1).counts(json!({"repaired": 1, "stale": 1, "conflict": 1}));
     t.assert_cell(1, "a", 9, micros(T3) + 1);
-    t.assert_cell(1, "b", 2, micros(T1));
+    t.assert_cell(1, "b", 2, cut());
     assert_eq!(t.row(2), json!({"id": 2, "a": 9, "b": null}));
-    t.assert_cell(3, "b", 9, micros(T1) + 1000);
+    t.assert_cell(3, "b", 9, micros(T2));
 }
 
 #[test]
@@ -62,7 +61,7 @@ fn in_the_tick_of_the_export_the_stored_row_stands() {
     // A write at this row's own version would leave (9, 9).
     t.put(json!({"id": 2, "a": 1, "b": 9}), tick);
     let file = format!("id,a,b,at\n1,9,1,{NIGHT}\n2,9,1,{NIGHT}\n");
-    t.snapshot(file, &[]).ok().counts(json!({"stale": 2, "mended": 0}));
+    t.snapshot(file, &[]).exits(1).counts(json!({"stale": 1, "conflict": 1, "mended": 0}));
     for (id, version) in [(1, tick + 1), (2, tick)] {
         t.assert_cell(id, "a", 1, version);
         t.assert_cell(id, "b", 9, version);
@@ -130,7 +129,7 @@ fn a_repair_that_a_newer_change_overtakes_is_no_conflict() {
     let newer = format!("USING TIMESTAMP {}", micros(T3) + 1);
     t.cql(&format!("UPDATE t {newer} SET v = 'newer' WHERE id IN ({})", ids(0)));
     t.cql(&format!("UPDATE t {newer} SET v = null WHERE id IN ({})", ids(1)));
-    t.cql(&format!("DELETE FROM t {newer} WHERE id IN ({})", ids(2)));
+    t.stream(&(2..150).step_by(3).map(|id| json!({"id": id, "op": "D", "at": T3})).collect_vec());
     loader.wait().ok().counts(json!({"conflict": 0}));
     let expected = (0..150).filter(|id| id % 3 < 2).map(|id| json!({"id": id, "v": (id % 3 == 0).then_some("newer")}));
     assert_same_rows(&t.rows(), &expected.collect_vec(), "after the load");
@@ -142,7 +141,7 @@ fn a_missing_row_is_written_over_a_delete_below_the_cut_but_not_over_a_later_one
     t.delete(1, micros(T1));
     t.delete(2, micros(T2) + 1);
     t.delete(3, cut() - 1);
-    t.delete(4, cut() + 2);
+    t.stream(&[json!({"id": 4, "op": "D", "at": NIGHT})]);
     let outcome = t.snapshot(file_of(1..=4, "back", T2), &[]).ok();
     outcome.counts(json!({"written": 1, "repaired": 2, "stale": 1, "mended": 3}));
     t.assert_cell(1, "v", "back", micros(T2));
@@ -192,7 +191,7 @@ fn a_delete_in_the_file_is_always_written_at_its_version() {
     t.put(json!({"id": 1, "v": "older"}), micros(T1));
     t.put(json!({"id": 2, "v": "newer"}), micros(T3));
     let file = format!("id,v,op,at\n1,,D,{T2}\n2,,D,{T2}\n3,,D,{T2}\n");
-    t.snapshot(file, SWEEP_ANY).ok().counts(json!({"deleted": 3, "swept": 0, "mended": 1}));
+    t.snapshot(file, SWEEP_ANY).ok().counts(json!({"deleted": 2, "stale": 1, "swept": 0, "mended": 1}));
     t.assert_deleted_at(1, micros(T2));
     t.assert_cell(2, "v", "newer", micros(T3));
     t.assert_deleted_at(3, micros(T2));
@@ -265,11 +264,11 @@ fn under_eventual_only_content_is_compared() {
 }
 
 #[test]
-fn a_cell_cleared_since_an_undated_file_is_no_conflict_when_it_is_loaded_again() {
+fn a_value_for_a_null_of_an_undated_file_needs_a_later_time() {
     let t = table(A_AND_B);
     t.configure("modified = {}\nstream = {}");
-    t.snapshot("id,a,b\n1,1,2\n", &[]).ok();
-    t.put(json!({"id": 1, "b": null}), micros(T3));
-    t.snapshot("id,a,b\n1,1,2\n", &[]).ok().counts(json!({"stale": 1, "conflict": 0}));
-    assert_eq!(t.row(1), json!({"id": 1, "a": 1, "b": null}));
+    t.snapshot("id,a,b\n1,1,\n", &[]).ok();
+    t.snapshot("id,a,b\n1,1,2\n", &[]).exits(1).counts(json!({"stale": 0, "conflict": 1}));
+    t.try_load("next.csv", "id,a,b\n1,1,2\n", &["--as-of", NEXT_NIGHT]).ok();
+    assert_eq!(t.row(1), json!({"id": 1, "a": 1, "b": 2}));
 }

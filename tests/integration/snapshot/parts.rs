@@ -18,7 +18,9 @@ fn twins(args: &[&str]) -> (Table, Table) {
     for table in [&t, &unbroken] {
         table.load("first.csv", file_of(-GONE..ROWS / 2, "old", T1));
     }
-    let file = file_of(0..ROWS / 4, "other", T1) + &rows_of(ROWS / 4..ROWS, "new", T2);
+    // Only a snapshot can repair.
+    let first_date = if args.is_empty() { "2024-03-01T12:00:00Z" } else { T1 };
+    let file = file_of(0..ROWS / 4, "other", first_date) + &rows_of(ROWS / 4..ROWS, "new", T2);
     unbroken.try_load("night.csv", file, args).ok();
     (t, unbroken)
 }
@@ -60,7 +62,7 @@ fn a_killed_plain_load_resumes_without_writing_its_finished_slices_again() {
     assert_eq!(t.writes() - before, count(&summary, "written"));
     assert_alike(&t, &unbroken);
     // A finished load leaves nothing to resume.
-    resume(&t, &[]).ok().counts(json!({"written": ROWS, "skipped": 0}));
+    resume(&t, &[]).ok().counts(json!({"unchanged": ROWS, "skipped": 0}));
 }
 
 #[test]

@@ -49,7 +49,8 @@ fn change(from: &str, to: &str, alter: impl FnOnce(Table) -> Table) -> Table {
 /// The table has the new strategy's promise: a late file undoes nothing.
 fn assert_newest_wins(t: &Table) {
     let before = t.seen();
-    t.deliver(Via::JsonLines, &[2, 4, 8].map(|id| json!({"id": id, "v": "late", "at": from_now(-7000)})));
+    let late = [2, 4, 8].map(|id| json!({"id": id, "v": "late", "at": from_now(-7000)}).to_string());
+    t.try_load("late.jsonl", late.join("\n"), &[]).counts(json!({"read": 3, "written": 0, "skipped": 0}));
     assert_eq!(t.seen(), before);
 }
 

@@ -37,8 +37,10 @@ fn under_split_row_a_marker_wins_a_tie() {
     let next_tick = at("01:00").replace('Z', ".000001Z");
     t.stream(&[set(1, "x", "01:00"), delete(2, "01:00")]);
     let file = [json!({"id": 1, "op": "D", "at": next_tick}), json!({"id": 2, "v": "x", "at": next_tick})];
-    t.deliver(Via::JsonLines, &file);
-    assert_eq!(t.select("version", ""), vec![json!({"version": micros(&next_tick)}); 4]);
+    t.try_load("a.jsonl", format!("{}\n{}", file[0], file[1]), &[])
+        .exits(1)
+        .counts(json!({"deleted": 1, "conflict": 1}));
+    assert_eq!(t.select("version", ""), vec![json!({"version": micros(&next_tick)}); 3]);
     assert_eq!([t.get(&["id=1"]), t.get(&["id=2"])], [Value::Null, Value::Null]);
 }
 

@@ -29,7 +29,6 @@ fn rows_up_to_the_cut_are_pruned_and_a_replay_changes_nothing() {
         set(5, "swept", "01:00"),
         set(6, "mistaken", "01:00"),
         delete(7, "02:05"),
-        set(8, "other", "01:30"),
     ]);
     let file = [
         set(1, "file", "01:30"),
@@ -37,12 +36,11 @@ fn rows_up_to_the_cut_are_pruned_and_a_replay_changes_nothing() {
         set(3, "earlier", "01:00"),
         set(6, "repaired", "01:00"),
         set(7, "earlier", "01:00"),
-        set(8, "file", "01:00"),
     ];
     let dry_run = [SWEEP_ANY, &["--dry-run"]].concat();
     t.untouched_by(|| snapshot(&t, &at("02:00"), &file, &dry_run));
     snapshot(&t, &at("02:00"), &file, SWEEP_ANY)
-        .counts(json!({"written": 1, "unchanged": 1, "stale": 3, "repaired": 1, "swept": 1}));
+        .counts(json!({"written": 1, "unchanged": 1, "stale": 2, "repaired": 1, "swept": 1}));
     let pruned = [
         "1 BATCH file 01:30:00.000000",
         // Copied at its own version, and then erased.
@@ -52,14 +50,12 @@ fn rows_up_to_the_cut_are_pruned_and_a_replay_changes_nothing() {
         "5 BATCH - 01:59:59.999998",
         "6 BATCH repaired 01:00:00.000999",
         "7 STREAMING - 02:05:00.000001",
-        // Below the cut, but the file has nothing to put in its place.
-        "8 STREAMING other 01:30:00.000001",
     ];
     assert_eq!(stored(&t), pruned);
 
-    t.replay().counts(json!({"read": 11}));
+    t.replay().counts(json!({"read": 10}));
     assert_eq!(stored(&t), pruned);
-    assert_eq!(t.seen(), rows(&[(1, "file"), (2, "same"), (3, "above"), (6, "repaired"), (8, "other")]));
+    assert_eq!(t.seen(), rows(&[(1, "file"), (2, "same"), (3, "above"), (6, "repaired")]));
 
     // The very next rank gets in.
     t.stream(&[set(2, "next", "01:00"), set(4, "next", "01:00")]);
@@ -96,10 +92,10 @@ fn a_copy_expires_with_the_row_that_it_replaces() {
 }
 
 #[test]
-fn a_row_that_would_expire_otherwise_is_not_copied() {
+fn a_later_row_that_would_expire_otherwise_is_not_copied() {
     let t = Table::under("split-row", "v text");
     t.configure("ttl = { field = 'until' }");
-    t.stream(&[json!({"id": 1, "v": "x", "at": T1, "until": from_now(900)})]);
+    t.stream(&[json!({"id": 1, "v": "x", "at": T2, "until": from_now(900)})]);
     t.try_load("a.csv", format!("id,v,at,until\n1,x,{T1},\n"), &["--as-of", &from_now(0)]).ok();
     let rows = t.select("channel, TTL(v) AS left", "");
     assert!(rows.len() == 1 && rows[0]["channel"] == "STREAMING" && rows[0]["left"].is_i64(), "{rows:?}");

@@ -1,0 +1,57 @@
+//! Records that come outside any load, from a service or a replay, each treated as the one row of a plain load.
+
+use itertools::Itertools;
+
+use super::settle::{Settled, Settler};
+use crate::apply::Writer;
+use crate::error::Result;
+use crate::merge::{Action, Decision, Rules, Stored};
+use crate::model::{Record, now};
+use crate::stage::{Entry, Place};
+use crate::store::{Store, token};
+use crate::table::Table;
+use crate::table::past::Notes;
+
+pub struct Singly<'a> {
+    pub store: &'a Store,
+    pub table: &'a Table,
+    pub rules: Rules,
+    pub notes: &'a Notes,
+}
+
+impl Singly<'_> {
+    /// Holds a record against its stored row.
+    pub async fn decide(&self, record: &Record) -> Result<Decision> {
+        let layout = &self.table.layout;
+        let rows = self.store.rows(layout, &record.cells).await?;
+        let rules = self.rules.given(self.notes.of_token(token(layout, &record.cells)));
+        Ok(match rules.decide(layout, record, Stored::of(self.table, &rows), now()) {
+            // Another writer of the same date may come between the read and the write.
+            Decision::Do(Action::Write | Action::Refresh, at) if self.table.needs.commutes && !record.delete => {
+                Decision::Do(Action::Offer, at)
+            }
+            decision => decision,
+        })
+    }
+
+    /// Carries out the decisions, and answers in their order.
+    pub async fn write(&self, writer: &Writer, decided: Vec<(Record, Decision)>) -> Result<Vec<Settled>> {
+        let Self { store, table, rules, notes } = self;
+        let (mut entries, mut left) = (Vec::new(), Vec::new());
+        for (record, decision) in decided {
+            left.push(match decision {
+                Decision::Leave(outcome) => Some(Settled::is(Ok(outcome))),
+                Decision::Conflict(doubt) => Some(Settled::conflict(doubt)),
+                Decision::Do(action, version) => {
+                    let (token, record) = (token(&table.layout, &record.cells), Record { version, ..record });
+                    entries.push(Entry { token, place: Place::default(), tag: action as u8, record });
+                    None
+                }
+            });
+        }
+        let fates = writer.write(entries.iter().map(|entry| entry.record.clone()).collect()).await?;
+        let settler = Settler { store, table, writer, rules, notes, scanner: None };
+        let mut written = settler.settle(&entries.iter().collect_vec(), fates).await?.into_iter();
+        Ok(left.into_iter().filter_map(|left| left.or_else(|| written.next())).collect())
+    }
+}

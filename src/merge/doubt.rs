@@ -1,0 +1,100 @@
+//! Why a key is a conflict, and what mends it.
+
+use std::ops::AddAssign;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Doubt {
+    SameDate,
+    BeforeTime,
+    Lead,
+    OtherWriter,
+    Replaced,
+    DroppedColumn,
+    Swept,
+    Forgotten,
+}
+
+impl Doubt {
+    const ALL: [Self; 8] = [
+        Self::SameDate,
+        Self::BeforeTime,
+        Self::Lead,
+        Self::OtherWriter,
+        Self::Replaced,
+        Self::DroppedColumn,
+        Self::Swept,
+        Self::Forgotten,
+    ];
+
+    /// Whether the record is old, and so needs the user's word.
+    pub fn is_age(self) -> bool {
+        matches!(self, Self::Swept | Self::Forgotten)
+    }
+
+    pub fn cause(self) -> &'static str {
+        match self {
+            Self::SameDate => "the table has other content of the same date, and nothing says which came later",
+            Self::BeforeTime => {
+                "the table has other content that is dated after the file's row, and yet before --as-of: \
+                 either that time is later than the export, or the stored row is wrong"
+            }
+            Self::Lead => "the table has other content at a version that the stream has carried past --as-of",
+            Self::OtherWriter => {
+                "the record is hidden by a write or delete that no later record explains: another client's, or a \
+                 delete of the same date"
+            }
+            Self::Replaced => "the table has other content whose version was made under an earlier contract",
+            Self::DroppedColumn => {
+                "the record is dated before one of its columns was dropped, so Cassandra would hide it"
+            }
+            Self::Swept => "the key has no row, and a later export that had every key has been loaded with --sweep",
+            Self::Forgotten => {
+                "the table lacks the row or a value, and Cassandra may have forgotten a later delete of it \
+                 (gc_grace_seconds)"
+            }
+        }
+    }
+
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::SameDate | Self::BeforeTime => {
+                "If the input is right, load it with `--as-of TIME --restate`. TIME is when its export began, and \
+                 must be later than any TIME that it was loaded with before"
+            }
+            Self::Lead | Self::Replaced | Self::DroppedColumn => {
+                "Export the source again, and load that with `--as-of TIME --restate`"
+            }
+            Self::OtherWriter => {
+                "Stop any other writer, export the source again, and load that with `--as-of TIME --restate`"
+            }
+            Self::Swept | Self::Forgotten => {
+                "Load a fresh export with `--as-of TIME`. If this is a backfill of rows that still exist, add --allow-old"
+            }
+        }
+    }
+}
+
+/// How many keys have each doubt.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Doubts([u64; Doubt::ALL.len()]);
+
+impl Doubts {
+    pub fn add(&mut self, doubt: Doubt, keys: u64) {
+        self.0[doubt as usize] += keys;
+    }
+
+    pub fn count(&self, doubt: Doubt) -> u64 {
+        self.0[doubt as usize]
+    }
+
+    /// Those that occur, with their counts.
+    pub fn iter(&self) -> impl Iterator<Item = (Doubt, u64)> {
+        Doubt::ALL.into_iter().zip(self.0).filter(|(_, count)| *count > 0)
+    }
+}
+
+impl AddAssign for Doubts {
+    fn add_assign(&mut self, other: Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(count, more)| *count += more);
+    }
+}
