@@ -173,11 +173,15 @@ impl Consumer {
     }
 
     pub fn catch_up(&mut self, log: &Log, random: &mut StdRng) {
+        self.catch_up_losing_letters(log, random);
+        self.replay_letters();
+    }
+
+    pub fn catch_up_losing_letters(&mut self, log: &Log, random: &mut StdRng) {
         while log.read(self.state.offset).next().is_some() {
             self.work(log, random);
         }
         std::mem::take(&mut self.late).into_iter().for_each(|(message, version)| self.send(message, version));
-        self.replay_letters();
     }
 
     /// Whether a message must show. One that compaction took before it was read, or that was set aside, need not.

@@ -6,7 +6,7 @@ use rand::prelude::*;
 
 use super::table::Row;
 
-const KEYS: u64 = 4;
+pub const KEYS: u64 = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -88,6 +88,11 @@ impl Log {
 
     pub fn publish(&mut self, random: &mut StdRng) {
         self.published = self.messages.len().min(self.published + random.random_range(1..8));
+    }
+
+    /// Every change at its source, published or not.
+    pub fn all(&self) -> impl Iterator<Item = &Message> {
+        self.messages.iter()
     }
 
     /// Every message that it has ever had.
