@@ -66,6 +66,9 @@ fn finish(command: impl Future<Output = Result<Ending>>) -> ExitCode {
         tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     let _ = tracing_subscriber::registry().with(log).with(ours).try_init();
 
+    // By default OpenSSL frees its state at exit, under any thread that is still closing a Kafka client. Not so after this.
+    openssl::init();
+
     let runtime = tokio::runtime::Runtime::new().map_err(|error| Error::Failed(format!("cannot start: {error}")));
     let ended = runtime.and_then(|runtime| {
         let ended = runtime.block_on(async {
