@@ -5,6 +5,7 @@ mod ghosts;
 mod pace;
 mod pack;
 mod request;
+mod tombstones;
 mod window;
 
 use std::collections::HashMap;
@@ -19,13 +20,13 @@ use prometheus::Histogram;
 pub use self::clock::Clock;
 use self::pack::Job;
 use self::request::Sender;
+use self::tombstones::TombstoneNotes;
 use self::window::Place;
 use crate::error::{Error, Result};
-use crate::model::{Cell, Channel, Outcome, Record, Reject, now};
+use crate::model::{Channel, Outcome, Record, Reject, now};
 use crate::store::{Patience, Store};
 use crate::strategy::{Condition, Content, Reply, Statement, Step, Write};
 use crate::table::Table;
-use crate::table::deletes::{DeleteNotes, Tombstones};
 use crate::table::timely::TimelyMark;
 
 /// What became of one record.
@@ -35,8 +36,7 @@ pub type Fate = Result<Outcome, Reject>;
 pub struct Writer {
     store: Arc<Store>,
     table: Arc<Table>,
-    delete_notes: DeleteNotes,
-    null_notes: DeleteNotes,
+    tombstones: TombstoneNotes,
     timely: TimelyMark,
     sender: Sender,
     /// Whether records may share a request.
@@ -53,8 +53,7 @@ impl Writer {
         Self {
             batching: store.batching,
             sender: Sender::new(store.clone(), &table, patience),
-            delete_notes: DeleteNotes::default(),
-            null_notes: DeleteNotes::default(),
+            tombstones: TombstoneNotes::default(),
             timely: TimelyMark::default(),
             store,
             row_expected: AtomicBool::new(false),
@@ -102,30 +101,8 @@ impl Writer {
     /// are stored one after another, and calls that share a key must not overlap.
     pub async fn write(&self, records: Vec<Record>) -> Result<Vec<Fate>> {
         self.timely.raise(&self.store, &self.table, &records).await?;
-        Ok(tokio::try_join!(self.carry_out(&records), self.note_tombstones(&records))?.0)
-    }
-
-    /// Cassandra forgets a tombstone in time, so the state remembers that there was one.
-    async fn note_tombstones(&self, records: &[Record]) -> Result<()> {
-        let Self { store, table, delete_notes, null_notes, .. } = self;
-        if !table.needs.by_cell() {
-            return Ok(());
-        }
-        let (now, mut delete, mut null) = (now(), None::<&Record>, None);
-        for record in records {
-            if record.removes(now) {
-                delete = delete.filter(|highest| highest.version >= record.version).or(Some(record));
-            } else if Some(record.version) > null && record.cells.iter().any(|cell| cell == Cell::Null) {
-                null = Some(record.version);
-            }
-        }
-        if let Some(&Record { channel, version, .. }) = delete {
-            self.patiently(|| delete_notes.note(store, table, Tombstones::Rows(channel), version)).await?;
-        }
-        match null {
-            Some(version) => self.patiently(|| null_notes.note(store, table, Tombstones::Nulls, version)).await,
-            None => Ok(()),
-        }
+        let noting = self.patiently(|| self.tombstones.note(&self.store, &self.table, &records));
+        Ok(tokio::try_join!(self.carry_out(&records), noting)?.0)
     }
 
     /// Waits out an outage for as long as the writes themselves do.

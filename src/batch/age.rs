@@ -30,7 +30,7 @@ pub fn check_snapshot(table: &Table, rules: Rules, past: Past) -> Result<()> {
 /// Fails if the stream has deleted a row while the load ran, and Cassandra may have forgotten that already.
 /// `true_at` is the oldest moment for which the load has written a row.
 pub async fn check_afterwards(store: &Store, table: &Table, before: Past, true_at: Version) -> Result<()> {
-    if Forgotten::read(store, table).await?.by_stream <= before.deleted.max(Some(true_at)) {
+    if Forgotten::read(store, table).await?.by_stream <= before.unseen.delete.max(Some(true_at)) {
         return Ok(());
     }
     Err(Error::Failed(format!(

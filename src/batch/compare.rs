@@ -66,8 +66,8 @@ impl<'a> Comparison<'a> {
     /// After the writing: how many keys have other content for their own date.
     pub async fn count_ties(&self, rules: Rules, spans: &[Slices]) -> Result<u64> {
         let notes = Arc::new(Notes::read(self.store, self.table).await?.while_others_write());
-        let rules = Rules { is_latest: false, ..rules.without_authority() };
-        Ok(self.merge("checking", rules, &notes, spans).await?.census().doubts.count(Doubt::SameDate))
+        let found = self.merge("checking", rules.without_authority(), &notes, spans).await?.census();
+        Ok(found.doubts.count(Doubt::SameDate) + found.tied_nulls)
     }
 
     async fn merge(&self, doing: &'static str, rules: Rules, notes: &Arc<Notes>, spans: &[Slices]) -> Result<Plan> {

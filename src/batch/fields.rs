@@ -32,7 +32,9 @@ impl Arrived<'_> {
             }
         }
         let earlier = Fields::read(store, table).await?;
-        let lacking = || mapping.fed().filter_map(|fed| Some((fed, presence.file_without(fed.place)?)));
+        let lacking = || {
+            mapping.fed().filter_map(|fed| Some((fed, presence.file_without(fed.place, mapping.has_stray_fields())?)))
+        };
         if let Some((fed, file)) = lacking().find(|(fed, _)| earlier.columns.contains(fed.column)) {
             return Err(stopped(file, fed));
         }
@@ -55,7 +57,7 @@ impl Arrived<'_> {
         if !presence.has_rows() {
             return Ok(());
         }
-        let in_all = mapping.fed().filter(|fed| presence.file_without(fed.place).is_none());
+        let in_all = mapping.fed().filter(|fed| presence.file_without(fed.place, mapping.has_stray_fields()).is_none());
         let columns = in_all.map(|fed| fed.column.to_owned()).collect();
         let delete_marks = mapping.marks_live_rows().then_some(kind).into_iter().collect();
         Fields { columns, delete_marks }.record(store, table).await

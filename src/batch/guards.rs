@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::Snapshot;
+use super::LoadOptions;
 use crate::config::{CLOCK_SKEW, share};
 use crate::error::{Error, Result};
 use crate::merge::Census;
@@ -70,9 +70,9 @@ pub fn time(time: i64) -> Result<()> {
     Ok(())
 }
 
-/// The rows that a snapshot would remove although the input does not name them as deletes.
-pub fn deletes(snapshot: &Snapshot, &Census { sweeps, expired, stored, .. }: &Census) -> Result<()> {
-    if sweeps > 0 && snapshot.sweep == Some(Evidence::Missing) {
+/// The rows that a load would remove although the input does not name them as deletes.
+pub fn deletes(options: &LoadOptions, &Census { sweeps, expired, stored, .. }: &Census) -> Result<()> {
+    if sweeps > 0 && options.snapshot.is_some_and(|snapshot| snapshot.sweep == Some(Evidence::Missing)) {
         return Err(refuse(
             &format!(
                 "--sweep would delete {sweeps} of {stored} stored rows, and nothing shows that the export is whole"
@@ -81,7 +81,7 @@ pub fn deletes(snapshot: &Snapshot, &Census { sweeps, expired, stored, .. }: &Ce
              as new as its files, or state how many rows may go with --max-deletes",
         ));
     }
-    let (budget, removed) = (snapshot.max_deletes, sweeps + expired);
+    let (budget, removed) = (options.max_deletes, sweeps + expired);
     if budget.allows(removed, stored) {
         return Ok(());
     }

@@ -43,6 +43,8 @@ use crate::table::{Table, contract};
 pub struct LoadOptions {
     pub intake: IntakeOptions,
     pub snapshot: Option<Snapshot>,
+    /// How many stored rows may be swept, or removed by a `ttl`.
+    pub max_deletes: Budget,
     /// Whether rows may be created although a later delete of theirs cannot be ruled out.
     pub allow_old: bool,
     pub dry_run: bool,
@@ -59,8 +61,6 @@ pub struct Snapshot {
     pub time: i64,
     /// If the input has every key too: whether anything shows that.
     pub sweep: Option<Evidence>,
-    /// How many stored rows may be swept, or removed by a `ttl`.
-    pub max_deletes: Budget,
     pub restate: bool,
 }
 

@@ -9,7 +9,7 @@ use super::compare::Comparison;
 use super::overlap::Overlap;
 use super::settle::Settler;
 use super::write::{Work, Writing};
-use super::{Load, Report, age, blind, guards, progress};
+use super::{Evidence, Load, Report, age, blind, guards, progress};
 use crate::apply::Writer;
 use crate::error::Result;
 use crate::merge::{self, Doubt, Rules};
@@ -19,6 +19,7 @@ use crate::table::contract::{self, Terms};
 use crate::table::leads::Lead;
 use crate::table::marks::{Compared, Loaded, Restated, Swept};
 use crate::table::past::{Notes, Past};
+use crate::table::recent_deletes::RecentDeletes;
 
 pub struct Run<'a> {
     pub load: &'a Load<'a>,
@@ -68,7 +69,11 @@ impl Run<'_> {
 
     fn needs_comparing(&self, past: &Past) -> bool {
         let Load { table, options, .. } = self.load;
-        let may_be_blind = !options.dry_run && self.tally.dates.is_some_and(|dates| blind::is_possible(dates, past));
+        // A wrong `ttl` must not empty the table unnoticed.
+        let may_expire_rows = self.tally.expired > 0 && (past.loaded.is_some() || past.has_stream);
+        let may_be_blind = !options.dry_run
+            && !may_expire_rows
+            && self.tally.dates.is_some_and(|dates| blind::is_possible(dates, past));
         options.snapshot.is_some() || (table.needs.dates && !may_be_blind)
     }
 
@@ -89,7 +94,7 @@ impl Run<'_> {
         report.samples = std::mem::take(&mut plan.samples);
         let mut found = progress.census();
         found += plan.census();
-        options.snapshot.map_or(Ok(()), |snapshot| guards::deletes(&snapshot, &found))?;
+        guards::deletes(options, &found)?;
         let scanner = (!comparison.by_key).then(|| merge::scanner(store, table, &options.intake.room));
         Ok(Work::planned(plan, rules, notes, scanner))
     }
@@ -106,6 +111,9 @@ impl Run<'_> {
         let arrival = hold.as_ref().map_or_else(now, |hold| hold.clock.reading());
         let release = Release { arrival: (!table.needs.dates).then_some(arrival), cut };
         intake.rejects.release(store, &table.name, &release).await?;
+        if table.needs.by_cell() && !self.tally.deletes.is_empty() {
+            RecentDeletes::add(store, table, &shard, tokens.clone(), &self.tally.deletes).await?;
+        }
         match (table.needs.dates, self.tally.dates.map(|dates| dates.newest).max(cut)) {
             (true, Some(version)) => Loaded { tokens, version }.record(store, table, &shard).await,
             (false, _) if cut.is_some() => Compared { tokens, arrival }.record(store, table, &shard).await,
@@ -182,10 +190,12 @@ impl Run<'_> {
         let Load { store, table, options, intake, adoption, .. } = self.load;
         let (tokens, shard) = (options.shard.slices().tokens(), options.shard.to_string());
         let is_flawless = effect.counts[Outcome::Conflict] + intake.rejects.count() == 0;
-        if let Some(cut) = self.rules.as_of.filter(|_| self.rules.sweep) {
+        // Only an export that has every key speaks for all its tokens.
+        let is_whole = options.snapshot.is_some_and(|snapshot| snapshot.sweep == Some(Evidence::Given));
+        if let Some(cut) = self.rules.as_of.filter(|_| is_whole) {
             Swept { tokens: tokens.clone(), cut }.record(store, table, &shard).await?;
         }
-        if let Some(cut) = self.rules.as_of.filter(|_| self.rules.restate && is_flawless) {
+        if let Some(cut) = self.rules.as_of.filter(|_| self.rules.restate && self.rules.sweep && is_flawless) {
             Restated { tokens, cut }.record(store, table, &shard).await?;
         }
         if let Some(adoption) = adoption {

@@ -10,8 +10,7 @@ use crate::model::{Outcome, Record, StoredRow, now};
 use crate::stage::Entry;
 use crate::store::{Scanner, Store, token};
 use crate::table::Table;
-use crate::table::deletes::highest_delete;
-use crate::table::marks::Corrected;
+use crate::table::deletes::Unseen;
 use crate::table::past::Notes;
 
 pub struct Settler<'a> {
@@ -49,17 +48,7 @@ impl Settler<'_> {
         }
         let fates = self.writer.write(again.iter().map(|(_, entry)| entry.record.clone()).collect()).await?;
         let (revived, _) = self.review(&again.iter().map(|(_, entry)| entry).collect_vec(), fates).await?;
-        let mut corrected = None;
-        for ((index, _), revived) in again.into_iter().zip(revived) {
-            let is_plain = Action::from_tag(entries[index].tag) != Action::Insert;
-            if is_plain && revived.fate == Ok(Outcome::Repaired) {
-                corrected = corrected.max(Some(entries[index].record.version));
-            }
-            settled[index] = revived;
-        }
-        if let Some(version) = corrected {
-            Corrected::raise(self.store, self.table, version).await?;
-        }
+        again.into_iter().zip(revived).for_each(|((index, _), revived)| settled[index] = revived);
         Ok(settled)
     }
 
@@ -103,10 +92,10 @@ impl Settler<'_> {
 
     async fn reviews(&self, entries: &[&Entry]) -> Result<Vec<Review>> {
         let rows = self.read_back(entries).await?;
-        let review = |deleted| {
+        let review = |unseen: Option<Unseen>| {
             let reviews = entries.iter().zip(&rows).map(|(Entry { token, tag, record, .. }, rows)| {
                 let (seen, mut past) = (Stored::of(self.table, rows), self.notes.of_token(*token));
-                past.deleted = past.deleted.max(deleted);
+                past.unseen = unseen.unwrap_or(past.unseen);
                 // A newer cell may be that of a load or a service that is writing meanwhile.
                 if seen.and_then(|seen| seen.version) > Some(record.version) {
                     past = past.while_others_write();
@@ -116,11 +105,11 @@ impl Settler<'_> {
             reviews.collect_vec()
         };
         let reviews = review(None);
-        if !reviews.contains(&Review::Conflict(Doubt::OtherWriter)) {
+        if !reviews.iter().any(|review| matches!(review, Review::Conflict(_))) {
             return Ok(reviews);
         }
-        // The delete may have come since the notes were read.
-        Ok(review(highest_delete(self.store, self.table).await?))
+        // The delete or the null may have come since the notes were read.
+        Ok(review(Some(Unseen::read(self.store, self.table).await?)))
     }
 
     /// What the table has for the entries, in their order.

@@ -10,7 +10,7 @@ use crate::model::{Record, now};
 use crate::stage::{Entry, Place};
 use crate::store::{Store, token};
 use crate::table::Table;
-use crate::table::past::Notes;
+use crate::table::past::{Notes, Past};
 
 pub struct Singly<'a> {
     pub store: &'a Store,
@@ -24,7 +24,8 @@ impl Singly<'_> {
     pub async fn decide(&self, record: &Record) -> Result<Decision> {
         let layout = &self.table.layout;
         let rows = self.store.rows(layout, &record.cells).await?;
-        let rules = self.rules.given(self.notes.of_token(token(layout, &record.cells)));
+        let past = self.notes.of_token(token(layout, &record.cells));
+        let rules = self.rules.given(Past { has_tied_delete: self.notes.has_tied_delete(layout, record), ..past });
         Ok(match rules.decide(layout, record, Stored::of(self.table, &rows), now()) {
             // Another writer of the same date may come between the read and the write.
             Decision::Do(Action::Write | Action::Refresh, at) if self.table.needs.commutes && !record.delete => {

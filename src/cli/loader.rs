@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(long, requires = "as_of")]
     sweep: bool,
     /// Write nothing if more stored rows than this would be swept, or removed by the table's ttl [default: 10%]
-    #[arg(long, value_name = "N|P%", requires = "as_of")]
+    #[arg(long, value_name = "N|P%")]
     max_deletes: Option<Budget>,
     /// Let the input overrule everything stored before TIME, such as rows written by wall clock
     #[arg(long, requires = "as_of")]
@@ -119,9 +119,18 @@ impl Args {
         let vouched = intake.expect_rows.is_some() || inputs.is_whole() || self.max_deletes.is_some();
         let sweep = self.sweep.then_some(if vouched { Evidence::Given } else { Evidence::Missing });
         let max_deletes = self.max_deletes.unwrap_or(Budget::DELETES);
-        let snapshot = self.as_of.map(|time| Snapshot { time, sweep, max_deletes, restate });
-        let options =
-            LoadOptions { intake, snapshot, allow_old, dry_run, rate, resume, resumable: resumable.clone(), shard };
+        let snapshot = self.as_of.map(|time| Snapshot { time, sweep, restate });
+        let options = LoadOptions {
+            intake,
+            snapshot,
+            max_deletes,
+            allow_old,
+            dry_run,
+            rate,
+            resume,
+            resumable: resumable.clone(),
+            shard,
+        };
 
         let (report, ended) = interrupt::load(store.clone(), table.clone(), inputs, options, &stop).await;
         let ended = ended.map_err(|error| resumable.advise(error));

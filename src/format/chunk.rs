@@ -79,10 +79,13 @@ impl Chunk {
         self.input_bytes
     }
 
-    /// The name of its file, if a header or a schema says which fields every row has.
-    pub fn file_with_schema(&self) -> Option<&str> {
-        let has_schema = matches!(self.file.syntax, Syntax::Csv(_)) || matches!(self.body, Body::Typed(_));
-        has_schema.then_some(&self.file.name)
+    pub fn file_name(&self) -> &str {
+        &self.file.name
+    }
+
+    /// Whether a header or a schema says which fields every row has.
+    pub fn has_schema(&self) -> bool {
+        matches!(self.file.syntax, Syntax::Csv(_)) || matches!(self.body, Body::Typed(_))
     }
 
     /// Hands over each row in order, and stops if `each` fails.

@@ -78,11 +78,16 @@ impl Listing {
     }
 
     pub fn refuse_unfinished(&self) -> Result<()> {
-        let mut begun = self.entries.keys().filter_map(|name| folder_of(name, TEMPORARY));
-        begun.find(|folder| !self.entries.contains_key(&format!("{folder}{SUCCESS}"))).map_or(Ok(()), |folder| {
+        // A marker that is older than the job's last write is that of an earlier job.
+        let is_finished = |(folder, written): &(&str, &SystemTime)| {
+            self.entries.get(&format!("{folder}{SUCCESS}")).is_some_and(|marked| *marked + COPYING_TIME >= **written)
+        };
+        let mut begun = self.entries.iter().filter_map(|(name, written)| Some((folder_of(name, TEMPORARY)?, written)));
+        begun.find(|job| !is_finished(job)).map_or(Ok(()), |(folder, _)| {
             Err(Error::Refused(format!(
-                "{folder} has {TEMPORARY} and no {SUCCESS}, so the job that writes it is still running or has died; \
-                 nothing was written. Wait for the job, or run it again. If its files are whole, remove {TEMPORARY}"
+                "{folder} has {TEMPORARY} and no {SUCCESS} as new as that, so the job that writes it is still running or \
+                 has died; nothing was written. Wait for the job, or run it again. If its files are whole, remove \
+                 {TEMPORARY}"
             )))
         })
     }
@@ -149,5 +154,6 @@ mod tests {
     fn only_its_own_marker_finishes_a_job() {
         assert!(listing("o/_SUCCESS o/_temporary/0/x o/not_temporary/a.csv").refuse_unfinished().is_ok());
         assert!(listing("o/_SUCCESS o/z=1/_temporary/0/x").refuse_unfinished().is_err());
+        assert!(listing("o/_SUCCESS o/_temporary/0/x@2").refuse_unfinished().is_err());
     }
 }

@@ -80,6 +80,11 @@ impl Mapping {
         (!self.watch.as_ref()?.delete_mark.load(Relaxed)).then(|| self.projection.name(*slot))
     }
 
+    /// Whether any field has had no use at all.
+    pub fn has_stray_fields(&self) -> bool {
+        self.notices.has_stray_fields()
+    }
+
     /// The field of the `ttl`, if no row has had it.
     pub fn unseen_expiry(&self) -> Option<&str> {
         let Some(Expiry::At(field)) = &self.expiry else { return None };

@@ -1,8 +1,10 @@
 //! What a load does about one key. This is the merge table of `docs/snapshots.md`, with no I/O.
 
+use itertools::Itertools;
+
 use super::rules::{Lifetime, Standing};
 use super::{Action, Decision, Doubt, Rules, Stored, differences};
-use crate::model::{Cell, Layout, MICROS_PER_SECOND, Outcome, Record, StoredCell, StoredRow, Version};
+use crate::model::{Cell, Column, Layout, MICROS_PER_SECOND, Outcome, Record, StoredCell, StoredRow, Version};
 
 /// A row's expiry is worked out from the seconds that it had left when it was read, which may be a while ago.
 const EXPIRY_SLACK: i64 = 60 * MICROS_PER_SECOND;
@@ -36,8 +38,10 @@ impl Rules {
             marker => self.insert(record.version, marker),
         };
         match decision {
-            // The later snapshot has settled it.
-            Decision::Conflict(_) if self.is_outdated() && Some(record.version) <= self.past.swept => {
+            // The later snapshot has settled the row's content.
+            Decision::Conflict(doubt)
+                if !doubt.is_age() && self.is_outdated() && Some(record.version) <= self.past.swept =>
+            {
                 Decision::Leave(Outcome::Stale)
             }
             decision => decision,
@@ -55,6 +59,7 @@ impl Rules {
             return Decision::Do(Action::Write, file);
         }
         match marker.and_then(|marker| marker.version).filter(|version| *version >= file) {
+            None if self.past.has_tied_delete && file > self.cut => Decision::Conflict(Doubt::SameDate),
             None => self.age(file).map_or(self.offer(file), Decision::Conflict),
             Some(version) if version < self.cut => Decision::Do(Action::Revive, self.cut),
             Some(version) => match self.standing(file, version) {
@@ -89,11 +94,6 @@ impl Rules {
         let renewal = self.renewal(file, stored);
         let at = renewal.unwrap_or(file);
         match contrast {
-            // A load with this very cut may have written the null, and nothing lies between the cut and the stream.
-            Contrast { nulls: true, .. } if stored.version == Some(self.cut) => Decision::Conflict(Doubt::SameDate),
-            Contrast { nulls: true, .. } if stored.version == Some(file) && !self.is_latest => {
-                Decision::Conflict(Doubt::SameDate)
-            }
             Contrast { nulls: true, .. } if file <= self.cut => Decision::Do(Action::Revive, self.cut),
             Contrast { overruled: Some(overruled), .. } => Decision::Do(Action::Repair, overruled.max(at)),
             Contrast { nulls: true, newer: true, .. } => Decision::Do(Action::FillNulls, file),
@@ -152,14 +152,9 @@ impl Rules {
     pub(super) fn contrast(&self, layout: &Layout, record: &Record, stored: Stored<'_>, now: i64) -> Contrast {
         let (file, row, by_cell) = (record.version, stored.row, self.needs.by_cell());
         let version_of = |cell: &StoredCell| if by_cell { cell.written } else { stored.version };
-        // A later message with the same content may rightly have another expiry.
-        let expiring_otherwise = (row.cells.iter().zip(layout.data()))
-            .filter(|(cell, column)| !column.cql_type.is_multi_cell() && self.expires_otherwise(record, cell, now))
-            .map(|(cell, _)| cell)
-            .filter(|cell| version_of(cell) <= Some(self.ticks.last(file)));
-
+        let differing = differences(layout, record, row).map(|other| other.index);
         let mut contrast = Contrast::default();
-        for cell in differences(layout, record, row).map(|other| &row.cells[other.index]).chain(expiring_otherwise) {
+        for cell in differing.chain(self.other_expiries(layout, record, stored, now)).map(|index| &row.cells[index]) {
             match version_of(cell).filter(|version| *version >= file) {
                 None if by_cell && cell.value.is_none() => contrast.nulls = true,
                 None => contrast.older = true,
@@ -173,14 +168,21 @@ impl Rules {
         contrast
     }
 
-    fn expires_otherwise(&self, record: &Record, cell: &StoredCell, now: i64) -> bool {
-        let expires = cell.ttl.map(|left| now + i64::from(left) * MICROS_PER_SECOND);
-        self.lifetime == Lifetime::ByRecord
-            && cell.value.is_some()
-            && match (record.expires, expires) {
-                (Some(file), Some(stored)) => (file - stored).abs() > EXPIRY_SLACK,
-                (file, stored) => file != stored,
-            }
+    /// The places of the cells that do not expire with the record, and that no later record has written.
+    pub fn other_expiries(&self, layout: &Layout, record: &Record, stored: Stored<'_>, now: i64) -> Vec<usize> {
+        if self.lifetime != Lifetime::ByRecord {
+            return Vec::new();
+        }
+        let end_of_tick = Some(self.ticks.last(record.version));
+        let cells = stored.row.cells.iter().zip(layout.data());
+        let differs = |(cell, column): (&StoredCell, &Column)| {
+            let version = if self.needs.by_cell() { cell.written } else { stored.version };
+            cell.value.is_some()
+                && !column.cql_type.is_multi_cell()
+                && version <= end_of_tick
+                && expires_otherwise(record, cell, now)
+        };
+        cells.positions(differs).collect()
     }
 
     /// For a delete in the file, or a row that has expired.
@@ -225,6 +227,13 @@ pub fn removes(record: &Record, stored: Option<Stored<'_>>, now: i64) -> bool {
     if stored.is_some_and(|stored| stored.live) { record.removes(now) } else { record.may_be_gone(now) }
 }
 
+fn expires_otherwise(record: &Record, cell: &StoredCell, now: i64) -> bool {
+    match (record.expires, cell.ttl.map(|left| now + i64::from(left) * MICROS_PER_SECOND)) {
+        (Some(file), Some(stored)) => (file - stored).abs() > EXPIRY_SLACK,
+        (file, stored) => file != stored,
+    }
+}
+
 /// The row's cells in the columns that the record sets.
 fn cells_set<'a>(layout: &Layout, record: &'a Record, row: &'a StoredRow) -> impl Iterator<Item = &'a StoredCell> {
     let pairs = record.cells.iter().skip(layout.key_len).zip(&row.cells);
@@ -237,7 +246,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::model::{Channel, Column, ColumnKind, CqlType, OwnColumns, Precision, Ticks};
+    use crate::model::{Channel, ColumnKind, CqlType, OwnColumns, Precision, Ticks};
     use crate::strategy::Needs;
     use crate::table::past::Past;
 

@@ -58,17 +58,16 @@ impl Doubt {
     pub fn remedy(self) -> &'static str {
         match self {
             Self::SameDate | Self::BeforeTime => {
-                "If the input is right, load it with `--as-of TIME --restate`. TIME is when its export began, and \
-                 must be later than any TIME that it was loaded with before"
+                "If the input is right, load it or a fresh export with `--as-of TIME --restate`. TIME is when the \
+                 export began. It must lie in a later tick than the rows' dates and than any earlier TIME, which at \
+                 `day` precision means a later day"
             }
-            Self::Lead | Self::Replaced | Self::DroppedColumn => {
-                "Export the source again, and load that with `--as-of TIME --restate`"
-            }
-            Self::OtherWriter => {
-                "Stop any other writer, export the source again, and load that with `--as-of TIME --restate`"
+            Self::Lead | Self::DroppedColumn => "Export the source again, and load that with `--as-of TIME --restate`",
+            Self::OtherWriter | Self::Replaced => {
+                "Stop any other writer, export the source again, and load that with `--as-of TIME --restate --sweep`"
             }
             Self::Swept | Self::Forgotten => {
-                "Load a fresh export with `--as-of TIME`. If this is a backfill of rows that still exist, add --allow-old"
+                "Load a fresh export with `--as-of TIME`. For a backfill of keys that the table never had, add --allow-old"
             }
         }
     }

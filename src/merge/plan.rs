@@ -8,10 +8,11 @@ use futures::TryStreamExt;
 use indicatif::ProgressBar;
 
 use super::{Action, Decision, Doubts, Merge, Pair, Rules, Samples, Stored, differences, removes};
+use crate::config::Ttl;
 use crate::error::Result;
 use crate::model::{Counts, Outcome, Record, now};
 use crate::stage::{Entry, Filler, Group, Place, Room, Slices, Sorted, Sorter, across, lanes};
-use crate::table::past::Notes;
+use crate::table::past::{Notes, Past};
 
 /// What the merge has found in some slices.
 #[derive(Debug, Clone, Copy, Default)]
@@ -26,6 +27,8 @@ pub struct Census {
     /// The stored rows that the file lacks, and of which it is not known whether they are newer.
     pub unswept: u64,
     pub doubts: Doubts,
+    /// The rows of the file's own date that have a null where it has a value.
+    pub tied_nulls: u64,
 }
 
 impl AddAssign for Census {
@@ -36,6 +39,7 @@ impl AddAssign for Census {
         self.expired += other.expired;
         self.unswept += other.unswept;
         self.doubts += other.doubts;
+        self.tied_nulls += other.tied_nulls;
     }
 }
 
@@ -104,7 +108,12 @@ impl Planner<'_> {
             let record = record.unwrap_or_else(|| Record::of_key(stored.row.key.clone(), self.rules.sweep));
             self.writes.push(&Entry { token, place: Place::default(), tag: Action::Tidy as u8, record })?;
         }
-        let rules = self.rules.given(self.notes.of_token(token));
+        // Where the file has several rows of the key, the delete may be one of its own, from an earlier run.
+        let is_tied = |group: &Group| {
+            group.superseded == 0 && self.notes.has_tied_delete(&self.merge.table.layout, &group.winner.record)
+        };
+        let has_tied_delete = stored.is_none() && group.as_ref().is_some_and(is_tied);
+        let rules = self.rules.given(Past { has_tied_delete, ..self.notes.of_token(token) });
         match (group, stored) {
             (Some(group), _) if group.is_only_rejected() => Ok(()),
             // The rejected row may be the key's last change, so the others have no right to overrule anything.
@@ -134,8 +143,18 @@ impl Planner<'_> {
         let record = &winner.record;
         let decision = conflict.unwrap_or_else(|| rules.decide(layout, record, stored, now));
         let (removes, live) = (removes(record, stored, now), stored.filter(|stored| stored.live));
+        let version = live.and_then(|stored| stored.version);
+        // Outside a snapshot, a newer record whose own expiry has passed is as good as a delete.
+        let is_data = rules.as_of.is_none()
+            && matches!(self.merge.table.settings.ttl, Some(Ttl::At(_)))
+            && version < Some(record.version);
         self.census.expired +=
-            u64::from(removes && !record.delete && matches!(decision, Decision::Do(Action::Write, _)));
+            u64::from(removes && !record.delete && !is_data && matches!(decision, Decision::Do(Action::Write, _)));
+        self.census.tied_nulls += u64::from(
+            decision == Decision::Do(Action::Offer, record.version)
+                && version == Some(record.version)
+                && !rules.past.has_blanks_above(record.version),
+        );
         let outcome = decision.outcome(removes);
         let columns = live.into_iter().flat_map(|stored| differences(layout, record, stored.row));
         self.samples.offer(outcome.name(), layout, &record.cells, columns.map(|difference| difference.index))?;

@@ -6,8 +6,8 @@
 //! one of lastword's writers can have made it.
 
 use super::rules::Lifetime;
-use super::{Action, Decision, Doubt, Rules, Stored, differences};
-use crate::model::{Cell, Layout, Outcome, Record};
+use super::{Action, Decision, Doubt, Rules, Stored};
+use crate::model::{Layout, Outcome, Record};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Review {
@@ -51,7 +51,7 @@ impl Rules {
             Some(doubt) if !self.is_outdated() => Review::Conflict(doubt),
             _ if contrast.older => Review::Conflict(Doubt::OtherWriter),
             // A repair is never planned over a null, so a null is a change that came since.
-            _ if contrast.nulls && action != Action::Repair => self.no_value(layout, action, record, row),
+            _ if contrast.nulls && action != Action::Repair => self.no_value(action, record, row),
             _ if is_repair && !contrast.nulls => Review::Is(Outcome::Repaired),
             _ if contrast.is_none() => Review::Is(Outcome::Written),
             _ => Review::Is(Outcome::Stale),
@@ -67,25 +67,27 @@ impl Rules {
             let is_tie = marker.version == Some(version);
             return if is_tie { Review::Conflict(Doubt::SameDate) } else { Review::Is(Outcome::Stale) };
         }
+        // Only --allow-old gets this far.
+        if self.true_at(version) < self.past.swept {
+            return Review::Conflict(Doubt::Swept);
+        }
         // A row that has expired hides older records as a delete does.
         let may_have_expired = self.lifetime != Lifetime::Unlimited && self.past.has_changes_above(version);
         self.hidden(record, self.past.has_deletes_above(version) || may_have_expired)
     }
 
     /// For a live row in which a null hides some of the record's values.
-    fn no_value(&self, layout: &Layout, action: Action, record: &Record, seen: Stored<'_>) -> Review {
+    fn no_value(&self, action: Action, record: &Record, seen: Stored<'_>) -> Review {
         let version = record.version;
-        let may_tie = action != Action::Revive && self.past.loaded >= Some(version) && !self.is_outdated();
         if action == Action::Insert && version < self.cut {
-            Review::Again(Record { version: self.cut, ..record.clone() })
-        } else if may_tie && (action == Action::Insert || !self.is_latest) && seen.version <= Some(version) {
-            Review::Conflict(Doubt::SameDate)
-        } else if may_tie && action != Action::Insert && self.is_latest {
-            // If an earlier load wrote the null for this date, the later one wins. Any message's null stays.
-            Review::Again(just_above(layout, record, seen))
-        } else {
-            self.hidden(record, self.past.has_changes_above(version))
+            return Review::Again(Record { version: self.cut, ..record.clone() });
         }
+        // A newer record would have left a newer cell, unless it had only nulls.
+        let may_be_newer = seen.version > Some(version) || self.past.has_blanks_above(version) || self.is_outdated();
+        if self.past.loaded >= Some(version) && !may_be_newer {
+            return Review::Conflict(Doubt::SameDate);
+        }
+        self.hidden(record, self.past.has_changes_above(version))
     }
 
     fn hidden(&self, record: &Record, is_explained: bool) -> Review {
@@ -95,13 +97,4 @@ impl Rules {
             false => Review::Conflict(Doubt::OtherWriter),
         }
     }
-}
-
-/// The values of a record that nulls hide, one microsecond later.
-fn just_above(layout: &Layout, record: &Record, seen: Stored<'_>) -> Record {
-    let hidden: Vec<usize> = (differences(layout, record, seen.row).filter(|other| other.stored.is_none()))
-        .map(|other| layout.key_len + other.index)
-        .collect();
-    let kept = |(index, cell)| if index < layout.key_len || hidden.contains(&index) { cell } else { Cell::Unset };
-    Record { version: record.version + 1, cells: record.cells.iter().enumerate().map(kept).collect(), ..record.clone() }
 }

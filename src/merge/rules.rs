@@ -44,8 +44,6 @@ pub struct Rules {
     pub restate: bool,
     pub sweep: bool,
     pub allow_old: bool,
-    /// Whether the input came after every load whose rows it can meet. A replayed reject did not.
-    pub is_latest: bool,
     pub past: Past,
 }
 
@@ -81,7 +79,6 @@ impl Rules {
             restate: false,
             sweep: false,
             allow_old: false,
-            is_latest: true,
             past: Past::default(),
         }
     }
@@ -165,8 +162,6 @@ impl Rules {
         };
         stored == file
             || stored == end_of_tick
-            // A load that replaces a null of its own date writes just above it.
-            || (stored == file + 1 && Some(file) <= self.past.corrected)
             // After TIME a snapshot claims nothing, and leaves the rest to the stream and the next export.
             || (self.as_of.is_none() && is_in_coarse_tick())
     }

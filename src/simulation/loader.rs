@@ -6,8 +6,8 @@ use super::log::KEYS;
 use super::table::{Row, Table, Value};
 use crate::merge::{Action, Decision, Review, Rules, Stored};
 use crate::model::{
-    Cell, Cells, Channel, Column, ColumnKind, CqlType, Layout, Outcome, OwnColumns, Precision, Record, StoredCell,
-    StoredRow, Ticks, Version,
+    Cell, Cells, Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, Precision, Record, StoredCell, StoredRow,
+    Ticks, Version,
 };
 use crate::strategy::Needs;
 use crate::table::past::Past;
@@ -45,13 +45,15 @@ impl Loader {
             file.iter().for_each(|(key, (date, row))| write(table, *key, &record(*date, *row)));
             return true;
         }
-        self.past.deleted = self.past.deleted.max(table.highest_tombstones().0);
+        self.note_tombstones(table);
         let rules = self.rules(how);
         let flaws = (0..KEYS).filter(|key| match file.get(key) {
             Some((date, row)) => !self.load_row(table, &rules, *key, &record(*date, *row)),
             None => !sweep(table, &rules, *key),
         });
         let is_clean = flaws.count() == 0;
+        let blanks = file.values().filter(|(_, row)| *row == Row::default()).map(|(date, _)| *date);
+        self.past.unseen.blank = self.past.unseen.blank.max(blanks.max());
         self.past.loaded = self.past.loaded.max(file.values().map(|(date, _)| *date).max()).max(rules.as_of);
         self.past.swept = self.past.swept.max(rules.as_of);
         is_clean
@@ -63,10 +65,14 @@ impl Loader {
 
     /// Lets the grace period pass.
     pub fn forget_deletes(&mut self, table: &mut Table) {
-        let (rows, nulls) = table.highest_tombstones();
-        self.past.deleted = self.past.deleted.max(rows);
-        (self.past.forgotten.by_stream, self.past.forgotten.nulls) = (self.past.deleted, nulls);
+        self.note_tombstones(table);
+        (self.past.forgotten.by_stream, self.past.forgotten.nulls) =
+            (self.past.unseen.delete, table.highest_tombstones().1);
         table.purge();
+    }
+
+    fn note_tombstones(&mut self, table: &Table) {
+        self.past.unseen.delete = self.past.unseen.delete.max(table.highest_tombstones().0);
     }
 
     fn rules(&self, how: How) -> Rules {
@@ -81,7 +87,7 @@ impl Loader {
     }
 
     /// Whether it is no conflict.
-    fn load_row(&mut self, table: &mut Table, rules: &Rules, key: u64, file: &Record) -> bool {
+    fn load_row(&self, table: &mut Table, rules: &Rules, key: u64, file: &Record) -> bool {
         let decision = rules.decide(&self.layout, file, read(table, key).as_ref().map(stored), 0);
         let Decision::Do(action, version) = decision else { return !matches!(decision, Decision::Conflict(_)) };
         let mut attempt = |action: Action, record: &Record| {
@@ -92,9 +98,6 @@ impl Loader {
         let mut review = attempt(action, &Record { version, ..file.clone() });
         if let Some(Review::Again(again)) = &review {
             review = attempt(Action::Revive, again);
-            if action != Action::Insert && review == Some(Review::Is(Outcome::Repaired)) {
-                self.past.corrected = self.past.corrected.max(Some(version));
-            }
         }
         !matches!(review, Some(Review::Conflict(_)))
     }

@@ -43,11 +43,12 @@ pub use sorted::Sorted;
 pub use sorter::{Filler, Sorter};
 
 use self::entry::REJECTED_KEY;
-use self::presence::Seen;
+use self::presence::{Seen, Source};
 use crate::error::{Error, Result};
 use crate::format::{Chunk, Inputs, Mapping, Rejected, Row};
 use crate::model::{Layout, Record, Version, now};
 use crate::store::token;
+use crate::table::recent_deletes::{MOST_DELETES, fingerprint};
 
 /// With less, a worker's runs are so short that merging them costs more than the worker saves.
 const MEMORY_PER_WORKER: usize = 2 << 20;
@@ -73,6 +74,10 @@ pub struct Tally {
     pub fingerprint: u128,
     /// Of the staged rows.
     pub dates: Option<Dates>,
+    /// How many of them have expired.
+    pub expired: u64,
+    /// The fingerprints of the first few that remove their row.
+    pub deletes: Vec<u64>,
     /// Of all shards' rows, if the mapping is watchful.
     pub presence: Presence,
     /// Each file's name, by the number of its first row.
@@ -90,6 +95,8 @@ impl Tally {
         self.others += other.others;
         self.keyless += other.keyless;
         self.dates = self.dates.into_iter().chain(other.dates).reduce(Dates::and);
+        self.expired += other.expired;
+        self.deletes.append(&mut other.deletes);
         self.files.append(&mut other.files);
         self.presence.absorb(other.presence);
     }
@@ -156,7 +163,7 @@ impl Stage<'_> {
                 }
                 self.take(row, &mut tally)?.map_or(Ok(()), |entry| filler.push(&entry))
             })?;
-            tally.presence.add(chunk.file_with_schema().map(str::to_owned), seen);
+            tally.presence.add(Source { name: chunk.file_name().to_owned(), has_schema: chunk.has_schema() }, seen);
             self.progress.inc(chunk.input_bytes());
         }
         filler.spill().map(|()| tally)
@@ -187,6 +194,10 @@ impl Stage<'_> {
         }
         record.version = self.version.unwrap_or(record.version);
         tally.dates = tally.dates.into_iter().chain([Dates::of(record.version)]).reduce(Dates::and);
+        if record.delete || record.expires.is_some_and(|expires| expires <= now()) {
+            tally.expired += u64::from(!record.delete);
+            tally.deletes.extend((tally.deletes.len() < MOST_DELETES).then(|| fingerprint(self.layout, &record)));
+        }
         Ok(Some(Entry { token, place, tag: ROW, record }))
     }
 }

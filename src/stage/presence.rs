@@ -32,13 +32,19 @@ impl BitOrAssign for Seen {
     }
 }
 
-/// A file with a header or a schema speaks for itself, under its name. JSON leaves out what is null, so all files of
-/// JSON count as one, with no name. A column is given by its place among a record's cells.
+/// One of the input's files.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Source {
+    pub name: String,
+    pub has_schema: bool,
+}
+
+/// A column is given by its place among a record's cells.
 #[derive(Debug, Default)]
-pub struct Presence(BTreeMap<Option<String>, Vec<Seen>>);
+pub struct Presence(BTreeMap<Source, Vec<Seen>>);
 
 impl Presence {
-    pub fn add(&mut self, file: Option<String>, columns: Vec<Seen>) {
+    pub fn add(&mut self, file: Source, columns: Vec<Seen>) {
         let known = self.0.entry(file).or_insert_with(|| vec![Seen::default(); columns.len()]);
         known.iter_mut().zip(columns).for_each(|(known, seen)| *known |= seen);
     }
@@ -61,9 +67,11 @@ impl Presence {
         self.is_given(column) && self.0.values().any(|columns| columns[column].left_out)
     }
 
-    /// A file that has rows, none of which gives the column.
-    pub fn file_without(&self, column: usize) -> Option<&str> {
-        let (file, _) = self.0.iter().find(|(_, columns)| columns[column].is_lacking())?;
-        Some(file.as_deref().unwrap_or("the JSON input"))
+    /// A file that has rows, none of which gives the column. JSON leaves out what is null, so one such file among
+    /// others tells nothing, unless the input `has_stray_fields`, of which one may be the field under a new name.
+    pub fn file_without(&self, column: usize, has_stray_fields: bool) -> Option<&str> {
+        let in_other_json = self.0.iter().any(|(file, columns)| !file.has_schema && columns[column].given);
+        let mut lacking = self.0.iter().filter(|(_, columns)| columns[column].is_lacking()).map(|(file, _)| file);
+        lacking.find(|file| file.has_schema || has_stray_fields || !in_other_json).map(|file| file.name.as_str())
     }
 }

@@ -16,7 +16,7 @@ use super::Room;
 use super::entry::{Encoded, Entry, OVERHEAD};
 use super::run::{BLOCK_BYTES, Run, RunWriter};
 use super::slices::{SLICES, slice_of};
-use super::sorted::{Disk, Large, Sorted, disk_error};
+use super::sorted::{Disk, Large, Sorted, disk_error, disk_remedy};
 use crate::error::{Error, Result};
 use crate::model::Layout;
 
@@ -75,7 +75,11 @@ impl Sorter {
     /// The buffers of `threads` fillers together take a third of the memory.
     pub fn new(layout: Arc<Layout>, room: &Room, threads: usize) -> Result<Self> {
         let large_rows = super::private::unnamed(&room.dir).map_err(|error| {
-            Error::Usage(format!("cannot stage in {}: {error}; name a writable --stage-dir", room.dir.display()))
+            Error::Usage(format!(
+                "cannot stage in {}: {error}; {}",
+                room.dir.display(),
+                disk_remedy(&error, "--stage-dir")
+            ))
         })?;
         Ok(Self {
             disk: Arc::new(Disk { layout, dir: room.dir.clone(), large_rows }),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Table, contract};
 use crate::error::Result;
-use crate::model::{Channel, MICROS_PER_SECOND, Version, now};
+use crate::model::{Channel, MICROS_PER_SECOND, Record, Version, now};
 use crate::store::{Entry, Store, names_under};
 
 /// Dates keep rising in a stream, so its note is made this far above its delete, and few need one of their own.
@@ -21,6 +21,8 @@ const HEADROOM: i64 = MICROS_PER_SECOND;
 pub enum Tombstones {
     Rows(Channel),
     Nulls,
+    /// Records that have no value, and so leave no write time to read.
+    Blanks,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -66,11 +68,23 @@ impl Forgotten {
     }
 }
 
-/// The highest version at which a row has been deleted, forgotten or not.
-pub async fn highest_delete(store: &Store, table: &Table) -> Result<Option<Version>> {
-    let (loads, stream) = (Tombstones::Rows(Channel::Batch), Tombstones::Rows(Channel::Stream));
-    let (loads, stream) = tokio::try_join!(notes(store, table, loads), notes(store, table, stream))?;
-    Ok(loads.iter().chain(&stream).map(|(_, note)| note.version).max())
+/// The highest versions of the changes that no read can date, forgotten or not.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Unseen {
+    pub delete: Option<Version>,
+    /// Of a record that has only nulls.
+    pub blank: Option<Version>,
+}
+
+impl Unseen {
+    pub async fn read(store: &Store, table: &Table) -> Result<Self> {
+        let highest = async |kind| {
+            Ok::<_, crate::error::Error>(notes(store, table, kind).await?.iter().map(|(_, note)| note.version).max())
+        };
+        let (loads, stream) = (Tombstones::Rows(Channel::Batch), Tombstones::Rows(Channel::Stream));
+        let (loads, stream, blank) = tokio::try_join!(highest(loads), highest(stream), highest(Tombstones::Blanks))?;
+        Ok(Self { delete: loads.max(stream), blank })
+    }
 }
 
 /// One writer's notes of one kind.
@@ -81,8 +95,9 @@ pub struct DeleteNotes {
 }
 
 impl DeleteNotes {
-    /// Notes that deletes up to `version` are arriving now.
-    pub async fn note(&self, store: &Store, table: &Table, kind: Tombstones, version: Version) -> Result<()> {
+    /// Notes that tombstones up to the version of `highest` are arriving now.
+    pub async fn note(&self, store: &Store, table: &Table, kind: Tombstones, highest: &Record) -> Result<()> {
+        let version = highest.version;
         let length = (grace(table) / 10).clamp(60 * MICROS_PER_SECOND, 86_400 * MICROS_PER_SECOND);
         let arrived = now() / length * length;
         let is_new_period = arrived != self.period.load(Relaxed);
@@ -90,7 +105,7 @@ impl DeleteNotes {
             return Ok(());
         }
         let (state, prefix) = (store.state(&table.name), prefix(table, kind));
-        let headroom = if kind == Tombstones::Rows(Channel::Batch) { 0 } else { HEADROOM };
+        let headroom = if highest.channel == Channel::Stream { HEADROOM } else { 0 };
         let note = Deleted { arrived, version: version + headroom };
         // The version is also the write time, so the highest stays whoever writes last.
         state.put(&format!("{prefix}/{arrived:019}"), &note, note.version).await?;
@@ -109,6 +124,7 @@ fn prefix(table: &Table, kind: Tombstones) -> String {
         Tombstones::Rows(Channel::Stream) => "stream",
         Tombstones::Rows(Channel::Batch) => "batch",
         Tombstones::Nulls => "null",
+        Tombstones::Blanks => "blank",
     };
     format!("{}/{series}", table.generation.name())
 }

@@ -12,12 +12,12 @@ use crate::error::Result;
 use crate::model::{Ticks, Version, now};
 use crate::store::{Entry, Store};
 
-async fn put<T: Entry>(store: &Store, table: &Table, name: &str, note: &T, stamp: i64) -> Result<()> {
+pub(super) async fn put<T: Entry>(store: &Store, table: &Table, name: &str, note: &T, stamp: i64) -> Result<()> {
     store.state(&table.name).put(&format!("{}:{name}", table.generation.name()), note, stamp).await
 }
 
 /// This table's notes of one kind.
-async fn all<T: Entry>(store: &Store, table: &Table) -> Result<Vec<T>> {
+pub(super) async fn all<T: Entry>(store: &Store, table: &Table) -> Result<Vec<T>> {
     let Some(contract) = contract::stored(store, table).await? else { return Ok(Vec::new()) };
     let is_ours =
         |name: &str| name.split_once(':').map_or(contract.began_in_format_1(), |(id, _)| id == table.generation.name());
@@ -78,34 +78,9 @@ impl Loaded {
         Self::reaches(loaded, table.settings.ticks(), written)
     }
 
-    /// Loads write only at the first or last microsecond of a tick, and at the second where they [correct](Corrected).
+    /// Loads write only at the first or last microsecond of a tick.
     pub(super) fn reaches(loaded: Option<Version>, ticks: Ticks, written: i64) -> bool {
-        let is_first = |version: Version| Some(version) <= loaded && version == ticks.floor(version);
-        is_first(written)
-            || is_first(written.saturating_sub(1))
-            || (Some(written) <= loaded && written == ticks.last(written))
-    }
-}
-
-/// A plain load has replaced a null that an earlier one wrote for the same date, by writing one microsecond above it.
-/// This is the highest such date.
-#[derive(Serialize, Deserialize)]
-pub struct Corrected {
-    version: Version,
-}
-
-impl Entry for Corrected {
-    const KIND: &'static str = "corrected";
-    const FORMAT: u64 = 1;
-}
-
-impl Corrected {
-    pub async fn raise(store: &Store, table: &Table, version: Version) -> Result<()> {
-        put(store, table, "", &Self { version }, version).await
-    }
-
-    pub(super) async fn read(store: &Store, table: &Table) -> Result<Option<Version>> {
-        Ok(all::<Self>(store, table).await?.into_iter().map(|corrected| corrected.version).max())
+        Some(written) <= loaded && (written == ticks.floor(written) || written == ticks.last(written))
     }
 }
 

@@ -13,6 +13,7 @@ pub mod marks;
 mod own;
 pub mod past;
 mod readded;
+pub mod recent_deletes;
 pub mod subscription;
 pub mod timely;
 

@@ -1,14 +1,16 @@
 //! What the notes in `lastword_state` say of a table's past: who can have written a stored version, and which
 //! records are too old to be trusted with a key that has no row.
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use super::adoption::WHOLE_RING;
-use super::deletes::{Forgotten, highest_delete};
-use super::marks::{Corrected, Loaded, Replaced, Restated, Swept};
+use super::deletes::{Forgotten, Unseen};
+use super::marks::{Loaded, Replaced, Restated, Swept};
+use super::recent_deletes::{RecentDeletes, fingerprint};
 use super::{Table, contract};
 use crate::error::Result;
-use crate::model::{Ticks, Version};
+use crate::model::{Layout, Record, Ticks, Version};
 use crate::store::Store;
 
 /// The past of some tokens.
@@ -24,10 +26,9 @@ pub struct Past {
     pub replaced: Option<Version>,
     /// The cut of the latest export that had every key.
     pub swept: Option<Version>,
-    /// No load has replaced another's null above this.
-    pub corrected: Option<Version>,
-    /// No delete lies above this.
-    pub deleted: Option<Version>,
+    pub unseen: Unseen,
+    /// Of one record: whether a load has deleted its key at its very version.
+    pub has_tied_delete: bool,
     pub forgotten: Forgotten,
 }
 
@@ -44,8 +45,17 @@ impl Past {
 
     /// Whether one of them can have deleted a row above a version.
     pub fn has_deletes_above(&self, version: Version) -> bool {
-        let unnoted = self.forgotten.unnoted.is_some() && self.has_changes_above(version);
-        unnoted || self.deleted.max(self.restated) > Some(version)
+        self.unseen.delete > Some(version) || self.has_unnoted_changes_above(version)
+    }
+
+    /// Whether one of them can have written a record of nothing but nulls above a version.
+    pub fn has_blanks_above(&self, version: Version) -> bool {
+        self.unseen.blank > Some(version) || self.has_unnoted_changes_above(version)
+    }
+
+    /// Those of release 0.1.0, and of the client that wrote the table before it was adopted.
+    fn has_unnoted_changes_above(&self, version: Version) -> bool {
+        self.restated > Some(version) || (self.forgotten.unnoted.is_some() && self.has_changes_above(version))
     }
 
     /// For one who must reckon with loads and services that are writing meanwhile.
@@ -68,6 +78,7 @@ pub struct Notes {
     loaded: Vec<Loaded>,
     restated: Vec<Restated>,
     swept: Vec<Swept>,
+    recent_deletes: HashSet<u64>,
 }
 
 impl Notes {
@@ -77,20 +88,27 @@ impl Notes {
             return Ok(Self { common, ..Self::default() });
         };
         common.has_stream |= contract.has_stream();
+        let mut recent = Vec::new();
         if table.needs.by_cell() {
-            (common.deleted, common.forgotten, common.corrected) = tokio::try_join!(
-                highest_delete(store, table),
+            (common.unseen, common.forgotten, recent) = tokio::try_join!(
+                Unseen::read(store, table),
                 Forgotten::read(store, table),
-                Corrected::read(store, table),
+                RecentDeletes::read(store, table),
             )?;
         }
+        let recent_deletes = recent.into_iter().flat_map(|note| note.deletes).collect();
         let (loaded, restated, swept, replaced) = tokio::try_join!(
             Loaded::read_all(store, table),
             Restated::read(store, table),
             Swept::read(store, table),
             Replaced::read(store, table),
         )?;
-        Ok(Self { common: Past { replaced, ..common }, loaded, restated, swept })
+        Ok(Self { common: Past { replaced, ..common }, loaded, restated, swept, recent_deletes })
+    }
+
+    /// Whether a load has deleted a record's key at the record's version.
+    pub fn has_tied_delete(&self, layout: &Layout, record: &Record) -> bool {
+        !self.recent_deletes.is_empty() && self.recent_deletes.contains(&fingerprint(layout, record))
     }
 
     pub fn of_token(&self, token: i64) -> Past {

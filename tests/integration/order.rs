@@ -74,7 +74,8 @@ fn a_delete_removes_only_what_is_older() {
     let t = Table::new(ID_AND_V);
     for (id, via) in Via::ALL {
         t.deliver(via, &[json!({"id": id, "v": "here", "at": T2})]);
-        t.deliver(via, &[json!({"id": id, "op": "D", "at": T1})]).counts(json!({"deleted": 1}));
+        let outcome = if via == Via::Stream { "deleted" } else { "stale" };
+        t.deliver(via, &[json!({"id": id, "op": "D", "at": T1})]).counts(json!({outcome: 1}));
         assert_eq!(t.value("v", id), "here", "{via:?}");
         t.deliver(via, &[json!({"id": id, "op": "D", "at": T3})]);
         assert_eq!(t.row(id), Value::Null, "{via:?}");

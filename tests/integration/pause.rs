@@ -213,7 +213,7 @@ fn a_list_does_not_double_when_it_is_loaded_and_streamed_again() {
     let t = Table::new("id int PRIMARY KEY, v list<int>");
     t.configure("strategy = 'pause'");
     t.stream(&[json!({"id": 1, "v": [3]}), json!({"id": 2, "v": [4]})]);
-    load(&t, "1,[1]\n1,[2]\n2,[4]\n", HOUR, &[]).ok();
+    load(&t, "1,[2]\n1,[2]\n2,[4]\n", HOUR, &[]).ok();
     assert_eq!(t.value("v", 1), json!([2]));
     t.consume().counts(json!({"read": 2}));
     assert_eq!([t.value("v", 1), t.value("v", 2)], [json!([3]), json!([4])]);

@@ -36,7 +36,7 @@ fn the_first_warning_of_the_server_is_passed_on() {
     assert!(!t.load("rows.csv", &file).stderr.contains(SERVER_WARNS));
     let relay = Relay::before(&t.sandbox);
     relay.warn("Batch is large");
-    let outcome = t.load("rows.csv", &file).says(&["Batch is large"]);
+    let outcome = t.load("rows.csv", file.replace(T1, T2)).says(&["Batch is large"]);
     assert_eq!(outcome.stderr.matches(SERVER_WARNS).count(), 1, "{outcome}");
 }
 

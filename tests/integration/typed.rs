@@ -108,9 +108,9 @@ fn a_field_may_have_any_name() {
 
 #[test]
 fn a_reject_names_its_row_and_keeps_it_as_json() {
-    let t = Table::new(ID_AND_V);
     let bad = json!({"id": 1_i64 << 40, "v": "x", "at": T1});
     for file in FILES {
+        let t = Table::new(ID_AND_V);
         write_rows(&t, &[file], numbered(1500, "v").chain([bad.clone()]));
         let outcome = t.loader().args(&[file, "--max-rejects", "1", "--memory", "1MiB"]).run().ok();
         outcome.counts(json!({"written": 1500, "rejected": 1})).says(&[&format!("{file}, row 1501")]);

@@ -74,7 +74,7 @@ impl<'a> Replay<'a> {
             snapshots = Compared::read(store, table).await?;
         }
         let writer = Writer::new(Arc::clone(store), Arc::clone(table), store.patience).backdating();
-        let rules = Rules { allow_old: options.allow_old, is_latest: false, ..Rules::plain(table) };
+        let rules = Rules { allow_old: options.allow_old, ..Rules::plain(table) };
         let notes = Notes::read(store, table).await?.while_others_write();
         Ok(Self { store, table, options, now: now(), writer, agreed: OnceCell::new(), snapshots, rules, notes })
     }
@@ -143,6 +143,8 @@ impl<'a> Replay<'a> {
         };
         let fate = |Settled { fate, doubt }| match doubt {
             None | Some(Doubt::SameDate) => fate,
+            // A later export than the row's own has lacked its key.
+            Some(Doubt::Swept) if cut.is_some() => Ok(Outcome::Stale),
             Some(doubt) => Err(held_back(doubt)),
         };
         Ok(settled.into_iter().map(fate).collect())

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::evidence::{Evidence, Explained};
-use crate::merge::{Stored, differences};
+use crate::merge::{Rules, Stored, differences};
 use crate::model::{Cell, Cells, JsonRow, Layout, Record, Version, now, value};
 use crate::stage::{Entry, Place};
 use crate::table::Table;
@@ -98,6 +98,13 @@ impl Doubt {
                     stored: other.stored.map(<[u8]>::to_vec),
                     streamed: false,
                 }));
+                let mut expiring = Rules::plain(table).other_expiries(layout, record, stored, now());
+                expiring.retain(|index| columns.iter().all(|column| column.index != *index));
+                for index in expiring {
+                    let value = stored.row.cells[index].value.clone();
+                    let version = own(index).unwrap_or(version);
+                    columns.push(DoubtedColumn { index, version, file: value.clone(), stored: value, streamed: false });
+                }
                 (columns.first().map(|_| Verdict::Different)?, &record.cells)
             }
         };

@@ -53,7 +53,7 @@ pub struct Verification {
 
 impl Verification {
     pub fn holds(&self) -> bool {
-        self.different + self.missing + self.extra.unwrap_or(0) + self.unknown == 0
+        self.different + self.missing + self.extra.unwrap_or(0) + self.unknown + self.rejected == 0
     }
 }
 

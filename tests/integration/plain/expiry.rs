@@ -46,7 +46,19 @@ fn a_mended_expiry_is_other_content() {
     t.load("a.csv", file(9_000));
     let mended = file(1_000);
     t.try_load("a.csv", &mended, &[]).exits(1).counts(json!({"conflict": 1}));
+    t.verifier("a.csv", T2).args(&["--json"]).run().exits(1).reports(json!({"different": 1}));
     t.try_load("a.csv", &mended, &["--as-of", T2]).ok().counts(json!({"repaired": 1}));
+    t.verifier("a.csv", T2).run().ok();
     assert!(seconds_left(&t, 1) <= Some(1_000));
     t.try_load("a.csv", &mended, &["--as-of", T2]).ok().counts(json!({"unchanged": 1}));
+}
+
+#[test]
+fn a_plain_load_keeps_to_the_budget_of_rows_that_a_ttl_removes() {
+    let t = Table::under("timestamp", "v text");
+    t.load("a.csv", file_of(0..MANY, "a", T1));
+    t.configure("ttl = '1d'");
+    let newer = file_of(0..MANY, "a", T2);
+    t.untouched_by(|| t.try_load("b.csv", &newer, &[])).exits(3).says(&["`ttl`", "--max-deletes"]);
+    t.try_load("b.csv", &newer, &["--max-deletes", "100%"]).ok().counts(json!({"deleted": MANY}));
 }

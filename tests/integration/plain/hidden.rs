@@ -52,6 +52,8 @@ fn a_version_from_before_the_contract_was_replaced_proves_nothing() {
     t.replace_contract("timezone = 'UTC'");
     let later = file_of([1], "second", "2024-03-01 11:00:00");
     t.try_load("b.csv", &later, &[]).exits(1).counts(json!({"conflict": 1})).says(&["earlier contract"]);
-    t.try_load("b.csv", &later, &["--as-of", &from_now(1), "--restate"]).ok().counts(json!({"repaired": 1}));
+    t.try_load("c.csv", file_of([2], "other", "2024-03-01 11:00:00"), &["--as-of", &from_now(1), "--restate"]).ok();
+    t.try_load("b.csv", &later, &[]).exits(1);
+    t.load_whole(&later, &from_now(1), &["--restate"]).ok().counts(json!({"repaired": 1}));
     t.load("a.csv", file_of([1], "first", "2024-03-01 10:00:00")).counts(json!({"stale": 1}));
 }

@@ -56,12 +56,19 @@ fn a_key_that_a_later_export_lacked_comes_back_only_as_a_backfill() {
         t.load_whole(&file_of([1, 3], "a", T1), T3, &[]).ok();
         let old = file_of([1, 2], "a", T1);
         t.try_load("old.csv", &old, &[]).exits(1).counts(json!({"conflict": 1})).says(&["--sweep", "--allow-old"]);
-        t.load_whole(&old, T2, &[]).ok().counts(json!({"stale": 1, "unchanged": 1, "swept": 0}));
+        t.load_whole(&old, T2, &[]).exits(1).counts(json!({"conflict": 1, "unchanged": 1, "swept": 0}));
         t.load_whole(&old, T2, &["--restate"]).exits(3).says(&["later export"]);
         assert_eq!(t.count_of("a"), 2, "{strategy}");
         t.try_load("old.csv", &old, &["--allow-old"]).ok().counts(json!({"written": 1}));
         assert_eq!(t.count_of("a"), 3, "{strategy}");
     }
+}
+
+#[test]
+fn an_export_that_nothing_shows_to_be_whole_makes_no_other_old() {
+    let t = Table::under("timestamp", "v text");
+    t.try_load("empty.csv", "id,v,at\n", &["--as-of", T3, "--sweep"]).ok();
+    t.load_whole(&file_of([1, 2], "a", T1), T2, &[]).ok().counts(json!({"written": 2}));
 }
 
 #[test]

@@ -41,22 +41,25 @@ fn a_file_that_is_small_beside_its_table_is_read_by_key() {
 }
 
 #[test]
-fn a_value_replaces_a_null_of_the_same_date_but_not_a_later_one() {
+fn a_value_for_a_null_of_the_same_date_is_a_conflict_and_for_a_later_null_stale() {
     let t = Table::under("timestamp", "a int, b int");
-    t.load("a.csv", format!("id,a,b,at\n1,1,,{T1}\n2,,,{T1}\n3,1,,{T1}\n"));
+    t.load("a.csv", format!("id,a,b,at\n1,1,,{T1}\n2,,,{T1}\n3,1,5,{T1}\n4,1,,{T3}\n"));
+    let corrected = format!("id,a,b,at\n1,1,5,{T1}\n2,,5,{T1}\n");
+    t.try_load("b.csv", &corrected, &[]).exits(1).counts(json!({"conflict": 2}));
+    t.try_load("b.csv", &corrected, &["--as-of", T2]).ok().counts(json!({"repaired": 2}));
     t.stream(&[json!({"id": 3, "b": null, "at": T2})]);
-    let run = t.load("b.csv", format!("id,a,b,at\n1,1,5,{T1}\n2,,5,{T1}\n3,1,5,{T1}\n"));
-    run.counts(json!({"repaired": 2, "stale": 1}));
+    t.load("c.csv", format!("id,a,b,at\n3,1,5,{T1}\n")).counts(json!({"stale": 1}));
     assert_eq!([1, 2, 3].map(|id| t.value("b", id)), [json!(5), json!(5), Value::Null]);
-    t.try_load("c.csv", format!("id,a,b,at\n1,1,4,{T1}\n"), &[]).exits(1).counts(json!({"conflict": 1}));
 }
 
 #[test]
 fn a_row_that_a_delete_of_its_own_date_hides_is_a_conflict() {
     for strategy in DATED {
         let t = Table::under(strategy, "v text");
-        t.load("a.csv", format!("id,v,op,at\n1,,D,{T1}\n"));
-        t.try_load("b.csv", format!("id,v,op,at\n1,b,,{T1}\n"), &[]).exits(1).counts(json!({"conflict": 1}));
+        t.load("a.csv", format!("id,v,op,at\n1,,D,{T1}\n2,,D,{T2}\n"));
+        t.load("next.csv", format!("id,v,op,at\n3,,D,{T3}\n"));
+        let run = t.try_load("b.csv", format!("id,v,op,at\n1,b,,{T1}\n2,b,,{T1}\n"), &[]);
+        run.exits(1).counts(json!({"conflict": 1, "stale": 1}));
     }
 }
 

@@ -21,6 +21,9 @@ fn a_file_that_lacks_a_field_of_earlier_loads_is_refused_until_the_settings_expl
         t.snapshot(&renamed, SWEEP_ANY).exits(3).says(&["lacks the field `b`"]);
         t.verify(&renamed, &[]).exits(3).says(&["lacks the field `b`"]);
         t.try_load("a.jsonl", lines(&[json!({"id": 1, "a": 5, "at": T2})]), &[]).exits(3).says(&["`b`"]);
+        t.sandbox.file("eu.jsonl", lines(&[json!({"id": 1, "a": 5, "b": 5, "at": T2})]));
+        t.sandbox.file("us.jsonl", lines(&[json!({"id": 2, "a": 5, "bee": 5, "at": T2})]));
+        t.loader().args(&["eu.jsonl", "us.jsonl"]).run().exits(3).says(&["us.jsonl lacks the field `b`"]);
         // Another file's header does not make up for it.
         t.loader().args(&["first.csv", "a.csv"]).run().exits(3).says(&["a.csv lacks"]);
     });

@@ -48,8 +48,8 @@ impl Export {
         name
     }
 
-    fn start_load(&self, t: &Table, sweep: bool) -> Process {
-        let loader = t.loader().args(&[&self.save(t), "--as-of", &iso(self.time)]);
+    fn start_load(&self, t: &Table, sweep: bool, args: &[&str]) -> Process {
+        let loader = t.loader().args(&[&self.save(t), "--as-of", &iso(self.time)]).args(args);
         loader.args(if sweep { super::SWEEP_ANY } else { &[] }).spawn()
     }
 
@@ -125,15 +125,20 @@ fn play(rng: &mut StdRng, strategy: &str, Precision(precision, tick): Precision,
     let consumer = t.consumer().args(&["--listen", "127.0.0.1:0"]).spawn();
     eventually("the consumer is ready", || consumer.get("/readyz").0 == 200);
     let mut unsent = messages.iter().cloned();
+    let by_arrival = ["pause", "eventual"].contains(&strategy);
     for export in &loads {
-        let loader = export.start_load(&t, rng.random_bool(0.6));
+        let loader = export.start_load(&t, rng.random_bool(0.6), if by_arrival { &["--allow-old"] } else { &[] });
         // Messages trickle in while the load runs.
         let mut share = unsent.by_ref().take(messages.len().div_ceil(loads.len())).peekable();
         while share.peek().is_some() {
             t.topic.send(share.by_ref().take(3));
             std::thread::sleep(Duration::from_millis(15));
         }
-        loader.wait().ok().counts(json!({"read": export.rows.len()}));
+        // Two exports from the middle of one tick can differ, and an older one can have keys that have been swept.
+        let load = loader.wait().counts(json!({"read": export.rows.len(), "skipped": 0}));
+        let conflicts = load.stderr.lines().filter(|line| line.contains("conflicts: ")).collect_vec();
+        let is_expected = |line: &&str| line.contains("of the same date, and") || line.contains("loaded with --sweep");
+        assert!(conflicts.iter().all(is_expected) && load.code == Some(i32::from(!conflicts.is_empty())), "{load}");
     }
     consumer.terminate().ok();
     t.consume().counts(json!({"rejected": 0}));
@@ -155,11 +160,11 @@ fn play(rng: &mut StdRng, strategy: &str, Precision(precision, tick): Precision,
     assert!(to_mend > 0, "this history lost nothing that matters");
     let verifier = || t.verifier(&quiet.save(&t), &iso(quiet.time)).args(&["--whole"]);
     verifier().run().exits(1);
-    quiet.start_load(&t, true).wait().ok().counts(json!({"mended": to_mend}));
+    quiet.start_load(&t, true, &[]).wait().ok().counts(json!({"mended": to_mend}));
     assert_same_rows(&t.seen(), &expected, "after the quiet export");
 
     // Where the last to arrive wins, a replay brings back what a lost message had replaced.
-    if ["pause", "eventual"].contains(&strategy) {
+    if by_arrival {
         t.consume();
     } else {
         t.replay().counts(json!({"read": messages.len()}));

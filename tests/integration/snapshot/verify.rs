@@ -130,7 +130,9 @@ fn a_broken_or_short_file_proves_nothing() {
     t.verify(file_of([1], "x", T1), &["--expect-rows", "2"]).exits(3).says(&["--expect-rows"]);
     let file = file_of([1], "x", T1) + "2,x,yesterday\n";
     t.verify(&file, &[]).exits(3).says(&["--max-rejects"]);
-    t.verify(&file, &["--max-rejects", "1", "--whole"]).ok().reports(json!({"equal": 1, "rejected": 1, "extra": 0}));
+    t.verify(&file, &["--max-rejects", "1", "--whole"])
+        .exits(1)
+        .reports(json!({"equal": 1, "rejected": 1, "extra": 0}));
     t.sandbox.lastword(&["verify", &t.name, "night.csv"]).exits(2).says(&["--as-of"]);
 }
 
