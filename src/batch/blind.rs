@@ -15,9 +15,9 @@ use crate::table::past::Past;
 
 /// Up to this many rows are all read by their keys, which takes a moment at most.
 pub const FEW_ROWS: u64 = 1_000;
-/// The sample has this many rows of each 64th of the ring, and no more bytes than this in each.
+/// The sample has this many rows of each 64th of the ring, until it has so many bytes.
 const SAMPLE_ROWS: usize = 4;
-const SAMPLE_BYTES: usize = 16 << 10;
+const SAMPLE_BYTES: usize = 4 << 20;
 
 pub fn is_possible(dates: Dates, past: &Past) -> bool {
     dates.rows > FEW_ROWS && past.horizon() < Some(dates.oldest)
@@ -33,15 +33,14 @@ pub async fn sample_shows(settler: &Settler<'_>, staged: &Sorted, slices: &Slice
 }
 
 fn sample(Settler { table, .. }: &Settler<'_>, staged: &Sorted, slices: &Slices) -> Result<Vec<Entry>> {
-    let mut sample = Vec::new();
+    let (mut sample, mut bytes) = (Vec::new(), 0);
     for span in slices.spans(0) {
-        let mut bytes = 0;
         for group in Groups::new(staged.read(&span)?, table.layout.clone(), true).take(SAMPLE_ROWS) {
             let winner = group?.winner;
             bytes += winner.record.cells.as_bytes().len();
-            // Large rows are sampled only as far as it takes to have one.
-            if bytes <= SAMPLE_BYTES || sample.is_empty() {
-                sample.push(Entry { tag: Action::Offer as u8, ..winner });
+            sample.push(Entry { tag: Action::Offer as u8, ..winner });
+            if bytes >= SAMPLE_BYTES {
+                return Ok(sample);
             }
         }
     }
