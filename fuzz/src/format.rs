@@ -16,6 +16,9 @@ mod json;
 mod key;
 #[path = "../../src/format/mapping.rs"]
 mod mapping;
+#[path = "../../src/format/markers.rs"]
+mod markers;
+#[allow(unused_imports)]
 #[path = "../../src/format/message/mod.rs"]
 mod message;
 #[path = "../../src/format/notices.rs"]
@@ -38,6 +41,8 @@ pub mod text;
 pub mod typed;
 #[path = "../../src/format/unpack.rs"]
 mod unpack;
+#[path = "../../src/format/watch.rs"]
+mod watch;
 
 pub use chunk::{Chunk, Origin};
 use json::MessageReader;

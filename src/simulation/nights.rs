@@ -77,9 +77,9 @@ fn play(seed: u64, is_blind: bool) -> Result<(), String> {
         }
     }
 
-    if !loader.load(&mut consumer.table, &whole, How::Snapshot(last_night))
-        && !(is_corrected && loader.load(&mut consumer.table, &whole, How::Restate(next_night)))
-    {
+    let is_settled = loader.load(&mut consumer.table, &whole, How::Snapshot(last_night))
+        || (is_corrected && loader.load(&mut consumer.table, &whole, How::Restate(next_night)));
+    if !is_settled {
         return Err(format!("seed {seed}: the last snapshot is a conflict, in {log:?}"));
     }
     expect(&consumer, &log, "the last snapshot")?;
