@@ -15,6 +15,7 @@ mod avro;
 mod blanks;
 mod connect;
 mod debezium;
+mod flattened;
 mod logical;
 mod origin;
 mod placeholder;
@@ -175,7 +176,9 @@ impl TopicReader {
         let extras = self.extras(message)?;
         let slots = self.json.fields(row, &extras)?;
         self.remarks.resolution = self.field_resolution(&slots);
-        let change = Change { published: message.timestamp, ..Change::default() };
+        let projection = &self.mapping.projection;
+        let (delete, withheld) = (flattened::is_delete(row, projection), flattened::withheld(row, &slots, projection));
+        let change = Change { delete, withheld: &withheld, published: message.timestamp, ..Change::default() };
         self.json.record(&slots, change, now).map_err(|mut rejected| {
             let misplaced = matches!(rejected.reject.cause, Cause::Key | Cause::Date);
             if misplaced && Event::parse(row).is_ok_and(|event| event.committed.is_ok()) {

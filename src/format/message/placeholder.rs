@@ -53,6 +53,10 @@ fn is_array(json: &str) -> bool {
     if !json.starts_with('[') || json.len() > LONGEST {
         return false;
     }
+    // Most arrays have neither one element nor one for each byte, and need no parsing.
+    if ![0, TEXT.len() - 1].contains(&memchr::memchr_iter(b',', json.as_bytes()).count()) && !json.contains('{') {
+        return false;
+    }
     match &serde_json::from_str::<Vec<&RawValue>>(json).unwrap_or_default()[..] {
         [only] => matches!(Datum::from_json(only), Ok(Datum::Text(text)) if is_scalar(&text) || text == UUID),
         items => items.len() == TEXT.len() && spells_the_bytes(items),

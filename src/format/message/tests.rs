@@ -377,3 +377,13 @@ proptest! {
         prop_assert_eq!(Fixture::new(CqlType::Decimal, &settings).value(&update(json!(base64))), expected);
     }
 }
+
+#[test]
+fn a_flattened_event_keeps_its_delete_and_its_placeholder() {
+    let mut topic = Fixture::new(CqlType::Text, JSON);
+    assert_eq!(topic.value(&json!({"id": 1, "v": PLACEHOLDER, "__deleted": "false"})), "1 -");
+    assert_eq!(topic.value(&json!({"id": 1, "v": "x", "__deleted": "true"})), "delete 1");
+    assert_eq!(topic.value(&json!({"id": 1, "v": "__deleted"})), r#"1 "__deleted""#);
+    let mut soft = Fixture::new(CqlType::Text, &format!("{JSON}columns.v = '__deleted'"));
+    assert_eq!(soft.value(&json!({"id": 1, "__deleted": "true"})), r#"1 "true""#);
+}
