@@ -3,7 +3,7 @@
 use futures::future::try_join_all;
 
 use crate::error::Result;
-use crate::model::{Cell, Record, now};
+use crate::model::{Cell, Record, now, value};
 use crate::store::Store;
 use crate::table::Table;
 use crate::table::deletes::{DeleteNotes, Tombstones};
@@ -23,15 +23,19 @@ impl TombstoneNotes {
         }
         let (now, mut delete, mut null, mut blank) = (now(), None, None, None);
         for record in records {
-            let data = || record.cells.iter().skip(table.layout.key_len);
+            let data = || record.cells.iter().skip(table.layout.key_len).zip(table.layout.data());
             if record.removes(now) {
                 raise(&mut delete, record);
                 continue;
             }
-            if data().any(|cell| cell == Cell::Null) {
+            // Setting a non-frozen collection deletes its earlier elements.
+            if data()
+                .any(|(cell, column)| cell == Cell::Null || (cell != Cell::Unset && column.cql_type.is_multi_cell()))
+            {
                 raise(&mut null, record);
             }
-            if data().next().is_some() && data().all(|cell| cell.value().is_none()) {
+            if data().next().is_some() && data().all(|(cell, column)| value::same(cell.value(), None, &column.cql_type))
+            {
                 raise(&mut blank, record);
             }
         }

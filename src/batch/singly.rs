@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::settle::{Settled, Settler};
 use crate::apply::Writer;
 use crate::error::Result;
-use crate::merge::{Action, Decision, Rules, Stored};
+use crate::merge::{Action, Decision, Rules, Stored, spare_newer_collections};
 use crate::model::{Record, now};
 use crate::stage::{Entry, Place};
 use crate::store::{Store, token};
@@ -20,19 +20,23 @@ pub struct Singly<'a> {
 }
 
 impl Singly<'_> {
-    /// Holds a record against its stored row.
-    pub async fn decide(&self, record: &Record) -> Result<Decision> {
-        let layout = &self.table.layout;
+    /// Holds a record against its stored row. Answers with the record as it is to be written.
+    pub async fn decide(&self, mut record: Record) -> Result<(Record, Decision)> {
+        let Table { layout, needs, .. } = self.table;
         let rows = self.store.rows(layout, &record.cells).await?;
-        let past = self.notes.of_token(token(layout, &record.cells));
-        let rules = self.rules.given(Past { has_tied_delete: self.notes.has_tied_delete(layout, record), ..past });
-        Ok(match rules.decide(layout, record, Stored::of(self.table, &rows), now()) {
+        let (stored, past) = (Stored::of(self.table, &rows), self.notes.of_token(token(layout, &record.cells)));
+        let rules = self.rules.given(Past { has_tied_delete: self.notes.has_tied_delete(layout, &record), ..past });
+        let decision = match rules.decide(layout, &record, stored, now()) {
             // Another writer of the same date may come between the read and the write.
-            Decision::Do(Action::Write | Action::Refresh, at) if self.table.needs.commutes && !record.delete => {
+            Decision::Do(Action::Write | Action::Refresh, at) if needs.commutes && !record.delete => {
                 Decision::Do(Action::Offer, at)
             }
             decision => decision,
-        })
+        };
+        if let Some(stored) = stored.filter(|_| needs.by_cell()) {
+            spare_newer_collections(layout, &mut record, stored.row);
+        }
+        Ok((record, decision))
     }
 
     /// Carries out the decisions, and answers in their order.

@@ -82,7 +82,7 @@ impl Writing {
         let lock = token(&table.layout, &record.cells).cast_unsigned() % LOCKS as u64;
         let (_turn, notes) = (self.locks[lock as usize].lock().await, self.notes().await?);
         let singly = Singly { store, table, rules: Rules::plain(table), notes: &notes };
-        let decision = singly.decide(&record).await?;
+        let (record, decision) = singly.decide(record).await?;
         if let Decision::Do(_, version) = decision {
             self.mark(version).await?;
         }

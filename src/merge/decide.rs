@@ -144,7 +144,7 @@ impl Rules {
                 let vouched = stored.row.cells.iter().filter_map(|cell| cell.written).filter(|at| *at <= self.cut);
                 Some(vouched.fold(file, Version::max))
             }
-            Lifetime::ByDefault if stored.version < Some(self.cut) => Some(self.cut),
+            Lifetime::ByDefault if stored.version < Some(self.cut) => stored.version.map(|version| version + 1),
             Lifetime::ByDefault => (self.needs.commutes && stored.version == Some(file)).then_some(file),
         }
     }
@@ -196,11 +196,12 @@ impl Rules {
             Some(stored) if stored >= file => stored,
             _ => return Decision::Do(Action::Write, file),
         };
-        // A tombstone wins a tie; a version column has none to win.
+        // A tombstone wins a tie. A marker wins none against a condition, or against cells that expire.
+        let wins_ties = self.needs.by_cell() || (self.needs.commutes && self.lifetime == Lifetime::Unlimited);
         let highest = if file <= self.cut { self.overruling(file, stored) } else { file };
         match self.standing(file, stored) {
             Standing::Overruled(at) => Decision::Do(Action::Write, at),
-            Standing::InDoubt(_) if self.needs.commutes && stored == highest => Decision::Do(Action::Write, stored),
+            Standing::InDoubt(_) if wins_ties && stored == highest => Decision::Do(Action::Write, stored),
             Standing::InDoubt(doubt) => Decision::Conflict(doubt),
             Standing::Newer if self.needs.by_cell() => Decision::Do(Action::Fill, file),
             Standing::Newer => Decision::Leave(Outcome::Stale),
@@ -212,8 +213,10 @@ impl Rules {
     pub fn sweep(&self, stored: Stored<'_>) -> Decision {
         match stored.version {
             _ if !self.sweep || !stored.has_data() => Decision::Leave(Outcome::Unchanged),
-            Some(version) if version >= self.cut => {
-                let in_lead = (self.cut < version && version <= self.reach).then_some(Doubt::Lead);
+            // An export of the same moment has had the key.
+            Some(version) if version == self.cut => Decision::Conflict(Doubt::SameDate),
+            Some(version) if version > self.cut => {
+                let in_lead = (version <= self.reach).then_some(Doubt::Lead);
                 in_lead.or_else(|| self.distrust(version)).map_or(Decision::Leave(Outcome::Stale), Decision::Conflict)
             }
             None if self.needs.by_cell() => Decision::Do(Action::TrySweep, self.cut - 1),
@@ -225,6 +228,19 @@ impl Rules {
 /// Whether a record acts as a delete. One that is about to expire does if its row has gone already.
 pub fn removes(record: &Record, stored: Option<Stored<'_>>, now: i64) -> bool {
     if stored.is_some_and(|stored| stored.live) { record.removes(now) } else { record.may_be_gone(now) }
+}
+
+/// Leaves out the non-frozen collections that something newer than the record has set. Only a tombstone would keep
+/// the record's elements out of them, and Cassandra may have forgotten that.
+pub fn spare_newer_collections(layout: &Layout, record: &mut Record, row: &StoredRow) {
+    let is_newer =
+        |(cell, column): (&StoredCell, &Column)| column.cql_type.is_multi_cell() && cell.written > Some(record.version);
+    let newer: Vec<usize> = row.cells.iter().zip(layout.data()).positions(is_newer).collect();
+    if !newer.is_empty() && !record.delete {
+        let is_spared = |place: usize| place >= layout.key_len && newer.contains(&(place - layout.key_len));
+        let cells = record.cells.iter().enumerate();
+        record.cells = cells.map(|(place, cell)| if is_spared(place) { Cell::Unset } else { cell }).collect();
+    }
 }
 
 fn expires_otherwise(record: &Record, cell: &StoredCell, now: i64) -> bool {

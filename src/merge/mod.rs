@@ -26,7 +26,7 @@ use itertools::Itertools;
 use tokio::task::block_in_place;
 
 pub use action::{Action, Decision};
-pub use decide::removes;
+pub use decide::{removes, spare_newer_collections};
 pub use doubt::{Doubt, Doubts};
 pub use plan::{Census, Plan, plan};
 pub use resolution::Resolution;

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 use indicatif::ProgressBar;
 
-use super::{Action, Decision, Doubts, Merge, Pair, Rules, Samples, Stored, differences, removes};
+use super::{
+    Action, Decision, Doubts, Merge, Pair, Rules, Samples, Stored, differences, removes, spare_newer_collections,
+};
 use crate::config::Ttl;
 use crate::error::Result;
 use crate::model::{Counts, Outcome, Record, now};
@@ -164,7 +166,13 @@ impl Planner<'_> {
             self.census.settled[outcome] += 1;
             return Ok(());
         }
-        for (_, record) in leftovers.into_iter().filter(|(decision, _)| matches!(decision, Decision::Do(..))) {
+        let spare = |record: &mut Record| {
+            if let Some(live) = live.filter(|_| rules.needs.by_cell()) {
+                spare_newer_collections(layout, record, live.row);
+            }
+        };
+        for (_, mut record) in leftovers.into_iter().filter(|(decision, _)| matches!(decision, Decision::Do(..))) {
+            spare(&mut record);
             self.writes.push(&Entry { tag: Action::Leftover as u8, record, ..winner })?;
         }
         let Decision::Do(action, at) = decision else {
@@ -172,6 +180,7 @@ impl Planner<'_> {
             return Ok(());
         };
         winner.record.version = at;
+        spare(&mut winner.record);
         self.writes.push(&Entry { tag: action as u8, ..winner })
     }
 

@@ -53,7 +53,7 @@ impl Rules {
             // A repair is never planned over a null, so a null is a change that came since.
             _ if contrast.nulls && action != Action::Repair => self.no_value(action, record, row),
             _ if is_repair && !contrast.nulls => Review::Is(Outcome::Repaired),
-            _ if contrast.is_none() => Review::Is(Outcome::Written),
+            _ if contrast.is_none() && action != Action::FillNulls => Review::Is(Outcome::Written),
             _ => Review::Is(Outcome::Stale),
         }
     }
@@ -92,6 +92,9 @@ impl Rules {
 
     fn hidden(&self, record: &Record, is_explained: bool) -> Review {
         match is_explained {
+            true if Some(record.version) < self.doubted_up_to && !self.is_outdated() => {
+                Review::Conflict(Doubt::BeforeTime)
+            }
             true if Some(record.version) < self.past.replaced => Review::Conflict(Doubt::Replaced),
             true => Review::Is(Outcome::Stale),
             false => Review::Conflict(Doubt::OtherWriter),

@@ -41,6 +41,8 @@ pub struct Rules {
     pub cut: Version,
     /// A record that is dated up to the cut may have been written at a version up to this.
     pub reach: Version,
+    /// Of a row that a snapshot has rejected: it overrules nothing, but nothing up to that cut is newer.
+    pub doubted_up_to: Option<Version>,
     pub restate: bool,
     pub sweep: bool,
     pub allow_old: bool,
@@ -76,6 +78,7 @@ impl Rules {
             as_of: None,
             cut: Version::MIN,
             reach: Version::MIN,
+            doubted_up_to: None,
             restate: false,
             sweep: false,
             allow_old: false,
@@ -139,7 +142,8 @@ impl Rules {
             // It cannot be overruled either, as the stream's next change would take the very next version.
             (stored <= self.reach).then_some(Doubt::Lead)
         } else {
-            self.is_same_date(file, stored).then_some(Doubt::SameDate)
+            let before_time = (Some(stored) <= self.doubted_up_to).then_some(Doubt::BeforeTime);
+            self.is_same_date(file, stored).then_some(Doubt::SameDate).or(before_time)
         };
         doubt.or_else(|| self.distrust(stored)).map_or(Standing::Newer, Standing::InDoubt)
     }

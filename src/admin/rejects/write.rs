@@ -127,10 +127,9 @@ impl<'a> Replay<'a> {
         if !table.needs.dates {
             return self.write(records.into_iter().map(Mended::new).collect()).await;
         }
-        let singly = Singly { store, table, rules: Rules { as_of: cut, ..self.rules }, notes };
-        let deciding = stream::iter(&records).map(|record| singly.decide(record));
-        let decisions: Vec<Decision> = deciding.buffered(store.reads_in_flight()).try_collect().await?;
-        let decided: Vec<(Record, Decision)> = records.into_iter().zip(decisions).collect();
+        let singly = Singly { store, table, rules: Rules { as_of: cut, doubted_up_to: cut, ..self.rules }, notes };
+        let deciding = stream::iter(records).map(|record| singly.decide(record));
+        let decided: Vec<(Record, Decision)> = deciding.buffered(store.reads_in_flight()).try_collect().await?;
         let settled = if self.options.dry_run {
             let planned = |(record, decision): (Record, Decision)| match decision {
                 Decision::Conflict(doubt) => Settled::conflict(doubt),

@@ -108,3 +108,28 @@ fn a_load_that_outlasts_the_grace_period_of_a_new_delete_fails() {
     t.stream(&[json!({"id": 199, "op": "D", "at": T2})]);
     slow.wait().exits(4).says(&["gc_grace_seconds"]);
 }
+
+#[test]
+fn an_old_file_adds_nothing_to_a_newer_set() {
+    let t = graceless("tags set<text>, v text");
+    let file = |tags: [&[&str]; 2], at| {
+        [0, 1].map(|id| json!({"id": id, "tags": tags[id], "v": null, "at": at}).to_string()).join("\n")
+    };
+    let old = file([&["old"], &["old"]], T1);
+    t.load("old.jsonl", &old);
+    t.load("new.jsonl", file([&["new"], &[]], T2));
+    t.purge();
+    t.try_load("old.jsonl", &old, &[]).exits(1).counts(json!({"stale": 1, "conflict": 1}));
+    assert_eq!([0, 1].map(|id| t.value("tags", id)), [json!(["new"]), Value::Null]);
+}
+
+#[test]
+fn a_snapshots_reject_stays_set_aside_while_an_earlier_delete_hides_it() {
+    for strategy in DATED {
+        let t = Table::under(strategy, "v int");
+        t.stream(&[json!({"id": 1, "op": "D", "at": T2})]);
+        t.try_load("a.csv", file_of([1], "many", T1), &["--as-of", T3, "--max-rejects", "1"]).ok();
+        t.configure("columns.v.on-invalid = 'null'");
+        t.sandbox.lastword(&["rejects", "replay", &t.name, "--json"]).exits(1).counts(json!({"stale": 0}));
+    }
+}

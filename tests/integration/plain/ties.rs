@@ -122,3 +122,21 @@ fn two_services_that_write_one_tick_do_not_blend_unnoticed() {
         assert!(id % 2 == 1 || t.value("a", id) != t.value("b", id), "key {id}");
     }
 }
+
+#[test]
+fn a_key_that_another_export_of_the_same_time_has_written_is_not_passed_over_by_a_sweep() {
+    let t = Table::under("timestamp", "v text");
+    t.configure("modified = {}\nstream = {}");
+    t.load_whole("id,v\n1,a\n2,a\n", T2, &[]).ok();
+    t.load_whole("id,v\n1,a\n", T2, &[]).exits(1).says(&["conflicts: 1"]);
+    t.load_whole("id,v\n1,a\n", T3, &[]).ok().counts(json!({"swept": 1}));
+}
+
+#[test]
+fn a_marker_does_not_tie_with_a_row_that_expires() {
+    let t = Table::under("split-row", "v text");
+    t.cql("ALTER TABLE t WITH default_time_to_live = 1000");
+    t.load("a.csv", file_of([1], "a", T1));
+    t.try_load("b.csv", format!("id,op,at\n1,D,{T1}\n"), &[]).exits(1).counts(json!({"conflict": 1}));
+    assert_eq!(t.count_of("a"), 1);
+}

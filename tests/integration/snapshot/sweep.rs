@@ -13,7 +13,8 @@ fn a_key_that_the_file_lacks_is_swept_only_on_request_and_only_below_the_cut() {
     }
     let file = file_of([1], "x", T1);
     t.untouched_by(|| t.snapshot(&file, &[]).ok().counts(json!({"swept": 0, "swept_file": null})));
-    t.snapshot(&file, SWEEP_ANY).ok().counts(json!({"read": 1, "unchanged": 1, "swept": 2, "mended": 2}));
+    let sweep = t.snapshot(&file, SWEEP_ANY).exits(1).says(&["conflicts: 1"]);
+    sweep.counts(json!({"read": 1, "unchanged": 1, "swept": 2, "mended": 2}));
     assert_eq!(t.ids(), [1, 4, 5]);
     t.assert_deleted_at(2, cut() - 1);
     t.assert_deleted_at(3, cut() - 1);
