@@ -33,7 +33,10 @@ fn stuck_consumers_pause_stop_in_time_and_lose_nothing() {
     assert!(stayer.get("/readyz").1.contains("Cassandra"));
 
     leaver.terminate().exits(4).says(&["last commit"]);
-    eventually("the other takes over", || lag() == Some((2 * KEYS).into()));
+    // Its positions are in Cassandra, so the other can take over only when that is back.
+    eventually("the other waits for the positions", || {
+        lag().is_none() && stayer.get("/readyz").1.contains("Cassandra")
+    });
     assert_eq!(t.committed(), [0; PARTITIONS as usize]);
     servers.run(&["up"]);
     for share in [4, 2, 1] {

@@ -111,7 +111,12 @@ fn a_plain_load() {
     let cluster = Cluster::hold();
     for strategy in ["timestamp", "lwt", "split-row", "eventual"] {
         let t = initialised(&cluster, strategy);
-        with_least(&cluster, &t, "batch-loader", |id| loader(&t, id)).counts(json!({"written": 1}));
+        let load = match strategy {
+            // Where the last write wins, only a snapshot reads.
+            "eventual" => with_exactly(&cluster, &t, "batch-loader", loader(&t, 0)),
+            _ => with_least(&cluster, &t, "batch-loader", |id| loader(&t, id)),
+        };
+        load.counts(json!({"written": 1}));
         assert!(has(&t, 0, "file") && t.sandbox.take_rejects("rejects").is_empty(), "{strategy}");
     }
 }
