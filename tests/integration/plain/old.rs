@@ -130,6 +130,6 @@ fn a_snapshots_reject_stays_set_aside_while_an_earlier_delete_hides_it() {
         t.stream(&[json!({"id": 1, "op": "D", "at": T2})]);
         t.try_load("a.csv", file_of([1], "many", T1), &["--as-of", T3, "--max-rejects", "1"]).ok();
         t.configure("columns.v.on-invalid = 'null'");
-        t.sandbox.lastword(&["rejects", "replay", &t.name, "--json"]).exits(1).counts(json!({"stale": 0}));
+        t.sandbox.lastword(&["rejects", "replay", &t.name, "--json"]).exits(1).counts(json!({"rejected": 1}));
     }
 }

@@ -36,7 +36,7 @@ fn a_swept_row_stays_gone_until_it_changes_again() {
     t.stream(&[1, 2].map(|id| json!({"id": id, "v": "old", "at": T1})));
     t.snapshot(file_of([1], "old", T1), SWEEP_ANY).ok().counts(json!({"swept": 1}));
     t.replay();
-    t.try_load("older.csv", file_of([1, 2], "old", T1), &["--as-of", T2]).ok().counts(json!({"stale": 1}));
+    t.try_load("older.csv", file_of([1, 2], "old", T1), &["--as-of", T2]).exits(1).counts(json!({"conflict": 1}));
     assert_eq!(t.ids(), [1]);
     t.stream(&[json!({"id": 2, "v": "again", "at": NIGHT})]);
     assert_eq!(t.value("v", 2), "again");
