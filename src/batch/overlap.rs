@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::store::Store;
 use crate::table::Table;
 use crate::table::lease::new_name;
-use crate::table::marks::Turn;
+use crate::table::marks::{Turn, share_tokens};
 
 pub struct Overlap<'a> {
     store: &'a Store,
@@ -39,7 +39,7 @@ impl<'a> Overlap<'a> {
 
     async fn look_and_record(&mut self) -> Result<()> {
         let Turn { tokens, load, .. } = &self.ours;
-        let meets = |turn: &&Turn| turn.tokens.start() <= tokens.end() && tokens.start() <= turn.tokens.end();
+        let meets = |turn: &&Turn| share_tokens(&turn.tokens, tokens);
         let turns = Turn::read(self.store, self.table).await?;
         self.found |= turns.iter().filter(meets).any(|turn| turn.load != *load && !self.before.contains(turn));
         self.ours.record(self.store, self.table, &self.shard).await

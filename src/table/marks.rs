@@ -25,6 +25,11 @@ pub(super) async fn all<T: Entry>(store: &Store, table: &Table) -> Result<Vec<T>
     Ok(notes.into_iter().filter(|(name, _)| is_ours(name)).map(|(_, note)| note).collect())
 }
 
+/// Whether two ranges have a token in common.
+pub fn share_tokens(one: &RangeInclusive<i64>, other: &RangeInclusive<i64>) -> bool {
+    one.start() <= other.end() && other.start() <= one.end()
+}
+
 /// Beside a contract of format 1: the write times of some rows that the table had before it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Inherited {

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 
 use super::adoption::WHOLE_RING;
 use super::deletes::{Forgotten, Unseen};
-use super::marks::{Loaded, Replaced, Restated, Swept};
+use super::marks::{Loaded, Replaced, Restated, Swept, share_tokens};
 use super::recent_deletes::{RecentDeletes, fingerprint};
 use super::{Table, contract};
 use crate::error::Result;
@@ -117,7 +117,7 @@ impl Notes {
 
     /// The highest marks that any of the tokens has.
     pub fn of(&self, tokens: &RangeInclusive<i64>) -> Past {
-        let meets = |marked: &RangeInclusive<i64>| marked.start() <= tokens.end() && tokens.start() <= marked.end();
+        let meets = |marked: &RangeInclusive<i64>| share_tokens(marked, tokens);
         let restated = self.restated.iter().filter(|mark| meets(&mark.tokens)).map(|mark| mark.cut).max();
         Past {
             loaded: self.loaded.iter().filter(|mark| meets(&mark.tokens)).map(|mark| mark.version).max(),

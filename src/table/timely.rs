@@ -9,12 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Table;
 use super::generation::Generation;
+use crate::config::CLOCK_SKEW;
 use crate::error::Result;
 use crate::model::{Channel, MICROS_PER_SECOND, Record, Version, now};
 use crate::store::{Entry, Store};
 
-/// How far a clock may be ahead of ours.
-pub const SKEW: i64 = 60 * MICROS_PER_SECOND;
+/// How far a clock may be ahead of ours, in microseconds.
+pub const SKEW: i64 = CLOCK_SKEW.as_micros() as i64;
 
 /// The mark is raised this far ahead, so that few writes have to raise it.
 const HEADROOM: i64 = MICROS_PER_SECOND;
