@@ -65,8 +65,10 @@ fn requests_go_to_replicas_and_no_node_sits_idle() {
         for (before, after) in marks.iter().tuple_windows() {
             let gains = [0, 1, 2].map(|node| after[node].0 - before[node].0);
             eprintln!("{copies} copies: the nodes stored {gains:?}");
-            // Nodes own unequal shares of the ring, so one may finish before the others.
-            let has_finished = |node: usize| before[node].0 == looks.last().unwrap()[node].0;
+            // Nodes own unequal shares of the ring, so one may finish before the others. It then still gets the rows
+            // at the edges of other nodes' spans, but well under its third of what is left.
+            let end = looks.last().unwrap();
+            let has_finished = |node: usize| 4 * (end[node].0 - before[node].0) < stored(end) - stored(before);
             let is_short = stored(after) - stored(before) < ROWS / 20;
             let idle = (0..3).find(|node| gains[*node] == 0 && !has_finished(*node) && !is_short);
             assert_eq!(idle, None, "{copies} copies: a node was idle in {marks:?}");
