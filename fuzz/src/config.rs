@@ -2,6 +2,8 @@
 
 #[path = "../../src/config/column.rs"]
 mod column;
+#[path = "../../src/config/java_pattern.rs"]
+mod java_pattern;
 #[path = "../../src/config/table.rs"]
 mod table;
 #[path = "../../src/config/text.rs"]
@@ -11,6 +13,6 @@ mod values;
 
 pub use column::*;
 pub use table::*;
-pub use text::HeaderSetting;
+pub use text::{Escapes, HeaderSetting, LineEnd};
 
 pub type S3Settings = ();

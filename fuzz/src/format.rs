@@ -4,16 +4,23 @@
 mod array;
 #[path = "../../src/format/avro/mod.rs"]
 pub mod avro;
+#[path = "../../src/format/calendar.rs"]
+mod calendar;
 #[path = "../../src/format/chunk.rs"]
 mod chunk;
+#[allow(unused_imports)]
 #[path = "../../src/format/csv/mod.rs"]
 mod csv;
 #[path = "../../src/format/dates.rs"]
 mod dates;
+#[path = "../../src/format/folders.rs"]
+mod folders;
 #[path = "../../src/format/json.rs"]
 mod json;
 #[path = "../../src/format/key.rs"]
 mod key;
+#[path = "../../src/format/lakes.rs"]
+mod lakes;
 #[path = "../../src/format/mapping.rs"]
 mod mapping;
 #[path = "../../src/format/markers.rs"]

@@ -22,12 +22,15 @@ pub struct Feed {
     pub zoneless: bool,
     #[serde(deserialize_with = "values::strftime")]
     pub format: Option<String>,
+    #[serde(deserialize_with = "values::pivot")]
+    pub pivot: Option<i32>,
     #[serde(deserialize_with = "values::timezone")]
     pub timezone: Option<Tz>,
     pub scale: Option<i32>,
     pub encoding: Option<Encoding>,
     pub on_invalid: OnInvalid,
     pub null_elements: NullElements,
+    pub as_json: bool,
 }
 
 impl Feed {
@@ -37,6 +40,7 @@ impl Feed {
             time: TimeSpelling {
                 unit: self.unit,
                 format: self.format.clone(),
+                pivot: self.pivot,
                 timezone: self.timezone.or(timezone),
                 zoneless: self.zoneless,
             },
@@ -44,6 +48,8 @@ impl Feed {
             encoding: self.encoding,
             on_invalid: self.on_invalid,
             null_elements: self.null_elements,
+            is_key: false,
+            as_json: self.as_json,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! `lastword.toml` as it was typed, checked for syntax. Nothing here knows a table's schema.
 
 mod column;
+mod java_pattern;
 mod secret;
 mod servers;
 mod table;
@@ -21,7 +22,7 @@ pub use table::{
     Absent, BatchSettings, CLOCK_SKEW, DateField, FileFormat, MessageFormat, Nulls, OnNull, StreamSettings,
     TableSettings, Ttl,
 };
-pub use text::HeaderSetting;
+pub use text::{Escapes, HeaderSetting, LineEnd};
 pub use tls::{Identity, certificates};
 pub use values::share;
 

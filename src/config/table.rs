@@ -8,10 +8,12 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml::Value;
 
-use super::text::{self, HeaderSetting};
+use super::text::{self, Escapes, HeaderSetting, LineEnd};
 use super::{ColumnSetting, Feed, S3Settings, fold, values};
+use crate::model::time::lacks_century;
 use crate::model::{
-    Channel, DecimalMark, Dialect, MICROS_PER_SECOND, Precision, Ticks, TimeSpelling, Unit, ValueOptions,
+    Channel, CqlType, DecimalMark, Dialect, Layout, MICROS_PER_SECOND, Precision, Ticks, TimeSpelling, Unit,
+    ValueOptions,
 };
 
 /// The window is held in memory for each partition, and read again on every assignment.
@@ -33,11 +35,19 @@ pub struct DateField {
     pub zoneless: bool,
     #[serde(default, deserialize_with = "values::strftime")]
     pub format: Option<String>,
+    #[serde(default, deserialize_with = "values::pivot")]
+    pub pivot: Option<i32>,
 }
 
 impl DateField {
     pub fn spelling(&self, timezone: Option<Tz>) -> TimeSpelling {
-        TimeSpelling { unit: self.unit, format: self.format.clone(), timezone, zoneless: self.zoneless }
+        let Self { unit, zoneless, pivot, .. } = *self;
+        TimeSpelling { unit, format: self.format.clone(), pivot, timezone, zoneless }
+    }
+
+    /// A record's date lies between 1970 and today, so its century is known.
+    fn as_record_date(&self) -> Self {
+        Self { pivot: self.pivot.or(Some(1970)), ..self.clone() }
     }
 }
 
@@ -139,6 +149,11 @@ pub struct BatchSettings {
     #[serde(deserialize_with = "text::delimiter")]
     pub delimiter: Option<String>,
     pub header: Option<HeaderSetting>,
+    #[serde(deserialize_with = "text::null_markers")]
+    pub null: Option<Vec<String>>,
+    pub quotes: Option<bool>,
+    pub escapes: Option<Escapes>,
+    pub line_end: Option<LineEnd>,
     #[serde(deserialize_with = "text::encoding")]
     pub encoding: Option<&'static encoding_rs::Encoding>,
     pub decimal_mark: Option<DecimalMark>,
@@ -148,6 +163,18 @@ pub struct BatchSettings {
     timezone: Option<Tz>,
     delete_when: Option<DeleteWhen>,
     columns: IndexMap<String, ColumnSetting>,
+}
+
+impl BatchSettings {
+    /// Only those that say how text is written, and none that maps its fields.
+    pub fn text_settings(self) -> Self {
+        Self { absent: None, modified: None, timezone: None, delete_when: None, columns: IndexMap::new(), ..self }
+    }
+
+    /// The format of a file whose name does not tell. A dialect is one of CSV.
+    pub fn unnamed_format(&self) -> Option<FileFormat> {
+        self.format.or((self.dialect != Dialect::Standard).then_some(FileFormat::Csv))
+    }
 }
 
 /// The `stream` section: which topic is read, and how.
@@ -214,6 +241,22 @@ impl ChannelSettings {
         let feed = setting.feed()?;
         let field = feed.field.as_deref().unwrap_or(column);
         Some((field, self.options(field, feed)))
+    }
+
+    /// Fails if a field gives years of two digits, and nothing says in which century.
+    pub fn check_centuries(&self, layout: &Layout) -> Result<(), String> {
+        let dates = self.time_fields.iter().map(|date| (date.field.as_str(), date.spelling(None)));
+        let columns = layout.columns.iter().filter(|column| column.cql_type.has(&[CqlType::Date, CqlType::Timestamp]));
+        let columns = columns.filter_map(|column| self.source_of(&column.name)).map(|(field, own)| (field, own.time));
+        for (field, spelling) in dates.chain(columns) {
+            if spelling.pivot.is_none() && spelling.format.as_deref().is_some_and(lacks_century) {
+                return Err(format!(
+                    "the `format` of `{field}` has a year of two digits, so 55 could be 1955 or 2055; beside it, set \
+                     `pivot` to the earliest year that can be meant, as in pivot = 1930"
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn options(&self, field: &str, feed: &Feed) -> ValueOptions {
@@ -320,13 +363,13 @@ impl TableSettings {
             (Channel::Stream, _, Some(own)) => (&own.modified, own.timezone, &own.delete_when, &own.columns),
             (Channel::Stream, _, None) => (&None, None, &None, &self.columns),
         };
-        let inherited = modified.as_ref().or(self.modified.as_ref());
+        let inherited = modified.as_ref().or(self.modified.as_ref()).map(DateField::as_record_date);
         let expiry = if let Some(Ttl::At(expiry)) = &self.ttl { Some(expiry) } else { None };
         ChannelSettings {
             absent: self.batch.absent.filter(|_| channel == Channel::Batch).unwrap_or(self.absent),
             // A column such as `updated_at` is not in commit order, so it dates a change log only if the stream says so.
-            modified: if self.has_commit_times(channel) { modified.clone() } else { inherited.cloned() },
-            time_fields: inherited.into_iter().chain(expiry).cloned().collect(),
+            modified: inherited.clone().filter(|_| modified.is_some() || !self.has_commit_times(channel)),
+            time_fields: inherited.into_iter().chain(expiry.cloned()).collect(),
             timezone: timezone.or(self.timezone),
             delete_when: delete_when.clone().or_else(|| self.delete_when.clone()),
             columns: self.columns.clone().into_iter().chain(columns.clone()).collect(),

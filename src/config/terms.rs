@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use chrono_tz::Tz;
 
 use super::{Absent, TableSettings, Ttl};
+use crate::model::time::lacks_century;
 use crate::model::{Channel, Encoding, OnInvalid, TimeSpelling};
 
 const NOT_SET: &str = "not set";
@@ -25,6 +26,9 @@ impl Terms {
     fn add_spelling(&mut self, parent: &str, spelling: &TimeSpelling) {
         self.add(format!("{parent}.format"), spelling.format.as_deref().unwrap_or(NOT_SET));
         self.add(format!("{parent}.zoneless"), spelling.zoneless);
+        if let Some(pivot) = spelling.pivot.filter(|_| spelling.format.as_deref().is_some_and(lacks_century)) {
+            self.add(format!("{parent}.pivot"), pivot);
+        }
         // A number is rejected until it has a unit, so to give it one changes no value.
         if let Some(unit) = spelling.unit {
             self.add_choice(format!("{parent}.unit"), unit);

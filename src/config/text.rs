@@ -29,6 +29,39 @@ impl TryFrom<Value> for HeaderSetting {
     }
 }
 
+/// What a backslash means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Escapes {
+    /// It is itself.
+    None,
+    /// It escapes a delimiter, a quote, a line break or itself, and starts `\n`, `\t` and their like.
+    Backslash,
+    /// Inside quotes it escapes a quote or itself. Outside them it is itself.
+    BackslashInQuotes,
+    /// Inside quotes and outside, it escapes only a quote or itself.
+    #[serde(skip)]
+    Cqlsh,
+}
+
+/// The one line break that ends a row. Any other is part of a value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LineEnd {
+    Lf,
+    Crlf,
+}
+
+pub fn null_markers<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<String>>, D::Error> {
+    let markers = match Value::deserialize(input)? {
+        Value::String(marker) => Ok(vec![marker]),
+        list => list.try_into(),
+    };
+    markers
+        .map(Some)
+        .map_err(|_| D::Error::custom("null takes the texts that mean null, such as [\"NULL\"] or ['\\N']"))
+}
+
 pub fn delimiter<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     match String::deserialize(input)? {
         text if text == "\\t" => Err(D::Error::custom("for a tab, write the delimiter in double quotes: \"\\t\"")),

@@ -10,6 +10,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml::Value;
 
+use super::java_pattern;
 use crate::model::TableName;
 
 /// Far beyond any use, and small enough that dates plus durations cannot overflow.
@@ -43,9 +44,17 @@ pub fn timezone<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Tz>, D::Er
 pub fn strftime<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     let pattern = String::deserialize(input)?;
     match StrftimeItems::new(&pattern).parse() {
-        Ok(_) => Ok(Some(pattern)),
-        Err(_) => Err(D::Error::custom(format!("`{pattern}` is not a strftime pattern, such as \"%d/%m/%Y %H:%M\""))),
+        Ok(_) if pattern.contains('%') => Ok(Some(pattern)),
+        Ok(_) if let Some(own) = java_pattern::to_strftime(&pattern) => Err(D::Error::custom(format!(
+            "`{pattern}` is a Java date pattern, and `format` takes a strftime pattern; write {own:?}"
+        ))),
+        _ => Err(D::Error::custom(format!("`{pattern}` is not a strftime pattern, such as \"%d/%m/%Y %H:%M\""))),
     }
+}
+
+pub fn pivot<'de, D: Deserializer<'de>>(input: D) -> Result<Option<i32>, D::Error> {
+    let wrong = || D::Error::custom("pivot is the earliest year that two digits can mean, in full, such as 1930");
+    scalar(input)?.parse().ok().filter(|year| (1000..=9900).contains(year)).map(Some).ok_or_else(wrong)
 }
 
 /// A day (its start in UTC) or an RFC 3339 time, with or without quotes.

@@ -3,20 +3,21 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::csv::{Header, RowReader};
+use super::csv::{Header, Misread, RowReader};
+use super::folders::Folders;
 use super::paths::format_of;
 use super::typed::TypedRows;
 use super::{Mapping, MessageReader, Rejected};
 use crate::config::FileFormat;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::Record;
 
 /// How the rows of a file are written.
 #[derive(Debug)]
 pub enum Syntax {
-    Csv(Header),
+    Csv(Box<Header>),
     /// Each row is a JSON object: a line, or an element of an array.
-    JsonLines,
+    JsonLines(Folders),
 }
 
 /// What the chunks of one file share.
@@ -92,12 +93,12 @@ impl Chunk {
     pub fn convert(&self, now: i64, each: &mut dyn FnMut(Row<'_>) -> Result<()>) -> Result<()> {
         match &self.file.syntax {
             Syntax::Csv(header) => {
-                let mut reader = RowReader::new(&self.file.mapping, header);
+                let mut reader = RowReader::new(&self.file.mapping, header).in_file(&self.file.name);
                 self.each_row(now, Some(&header.raw), |row| reader.read(row, now), each)
             }
-            Syntax::JsonLines => {
+            Syntax::JsonLines(folders) => {
                 let mut reader = MessageReader::new(Arc::clone(&self.file.mapping));
-                self.each_row(now, None, |row| reader.read(row, now), each)
+                self.each_row(now, None, |row| reader.read_in(folders, row, now).map_err(Misread::Row), each)
             }
         }
     }
@@ -106,7 +107,7 @@ impl Chunk {
         &self,
         now: i64,
         header: Option<&[u8]>,
-        mut read: impl FnMut(&[u8]) -> Result<Record, Rejected>,
+        mut read: impl FnMut(&[u8]) -> Result<Record, Misread>,
         each: &mut dyn FnMut(Row<'_>) -> Result<()>,
     ) -> Result<()> {
         let mut next = self.first_row;
@@ -118,7 +119,11 @@ impl Chunk {
         match &self.body {
             Body::Text(bytes, rows) => rows.iter().try_for_each(|(line, place)| {
                 let raw = &bytes[place.clone()];
-                take(*line, raw, read(raw))
+                match read(raw) {
+                    Ok(record) => take(*line, raw, Ok(record)),
+                    Err(Misread::Row(rejected)) => take(*line, raw, Err(rejected)),
+                    Err(Misread::File(sign)) => Err(Error::Refused(format!("{}, line {line}: {sign}", self.file.name))),
+                }
             }),
             Body::Typed(rows) => rows.convert(now, &mut take),
         }

@@ -68,11 +68,9 @@ impl Inputs {
         let (mut seen, mut around) = (HashSet::new(), Listing::default());
         for typed in paths {
             let sources: Vec<_> = match s3::address(typed) {
-                Some(address) => {
-                    s3::expand(address, &settings.s3, &mut around)?.into_iter().map(Source::Object).collect()
-                }
+                Some(address) => s3::expand(address, settings, &mut around)?.into_iter().map(Source::Object).collect(),
                 None if typed == "-" => vec![Source::StandardInput],
-                None => paths::expand(typed, &mut around)?.into_iter().map(Source::File).collect(),
+                None => paths::expand(typed, settings.format, &mut around)?.into_iter().map(Source::File).collect(),
             };
             if sources.is_empty() {
                 around.refuse_unfinished()?;
@@ -105,6 +103,10 @@ impl Inputs {
     /// Whether a `_SUCCESS` marker or a manifest shows that these are all the files of a finished export.
     pub fn is_whole(&self) -> bool {
         self.whole
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(|file| file.name.as_str())
     }
 
     /// The size of all the files, unless one is a pipe.
@@ -164,7 +166,7 @@ impl Input {
             }
             Source::Object(object) => (object.url.clone(), Some(object.size()), None),
         };
-        let format = format_of(name.as_ref()).or(settings.format);
+        let format = format_of(name.as_ref()).or(settings.unnamed_format());
         Ok(Self { source, name, format, size, stamp })
     }
 

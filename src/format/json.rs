@@ -10,6 +10,7 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+use super::folders::Folders;
 use super::mapping::{Change, Mapping, Rejected};
 use super::projection::{Claims, Slots};
 use super::{BYTE_ORDER_MARK, LONGEST_RECORD};
@@ -45,7 +46,13 @@ impl MessageReader {
 
     /// Reads one JSON object.
     pub fn read(&mut self, value: &[u8], now: i64) -> Result<Record, Rejected> {
-        let slots = self.fields(text_of(value)?, &[])?;
+        self.read_in(&Folders::default(), value, now)
+    }
+
+    /// Reads one JSON object of a file that lies in these folders.
+    pub(super) fn read_in(&mut self, folders: &Folders, value: &[u8], now: i64) -> Result<Record, Rejected> {
+        let mut slots = self.fields(text_of(value)?, &[])?;
+        folders.fill(&mut slots);
         self.record(&slots, Change::default(), now)
     }
 
@@ -93,6 +100,18 @@ pub(super) fn text_of(bytes: &[u8]) -> Result<&str, Reject> {
 pub(super) fn syntax(error: &serde_json::Error) -> Reject {
     let cause = error.to_string().replace(" at line 1 column ", " at column ");
     Reject::new(Cause::Syntax, format!("not valid JSON: {cause}"))
+}
+
+/// Python writes `NaN` and `Infinity` without quotes, and pandas means a missing value by the first.
+fn syntax_in(text: &str, error: &serde_json::Error) -> Reject {
+    let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+    let Some(word) = ["NaN", "Infinity"].into_iter().find(|word| rest.starts_with(word)) else { return syntax(error) };
+    let message = format!(
+        "not valid JSON: {word} at column {} has no quotes; write null for a missing value, or \"{word}\" for the float",
+        error.column()
+    );
+    Reject::new(Cause::Syntax, message)
 }
 
 /// The state of a pass over one record's members.
@@ -145,7 +164,7 @@ impl Walk {
                 outcome = self.member(mapping, raw, parent == 0, slots);
             }
         });
-        parser.deserialize_map(members).and_then(|()| parser.end()).map_err(|error| syntax(&error))?;
+        parser.deserialize_map(members).and_then(|()| parser.end()).map_err(|error| syntax_in(text, &error))?;
         outcome
     }
 

@@ -89,6 +89,8 @@ pub struct Mapping {
     pub(super) csv: Style,
     /// What text files are declared to be in.
     pub(super) encoding: Option<&'static encoding_rs::Encoding>,
+    /// The zone of this channel's times that name none.
+    pub(super) timezone: Option<chrono_tz::Tz>,
 }
 
 impl Mapping {
@@ -106,6 +108,8 @@ impl Mapping {
             ));
         }
 
+        own.check_centuries(&layout).map_err(Error::Usage)?;
+
         let mut wanted = Vec::new();
         let mut slot = |name: &str, for_column| {
             let want = Wanted { name: name.to_owned(), for_column };
@@ -122,7 +126,8 @@ impl Mapping {
             let unmapped = || usage(&format!("the column `{}` is part of the key, so it cannot be false", column.name));
             source(&column.name).ok_or_else(unmapped)
         });
-        let key = key.collect::<Result<_>>()?;
+        let mut key: Vec<Source> = key.collect::<Result<_>>()?;
+        key.iter_mut().for_each(|source| source.options.is_key = true);
         let data: Vec<_> = layout.data().iter().map(|column| source(&column.name)).collect();
         if let Some((column, _)) = layout.data().iter().zip(&data).find(|(_, source)| whole_rows && source.is_none()) {
             return Err(usage(&format!(
@@ -151,6 +156,7 @@ impl Mapping {
             projection: Projection::new(wanted),
             csv: Style::new(settings, &layout),
             encoding: settings.batch.encoding,
+            timezone: own.timezone,
             rules: DateRules::new(settings),
             null: if settings.nulls == Nulls::Keep { Cell::Unset } else { Cell::Null },
             stated_absent: own.absent,
@@ -205,6 +211,11 @@ impl Mapping {
         self.push_key(slots, &[], &mut cells).ok().map(|()| cells)
     }
 
+    /// Whether some fields would make a record, if their other values were right.
+    pub(super) fn has_key_and_date(&self, slots: &[Option<Datum<'_>>], now: i64) -> bool {
+        self.key_in(slots).is_some() && self.date.iter().all(|field| self.rules.date(field, slots, None, now).is_ok())
+    }
+
     /// The slots of the key's columns, in order.
     pub(super) fn key_slots(&self) -> impl Iterator<Item = usize> {
         self.key.iter().map(|source| source.slot)
@@ -241,6 +252,12 @@ impl Mapping {
         let Some(route) = self.projection.find(field).map(|route| self.projection.route(route)) else { return false };
         let mut columns = route.slots.iter().flat_map(|(slot, _)| self.columns_of(*slot));
         !route.slots.is_empty() && !columns.any(|(ty, options)| ty.has(&[CqlType::Blob]) || options.encoding.is_some())
+    }
+
+    /// Whether a field is read by a column that takes a UUID.
+    pub(super) fn reads_as_uuid(&self, field: &str) -> bool {
+        let slots = self.projection.find(field).into_iter().flat_map(|route| &self.projection.route(route).slots);
+        slots.flat_map(|(slot, _)| self.columns_of(*slot)).any(|(ty, _)| ty.has(&[CqlType::Uuid, CqlType::TimeUuid]))
     }
 
     /// The columns after the key that are not left alone.

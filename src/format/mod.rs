@@ -5,12 +5,15 @@
 
 mod array;
 mod avro;
+mod calendar;
 mod chunk;
 mod csv;
 mod dates;
+mod folders;
 mod inputs;
 mod json;
 mod key;
+mod lakes;
 mod manifest;
 mod mapping;
 mod markers;
@@ -33,6 +36,8 @@ mod unpack;
 mod watch;
 
 pub use chunk::{Chunk, Origin, Row};
+pub use csv::check_escapes;
+pub use folders::Partition;
 pub use inputs::Inputs;
 pub use json::{Members, MessageReader};
 pub use key::check_key;

@@ -7,15 +7,13 @@ use glob::MatchOptions;
 use itertools::Itertools;
 use walkdir::WalkDir;
 
+use super::lakes::{self, Log};
 use super::markers::Listing;
 use super::unpack::Compression;
 use crate::config::FileFormat;
 use crate::error::{Error, Result};
 
 pub const WILDCARDS: [char; 3] = ['*', '?', '['];
-
-/// The logs of table formats whose folders keep files that are no longer part of the table.
-const TABLE_LOGS: [(&str, &str); 2] = [("_delta_log", "Delta Lake"), (".hoodie", "Hudi")];
 
 pub fn format_of(path: &Path) -> Option<FileFormat> {
     let path = if Compression::of(path).is_some() { Path::new(path.file_stem()?) } else { path };
@@ -30,7 +28,7 @@ pub fn format_of(path: &Path) -> Option<FileFormat> {
 }
 
 /// The files that one argument names, in order. What lies around them is added to `listing`.
-pub fn expand(typed: &str, listing: &mut Listing) -> Result<Vec<PathBuf>> {
+pub fn expand(typed: &str, unnamed: Option<FileFormat>, listing: &mut Listing) -> Result<Vec<PathBuf>> {
     let passed_over =
         |path: &Path| is_passed_over(&path.to_string_lossy(), typed).map_err(|cause| unreadable(typed, cause));
     let roots = match Path::new(typed).metadata() {
@@ -60,28 +58,27 @@ pub fn expand(typed: &str, listing: &mut Listing) -> Result<Vec<PathBuf>> {
             }
         }
     }
-    let parquet = files.iter().filter(|file| format_of(file) == Some(FileFormat::Parquet));
-    let real = parquet.filter_map(|file| file.canonicalize().ok()).collect_vec();
-    for folder in real.iter().flat_map(|file| file.ancestors().skip(1)).unique() {
-        for (log, _) in TABLE_LOGS.iter().filter(|(log, _)| folder.join(log).is_dir()) {
-            refuse_log(log).map_err(|cause| unreadable(typed, cause))?;
-        }
-    }
+    let typed_files = files.iter().filter(|file| may_be_in_a_table(file, unnamed));
+    let real = typed_files.filter_map(|file| Some(file.canonicalize().ok()?.to_str()?.to_owned())).collect_vec();
+    let has_log = |folder: &str, log: &Log| {
+        let mut entries = Path::new(folder).join(log.folder).read_dir().into_iter().flatten().flatten();
+        Ok(!folder.is_empty() && entries.any(|entry| log.is_shown_by(&entry.file_name().to_string_lossy())))
+    };
+    let real = real.iter().map(String::as_str).collect_vec();
+    lakes::check_paths(&real, has_log).map_err(|cause| unreadable(typed, cause))?;
     Ok(files)
 }
 
-/// Fails if `name` is that of a table's log.
-pub fn refuse_log(name: &str) -> Result<(), String> {
-    TABLE_LOGS.iter().find(|(log, _)| *log == name).map_or(Ok(()), |(_, kind)| {
-        Err(format!("it has files of a {kind} table, which include deleted rows; export the table as plain Parquet"))
-    })
+/// Whether a file is Parquet or Avro, where `unnamed` is the format of those whose name does not tell.
+pub fn may_be_in_a_table(path: &Path, unnamed: Option<FileFormat>) -> bool {
+    matches!(format_of(path).or(unnamed), Some(FileFormat::Parquet | FileFormat::Avro))
 }
 
 /// Whether a path that was found leads through a hidden name or a marker which the user has not `typed`.
 pub fn is_passed_over(found: &str, typed: &str) -> Result<bool, String> {
     let mut names = found.split('/').filter(|name| !typed.split('/').any(|own| own == *name));
     let Some(name) = names.find(|name| name.starts_with('.') || is_marker(name)) else { return Ok(false) };
-    refuse_log(name).map(|()| true)
+    lakes::check_folder(name).map(|()| true)
 }
 
 /// What Spark and Hadoop leave beside their output, such as `_SUCCESS` and `_temporary`.

@@ -5,7 +5,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::csv::{Header, RowReader, find_header};
+use super::csv::{Header, Misread, RowReader, find_header};
+use super::folders::Folders;
 use super::paths::format_of;
 use super::{Mapping, MessageReader, Origin, Rejected};
 use crate::config::{BatchSettings, FileFormat};
@@ -15,8 +16,8 @@ pub struct Rereader {
     mapping: Arc<Mapping>,
     format: Option<FileFormat>,
     json: MessageReader,
-    /// The last row's header as it was kept, and as it is read now.
-    last: Option<(Vec<u8>, Header)>,
+    /// The last row's file and header as they were kept, and the header as it is read now.
+    last: Option<(String, Vec<u8>, Header)>,
 }
 
 impl Rereader {
@@ -26,17 +27,23 @@ impl Rereader {
 
     pub fn read(&mut self, origin: &Origin<'_>, now: i64) -> Result<Record, Rejected> {
         let row = self.decoded(origin.raw);
-        let Some(kept) = origin.header else { return self.json.read(&row, now) };
-        let last = match self.last.take().filter(|(last, _)| last == kept) {
+        let syntax = |message: String| Reject::new(Cause::Syntax, message);
+        let folders = Folders::of(origin.file, &self.mapping.projection).map_err(syntax)?;
+        let Some(kept) = origin.header else { return self.json.read_in(&folders, &row, now) };
+        let last = match self.last.take().filter(|(file, header, _)| file == origin.file && header == kept) {
             Some(same) => same,
-            None => (kept.to_owned(), self.header(origin.file, kept)?),
+            None => (origin.file.to_owned(), kept.to_owned(), self.header(origin.file, kept, &folders)?),
         };
-        RowReader::new(&self.mapping, &self.last.insert(last).1).read(&row, now)
+        RowReader::new(&self.mapping, &self.last.insert(last).2).read(&row, now).map_err(|misread| match misread {
+            Misread::Row(rejected) => rejected,
+            Misread::File(sign) => syntax(sign).into(),
+        })
     }
 
-    fn header(&self, file: &str, kept: &[u8]) -> Result<Header, Reject> {
-        let usual = if format_of(file.as_ref()).or(self.format) == Some(FileFormat::Tsv) { "\t" } else { "," };
-        let found = find_header(&self.decoded(kept), true, usual, &self.mapping).map_err(|(_, message)| message);
+    fn header(&self, file: &str, kept: &[u8], folders: &Folders) -> Result<Header, Reject> {
+        let format = format_of(file.as_ref()).or(self.format);
+        let found =
+            find_header(&self.decoded(kept), true, format, &self.mapping, folders).map_err(|(_, message)| message);
         let found = found.and_then(|header| header.ok_or_else(|| "its `header` is blank; restore it".to_owned()));
         found.map_err(|message| Reject::new(Cause::Syntax, message))
     }

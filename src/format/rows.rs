@@ -1,6 +1,7 @@
 //! Where a row of text ends.
 //!
-//! A row ends at LF, CRLF or a lone CR. In CSV, a field that starts with a quote runs to its closing quote:
+//! A row ends at LF, CRLF or a lone CR, unless its grammar allows only one or escapes it. In CSV, a field
+//! that starts with a quote runs to its closing quote:
 //!
 //! ```text
 //! 1,"two ""short""␊lines",5'10"␊      one row of three fields, on two lines
@@ -8,44 +9,11 @@
 //!
 //! One thread passes over all input this way, so it looks only at quotes and line breaks.
 
-use memchr::{memchr2, memchr3, memmem};
+use memchr::{memchr2, memchr3};
 
+use super::csv::Grammar;
+use crate::config::LineEnd;
 use crate::model::Dialect;
-
-/// How a CSV file marks its fields.
-#[derive(Debug, Clone)]
-pub struct Grammar {
-    /// Never empty.
-    pub delimiter: String,
-    pub dialect: Dialect,
-}
-
-impl Grammar {
-    /// What stands before a quote that is part of a value.
-    pub fn escape(&self) -> u8 {
-        if matches!(self.dialect, Dialect::Dsbulk | Dialect::Cqlsh) { b'\\' } else { b'"' }
-    }
-
-    pub fn quote_advice(&self) -> String {
-        format!("write a quote inside a value as {}\", or check `dialect`", char::from(self.escape()))
-    }
-
-    /// Whether a quote that follows `before`, in quotes, is escaped by a backslash.
-    fn escapes(&self, before: &[u8]) -> bool {
-        self.escape() == b'\\' && before.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1
-    }
-
-    /// Whether a field starts after `before`. Under the delimiter `||`, none starts after `|||`.
-    fn ends_field(&self, before: &[u8]) -> bool {
-        match self.delimiter.as_bytes() {
-            [byte] => before.last() == Some(byte),
-            delimiter => {
-                let last = memmem::find_iter(before, delimiter).last();
-                last.is_some_and(|at| at + delimiter.len() == before.len())
-            }
-        }
-    }
-}
 
 /// The extent of a row.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -74,8 +42,8 @@ pub fn measure(bytes: &[u8], grammar: Option<&Grammar>, last: bool) -> Result<Ex
     let mut after_closing_quote = 0;
     loop {
         let found = match grammar {
-            Some(_) => memchr3(b'\n', b'\r', b'"', &bytes[from..]),
-            None => memchr2(b'\n', b'\r', &bytes[from..]),
+            Some(Grammar { quotes: true, .. }) => memchr3(b'\n', b'\r', b'"', &bytes[from..]),
+            _ => memchr2(b'\n', b'\r', &bytes[from..]),
         };
         let Some(at) = found.map(|offset| from + offset) else {
             return match (quoted, last) {
@@ -85,23 +53,31 @@ pub fn measure(bytes: &[u8], grammar: Option<&Grammar>, last: bool) -> Result<Ex
             };
         };
         let before = &bytes[from..at];
-        from = at + if bytes[at..].starts_with(b"\r\n") { 2 } else { 1 };
+        let is_escaped = grammar.is_some_and(|grammar| grammar.is_escaped(before, quoted));
+        let is_crlf = bytes[at..].starts_with(b"\r\n");
+        let ends_row = match grammar.and_then(|grammar| grammar.line_end) {
+            None => true,
+            Some(LineEnd::Lf) => bytes[at] == b'\n',
+            Some(LineEnd::Crlf) => is_crlf,
+        };
+        from = at + 1;
         match bytes[at] {
-            b'"' if quoted && grammar.is_some_and(|grammar| grammar.escapes(before)) => {}
+            b'"' if is_escaped => {}
             b'"' if quoted => (quoted, after_closing_quote) = (false, from),
             // A doubled quote closes and opens again.
             b'"' => quoted = at == after_closing_quote || grammar.is_some_and(|grammar| grammar.ends_field(before)),
-            _ if quoted => lines += 1,
-            b'\r' if at + 1 == bytes.len() && !last => return Err(Unfinished::Line),
-            _ => return Ok(Extent { length: at, next: from, lines }),
+            b'\r' if from == bytes.len() && !last && !quoted => return Err(Unfinished::Line),
+            // The LF of a CRLF counts for both.
+            _ if quoted || is_escaped || !ends_row => lines += u64::from(!is_crlf),
+            _ => return Ok(Extent { length: at, next: from + usize::from(is_crlf), lines }),
         }
     }
 }
 
 /// Whether a row has nothing but blanks and delimiters, or is the `\.` with which PostgreSQL ends its data.
 pub fn is_blank(mut row: &[u8], grammar: Option<&Grammar>) -> bool {
-    let Some(Grammar { delimiter, dialect }) = grammar else { return row.trim_ascii().is_empty() };
-    if *dialect == Dialect::Postgres && row == b"\\." {
+    let Some(Grammar { delimiter, dialect, .. }) = grammar else { return row.trim_ascii().is_empty() };
+    if matches!(dialect, Dialect::Postgres | Dialect::PostgresText) && row == b"\\." {
         return true;
     }
     while let Some((first, after)) = row.split_first() {

@@ -7,6 +7,8 @@ use std::fmt::{Display, Write};
 use bigdecimal::num_bigint::BigInt;
 use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat};
 
+use crate::model::value::SINGLE_PRECISION;
+
 /// How many of a unit make a second.
 pub const MILLIS: i64 = 1_000;
 pub const MICROS: i64 = 1_000_000;
@@ -36,12 +38,21 @@ pub fn bytes(bytes: &[u8], out: &mut String) {
     out.extend([r#""\\x"#, &hex::encode(bytes), "\""]);
 }
 
-pub fn float<T: Into<f64> + std::fmt::Debug + Copy>(value: T, out: &mut String) {
+fn float<T: Into<f64> + std::fmt::Debug + Copy>(value: T, out: &mut String) {
     match value.into() {
         f64::INFINITY => quoted("Infinity", out),
         f64::NEG_INFINITY => quoted("-Infinity", out),
         wide if wide.is_nan() => quoted("NaN", out),
         _ => bare(format_args!("{value:?}"), out),
+    }
+}
+
+/// A 32-bit float. One that cannot count by ones is marked, so that no column of whole numbers takes it.
+pub fn single(value: f32, out: &mut String) {
+    let start = out.len();
+    float(value, out);
+    if value.is_finite() && value.abs() >= (1 << f32::MANTISSA_DIGITS) as f32 && !out[start..].contains('e') {
+        out.push_str(SINGLE_PRECISION);
     }
 }
 

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::chunk::Syntax;
-use super::csv::Splitter;
+use super::csv::{Grammar, Splitter};
+use super::folders::Partition;
 use super::text::utf8;
 use super::{Chunk, Demands, Inputs, Mapping, Origin, Row};
 use crate::config::{HeaderSetting, TableSettings};
 use crate::error::{Error, Result};
-use crate::model::{Channel, Layout, Notation, OwnColumns, TableName, now};
+use crate::model::{Channel, Dialect, Layout, Notation, OwnColumns, TableName, now};
 
 /// The most rows that are looked at, and the bytes after which no further row is.
 const ROWS: usize = 1_000;
@@ -30,24 +31,35 @@ pub struct Survey {
     pub rows: Vec<Plain>,
     /// `None` unless the files are CSV.
     pub notation: Option<Notation>,
+    /// What the folders of CSV and JSON files give to their rows.
+    pub folders: Vec<Partition>,
 }
 
 impl Survey {
     /// Reads by the `batch` section's delimiter, dialect and encoding. This blocks.
     pub fn of(inputs: &Inputs, table: &TableName, mut settings: TableSettings) -> Result<Self> {
+        // The signs of another convention are the caller's to judge.
+        let stated = Grammar::new(&settings.batch);
+        (settings.batch.quotes, settings.batch.escapes) = (Some(stated.quotes), Some(stated.escapes));
+        settings.batch.line_end = stated.line_end;
         // With names given, no line is taken for a header.
         settings.batch.header = Some(HeaderSetting::Names(vec![String::new()]));
         let layout = Arc::new(Layout::new(table.clone(), Vec::new(), OwnColumns::default()));
         let mut mapping = Mapping::new(layout, &settings, Channel::Batch, Demands { dates: false, whole_rows: false })?;
         mapping.projection.want_all();
 
-        let mut survey = Self { rows: Vec::new(), notation: None };
+        let mut survey = Self { rows: Vec::new(), notation: None, folders: Vec::new() };
         first_chunks(inputs, &Arc::new(mapping), &mut |chunk, quota| {
             let mut splitter = None;
-            if let Syntax::Csv(header) = &chunk.file.syntax {
-                survey.notation = Some(chunk.file.mapping.csv.notation(&header.grammar.delimiter));
-                splitter = Some(Splitter::new(header.grammar.clone()));
-            }
+            let folders = match &chunk.file.syntax {
+                Syntax::JsonLines(folders) => folders,
+                Syntax::Csv(header) => {
+                    survey.notation = Some(chunk.file.mapping.csv.notation(&header.grammar.delimiter));
+                    splitter = Some(Splitter::new(header.grammar.clone()));
+                    &header.folders
+                }
+            };
+            survey.folders.extend_from_slice(&folders.partitions);
             chunk.convert(now(), &mut |Row { origin: Origin { raw, .. }, .. }| {
                 survey.rows.push(take_apart(raw, splitter.as_mut()).unwrap_or(Plain::Broken));
                 quota.count(raw)
@@ -58,10 +70,14 @@ impl Survey {
 }
 
 fn take_apart(row: &[u8], splitter: Option<&mut Splitter>) -> Option<Plain> {
-    let text = utf8(row).ok()?;
-    let Some(splitter) = splitter else { return Some(Plain::Json(text.to_owned())) };
-    let fields = splitter.split(text, usize::MAX).ok()?;
-    Some(Plain::Csv((0..fields.count).map(|position| fields.get(position).map(str::to_owned)).collect()))
+    let Some(splitter) = splitter else { return Some(Plain::Json(utf8(row).ok()?.to_owned())) };
+    let has_raw_bytes = splitter.grammar.dialect == Dialect::Mysql;
+    let fields = splitter.split(row, usize::MAX).ok().filter(|fields| fields.is_text() || has_raw_bytes)?;
+    let cell = |position: usize| {
+        let field = fields.get(position)?;
+        Some(field.text.map_or_else(|| format!("\\x{}", hex::encode(field.bytes)), str::to_owned))
+    };
+    Some(Plain::Csv((0..fields.count).map(cell).collect()))
 }
 
 /// Converts the first rows as a load would. This blocks.

@@ -9,8 +9,9 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::array::Expect;
 use super::chunk::{Body, Chunk, OpenFile, Syntax};
-use super::csv::{Header, find_header};
-use super::rows::{Grammar, Unfinished, is_blank, measure};
+use super::csv::{Grammar, find_header};
+use super::folders::{self, Folders};
+use super::rows::{Unfinished, is_blank, measure};
 use super::unpack::{Meter, unpack};
 use super::{BLOCK, BYTE_ORDER_MARK, LONGEST_RECORD, Mapping};
 use crate::config::FileFormat;
@@ -94,7 +95,11 @@ impl Cutter<'_> {
             unpack(name, input, self.mapping.encoding, &meter).map_err(|error| meter.blame(name, &error))?;
         let mut window = Window { name, input, meter: &meter, encoding, bytes: Vec::new(), last: false };
         window.extend(BLOCK, &mut self.digest)?;
-        let (syntax, mut at, mut line) = self.open(&window, format)?;
+        let folders = Folders::of(name, &self.mapping.projection).map_err(|cause| window.refuse(1, &cause))?;
+        for partition in &folders.partitions {
+            self.digest.update(folders::spelled(partition).as_bytes());
+        }
+        let (syntax, mut at, mut line) = self.open(&window, format, folders)?;
         let grammar = if let Syntax::Csv(header) = &syntax { Some(header.grammar.clone()) } else { None };
         let (grammar, mut array) =
             (grammar.as_ref(), Expect::at_top(&window.bytes[at..]).filter(|_| grammar.is_none()));
@@ -163,7 +168,7 @@ impl Cutter<'_> {
     }
 
     /// The file's syntax, and the offset and line at which its rows start.
-    fn open(&self, window: &Window<'_>, format: Option<FileFormat>) -> Result<(Syntax, usize, u64)> {
+    fn open(&self, window: &Window<'_>, format: Option<FileFormat>, folders: Folders) -> Result<(Syntax, usize, u64)> {
         let bytes = &window.bytes[..];
         let known = NOT_TEXT.iter().find(|(magic, _)| bytes.starts_with(magic)).map(|(_, message)| *message);
         if let Some(message) = known.or_else(|| bytes.iter().take(2).any(|byte| *byte == 0).then_some(WIDE_TEXT)) {
@@ -171,18 +176,22 @@ impl Cutter<'_> {
         }
         let top = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
         let (mark, content) = (bytes.len() - top.len(), top.trim_ascii_start());
-        let usual = match format {
-            Some(FileFormat::Csv) => ",",
-            Some(FileFormat::Tsv) => "\t",
-            None if self.mapping.csv.names.is_some() || !starts_as_json(content) => ",",
-            _ => return Ok((Syntax::JsonLines, mark, 1)),
+        let is_csv = match format {
+            Some(format) => matches!(format, FileFormat::Csv | FileFormat::Tsv),
+            None => self.mapping.csv.names.is_some() || !starts_as_json(content),
         };
-        match find_header(top, window.last, usual, self.mapping) {
-            Ok(Some(header @ Header { rows_start: (offset, line), .. })) => {
-                Ok((Syntax::Csv(header), mark + offset, line))
+        if !is_csv {
+            return Ok((Syntax::JsonLines(folders), mark, 1));
+        }
+        match find_header(top, window.last, format, self.mapping, &folders) {
+            Ok(Some(header)) => {
+                let (offset, line) = header.rows_start;
+                let checked = self.mapping.csv.doubts.check_top(&top[offset..], window.last, &header);
+                checked.map_err(|sign| window.refuse(line, sign))?;
+                Ok((Syntax::Csv(header.into()), mark + offset, line))
             }
             // All is blank, so no row is left for a syntax to read.
-            Ok(None) => Ok((Syntax::JsonLines, bytes.len(), 1)),
+            Ok(None) => Ok((Syntax::JsonLines(folders), bytes.len(), 1)),
             Err((line, message)) => Err(window.refuse(line, &message)),
         }
     }

@@ -12,9 +12,9 @@ use std::fmt::{Debug, Display};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use percent_encoding::percent_decode_str;
 
 use super::chunk::{Body, Chunk, OpenFile, Syntax};
+use super::folders::{self, Folders, Partition};
 use super::projection::fold;
 use super::text::Cutter;
 use super::unpack::Compression;
@@ -22,12 +22,6 @@ use super::{LONGEST_RECORD, Mapping, MessageReader, Rejected, spell};
 use crate::error::{Error, Result};
 use crate::model::value::excerpt;
 use crate::model::{Datum, Record};
-
-/// What Hive and Spark name the folder of a null.
-const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
-
-/// The name and the value of a `NAME=VALUE` folder.
-pub type Partition = (String, Option<String>);
 
 /// Rows that follow each other in a file, not yet converted.
 pub trait Batch: Debug + Send {
@@ -83,7 +77,11 @@ pub struct Feeder<'a, 'b> {
 
 impl<'a, 'b> Feeder<'a, 'b> {
     pub fn new(cutter: &'a mut Cutter<'b>, name: &str) -> Self {
-        let file = OpenFile { name: name.to_owned(), syntax: Syntax::JsonLines, mapping: Arc::clone(cutter.mapping) };
+        let file = OpenFile {
+            name: name.to_owned(),
+            syntax: Syntax::JsonLines(Folders::default()),
+            mapping: Arc::clone(cutter.mapping),
+        };
         Self { cutter, at: Position { file: Arc::new(file), rows: 0 }, partitions: Vec::new(), reported: 0 }
     }
 
@@ -92,17 +90,13 @@ impl<'a, 'b> Feeder<'a, 'b> {
         let file = Arc::clone(&self.at.file);
         let projection = &file.mapping.projection;
         let mut names = columns.iter().map(|name| (*name).to_owned()).collect_vec();
-        for (name, value) in file.name.rsplit('/').skip(1).filter_map(|folder| folder.split_once('=')) {
-            let name = percent_decode_str(name).decode_utf8_lossy();
-            if projection.find(&name).is_none() || names.iter().any(|known| fold(known) == fold(&name)) {
-                continue;
+        let found = Folders::of(&file.name, projection).map_err(|cause| self.at.refuse(cause))?;
+        for partition in found.partitions {
+            if !names.iter().any(|known| fold(known) == fold(&partition.0)) {
+                self.cutter.digest.update(folders::spelled(&partition).as_bytes());
+                names.push(partition.0.clone());
+                self.partitions.push(partition);
             }
-            let not_text =
-                |_| self.at.refuse(format!("the folder's value for {} is not UTF-8; rename it", excerpt(&name)));
-            let decoded = percent_decode_str(value).decode_utf8().map_err(not_text)?;
-            self.cutter.digest.update(format!("{name}={value}/").as_bytes());
-            self.partitions.push((name.to_string(), (value != NULL_PARTITION).then(|| decoded.into_owned())));
-            names.push(name.into_owned());
         }
         let routes = names.iter().filter_map(|name| projection.find(name)).map(|route| projection.route(route));
         let fed = routes.flat_map(|route| route.slots.iter().chain(&route.inside)).map(|(slot, _)| *slot).collect_vec();

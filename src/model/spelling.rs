@@ -12,6 +12,11 @@ pub enum Unit {
     Ms,
     Us,
     Ns,
+    /// A spreadsheet's days, which count from 1900 and not from 1970, on the wall.
+    Serial,
+    /// The same in a workbook that uses the 1904 date system.
+    #[serde(rename = "serial-1904")]
+    Serial1904,
 }
 
 /// How a field spells a date or a time.
@@ -20,6 +25,8 @@ pub struct TimeSpelling {
     pub unit: Option<Unit>,
     /// A `strftime` pattern.
     pub format: Option<String>,
+    /// The first of the hundred years that a year of two digits can mean.
+    pub pivot: Option<i32>,
     /// The zone of a time that names none.
     pub timezone: Option<Tz>,
     /// A count is of time on the wall, made as if the wall were in UTC.
@@ -27,12 +34,18 @@ pub struct TimeSpelling {
 }
 
 /// The program whose kind of CSV a file is.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Dialect {
     #[default]
     Standard,
     Postgres,
+    PostgresText,
+    Mysql,
+    Sqlserver,
+    Redshift,
+    Hive,
+    Spark,
     Dsbulk,
     Cqlsh,
 }
@@ -101,4 +114,7 @@ pub struct ValueOptions {
     pub encoding: Option<Encoding>,
     pub on_invalid: OnInvalid,
     pub null_elements: NullElements,
+    pub is_key: bool,
+    /// States that an array or an object may become the text of a key.
+    pub as_json: bool,
 }

@@ -1,4 +1,4 @@
-//! Files written by the real DSBulk and the real cqlsh load to the rows that they came from.
+//! Files written by the real DSBulk, cqlsh and pandas load to the rows that they came from.
 
 use std::time::Duration;
 
@@ -132,4 +132,37 @@ fn what_cqlsh_copies_loads_back() {
     copy.configure("batch.dialect = 'cqlsh'");
     assert_loads_as(&source, &copy, "bare.csv", &lost);
     assert_loads_as(&source, &copy, "headed.csv", &lost);
+}
+
+#[test]
+fn what_pandas_writes_loads_as_its_frame_or_is_named() {
+    let t = Table::new(
+        "id int PRIMARY KEY, words text, flag boolean, small int, large bigint, ratio double, price decimal, day date, \
+         clock time, seen timestamp, \"token\" uuid",
+    );
+    python_script("write_pandas.py", t.sandbox.folder()).run().ok();
+    let stored =
+        || t.sandbox.cassandra.query::<(String,)>(&format!("SELECT JSON * FROM {} WHERE id IN (1, 2)", t.name));
+    t.cql(
+        "INSERT INTO t (id, words, flag, small, large, ratio, price, day, clock, seen, \"token\") VALUES (1, \
+         'a \"b\",\t\\n é\n2', true, 3, 9223372036854775807, 0.125, 12345678901234567890.10, '1969-12-31', \
+         '23:59:59.5', 1709287200123, 00000000-0000-0000-0000-0000000000ff)",
+    );
+    t.cql("INSERT INTO t (id) VALUES (2)");
+    let frame = stored();
+    let load = |file: &str| {
+        t.cql("TRUNCATE t");
+        t.loader().args(&[file]).run()
+    };
+    for file in ["plain.csv", "indexed.tsv", "rows.parquet", "rows.jsonl"] {
+        load(file).ok();
+        assert_eq!(stored(), frame, "{file}");
+    }
+    for (file, named) in [("rounded.csv", "last digits"), ("rounded.parquet", "last digits"), ("nan.jsonl", "NaN")] {
+        load(file).exits(3).says(&[named]);
+    }
+    load("marked.csv").exits(3).says(&["marked.csv, line 4", "null = [\"NULL\"]"]);
+    t.configure("batch.null = ['NULL']");
+    load("marked.csv").ok();
+    assert_eq!(stored(), frame);
 }

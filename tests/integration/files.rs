@@ -61,7 +61,7 @@ fn a_row_with_the_wrong_number_of_fields_is_rejected_and_not_shifted() {
 #[test]
 fn an_empty_field_is_null_and_two_quotes_are_empty_text() {
     let t = Table::new(ID_AND_V);
-    t.load("a.csv", format!("id,v,at\n1,,{T1}\n2,\"\",{T1}\n3, x ,{T1}\n4,NULL,{T1}\n"));
+    t.load("a.csv", format!("id,v,at\n1,,{T1}\n2,\"\",{T1}\n3, x ,{T1}\n4,\"NULL\",{T1}\n"));
     let stored: Vec<_> = t.rows().iter().map(|row| row["v"].clone()).collect();
     assert_eq!(stored, [json!(null), json!(""), json!(" x "), json!("NULL")]);
 }

@@ -92,6 +92,26 @@ fn the_markers_of_a_job_count_as_they_do_on_a_disk() {
 }
 
 #[test]
+fn no_part_of_a_lake_table_is_read_as_plain_parquet() {
+    let t = Table::new("id int PRIMARY KEY, v text, n text, photo blob");
+    let moto = Moto::start(&t.sandbox);
+    for key in ["delta/z=1/a.parquet", "iceberg/data/z=1/a.parquet", "plain/z=1/a.parquet"] {
+        moto.put(key, &parquet_rows());
+    }
+    for key in ["delta/_delta_log/0.json", "iceberg/metadata/1.metadata.json", "plain/metadata/notes.txt"] {
+        moto.put(key, b"{}");
+    }
+    let load = |path: &str| with_keys(t.loader()).args(&[&format!("s3://lake/{path}")]).run();
+    for path in ["delta", "delta/z=1", "delta/z=1/a.parquet", "delta/z=1/*.parquet"] {
+        load(path).exits(2).says(&["Delta Lake"]);
+    }
+    for path in ["iceberg", "iceberg/data/", "iceberg/data/z=1/a.parquet", "i*/**/*.parquet"] {
+        load(path).exits(2).says(&["Iceberg"]);
+    }
+    load("plain/z=1").ok().counts(json!({"written": 2}));
+}
+
+#[test]
 fn without_keys_nothing_is_asked_of_any_server() {
     let t = Table::new(ID_AND_V);
     // It stands for the store and for the metadata service, so that even a broken guard would reach nothing else.

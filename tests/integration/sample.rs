@@ -89,6 +89,38 @@ fn a_dialect_is_known_by_its_spellings() {
 }
 
 #[test]
+fn the_nulls_and_escapes_of_a_database_are_proposed_and_its_columns_typed() {
+    let sandbox = Sandbox::new();
+    let samples = [
+        ("postgres-text", "a.tsv", "id\tn\tv\tat\n1\t\\N\ta\\tb\t{T}\n2\t5\tc\t2024-03-01 11:00:00+01\n", "a\tb"),
+        ("mysql", "b.tsv", "id\tn\tv\tat\n1\t\\N\ta\\\tb\t{T}\n2\t5\tc\t{T}\n3\t6\tc\t{T}\n", "a\tb"),
+        ("sqlserver", "c.tsv", "id\tn\tv\tat\r\n1\t\t\0\t{T}\r\n2\t5\tc\t{T}\r\n", ""),
+        ("redshift", "0000_part_00", "id|n|v|at\n1||\"a|{T}\n2|5|c|{T}\n", "\"a"),
+        ("hive", "000000_0", "id\u{1}n\u{1}v\u{1}at\n1\u{1}\\N\u{1}\u{1}{T}\n2\u{1}5\u{1}c\u{1}{T}\n", ""),
+        ("spark", "part-00000-x-c000.csv", "id,n,v,at\n1,,\"a\\\"\",{T}\n2,5,c,{T}\n", "a\""),
+        ("null = [\"NULL\"]", "d.csv", "id,n,v,at\n1,NULL,\"NULL\",{T}\n2,5,c,{T}\n", "NULL"),
+        ("quotes = false", "e.tsv", "id\tn\tv\tat\n1\t\t\"a\t{T}\n2\t5\tc\"\t{T}\n", "\"a"),
+    ];
+    for (number, (proposed, file, content, v)) in samples.into_iter().enumerate() {
+        let table = format!("t{number}");
+        let printed = propose(&sandbox, &table, file, content.replace("{T}", T1)).prints(&[proposed, "n bigint"]);
+        let first = json!({"id": 1, "n": null, "v": v, "at": "2024-03-01 10:00:00.000Z"});
+        assert!(apply(&sandbox, &table, file, &printed.stdout).contains(&first), "{printed}");
+    }
+}
+
+#[test]
+fn folders_become_columns_and_centuries_and_serials_are_not_guessed_wrong() {
+    let sandbox = Sandbox::new();
+    sandbox.file("out/country=FR/a.csv", format!("id,due_date,at\n1,45352,{T1}\n"));
+    let printed = sandbox.lastword(&["init", &format!("{}.t", sandbox.keyspace), "--sample", "out"]).ok();
+    let row = json!({"id": 1, "country": "FR", "due_date": "2024-03-01", "at": "2024-03-01 10:00:00.000Z"});
+    assert_eq!(apply(&sandbox, "t", "out", &printed.stdout), [row]);
+    propose(&sandbox, "u", "b.csv", format!("id,born,at\n1,16-JUL-55,{T1}\n")).prints(&["DECIDE", "pivot = 1930"]);
+    propose(&sandbox, "u", "b.csv", format!("id,birth_date,at\n1,20286,{T1}\n")).prints(&["DECIDE", "\"serial\""]);
+}
+
+#[test]
 fn a_file_from_cqlsh_takes_its_names_from_the_table() {
     let sandbox = Sandbox::new();
     sandbox.cassandra.execute("CREATE TABLE t (id int PRIMARY KEY, note text, tags set<text>, updated timestamp)");

@@ -12,7 +12,7 @@ pub fn tool(name: &str) -> PathBuf {
     tools.args(&[name]).run().ok().stdout.trim_end().into()
 }
 
-/// The Python that has pyarrow, fastavro, moto and sqlglot, to run in `folder`.
+/// The Python that has pyarrow, fastavro, pandas, moto and sqlglot, to run in `folder`.
 pub fn python(folder: &Path) -> Program {
     static INTERPRETER: LazyLock<PathBuf> = LazyLock::new(|| tool("python"));
     Program::at(&INTERPRETER, folder).env("AWS_EC2_METADATA_DISABLED", "true")

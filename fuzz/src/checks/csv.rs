@@ -87,7 +87,7 @@ fn values_read_back(texts: &[&str], table: &Table, header: &str, delimiter: &str
             }
             _ if is_plain => text.to_owned(),
             Dialect::Dsbulk => format!("\"{}\"", escaped(text)),
-            Dialect::Standard | Dialect::Postgres => format!("\"{}\"", text.replace('"', "\"\"")),
+            _ => format!("\"{}\"", text.replace('"', "\"\"")),
         }
     };
     let written = texts.iter().circular_tuple_windows().map(|(a, b)| ["1", *a, *b]).collect_vec();

@@ -37,8 +37,10 @@ pub fn check(mut input: &[u8]) {
     let zoneless = *choose(&mut input, &[false, true]);
     let Ok(input) = str::from_utf8(input) else { return };
     let (text, format) = input.split_once('\n').map_or((input, None), |(text, format)| (text, Some(format)));
-    let (datum, time) =
-        (Datum::Text(text.into()), TimeSpelling { unit, format: format.map(Into::into), timezone, zoneless });
+    let (datum, time) = (
+        Datum::Text(text.into()),
+        TimeSpelling { unit, format: format.map(Into::into), timezone, zoneless, pivot: Some(1970) },
+    );
 
     let instant = data_instant(&datum, &time);
     let by_chrono = match format {

@@ -6,6 +6,7 @@ use super::fields::{Field, Sample};
 use super::section::{Section, inline, setting, text};
 use super::types::readings;
 use crate::format::fold;
+use crate::model::time::lacks_century;
 use crate::model::value::excerpt;
 use crate::model::{Column, ColumnKind, CqlType, Encoding, TableShape, ValueOptions};
 
@@ -66,6 +67,13 @@ pub fn feed(column: &Column, field: &Field, named: bool, date: Option<&Field>, s
     let is_date = date.is_some_and(|date| date.path == field.path);
     let ways = if is_date || field.fits(&column.cql_type) { Vec::new() } else { spellings(column, field) };
     let values = ways.iter().map(|(name, way)| value(Some((name, way)))).collect_vec();
+    if ways.iter().any(|(name, way)| *name == "format" && lacks_century(way)) {
+        let with_pivot =
+            |value: &String| setting(&column.name, &format!("{}, pivot = 1930 }}", value.trim_end_matches(" }")));
+        let question =
+            format!("{} has years of two digits; set `pivot` to the earliest that can be meant", field.shown());
+        return section.decide(&question, &values.iter().map(with_pivot).collect_vec());
+    }
     match &values[..] {
         [] if named => section.guess(&format!("{} feeds this column.", field.shown()), &column.name, &value(None)),
         [] => {}

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
 use super::grid::Cells;
-use crate::format::{Plain, fold};
+use crate::format::{Partition, Plain, fold};
 use crate::model::{CqlType, Datum, Notation, ValueOptions, value};
 
 /// How deep objects are opened, and how many fields are looked at.
@@ -56,6 +56,17 @@ impl Sample {
             }
         }
         Self { rows: count, fields: fields.0.into_values().collect() }
+    }
+
+    /// Adds the fields that only folders give.
+    pub fn in_folders(mut self, folders: &[Partition]) -> Self {
+        let mut fields = Fields::default();
+        for (name, value) in folders {
+            fields.add(name, None, value.clone().map(Value::Csv));
+        }
+        fields.0.retain(|name, _| self.fields.iter().all(|own| fold(&own.path) != fold(name)));
+        self.fields.extend(fields.0.into_values());
+        self
     }
 }
 

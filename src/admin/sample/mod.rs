@@ -4,6 +4,7 @@
 //! on the same rows.
 
 mod columns;
+mod conventions;
 mod dating;
 mod fields;
 mod grid;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 
 use self::section::{Section, text};
 use self::spelling::Source;
-use crate::config::{Config, TableSettings};
+use crate::config::{BatchSettings, Config, FileFormat, TableSettings};
 use crate::error::{Error, Result};
 use crate::format::{Demands, Inputs, Mapping, first_rows};
 use crate::model::{Channel, TableName, TableShape};
@@ -25,7 +26,8 @@ use crate::strategy::Strategies;
 use crate::table::bind;
 
 /// The settings of a `batch` section without which a file may not be readable.
-const KEPT: [&str; 6] = ["format", "dialect", "delimiter", "header", "encoding", "decimal-mark"];
+const KEPT: [&str; 10] =
+    ["format", "dialect", "delimiter", "header", "null", "quotes", "escapes", "line-end", "encoding", "decimal-mark"];
 
 pub struct Proposal {
     /// `CREATE TABLE`, if there is no table.
@@ -55,8 +57,8 @@ impl Proposer<'_> {
             return Err(Error::Usage("a sample is read more than once, so it cannot be a pipe; save it first".into()));
         }
         let declared = &self.config.tables.get(self.name).map(|table| table.batch.clone()).unwrap_or_default();
-        let inputs = &Inputs::resolve(&[file.to_owned()], declared)?;
         let [mut top, mut main, mut feeds, mut batch] = <[Section; 4]>::default();
+        let inputs = &resolve(file, declared, &mut batch)?;
         let sample = Source { table: self.name, shape: self.shape.as_ref(), inputs, declared }.read(&mut batch)?;
         if sample.rows == 0 || sample.fields.is_empty() {
             return Err(Error::Refused(format!(
@@ -129,6 +131,18 @@ impl Proposer<'_> {
             Ok(())
         })
     }
+}
+
+/// Hive and Redshift give their text files names that tell no format.
+fn resolve(file: &str, declared: &BatchSettings, batch: &mut Section) -> Result<Inputs> {
+    let paths = [file.to_owned()];
+    Inputs::resolve(&paths, declared).or_else(|error| {
+        let mut as_text = declared.clone();
+        as_text.format.get_or_insert(FileFormat::Csv);
+        let inputs = Inputs::resolve(&paths, &as_text).map_err(|_| error)?;
+        batch.guess("the files' names do not tell their format.", "format", &text("csv"));
+        Ok(inputs)
+    })
 }
 
 #[derive(Default)]

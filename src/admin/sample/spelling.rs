@@ -2,15 +2,16 @@
 
 use itertools::Itertools;
 
+use super::conventions::Convention;
 use super::fields::{Field, Sample};
 use super::grid::Grid;
 use super::section::{Section, setting, text};
 use crate::config::{BatchSettings, HeaderSetting, TableSettings};
 use crate::error::{Error, Result};
-use crate::format::{Inputs, Survey};
+use crate::format::{Inputs, Partition, Survey};
 use crate::model::{CqlType, DecimalMark, Dialect, Marks, Notation, TableName, TableShape};
 
-const DELIMITERS: [&str; 4] = [",", ";", "\t", "|"];
+const DELIMITERS: [&str; 5] = [",", ";", "\t", "|", "\u{1}"];
 
 /// The files, and what the user has already said about them.
 pub struct Source<'a> {
@@ -23,16 +24,18 @@ pub struct Source<'a> {
 /// One way to split a CSV file, and what comes of it.
 struct Split {
     delimiter: String,
+    convention: Convention,
     notation: Notation,
     grid: Grid,
+    folders: Vec<Partition>,
 }
 
 impl Source<'_> {
     /// Reads the sample, and adds to `section` what had to be guessed for that.
     pub fn read(&self, section: &mut Section) -> Result<Sample> {
-        let as_declared = self.survey(self.declared.delimiter.as_deref(), self.declared.dialect);
+        let as_declared = self.survey(self.declared.delimiter.as_deref(), Convention::default());
         match as_declared {
-            Ok(Survey { rows, notation: None }) => Ok(Sample::of_json(&rows)),
+            Ok(Survey { rows, notation: None, folders }) => Ok(Sample::of_json(&rows).in_folders(&folders)),
             // Under another delimiter or dialect, a quote that is left open may close.
             Ok(_) | Err(Error::Refused(_)) => match self.best_split() {
                 Some(split) => Ok(self.csv(split, section)),
@@ -42,41 +45,55 @@ impl Source<'_> {
         }
     }
 
-    fn survey(&self, delimiter: Option<&str>, dialect: Dialect) -> Result<Survey> {
+    fn survey(&self, delimiter: Option<&str>, convention: Convention) -> Result<Survey> {
         let mut settings = TableSettings::default();
-        (settings.batch.encoding, settings.batch.decimal_mark) = (self.declared.encoding, self.declared.decimal_mark);
-        (settings.batch.delimiter, settings.batch.dialect) = (delimiter.map(str::to_owned), dialect);
+        settings.batch = convention.applied_to(self.declared).text_settings();
+        settings.batch.delimiter = delimiter.map(str::to_owned);
         Survey::of(self.inputs, self.table, settings)
     }
 
-    fn split(&self, delimiter: &str, dialect: Dialect) -> Option<Split> {
-        let Survey { rows, notation } = self.survey(Some(delimiter), dialect).ok()?;
-        Some(Split { delimiter: delimiter.to_owned(), notation: notation?, grid: Grid::of(rows) })
+    fn split(&self, delimiter: &str, convention: Convention) -> Option<Split> {
+        let Survey { rows, notation, folders } = self.survey(Some(delimiter), convention).ok()?;
+        Some(Split { delimiter: delimiter.to_owned(), convention, notation: notation?, grid: Grid::of(rows), folders })
     }
 
-    /// Of splits that are equally good, the plainest.
+    /// Of splits that are equally good, the plainest, unless the values show who wrote them.
     fn best_split(&self) -> Option<Split> {
         let delimiters = self.declared.delimiter.as_deref().map_or(DELIMITERS.into(), |set| vec![set]);
-        let dialects = match self.declared.dialect {
-            Dialect::Standard => vec![Dialect::Standard, Dialect::Dsbulk],
-            set => vec![set],
-        };
-        let splits = itertools::iproduct!(dialects, delimiters);
-        let splits = splits.filter_map(|(dialect, delimiter)| self.split(delimiter, dialect));
-        let best = splits.min_by_key(|split| split.grid.misfit())?;
-        let seen = |test: fn(&str) -> bool| best.grid.rows.iter().flatten().flatten().any(|cell| test(cell));
-        let signed = [(Dialect::Cqlsh, seen(is_from_cqlsh)), (Dialect::Postgres, seen(is_from_postgres))];
-        let signed = signed.into_iter().filter(|(_, seen)| *seen && self.declared.dialect == Dialect::Standard);
-        let mut signed = signed.filter_map(|(dialect, _)| self.split(&best.delimiter, dialect));
-        let signed = signed.find(|split| split.grid.misfit() <= best.grid.misfit());
-        Some(signed.unwrap_or(best))
+        let splits = itertools::iproduct!(Convention::quotings(self.declared), delimiters);
+        let splits = splits.filter_map(|(convention, delimiter)| self.split(delimiter, convention));
+        let mut best = splits.min_by_key(|split| split.grid.misfit())?;
+        for convention in Convention::unquoted(self.declared) {
+            let has_more_rows =
+                |split: &Split| split.grid.width == best.grid.width && split.grid.rows.len() > best.grid.rows.len();
+            best = self.split(&best.delimiter, convention).filter(has_more_rows).unwrap_or(best);
+        }
+        if self.declared.dialect != Dialect::Standard {
+            return Some(best);
+        }
+        let signed = Convention::signed(&best.grid.rows, &best.delimiter, self.inputs.names().next()?);
+        let mut signed = signed.into_iter().filter_map(|convention| self.split(&best.delimiter, convention));
+        if let Some(split) = signed.find(|split| split.grid.misfit() <= best.grid.misfit()) {
+            best = split;
+        }
+        // A marker counts only where it has no quotes, and so takes a value away.
+        let marked = best.convention.with_markers(&best.grid.rows).filter(|_| self.declared.null.is_none());
+        let count =
+            |split: &Split, marker| split.grid.rows.iter().flatten().filter(|cell| cell.as_deref() == marker).count();
+        let is_used = |split: &Split| count(split, split.convention.null) < count(&best, split.convention.null);
+        let has_own_marker = matches!(best.notation.dialect, Dialect::Mysql | Dialect::Hive | Dialect::Sqlserver)
+            || best.convention.dialect == Some(Dialect::PostgresText);
+        let marked = marked.filter(|_| !has_own_marker);
+        let marked = marked.filter_map(|convention| self.split(&best.delimiter, convention)).find(is_used);
+        Some(marked.unwrap_or(best))
     }
 
-    fn csv(&self, Split { delimiter, mut notation, mut grid }: Split, section: &mut Section) -> Sample {
-        if notation.dialect != self.declared.dialect {
-            let name = format!("{:?}", notation.dialect).to_lowercase();
-            section.guess("quotes or values are spelled as this program does it.", "dialect", &text(&name));
-        }
+    fn csv(
+        &self,
+        Split { delimiter, convention, mut notation, mut grid, folders }: Split,
+        section: &mut Section,
+    ) -> Sample {
+        convention.propose(section);
         let names = match &self.declared.header {
             Some(HeaderSetting::Names(names)) => Some(names.clone()),
             Some(HeaderSetting::Absent) => None,
@@ -98,7 +115,7 @@ impl Source<'_> {
         {
             notation.marks = Marks::Stated(mark);
         }
-        Sample::of_csv(&names, &grid.rows, notation)
+        Sample::of_csv(&names, &grid.rows, notation).in_folders(&folders)
     }
 
     fn name_fields(&self, width: usize, section: &mut Section) -> Vec<String> {
@@ -113,24 +130,6 @@ impl Source<'_> {
         section.guess(&format!("the first row is data, and the fields are in {why}."), "header", &list);
         names
     }
-}
-
-/// What follows the seconds of a time such as `2024-03-01 10:00:00`.
-fn after_seconds(cell: &str) -> Option<&str> {
-    chrono::NaiveDateTime::parse_and_remainder(cell, "%Y-%m-%d %H:%M:%S").ok().map(|(_, rest)| rest)
-}
-
-fn is_from_cqlsh(cell: &str) -> bool {
-    after_seconds(cell).is_some_and(|rest| rest.starts_with('.') && rest.ends_with("+0000"))
-}
-
-/// An offset of whole hours, bytes after `\x`, or an array in braces.
-fn is_from_postgres(cell: &str) -> bool {
-    let offset = after_seconds(cell).and_then(|rest| rest.split_once(['+', '-']));
-    let array = cell.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
-    offset.is_some_and(|(_, hours)| hours.len() == 2)
-        || cell.strip_prefix("\\x").is_some_and(|digits| hex::decode(digits).is_ok())
-        || array.is_some_and(|inner| inner.contains(',') && !inner.contains([':', '\'']))
 }
 
 /// The mark that some numbers need, if the sample shows which it is.

@@ -5,18 +5,27 @@ use std::net::IpAddr;
 use super::fields::Field;
 use super::schema::column_name;
 use crate::model::{
-    CqlType, Datum, DecimalMark, MICROS_PER_SECOND, Marks, TimeSpelling, Unit, ValueOptions, now, time,
+    CqlType, Datum, DecimalMark, Dialect, MICROS_PER_SECOND, Marks, TimeSpelling, Unit, ValueOptions, now, time,
 };
 
 /// A count is taken for a time only if it lies between 1990 and some years from now, where no two units overlap.
 const EARLIEST_COUNT: i64 = 631_152_000 * MICROS_PER_SECOND;
 const COUNTS_AHEAD: i64 = 20 * 365 * 86_400 * MICROS_PER_SECOND;
 
-const UNITS: [(Unit, &str); 5] =
-    [(Unit::Day, "day"), (Unit::S, "s"), (Unit::Ms, "ms"), (Unit::Us, "us"), (Unit::Ns, "ns")];
+/// 1920: a spreadsheet's dates are often births.
+const EARLIEST_SERIAL: i64 = -1_577_923_200 * MICROS_PER_SECOND;
+
+const UNITS: [(Unit, &str); 6] = [
+    (Unit::Serial, "serial"),
+    (Unit::Day, "day"),
+    (Unit::S, "s"),
+    (Unit::Ms, "ms"),
+    (Unit::Us, "us"),
+    (Unit::Ns, "ns"),
+];
 const DIGITS: [&str; 2] = ["%Y%m%d", "%Y%m%d%H%M%S"];
-const DAYS: [&str; 8] =
-    ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%y"];
+const DAYS: [&str; 9] =
+    ["%d-%b-%y", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%y"];
 const CLOCKS: [&str; 6] = ["", " %H:%M", " %H:%M:%S%.f", " %H:%M:%S%.f %#z", " %I:%M %p", " %I:%M:%S %p"];
 
 /// A way to read all of a field's values as times.
@@ -39,7 +48,7 @@ impl Reading {
 /// Every way to read the field as times. More than one means that the sample cannot tell.
 pub fn readings(field: &Field) -> Vec<Reading> {
     let formatted = |format: String| Reading {
-        spelling: TimeSpelling { format: Some(format.clone()), ..TimeSpelling::default() },
+        spelling: TimeSpelling { format: Some(format.clone()), pivot: Some(1970), ..TimeSpelling::default() },
         setting: Some(("format", format)),
     };
     let counted = |(unit, name): (Unit, &str)| Reading {
@@ -50,11 +59,14 @@ pub fn readings(field: &Field) -> Vec<Reading> {
     if field.data().next().is_none() {
         Vec::new()
     } else if field.all(is_number) {
-        let plausible =
-            |instants: Vec<i64>| instants.iter().all(|at| (EARLIEST_COUNT..now() + COUNTS_AHEAD).contains(at));
+        let is_plausible = |reading: &Reading| {
+            let earliest = if reading.spelling.unit == Some(Unit::Serial) { EARLIEST_SERIAL } else { EARLIEST_COUNT };
+            let range = earliest..now() + COUNTS_AHEAD;
+            reading.instants(field).is_some_and(|instants| instants.iter().all(|at| range.contains(at)))
+        };
         let digits = DIGITS.into_iter().filter(|format| field.all(|text| text.len() == format.len() + 2));
         let tried = UNITS.into_iter().map(counted).chain(digits.map(|format| formatted(format.into())));
-        tried.filter(|reading| reading.instants(field).is_some_and(plausible)).collect()
+        tried.filter(is_plausible).collect()
     } else if plain.instants(field).is_some() {
         vec![plain]
     } else {
@@ -82,7 +94,7 @@ pub fn is_named_as_time(field: &Field) -> bool {
 /// Digits as a number is written. A postcode with a leading zero and a phone number with a plus are text.
 fn is_number(text: &str) -> bool {
     let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
-    text.parse::<f64>().is_ok() && matches!(digits, [b'1'..=b'9', ..] | [b'0'] | [b'0', b'.' | b'e' | b'E', ..])
+    text.parse::<f64>().is_ok() && matches!(digits, [b'1'..=b'9' | b'.', ..] | [b'0'] | [b'0', b'.' | b'e' | b'E', ..])
 }
 
 /// The first value that is no number, if most are.
@@ -133,6 +145,9 @@ pub fn type_of(field: &Field) -> CqlType {
 
 /// The lists or maps that a field's values could be.
 fn collections(field: &Field) -> Vec<CqlType> {
+    if field.notation.dialect == Dialect::Hive {
+        return hive_collections(field);
+    }
     let is_object = |text: &str| serde_json::from_str::<serde_json::Map<_, _>>(text).is_ok();
     let objects = field.all(is_object) && !field.all(|text| text == "{}");
     if !objects && !field.all(|text| text.starts_with(['[', '{'])) {
@@ -149,6 +164,17 @@ fn collections(field: &Field) -> Vec<CqlType> {
     let elements = elements.into_iter().filter(|(looks_so, _)| *looks_so).map(|(_, element)| Box::new(element));
     let lists = elements.clone().filter(|_| !objects).map(|element| CqlType::List { element, frozen: true });
     lists.chain(elements.map(|value| CqlType::Map { key: Box::new(CqlType::Text), value, frozen: true })).collect()
+}
+
+/// Hive marks a list or a map only by the separators in it.
+fn hive_collections(field: &Field) -> Vec<CqlType> {
+    let has = |separator: char| field.texts().any(|text| text.contains(separator));
+    let parts = [CqlType::BigInt, CqlType::Decimal, CqlType::Text].into_iter().map(Box::new);
+    if has('\u{3}') {
+        parts.map(|value| CqlType::Map { key: Box::new(CqlType::Text), value, frozen: true }).collect()
+    } else {
+        parts.filter(|_| has('\u{2}')).map(|element| CqlType::List { element, frozen: true }).collect()
+    }
 }
 
 #[cfg(test)]

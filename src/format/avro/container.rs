@@ -16,6 +16,9 @@ use xxhash_rust::xxh3::Xxh3;
 use super::schema::LARGEST;
 use super::{AvroSchema, explain, to_json};
 use crate::error::Result;
+use crate::format::calendar::{self, Legacy};
+use crate::format::lakes;
+use crate::format::spell::{MICROS, MILLIS};
 use crate::format::typed::{Batch, Feeder, Transcript};
 use crate::model::value::excerpt;
 
@@ -40,7 +43,9 @@ pub fn read_container(mut feeder: Feeder<'_, '_>, input: &mut dyn Read) -> Resul
 }
 
 fn feed_blocks(feeder: &mut Feeder<'_, '_>, input: &mut BufReader<Watched<'_>>) -> Result<()> {
-    let Header { schema, codec, sync } = Header::read(input).map_err(|cause| feeder.at.damaged("Avro", cause))?;
+    let Header { schema, codec, sync, meta } = Header::read(input).map_err(|cause| feeder.at.damaged("Avro", cause))?;
+    lakes::check_metadata(|key| entry(&meta, key)).map_err(|cause| feeder.at.refuse(cause))?;
+    let legacy = Legacy::of(|key| entry(&meta, key), feeder.at.mapping().timezone);
     let codec: Codec = codec.parse().map_err(|_| {
         feeder.at.refuse(format!("its codec is {}; write it with null, deflate, snappy or zstandard", excerpt(&codec)))
     })?;
@@ -54,7 +59,7 @@ fn feed_blocks(feeder: &mut Feeder<'_, '_>, input: &mut BufReader<Watched<'_>>) 
 
     while !input.fill_buf().map_err(|error| feeder.at.unreadable(error))?.is_empty() {
         let (count, data) = next_block(&framing, input, &sync).map_err(|cause| feeder.at.damaged("Avro", cause))?;
-        feeder.feed(Block { schema: Arc::clone(&schema), codec, count, data }, count, input.get_ref().count)?;
+        feeder.feed(Block { schema: Arc::clone(&schema), codec, legacy, count, data }, count, input.get_ref().count)?;
     }
     Ok(())
 }
@@ -64,6 +69,7 @@ fn feed_blocks(feeder: &mut Feeder<'_, '_>, input: &mut BufReader<Watched<'_>>) 
 struct Block {
     schema: Arc<AvroSchema>,
     codec: Codec,
+    legacy: Legacy,
     count: u64,
     data: Vec<u8>,
 }
@@ -78,7 +84,10 @@ impl Batch for Block {
         }
         let mut rest = &data[..];
         for _ in 0..self.count {
-            let value = records.read_value(&mut rest).map_err(|error| rows.at.damaged("Avro", explain(&error)))?;
+            let mut value = records.read_value(&mut rest).map_err(|error| rows.at.damaged("Avro", explain(&error)))?;
+            if self.legacy.times {
+                leave_legacy_calendar(&mut value, self.legacy).ok_or_else(|| rows.at.refuse(calendar::UNKNOWN_ZONE))?;
+            }
             to_json(&value, &self.schema, &|_, _, _| false, &mut rows.row);
             rows.push()?;
         }
@@ -89,7 +98,24 @@ impl Batch for Block {
     }
 }
 
+/// `None` if a time depends on a zone that is not known.
+fn leave_legacy_calendar(value: &mut Value, legacy: Legacy) -> Option<()> {
+    let convert = |part: &mut Value| leave_legacy_calendar(part, legacy);
+    match value {
+        Value::Date(days) => *days = calendar::day(*days),
+        Value::TimestampMillis(count) => *count = calendar::instant(*count, MILLIS, legacy.zone)?,
+        Value::TimestampMicros(count) => *count = calendar::instant(*count, MICROS, legacy.zone)?,
+        Value::Union(_, branch) => convert(branch)?,
+        Value::Array(items) => items.iter_mut().try_for_each(convert)?,
+        Value::Map(entries) => entries.values_mut().try_for_each(convert)?,
+        Value::Record(fields) => fields.iter_mut().map(|(_, field)| field).try_for_each(convert)?,
+        _ => {}
+    }
+    Some(())
+}
+
 struct Header {
+    meta: HashMap<String, Value>,
     schema: AvroSchema,
     codec: String,
     sync: Value,
@@ -106,7 +132,7 @@ impl Header {
             return Err("it has no header".into());
         };
         let schema = AvroSchema::parse(&entry(&meta, "avro.schema").ok_or("its header has no schema")?)?;
-        Ok(Self { schema, codec: entry(&meta, "avro.codec").unwrap_or_else(|| "null".into()), sync })
+        Ok(Self { schema, codec: entry(&meta, "avro.codec").unwrap_or_else(|| "null".into()), sync, meta })
     }
 }
 

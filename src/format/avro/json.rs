@@ -45,7 +45,7 @@ impl Speller<'_> {
             Value::Boolean(value) => spell::bare(value, out),
             Value::Int(value) => spell::bare(value, out),
             Value::Long(value) => spell::bare(value, out),
-            Value::Float(value) => spell::float(*value, out),
+            Value::Float(value) => spell::single(*value, out),
             Value::Double(value) => spell::double(*value, out),
             Value::Bytes(bytes) | Value::Fixed(_, bytes) => spell::bytes(bytes, out),
             Value::String(text) | Value::Enum(_, text) => spell::text(text, out),

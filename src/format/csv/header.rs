@@ -9,12 +9,15 @@
 
 use itertools::Itertools;
 
-use super::RowReader;
 use super::fields::Splitter;
+use super::signs::SeenMarks;
+use super::{Grammar, Misread, RowReader};
+use crate::config::FileFormat;
 use crate::error::suggest;
 use crate::format::Mapping;
+use crate::format::folders::Folders;
 use crate::format::projection::{Claims, fold};
-use crate::format::rows::{Grammar, is_blank, measure};
+use crate::format::rows::{is_blank, measure};
 use crate::model::{Reject, now, value};
 
 /// How many lines that are not blank are tried.
@@ -41,6 +44,10 @@ pub struct Header {
     pub(super) width: usize,
     /// For each slot, the field that fills it.
     pub(super) positions: Vec<Option<usize>>,
+    /// What fills the slots that no field does.
+    pub folders: Folders,
+    /// For each slot, the decimal marks that the rows under the header have had.
+    pub(super) marks: Vec<SeenMarks>,
 }
 
 /// A line tried as the header, with one delimiter.
@@ -55,12 +62,19 @@ struct Candidate {
 
 /// Looks in `top`, the start of a file or (if `last`) all of it. Answers with `None` if all is blank, and
 /// fails with a line and what is wrong there.
-pub fn find_header(top: &[u8], last: bool, usual: &str, mapping: &Mapping) -> Result<Option<Header>, (u64, String)> {
+pub fn find_header(
+    top: &[u8],
+    last: bool,
+    format: Option<FileFormat>,
+    mapping: &Mapping,
+    folders: &Folders,
+) -> Result<Option<Header>, (u64, String)> {
     let style = &mapping.csv;
-    let splitter = |delimiter: &str| Splitter::new(Grammar { delimiter: delimiter.into(), dialect: style.dialect });
+    let usual = if format == Some(FileFormat::Tsv) { "\t" } else { &style.grammar.delimiter };
+    let splitter = |delimiter: &str| Splitter::new(style.grammar.with_delimiter(delimiter));
     let delimiter = style.delimiter.as_deref();
     if let Some(names) = &style.names {
-        return given_header(top, last, names, splitter(delimiter.unwrap_or(usual)), mapping).map(Some);
+        return given_header(top, last, names, splitter(delimiter.unwrap_or(usual)), mapping, folders).map(Some);
     }
     let delimiters =
         delimiter.map_or_else(|| [usual].into_iter().chain(DELIMITERS).unique().collect(), |set| vec![set]);
@@ -76,11 +90,14 @@ pub fn find_header(top: &[u8], last: bool, usual: &str, mapping: &Mapping) -> Re
                 splitters = vec![splitter(declared)];
             }
         } else if !splitters.iter().any(|each| is_blank(text, Some(&each.grammar))) {
-            let tried =
-                splitters.iter_mut().filter_map(|each| Candidate::read(top, last, (offset, line), each, mapping));
+            let tried = splitters
+                .iter_mut()
+                .filter_map(|each| Candidate::read(top, last, (offset, line), each, mapping, folders));
             let best = tried.min_by_key(|tried| (tried.lacks.len(), usize::MAX - tried.header.width));
             match best {
-                Some(found) if found.lacks.is_empty() => return found.accept(&above, mapping).map(Some),
+                Some(found) if found.lacks.is_empty() && found.names_a_field() => {
+                    return found.accept(&above, mapping).map(Some);
+                }
                 _ => closest = closest.into_iter().chain(best).min_by_key(Candidate::distance),
             }
             above.push((line, text));
@@ -102,11 +119,12 @@ fn given_header(
     names: &[String],
     mut splitter: Splitter,
     mapping: &Mapping,
+    folders: &Folders,
 ) -> Result<Header, (u64, String)> {
     let unsaid = mapping.csv.header_unsaid;
-    let found = match Candidate::read(top, last, (0, 1), &mut splitter, mapping) {
+    let found = match Candidate::read(top, last, (0, 1), &mut splitter, mapping, folders) {
         Some(first) if first.names.iter().map(|name| fold(name)).eq(names.iter().map(|name| fold(name))) => first,
-        Some(first) if unsaid && first.lacks.is_empty() => {
+        Some(first) if unsaid && first.lacks.is_empty() && first.names_a_field() => {
             if !first.names.iter().all(|name| names.contains(name)) {
                 return Err((1, "this line could be a header or a row; set `header` to true or false".into()));
             }
@@ -114,7 +132,7 @@ fn given_header(
         }
         _ => {
             let raw = names.join(&splitter.grammar.delimiter).into_bytes();
-            Candidate::bind(raw, names.to_vec(), splitter.grammar, 1, mapping)
+            Candidate::bind(raw, names.to_vec(), splitter.grammar, 1, mapping, folders)
         }
     };
     match found.lacks.first().map(|slot| mapping.projection.name(*slot)) {
@@ -144,21 +162,30 @@ impl Candidate {
         (offset, line): (usize, u64),
         splitter: &mut Splitter,
         mapping: &Mapping,
+        folders: &Folders,
     ) -> Option<Self> {
         let extent = measure(&top[offset..], Some(&splitter.grammar), last).ok()?;
         let raw = top[offset..offset + extent.length].to_vec();
         let text = String::from_utf8_lossy(&raw);
-        let fields = splitter.split(&text, usize::MAX).ok()?;
-        let names: Vec<String> = (0..fields.count).map(|at| fields.get(at).unwrap_or_default().to_owned()).collect();
+        let fields = splitter.split(text.as_bytes(), usize::MAX).ok()?;
+        let name = |at: usize| fields.get(at).and_then(|field| field.text).unwrap_or_default().to_owned();
+        let names: Vec<String> = (0..fields.count).map(name).collect();
         let padded = text.split(&splitter.grammar.delimiter).skip(1).all(|name| name.starts_with(' '));
-        let mut read = Self::bind(raw, names, splitter.grammar.clone(), line, mapping);
+        let mut read = Self::bind(raw, names, splitter.grammar.clone(), line, mapping, folders);
         let rows_start = (offset + extent.next, line + extent.lines);
         read.header = Header { in_file: true, padded, rows_start, ..read.header };
         Some(read)
     }
 
     /// Finds the slots of `names`, as for a file whose rows start at its top.
-    fn bind(raw: Vec<u8>, names: Vec<String>, grammar: Grammar, line: u64, mapping: &Mapping) -> Self {
+    fn bind(
+        raw: Vec<u8>,
+        names: Vec<String>,
+        grammar: Grammar,
+        line: u64,
+        mapping: &Mapping,
+        folders: &Folders,
+    ) -> Self {
         let projection = &mapping.projection;
         let mut positions = vec![None; projection.empty_slots().len()];
         let mut claims = Claims::default();
@@ -171,7 +198,7 @@ impl Candidate {
             }
         }
         Self {
-            lacks: mapping.required_slots().filter(|slot| positions[*slot].is_none()).collect(),
+            lacks: mapping.required_slots().filter(|slot| positions[*slot].is_none() && !folders.feed(*slot)).collect(),
             doubt: claims.settle(projection),
             header: Header {
                 raw,
@@ -179,12 +206,19 @@ impl Candidate {
                 grammar,
                 padded: false,
                 width: names.len(),
+                marks: positions.iter().map(|_| SeenMarks::default()).collect(),
                 positions,
+                folders: folders.clone(),
                 rows_start: (0, 1),
             },
             line,
             names,
         }
+    }
+
+    /// Where folders give the key and the date, any line would otherwise pass for the header.
+    fn names_a_field(&self) -> bool {
+        self.header.positions.iter().any(Option::is_some)
     }
 
     /// How far the line is from being the header.
@@ -206,7 +240,7 @@ impl Candidate {
                 mapping.notices.unused_field(name);
             }
         }
-        mapping.report_unfed(|slot| header.positions[slot].is_some());
+        mapping.report_unfed(|slot| header.positions[slot].is_some() || header.folders.feed(slot));
         Ok(header)
     }
 
@@ -217,7 +251,10 @@ impl Candidate {
 
     fn shortfall(&self, mapping: &Mapping) -> String {
         let names = self.lacks.iter().map(|slot| mapping.projection.name(*slot)).unique().collect_vec();
-        let hint = suggest(names[0], self.names.iter().map(String::as_str).filter(|name| name.len() < 100));
+        let Some(first) = names.first() else {
+            return "no header names a field that feeds a column; set `header` or `delimiter`".into();
+        };
+        let hint = suggest(first, self.names.iter().map(String::as_str).filter(|name| name.len() < 100));
         // In a file with no header this line is a row, whose values belong in no log.
         let named = self.header.positions.iter().flatten().unique().count();
         let is_header = named > 1 || self.lacks.len() < mapping.required_slots().count();
@@ -234,7 +271,8 @@ impl Candidate {
 /// Whether a line above the header is a record, as in a file that was sorted header and all. A title has one cell.
 fn is_data(line: &[u8], header: &Header, mapping: &Mapping) -> bool {
     let cells = String::from_utf8_lossy(line).split(&header.grammar.delimiter).filter(|cell| !cell.is_empty()).count();
+    let has_date = |misread| matches!(misread, Misread::Row(rejected) if rejected.tick.is_some());
     cells > 1
         && measure(line, Some(&header.grammar), true).is_ok()
-        && RowReader::new(mapping, header).read(line, now()).map_or_else(|bad| bad.tick.is_some(), |_| true)
+        && RowReader::new(mapping, header).read(line, now()).map_or_else(has_date, |_| true)
 }

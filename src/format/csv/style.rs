@@ -2,13 +2,17 @@
 
 use itertools::Itertools;
 
+use super::Grammar;
+use super::signs::Doubts;
 use crate::config::{HeaderSetting, TableSettings};
 use crate::model::{Channel, ColumnKind, DecimalMark, Dialect, Layout, Marks, Notation};
 
 /// The settings that every CSV file of a load is read by.
 #[derive(Debug)]
 pub struct Style {
-    pub dialect: Dialect,
+    /// With the dialect's usual delimiter.
+    pub grammar: Grammar,
+    pub doubts: Doubts,
     pub delimiter: Option<String>,
     decimal_mark: Option<DecimalMark>,
     /// The names of the fields, where files have no header.
@@ -27,7 +31,8 @@ impl Style {
             Some(HeaderSetting::Present) | None => None,
         };
         Self {
-            dialect: batch.dialect,
+            grammar: Grammar::new(batch),
+            doubts: Doubts::new(batch),
             delimiter: batch.delimiter.clone(),
             decimal_mark: batch.decimal_mark,
             names,
@@ -37,13 +42,16 @@ impl Style {
 
     /// How a file with this delimiter spells its values.
     pub fn notation(&self, delimiter: &str) -> Notation {
-        let marks = match (self.decimal_mark, self.dialect) {
+        // PostgreSQL's two formats differ only around their values.
+        let dialect =
+            if self.grammar.dialect == Dialect::PostgresText { Dialect::Postgres } else { self.grammar.dialect };
+        let marks = match (self.decimal_mark, dialect) {
             (Some(mark), _) => Marks::Stated(mark),
             (None, Dialect::Standard) if delimiter == ";" => Marks::Doubtful,
             (None, Dialect::Standard) => Marks::Evident,
             (None, _) => Marks::Plain,
         };
-        Notation { dialect: self.dialect, marks }
+        Notation { dialect, marks }
     }
 }
 

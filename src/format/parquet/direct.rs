@@ -11,8 +11,9 @@ use super::schema::Content;
 use super::wire::{self, Clock, Encoder};
 use crate::error::Result;
 use crate::format::Mapping;
+use crate::format::folders::Partition;
 use crate::format::projection::{Claims, Slots};
-use crate::format::typed::{Partition, Transcript};
+use crate::format::typed::Transcript;
 use crate::model::Datum;
 
 /// What fills a slot. Some keep the value of the row at hand.
@@ -48,7 +49,12 @@ impl<'a> Direct<'a> {
         for (field, column) in rows.fields().iter().zip(rows.columns()) {
             for slot in slots_won_by(field.name())? {
                 let spell = speller(column.as_ref(), &mut contents.clone()).ok()?;
-                let typed = Source::typed(column.as_ref(), slot, mapping);
+                // Here an array would pass for text.
+                if column.data_type().is_nested() && mapping.key_slots().any(|key| key == slot) {
+                    return None;
+                }
+                let is_legacy = matches!(contents.clone().next(), Some(Content::LegacyTime(_)));
+                let typed = Source::typed(column.as_ref(), slot, mapping).filter(|_| !is_legacy);
                 sources[slot] = Some(typed.unwrap_or(Source::Spelled(spell, String::new())));
             }
             // This moves `contents` on, past the column's leaves.

@@ -7,11 +7,12 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, BinaryViewArray};
 use arrow_schema::{DataType, TimeUnit};
+use chrono_tz::Tz;
 use uuid::Uuid;
 
 use super::schema::Content;
-use crate::format::LONGEST_RECORD;
 use crate::format::spell::{self, MICROS, MILLIS, NANOS};
+use crate::format::{LONGEST_RECORD, calendar};
 use crate::model::value::excerpt;
 
 /// Appends an array's value at some index.
@@ -73,6 +74,14 @@ fn parts(offsets: &[i32], at: usize) -> Range<usize> {
 fn leaf(array: &dyn Array, content: Content) -> Result<Speller<'_>, String> {
     use DataType::*;
     use TimeUnit::*;
+    if let Content::LegacyTime(zone) = content {
+        match array.data_type() {
+            Date32 => return Ok(each::<Date32Type>(array, |days, out| spell::date(calendar::day(days), out))),
+            Timestamp(Millisecond, Some(_)) => return legacy_instants::<TimestampMillisecondType>(array, MILLIS, zone),
+            Timestamp(Microsecond, Some(_)) => return legacy_instants::<TimestampMicrosecondType>(array, MICROS, zone),
+            _ => {}
+        }
+    }
     Ok(match *array.data_type() {
         Null => Box::new(|_, out| out.push_str("null")),
         Boolean => Box::new(move |at, out| spell::bare(array.as_boolean().value(at), out)),
@@ -84,13 +93,21 @@ fn leaf(array: &dyn Array, content: Content) -> Result<Speller<'_>, String> {
         UInt16 => number::<UInt16Type>(array),
         UInt32 => number::<UInt32Type>(array),
         UInt64 => number::<UInt64Type>(array),
-        Float16 => each::<Float16Type>(array, |value, out| spell::float(value.to_f32(), out)),
-        Float32 => each::<Float32Type>(array, spell::float),
+        Float16 => each::<Float16Type>(array, |value, out| spell::single(value.to_f32(), out)),
+        Float32 => each::<Float32Type>(array, spell::single),
         Float64 => each::<Float64Type>(array, spell::double),
         Decimal128(_, scale) => each::<Decimal128Type>(array, move |n, out| spell::decimal(n, scale.into(), out)),
         Decimal256(_, scale) => each::<Decimal256Type>(array, move |n, out| spell::decimal(n, scale.into(), out)),
         Utf8View => text(array.as_string_view().clone().to_binary_view())?,
         BinaryView if content == Content::Text => text(array.as_binary_view().clone())?,
+        // Older writers do not mark their strings, so other lengths are a UUID's text.
+        BinaryView if content == Content::Uuid => Box::new(move |at, out| {
+            let bytes = array.as_binary_view().value(at);
+            match str::from_utf8(bytes) {
+                Ok(text) if bytes.len() != 16 => spell::text(text, out),
+                _ => spell::bytes(bytes, out),
+            }
+        }),
         BinaryView => Box::new(move |at, out| spell::bytes(array.as_binary_view().value(at), out)),
         FixedSizeBinary(_) => Box::new(move |at, out| {
             let bytes = array.as_fixed_size_binary().value(at);
@@ -131,4 +148,16 @@ fn number<T: ArrowPrimitiveType<Native: Display>>(array: &dyn Array) -> Speller<
 
 fn timestamp<T: ArrowTimestampType>(array: &dyn Array, per_second: i64, zoned: bool) -> Speller<'_> {
     each::<T>(array, move |count, out| spell::timestamp(count, per_second, zoned, out))
+}
+
+fn legacy_instants<T: ArrowTimestampType>(
+    array: &dyn Array,
+    per_second: i64,
+    zone: Option<Tz>,
+) -> Result<Speller<'_>, String> {
+    let shown = move |count: i64| calendar::instant(count, per_second, zone);
+    if array.as_primitive::<T>().iter().flatten().any(|count| shown(count).is_none()) {
+        return Err(calendar::UNKNOWN_ZONE.into());
+    }
+    Ok(each::<T>(array, move |count, out| spell::timestamp(shown(count).unwrap_or(count), per_second, true, out)))
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::thread;
 
 use arrow_schema::{DataType, Field, FieldRef, Schema, TimeUnit};
+use chrono_tz::Tz;
 use itertools::Itertools;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::parquet_to_arrow_schema;
@@ -17,8 +18,9 @@ use parquet::schema::types::{ColumnDescriptor, Type};
 use super::guarded;
 use super::pages::Pages;
 use crate::error::Result;
-use crate::format::Mapping;
+use crate::format::calendar::Legacy;
 use crate::format::typed::Feeder;
+use crate::format::{Mapping, lakes};
 use crate::model::value::excerpt;
 
 /// The most levels of a file's schema, in which a list or a map takes two.
@@ -35,18 +37,28 @@ pub struct Footer {
     pub contents: Arc<[Content]>,
 }
 
-/// What a leaf's bytes stand for, if it has bytes.
+/// What a leaf's values stand for, where their type does not say.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Content {
     Bytes,
     Text,
     Uuid,
+    /// Dates or times in Spark's legacy calendar, with the zone that Spark ran in.
+    LegacyTime(Option<Tz>),
 }
 
 impl Content {
-    fn of(column: &ColumnDescriptor, mapping: &Mapping) -> Self {
+    fn of(column: &ColumnDescriptor, mapping: &Mapping, legacy: Legacy) -> Self {
         let root = column.path().parts().first().map_or("", String::as_str);
-        if matches!(column.logical_type_ref(), Some(LogicalType::Uuid)) {
+        let is_time = matches!(
+            column.converted_type(),
+            ConvertedType::DATE | ConvertedType::TIMESTAMP_MILLIS | ConvertedType::TIMESTAMP_MICROS
+        );
+        if (legacy.times && is_time) || (legacy.int96 && column.physical_type() == Physical::INT96) {
+            Self::LegacyTime(legacy.zone)
+        } else if matches!(column.logical_type_ref(), Some(LogicalType::Uuid))
+            || mapping.reads_as_uuid(&column.path().string())
+        {
             Self::Uuid
         } else if column.converted_type() == ConvertedType::ENUM
             // Older writers do not mark their strings.
@@ -78,6 +90,12 @@ impl Footer {
         let names = schema.root_schema().get_fields().iter().map(|field| field.name()).collect_vec();
         feeder.begin(&names)?;
         let mapping = at.mapping();
+        let entry = |key: &str| {
+            let entry = metadata.file_metadata().key_value_metadata()?.iter().find(|entry| entry.key == key)?;
+            Some(entry.value.clone().unwrap_or_default())
+        };
+        lakes::check_metadata(entry).map_err(|cause| at.refuse(cause))?;
+        let legacy = Legacy::of(entry, mapping.timezone);
         let wanted = |name: &str| mapping.projection.find(name).is_some();
         names.iter().filter(|name| !wanted(name)).for_each(|name| mapping.notices.unused_field(name));
         let leaves =
@@ -88,7 +106,7 @@ impl Footer {
             let name = excerpt(&column.path().string());
             return Err(at.refuse(format!("{name} is an INTERVAL; export it as text, such as P1M2DT3H")));
         }
-        let contents = columns().map(|column| Content::of(column, mapping)).collect();
+        let contents = columns().map(|column| Content::of(column, mapping, legacy)).collect();
         let metadata = guarded(|| with_types(metadata)).map_err(|cause| at.damaged("Parquet", cause))?;
         Ok(Self { metadata, leaves, contents })
     }

@@ -93,10 +93,11 @@ impl Lines {
     }
 }
 
-/// Quotes empty text, which is otherwise a null, and all that any reader could take for a delimiter or drop as a blank.
+/// Quotes empty text, which is otherwise a null, and all that any reader could take for a null, an escape or a
+/// delimiter, or drop as a blank.
 fn field(text: &str, out: &mut String) {
-    let is_special = |byte| matches!(byte, b'"' | b',' | b';' | b'|' | b'\t' | b'\r' | b'\n');
-    if text.is_empty() || text.trim().len() < text.len() || text.bytes().any(is_special) {
+    let is_special = |byte| matches!(byte, b'"' | b',' | b';' | b'|' | b'\t' | b'\r' | b'\n' | b'\\' | 0);
+    if matches!(text, "" | "NULL" | "null") || text.trim().len() < text.len() || text.bytes().any(is_special) {
         out.extend(["\"", &text.replace('"', "\"\""), "\""]);
     } else {
         out.push_str(text);

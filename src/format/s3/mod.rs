@@ -4,7 +4,7 @@ mod client;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,9 +18,10 @@ use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
 
 use self::client::{connect, describe, is_mistake, wait};
+use super::lakes;
 use super::markers::{Listing, TEMPORARY};
 use super::paths::{self, WILDCARDS};
-use crate::config::{FileFormat, S3Settings};
+use crate::config::{BatchSettings, FileFormat};
 use crate::error::{Error, Result};
 
 /// How much of an object is fetched at once when it is read from start to end.
@@ -42,10 +43,10 @@ pub fn address(typed: &str) -> Option<&str> {
 
 /// The objects that `BUCKET/KEY` names, in order. The key is an object's, or else a prefix or a glob, and then
 /// what lies around them is added to `around`.
-pub fn expand(address: &str, settings: &S3Settings, around: &mut Listing) -> Result<Vec<Object>> {
+pub fn expand(address: &str, settings: &BatchSettings, around: &mut Listing) -> Result<Vec<Object>> {
     let (bucket, key) = address.split_once('/').unwrap_or((address, ""));
     let unreadable = |cause: &dyn std::fmt::Display| format!("cannot read s3://{address}: {cause}");
-    let store = Arc::new(connect(bucket, settings).map_err(|cause| Error::Usage(unreadable(&cause)))?);
+    let store = Arc::new(connect(bucket, &settings.s3).map_err(|cause| Error::Usage(unreadable(&cause)))?);
     let failed = |error: object_store::Error| {
         (if is_mistake(&error) { Error::Usage } else { Error::Failed })(unreadable(&describe(&error)))
     };
@@ -54,9 +55,12 @@ pub fn expand(address: &str, settings: &S3Settings, around: &mut Listing) -> Res
     let parse = |key: &str| Path::parse(key).map_err(|error| Error::Usage(unreadable(&error)));
 
     if !key.is_empty() && !key.ends_with('/') {
-        let (store, path) = (store.clone(), parse(key)?);
-        match wait(async move { store.head(&path).await }).map_err(Error::Failed)? {
-            Ok(meta) => return Ok(vec![object(meta)]),
+        let (asked, path) = (store.clone(), parse(key)?);
+        match wait(async move { asked.head(&path).await }).map_err(Error::Failed)? {
+            Ok(meta) => {
+                let checked = check_tables(&store, std::slice::from_ref(&meta), None, settings.format);
+                return checked.map(|()| vec![object(meta)]).map_err(|cause| Error::Usage(unreadable(&cause)));
+            }
             // A refusal of this request has no body to say why, and keys may be allowed only below the prefix.
             Err(error) if is_mistake(&error) => {}
             Err(error) => return Err(failed(error)),
@@ -67,6 +71,8 @@ pub fn expand(address: &str, settings: &S3Settings, around: &mut Listing) -> Res
     let listing = store.list(Some(&parse(prefix)?)).try_collect::<Vec<_>>();
     let listed = wait(listing).map_err(Error::Failed)?.map_err(failed)?;
     let chosen = select(key, listed.clone()).map_err(|cause| Error::Usage(unreadable(&cause)))?;
+    check_tables(&store, &chosen, Some((prefix, &listed)), settings.format)
+        .map_err(|cause| Error::Usage(unreadable(&cause)))?;
     // A glob is listed from the folder above it, where other jobs may be at work.
     let is_other_job = |name: &str| {
         steps(name).find(|(_, step)| *step == TEMPORARY).is_some_and(|(folder, _)| {
@@ -105,13 +111,38 @@ fn select(key: &str, mut listed: Vec<ObjectMeta>) -> Result<Vec<ObjectMeta>, Str
             chosen.push(meta.clone());
         }
     }
-    // A glob such as `*.parquet` does not match the log beside its files.
-    let parquet = chosen.iter().map(|meta| meta.location.as_ref());
-    let parquet = parquet.filter(|name| paths::format_of(name.as_ref()) == Some(FileFormat::Parquet));
-    let above: HashSet<_> = parquet.flat_map(steps).map(|(folder, _)| folder).collect();
-    let beside = listed.iter().flat_map(|meta| steps(meta.location.as_ref()));
-    beside.filter(|(folder, _)| above.contains(folder)).try_for_each(|(_, name)| paths::refuse_log(name))?;
     Ok(chosen)
+}
+
+/// Fails if the chosen objects lie in a table. What a `listing` of a prefix does not show is asked for.
+fn check_tables(
+    store: &AmazonS3,
+    chosen: &[ObjectMeta],
+    listing: Option<(&str, &[ObjectMeta])>,
+    unnamed: Option<FileFormat>,
+) -> Result<(), String> {
+    let names = chosen.iter().map(|meta| meta.location.as_ref());
+    let typed: Vec<&str> = names.filter(|name| paths::may_be_in_a_table(name.as_ref(), unnamed)).collect();
+    let listed = listing.iter().flat_map(|(_, listed)| *listed).map(|meta| meta.location.as_ref());
+    let listed: BTreeSet<&str> = listed.collect();
+    lakes::check_paths(&typed, |folder, log| {
+        let inside = format!("{folder}{}/", log.folder);
+        if listing.is_some_and(|(prefix, _)| prefix.is_empty() || folder.starts_with(&format!("{prefix}/"))) {
+            let mut below = listed.range(inside.as_str()..).take_while(|name| name.starts_with(&inside));
+            return Ok(below.any(|name| log.is_shown_by(name)));
+        }
+        let (mut below, log) = (store.list(Some(&Path::parse(&inside).map_err(|error| error.to_string())?)), *log);
+        let search = async move {
+            while let Some(meta) = below.try_next().await? {
+                if log.is_shown_by(meta.location.as_ref()) {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        };
+        // Keys that may list only their own prefix were not made for a table that lies above it.
+        wait(search)?.or_else(|error| if is_mistake(&error) { Ok(false) } else { Err(describe(&error)) })
+    })
 }
 
 /// Each name in a key, after the folder that it lies in.

@@ -118,6 +118,8 @@ fn prefixes_and_globs_choose_as_they_do_on_a_disk() {
 #[test]
 fn a_glob_does_not_hide_the_log_of_a_table() {
     let listed = ["delta/_delta_log/0.json", "delta/z=1/a.parquet", "plain/a.parquet"].map(|name| meta(name, 1));
-    assert!(select("delta/**/*.parquet", listed.to_vec()).unwrap_err().contains("Delta Lake"));
-    assert_eq!(select("p*/*.parquet", listed.to_vec()).unwrap(), listed[2..]);
+    let store = served(|_| ("500 Internal Server Error", String::new()));
+    let check = |key| check_tables(&store, &select(key, listed.to_vec())?, Some(("", &listed)), None);
+    assert!(check("d*/**/*.parquet").unwrap_err().contains("Delta Lake"));
+    assert_eq!(check("p*/*.parquet"), Ok(()));
 }

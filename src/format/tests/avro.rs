@@ -166,3 +166,19 @@ fn an_avro_type_is_not_copied_for_its_aliases() {
     assert!(!format!("{schema:?}").contains("formerly"));
     assert_eq!(schema.reader().unwrap().read_value(&mut &[7][..]).unwrap(), Value::Fixed(1, vec![7]));
 }
+
+#[test]
+fn a_file_in_sparks_legacy_calendar_gives_the_dates_that_spark_shows() {
+    use apache_avro::types::Value;
+    let schema = r#"{"type": "record", "name": "r", "fields": [
+        {"name": "id", "type": "int"}, {"name": "v", "type": ["null", {"type": "int", "logicalType": "date"}]}]}"#;
+    let schema = apache_avro::Schema::parse_str(schema).unwrap();
+    for (version, shown) in [("2.4.8", "1000-01-01"), ("3.5.3", "1000-01-06")] {
+        let mut writer = apache_avro::Writer::new(&schema, Vec::new()).unwrap();
+        writer.add_user_metadata("org.apache.spark.version".into(), version).unwrap();
+        let date = Value::Union(1, Value::Date(-354_280).into());
+        writer.append_value(Value::Record(vec![("id".into(), 1.into()), ("v".into(), date)])).unwrap();
+        let rows = table_of(CqlType::Date, "").file("a.avro", &writer.into_inner().unwrap()).unwrap();
+        assert_eq!(rows, [format!("1 \"{shown}\"")]);
+    }
+}

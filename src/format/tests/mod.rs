@@ -1,6 +1,7 @@
 //! The formats, tried from bytes to records. A record is shown as its cells in JSON, with `-` for an unset one.
 
 mod avro;
+mod conventions;
 mod csv;
 mod dialects;
 mod files;

@@ -58,9 +58,9 @@ proptest! {
             expected.push((line, shown(*id, name.as_ref(), phone.as_ref())));
             file += &[field(name), id.to_string(), field(phone)].join(delimiter);
         }
-        let dialect = if escape == '"' { "standard" } else { "dsbulk" };
+        let (dialect, escapes) = if escape == '"' { ("standard", "none") } else { ("dsbulk", "backslash-in-quotes") };
         let set = if delimiter.len() > 1 { format!(", delimiter = '{delimiter}'") } else { String::new() };
-        let table = Fixture::new(&format!("batch = {{ dialect = '{dialect}'{set} }}"));
+        let table = Fixture::new(&format!("batch = {{ dialect = '{dialect}', quotes = true, escapes = '{escapes}', null = ['']{set} }}"));
         let rows = table.cut(Some(FileFormat::Csv), file.as_bytes(), chunk_bytes).unwrap();
         prop_assert_eq!(rows.iter().map(|row| (row.line, table.show(&row.record))).collect_vec(), expected);
     }
@@ -80,7 +80,7 @@ proptest! {
     #[test]
     fn any_bytes_give_the_same_answer_at_any_chunk_size(
         start in select(&["", "id,phone\n", "phone; id\n", "id\n", "{\"id\":1,", "[{\"id\":1},", "{\n"][..]),
-        dialect in select(&["standard", "postgres", "dsbulk", "cqlsh"][..]),
+        dialect in select(&["standard", "postgres", "dsbulk", "cqlsh", "postgres-text", "mysql", "sqlserver", "hive"][..]),
         noise in noise(),
         chunk_bytes in 0..40_usize,
     ) {

@@ -12,12 +12,14 @@
 mod iso;
 mod pattern;
 mod repeated;
+mod serial;
 #[cfg(test)]
 mod tests;
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeZone, Timelike};
 use chrono_tz::Tz;
 
+pub use self::pattern::lacks_century;
 use super::numeral::{Numeral, Unreadable};
 use super::version::{on_the_wall, start_of_day};
 use super::{Datum, MICROS_PER_SECOND, Precision, Reason, Ticks, TimeSpelling, Unit};
@@ -50,7 +52,13 @@ pub fn message_date(
 ) -> Result<i64, Reason> {
     let text = present(datum).ok_or("the record has no date; give it one, or name another field in `modified`")?;
     explained(text, || {
-        let moment = read(text, spelling)?;
+        let moment = match read(text, spelling)? {
+            // Among a spreadsheet's times, midnight is a whole number.
+            Moment::Day(day) if ticks.precision != Precision::Day && serial::is_serial(spelling.unit) => {
+                Moment::Wall(NaiveDate::from_epoch_days(day).ok_or(OUT_OF_RANGE)?.into(), None)
+            }
+            moment => moment,
+        };
         if let (Moment::Wall(wall, None), Some(zone), Some(published)) = (moment, spelling.timezone, published)
             && let Some(date) = repeated::choose(wall, zone, published)
         {
@@ -140,13 +148,14 @@ fn explained(text: &str, convert: impl FnOnce() -> Result<i64, String>) -> Resul
 
 fn read(text: &str, spelling: &TimeSpelling) -> Result<Moment, String> {
     let written = match &spelling.format {
-        Some(format) => pattern::moment(text, format),
+        Some(format) => pattern::moment(text, format, spelling.pivot),
         None => iso::moment(text),
     };
     if let Some(moment) = written {
         return Ok(moment);
     }
     match count(text, spelling)? {
+        Some(nanos) if serial::is_serial(spelling.unit) => serial::moment(nanos, spelling.unit),
         Some(nanos) if spelling.unit == Some(Unit::Day) && nanos % i128::from(NANOS_PER_DAY) == 0 => {
             narrow(nanos, NANOS_PER_DAY).map(Moment::Day)
         }
@@ -177,12 +186,9 @@ fn count(text: &str, spelling: &TimeSpelling) -> Result<Option<i128>, String> {
         Some(Unit::Ms) => 1_000_000,
         Some(Unit::Us) => 1_000,
         Some(Unit::Ns) => 1,
+        Some(Unit::Serial | Unit::Serial1904) => return Ok(Some(serial::nanos(&numeral).ok_or(OUT_OF_RANGE)?)),
         None if spelling.format.is_some() => return Ok(None),
-        None => {
-            return Err("is a number with no unit; set `unit` (\"day\", \"s\", \"ms\", \"us\" or \"ns\") if it is a \
-                        count from 1970, or `format` (such as \"%Y%m%d%H%M%S\") if its digits spell a date or a time"
-                .into());
-        }
+        None => return Err(serial::unit_advice(&numeral).into()),
     };
     Ok(Some(numeral.small_floor(nanos_per_unit).ok_or(OUT_OF_RANGE)?))
 }

@@ -8,8 +8,15 @@ use chrono::format::{Fixed, Item, Numeric, Parsed, StrftimeItems, parse_and_rema
 use super::{MICROS_PER_SECOND, Moment, NANOS_PER_SECOND, iso};
 
 /// A day, perhaps with a time, perhaps with a zone; or the seconds of `%s`.
-pub fn moment(text: &str, format: &str) -> Option<Moment> {
-    let fields = fields(text, format)?;
+pub fn moment(text: &str, format: &str, pivot: Option<i32>) -> Option<Moment> {
+    let mut fields = fields(text, format)?;
+    let full_year = |last_digits: i32| pivot.map(|pivot| i64::from(pivot + (last_digits - pivot).rem_euclid(100)));
+    if let (Some(last_digits), None, None) = (fields.year_mod_100(), fields.year(), fields.year_div_100()) {
+        fields.set_year(full_year(last_digits)?).ok()?;
+    }
+    if let (Some(last_digits), None) = (fields.isoyear_mod_100(), fields.isoyear()) {
+        fields.set_isoyear(full_year(last_digits)?).ok()?;
+    }
     if let Some(seconds) = fields.timestamp() {
         let nanos = i128::from(fields.nanosecond().unwrap_or(0));
         return Some(Moment::Count(i128::from(seconds) * i128::from(NANOS_PER_SECOND) + nanos));
@@ -19,6 +26,14 @@ pub fn moment(text: &str, format: &str) -> Option<Moment> {
         return Some(Moment::Day(date.to_epoch_days()));
     }
     Some(Moment::Wall(date.and_time(time(&fields)?), fields.offset()))
+}
+
+/// Whether a pattern gives a year without its century.
+pub fn lacks_century(format: &str) -> bool {
+    let has = |wanted: &[Numeric]| {
+        StrftimeItems::new(format).any(|item| matches!(item, Item::Numeric(number, _) if wanted.contains(&number)))
+    };
+    has(&[Numeric::YearMod100, Numeric::IsoYearMod100]) && !has(&[Numeric::Year, Numeric::YearDiv100, Numeric::IsoYear])
 }
 
 /// The time of day in `text`.

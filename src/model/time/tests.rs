@@ -18,7 +18,13 @@ fn plain(text: &str) -> Result<i64, Reason> {
 }
 
 fn in_paris(format: Option<&str>) -> TimeSpelling {
-    TimeSpelling { unit: None, format: format.map(Into::into), timezone: Some(PARIS), zoneless: false }
+    TimeSpelling {
+        unit: None,
+        format: format.map(Into::into),
+        timezone: Some(PARIS),
+        zoneless: false,
+        pivot: Some(1970),
+    }
 }
 
 #[track_caller]
@@ -98,8 +104,13 @@ fn a_local_time_follows_the_clocks() {
 #[test]
 fn a_day_is_that_day_in_the_zone_of_the_ticks() {
     let ticks = Ticks { precision: Precision::Day, timezone: PARIS };
-    let spelling =
-        TimeSpelling { unit: Some(Unit::Day), format: None, timezone: Some(Tz::Asia__Tokyo), zoneless: false };
+    let spelling = TimeSpelling {
+        unit: Some(Unit::Day),
+        format: None,
+        timezone: Some(Tz::Asia__Tokyo),
+        zoneless: false,
+        pivot: Some(1970),
+    };
     for datum in [Datum::Text("2024-03-01".into()), Datum::Number("19783")] {
         assert_eq!(record_date(&datum, &spelling, ticks), Ok(T1 - 11 * HOUR));
     }

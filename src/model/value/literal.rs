@@ -1,4 +1,4 @@
-//! Values with parts as PostgreSQL and cqlsh write them, respelled as JSON.
+//! Values with parts as PostgreSQL, cqlsh and Hive write them, respelled as JSON.
 //!
 //! One layer is opened at a time. Each part becomes a JSON string, and is opened in turn if its type has parts:
 //!
@@ -8,6 +8,7 @@
 //! | postgres | tuple, user type | `(1,"a ""b""",)` | `["1","a \"b\"",null]` |
 //! | postgres | map | `"a"=>"1", "b"=>NULL` | `{"a":"1","b":null}` |
 //! | cqlsh | any | `{'it''s': [1, 2]}` | `{"it's":"[1, 2]"}` |
+//! | hive | map | `a␃1␂b␃\N` | `{"a":"1","b":null}` |
 
 use itertools::Itertools;
 use serde_json::json;
@@ -36,6 +37,28 @@ pub fn respell(text: &str, ty: &CqlType, dialect: Dialect) -> Result<Option<Stri
     };
     json.map(Some)
         .ok_or_else(|| Reason::of_value(text, format!("is not a {ty} as {writer} writes one; check `dialect`")))
+}
+
+/// The JSON for a value whose parts Hive has separated. The values around it have used `level` separators.
+pub fn hive(text: &str, ty: &CqlType, level: usize) -> Result<String, Reason> {
+    const SEPARATORS: [char; 7] = ['\u{2}', '\u{3}', '\u{4}', '\u{5}', '\u{6}', '\u{7}', '\u{8}'];
+    let part = |text: &str| (text != "\\N").then(|| text.to_owned());
+    let respelled = || {
+        let items = if text.is_empty() { Vec::new() } else { text.split(*SEPARATORS.get(level)?).collect() };
+        match ty {
+            CqlType::Map { .. } => {
+                let after_key = *SEPARATORS.get(level + 1)?;
+                let entry = |item: &&str| item.split_once(after_key).map(|(key, value)| (key.to_owned(), part(value)));
+                items.iter().map(entry).collect::<Option<Vec<_>>>().map(object)
+            }
+            CqlType::Udt { fields, .. } => {
+                let names = fields.iter().map(|(name, _)| name.clone());
+                (items.len() == fields.len()).then(|| object(names.zip(items.into_iter().map(part))))
+            }
+            _ => Some(array(items.into_iter().map(part).collect())),
+        }
+    };
+    respelled().ok_or_else(|| Reason::of_value(text, format!("is not a {ty} as Hive writes one; check `dialect`")))
 }
 
 /// Undoes the escapes that cqlsh puts in text.

@@ -22,6 +22,8 @@ mod tests;
 mod wire;
 
 pub use json::to_json;
+pub use notation::decimal_mark;
+pub use number::SINGLE_PRECISION;
 pub use order::{order, same};
 pub use wire::DATE_BIAS;
 
@@ -30,7 +32,7 @@ use super::{CqlType, Datum, Dialect, Encoding, Notation, OnInvalid, Reason, Valu
 /// How many collections, tuples, user types and vectors may lie one inside the other.
 const MAX_NESTING: usize = 64;
 
-/// How large a value with parts may grow: `1e9999` is six characters, and a `varint` of 4 KiB.
+/// How large a value with parts may grow: `{}` is two characters, and a user type has four bytes for each field.
 const MAX_MEBIBYTES: usize = 64;
 
 /// Appends the wire form of `datum`, with no length before it, and answers whether there was a value.
@@ -43,7 +45,7 @@ pub fn encode(datum: &Datum, ty: &CqlType, options: &ValueOptions, out: &mut Vec
     }
     let start = out.len();
     let notation = if let Datum::Field(_, notation) = datum { *notation } else { Notation::default() };
-    Encoder { options, notation, start, depth: 0 }.value(datum, ty, out).or_else(|fault| {
+    Encoder { options, notation, start, depth: 0, hive_level: 0 }.value(datum, ty, out).or_else(|fault| {
         out.truncate(start);
         if options.on_invalid == OnInvalid::Null { Ok(false) } else { Err(fault) }
     })
@@ -87,6 +89,8 @@ struct Encoder<'a> {
     notation: Notation,
     start: usize,
     depth: usize,
+    /// How many of Hive's separators the values around this one have used.
+    hive_level: usize,
 }
 
 impl Encoder<'_> {
@@ -95,15 +99,27 @@ impl Encoder<'_> {
             return Err(format!("the value grows past {MAX_MEBIBYTES} MiB, which is the limit").into());
         }
         let Some(text) = datum.as_text() else { return Ok(false) };
-        let text = if matches!(ty, CqlType::Text | CqlType::Ascii) { text } else { text.trim() };
+        let is_text = matches!(ty, CqlType::Text | CqlType::Ascii);
+        // Hive puts no brackets around the parts of a value, so a blank at its edge belongs to a part.
+        let has_hive_parts = self.notation.dialect == Dialect::Hive && wire::has_parts(ty);
+        let text = if is_text || has_hive_parts { text } else { text.trim() };
         if text.is_empty() && !self.has_empty_spelling(ty) {
             return Ok(false);
+        }
+        if is_text && self.options.is_key && !self.options.as_json && matches!(datum, Datum::Json(_)) {
+            let fault = "is an array or an object, and this is a key column of text; feed it from a field that holds \
+                         one value, or set `as-json = true` for the column if the key is to be that JSON";
+            return Err(Reason::of_value(text, fault));
         }
         if !wire::has_parts(ty) {
             let quoted = matches!(datum, Datum::Text(_) | Datum::Field(..));
             self.scalar(text, quoted, ty, out).map_err(|fault| Reason::of_value(text, fault))?;
         } else if self.depth == MAX_NESTING {
             return Err(format!("the value is nested more than {MAX_NESTING} deep, which is the limit").into());
+        } else if has_hive_parts {
+            let json = literal::hive(text, ty, self.hive_level)?;
+            let hive_level = self.hive_level + if matches!(ty, CqlType::Map { .. }) { 2 } else { 1 };
+            Self { depth: self.depth + 1, hive_level, ..self }.composite(&json, ty, out)?;
         } else if text == "null" || (text == "NULL" && self.notation.dialect == Dialect::Dsbulk) {
             return Ok(false);
         } else {
@@ -132,7 +148,11 @@ impl Encoder<'_> {
     }
 
     fn blob_encoding(self) -> Option<Encoding> {
-        self.options.encoding.or((self.notation.dialect == Dialect::Dsbulk).then_some(Encoding::Base64))
+        self.options.encoding.or(match self.notation.dialect {
+            Dialect::Dsbulk | Dialect::Hive => Some(Encoding::Base64),
+            Dialect::Sqlserver | Dialect::Redshift => Some(Encoding::Hex),
+            _ => None,
+        })
     }
 
     fn has_empty_spelling(self, ty: &CqlType) -> bool {
@@ -140,6 +160,7 @@ impl Encoder<'_> {
             CqlType::Text | CqlType::Ascii => true,
             CqlType::Blob => self.blob_encoding().is_some(),
             CqlType::Duration => self.notation.dialect == Dialect::Dsbulk,
+            CqlType::List { .. } | CqlType::Set { .. } | CqlType::Map { .. } => self.notation.dialect == Dialect::Hive,
             _ => false,
         }
     }

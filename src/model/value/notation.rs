@@ -30,6 +30,8 @@ pub fn respell<'a>(text: &'a str, ty: &CqlType, notation: Notation) -> Result<Co
         (CqlType::Timestamp, Dialect::Cqlsh, _) => with_full_year(text),
         (CqlType::Duration, Dialect::Postgres, _) => interval(text).map_or(text.into(), Cow::Owned),
         (CqlType::Duration, Dialect::Dsbulk, _) if text.is_empty() => "0s".into(),
+        // A BIT(1) is written as its byte.
+        (CqlType::Boolean, Dialect::Mysql, _) if matches!(text, "\0" | "\u{1}") => (text != "\0").to_string().into(),
         (_, _, Marks::Plain) => text.into(),
         (CqlType::BigInt | CqlType::VarInt, Dialect::Standard, _) if looks_shortened(text) => {
             return Err("is how a spreadsheet shortens a long number, and digits may be lost; \
@@ -58,6 +60,29 @@ pub fn evident_number(text: &str, ty: &CqlType, marks: Marks) -> Option<String> 
     };
     let readings = [DecimalMark::Point, DecimalMark::Comma].into_iter().filter(|_| is_open);
     readings.filter_map(|mark| number(text, mark)).all_equal_value().ok()
+}
+
+/// The decimal mark that a number is read with, if it shows one.
+pub fn decimal_mark(text: &str, marks: Marks) -> Option<DecimalMark> {
+    let text = text.trim();
+    let (mut points, mut commas) = (0, 0);
+    for byte in text.bytes() {
+        match byte {
+            b'.' => points += 1,
+            b',' => commas += 1,
+            b'a'..=b'd' | b'f'..=b'z' | b'A'..=b'D' | b'F'..=b'Z' => return None,
+            _ => {}
+        }
+    }
+    match (points, commas) {
+        (0, 0) => None,
+        (1, 0) if marks == Marks::Doubtful && may_have_thousands(text) => None,
+        (1, 0) => Some(DecimalMark::Point),
+        _ => {
+            let fitting = [DecimalMark::Point, DecimalMark::Comma].into_iter();
+            fitting.filter(|mark| number(text, *mark).is_some()).exactly_one().ok()
+        }
+    }
 }
 
 fn is_number(ty: &CqlType) -> bool {

@@ -11,13 +11,17 @@ const NOT_A_NUMBER: &str =
     "is not a number; write digits with no grouping, any minus in front, and a point before any fraction";
 const MARK_HINT: &str = ", or set `decimal-mark` for a CSV file";
 
+/// Ends the spelling of a 32-bit float that is too large to count by ones. The value stays the same.
+pub const SINGLE_PRECISION: &str = "e0";
+
 pub fn integer<T: FromStr + TryFrom<i128>>(text: &str, ty: &CqlType) -> Result<T, String> {
     text.parse().or_else(|_| {
-        let value = whole(text)?.small_floor(1).and_then(|value| T::try_from(value).ok());
-        value.ok_or_else(|| {
+        let numeral = whole(text)?;
+        let value = numeral.small_floor(1).and_then(|value| T::try_from(value).ok()).ok_or_else(|| {
             let limit = 1_i128 << (8 * size_of::<T>() - 1);
             format!("does not fit {ty}, which holds -{limit} to {}; use a wider column", limit - 1)
-        })
+        })?;
+        check_exact(text, &numeral).map(|()| value)
     })
 }
 
@@ -34,6 +38,7 @@ pub fn varint(text: &str, out: &mut Vec<u8>) -> Result<(), String> {
     let numeral = whole(text)?;
     match numeral.whole_digits() {
         length if length > MAX_DIGITS => return Err(too_long()),
+        _ if let Err(fault) = check_exact(text, &numeral) => return Err(fault),
         ..=38 if let Some(value) = numeral.small_floor(1) => push_small(value, out),
         _ => out.extend(numeral.big_floor(1).to_signed_bytes_be()),
     }
@@ -95,6 +100,28 @@ fn whole(text: &str) -> Result<Numeral<'_>, String> {
         }
         Err(Unreadable::TooLong) => Err(too_long()),
     }
+}
+
+/// Fails if a whole number that has a point or an exponent may stand for one of its neighbours.
+fn check_exact(text: &str, numeral: &Numeral<'_>) -> Result<(), String> {
+    /// `%g` and spreadsheets keep six digits, and write 123456789 as 1.23457e+08.
+    const KEPT_DIGITS: usize = 6;
+    let written_digits = numeral.whole_digits().saturating_add_signed(numeral.scale as isize);
+    if written_digits == 0 || !text.contains(['.', 'e', 'E']) {
+        return Ok(());
+    }
+    let bits = if text.ends_with(SINGLE_PRECISION) { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
+    let value = numeral.small_floor(1);
+    let is_past_exact = value.is_none_or(|value| value.unsigned_abs() >= 1 << bits);
+    // Zeros after the point are a decimal's scale, if no float has that value.
+    let is_decimal = numeral.scale > 1 && value.is_some_and(|value| value as f64 as i128 != value);
+    let is_shortened = numeral.scale < 0 && written_digits >= KEPT_DIGITS;
+    if (is_past_exact && !is_decimal) || is_shortened {
+        return Err(
+            "is written as a float, and may have lost its last digits; export it as an integer or as text".into()
+        );
+    }
+    Ok(())
 }
 
 /// `45.000` is 45 to some and 45,000 to others.

@@ -25,7 +25,7 @@ pub fn encode(text: &str, quoted: bool, ty: &CqlType, options: &ValueOptions, ou
         CqlType::Float => out.extend(number::float(text, ty, f32::NAN)?.to_be_bytes()),
         CqlType::Double => out.extend(number::float(text, ty, f64::NAN)?.to_be_bytes()),
         CqlType::Boolean => out.push(boolean(text)?.into()),
-        CqlType::Uuid | CqlType::TimeUuid => out.extend(uuid(text, ty)?.as_bytes()),
+        CqlType::Uuid | CqlType::TimeUuid => out.extend(uuid(text, ty, options.encoding)?.as_bytes()),
         CqlType::Inet => inet(text, out)?,
         CqlType::Timestamp => out.extend(time::timestamp(text, &options.time)?.to_be_bytes()),
         CqlType::Date => out.extend((time::day(text, &options.time)? ^ wire::DATE_BIAS).to_be_bytes()),
@@ -47,8 +47,15 @@ fn boolean(text: &str) -> Result<bool, String> {
     Err("is not a boolean; write true or false, t or f, 1 or 0, yes or no, y or n, on or off".into())
 }
 
-fn uuid(text: &str, ty: &CqlType) -> Result<Uuid, String> {
-    let uuid = Uuid::try_parse(text).map_err(|_| "is not a UUID; write 32 hex digits, in groups of 8-4-4-4-12")?;
+/// Text, or sixteen bytes as they are spelled for a blob.
+fn uuid(text: &str, ty: &CqlType, encoding: Option<Encoding>) -> Result<Uuid, String> {
+    let from_bytes = || {
+        let mut bytes = Vec::new();
+        blob(text, encoding, &mut bytes).ok().and_then(|()| Uuid::from_slice(&bytes).ok())
+    };
+    let uuid = Uuid::try_parse(text).ok().or_else(from_bytes).ok_or(
+        "is not a UUID; write 32 hex digits, in groups of 8-4-4-4-12, or set `encoding = \"base64\"` for 16 bytes in Base64",
+    )?;
     match uuid.get_version_num() {
         version if version != 1 && *ty == CqlType::TimeUuid => {
             Err(format!("is a version {version} UUID, and a timeuuid must be version 1; use a uuid column"))

@@ -27,7 +27,7 @@ fn check_plain(examples: &[Example]) {
 
 fn timed(unit: Option<Unit>, format: Option<&str>, timezone: Option<Tz>) -> ValueOptions {
     ValueOptions {
-        time: TimeSpelling { unit, format: format.map(Into::into), timezone, zoneless: false },
+        time: TimeSpelling { unit, format: format.map(Into::into), timezone, zoneless: false, pivot: Some(1970) },
         ..ValueOptions::default()
     }
 }
@@ -46,7 +46,7 @@ fn numbers_are_exact_or_refused() {
         ("1.5", Int, Err("not a whole number")),
         ("1e-50", VarInt, Err("not a whole number")),
         ("1,000", Int, Err("no grouping")),
-        ("1e40", VarInt, Ok("10000000000000000000000000000000000000000")),
+        (&format!("1{:040}", 0), VarInt, Ok("10000000000000000000000000000000000000000")),
         ("0.10", Decimal, Ok("0.10")),
         ("-.05", Decimal, Ok("-0.05")),
         ("1.5e3", Decimal, Ok("15e2")),
@@ -208,10 +208,13 @@ fn nesting_has_a_limit() {
 }
 
 #[test]
-fn short_text_cannot_grow_without_limit() {
+fn a_value_cannot_grow_without_limit() {
     let mut out = vec![0; (MAX_MEBIBYTES << 20) - 10_000];
-    let encoder = Encoder { options: &ValueOptions::default(), notation: Notation::default(), start: 0, depth: 0 };
-    let fault = encoder.value(&Datum::Text("[1e9999, 1e9999, 1e9999, 1]".into()), &list(VarInt), &mut out).unwrap_err();
+    let encoder =
+        Encoder { options: &ValueOptions::default(), notation: Notation::default(), start: 0, depth: 0, hive_level: 0 };
+    let long = "9".repeat(9_999);
+    let text = Datum::Text(format!("[{long}, {long}, {long}, 1]").into());
+    let fault = encoder.value(&text, &list(VarInt), &mut out).unwrap_err();
     assert!(fault.to_string().starts_with("element 4: the value grows past 64 MiB"), "{fault}");
 }
 
@@ -243,4 +246,55 @@ fn only_what_is_not_frozen_has_many_cells() {
 fn an_excerpt_is_one_short_line() {
     assert_eq!(excerpt("\"a\"\n\u{1b}"), "`\"a\"\\n\\u{1b}`");
     assert_eq!(excerpt(&"é".repeat(61)), format!("`{}...`", "é".repeat(60)));
+}
+
+#[test]
+fn a_float_that_may_be_rounded_is_no_whole_number() {
+    let rounded = Err("lost its last digits");
+    check_plain(&[
+        ("3.0", BigInt, Ok("3")),
+        ("9007199254740991.0", BigInt, Ok("9007199254740991")),
+        ("1.2345678E7", Int, Ok("12345678")),
+        ("1e+05", Int, Ok("100000")),
+        ("0e99", Int, Ok("0")),
+        ("9007199254740992.0", BigInt, rounded),
+        ("-9007199254740992.00", BigInt, rounded),
+        ("1.2345678901234568e+18", BigInt, rounded),
+        ("1e+18", VarInt, rounded),
+        ("1.23457e+08", Int, rounded),
+        ("16777216.0e0", Int, rounded),
+        ("16777216.0e0", Double, Ok("16777216.0")),
+    ]);
+}
+
+#[test]
+fn sixteen_bytes_are_a_uuid() {
+    let uuid = Ok("\"00112233-4455-6677-8899-aabbccddeeff\"");
+    check_plain(&[
+        (r"\x00112233445566778899aabbccddeeff", Uuid, uuid),
+        (r"\x0011", Uuid, Err("not a UUID")),
+        (r"\x00112233445566778899aabbccddeeff", TimeUuid, Err("version 1")),
+        ("ABEiM0RVZneImaq7zN3u/w==", Uuid, Err("base64")),
+    ]);
+    let base64 = ValueOptions { encoding: Some(Encoding::Base64), ..ValueOptions::default() };
+    check(base64, &[("ABEiM0RVZneImaq7zN3u/w==", Uuid, uuid), ("00112233445566778899aabbccddeeff", Uuid, uuid)]);
+}
+
+#[test]
+fn a_serial_date_counts_from_1900_on_the_wall() {
+    check(
+        timed(Some(Unit::Serial), None, Some(Tz::Europe__Paris)),
+        &[
+            ("45352", Date, Ok("\"2024-03-01\"")),
+            ("61", Date, Ok("\"1900-03-01\"")),
+            ("60", Date, Err("spreadsheets agree")),
+            ("45352.4166666666", Timestamp, Ok("\"2024-03-01T09:00:00Z\"")),
+            ("0.75", Time, Ok("\"18:00:00\"")),
+        ],
+    );
+    check(timed(Some(Unit::Serial1904), None, None), &[("43890", Date, Ok("\"2024-03-01\""))]);
+    for serial in ["45352", "20286", "45352.5"] {
+        let fault = encoded(&Datum::Text(serial.into()), &Date, &ValueOptions::default()).unwrap_err();
+        assert!(fault.contains("\"serial\"") && !fault.contains("\"day\""), "{fault}");
+    }
 }

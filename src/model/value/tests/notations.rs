@@ -134,3 +134,18 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn hive_has_a_separator_for_each_level() {
+    check(
+        Dialect::Hive,
+        Marks::Plain,
+        &[
+            (" a\u{2}null", list(Text), Ok(r#"[" a","null"]"#)),
+            ("", list(Text), Ok("[]")),
+            ("a\u{3}1\u{4}2\u{2}b\u{3}", map(Text, list(Int)), Ok(r#"{"a":[1,2],"b":[]}"#)),
+            ("Oz\u{3}\\N\u{2}\\N\u{3}1", list(address()), Ok(r#"[{"city":"Oz","zip":null},{"city":null,"zip":1}]"#)),
+            ("a", map(Text, Int), Err("as Hive writes")),
+        ],
+    );
+}

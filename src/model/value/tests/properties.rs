@@ -32,7 +32,8 @@ fn any_options() -> impl Strategy<Value = ValueOptions> {
     let encoding = option::of(select(vec![Encoding::Base64, Encoding::Hex]));
     (unit, format, timezone, option::of(any::<i32>()), encoding).prop_map(
         |(unit, format, timezone, scale, encoding)| {
-            let time = TimeSpelling { unit, format: format.map(Into::into), timezone, zoneless: false };
+            let time =
+                TimeSpelling { unit, format: format.map(Into::into), timezone, zoneless: false, pivot: Some(1970) };
             ValueOptions { time, scale, encoding, ..ValueOptions::default() }
         },
     )
