@@ -29,13 +29,13 @@ impl Convention {
     }
 
     /// Those in which a quote is text.
-    pub fn unquoted(declared: &BatchSettings) -> Vec<Self> {
-        let is_open = declared.dialect == Dialect::Standard && declared.quotes.is_none();
-        if is_open {
-            vec![Self { quotes: Some(false), ..Self::default() }, Self::of(Dialect::Mysql)]
-        } else {
-            Vec::new()
+    pub fn unquoted(declared: &BatchSettings, delimiter: &str) -> Vec<Self> {
+        let mut unquoted = Vec::new();
+        if declared.dialect == Dialect::Standard && declared.quotes.is_none() {
+            unquoted.push(Self { quotes: Some(false), ..Self::default() });
+            unquoted.extend((delimiter == "\t").then(|| Self::of(Dialect::Mysql)));
         }
+        unquoted
     }
 
     /// The conventions that some rows show signs of, the likeliest first.

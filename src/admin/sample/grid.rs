@@ -33,6 +33,12 @@ impl Grid {
         Reverse((self.width > 1, self.rows.len(), self.width))
     }
 
+    /// Whether it has more rows than another reading, or has fields where that has none. To be wider is not enough.
+    pub fn explains_more_than(&self, other: &Self) -> bool {
+        let (rows, other_rows) = (self.rows.len(), other.rows.len());
+        self.width > 1 && (rows > other_rows || (rows == other_rows && other.width == 1))
+    }
+
     /// Removes the header, if there is one, with all above it and their repeats in further files.
     pub fn take_header(&mut self) -> Option<Vec<String>> {
         let filled = |row: &Cells| row.iter().flatten().filter(|cell| !cell.trim().is_empty()).count();

@@ -60,13 +60,14 @@ impl Source<'_> {
     /// Of splits that are equally good, the plainest, unless the values show who wrote them.
     fn best_split(&self) -> Option<Split> {
         let delimiters = self.declared.delimiter.as_deref().map_or(DELIMITERS.into(), |set| vec![set]);
-        let splits = itertools::iproduct!(Convention::quotings(self.declared), delimiters);
+        let splits = itertools::iproduct!(Convention::quotings(self.declared), delimiters.clone());
         let splits = splits.filter_map(|(convention, delimiter)| self.split(delimiter, convention));
         let mut best = splits.min_by_key(|split| split.grid.misfit())?;
-        for convention in Convention::unquoted(self.declared) {
-            let has_more_rows =
-                |split: &Split| split.grid.width == best.grid.width && split.grid.rows.len() > best.grid.rows.len();
-            best = self.split(&best.delimiter, convention).filter(has_more_rows).unwrap_or(best);
+        for delimiter in delimiters {
+            for convention in Convention::unquoted(self.declared, delimiter) {
+                let explains_more = |split: &Split| split.grid.explains_more_than(&best.grid);
+                best = self.split(delimiter, convention).filter(explains_more).unwrap_or(best);
+            }
         }
         if self.declared.dialect != Dialect::Standard {
             return Some(best);
