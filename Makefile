@@ -1,13 +1,14 @@
 # Every target does its own set-up. SERVERS=docker takes the servers from docker-compose.yml;
 # LASTWORD_PORT_OFFSET moves their ports. See `scripts/servers` for the rest.
 
-.PHONY: help demo dist test test-full test-airflow chaos chaos-mutants fuzz bench bench-formats bench-plan compare lint down prerequisites
+.PHONY: help demo dist test test-full test-sources test-airflow chaos chaos-mutants fuzz bench bench-formats bench-plan compare lint down prerequisites
 
 help:
 	@echo 'make demo       start Cassandra and Kafka, and show a late file losing to a newer change'
 	@echo 'make dist       build the release archive in target/dist'
 	@echo 'make test       run the unit and integration tests'
 	@echo 'make test-full  run the big tests, those on secured servers, and a short run of chaos'
+	@echo 'make test-sources  install four databases and Debezium, and mirror every type of each; ARGS names some'
 	@echo 'make test-airflow  install Apache Airflow, and run exported plans in it'
 	@echo 'make chaos      judge every strategy on three nodes under faults; SEEDS is a list such as 1-5,9'
 	@echo 'make chaos-mutants  show that the judge of chaos catches two faults put into a copy of the code'
@@ -49,6 +50,11 @@ test-full: prerequisites
 	cargo test --locked --test secured -- --test-threads 4
 	$(MAKE) chaos SEEDS=1-2
 
+test-sources: prerequisites
+	@scripts/require python micromamba
+	cargo test --locked --test sources --no-run
+	scripts/servers with cargo test --locked --test sources -- --test-threads 1 $(ARGS)
+
 test-airflow: prerequisites
 	@scripts/require python
 	cargo test --locked --test airflow --no-run
@@ -88,7 +94,7 @@ compare: prerequisites
 lint:
 	@scripts/require rust cc openssl rustfmt clippy shellcheck promtool
 	cargo fmt --check --all
-	cargo clippy --locked --workspace --no-default-features --all-targets --test full --test secured --test chaos --test airflow -- -D warnings
+	cargo clippy --locked --workspace --no-default-features --all-targets --test full --test secured --test chaos --test airflow --test sources -- -D warnings
 	shellcheck --external-sources .ci/run scripts/dist scripts/require scripts/servers scripts/tools scripts/lib/*.sh \
 		tests/chaos/mutants fuzz/run examples/nightly/*.sh
 	cd examples/warehouse && shellcheck --external-sources --shell sh */*.sh

@@ -54,7 +54,7 @@ mod watch;
 pub use chunk::{Chunk, Origin};
 use json::MessageReader;
 pub use mapping::{Demands, Mapping, Rejected};
-pub use message::{Parts, Registered, Schemas, TopicReader, Unread};
+pub use message::{Parts, Registered, SchemaId, Schemas, TopicReader, Unread};
 pub use reread::Rereader;
 
 pub const LONGEST_RECORD: usize = 2048;

@@ -53,6 +53,8 @@ pub fn examine(brokers: &Brokers, table: &Table, stream: &StreamSettings) -> Res
     let advice = [
         sample.connector(),
         sample.truncates(),
+        sample.doubtful_values(),
+        sample.defaults_for_nulls(),
         sample.statement_times(),
         sample.whole_rows(),
         sample.key_beyond_the_sources(),
@@ -101,8 +103,28 @@ impl Sample<'_> {
     }
 
     fn connector(&self) -> Option<Advice> {
+        if let Some(refusal) = self.origins().next()?.refusal.clone() {
+            return Some((Verdict::Fault, refusal));
+        }
         let name = value::excerpt(self.connector_name()?);
         Some((Verdict::Ok, format!("Debezium's connector {name} writes it")))
+    }
+
+    /// What would stop the table at the newest update, or at any message after it.
+    fn doubtful_values(&self) -> Option<Advice> {
+        let is_update = |seen: &Seen| seen.origin.as_ref().is_some_and(|origin| origin.has_old_row.is_some());
+        let newest = &self.seen[self.seen.iter().rposition(is_update).unwrap_or(0)..];
+        // The connector and the key have advice of their own.
+        let is_plain = |origin: &EventOrigin| origin.refusal.is_none() && origin.columns_beyond.is_empty();
+        let mut others = newest.iter().filter(|seen| seen.origin.as_ref().is_none_or(is_plain));
+        others.find_map(|seen| Some((Verdict::Fault, seen.remarks.hazard.clone()?)))
+    }
+
+    fn defaults_for_nulls(&self) -> Option<Advice> {
+        let advice = "its converter sends a column's default in place of NULL; give the JSON converter \
+                      replace.null.with.default=false, or the Avro converter ignore.default.for.nullables=true";
+        let matters = !self.stream.defaults_are_real && self.connector_name()? != "mongodb";
+        (matters && self.origins().next()?.has_defaults_for_nulls).then(|| (Verdict::Note, advice.into()))
     }
 
     fn truncates(&self) -> Option<Advice> {

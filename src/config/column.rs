@@ -31,6 +31,7 @@ pub struct Feed {
     pub on_invalid: OnInvalid,
     pub null_elements: NullElements,
     pub as_json: bool,
+    pub fixed_length: bool,
 }
 
 impl Feed {
@@ -50,6 +51,7 @@ impl Feed {
             null_elements: self.null_elements,
             is_key: false,
             as_json: self.as_json,
+            fixed_length: self.fixed_length,
         }
     }
 }

@@ -19,7 +19,7 @@ pub use column::{ColumnSetting, Feed, fold};
 pub use secret::{Secret, SecretSource};
 pub use servers::{CassandraSettings, Consistency, KafkaSettings, S3Settings, SerialConsistency};
 pub use table::{
-    Absent, BatchSettings, CLOCK_SKEW, DateField, FileFormat, MessageFormat, Nulls, OnNull, StreamSettings,
+    Absent, BatchSettings, CLOCK_SKEW, DateField, FileFormat, MessageFormat, NullArrays, Nulls, OnNull, StreamSettings,
     TableSettings, Ttl,
 };
 pub use text::{Escapes, HeaderSetting, LineEnd};

@@ -136,6 +136,21 @@ pub enum MessageFormat {
     Debezium,
 }
 
+/// What Debezium means by a null array or vector in an update that has no old row.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum NullArrays {
+    Null,
+    Unchanged,
+}
+
+/// The connector's `decimal.handling.mode`, where events without schemas leave it in doubt.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decimals {
+    String,
+}
+
 /// The `batch` section: how files are read.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -195,6 +210,17 @@ pub struct StreamSettings {
     /// States that although messages have no key, all of a row's go to one partition.
     #[serde(default)]
     pub partitioned_by_row: bool,
+    /// States that the events of this connector, which lastword does not know, hold whole rows.
+    pub connector: Option<String>,
+    /// The connector's `unavailable.value.placeholder`.
+    pub placeholder: Option<String>,
+    pub null_arrays: Option<NullArrays>,
+    /// The fields that are `BIGINT UNSIGNED` at the source.
+    pub unsigned: Option<Vec<String>>,
+    pub decimals: Option<Decimals>,
+    /// States that no column which has a default is ever NULL at the source.
+    #[serde(default)]
+    pub defaults_are_real: bool,
     dead_letter_topic: Option<String>,
     modified: Option<DateField>,
     #[serde(default, deserialize_with = "values::timezone")]
@@ -396,6 +422,9 @@ impl TableSettings {
         }
         if self.has_commit_times(Channel::Stream) && self.stream.iter().any(|own| own.on_null == OnNull::Delete) {
             return Err("Debezium sends each delete as an event, and its tombstones are skipped; remove on-null".into());
+        }
+        if self.stream.iter().filter_map(|own| own.placeholder.as_deref()).any(|text| ["", "hex:"].contains(&text)) {
+            return Err("an empty placeholder cannot be told from an empty value; give the connector another".into());
         }
         let legal = |topic: &String| {
             (1..=249).contains(&topic.len()) && topic.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))

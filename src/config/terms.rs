@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono_tz::Tz;
 
-use super::{Absent, TableSettings, Ttl};
+use super::{Absent, TableSettings, Ttl, fold};
 use crate::model::time::lacks_century;
 use crate::model::{Channel, Encoding, OnInvalid, TimeSpelling};
 
@@ -60,9 +60,11 @@ impl TableSettings {
             let encoding = match options.encoding {
                 Some(Encoding::Base64) => "base64",
                 Some(Encoding::Hex) => "hex",
+                Some(Encoding::Bits) => "bits",
                 None => NOT_SET,
             };
             terms.add(format!("{parent}.encoding"), encoding);
+            terms.add(format!("{parent}.fixed-length"), options.fixed_length);
         }
         terms.add("modified.field", own.modified.as_ref().map_or(NOT_SET, |date| &date.field));
         if let Some(date) = &own.modified {
@@ -75,6 +77,15 @@ impl TableSettings {
         terms.add_choice("absent", if self.absent == Absent::Unstated { Absent::Keep } else { self.absent });
         terms.add_choice("precision", self.precision);
         terms.add_choice("format", self.stream.as_ref().map(|stream| stream.format).unwrap_or_default());
+        // Until these are set, a message that they bear on is refused.
+        if let Some(meaning) = self.stream.as_ref().and_then(|stream| stream.null_arrays) {
+            terms.add_choice("null-arrays", meaning);
+        }
+        if let Some(unsigned) = self.stream.as_ref().and_then(|stream| stream.unsigned.as_ref()) {
+            for (column, (field, _)) in columns.iter().filter_map(|column| Some((column, own.source_of(column)?))) {
+                terms.add(format!("unsigned for {column}"), unsigned.iter().any(|name| fold(name) == fold(field)));
+            }
+        }
         match &self.ttl {
             None => terms.add("ttl", NOT_SET),
             Some(Ttl::After(length)) => terms.add("ttl", humantime::format_duration(*length)),

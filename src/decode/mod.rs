@@ -214,7 +214,7 @@ impl Decoder {
         let parts = Parts {
             key: message.key.as_deref(),
             value: message.value.as_deref(),
-            headers: if self.reader.wants_headers() { message.headers() } else { Vec::new() },
+            headers: message.headers(),
             timestamp: message.timestamp_micros(),
         };
         let read = match self.reader.read(&parts, now) {

@@ -8,7 +8,7 @@ use super::key::{check_key, check_size};
 use super::notices::Notices;
 use super::projection::{Projection, Wanted};
 use super::watch::{Fed, Watch};
-use crate::config::{Absent, DateField, Nulls, TableSettings, Ttl};
+use crate::config::{Absent, DateField, Nulls, StreamSettings, TableSettings, Ttl};
 use crate::error::{Error, Result};
 use crate::model::{Cause, Cell, Cells, Channel, CqlType, Datum, Layout, Reason, Record, Reject, ValueOptions, value};
 
@@ -77,8 +77,7 @@ pub struct Mapping {
     /// The slot of the delete mark, and the value that makes a delete.
     pub(super) delete_when: Option<(usize, String)>,
     whole_rows: bool,
-    /// The stream's setting of that name.
-    pub(super) key_never_changes: bool,
+    pub(super) stream: Option<StreamSettings>,
     pub(super) null: Cell<'static>,
     /// `None` where a record may leave nothing out.
     pub(super) absent: Option<Cell<'static>>,
@@ -162,7 +161,7 @@ impl Mapping {
             stated_absent: own.absent,
             watch: None,
             absent: if own.absent == Absent::Null { Some(Cell::Null) } else { (!whole_rows).then_some(Cell::Unset) },
-            key_never_changes: settings.stream.as_ref().is_some_and(|stream| stream.key_never_changes),
+            stream: settings.stream.clone(),
             layout,
             channel,
             key,
@@ -227,7 +226,7 @@ impl Mapping {
     }
 
     /// The type and the settings of each column that a slot feeds.
-    fn columns_of(&self, slot: usize) -> impl Iterator<Item = (&CqlType, &ValueOptions)> {
+    pub(super) fn columns_of(&self, slot: usize) -> impl Iterator<Item = (&CqlType, &ValueOptions)> {
         let sources = self.key.iter().map(Some).chain(self.data.iter().map(Option::as_ref));
         sources.zip(&self.layout.columns).filter_map(move |(source, column)| {
             source.filter(|source| source.slot == slot).map(|source| (&column.cql_type, &source.options))

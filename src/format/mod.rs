@@ -42,7 +42,7 @@ pub use inputs::Inputs;
 pub use json::{Members, MessageReader};
 pub use key::check_key;
 pub use mapping::{Demands, Mapping, Rejected};
-pub use message::{EventOrigin, Parts, Registered, Remarks, Schemas, TopicReader, Unread};
+pub use message::{EventOrigin, Parts, Registered, Remarks, SchemaId, Schemas, TopicReader, Unread};
 pub use print::{Form, Output, Printer};
 pub use projection::fold;
 pub use reread::Rereader;

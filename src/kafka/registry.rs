@@ -25,7 +25,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::config::{KafkaSettings, Secret, SecretSource, certificates};
 use crate::error::{Error, Result};
-use crate::format::{Registered, Schemas};
+use crate::format::{Registered, SchemaId, Schemas};
 use crate::model::value::excerpt;
 
 /// A consumer does not poll while it waits, so this stays far below any sensible `max.poll.interval.ms`.
@@ -42,6 +42,9 @@ const MOST_REFERENCES: usize = 200;
 
 /// The registry's own codes for a missing subject, version and schema. Any other 404 means a wrong address.
 const NOT_FOUND: [u32; 3] = [40401, 40402, 40403];
+
+/// The same in Apicurio's own API.
+const APICURIO_NOT_FOUND: u32 = 404;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -79,8 +82,8 @@ pub struct Registry {
 
 #[derive(Default)]
 struct Known {
-    schemas: HashMap<u32, Arc<Registered>>,
-    missing: HashMap<u32, (Instant, String)>,
+    schemas: HashMap<SchemaId, Arc<Registered>>,
+    missing: HashMap<SchemaId, (Instant, String)>,
 }
 
 impl Registry {
@@ -118,10 +121,27 @@ impl Registry {
         self.ask::<Vec<IgnoredAny>>(&["subjects"], Some("limit=1")).map(drop)
     }
 
-    fn fetch(&self, id: u32) -> Result<Result<Registered, String>> {
-        // Its ids are Java's `int`. To a larger number it answers as to a wrong address, which would stop the table.
-        let asked = i32::try_from(id).ok().map(|id| self.ask::<Stored>(&["schemas", "ids", &id.to_string()], None));
-        let Some(stored) = asked.transpose()?.flatten() else {
+    fn fetch(&self, id: SchemaId) -> Result<Result<Registered, String>> {
+        let stored = match id {
+            // Its ids are Java's `int`. To a larger number it answers as to a wrong address, which would stop the table.
+            SchemaId::Number(number) if i32::try_from(number).is_err() => None,
+            SchemaId::Number(_) => self.ask::<Stored>(&["schemas", "ids", &id.to_string()], None)?,
+            SchemaId::Guid(_) => self.ask(&["schemas", "guids", &id.to_string()], None)?,
+            SchemaId::Global(number) if i64::try_from(number).is_err() => None,
+            SchemaId::Global(_) => {
+                let Some((root, _)) = self.url.path().split_once("/apis/ccompat/") else {
+                    return Ok(Err(format!(
+                        "schema {id} has a global id of Apicurio; set `registry` to its URL that ends in /apis/ccompat/v7"
+                    )));
+                };
+                let mut url = self.url.clone();
+                url.set_path(&format!("{root}/apis/registry/v2/ids/globalIds/{id}"));
+                url.set_query(Some("dereference=true"));
+                let schema = self.get_json::<serde_json::Value>(url, &[APICURIO_NOT_FOUND])?;
+                schema.map(|schema| Stored { schema: schema.to_string(), schema_type: None, references: None })
+            }
+        };
+        let Some(stored) = stored else {
             return Ok(Err(format!("the registry has no schema {id}; check that its producer uses this registry")));
         };
         if let Some(kind) = stored.schema_type.as_deref().filter(|kind| *kind != "AVRO") {
@@ -164,12 +184,17 @@ impl Registry {
 
     /// The answer to a GET; `None` if the registry has no such thing.
     fn ask<T: DeserializeOwned>(&self, path: &[&str], query: Option<&str>) -> Result<Option<T>> {
-        let name = format!("the schema registry at {}", self.url);
         let mut url = self.url.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(path);
         }
         url.set_query(query);
+        self.get_json(url, &NOT_FOUND)
+    }
+
+    /// `not_found` are the codes by which it says that it has no such thing.
+    fn get_json<T: DeserializeOwned>(&self, url: Url, not_found: &[u32]) -> Result<Option<T>> {
+        let name = format!("the schema registry at {}", self.url);
         let mut request = self.client()?.get(url);
         if let Some((user, password)) = &self.login {
             request = request.basic_auth(user, password.read()?.as_ref().map(Secret::expose));
@@ -186,7 +211,7 @@ impl Registry {
         response.take(LONGEST_ANSWER).read_to_end(&mut body).map_err(|error| silent(&error))?;
         let foreign = || Error::Usage(format!("{name} answers {status}, but not as a registry does; check `registry`"));
         let says_missing =
-            || serde_json::from_slice(&body).is_ok_and(|said: Refusal| NOT_FOUND.contains(&said.error_code));
+            || serde_json::from_slice(&body).is_ok_and(|said: Refusal| not_found.contains(&said.error_code));
         match status {
             StatusCode::OK => serde_json::from_slice(&body).map(Some).map_err(|_| foreign()),
             StatusCode::NOT_FOUND if says_missing() => Ok(None),
@@ -219,7 +244,7 @@ impl Registry {
 }
 
 impl Schemas for Registry {
-    fn get(&self, id: u32) -> Result<Result<Arc<Registered>, String>> {
+    fn get(&self, id: SchemaId) -> Result<Result<Arc<Registered>, String>> {
         let mut known = self.known.lock();
         if let Some(schema) = known.schemas.get(&id) {
             return Ok(Ok(Arc::clone(schema)));

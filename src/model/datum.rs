@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::value::RawValue;
 
-use super::Notation;
+use super::{Notation, extended};
 
 /// One field of a file row or a message. An absent field has no `Datum`.
 #[derive(Debug, Clone)]
@@ -26,14 +26,14 @@ pub enum Datum<'a> {
 }
 
 impl<'a> Datum<'a> {
-    /// Reads the outermost layer of a JSON value.
+    /// Reads the outermost layer of a JSON value, which may be a wrapper of Extended JSON.
     pub fn from_json(raw: &'a RawValue) -> serde_json::Result<Self> {
         let text = raw.get();
         Ok(match text.as_bytes().first() {
             Some(b'n') => Self::Null,
             Some(b't') => Self::Bool(true),
             Some(b'f') => Self::Bool(false),
-            Some(b'[' | b'{') => Self::Json(raw),
+            Some(b'[' | b'{') => extended::unwrap(text).unwrap_or(Self::Json(raw)),
             Some(b'"') if memchr::memchr(b'\\', text.as_bytes()).is_some() => {
                 Self::Text(Cow::Owned(serde_json::from_str(text)?))
             }

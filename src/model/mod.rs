@@ -2,6 +2,7 @@
 
 mod cql_type;
 mod datum;
+pub mod extended;
 mod key;
 mod numeral;
 mod outcome;

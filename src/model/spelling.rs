@@ -85,6 +85,8 @@ pub struct Notation {
 pub enum Encoding {
     Base64,
     Hex,
+    /// A digit for each bit, as PostgreSQL writes `bit`.
+    Bits,
 }
 
 /// What becomes of a value that does not fit its column.
@@ -94,6 +96,8 @@ pub enum OnInvalid {
     #[default]
     Reject,
     Null,
+    /// `infinity` and `24:00` become the last value of their type. Any other is rejected.
+    Nearest,
 }
 
 /// What becomes of a null inside a collection, which Cassandra cannot store.
@@ -117,4 +121,6 @@ pub struct ValueOptions {
     pub is_key: bool,
     /// States that an array or an object may become the text of a key.
     pub as_json: bool,
+    /// The months and days of a duration are counted as hours.
+    pub fixed_length: bool,
 }

@@ -3,7 +3,7 @@
 use super::own;
 use crate::config::{ColumnSetting, Feed, TableSettings};
 use crate::error::{Error, Result, suggest};
-use crate::model::{Column, ColumnKind, CqlType, Layout, TableShape};
+use crate::model::{Column, ColumnKind, CqlType, Encoding, Layout, TableShape};
 use crate::strategy::{Strategies, Strategy};
 
 pub fn bind(
@@ -63,13 +63,18 @@ fn check_setting(shape: &TableShape, name: &str, setting: &ColumnSetting) -> Res
 /// A setting that would be ignored is a mistake about the column, or about the setting.
 fn check_feed(Column { name, cql_type, .. }: &Column, feed: &Feed) -> Result<()> {
     let times = [CqlType::Timestamp, CqlType::Date, CqlType::Time];
-    let uses: [(&str, bool, &[CqlType]); 6] = [
+    let takes_bits =
+        [CqlType::Blob, CqlType::TinyInt, CqlType::SmallInt, CqlType::Int, CqlType::BigInt, CqlType::VarInt];
+    let is_bits = feed.encoding == Some(Encoding::Bits);
+    let uses: [(&str, bool, &[CqlType]); 8] = [
+        ("fixed-length", feed.fixed_length, &[CqlType::Duration]),
+        ("encoding", is_bits, &takes_bits),
         ("unit", feed.unit.is_some(), &times),
         ("zoneless", feed.zoneless, &times),
         ("format", feed.format.is_some(), &times),
         ("timezone", feed.timezone.is_some(), &times),
         ("scale", feed.scale.is_some(), &[CqlType::Decimal]),
-        ("encoding", feed.encoding.is_some(), &[CqlType::Blob, CqlType::Decimal]),
+        ("encoding", feed.encoding.is_some() && !is_bits, &[CqlType::Blob, CqlType::Decimal]),
     ];
     uses.into_iter().find(|(_, set, types)| *set && !cql_type.has(types)).map_or(Ok(()), |(setting, ..)| {
         Err(Error::Usage(format!("`{setting}` means nothing for the column `{name}`, which is {cql_type}; remove it")))

@@ -147,3 +147,27 @@ fn check_faults_whole_seconds_that_the_settings_take_for_finer() {
     t.topic.send([change("20.5".into())]);
     check(&t).ok();
 }
+
+#[test]
+fn an_unknown_connector_stops_the_table_until_the_settings_accept_it() {
+    let t = mirror(ID_AND_V);
+    t.topic.send([event("scylla", "u", Value::Null, json!({"id": 1, "v": "x"}), T1)]);
+    t.consumer().args(&["--until-caught-up"]).run().exits(2).says(&["`scylla`", "set `connector`"]);
+    assert!(t.rows().is_empty());
+    assert!(check(&t).stdout.contains("set `connector`"));
+    t.configure("stream.connector = 'scylla'");
+    t.consume().counts(json!({"written": 1}));
+}
+
+#[test]
+fn a_null_vector_stops_the_table_until_the_settings_say_what_it_means() {
+    let t = mirror("id int PRIMARY KEY, v text, place vector<float, 2>");
+    t.topic.send([event("postgresql", "c", Value::Null, json!({"id": 1, "v": "old", "place": [1, 2]}), T1)]);
+    t.consume();
+    t.topic.send([update(Value::Null, json!({"id": 1, "v": "new", "place": null}))]);
+    t.consumer().args(&["--until-caught-up"]).run().exits(2).says(&["`place` is null", "REPLICA IDENTITY FULL"]);
+    assert!(check(&t).stdout.contains("null-arrays"));
+    t.configure("stream.null-arrays = 'unchanged'");
+    t.consume();
+    assert_eq!(t.row(1), json!({"id": 1, "v": "new", "place": [1.0, 2.0]}));
+}

@@ -82,6 +82,32 @@ fn schemas_evolve_and_refer_to_others_and_bad_messages_are_dead_letters() {
 }
 
 #[test]
+fn a_schemas_id_may_be_in_a_header() {
+    let (t, registry) = avro_table(ID_AND_V);
+    t.sandbox.configure(&format!("kafka.registry = 'http://{}/apis/ccompat/v7'", registry.address));
+    t.configure("stream = { on-null = 'delete', max-rejects = '100%' }");
+    let key = record("Key", &[("id", json!("int"))]);
+    assert_eq!([registry.register("v", &simple_schema(), &[]), registry.register("k", &key, &[])], [1, 2]);
+    let bare = |id, header, schema: &str| Message::new(&simple(1, id, "x").value.unwrap()[5..]).header(header, schema);
+    let guid = |id: &str| format!("\x01{}", id.repeat(16));
+    t.topic.send([
+        bare(1, "__value_schema_id", &guid("\x01")),
+        bare(2, "__value_schema_id", "\0\0\0\0\x01"),
+        bare(3, "apicurio.value.contentId", "\0\0\0\x01"),
+        bare(4, "apicurio.value.globalId", "\0\0\0\0\0\0\0\x65"),
+        bare(5, "__value_schema_id", &guid("\x01")),
+        Message::null().key([10]).header("__key_schema_id", &guid("\x02")),
+        bare(6, "__value_schema_id", &guid("\x09")),
+        bare(7, "apicurio.value.globalId", "\0\0\0\0\0\0\0\x01"),
+        bare(8, "__value_schema_id", "1"),
+    ]);
+    t.consume().counts(json!({"written": 5, "deleted": 1, "rejected": 3}));
+    assert_eq!(t.rows(), [1, 2, 3, 4].map(|id| json!({"id": id, "v": "x"})));
+    // A replay needs the header too.
+    assert_eq!(t.dead_letters.read()[0].headers["__value_schema_id"], guid("\x09"));
+}
+
+#[test]
 fn a_replica_that_lags_gets_a_second_chance() {
     let (t, registry) = avro_table(ID_AND_V);
     t.topic.send([simple(registry.register("t-value", &simple_schema(), &[]), 1, "x")]);

@@ -12,6 +12,22 @@ pub struct Connector {
     pub properties: String,
 }
 
+impl Connector {
+    /// With more lines of properties.
+    pub fn with(self, properties: &str) -> Self {
+        Self { properties: format!("{}\n{properties}", self.properties), ..self }
+    }
+
+    /// With the converters that the manual asks for.
+    pub fn with_schemas(self) -> Self {
+        self.with(
+            "key.converter=org.apache.kafka.connect.json.JsonConverter
+             value.converter=org.apache.kafka.connect.json.JsonConverter
+             value.converter.replace.null.with.default=false",
+        )
+    }
+}
+
 /// The worker is killed on drop.
 pub struct Connect {
     worker: Process,
@@ -24,7 +40,7 @@ impl Connect {
         sandbox.topic(&format!("source.{table}"))
     }
 
-    /// Starts a worker that writes JSON without schemas to the sandbox's broker.
+    /// Starts a worker that writes to the sandbox's broker, in JSON without schemas unless the connector says otherwise.
     pub fn start(sandbox: &Sandbox, connector: &Connector) -> Self {
         // A folder in `plugin.path` holds one folder for each plugin.
         let plugins = sandbox.folder().join("connect-plugins");

@@ -99,6 +99,10 @@ impl Registry {
 }
 
 impl State {
+    fn with_id(&self, id: usize) -> Option<&Value> {
+        self.versions.get(id.checked_sub(1)?)
+    }
+
     fn answer(&mut self, path: &str, headers: &HeaderMap) -> (u16, Value) {
         self.requests.push(path.to_owned());
         let error = |status, code: u32, message| (status, json!({"error_code": code, "message": message}));
@@ -113,7 +117,7 @@ impl State {
             return error(404, 40403, "Schema not found");
         }
         let has = |entry: &Value, key: &str, text: &str| entry[key].as_u64() == text.parse().ok();
-        match path.split('/').skip(1).collect::<Vec<_>>()[..] {
+        match path.trim_start_matches("/apis/ccompat/v7").split('/').skip(1).collect::<Vec<_>>()[..] {
             ["subjects"] => (200, self.versions.iter().map(|entry| entry["subject"].clone()).collect()),
             ["schemas", "ids", id] if id.parse::<i32>().is_ok() => {
                 match self.versions.iter().find(|entry| has(entry, "id", id)) {
@@ -123,6 +127,18 @@ impl State {
                         (200, shown.into())
                     }
                     None => error(404, 40403, "Schema not found"),
+                }
+            }
+            // A GUID is sixteen times the byte of its schema's id.
+            ["schemas", "guids", guid] => self.with_id(u8::from_str_radix(&guid[..2], 16).unwrap().into()).map_or_else(
+                || error(404, 40403, "Schema not found"),
+                |entry| (200, json!({"schema": entry["schema"], "guid": guid})),
+            ),
+            // Apicurio's global ids are not its content ids. Here they are 100 more.
+            ["apis", "registry", "v2", "ids", "globalIds", id] => {
+                match id.parse::<usize>().unwrap().checked_sub(100).and_then(|id| self.with_id(id)) {
+                    Some(entry) => (200, serde_json::from_str(entry["schema"].as_str().unwrap()).unwrap()),
+                    None => error(404, 404, "No artifact was found"),
                 }
             }
             ["subjects", subject, "versions", version] => {

@@ -19,7 +19,7 @@ static TOPIC: LazyLock<Table> = LazyLock::new(|| Table::new("stream = { topic = 
 
 /// A registry in which every id is this schema's.
 impl Schemas for Arc<Registered> {
-    fn get(&self, _: u32) -> Result<Result<Self, String>> {
+    fn get(&self, _: crate::format::SchemaId) -> Result<Result<Self, String>> {
         Ok(Ok(Self::clone(self)))
     }
 }

@@ -1,4 +1,4 @@
-//! Avro as a schema registry frames it: a zero byte, the schema's id in four bytes, and the value.
+//! Avro whose schema is in a registry.
 
 use std::io::Read;
 use std::sync::Arc;
@@ -7,9 +7,10 @@ use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value;
 use serde_json::json;
 
-use super::Unread;
-use super::blanks::Defaults;
-use super::logical::{Logical, VARIABLE_DECIMAL};
+use super::columns::SourceColumns;
+use super::frame::{Frame, SchemaId};
+use super::logical::{self, BITS, Logical, VARIABLE_DECIMAL};
+use super::{Plain, Unread};
 use crate::error::Result;
 use crate::format::avro::{self, AvroSchema};
 use crate::format::json::check_length;
@@ -19,7 +20,7 @@ use crate::model::{Cause, Reject};
 /// Where schemas come from.
 pub trait Schemas: Send + Sync {
     /// The schema with this id, or why none can ever be had. An error says that there was no answer to go by.
-    fn get(&self, id: u32) -> Result<Result<Arc<Registered>, String>>;
+    fn get(&self, id: SchemaId) -> Result<Result<Arc<Registered>, String>>;
 }
 
 /// A schema together with those that it refers to.
@@ -30,7 +31,7 @@ pub struct Registered {
     /// Never freed, so that its reader can be kept beside it. A schema is fetched once and remembered for good.
     schema: &'static AvroSchema,
     reader: GenericDatumReader<'static>,
-    defaults: Arc<Defaults>,
+    columns: Arc<SourceColumns>,
 }
 
 /// The empty array as Avro, and the start of the record as JSON.
@@ -49,12 +50,12 @@ impl Registered {
         let fields =
             [json!({"name": "references", "type": {"type": "array", "items": items}}), field("value".into(), schema)?];
         let whole = json!({"type": "record", "name": "lastword_message", "fields": fields});
-        let defaults = Arc::new(Defaults::of_avro(&whole["fields"][1]["type"]));
+        let columns = Arc::new(SourceColumns::of_avro(&whole["fields"][1]["type"]));
         let schema = AvroSchema::parse(&whole.to_string())?;
         // One that cannot be used is fetched again and again, and must not be kept each time.
         schema.reader()?;
         let schema: &AvroSchema = Box::leak(Box::new(schema));
-        Ok(Self { schema, reader: schema.reader()?, defaults })
+        Ok(Self { schema, reader: schema.reader()?, columns })
     }
 
     fn to_json(&self, body: &[u8], from_debezium: bool) -> Result<String, String> {
@@ -76,19 +77,14 @@ impl Registered {
     }
 }
 
-/// No JSON and no sensible text starts this way.
-pub fn is_framed(bytes: &[u8]) -> bool {
-    bytes.first() == Some(&0)
-}
-
-pub fn to_json(framed: &[u8], schemas: Option<&dyn Schemas>, from_debezium: bool) -> Result<String, Unread> {
+pub fn to_json(
+    frame: &Frame<'_>,
+    schemas: Option<&dyn Schemas>,
+    from_debezium: bool,
+) -> Result<Plain<'static>, Unread> {
+    let Frame { id, body } = *frame;
     let reject = |message: String| Reject::new(Cause::Syntax, message);
-    check_length(framed.len())?;
-    let Some(([0, id @ ..], body)) = framed.split_first_chunk::<5>() else {
-        let fault = "it does not start with a zero byte and a schema's id, as Avro from a registry's serializer does";
-        return Err(reject(format!("{fault}; check `format` and its producer")).into());
-    };
-    let id = u32::from_be_bytes(*id);
+    check_length(body.len())?;
     let no_registry =
         || reject("it starts like Avro, whose schemas are in a registry; set `registry` in [kafka]".into());
     let schema = schemas.ok_or_else(no_registry)?.get(id).map_err(Unread::NoAnswer)?.map_err(reject)?;
@@ -96,14 +92,7 @@ pub fn to_json(framed: &[u8], schemas: Option<&dyn Schemas>, from_debezium: bool
         |cause| reject(format!("it is not Avro of schema {id}: {cause}; check that its producer uses this registry"));
     let json = schema.to_json(body, from_debezium).map_err(misfit)?;
     check_length(json.len())?;
-    Ok(json)
-}
-
-/// The defaults of the source's columns, from the schema of an event that has been read.
-pub fn defaults(framed: &[u8], schemas: Option<&dyn Schemas>) -> Option<Arc<Defaults>> {
-    let ([_, id @ ..], _) = framed.split_first_chunk::<5>()?;
-    let schema = schemas?.get(u32::from_be_bytes(*id)).ok()?.ok()?;
-    Some(Arc::clone(&schema.defaults))
+    Ok(Plain { json: json.into(), columns: Some(Arc::clone(&schema.columns)) })
 }
 
 /// Appends a value whose type Connect has named, if Avro's own types do not say all about it.
@@ -113,6 +102,10 @@ fn connect(name: &str, value: &Value, from_debezium: bool, out: &mut String) -> 
         Value::Int(count) => logical()?.count((*count).into(), out),
         Value::Long(count) | Value::TimestampMillis(count) => logical()?.count(*count, out),
         Value::String(text) => logical()?.text(text, out),
+        Value::Bytes(bytes) if name == BITS => {
+            logical::bits(bytes, out);
+            Some(())
+        }
         Value::Record(fields) if name == VARIABLE_DECIMAL => {
             let [(_, Value::Int(scale)), (_, Value::Bytes(unscaled))] = &fields[..] else { return None };
             spell::packed_decimal(unscaled, (*scale).into(), out);

@@ -6,61 +6,62 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::placeholder;
-use crate::model::Datum;
+use crate::format::projection::fold;
 
 /// Marks in a schema of the types whose values are respelled on reading, so that they no longer equal their default.
 const RESPELLED: [&str; 4] = ["\"bytes\"", "\"logicalType\"", "io.debezium.time.", "org.apache.kafka.connect.data."];
 
-/// The defaults of the source's columns, less those that are blank. `None` is one that cannot be compared.
+/// The defaults of the source's columns, by their folded names.
+#[derive(Debug, Default)]
+pub struct Defaults(HashMap<String, Fallback>);
+
 #[derive(Debug)]
-pub struct Defaults(HashMap<String, Option<Value>>);
+struct Fallback {
+    value: Value,
+    is_respelled: bool,
+    /// Whether its column may be null.
+    optional: bool,
+}
 
 impl Defaults {
-    /// From the schema of an envelope, as Kafka Connect's JSON has it.
-    pub fn of_connect(envelope: &Value) -> Self {
-        let before = fields(envelope).find(|field| field["field"] == "before");
-        Self::of(before.into_iter().flat_map(fields), "field")
-    }
-
-    /// From the Avro schema of an envelope, where `before` is a union of null and the row.
-    pub fn of_avro(envelope: &Value) -> Self {
-        let before = fields(envelope).find(|field| field["name"] == "before");
-        let union = before.and_then(|before| before["type"].as_array());
-        Self::of(union.into_iter().flatten().flat_map(fields), "name")
-    }
-
-    fn of<'a>(columns: impl Iterator<Item = &'a Value>, name_key: &str) -> Self {
-        let defaults = columns.filter(|column| !is_blank(&column["default"])).map(|column| {
-            let schema = column.to_string();
+    /// Takes the default of a schema's field, if it has one.
+    pub fn add(&mut self, name: &str, field: &Value, optional: bool) {
+        if !field["default"].is_null() {
+            let schema = field.to_string();
             let is_respelled = RESPELLED.iter().any(|mark| schema.contains(mark));
-            let name = column[name_key].as_str().unwrap_or_default();
-            (name.to_owned(), (!is_respelled).then(|| column["default"].clone()))
-        });
-        Self(defaults.collect())
+            self.0.insert(fold(name), Fallback { value: field["default"].clone(), is_respelled, optional });
+        }
     }
 
     /// Whether a value may be its column's default.
     pub fn may_be(&self, column: &str, value: &Value) -> bool {
-        match self.0.get(column) {
-            None => false,
-            Some(None) => true,
-            Some(Some(default)) => default == value || (default.is_f64() && default.as_f64() == value.as_f64()),
-        }
+        self.0.get(&fold(column)).is_some_and(|default| default.may_be(value))
+    }
+
+    /// The same, of a column that may be null.
+    pub fn may_replace_null(&self, folded: &str, value: impl FnOnce() -> Option<Value>) -> bool {
+        self.0
+            .get(folded)
+            .is_some_and(|default| default.optional && value().is_some_and(|value| default.may_be(&value)))
     }
 }
 
-fn fields(record: &Value) -> impl Iterator<Item = &Value> {
-    record["fields"].as_array().into_iter().flatten()
+impl Fallback {
+    fn may_be(&self, value: &Value) -> bool {
+        if is_blank(&self.value) {
+            return is_blank(value);
+        }
+        self.is_respelled || self.value == *value || (self.value.is_f64() && self.value.as_f64() == value.as_f64())
+    }
 }
 
-/// Whether a value is null, a placeholder, or the zero of some type.
+/// Whether a value is null, or the zero of some type.
 pub fn is_blank(value: &Value) -> bool {
     match value {
         Value::Null => true,
         Value::Bool(flag) => !flag,
         Value::Number(number) => number.as_f64() == Some(0.0),
-        Value::String(text) => is_zero(text) || placeholder::is(&Datum::Text(text.into())),
+        Value::String(text) => is_zero(text),
         Value::Array(items) => items.iter().all(is_blank),
         Value::Object(members) => members.values().all(is_blank),
     }

@@ -1,8 +1,8 @@
 //! Kafka Connect's JSON with schemas: `{"schema": ..., "payload": ...}`.
 
-use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -10,8 +10,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::blanks::Defaults;
-use super::logical::{self, DECIMAL, Logical, VARIABLE_DECIMAL};
+use super::Plain;
+use super::columns::SourceColumns;
+use super::logical::{self, BITS, DECIMAL, Logical, VARIABLE_DECIMAL};
 use crate::format::json::{Members, syntax};
 use crate::format::{LONGEST_RECORD, spell};
 use crate::model::{Cause, Reason, Reject, value};
@@ -30,8 +31,8 @@ struct Wrapper<'a> {
 
 pub struct Connect {
     from_debezium: bool,
-    /// Each schema's text with its shape, the newest last.
-    shapes: RefCell<Vec<(String, Shape)>>,
+    /// Each schema's text with its shape and its columns, the newest last.
+    shapes: RefCell<Vec<(String, Shape, Option<Arc<SourceColumns>>)>>,
 }
 
 impl Connect {
@@ -40,31 +41,26 @@ impl Connect {
     }
 
     /// The payload with its logical types spelled out, or the text itself if it has no wrapper.
-    pub fn unwrap<'a>(&self, text: &'a str) -> Result<Cow<'a, str>, Reject> {
+    pub fn unwrap<'a>(&self, text: &'a str) -> Result<Plain<'a>, Reject> {
         let Some(Wrapper { schema, payload }) = wrapper(text) else { return Ok(text.into()) };
         let mut shapes = self.shapes.borrow_mut();
-        let place = match shapes.iter().position(|(known, _)| known == schema.get()) {
+        let place = match shapes.iter().position(|(known, ..)| known == schema.get()) {
             Some(place) => place,
             None => {
-                let parsed = serde_json::from_str(schema.get()).map_err(|error| syntax(&error))?;
+                let parsed: Value = serde_json::from_str(schema.get()).map_err(|error| syntax(&error))?;
                 let shape = Shape::of(&parsed, self.from_debezium)?;
                 if shapes.len() == REMEMBERED {
                     shapes.remove(0);
                 }
-                shapes.push((schema.get().to_owned(), shape));
+                let columns = parsed.is_object().then(|| Arc::new(SourceColumns::of_connect(&parsed)));
+                shapes.push((schema.get().to_owned(), shape, columns));
                 shapes.len() - 1
             }
         };
         let mut plain = String::with_capacity(payload.get().len());
         shapes[place].1.spell(payload.get(), &mut plain)?;
-        Ok(plain.into())
+        Ok(Plain { json: plain.into(), columns: shapes[place].2.clone() })
     }
-}
-
-/// The defaults of the source's columns, if an event comes with its schema.
-pub fn defaults(text: &str) -> Option<Defaults> {
-    let schema: Value = serde_json::from_str(wrapper(text)?.schema.get()).ok()?;
-    schema.is_object().then(|| Defaults::of_connect(&schema))
 }
 
 fn wrapper(text: &str) -> Option<Wrapper<'_>> {
@@ -81,6 +77,7 @@ enum Shape {
     AsItIs,
     Logical(Logical),
     Bytes,
+    Bits,
     Decimal(i32),
     VariableDecimal,
     Struct(HashMap<String, Self>),
@@ -133,6 +130,7 @@ impl Shape {
                 Self::Decimal(scale.ok_or_else(lacking)?)
             }
             (VARIABLE_DECIMAL, _) => Self::VariableDecimal,
+            (BITS, _) => Self::Bits,
             (_, Some("bytes")) => Self::Bytes,
             (_, Some("array")) => Self::Array(Box::new(of(&schema["items"])?)),
             (_, Some("map")) => Self::Map(Box::new([of(&schema["keys"])?, of(&schema["values"])?])),
@@ -161,6 +159,9 @@ impl Shape {
             (Self::VariableDecimal, _) => logical::variable_decimal(json, out),
             (Self::Bytes, _) => {
                 text().and_then(|text| STANDARD.decode(text).ok()).map(|bytes| spell::bytes(&bytes, out))
+            }
+            (Self::Bits, _) => {
+                text().and_then(|text| STANDARD.decode(text).ok()).map(|bytes| logical::bits(&bytes, out))
             }
             (Self::Struct(fields), _) => object(json, |name| fields.get(name).unwrap_or(&Self::AsItIs), out)?,
             (Self::Map(parts), b'{') => object(json, |_| &parts[1], out)?,

@@ -19,6 +19,31 @@ pub enum Logical {
     FalselyZoned,
 }
 
+pub const BITS: &str = "io.debezium.data.Bits";
+
+/// Appends Debezium's bits, whose low byte comes first, as bytes in the usual order.
+pub fn bits(low_first: &[u8], out: &mut String) {
+    let mut bytes: Vec<u8> = low_first.iter().rev().copied().collect();
+    // It leaves out high bytes that are zero, and no bytes would be taken for no value.
+    bytes.resize(bytes.len().max(1), 0);
+    spell::bytes(&bytes, out);
+}
+
+/// PostgreSQL's name for a count of days that stands for no day.
+pub fn infinite_day(count: i64) -> Option<&'static str> {
+    infinity(count, 2_146_000_000)
+}
+
+/// The same for a time, which is near the end of what 64 bits of microseconds hold.
+pub fn infinite_time(count: i64, per_second: i64) -> Option<&'static str> {
+    const LEAST_SECONDS: u64 = 9_223_372_036_825;
+    infinity(count, LEAST_SECONDS * per_second.min(MICROS).unsigned_abs())
+}
+
+fn infinity(count: i64, least: u64) -> Option<&'static str> {
+    (count.unsigned_abs() >= least).then_some(if count < 0 { "-infinity" } else { "infinity" })
+}
+
 impl Logical {
     /// The type of that name, if its values cannot be read as they are.
     pub fn named(name: &str, from_debezium: bool) -> Option<Self> {
@@ -48,6 +73,17 @@ impl Logical {
     /// Appends a count of this type, if the type is one of counts.
     pub fn count(self, count: i64, out: &mut String) -> Option<()> {
         match self {
+            Self::Date if let Some(name) = infinite_day(count) => spell::quoted(name, out),
+            Self::Wall(per_second) if let Some(name) = infinite_time(count, per_second) => spell::quoted(name, out),
+            // MySQL's `TIME` is also a length of time, and PostgreSQL's goes up to 24:00.
+            Self::Time(per_second) if !(0..86_400 * per_second).contains(&count) => {
+                let (sign, count, per_second) =
+                    (if count < 0 { "-" } else { "" }, count.unsigned_abs(), per_second as u64);
+                let (seconds, fraction, digits) =
+                    (count / per_second, count % per_second, per_second.ilog10() as usize);
+                let (hours, minutes, seconds) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
+                spell::quoted(format_args!("{sign}{hours:02}:{minutes:02}:{seconds:02}.{fraction:0digits$}"), out);
+            }
             Self::Date => spell::date(count.try_into().ok()?, out),
             Self::Time(per_second) => spell::time(count, per_second, out),
             Self::Instant(per_second) => spell::timestamp(count, per_second, true, out),

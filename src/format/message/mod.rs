@@ -13,15 +13,22 @@
 
 mod avro;
 mod blanks;
+mod columns;
 mod connect;
 mod debezium;
+mod doubts;
+mod event;
 mod flattened;
+mod frame;
 mod logical;
+mod mongodb;
 mod origin;
 mod placeholder;
 #[cfg(test)]
 mod remark_tests;
 mod source_key;
+#[cfg(test)]
+mod source_tests;
 #[cfg(test)]
 mod tests;
 
@@ -33,11 +40,14 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 pub use self::avro::{Registered, Schemas};
-use self::blanks::Defaults;
+use self::columns::SourceColumns;
 use self::connect::Connect;
 use self::debezium::Event;
+use self::doubts::{Context, Doubts, Faults};
+pub use self::frame::SchemaId;
 pub use self::origin::EventOrigin;
-use self::source_key::{Before, KeyWatch};
+use self::placeholder::Placeholders;
+use self::source_key::KeyWatch;
 use super::json::{Extra, MessageReader, syntax, text_of};
 use super::mapping::{Change, Mapping, Rejected};
 use super::projection::{Slots, fold};
@@ -71,7 +81,6 @@ pub struct Remarks {
 pub struct Parts<'a> {
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
-    /// May be left empty unless the reader [wants them](TopicReader::wants_headers).
     pub headers: Vec<(&'a str, Option<&'a [u8]>)>,
     /// Microseconds since 1970.
     pub timestamp: Option<i64>,
@@ -92,6 +101,19 @@ impl<T: Into<Rejected>> From<T> for Unread {
     }
 }
 
+/// A key or a value as plain JSON.
+struct Plain<'a> {
+    json: Cow<'a, str>,
+    /// If it came with a schema.
+    columns: Option<Arc<SourceColumns>>,
+}
+
+impl<'a> From<&'a str> for Plain<'a> {
+    fn from(json: &'a str) -> Self {
+        Self { json: json.into(), columns: None }
+    }
+}
+
 /// Reads the messages of one topic.
 pub struct TopicReader {
     mapping: Arc<Mapping>,
@@ -109,6 +131,12 @@ pub struct TopicReader {
     /// One that reads `payload` whole means the row's own field of that name, if it has one.
     wants_payload: bool,
     keys: KeyWatch,
+    placeholders: Placeholders,
+    doubts: Doubts,
+    /// Whether the last event came from MongoDB.
+    from_mongodb: bool,
+    /// Whether the last update came with its old row, and so with its large values.
+    updates_are_whole: bool,
     remarks: Remarks,
 }
 
@@ -123,6 +151,7 @@ impl TopicReader {
         let debezium = format == MessageFormat::Debezium;
         let payload =
             mapping.projection.find(PAYLOAD).filter(|_| !debezium).map(|route| mapping.projection.route(route));
+        let placeholders = Placeholders::new(mapping.stream.as_ref().and_then(|stream| stream.placeholder.as_deref()));
         Self {
             wants_key: wants(KEY),
             wants_headers: wants(HEADER),
@@ -132,17 +161,17 @@ impl TopicReader {
             wants_payload: payload.is_some(),
             connect: Connect::new(debezium),
             json: MessageReader::new(Arc::clone(&mapping)),
-            keys: KeyWatch::new(Arc::clone(&mapping)),
+            keys: KeyWatch::new(Arc::clone(&mapping), placeholders.clone()),
+            placeholders,
+            doubts: Doubts::new(&mapping),
+            from_mongodb: false,
+            updates_are_whole: false,
             remarks: Remarks::default(),
             mapping,
             format,
             on_null,
             schemas,
         }
-    }
-
-    pub fn wants_headers(&self) -> bool {
-        self.wants_headers
     }
 
     /// What the message last read says beside its record, even if it was rejected.
@@ -153,9 +182,10 @@ impl TopicReader {
     /// The message's record; `None` if it is one to be skipped.
     pub fn read(&mut self, message: &Parts<'_>, now: i64) -> Result<Option<Record>, Unread> {
         self.remarks = Remarks::default();
-        let value = message.value.map(|value| self.value(value)).transpose()?;
-        match (value.as_deref(), self.format) {
-            (None | Some("null"), MessageFormat::Debezium) => return Ok(None),
+        let value = message.value.map(|value| self.value(value, message)).transpose()?;
+        let is_null = value.as_ref().is_none_or(|value| value.json == "null");
+        match (&value, self.format) {
+            (_, MessageFormat::Debezium) if is_null => return Ok(None),
             (Some(envelope), MessageFormat::Debezium) => self.event(envelope, message, now),
             (Some(row), _) => self.row(row, message, now),
             (None, _) if self.on_null == OnNull::Delete => {
@@ -172,14 +202,30 @@ impl TopicReader {
         .map(Some)
     }
 
-    fn row(&mut self, row: &str, message: &Parts<'_>, now: i64) -> Result<Record, Unread> {
-        let extras = self.extras(message)?;
-        let slots = self.json.fields(row, &extras)?;
+    fn row(&mut self, plain: &Plain<'_>, message: &Parts<'_>, now: i64) -> Result<Record, Unread> {
+        let (row, extras) = (&*plain.json, self.extras(message)?);
+        let mut slots = self.json.fields(row, &extras)?;
         self.remarks.resolution = self.field_resolution(&slots);
-        let projection = &self.mapping.projection;
-        let (delete, withheld) = (flattened::is_delete(row, projection), flattened::withheld(row, &slots, projection));
+        let delete = flattened::is_delete(row, &self.mapping.projection);
+        let mut withheld = self.placeholders.slots(row, &slots, &self.mapping.projection);
+        let context = Context { columns: plain.columns.as_deref(), connector: None, from_debezium: delete.is_some() };
+        let mut faults = self.doubts.settle(&mut slots, &withheld, context);
+        if delete == Some(false) {
+            self.remarks.hazard = self.doubts.unknown_placeholder(&slots, &withheld);
+        }
+        // Without an envelope, only a placeholder shows that the source holds large values back.
+        if delete != Some(true)
+            && (!withheld.is_empty() || self.doubts.takes_null_for_unchanged())
+            && let Err(hazard) = self.doubts.find_unmarked(&slots, &mut withheld, context)
+        {
+            self.remarks.hazard = Some(hazard);
+        }
+        if !withheld.is_empty() && event::has_old_key(message) {
+            faults.data = self.left_behind(&withheld);
+        }
+        let delete = delete == Some(true);
         let change = Change { delete, withheld: &withheld, published: message.timestamp, ..Change::default() };
-        self.json.record(&slots, change, now).map_err(|mut rejected| {
+        self.record(&slots, change, faults, now).map_err(|mut rejected| {
             let misplaced = matches!(rejected.reject.cause, Cause::Key | Cause::Date);
             if misplaced && Event::parse(row).is_ok_and(|event| event.committed.is_ok()) {
                 let hint = "it looks like an event of Debezium, so try format = \"debezium\"";
@@ -189,65 +235,15 @@ impl TopicReader {
         })
     }
 
-    fn event(&mut self, envelope: &str, message: &Parts<'_>, now: i64) -> Result<Record, Unread> {
-        let event = Event::parse(envelope)?;
-        let mut extras = self.extras(message)?;
-        extras.extend(event.source.filter(|_| self.wants_source).map(|source| (SOURCE.into(), source.to_owned())));
-        let change =
-            Change { delete: event.delete, date: Some(event.committed), withheld: &[], published: message.timestamp };
-        let by_commit = self.mapping.takes_given_date(&change);
-        if by_commit {
-            self.remarks.resolution = event.resolution;
+    /// The record of some fields, unless one that it needs cannot be trusted.
+    fn record(&mut self, slots: &Slots<'_>, change: Change<'_>, faults: Faults, now: i64) -> Result<Record, Rejected> {
+        if let Some(reject) = faults.key {
+            return Err(reject.into());
         }
-        let left = self.key_left(&event, message, &extras)?;
-        let Some(row) = event.row else { return self.by_key(message, extras, change, now) };
-        let mut slots = self.json.fields(row.get(), &extras)?;
-        let mut withheld = debezium::settle(&mut slots);
-        withheld.extend(placeholder::slots_inside(row.get(), &self.mapping.projection));
-        if !by_commit {
-            self.remarks.resolution = self.field_resolution(&slots);
-        }
-        let is_key_withheld = || self.mapping.key_slots().any(|slot| withheld.contains(&slot));
-        self.remarks.old_key =
-            left.filter(|left| !is_key_withheld() && self.mapping.key_in(&slots).as_ref() != Some(left));
-        Ok(self.json.record(&slots, Change { withheld: &withheld, ..change }, now)?)
-    }
-
-    /// The key that a row had before an update, if that may differ from the one after. Where an update or a delete
-    /// should tell it and does not, that is remarked as a hazard.
-    fn key_left(&mut self, event: &Event<'_>, message: &Parts<'_>, extras: &[Extra]) -> Result<Option<Cells>, Unread> {
-        if !event.update && !event.delete {
-            return Ok(None);
-        }
-        self.learn_source_key(message.key)?;
-        if self.keys.is_the_sources() {
-            return Ok(None);
-        }
-        let row = event.before.map(RawValue::get);
-        let mut slots = row.and_then(|row| self.json.fields(row, extras).ok());
-        let withheld = slots.as_mut().map(|slots| debezium::settle(slots)).unwrap_or_default();
-        let before = row.zip(slots.as_ref()).map(|(row, slots)| Before { row, slots, withheld: &withheld });
-        let schemas = self.schemas.as_deref();
-        let defaults = || defaults(message.value?, schemas);
-        if self.keys.is_told(event, before, defaults) {
-            return Ok(slots.filter(|_| event.update).and_then(|slots| self.mapping.key_in(&slots)));
-        }
-        self.remarks.hazard = self.keys.hazard(event);
-        Ok(None)
-    }
-
-    fn learn_source_key(&mut self, key: Option<&[u8]>) -> Result<(), Unread> {
-        if key.is_some_and(|key| self.keys.knows(key)) {
-            return Ok(());
-        }
-        let plain = match key.map(|key| self.key(key)) {
-            Some(Ok(plain)) => Some(plain),
-            Some(Err(no_answer @ Unread::NoAnswer(_))) => return Err(no_answer),
-            // The row is in the value, so a key that cannot be read is no fault of the event.
-            Some(Err(Unread::Rejected(_))) | None => None,
-        };
-        self.keys.learn(key.zip(plain.as_deref()));
-        Ok(())
+        let record = self.json.record(slots, change, now)?;
+        let Some(reject) = faults.data.filter(|_| !record.delete) else { return Ok(record) };
+        let key = Cells::from_bytes(record.cells.prefix(self.mapping.key_slots().count()).to_vec());
+        Err(Rejected { reject, key: Some(key), tick: Some(record.version) })
     }
 
     /// The resolution of the date in a record's fields.
@@ -269,7 +265,7 @@ impl TopicReader {
         now: i64,
     ) -> Result<Record, Unread> {
         let no_key = || Reject::new(Cause::Key, "the message has neither a row nor a key, so it names no row");
-        let key = self.key(message.key.ok_or_else(no_key)?)?;
+        let key = self.key(message.key.ok_or_else(no_key)?, message)?;
         let is_object = key.get().starts_with('{');
         let mut slots = self.json.fields(if is_object { key.get() } else { "{}" }, &extras).map_err(in_key)?;
         let unfed: Vec<usize> = self.mapping.key_slots().filter(|slot| slots[*slot].is_none()).collect();
@@ -283,14 +279,14 @@ impl TopicReader {
     fn extras(&self, message: &Parts<'_>) -> Result<Vec<Extra>, Unread> {
         let mut extras: Vec<Extra> = Vec::new();
         if let Some(key) = message.key.filter(|_| self.wants_key) {
-            extras.push((KEY.into(), self.key(key)?));
+            extras.push((KEY.into(), self.key(key, message)?));
         }
         if let Some(timestamp) = message.timestamp.filter(|_| self.wants_timestamp) {
             extras.push((TIMESTAMP.into(), string(&show_date(timestamp))?));
         }
         let projection = &self.mapping.projection;
         // Of headers that share a name, the last counts.
-        for (name, value) in message.headers.iter().rev() {
+        for (name, value) in message.headers.iter().rev().filter(|_| self.wants_headers) {
             let path = format!("{HEADER}.{name}");
             let wanted = projection.find(&path).is_some_and(|route| !projection.route(route).slots.is_empty());
             if wanted && extras.iter().all(|(other, _)| *other != path) {
@@ -302,25 +298,26 @@ impl TopicReader {
         Ok(extras)
     }
 
-    fn value<'a>(&self, value: &'a [u8]) -> Result<Cow<'a, str>, Unread> {
-        if self.format == MessageFormat::Avro || (self.format == MessageFormat::Debezium && avro::is_framed(value)) {
-            return self.avro(value).map(Cow::Owned);
-        }
-        if avro::is_framed(value) {
-            let remedy = "it starts with a zero byte, as Avro does; if it is Avro, set format = \"avro\"";
-            return Err(Reject::new(Cause::Syntax, remedy).into());
-        }
-        let text = text_of(value)?;
-        Ok(match if self.unwraps { self.connect.unwrap(text)? } else { text.into() } {
-            Cow::Owned(row) if self.wants_payload && !has_payload(&row) => text.into(),
-            row => row,
-        })
+    fn value<'a>(&self, value: &'a [u8], message: &Parts<'_>) -> Result<Plain<'a>, Unread> {
+        let text = match (self.format, frame::VALUE.frame(value, &message.headers)) {
+            (MessageFormat::Json, Ok(None)) => text_of(value)?,
+            (MessageFormat::Json, _) => {
+                let remedy = "it starts with a zero byte or has a schema's id in a header, as Avro does; if it is Avro, \
+                              set format = \"avro\"";
+                return Err(Reject::new(Cause::Syntax, remedy).into());
+            }
+            (MessageFormat::Debezium, Ok(None)) => text_of(value)?,
+            (_, frame) => return self.avro(&frame?.ok_or_else(frame::missing)?),
+        };
+        let plain = if self.unwraps { self.connect.unwrap(text)? } else { text.into() };
+        let is_wrappers = self.wants_payload && matches!(&plain.json, Cow::Owned(row) if !has_payload(row));
+        Ok(if is_wrappers { text.into() } else { plain })
     }
 
     /// A key is Avro, a JSON object or string, or else bare text, whatever the format of the value.
-    fn key(&self, key: &[u8]) -> Result<Box<RawValue>, Unread> {
-        let json = if avro::is_framed(key) {
-            self.avro(key).map_err(|unread| match unread {
+    fn key(&self, key: &[u8], message: &Parts<'_>) -> Result<Box<RawValue>, Unread> {
+        let Plain { json, .. } = if let Some(frame) = frame::KEY.frame(key, &message.headers).map_err(in_key)? {
+            self.avro(&frame).map_err(|unread| match unread {
                 Unread::Rejected(rejected) => in_key(rejected.reject).into(),
                 no_answer => no_answer,
             })?
@@ -329,22 +326,15 @@ impl TopicReader {
             if !text.trim_start().starts_with(['{', '"']) {
                 return Ok(string(text)?);
             }
-            self.connect.unwrap(text).map_err(in_key)?.into_owned()
+            self.connect.unwrap(text).map_err(in_key)?
         };
+        let json = self.from_mongodb.then(|| mongodb::key(&json)).flatten().unwrap_or_else(|| json.into_owned());
         Ok(RawValue::from_string(json).map_err(|error| in_key(syntax(&error)))?)
     }
 
-    fn avro(&self, framed: &[u8]) -> Result<String, Unread> {
-        avro::to_json(framed, self.schemas.as_deref(), self.format == MessageFormat::Debezium)
+    fn avro(&self, frame: &frame::Frame<'_>) -> Result<Plain<'static>, Unread> {
+        avro::to_json(frame, self.schemas.as_deref(), self.format == MessageFormat::Debezium)
     }
-}
-
-/// The defaults of the source's columns, if an event has a schema to tell them.
-fn defaults(value: &[u8], schemas: Option<&dyn Schemas>) -> Option<Arc<Defaults>> {
-    if avro::is_framed(value) {
-        return avro::defaults(value, schemas);
-    }
-    connect::defaults(text_of(value).ok()?).map(Arc::new)
 }
 
 fn has_payload(row: &str) -> bool {

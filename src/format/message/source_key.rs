@@ -15,18 +15,23 @@ use std::sync::Arc;
 use itertools::Itertools;
 use memchr::memmem;
 use serde::Deserializer;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
-use super::blanks::{Defaults, is_blank};
-use super::debezium::Event;
-use super::{KEY, avro};
+use super::blanks::is_blank;
+use super::columns::SourceColumns;
+use super::debezium::{Event, MONGODB};
+use super::placeholder::Placeholders;
+use super::{KEY, frame};
 use crate::format::json::Members;
 use crate::format::mapping::{Mapping, SEND_WHOLE_ROWS};
 use crate::model::Datum;
 
 /// The connectors whose old rows are always whole.
-const WHOLE_OLD_ROWS: [&str; 3] = ["mysql", "mariadb", "sqlserver"];
+const WHOLE_OLD_ROWS: [&str; 4] = ["mysql", "mariadb", "sqlserver", MONGODB];
+
+const SEND_OLD_DOCUMENTS: &str = "give the collection changeStreamPreAndPostImages and the connector \
+                                  capture.mode=change_streams_update_full_with_pre_image";
 
 /// An event's old row, as text and as the fields that the mapping wants.
 #[derive(Clone, Copy)]
@@ -49,6 +54,7 @@ enum SourceKey {
 /// Compares the table's key with the source's, event by event.
 pub struct KeyWatch {
     mapping: Arc<Mapping>,
+    placeholders: Placeholders,
     source_key: SourceKey,
     /// The start of the last key, if any key that starts so has the same fields: it holds the schema or its id.
     schema_prefix: Option<Vec<u8>>,
@@ -59,9 +65,9 @@ pub struct KeyWatch {
 }
 
 impl KeyWatch {
-    pub fn new(mapping: Arc<Mapping>) -> Self {
+    pub fn new(mapping: Arc<Mapping>, placeholders: Placeholders) -> Self {
         let beyond = beyond(&mapping, &SourceKey::None);
-        Self { mapping, source_key: SourceKey::None, schema_prefix: None, beyond, sends_old_rows: None }
+        Self { mapping, placeholders, source_key: SourceKey::None, schema_prefix: None, beyond, sends_old_rows: None }
     }
 
     /// Whether a key is seen to have the same fields as the last, without converting it.
@@ -91,17 +97,12 @@ impl KeyWatch {
         self.beyond.is_empty()
     }
 
-    /// Whether an update or a delete truly says what the table's key was. `defaults` are asked for only in doubt.
-    pub fn is_told(
-        &mut self,
-        event: &Event<'_>,
-        before: Option<Before<'_>>,
-        defaults: impl FnOnce() -> Option<Arc<Defaults>>,
-    ) -> bool {
+    /// Whether an update or a delete truly says what the table's key was.
+    pub fn is_told(&mut self, event: &Event<'_>, before: Option<Before<'_>>, columns: Option<&SourceColumns>) -> bool {
         let has_key = |before: &Before<'_>| {
             self.beyond.iter().all(|slot| before.slots[*slot].is_some() && !before.withheld.contains(slot))
         };
-        let told = before.filter(has_key).is_some_and(|before| self.is_real(event, before, defaults));
+        let told = before.filter(has_key).is_some_and(|before| self.is_real(event, before, columns));
         if event.update {
             self.sends_old_rows = Some(told);
         }
@@ -109,13 +110,16 @@ impl KeyWatch {
     }
 
     /// Whether an old row's values are the source's own, and not made up.
-    fn is_real(&self, event: &Event<'_>, before: Before<'_>, defaults: impl FnOnce() -> Option<Arc<Defaults>>) -> bool {
+    fn is_real(&self, event: &Event<'_>, before: Before<'_>, columns: Option<&SourceColumns>) -> bool {
         if self.source_key == SourceKey::None || event.connector.is_some_and(|name| WHOLE_OLD_ROWS.contains(&name)) {
             return true;
         }
         let row: Map<String, Value> = serde_json::from_str(before.row).unwrap_or_default();
         let outside_key = row.iter().filter(|(name, _)| !self.source_key.has(name));
-        let filled = outside_key.filter(|(_, value)| !is_blank(value)).collect_vec();
+        let is_withheld = |value: &Value| {
+            to_raw_value(value).is_ok_and(|raw| Datum::from_json(&raw).is_ok_and(|datum| self.placeholders.is(&datum)))
+        };
+        let filled = outside_key.filter(|(_, value)| !is_blank(value) && !is_withheld(value)).collect_vec();
         if event.update {
             // An update has no made-up row, unless it is the source's key alone.
             return !filled.is_empty() || self.sends_old_rows == Some(true) || self.keeps_key(event, &row);
@@ -128,7 +132,7 @@ impl KeyWatch {
         if self.sends_old_rows == Some(true) {
             return true;
         }
-        match defaults() {
+        match columns.map(|columns| &columns.defaults) {
             // A bare key does not say which field is its own, and that one is always real.
             Some(_) if self.source_key == SourceKey::Bare && !key_is_filled => false,
             Some(defaults) => filled.iter().any(|(name, value)| !defaults.may_be(name, value)),
@@ -147,13 +151,15 @@ impl KeyWatch {
 
     /// Why an event that does not tell the old key cannot be written, if it cannot.
     pub fn hazard(&self, event: &Event<'_>) -> Option<String> {
-        if self.source_key == SourceKey::None || (event.update && self.mapping.key_never_changes) {
+        let never_changes = self.mapping.stream.as_ref().is_some_and(|stream| stream.key_never_changes);
+        if self.source_key == SourceKey::None || (event.update && never_changes) {
             return None;
         }
         let columns = self.columns_beyond().iter().map(|name| format!("`{name}`")).join(", ");
         let cause = format!("the table's key has {columns}, which the source's key has not");
+        let send = if event.connector == Some(MONGODB) { SEND_OLD_DOCUMENTS } else { SEND_WHOLE_ROWS };
         let mend = format!(
-            "{SEND_WHOLE_ROWS}, load a fresh export with --sweep, and start the consumer with --from the time of that export"
+            "{send}, load a fresh export with --sweep, and start the consumer with --from the time of that export"
         );
         Some(if event.update {
             format!(
@@ -202,7 +208,7 @@ impl SourceKey {
 
 /// The start of a key up to where its values begin, if that holds its schema or the schema's id.
 fn schema_prefix(key: &[u8]) -> Option<&[u8]> {
-    if avro::is_framed(key) {
+    if frame::has_prefix(key) {
         return key.get(..5);
     }
     let payload = key.starts_with(b"{\"schema\":{").then(|| memmem::rfind(key, b"},\"payload\":{"))??;

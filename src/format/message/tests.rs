@@ -13,25 +13,25 @@ use crate::format::Demands;
 use crate::model::{Cell, Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, value};
 
 /// 2024-03-01T10:00:00Z.
-const T1: i64 = 1_709_287_200_000_000;
+pub(super) const T1: i64 = 1_709_287_200_000_000;
 const HOUR: i64 = 3_600_000_000;
 
-const DEBEZIUM: &str = "stream = { topic = 't', format = 'debezium' }\n";
-const JSON: &str = "modified = { field = '$timestamp' }\nstream = { topic = 't', on-null = 'delete' }\n";
-const PLACEHOLDER: &str = "__debezium_unavailable_value";
+pub(super) const DEBEZIUM: &str = "stream = { topic = 't', format = 'debezium' }\n";
+pub(super) const JSON: &str = "modified = { field = '$timestamp' }\nstream = { topic = 't', on-null = 'delete' }\n";
+pub(super) const PLACEHOLDER: &str = "__debezium_unavailable_value";
 
 /// A registry in which every id is this schema's.
 impl Schemas for Arc<Registered> {
-    fn get(&self, _: u32) -> Result<Result<Self, String>, Error> {
+    fn get(&self, _: SchemaId) -> Result<Result<Self, String>, Error> {
         Ok(Ok(Self::clone(self)))
     }
 }
 
 /// The table `(id int PRIMARY KEY, v TYPE)`.
-struct Fixture(Arc<Layout>, TopicReader);
+pub(super) struct Fixture(Arc<Layout>, pub TopicReader);
 
 impl Fixture {
-    fn new(ty: CqlType, settings: &str) -> Self {
+    pub fn new(ty: CqlType, settings: &str) -> Self {
         Self::with_schemas(ty, settings, None)
     }
 
@@ -61,7 +61,7 @@ impl Fixture {
     }
 
     /// The record, with its microseconds after T1 if it has any.
-    fn show(&mut self, message: &Parts<'_>) -> String {
+    pub fn show(&mut self, message: &Parts<'_>) -> String {
         let record = match self.1.read(message, T1 + 2 * HOUR) {
             Ok(Some(record)) => record,
             Ok(None) => return "skipped".into(),
@@ -79,17 +79,17 @@ impl Fixture {
         record.delete.then(|| "delete".to_owned()).into_iter().chain(cells).chain(later).join(" ")
     }
 
-    fn value(&mut self, value: &Value) -> String {
+    pub fn value(&mut self, value: &Value) -> String {
         let value = value.to_string();
         self.show(&Parts { key: Some(b"7"), value: Some(value.as_bytes()), timestamp: Some(T1), ..Parts::default() })
     }
 }
 
-fn update(v: Value) -> Value {
+pub(super) fn update(v: Value) -> Value {
     json!({"op": "u", "after": {"id": 1, "v": v}, "source": {"ts_ms": T1 / 1000}, "ts_ms": 0})
 }
 
-fn structure(field: &str, mut schema: Value) -> Value {
+pub(super) fn structure(field: &str, mut schema: Value) -> Value {
     schema["field"] = field.into();
     json!({"type": "struct", "fields": [schema]})
 }
@@ -98,7 +98,7 @@ fn typed(schema: Value, v: Value) -> Value {
     json!({"schema": structure("after", structure("v", schema)), "payload": update(v)})
 }
 
-fn time(name: &str) -> Value {
+pub(super) fn time(name: &str) -> Value {
     json!({"name": format!("io.debezium.time.{name}")})
 }
 
@@ -106,12 +106,12 @@ fn decimal(scale: i32) -> Value {
     json!({"type": "bytes", "name": logical::DECIMAL, "parameters": {"scale": scale.to_string()}})
 }
 
-fn list(element: CqlType) -> CqlType {
+pub(super) fn list(element: CqlType) -> CqlType {
     CqlType::List { element: Box::new(element), frozen: true }
 }
 
 #[track_caller]
-fn assert_has(text: &str, part: &str) {
+pub(super) fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "expected {part:?} in: {text}");
 }
 
@@ -368,7 +368,7 @@ proptest! {
     #[test]
     fn a_decimal_is_the_same_with_its_schema_its_own_scale_or_settings(unscaled: i128, scale in -5..50_i32) {
         let base64 = STANDARD.encode(unscaled.to_be_bytes());
-        let mut table = Fixture::new(CqlType::Decimal, DEBEZIUM);
+        let mut table = Fixture::new(CqlType::Decimal, "stream = { topic = 't', format = 'debezium', decimals = 'string' }");
         let expected = table.value(&update(json!(format!("{unscaled}e{}", -scale))));
         prop_assert!(expected.starts_with("1 "));
         prop_assert_eq!(&table.value(&typed(decimal(scale), json!(base64))), &expected);

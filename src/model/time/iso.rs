@@ -1,6 +1,6 @@
 //! RFC 3339, its everyday variants and dates with a month's name: all that can be read with no `format` and no guess.
 
-use chrono::{Datelike, Month, NaiveDate, NaiveTime, Weekday};
+use chrono::{Datelike, Month, NaiveDate, NaiveTime, TimeDelta, Weekday};
 
 use super::Moment;
 use crate::model::numeral::{split_digits, split_sign};
@@ -24,10 +24,12 @@ pub fn moment(text: &str) -> Option<Moment> {
     Some(Moment::Wall(wall, offset))
 }
 
-/// A time of day with no zone.
+/// A time of day. One that names its zone becomes the time in UTC, as Debezium sends it.
 pub fn clock(text: &str) -> Option<NaiveTime> {
     let mut rest = Rest(text);
-    rest.clock().filter(|_| rest.0.is_empty())
+    let clock = rest.clock()?;
+    let offset = if rest.0.is_empty() { 0 } else { zone(rest.0.trim_ascii_start())? };
+    Some(clock - TimeDelta::seconds(offset.into()))
 }
 
 /// Whether `text` starts like `01/03/2024` or `1.3.24`.

@@ -25,7 +25,7 @@ use super::version::{on_the_wall, start_of_day};
 use super::{Datum, MICROS_PER_SECOND, Precision, Reason, Ticks, TimeSpelling, Unit};
 
 pub(super) const NANOS_PER_SECOND: i64 = 1_000_000_000;
-pub(super) const NANOS_PER_DAY: i64 = 86_400 * NANOS_PER_SECOND;
+pub const NANOS_PER_DAY: i64 = 86_400 * NANOS_PER_SECOND;
 
 /// What a text says about time.
 #[derive(Debug, Clone, Copy)]

@@ -1,10 +1,10 @@
-//! Durations: months, days and nanoseconds, which are never converted into one another.
+//! Durations: months, days and nanoseconds, which are converted into one another only if the column says so.
 
 use std::fmt::Write;
 
 use super::wire;
 use crate::model::numeral::{Numeral, split_sign};
-use crate::model::time::NANOS_PER_SECOND;
+use crate::model::time::{NANOS_PER_DAY, NANOS_PER_SECOND};
 
 const MONTHS: usize = 0;
 const DAYS: usize = 1;
@@ -24,11 +24,26 @@ const UNITS: [(&str, usize, i64); 10] = [
     ("ns", NANOS, 1),
 ];
 
-pub fn encode(text: &str, out: &mut Vec<u8>) -> Result<(), String> {
+/// A twelfth of 365.25 days, as Debezium counts a month.
+const NANOS_PER_MONTH: i64 = NANOS_PER_DAY / 16 * 487;
+
+pub fn encode(text: &str, fixed_length: bool, out: &mut Vec<u8>) -> Result<(), String> {
     let (negative, unsigned) = split_sign(text);
-    let totals = totals(unsigned).ok_or("is not a duration; write it as 1h30m or PT1H30M, the largest unit first")?;
+    let totals =
+        totals(unsigned).map(|totals| totals.map(|total| if negative { total.saturating_neg() } else { total }));
+    let mut totals = (totals.or_else(|| interval(text)))
+        .ok_or("is not a duration; write it as 1h30m or PT1H30M, the largest unit first")?;
+    if fixed_length {
+        let parts = totals.into_iter().zip([NANOS_PER_MONTH, NANOS_PER_DAY, 1]);
+        totals =
+            [0, 0, parts.fold(0, |sum: i128, (total, size)| sum.saturating_add(total.saturating_mul(size.into())))];
+    }
+    if totals.iter().any(|total| *total < 0) && totals.iter().any(|total| *total > 0) {
+        return Err(
+            "has parts of both signs, which a duration cannot hold; set fixed-length = true to add them up".into()
+        );
+    }
     for (total, bits) in totals.into_iter().zip([32, 32, 64]) {
-        let total = if negative { -total } else { total };
         if !(-1 << (bits - 1)..1 << (bits - 1)).contains(&total) {
             return Err("is too long for a duration; give the greater part in years or days".into());
         }
@@ -64,7 +79,7 @@ fn totals(text: &str) -> Option<[i128; 3]> {
         None => sum.add_terms(text, &[("µs", "us"), ("μs", "us")], true)?,
         Some(iso) if iso.contains(':') => {
             let mut amounts = iso.split(['-', 'T', ':']);
-            ["y", "mo", "d", "h", "m", "s"].into_iter().try_for_each(|unit| sum.add(amounts.next()?, unit))?;
+            ["y", "mo", "d", "h", "m", "s"].into_iter().try_for_each(|unit| sum.add(false, amounts.next()?, unit))?;
             amounts.next().is_none().then_some(())?;
         }
         Some(iso) => {
@@ -74,6 +89,27 @@ fn totals(text: &str) -> Option<[i128; 3]> {
         }
     }
     (sum.units_passed > 0).then_some(sum.totals)
+}
+
+/// PostgreSQL's `1 year 2 mons -3 days +04:05:06.5`, or MySQL's `-838:59:59`. Each part has its own sign.
+fn interval(text: &str) -> Option<[i128; 3]> {
+    let (mut sum, mut words) = (Sum::default(), text.split(' '));
+    while let Some(word) = words.next() {
+        let (negative, amount) = split_sign(word);
+        if let [hours, minutes, seconds] = amount.split(':').collect::<Vec<_>>()[..] {
+            let mut clock = [(hours, "h"), (minutes, "m"), (seconds, "s")].into_iter();
+            clock.try_for_each(|(amount, unit)| sum.add(negative, amount, unit))?;
+            continue;
+        }
+        let unit = match words.next()?.trim_end_matches('s') {
+            "year" => "y",
+            "mon" => "mo",
+            "day" => "d",
+            _ => return None,
+        };
+        sum.add(negative, amount, unit)?;
+    }
+    Some(sum.totals)
 }
 
 #[derive(Default)]
@@ -89,13 +125,19 @@ impl Sum {
             let (amount, rest) = text.split_at(text.find(char::is_alphabetic)?);
             let (name, rest) = rest.split_at(rest.find(|c: char| !c.is_alphabetic()).unwrap_or(rest.len()));
             let alias = aliases.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name));
-            self.add(amount, alias.map(|(_, unit)| *unit).or(cql_names.then_some(name))?)?;
+            // In the ISO form, PostgreSQL and Debezium give each term its own sign.
+            let unsigned = amount.strip_prefix('-').filter(|_| !cql_names);
+            self.add(
+                unsigned.is_some(),
+                unsigned.unwrap_or(amount),
+                alias.map(|(_, unit)| *unit).or(cql_names.then_some(name))?,
+            )?;
             text = rest.trim_ascii_start();
         }
         Some(())
     }
 
-    fn add(&mut self, amount: &str, unit: &str) -> Option<()> {
+    fn add(&mut self, negative: bool, amount: &str, unit: &str) -> Option<()> {
         let place = UNITS.iter().position(|(name, ..)| name.eq_ignore_ascii_case(unit))?;
         let (_, total, size) = UNITS[place];
         let numeral = Numeral::parse(amount).ok().filter(|_| !amount.starts_with(['-', '+']))?;
@@ -103,7 +145,8 @@ impl Sum {
             return None;
         }
         self.units_passed = place + 1;
-        self.totals[total] = self.totals[total].saturating_add(numeral.small_floor(size).unwrap_or(i128::MAX));
+        let amount = numeral.small_floor(size).unwrap_or(i128::MAX);
+        self.totals[total] = self.totals[total].saturating_add(if negative { -amount } else { amount });
         Some(())
     }
 }

@@ -11,6 +11,7 @@
 
 mod composite;
 mod duration;
+mod edges;
 mod json;
 mod literal;
 mod notation;
@@ -27,7 +28,7 @@ pub use number::SINGLE_PRECISION;
 pub use order::{order, same};
 pub use wire::DATE_BIAS;
 
-use super::{CqlType, Datum, Dialect, Encoding, Notation, OnInvalid, Reason, ValueOptions};
+use super::{CqlType, Datum, Dialect, Encoding, Notation, OnInvalid, Reason, ValueOptions, extended};
 
 /// How many collections, tuples, user types and vectors may lie one inside the other.
 const MAX_NESTING: usize = 64;
@@ -110,6 +111,13 @@ impl Encoder<'_> {
             let fault = "is an array or an object, and this is a key column of text; feed it from a field that holds \
                          one value, or set `as-json = true` for the column if the key is to be that JSON";
             return Err(Reason::of_value(text, fault));
+        }
+        if is_text
+            && matches!(datum, Datum::Json(_))
+            && extended::may_be_canonical(text)
+            && let Some(relaxed) = extended::relaxed(text)
+        {
+            return self.value(&Datum::Text(relaxed.into()), ty, out);
         }
         if !wire::has_parts(ty) {
             let quoted = matches!(datum, Datum::Text(_) | Datum::Field(..));

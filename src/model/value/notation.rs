@@ -28,7 +28,6 @@ pub fn respell<'a>(text: &'a str, ty: &CqlType, notation: Notation) -> Result<Co
             cqlsh_text(text).ok_or("has a backslash that cqlsh would not write; check `dialect`")?.into()
         }
         (CqlType::Timestamp, Dialect::Cqlsh, _) => with_full_year(text),
-        (CqlType::Duration, Dialect::Postgres, _) => interval(text).map_or(text.into(), Cow::Owned),
         (CqlType::Duration, Dialect::Dsbulk, _) if text.is_empty() => "0s".into(),
         // A BIT(1) is written as its byte.
         (CqlType::Boolean, Dialect::Mysql, _) if matches!(text, "\0" | "\u{1}") => (text != "\0").to_string().into(),
@@ -125,28 +124,4 @@ fn with_full_year(text: &str) -> Cow<'_, str> {
     let shape = rest.chars().map(|c| if c.is_ascii_digit() { '0' } else { c });
     let is_short = (1..4).contains(&year.len()) && shape.eq(AFTER_YEAR.chars());
     if is_short { format!("{year:0>4}{rest}").into() } else { text.into() }
-}
-
-/// PostgreSQL's `1 year 2 mons 3 days 04:05:06.5`, as `1y2mo3d04h05m06.5s`. A duration has one sign for all parts.
-fn interval(text: &str) -> Option<String> {
-    let (mut words, mut sign, mut terms) = (text.split(' '), None, String::new());
-    while let Some(word) = words.next() {
-        let (negative, amount) = split_sign(word);
-        let is_figures = amount.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b':' | b'.'));
-        if *sign.get_or_insert(negative) != negative || !is_figures {
-            return None;
-        }
-        if let [hours, minutes, seconds] = amount.split(':').collect::<Vec<_>>()[..] {
-            terms.extend([hours, "h", minutes, "m", seconds, "s"]);
-            continue;
-        }
-        let unit = match words.next()?.trim_end_matches('s') {
-            "year" => "y",
-            "mon" => "mo",
-            "day" => "d",
-            _ => return None,
-        };
-        terms.extend([amount, unit]);
-    }
-    Some(if sign? { format!("-{terms}") } else { terms })
 }

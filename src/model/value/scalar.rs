@@ -4,14 +4,21 @@ use std::net::IpAddr;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
+use bigdecimal::num_bigint::BigUint;
 use uuid::Uuid;
 
-use super::{duration, number, wire};
+use super::{duration, edges, number, wire};
 use crate::model::{CqlType, Encoding, ValueOptions, time};
 
 /// Appends the wire form of `text`, which is `quoted` unless it was a bare JSON value.
 pub fn encode(text: &str, quoted: bool, ty: &CqlType, options: &ValueOptions, out: &mut Vec<u8>) -> Result<(), String> {
+    let nearest = |fault| edges::nearest(text, ty, options.on_invalid, fault);
     match ty {
+        CqlType::TinyInt | CqlType::SmallInt | CqlType::Int | CqlType::BigInt | CqlType::VarInt
+            if quoted && options.encoding == Some(Encoding::Bits) =>
+        {
+            encode(&BigUint::from_bytes_be(&bits(text)?).to_string(), false, ty, options, out)?;
+        }
         CqlType::Ascii if !text.is_ascii() => {
             return Err("has characters that an ascii column cannot hold; use a text column".into());
         }
@@ -27,10 +34,13 @@ pub fn encode(text: &str, quoted: bool, ty: &CqlType, options: &ValueOptions, ou
         CqlType::Boolean => out.push(boolean(text)?.into()),
         CqlType::Uuid | CqlType::TimeUuid => out.extend(uuid(text, ty, options.encoding)?.as_bytes()),
         CqlType::Inet => inet(text, out)?,
-        CqlType::Timestamp => out.extend(time::timestamp(text, &options.time)?.to_be_bytes()),
-        CqlType::Date => out.extend((time::day(text, &options.time)? ^ wire::DATE_BIAS).to_be_bytes()),
-        CqlType::Time => out.extend(time::time_of_day(text, &options.time)?.to_be_bytes()),
-        CqlType::Duration => duration::encode(text, out)?,
+        CqlType::Timestamp => out.extend(time::timestamp(text, &options.time).or_else(nearest)?.to_be_bytes()),
+        CqlType::Date => {
+            let day = time::day(text, &options.time).or_else(|fault| nearest(fault).map(|day| day as i32))?;
+            out.extend((day ^ wire::DATE_BIAS).to_be_bytes());
+        }
+        CqlType::Time => out.extend(time::time_of_day(text, &options.time).or_else(nearest)?.to_be_bytes()),
+        CqlType::Duration => duration::encode(text, options.fixed_length, out)?,
         _ => return Err(format!("cannot be written to a column of type {ty}")),
     }
     Ok(())
@@ -83,6 +93,7 @@ pub fn blob(text: &str, encoding: Option<Encoding>, out: &mut Vec<u8>) -> Result
                 "is not Base64; if only one channel sends Base64, set `encoding` in that channel's `columns`".into()
             });
         }
+        (Some(Encoding::Bits), None) => return bits(text).map(|bytes| out.extend(bytes)),
         (_, Some(digits)) => digits,
         (Some(_), None) => text,
         (None, None) => return Err("does not start with 0x or \\x; set `encoding` to \"base64\" or \"hex\"".into()),
@@ -90,6 +101,15 @@ pub fn blob(text: &str, encoding: Option<Encoding>, out: &mut Vec<u8>) -> Result
     let start = out.len();
     out.resize(start + digits.len() / 2, 0);
     hex::decode_to_slice(digits, &mut out[start..]).map_err(|_| "is not hex; write two hex digits for each byte".into())
+}
+
+/// The bytes of binary digits, the high one first and filled up with zeros.
+fn bits(digits: &str) -> Result<Vec<u8>, String> {
+    if !digits.bytes().all(|digit| matches!(digit, b'0' | b'1')) {
+        return Err("is not bits; write a 0 or a 1 for each, or check `encoding`".into());
+    }
+    let bytes = digits.as_bytes().rchunks(8).rev();
+    Ok(bytes.map(|digits| digits.iter().fold(0, |byte, digit| byte << 1 | (digit & 1))).collect())
 }
 
 fn decimal(text: &str, quoted: bool, options: &ValueOptions, out: &mut Vec<u8>) -> Result<(), String> {

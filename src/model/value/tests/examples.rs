@@ -132,7 +132,10 @@ fn dates_and_times_in_columns() {
         ("2024-03-01 10:00", Date, Err("time of day")),
         ("19783", Date, Err("`unit`")),
         ("9:05", Time, Ok("\"09:05:00\"")),
-        ("24:00:00", Time, Err("not a time of day")),
+        ("24:00:00", Time, Err("`on-invalid`")),
+        ("30:00:00", Time, Err("a duration column")),
+        ("01:00:00+05:30", Time, Ok("\"19:30:00\"")),
+        ("0000-00-00", Date, Err("zero date")),
         ("36000", Time, Err("`unit`")),
     ]);
     check(timed(Some(Unit::Day), None, None), &[("19783", Date, Ok("\"2024-03-01\"")), ("3e9", Date, Err("too far"))]);

@@ -96,7 +96,7 @@ fn postgres_has_arrays_rows_hstores_and_intervals() {
             ("(Oz,1,2)", address(), Err("as PostgreSQL writes")),
             ("1 year 2 mons 3 days 04:05:06.5", Duration, Ok("\"1y2mo3d4h5m6s500ms\"")),
             ("-1 days -100:00:00", Duration, Ok("\"-1d100h\"")),
-            ("1 day -01:00:00", Duration, Err("not a duration")),
+            ("1 day -01:00:00", Duration, Err("both signs")),
             ("01:02:03m", Duration, Err("not a duration")),
             ("+-1 day 02:00:00", Duration, Err("not a duration")),
             ("1,5", Double, Err("not a number")),
