@@ -74,7 +74,11 @@ fn check_feed(Column { name, cql_type, .. }: &Column, feed: &Feed) -> Result<()>
         ("format", feed.format.is_some(), &times),
         ("timezone", feed.timezone.is_some(), &times),
         ("scale", feed.scale.is_some(), &[CqlType::Decimal]),
-        ("encoding", feed.encoding.is_some() && !is_bits, &[CqlType::Blob, CqlType::Decimal]),
+        (
+            "encoding",
+            feed.encoding.is_some() && !is_bits,
+            &[CqlType::Blob, CqlType::Decimal, CqlType::Uuid, CqlType::TimeUuid],
+        ),
     ];
     uses.into_iter().find(|(_, set, types)| *set && !cql_type.has(types)).map_or(Ok(()), |(setting, ..)| {
         Err(Error::Usage(format!("`{setting}` means nothing for the column `{name}`, which is {cql_type}; remove it")))
