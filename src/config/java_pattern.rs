@@ -16,6 +16,13 @@ pub fn to_strftime(pattern: &str) -> Option<String> {
             strftime.push_str(specifier(letter, count)?);
         }
     }
+    // Those who write `dd/mm/yyyy` mean the month, and by `hh` with no AM or PM they mean 24 hours.
+    if strftime.contains("%d") && !["%m", "%b", "%B"].iter().any(|month| strftime.contains(month)) {
+        strftime = strftime.replacen("%M", "%m", 1);
+    }
+    if !strftime.contains("%p") {
+        strftime = strftime.replace("%I", "%H");
+    }
     strftime.contains('%').then_some(strftime)
 }
 
@@ -55,6 +62,7 @@ mod tests {
             ("dd/MM/yy", Some("%d/%m/%y")),
             ("EEE, d MMM uuuu h 'o''clock' a", Some("%a, %d %b %Y %I o'clock %p")),
             ("yyyyMMddHHmmss", Some("%Y%m%d%H%M%S")),
+            ("dd/mm/yyyy hh:mm", Some("%d/%m/%Y %H:%M")),
             ("ISO_INSTANT", None),
             ("", None),
         ] {

@@ -4,7 +4,7 @@
 //! file stores for 1000-01-01 is that of 1000-01-06 to everyone else. Spark shows the first, and so does this.
 
 use chrono::{DateTime, Days, NaiveDate, Offset, TimeZone};
-use chrono_tz::{OffsetComponents, Tz};
+use chrono_tz::Tz;
 
 const SECONDS_PER_DAY: i64 = 86_400;
 
@@ -14,8 +14,8 @@ const FIRST_GREGORIAN_DAY: i32 = -141_427;
 /// 1900-01-01T00:00:00Z, in seconds from 1970. From then on the two calendars agree on instants.
 const FIRST_AGREED_SECOND: i64 = -2_208_988_800;
 
-pub const UNKNOWN_ZONE: &str = "it has a time before 1900 in Spark's legacy calendar, and does not name Spark's time \
-    zone, which decides that time; set `timezone` to it";
+pub const UNKNOWN_ZONE: &str = "it has a time before 1900 in Spark's legacy calendar, which depends on Spark's time \
+    zone, and names no zone such as Europe/Paris; set `timezone` in the table's batch section to Spark's";
 
 /// Which of a file's values are in the legacy calendar.
 #[derive(Debug, Clone, Copy, Default)]
@@ -64,8 +64,7 @@ pub fn instant(stored: i64, per_second: i64, zone: Option<Tz>) -> Option<i64> {
     }
     let zone = zone?;
     let rebased = || {
-        let present = NaiveDate::from_ymd_opt(2037, 1, 1)?.into();
-        let wall = seconds + zone.offset_from_utc_datetime(&present).base_utc_offset().num_seconds();
+        let wall = seconds + standard_offset(zone)?;
         let date = day(i32::try_from(wall.div_euclid(SECONDS_PER_DAY)).ok()?);
         let wall = i64::from(date) * SECONDS_PER_DAY + wall.rem_euclid(SECONDS_PER_DAY);
         let local = DateTime::from_timestamp(wall, 0)?.naive_utc();
@@ -73,6 +72,13 @@ pub fn instant(stored: i64, per_second: i64, zone: Option<Tz>) -> Option<i64> {
         (wall - i64::from(offset)).checked_mul(per_second)?.checked_add(stored.rem_euclid(per_second))
     };
     Some(rebased().unwrap_or(stored))
+}
+
+/// A zone's present offset in seconds, without daylight saving. To Java that is the lowest of the year, also in
+/// Ireland and Morocco, whose laws make the higher one standard.
+fn standard_offset(zone: Tz) -> Option<i64> {
+    let weeks = NaiveDate::from_ymd_opt(2036, 1, 1)?.iter_weeks().take(52);
+    weeks.map(|day| i64::from(zone.offset_from_utc_datetime(&day.into()).fix().local_minus_utc())).min()
 }
 
 #[cfg(test)]
@@ -102,5 +108,8 @@ mod tests {
     fn only_an_early_instant_needs_the_zone() {
         assert_eq!(instant(-5, 1_000, None), Some(-5));
         assert_eq!(instant(FIRST_AGREED_SECOND - 1, 1, None), None);
+        // Midnight on 1753-01-01 in Dublin, whose clocks were then 25 minutes and 21 seconds behind.
+        let midnight = i64::from(days("1753-01-01")) * SECONDS_PER_DAY;
+        assert_eq!(instant(midnight, 1, Some(Tz::Europe__Dublin)), Some(midnight + 25 * 60 + 21));
     }
 }

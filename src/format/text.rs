@@ -184,7 +184,8 @@ impl Cutter<'_> {
             return Ok((Syntax::JsonLines(folders), mark, 1));
         }
         match find_header(top, window.last, format, self.mapping, &folders) {
-            Ok(Some(header)) => {
+            Ok(Some(mut header)) => {
+                header.has_slashed_nulls = header.grammar.is_null(b"\\N") && memmem::find(top, b"\\N").is_some();
                 let (offset, line) = header.rows_start;
                 let checked = self.mapping.csv.doubts.check_top(&top[offset..], window.last, &header);
                 checked.map_err(|sign| window.refuse(line, sign))?;

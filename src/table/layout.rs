@@ -66,12 +66,14 @@ fn check_feed(Column { name, cql_type, .. }: &Column, feed: &Feed) -> Result<()>
     let takes_bits =
         [CqlType::Blob, CqlType::TinyInt, CqlType::SmallInt, CqlType::Int, CqlType::BigInt, CqlType::VarInt];
     let is_bits = feed.encoding == Some(Encoding::Bits);
-    let uses: [(&str, bool, &[CqlType]); 8] = [
+    let uses: [(&str, bool, &[CqlType]); 10] = [
         ("fixed-length", feed.fixed_length, &[CqlType::Duration]),
         ("encoding", is_bits, &takes_bits),
         ("unit", feed.unit.is_some(), &times),
         ("zoneless", feed.zoneless, &times),
         ("format", feed.format.is_some(), &times),
+        ("pivot", feed.pivot.is_some(), &times),
+        ("as-json", feed.as_json, &[CqlType::Text, CqlType::Ascii]),
         ("timezone", feed.timezone.is_some(), &times),
         ("scale", feed.scale.is_some(), &[CqlType::Decimal]),
         (

@@ -116,6 +116,8 @@ fn folders_become_columns_and_centuries_and_serials_are_not_guessed_wrong() {
     let printed = sandbox.lastword(&["init", &format!("{}.t", sandbox.keyspace), "--sample", "out"]).ok();
     let row = json!({"id": 1, "country": "FR", "due_date": "2024-03-01", "at": "2024-03-01 10:00:00.000Z"});
     assert_eq!(apply(&sandbox, "t", "out", &printed.stdout), [row]);
+    let paths = format!("id\tpath\tat\n1\tC:\\temp\\new\t{T1}\n");
+    assert!(!propose(&sandbox, "u", "b.tsv", paths).prints(&["DECIDE", "`escapes"]).stdout.contains("mysql"));
     propose(&sandbox, "u", "b.csv", format!("id,born,at\n1,16-JUL-55,{T1}\n")).prints(&["DECIDE", "pivot = 1930"]);
     propose(&sandbox, "u", "b.csv", format!("id,birth_date,at\n1,20286,{T1}\n")).prints(&["DECIDE", "\"serial\""]);
 }

@@ -156,3 +156,11 @@ fn a_value_that_does_not_fit_is_rejected_and_never_bent() {
     }
     assert!(t.rows().is_empty());
 }
+
+#[test]
+fn sixteen_bytes_in_base64_feed_a_uuid() {
+    let t = Table::new("id int PRIMARY KEY, v uuid");
+    t.configure("columns.v.encoding = 'base64'");
+    t.stream(&[json!({"id": 1, "v": "ABEiM0RVZneImaq7zN3u/w==", "at": T1})]);
+    assert_eq!(t.value("v", 1), "00112233-4455-6677-8899-aabbccddeeff");
+}

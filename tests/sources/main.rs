@@ -13,6 +13,7 @@
 
 mod mongodb;
 mod mysql;
+mod spark;
 #[path = "../support/mod.rs"]
 mod support;
 

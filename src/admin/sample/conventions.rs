@@ -49,7 +49,7 @@ impl Convention {
             (delimiter == "\u{1}", Dialect::Hive),
             (seen(&|cell| cell == "\0"), Dialect::Sqlserver),
             (is_escaped && is_postgres, Dialect::PostgresText),
-            (is_escaped, Dialect::Mysql),
+            (is_escaped && seen(&|cell| cell == "\\N"), Dialect::Mysql),
             (delimiter == "|" && name.contains("_part_"), Dialect::Redshift),
             (name.starts_with("part-") && name.contains("c000"), Dialect::Spark),
             (seen(&is_from_cqlsh), Dialect::Cqlsh),

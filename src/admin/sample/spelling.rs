@@ -82,8 +82,8 @@ impl Source<'_> {
         let count =
             |split: &Split, marker| split.grid.rows.iter().flatten().filter(|cell| cell.as_deref() == marker).count();
         let is_used = |split: &Split| count(split, split.convention.null) < count(&best, split.convention.null);
-        let has_own_marker = matches!(best.notation.dialect, Dialect::Mysql | Dialect::Hive | Dialect::Sqlserver)
-            || best.convention.dialect == Some(Dialect::PostgresText);
+        let has_own_marker =
+            matches!(best.convention.dialect, Some(Dialect::PostgresText | Dialect::Hive | Dialect::Mysql));
         let marked = marked.filter(|_| !has_own_marker);
         let marked = marked.filter_map(|convention| self.split(&best.delimiter, convention)).find(is_used);
         Some(marked.unwrap_or(best))

@@ -44,6 +44,8 @@ pub struct Header {
     pub(super) width: usize,
     /// For each slot, the field that fills it.
     pub(super) positions: Vec<Option<usize>>,
+    /// Whether the top of the file has the dialect's `\N`, beside which the word NULL is text.
+    pub has_slashed_nulls: bool,
     /// What fills the slots that no field does.
     pub folders: Folders,
     /// For each slot, the decimal marks that the rows under the header have had.
@@ -209,6 +211,7 @@ impl Candidate {
                 marks: positions.iter().map(|_| SeenMarks::default()).collect(),
                 positions,
                 folders: folders.clone(),
+                has_slashed_nulls: false,
                 rows_start: (0, 1),
             },
             line,

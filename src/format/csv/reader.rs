@@ -126,7 +126,7 @@ impl Columns<'_> {
     fn check(&self, slot: usize, field: &Field<'_>, may_have_escapes: bool) -> Result<(), Misread> {
         let text = field.text.unwrap_or_default();
         let checked = || {
-            if !field.quoted {
+            if !field.quoted && !self.header.has_slashed_nulls {
                 self.mapping.csv.doubts.check_null(text, self.targets[slot] == Target::Text)?;
             }
             if !field.quoted && may_have_escapes {

@@ -27,7 +27,12 @@ const TOP_ROWS: usize = 100;
 /// The signs that are looked for, because no setting rules them out.
 #[derive(Debug, Clone, Copy)]
 pub struct Doubts {
-    null_markers: bool,
+    /// That a null is written as `\N`, as a word, or as nothing with a NUL byte for empty text.
+    slashed_nulls: bool,
+    worded_nulls: bool,
+    nul_bytes: bool,
+    /// The setting under which only the dialect's own marker is null.
+    usual_null: &'static str,
     escapes: bool,
     /// That the file has no quoting, though it is read with it.
     pub bare_quotes: bool,
@@ -42,8 +47,13 @@ impl Doubts {
         // These programs can be told to escape, and to quote.
         let may_escape = matches!(settings.dialect, Dialect::Redshift | Dialect::Hive);
         let may_quote = matches!(settings.dialect, Dialect::Redshift | Dialect::Hive | Dialect::Mysql);
+        let may_mark =
+            |dialects: &[Dialect]| settings.null.is_none() && (is_standard || dialects.contains(&settings.dialect));
         Self {
-            null_markers: is_standard && settings.null.is_none(),
+            slashed_nulls: may_mark(&[Dialect::Postgres, Dialect::Spark, Dialect::Sqlserver, Dialect::Redshift]),
+            worded_nulls: may_mark(&[Dialect::Mysql, Dialect::Sqlserver, Dialect::Redshift]),
+            nul_bytes: may_mark(&[]),
+            usual_null: if settings.dialect == Dialect::Mysql { "null = ['\\N']" } else { "null = [\"\"]" },
             escapes: (is_standard || may_escape) && settings.escapes.is_none(),
             bare_quotes: is_standard && settings.quotes.is_none(),
             enclosing_quotes: may_quote && settings.quotes.is_none(),
@@ -51,11 +61,11 @@ impl Doubts {
         }
     }
 
-    /// Whether the fields of a row are to be searched for escapes. No program escapes bare fields between commas
-    /// unless it is told to, and a path or JSON there would be taken for a sign.
+    /// Whether the fields of a row are to be searched for escapes. Between commas a backslash is mostly a path's or
+    /// JSON's, unless nulls have one too.
     pub fn may_have_escapes(self, row: &[u8], grammar: &Grammar) -> bool {
         self.escapes
-            && (grammar.dialect != Dialect::Standard || grammar.delimiter == "\t")
+            && (grammar.dialect != Dialect::Standard || grammar.delimiter == "\t" || grammar.is_null(b"\\N"))
             && memchr(b'\\', row).is_some()
     }
 
@@ -69,22 +79,19 @@ impl Doubts {
     /// Judges a field that has no quotes. In a column that is not of text, `null` is JSON's.
     pub fn check_null(self, text: &str, feeds_text: bool) -> Result<(), String> {
         let advice = match text {
-            _ if !self.null_markers => return Ok(()),
-            "\\N" => {
+            "\\N" if self.slashed_nulls => {
                 "set `dialect` to \"postgres-text\", \"mysql\" or \"hive\" if one of those wrote the file, or set `null = ['\\N']`"
             }
-            "NULL" => "if it means null, set `null = [\"NULL\"]`",
-            "null" if feeds_text => "if it means null, set `null = [\"null\"]`",
-            "\0" => {
+            "NULL" if self.worded_nulls => "if it means null, set `null = [\"NULL\"]`",
+            "null" if self.worded_nulls && feeds_text => "if it means null, set `null = [\"null\"]`",
+            "\0" if self.nul_bytes => {
                 return Err("is one NUL byte, which is how bcp writes empty text; set `dialect = \"sqlserver\"`, \
                             or `null = [\"\"]` to keep the byte"
                     .into());
             }
             _ => return Ok(()),
         };
-        Err(format!(
-            "is {text} with no quotes; {advice}. If it is text, and only an empty field is null, set `null = [\"\"]`"
-        ))
+        Err(format!("is {text} with no quotes; {advice}. If it is text, set `{}`", self.usual_null))
     }
 
     /// Judges the rows at the start of `rows`, which are all the file's if `last`.
@@ -98,6 +105,11 @@ impl Doubts {
         if self.crlf && !ended.is_empty() && ended.iter().all(|row| row.ends_with(b"\r")) {
             return Err("its rows end in CRLF, and MySQL ends them in LF unless it is told otherwise; \
                         set `line-end = \"crlf\"`, or `line-end = \"lf\"` if the CR belongs to the last value");
+        }
+        if self.crlf && header.raw.strip_suffix(b"\r").unwrap_or(&header.raw).contains(&b'\r') {
+            return Err(
+                "its rows end in CR alone, and MySQL ends them in LF; export it again, or convert its line ends",
+            );
         }
         if self.enclosing_quotes && quotes_all_text(&rows, &header.grammar) {
             return Err("all its text is in quotes, which this dialect takes for part of the value; \

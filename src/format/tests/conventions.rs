@@ -34,6 +34,8 @@ fn a_sign_of_another_convention_refuses_the_file_until_a_setting_is_stated() {
         ("standard", swallowing, "`quotes = false`", "quotes = false", r#"1 - "\"Ace lamp""#),
         ("standard", swallowing, "`quotes = true`", "quotes = true", r#"1 - "Ace lamp\n2\tChair\n3\t27""#),
         ("standard", "id,phone\n1,\"Ace\n2,b\n3,\"c\"", "`quotes = false`", "quotes = false", r#"1 - "\"Ace""#),
+        ("mysql", "id\tphone\n1\tNULL", "`null = ['\\N']`", "null = 'NULL'", "1 - null"),
+        ("postgres", "id,phone\n1,\\N", "`null = ['\\N']`", r"null = ['\N']", "1 - null"),
         ("redshift", "id|phone\n1|a\\|b", "`escapes", "escapes = 'backslash'", r#"1 - "a|b""#),
         ("redshift", "id|phone\n1|\"a\"", "`quotes = true`", "quotes = true", r#"1 - "a""#),
         ("mysql", "id\tphone\n1\t\"a\\\"\"\n", "`quotes = true`", "quotes = true", r#"1 - "a\"""#),
@@ -55,6 +57,12 @@ fn a_doubled_backslash_is_a_sign_in_a_file_that_spark_has_named() {
 }
 
 #[test]
+fn backslashed_nulls_put_escapes_in_doubt_under_any_delimiter() {
+    assert_has(&batch(r"null = ['\N']").refusal(FileFormat::Csv, &b"id,phone\n1,a\\nb"[..]), &["`escapes"]);
+    assert_has(&batch("dialect = 'mysql'").refusal(FileFormat::Csv, &b"id\tphone\r1\ta\r"[..]), &["CR alone"]);
+}
+
+#[test]
 fn ordinary_files_show_no_sign() {
     for (file, expected) in [
         ("id,phone,unused\n1,\"NULL\",NULL", r#"1 - "NULL""#),
@@ -64,6 +72,7 @@ fn ordinary_files_show_no_sign() {
     ] {
         assert_eq!(batch("").rows(file), [expected]);
     }
+    assert_eq!(batch("dialect = 'mysql'").rows("id\tfull_name\tphone\n1\tNULL\t\\N"), [r#"1 "NULL" null"#]);
 }
 
 #[test]
@@ -147,6 +156,11 @@ fn an_array_is_the_text_of_a_key_only_if_that_is_stated() {
     let ids = arrow_array::ListArray::from_iter_primitive::<arrow_array::types::Int32Type, _, _>([Some([Some(1)])]);
     let file = super::parquet::written(vec![("id", Arc::new(ids))], ::parquet::basic::Compression::SNAPPY);
     assert_has(&table("").file("a.parquet", &file).unwrap()[0], &["as-json"]);
+}
+
+#[test]
+fn a_typed_number_has_no_marks_between_thousands() {
+    assert_eq!(table_of(CqlType::BigInt, "").message(r#"{"id": 1, "v": 45.000}"#), "1 45");
 }
 
 #[test]

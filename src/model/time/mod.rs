@@ -175,7 +175,9 @@ fn read(text: &str, spelling: &TimeSpelling) -> Result<Moment, String> {
 
 /// The nanoseconds that a number stands for; `None` if the text is not to be read as a number.
 fn count(text: &str, spelling: &TimeSpelling) -> Result<Option<i128>, String> {
-    let numeral = match Numeral::parse(text) {
+    // A serial has a decimal comma where its spreadsheet does.
+    let with_point = (serial::is_serial(spelling.unit) && text.contains(',')).then(|| text.replace(',', "."));
+    let numeral = match Numeral::parse(with_point.as_deref().unwrap_or(text)) {
         Ok(numeral) => numeral,
         Err(Unreadable::NotANumber) => return Ok(None),
         Err(Unreadable::TooLong) => return Err("has too many digits for a time".into()),

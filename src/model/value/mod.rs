@@ -28,7 +28,9 @@ pub use number::SINGLE_PRECISION;
 pub use order::{order, same};
 pub use wire::DATE_BIAS;
 
-use super::{CqlType, Datum, Dialect, Encoding, Notation, OnInvalid, Reason, ValueOptions, extended};
+use super::{
+    CqlType, Datum, DecimalMark, Dialect, Encoding, Marks, Notation, OnInvalid, Reason, ValueOptions, extended,
+};
 
 /// How many collections, tuples, user types and vectors may lie one inside the other.
 const MAX_NESTING: usize = 64;
@@ -149,7 +151,9 @@ impl Encoder<'_> {
             false => scalar::encode(text, quoted, ty, self.options, out),
         };
         let Err(fault) = written else { return Ok(()) };
-        let plain = notation::evident_number(text, ty, self.notation.marks);
+        // A number of JSON, Parquet or Avro has no marks between its thousands.
+        let marks = if quoted { self.notation.marks } else { Marks::Stated(DecimalMark::Point) };
+        let plain = notation::evident_number(text, ty, marks);
         let plain = plain.filter(|plain| plain != text && self.options.encoding.is_none()).ok_or(fault)?;
         out.truncate(start);
         scalar::encode(&plain, quoted, ty, self.options, out)

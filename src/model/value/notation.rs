@@ -55,7 +55,8 @@ pub fn evident_number(text: &str, ty: &CqlType, marks: Marks) -> Option<String> 
         // Here `1.234` is taken for a fraction, so a point between thousands shows that the file is being misread.
         Marks::Evident => is_number(ty) && (!text.contains('.') || number(text, DecimalMark::Point).is_some()),
         Marks::Doubtful => is_number(ty),
-        _ => false,
+        Marks::Stated(mark) => return number(text, mark).filter(|_| is_number(ty) && may_have_thousands(text)),
+        Marks::Plain => false,
     };
     let readings = [DecimalMark::Point, DecimalMark::Comma].into_iter().filter(|_| is_open);
     readings.filter_map(|mark| number(text, mark)).all_equal_value().ok()

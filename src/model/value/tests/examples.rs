@@ -292,6 +292,7 @@ fn a_serial_date_counts_from_1900_on_the_wall() {
             ("61", Date, Ok("\"1900-03-01\"")),
             ("60", Date, Err("spreadsheets agree")),
             ("45352.4166666666", Timestamp, Ok("\"2024-03-01T09:00:00Z\"")),
+            ("45352,5", Timestamp, Ok("\"2024-03-01T11:00:00Z\"")),
             ("0.75", Time, Ok("\"18:00:00\"")),
         ],
     );
