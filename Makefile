@@ -79,7 +79,7 @@ bench: prerequisites
 
 bench-formats:
 	@scripts/require rust cc openssl
-	cargo bench --locked --bench formats
+	cargo bench --locked --package lastword-batch --bench formats
 
 bench-plan:
 	@scripts/require rust cc openssl
@@ -94,7 +94,7 @@ compare: prerequisites
 lint:
 	@scripts/require rust cc openssl rustfmt clippy shellcheck promtool
 	cargo fmt --check --all
-	cargo clippy --locked --workspace --no-default-features --all-targets --test full --test secured --test chaos --test airflow --test sources -- -D warnings
+	cargo clippy --locked --workspace --no-default-features --features lastword/cli --all-targets --test full --test secured --test chaos --test airflow --test sources -- -D warnings
 	shellcheck --external-sources .ci/run scripts/dist scripts/require scripts/servers scripts/tools scripts/lib/*.sh \
 		tests/chaos/mutants fuzz/run examples/nightly/*.sh
 	cd examples/warehouse && shellcheck --external-sources --shell sh */*.sh

@@ -1,38 +1,16 @@
 //! Bulk loads and Kafka streams into Cassandra, where the most recently modified record wins.
 //!
-//! A service reads and writes the tables with [`client`]. The three programs are in [`cli`], and the trait with
-//! which another crate can give them a strategy of its own in [`strategy`]. `docs/code.md` follows a record
-//! through the rest.
+//! A service reads and writes the tables with [`client`]. The three programs are in `cli`, and the trait with which
+//! another crate can give them a strategy of its own in [`strategy`]. `docs/code.md` describes the crates below this.
+//!
+//! The feature `cli` is on by default. Without it, neither librdkafka nor Parquet is built.
 
-mod admin;
-mod apply;
-mod batch;
+#![warn(missing_docs)]
+
+#[cfg(feature = "cli")]
 pub mod cli;
 pub mod client;
-mod compare;
-mod config;
-mod decode;
-mod demo;
-mod error;
-mod format;
-mod kafka;
-mod merge;
-mod metrics;
-mod model;
-mod order;
-mod panics;
-mod read;
-// For the benchmarks alone; nothing in it is promised.
-#[doc(hidden)]
-pub mod rehearsal;
-mod serve;
-mod sibling;
-mod signals;
-#[cfg(test)]
-mod simulation;
-mod stage;
-mod store;
-pub mod strategy;
-mod stream;
-mod table;
-mod tls;
+#[cfg(feature = "cli")]
+mod commands;
+
+pub use lastword_cassandra::strategy;

@@ -19,8 +19,8 @@ use scylla::statement::prepared::PreparedStatement;
 use tokio::net::TcpStream;
 
 use crate::check::{Stored, stored};
-use crate::rows::{NAMES, Row};
-use crate::support::block_on;
+use testkit::block_on;
+use testkit::rows::{NAMES, Row};
 
 const BATCH: usize = 10;
 const TRIES: usize = 5;

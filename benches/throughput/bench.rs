@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use crate::ledger::Ledger;
-use crate::rows::{self, Row};
-use crate::support::{Message, Sandbox, Table, Topic};
+use testkit::rows::{self, Row};
+use testkit::{Message, Sandbox, Table, Topic};
 
 pub const PARTITIONS: i32 = 4;
 

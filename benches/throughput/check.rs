@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use futures::{StreamExt, stream};
 use scylla::value::CqlTimestamp;
 
-use crate::rows::{NAMES, Row};
-use crate::support::{Table, block_on};
+use testkit::rows::{NAMES, Row};
+use testkit::{Table, block_on};
 
 /// The columns, and then the version.
 pub type Stored = (i32, String, String, String, i64, bool, CqlTimestamp, i64);

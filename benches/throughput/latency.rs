@@ -13,9 +13,9 @@ use crate::bench::{Bench, PARTITIONS, table};
 use crate::check::{self, Version};
 use crate::ledger::RATE;
 use crate::loads;
-use crate::rows::Row;
-use crate::support::{Process, Program, Table, block_on, eventually, server_warnings};
 use crate::targets::{BARE_LIVE, LIVE, STREAM};
+use testkit::rows::Row;
+use testkit::{Process, Program, Table, block_on, eventually, server_warnings};
 
 const WARM_UP: Duration = Duration::from_secs(8);
 const MEASURED: Duration = Duration::from_secs(12);

@@ -8,9 +8,9 @@ use crate::bench::{Bench, table, table_with};
 use crate::check::{self, Version};
 use crate::ledger::{RATE, brief};
 use crate::measure::{Cost, measure};
-use crate::rows::{NAMES, Row};
-use crate::support::{Table, Value, from_now, nodetool, server_warnings, tool};
 use crate::targets::*;
+use testkit::rows::{NAMES, Row};
+use testkit::{Table, Value, from_now, nodetool, server_warnings, tool};
 
 const IN_FLIGHT: [usize; 5] = [32, 64, 128, 256, 512];
 const LWT_COLUMNS: &str = ", version bigint, deleted boolean";

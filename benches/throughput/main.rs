@@ -3,11 +3,6 @@
 //! `make bench` runs every job; `make bench ARGS="bare csv"` runs some. `LASTWORD_BENCH_ROWS` sets the
 //! size (a million), and `LASTWORD_BENCH_ROUNDS` how often each job is run (3).
 
-#[path = "../rows/mod.rs"]
-mod rows;
-#[path = "../../tests/support/mod.rs"]
-mod support;
-
 mod bare;
 mod bench;
 mod chart;

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use crate::support::SERVER_WARNS;
+use testkit::SERVER_WARNS;
 
 pub struct Cost {
     pub seconds: f64,

@@ -12,8 +12,8 @@ use crate::check::{self, Version};
 use crate::ledger::RATE;
 use crate::loads::{lastword, run_dsbulk};
 use crate::measure::Cost;
-use crate::rows::{NAMES, Row};
-use crate::support::{Cassandra, Table, block_on};
+use testkit::rows::{NAMES, Row};
+use testkit::{Cassandra, Table, block_on};
 
 const SERVED_ROWS: i32 = 20_000;
 const READ_EVERY: Duration = Duration::from_millis(5);

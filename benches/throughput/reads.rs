@@ -5,9 +5,9 @@ use std::path::Path;
 use crate::bench::{Bench, table};
 use crate::loads::{bare_client, dsbulk_with, fastest, flush, lastword};
 use crate::measure::measure;
-use crate::rows::Row;
-use crate::support::{Table, from_now};
 use crate::targets::*;
+use testkit::rows::Row;
+use testkit::{Table, from_now};
 
 /// The million rows, flushed.
 fn loaded(bench: &Bench) -> &Table {

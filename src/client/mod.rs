@@ -21,12 +21,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use self::table::{Page, Table};
-use crate::config::Config;
-pub use crate::error::Error;
-pub use crate::model::Outcome;
-pub use crate::read::Explanation;
-use crate::store::Store;
-use crate::strategy::Strategies;
+pub use lastword_cassandra::read::Explanation;
+use lastword_cassandra::store::Store;
+use lastword_cassandra::strategy::Strategies;
+use lastword_core::config::Config;
+pub use lastword_core::error::Error;
+pub use lastword_core::model::Outcome;
 
 /// A connection to the cluster of a configuration file. Clones share it.
 #[derive(Clone)]
@@ -53,7 +53,7 @@ impl Client {
     /// A configured table, such as `shop.person`, with the columns that it has now. Keep it for many calls.
     pub async fn table(&self, name: &str) -> Result<Table, Error> {
         let name = name.parse().map_err(Error::Usage)?;
-        let table = crate::read::open(&self.store, &self.config, &self.strategies, &name).await?;
+        let table = lastword_cassandra::read::open(&self.store, &self.config, &self.strategies, &name).await?;
         Ok(Table::new(self.store.clone(), table))
     }
 }

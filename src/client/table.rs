@@ -10,11 +10,11 @@ use serde_json::value::RawValue;
 use tokio::sync::OnceCell;
 
 use super::write::Writing;
-use crate::error::{Error, Result};
-use crate::model::Outcome;
-use crate::read::{self, Cursor, Detail, Explanation, Extent, Found, Key};
-use crate::store::Store;
-use crate::table::contract::{self, Recheck};
+use lastword_cassandra::read::{self, Cursor, Detail, Explanation, Extent, Found, Key};
+use lastword_cassandra::store::Store;
+use lastword_cassandra::table::contract::{self, Recheck};
+use lastword_core::error::{Error, Result};
+use lastword_core::model::Outcome;
 
 /// A table that is read and written as its strategy means it to be. Clones are cheap, and may be used at once.
 #[derive(Clone)]
@@ -22,7 +22,7 @@ pub struct Table(Arc<Shared>);
 
 struct Shared {
     store: Arc<Store>,
-    table: Arc<crate::table::Table>,
+    table: Arc<lastword_cassandra::table::Table>,
     recheck: Recheck,
     /// Made by the first write, so that a reader needs no right to write.
     writing: OnceCell<Writing>,
@@ -39,7 +39,7 @@ pub struct Page<T> {
 }
 
 impl Table {
-    pub(super) fn new(store: Arc<Store>, table: Arc<crate::table::Table>) -> Self {
+    pub(super) fn new(store: Arc<Store>, table: Arc<lastword_cassandra::table::Table>) -> Self {
         Self(Arc::new(Shared { store, table, recheck: Recheck::default(), writing: OnceCell::new() }))
     }
 

@@ -7,17 +7,17 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
-use crate::apply::Writer;
-use crate::batch::{Settled, Singly};
-use crate::error::{Error, Result};
-use crate::format::MessageReader;
-use crate::merge::{Decision, Doubt, Rules};
-use crate::model::{Channel, MICROS_PER_SECOND, Outcome, Record, Reject, now};
-use crate::store::{Store, token};
-use crate::table::contract::Recheck;
-use crate::table::marks::Loaded;
-use crate::table::past::Notes;
-use crate::table::{Table, contract};
+use lastword_cassandra::merge::{Decision, Doubt, Rules};
+use lastword_cassandra::merge::{Settled, Singly};
+use lastword_cassandra::store::{Store, token};
+use lastword_cassandra::table::contract::Recheck;
+use lastword_cassandra::table::marks::Loaded;
+use lastword_cassandra::table::past::Notes;
+use lastword_cassandra::table::{Table, contract};
+use lastword_cassandra::write::Writer;
+use lastword_core::error::{Error, Result};
+use lastword_core::model::{Channel, MICROS_PER_SECOND, Outcome, Record, Reject, now};
+use lastword_formats::MessageReader;
 
 /// The mark of the highest version is raised this far ahead, so that few writes have to raise it.
 const HEADROOM: i64 = MICROS_PER_SECOND;

@@ -1,15 +1,12 @@
 //! Exported plans in real Apache Airflow: `make test-airflow`.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
 use itertools::Itertools;
-use support::*;
+use testkit::*;
 
 fn airflow(program: &str, folder: &Path) -> Program {
     let binaries = Path::new(env!("CARGO_BIN_EXE_lastword")).with_file_name("");

@@ -10,8 +10,8 @@ use rustix::process::Signal;
 use crate::network::{Harm, Network};
 use crate::run::Run;
 use crate::schedule::{Fault, Kind};
-use crate::support::PrivateServers;
 use crate::writers::{LOADER, Writers};
+use testkit::PrivateServers;
 
 /// How long writes are held before the blow. A consumer commits more often, so one that does so early has done it.
 const WIND_UP: Duration = Duration::from_millis(500);

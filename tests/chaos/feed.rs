@@ -8,8 +8,8 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseRecord, DefaultProducerContext, ThreadedProducer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
-use crate::support::Table;
 use crate::workload::{PARTITIONS, Workload, partition};
+use testkit::Table;
 
 /// A hundred records a second.
 const BURST: (usize, Duration) = (10, Duration::from_millis(100));

@@ -4,9 +4,6 @@
 //! [`writers`] reach Cassandra through the [`network`], the [`faults`] strike, and the [`reader`] gathers what the
 //! [`judge`] needs. None of it shares code with the library.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod faults;
 mod feed;
 mod judge;
@@ -28,7 +25,7 @@ use judge::Wrong;
 use report::Report;
 use run::Run;
 use schedule::Seed;
-use support::PrivateServers;
+use testkit::PrivateServers;
 
 /// Reads a list such as `1-5,9`.
 fn seeds(list: &str) -> Option<Vec<Seed>> {

@@ -15,9 +15,9 @@ use crate::reader::Reader;
 use crate::report::Report;
 use crate::run::Run;
 use crate::schedule::{KINDS, Schedule, Seed};
-use crate::support::{PrivateServers, Sandbox, Table, from_now, micros};
 use crate::workload::{PARTITIONS, Workload};
 use crate::writers::{CONSUMERS, LOADER, Writers};
+use testkit::{PrivateServers, Sandbox, Table, from_now, micros};
 
 const REST: Duration = Duration::from_millis(50);
 /// Records that follow the load and the last fault. Under `pause`, their commit shows that the rewind is done.

@@ -10,8 +10,8 @@ use serde::Deserialize;
 
 use crate::feed::Feed;
 use crate::judge::{Moment, Read};
-use crate::support::{Cassandra, Table, block_on, eventually};
 use crate::workload::{Record, Row, partition};
+use testkit::{Cassandra, Table, block_on, eventually};
 
 const KEYS_PER_QUERY: usize = 20;
 /// Half of the reads go to the keys of this many latest records.

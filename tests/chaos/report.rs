@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::faults::Blow;
 use crate::judge::Finding;
 use crate::schedule::{KINDS, Kind, Seed};
-use crate::support::STRATEGIES;
+use testkit::STRATEGIES;
 
 pub struct Report {
     pub seed: Seed,

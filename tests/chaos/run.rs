@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::support::from_now;
+use testkit::from_now;
 
 /// How long anything may take before it counts as hung.
 const PATIENCE: Duration = Duration::from_secs(600);

@@ -6,8 +6,8 @@ use std::time::Duration;
 use rand::prelude::*;
 
 use crate::network::{Harm, NODES, Target};
-use crate::support::STRATEGIES;
 use crate::writers::{CONSUMERS, EVERYONE, LOADER};
+use testkit::STRATEGIES;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Seed(pub u64);

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use rand::prelude::*;
 
-use crate::support::{Value, iso, json};
+use testkit::{Value, iso, json};
 
 pub const PARTITIONS: usize = 4;
 /// The start of every `name`, by which the proxies know the write of a record.

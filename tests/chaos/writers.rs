@@ -10,8 +10,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::network::{NODES, Network, Target};
 use crate::run::Run;
 use crate::schedule::Seed;
-use crate::support::{Outcome, Process, Program, Table, Value, iso};
 use crate::workload::Workload;
+use testkit::{Outcome, Process, Program, Table, Value, iso};
 
 pub const WRITERS: usize = 3;
 pub const EVERYONE: &[usize] = &[0, 1, 2];

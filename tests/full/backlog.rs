@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::support::*;
+use testkit::*;
 
 const PARTITIONS: i32 = 12;
 const KEYS: i32 = 120_000;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use base64::Engine;
 
-use crate::support::*;
+use testkit::*;
 
 pub struct Browser {
     session: String,

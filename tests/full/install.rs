@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn the_archive_has_its_manuals_and_its_units_run_the_main_job() {

@@ -1,8 +1,5 @@
 //! The tests that take minutes each: `make test-full`.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod backlog;
 mod browser;
 mod install;

@@ -5,7 +5,7 @@ use std::io::{BufWriter, Write};
 use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
-use crate::support::*;
+use testkit::*;
 
 const ROWS: i32 = 1_000_000;
 const COLUMNS: &str = "id int PRIMARY KEY, name text, balance bigint";

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use crate::support::*;
+use testkit::*;
 
 const ROWS: i64 = 100_000;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 
-use crate::support::*;
+use testkit::*;
 
 const ROWS: i32 = 3000;
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rand::prelude::*;
 
 use crate::browser::Browser;
-use crate::support::*;
+use testkit::*;
 
 fn plan(folder: &Path, args: &[&str]) -> Outcome {
     Program::new("lastword", folder).args(&["plan"]).args(args).run()

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use crate::support::*;
+use testkit::*;
 
 /// The rows of the table at first, and those that the bulk transaction inserts.
 const ROWS: i32 = 60_000;

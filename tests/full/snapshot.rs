@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::support::*;
+use testkit::*;
 
 const ROWS: i32 = 1_000_000;
 const PATIENCE: Duration = Duration::from_secs(900);

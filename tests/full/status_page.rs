@@ -1,7 +1,7 @@
 //! The status page in headless Chromium.
 
 use crate::browser::Browser;
-use crate::support::*;
+use testkit::*;
 
 const HOSTILE: &str = r#""><script>document.title = 'run'</script><img src=x onerror="document.title = 'run'">"#;
 

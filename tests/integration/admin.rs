@@ -1,6 +1,6 @@
 //! `lastword check`, `get` and `demo`.
 
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn check_passes_a_sound_set_up_before_and_after_use() {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn a_quoted_type_is_written_and_hides_no_other_table() {

@@ -1,6 +1,6 @@
 //! Tables and topics that change under a running consumer.
 
-use crate::support::*;
+use testkit::*;
 
 fn message(id: i32, v: &str) -> Message {
     Message::json(&json!({"id": id, "v": v, "w": "more", "at": T1})).key(id.to_string())

@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use crate::support::*;
+use testkit::*;
 
 const SMALL: &str = "--no-warm-up --rows 400 --collide 50% --stream-rate 100 --read-rate 300 --deletes 15%";
 

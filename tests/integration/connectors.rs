@@ -1,6 +1,6 @@
 //! What a producer's messages say of their dates and keys, and what `check` makes of it.
 
-use crate::support::*;
+use testkit::*;
 
 const BY_CUSTOMER: &str = "customer int, id int, v text, PRIMARY KEY (customer, id)";
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::support::*;
+use testkit::*;
 
 fn message(id: i32) -> Message {
     Message::json(&json!({"id": id, "v": "x", "at": T1}))

@@ -1,6 +1,6 @@
 //! The two writers of a table must agree on how they order records.
 
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn a_writer_whose_settings_differ_stops_and_shows_both() {

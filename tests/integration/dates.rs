@@ -1,6 +1,6 @@
 //! How a record's date becomes its version, and which dates are refused.
 
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn every_spelling_of_a_date_gives_one_write_time() {

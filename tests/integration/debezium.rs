@@ -1,6 +1,6 @@
 //! Debezium's events against files, deletes and replays. `mirror` has a real stream.
 
-use crate::support::*;
+use testkit::*;
 
 fn event(op: &str, row: Value, committed: &str) -> Message {
     let side = if op == "d" { "before" } else { "after" };

@@ -1,6 +1,6 @@
 //! Each kind of failure gives one clear message and its own exit code.
 
-use crate::support::*;
+use testkit::*;
 
 /// The loader, the consumer and `get` all fail with `code`, in a few lines that hold `words`.
 #[track_caller]

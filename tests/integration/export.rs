@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rand::prelude::*;
 use rustix::process::Signal;
 
-use crate::support::*;
+use testkit::*;
 
 fn export(t: &Table, args: &[&str]) -> Program {
     t.sandbox.program("lastword").args(&["export", &t.name]).args(args)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use scylla::value::Row;
 
-use crate::support::*;
+use testkit::*;
 
 const AWKWARD: &str = "'a \"b\", it''s \\ \\n \\\" {[(: \t é 🦀\r\n\u{1} \\'";
 

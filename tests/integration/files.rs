@@ -2,7 +2,7 @@
 
 use base64::Engine;
 
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn a_reject_keeps_its_bytes_its_true_line_and_the_reason() {

@@ -1,6 +1,6 @@
 //! A flood of bad messages stops its table, and does not drain the topic.
 
-use crate::support::*;
+use testkit::*;
 
 /// How many bad messages in a row the default of `max-rejects` takes.
 const TAKEN: i64 = 111;

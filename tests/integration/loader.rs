@@ -1,6 +1,6 @@
 //! `batch-loader`: its inputs, summary, guards and staging.
 
-use crate::support::*;
+use testkit::*;
 
 fn csv_of(ids: impl IntoIterator<Item = i32>) -> String {
     let rows: String = ids.into_iter().map(|id| format!("{id},v{id},{T1}\n")).collect();

@@ -1,8 +1,5 @@
 //! Black-box tests of the three binaries on real Cassandra and Kafka, one module for each subject.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod admin;
 mod awkward;
 mod changes;
@@ -17,7 +14,6 @@ mod export;
 mod exporters;
 mod files;
 mod flood;
-mod layers;
 mod loader;
 mod log;
 mod manual;

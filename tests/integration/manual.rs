@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 
-use crate::support::*;
+use testkit::*;
 
 /// The README and each page of `docs/`, with its text.
 fn pages() -> Vec<(PathBuf, String)> {

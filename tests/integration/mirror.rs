@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bigdecimal::BigDecimal;
 use serde_json::value::RawValue;
 
-use crate::support::*;
+use testkit::*;
 
 fn example(name: &str) -> String {
     std::fs::read_to_string(root().join("examples/postgres").join(name)).unwrap()

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rand::prelude::*;
 
-use crate::support::*;
+use testkit::*;
 
 const KEYS: i32 = 150;
 const DATES: [&str; 4] = [T1, "2024-03-01T10:00:00.001Z", T2, T3];

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use crate::support::*;
+use testkit::*;
 
 const ALERTS: &str = "prometheus/alerts.yml";
 const DASHBOARD: &str = "prometheus/grafana.json";

@@ -1,6 +1,6 @@
 //! The rule: the most recently modified record wins, in whatever order records arrive.
 
-use crate::support::*;
+use testkit::*;
 
 const A_AND_B: &str = "id int PRIMARY KEY, a int, b int";
 

@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use scylla::errors::DbError;
 use scylla_proxy::example_db_errors as errors;
 
-use crate::support::*;
+use testkit::*;
 
 /// The text of the records whose writes are struck.
 const MARK: &str = "unlucky";

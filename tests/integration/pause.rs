@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::*;
+use testkit::*;
 
 const HOUR: i64 = 3600;
 

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::support::*;
+use testkit::*;
 
 fn table_and_file(rows: usize) -> (Table, String) {
     let lines = (0..rows).map(|id| format!("{id},name {id},2024-03-01T10:00:00Z\n")).join("");

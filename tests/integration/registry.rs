@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use apache_avro::types::Value as Avro;
 
-use crate::support::*;
+use testkit::*;
 
 fn record(name: &str, fields: &[(&str, Value)]) -> Value {
     let fields: Vec<Value> = fields.iter().map(|(name, ty)| json!({"name": name, "type": ty})).collect();

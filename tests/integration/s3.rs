@@ -5,8 +5,8 @@ use std::net::TcpListener;
 
 use walkdir::WalkDir;
 
-use crate::support::*;
 use crate::typed::{numbered, write_rows};
+use testkit::*;
 
 /// A server with the bucket `lake`, to which a sandbox's settings point.
 struct Moto {

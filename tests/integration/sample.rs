@@ -1,6 +1,6 @@
 //! `lastword init --sample`: its proposal, applied as printed, loads the sample.
 
-use crate::support::*;
+use testkit::*;
 
 #[track_caller]
 fn propose(sandbox: &Sandbox, table: &str, file: &str, content: impl AsRef<[u8]>) -> Outcome {

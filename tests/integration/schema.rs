@@ -1,6 +1,6 @@
 //! Any existing table can be written, but for the few that are refused at start.
 
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn a_composite_key_names_one_row() {

@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::process::Command;
 
-use crate::support::*;
+use testkit::*;
 
 /// Runs the script as if `kafka_port` were its Kafka's, and returns its complaint.
 fn refusal(kafka_port: u16, args: &[&str]) -> String {

@@ -1,6 +1,6 @@
 //! What a load says when something outside ends it.
 
-use crate::support::*;
+use testkit::*;
 
 fn rows(count: i32) -> String {
     (0..count).fold("id,v,at\n".into(), |text, id| format!("{text}{id},x,{T1}\n"))

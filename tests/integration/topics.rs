@@ -1,6 +1,6 @@
 //! What a message has beside its value, and how it travels.
 
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn fields_come_from_the_key_the_headers_and_the_timestamp() {

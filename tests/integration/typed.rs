@@ -4,7 +4,7 @@ use std::fs;
 
 use itertools::Itertools;
 
-use crate::support::*;
+use testkit::*;
 
 const FILES: [&str; 2] = ["a.parquet", "a.avro"];
 

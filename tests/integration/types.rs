@@ -3,7 +3,7 @@
 
 use itertools::Itertools;
 
-use crate::support::*;
+use testkit::*;
 
 /// A column's type, a value as JSON, and that value as a CQL literal.
 /// In CSV, a JSON string is its bare text and anything else is the JSON itself.

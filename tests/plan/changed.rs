@@ -1,7 +1,7 @@
 //! The selector `changed:`.
 
 use crate::site::Site;
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn a_module_is_changed_with_its_keys_its_variables_and_its_files() {

@@ -3,7 +3,7 @@
 use chrono::{TimeDelta, Timelike, Utc};
 
 use crate::site::Site;
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn an_entry_has_its_selection_and_the_command_line_replaces_it() {

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 
 use crate::site::Site;
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn each_attempt_has_its_log_and_hooks_fire_after_the_last() {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rand::prelude::*;
 
 use crate::site::Site;
-use crate::support::*;
+use testkit::*;
 
 const POOLS: [(&str, usize); 2] = [("default", 3), ("heavy", 1)];
 

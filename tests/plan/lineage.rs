@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rand::prelude::*;
 
 use crate::site::Site;
-use crate::support::*;
+use testkit::*;
 
 const DIALECTS: [&str; 8] = ["ansi", "hive", "spark", "postgres", "mysql", "snowflake", "bigquery", "cql"];
 

@@ -1,6 +1,6 @@
 //! `load` as a step, on real Cassandra.
 
-use crate::support::*;
+use testkit::*;
 
 fn plan(t: &Table, keys: &str, load: &str) {
     let name = &t.name;

@@ -1,8 +1,5 @@
 //! Black-box tests of `lastword plan`, with real processes. Only `loads`, `nightly` and `pictures` need servers.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod changed;
 mod entries;
 mod failure;

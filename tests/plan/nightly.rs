@@ -1,6 +1,6 @@
 //! `examples/nightly/`, and the examples of the manual.
 
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn the_reference_prints_what_it_shows() {

@@ -1,7 +1,7 @@
 //! The file, and the order that follows from it.
 
 use crate::site::Site;
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn a_bare_list_runs_in_the_order_of_its_dependencies_with_no_configuration() {

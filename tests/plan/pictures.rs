@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::site::Site;
-use crate::support::*;
+use testkit::*;
 
 fn marts() -> Site {
     let site = Site::new(

@@ -1,7 +1,7 @@
 //! `resume`, `status` and the journal.
 
 use crate::site::Site;
-use crate::support::*;
+use testkit::*;
 
 const JOURNAL: &str = ".lastword-plan/runs/1/journal.jsonl";
 

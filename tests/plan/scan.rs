@@ -1,7 +1,7 @@
 //! The rules of `scan`: from files to modules, their settings, their variables and their rendered text.
 
 use crate::site::Site;
-use crate::support::*;
+use testkit::*;
 
 fn module(site: &Site, name: &str) -> Value {
     let graph = site.plan(&["graph", "--format", "json"]).ok().json();

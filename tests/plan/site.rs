@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::support::*;
+use testkit::*;
 
 /// As a plan's `defaults`: each step adds its name to the file `trace`, and fails if there is a file `NAME.broken`.
 pub const TRACED: &str = "defaults: {run: 'echo {{ instance }} >> trace; ! test -e {{ instance }}.broken'}\n";

@@ -1,7 +1,7 @@
 //! Variables: their types, their way into commands, and outputs.
 
 use crate::site::Site;
-use crate::support::*;
+use testkit::*;
 
 /// `./put JSON` is a command's output.
 fn with_put(plan: &str) -> Site {

@@ -1,7 +1,7 @@
 //! `wait` and `until`.
 
 use crate::site::Site;
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn a_wait_takes_no_slot() {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::site::Site;
-use crate::support::*;
+use testkit::*;
 
 #[track_caller]
 fn step(site: &Site, words: &str) -> Outcome {

@@ -1,8 +1,8 @@
 //! Cassandra's password, TLS and mutual TLS.
 
 use crate::cluster::*;
-use crate::support::*;
 use crate::writers::*;
+use testkit::*;
 
 #[test]
 fn a_password_comes_from_a_file_or_the_environment() {

@@ -10,7 +10,7 @@ use scylla::client::session_builder::SessionBuilder;
 use tempfile::TempDir;
 
 use crate::certificates::Credential;
-use crate::support::*;
+use testkit::*;
 
 /// Every password, right or wrong, starts with this.
 pub const SECRET: &str = "hunter2";

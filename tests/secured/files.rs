@@ -7,7 +7,7 @@ use std::path::Path;
 use itertools::Itertools;
 
 use crate::cluster::Cluster;
-use crate::support::*;
+use testkit::*;
 
 fn without_umask(t: &Table, binary: &str, args: &str) -> Program {
     let path = std::env::var(format!("CARGO_BIN_EXE_{binary}")).unwrap();

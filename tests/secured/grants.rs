@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use crate::acls::{self, Resource};
 use crate::cluster::*;
-use crate::support::*;
 use crate::writers::*;
+use testkit::*;
 
 /// A permission, and the heading of the column in which it stands.
 type Grant = (String, String);

@@ -1,8 +1,8 @@
 //! Kafka's TLS and logins, and the properties that may not be passed through.
 
 use crate::cluster::*;
-use crate::support::*;
 use crate::writers::*;
+use testkit::*;
 
 const TRUSTING: &str = "kafka.tls.ca-file = 'ca.pem'";
 

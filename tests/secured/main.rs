@@ -1,8 +1,5 @@
 //! Logins, TLS and grants, on servers that have them switched on: part of `make test-full`.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod acls;
 mod cassandra;
 mod certificates;

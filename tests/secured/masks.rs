@@ -1,8 +1,8 @@
 //! No command takes a column's mask for its value.
 
 use crate::cluster::*;
-use crate::support::*;
 use crate::writers::*;
+use testkit::*;
 
 #[test]
 fn masked_columns_are_refused_unless_the_role_can_read_them() {

@@ -8,8 +8,8 @@ use openssl::ssl::{SslAcceptor, SslMethod};
 
 use crate::certificates::Credential;
 use crate::cluster::*;
-use crate::support::*;
 use crate::writers::*;
+use testkit::*;
 
 /// Puts TLS in front of a registry until the tests end, and gives the URL.
 fn behind_tls(registry: &Registry, credential: &Credential) -> String {

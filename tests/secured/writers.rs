@@ -1,7 +1,7 @@
 //! What the programs must do when they are let in, and when they are not. Neither may show a secret.
 
 use crate::cluster::SECRET;
-use crate::support::*;
+use testkit::*;
 
 #[track_caller]
 pub fn assert_no_secret(text: &str) {

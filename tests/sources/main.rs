@@ -14,8 +14,6 @@
 mod mongodb;
 mod mysql;
 mod spark;
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::net::TcpListener;
 
@@ -24,7 +22,7 @@ use serde_json::value::RawValue;
 
 use self::mongodb::Mongo;
 use self::mysql::Mysql;
-use self::support::*;
+use testkit::*;
 
 #[test]
 fn postgresql() {

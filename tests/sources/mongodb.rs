@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 
 use crate::free_port;
-use crate::support::*;
+use testkit::*;
 
 /// It is killed and removed on drop.
 pub struct Mongo {

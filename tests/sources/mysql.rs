@@ -6,7 +6,7 @@ use rustix::process::geteuid;
 use tempfile::TempDir;
 
 use crate::free_port;
-use crate::support::*;
+use testkit::*;
 
 /// It has the database `shop`, and is killed and removed on drop.
 pub struct Mysql {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::support::*;
+use testkit::*;
 
 const COLUMNS: &str =
     "id int PRIMARY KEY, words text, other text, price decimal, ratio double, flag boolean, day date, zone text";

@@ -8,19 +8,20 @@ use serde_json::{Value, json};
 
 use super::table::{Row, Table};
 use super::{message, split};
-use crate::error::Result;
-use crate::format::avro::read_container;
-use crate::format::typed::Feeder;
-use crate::format::{LONGEST_RECORD, Registered, Schemas};
-use crate::model::Cause;
+use lastword_core::config::FileFormat;
+use lastword_core::error::Result;
+use lastword_core::model::Cause;
+use lastword_formats::{LONGEST_RECORD, Registered, SchemaId, Schemas};
 
 static FILES: LazyLock<Table> = LazyLock::new(|| Table::new(""));
 static TOPIC: LazyLock<Table> = LazyLock::new(|| Table::new("stream = { topic = 't', format = 'avro' }"));
 
 /// A registry in which every id is this schema's.
-impl Schemas for Arc<Registered> {
-    fn get(&self, _: crate::format::SchemaId) -> Result<Result<Self, String>> {
-        Ok(Ok(Self::clone(self)))
+struct OneSchema(Arc<Registered>);
+
+impl Schemas for OneSchema {
+    fn get(&self, _: SchemaId) -> Result<Result<Arc<Registered>, String>> {
+        Ok(Ok(self.0.clone()))
     }
 }
 
@@ -57,7 +58,7 @@ pub fn check(input: &[u8]) {
     let Ok(schema) = str::from_utf8(fields).map(schema) else { return };
     let in_file = rows(&container(&schema, record));
     let Some(registered) = registered(&schema) else { return };
-    let mut reader = message::reader(&TOPIC, Some(Arc::new(registered)));
+    let mut reader = message::reader(&TOPIC, Some(Arc::new(OneSchema(registered))));
     let sent = message::read(&mut reader, b"", &[&[0; 5], record].concat());
 
     // A record means the same in a file and in a message, where alone Connect's names count.
@@ -80,8 +81,8 @@ fn registered(schema: &str) -> Option<Arc<Registered>> {
     known.get(schema).cloned()
 }
 
-fn rows(mut file: &[u8]) -> Option<Vec<Row>> {
-    let rows = FILES.rows(1, |cutter| read_container(Feeder::new(cutter, "file"), &mut file))?;
+fn rows(file: &[u8]) -> Option<Vec<Row>> {
+    let rows = FILES.rows(1, |cutter| cutter.read("file", Some(FileFormat::Avro), &file))?;
     for row in &rows {
         serde_json::from_slice::<&RawValue>(&row.raw).expect("a row is spelled as JSON");
         assert!(!row.record.as_ref().is_err_and(|bad| bad.reject.cause == Cause::Syntax && bad.reject.field.is_none()));

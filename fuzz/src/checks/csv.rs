@@ -6,9 +6,9 @@ use itertools::{Itertools, iproduct};
 
 use super::table::{NOW, Row, Table, file};
 use super::{choose, seed};
-use crate::config::FileFormat;
-use crate::format::{LONGEST_RECORD, Origin, Rereader};
-use crate::model::{Cell, Dialect};
+use lastword_core::config::FileFormat;
+use lastword_core::model::{Cell, Dialect};
+use lastword_formats::{LONGEST_RECORD, Origin, Rereader};
 
 static TABLES: LazyLock<[Table; 7]> = LazyLock::new(|| {
     [

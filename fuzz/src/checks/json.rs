@@ -8,8 +8,8 @@ use serde_json::value::RawValue;
 
 use super::table::{Row, Table, file};
 use super::{choose, seed};
-use crate::format::LONGEST_RECORD;
-use crate::model::Cell;
+use lastword_core::model::Cell;
+use lastword_formats::LONGEST_RECORD;
 
 const TOPS: [&str; 4] = ["", "[{}", "{}\n", "{\n}"];
 

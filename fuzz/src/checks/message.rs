@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use super::table::{NOW, Table};
 use super::{choose, seed, split};
-use crate::format::{Parts, Rejected, Schemas, TopicReader, Unread};
-use crate::model::Record;
+use lastword_core::mapping::Rejected;
+use lastword_core::model::Record;
+use lastword_formats::{Parts, Schemas, TopicReader, Unread};
 
 static TABLES: LazyLock<[Table; 3]> = LazyLock::new(|| {
     [
@@ -73,7 +74,7 @@ pub fn check(mut input: &[u8]) {
 
 pub(super) fn reader(table: &Table, schemas: Option<Arc<dyn Schemas>>) -> TopicReader {
     let stream = table.settings.stream.as_ref().unwrap();
-    TopicReader::new(Arc::clone(&table.mapping), stream.format, stream.on_null, schemas)
+    TopicReader::new(Arc::clone(&table.mapping.fields), stream.format, stream.on_null, schemas)
 }
 
 /// No bytes stand for a null. The key is also a header.

@@ -4,8 +4,8 @@ use std::sync::{Arc, LazyLock};
 
 use arrow_array::builder::{DurationMillisecondBuilder, Int32Builder, ListBuilder, MapBuilder, StringBuilder};
 use arrow_array::*;
-use bytes::Bytes;
 use itertools::iproduct;
+use lastword_core::config::FileFormat;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::file::properties::WriterVersion::{PARQUET_1_0, PARQUET_2_0};
@@ -13,8 +13,6 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use serde_json::value::RawValue;
 
 use super::table::{NOW, Row, Table};
-use crate::format::parquet::{Ranges, read_parquet};
-use crate::format::typed::Feeder;
 
 static DIRECT: LazyLock<Table> = LazyLock::new(|| Table::new(""));
 static SPELLED: LazyLock<Table> = LazyLock::new(|| Table::new("").without_shortcuts());
@@ -66,8 +64,5 @@ pub fn check(input: &[u8]) {
 }
 
 fn rows(table: &Table, file: &[u8], chunk_bytes: usize) -> Option<Vec<Row>> {
-    let (size, file) = (file.len() as u64, Bytes::copy_from_slice(file));
-    let ranges =
-        Ranges { size, fetch: Box::new(move |range| Ok(file.slice(range.start as usize..range.end as usize))) };
-    table.rows(chunk_bytes, |cutter| read_parquet(Feeder::new(cutter, "b=%C3%A9/file"), ranges))
+    table.rows(chunk_bytes, |cutter| cutter.read("b=%C3%A9/file", Some(FileFormat::Parquet), &file))
 }

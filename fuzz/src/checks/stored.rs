@@ -5,8 +5,8 @@ use itertools::Itertools;
 use super::types::TYPES;
 use super::value::example;
 use super::{choose, seed};
-use crate::model::value::{encode, order, same, to_json};
-use crate::model::{CqlType, Datum, ValueOptions};
+use lastword_core::model::value::{encode, order, same, to_json};
+use lastword_core::model::{CqlType, Datum, ValueOptions};
 
 pub fn seeds() -> Vec<Vec<u8>> {
     let values = TYPES.iter().map(|(ty, text)| example(text, ty)).enumerate();

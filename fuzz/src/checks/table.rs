@@ -5,11 +5,12 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::types::{address, list, map};
-use crate::config::{FileFormat, TableSettings};
-use crate::error::{Error, Result};
-use crate::format::text::Cutter;
-use crate::format::{Chunk, Demands, Mapping, Rejected, without_shortcuts};
-use crate::model::{Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, Record};
+use lastword_core::config::{FileFormat, TableSettings};
+use lastword_core::error::{Error, Result};
+use lastword_core::mapping::{Demands, Mapping, Rejected};
+use lastword_core::model::{Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, Record};
+use lastword_formats::Cutter;
+use lastword_formats::{Chunk, FileMapping};
 
 /// 2024-03-02T10:00:00Z.
 pub const NOW: i64 = 1_709_373_600_000_000;
@@ -20,7 +21,7 @@ const MOST_ROWS: usize = 1_100;
 pub struct Table {
     layout: Arc<Layout>,
     pub settings: TableSettings,
-    pub mapping: Arc<Mapping>,
+    pub mapping: Arc<FileMapping>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -52,11 +53,14 @@ impl Table {
         let columns = columns.map(|(name, cql_type)| Column { name: name.into(), cql_type, kind: kind(name) });
         let layout = Arc::new(Layout::new("a.b".parse().unwrap(), columns.into(), OwnColumns::default()));
         let settings = toml::from_str(settings).unwrap();
-        Self { mapping: Arc::new(mapping(&layout, &settings)), layout, settings }
+        Self { mapping: FileMapping::new(Arc::new(mapping(&layout, &settings)), &settings), layout, settings }
     }
 
+    /// Makes every row of Parquet go by way of its JSON.
     pub fn without_shortcuts(self) -> Self {
-        Self { mapping: Arc::new(without_shortcuts(mapping(&self.layout, &self.settings))), ..self }
+        let mut mapping = mapping(&self.layout, &self.settings);
+        mapping.projection.want_all();
+        Self { mapping: FileMapping::new(Arc::new(mapping), &self.settings), ..self }
     }
 
     /// Every cell of a record is a value of its column's type.

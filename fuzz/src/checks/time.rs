@@ -4,9 +4,9 @@ use chrono::{DateTime, Timelike};
 use chrono_tz::Tz;
 
 use super::{choose, seed};
-use crate::model::time::{data_instant, record_date};
-use crate::model::value::{encode, to_json};
-use crate::model::{CqlType, Datum, Precision, Ticks, TimeSpelling, Unit, ValueOptions, show_date};
+use lastword_core::model::time::{data_instant, record_date};
+use lastword_core::model::value::{encode, to_json};
+use lastword_core::model::{CqlType, Datum, Precision, Ticks, TimeSpelling, Unit, ValueOptions, show_date};
 
 const UNITS: [Option<Unit>; 5] = [None, Some(Unit::S), Some(Unit::Day), Some(Unit::Ms), Some(Unit::Ns)];
 

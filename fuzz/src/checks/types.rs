@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::model::CqlType::{self, *};
+use lastword_core::model::CqlType::{self, *};
 
 /// Each with a value, as a CSV file of some dialect spells it.
 pub static TYPES: LazyLock<Vec<(CqlType, &str)>> = LazyLock::new(|| {

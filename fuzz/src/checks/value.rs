@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::types::{TYPES, list, map};
 use super::{choose, seed};
-use crate::model::value::{encode, to_json};
-use crate::model::{
+use lastword_core::model::value::{encode, to_json};
+use lastword_core::model::{
     CqlType, Datum, DecimalMark, Dialect, Encoding, Marks, Notation, NullElements, TimeSpelling, Unit, ValueOptions,
 };
 

@@ -6,7 +6,7 @@ mod partitions;
 mod positions;
 mod ties;
 
-use crate::support::*;
+use testkit::*;
 
 /// A table that Debezium feeds, and whose files are dated by their TIME.
 fn mirror(columns: &str) -> Table {
@@ -33,24 +33,4 @@ fn change(id: i32, v: &str, date: &str) -> Message {
 /// A whole second, a minute ago.
 fn lately() -> i64 {
     micros(&from_now(-60)) / 1_000_000 * 1_000_000
-}
-
-impl Table {
-    /// Records the contract in format 1, which names no table id.
-    fn as_of_release_0_1_0(&self) {
-        self.init();
-        let row = "table_name = 't' AND kind = 'contract' AND name = ''";
-        let found = self
-            .sandbox
-            .cassandra
-            .query_json(&format!("SELECT JSON body FROM {}.lastword_state WHERE {row}", self.sandbox.keyspace));
-        let mut body: Value = serde_json::from_str(found[0]["body"].as_str().unwrap()).unwrap();
-        (body["format"], body["generation"]) = (json!(1), Value::Null);
-        self.cql(&format!("UPDATE lastword_state SET body = $${body}$$ WHERE {row} IF EXISTS"));
-    }
-
-    #[track_caller]
-    fn try_consume(&self, args: &[&str]) -> Outcome {
-        self.consumer().args(&["--until-caught-up"]).args(args).run()
-    }
 }

@@ -5,7 +5,7 @@ mod hidden;
 mod old;
 mod ties;
 
-use crate::support::*;
+use testkit::*;
 
 const DATED: [&str; 3] = ["timestamp", "lwt", "split-row"];
 /// More rows than a load reads by their keys.
@@ -14,17 +14,4 @@ const MANY: i32 = 1_500;
 /// A file of `id,v,at`, whose rows are all alike but for the id.
 fn file_of(ids: impl IntoIterator<Item = i32>, v: &str, date: &str) -> String {
     ids.into_iter().fold("id,v,at\n".to_owned(), |file, id| file + &format!("{id},{v},{date}\n"))
-}
-
-impl Table {
-    /// How many rows a reader sees with this `v`.
-    fn count_of(&self, v: &str) -> usize {
-        self.seen().iter().filter(|row| row["v"] == v).count()
-    }
-
-    /// Loads an export that has every key, as of `time`.
-    #[track_caller]
-    fn load_whole(&self, content: &str, time: &str, args: &[&str]) -> Outcome {
-        self.try_load("whole.csv", content, &[&["--as-of", time, "--sweep", "--max-deletes", "100%"], args].concat())
-    }
 }

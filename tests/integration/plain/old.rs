@@ -9,15 +9,6 @@ fn graceless(columns: &str) -> Table {
     Table::define(&Sandbox::new(), "t", &format!("(id int PRIMARY KEY, {columns}) WITH gc_grace_seconds = 0"), 1)
 }
 
-impl Table {
-    fn purge(&self) {
-        std::thread::sleep(std::time::Duration::from_secs(1));
-        let (keyspace, table) = self.name.split_once('.').unwrap();
-        nodetool(&["flush", keyspace, table]);
-        nodetool(&["compact", keyspace, table]);
-    }
-}
-
 #[test]
 fn an_old_file_brings_back_no_row_or_value_whose_delete_is_forgotten() {
     let t = graceless("a int, b int");

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use itertools::Itertools;
 
 pub use self::offered::assert_members_kept;
-use crate::support::*;
+use testkit::*;
 
 /// The folder of each release.
 fn releases() -> Vec<PathBuf> {

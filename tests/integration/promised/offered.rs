@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::{Itertools, chain};
 
 use super::{plan_of, releases, samples};
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn every_releases_configuration_is_read() {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{plan_of, releases, samples};
-use crate::support::*;
+use testkit::*;
 
 /// The cut of the snapshot, which lies between T1 and T3.
 const NIGHT: &str = T2;

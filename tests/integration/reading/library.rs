@@ -4,7 +4,7 @@ use futures::future::try_join_all;
 use lastword::client::{Client, Error, Outcome};
 
 use super::ways::{load, open, stream};
-use crate::support::*;
+use testkit::*;
 
 fn record(v: &str, at: &str) -> Value {
     json!({"id": 1, "v": v, "at": at})

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 use super::server::{one_row, read};
 use super::ways::load;
-use crate::support::*;
+use testkit::*;
 
 /// Sends the start of a request, and no more.
 fn begin(server: &Process, start: &str) -> TcpStream {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rand::prelude::*;
 
 use super::ways::{Row, each_way, load, row, stream};
-use crate::support::*;
+use testkit::*;
 
 fn key(id: i32) -> Row {
     row(json!({"id": id}))

@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use scylla::errors::DbError;
 
 use super::ways::{each_way, load, row};
-use crate::support::*;
+use testkit::*;
 
 pub fn one_row() -> Table {
     let t = Table::new("id text PRIMARY KEY, v text");

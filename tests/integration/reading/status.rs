@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::support::*;
+use testkit::*;
 
 fn status(t: &Table) -> Value {
     t.sandbox.lastword(&["status", "--json"]).ok().json()["tables"][0].clone()

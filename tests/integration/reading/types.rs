@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::ways::{Row, each_way, load, row, stream, to_json};
-use crate::support::*;
+use testkit::*;
 
 /// A type, and two of its values as they are printed.
 const KEYS: &[(&str, [&str; 2])] = &[

@@ -7,7 +7,7 @@ use lastword::client::{self, Client};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::support::*;
+use testkit::*;
 
 /// A row or a key: each column's value as JSON.
 pub type Row = BTreeMap<String, String>;

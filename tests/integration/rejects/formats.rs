@@ -3,7 +3,7 @@
 use apache_avro::types::Value as Avro;
 
 use super::{ANY, FORGIVE, ID_V_N, rejects};
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn rows_of_every_format_are_replayed() {

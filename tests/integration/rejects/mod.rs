@@ -4,7 +4,7 @@ mod files;
 mod formats;
 mod privacy;
 
-use crate::support::*;
+use testkit::*;
 
 const ID_V_N: &str = "id int PRIMARY KEY, v text, n int";
 const ANY: [&str; 2] = ["--max-rejects", "100%"];

@@ -20,10 +20,8 @@ mod whole;
 
 use std::rc::Rc;
 
-use crate::support::*;
+use testkit::*;
 
-/// The time of the export, in the middle of a millisecond.
-const NIGHT: &str = "2024-03-03T02:00:00.0005Z";
 /// The next export, after T3.
 const NEXT_NIGHT: &str = "2024-03-04T02:00:00Z";
 
@@ -52,47 +50,4 @@ fn file_of(ids: impl IntoIterator<Item = i32>, v: &str, date: &str) -> String {
 
 fn rows_of(ids: impl IntoIterator<Item = i32>, v: &str, date: &str) -> String {
     ids.into_iter().map(|id| format!("{id},{v},{date}\n")).collect()
-}
-
-impl Table {
-    /// Saves `night.csv` and loads it as of [`NIGHT`], whatever comes of that.
-    #[track_caller]
-    fn snapshot(&self, content: impl AsRef<[u8]>, args: &[&str]) -> Outcome {
-        self.try_load("night.csv", content, &[&["--as-of", NIGHT], args].concat())
-    }
-
-    /// Saves `night.csv` and verifies the table against it as of [`NIGHT`], which must write nothing.
-    #[track_caller]
-    fn verify(&self, content: impl AsRef<[u8]>, args: &[&str]) -> Outcome {
-        self.sandbox.file("night.csv", content);
-        self.untouched_by(|| self.verifier("night.csv", NIGHT).args(&["--json"]).args(args).run())
-    }
-
-    fn put(&self, row: Value, version: i64) {
-        self.cql(&format!("INSERT INTO {} JSON '{row}' DEFAULT UNSET USING TIMESTAMP {version}", self.name));
-    }
-
-    fn delete(&self, id: i32, version: i64) {
-        self.cql(&format!("DELETE FROM {} USING TIMESTAMP {version} WHERE id = {id}", self.name));
-    }
-
-    #[track_caller]
-    fn assert_cell(&self, id: i32, column: &str, value: impl Into<Value>, version: i64) {
-        let stored = (self.value(column, id), self.value(&format!("WRITETIME({column})"), id));
-        assert_eq!(stored, (value.into(), version.into()), "{column} of row {id}, and its write time");
-    }
-
-    /// A delete's time cannot be read, but it hides a write at that time and none that is later.
-    #[track_caller]
-    fn assert_deleted_at(&self, id: i32, version: i64) {
-        self.put(json!({"id": id}), version);
-        assert_eq!(self.row(id), Value::Null, "row {id} has no delete at or above {version}");
-        self.put(json!({"id": id}), version + 1);
-        assert_ne!(self.row(id), Value::Null, "row {id} was deleted above {version}");
-        self.delete(id, version + 1);
-    }
-
-    fn ids(&self) -> Vec<i64> {
-        self.rows().iter().map(|row| row["id"].as_i64().unwrap()).collect()
-    }
 }

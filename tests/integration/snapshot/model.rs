@@ -10,7 +10,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use rand::prelude::*;
 
-use crate::support::*;
+use testkit::*;
 
 const FIRST_ID: i32 = 7000;
 const KEYS: i32 = 120;

@@ -1,7 +1,7 @@
 //! The manual's procedure for changing a table's strategy.
 
 use super::{SWEEP_ANY, message, rows, save, snapshot};
-use crate::support::*;
+use testkit::*;
 
 /// The source changes all the while. `alter` makes the table ready, and returns the one to load.
 fn change(from: &str, to: &str, alter: impl FnOnce(Table) -> Table) -> Table {

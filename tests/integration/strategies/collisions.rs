@@ -22,7 +22,7 @@
 use itertools::Itertools;
 
 use super::{at, message, save};
-use crate::support::*;
+use testkit::*;
 
 /// Each step with its line number and its result under `strategy`.
 fn steps<'a>(script: &'a str, strategy: &str) -> Vec<(usize, &'a str, &'a str)> {

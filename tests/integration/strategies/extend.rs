@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{SWEEP_ANY, at, delete, rows, save, set, snapshot};
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn the_example_adds_a_sixth_strategy_to_all_three_programs() {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rand::prelude::*;
 
 use super::{at, rows, set, snapshot};
-use crate::support::*;
+use testkit::*;
 
 fn the_write_is_sent_again_and_counted_once(strategy: &str) {
     // Where a non-frozen list is allowed, writing it again must not double it.

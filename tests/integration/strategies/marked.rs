@@ -1,7 +1,7 @@
 //! Rows that carry their version, under `lwt` and `split-row`: markers, expiry and whole records.
 
 use super::{MARKED, SWEEP_ANY, at, delete, rows, set, snapshot};
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn lwt_counts_an_older_record_and_a_repeat_as_stale() {

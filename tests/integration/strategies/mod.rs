@@ -23,7 +23,7 @@ mod tables;
 
 use std::sync::LazyLock;
 
-use crate::support::*;
+use testkit::*;
 
 /// The strategies that keep a version column and a deleted column.
 const MARKED: [&str; 2] = ["lwt", "split-row"];

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{SWEEP_ANY, at, delete, rows, set, snapshot};
-use crate::support::*;
+use testkit::*;
 
 /// Every stored row, as `ID CHANNEL CONTENT VERSION`.
 fn stored(t: &Table) -> Vec<String> {

@@ -1,7 +1,7 @@
 //! What a strategy needs of a table, and how `init` and `check` help to provide it.
 
 use super::{MARKED, SWEEP_ANY, at, rows, save, set, snapshot};
-use crate::support::*;
+use testkit::*;
 
 #[test]
 fn every_table_in_cql_serves_its_strategy() {

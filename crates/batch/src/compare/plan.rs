@@ -1,0 +1,207 @@
+//! Everything that a load will write, settled and on disk before the first write.
+
+use std::collections::HashMap;
+use std::ops::AddAssign;
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+use indicatif::ProgressBar;
+
+use super::{Merge, Pair, Samples};
+use crate::stage::{Entry, Filler, Group, Place, Room, Sorted, Sorter};
+use lastword_cassandra::merge::{
+    Action, Decision, Doubts, Rules, Stored, differences, removes, spare_newer_collections,
+};
+use lastword_cassandra::ring::{Slices, across, lanes};
+use lastword_cassandra::table::past::{Notes, Past};
+use lastword_core::config::Ttl;
+use lastword_core::error::Result;
+use lastword_core::model::{Counts, Outcome, Record, now};
+
+/// What the merge has found in some slices.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Census {
+    /// The file rows that need no write.
+    pub settled: Counts,
+    /// The stored rows, markers apart.
+    pub stored: u64,
+    pub sweeps: u64,
+    /// The stored rows that go because their file row has expired.
+    pub expired: u64,
+    /// The stored rows that the file lacks, and of which it is not known whether they are newer.
+    pub unswept: u64,
+    pub doubts: Doubts,
+    /// The rows of the file's own date that have a null where it has a value.
+    pub tied_nulls: u64,
+}
+
+impl AddAssign for Census {
+    fn add_assign(&mut self, other: Self) {
+        self.settled += other.settled;
+        self.stored += other.stored;
+        self.sweeps += other.sweeps;
+        self.expired += other.expired;
+        self.unswept += other.unswept;
+        self.doubts += other.doubts;
+        self.tied_nulls += other.tied_nulls;
+    }
+}
+
+pub struct Plan {
+    /// Each entry's tag is its [`Action`].
+    pub writes: Sorted,
+    pub spans: HashMap<Slices, Census>,
+    pub samples: Samples,
+}
+
+impl Plan {
+    /// Of all its spans.
+    pub fn census(&self) -> Census {
+        let mut all = Census::default();
+        self.spans.values().for_each(|census| all += *census);
+        all
+    }
+}
+
+pub async fn plan(
+    merge: Merge,
+    rules: Rules,
+    notes: Arc<Notes>,
+    spans: Vec<Slices>,
+    room: &Room,
+    progress: ProgressBar,
+) -> Result<Plan> {
+    let ring = merge.table.ring.clone();
+    let writes = Sorter::new(merge.table.layout.clone(), room, lanes(&ring))?;
+    let shared = Arc::new((merge, writes, notes, progress));
+    let (mut found, mut samples) = (HashMap::new(), Samples::default());
+    let mut planned = across(spans, &ring, |span| {
+        let shared = shared.clone();
+        async move {
+            let (merge, writes, notes, progress) = &*shared;
+            let (census, samples) = Default::default();
+            let mut planner = Planner { merge, rules, notes, writes: writes.filler(), census, samples, rows: 0 };
+            merge.pairs(&span, |pair| planner.take(pair)).await?;
+            progress.inc(planner.rows);
+            Ok((planner.census, planner.samples))
+        }
+    });
+    while let Some((span, (census, more))) = planned.try_next().await? {
+        found.insert(span, census);
+        samples.absorb(more);
+    }
+    Ok(Plan { writes: tokio::task::block_in_place(|| shared.1.finish())?, spans: found, samples })
+}
+
+struct Planner<'a> {
+    merge: &'a Merge,
+    rules: Rules,
+    notes: &'a Notes,
+    writes: Filler<'a>,
+    census: Census,
+    samples: Samples,
+    rows: u64,
+}
+
+impl Planner<'_> {
+    fn take(&mut self, Pair { token, group, rows, .. }: Pair) -> Result<()> {
+        let stored = Stored::of(&self.merge.table, &rows);
+        self.census.stored += u64::from(stored.is_some_and(Stored::has_data));
+        if let Some(stored) = stored.filter(|_| self.merge.table.strategy.is_untidy(&rows, self.rules.cut)) {
+            let record = group.as_ref().map(|group| group.winner.record.clone());
+            let record = record.unwrap_or_else(|| Record::of_key(stored.row.key.clone(), self.rules.sweep));
+            self.writes.push(&Entry { token, place: Place::default(), tag: Action::Tidy as u8, record })?;
+        }
+        // Where the file has several rows of the key, the delete may be one of its own, from an earlier run.
+        let is_tied = |group: &Group| {
+            group.superseded == 0 && self.notes.has_tied_delete(&self.merge.table.layout, &group.winner.record)
+        };
+        let has_tied_delete = stored.is_none() && group.as_ref().is_some_and(is_tied);
+        let rules = self.rules.given(Past { has_tied_delete, ..self.notes.of_token(token) });
+        match (group, stored) {
+            (Some(group), _) if group.is_only_rejected() => Ok(()),
+            // The rejected row may be the key's last change, so the others have no right to overrule anything.
+            (Some(group), _) if group.has_rejected => self.file_row(&rules.without_authority(), group, stored),
+            (Some(group), _) => self.file_row(&rules, group, stored),
+            (None, Some(stored)) => self.stored_row(&rules, token, stored),
+            (None, None) => Ok(()),
+        }
+    }
+
+    fn file_row(&mut self, rules: &Rules, mut group: Group, stored: Option<Stored<'_>>) -> Result<()> {
+        let (layout, now) = (&self.merge.table.layout, now());
+        self.rows += 1 + group.superseded;
+        self.census.settled[Outcome::Superseded] += group.superseded;
+        // Up to the cut the file has every change, so its rows for a key add up to the whole truth.
+        if !rules.needs.dates || group.winner.record.version <= rules.cut {
+            group.flatten();
+        }
+        let Group { mut winner, leftovers, .. } = group;
+        let of_leftover = |record: &Record| match record.delete {
+            true => Decision::Do(Action::Leftover, record.version),
+            false => rules.without_authority().decide(layout, record, stored, now),
+        };
+        let leftovers: Vec<_> = leftovers.into_iter().map(|record| (of_leftover(&record), record)).collect();
+        let conflict = leftovers.iter().map(|(decision, _)| *decision).find(|it| matches!(it, Decision::Conflict(_)));
+
+        let record = &winner.record;
+        let decision = conflict.unwrap_or_else(|| rules.decide(layout, record, stored, now));
+        let (removes, live) = (removes(record, stored, now), stored.filter(|stored| stored.live));
+        let version = live.and_then(|stored| stored.version);
+        // Outside a snapshot, a newer record whose own expiry has passed is as good as a delete.
+        let is_data = rules.as_of.is_none()
+            && matches!(self.merge.table.settings.ttl, Some(Ttl::At(_)))
+            && version < Some(record.version);
+        self.census.expired +=
+            u64::from(removes && !record.delete && !is_data && matches!(decision, Decision::Do(Action::Write, _)));
+        self.census.tied_nulls += u64::from(
+            decision == Decision::Do(Action::Offer, record.version)
+                && version == Some(record.version)
+                && !rules.past.has_blanks_above(record.version),
+        );
+        let outcome = decision.outcome(removes);
+        let columns = live.into_iter().flat_map(|stored| differences(layout, record, stored.row));
+        self.samples.offer(outcome.name(), layout, &record.cells, columns.map(|difference| difference.index))?;
+
+        if let Decision::Conflict(doubt) = decision {
+            self.census.doubts.add(doubt, 1);
+            self.census.settled[outcome] += 1;
+            return Ok(());
+        }
+        let spare = |record: &mut Record| {
+            if let Some(live) = live.filter(|_| rules.needs.by_cell()) {
+                spare_newer_collections(layout, record, live.row);
+            }
+        };
+        for (_, mut record) in leftovers.into_iter().filter(|(decision, _)| matches!(decision, Decision::Do(..))) {
+            spare(&mut record);
+            self.writes.push(&Entry { tag: Action::Leftover as u8, record, ..winner })?;
+        }
+        let Decision::Do(action, at) = decision else {
+            self.census.settled[outcome] += 1;
+            return Ok(());
+        };
+        winner.record.version = at;
+        spare(&mut winner.record);
+        self.writes.push(&Entry { tag: action as u8, ..winner })
+    }
+
+    fn stored_row(&mut self, rules: &Rules, token: i64, stored: Stored<'_>) -> Result<()> {
+        let (layout, key) = (&self.merge.table.layout, &stored.row.key);
+        match rules.sweep(stored) {
+            Decision::Leave(_) => Ok(()),
+            Decision::Conflict(doubt) => {
+                self.census.unswept += 1;
+                self.census.doubts.add(doubt, 1);
+                self.samples.offer("conflict", layout, key, std::iter::empty())
+            }
+            Decision::Do(action, version) => {
+                self.census.sweeps += 1;
+                self.samples.offer("swept", layout, key, std::iter::empty())?;
+                // The row's content goes along, for the file of swept rows.
+                let record = Record { version, ..Record::of_key(stored.row.content().collect(), true) };
+                self.writes.push(&Entry { token, place: Place::default(), tag: action as u8, record })
+            }
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! `s3://` paths: the objects that they mean, and their bytes by range.
+
+mod client;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use bytes::Bytes;
+use futures::TryStreamExt;
+use glob::{MatchOptions, Pattern};
+use object_store::aws::AmazonS3;
+use object_store::path::Path;
+use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
+
+use self::client::{connect, describe, is_mistake, wait};
+use super::markers::{Listing, TEMPORARY};
+use super::paths::{self, WILDCARDS};
+use lastword_core::config::{FileFormat, S3Settings};
+use lastword_core::error::{Error, Result};
+use lastword_formats::lakes;
+
+/// How much of an object is fetched at once when it is read from start to end.
+const PART: u64 = 8 << 20;
+
+/// An object as it was when it was listed. Not `Debug`: the client holds the keys.
+#[derive(Clone)]
+pub struct Object {
+    store: Arc<AmazonS3>,
+    meta: ObjectMeta,
+    pub url: String,
+    replaced: Arc<AtomicBool>,
+}
+
+/// What follows the scheme, if a path is one in S3. Hadoop spells it `s3a`.
+pub fn address(typed: &str) -> Option<&str> {
+    ["s3://", "s3a://"].iter().find_map(|scheme| typed.strip_prefix(scheme))
+}
+
+/// The objects that `BUCKET/KEY` names, in order. The key is an object's, or else a prefix or a glob, and then
+/// what lies around them is added to `around`.
+pub fn expand(
+    address: &str,
+    settings: &S3Settings,
+    unnamed: Option<FileFormat>,
+    around: &mut Listing,
+) -> Result<Vec<Object>> {
+    let (bucket, key) = address.split_once('/').unwrap_or((address, ""));
+    let unreadable = |cause: &dyn std::fmt::Display| format!("cannot read s3://{address}: {cause}");
+    let store = Arc::new(connect(bucket, settings).map_err(|cause| Error::Usage(unreadable(&cause)))?);
+    let failed = |error: object_store::Error| {
+        (if is_mistake(&error) { Error::Usage } else { Error::Failed })(unreadable(&describe(&error)))
+    };
+    let url = |meta: &ObjectMeta| format!("s3://{bucket}/{}", meta.location);
+    let object = |meta: ObjectMeta| Object { store: store.clone(), url: url(&meta), meta, replaced: Arc::default() };
+    let parse = |key: &str| Path::parse(key).map_err(|error| Error::Usage(unreadable(&error)));
+
+    if !key.is_empty() && !key.ends_with('/') {
+        let (asked, path) = (store.clone(), parse(key)?);
+        match wait(async move { asked.head(&path).await }).map_err(Error::Failed)? {
+            Ok(meta) => {
+                let checked = check_tables(&store, std::slice::from_ref(&meta), None, unnamed);
+                return checked.map(|()| vec![object(meta)]).map_err(|cause| Error::Usage(unreadable(&cause)));
+            }
+            // A refusal of this request has no body to say why, and keys may be allowed only below the prefix.
+            Err(error) if is_mistake(&error) => {}
+            Err(error) => return Err(failed(error)),
+        }
+    }
+    let key = key.trim_end_matches('/');
+    let prefix = key.find(WILDCARDS).map_or(key, |wildcard| &key[..key[..wildcard].rfind('/').unwrap_or(0)]);
+    let listing = store.list(Some(&parse(prefix)?)).try_collect::<Vec<_>>();
+    let listed = wait(listing).map_err(Error::Failed)?.map_err(failed)?;
+    let chosen = select(key, listed.clone()).map_err(|cause| Error::Usage(unreadable(&cause)))?;
+    check_tables(&store, &chosen, Some((prefix, &listed)), unnamed)
+        .map_err(|cause| Error::Usage(unreadable(&cause)))?;
+    // A glob is listed from the folder above it, where other jobs may be at work.
+    let is_other_job = |name: &str| {
+        steps(name).find(|(_, step)| *step == TEMPORARY).is_some_and(|(folder, _)| {
+            let has_chosen = chosen.iter().any(|meta| meta.location.as_ref().starts_with(folder));
+            folder.len() < prefix.len() || !(has_chosen || is_meant(key, folder.trim_end_matches('/')))
+        })
+    };
+    for meta in listed.iter().filter(|meta| !is_other_job(meta.location.as_ref())) {
+        around.add(&url(meta), meta.size, meta.last_modified.into());
+    }
+    Ok(chosen.into_iter().map(object).collect())
+}
+
+/// Whether a prefix or a glob means this name, or a folder above it.
+fn is_meant(key: &str, name: &str) -> bool {
+    let pattern = key.contains(WILDCARDS).then(|| Pattern::new(key).ok()).flatten();
+    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+    let fits = |path: &str| path == key || pattern.as_ref().is_some_and(|pattern| pattern.matches_with(path, options));
+    key.is_empty() || name.match_indices('/').map(|(slash, _)| &name[..slash]).chain([name]).any(fits)
+}
+
+/// Those of the listed objects that a prefix or a glob means, in the order of a folder.
+fn select(key: &str, mut listed: Vec<ObjectMeta>) -> Result<Vec<ObjectMeta>, String> {
+    Pattern::new(key).map_err(|error| error.to_string())?;
+    listed.sort_by(|a, b| a.location.as_ref().split('/').cmp(b.location.as_ref().split('/')));
+    let mut chosen = Vec::new();
+    for (index, meta) in listed.iter().enumerate() {
+        let name = meta.location.as_ref();
+        if !is_meant(key, name) {
+            continue;
+        }
+        // Consoles and Hadoop make a folder by storing an empty object under its name.
+        let has_children = listed.get(index + 1).is_some_and(|next| next.location.prefix_matches(&meta.location));
+        let is_folder = meta.size == 0 && (has_children || lastword_formats::format_of(name.as_ref()).is_none());
+        if !paths::is_passed_over(name, key)? && !is_folder {
+            chosen.push(meta.clone());
+        }
+    }
+    Ok(chosen)
+}
+
+/// Fails if the chosen objects lie in a table. What a `listing` of a prefix does not show is asked for.
+fn check_tables(
+    store: &AmazonS3,
+    chosen: &[ObjectMeta],
+    listing: Option<(&str, &[ObjectMeta])>,
+    unnamed: Option<FileFormat>,
+) -> Result<(), String> {
+    let names = chosen.iter().map(|meta| meta.location.as_ref());
+    let typed: Vec<&str> = names.filter(|name| paths::may_be_in_a_table(name.as_ref(), unnamed)).collect();
+    let listed = listing.iter().flat_map(|(_, listed)| *listed).map(|meta| meta.location.as_ref());
+    let listed: BTreeSet<&str> = listed.collect();
+    lakes::check_paths(&typed, |folder, log| {
+        let inside = format!("{folder}{}/", log.folder);
+        if listing.is_some_and(|(prefix, _)| prefix.is_empty() || folder.starts_with(&format!("{prefix}/"))) {
+            let mut below = listed.range(inside.as_str()..).take_while(|name| name.starts_with(&inside));
+            return Ok(below.any(|name| log.is_shown_by(name)));
+        }
+        let (mut below, log) = (store.list(Some(&Path::parse(&inside).map_err(|error| error.to_string())?)), *log);
+        let search = async move {
+            while let Some(meta) = below.try_next().await? {
+                if log.is_shown_by(meta.location.as_ref()) {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        };
+        // Keys that may list only their own prefix were not made for a table that lies above it.
+        wait(search)?.or_else(|error| if is_mistake(&error) { Ok(false) } else { Err(describe(&error)) })
+    })
+}
+
+/// Each name in a key, after the folder that it lies in.
+fn steps(key: &str) -> impl Iterator<Item = (&str, &str)> {
+    let starts = [0].into_iter().chain(key.match_indices('/').map(|(slash, _)| slash + 1));
+    starts.map(|start| &key[..start]).zip(key.split('/'))
+}
+
+impl Object {
+    pub fn size(&self) -> u64 {
+        self.meta.size
+    }
+
+    /// Whether a read has found another object under its name.
+    pub fn was_replaced(&self) -> bool {
+        self.replaced.load(Ordering::Relaxed)
+    }
+
+    /// Fails if the object has been replaced, so that no load reads parts of two.
+    pub fn fetch(&self, range: Range<u64>) -> io::Result<Bytes> {
+        let (store, path, length) = (self.store.clone(), self.meta.location.clone(), range.end - range.start);
+        let options = GetOptions::new().with_range(Some(range)).with_if_match(self.meta.e_tag.clone());
+        let fetched = wait(async move { store.get_opts(&path, options).await?.bytes().await });
+        if matches!(fetched, Ok(Err(object_store::Error::Precondition { .. }))) {
+            self.replaced.store(true, Ordering::Relaxed);
+        }
+        match fetched.and_then(|bytes| bytes.map_err(|error| describe(&error))) {
+            Ok(bytes) if bytes.len() as u64 == length => Ok(bytes),
+            Ok(bytes) => Err(io::Error::other(format!("the server sent {} of {length} bytes", bytes.len()))),
+            Err(cause) => Err(io::Error::other(cause)),
+        }
+    }
+
+    pub fn reader(&self) -> impl Read {
+        Parts { object: self, next: 0, held: Bytes::new() }
+    }
+}
+
+struct Parts<'a> {
+    object: &'a Object,
+    /// Where the bytes after `held` start.
+    next: u64,
+    held: Bytes,
+}
+
+impl Read for Parts<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.held.is_empty() && self.next < self.object.size() {
+            self.held = self.object.fetch(self.next..self.object.size().min(self.next + PART))?;
+            self.next += self.held.len() as u64;
+        }
+        (&self.held.split_to(buffer.len().min(self.held.len()))[..]).read(buffer)
+    }
+}

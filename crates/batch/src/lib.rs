@@ -1,0 +1,24 @@
+//! The bulk load: files into a table.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`input`] | The files that a command line names, on a disk or in S3 |
+//! | [`stage`] | Their rows, checked and sorted by token on disk |
+//! | [`compare`] | The staged rows against the table's, and the writes that follow |
+//! | [`load`] | The steps of a load, and its guards |
+//! | [`rejects`] | The rows that were set aside, and their replay |
+//! | [`pause`] | Holding the stream during a load, under the `pause` strategy |
+//!
+//! Invariants:
+//!
+//! - Nothing is written until every row has been read and every guard has passed.
+//! - Memory is bounded by `--memory`, whatever the size of the input.
+//! - A load that was killed can be run again, or resumed, with the same result.
+
+pub mod compare;
+pub mod input;
+pub mod load;
+pub mod metrics;
+pub mod pause;
+pub mod rejects;
+pub mod stage;

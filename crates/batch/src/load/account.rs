@@ -1,0 +1,100 @@
+//! What a load tells of itself: its summary in the keyspace, and a file of metrics.
+
+use std::fs::Permissions;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tempfile::NamedTempFile;
+
+use super::Report;
+use crate::metrics::LoadMetrics;
+use lastword_cassandra::store::Store;
+use lastword_cassandra::table::history::{Ending, Load};
+use lastword_core::error::{Error, Result};
+use lastword_core::model::{Outcome, TableName};
+
+pub struct Account {
+    table: TableName,
+    load: Load,
+    has_conflicts: bool,
+    metrics_file: Option<PathBuf>,
+    store: Option<Arc<Store>>,
+}
+
+impl Account {
+    /// How long a load that has failed tries to say so.
+    pub const PATIENCE: Duration = Duration::from_secs(3);
+
+    /// Fails if the file of metrics could not be written.
+    pub fn new(table: TableName, load: Load, metrics_file: Option<PathBuf>) -> Result<Self> {
+        if let Some(path) = &metrics_file {
+            let tried = if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { draft_of(path) };
+            tried.map_err(|error| Error::Usage(unwritable(path, &error)))?;
+        }
+        Ok(Self { table, load, has_conflicts: false, metrics_file, store: None })
+    }
+
+    /// From here on the load is recorded in the keyspace.
+    pub async fn begin(&mut self, store: &Arc<Store>) -> Result<()> {
+        self.load.record(store, &self.table).await?;
+        self.store = Some(store.clone());
+        Ok(())
+    }
+
+    pub fn count(&mut self, report: &Report, unknowable: &[Outcome]) {
+        let (counts, swept) = (report.effect.counts, report.effect.swept);
+        let all = [("read", Some(counts.total()))].into_iter().chain(counts.named(unknowable));
+        let all = all.chain([("swept", Some(swept))]).filter(|_| report.staged);
+        self.has_conflicts = counts[Outcome::Conflict] + report.effect.unswept > 0;
+        self.load.counts = all.map(|(name, count)| (name.into(), count)).collect();
+    }
+
+    pub async fn end(mut self, error: Option<&Error>) -> Result<()> {
+        let outcome = match error {
+            None if self.has_conflicts => Ending::Conflicts,
+            None => Ending::Done,
+            Some(Error::Refused(_)) => Ending::Refused,
+            Some(_) => Ending::Failed,
+        };
+        self.load.end(outcome, error.map(Error::to_string));
+        let recorded = match self.store.as_ref().map(|store| self.load.record(store, &self.table)) {
+            Some(recording) if error.is_none() => recording.await,
+            Some(recording) => tokio::time::timeout(Self::PATIENCE, recording).await.unwrap_or(Ok(())),
+            None => Ok(()),
+        };
+        if let Err(error) = &recorded {
+            self.load.end(Ending::Failed, Some(error.to_string()));
+        }
+        let filed = self.file_metrics();
+        recorded.map_err(|error| error.within("the rows are written, but not the load's summary")).and(filed)
+    }
+
+    /// A collector sees the old file or the new one.
+    fn file_metrics(&self) -> Result<()> {
+        let Some(path) = &self.metrics_file else { return Ok(()) };
+        let metrics = LoadMetrics::new()?;
+        crate::metrics::publish(&self.load, &self.table, &metrics);
+        let text = metrics.render()?;
+        let written = draft_of(path).and_then(|mut draft| {
+            draft.write_all(text.as_bytes())?;
+            draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
+            Ok(draft.persist(path)?)
+        });
+        written.map(drop).map_err(|error| Error::Failed(unwritable(path, &error)))
+    }
+}
+
+fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
+    NamedTempFile::new_in(std::path::absolute(path)?.with_file_name(""))
+}
+
+fn unwritable(path: &Path, error: &io::Error) -> String {
+    format!(
+        "cannot write the metrics to {}: {}; give --metrics-file a file in a writable folder",
+        path.display(),
+        error.kind()
+    )
+}

@@ -1,0 +1,42 @@
+//! The guards against old input that concern a whole load. The [rules](lastword_cassandra::merge::Rules) judge each row.
+
+use super::guards::refuse;
+use lastword_cassandra::merge::Rules;
+use lastword_cassandra::store::Store;
+use lastword_cassandra::table::Table;
+use lastword_cassandra::table::deletes::Forgotten;
+use lastword_cassandra::table::past::Past;
+use lastword_core::error::{Error, Result};
+use lastword_core::model::{MICROS_PER_SECOND, Version, now, show_date};
+
+/// Refuses an old snapshot that would overrule the table whatever its rows' dates.
+pub fn check_snapshot(table: &Table, rules: Rules, past: Past) -> Result<()> {
+    let Some(cut) = rules.as_of.filter(|_| !rules.allow_old) else { return Ok(()) };
+    let grace = table.shape.gc_grace_seconds;
+    let cause = match past.swept.filter(|swept| *swept > cut) {
+        Some(swept) if rules.restate || !table.needs.dates => {
+            format!("a later export, as of {}, has been loaded with --sweep", show_date(swept + 1))
+        }
+        // Where the last write wins, the table knows no date of any delete.
+        _ if !table.needs.dates && now() - cut > i64::from(grace).max(86_400) * MICROS_PER_SECOND => {
+            format!("--as-of is older than the table's grace period (gc_grace_seconds = {grace})")
+        }
+        _ => return Ok(()),
+    };
+    let cause = format!("{cause}, so this one could bring back deleted rows");
+    Err(refuse(&cause, "Load a newer export, or accept that with --allow-old"))
+}
+
+/// Fails if the stream has deleted a row while the load ran, and Cassandra may have forgotten that already.
+/// `true_at` is the oldest moment for which the load has written a row.
+pub async fn check_afterwards(store: &Store, table: &Table, before: Past, true_at: Version) -> Result<()> {
+    if Forgotten::read(store, table).await?.by_stream <= before.unseen.delete.max(Some(true_at)) {
+        return Ok(());
+    }
+    Err(Error::Failed(format!(
+        "the load is written, but it took longer than the table's grace period (gc_grace_seconds = {}), so it may \
+         have brought back rows that the stream deleted meanwhile. Raise gc_grace_seconds above the length of a \
+         load, and load a fresh export with --as-of and --sweep",
+        table.shape.gc_grace_seconds
+    )))
+}

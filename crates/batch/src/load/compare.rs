@@ -1,0 +1,81 @@
+//! Holds a load's staged rows against the table, and settles every write before the first.
+
+use std::sync::Arc;
+
+use super::{LoadOptions, progress};
+use crate::compare::{Merge, Plan};
+use crate::stage::Sorted;
+use lastword_cassandra::merge::{Doubt, ROWS_PER_READ, Rules};
+use lastword_cassandra::ring::Slices;
+use lastword_cassandra::store::{Store, token};
+use lastword_cassandra::table::Table;
+use lastword_cassandra::table::past::Notes;
+use lastword_core::error::Result;
+
+/// So many rows from the start of the ring tell the size of a table well enough.
+const SAMPLE: usize = 100;
+
+pub struct Comparison<'a> {
+    store: &'a Arc<Store>,
+    table: &'a Arc<Table>,
+    options: &'a LoadOptions,
+    staged: Sorted,
+    /// Whether the table is so much larger than the input that its rows are read by key.
+    pub by_key: bool,
+}
+
+impl<'a> Comparison<'a> {
+    pub async fn new(
+        store: &'a Arc<Store>,
+        table: &'a Arc<Table>,
+        options: &'a LoadOptions,
+        staged: Sorted,
+    ) -> Result<Self> {
+        let mut comparison = Self { store, table, options, staged, by_key: false };
+        comparison.by_key = options.snapshot.is_none() && comparison.is_quicker_by_key().await?;
+        Ok(comparison)
+    }
+
+    async fn is_quicker_by_key(&self) -> Result<bool> {
+        let (rows, slices) = (self.staged.entries, self.options.shard.slices());
+        if rows <= super::blind::FEW_ROWS {
+            return Ok(true);
+        }
+        let sample = self.store.sample(&self.table.layout, SAMPLE).await?;
+        let Some(last) = sample.rows.last().filter(|_| sample.rows.len() >= SAMPLE) else {
+            return Ok(sample.failure.is_some());
+        };
+        let sampled_tokens = token(&self.table.layout, &last.key).abs_diff(i64::MIN) as f64;
+        let own_tokens = slices.tokens().start().abs_diff(*slices.tokens().end()) as f64;
+        Ok(sample.rows.len() as f64 * own_tokens / sampled_tokens > (ROWS_PER_READ * rows) as f64)
+    }
+
+    /// Also answers with the notes that the plan goes by.
+    pub async fn plan(&self, rules: Rules, notes: Arc<Notes>, spans: &[Slices]) -> Result<(Plan, Arc<Notes>)> {
+        let plan = self.merge("comparing", rules, &notes, spans).await?;
+        if plan.census().doubts.count(Doubt::OtherWriter) == 0 {
+            return Ok((plan, notes));
+        }
+        // The other writer may be a load or a service that has begun since the notes were read.
+        let later = Notes::read(self.store, self.table).await?;
+        if later == *notes {
+            return Ok((plan, notes));
+        }
+        let later = Arc::new(later.while_others_write());
+        Ok((self.merge("comparing", rules, &later, spans).await?, later))
+    }
+
+    /// After the writing: how many keys have other content for their own date.
+    pub async fn count_ties(&self, rules: Rules, spans: &[Slices]) -> Result<u64> {
+        let notes = Arc::new(Notes::read(self.store, self.table).await?.while_others_write());
+        let found = self.merge("checking", rules.without_authority(), &notes, spans).await?.census();
+        Ok(found.doubts.count(Doubt::SameDate) + found.tied_nulls)
+    }
+
+    async fn merge(&self, doing: &'static str, rules: Rules, notes: &Arc<Notes>, spans: &[Slices]) -> Result<Plan> {
+        let (room, bar) = (&self.options.intake.room, progress::rows(doing, self.staged.entries));
+        let merge = Merge::new(self.store, self.table, self.staged.clone(), room);
+        let merge = if self.by_key { merge.by_key() } else { merge };
+        crate::compare::plan(merge, rules, notes.clone(), spans.to_vec(), room, bar).await
+    }
+}

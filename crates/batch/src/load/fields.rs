@@ -1,0 +1,78 @@
+//! The guard against a field that stops arriving, which would leave its column as it is for ever.
+
+use super::guards::refuse;
+use crate::stage::Presence;
+use lastword_cassandra::store::Store;
+use lastword_cassandra::table::Table;
+use lastword_cassandra::table::fields::{Fields, InputKind};
+use lastword_core::error::{Error, Result};
+use lastword_core::mapping::{Fed, Mapping};
+
+/// The fields of one input. A mapping that is not [watchful](Mapping::watchful) has shown none.
+pub struct Arrived<'a> {
+    pub table: &'a Table,
+    pub mapping: &'a Mapping,
+    pub presence: &'a Presence,
+    pub kind: InputKind,
+}
+
+impl Arrived<'_> {
+    pub async fn check(&self, store: &Store) -> Result<()> {
+        let Self { table, mapping, presence, kind } = *self;
+        if !presence.has_rows() {
+            return Ok(());
+        }
+        if table.whole_rows() {
+            let unfed = mapping.fed().find(|fed| !presence.is_given(fed.place)).map(|fed| fed.field);
+            if let Some(field) = unfed.or(mapping.unseen_expiry()) {
+                return Err(refuse(
+                    &format!("no row has the field `{field}`, and this table's strategy or ttl needs whole rows"),
+                    "Export it, name its new field in the settings, or set absent = \"null\" if it is null in every row",
+                ));
+            }
+        }
+        let earlier = Fields::read(store, table).await?;
+        let lacking = || {
+            mapping.fed().filter_map(|fed| Some((fed, presence.file_without(fed.place, mapping.has_stray_fields())?)))
+        };
+        if let Some((fed, file)) = lacking().find(|(fed, _)| earlier.columns.contains(fed.column)) {
+            return Err(stopped(file, fed));
+        }
+        if let Some(field) = mapping.lost_delete_mark().filter(|_| earlier.delete_marks.contains(&kind)) {
+            return Err(refuse(
+                &format!(
+                    "the input lacks the field `{field}`, which earlier loads had, so any deletes would be stored as rows"
+                ),
+                "If it has a new name, give that in `delete-when`. If files may lack it, set absent = \"keep\" in the \
+                 table's batch section",
+            ));
+        }
+        lacking().for_each(|(fed, _)| mapping.warn_unfed(fed));
+        Ok(())
+    }
+
+    /// Makes later loads expect them.
+    pub async fn record(&self, store: &Store) -> Result<()> {
+        let Self { table, mapping, presence, kind } = *self;
+        if !presence.has_rows() {
+            return Ok(());
+        }
+        let in_all = mapping.fed().filter(|fed| presence.file_without(fed.place, mapping.has_stray_fields()).is_none());
+        let columns = in_all.map(|fed| fed.column.to_owned()).collect();
+        let delete_marks = mapping.marks_live_rows().then_some(kind).into_iter().collect();
+        Fields { columns, delete_marks }.record(store, table).await
+    }
+}
+
+fn stopped(file: &str, Fed { column, field, .. }: Fed<'_>) -> Error {
+    refuse(
+        &format!(
+            "{file} lacks the field `{field}`, so the column `{column}`, which earlier loads fed, would keep its old values"
+        ),
+        &format!(
+            "If the field has a new name, give that in `columns`; if it is gone for good, set columns.{column} = false. \
+             If files leave out what is null, set absent = \"null\" in the table's batch section, and if they are \
+             partial, absent = \"keep\""
+        ),
+    )
+}

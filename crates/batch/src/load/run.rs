@@ -1,0 +1,214 @@
+//! A load from its staged rows on: plan, mark the table, write, and note what has been achieved.
+
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+
+use super::checkpoint::Progress;
+use super::compare::Comparison;
+use super::overlap::Overlap;
+use super::write::{Work, Writing};
+use super::{Evidence, Load, Report, age, blind, guards, progress};
+use crate::rejects::Release;
+use crate::stage::{Sorted, Tally};
+use lastword_cassandra::merge::Settler;
+use lastword_cassandra::merge::{Doubt, Rules};
+use lastword_cassandra::ring::{Slices, across};
+use lastword_cassandra::table::contract::{self, Terms};
+use lastword_cassandra::table::leads::Lead;
+use lastword_cassandra::table::marks::{Compared, Loaded, Restated, Swept};
+use lastword_cassandra::table::past::{Notes, Past};
+use lastword_cassandra::table::recent_deletes::RecentDeletes;
+use lastword_cassandra::write::Writer;
+use lastword_core::error::Result;
+use lastword_core::model::{Outcome, now};
+
+pub struct Run<'a> {
+    pub load: &'a Load<'a>,
+    pub rules: Rules,
+    pub staged: Sorted,
+    pub tally: Arc<Tally>,
+}
+
+impl Run<'_> {
+    pub async fn plan_and_write(&self, mut progress: Progress<'_>, report: &mut Report) -> Result<()> {
+        let Load { store, table, options, intake, .. } = self.load;
+        let spans = progress.unfinished(options.shard.slices().spans(self.staged.entries));
+        let mut overlap = Overlap::watch(store, table, options).await?;
+        let notes = Arc::new(Notes::read(store, table).await?);
+        let past = notes.of(&options.shard.slices().tokens());
+        age::check_snapshot(table, self.rules, past)?;
+
+        let mut work = match self.needs_comparing(&past) {
+            true => self.plan(notes, &spans, &progress, report).await?,
+            false => Work::unread(self.staged.clone(), self.rules, notes),
+        };
+        if options.dry_run {
+            report.is_blind = work.is_blind();
+            self.write(work, None, spans, &mut progress, report).await?;
+            return guards::after_writing(options.intake.max_rejects, self.tally.own(), intake.rejects.count());
+        }
+
+        self.mark_beginning().await?;
+        overlap.begin().await?;
+        progress.save().await?;
+        let written = async {
+            let writer = self.writer();
+            if work.is_blind() && !self.sample_shows(&work, &writer).await? {
+                work = self.plan(work.notes, &spans, &progress, report).await?;
+            }
+            report.is_blind = work.is_blind();
+            self.write(work, Some(writer), spans.clone(), &mut progress, report).await
+        };
+        let written = written.await;
+        progress.close(written).await?;
+        if overlap.end().await? {
+            self.count_ties(&spans, report).await?;
+        }
+        self.mark_end(past, report).await?;
+        guards::after_writing(options.intake.max_rejects, self.tally.own(), intake.rejects.count())
+    }
+
+    fn needs_comparing(&self, past: &Past) -> bool {
+        let Load { table, options, .. } = self.load;
+        // A wrong `ttl` must not empty the table unnoticed.
+        let may_expire_rows = self.tally.expired > 0 && (past.loaded.is_some() || past.has_stream);
+        let may_be_blind = !options.dry_run
+            && !may_expire_rows
+            && self.tally.dates.is_some_and(|dates| blind::is_possible(dates, past));
+        options.snapshot.is_some() || (table.needs.dates && !may_be_blind)
+    }
+
+    async fn plan(
+        &self,
+        notes: Arc<Notes>,
+        spans: &[Slices],
+        progress: &Progress<'_>,
+        report: &mut Report,
+    ) -> Result<Work> {
+        let Load { store, table, options, .. } = self.load;
+        let mut rules = self.rules;
+        if let Some(cut) = rules.as_of {
+            rules.reach = Lead::reach(store, table, cut).await?;
+        }
+        let comparison = Comparison::new(store, table, options, self.staged.clone()).await?;
+        let (mut plan, notes) = comparison.plan(rules, notes, spans).await?;
+        report.samples = std::mem::take(&mut plan.samples);
+        let mut found = progress.census();
+        found += plan.census();
+        guards::deletes(options, &found)?;
+        let scanner = (!comparison.by_key).then(|| crate::compare::scanner(store, table, &options.intake.room));
+        Ok(Work::planned(plan, rules, notes, scanner))
+    }
+
+    /// Everything that must be on record before the first write.
+    async fn mark_beginning(&self) -> Result<()> {
+        let Load { store, table, options, intake, hold, adoption, .. } = self.load;
+        let (tokens, shard, cut) = (options.shard.slices().tokens(), options.shard.to_string(), self.rules.as_of);
+        match adoption {
+            Some(_) => drop(contract::record(store, table, Terms::Keep).await?),
+            None => contract::agree(store, table).await?,
+        }
+        intake.record_fields(store, &self.tally).await?;
+        let arrival = hold.as_ref().map_or_else(now, |hold| hold.clock.reading());
+        let release = Release { arrival: (!table.needs.dates).then_some(arrival), cut };
+        intake.rejects.release(store, &table.name, &release).await?;
+        if table.needs.by_cell() && !self.tally.deletes.is_empty() {
+            RecentDeletes::add(store, table, &shard, tokens.clone(), &self.tally.deletes).await?;
+        }
+        match (table.needs.dates, self.tally.dates.map(|dates| dates.newest).max(cut)) {
+            (true, Some(version)) => Loaded { tokens, version }.record(store, table, &shard).await,
+            (false, _) if cut.is_some() => Compared { tokens, arrival }.record(store, table, &shard).await,
+            _ => Ok(()),
+        }
+    }
+
+    fn writer(&self) -> Writer {
+        let Load { store, table, options, hold, .. } = self.load;
+        let clock = hold.as_ref().map(|hold| hold.clock.clone());
+        Writer::new(Arc::clone(store), Arc::clone(table), store.patience).at_rate(options.rate).by_clock(clock)
+    }
+
+    /// Where the last write wins nothing can be hidden, and a conditional write says so itself.
+    async fn sample_shows(&self, Work { rules, notes, .. }: &Work, writer: &Writer) -> Result<bool> {
+        let Load { store, table, options, .. } = self.load;
+        if !table.needs.dates || table.needs.detects_stale {
+            return Ok(true);
+        }
+        let settler = Settler { store, table, writer, rules, notes, scanner: None };
+        blind::sample_shows(&settler, &self.staged, &options.shard.slices()).await
+    }
+
+    /// A dry run has no `writer`.
+    async fn write(
+        &self,
+        work: Work,
+        writer: Option<Writer>,
+        spans: Vec<Slices>,
+        progress: &mut Progress<'_>,
+        report: &mut Report,
+    ) -> Result<()> {
+        let Load { store, table, options, intake, swept, .. } = self.load;
+        let writing = Arc::new(Writing {
+            store: Arc::clone(store),
+            table: Arc::clone(table),
+            bar: progress::rows(if writer.is_some() { "writing" } else { "counting" }, work.entries()),
+            writer,
+            work,
+            tally: self.tally.clone(),
+            rejects: intake.rejects.clone(),
+            swept: swept.clone(),
+            memory: options.intake.room.memory,
+        });
+        let mut finished = across(spans, &table.ring, |span| writing.clone().span(span));
+        while let Some((span, effect)) = finished.try_next().await? {
+            report.effect += effect;
+            progress.finished(&span, writing.work.census(&span), &effect).await?;
+        }
+        Ok(())
+    }
+
+    /// After another load has written at the same time: the rows that have tied with its rows are conflicts.
+    async fn count_ties(&self, spans: &[Slices], report: &mut Report) -> Result<()> {
+        let Load { store, table, options, .. } = self.load;
+        if !table.needs.dates {
+            return Ok(());
+        }
+        let comparison = Comparison::new(store, table, options, self.staged.clone()).await?;
+        let ties = comparison.count_ties(self.rules, spans).await?;
+        let (counts, doubts) = (&mut report.effect.counts, &mut report.effect.doubts);
+        let mut unnoticed = ties.saturating_sub(doubts.count(Doubt::SameDate));
+        for outcome in [Outcome::Written, Outcome::Repaired, Outcome::Unchanged, Outcome::Deleted] {
+            let moved = unnoticed.min(counts[outcome]);
+            (counts[outcome], unnoticed) = (counts[outcome] - moved, unnoticed - moved);
+            counts[Outcome::Conflict] += moved;
+            doubts.add(Doubt::SameDate, moved);
+        }
+        Ok(())
+    }
+
+    /// `past` is as it was before the load.
+    async fn mark_end(&self, past: Past, Report { effect, .. }: &Report) -> Result<()> {
+        let Load { store, table, options, intake, adoption, .. } = self.load;
+        let (tokens, shard) = (options.shard.slices().tokens(), options.shard.to_string());
+        let is_flawless = effect.counts[Outcome::Conflict] + intake.rejects.count() == 0;
+        // Only an export that has every key speaks for all its tokens.
+        let is_whole = options.snapshot.is_some_and(|snapshot| snapshot.sweep == Some(Evidence::Given));
+        if let Some(cut) = self.rules.as_of.filter(|_| is_whole) {
+            Swept { tokens: tokens.clone(), cut }.record(store, table, &shard).await?;
+        }
+        if let Some(cut) = self.rules.as_of.filter(|_| self.rules.restate && self.rules.sweep && is_flawless) {
+            Restated { tokens, cut }.record(store, table, &shard).await?;
+        }
+        if let Some(adoption) = adoption {
+            adoption.finish(&effect.counts, intake.rejects.count()).await?;
+        }
+        let has_written = effect.counts[Outcome::Written] + effect.counts[Outcome::Repaired] > 0;
+        match self.rules.as_of.or(self.tally.dates.map(|dates| dates.oldest)) {
+            Some(true_at) if has_written && table.needs.by_cell() && !options.allow_old => {
+                age::check_afterwards(store, table, past, true_at).await
+            }
+            _ => Ok(()),
+        }
+    }
+}

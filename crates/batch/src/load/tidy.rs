@@ -1,0 +1,57 @@
+//! Lets a strategy shrink the rows of keys that a snapshot has just brought up to date.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+
+use lastword_cassandra::merge::Settler;
+use lastword_cassandra::merge::{Lifetime, Stored, differences};
+use lastword_cassandra::strategy::Statement;
+use lastword_core::error::Result;
+use lastword_core::model::{MICROS_PER_SECOND, Record, StoredRow, now};
+
+pub struct Tidier<'a>(pub &'a Settler<'a>);
+
+impl Tidier<'_> {
+    /// Each record is what the file says of a key: its row, a delete, or only the key.
+    pub async fn tidy(&self, records: Vec<&Record>) -> Result<()> {
+        let reads = records.into_iter().map(|record| self.tidying(record)).collect_vec();
+        let found: Vec<_> = stream::iter(reads).buffered(self.0.store.reads_in_flight()).try_collect().await?;
+        self.0.writer.send(found.into_iter().filter(|(_, statements)| !statements.is_empty()).collect()).await
+    }
+
+    /// The rows are read again, as the snapshot's own writes and the stream have changed them.
+    async fn tidying<'r>(&self, record: &'r Record) -> Result<(&'r Record, Vec<Statement>)> {
+        let (layout, now) = (&self.0.table.layout, now());
+        let rows = self.0.store.rows(layout, &record.cells).await?;
+        let agrees = |stored: &Stored<'_>| match (stored.live, record.removes(now)) {
+            (true, false) => {
+                let whole = record.cells.iter().count() == layout.columns.len();
+                whole
+                    && self.same_expiry(record, stored.row, now)
+                    && differences(layout, record, stored.row).next().is_none()
+            }
+            (live, removes) => !live && removes,
+        };
+        let copy = Stored::of(self.0.table, &rows).filter(agrees).and_then(|stored| stored.version).map(|version| {
+            let mut write = self.0.writer.describe(record, now);
+            write.version = version;
+            write
+        });
+        Ok((record, self.0.table.strategy.tidy(&rows, self.0.rules.cut, copy.as_ref())))
+    }
+
+    /// Whether a copy made from the record would expire when the stored row does.
+    fn same_expiry(&self, record: &Record, row: &StoredRow, now: i64) -> bool {
+        let mut cells = row.cells.iter().zip(self.0.table.layout.data());
+        let told = cells.find(|(cell, column)| cell.value.is_some() && !column.cql_type.is_multi_cell());
+        let lasting = record.expires.is_none() && self.0.rules.lifetime != Lifetime::ByDefault;
+        match told.map(|(cell, _)| cell.ttl) {
+            Some(Some(ttl)) => {
+                let expires = now + i64::from(ttl) * MICROS_PER_SECOND;
+                record.may_be_gone(expires) && !record.surely_gone(expires)
+            }
+            Some(None) => lasting,
+            None => lasting && self.0.table.settings.ttl.is_none(),
+        }
+    }
+}

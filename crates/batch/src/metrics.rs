@@ -1,0 +1,63 @@
+//! The metrics of the last load of each table and shard.
+
+use lastword_cassandra::table::history::{Ending, Load};
+use lastword_core::model::TableName;
+use prometheus::{GaugeVec, IntGaugeVec, Opts};
+
+use lastword_core::error::Result;
+use lastword_core::metrics::Registry;
+
+pub struct LoadMetrics {
+    registry: Registry,
+    ended: IntGaugeVec,
+    seconds: GaugeVec,
+    done: IntGaugeVec,
+    rows: IntGaugeVec,
+}
+
+pub struct LoadFigures<'a> {
+    /// In seconds since 1970.
+    pub ended: i64,
+    pub seconds: f64,
+    pub done: bool,
+    pub rows: Vec<(&'a str, u64)>,
+}
+
+impl LoadMetrics {
+    pub fn new() -> Result<Self> {
+        let (registry, labels) = (Registry::default(), ["table", "shard"]);
+        let ended = Opts::new("lastword_load_end_timestamp_seconds", "When the last load ended.");
+        let seconds = Opts::new("lastword_load_seconds", "How long the last load took.");
+        let done = Opts::new("lastword_load_success", "1 if the last load ended with exit code 0, else 0.");
+        let rows = Opts::new("lastword_load_rows", "The rows of the last load, by what became of them.");
+        Ok(Self {
+            ended: registry.add(IntGaugeVec::new(ended, &labels))?,
+            seconds: registry.add(GaugeVec::new(seconds, &labels))?,
+            done: registry.add(IntGaugeVec::new(done, &labels))?,
+            rows: registry.add(IntGaugeVec::new(rows, &["table", "shard", "outcome"]))?,
+            registry,
+        })
+    }
+
+    pub fn set(&self, table: &str, shard: &str, figures: &LoadFigures<'_>) {
+        self.ended.with_label_values(&[table, shard]).set(figures.ended);
+        self.seconds.with_label_values(&[table, shard]).set(figures.seconds);
+        self.done.with_label_values(&[table, shard]).set(figures.done.into());
+        // `read` is the sum of others.
+        for (outcome, count) in figures.rows.iter().filter(|(outcome, _)| *outcome != "read") {
+            self.rows.with_label_values(&[table, shard, outcome]).set(*count as i64);
+        }
+    }
+
+    pub fn render(&self) -> Result<String> {
+        self.registry.render()
+    }
+}
+
+/// Sets the metrics of a load's shard, if the load has ended.
+pub fn publish(load: &Load, table: &TableName, metrics: &LoadMetrics) {
+    let Some((ended, seconds)) = load.ended.zip(load.seconds()) else { return };
+    let rows = load.counts.iter().filter_map(|(outcome, count)| Some((outcome.as_str(), (*count)?))).collect();
+    let figures = LoadFigures { ended: ended.timestamp(), seconds, done: load.outcome == Ending::Done, rows };
+    metrics.set(&table.to_string(), &load.shard, &figures);
+}

@@ -1,0 +1,147 @@
+//! The loader's side of the [lease](lastword_cassandra::table::lease): it holds the stream for as long as a load runs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::load::LoadOptions;
+use lastword_cassandra::store::Store;
+use lastword_cassandra::table::lease::{self, Heartbeat, Lease, Term};
+use lastword_cassandra::table::{Table, contract};
+use lastword_cassandra::write::Clock;
+use lastword_core::error::{Error, Result};
+use lastword_core::model::{now, show_date};
+
+const LOOK_EVERY: Duration = Duration::from_millis(50);
+const RENEWALS_PER_TERM: u32 = 4;
+/// How many write times each term sets aside for retries.
+const RETRIES_PER_TERM: i64 = 10_000;
+/// How long a load that is over tries to say so.
+const ENDING_TIME: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct Hold {
+    store: Arc<Store>,
+    table: Arc<Table>,
+    holder: String,
+    time: i64,
+    stop: CancellationToken,
+    /// Stands at the moment when the consumers had drained, and admits writes only while the lease runs.
+    pub clock: Arc<Clock>,
+}
+
+impl Hold {
+    /// The hold that a load needs, if any; an error if its options do not allow one.
+    pub fn of(store: &Arc<Store>, table: &Arc<Table>, options: &LoadOptions) -> Result<Option<Self>> {
+        if !table.needs.holds_stream {
+            return Ok(None);
+        }
+        let refuse = |rest| Error::Usage(format!("table {}: under `{}` {rest}", table.name, table.strategy.name()));
+        let time = options.snapshot.map(|snapshot| snapshot.time).ok_or_else(|| {
+            refuse("the stream is read again from the time at which the export began; give that with --as-of TIME")
+        })?;
+        if !options.shard.is_whole() {
+            return Err(refuse("one load at a time holds the stream; leave out --shard"));
+        }
+        let (store, table, clock) = (store.clone(), table.clone(), Arc::new(Clock::standing()));
+        Ok((!options.dry_run).then(|| Self {
+            store,
+            table,
+            holder: lease::new_name(),
+            time,
+            stop: options.stop.clone(),
+            clock,
+        }))
+    }
+
+    /// Does `work` while the stream is held, and lets the stream go however that ends.
+    pub async fn around(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
+        contract::record(&self.store, &self.table, contract::Terms::Keep).await?;
+        let mut began = false;
+        let held = async {
+            let term = self.take().await?;
+            // A task of its own, as the work blocks at times.
+            let keeper = AbortOnDropHandle::new(tokio::spawn(self.clone().keep(term)));
+            began = true;
+            tokio::select! {
+                ended = work => ended,
+                lost = keeper => Err(lost.unwrap_or_else(Error::of_worker)),
+            }
+        };
+        let ended = tokio::select! {
+            biased;
+            () = self.stop.cancelled() => Err(Error::Failed("the load was interrupted by a signal".into())),
+            ended = held => ended,
+        };
+        self.end(began && !matches!(ended, Err(Error::Refused(_)))).await;
+        ended
+    }
+
+    /// Takes the lease, waits until no consumer writes, and sets the clock above all that was written before.
+    async fn take(&self) -> Result<Term> {
+        let Self { store, table, holder, time, clock, .. } = self;
+        let Lease { mut term, loads, .. } = Lease::take(store, table, holder, *time).await?;
+        let (name, number) = (&table.name, loads.latest());
+        tracing::info!("{name}: load {number}, as of {}, waits for the consumers to drain", show_date(*time));
+        clock.raise(term.ceiling);
+        let mut renewed = tokio::time::Instant::now();
+        loop {
+            let terms = Heartbeat::terms(store, table).await?;
+            if !terms.iter().any(|term| term.runs_at(now())) {
+                clock.raise(terms.iter().map(|term| term.ceiling).fold(now(), i64::max));
+                break;
+            }
+            sleep(LOOK_EVERY).await;
+            if renewed.elapsed() >= self.renew_every() {
+                (term, renewed) = (self.renew(term).await?, tokio::time::Instant::now());
+            }
+        }
+        let term = self.renew(term).await?;
+        tracing::info!("{name}: load {number} holds the stream");
+        Ok(term)
+    }
+
+    /// Renews the lease, and returns only when it is lost.
+    async fn keep(self, mut term: Term) -> Error {
+        loop {
+            sleep(self.renew_every()).await;
+            match self.renew(term).await {
+                Ok(next) => term = next,
+                Err(error) => return error,
+            }
+        }
+    }
+
+    async fn renew(&self, current: Term) -> Result<Term> {
+        let Self { store, table, holder, clock, .. } = self;
+        let next = Term { expires: lease::expiry(table), ceiling: clock.reading() + RETRIES_PER_TERM };
+        let left = Duration::from_micros(u64::try_from(current.expires - now()).unwrap_or(0));
+        let cause = match timeout(left, Lease::renew(store, table, holder, next)).await {
+            Ok(Ok(true)) => {
+                // Stopping early leaves the last requests time to land.
+                clock.allow(Term { expires: next.expires - self.renew_every().as_micros() as i64, ..next });
+                return Ok(next);
+            }
+            Ok(Ok(false)) => "another writer found it expired; check the machines' clocks".into(),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "it could not be renewed in time; a longer `lease` outlasts a longer outage".into(),
+        };
+        clock.shut();
+        Err(Error::Failed(format!("table {}: the lease is lost: {cause}", table.name)))
+    }
+
+    fn renew_every(&self) -> Duration {
+        self.table.settings.lease / RENEWALS_PER_TERM
+    }
+
+    async fn end(&self, wrote: bool) {
+        let Self { store, table, holder, clock, .. } = self;
+        let ended = timeout(ENDING_TIME, Lease::end(store, table, holder, clock.shut().ceiling, wrote)).await;
+        if !matches!(ended, Ok(Ok(()))) {
+            tracing::warn!("{}: the lease could not be ended, so the stream holds until it expires", table.name);
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The format of a rejects file.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use chrono::{DateTime, SubsecRound, Utc};
+use serde::{Deserialize, Serialize};
+
+use lastword_core::error::{Error, Result};
+use lastword_core::model::{Cause, Reason, Reject, Version};
+use lastword_formats::Origin;
+
+const FORMAT: u32 = 1;
+
+/// A line of a rejects file.
+#[derive(Serialize, Deserialize)]
+pub struct Kept {
+    format: u32,
+    file: String,
+    line: u64,
+    field: Option<String>,
+    cause: Cause,
+    reason: String,
+    #[serde(flatten)]
+    pub raw: Raw,
+    header: Option<String>,
+    /// The header's own bytes, if they are not UTF-8.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", with = "as_base64")]
+    header_base64: Vec<u8>,
+    /// `raw` is a [`Rebuilt`](super::Rebuilt) row.
+    pub rebuilt: bool,
+    /// Its number in the load, which settles ties.
+    pub row: u64,
+    /// The cut of a snapshot whose rows have no dates.
+    pub version: Option<Version>,
+    pub(super) load: String,
+    pub rejected_at: DateTime<Utc>,
+}
+
+/// A line that is no rejected row, such as the half that a killed load leaves.
+pub struct Damaged {
+    pub bytes: Vec<u8>,
+    pub reject: Reject,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Raw {
+    #[serde(rename = "raw")]
+    Text(String),
+    #[serde(rename = "raw_base64", with = "as_base64")]
+    Bytes(Vec<u8>),
+}
+
+impl Raw {
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Text(text) => text.as_bytes(),
+            Self::Bytes(bytes) => bytes,
+        }
+    }
+}
+
+mod as_base64 {
+    use base64::prelude::*;
+    use serde::de::Error as _;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_str(&BASE64_STANDARD.encode(bytes))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<u8>, D::Error> {
+        BASE64_STANDARD.decode(String::deserialize(input)?).map_err(D::Error::custom)
+    }
+}
+
+impl Kept {
+    pub(super) fn new(load: &str, version: Option<Version>, row: u64, origin: &Origin<'_>, reject: &Reject) -> Self {
+        Self {
+            format: FORMAT,
+            file: origin.file.to_owned(),
+            line: origin.line,
+            field: reject.field.clone(),
+            cause: reject.cause,
+            reason: reject.message.with_values().into(),
+            raw: String::from_utf8(origin.raw.to_vec()).map_or_else(|bad| Raw::Bytes(bad.into_bytes()), Raw::Text),
+            header: origin.header.map(|header| String::from_utf8_lossy(header).into_owned()),
+            header_base64: origin.header.filter(|header| str::from_utf8(header).is_err()).unwrap_or_default().into(),
+            rebuilt: reject.cause == Cause::Refused,
+            row,
+            version,
+            load: load.into(),
+            rejected_at: Utc::now().trunc_subsecs(3),
+        }
+    }
+
+    /// The rows of a rejects file, each with its line there.
+    pub fn read(path: &Path) -> Result<impl Iterator<Item = Result<(u64, Result<Self, Damaged>)>>> {
+        let unreadable = move |error| Error::Usage(format!("cannot read {}: {error}", path.display()));
+        let lines = (1..).zip(BufReader::new(File::open(path).map_err(unreadable)?).split(b'\n'));
+        let lines = lines.filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
+        Ok(lines.map(move |(number, line)| {
+            let kept = Self::parse(line.map_err(unreadable)?);
+            Ok((number, kept.map_err(|error| error.within(format_args!("{}, line {number}", path.display())))?))
+        }))
+    }
+
+    /// Fails for a line of another release.
+    fn parse(bytes: Vec<u8>) -> Result<Result<Self, Damaged>> {
+        #[derive(Deserialize)]
+        struct Numbered {
+            format: u32,
+        }
+        let line = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let parsed = match serde_json::from_slice(line) {
+            Ok(Numbered { format: FORMAT }) | Err(_) => serde_json::from_slice(line),
+            Ok(Numbered { format }) => {
+                return Err(Error::Usage(format!("its format is {format}; use the release of lastword that wrote it")));
+            }
+        };
+        Ok(parsed.map_err(|error| {
+            let fault = if error.is_eof() {
+                "the line is cut short, as by a load that was killed or is still running".into()
+            } else {
+                Reason::new("this is not a rejected row", format!("this is not a rejected row ({error})"))
+            };
+            let message = fault.map(|fault| format!("{fault}; mend or delete the line, or load its input again"));
+            Damaged { bytes, reject: Reject::new(Cause::Syntax, message) }
+        }))
+    }
+
+    pub fn origin(&self) -> Origin<'_> {
+        let own_bytes = Some(&self.header_base64[..]).filter(|bytes| !bytes.is_empty());
+        let header = own_bytes.or(self.header.as_deref().map(str::as_bytes));
+        Origin { file: &self.file, line: self.line, raw: self.raw.bytes(), header }
+    }
+
+    pub fn place(&self) -> String {
+        self.origin().place()
+    }
+
+    pub fn reject(&self) -> Reject {
+        Reject { cause: self.cause, field: self.field.clone(), message: Reason::kept(&self.reason) }
+    }
+
+    /// Gives the row its present reason.
+    pub fn restate(&mut self, reject: &Reject) {
+        (self.cause, self.field, self.reason) =
+            (reject.cause, reject.field.clone(), reject.message.with_values().into());
+    }
+}

@@ -1,0 +1,67 @@
+//! What stands for the bytes of a row that Cassandra has refused, which are gone by then.
+
+use chrono::DateTime;
+use serde::{Deserialize, Serialize};
+
+use lastword_cassandra::table::Table;
+use lastword_core::config::ColumnSetting;
+use lastword_core::model::{
+    Cause, Cell, Cells, Channel, Datum, JsonRow, Reason, Record, Reject, ValueOptions, show_date, value,
+};
+
+#[derive(Serialize, Deserialize)]
+pub struct Rebuilt {
+    row: JsonRow,
+    /// The version, to the microsecond.
+    date: Option<String>,
+    delete: bool,
+    expires: Option<String>,
+}
+
+impl Rebuilt {
+    pub fn spell(record: &Record, table: &Table) -> Result<Vec<u8>, String> {
+        let row = table.layout.to_json(record.cells.iter())?;
+        let date = table.needs.dates.then(|| show_date(record.version));
+        let rebuilt = Self { row, date, delete: record.delete, expires: record.expires.map(show_date) };
+        serde_json::to_vec(&rebuilt).map_err(|error| error.to_string())
+    }
+
+    /// The record again, without the columns that files no longer feed.
+    pub fn read(raw: &[u8], table: &Table) -> Result<Record, Reject> {
+        let damaged = |error| Reason::new("the rebuilt row is damaged", format!("the rebuilt row is damaged: {error}"));
+        let rebuilt: Self = serde_json::from_slice(raw).map_err(|error| Reject::new(Cause::Syntax, damaged(error)))?;
+        let micros = |text: &str| {
+            let date = DateTime::parse_from_rfc3339(text).map(|date| date.timestamp_micros());
+            date.map_err(|_| Reject::new(Cause::Date, Reason::of_value(text, "is not an RFC 3339 time")))
+        };
+        let undated = || Reject::new(Cause::Date, "it was refused under a strategy with no dates; load a fresh export");
+        Ok(Record {
+            version: micros(rebuilt.date.as_deref().ok_or_else(undated)?)?,
+            channel: Channel::Batch,
+            delete: rebuilt.delete,
+            expires: rebuilt.expires.as_deref().map(micros).transpose()?,
+            cells: rebuilt.cells(table)?,
+        })
+    }
+
+    fn cells(&self, table: &Table) -> Result<Cells, Reject> {
+        let settings = table.settings.channel(Channel::Batch).columns;
+        let mut cells = Cells::default();
+        for column in if self.delete { table.layout.key() } else { &table.layout.columns } {
+            let cause = if column.is_key() { Cause::Key } else { Cause::Value };
+            let reject = |message: Reason| Reject::in_field(cause, &column.name, message);
+            let fed = settings.get(&column.name) != Some(&ColumnSetting::Unmapped);
+            let given = self.row.get(&column.name).filter(|_| fed);
+            let datum = given.and_then(Option::as_deref).map_or(Ok(Datum::Null), Datum::from_json);
+            let datum = datum.map_err(|error| reject(error.to_string().into()))?;
+            let stored = cells.push_with(|out| value::encode(&datum, &column.cql_type, &ValueOptions::default(), out));
+            match (stored.map_err(reject)?, given) {
+                (true, _) => {}
+                _ if column.is_key() => return Err(reject("the key column needs a value".into())),
+                (false, None) if !(fed && table.whole_rows()) => cells.push(Cell::Unset),
+                (false, _) => cells.push(Cell::Null),
+            }
+        }
+        Ok(cells)
+    }
+}

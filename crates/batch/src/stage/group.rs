@@ -1,0 +1,187 @@
+//! Several rows of one load with the same key, reduced to writes that cannot blend.
+//!
+//! The newest row wins, and the later one of equal dates. An older row keeps only the cells that no
+//! better row sets, so the table ends as if the rows had been written one by one, oldest first:
+//!
+//! | Row | Date | Has | Is written as |
+//! |---|---|---|---|
+//! | 3 | T2 | `a=5` | `a=5` at T2 |
+//! | 2 | T2 | `a=1, b=2` | `b=2` at T2 |
+//! | 1 | T1 | `a=0, b=0` | nothing |
+
+use std::iter::Peekable;
+use std::sync::Arc;
+
+use super::entry::{Entry, REJECTED_KEY};
+use lastword_core::error::Result;
+use lastword_core::model::{Cell, Layout, Record};
+
+/// All the rows of one key.
+#[derive(Debug)]
+pub struct Group {
+    pub winner: Entry,
+    /// What still counts of the other rows, newest first.
+    pub leftovers: Vec<Record>,
+    /// How many other rows there are.
+    pub superseded: u64,
+    /// Whether a row of this key was rejected.
+    pub has_rejected: bool,
+}
+
+impl Group {
+    pub fn of(winner: Entry) -> Self {
+        Self { has_rejected: winner.tag == REJECTED_KEY, winner, leftovers: Vec::new(), superseded: 0 }
+    }
+
+    /// Whether the key has no row but rejected ones; the winner is then only a key.
+    pub fn is_only_rejected(&self) -> bool {
+        self.winner.tag == REJECTED_KEY
+    }
+
+    /// Makes the winner say all that the rows say together.
+    pub fn flatten(&mut self) {
+        for older in self.leftovers.drain(..) {
+            let below = older.cells.iter().chain(std::iter::repeat(Cell::Null));
+            let cells = &mut self.winner.record.cells;
+            *cells =
+                cells.iter().zip(below).map(|(cell, below)| if cell == Cell::Unset { below } else { cell }).collect();
+        }
+    }
+
+    fn records(&self) -> impl Iterator<Item = &Record> {
+        [&self.winner.record].into_iter().chain(&self.leftovers)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.records().map(|record| size_of::<Self>() + record.cells.as_bytes().len()).sum()
+    }
+
+    fn absorb(&mut self, mut older: Record, layout: &Layout) {
+        let last = self.leftovers.last().unwrap_or(&self.winner.record);
+        if last.delete {
+            return;
+        }
+        if older.delete {
+            // At the same version the delete would win.
+            older.version = older.version.min(last.version - 1);
+            self.leftovers.push(older);
+            return;
+        }
+        let mut better: Vec<_> = self.records().map(|record| record.cells.iter()).collect();
+        let kept = older.cells.iter().enumerate().map(|(index, cell)| {
+            let setters = better.iter_mut().filter_map(Iterator::next).filter(|cell| *cell != Cell::Unset).count();
+            if setters > 0 && index >= layout.key_len { Cell::Unset } else { cell }
+        });
+        older.cells = kept.collect();
+        drop(better);
+        if older.cells.iter().skip(layout.key_len).any(|cell| cell != Cell::Unset) {
+            self.leftovers.push(older);
+        }
+    }
+}
+
+/// The groups of entries that come in the sorter's order.
+pub struct Groups<I: Iterator> {
+    entries: Peekable<I>,
+    layout: Arc<Layout>,
+    /// Whether the winner replaces everything, so that nothing is left over.
+    whole_rows: bool,
+}
+
+impl<I: Iterator<Item = Result<Entry>>> Groups<I> {
+    pub fn new(entries: I, layout: Arc<Layout>, whole_rows: bool) -> Self {
+        Self { entries: entries.peekable(), layout, whole_rows }
+    }
+
+    fn next_of_key(&mut self, winner: &Entry) -> Option<Entry> {
+        let same = |entry: &Entry| {
+            let (a, b) = (entry.record.cells.as_bytes(), winner.record.cells.as_bytes());
+            entry.token == winner.token && self.layout.order_keys(a, b).is_eq()
+        };
+        self.entries.next_if(|next| next.as_ref().is_ok_and(same))?.ok()
+    }
+}
+
+impl<I: Iterator<Item = Result<Entry>>> Iterator for Groups<I> {
+    type Item = Result<Group>;
+
+    fn next(&mut self) -> Option<Result<Group>> {
+        Some(self.entries.next()?.map(|winner| {
+            let mut group = Group::of(winner);
+            while let Some(older) = self.next_of_key(&group.winner) {
+                if older.tag == REJECTED_KEY {
+                    group.has_rejected = true;
+                    continue;
+                }
+                group.superseded += 1;
+                // A delete also takes the cells of other clients, which no row replaces.
+                if !self.whole_rows || (older.record.delete && self.layout.is_shared()) {
+                    group.absorb(older.record, &self.layout);
+                }
+            }
+            group
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::stage::Place;
+    use lastword_core::model::{Channel, Column, ColumnKind, CqlType, OwnColumns};
+
+    /// A row's date, and its cells (unset, null or a byte) unless it is a delete.
+    type Row = (i64, Option<[Option<Option<u8>>; 3]>);
+
+    fn entry(row: usize, (date, cells): Row) -> Entry {
+        let data = cells.iter().flatten().map(|cell| match cell {
+            None => Cell::Unset,
+            Some(None) => Cell::Null,
+            Some(Some(byte)) => Cell::Value(std::slice::from_ref(byte)),
+        });
+        let all = [Cell::Value(b"k")].into_iter().chain(data).collect();
+        let record = Record {
+            version: date * 1_000,
+            channel: Channel::Batch,
+            delete: cells.is_none(),
+            expires: None,
+            cells: all,
+        };
+        Entry { token: 0, place: Place { row: row as u64, line: 0 }, tag: 0, record }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_group_ends_like_its_rows_in_turn(rows in prop::collection::vec((1..4_i64, prop::option::weighted(0.8, any::<[Option<Option<u8>>; 3]>())), 1..7)) {
+            let column = |kind| Column { name: String::new(), cql_type: CqlType::Blob, kind };
+            let columns = [ColumnKind::Partition, ColumnKind::Regular, ColumnKind::Regular, ColumnKind::Regular].map(column);
+            let layout = Arc::new(Layout::new("a.b".parse().unwrap(), columns.to_vec(), OwnColumns::default()));
+            let rows = rows.into_iter().sorted_by_key(|(date, _)| *date).collect_vec();
+            let entries = rows.iter().enumerate().rev().map(|(row, content)| Ok(entry(row, *content)));
+            let mut group = Groups::new(entries, layout, false).exactly_one().ok().unwrap().unwrap();
+            prop_assert_eq!(group.superseded as usize, rows.len() - 1);
+
+            let mut ends = Vec::new();
+            for column in 0..3 {
+                let in_turn = rows.iter().fold(None, |value, (_, cells)| cells.and_then(|cells| cells[column].unwrap_or(value)));
+                let writes = group.records().filter_map(|record| match record.cells.iter().nth(1 + column) {
+                    Some(Cell::Unset) => None,
+                    cell => Some((record.version, cell.and_then(Cell::value).map(|bytes| bytes[0]))),
+                });
+                let newest = writes.max_set_by_key(|(version, _)| *version);
+                prop_assert!(newest.len() <= 1, "a tie is left to Cassandra");
+                prop_assert_eq!(newest.first().and_then(|(_, value)| *value), in_turn);
+                ends.push(in_turn);
+            }
+            group.flatten();
+            let flat = group.winner.record.cells.iter().skip(1).map(|cell| cell.value().map(|bytes| bytes[0]));
+            prop_assert_eq!(flat.pad_using(3, |_| None).collect_vec(), ends);
+        }
+    }
+}

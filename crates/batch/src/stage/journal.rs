@@ -1,0 +1,70 @@
+//! A file of JSON lines that a run leaves behind, made, unless it is given a name, only when its first line is written.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use chrono::Utc;
+use parking_lot::Mutex;
+use serde::Serialize;
+
+use super::private;
+use lastword_core::error::{Error, Result};
+use lastword_core::model::TableName;
+
+pub struct Journal {
+    dir: PathBuf,
+    prefix: String,
+    suffix: String,
+    file: Mutex<Option<(BufWriter<File>, PathBuf)>>,
+}
+
+impl Journal {
+    /// The file will be `DIR/KEYSPACE.TABLE-TIME-RANDOM.KIND.jsonl`, readable by its owner only.
+    pub fn new(dir: &Path, table: &TableName, kind: &str) -> Self {
+        let prefix = format!("{}.{}-{}-", table.keyspace, table.table, Utc::now().format("%Y%m%dT%H%M%SZ"));
+        Self { dir: dir.to_owned(), prefix, suffix: format!(".{kind}.jsonl"), file: Mutex::default() }
+    }
+
+    /// A file of the user's choosing, emptied at once.
+    pub fn at(path: &Path) -> Result<Self> {
+        let file = private::file(path);
+        let file = file.map_err(|error| Error::Usage(format!("cannot write {}: {error}", path.display())))?;
+        let file = Mutex::new(Some((BufWriter::new(file), path.to_owned())));
+        Ok(Self { dir: path.to_owned(), prefix: String::new(), suffix: String::new(), file })
+    }
+
+    pub fn add(&self, line: &impl Serialize) -> Result<()> {
+        let mut file = self.file.lock();
+        let written = file.take().map_or_else(|| self.create(), Ok).and_then(|open| {
+            let (writer, _) = file.insert(open);
+            serde_json::to_writer(&mut *writer, line)?;
+            writer.write_all(b"\n")
+        });
+        written.map_err(|error| self.error(&error))
+    }
+
+    /// Makes the lines so far durable, and returns the file's path if there is a file.
+    pub fn sync(&self) -> Result<Option<PathBuf>> {
+        let mut file = self.file.lock();
+        let Some((writer, path)) = file.as_mut() else { return Ok(None) };
+        // A pipe or a terminal cannot be synced.
+        let sync = |file: &File| if file.metadata()?.is_file() { file.sync_all() } else { Ok(()) };
+        writer.flush().and_then(|()| sync(writer.get_ref())).map_err(|error| self.error(&error))?;
+        Ok(Some(path.clone()))
+    }
+
+    fn create(&self) -> io::Result<(BufWriter<File>, PathBuf)> {
+        private::folder(&self.dir)?;
+        let (file, path) =
+            tempfile::Builder::new().prefix(&self.prefix).suffix(&self.suffix).tempfile_in(&self.dir)?.keep()?;
+        // Keeps a replay away while lines are added. A file system without locks is no reason to lose them.
+        let _ = file.try_lock();
+        Ok((BufWriter::new(file), path))
+    }
+
+    fn error(&self, error: &io::Error) -> Error {
+        let remedy = super::sorted::disk_remedy(error, "place");
+        Error::Failed(format!("cannot keep rows in {}: {error}; {remedy}", self.dir.display()))
+    }
+}

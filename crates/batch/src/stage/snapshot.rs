@@ -1,0 +1,51 @@
+//! What staged rows mean when they are a snapshot: the state of each key at one moment.
+
+use std::collections::BTreeMap;
+
+use super::entry::{Encoded, Entry, ROW};
+use super::{Place, Tally};
+use lastword_core::error::Error;
+use lastword_core::model::{Cell, Layout, Record};
+use lastword_formats::Origin;
+
+pub struct SnapshotRules {
+    /// The places of the cells that are null where a row leaves them out.
+    nulls: Vec<usize>,
+    files: BTreeMap<u64, String>,
+}
+
+impl SnapshotRules {
+    pub fn new(nulls: Vec<usize>, tally: &Tally) -> Self {
+        Self { nulls, files: tally.files.clone() }
+    }
+
+    pub(super) fn complete(&self, record: &mut Record) {
+        if self.nulls.is_empty() {
+            return;
+        }
+        let completed = record.cells.iter().enumerate().map(|(place, cell)| match cell {
+            Cell::Unset if self.nulls.contains(&place) => Cell::Null,
+            other => other,
+        });
+        record.cells = completed.collect();
+    }
+
+    /// Whether the entry that follows another is a row of the same key and version.
+    pub(super) fn ties(entry: &Entry, next: Encoded<'_>, layout: &Layout) -> bool {
+        (next.token(), next.version(), next.tag()) == (entry.token, entry.record.version, ROW)
+            && layout.order_keys(entry.record.cells.as_bytes(), next.cells()).is_eq()
+    }
+
+    /// For two rows that tie and differ.
+    pub(super) fn refusal(&self, first: Place, second: Place) -> Error {
+        let [first, second] = [first, second].map(|Place { row, line }| {
+            let file = self.files.range(..=row).next_back().map_or("", |(_, name)| name);
+            Origin { file, line, raw: &[], header: None }.place()
+        });
+        Error::Refused(format!(
+            "{first} and {second} are different rows of one key, and no date says which is the later; nothing was \
+             written. If both are to be kept, the table's key lacks a column, or holds it too coarsely, as a timestamp \
+             does microseconds. If not, export one row for each key"
+        ))
+    }
+}

@@ -1,0 +1,227 @@
+//! Sorts any number of entries in bounded memory.
+//!
+//! A full buffer is sorted and becomes a run. Reading a span of slices merges that part of every
+//! run, which takes one block for each, so runs are merged beforehand if there are too many. A
+//! large row is stored apart and only its key is sorted, which keeps every block small.
+
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::Room;
+use super::entry::{Encoded, Entry, OVERHEAD};
+use super::run::{BLOCK_BYTES, Run, RunWriter};
+use super::sorted::{Disk, Large, Sorted, disk_error, disk_remedy};
+use lastword_cassandra::ring::{SLICES, slice_of};
+use lastword_core::error::{Error, Result};
+use lastword_core::model::Layout;
+
+/// Larger buffers sort no faster.
+const LARGEST_BUFFER: usize = 64 << 20;
+/// Well below the usual limit of 1,024 open files, for all levels together.
+const MOST_RUNS: usize = 64;
+
+/// Entries that are not yet on disk.
+#[derive(Default)]
+struct Buffer {
+    bytes: Vec<u8>,
+    index: Vec<(i64, Range<u32>)>,
+}
+
+/// One thread's way into a sorter. Its buffer goes back to the sorter when it is dropped.
+pub struct Filler<'a> {
+    sorter: &'a Sorter,
+    buffer: Buffer,
+}
+
+impl Filler<'_> {
+    pub fn push(&mut self, entry: &Entry) -> Result<()> {
+        self.sorter.push(&mut self.buffer, entry)
+    }
+
+    /// Does on this thread what [`Sorter::finish`] would otherwise do.
+    pub fn spill(mut self) -> Result<()> {
+        self.sorter.spill(&mut self.buffer)
+    }
+}
+
+impl Drop for Filler<'_> {
+    fn drop(&mut self) {
+        lock(&self.sorter.idle).push(std::mem::take(&mut self.buffer));
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock()
+}
+
+pub struct Sorter {
+    disk: Arc<Disk>,
+    buffer_bytes: usize,
+    idle: Mutex<Vec<Buffer>>,
+    fan_in: usize,
+    large_bytes: AtomicU64,
+    large: Mutex<Vec<Large>>,
+    entries: AtomicU64,
+    /// Runs by how many merges they have been through.
+    levels: Mutex<Vec<Vec<Arc<Run>>>>,
+}
+
+impl Sorter {
+    /// The buffers of `threads` fillers together take a third of the memory.
+    pub fn new(layout: Arc<Layout>, room: &Room, threads: usize) -> Result<Self> {
+        let large_rows = super::private::unnamed(&room.dir).map_err(|error| {
+            Error::Usage(format!(
+                "cannot stage in {}: {error}; {}",
+                room.dir.display(),
+                disk_remedy(&error, "--stage-dir")
+            ))
+        })?;
+        Ok(Self {
+            disk: Arc::new(Disk { layout, dir: room.dir.clone(), large_rows }),
+            buffer_bytes: (room.memory / 3 / threads).min(LARGEST_BUFFER),
+            idle: Mutex::default(),
+            fan_in: (room.memory / 64 / BLOCK_BYTES).clamp(8, MOST_RUNS),
+            large_bytes: AtomicU64::new(0),
+            large: Mutex::new(vec![Large::default(); SLICES]),
+            entries: AtomicU64::new(0),
+            levels: Mutex::default(),
+        })
+    }
+
+    pub fn filler(&self) -> Filler<'_> {
+        let fresh =
+            || Buffer { bytes: Vec::with_capacity(self.buffer_bytes + BLOCK_BYTES + OVERHEAD), index: Vec::new() };
+        Filler { sorter: self, buffer: lock(&self.idle).pop().unwrap_or_else(fresh) }
+    }
+
+    fn push(&self, buffer: &mut Buffer, entry: &Entry) -> Result<()> {
+        let cells = entry.record.cells.as_bytes();
+        let elsewhere = (cells.len() > BLOCK_BYTES).then(|| self.large_bytes.fetch_add(cells.len() as u64, Relaxed));
+        if let Some(offset) = elsewhere {
+            self.disk.large_rows.write_all_at(cells, offset).map_err(|error| disk_error(&self.disk.dir, &error))?;
+            let slice = &mut lock(&self.large)[slice_of(entry.token)];
+            *slice = Large { bytes: slice.bytes + cells.len(), largest: slice.largest.max(cells.len()) };
+        }
+        let start = buffer.bytes.len() as u32;
+        super::entry::encode(entry, &self.disk.layout, elsewhere, &mut buffer.bytes);
+        buffer.index.push((entry.token, start..buffer.bytes.len() as u32));
+        if buffer.bytes.len() + size_of_val(buffer.index.as_slice()) >= self.buffer_bytes {
+            self.spill(buffer)?;
+        }
+        Ok(())
+    }
+
+    fn spill(&self, buffer: &mut Buffer) -> Result<()> {
+        if buffer.index.is_empty() {
+            return Ok(());
+        }
+        self.entries.fetch_add(buffer.index.len() as u64, Relaxed);
+        let spilled = self.write_run(buffer).and_then(|run| self.shelve(run));
+        buffer.bytes.clear();
+        buffer.index.clear();
+        spilled.map_err(|error| disk_error(&self.disk.dir, &error))
+    }
+
+    fn write_run(&self, Buffer { bytes, index }: &mut Buffer) -> io::Result<Run> {
+        let at = |range: &Range<u32>| Encoded(&bytes[range.start as usize..range.end as usize]);
+        index.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| at(&a.1).order(at(&b.1), &self.disk.layout)));
+        let mut writer = RunWriter::create(&self.disk.dir)?;
+        index.iter().try_for_each(|(_, range)| writer.push(at(range)))?;
+        writer.finish()
+    }
+
+    fn shelve(&self, mut run: Run) -> io::Result<()> {
+        for level in 0.. {
+            let mut levels = lock(&self.levels);
+            if levels.len() == level {
+                levels.push(Vec::new());
+            }
+            levels[level].push(Arc::new(run));
+            if levels[level].len() <= self.fan_in {
+                break;
+            }
+            let full = std::mem::take(&mut levels[level]);
+            drop(levels);
+            run = self.disk.merge(&full)?;
+        }
+        Ok(())
+    }
+
+    /// Hands over all that has been pushed. No filler may be in use.
+    pub fn finish(&self) -> Result<Sorted> {
+        let buffers = std::mem::take(&mut *lock(&self.idle));
+        buffers.into_iter().try_for_each(|mut buffer| self.spill(&mut buffer))?;
+        let mut runs = std::mem::take(&mut *lock(&self.levels)).concat();
+        while runs.len() > self.fan_in {
+            runs.sort_by_key(|run| std::cmp::Reverse(run.bytes()));
+            let smallest = runs.split_off((self.fan_in - 1).max(runs.len() - self.fan_in));
+            runs.push(Arc::new(self.disk.merge(&smallest).map_err(|error| disk_error(&self.disk.dir, &error))?));
+        }
+        Ok(Sorted {
+            snapshot: None,
+            disk: self.disk.clone(),
+            runs,
+            large: lock(&self.large).clone(),
+            entries: self.entries.swap(0, Relaxed),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cmp::Reverse;
+
+    use itertools::Itertools;
+    use rand::prelude::*;
+
+    use super::*;
+    use crate::stage::Place;
+    use lastword_cassandra::ring::Slices;
+    use lastword_core::model::{Cell, Channel, Column, ColumnKind, CqlType, OwnColumns, Record};
+
+    #[test]
+    fn any_memory_gives_ring_order_with_each_winner_first() {
+        let column = |cql_type, kind| Column { name: String::new(), cql_type, kind };
+        let columns = vec![
+            column(CqlType::BigInt, ColumnKind::Partition),
+            column(CqlType::Int, ColumnKind::Clustering { descending: true }),
+            column(CqlType::Blob, ColumnKind::Regular),
+        ];
+        let layout = Arc::new(Layout::new("a.b".parse().unwrap(), columns, OwnColumns::default()));
+        let mut random = StdRng::seed_from_u64(3);
+        let tokens: Vec<i64> = (0..40).map(|_| random.random()).chain([i64::MIN, i64::MAX]).collect();
+        let made = (0..3_000).map(|row| {
+            let (token, clustering) = (*tokens.choose(&mut random).unwrap(), random.random_range(-3..3_i32));
+            let blob = vec![row as u8; if row % 500 == 0 { 3 * BLOCK_BYTES } else { row % 40 }];
+            let record = Record {
+                version: random.random_range(0..3),
+                channel: Channel::Batch,
+                delete: random.random(),
+                expires: random.random_bool(0.5).then_some(0),
+                cells: [&token.to_be_bytes()[..], &clustering.to_be_bytes(), &blob]
+                    .into_iter()
+                    .map(Cell::Value)
+                    .collect(),
+            };
+            let tag = (row % 2 * 255) as u8;
+            let order = (token, Reverse(clustering), tag, Reverse((record.version, row)));
+            (order, Entry { token, place: Place { row: row as u64, line: 7 }, tag, record })
+        });
+        let made = made.collect_vec();
+        let expected = made.iter().sorted_by_key(|(order, _)| *order).map(|(_, entry)| entry.clone()).collect_vec();
+
+        for memory in [6_000, 100_000, 1 << 30] {
+            let sorter = Sorter::new(layout.clone(), &Room { memory, dir: std::env::temp_dir() }, 1).unwrap();
+            made.iter().for_each(|(_, entry)| sorter.filler().push(entry).unwrap());
+            let sorted = sorter.finish().unwrap();
+            assert!(sorted.runs.len() <= 8);
+            let parts = (0..7).flat_map(|part| sorted.read(&Slices::ALL.part(part, 7)).unwrap());
+            assert!(parts.map(Result::unwrap).eq(expected.iter().cloned()), "memory {memory}");
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! What the versions of some rows have in common.
+
+use lastword_core::model::{MICROS_PER_SECOND, Version};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Dates {
+    pub oldest: Version,
+    pub newest: Version,
+    pub rows: u64,
+    /// The longest of a few round lengths of which every version is a multiple, in microseconds.
+    pub step: i64,
+}
+
+impl Dates {
+    /// Midnight is a multiple of a quarter of an hour in every zone.
+    pub const LONGEST_STEP: i64 = 15 * 60 * MICROS_PER_SECOND;
+
+    pub fn of(version: Version) -> Self {
+        let steps = [Self::LONGEST_STEP, 60 * MICROS_PER_SECOND, MICROS_PER_SECOND];
+        let step = steps.into_iter().find(|step| version % step == 0).unwrap_or(1);
+        Self { oldest: version, newest: version, rows: 1, step }
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            oldest: self.oldest.min(other.oldest),
+            newest: self.newest.max(other.newest),
+            rows: self.rows + other.rows,
+            step: self.step.min(other.step),
+        }
+    }
+}

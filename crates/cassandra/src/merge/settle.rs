@@ -1,0 +1,155 @@
+//! Reads back the writes that a tombstone may have hidden, for their [review](crate::merge::Review).
+
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+
+use super::Entry;
+use super::{Action, Doubt, ROWS_PER_READ, Review, Rules, Stored};
+use crate::store::{Scanner, Store, token};
+use crate::table::Table;
+use crate::table::deletes::Unseen;
+use crate::table::past::Notes;
+use crate::write::{Fate, Writer};
+use lastword_core::error::Result;
+use lastword_core::model::{Outcome, Record, StoredRow, now};
+
+pub struct Settler<'a> {
+    pub store: &'a Store,
+    pub table: &'a Table,
+    pub writer: &'a Writer,
+    pub rules: &'a Rules,
+    pub notes: &'a Notes,
+    /// With the number of rows that the span had before the load. Without it every row is read by its key.
+    pub scanner: Option<(&'a Scanner, u64)>,
+}
+
+/// A record's final fate, and why, if that is a conflict.
+pub struct Settled {
+    pub fate: Fate,
+    pub doubt: Option<Doubt>,
+}
+
+impl Settled {
+    pub fn is(fate: Fate) -> Self {
+        Self { fate, doubt: None }
+    }
+
+    pub fn conflict(doubt: Doubt) -> Self {
+        Self { fate: Ok(Outcome::Conflict), doubt: Some(doubt) }
+    }
+}
+
+impl Settler<'_> {
+    /// Turns the fates of entries that have just been written, in ring order, into their final ones.
+    pub async fn settle(&self, entries: &[&Entry], fates: Vec<Fate>) -> Result<Vec<Settled>> {
+        let (mut settled, again) = self.review(entries, fates).await?;
+        if again.is_empty() {
+            return Ok(settled);
+        }
+        let fates = self.writer.write(again.iter().map(|(_, entry)| entry.record.clone()).collect()).await?;
+        let (revived, _) = self.review(&again.iter().map(|(_, entry)| entry).collect_vec(), fates).await?;
+        again.into_iter().zip(revived).for_each(|((index, _), revived)| settled[index] = revived);
+        Ok(settled)
+    }
+
+    /// Also answers with the entries that are to be written again, each with its place.
+    async fn review(&self, entries: &[&Entry], fates: Vec<Fate>) -> Result<(Vec<Settled>, Vec<(usize, Entry)>)> {
+        let (mut settled, mut unsure, mut again) = (Vec::with_capacity(fates.len()), Vec::new(), Vec::new());
+        let revive = |index: usize, record| (index, Entry { tag: Action::Revive as u8, record, ..*entries[index] });
+        for (index, (Entry { tag, record, .. }, fate)) in entries.iter().zip(fates).enumerate() {
+            let action = Action::from_tag(*tag);
+            settled.push(match (fate, action) {
+                (fate @ Err(_), _) => Settled::is(fate),
+                // The writer has held it back, as it is dated before one of its columns was dropped.
+                (Ok(Outcome::Conflict), _) => {
+                    if action == Action::Insert && record.version < self.rules.cut {
+                        again.push(revive(index, Record { version: self.rules.cut, ..record.clone() }));
+                    }
+                    Settled::conflict(Doubt::DroppedColumn)
+                }
+                (Ok(_), Action::Fill) => Settled::is(Ok(Outcome::Stale)),
+                (Ok(_), Action::Renew) => Settled::is(Ok(Outcome::Unchanged)),
+                (Ok(outcome), _) => {
+                    // A conditional write that has lost may have lost a tie.
+                    let has_lost = outcome == Outcome::Stale && action.outcome(false).is_some();
+                    unsure.extend((action.is_read_back() || has_lost).then_some(index));
+                    Settled::is(Ok(outcome))
+                }
+            });
+        }
+        let reviews = self.reviews(&unsure.iter().map(|index| entries[*index]).collect_vec()).await?;
+        for (index, review) in unsure.into_iter().zip(reviews) {
+            match review {
+                Review::Conflict(doubt) => settled[index] = Settled::conflict(doubt),
+                Review::Again(record) => again.push(revive(index, record)),
+                Review::Is(_) if settled[index].fate == Ok(Outcome::Stale) => {}
+                Review::Is(outcome) => settled[index].fate = Ok(outcome),
+            }
+        }
+        again.sort_by_key(|(index, _)| *index);
+        Ok((settled, again))
+    }
+
+    async fn reviews(&self, entries: &[&Entry]) -> Result<Vec<Review>> {
+        let rows = self.read_back(entries).await?;
+        let review = |unseen: Option<Unseen>| {
+            let reviews = entries.iter().zip(&rows).map(|(Entry { token, tag, record, .. }, rows)| {
+                let (seen, mut past) = (Stored::of(self.table, rows), self.notes.of_token(*token));
+                past.unseen = unseen.unwrap_or(past.unseen);
+                // A newer cell may be that of a load or a service that is writing meanwhile.
+                if seen.and_then(|seen| seen.version) > Some(record.version) {
+                    past = past.while_others_write();
+                }
+                self.rules.given(past).review(&self.table.layout, Action::from_tag(*tag), record, seen, now())
+            });
+            reviews.collect_vec()
+        };
+        let reviews = review(None);
+        if !reviews.iter().any(|review| matches!(review, Review::Conflict(_))) {
+            return Ok(reviews);
+        }
+        // The delete or the null may have come since the notes were read.
+        Ok(review(Some(Unseen::read(self.store, self.table).await?)))
+    }
+
+    /// What the table has for the entries, in their order.
+    async fn read_back(&self, entries: &[&Entry]) -> Result<Vec<Vec<StoredRow>>> {
+        match (entries, self.scanner) {
+            // Within one token, each portion of a wide partition would scan all of it.
+            ([first, .., last], Some((scanner, stored)))
+                if first.token < last.token && stored <= ROWS_PER_READ * entries.len() as u64 =>
+            {
+                self.by_scan(scanner, entries, first.token..=last.token).await
+            }
+            _ => {
+                let layout = &self.table.layout;
+                let reads = entries.iter().map(|entry| self.store.rows(layout, &entry.record.cells)).collect_vec();
+                stream::iter(reads).buffered(self.store.reads_in_flight()).try_collect().await
+            }
+        }
+    }
+
+    async fn by_scan(
+        &self,
+        scanner: &Scanner,
+        entries: &[&Entry],
+        tokens: std::ops::RangeInclusive<i64>,
+    ) -> Result<Vec<Vec<StoredRow>>> {
+        let layout = &self.table.layout;
+        let mut found = vec![Vec::new(); entries.len()];
+        let keep = |page: Vec<StoredRow>| {
+            for row in page {
+                let place = (token(layout, &row.key), &row.key);
+                if let Ok(index) =
+                    entries.binary_search_by(|entry| layout.order_on_ring((entry.token, &entry.record.cells), place))
+                {
+                    found[index].push(row);
+                }
+            }
+            Ok(())
+        };
+        let largest = entries.iter().map(|entry| entry.record.cells.as_bytes().len()).max().unwrap_or(0);
+        scanner.scan(tokens, largest, keep).await?;
+        Ok(found)
+    }
+}

@@ -1,0 +1,163 @@
+//! Why each cell of a row has its value.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::Found;
+use lastword_core::error::Result;
+use lastword_core::model::{Channel, JsonRow, Precision, StoredCell, StoredRow, Ticks, Version, show_date};
+
+/// Why a key has the row that it has. It serializes as `lastword get --explain` prints it, and displays as its reason.
+#[derive(Debug, Serialize)]
+pub struct Explanation {
+    format: u32,
+    strategy: &'static str,
+    #[doc(hidden)]
+    pub reason: String,
+    #[doc(hidden)]
+    pub row: Option<JsonRow>,
+    #[doc(hidden)]
+    pub cells: IndexMap<String, CellStory>,
+    /// Empty unless the strategy keeps versions in a column.
+    #[doc(hidden)]
+    pub stored: Vec<RowStory>,
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.reason)
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct RowStory {
+    pub wins: bool,
+    /// `None` for a marker.
+    pub row: Option<JsonRow>,
+    #[serde(flatten)]
+    pub story: CellStory,
+}
+
+/// All null for a null cell, of which Cassandra tells nothing.
+#[derive(Debug, Default, PartialEq, Eq, Serialize)]
+pub struct CellStory {
+    version: Option<Version>,
+    date: Option<String>,
+    rank: Option<i64>,
+    channel: Option<Channel>,
+    /// Seconds left to live.
+    ttl: Option<i32>,
+}
+
+impl Found<'_> {
+    pub fn explain(&self) -> Result<Explanation> {
+        let cells = self.live().into_iter().flat_map(|(row, winner)| {
+            let columns = self.table.layout.data().iter().zip(&row.cells);
+            columns.map(move |(column, cell)| (column.name.clone(), self.story(row, winner.version, cell)))
+        });
+        let rows = self.rows.iter().enumerate().filter(|_| self.table.needs.version_columns);
+        let stored = rows.map(|(index, row)| {
+            Ok(RowStory {
+                wins: self.winner.is_some_and(|winner| winner.index == index),
+                row: (row.deleted == Some(false) || row.version.is_none()).then(|| self.json(row)).transpose()?,
+                story: self.story(row, row.version, &StoredCell::default()),
+            })
+        });
+        let (cells, stored): (_, Vec<_>) = (cells.collect(), stored.collect::<Result<_>>()?);
+        let reason = self.reason(&cells, &stored);
+        Ok(Explanation { format: 1, strategy: self.table.strategy.name(), reason, row: self.row()?, cells, stored })
+    }
+
+    fn reason(&self, cells: &IndexMap<String, CellStory>, stored: &[RowStory]) -> String {
+        if let Some(winner) = stored.iter().find(|row| row.wins && row.story.version.is_some()) {
+            return winner.against(stored.iter().find(|row| !row.wins));
+        }
+        match cells.values().max_by_key(|cell| cell.version).filter(|cell| cell.date.is_some()) {
+            _ if !stored.is_empty() && !self.is_live() => {
+                "The stored row has no version, so it is hidden until a record replaces it.".into()
+            }
+            _ if !self.is_live() => "The key has no row: none was written, or it was deleted or has expired.".into(),
+            _ if !self.table.needs.dates => "The last write wins in this table, whatever the records' dates.".into(),
+            Some(newest) if cells.values().any(|cell| cell.version.is_none()) => format!(
+                "Each cell comes from the newest record that set it. The newest that has a value is {}; a null may be \
+                 newer, but Cassandra tells no date for it.",
+                newest.name("record")
+            ),
+            Some(newest) => format!(
+                "Each cell comes from the newest record that set it. The newest of all is {}.",
+                newest.name("record")
+            ),
+            None => "The row has nothing but its key and nulls, of which Cassandra tells no dates.".into(),
+        }
+    }
+
+    fn story(&self, row: &StoredRow, of_row: Option<Version>, cell: &StoredCell) -> CellStory {
+        let needs = self.table.needs;
+        let version = if needs.version_columns { of_row } else { cell.written };
+        let mut story = match version {
+            Some(version) if needs.dates => CellStory::of(version, self.table.settings.ticks()),
+            // The write time is the moment of arrival, which says nothing of the record.
+            _ => CellStory { version, ..CellStory::default() },
+        };
+        story.channel = row.channel.or(story.channel);
+        story.ttl = cell.ttl;
+        story
+    }
+}
+
+impl RowStory {
+    fn against(&self, rival: Option<&Self>) -> String {
+        let name = |it: &Self| it.story.name(if it.row.is_some() { "record" } else { "delete or expiry" });
+        let how = match rival {
+            None => "is the newest that has come for this key".into(),
+            Some(rival) if rival.story.date == self.story.date => {
+                format!("ranks above {} in the same tick", name(rival))
+            }
+            Some(rival) => format!("is newer than {}", name(rival)),
+        };
+        format!("The winner, {}, {how}.", name(self))
+    }
+}
+
+impl CellStory {
+    /// Such as "a file's record of 2024-03-01T00:00:00Z".
+    fn name(&self, what: &str) -> String {
+        let whose = match self.channel {
+            Some(Channel::Batch) => "a file's",
+            Some(Channel::Stream) => "the stream's",
+            None => "a",
+        };
+        format!("{whose} {what} of {}", self.date.as_deref().unwrap_or("no date"))
+    }
+
+    fn of(version: Version, ticks: Ticks) -> Self {
+        let tick = ticks.floor(version);
+        let channel = match version - tick {
+            // A rank runs on into the next tick, where it looks like a file row's.
+            _ if ticks.precision == Precision::Us => None,
+            0 => Some(Channel::Batch),
+            // A snapshot writes at the end of a tick too.
+            _ if version == ticks.last(version) => None,
+            _ => Some(Channel::Stream),
+        };
+        let rank = (ticks.precision != Precision::Us).then_some(version - tick);
+        Self { version: Some(version), date: Some(show_date(tick)), rank, channel, ttl: None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_channel_is_named_only_where_it_is_certain() {
+        let channel =
+            |version, precision| CellStory::of(version, Ticks { precision, timezone: chrono_tz::UTC }).channel;
+        assert_eq!(channel(5_000, Precision::Ms), Some(Channel::Batch));
+        assert_eq!(channel(5_002, Precision::Ms), Some(Channel::Stream));
+        assert_eq!(channel(5_999, Precision::Ms), None);
+        assert_eq!(channel(5_000, Precision::Us), None);
+    }
+}

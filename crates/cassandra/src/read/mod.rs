@@ -1,0 +1,105 @@
+//! Reading a table as its strategy means it to be read. The commands, the server and the library all come here.
+
+mod cursor;
+mod explain;
+mod key;
+mod page;
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+
+pub use self::cursor::Cursor;
+pub use self::explain::{CellStory, Explanation};
+pub use self::key::{Extent, Key, MOST_KEYS};
+pub use self::page::{LARGEST_PAGE, check_limit, page};
+use crate::store::Store;
+use crate::strategy::{Strategies, Winner};
+use crate::table::{Table, contract};
+use lastword_core::config::Config;
+use lastword_core::error::{Error, Result};
+use lastword_core::model::{JsonRow, StoredRow, TableName};
+
+/// What the rows of many keys may take together.
+const MOST_MEBIBYTES: usize = 32;
+const KEYS_IN_FLIGHT: usize = 16;
+
+/// Opens a table, unless its contract says that these settings would misread it.
+pub async fn open(store: &Store, config: &Config, strategies: &Strategies, name: &TableName) -> Result<Arc<Table>> {
+    let table = Table::open(store, config, strategies, name).await?;
+    contract::check_reader(store, &table).await.map(|()| table)
+}
+
+/// What is stored for one key.
+pub struct Found<'a> {
+    table: &'a Table,
+    rows: Vec<StoredRow>,
+    winner: Option<Winner>,
+}
+
+/// How much a read is to find out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Row,
+    /// Also what only [`Found::explain`] needs.
+    Explained,
+}
+
+pub async fn get<'a>(store: &Store, table: &'a Table, key: &Key, detail: Detail) -> Result<Found<'a>> {
+    let rows = match detail {
+        Detail::Row => store.read(&table.row_read, &table.layout, &key.0).await?,
+        Detail::Explained => store.rows(&table.layout, &key.0).await?,
+    };
+    Ok(Found::among(table, rows))
+}
+
+/// The row of a table whose key is the one column `id`.
+pub async fn by_id(store: &Store, table: &Table, id: impl ToString) -> Result<Option<JsonRow>> {
+    let key = Key::from_text(table, &[("id".into(), id.to_string())], Extent::Row)?;
+    get(store, table, &key, Detail::Row).await?.row()
+}
+
+/// Answers in the order of the keys. Rows that are too large together are refused.
+pub async fn get_many<'a>(store: &Store, table: &'a Table, keys: Vec<Key>, detail: Detail) -> Result<Vec<Found<'a>>> {
+    let (mut all, mut bytes) = (Vec::with_capacity(keys.len()), 0);
+    let reads = stream::iter(keys).map(|key| async move { get(store, table, &key, detail).await });
+    let mut reads = reads.buffered(KEYS_IN_FLIGHT);
+    while let Some(found) = reads.try_next().await? {
+        bytes += found.rows.iter().map(StoredRow::bytes).sum::<usize>();
+        if bytes > MOST_MEBIBYTES << 20 && !all.is_empty() {
+            return Err(Error::Refused(format!("the rows take over {MOST_MEBIBYTES} MiB; ask for fewer keys at once")));
+        }
+        all.push(found);
+    }
+    Ok(all)
+}
+
+impl<'a> Found<'a> {
+    /// `rows` are all the stored rows of one key.
+    pub fn among(table: &'a Table, rows: Vec<StoredRow>) -> Self {
+        Self { table, winner: table.strategy.winner(&rows), rows }
+    }
+
+    fn live(&self) -> Option<(&StoredRow, Winner)> {
+        live(&self.rows, self.winner)
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.live().is_some()
+    }
+
+    /// The row that a reader should see.
+    pub fn row(&self) -> Result<Option<JsonRow>> {
+        self.live().map(|(row, _)| self.json(row)).transpose()
+    }
+
+    fn json(&self, row: &StoredRow) -> Result<JsonRow> {
+        self.table.layout.to_json(row.content()).map_err(Error::Failed)
+    }
+}
+
+/// Which of one key's rows a reader should see.
+pub fn live(rows: &[StoredRow], winner: Option<Winner>) -> Option<(&StoredRow, Winner)> {
+    let winner = winner.filter(|winner| winner.live)?;
+    Some((rows.get(winner.index)?, winner))
+}

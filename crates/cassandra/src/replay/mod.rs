@@ -1,0 +1,263 @@
+//! Writes mended records, unless they would blend with what has been stored since.
+//!
+//! A load settles ties among its own rows before it writes, but a row that it rejected took no part in that.
+//! So a replay first reads the stored row. It writes no other content at a version that is taken, and no row that may
+//! have been deleted since.
+
+mod reasons;
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use tokio::sync::OnceCell;
+
+pub use self::reasons::Reasons;
+use crate::merge::{Decision, Doubt, Rules, Stored, differences, settle_tie};
+use crate::merge::{Settled, Singly};
+use crate::store::{Store, token};
+use crate::strategy::{Stamp, Statement, Step, Write};
+use crate::table::adoption::WHOLE_RING;
+use crate::table::marks::{Compared, Loaded};
+use crate::table::past::Notes;
+use crate::table::{Table, contract};
+use crate::write::{Fate, Writer};
+use lastword_core::error::{Error, Result};
+use lastword_core::model::{
+    Cause, Channel, Counts, CqlType, MICROS_PER_SECOND, Outcome, Record, Reject, StoredRow, Version, now, show_date,
+};
+
+const PORTION_RECORDS: usize = 2048;
+const PORTION_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Copy)]
+pub struct ReplayOptions {
+    pub dry_run: bool,
+    pub allow_old: bool,
+}
+
+/// What a replay has done, also when it has stopped early.
+#[derive(Default)]
+pub struct Replayed {
+    pub counts: Counts,
+    /// Why the `rejected` and the `conflict`s are still set aside.
+    pub left: Reasons,
+}
+
+/// A record, with the stored versions against which its place is not known.
+pub struct Mended {
+    pub record: Record,
+    pub rivals: Option<RangeInclusive<Version>>,
+}
+
+impl Mended {
+    pub fn new(record: Record) -> Self {
+        Self { rivals: Some(record.version..=record.version), record }
+    }
+}
+
+pub fn is_portion(records: usize, bytes: usize) -> bool {
+    records >= PORTION_RECORDS || bytes >= PORTION_BYTES
+}
+
+/// Why a record cannot be replayed where the last write wins.
+pub fn no_arrival() -> Reject {
+    let message = "the last write wins in this table, and the record's place among the writes is not known; \
+                   load a fresh export with --as-of, or read the topic again with `stream-consumer --from TIME`";
+    Reject::new(Cause::Date, message)
+}
+
+pub struct Replay<'a> {
+    pub store: &'a Arc<Store>,
+    pub table: &'a Arc<Table>,
+    pub options: ReplayOptions,
+    /// One reading of the clock, so that a record that is read twice is judged the same.
+    pub now: i64,
+    writer: Writer,
+    agreed: OnceCell<()>,
+    snapshots: Vec<Compared>,
+    rules: Rules,
+    notes: Notes,
+}
+
+impl<'a> Replay<'a> {
+    pub async fn new(store: &'a Arc<Store>, table: &'a Arc<Table>, options: ReplayOptions) -> Result<Self> {
+        contract::check_writer(store, table).await?;
+        let mut snapshots = Vec::new();
+        if !table.needs.dates {
+            check_backdating(table)?;
+            snapshots = Compared::read(store, table).await?;
+        }
+        let writer = Writer::new(Arc::clone(store), Arc::clone(table), store.patience).backdating();
+        let rules = Rules { allow_old: options.allow_old, ..Rules::plain(table) };
+        let notes = Notes::read(store, table).await?.while_others_write();
+        Ok(Self { store, table, options, now: now(), writer, agreed: OnceCell::new(), snapshots, rules, notes })
+    }
+
+    /// Why a record whose outcome is `conflict` stays set aside.
+    pub fn conflict(&self) -> Reject {
+        let rival = if self.table.needs.dates {
+            "another change of this key in the same tick, and nothing says which came later"
+        } else {
+            "other content for this key, which the same load has written or a later snapshot may have confirmed"
+        };
+        Reject::new(Cause::Date, format!("the table has {rival}; a fresh export, loaded with --as-of, settles it"))
+    }
+
+    /// Fails for a record that is sound now, and yet could undo a later change.
+    pub fn admit(&self, record: &Record, set_aside: i64) -> Result<(), Reject> {
+        let ahead = Duration::from_micros(record.version.saturating_sub(set_aside).try_into().unwrap_or(0));
+        if self.table.needs.dates && ahead > self.table.settings.max_future {
+            let (date, set_aside) = (show_date(record.version), show_date(set_aside));
+            let message = format!(
+                "{date} was more than `max-future` ahead when it was set aside at {set_aside}, and would outrank the \
+                 changes in between; mend the date, `timezone` or `unit`, or raise `max-future` if the date is right"
+            );
+            return Err(Reject::new(Cause::Date, message));
+        }
+        self.check_age(set_aside)
+    }
+
+    /// Fails for a record that was set aside before a delete may have been forgotten of which there is no note.
+    fn check_age(&self, set_aside: i64) -> Result<(), Reject> {
+        let grace = self.table.shape.gc_grace_seconds;
+        let unnoted = match self.table.needs.dates {
+            true => self.notes.of(&WHOLE_RING).forgotten.unnoted,
+            false => Some(self.now - i64::from(grace) * MICROS_PER_SECOND),
+        };
+        if self.options.allow_old || Some(set_aside) >= unnoted {
+            return Ok(());
+        }
+        let message = format!(
+            "it was set aside at {}, longer ago than the table's grace period (gc_grace_seconds = {grace}), so it \
+             could bring back a row that was deleted since; load a fresh export, or accept that with --allow-old",
+            show_date(set_aside)
+        );
+        Err(Reject::new(Cause::Date, message))
+    }
+
+    /// For the rows of one load, with its `cut` if it was a snapshot. Answers in their order.
+    pub async fn write_rows(&self, records: Vec<Record>, cut: Option<Version>) -> Result<Vec<Fate>> {
+        let Self { store, table, notes, .. } = self;
+        if !table.needs.dates {
+            return self.write(records.into_iter().map(Mended::new).collect()).await;
+        }
+        let singly = Singly { store, table, rules: Rules { as_of: cut, doubted_up_to: cut, ..self.rules }, notes };
+        let deciding = stream::iter(records).map(|record| singly.decide(record));
+        let decided: Vec<(Record, Decision)> = deciding.buffered(store.reads_in_flight()).try_collect().await?;
+        let settled = if self.options.dry_run {
+            let planned = |(record, decision): (Record, Decision)| match decision {
+                Decision::Conflict(doubt) => Settled::conflict(doubt),
+                decision => Settled::is(Ok(decision.outcome(record.removes(self.now)))),
+            };
+            decided.into_iter().map(planned).collect()
+        } else {
+            self.prepare(decided.iter().map(|(record, _)| record.version).max()).await?;
+            singly.write(&self.writer, decided).await?
+        };
+        let fate = |Settled { fate, doubt }| match doubt {
+            None | Some(Doubt::SameDate) => fate,
+            // A later export than the row's own has lacked its key.
+            Some(Doubt::Swept) if cut.is_some() => Ok(Outcome::Stale),
+            Some(doubt) => Err(held_back(doubt)),
+        };
+        Ok(settled.into_iter().map(fate).collect())
+    }
+
+    /// Answers in the order of the records. A dry run only reads.
+    pub async fn write(&self, portion: Vec<Mended>) -> Result<Vec<Fate>> {
+        let settling = stream::iter(&portion).map(|mended| self.settle(mended));
+        let settled: Vec<Option<Fate>> = settling.buffered(self.store.reads_in_flight()).try_collect().await?;
+        let free = portion.into_iter().zip(&settled).filter(|(_, settled)| settled.is_none());
+        let mut fates = self.send(free.map(|(mended, _)| mended.record).collect()).await?.into_iter();
+        Ok(settled.into_iter().filter_map(|settled| settled.or_else(|| fates.next())).collect())
+    }
+
+    async fn send(&self, records: Vec<Record>) -> Result<Vec<Fate>> {
+        if self.options.dry_run || records.is_empty() {
+            let planned = |record: &Record| if record.removes(self.now) { Outcome::Deleted } else { Outcome::Written };
+            return Ok(records.iter().map(planned).map(Ok).collect());
+        }
+        self.prepare(None).await?;
+        self.writer.write(records).await
+    }
+
+    /// What must come before a write. `highest` is the highest version of a file's row in it.
+    async fn prepare(&self, highest: Option<Version>) -> Result<()> {
+        let Self { store, table, .. } = self;
+        self.agreed.get_or_try_init(|| contract::agree(store, table)).await?;
+        contract::recorded(store, table).await?;
+        match highest {
+            Some(highest) => Loaded::raise(store, table, highest).await,
+            None => Ok(()),
+        }
+    }
+
+    /// The fate of a record that is not to be sent.
+    async fn settle(&self, Mended { record, rivals }: &Mended) -> Result<Option<Fate>> {
+        let layout = &self.table.layout;
+        let rules = self.rules.given(self.notes.of_token(token(layout, &record.cells)));
+        let age = rules.age(record.version).filter(|_| !record.removes(self.now));
+        if rivals.is_none() && age.is_none() && !rules.may_have_forgotten_a_null(record.version) {
+            return Ok(None);
+        }
+        let rows = self.store.rows(layout, &record.cells).await?;
+        let Some(stored) = Stored::of(self.table, &rows).filter(|stored| stored.live) else {
+            return Ok(match age {
+                // The export that lacked the key knew of this change, and of a later delete.
+                Some(Doubt::Swept) => Some(Ok(Outcome::Stale)),
+                Some(doubt) => Some(Err(held_back(doubt))),
+                None => rivals.as_ref().and_then(|rivals| settle_tie(layout, record, rivals, &rows, self.now)).map(Ok),
+            });
+        };
+        if rules.may_have_forgotten_a_null(record.version)
+            && differences(layout, record, stored.row).any(|other| other.stored.is_none())
+        {
+            return Ok(Some(Err(held_back(Doubt::Forgotten))));
+        }
+        let Some(rivals) = rivals else { return Ok(None) };
+        if rows.iter().any(|row| self.could_undo_a_snapshot(record, row)) {
+            return Ok(Some(Ok(Outcome::Conflict)));
+        }
+        Ok(settle_tie(layout, record, rivals, &rows, self.now).map(Ok))
+    }
+
+    /// A row that a later snapshot found unchanged is newer than its write times say.
+    fn could_undo_a_snapshot(&self, record: &Record, row: &StoredRow) -> bool {
+        let layout = &self.table.layout;
+        let oldest = row.cells.iter().filter_map(|cell| cell.written).min();
+        let left_alone = self.snapshots.iter().any(|Compared { tokens, arrival }| {
+            record.version < *arrival && oldest < Some(*arrival) && tokens.contains(&token(layout, &record.cells))
+        });
+        // A null has no write time, and so counts as old.
+        let exposed = |written: Option<Version>| written <= Some(record.version);
+        left_alone
+            && match record.removes(self.now) {
+                true => exposed(oldest),
+                false => differences(layout, record, row).any(|cell| exposed(row.cells[cell.index].written)),
+            }
+    }
+}
+
+fn held_back(doubt: Doubt) -> Reject {
+    Reject::new(Cause::Date, format!("{}. {}", doubt.cause(), doubt.remedy()))
+}
+
+/// Fails unless the table's writes can be given a time in the past, and can be sent twice with it.
+fn check_backdating(table: &Table) -> Result<()> {
+    let write = Write::new(0, Channel::Stream);
+    let by_arrival = |statement: &Statement| statement.stamp == Stamp::Arrival;
+    let list = table.layout.data().iter().find(|column| matches!(column.cql_type, CqlType::List { frozen: false, .. }));
+    let cause = match (table.strategy.step(&write, None), list) {
+        (_, Some(list)) => format!("the non-frozen list `{}` could double", list.name),
+        (Step::Send(statements), None) if statements.iter().all(by_arrival) => return Ok(()),
+        _ => "a record could overwrite newer ones".into(),
+    };
+    Err(Error::Usage(format!(
+        "table {}: in a replay under `{}`, {cause}; load a fresh export with --as-of instead, \
+         or read the topic again with `stream-consumer --from TIME`",
+        table.name,
+        table.strategy.name()
+    )))
+}

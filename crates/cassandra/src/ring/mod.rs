@@ -1,0 +1,105 @@
+//! The token ring in 4,096 equal slices: the unit in which a load is stored and shared out.
+
+mod lanes;
+use std::fmt;
+use std::ops::{Range, RangeInclusive};
+use std::str::FromStr;
+
+pub use self::lanes::{across, lane_memory, lanes};
+
+const BITS: u32 = 12;
+pub const SLICES: usize = 1 << BITS;
+
+/// Enough rows to keep many requests in flight, and few enough that progress is steady.
+const ROWS_PER_SPAN: u64 = 4096;
+const FEWEST_SPANS: u64 = 64;
+
+pub fn slice_of(token: i64) -> usize {
+    (token.abs_diff(i64::MIN) >> (u64::BITS - BITS)) as usize
+}
+
+/// Neighbouring slices.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Slices(pub Range<usize>);
+
+impl Slices {
+    pub const ALL: Self = Self(0..SLICES);
+
+    pub fn holds(&self, token: i64) -> bool {
+        self.0.contains(&slice_of(token))
+    }
+
+    pub fn tokens(&self) -> RangeInclusive<i64> {
+        let first = |slice: usize| i64::MIN.wrapping_add_unsigned((slice as u64) << (u64::BITS - BITS));
+        first(self.0.start)..=first(self.0.end).wrapping_sub(1)
+    }
+
+    /// The part numbered `index` of `count` that are as equal as can be.
+    pub fn part(&self, index: usize, count: usize) -> Self {
+        let bound = |index: usize| self.0.start + self.0.len() * index / count;
+        Self(bound(index)..bound(index + 1))
+    }
+
+    /// Spans for a load of `rows`, in ring order, so that the files which a node flushes hardly overlap.
+    pub fn spans(&self, rows: u64) -> Vec<Self> {
+        let count = (rows / ROWS_PER_SPAN).clamp(FEWEST_SPANS, SLICES as u64).next_power_of_two() as usize;
+        (0..count).map(|index| self.part(index, count)).filter(|span| !span.0.is_empty()).collect()
+    }
+}
+
+/// One of several loaders that share the ring, typed as `I/N`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Shard {
+    index: usize,
+    count: usize,
+}
+
+impl Shard {
+    pub fn is_whole(self) -> bool {
+        self.count == 1
+    }
+
+    pub fn slices(self) -> Slices {
+        Slices::ALL.part(self.index, self.count)
+    }
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.split_once('/')
+            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }))
+            .filter(|shard| shard.index < shard.count && shard.count <= SLICES)
+            .ok_or_else(|| {
+                format!("expected I/N, such as 0/3: I counts from 0 and is below N, and N is at most {SLICES}")
+            })
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slices_follow_the_ring() {
+        assert_eq!([i64::MIN, -1, 0, i64::MAX].map(slice_of), [0, 2047, 2048, 4095]);
+        assert_eq!(Slices::ALL.tokens(), i64::MIN..=i64::MAX);
+        assert_eq!(Slices(2048..2049).tokens(), 0..=(1 << 52) - 1);
+    }
+
+    #[test]
+    fn spans_have_each_slice_once_and_in_order() {
+        for (slices, rows) in
+            [(Slices::ALL, 0), (Slices::ALL, u64::MAX), (Slices(5..8), 1_000_000), (Slices(1365..2730), 9)]
+        {
+            assert!(slices.spans(rows).into_iter().flat_map(|span| span.0).eq(slices.0));
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! The only code that speaks CQL.
+
+mod fault;
+mod masks;
+mod read;
+mod redact;
+mod retry;
+mod ring;
+mod scan;
+mod schema;
+mod scratch;
+mod security;
+mod state;
+mod truncations;
+mod unmapped;
+mod write;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use scylla::client::execution_profile::ExecutionProfile;
+use scylla::client::session::Session;
+use scylla::client::session_builder::SessionBuilder;
+use scylla::policies::load_balancing::{NodeIdentifier, SingleTargetLoadBalancingPolicy};
+use scylla::policies::retry::FallthroughRetryPolicy;
+use scylla::response::query_result::QueryResult;
+use scylla::serialize::row::SerializeRow;
+use scylla::statement::prepared::PreparedStatement;
+use scylla::statement::{Consistency, SerialConsistency, Statement};
+
+pub use fault::Fault;
+pub use read::{KeyRead, Slice, Times};
+pub use retry::{Patience, Retry};
+pub use ring::{Replicas, token};
+pub use scan::Scanner;
+pub use scratch::Replication;
+pub use state::{Entry, names_under};
+pub use truncations::Truncations;
+pub use write::{Bound, Statements};
+
+use self::security::Security;
+use lastword_core::config::{self, CassandraSettings};
+use lastword_core::error::{Error, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Longer than the server's own time-outs, so that its answer usually comes first.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+const READS_IN_FLIGHT: usize = 32;
+
+/// A connection to a cluster.
+pub struct Store {
+    session: Session,
+    /// The role that it has logged in as.
+    role: Option<String>,
+    prepared: Mutex<HashMap<String, PreparedStatement>>,
+    requests: AtomicU64,
+    /// How long a request other than a record's write is tried.
+    pub patience: Patience,
+    /// Whether writes for the same replicas may share a request.
+    pub batching: bool,
+    /// What readers are not to wait longer than.
+    pub latency_target: Option<Duration>,
+}
+
+impl Store {
+    pub async fn connect(settings: &CassandraSettings) -> Result<Arc<Self>> {
+        Self::connect_with(settings, Patience::For(settings.give_up_after)).await
+    }
+
+    /// For callers who would rather hear of an outage than wait for its end.
+    pub async fn connect_impatiently(settings: &CassandraSettings) -> Result<Arc<Self>> {
+        Self::connect_with(settings, Patience::Brief).await
+    }
+
+    async fn connect_with(settings: &CassandraSettings, patience: Patience) -> Result<Arc<Self>> {
+        let profile = ExecutionProfile::builder()
+            .consistency(consistency(settings.consistency))
+            .serial_consistency(Some(match settings.serial_consistency {
+                config::SerialConsistency::Serial => SerialConsistency::Serial,
+                config::SerialConsistency::LocalSerial => SerialConsistency::LocalSerial,
+            }))
+            .request_timeout(Some(REQUEST_TIMEOUT))
+            // Whether to try again is decided in `fault`, and nowhere else.
+            .retry_policy(Arc::new(FallthroughRetryPolicy))
+            .build();
+        let mut builder = SessionBuilder::new()
+            .known_nodes(&settings.nodes)
+            .connection_timeout(CONNECT_TIMEOUT)
+            // One type that the driver cannot parse, in any keyspace, would cost it the whole ring.
+            .fetch_full_schema_metadata(false)
+            .default_execution_profile_handle(profile.into_handle());
+        if let Some(datacenter) = &settings.datacenter {
+            builder = builder.prefer_datacenter(datacenter.clone());
+        }
+        let unreachable = |cause: String| {
+            let nodes = settings.nodes.join(", ");
+            Error::Failed(format!(
+                "cannot reach Cassandra at {nodes}: {cause}; check that it is running, and `nodes` in [cassandra]"
+            ))
+        };
+        let security = Security::new(settings);
+        let secured = security.apply(builder.clone()).map_err(|error| error.within("[cassandra]"))?;
+        let attempt = async {
+            match secured.build().await {
+                Ok(session) => Ok(session),
+                Err(error) => {
+                    let refusal = security.refusal(&error, builder).await;
+                    Err(refusal.unwrap_or_else(|| unreachable(fault::root_cause(&error))))
+                }
+            }
+        };
+        let session = tokio::time::timeout(REQUEST_TIMEOUT, attempt)
+            .await
+            .map_err(|_| unreachable("it does not answer".into()))??;
+        security.check_nodes(&session)?;
+        check_datacenter(&session, settings.datacenter.as_deref())?;
+        let (prepared, requests) = Default::default();
+        let CassandraSettings { batching, latency_target, .. } = *settings;
+        let role = settings.login()?.map(|(role, _)| role.to_owned());
+        Ok(Arc::new(Self { session, role, prepared, requests, patience, batching, latency_target }))
+    }
+
+    /// How many statements, batches and pages have been sent or asked for. Each try counts.
+    pub fn requests(&self) -> u64 {
+        self.requests.load(Relaxed)
+    }
+
+    /// How many reads by key one task may have in flight.
+    pub fn reads_in_flight(&self) -> usize {
+        self.latency_target.map_or(READS_IN_FLIGHT, |_| 1)
+    }
+
+    /// The session, for sending one request.
+    fn counted(&self) -> &Session {
+        self.requests.fetch_add(1, Relaxed);
+        &self.session
+    }
+
+    /// Changes the schema, as by `CREATE TABLE IF NOT EXISTS`. Every process asks the same node: two nodes that make
+    /// one table at once give it two ids, and what is written under one of them is lost.
+    pub async fn define(&self, cql: &str) -> Result<()> {
+        let attempt = || async {
+            let (cluster, mut statement) = (self.session.get_cluster_state(), Statement::new(cql));
+            let first =
+                cluster.get_nodes_info().iter().filter(|node| node.is_connected()).min_by_key(|node| node.host_id);
+            statement.set_load_balancing_policy(
+                first.map(|node| SingleTargetLoadBalancingPolicy::new(NodeIdentifier::Node(node.clone()), None)),
+            );
+            Ok(self.counted().query_unpaged(statement, ()).await.map(drop)?)
+        };
+        Retry::new(self.patience).run(attempt).await
+    }
+
+    /// Runs a statement that is safe to repeat and has a small answer.
+    async fn execute(&self, cql: &str, values: impl SerializeRow + Sync) -> Result<QueryResult> {
+        let attempt = || async { Ok(self.counted().execute_unpaged(&self.prepare(cql).await?, &values).await?) };
+        Retry::new(self.patience).run(attempt).await
+    }
+
+    async fn prepare(&self, cql: &str) -> Result<PreparedStatement, Fault> {
+        let cache = || self.prepared.lock();
+        if let Some(known) = cache().get(cql) {
+            return Ok(known.clone());
+        }
+        let mut prepared = Box::pin(self.session.prepare(cql)).await.map_err(scylla::errors::ExecutionError::from)?;
+        // Each node answers for its own system tables.
+        if prepared.get_keyspace_name().is_some_and(|keyspace| matches!(keyspace, "system" | "system_schema")) {
+            prepared.set_consistency(Consistency::One);
+        } else if cql.starts_with("SELECT") {
+            // These name their columns, and users' values are taken as bytes. So a reply need not describe itself.
+            prepared.set_use_cached_result_metadata(true);
+        }
+        cache().insert(cql.to_owned(), prepared.clone());
+        Ok(prepared)
+    }
+}
+
+/// A `LOCAL_` consistency means nothing unless every request goes to one data centre.
+fn check_datacenter(session: &Session, chosen: Option<&str>) -> Result<()> {
+    let cluster = session.get_cluster_state();
+    let names = cluster.replica_locator().datacenter_names();
+    let fault = match chosen {
+        Some(chosen) if !names.iter().any(|name| name == chosen) => format!("has no data centre `{chosen}`"),
+        None if names.len() > 1 => "has several data centres".into(),
+        _ => return Ok(()),
+    };
+    Err(Error::Usage(format!("the cluster {fault}; set `datacenter` in [cassandra] to one of: {}", names.join(", "))))
+}
+
+fn consistency(level: config::Consistency) -> Consistency {
+    match level {
+        config::Consistency::One => Consistency::One,
+        config::Consistency::Two => Consistency::Two,
+        config::Consistency::Three => Consistency::Three,
+        config::Consistency::LocalOne => Consistency::LocalOne,
+        config::Consistency::LocalQuorum => Consistency::LocalQuorum,
+        config::Consistency::Quorum => Consistency::Quorum,
+        config::Consistency::EachQuorum => Consistency::EachQuorum,
+        config::Consistency::All => Consistency::All,
+    }
+}
+
+/// For a reply that lacks the shape of its query.
+fn unreadable(cause: impl std::fmt::Display) -> Error {
+    Error::Failed(format!("cannot read Cassandra's reply: {cause}"))
+}

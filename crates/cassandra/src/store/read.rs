@@ -1,0 +1,166 @@
+//! Stored rows with their write times.
+
+use itertools::Itertools;
+use scylla::deserialize::row::ColumnIterator;
+use scylla::response::query_result::QueryResult;
+use scylla::serialize::SerializationError;
+use scylla::serialize::row::{RowSerializationContext, SerializeRow};
+use scylla::serialize::writers::RowWriter;
+
+use super::write::{channel_name, put};
+use super::{Store, unreadable};
+use lastword_core::error::Result;
+use lastword_core::model::{Cell, Cells, Channel, Column, ColumnKind, Layout, StoredCell, StoredRow, quoted};
+
+/// The key cells at the start of a record's cells.
+pub(super) struct Key<'a>(pub &'a [u8]);
+
+impl SerializeRow for Key<'_> {
+    fn serialize(&self, _: &RowSerializationContext<'_>, row: &mut RowWriter<'_>) -> Result<(), SerializationError> {
+        Cells::read(self.0).try_for_each(|cell| put(row, cell))
+    }
+
+    fn is_empty(&self) -> bool {
+        false
+    }
+}
+
+/// What a read asks about each cell beside its value. Each costs Cassandra time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Times {
+    None,
+    Written,
+    WithTtls,
+}
+
+/// The columns that a read asks for, and the way back from its reply.
+#[derive(Clone, Copy)]
+pub(super) struct Selection<'a> {
+    pub layout: &'a Layout,
+    pub times: Times,
+}
+
+impl Selection<'_> {
+    pub fn cql(self) -> String {
+        let (layout, own) = (self.layout, &self.layout.own);
+        let key = layout.key().iter().map(|column| quoted(&column.name));
+        let data = layout.data().iter().map(|column| {
+            let name = quoted(&column.name);
+            match (column.cql_type.is_multi_cell(), self.times) {
+                (_, Times::None) => name,
+                (true, _) => format!("{name}, MAXWRITETIME({name})"),
+                (false, Times::WithTtls) => format!("{name}, WRITETIME({name}), TTL({name})"),
+                (false, Times::Written) => format!("{name}, WRITETIME({name})"),
+            }
+        });
+        let own = own.iter().map(|name| quoted(name));
+        format!("SELECT {} FROM {}", key.chain(data).chain(own).join(", "), layout.name.cql())
+    }
+
+    pub fn rows(self, reply: QueryResult) -> Result<Vec<StoredRow>> {
+        let reply = reply.into_rows_result().map_err(unreadable)?;
+        let mut values = Vec::new();
+        let mut rows = Vec::with_capacity(reply.rows_num());
+        for row in reply.rows::<ColumnIterator<'_, '_>>().map_err(unreadable)? {
+            for column in row.map_err(unreadable)? {
+                values.push(column.map_err(unreadable)?.slice.map(|slice| slice.as_slice()));
+            }
+            rows.extend(self.row(values.drain(..)));
+        }
+        Ok(rows)
+    }
+
+    /// `None` for what is left of a partition that has only static cells.
+    fn row<'a>(self, mut values: impl Iterator<Item = Option<&'a [u8]>>) -> Option<StoredRow> {
+        let (layout, own) = (self.layout, &self.layout.own);
+        let mut next = |asked: bool| if asked { values.next().flatten() } else { None };
+        let bigint = |bytes: Option<&[u8]>| bytes?.try_into().ok().map(i64::from_be_bytes);
+        let key = layout.key().iter().map(|_| next(true).map(Cell::Value)).collect::<Option<Cells>>()?;
+        let cells = layout.data().iter().map(|column| StoredCell {
+            value: next(true).map(<[u8]>::to_vec),
+            written: bigint(next(self.times != Times::None)),
+            ttl: next(self.times == Times::WithTtls && !column.cql_type.is_multi_cell())
+                .and_then(|bytes| bytes.try_into().ok().map(i32::from_be_bytes)),
+        });
+        Some(StoredRow {
+            key,
+            cells: cells.collect(),
+            version: bigint(next(own.version.is_some())),
+            deleted: next(own.deleted.is_some()).map(|bytes| bytes != [0]),
+            channel: next(own.channel.is_some()).and_then(|bytes| {
+                [Channel::Batch, Channel::Stream].into_iter().find(|each| channel_name(*each).as_bytes() == bytes)
+            }),
+        })
+    }
+}
+
+/// The statement that reads one key.
+pub struct KeyRead {
+    cql: String,
+    times: Times,
+}
+
+impl KeyRead {
+    pub fn new(layout: &Layout, times: Times) -> Self {
+        Self { cql: format!("{} WHERE {}", Selection { layout, times }.cql(), equal_to(layout.key())), times }
+    }
+}
+
+/// Rows of one partition, in the table's order.
+pub struct Slice<'a> {
+    pub key: &'a Cells,
+    /// How many of the key's first cells they share.
+    pub equal: usize,
+    /// Whether their next cell comes after the key's.
+    pub beyond: bool,
+    /// The most stored rows.
+    pub count: usize,
+}
+
+impl Store {
+    /// The stored rows of the key at the start of `cells`: one at most, or one for each channel.
+    pub async fn rows(&self, layout: &Layout, cells: &Cells) -> Result<Vec<StoredRow>> {
+        self.read(&KeyRead::new(layout, Times::WithTtls), layout, cells).await
+    }
+
+    pub async fn read(
+        &self,
+        KeyRead { cql, times }: &KeyRead,
+        layout: &Layout,
+        cells: &Cells,
+    ) -> Result<Vec<StoredRow>> {
+        // Boxed, as each future around the driver's would otherwise be as large, and be copied.
+        let reply = Box::pin(self.execute(cql, Key(cells.prefix(layout.key_len)))).await?;
+        Selection { layout, times: *times }.rows(reply)
+    }
+
+    pub async fn slice(
+        &self,
+        layout: &Layout,
+        Slice { key, equal, beyond, count }: Slice<'_>,
+    ) -> Result<Vec<StoredRow>> {
+        let selection = Selection { layout, times: Times::WithTtls };
+        let later = layout.key().get(equal).filter(|_| beyond).map_or_else(String::new, |column| {
+            let sign = if column.kind == (ColumnKind::Clustering { descending: true }) { '<' } else { '>' };
+            format!(" AND {} {sign} ?", quoted(&column.name))
+        });
+        let cql = format!("{} WHERE {}{later} LIMIT ?", selection.cql(), equal_to(&layout.key()[..equal]));
+        let limit = i32::try_from(count).unwrap_or(i32::MAX).to_be_bytes();
+        let values: Cells = key.iter().take(equal + usize::from(beyond)).chain([Cell::Value(&limit)]).collect();
+        selection.rows(self.execute(&cql, Key(values.as_bytes())).await?)
+    }
+
+    /// Reads one token, which takes the table's columns, the right to read them, and replicas.
+    pub async fn try_reading(&self, layout: &Layout) -> Result<()> {
+        let (all, token) = (Selection { layout, times: Times::Written }.cql(), token_of(layout));
+        self.execute(&format!("{all} WHERE {token} > 0 AND {token} <= 1 LIMIT 1"), ()).await.map(drop)
+    }
+}
+
+pub(super) fn equal_to(columns: &[Column]) -> String {
+    columns.iter().map(|column| quoted(&column.name) + " = ?").join(" AND ")
+}
+
+pub(super) fn token_of(layout: &Layout) -> String {
+    format!("token({})", layout.columns[..layout.partition_len].iter().map(|column| quoted(&column.name)).join(", "))
+}

@@ -1,0 +1,113 @@
+//! Trying a request again, with growing pauses.
+
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+
+use super::Fault;
+use lastword_core::error::{Error, Result};
+use lastword_core::model::{MICROS_PER_SECOND, now};
+
+const FIRST_DELAY: Duration = Duration::from_millis(20);
+const LONGEST_DELAY: Duration = Duration::from_secs(2);
+const BRIEFLY: Duration = Duration::from_millis(500);
+/// However little patience there is, a request is not cut off sooner than this.
+const LEAST_WAIT: Duration = Duration::from_secs(5);
+const WARN_EVERY: i64 = 10 * MICROS_PER_SECOND;
+
+/// How long an outage is waited out.
+#[derive(Debug, Clone, Copy)]
+pub enum Patience {
+    Forever,
+    For(Duration),
+    /// Long enough to try another node.
+    Brief,
+}
+
+/// The back-off of one request.
+pub struct Retry {
+    patience: Patience,
+    started: Instant,
+    delays: Option<ExponentialBackoff>,
+    /// Why the last try failed.
+    cause: Option<String>,
+}
+
+impl Retry {
+    pub fn new(patience: Patience) -> Self {
+        Self { patience, started: Instant::now(), delays: None, cause: None }
+    }
+
+    /// Whether a try has failed.
+    pub fn has_failed(&self) -> bool {
+        self.cause.is_some()
+    }
+
+    /// One try, which ends as an outage when patience runs out.
+    pub async fn limit<T>(&self, attempt: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+        let left = match self.patience {
+            Patience::For(limit) => limit.max(LEAST_WAIT).saturating_sub(self.started.elapsed()),
+            Patience::Forever | Patience::Brief => Duration::MAX,
+        };
+        let silent = |_| Err(Fault::Outage(self.cause.clone().unwrap_or_else(|| "it does not answer".into())));
+        tokio::time::timeout(left, attempt).await.unwrap_or_else(silent)
+    }
+
+    /// Waits before the next try, or gives up.
+    pub async fn wait(&mut self, cause: &str) -> Result<()> {
+        self.cause = Some(cause.into());
+        if let Patience::For(limit) = self.patience
+            && self.started.elapsed() >= limit
+        {
+            let limit = humantime::format_duration(limit);
+            return Err(Error::Failed(format!(
+                "Cassandra has failed a request for {limit} (`give-up-after`): {cause}; run again once that is mended"
+            )));
+        }
+        if matches!(self.patience, Patience::Brief) && self.delays.is_some() && self.started.elapsed() >= BRIEFLY {
+            return Err(Fault::Outage(cause.into()).into_error());
+        }
+        static WARNED: AtomicI64 = AtomicI64::new(0);
+        let due = |last: i64| Some(now()).filter(|now| now - last > WARN_EVERY);
+        if WARNED.fetch_update(Relaxed, Relaxed, due).is_ok() {
+            tracing::warn!("a request to Cassandra failed and will be tried again: {cause}");
+        }
+        let delays = self.delays.get_or_insert_with(|| {
+            let delays = ExponentialBuilder::new().with_min_delay(FIRST_DELAY).with_max_delay(LONGEST_DELAY);
+            delays.with_jitter().without_max_times().build()
+        });
+        tokio::time::sleep(delays.next().unwrap_or(LONGEST_DELAY)).await;
+        Ok(())
+    }
+
+    /// Tries until the attempt ends in anything but an outage.
+    pub async fn run<T, F: Future<Output = Result<T, Fault>>>(mut self, attempt: impl Fn() -> F) -> Result<T> {
+        loop {
+            // Boxed, as the futures of a library's caller would otherwise nest deeper than the compiler allows.
+            match self.limit(Box::pin(attempt())).await {
+                Err(Fault::Outage(cause) | Fault::Failure(cause)) => self.wait(&cause).await?,
+                other => return other.map_err(Fault::into_error),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn patience_runs_out() {
+        let retry = Retry::new(Patience::For(Duration::from_millis(30)));
+        let ended = retry.run(|| async { Err::<(), _>(Fault::Outage("no replicas".into())) }).await;
+        assert!(matches!(ended, Err(Error::Failed(text)) if text.contains("no replicas")));
+    }
+
+    #[tokio::test]
+    async fn it_runs_out_during_a_try_that_is_never_answered() {
+        let retry = Retry { started: Instant::now() - LEAST_WAIT, ..Retry::new(Patience::For(LEAST_WAIT)) };
+        let ended = retry.run(std::future::pending::<Result<(), Fault>>).await;
+        assert!(matches!(ended, Err(Error::Failed(text)) if text.contains("does not answer")));
+    }
+}

@@ -1,0 +1,75 @@
+//! Tokens, and which nodes hold them.
+
+use std::hash::Hash;
+
+use indexmap::IndexSet;
+use itertools::Itertools;
+use scylla::routing::partitioner::{Murmur3Partitioner, Partitioner, PartitionerHasher};
+
+use super::Store;
+use lastword_core::model::{Cells, Layout, TableName};
+
+/// The token of the partition that `cells` belong to.
+pub fn token(layout: &Layout, cells: &Cells) -> i64 {
+    let mut hasher = Murmur3Partitioner.build_hasher();
+    for part in cells.iter().take(layout.partition_len) {
+        let part = part.value().unwrap_or_default();
+        if layout.partition_len == 1 {
+            hasher.write(part);
+        } else {
+            hasher.write(&(part.len() as u16).to_be_bytes());
+            hasher.write(part);
+            hasher.write(&[0]);
+        }
+    }
+    hasher.finish().value()
+}
+
+/// Which nodes hold each range of the ring. Nodes, and sets of replicas, are numbered from 0.
+pub struct Replicas {
+    /// A range's last token, and its set; in ring order.
+    ranges: Vec<(i64, usize)>,
+    sets: IndexSet<Vec<usize>>,
+    node_count: usize,
+}
+
+impl Replicas {
+    /// From each range's last token and its nodes, in ring order.
+    pub fn new<N: Hash + Eq>(ranges: impl Iterator<Item = (i64, Vec<N>)>) -> Self {
+        let (mut nodes, mut sets) = (IndexSet::new(), IndexSet::new());
+        let ranges = ranges.map(|(last, holders)| {
+            (last, sets.insert_full(holders.into_iter().map(|node| nodes.insert_full(node).0).sorted().collect()).0)
+        });
+        Self { ranges: ranges.collect(), sets, node_count: nodes.len() }
+    }
+
+    /// The set that holds a token.
+    pub fn of(&self, token: i64) -> usize {
+        let index = self.ranges.partition_point(|(last, _)| *last < token);
+        self.ranges.get(index).or(self.ranges.first()).map_or(0, |(_, set)| *set)
+    }
+
+    pub fn nodes(&self, set: usize) -> &[usize] {
+        self.sets.get_index(set).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn node_count(&self) -> usize {
+        self.node_count
+    }
+
+    /// How many ranges it takes at the least to involve every node.
+    pub fn breadth(&self) -> usize {
+        self.node_count.div_ceil(self.nodes(0).len().max(1))
+    }
+}
+
+impl Store {
+    /// The ring as it is now. Once it is out of date, batches cost the server more but stay right.
+    pub fn replicas(&self, name: &TableName) -> Replicas {
+        let cluster = self.session.get_cluster_state();
+        Replicas::new(cluster.replica_locator().ring().iter().map(|(last, _)| {
+            let nodes = cluster.get_token_endpoints(&name.keyspace, &name.table, *last);
+            (last.value(), nodes.iter().map(|(node, _)| node.host_id).collect())
+        }))
+    }
+}

@@ -1,0 +1,170 @@
+//! lastword's own table, `lastword_state`, of which each keyspace has one.
+//!
+//! A row is one JSON document about one of the user's tables. Every document has a `format` number.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use itertools::Itertools;
+use scylla::deserialize::row::ColumnIterator;
+use scylla::response::query_result::QueryResult;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Store, unreadable};
+use lastword_core::error::{Error, Result};
+use lastword_core::model::TableName;
+
+pub(super) const TABLE: &str = "lastword_state";
+
+/// The names that begin with `prefix` and a slash.
+pub fn names_under(prefix: &str) -> RangeInclusive<String> {
+    format!("{prefix}/")..=format!("{prefix}/~")
+}
+
+/// A kind of document.
+pub trait Entry: Serialize + DeserializeOwned {
+    const KIND: &'static str;
+    /// The format that this release writes, and the highest that it reads.
+    const FORMAT: u64;
+}
+
+#[derive(Serialize)]
+struct Numbered<'a, T> {
+    format: u64,
+    #[serde(flatten)]
+    entry: &'a T,
+}
+
+/// The documents about one table.
+pub struct State<'a> {
+    store: &'a Store,
+    own: TableName,
+    about: &'a TableName,
+}
+
+impl Store {
+    pub fn state<'a>(&'a self, about: &'a TableName) -> State<'a> {
+        State { store: self, own: TableName { keyspace: about.keyspace.clone(), table: TABLE.into() }, about }
+    }
+}
+
+impl State<'_> {
+    /// Whether lastword's table is there. Only [`State::create`] may be called if it is not.
+    pub async fn exists(&self) -> Result<bool> {
+        self.store.has_table(&self.own).await
+    }
+
+    pub async fn create(&self) -> Result<()> {
+        if self.exists().await? {
+            return Ok(());
+        }
+        let columns = "table_name text, kind text, name text, body text, PRIMARY KEY (table_name, kind, name)";
+        self.store.define(&format!("CREATE TABLE IF NOT EXISTS {} ({columns})", self.own.cql())).await
+    }
+
+    pub async fn get<T: Entry>(&self, name: &str) -> Result<Option<T>> {
+        self.body::<T>(name).await?.map(|body| self.parse(&body)).transpose()
+    }
+
+    /// Every document of a kind, by name.
+    pub async fn all<T: Entry>(&self) -> Result<Vec<(String, T)>> {
+        self.first(i32::MAX).await
+    }
+
+    /// The first few of them.
+    pub async fn first<T: Entry>(&self, count: i32) -> Result<Vec<(String, T)>> {
+        let cql = format!("SELECT name, body FROM {} WHERE table_name = ? AND kind = ? LIMIT ?", self.own.cql());
+        self.documents(self.store.execute(&cql, (&self.about.table, T::KIND, count)).await?)
+    }
+
+    /// The documents whose names lie in a range, by name.
+    pub async fn range<T: Entry>(&self, names: &RangeInclusive<String>) -> Result<Vec<(String, T)>> {
+        self.documents(self.in_range::<T>("SELECT name, body", names, "").await?)
+    }
+
+    /// The last of them.
+    pub async fn last_in<T: Entry>(&self, names: &RangeInclusive<String>) -> Result<Option<(String, T)>> {
+        let reply = self.in_range::<T>("SELECT name, body", names, "ORDER BY kind DESC, name DESC LIMIT 1").await?;
+        Ok(self.documents(reply)?.pop())
+    }
+
+    /// Deletes them.
+    pub async fn remove<T: Entry>(&self, names: &RangeInclusive<String>) -> Result<()> {
+        self.in_range::<T>("DELETE", names, "").await.map(drop)
+    }
+
+    async fn in_range<T: Entry>(&self, verb: &str, names: &RangeInclusive<String>, rest: &str) -> Result<QueryResult> {
+        let own = self.own.cql();
+        let cql = format!("{verb} FROM {own} WHERE table_name = ? AND kind = ? AND name >= ? AND name <= ? {rest}");
+        self.store.execute(&cql, (&self.about.table, T::KIND, names.start(), names.end())).await
+    }
+
+    fn documents<T: Entry>(&self, reply: QueryResult) -> Result<Vec<(String, T)>> {
+        let reply = reply.into_rows_result().map_err(unreadable)?;
+        let rows = reply.rows::<(String, &str)>().map_err(unreadable)?;
+        rows.map(|row| row.map_err(unreadable).and_then(|(name, body)| Ok((name, self.parse(body)?)))).try_collect()
+    }
+
+    /// Stores a document unless one was stored at a higher `stamp`.
+    pub async fn put<T: Entry>(&self, name: &str, entry: &T, stamp: i64) -> Result<()> {
+        self.put_for(name, entry, stamp, Duration::ZERO).await
+    }
+
+    /// The same for a document that goes after `life`, unless that is zero.
+    pub async fn put_for<T: Entry>(&self, name: &str, entry: &T, stamp: i64, life: Duration) -> Result<()> {
+        let (own, ttl) = (self.own.cql(), i32::try_from(life.as_secs()).unwrap_or(i32::MAX));
+        let cql =
+            format!("INSERT INTO {own} (table_name, kind, name, body) VALUES (?, ?, ?, ?) USING TIMESTAMP ? AND TTL ?");
+        self.store.execute(&cql, (&self.about.table, T::KIND, name, print(entry)?, stamp, ttl)).await.map(drop)
+    }
+
+    /// Changes a document atomically, and returns it as it then stands. `change` returns `None` to
+    /// leave it alone, and is called again if another writer came between. Never mix this with `put`.
+    pub async fn update<T: Entry>(
+        &self,
+        name: &str,
+        change: impl Fn(Option<&T>) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let own = self.own.cql();
+        let cql = format!("UPDATE {own} SET body = ? WHERE table_name = ? AND kind = ? AND name = ? IF body = ?");
+        loop {
+            let body = self.body::<T>(name).await?;
+            let old = body.as_deref().map(|body| self.parse(body)).transpose()?;
+            let Some(new) = change(old.as_ref())? else { return Ok(old) };
+            if applied(self.store.execute(&cql, (print(&new)?, &self.about.table, T::KIND, name, body)).await?)? {
+                return Ok(Some(new));
+            }
+        }
+    }
+
+    async fn body<T: Entry>(&self, name: &str) -> Result<Option<String>> {
+        let cql = format!("SELECT body FROM {} WHERE table_name = ? AND kind = ? AND name = ?", self.own.cql());
+        let reply = self.store.execute(&cql, (&self.about.table, T::KIND, name)).await?;
+        let row = reply.into_rows_result().map_err(unreadable)?.maybe_first_row::<(Option<String>,)>();
+        Ok(row.map_err(unreadable)?.and_then(|(body,)| body))
+    }
+
+    fn parse<T: Entry>(&self, body: &str) -> Result<T> {
+        let fault = |cause: String| Error::Usage(format!("the {} of {} in {} {cause}", T::KIND, self.about, self.own));
+        let damaged = |error: serde_json::Error| fault(format!("is damaged ({error}); delete that row"));
+        let document: serde_json::Value = serde_json::from_str(body).map_err(damaged)?;
+        match document.get("format").and_then(serde_json::Value::as_u64) {
+            Some(format) if format <= T::FORMAT => serde_json::from_value(document).map_err(damaged),
+            _ => {
+                Err(fault(format!("has a format other than {}; use the release of lastword that wrote it", T::FORMAT)))
+            }
+        }
+    }
+}
+
+fn print<T: Entry>(entry: &T) -> Result<String> {
+    serde_json::to_string(&Numbered { format: T::FORMAT, entry }).map_err(|error| Error::Failed(error.to_string()))
+}
+
+fn applied(reply: QueryResult) -> Result<bool> {
+    let reply = reply.into_rows_result().map_err(unreadable)?;
+    let first =
+        reply.first_row::<ColumnIterator<'_, '_>>().map_err(unreadable)?.next().transpose().map_err(unreadable)?;
+    Ok(first.and_then(|column| column.slice).is_some_and(|slice| slice.as_slice() == [1]))
+}

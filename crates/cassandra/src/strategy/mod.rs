@@ -1,0 +1,207 @@
+//! The ways to make the newest record win. A strategy takes facts and returns statements as data;
+//! it does no I/O, and nothing outside this folder knows one by name.
+
+mod eventual;
+mod lwt;
+mod marked;
+mod pause;
+mod split_row;
+mod statement;
+mod timestamp;
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+pub use statement::{Condition, Content, Expiry, Stamp, Statement};
+
+use lastword_core::error::{Error, Result};
+use lastword_core::model::Outcome;
+pub use lastword_core::model::{Channel, StoredRow, Version};
+
+/// How a table is written and read.
+pub trait Strategy: Send + Sync {
+    /// The value of `strategy` in the configuration and in the table's contract.
+    fn name(&self) -> &'static str;
+
+    /// What the strategy asks of a table and of its records.
+    fn needs(&self) -> Needs;
+
+    /// What to send next for a record. `last` is the reply to the previous [`Step::Ask`], if any.
+    ///
+    /// A step may be sent more than once, as a reply can be lost.
+    fn step(&self, write: &Write, last: Option<Reply>) -> Step;
+
+    /// Picks, from the stored rows of one key, the one that counts.
+    fn winner(&self, rows: &[StoredRow]) -> Option<Winner>;
+
+    /// Whether [`Strategy::winner`] needs the cells' write times to tell which row wins, and whether that is live.
+    /// If not, a read of one key spares Cassandra them.
+    fn wins_by_write_times(&self) -> bool {
+        true
+    }
+
+    /// Whether a snapshot with this cut should call [`Strategy::tidy`] once it has written the key.
+    fn is_untidy(&self, _rows: &[StoredRow], _cut: Version) -> bool {
+        false
+    }
+
+    /// Statements, sent together, that make a key's rows fewer and change nothing that a reader sees.
+    ///
+    /// `file` is given if the snapshot has the winner's content, which [`Content::Record`] then
+    /// writes. Its version is the winner's.
+    fn tidy(&self, _rows: &[StoredRow], _cut: Version, _file: Option<&Write>) -> Vec<Statement> {
+        Vec::new()
+    }
+}
+
+/// What a strategy asks of a table and of its records. Start from `Needs::default()`, which asks nothing.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Needs {
+    /// Every record has a date, and its version decides.
+    pub dates: bool,
+    /// A record has every mapped column.
+    pub whole_rows: bool,
+    /// Statements may be sent in any order, at once and again, with the same result. A non-frozen
+    /// list doubles when it is written again, so the table can map none.
+    pub commutes: bool,
+    /// The table has a `bigint` version column and a `boolean` deleted column.
+    pub version_columns: bool,
+    /// The table's last clustering column is a `text` channel.
+    pub channel_column: bool,
+    /// Replies tell a stale record from a written one.
+    pub detects_stale: bool,
+    /// Consumers hold while a load runs, and then read again from before its TIME.
+    pub holds_stream: bool,
+}
+
+impl Needs {
+    /// Whether each cell has a version of its own, its write time, and a null has none.
+    #[doc(hidden)]
+    pub fn by_cell(self) -> bool {
+        self.dates && !self.version_columns
+    }
+}
+
+/// What a strategy may know of a record.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Write {
+    /// The record's version; zero if the strategy needs no dates.
+    pub version: Version,
+    /// How the record arrived.
+    pub channel: Channel,
+    /// Whether the record is a delete, or has expired already.
+    pub removes: bool,
+    /// Whether the row may expire, by the record's TTL or the table's default.
+    pub may_expire: bool,
+    /// Whether most of the latest conditional writes met an existing row: a hint, to save a round trip.
+    pub row_expected: bool,
+}
+
+/// A strategy's next move for one record.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Step {
+    /// Send these together; the record is then written or deleted.
+    Send(Vec<Statement>),
+    /// Send these together under a condition, and come back with the reply.
+    Ask(Vec<Statement>, Condition),
+    /// The record has been written or deleted.
+    Applied,
+    /// The table has something newer.
+    Stale,
+}
+
+/// Cassandra's answer to a [`Step::Ask`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reply {
+    /// The condition held.
+    Applied,
+    /// The condition did not hold.
+    NotApplied {
+        /// The row's version column, if it has one.
+        stored: Option<Version>,
+        /// Whether an earlier try went unanswered, and so may be what the row now holds.
+        after_lost_reply: bool,
+    },
+}
+
+/// The stored row that counts for a key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Winner {
+    /// Its place among the rows.
+    pub index: usize,
+    /// Its version, where that can be told.
+    pub version: Option<Version>,
+    /// False for the marker that a delete or an expiry has left.
+    pub live: bool,
+}
+
+impl Winner {
+    /// With its three fields, in their order.
+    pub fn new(index: usize, version: Option<Version>, live: bool) -> Self {
+        Self { index, version, live }
+    }
+}
+
+impl Write {
+    /// A record that is no delete, and does not expire.
+    pub fn new(version: Version, channel: Channel) -> Self {
+        Self { version, channel, removes: false, may_expire: false, row_expected: false }
+    }
+
+    /// The outcome of the record once it is stored.
+    #[doc(hidden)]
+    pub fn outcome(&self) -> Outcome {
+        if self.removes { Outcome::Deleted } else { Outcome::Written }
+    }
+}
+
+/// The strategies that a program offers. The first is the default.
+#[derive(Clone)]
+pub struct Strategies(Vec<Arc<dyn Strategy>>);
+
+impl Strategies {
+    /// The strategies that come with lastword.
+    pub fn built_in() -> Self {
+        Self(Vec::new())
+            .with(timestamp::Timestamp)
+            .with(lwt::Lwt)
+            .with(split_row::SplitRow)
+            .with(pause::Pause)
+            .with(eventual::Eventual)
+    }
+
+    /// Adds a strategy, in place of any of the same name.
+    #[must_use]
+    pub fn with(mut self, strategy: impl Strategy + 'static) -> Self {
+        match self.0.iter_mut().find(|known| known.name() == strategy.name()) {
+            Some(known) => *known = Arc::new(strategy),
+            None => self.0.push(Arc::new(strategy)),
+        }
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<dyn Strategy>> {
+        self.0.iter()
+    }
+
+    #[doc(hidden)]
+    pub fn find(&self, name: Option<&str>) -> Result<Arc<dyn Strategy>> {
+        self.iter().find(|strategy| name.is_none_or(|name| name == strategy.name())).cloned().ok_or_else(|| {
+            let (name, known) = (name.unwrap_or_default(), self.names_where(|_| true));
+            Error::Usage(format!("there is no strategy `{name}`; choose {known}"))
+        })
+    }
+
+    /// The names of the strategies whose needs pass a test, for a message.
+    #[doc(hidden)]
+    pub fn names_where(&self, test: impl Fn(Needs) -> bool) -> String {
+        self.iter().filter(|strategy| test(strategy.needs())).map(|each| format!("`{}`", each.name())).join(" or ")
+    }
+}

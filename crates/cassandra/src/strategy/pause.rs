@@ -1,0 +1,32 @@
+//! `pause`: the last record to arrive wins, and the stream is made to arrive last.
+//!
+//! Consumers hold while a load runs, and then read again from before the file's TIME. It needs no
+//! dates, but changes wait for the load, and a reader sees old values until the stream has caught up.
+
+use super::eventual::Eventual;
+use super::{Needs, Reply, Step, Strategy, Winner, Write};
+use lastword_core::model::StoredRow;
+
+pub struct Pause;
+
+impl Strategy for Pause {
+    fn name(&self) -> &'static str {
+        "pause"
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { holds_stream: true, ..Eventual.needs() }
+    }
+
+    fn step(&self, write: &Write, last: Option<Reply>) -> Step {
+        Eventual.step(write, last)
+    }
+
+    fn wins_by_write_times(&self) -> bool {
+        false
+    }
+
+    fn winner(&self, rows: &[StoredRow]) -> Option<Winner> {
+        Eventual.winner(rows)
+    }
+}

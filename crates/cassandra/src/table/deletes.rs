@@ -1,0 +1,153 @@
+//! Which deletes Cassandra may have forgotten.
+//!
+//! A tombstone may be purged `gc_grace_seconds` after it arrived, and an older record then brings its row back. So
+//! the writers note, for each period of arrival, the highest version at which they have deleted. A null is a
+//! tombstone too, and has notes of its own.
+
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Table, contract};
+use crate::store::{Entry, Store, names_under};
+use lastword_core::error::Result;
+use lastword_core::model::{Channel, MICROS_PER_SECOND, Record, Version, now};
+
+/// Dates keep rising in a stream, so its note is made this far above its delete, and few need one of their own.
+const HEADROOM: i64 = MICROS_PER_SECOND;
+
+/// What a series of notes is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tombstones {
+    Rows(Channel),
+    Nulls,
+    /// Records that have no value, and so leave no write time to read.
+    Blanks,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Deleted {
+    /// The start of the period.
+    arrived: i64,
+    version: Version,
+}
+
+impl Entry for Deleted {
+    const KIND: &'static str = "deleted";
+    const FORMAT: u64 = 1;
+}
+
+/// The highest version of a delete that may be forgotten, by the channel that made it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Forgotten {
+    pub by_loads: Option<Version>,
+    pub by_stream: Option<Version>,
+    /// The same for a null, of either channel.
+    pub nulls: Option<Version>,
+    /// Release 0.1.0 kept no notes, so any delete that it made before this time may be forgotten.
+    pub unnoted: Option<i64>,
+}
+
+impl Forgotten {
+    /// To be called only for a table that has a contract.
+    pub async fn read(store: &Store, table: &Table) -> Result<Self> {
+        let highest = async |kind| {
+            Ok::<_, lastword_core::error::Error>(
+                last_forgotten(store, table, kind).await?.map(|(_, note)| note.version),
+            )
+        };
+        let upgraded = contract::stored(store, table).await?.and_then(|contract| contract.format_1_until());
+        Ok(Self {
+            by_loads: highest(Tombstones::Rows(Channel::Batch)).await?,
+            by_stream: highest(Tombstones::Rows(Channel::Stream)).await?,
+            nulls: highest(Tombstones::Nulls).await?,
+            unnoted: upgraded.map(|upgraded| upgraded.min(now() - grace(table))),
+        })
+    }
+
+    pub fn by_anyone(self) -> Option<Version> {
+        self.by_loads.max(self.by_stream)
+    }
+}
+
+/// The highest versions of the changes that no read can date, forgotten or not.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Unseen {
+    pub delete: Option<Version>,
+    /// Of a record that has only nulls.
+    pub blank: Option<Version>,
+}
+
+impl Unseen {
+    pub async fn read(store: &Store, table: &Table) -> Result<Self> {
+        let highest = async |kind| {
+            Ok::<_, lastword_core::error::Error>(
+                notes(store, table, kind).await?.iter().map(|(_, note)| note.version).max(),
+            )
+        };
+        let (loads, stream) = (Tombstones::Rows(Channel::Batch), Tombstones::Rows(Channel::Stream));
+        let (loads, stream, blank) = tokio::try_join!(highest(loads), highest(stream), highest(Tombstones::Blanks))?;
+        Ok(Self { delete: loads.max(stream), blank })
+    }
+}
+
+/// One writer's notes of one kind.
+#[derive(Default)]
+pub struct DeleteNotes {
+    period: AtomicI64,
+    version: AtomicI64,
+}
+
+impl DeleteNotes {
+    /// Notes that tombstones up to the version of `highest` are arriving now.
+    pub async fn note(&self, store: &Store, table: &Table, kind: Tombstones, highest: &Record) -> Result<()> {
+        let version = highest.version;
+        let length = (grace(table) / 10).clamp(60 * MICROS_PER_SECOND, 86_400 * MICROS_PER_SECOND);
+        let arrived = now() / length * length;
+        let is_new_period = arrived != self.period.load(Relaxed);
+        if !is_new_period && version <= self.version.load(Relaxed) {
+            return Ok(());
+        }
+        let (state, prefix) = (store.state(&table.name), prefix(table, kind));
+        let headroom = if highest.channel == Channel::Stream { HEADROOM } else { 0 };
+        let note = Deleted { arrived, version: version + headroom };
+        // The version is also the write time, so the highest stays whoever writes last.
+        state.put(&format!("{prefix}/{arrived:019}"), &note, note.version).await?;
+        self.version.store(note.version, Relaxed);
+        self.period.store(arrived, Relaxed);
+        if is_new_period { prune(store, table, kind).await } else { Ok(()) }
+    }
+}
+
+fn grace(table: &Table) -> i64 {
+    i64::from(table.shape.gc_grace_seconds) * MICROS_PER_SECOND
+}
+
+fn prefix(table: &Table, kind: Tombstones) -> String {
+    let series = match kind {
+        Tombstones::Rows(Channel::Stream) => "stream",
+        Tombstones::Rows(Channel::Batch) => "batch",
+        Tombstones::Nulls => "null",
+        Tombstones::Blanks => "blank",
+    };
+    format!("{}/{series}", table.generation.name())
+}
+
+async fn notes(store: &Store, table: &Table, kind: Tombstones) -> Result<Vec<(String, Deleted)>> {
+    store.state(&table.name).range(&names_under(&prefix(table, kind))).await
+}
+
+/// Of the periods that began longer ago than the grace period, the one with the highest version.
+async fn last_forgotten(store: &Store, table: &Table, kind: Tombstones) -> Result<Option<(String, Deleted)>> {
+    let forgotten =
+        notes(store, table, kind).await?.into_iter().filter(|(_, note)| note.arrived <= now() - grace(table));
+    Ok(forgotten.max_by_key(|(_, note)| note.version))
+}
+
+/// Removes the notes that a later one outdoes.
+async fn prune(store: &Store, table: &Table, kind: Tombstones) -> Result<()> {
+    let Some((_, kept)) = last_forgotten(store, table, kind).await? else { return Ok(()) };
+    let (state, prefix) = (store.state(&table.name), prefix(table, kind));
+    let outdone = format!("{prefix}/")..=format!("{prefix}/{:019}", kept.arrived - 1);
+    if state.last_in::<Deleted>(&outdone).await?.is_some() { state.remove::<Deleted>(&outdone).await } else { Ok(()) }
+}

@@ -1,0 +1,49 @@
+//! The fields that a table's files have had, so that a load notices when one stops arriving.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::Table;
+use crate::store::{Entry, Store};
+use lastword_core::error::Result;
+use lastword_core::model::now;
+
+/// It lies under the name of the table's generation, and so says nothing about a later one.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fields {
+    /// The columns that all the files of some load have fed.
+    pub columns: BTreeSet<String>,
+    /// The kinds of input in which rows that are no deletes have had the field of `delete-when`.
+    pub delete_marks: BTreeSet<InputKind>,
+}
+
+/// Files of changes often mark their deletes, where a whole export of the same source has only live rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum InputKind {
+    Changes,
+    Whole,
+}
+
+impl Entry for Fields {
+    const KIND: &'static str = "fields";
+    const FORMAT: u64 = 1;
+}
+
+impl Fields {
+    pub async fn read(store: &Store, table: &Table) -> Result<Self> {
+        let state = store.state(&table.name);
+        let found = if state.exists().await? { state.get(&table.generation.name()).await? } else { None };
+        Ok(found.unwrap_or_default())
+    }
+
+    /// Adds these to the stored ones. The table must have its contract.
+    pub async fn record(mut self, store: &Store, table: &Table) -> Result<()> {
+        let (state, name) = (store.state(&table.name), table.generation.name());
+        let stored: Self = state.get(&name).await?.unwrap_or_default();
+        self.columns.extend(stored.columns.iter().cloned());
+        self.delete_marks.extend(&stored.delete_marks);
+        if self == stored { Ok(()) } else { state.put(&name, &self, now()).await }
+    }
+}

@@ -1,0 +1,106 @@
+//! Which of a table's columns records fill, and the tables that a strategy cannot serve.
+
+use super::own;
+use crate::strategy::{Strategies, Strategy};
+use lastword_core::config::{ColumnSetting, Feed, TableSettings};
+use lastword_core::error::{Error, Result, suggest};
+use lastword_core::model::{Column, ColumnKind, CqlType, Encoding, Layout, TableShape};
+
+pub fn bind(
+    shape: &TableShape,
+    settings: &TableSettings,
+    strategy: &dyn Strategy,
+    others: &Strategies,
+) -> Result<Layout> {
+    if shape.columns.iter().any(|column| column.cql_type == CqlType::Counter) {
+        return Err(Error::Usage(
+            "a counter cannot be set or written twice safely; keep the total in a bigint column of another table"
+                .into(),
+        ));
+    }
+    let own = own::names(settings, strategy.needs());
+    if let Some(cql) = own::missing_cql(shape, &own)? {
+        let how = if cql.starts_with("ALTER") {
+            "add them with"
+        } else {
+            "a primary key cannot be changed, so load a new table"
+        };
+        return Err(Error::Usage(format!(
+            "the strategy `{}` needs columns that the table lacks; {how}: {cql}",
+            strategy.name()
+        )));
+    }
+    let is_own = |name: &String| own.iter().any(|own| own == name);
+    let channels: Vec<_> = settings.channels().map(|channel| settings.channel(channel).columns).collect();
+    for (name, setting) in channels.iter().flatten() {
+        if is_own(name) {
+            return Err(Error::Usage(format!("`{name}` is the strategy's own column; take it out of `columns`")));
+        }
+        check_setting(shape, name, setting)?;
+    }
+    let unmapped = |column: &Column| channels.iter().all(|set| set.get(&column.name) == Some(&ColumnSetting::Unmapped));
+    let columns: Vec<Column> =
+        shape.columns.iter().filter(|column| !is_own(&column.name) && !unmapped(column)).cloned().collect();
+    for column in &columns {
+        check_mapped(column, strategy, others)?;
+    }
+    Ok(Layout { all_columns: shape.columns.clone(), ..Layout::new(shape.name.clone(), columns, own) })
+}
+
+fn check_setting(shape: &TableShape, name: &str, setting: &ColumnSetting) -> Result<()> {
+    match shape.columns.iter().find(|column| column.name == name) {
+        None => {
+            let hint = suggest(name, shape.columns.iter().map(|column| column.name.as_str()));
+            Err(Error::Usage(format!("`columns` names `{name}`, but the table has no such column{hint}")))
+        }
+        Some(column) if column.is_key() && *setting == ColumnSetting::Unmapped => {
+            Err(Error::Usage(format!("`{name}` is part of the primary key, so it cannot be set to false in `columns`")))
+        }
+        Some(column) => setting.feed().map_or(Ok(()), |feed| check_feed(column, feed)),
+    }
+}
+
+/// A setting that would be ignored is a mistake about the column, or about the setting.
+fn check_feed(Column { name, cql_type, .. }: &Column, feed: &Feed) -> Result<()> {
+    let times = [CqlType::Timestamp, CqlType::Date, CqlType::Time];
+    let takes_bits =
+        [CqlType::Blob, CqlType::TinyInt, CqlType::SmallInt, CqlType::Int, CqlType::BigInt, CqlType::VarInt];
+    let is_bits = feed.encoding == Some(Encoding::Bits);
+    let uses: [(&str, bool, &[CqlType]); 10] = [
+        ("fixed-length", feed.fixed_length, &[CqlType::Duration]),
+        ("encoding", is_bits, &takes_bits),
+        ("unit", feed.unit.is_some(), &times),
+        ("zoneless", feed.zoneless, &times),
+        ("format", feed.format.is_some(), &times),
+        ("pivot", feed.pivot.is_some(), &times),
+        ("as-json", feed.as_json, &[CqlType::Text, CqlType::Ascii]),
+        ("timezone", feed.timezone.is_some(), &times),
+        ("scale", feed.scale.is_some(), &[CqlType::Decimal]),
+        (
+            "encoding",
+            feed.encoding.is_some() && !is_bits,
+            &[CqlType::Blob, CqlType::Decimal, CqlType::Uuid, CqlType::TimeUuid],
+        ),
+    ];
+    uses.into_iter().find(|(_, set, types)| *set && !cql_type.has(types)).map_or(Ok(()), |(setting, ..)| {
+        Err(Error::Usage(format!("`{setting}` means nothing for the column `{name}`, which is {cql_type}; remove it")))
+    })
+}
+
+fn check_mapped(column: &Column, strategy: &dyn Strategy, others: &Strategies) -> Result<()> {
+    let Column { name, cql_type, kind } = column;
+    let unmap = format!("leave it out with `{name} = false` in `columns`");
+    if *kind == ColumnKind::Static {
+        return Err(Error::Usage(format!(
+            "the static column `{name}` belongs to no one row, and outlives their deletes; {unmap}, or keep it in a table of its own"
+        )));
+    }
+    if strategy.needs().commutes && matches!(cql_type, CqlType::List { frozen: false, .. }) {
+        let (strategy, others) = (strategy.name(), others.names_where(|needs| !needs.commutes));
+        return Err(Error::Usage(format!(
+            "under `{strategy}` the non-frozen list `{name}` would double whenever a record is written twice; \
+             freeze it (frozen<{cql_type}>), {unmap}, or use the strategy {others}"
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! Where the stream's versions have run ahead of their dates.
+//!
+//! An event dated 01:59 that follows a snapshot row dated 02:01 is written at 02:01. To an export of 02:00 it then
+//! looks newer, though the export knows better. So the consumer notes each such lead before it writes, and a snapshot
+//! takes no version inside a lead across its cut for proof of a newer change.
+
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::Table;
+use crate::store::{Entry, Store, names_under};
+use lastword_core::error::Result;
+use lastword_core::model::{Version, now};
+
+const KEPT: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// Some records dated from `date` on were written at versions up to `version`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Lead {
+    pub date: i64,
+    pub version: Version,
+}
+
+impl Entry for Lead {
+    const KIND: &'static str = "lead";
+    const FORMAT: u64 = 1;
+}
+
+impl Lead {
+    pub async fn save_all(store: &Store, table: &Table, leads: &[Self]) -> Result<()> {
+        let state = store.state(&table.name);
+        let save = async |lead: Self| {
+            let name = format!("{}/{}", name_from(table, lead.version), lead.date);
+            state.put_for(&name, &lead, now(), KEPT).await
+        };
+        try_join_all(joined(leads).map(save)).await.map(drop)
+    }
+
+    /// The highest version that a record dated up to `cut` may have.
+    pub async fn reach(store: &Store, table: &Table, cut: Version) -> Result<Version> {
+        let later = name_from(table, cut.max(0))..=names_under(&table.generation.name()).into_inner().1;
+        let state = store.state(&table.name);
+        let leads = if state.exists().await? { state.range::<Self>(&later).await? } else { Vec::new() };
+        Ok(leads.iter().filter(|(_, lead)| lead.date <= cut).map(|(_, lead)| lead.version).fold(cut, Version::max))
+    }
+}
+
+fn name_from(table: &Table, version: Version) -> String {
+    format!("{}/{version:019}", table.generation.name())
+}
+
+/// Those that overlap become one.
+fn joined(leads: &[Lead]) -> impl Iterator<Item = Lead> {
+    leads.iter().copied().sorted().coalesce(|first, next| match next.date <= first.version {
+        true => Ok(Lead { version: first.version.max(next.version), ..first }),
+        false => Err((first, next)),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_leads_that_overlap_are_joined() {
+        let lead = |(date, version)| Lead { date, version };
+        let leads = [(30, 40), (10, 20), (12, 15), (20, 25)].map(lead);
+        assert_eq!(joined(&leads).collect_vec(), [(10, 25), (30, 40)].map(lead));
+    }
+}

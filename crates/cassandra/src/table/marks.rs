@@ -1,0 +1,203 @@
+//! What loads note about a table, so that a stored write time can be explained later.
+//!
+//! A note's name starts with that of the table's generation and a colon, so it says nothing about a later one.
+
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
+use super::adoption::WHOLE_RING;
+use super::{Table, contract};
+use crate::store::{Entry, Store};
+use lastword_core::error::Result;
+use lastword_core::model::{Ticks, Version, now};
+
+pub(super) async fn put<T: Entry>(store: &Store, table: &Table, name: &str, note: &T, stamp: i64) -> Result<()> {
+    store.state(&table.name).put(&format!("{}:{name}", table.generation.name()), note, stamp).await
+}
+
+/// This table's notes of one kind.
+pub(super) async fn all<T: Entry>(store: &Store, table: &Table) -> Result<Vec<T>> {
+    let Some(contract) = contract::stored(store, table).await? else { return Ok(Vec::new()) };
+    let is_ours =
+        |name: &str| name.split_once(':').map_or(contract.began_in_format_1(), |(id, _)| id == table.generation.name());
+    let notes = store.state(&table.name).all::<T>().await?;
+    Ok(notes.into_iter().filter(|(name, _)| is_ours(name)).map(|(_, note)| note).collect())
+}
+
+/// Whether two ranges have a token in common.
+pub fn share_tokens(one: &RangeInclusive<i64>, other: &RangeInclusive<i64>) -> bool {
+    one.start() <= other.end() && other.start() <= one.end()
+}
+
+/// Beside a contract of format 1: the write times of some rows that the table had before it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Inherited {
+    pub write_times: Vec<i64>,
+}
+
+impl Entry for Inherited {
+    const KIND: &'static str = "inherited";
+    const FORMAT: u64 = 1;
+}
+
+/// For these tokens, no load has written above this version.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Loaded {
+    /// Format 1 has none.
+    #[serde(default = "whole_ring")]
+    pub tokens: RangeInclusive<i64>,
+    pub version: Version,
+}
+
+fn whole_ring() -> RangeInclusive<i64> {
+    WHOLE_RING
+}
+
+impl Entry for Loaded {
+    const KIND: &'static str = "loaded";
+    const FORMAT: u64 = 2;
+}
+
+impl Loaded {
+    /// For every token.
+    pub async fn raise(store: &Store, table: &Table, version: Version) -> Result<()> {
+        Self { tokens: WHOLE_RING, version }.record(store, table, "").await
+    }
+
+    /// The version is also the write time, so the highest stays whoever writes last.
+    pub async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
+        put(store, table, shard, self, self.version).await
+    }
+
+    pub async fn read(store: &Store, table: &Table) -> Result<Option<Version>> {
+        Ok(Self::read_all(store, table).await?.into_iter().map(|loaded| loaded.version).max())
+    }
+
+    pub(super) async fn read_all(store: &Store, table: &Table) -> Result<Vec<Self>> {
+        all(store, table).await
+    }
+
+    /// Whether a load can have made a write time.
+    pub fn explains(loaded: Option<Version>, table: &Table, written: i64) -> bool {
+        Self::reaches(loaded, table.settings.ticks(), written)
+    }
+
+    /// Loads write only at the first or last microsecond of a tick.
+    pub(super) fn reaches(loaded: Option<Version>, ticks: Ticks, written: i64) -> bool {
+        Some(written) <= loaded && (written == ticks.floor(written) || written == ticks.last(written))
+    }
+}
+
+/// The contract has been replaced. Versions up to this one may have been made by other rules.
+#[derive(Serialize, Deserialize)]
+pub struct Replaced {
+    version: Version,
+}
+
+impl Entry for Replaced {
+    const KIND: &'static str = "replaced";
+    const FORMAT: u64 = 1;
+}
+
+impl Replaced {
+    pub async fn raise(store: &Store, table: &Table, version: Version) -> Result<()> {
+        put(store, table, "", &Self { version }, version).await
+    }
+
+    pub(super) async fn read(store: &Store, table: &Table) -> Result<Option<Version>> {
+        Ok(all::<Self>(store, table).await?.into_iter().map(|replaced| replaced.version).max())
+    }
+}
+
+/// For these tokens, an export that had every key up to the cut has been loaded.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Swept {
+    pub tokens: RangeInclusive<i64>,
+    pub cut: Version,
+}
+
+impl Entry for Swept {
+    const KIND: &'static str = "swept";
+    const FORMAT: u64 = 1;
+}
+
+impl Swept {
+    pub async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
+        put(store, table, shard, self, self.cut).await
+    }
+
+    pub(super) async fn read(store: &Store, table: &Table) -> Result<Vec<Self>> {
+        all(store, table).await
+    }
+}
+
+/// The load that last began or ceased to write these tokens. If another's stands there, the two have overlapped.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Turn {
+    pub tokens: RangeInclusive<i64>,
+    /// A random name.
+    pub load: String,
+    pub ended: bool,
+}
+
+impl Entry for Turn {
+    const KIND: &'static str = "turn";
+    const FORMAT: u64 = 1;
+}
+
+impl Turn {
+    pub async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
+        put(store, table, shard, self, now()).await
+    }
+
+    pub async fn read(store: &Store, table: &Table) -> Result<Vec<Self>> {
+        all(store, table).await
+    }
+}
+
+/// Where the last write wins: for these tokens, a snapshot has vouched for unchanged rows without writing them.
+#[derive(Serialize, Deserialize)]
+pub struct Compared {
+    pub tokens: RangeInclusive<i64>,
+    /// The write time at which it began.
+    pub arrival: i64,
+}
+
+impl Entry for Compared {
+    const KIND: &'static str = "compared";
+    const FORMAT: u64 = 1;
+}
+
+impl Compared {
+    pub async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
+        put(store, table, shard, self, self.arrival).await
+    }
+
+    pub async fn read(store: &Store, table: &Table) -> Result<Vec<Self>> {
+        all(store, table).await
+    }
+}
+
+/// For these tokens, what other clients wrote up to the cut does no harm: a snapshot has overruled it, or the user
+/// has said that it is stamped by date.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Restated {
+    pub tokens: RangeInclusive<i64>,
+    pub cut: Version,
+}
+
+impl Entry for Restated {
+    const KIND: &'static str = "restated";
+    const FORMAT: u64 = 1;
+}
+
+impl Restated {
+    pub async fn record(&self, store: &Store, table: &Table, name: &str) -> Result<()> {
+        put(store, table, name, self, self.cut).await
+    }
+
+    pub async fn read(store: &Store, table: &Table) -> Result<Vec<Self>> {
+        all(store, table).await
+    }
+}

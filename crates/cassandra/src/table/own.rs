@@ -1,0 +1,80 @@
+//! The columns that a strategy keeps for itself, and the CQL that gives them to a table.
+
+use itertools::Itertools;
+
+use crate::strategy::Needs;
+use lastword_core::config::TableSettings;
+use lastword_core::error::{Error, Result};
+use lastword_core::model::{Column, ColumnKind, CqlType, OwnColumns, TableName, TableShape, quoted};
+
+pub fn names(settings: &TableSettings, needs: Needs) -> OwnColumns {
+    OwnColumns {
+        version: needs.version_columns.then(|| settings.version_column.clone()),
+        deleted: needs.version_columns.then(|| settings.deleted_column.clone()),
+        channel: needs.channel_column.then(|| settings.channel_column.clone()),
+    }
+}
+
+/// The statement that the user must still run, if any; an error if a column's name is taken.
+pub fn missing_cql(shape: &TableShape, own: &OwnColumns) -> Result<Option<String>> {
+    if !own.iter().all_unique() {
+        return Err(Error::Usage("version-column, deleted-column and channel-column must be three names".into()));
+    }
+    let last_clustering = shape.columns.iter().rfind(|column| matches!(column.kind, ColumnKind::Clustering { .. }));
+    let wanted = [
+        (&own.channel, "channel-column", CqlType::Text, ColumnKind::Clustering { descending: false }),
+        (&own.version, "version-column", CqlType::BigInt, ColumnKind::Regular),
+        (&own.deleted, "deleted-column", CqlType::Boolean, ColumnKind::Regular),
+    ];
+    let mut missing = Vec::new();
+    for (name, setting, cql_type, kind) in wanted {
+        let Some(name) = name.clone() else { continue };
+        let Some(column) = shape.columns.iter().find(|column| column.name == name) else {
+            missing.push(Column { name, cql_type, kind });
+            continue;
+        };
+        let (placed, place) = match kind {
+            ColumnKind::Regular => (column.kind == kind, "a plain"),
+            _ => (Some(column) == last_clustering, "the last clustering"),
+        };
+        if !placed || column.cql_type != cql_type {
+            return Err(Error::Usage(format!(
+                "the strategy needs `{name}` to be {place} column of type {cql_type}, and it is not; \
+                 if that column is yours, give lastword another name with `{setting}`"
+            )));
+        }
+    }
+    Ok(match missing.first() {
+        None => None,
+        // A primary key cannot be altered.
+        Some(first) if first.is_key() => Some(create_table(shape, missing)),
+        Some(_) => Some(format!("ALTER TABLE {} ADD ({});", shape.name.cql(), missing.iter().map(declare).join(", "))),
+    })
+}
+
+fn declare(column: &Column) -> String {
+    let shared = if column.kind == ColumnKind::Static { " STATIC" } else { "" };
+    format!("{} {}{shared}", quoted(&column.name), column.cql_type)
+}
+
+/// Of the table's options, it keeps the two that decide which rows there are.
+fn create_table(shape: &TableShape, added: Vec<Column>) -> String {
+    let columns = shape.columns.iter().chain(&added).collect_vec();
+    let partition = columns.iter().filter(|column| column.kind == ColumnKind::Partition);
+    let partition = partition.map(|column| quoted(&column.name)).join(", ");
+    let clustering = columns.iter().filter_map(|column| match column.kind {
+        ColumnKind::Clustering { descending } => Some((quoted(&column.name), if descending { "DESC" } else { "ASC" })),
+        _ => None,
+    });
+    let name = TableName { table: format!("{}_split", shape.name.table), ..shape.name.clone() };
+    format!(
+        "CREATE TABLE {} ({}, PRIMARY KEY (({partition}), {})) WITH CLUSTERING ORDER BY ({}) \
+         AND default_time_to_live = {} AND gc_grace_seconds = {};",
+        name.cql(),
+        columns.iter().copied().map(declare).join(", "),
+        clustering.clone().map(|(name, _)| name).join(", "),
+        clustering.map(|(name, order)| format!("{name} {order}")).join(", "),
+        shape.default_ttl,
+        shape.gc_grace_seconds,
+    )
+}

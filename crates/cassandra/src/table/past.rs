@@ -1,0 +1,136 @@
+//! What the notes in `lastword_state` say of a table's past: who can have written a stored version, and which
+//! records are too old to be trusted with a key that has no row.
+
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+
+use super::adoption::WHOLE_RING;
+use super::deletes::{Forgotten, Unseen};
+use super::marks::{Loaded, Replaced, Restated, Swept, share_tokens};
+use super::recent_deletes::{RecentDeletes, fingerprint};
+use super::{Table, contract};
+use crate::store::Store;
+use lastword_core::error::Result;
+use lastword_core::model::{Layout, Record, Ticks, Version};
+
+/// The past of some tokens.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Past {
+    /// A message's version can be any number, so a stream explains them all.
+    pub has_stream: bool,
+    /// No load has written above this.
+    pub loaded: Option<Version>,
+    /// What other clients wrote up to here does no harm.
+    pub restated: Option<Version>,
+    /// Versions up to here were made under another contract, and have not been restated since.
+    pub replaced: Option<Version>,
+    /// The cut of the latest export that had every key.
+    pub swept: Option<Version>,
+    pub unseen: Unseen,
+    /// Of one record: whether a load has deleted its key at its very version.
+    pub has_tied_delete: bool,
+    pub forgotten: Forgotten,
+}
+
+impl Past {
+    /// Whether one of lastword's writers can have made a cell's write time.
+    pub fn explains(&self, ticks: Ticks, written: i64) -> bool {
+        self.has_stream || Some(written) <= self.restated || Loaded::reaches(self.loaded, ticks, written)
+    }
+
+    /// Whether one of them can have written anything above a version.
+    pub fn has_changes_above(&self, version: Version) -> bool {
+        self.has_stream || self.loaded.max(self.restated) > Some(version)
+    }
+
+    /// Whether one of them can have deleted a row above a version.
+    pub fn has_deletes_above(&self, version: Version) -> bool {
+        self.unseen.delete > Some(version) || self.has_unnoted_changes_above(version)
+    }
+
+    /// Whether one of them can have written a record of nothing but nulls above a version.
+    pub fn has_blanks_above(&self, version: Version) -> bool {
+        self.unseen.blank > Some(version) || self.has_unnoted_changes_above(version)
+    }
+
+    /// Those of release 0.1.0, and of the client that wrote the table before it was adopted.
+    fn has_unnoted_changes_above(&self, version: Version) -> bool {
+        self.restated > Some(version) || (self.forgotten.unnoted.is_some() && self.has_changes_above(version))
+    }
+
+    /// For one who must reckon with loads and services that are writing meanwhile.
+    pub fn while_others_write(self) -> Self {
+        Self { loaded: Some(Version::MAX), ..self }
+    }
+
+    /// A row above this version can tie with no load's, and is not old.
+    pub fn horizon(&self) -> Option<Version> {
+        let marks = [self.loaded, self.restated, self.replaced, self.swept];
+        marks.into_iter().chain([self.forgotten.by_anyone(), self.forgotten.nulls]).max().flatten()
+    }
+}
+
+/// The notes of one table, as they stood at one moment.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Notes {
+    /// What holds for every token.
+    common: Past,
+    loaded: Vec<Loaded>,
+    restated: Vec<Restated>,
+    swept: Vec<Swept>,
+    recent_deletes: HashSet<u64>,
+}
+
+impl Notes {
+    pub async fn read(store: &Store, table: &Table) -> Result<Self> {
+        let mut common = Past { has_stream: table.settings.stream.is_some(), ..Past::default() };
+        let Some(contract) = contract::stored(store, table).await? else {
+            return Ok(Self { common, ..Self::default() });
+        };
+        common.has_stream |= contract.has_stream();
+        let mut recent = Vec::new();
+        if table.needs.by_cell() {
+            (common.unseen, common.forgotten, recent) = tokio::try_join!(
+                Unseen::read(store, table),
+                Forgotten::read(store, table),
+                RecentDeletes::read(store, table),
+            )?;
+        }
+        let recent_deletes = recent.into_iter().flat_map(|note| note.deletes).collect();
+        let (loaded, restated, swept, replaced) = tokio::try_join!(
+            Loaded::read_all(store, table),
+            Restated::read(store, table),
+            Swept::read(store, table),
+            Replaced::read(store, table),
+        )?;
+        Ok(Self { common: Past { replaced, ..common }, loaded, restated, swept, recent_deletes })
+    }
+
+    /// Whether a load has deleted a record's key at the record's version.
+    pub fn has_tied_delete(&self, layout: &Layout, record: &Record) -> bool {
+        !self.recent_deletes.is_empty() && self.recent_deletes.contains(&fingerprint(layout, record))
+    }
+
+    pub fn of_token(&self, token: i64) -> Past {
+        self.of(&(token..=token))
+    }
+
+    /// The highest marks that any of the tokens has.
+    pub fn of(&self, tokens: &RangeInclusive<i64>) -> Past {
+        let meets = |marked: &RangeInclusive<i64>| share_tokens(marked, tokens);
+        let restated = self.restated.iter().filter(|mark| meets(&mark.tokens)).map(|mark| mark.cut).max();
+        Past {
+            loaded: self.loaded.iter().filter(|mark| meets(&mark.tokens)).map(|mark| mark.version).max(),
+            swept: self.swept.iter().filter(|mark| meets(&mark.tokens)).map(|mark| mark.cut).max(),
+            replaced: self.common.replaced.filter(|replaced| Some(*replaced) > restated),
+            restated,
+            ..self.common
+        }
+    }
+
+    /// As [`Past::while_others_write`], for every token.
+    pub fn while_others_write(mut self) -> Self {
+        self.loaded.push(Loaded { tokens: WHOLE_RING, version: Version::MAX });
+        self
+    }
+}

@@ -1,0 +1,56 @@
+//! The deletes of the latest loads, by key and version.
+//!
+//! No read shows a tombstone's time. Without this note, a corrected file that has a row where the wrong one had a
+//! delete of the same date could not be told from a late file whose row has been deleted since.
+
+use std::ops::RangeInclusive;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::{Table, marks};
+use crate::store::{Entry, Store};
+use lastword_core::error::Result;
+use lastword_core::model::{Layout, Record, now};
+
+/// A wrong file or setting with more deletes than this still meets some of them.
+pub const MOST_DELETES: usize = 10_000;
+
+/// Stands for a record's key and version.
+pub fn fingerprint(layout: &Layout, record: &Record) -> u64 {
+    // JSON keeps a number of this size exact in any reader.
+    xxh3_64_with_seed(record.cells.prefix(layout.key_len), record.version.cast_unsigned()) >> 16
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RecentDeletes {
+    tokens: RangeInclusive<i64>,
+    /// Their fingerprints, the latest load's first.
+    pub deletes: Vec<u64>,
+}
+
+impl Entry for RecentDeletes {
+    const KIND: &'static str = "recent-deletes";
+    const FORMAT: u64 = 1;
+}
+
+impl RecentDeletes {
+    /// Adds those of a load of one shard.
+    pub async fn add(
+        store: &Store,
+        table: &Table,
+        shard: &str,
+        tokens: RangeInclusive<i64>,
+        new: &[u64],
+    ) -> Result<()> {
+        let earlier = Self::read(store, table).await?.into_iter().filter(|note| note.tokens == tokens);
+        let deletes = new.iter().copied().chain(earlier.flat_map(|note| note.deletes)).unique().take(MOST_DELETES);
+        let deletes = deletes.collect();
+        marks::put(store, table, shard, &Self { tokens, deletes }, now()).await
+    }
+
+    pub(super) async fn read(store: &Store, table: &Table) -> Result<Vec<Self>> {
+        marks::all(store, table).await
+    }
+}

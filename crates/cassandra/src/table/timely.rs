@@ -1,0 +1,57 @@
+//! How far the loads have come, leaving out rows that were dated in the future.
+//!
+//! A write time above every loaded version is another client's. But one row dated next year would put every other
+//! client's write below that mark for a year. So this mark counts only versions that had come when they were written.
+
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
+use serde::{Deserialize, Serialize};
+
+use super::Table;
+use super::generation::Generation;
+use crate::store::{Entry, Store};
+use lastword_core::config::CLOCK_SKEW;
+use lastword_core::error::Result;
+use lastword_core::model::{Channel, MICROS_PER_SECOND, Record, Version, now};
+
+/// How far a clock may be ahead of ours, in microseconds.
+pub const SKEW: i64 = CLOCK_SKEW.as_micros() as i64;
+
+/// The mark is raised this far ahead, so that few writes have to raise it.
+const HEADROOM: i64 = MICROS_PER_SECOND;
+
+#[derive(Serialize, Deserialize)]
+struct Timely {
+    version: Version,
+}
+
+impl Entry for Timely {
+    const KIND: &'static str = "timely";
+    const FORMAT: u64 = 1;
+}
+
+/// To be called only for a generation that has had a contract.
+pub async fn read(store: &Store, table: &Table, generation: &Generation) -> Result<Option<Version>> {
+    Ok(store.state(&table.name).get::<Timely>(&generation.name()).await?.map(|mark| mark.version))
+}
+
+/// How far one writer has raised the mark.
+#[derive(Default)]
+pub struct TimelyMark(AtomicI64);
+
+impl TimelyMark {
+    /// Raises it over the records of files and of the library that are about to be written.
+    pub async fn raise(&self, store: &Store, table: &Table, records: &[Record]) -> Result<()> {
+        let latest = now() + SKEW;
+        let loaded = records.iter().filter(|record| record.channel == Channel::Batch).map(|record| record.version);
+        let highest = loaded.filter(|version| *version <= latest).max();
+        let Some(highest) = highest.filter(|highest| table.needs.dates && *highest > self.0.load(Relaxed)) else {
+            return Ok(());
+        };
+        // The version is also the write time, so the highest stays whoever writes last.
+        let mark = Timely { version: highest + HEADROOM };
+        store.state(&table.name).put(&table.generation.name(), &mark, mark.version).await?;
+        self.0.fetch_max(mark.version, Relaxed);
+        Ok(())
+    }
+}

@@ -1,0 +1,199 @@
+//! Requests, each tried until it is answered.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Instant;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use parking_lot::Mutex;
+use prometheus::Histogram;
+
+use super::clock::Clock;
+use super::pace::Pace;
+use super::pack::Job;
+use super::window::{Place, Queue, Window};
+use crate::store::{Bound, Fault, Patience, Retry, Statements, Store};
+use crate::strategy::{Condition, Expiry, Reply, Stamp};
+use crate::table::Table;
+use lastword_core::error::Result;
+use lastword_core::model::{Cause, MICROS_PER_SECOND, Reject, now};
+
+const STALLED_AFTER: i64 = 5 * MICROS_PER_SECOND;
+
+pub struct Sender {
+    statements: Statements,
+    pub patience: Patience,
+    window: Window,
+    pub clock: Arc<Clock>,
+    /// Whether a record's version is its moment of arrival.
+    pub backdates: bool,
+    /// That of a record with no expiry. With a `ttl` setting it is 0, for ever, and else the table's default.
+    lasting_ttl: Option<i32>,
+    /// When a request last succeeded, or the first of those now waiting began.
+    progressed: AtomicI64,
+    /// When a request last failed, and why.
+    failed: Mutex<(i64, String)>,
+    pub histogram: Option<Histogram>,
+    pub pace: Option<Pace>,
+}
+
+impl Sender {
+    pub fn new(store: Arc<Store>, table: &Table, patience: Patience) -> Self {
+        let queue = if table.needs.detects_stale { Queue::CONDITIONAL } else { Queue::PLAIN };
+        Self {
+            window: Window::new(queue, store.latency_target),
+            statements: Statements::new(store, table.layout.clone()),
+            patience,
+            clock: Arc::default(),
+            backdates: false,
+            lasting_ttl: table.settings.ttl.as_ref().map(|_| 0),
+            progressed: AtomicI64::new(now()),
+            failed: Mutex::default(),
+            histogram: None,
+            pace: None,
+        }
+    }
+
+    pub fn stall(&self) -> Option<String> {
+        let progressed = self.progressed.load(Ordering::Relaxed);
+        let (failed, cause) = &*self.failed.lock();
+        let cause = if *failed >= progressed { cause.as_str() } else { "it does not answer" };
+        (!self.window.is_idle() && now() - progressed > STALLED_AFTER).then(|| cause.to_owned())
+    }
+
+    /// Starts `work` for each item as a place comes free, and gathers what they give. A caller waits for one
+    /// place at a time, so callers take turns, and with them the nodes that they write to.
+    pub async fn each<'s, I, T, R, F>(&'s self, items: Vec<I>, work: impl Fn(I, Place<'s>) -> F) -> Result<Vec<T>>
+    where
+        F: Future<Output = Result<R>>,
+        R: IntoIterator<Item = T>,
+    {
+        if self.window.is_idle() {
+            self.progressed.store(now(), Ordering::Relaxed);
+        }
+        let (mut running, mut gathered) = (FuturesUnordered::<F>::new(), Vec::new());
+        for item in items {
+            let mut turn = std::pin::pin!(self.window.enter());
+            let place = loop {
+                tokio::select! {
+                    biased;
+                    place = &mut turn => break place,
+                    Some(result) = running.next() => gathered.extend(result?),
+                }
+            };
+            running.push(work(item, place));
+        }
+        while let Some(result) = running.next().await {
+            gathered.extend(result?);
+        }
+        Ok(gathered)
+    }
+
+    /// Stores a batch, and returns the jobs that Cassandra refuses when each is sent alone.
+    pub async fn send(&self, batch: &[Job<'_>], place: &Place<'_>) -> Result<Vec<(usize, Reject)>> {
+        match (self.send_together(batch, place).await?, batch) {
+            (Ok(()), _) => Ok(Vec::new()),
+            (Err(reject), [only]) => Ok(vec![(only.index, reject)]),
+            (Err(_), _) => {
+                let mut refused = Vec::new();
+                for job in batch {
+                    let alone = self.send_together(std::slice::from_ref(job), place).await?;
+                    refused.extend(alone.err().map(|reject| (job.index, reject)));
+                }
+                Ok(refused)
+            }
+        }
+    }
+
+    async fn send_together(&self, jobs: &[Job<'_>], place: &Place<'_>) -> Result<Result<(), Reject>> {
+        self.persist(jobs, place, |_| async { self.statements.send(&self.bind(jobs)).await }).await
+    }
+
+    pub async fn ask(&self, job: &Job<'_>, condition: Condition, place: &Place<'_>) -> Result<Result<Reply, Reject>> {
+        let jobs = std::slice::from_ref(job);
+        self.persist(jobs, place, |again| async move { self.statements.ask(&self.bind(jobs), condition, again).await })
+            .await
+    }
+
+    /// Tries through outages. The attempt is told whether an earlier one has failed.
+    async fn persist<T, F>(
+        &self,
+        jobs: &[Job<'_>],
+        place: &Place<'_>,
+        attempt: impl Fn(bool) -> F,
+    ) -> Result<Result<T, Reject>>
+    where
+        F: Future<Output = Result<T, Fault>>,
+    {
+        let mut retry = None;
+        loop {
+            if let Some(pace) = &self.pace {
+                pace.admit(jobs.len()).await;
+            }
+            self.clock.admit().await;
+            let sent = Instant::now();
+            let retry = retry.get_or_insert_with(|| Retry::new(self.patience));
+            let answer = retry.limit(attempt(retry.has_failed())).await;
+            self.histogram.iter().for_each(|histogram| histogram.observe(sent.elapsed().as_secs_f64()));
+            // A replica that fails a row may be far from busy.
+            if matches!(answer, Err(Fault::Outage(_))) {
+                place.failed(sent);
+            }
+            let answer = match answer {
+                Ok(answer) => Ok(answer),
+                Err(Fault::Data(cause)) => {
+                    Err(Reject::new(Cause::Refused, format!("Cassandra refuses the row: {cause}")))
+                }
+                Err(Fault::Stop(error)) => return Err(error),
+                Err(Fault::Outage(cause) | Fault::Failure(cause)) => {
+                    *self.failed.lock() = (now(), cause.clone());
+                    self.clock.retry();
+                    retry.wait(&cause).await?;
+                    continue;
+                }
+            };
+            self.progressed.store(now(), Ordering::Relaxed);
+            place.answered(sent).await;
+            return Ok(answer);
+        }
+    }
+
+    /// Times and TTLs are worked out for each try, so that a long outage does not extend a TTL.
+    fn bind<'a>(&self, jobs: &'a [Job<'_>]) -> Vec<Bound<'a>> {
+        let statements = jobs.iter().flat_map(|job| job.statements.iter().map(|statement| (statement, job.record)));
+        let bound = statements.map(|(statement, record)| Bound {
+            statement,
+            cells: &record.cells,
+            timestamp: match statement.stamp {
+                Stamp::At(version) => Some(version),
+                Stamp::Arrival if self.backdates => Some(record.version),
+                Stamp::Arrival => Some(self.clock.next()),
+                Stamp::Server => None,
+            },
+            ttl: match statement.expiry {
+                Expiry::WithRecord => record.expires.map(|expires| seconds_left(expires, now())).or(self.lasting_ttl),
+                Expiry::Never => Some(0),
+            },
+        });
+        bound.collect()
+    }
+}
+
+/// Cassandra adds a TTL to its clock's whole seconds. A TTL of 0 would mean for ever.
+fn seconds_left(expires: i64, now: i64) -> i32 {
+    let seconds = expires.div_euclid(MICROS_PER_SECOND) - now.div_euclid(MICROS_PER_SECOND);
+    i32::try_from(seconds.max(1)).unwrap_or(i32::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ttl_ends_with_the_record_and_is_never_zero() {
+        assert_eq!(seconds_left(100_000_000, 30_900_000), 70);
+        assert_eq!(seconds_left(100_000_000, 99_999_999), 1);
+        assert_eq!(seconds_left(100_000_000, 200_000_000), 1);
+    }
+}

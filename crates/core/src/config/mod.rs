@@ -1,0 +1,223 @@
+//! `lastword.toml` as it was typed, checked for syntax. Nothing here knows a table's schema.
+
+mod column;
+mod java_pattern;
+mod secret;
+mod servers;
+mod table;
+mod terms;
+mod text;
+mod tls;
+mod values;
+
+use std::path::Path;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+pub use column::{ColumnSetting, Feed, fold};
+pub use secret::{Secret, SecretSource};
+pub use servers::{CassandraSettings, Consistency, KafkaSettings, S3Settings, SerialConsistency};
+pub use table::{
+    Absent, BatchSettings, CLOCK_SKEW, DateField, FileFormat, MessageFormat, NullArrays, Nulls, OnNull, StreamSettings,
+    TableSettings, Ttl,
+};
+pub use text::{Escapes, HeaderSetting, LineEnd};
+pub use tls::{Identity, certificates};
+pub use values::share;
+
+use crate::error::{Error, Result, suggest};
+use crate::model::TableName;
+
+/// The whole configuration file.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    pub cassandra: CassandraSettings,
+    pub kafka: Option<KafkaSettings>,
+    #[serde(default)]
+    pub s3: S3Settings,
+    #[serde(default, deserialize_with = "values::distinct_tables")]
+    pub tables: IndexMap<TableName, TableSettings>,
+}
+
+/// The tables' sections with no meaning given to them.
+#[derive(Deserialize)]
+struct Typed {
+    #[serde(default)]
+    tables: IndexMap<String, serde_json::Map<String, serde_json::Value>>,
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self> {
+        Self::load_with_sections(path).map(|(config, _)| config)
+    }
+
+    /// Also gives the sections as they were typed, from which another file can be made. They may hold secrets.
+    pub fn load_with_sections(path: &Path) -> Result<(Self, toml::Table)> {
+        let text = std::fs::read_to_string(path).map_err(|error| {
+            let path = path.display();
+            Error::Usage(format!("cannot read the configuration {path}: {error}; name it with --config, or begin one with cassandra.nodes = [\"HOST:PORT\"]"))
+        })?;
+        let sections = text.parse().map_err(|error| syntax_error(&text, &error));
+        Self::parse(&text).and_then(|config| Ok((config, sections?))).map_err(|error| error.within(path.display()))
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        let mut config: Self = toml::from_str(text).map_err(|error| syntax_error(text, &error))?;
+        let typed: Typed = toml::from_str(text).map_err(|error| syntax_error(text, &error))?;
+        for (table, mut section) in config.tables.values_mut().zip(typed.tables.into_values()) {
+            section.remove("stream");
+            section.sort_keys();
+            section.values_mut().for_each(serde_json::Value::sort_all_objects);
+            table.canonical = serde_json::Value::Object(section).to_string();
+        }
+        config.cassandra.check().map_err(|error| error.within("[cassandra]"))?;
+        config.kafka.as_ref().map_or(Ok(()), KafkaSettings::check).map_err(|error| error.within("[kafka]"))?;
+        for (name, table) in &config.tables {
+            table.check().map_err(|text| Error::Usage(format!("table {name}: {text}")))?;
+            if let Some(stream) = &table.stream
+                && config.kafka()?.registry.is_none()
+                && stream.format == MessageFormat::Avro
+            {
+                let remedy = "Avro's schemas are in a registry; add registry = \"URL\" to [kafka]";
+                return Err(Error::Usage(format!("table {name}: {remedy}")));
+            }
+        }
+        Ok(config)
+    }
+
+    pub fn table(&self, name: &TableName) -> Result<&TableSettings> {
+        self.tables.get(name).ok_or_else(|| {
+            let known: Vec<String> = self.tables.keys().map(TableName::to_string).collect();
+            let hint = suggest(&name.to_string(), known.iter().map(String::as_str));
+            let hint =
+                if hint.is_empty() { format!("; `lastword init {name} --sample FILE` proposes one") } else { hint };
+            Error::Usage(format!("the configuration has no section [tables.'{name}']{hint}"))
+        })
+    }
+
+    pub fn kafka(&self) -> Result<&KafkaSettings> {
+        self.kafka.as_ref().filter(|kafka| !kafka.brokers.is_empty()).ok_or_else(|| {
+            Error::Usage("a stream needs Kafka; add a [kafka] section with brokers = [\"HOST:PORT\"]".into())
+        })
+    }
+}
+
+/// Names the line but never quotes it: it may hold a secret.
+fn syntax_error(text: &str, error: &toml::de::Error) -> Error {
+    let start = error.span().map_or(0, |span| span.start);
+    let line = text.bytes().take(start).filter(|byte| *byte == b'\n').count() + 1;
+    Error::Usage(format!("line {line}: {}", without_value(error.message().trim_end())))
+}
+
+/// serde quotes a value of the wrong type, as in `invalid type: string "x", expected a map`.
+fn without_value(message: &str) -> String {
+    match message.rsplit_once(", expected ").filter(|_| message.starts_with("invalid type: ")) {
+        Some((found, expected)) => {
+            format!("{}, expected {expected}", found.split(['"', '`']).next().unwrap_or_default().trim_end())
+        }
+        None => message.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Channel, Unit};
+
+    const HEAD: &str = "[cassandra]\nnodes = ['127.0.0.1:9042']\n[kafka]\nbrokers = ['127.0.0.1:9092']\n";
+
+    fn fault(rest: &str) -> String {
+        Config::parse(&format!("{HEAD}{rest}")).err().expect("the configuration is wrong").to_string()
+    }
+
+    #[test]
+    fn a_channel_overrides_its_table() {
+        let config = Config::parse(&format!(
+            "{HEAD}[tables.'a.b']\nmodified = {{ field = 'at' }}\ntimezone = 'Europe/Paris'\n\
+             columns = {{ x = 'one', y = 'two' }}\n[tables.'a.b'.stream]\ntopic = 't'\n\
+             modified = {{ field = 'ts', unit = 'ms' }}\ncolumns = {{ y = 'three' }}"
+        ))
+        .unwrap();
+        let (batch, stream) = (config.tables[0].channel(Channel::Batch), config.tables[0].channel(Channel::Stream));
+        assert_eq!(batch.modified.unwrap().field, "at");
+        assert_eq!(stream.modified.unwrap().unit, Some(Unit::Ms));
+        assert_eq!(stream.timezone, Some(chrono_tz::Europe::Paris));
+        let field = |column: &str| stream.columns[column].feed().unwrap().field.clone().unwrap();
+        assert_eq!((field("x"), field("y")), ("one".into(), "three".into()));
+    }
+
+    #[test]
+    fn mistakes_name_their_line_and_cause() {
+        for (rest, expected) in [
+            ("[tables.'a.b']\nstrateggy = 'x'", "line 6: unknown field `strateggy`"),
+            ("[tables.'a.b']\nprecision = 'hour'", "unknown variant `hour`"),
+            ("[tables.'a.b']\ntimezone = 'Paris'", "Europe/Paris"),
+            ("[tables.'a.b']\nttl = '30'", "such as \"30d\""),
+            ("[tables.'a.b']\nttl = '0s'", "at least a second"),
+            ("[tables.'a.b']\nttl = { fild = 'x' }", "unknown field `fild`"),
+            ("[tables.'a.b']\ntie-window = 0", "tie-window"),
+            ("[tables.'a.b']\nmodified = { field = 'x', format = '%Q' }", "strftime"),
+            ("[tables.'a.b']\nmodified = { field = 'x', format = '%Y', unit = 's' }", "not both"),
+            ("[tables.'a.b'.columns]\nx = { scal = 2 }", "unknown field `scal`"),
+            ("[tables.'a.b'.stream]\ntopic = 't'\ndead-letter-topic = 't'", "dead-letter-topic"),
+            ("[tables.'a.b'.stream]\ntopic = 't'\ndead-letter-topic = 'a b'", "topic's name"),
+            ("[tables.'a.b'.batch]\ndelimiter = '\"'", "delimiter"),
+            ("[tables.'a.b'.batch]\ndelimiter = '\\t'", "double quotes"),
+            ("[tables.'a.b'.batch]\nencoding = 'ansi'", "windows-1252"),
+            ("[tables.'a.b'.batch]\nheader = false", "list them"),
+            ("[tables.'a.b'.batch]\nheader = []", "names of a file's fields"),
+            ("[tables.'a.b'.stream]\ntopic = 't'\nformat = 'avro'", "registry"),
+            ("[tables.'a.b'.stream]\ntopic = 't'\nformat = 'debezium'\non-null = 'delete'", "remove on-null"),
+            ("[tables.person]", "KEYSPACE.TABLE"),
+            ("[tables.'a.b']\n[tables.'A.B']", "twice"),
+        ] {
+            assert!(fault(rest).contains(expected), "{rest}: {}", fault(rest));
+        }
+    }
+
+    #[test]
+    fn a_broken_line_is_not_quoted() {
+        for line in ["'sasl.password' = \"hunter2", "'sasl.password' = ['hunter2']", "sasl.password = hunter2"] {
+            assert!(!fault(&format!("[kafka.properties]\n{line}")).contains("hunter2"));
+        }
+    }
+
+    #[test]
+    fn a_secret_in_the_wrong_place_is_not_quoted() {
+        let keys = "cassandra cassandra.nodes cassandra.password cassandra.password-env cassandra.tls cassandra.tls.key \
+                    cassandra.tls.key-file cassandra.tls.check-name kafka kafka.brokers kafka.password-file \
+                    kafka.sasl-mechanism kafka.properties kafka.registry kafka.registry-password s3 s3.endpoint \
+                    s3.secret-access-key s3.instance-credentials";
+        let values =
+            ["'ada:7031@host'", "['ada:7031@host']", "7031", "7031.5", "[7031]", "'`\", expected 7031'", "7031x"];
+        for (key, value) in itertools::iproduct!(keys.split(' '), values) {
+            let nodes = if ["cassandra", "cassandra.nodes"].contains(&key) { "" } else { "cassandra.nodes = ['n']" };
+            let shown = match Config::parse(&format!("{key} = {value}\n{nodes}")) {
+                Ok(config) => format!("{:?}", config.s3),
+                Err(error) => format!("{error} {error:?}"),
+            };
+            assert!(!shown.contains("7031"), "{key} = {value}: {shown}");
+        }
+    }
+
+    #[test]
+    fn half_a_login_or_identity_is_refused() {
+        for (rest, expected) in [
+            ("username = 'ada'", "[kafka]: `username` needs `password-env` or `password-file`"),
+            ("password-env = 'P'", "no `username`"),
+            ("username = 'ada'\npassword-env = 'P'", "`sasl-mechanism`"),
+            ("sasl-mechanism = 'PLAIN'", "`username`"),
+            ("sasl-mechanism = 'GSSAPI'", "SCRAM-SHA-512"),
+            ("password = 'x'", "`password-env`"),
+            ("tls = 'yes'", "true, false, or a section"),
+            ("tls.ca = 'x'", "`ca-file`"),
+            ("tls.certificate-file = 'x'", "needs its `key-file`"),
+            ("tls.key-file = 'x'", "needs its `certificate-file`"),
+            ("tls.key-password-env = 'P'", "no `key-file`"),
+        ] {
+            assert!(fault(rest).contains(expected), "{rest}: {}", fault(rest));
+        }
+    }
+}

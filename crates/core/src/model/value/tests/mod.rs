@@ -1,0 +1,6 @@
+mod examples;
+mod notations;
+mod privacy;
+mod properties;
+
+use super::samples::{self, address, encoded, from_json, list, map, set, vector};

@@ -1,0 +1,185 @@
+//! One of Debezium's events to a record.
+
+use serde_json::value::RawValue;
+
+use super::debezium::{self, Event, MONGODB, POSTGRESQL};
+use super::doubts::Context;
+use super::source_key::Before;
+use super::{Parts, Plain, SOURCE, TopicReader, Unread, mongodb};
+use crate::json::Extra;
+use lastword_core::config::Absent;
+use lastword_core::mapping::projection::Slots;
+use lastword_core::mapping::{Change, SEND_WHOLE_ROWS};
+use lastword_core::model::{Cause, Cells, Datum, Record, Reject};
+
+/// Whether it is the insert that a change of key ends with.
+pub fn has_old_key(message: &Parts<'_>) -> bool {
+    message.headers.iter().any(|(name, _)| *name == "__debezium.oldkey")
+}
+
+impl TopicReader {
+    pub(super) fn event(&mut self, envelope: &Plain<'_>, message: &Parts<'_>, now: i64) -> Result<Record, Unread> {
+        let event = Event::parse(&envelope.json)?;
+        if let Some(refusal) = self.stranger(&event) {
+            self.remarks.hazard = Some(refusal.clone());
+            return Err(Reject::new(Cause::Syntax, refusal).into());
+        }
+        self.connector_is(event.connector);
+        if !self.from_mongodb {
+            let context =
+                Context { columns: envelope.columns.as_deref(), connector: event.connector, from_debezium: true };
+            return self.change(&event, context, message, now);
+        }
+        let before = event.before.map(mongodb::document).transpose()?;
+        let row = event.row.map(mongodb::document).transpose()?;
+        let event = Event { before: before.as_deref(), row: row.as_deref(), ..event };
+        // A document spells out its own types.
+        self.change(&event, Context { columns: None, connector: event.connector, from_debezium: false }, message, now)
+    }
+
+    pub(super) fn stranger(&self, event: &Event<'_>) -> Option<String> {
+        event.stranger(self.mapping.stream.as_ref().and_then(|stream| stream.connector.as_deref()))
+    }
+
+    pub(super) fn connector_is(&mut self, name: Option<&str>) {
+        self.from_mongodb = name == Some(MONGODB);
+    }
+
+    fn change(
+        &mut self,
+        event: &Event<'_>,
+        context: Context<'_>,
+        message: &Parts<'_>,
+        now: i64,
+    ) -> Result<Record, Unread> {
+        let mut extras = self.extras(message)?;
+        extras.extend(event.source.filter(|_| self.wants_source).map(|source| (SOURCE.into(), source.to_owned())));
+        let change =
+            Change { delete: event.delete, date: Some(event.committed), withheld: &[], published: message.timestamp };
+        let by_commit = self.mapping.takes_given_date(&change);
+        if by_commit {
+            self.remarks.resolution = event.resolution;
+        }
+        let left = self.key_left(event, context, message, &extras)?;
+        let Some(row) = event.row.map(RawValue::get) else { return self.by_key(message, extras, change, now) };
+        let mut slots = self.json.fields(row, &extras)?;
+        let mut withheld = self.placeholders.slots(row, &slots, &self.mapping.projection);
+        let mut faults = self.doubts.settle(&mut slots, &withheld, context);
+        debezium::unpack_decimals(&mut slots);
+        if !by_commit {
+            self.remarks.resolution = self.field_resolution(&slots);
+        }
+        let is_key_withheld = self.mapping.key_slots().any(|slot| withheld.contains(&slot));
+        self.remarks.old_key = left.filter(|left| {
+            !is_key_withheld && faults.key.is_none() && self.mapping.key_in(&slots).as_ref() != Some(left)
+        });
+        if self.from_mongodb {
+            self.complete_document(row, &mut slots, message, &extras)?;
+        } else if !event.delete {
+            let hazard = self.find_withheld(event, has_old_key(message), &slots, &mut withheld, context);
+            self.remarks.hazard = self.remarks.hazard.take().or(hazard);
+            if !event.update || self.remarks.old_key.is_some() {
+                faults.data = self.left_behind(&withheld).or(faults.data);
+            }
+        }
+        Ok(self.record(&slots, Change { withheld: &withheld, ..change }, faults, now)?)
+    }
+
+    /// Why a row under a new key cannot be written, if it lacks a value that only the old row had.
+    pub(super) fn left_behind(&self, withheld: &[usize]) -> Option<Reject> {
+        let field = self.mapping.projection.name(*withheld.first()?);
+        let fault = "the row has a new key, and its large value was not sent again; load a fresh export";
+        Some(Reject::in_field(Cause::Incomplete, field, format!("{fault}, and {SEND_WHOLE_ROWS}")))
+    }
+
+    /// Adds the large values that a write lacks with no placeholder, and answers why it cannot be trusted, if so.
+    fn find_withheld(
+        &mut self,
+        event: &Event<'_>,
+        has_old_key: bool,
+        slots: &Slots<'_>,
+        withheld: &mut Vec<usize>,
+        context: Context<'_>,
+    ) -> Option<String> {
+        if event.update {
+            self.updates_are_whole = event.before.is_some();
+        }
+        if event.connector == Some(POSTGRESQL) && (event.update || has_old_key) && !self.updates_are_whole {
+            let unmarked = self.doubts.find_unmarked(slots, withheld, context).err();
+            if let Some(hazard) = unmarked.or_else(|| self.doubts.unknown_placeholder(slots, withheld)) {
+                return Some(hazard);
+            }
+        }
+        self.doubts.replaced_null(slots, context.columns.filter(|_| event.has_defaults_for_nulls)?)
+    }
+
+    /// A document is whole, so a field that it lacks has been removed.
+    fn complete_document(
+        &mut self,
+        document: &str,
+        slots: &mut Slots<'_>,
+        message: &Parts<'_>,
+        extras: &[Extra],
+    ) -> Result<(), Unread> {
+        // A column `id` takes `_id` only where there is no field of its own name, as in the key of a delete.
+        if let Some(key) = message.key.filter(|_| document.contains("\"id\":")) {
+            let key = self.key(key, message)?;
+            let named = self.json.fields(key.get(), extras).ok().and_then(|slots| self.mapping.key_in(&slots));
+            if named.zip(self.mapping.key_in(slots)).is_some_and(|(named, own)| named != own) {
+                self.remarks.hazard = Some(mongodb::OTHER_ID.into());
+            }
+        }
+        if self.mapping.stated_absent != Absent::Keep {
+            let own =
+                slots.iter_mut().enumerate().filter(|(slot, _)| !self.mapping.projection.name(*slot).starts_with('$'));
+            own.for_each(|(_, datum)| *datum = datum.take().or(Some(Datum::Null)));
+        }
+        Ok(())
+    }
+
+    /// The key that a row had before an update, if that may differ from the one after. Where an update or a delete
+    /// should tell it and does not, that is remarked as a hazard.
+    fn key_left(
+        &mut self,
+        event: &Event<'_>,
+        context: Context<'_>,
+        message: &Parts<'_>,
+        extras: &[Extra],
+    ) -> Result<Option<Cells>, Unread> {
+        if !event.update && !event.delete {
+            return Ok(None);
+        }
+        self.learn_source_key(message)?;
+        if self.keys.is_the_sources() {
+            return Ok(None);
+        }
+        let row = event.before.map(RawValue::get);
+        let mut before = row.and_then(|row| Some((row, self.json.fields(row, extras).ok()?)));
+        let mut withheld = Vec::new();
+        if let Some((row, slots)) = &mut before {
+            withheld = self.placeholders.slots(row, slots, &self.mapping.projection);
+            self.doubts.settle(slots, &withheld, context).key.map_or(Ok(()), Err)?;
+            debezium::unpack_decimals(slots);
+        }
+        let told = before.as_ref().map(|(row, slots)| Before { row, slots, withheld: &withheld });
+        if self.keys.is_told(event, told, context.columns) {
+            return Ok(before.filter(|_| event.update).and_then(|(_, slots)| self.mapping.key_in(&slots)));
+        }
+        self.remarks.hazard = self.keys.hazard(event);
+        Ok(None)
+    }
+
+    pub(super) fn learn_source_key(&mut self, message: &Parts<'_>) -> Result<(), Unread> {
+        if message.key.is_some_and(|key| self.keys.knows(key)) {
+            return Ok(());
+        }
+        let plain = match message.key.map(|key| self.key(key, message)) {
+            Some(Ok(plain)) => Some(plain),
+            Some(Err(no_answer @ Unread::NoAnswer(_))) => return Err(no_answer),
+            // The row is in the value, so a key that cannot be read is no fault of the event.
+            Some(Err(Unread::Rejected(_))) | None => None,
+        };
+        self.keys.learn(message.key.zip(plain.as_deref()));
+        Ok(())
+    }
+}

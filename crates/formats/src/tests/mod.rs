@@ -1,0 +1,142 @@
+//! The formats, tried from bytes to records. A record is shown as its cells in JSON, with `-` for an unset one.
+
+mod avro;
+mod conventions;
+mod csv;
+mod dialects;
+mod files;
+mod json;
+mod packing;
+mod parquet;
+mod properties;
+mod round_trip;
+mod rules;
+
+use std::io::Read;
+use std::sync::Arc;
+
+use crate::FileMapping;
+use itertools::Itertools;
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::text::Cutter;
+use crate::{Chunk, MessageReader};
+use lastword_core::config::{FileFormat, TableSettings};
+use lastword_core::error::{Error, Result};
+use lastword_core::mapping::{Demands, Mapping, Rejected};
+use lastword_core::model::{Cell, Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, Record, value};
+
+/// 2024-03-01T10:00:00Z.
+const T1: i64 = 1_709_287_200_000_000;
+const HOUR: i64 = 3_600_000_000;
+const NOW: i64 = T1 + 24 * HOUR;
+
+const DATED: &str = "modified = { field = 'at', unit = 's' }\n";
+const DATES: Demands = Demands { dates: true, whole_rows: false };
+
+fn column(name: &str, cql_type: CqlType, kind: ColumnKind) -> Column {
+    Column { name: name.into(), cql_type, kind }
+}
+
+/// `(id int PRIMARY KEY, full_name text, phone text)`.
+fn person() -> Vec<Column> {
+    let text = |name| column(name, CqlType::Text, ColumnKind::Regular);
+    vec![column("id", CqlType::Int, ColumnKind::Partition), text("full_name"), text("phone")]
+}
+
+/// `(id int PRIMARY KEY, v TYPE)`.
+fn table_of(cql_type: CqlType, settings: &str) -> Fixture {
+    let columns = vec![column("id", CqlType::Int, ColumnKind::Partition), column("v", cql_type, ColumnKind::Regular)];
+    Fixture::of(columns, settings, DATES).unwrap()
+}
+
+/// A table with its settings.
+struct Fixture {
+    layout: Arc<Layout>,
+    mapping: Arc<FileMapping>,
+}
+
+/// What a test sees of a row.
+#[derive(Debug, PartialEq)]
+struct Seen {
+    number: u64,
+    line: u64,
+    raw: Vec<u8>,
+    record: Result<Record, Rejected>,
+}
+
+impl Fixture {
+    fn new(settings: &str) -> Self {
+        Self::of(person(), settings, DATES).unwrap()
+    }
+
+    fn of(columns: Vec<Column>, settings: &str, demands: Demands) -> Result<Self> {
+        let layout = Arc::new(Layout::new("shop.person".parse().unwrap(), columns, OwnColumns::default()));
+        let settings: TableSettings = toml::from_str(settings).unwrap();
+        let mapping = Arc::new(Mapping::new(Arc::clone(&layout), &settings, Channel::Batch, demands)?);
+        Ok(Self { layout, mapping: FileMapping::new(mapping, &settings) })
+    }
+
+    fn record(&self, json: &str) -> Result<Record, Rejected> {
+        MessageReader::new(Arc::clone(&self.mapping.fields)).read(json.as_bytes(), NOW)
+    }
+
+    fn message(&self, json: &str) -> String {
+        self.show(&self.record(json))
+    }
+
+    fn show(&self, record: &Result<Record, Rejected>) -> String {
+        let record = match record {
+            Ok(record) => record,
+            Err(rejected) => return format!("{:?}: {}", rejected.reject.cause, rejected.reject.reason().with_values()),
+        };
+        let cells = record.cells.iter().zip(&self.layout.columns).map(|(cell, column)| match cell {
+            Cell::Value(bytes) => value::to_json(bytes, &column.cql_type).unwrap().get().to_owned(),
+            Cell::Null => "null".into(),
+            Cell::Unset => "-".into(),
+        });
+        record.delete.then(|| "delete".to_owned()).into_iter().chain(cells).join(" ")
+    }
+
+    fn cut(&self, format: Option<FileFormat>, input: impl Read, chunk_bytes: usize) -> Result<Vec<Seen>> {
+        self.cut_named("people", format, input, chunk_bytes)
+    }
+
+    fn cut_named(
+        &self,
+        name: &str,
+        format: Option<FileFormat>,
+        mut input: impl Read,
+        chunk_bytes: usize,
+    ) -> Result<Vec<Seen>> {
+        let mut seen = Vec::new();
+        let mut each = |chunk: Chunk| {
+            assert_eq!(chunk.first_row, seen.len() as u64);
+            chunk.convert(NOW, &mut |row| {
+                let (line, raw) = (row.origin.line, row.origin.raw.to_vec());
+                seen.push(Seen { number: row.number, line, raw, record: row.record });
+                Ok(())
+            })
+        };
+        Cutter { mapping: &self.mapping, chunk_bytes, each: &mut each, rows: 0, digest: Xxh3::new() }
+            .cut(name, format, &mut input)?;
+        Ok(seen)
+    }
+
+    /// The rows of a file that comes through a pipe.
+    fn rows(&self, bytes: impl AsRef<[u8]>) -> Vec<String> {
+        self.cut(None, bytes.as_ref(), 1 << 16).unwrap().iter().map(|row| self.show(&row.record)).collect()
+    }
+
+    fn refusal(&self, format: FileFormat, input: impl Read) -> String {
+        match self.cut(Some(format), input, 1 << 16) {
+            Err(Error::Refused(message)) => message,
+            other => panic!("expected a refusal, and got {other:?}"),
+        }
+    }
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|part| text.contains(part)), "expected all of {parts:?} in: {text}");
+}

@@ -1,0 +1,78 @@
+//! `/metrics`, `/healthz` and `/readyz`.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use super::sink::Sink;
+use crate::metrics::{Metrics, TableState};
+use lastword_core::error::{Error, Result};
+use lastword_core::metrics::CONTENT_TYPE;
+use lastword_core::model::now;
+
+struct Watched {
+    metrics: Metrics,
+    sinks: Vec<Arc<Sink>>,
+}
+
+/// Opens the port, and answers on it in the background until `ended`.
+pub async fn serve(
+    address: SocketAddr,
+    metrics: Metrics,
+    sinks: Vec<Arc<Sink>>,
+    ended: CancellationToken,
+) -> Result<()> {
+    let refused = |error| Error::Usage(format!("cannot listen on {address}: {error}; give --listen another address"));
+    let listener = TcpListener::bind(address).await.map_err(refused)?;
+    let bound = listener.local_addr().map_err(refused)?;
+    tracing::info!("listening on http://{bound}");
+    let routes = Router::new()
+        .route("/healthz", get(health))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(scrape))
+        .with_state(Arc::new(Watched { metrics, sinks }));
+    tokio::spawn(axum::serve(listener, routes).with_graceful_shutdown(ended.cancelled_owned()).into_future());
+    Ok(())
+}
+
+impl Watched {
+    /// A line for each table that is not working, and whose state is of interest.
+    fn reasons(&self, of_interest: impl Fn(TableState) -> bool) -> String {
+        let line = |sink: &Arc<Sink>| {
+            let (state, reason) = sink.unready()?;
+            of_interest(state).then(|| format!("{}: {reason}\n", sink.table.name))
+        };
+        self.sinks.iter().filter_map(line).collect()
+    }
+}
+
+/// Names each table in trouble, but fails only where a restart may help. Any other restart would cut off the sound
+/// tables, and meet the same fault.
+async fn health(State(watched): State<Arc<Watched>>) -> (StatusCode, String) {
+    let wants_restart = watched.sinks.iter().any(|sink| sink.status.wants_restart());
+    let reasons = watched.reasons(|state| matches!(state, TableState::Stalled | TableState::Stopped));
+    if wants_restart { (StatusCode::SERVICE_UNAVAILABLE, reasons) } else { (StatusCode::OK, format!("ok\n{reasons}")) }
+}
+
+async fn ready(State(watched): State<Arc<Watched>>) -> (StatusCode, String) {
+    let reasons = watched.reasons(|_| true);
+    if reasons.is_empty() { (StatusCode::OK, "ready\n".into()) } else { (StatusCode::SERVICE_UNAVAILABLE, reasons) }
+}
+
+async fn scrape(State(watched): State<Arc<Watched>>) -> Response {
+    for sink in &watched.sinks {
+        sink.status.publish(now());
+        sink.status.metrics.set_state(sink.unready().map_or(TableState::Working, |(state, _)| state));
+    }
+    match watched.metrics.render() {
+        Ok(text) => ([(header::CONTENT_TYPE, CONTENT_TYPE)], text).into_response(),
+        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
+    }
+}

@@ -1,0 +1,74 @@
+//! The metadata of a commit. It tells the other members how a partition stands, and whose commit it is.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::kafka::Member;
+use crate::subscription::Note;
+use lastword_core::error::{Error, Result};
+
+const FORMAT: u64 = 2;
+
+/// The group's offset and note, for each of some partitions that has one.
+pub type Commits = BTreeMap<i32, (i64, Note)>;
+
+#[derive(Serialize)]
+struct Numbered<'a> {
+    format: u64,
+    #[serde(flatten)]
+    note: &'a Note,
+}
+
+pub fn print(note: &Note) -> String {
+    serde_json::json!(Numbered { format: FORMAT, note }).to_string()
+}
+
+pub fn commits(member: &Member, partitions: &[i32]) -> Result<Commits> {
+    let (offsets, texts) = member.committed(partitions)?;
+    let commit = |(partition, offset)| {
+        let note = parse(texts.get(&partition).map_or("", String::as_str));
+        Ok((partition, (offset, note.map_err(|error| error.within(format_args!("partition {partition}")))?)))
+    };
+    offsets.into_iter().map(commit).collect()
+}
+
+/// A commit that another tool has made says nothing.
+fn parse(text: &str) -> Result<Note> {
+    let note: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
+    match note["format"].as_u64() {
+        Some(..=FORMAT) => Ok(serde_json::from_value(note).unwrap_or_default()),
+        Some(_) => Err(Error::Usage(format!(
+            "its commit has a format above {FORMAT}; use the release of lastword that made it"
+        ))),
+        None => Ok(Note::default()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_note_keeps_its_stored_form() {
+        let text =
+            r#"{"format":2,"subscription":"s","redone":3,"honoured":{"series":"a","load":7},"clock":12,"debt":900000}"#;
+        assert_eq!(print(&parse(text).unwrap()), text);
+    }
+
+    #[test]
+    fn a_note_of_format_1_opens_and_names_no_subscription() {
+        let text = r#"{"format":1,"honoured":{"series":"a","load":7},"clock":12,"debt":900000}"#;
+        let expected = text.replace(r#""format":1"#, r#""format":2,"subscription":null,"redone":0"#);
+        assert_eq!(print(&parse(text).unwrap()), expected);
+        assert_eq!(parse(&text.replace(r#","debt":900000"#, "")).unwrap().clock, 12);
+    }
+
+    #[test]
+    fn a_foreign_note_has_honoured_nothing_and_a_newer_one_is_refused() {
+        for text in ["", "host-3", "[1]", r#"{"format":"x"}"#] {
+            assert_eq!(parse(text), Ok(Note::default()), "{text}");
+        }
+        assert!(parse(r#"{"format":3}"#).unwrap_err().to_string().contains("release"));
+    }
+}

@@ -1,0 +1,96 @@
+//! The messages at which a table stops, as writing them could leave a wrong row. No I/O.
+
+use super::FRESH_START;
+use super::place::Place;
+use crate::decode::{Decoded, Reading};
+use crate::kafka::{Message, Offsets};
+use crate::order::Order;
+use lastword_cassandra::table::Table;
+use lastword_cassandra::table::deletes::Forgotten;
+use lastword_core::error::{Error, Result};
+use lastword_core::model::{MICROS_PER_SECOND, show_date};
+
+pub struct Safeguards {
+    forgotten: Forgotten,
+    /// Below these offsets the messages have been written before.
+    reached: Offsets,
+    /// Whether messages with no key may put one row into several partitions.
+    rows_may_scatter: bool,
+    holds_every_partition: bool,
+    /// Whether the stream's order is all that the strategy goes by.
+    goes_by_order: bool,
+    /// Whether any date has had a fraction of a second, so that two changes of a row seldom share one.
+    has_fine_dates: bool,
+}
+
+impl Safeguards {
+    /// `partitions` is the number that the topic has.
+    pub fn new(table: &Table, places: &[Place], partitions: usize, forgotten: Forgotten) -> Self {
+        let is_by_row = table.settings.stream.as_ref().is_some_and(|stream| stream.partitioned_by_row);
+        Self {
+            forgotten,
+            reached: places.iter().map(|place| (place.position.partition, place.position.reached)).collect(),
+            rows_may_scatter: partitions > 1 && !is_by_row,
+            holds_every_partition: places.len() == partitions,
+            goes_by_order: table.needs.holds_stream,
+            has_fine_dates: false,
+        }
+    }
+
+    /// Learns from a message that is not to be written.
+    pub fn recall(&mut self, reading: &Reading) {
+        let is_record = matches!(reading.decoded, Decoded::Record(_));
+        self.has_fine_dates |= is_record && reading.change.is_some_and(|change| change.tick % MICROS_PER_SECOND != 0);
+    }
+
+    /// To be called before the message is ranked.
+    pub fn check(&mut self, message: &Message, reading: &Reading, order: Option<&Order>) -> Result<()> {
+        self.recall(reading);
+        let cause = (reading.hazard.clone())
+            .or_else(|| self.order_unknown(message, reading, order))
+            .or_else(|| self.could_revive(message, reading));
+        let Message { partition, offset, .. } = message;
+        cause.map_or(Ok(()), |cause| Err(Error::Usage(format!("offset {offset} of partition {partition}: {cause}"))))
+    }
+
+    fn order_unknown(&self, message: &Message, reading: &Reading, order: Option<&Order>) -> Option<String> {
+        if message.key.is_some() || !self.rows_may_scatter || !matches!(reading.decoded, Decoded::Record(_)) {
+            return None;
+        }
+        let (cause, or_else) = match order.zip(reading.change) {
+            None if self.goes_by_order => ("the strategy goes by their order", ""),
+            None => return None,
+            Some(_) if self.has_fine_dates => return None,
+            Some(_) if !self.holds_every_partition => {
+                ("the dates are whole seconds, so two changes of a row may share one", ", or run one consumer alone")
+            }
+            Some((order, change)) if order.may_miss_a_tie(&change) => (
+                "the dates are whole seconds, and another partition had this one more than `tie-window` messages ago",
+                ", or raise `tie-window`",
+            ),
+            Some(_) => return None,
+        };
+        Some(format!(
+            "the message has no key, so nothing orders the changes of its row across the topic's partitions, and \
+             {cause}. Have the producer send the row's key{or_else}; if it already keeps each row in one partition, \
+             set partitioned-by-row = true in the stream section"
+        ))
+    }
+
+    /// The stream's own deletes follow in the log, unless it is read again from some point in between. A load's do not.
+    fn could_revive(&self, message: &Message, reading: &Reading) -> Option<String> {
+        let (Decoded::Record(record), Some(change)) = (&reading.decoded, reading.change) else { return None };
+        let is_later = |deleted: &i64| message.timestamp_micros() <= Some(*deleted);
+        let forgotten = if self.reached.get(&message.partition).is_some_and(|reached| message.offset < *reached) {
+            self.forgotten.by_anyone().max(self.forgotten.unnoted.filter(is_later))
+        } else {
+            self.forgotten.by_loads.filter(is_later)
+        };
+        let deleted = forgotten.filter(|deleted| !record.delete && change.above < *deleted)?;
+        Some(format!(
+            "the message is older than deletes that Cassandra may have forgotten by now (gc_grace_seconds), so it could \
+             bring a deleted row back. Give --from a time after {}; or {FRESH_START}; or accept that with --allow-old",
+            show_date(deleted)
+        ))
+    }
+}

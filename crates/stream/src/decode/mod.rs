@@ -1,0 +1,236 @@
+//! Kafka messages to records, and to the versions that [their order](crate::order) gives them.
+
+mod added;
+mod rereading;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+pub use self::added::AddedColumns;
+pub use self::rereading::{Rereading, Stretch};
+use crate::kafka::{Brokers, Message};
+use crate::order::{Change, Order, Placement, Rules};
+use lastword_cassandra::table::Table;
+use lastword_core::config::TableSettings;
+use lastword_core::error::Result;
+use lastword_core::mapping::{Mapping, Rejected};
+use lastword_core::model::{Cause, Cell, Cells, Channel, Precision, Record, Reject, Ticks, Version};
+use lastword_formats::{Parts, Remarks, Schemas, TopicReader, Unread};
+
+/// The end of the year 9999. Read as if it were that late, no date is rejected for lying ahead.
+const END_OF_TIME: i64 = 253_402_300_799_000_000;
+
+const NO_PLACE: &str = "its place among the changes of its key is not known: it came late and no version is free below a \
+                        newer, partial change, or another partition has the key with the same date and Kafka timestamp. \
+                        Send each row's messages in order and with its key; a fresh export, loaded with --as-of, settles this row";
+
+/// How a table's topic is ordered; `None` if its strategy has no use for versions.
+pub fn rules(table: &Table) -> Option<Rules> {
+    table.needs.dates.then(|| rules_of(&table.settings))
+}
+
+fn rules_of(settings: &TableSettings) -> Rules {
+    Rules { window: settings.tie_window.into(), change_log: settings.has_commit_times(Channel::Stream) }
+}
+
+/// How far a message's version lies above its tick. `tie` is a hash of its key and that tick.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Rank {
+    pub tie: u64,
+    pub rank: i64,
+}
+
+/// What a message turns out to be.
+#[derive(Debug)]
+pub enum Decoded {
+    Record(Record),
+    /// It changes nothing, as Debezium's tombstone after a delete.
+    Skipped,
+    Rejected(Reject),
+}
+
+/// All that one message says. Its records stand at their bare tick until it is [ranked](Reading::rank).
+#[derive(Debug)]
+pub struct Reading {
+    pub decoded: Decoded,
+    /// If the key and the date could be read, even of a message that is rejected.
+    pub change: Option<Change>,
+    /// The hash of the key and the tick.
+    pub tie: Option<u64>,
+    /// Once it has been ranked.
+    pub version: Option<Version>,
+    /// The delete of the row that an update has left, as it changed a column of the table's key.
+    pub old_row: Option<Record>,
+    /// Why writing it would leave a wrong row, and the way out.
+    pub hazard: Option<String>,
+}
+
+impl Reading {
+    /// Gives its records their versions. A rejected message takes one too, which it keeps for a replay.
+    pub fn rank(&mut self, message: &Message, order: &mut Order) {
+        order.ranker(message.partition).into_iter().for_each(|ranker| ranker.arrive(message.offset));
+        let Some(change) = self.change else { return };
+        if let Some(old_row) = self.old_row.take() {
+            let placement = order.place(Change { key: xxh3_64(old_row.cells.as_bytes()), whole: true, ..change });
+            if let Placement::At(version) = placement {
+                self.old_row = Some(Record { version, ..old_row });
+            }
+        }
+        match (order.place(change), &mut self.decoded) {
+            (Placement::At(version), decoded) => {
+                self.version = Some(version);
+                if let Decoded::Record(record) = decoded {
+                    record.version = version;
+                }
+            }
+            (Placement::Superseded, _) => self.decoded = Decoded::Skipped,
+            (Placement::Unknown, Decoded::Record(_)) => {
+                self.decoded = Decoded::Rejected(Reject::new(Cause::Date, NO_PLACE));
+            }
+            (Placement::Unknown, Decoded::Rejected(_) | Decoded::Skipped) => {}
+        }
+    }
+
+    /// What a dead letter keeps of its place.
+    pub fn taken_rank(&self) -> Option<Rank> {
+        Some(Rank { tie: self.tie?, rank: self.version? - self.change?.tick })
+    }
+}
+
+/// Reads the messages of one table's topic.
+///
+/// It may block to ask the schema registry. An error is the registry's, and the message can be given again.
+pub struct Decoder {
+    mapping: Arc<Mapping>,
+    reader: TopicReader,
+    pub added: AddedColumns,
+    ticks: Ticks,
+    key_len: usize,
+    rules: Option<Rules>,
+}
+
+impl Decoder {
+    pub fn of(table: &Table, brokers: &Brokers, added: AddedColumns) -> Result<Self> {
+        let schemas = brokers.schemas()?;
+        let decoder = Self::new(added.mapping(table)?, &table.settings, schemas, table.layout.key_len, rules(table));
+        Ok(Self { added, ..decoder })
+    }
+
+    /// `key_len` is the number of columns in a record's key.
+    fn new(
+        mapping: Arc<Mapping>,
+        settings: &TableSettings,
+        schemas: Option<Arc<dyn Schemas>>,
+        key_len: usize,
+        rules: Option<Rules>,
+    ) -> Self {
+        let (format, on_null) =
+            settings.stream.as_ref().map(|stream| (stream.format, stream.on_null)).unwrap_or_default();
+        let reader = TopicReader::new(mapping.clone(), format, on_null, schemas);
+        Self { mapping, reader, added: AddedColumns::default(), ticks: settings.ticks(), key_len, rules }
+    }
+
+    /// Whether any message has had a field that feeds no column.
+    pub fn has_unused_fields(&self) -> bool {
+        self.mapping.has_unused_fields()
+    }
+
+    pub fn decode(&mut self, message: &Message, now: i64) -> Result<Reading> {
+        let (read, mut remarks) = self.read(message, now)?;
+        let (decoded, identity) = match read {
+            Ok(None) => (Decoded::Skipped, None),
+            Ok(Some(record)) => {
+                let identity = self.identify(&record.cells, record.version);
+                let decoded =
+                    self.added.check(message, &record).map_or_else(Decoded::Rejected, |()| Decoded::Record(record));
+                (decoded, Some(identity))
+            }
+            Err(Rejected { reject, key: Some(key), tick: Some(tick) }) => {
+                (Decoded::Rejected(reject), Some(self.identify(&key, tick)))
+            }
+            Err(Rejected { reject, .. }) => {
+                let identity = self.identify_early(message, &reject, &mut remarks)?;
+                (Decoded::Rejected(reject), identity)
+            }
+        };
+        let Remarks { resolution, old_key, hazard } = remarks;
+        let old_row = old_key.zip(identity).map(|(cells, identity)| Record {
+            version: identity.tick,
+            channel: Channel::Stream,
+            ..Record::of_key(cells, true)
+        });
+        let identity = identity.filter(|_| self.rules.is_some());
+        let change = identity.map(|Identity { key, tick, .. }| Change {
+            partition: message.partition,
+            offset: message.offset,
+            published: message.timestamp,
+            key,
+            tick,
+            above: self.lowest_version(message, tick, resolution),
+            whole: matches!(&decoded, Decoded::Record(record) if record.cells.iter().all(|cell| cell != Cell::Unset)),
+        });
+        Ok(Reading { decoded, change, tie: identity.map(|identity| identity.tie), version: None, old_row, hazard })
+    }
+
+    /// A date that lies too far ahead becomes acceptable in time. Its message takes its place among its ties now, so
+    /// that a replay moves no other. In a change log it takes none, as it would lift every event after it.
+    fn identify_early(
+        &mut self,
+        message: &Message,
+        reject: &Reject,
+        remarks: &mut Remarks,
+    ) -> Result<Option<Identity>> {
+        if reject.cause != Cause::Date || self.rules.is_none_or(|rules| rules.change_log) {
+            return Ok(None);
+        }
+        let read;
+        (read, *remarks) = self.read(message, END_OF_TIME)?;
+        Ok(match read {
+            Ok(Some(record)) => Some(self.identify(&record.cells, record.version)),
+            Err(Rejected { key: Some(key), tick: Some(tick), .. }) => Some(self.identify(&key, tick)),
+            Ok(None) | Err(_) => None,
+        })
+    }
+
+    fn identify(&self, cells: &Cells, tick: i64) -> Identity {
+        let key = cells.prefix(self.key_len);
+        // Seeds that lie close together, as ticks do, are spread by a hash of their own.
+        Identity { key: xxh3_64(key), tick, tie: xxh3_64_with_seed(key, xxh3_64(&tick.to_be_bytes())) }
+    }
+
+    /// What a message's version must lie above, whatever came before it.
+    fn lowest_version(&self, message: &Message, tick: i64, resolution: i64) -> Version {
+        if self.ticks.precision == Precision::Day {
+            // A day has room for every offset.
+            return tick.saturating_add(message.offset);
+        }
+        // A change that is dated 10:00:00 in whole seconds may be later than a file's row of 10:00:00.9.
+        self.ticks.floor(tick.saturating_add((resolution - 1).max(0)))
+    }
+
+    fn read(&mut self, message: &Message, now: i64) -> Result<(Result<Option<Record>, Rejected>, Remarks)> {
+        let parts = Parts {
+            key: message.key.as_deref(),
+            value: message.value.as_deref(),
+            headers: message.headers(),
+            timestamp: message.timestamp_micros(),
+        };
+        let read = match self.reader.read(&parts, now) {
+            Ok(record) => Ok(record),
+            Err(Unread::Rejected(rejected)) => Err(rejected),
+            Err(Unread::NoAnswer(error)) => return Err(error),
+        };
+        Ok((read, self.reader.take_remarks()))
+    }
+}
+
+/// Which row a message changes, and when.
+#[derive(Clone, Copy)]
+struct Identity {
+    key: u64,
+    tick: i64,
+    tie: u64,
+}

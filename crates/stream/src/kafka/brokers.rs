@@ -1,0 +1,289 @@
+//! Questions about topics, and making and removing them. Every call blocks, for a bounded time.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use lastword_formats::Schemas;
+
+use super::Registry;
+use std::time::{Duration, Instant};
+
+use futures::executor::block_on;
+use rdkafka::Offset;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication, TopicResult};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
+
+use super::faults::{Reporter, fault};
+use super::security::{self, Watchful};
+use super::settings::{Role, client};
+use super::{Member, Message, Offsets, Producer, answered, list, list_at};
+use lastword_core::config::KafkaSettings;
+use lastword_core::error::{Error, Result};
+
+/// How long a broker has to answer one question.
+pub(super) const ANSWER_TIME: Duration = Duration::from_secs(8);
+
+const ADMIN_TIME: Duration = Duration::from_secs(15);
+
+/// How often a client that is connecting looks for a refusal.
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+/// How long each further broker has to let in a client that one has turned away.
+const SECOND_CHANCE: Duration = Duration::from_millis(500);
+
+/// A connection to the cluster that belongs to no group.
+pub struct Brokers {
+    settings: KafkaSettings,
+    client: BaseConsumer<Watchful>,
+    /// Made when first needed, as it asks the cluster about the group.
+    of_group: OnceLock<Result<BaseConsumer<Reporter>>>,
+    registry: OnceLock<Result<Option<Arc<Registry>>>>,
+}
+
+impl Brokers {
+    pub fn connect(settings: &KafkaSettings) -> Result<Self> {
+        let settings = security::with_secrets(settings)?;
+        let client = client(&settings, Role::Asking, Watchful::new(&settings))?;
+        let brokers = Self { settings, client, of_group: OnceLock::new(), registry: OnceLock::new() };
+        brokers.await_first_answer().map(|()| brokers)
+    }
+
+    /// Where the schemas of messages are, if the settings name a registry.
+    pub fn schemas(&self) -> Result<Option<Arc<dyn Schemas>>> {
+        let registry = self.registry.get_or_init(|| Ok(Registry::of(&self.settings)?.map(Arc::new)));
+        Ok(registry.clone()?.map(|registry| registry as Arc<dyn Schemas>))
+    }
+
+    fn await_first_answer(&self) -> Result<()> {
+        let (addresses, watchful) = (&self.settings.brokers, self.client.context());
+        let (mut deadline, mut complaint) = (Instant::now() + ANSWER_TIME, None);
+        while Instant::now() < deadline {
+            if self.client.client().fetch_cluster_id(LOOK_EVERY).is_some() {
+                return Ok(());
+            }
+            complaint = self.last_complaint().or(complaint);
+            if watchful.refusal().is_some() {
+                deadline = deadline.min(Instant::now() + SECOND_CHANCE * addresses.len().saturating_sub(1) as u32);
+            }
+        }
+        let (addresses, cause) = (addresses.join(", "), complaint.as_deref().unwrap_or("no answer"));
+        Err(match watchful.refusal() {
+            Some(refusal) => Error::Usage(format!("Kafka at {addresses} {refusal}")),
+            None => Error::Failed(format!(
+                "cannot reach Kafka at {addresses}: {cause}; check that it runs, and `brokers`, `tls` and the login \
+                 in [kafka]"
+            )),
+        })
+    }
+
+    /// How many partitions a topic has, if it exists. Asking never creates it.
+    pub fn partitions(&self, topic: &str) -> Result<Option<usize>> {
+        let count = self.client.fetch_metadata(Some(topic), ANSWER_TIME).and_then(|metadata| {
+            let Some(found) = metadata.topics().first() else { return Ok(None) };
+            match found.error().map(Code::from) {
+                None => Ok(Some(found.partitions().len())),
+                Some(Code::UnknownTopicOrPartition) => Ok(None),
+                Some(code) => Err(KafkaError::MetadataFetch(code)),
+            }
+        });
+        self.answer(format_args!("look up topic `{topic}`"), count)
+    }
+
+    /// The first offset that each partition still holds.
+    pub fn starts(&self, topic: &str, partitions: &[i32]) -> Result<Offsets> {
+        self.find(topic, partitions, Offset::Beginning)
+    }
+
+    /// The offset after each partition's last message, or that of its first open transaction.
+    pub fn ends(&self, topic: &str, partitions: &[i32]) -> Result<Offsets> {
+        self.find(topic, partitions, Offset::End)
+    }
+
+    /// The offsets of the group whose whole name is `group` in this connection's settings.
+    pub fn committed(&self, topic: &str, partitions: &[i32]) -> Result<Offsets> {
+        let client = self.of_group.get_or_init(|| reader(&self.settings)).as_ref().map_err(Error::clone)?;
+        let found = list(topic, partitions.iter().map(|partition| (*partition, Offset::Invalid)))
+            .and_then(|question| client.committed_offsets(question, ANSWER_TIME))
+            .and_then(answered);
+        // If the group is not ours to describe, the question only times out, and the cause comes as an event.
+        let events = std::iter::from_fn(|| client.poll(Duration::from_millis(1))).filter_map(Result::err);
+        let refusal = events.filter(|error| error.rdkafka_error_code() == Some(Code::GroupAuthorizationFailed)).last();
+        let found = found.map_err(|error| refusal.unwrap_or(error));
+        self.answer(format_args!("find the committed offsets of topic `{topic}`"), found)
+    }
+
+    /// The first offset whose message is stamped at or after `time`, in microseconds; else the end.
+    pub fn offsets_at(&self, topic: &str, partitions: &[i32], time: i64) -> Result<Offsets> {
+        // The ends come first, so that a message that arrives in between is not stepped over.
+        let mut offsets = self.ends(topic, partitions)?;
+        offsets.extend(self.find(topic, partitions, Offset::Offset(time.max(0) / 1000))?);
+        Ok(offsets)
+    }
+
+    fn find(&self, topic: &str, partitions: &[i32], wanted: Offset) -> Result<Offsets> {
+        if partitions.is_empty() {
+            return Ok(Offsets::new());
+        }
+        let found = list(topic, partitions.iter().map(|partition| (*partition, wanted)))
+            .and_then(|question| self.client.offsets_for_times(question, ANSWER_TIME))
+            .and_then(answered)
+            .and_then(|found| match wanted {
+                Offset::Beginning | Offset::End if found.len() < partitions.len() => {
+                    Err(KafkaError::MetadataFetch(Code::OffsetNotAvailable))
+                }
+                _ => Ok(found),
+            });
+        self.answer(format_args!("find the offsets of topic `{topic}`"), found)
+    }
+
+    /// Up to `count` of a topic's last messages, oldest first. No group's offsets move.
+    pub fn newest(&self, topic: &str, count: usize) -> Result<Vec<Message>> {
+        let partitions: Vec<i32> = (0..).take(self.partitions(topic)?.unwrap_or(0)).collect();
+        let (starts, ends) = (self.starts(topic, &partitions)?, self.ends(topic, &partitions)?);
+        let from: Offsets = (partitions.iter().filter(|partition| starts[partition] < ends[partition]))
+            .map(|partition| (*partition, starts[partition].max(ends[partition] - count as i64)))
+            .collect();
+        let mut messages = Vec::new();
+        self.read(topic, from, &ends, |message| {
+            messages.push(message);
+            Ok(())
+        })?;
+        messages.sort_by_key(|message| message.timestamp);
+        Ok(messages.split_off(messages.len().saturating_sub(count)))
+    }
+
+    /// Hands over the messages from `time` up to now, and says whether retention has surely removed none of them.
+    pub fn read_since(&self, topic: &str, time: i64, each: impl FnMut(Message) -> Result<()>) -> Result<bool> {
+        let missing = || Error::Usage(format!("Kafka has no topic `{topic}`; mend `topic`"));
+        let partitions: Vec<i32> = (0..).take(self.partitions(topic)?.ok_or_else(missing)?).collect();
+        let (starts, mut from) = (self.starts(topic, &partitions)?, self.offsets_at(topic, &partitions, time)?);
+        let complete = from.iter().all(|(partition, first)| *first == 0 || starts[partition] < *first);
+        let ends = self.ends(topic, &partitions)?;
+        from.retain(|partition, first| *first < ends[partition]);
+        self.read(topic, from, &ends, each).map(|()| complete)
+    }
+
+    /// Each partition's start and end, if the topic exists.
+    pub fn extent(&self, topic: &str) -> Result<Option<(Offsets, Offsets)>> {
+        let Some(count) = self.partitions(topic)? else { return Ok(None) };
+        let partitions: Vec<i32> = (0..).take(count).collect();
+        Ok(Some((self.starts(topic, &partitions)?, self.ends(topic, &partitions)?)))
+    }
+
+    /// A partition's first message among some offsets.
+    pub fn first_in(&self, topic: &str, partition: i32, offsets: Range<i64>) -> Result<Option<Message>> {
+        let mut first = None;
+        self.read(topic, [(partition, offsets.start)].into(), &[(partition, offsets.end)].into(), |message| {
+            first.get_or_insert(message);
+            Ok(())
+        })?;
+        Ok(first)
+    }
+
+    /// Whether Kafka may compact a topic. Without the right to read its settings, that must be assumed.
+    pub fn may_compact(&self, topic: &str) -> Result<bool> {
+        let answer = block_on(self.admin()?.describe_configs([&ResourceSpecifier::Topic(topic)], &admin_options()));
+        let settings = answer.into_iter().flatten().flatten().next();
+        let policy = settings.as_ref().and_then(|settings| settings.get("cleanup.policy")?.value.as_deref());
+        Ok(policy.is_none_or(|policy| policy.contains("compact")))
+    }
+
+    /// Hands over the messages of some partitions, each from an offset that lies below its end.
+    pub fn read(
+        &self,
+        topic: &str,
+        from: Offsets,
+        ends: &Offsets,
+        mut each: impl FnMut(Message) -> Result<()>,
+    ) -> Result<()> {
+        if from.is_empty() {
+            return Ok(());
+        }
+        let failed = |error| fault(format_args!("read topic `{topic}`"), &error);
+        let reader = reader(&self.settings)?;
+        list_at(topic, &from).and_then(|from| reader.assign(&from)).map_err(failed)?;
+
+        let mut unread: BTreeSet<i32> = from.into_keys().collect();
+        let mut deadline = Instant::now() + ANSWER_TIME;
+        while !unread.is_empty() {
+            let Some(left) = deadline.checked_duration_since(Instant::now()) else {
+                return Err(failed(KafkaError::MessageConsumption(Code::OperationTimedOut)));
+            };
+            match reader.poll(left).map(|polled| polled.map(|message| Message::copy_of(&message))) {
+                Some(Ok(message)) if message.offset < ends[&message.partition] => each(message)?,
+                Some(Ok(Message { partition, .. }) | Err(KafkaError::PartitionEOF(partition))) => {
+                    // Its backlog would otherwise be fetched for as long as another partition is read.
+                    if unread.remove(&partition) && !unread.is_empty() {
+                        list(topic, [(partition, Offset::Invalid)])
+                            .and_then(|done| reader.pause(&done))
+                            .map_err(failed)?;
+                    }
+                }
+                // The reader's group is only a name, to which it needs no right.
+                Some(Err(KafkaError::MessageConsumption(Code::GroupAuthorizationFailed))) | None => continue,
+                Some(Err(error)) => return Err(failed(error)),
+            }
+            deadline = Instant::now() + ANSWER_TIME;
+        }
+        Ok(())
+    }
+
+    /// Creates a topic with the cluster's default replication. One that exists is left as it is.
+    pub fn create_topic(&self, topic: &str, partitions: i32, config: &[(&str, &str)]) -> Result<()> {
+        let new = NewTopic { config: config.to_vec(), ..NewTopic::new(topic, partitions, TopicReplication::Fixed(-1)) };
+        let answer = block_on(self.admin()?.create_topics([&new], &admin_options()));
+        admin_answer(answer, Code::TopicAlreadyExists)
+            .map_err(|error| fault(format_args!("create topic `{topic}`"), &error))
+    }
+
+    /// Deletes a topic, if it exists.
+    pub fn delete_topic(&self, topic: &str) -> Result<()> {
+        let answer = block_on(self.admin()?.delete_topics(&[topic], &admin_options()));
+        admin_answer(answer, Code::UnknownTopicOrPartition)
+            .map_err(|error| fault(format_args!("delete topic `{topic}`"), &error))
+    }
+
+    pub fn producer(&self) -> Result<Producer> {
+        Producer::new(&self.settings)
+    }
+
+    /// Starts to join a consumer group that reads one topic. If it falls silent, it keeps its partitions for longer
+    /// than `outlasting`.
+    pub fn join(&self, group: &str, topic: &str, outlasting: Option<Duration>) -> Result<Member> {
+        Member::join(&self.settings, Role::Reading { group, outlasting }, topic)
+    }
+
+    fn admin(&self) -> Result<AdminClient<Reporter>> {
+        client(&self.settings, Role::Admin, Reporter::quiet(&self.settings))
+    }
+
+    fn answer<T>(&self, doing: std::fmt::Arguments<'_>, answer: KafkaResult<T>) -> Result<T> {
+        let complaint = self.last_complaint();
+        answer.map_err(|error| match (fault(doing, &error), complaint) {
+            (Error::Failed(text), Some(complaint)) => Error::Failed(format!("{text}; {complaint}")),
+            (error, _) => error,
+        })
+    }
+
+    /// Empties the client's queue of complaints, which nothing else reads.
+    fn last_complaint(&self) -> Option<String> {
+        while self.client.poll(Duration::from_millis(1)).is_some() {}
+        self.client.context().reporter.take_last()
+    }
+}
+
+/// librdkafka wants a group's name even of a reader that joins none.
+fn reader(settings: &KafkaSettings) -> Result<BaseConsumer<Reporter>> {
+    client(settings, Role::Reading { group: &settings.group, outlasting: None }, Reporter::quiet(settings))
+}
+
+fn admin_options() -> AdminOptions {
+    AdminOptions::new().request_timeout(Some(ADMIN_TIME)).operation_timeout(Some(ANSWER_TIME))
+}
+
+fn admin_answer(answer: KafkaResult<Vec<TopicResult>>, harmless: Code) -> KafkaResult<()> {
+    let refusal = answer?.into_iter().filter_map(TopicResult::err).find(|(_, code)| *code != harmless);
+    refusal.map_or(Ok(()), |(_, code)| Err(KafkaError::AdminOp(code)))
+}

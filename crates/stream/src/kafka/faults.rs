@@ -1,0 +1,173 @@
+//! What librdkafka reports: which faults last, and a log that is brief and free of secrets.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rdkafka::ClientContext;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+
+use lastword_core::config::KafkaSettings;
+use lastword_core::error::Error;
+
+/// A kind of complaint is logged once in this time.
+const REPEAT_AFTER: Duration = Duration::from_secs(30);
+
+/// A shorter value, such as `1`, is part of many words; it is hidden only if it is a credential.
+const SHORTEST_HIDDEN: usize = 4;
+
+/// Sorts an error into those that last and those that may pass.
+pub(super) fn fault(doing: impl std::fmt::Display, error: &KafkaError) -> Error {
+    let code = match error {
+        KafkaError::AdminOp(code) => Some(*code),
+        other => other.rdkafka_error_code(),
+    };
+    let text = format!("cannot {doing}: {}", code.map_or_else(|| error.to_string(), |code| code.to_string()));
+    if code.is_some_and(lasts) { Error::Usage(text) } else { Error::Failed(text) }
+}
+
+fn lasts(code: Code) -> bool {
+    matches!(
+        code,
+        // Not allowed.
+        Code::TopicAuthorizationFailed
+            | Code::GroupAuthorizationFailed
+            | Code::ClusterAuthorizationFailed
+            | Code::SaslAuthenticationFailed
+            | Code::PolicyViolation
+            // A setting or a name that the broker will not take.
+            | Code::InvalidTopic
+            | Code::InvalidConfig
+            | Code::InvalidGroupId
+            | Code::InvalidSessionTimeout
+            | Code::InconsistentGroupProtocol
+            | Code::FencedInstanceId
+            | Code::UnsupportedVersion
+            // A message that the broker will not take.
+            | Code::MessageSizeTooLarge
+            | Code::MessageBatchTooLarge
+            | Code::InvalidRecord
+            | Code::InvalidTimestamp
+            // Messages that librdkafka cannot read, and would step over.
+            | Code::BadCompression
+            | Code::BadMessage
+            | Code::NotImplemented
+    )
+}
+
+/// Hears one client's complaints.
+pub(super) struct Reporter {
+    /// Each property's value and name, the longest value first.
+    hidden: Vec<(String, String)>,
+    aloud: bool,
+    heard: Mutex<Heard>,
+}
+
+#[derive(Default)]
+struct Heard {
+    last: Option<String>,
+    logged: HashMap<String, Instant>,
+}
+
+impl Reporter {
+    /// Only remembers the last complaint, for a client whose calls return their errors.
+    pub fn quiet(settings: &KafkaSettings) -> Self {
+        let credential = |key: &str| ["password", "secret", "username"].iter().any(|word| key.contains(word));
+        let mut hidden: Vec<(String, String)> = (settings.properties.iter())
+            .filter(|(key, value)| value.len() >= if credential(key) { 1 } else { SHORTEST_HIDDEN })
+            .map(|(key, value)| (value.clone(), format!("<{key}>")))
+            .collect();
+        hidden.sort_by_key(|(value, _)| Reverse(value.len()));
+        Self { hidden, aloud: false, heard: Mutex::default() }
+    }
+
+    /// Logs complaints, for a client that waits outages out.
+    pub fn aloud(settings: &KafkaSettings) -> Self {
+        Self { aloud: true, ..Self::quiet(settings) }
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        self.hidden.iter().fold(text.to_owned(), |text, (value, name)| text.replace(value, name))
+    }
+
+    pub fn take_last(&self) -> Option<String> {
+        self.heard.lock().last.take()
+    }
+
+    /// Whether a complaint of this kind is due to be logged.
+    fn hear(&self, kind: &str, text: &str, now: Instant) -> bool {
+        let mut heard = self.heard.lock();
+        heard.last = Some(text.to_owned());
+        let due = heard.logged.get(kind).is_none_or(|logged| now - *logged >= REPEAT_AFTER);
+        if due {
+            heard.logged.insert(kind.to_owned(), now);
+        }
+        due
+    }
+
+    fn report(&self, kind: &str, text: &str) {
+        let text = self.redact(text);
+        if self.hear(kind, &text, Instant::now()) && self.aloud {
+            tracing::warn!("Kafka: {text}");
+        }
+    }
+}
+
+impl ClientContext for Reporter {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, text: &str) {
+        // All clients share the user's properties, so each warns of those meant for another.
+        // And a broker that has just started asks its first producer to wait a moment.
+        if facility != "CONFWARN" && !text.contains("Coordinator load in progress") {
+            self.report(facility, text);
+        }
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        match error.rdkafka_error_code() {
+            Some(Code::PartitionEOF | Code::AllBrokersDown) => {}
+            // The same words also come as a log line of this facility.
+            Some(Code::BrokerTransportFailure | Code::Resolve) => self.report("FAIL", reason),
+            code => self.report(&format!("{code:?}"), reason),
+        }
+    }
+}
+
+impl ConsumerContext for Reporter {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reporter() -> Reporter {
+        let properties = [("sasl.password", "pw"), ("sasl.username", "pw-owner"), ("retries", "1")];
+        let properties = properties.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
+        Reporter::quiet(&KafkaSettings { properties, ..KafkaSettings::default() })
+    }
+
+    #[test]
+    fn values_are_replaced_by_their_names() {
+        let reporter = reporter();
+        reporter.log(RDKafkaLogLevel::Error, "FAIL", "broker 1 refused pw-owner:pw");
+        assert_eq!(reporter.take_last().unwrap(), "broker 1 refused <sasl.username>:<sasl.password>");
+    }
+
+    #[test]
+    fn each_kind_of_complaint_is_logged_once_in_a_while() {
+        let (reporter, start) = (reporter(), Instant::now());
+        let due = [("A", 0), ("A", 29), ("B", 29), ("A", 30), ("A", 31)]
+            .map(|(kind, second)| reporter.hear(kind, "down", start + Duration::from_secs(second)));
+        assert_eq!(due, [true, false, true, true, false]);
+    }
+
+    #[test]
+    fn an_outage_may_pass_but_a_refusal_lasts() {
+        assert!(matches!(fault("read", &KafkaError::MessageConsumption(Code::AllBrokersDown)), Error::Failed(_)));
+        assert!(matches!(fault("read", &KafkaError::MessageConsumption(Code::BadCompression)), Error::Usage(_)));
+        assert!(matches!(fault("create", &KafkaError::AdminOp(Code::TopicAuthorizationFailed)), Error::Usage(_)));
+        // This is also the answer while too few brokers are up.
+        assert!(matches!(fault("create", &KafkaError::AdminOp(Code::InvalidReplicationFactor)), Error::Failed(_)));
+    }
+}

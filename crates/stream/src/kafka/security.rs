@@ -1,0 +1,176 @@
+//! TLS and the login as librdkafka's properties, and telling brokers that turn lastword away from those that are down.
+
+use std::sync::OnceLock;
+
+use openssl::error::ErrorStack;
+use openssl::x509::X509;
+use rdkafka::ClientContext;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::KafkaError;
+
+use super::faults::Reporter;
+use lastword_core::config::{Identity, KafkaSettings};
+use lastword_core::error::{Error, Result};
+use lastword_core::tls;
+
+/// How the properties begin that only `tls` and the login may set, so that no secret is in the configuration and
+/// no check is switched off.
+const RESERVED: &[&str] = &[
+    "enable.ssl.certificate.verification",
+    "security.protocol",
+    "ssl.endpoint.identification.algorithm",
+    "sasl.",
+    "ssl.ca.",
+    "ssl.certificate.",
+    "ssl.key.",
+    "ssl.keystore.",
+];
+
+/// The properties that the settings give and that a log may show.
+pub(super) fn properties(settings: &KafkaSettings) -> Vec<(&'static str, &str)> {
+    let protocol = match (&settings.tls, settings.sasl_mechanism) {
+        (None, None) => return Vec::new(),
+        (Some(_), None) => "ssl",
+        (None, Some(_)) => "sasl_plaintext",
+        (Some(_), Some(_)) => "sasl_ssl",
+    };
+    let mut properties = vec![("security.protocol", protocol)];
+    if let Some(tls) = &settings.tls {
+        properties.push(("enable.ssl.certificate.verification", "true"));
+        properties.push(("ssl.endpoint.identification.algorithm", if tls.check_name { "https" } else { "none" }));
+    }
+    properties.extend(settings.sasl_mechanism.map(|mechanism| ("sasl.mechanisms", mechanism.name())));
+    properties.extend(settings.username.as_deref().map(|name| ("sasl.username", name)));
+    properties
+}
+
+/// Reads the password and the certificates into the user's properties, whose values no message shows.
+pub(super) fn with_secrets(settings: &KafkaSettings) -> Result<KafkaSettings> {
+    if let Some(key) = settings.properties.keys().find(|key| RESERVED.iter().any(|start| key.starts_with(start))) {
+        return Err(Error::Usage(format!(
+            "[kafka.properties] may not set `{key}`; in its place, set `tls`, or `sasl-mechanism`, `username` and \
+             `password-env`, in [kafka]"
+        )));
+    }
+    let secrets = secrets(settings).map_err(|error| error.within("[kafka]"))?;
+    let mut settings = settings.clone();
+    settings.properties.extend(secrets.into_iter().map(|(key, value)| (key.to_owned(), value)));
+    Ok(settings)
+}
+
+fn secrets(settings: &KafkaSettings) -> Result<Vec<(&'static str, String)>> {
+    let mut secrets = Vec::new();
+    if let Some((_, password)) = settings.login()? {
+        secrets.push(("sasl.password", password.read()?.expose().to_owned()));
+    }
+    let Some(tls) = &settings.tls else { return Ok(secrets) };
+    if let Some(authorities) = tls.authorities()? {
+        secrets.push(("ssl.ca.pem", pem(authorities.iter().map(|authority| authority.to_pem()))?));
+    }
+    if let Some(Identity { certificate, intermediates, key }) = tls.identity()? {
+        let chain = [&certificate].into_iter().chain(&intermediates);
+        secrets.push(("ssl.certificate.pem", pem(chain.map(|link: &X509| link.to_pem()))?));
+        secrets.push(("ssl.key.pem", pem([key.private_key_to_pem_pkcs8()])?));
+    }
+    Ok(secrets)
+}
+
+fn pem(parts: impl IntoIterator<Item = Result<Vec<u8>, ErrorStack>>) -> Result<String> {
+    let text: Result<_, ErrorStack> =
+        parts.into_iter().map(|part| Ok(String::from_utf8_lossy(&part?).into_owned())).collect();
+    text.map_err(|error| Error::Usage(format!("OpenSSL does not take the files of `tls`: {error}")))
+}
+
+/// A [`Reporter`] that also notes the first sign of being turned away. librdkafka itself would try for ever.
+pub(super) struct Watchful {
+    pub reporter: Reporter,
+    refusal: OnceLock<String>,
+}
+
+impl Watchful {
+    pub fn new(settings: &KafkaSettings) -> Self {
+        Self { reporter: Reporter::quiet(settings), refusal: OnceLock::new() }
+    }
+
+    /// What a broker does, and the remedy.
+    pub fn refusal(&self) -> Option<&str> {
+        self.refusal.get().map(String::as_str)
+    }
+
+    fn hear(&self, complaint: &str) {
+        if let Some(refusal) = refusal(complaint) {
+            self.refusal.get_or_init(|| refusal);
+        }
+    }
+}
+
+impl ClientContext for Watchful {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, text: &str) {
+        self.hear(text);
+        self.reporter.log(level, facility, text);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.hear(reason);
+        self.reporter.error(error, reason);
+    }
+}
+
+impl ConsumerContext for Watchful {}
+
+/// Goes by the words, as librdkafka's codes for TLS and logins also cover a connection that breaks half-way.
+/// None of the words is passed on.
+fn refusal(complaint: &str) -> Option<String> {
+    let says = |phrase| complaint.contains(phrase);
+    let refusal = if says("certificate verify failed") {
+        "shows a certificate that is not trusted, or is for another name; check `ca-file` in [kafka.tls], and that \
+         the certificate lists the broker's address"
+    } else if says("Unsupported SASL mechanism") {
+        "does not offer this `sasl-mechanism`; check it in [kafka]"
+    } else if says("not valid in current SASL state") {
+        "takes no login at this port; check the port, or remove the login from [kafka]"
+    } else if says("SASL authentication error") && !says("Local: ") {
+        "refuses the login; check `username`, its password and `sasl-mechanism` in [kafka]"
+    } else {
+        return tls::refusal(complaint, "kafka");
+    };
+    Some(refusal.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_property_holds_a_secret_or_switches_a_check_off() {
+        let keys = "security.protocol enable.ssl.certificate.verification ssl.endpoint.identification.algorithm \
+                    sasl.mechanism sasl.mechanisms sasl.username sasl.password sasl.oauthbearer.client.secret \
+                    ssl.ca.location ssl.certificate.pem ssl.key.pem ssl.key.password ssl.keystore.password";
+        for (key, tls) in itertools::iproduct!(keys.split(' '), [true, false]) {
+            let settings = toml::from_str(&format!("brokers = []\ntls = {tls}\nproperties.'{key}' = 'x'")).unwrap();
+            let refusal = with_secrets(&settings).err().expect(key).to_string();
+            assert!(refusal.contains(&format!("may not set `{key}`")), "{refusal}");
+        }
+    }
+
+    #[test]
+    fn a_complaint_that_quotes_the_password_hides_it() {
+        let password = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&password, "hunter2").unwrap();
+        let login = format!("sasl-mechanism = 'PLAIN'\nusername = 'ada'\npassword-file = {:?}", password.path());
+        let settings = toml::from_str(&format!("brokers = []\n{login}\nproperties.'ssl.cipher.suites' = 'x'")).unwrap();
+        assert_eq!(Reporter::quiet(&with_secrets(&settings).unwrap()).redact("ada:hunter2"), "ada:<sasl.password>");
+    }
+
+    #[test]
+    fn a_connection_that_breaks_during_the_login_is_an_outage() {
+        for complaint in [
+            "SASL authentication error: SaslAuthenticateRequest failed: Local: Broker transport failure",
+            "SASL PLAIN mechanism handshake failed: Local: Timed out: broker's supported mechanisms: (n/a)",
+            "SSL handshake failed: Disconnected: connection reset by peer",
+        ] {
+            assert_eq!(refusal(complaint), None);
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! The latest changes of all partitions together, to find a key that turns up in two of them.
+//!
+//! That happens where messages have no key, and where a topic has gained partitions. Offsets say nothing there, so
+//! Kafka's timestamps decide.
+
+use std::collections::HashMap;
+
+use lastword_core::model::Version;
+
+/// A key's hash, and its tick unless the topic is a change log.
+type Tie = (u64, i64);
+
+#[derive(Debug, Clone, Copy)]
+pub struct Seen {
+    pub partition: i32,
+    pub published: Option<i64>,
+    pub tick: i64,
+    pub version: Version,
+    pub whole: bool,
+}
+
+/// Holds between `capacity` and twice as many ties.
+pub struct Crossings {
+    capacity: usize,
+    newer: HashMap<Tie, Seen>,
+    older: HashMap<Tie, Seen>,
+    /// The latest tick among the ties that are no longer held.
+    forgotten: Option<i64>,
+}
+
+impl Crossings {
+    pub fn new(capacity: usize) -> Self {
+        Self { capacity, newer: HashMap::new(), older: HashMap::new(), forgotten: None }
+    }
+
+    pub fn in_another_partition(&self, tie: Tie, partition: i32) -> Option<Seen> {
+        let seen = self.newer.get(&tie).or_else(|| self.older.get(&tie))?;
+        (seen.partition != partition).then_some(*seen)
+    }
+
+    pub fn remember(&mut self, tie: Tie, seen: Seen) {
+        if self.newer.len() >= self.capacity {
+            self.forgotten = self.forgotten.max(self.older.drain().map(|(_, seen)| seen.tick).max());
+            std::mem::swap(&mut self.newer, &mut self.older);
+        }
+        self.newer.insert(tie, seen);
+    }
+
+    pub fn has_forgotten(&self, tick: i64) -> bool {
+        Some(tick) <= self.forgotten
+    }
+}

@@ -1,0 +1,268 @@
+//! Which table a topic's offsets count for, and how far each partition has come.
+//!
+//! Kafka keeps a group's offsets by name alone, and forgets them after a week. So the offsets that count are the
+//! [positions](Position) in `lastword_state`, beside the table that they describe. They belong to a subscription:
+//! one generation of a table, reading one topic. If the table is truncated, or either is made again, a new one begins.
+
+mod position;
+mod timeline;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+pub use self::position::{Note, Position, Witness};
+pub use self::timeline::Timeline;
+use crate::kafka::Offsets;
+use crate::order::{Ahead, Checkpoint, History, Summary};
+use lastword_cassandra::store::{Entry, Store, names_under};
+use lastword_cassandra::table::Table;
+use lastword_cassandra::table::lease::new_name;
+use lastword_core::error::Result;
+use lastword_core::model::now;
+
+/// How many earlier subscriptions, and requests to read again, are remembered.
+const KEPT: usize = 16;
+
+/// The document of one topic.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Subscription {
+    /// Every commit carries it.
+    pub id: String,
+    /// Those whose commits count for nothing here, and are no sign of another cluster.
+    pub earlier: Vec<String>,
+    /// The name of the table's generation.
+    pub table_id: String,
+    /// The topic's partitions, as far as their order has been joined up.
+    pub partitions: usize,
+    /// Where each partition is first read from, if not from offset 0.
+    pub starts: Offsets,
+    /// The mapped columns at the beginning. Any other was added later.
+    pub columns: Vec<String>,
+    /// What the table's other subscriptions had written at the beginning.
+    pub inherited: Summary,
+    /// Requests to write some offsets again, as their versions have risen. Each has a number, the latest the highest.
+    pub redos: Vec<(u64, Offsets)>,
+}
+
+impl Entry for Subscription {
+    const KIND: &'static str = "subscription";
+    const FORMAT: u64 = 1;
+}
+
+impl Entry for Checkpoint {
+    const KIND: &'static str = "order";
+    const FORMAT: u64 = 1;
+}
+
+impl Entry for Ahead {
+    const KIND: &'static str = "ahead";
+    const FORMAT: u64 = 1;
+}
+
+/// The settings that decide which values a message gives.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Terms {
+    terms: BTreeMap<String, String>,
+}
+
+impl Entry for Terms {
+    const KIND: &'static str = "mapping";
+    const FORMAT: u64 = 1;
+}
+
+impl Terms {
+    pub fn of(table: &Table) -> Self {
+        Self { terms: table.settings.stream_terms(&mapped_columns(table)) }
+    }
+
+    /// The name of its document.
+    pub fn name(&self) -> String {
+        format!("{:016x}", xxh3_64(serde_json::json!(self.terms).to_string().as_bytes()))
+    }
+
+    /// These, and those of `earlier` terms that have lapsed, such as the field of a column that is no longer mapped.
+    pub fn with_lapsed(mut self, earlier: Self) -> Self {
+        earlier.terms.into_iter().for_each(|(term, value)| _ = self.terms.entry(term).or_insert(value));
+        self
+    }
+
+    /// The first setting that both have, and that differs.
+    pub fn difference(&self, other: &Self) -> Option<&str> {
+        let differs = |(term, ours): &(&String, &String)| other.terms.get(*term).is_some_and(|theirs| theirs != *ours);
+        self.terms.iter().find(differs).map(|(term, _)| term.as_str())
+    }
+}
+
+fn mapped_columns(table: &Table) -> Vec<String> {
+    table.layout.columns.iter().map(|column| column.name.clone()).collect()
+}
+
+impl Subscription {
+    /// The topic's subscription as it is stored, even if that is for a table that has since been dropped or truncated.
+    pub async fn stored(store: &Store, table: &Table, topic: &str) -> Result<Option<Self>> {
+        let state = store.state(&table.name);
+        if state.exists().await? { state.get(topic).await } else { Ok(None) }
+    }
+
+    /// The subscription of the table as it is now, if it has a stream that has been read.
+    pub async fn current(store: &Store, table: &Table) -> Result<Option<Self>> {
+        let Some(stream) = &table.settings.stream else { return Ok(None) };
+        Ok(Self::stored(store, table, &stream.topic).await?.filter(|stored| stored.table_id == table.generation.name()))
+    }
+
+    /// Begins a subscription to a topic whose partitions have these `starts`. If another consumer has just done that,
+    /// its subscription counts. One that replaces an `old` one needs every message, from offset 0.
+    pub async fn begin(
+        store: &Store,
+        table: &Table,
+        topic: &str,
+        old: Option<&Self>,
+        starts: &Offsets,
+    ) -> Result<Self> {
+        let state = store.state(&table.name);
+        let mut inherited = Summary::default();
+        for (_, other) in
+            state.all::<Self>().await?.iter().filter(|(_, other)| other.table_id == table.generation.name())
+        {
+            let positions = other.positions(store, table).await?;
+            positions.values().filter_map(|one| one.seal.as_ref()).for_each(|seal| inherited.merge(&seal.summary));
+        }
+        let mut new = Self {
+            id: new_name(),
+            earlier: old.map(|old| old.earlier.clone()).unwrap_or_default(),
+            table_id: table.generation.name(),
+            partitions: starts.len(),
+            starts: if old.is_some() { Offsets::new() } else { starts.clone() },
+            columns: mapped_columns(table),
+            inherited,
+            redos: Vec::new(),
+        };
+        old.iter().for_each(|old| new.disregard(&old.id));
+
+        let is_old = |stored: Option<&Self>| stored.map(|stored| &stored.id) == old.map(|old| &old.id);
+        let begun = state.update(topic, |stored| Ok(is_old(stored).then(|| new.clone()))).await?;
+        if let Some(names) = old.map(|old| names_under(&old.id)) {
+            state.remove::<Position>(&names).await?;
+            state.remove::<Checkpoint>(&names).await?;
+            state.remove::<Ahead>(&names).await?;
+        }
+        Ok(begun.unwrap_or(new))
+    }
+
+    /// Changes the stored document, unless another subscription has taken its place.
+    pub async fn change(&mut self, store: &Store, table: &Table, topic: &str, edit: impl Fn(&mut Self)) -> Result<()> {
+        let edited = |stored: Option<&Self>| {
+            let mut edited = stored.filter(|stored| stored.id == self.id).cloned();
+            edited.iter_mut().for_each(&edit);
+            Ok(edited.filter(|edited| Some(edited) != stored))
+        };
+        if let Some(stored) = store.state(&table.name).update(topic, edited).await? {
+            *self = stored;
+        }
+        Ok(())
+    }
+
+    pub fn start_of(&self, partition: i32) -> i64 {
+        self.starts.get(&partition).copied().unwrap_or(0)
+    }
+
+    /// From now on, commits that carry `id` count for nothing.
+    pub fn disregard(&mut self, id: &str) {
+        self.earlier.retain(|earlier| earlier != id);
+        self.earlier.insert(0, id.to_owned());
+        self.earlier.truncate(KEPT);
+    }
+
+    /// The number of the latest request to write again.
+    pub fn redos(&self) -> u64 {
+        self.redos.last().map_or(0, |(number, _)| *number)
+    }
+
+    /// Asks the consumers to write some partitions again from these offsets on.
+    pub fn ask_redo(&mut self, from: &Offsets) {
+        self.redos.push((self.redos() + 1, from.clone()));
+        if self.redos.len() > KEPT {
+            let (_, oldest) = self.redos.remove(0);
+            for (partition, offset) in oldest {
+                let kept = self.redos[0].1.entry(partition).or_insert(offset);
+                *kept = offset.min(*kept);
+            }
+        }
+    }
+
+    /// Where a partition must be written again from, if it has carried out the requests up to `redone`.
+    pub fn redo_from(&self, partition: i32, redone: u64) -> Option<i64> {
+        let open = self.redos.iter().filter(|(number, _)| *number > redone);
+        open.filter_map(|(_, from)| from.get(&partition).copied()).min()
+    }
+
+    pub async fn positions(&self, store: &Store, table: &Table) -> Result<BTreeMap<i32, Position>> {
+        let found = store.state(&table.name).range::<Position>(&names_under(&self.id)).await?;
+        Ok(found.into_iter().map(|(_, position)| (position.partition, position)).collect())
+    }
+
+    pub async fn save_position(&self, store: &Store, table: &Table, position: &Position) -> Result<()> {
+        store.state(&table.name).put(&self.name_of(position.partition), position, position.serial).await
+    }
+
+    /// What a partition's order resumes from at the offset `at`.
+    pub async fn history(&self, store: &Store, table: &Table, position: &Position, at: i64) -> Result<History> {
+        let (state, partition) = (store.state(&table.name), position.partition);
+        let name = |offset| self.checkpoint_name(partition, offset);
+        let first = state.last_in::<Checkpoint>(&(name(0)..=name(at))).await?.map(|(_, checkpoint)| checkpoint);
+        let first = first.unwrap_or_else(|| Checkpoint { offset: 0, summary: self.inherited.clone() });
+        let later = state.range::<Checkpoint>(&(name(at + 1)..=name(i64::MAX))).await?;
+        Ok(History {
+            checkpoints: [first].into_iter().chain(later.into_iter().map(|(_, checkpoint)| checkpoint)).collect(),
+            reached: position.reached,
+            seal: position.seal.clone(),
+            ahead: state.get::<Ahead>(&self.name_of(partition)).await?.unwrap_or_default(),
+            lift: position.lift.clone(),
+        })
+    }
+
+    pub async fn save_checkpoint(&self, store: &Store, table: &Table, partition: i32, one: &Checkpoint) -> Result<()> {
+        store.state(&table.name).put(&self.checkpoint_name(partition, one.offset), one, now()).await
+    }
+
+    pub async fn save_ahead(&self, store: &Store, table: &Table, partition: i32, ahead: &Ahead) -> Result<()> {
+        store.state(&table.name).put(&self.name_of(partition), ahead, ahead.stamp).await
+    }
+
+    /// Deletes the checkpoints that no message of a log that begins at `start` needs.
+    pub async fn prune(&self, store: &Store, table: &Table, partition: i32, start: i64) -> Result<()> {
+        let (state, name) = (store.state(&table.name), |offset| self.checkpoint_name(partition, offset));
+        let needed = state.last_in::<Checkpoint>(&(name(0)..=name(start))).await?;
+        let Some((_, needed)) = needed.filter(|(_, needed)| needed.offset > 0) else { return Ok(()) };
+        let needless = name(0)..=name(needed.offset - 1);
+        if state.last_in::<Checkpoint>(&needless).await?.is_some() {
+            state.remove::<Checkpoint>(&needless).await?;
+        }
+        Ok(())
+    }
+
+    fn name_of(&self, partition: i32) -> String {
+        format!("{}/{partition:05}", self.id)
+    }
+
+    fn checkpoint_name(&self, partition: i32, offset: i64) -> String {
+        format!("{}/{offset:019}", self.name_of(partition))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_to_write_again_is_never_forgotten() {
+        let mut subscription = Subscription::default();
+        subscription.ask_redo(&[(0, 5), (1, 7)].into());
+        (0..40).for_each(|later| subscription.ask_redo(&[(0, 100 + later)].into()));
+        assert_eq!(subscription.redos.len(), KEPT);
+        assert_eq!([0, 1, 2].map(|partition| subscription.redo_from(partition, 0)), [Some(5), Some(7), None]);
+        assert_eq!([40, 41].map(|redone| subscription.redo_from(0, redone)), [Some(139), None]);
+    }
+}

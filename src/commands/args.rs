@@ -1,0 +1,135 @@
+//! Arguments that several commands share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytesize::ByteSize;
+use futures::future::try_join_all;
+use itertools::Itertools;
+
+use lastword_batch::load::{Budget, IntakeOptions, RowCount};
+use lastword_batch::stage::Room;
+use lastword_cassandra::read;
+use lastword_cassandra::store::Store;
+use lastword_cassandra::strategy::Strategies;
+use lastword_cassandra::table::Table;
+use lastword_core::config::Config;
+use lastword_core::error::{Error, Result};
+use lastword_core::model::{Datum, Precision, TableName, Ticks, TimeSpelling, time};
+
+pub const EXIT_CODES: &str = "\
+Exit codes:
+  0  done
+  1  a difference or a fault was found
+  2  wrong usage or configuration
+  3  refused by a guard; nothing was written
+  4  could not finish; safe to run again";
+
+const LEAST_MEMORY: ByteSize = ByteSize::mib(1);
+
+#[derive(clap::Args)]
+pub struct Common {
+    /// The configuration file
+    #[arg(long, global = true, value_name = "FILE", default_value = "lastword.toml")]
+    pub config: PathBuf,
+    /// Print the result as one JSON object
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+/// How input is staged and guarded.
+#[derive(clap::Args)]
+pub struct Reading {
+    /// Stop unless the input has exactly this many rows; or as many as this file says
+    #[arg(long, value_name = "N|FILE", value_parser = row_count)]
+    expect_rows: Option<RowCount>,
+    /// Stop if more rows than this are rejected
+    #[arg(long, value_name = "N|P%", default_value = "0")]
+    max_rejects: Budget,
+    /// The folder in which rejected rows, and a load's swept rows, are kept
+    #[arg(long, value_name = "DIR", default_value = "rejects")]
+    rejects: PathBuf,
+    /// The memory for sorting and buffering rows; the rest goes to disk
+    #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = memory)]
+    memory: usize,
+    /// The folder for staged rows [default: the system's temporary folder]
+    #[arg(long, value_name = "DIR")]
+    stage_dir: Option<PathBuf>,
+}
+
+impl Reading {
+    pub fn options(&self, whole: bool) -> IntakeOptions {
+        let room = Room { memory: self.memory, dir: self.stage_dir.clone().unwrap_or_else(std::env::temp_dir) };
+        IntakeOptions {
+            whole,
+            expect_rows: self.expect_rows.clone(),
+            max_rejects: self.max_rejects,
+            rejects_dir: self.rejects.clone(),
+            room,
+        }
+    }
+}
+
+fn row_count(text: &str) -> Result<RowCount, &'static str> {
+    match text.trim().parse() {
+        Ok(count) => Ok(RowCount::Given(count)),
+        Err(_) if text.trim().is_empty() || text.parse::<f64>().is_ok() => {
+            Err("expected a number of rows, or a file that holds one")
+        }
+        Err(_) => Ok(RowCount::InFile(text.into())),
+    }
+}
+
+fn memory(text: &str) -> Result<usize, &'static str> {
+    let size = text.parse::<ByteSize>().ok().filter(|size| *size >= LEAST_MEMORY);
+    size.and_then(|size| size.as_u64().try_into().ok()).ok_or("expected a size of 1MiB or more, such as 256MiB")
+}
+
+/// A time with its zone, in microseconds since 1970.
+pub fn instant(text: &str) -> Result<i64, &'static str> {
+    let ticks = Ticks { precision: Precision::Us, timezone: chrono_tz::UTC };
+    time::record_date(&Datum::Text(text.into()), &TimeSpelling::default(), ticks)
+        .map_err(|_| "expected a time with its zone, such as 2024-03-01T02:00:00Z")
+}
+
+/// Connects, unless the configuration of one of the tables is wrong, which is told even while the cluster is away.
+pub async fn connect(config: &Config, strategies: &Strategies, names: &[&TableName]) -> Result<Arc<Store>> {
+    names.iter().try_for_each(|name| Table::strategy_of(config, strategies, name).map(drop))?;
+    Store::connect(&config.cassandra).await
+}
+
+/// The named tables, or else all. A wrong configuration is told even while the cluster is away.
+pub fn chosen(config: &Config, strategies: &Strategies, named: &[TableName]) -> Result<Vec<TableName>> {
+    let names = if named.is_empty() { config.tables.keys().collect_vec() } else { named.iter().unique().collect() };
+    if names.is_empty() {
+        return Err(Error::Usage("no table is configured; add a section such as [tables.\"shop.person\"]".into()));
+    }
+    names.into_iter().map(|name| Table::strategy_of(config, strategies, name).map(|_| name.clone())).collect()
+}
+
+pub async fn tables(
+    store: &Store,
+    config: &Config,
+    strategies: &Strategies,
+    names: &[&TableName],
+) -> Result<Vec<Arc<Table>>> {
+    try_join_all(names.iter().map(|name| Table::open(store, config, strategies, name))).await
+}
+
+/// For a command that compares stored rows with records.
+pub async fn open_one(config: &Config, strategies: &Strategies, name: &TableName) -> Result<(Arc<Store>, Arc<Table>)> {
+    let store = connect(config, strategies, &[name]).await?;
+    let table = Table::open(&store, config, strategies, name).await?;
+    store.check_unmasked(&table.layout).await?;
+    Ok((store, table))
+}
+
+pub async fn open_to_read(
+    config: &Config,
+    strategies: &Strategies,
+    name: &TableName,
+) -> Result<(Arc<Store>, Arc<Table>)> {
+    let store = connect(config, strategies, &[name]).await?;
+    let table = read::open(&store, config, strategies, name).await?;
+    Ok((store, table))
+}

@@ -1,0 +1,90 @@
+//! Measures strategies against each other: the same night under each, on the user's own servers.
+//!
+//! A [`night`] is drawn from the [`settings`]. In a [`scratch`] keyspace, [`play`] has the [`source`] deliver it to the
+//! real writers while a [`reader`] polls. The [`judge`] holds the reads against the night, for the [`report`].
+
+pub mod args;
+mod judge;
+mod night;
+mod play;
+mod reader;
+mod report;
+mod scratch;
+mod settings;
+mod source;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use tokio_util::sync::CancellationToken;
+
+pub use self::report::Report;
+pub use self::settings::Settings;
+
+use self::night::Night;
+use self::report::Figures;
+use self::scratch::Scratch;
+use lastword_cassandra::strategy::{Strategies, Strategy};
+use lastword_core::error::{Error, Result};
+
+pub struct Options {
+    pub config: PathBuf,
+    pub settings: Settings,
+    /// Every strategy, if none is named.
+    pub strategies: Vec<String>,
+    pub replication: Option<usize>,
+    pub warm_up: bool,
+}
+
+/// Plays the night under each strategy until `stop`. The second result is that of cleaning up, which is always tried.
+pub async fn compare(
+    options: &Options,
+    strategies: &Strategies,
+    stop: &CancellationToken,
+) -> Result<(Report, Result<()>)> {
+    options.settings.check()?;
+    let chosen: Vec<_> = match options.strategies.as_slice() {
+        [] => strategies.iter().cloned().collect(),
+        names => names.iter().unique().map(|name| strategies.find(Some(name))).try_collect()?,
+    };
+    let mut scratch = Scratch::prepare(&options.config, options.replication).await?;
+    let played = play_all(&mut scratch, &chosen, options, strategies, stop).await;
+    let (keyspace, replication) = (scratch.keyspace.clone(), scratch.replication.clone());
+    let removed = scratch.remove().await;
+    if let (Err(_), Err(error)) = (&played, &removed) {
+        tracing::error!("{error}");
+    }
+    Ok((Report::new(options.settings, keyspace, replication, played?), removed))
+}
+
+/// A stop never cuts short a change of schema, which could then take effect after the clean-up.
+async fn play_all(
+    scratch: &mut Scratch,
+    chosen: &[Arc<dyn Strategy>],
+    options: &Options,
+    strategies: &Strategies,
+    stop: &CancellationToken,
+) -> Result<Vec<Figures>> {
+    scratch.create().await?;
+    let mut play = async |strategy: &dyn Strategy, settings: &Settings| {
+        let venue = scratch.venue(strategy, strategies).await?;
+        let night = Arc::new(Night::draw(settings));
+        let played = stop.run_until_cancelled(play::play(&venue, &night, settings)).await;
+        // Ctrl-C reaches the writers too, and their end is then no news.
+        let played = played.filter(|_| !stop.is_cancelled()).ok_or_else(|| Error::Failed("interrupted".into()))?;
+        played.map_err(|error| error.within(format_args!("under `{}`", strategy.name())))
+    };
+    let settings = options.settings;
+    if let Some(first) = chosen.first().filter(|_| options.warm_up) {
+        tracing::info!("warming up the servers");
+        play(first.as_ref(), &Settings { rows: settings.rows.min(50_000), length: 3.0, load_rate: None, ..settings })
+            .await?;
+    }
+    let mut figures = Vec::new();
+    for (number, strategy) in (1..).zip(chosen) {
+        tracing::info!("night {number} of {}: `{}`", chosen.len(), strategy.name());
+        figures.push(play(strategy.as_ref(), &settings).await?);
+    }
+    Ok(figures)
+}

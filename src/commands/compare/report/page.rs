@@ -1,0 +1,25 @@
+//! The report as one HTML page that needs no network.
+
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior, context};
+
+use super::{Report, count};
+use lastword_core::error::{Error, Result};
+
+impl Report {
+    pub fn page(&self) -> Result<String> {
+        let mut environment = Environment::new();
+        environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        environment.add_filter("grouped", count);
+        let context = context! {
+            report => Serde(self),
+            sections => Serde(self.sections()),
+            charts => Serde(self.charts()?.map(|(_, svg)| svg)),
+            flags => self.settings.flags(),
+        };
+        // The name's ending turns escaping on.
+        environment
+            .render_named_str("page.html", include_str!("page.html"), context)
+            .map_err(|error| Error::Failed(format!("cannot make the page: {error}")))
+    }
+}

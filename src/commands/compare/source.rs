@@ -1,0 +1,138 @@
+//! The source system: a night's history as files and messages.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::json;
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::night::{Key, Night, Serial, State, YESTERDAY, body};
+use lastword_core::error::{Error, Result};
+use lastword_core::model::{now, show_date};
+use lastword_stream::kafka::{Message, Producer};
+
+/// The data columns of every table, and the settings that say how files and messages feed them.
+pub const COLUMNS: [(&str, &str); 3] = [("id", "bigint"), ("serial", "bigint"), ("body", "text")];
+pub const MAPPING: &str = "modified = { field = 'at', unit = 'ms' }\ndelete-when = { field = 'op', equals = 'D' }";
+
+/// A key that is no part of the night. Its delete is the first message, and shows when the consumer is up.
+pub const GREETING: i64 = -1;
+
+const HOUR_MS: i64 = 3_600_000;
+const IN_FLIGHT: usize = 10_000;
+
+/// A moment, by the monotonic clock and by the calendar.
+#[derive(Debug, Clone, Copy)]
+pub struct Origin {
+    pub instant: Instant,
+    date_ms: i64,
+}
+
+impl Origin {
+    /// The date is never ahead of the instant, so no message is sent before its date.
+    pub fn now() -> Self {
+        Self { date_ms: now() / 1000, instant: Instant::now() }
+    }
+
+    pub fn elapsed(self) -> Duration {
+        self.instant.elapsed()
+    }
+}
+
+#[derive(Clone)]
+pub struct Source {
+    pub night: Arc<Night>,
+    pub row_size: u32,
+    /// The history before the night is dated back from here.
+    pub set_up: Origin,
+}
+
+impl Source {
+    /// Writes yesterday's export, and returns its time.
+    pub async fn export_yesterday(&self, path: &Path) -> Result<String> {
+        self.export(path, self.set_up, |_, _| State { serial: YESTERDAY, deleted: false }).await?;
+        Ok(show_date((self.set_up.date_ms - 23 * HOUR_MS) * 1000))
+    }
+
+    /// Writes the snapshot of the night that started at `origin`, and returns its time.
+    pub async fn export_snapshot(&self, path: &Path, origin: Origin) -> Result<String> {
+        self.export(path, origin, |night, key| night.after(key, night.in_snapshot)).await?;
+        Ok(show_date(origin.date_ms * 1000 + self.night.snapshot_taken().as_micros() as i64))
+    }
+
+    async fn export(&self, path: &Path, origin: Origin, state_of: fn(&Night, Key) -> State) -> Result<()> {
+        let failed = |error| Error::Failed(format!("cannot write {}: {error}", path.display()));
+        let (source, mut file) = (self.clone(), BufWriter::new(File::create(path).map_err(failed)?));
+        let write = move || {
+            writeln!(file, "id,serial,body,at,op")?;
+            let rows = source.night.keys().map(|key| (key, state_of(&source.night, key)));
+            for (key, state) in rows.filter(|(_, state)| !state.deleted) {
+                let body = body(key, state.serial, source.row_size);
+                writeln!(file, "{key},{},{body},{},U", state.serial, source.date(state, origin))?;
+            }
+            file.flush()
+        };
+        tokio::task::spawn_blocking(write).await.map_err(Error::of_worker)?.map_err(failed)
+    }
+
+    fn date(&self, state: State, origin: Origin) -> i64 {
+        match state.change() {
+            Some(change) => origin.date_ms + i64::from(self.night.changes[change].tick),
+            None if state.serial == YESTERDAY => self.set_up.date_ms - 24 * HOUR_MS,
+            None => self.set_up.date_ms - 12 * HOUR_MS,
+        }
+    }
+
+    pub fn greeting(&self) -> Message {
+        delete(GREETING, self.set_up.date_ms)
+    }
+
+    /// Sends each change when it is due, and returns when each was sent. `handed` and `stored` count those that
+    /// Kafka has been given and has acknowledged.
+    pub async fn stream(
+        &self,
+        producer: &Producer,
+        topic: &str,
+        origin: Origin,
+        handed: &watch::Sender<usize>,
+        stored: &watch::Sender<usize>,
+    ) -> Result<Vec<Duration>> {
+        let due = stream::iter(self.night.changes.iter().enumerate()).then(async |(index, change)| {
+            let due = origin.instant + Duration::from_millis(change.tick.into());
+            if due > Instant::now() {
+                tokio::time::sleep_until(due).await;
+            }
+            let (state, sent) = (self.night.state_of(index), origin.elapsed());
+            let date = self.date(state, origin);
+            handed.send_replace(index + 1);
+            (
+                if state.deleted { delete(change.key.into(), date) } else { self.row(change.key, state.serial, date) },
+                sent,
+            )
+        });
+        let sends = due.map(async |(message, sent)| producer.send(topic, &message).await.map(|()| sent));
+        sends.buffered(IN_FLIGHT).inspect_ok(|_| stored.send_modify(|count| *count += 1)).try_collect().await
+    }
+
+    /// Sends a new state of every key, as fast as Kafka takes them.
+    pub async fn backlog(&self, producer: &Producer, topic: &str) -> Result<()> {
+        let date = now() / 1000;
+        let sends = self.night.keys().map(async |key| producer.send(topic, &self.row(key, Serial::MAX, date)).await);
+        stream::iter(sends).buffered(IN_FLIGHT).try_collect().await
+    }
+
+    fn row(&self, key: Key, serial: Serial, date: i64) -> Message {
+        let row =
+            json!({ "id": key, "serial": serial, "body": body(key, serial, self.row_size), "at": date, "op": "U" });
+        Message::new(Some(key.to_string().into()), Some(row.to_string().into()))
+    }
+}
+
+fn delete(key: i64, date: i64) -> Message {
+    Message::new(Some(key.to_string().into()), Some(json!({ "id": key, "at": date, "op": "D" }).to_string().into()))
+}

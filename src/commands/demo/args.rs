@@ -1,0 +1,50 @@
+//! `lastword demo`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::{Options, Step, Stored};
+use crate::commands::{Ending, output};
+use lastword_cassandra::strategy::Strategies;
+use lastword_core::error::Result;
+
+#[derive(clap::Args)]
+pub struct Demo {
+    /// A Cassandra node, on which the keyspace `shop` is created
+    #[arg(long, value_name = "HOST:PORT")]
+    cassandra: String,
+    /// A Kafka broker, on which a topic is created and then deleted
+    #[arg(long, value_name = "HOST:PORT")]
+    kafka: String,
+    /// The folder of .cql files, one statement in each, that create the demo's tables
+    #[arg(long, value_name = "DIR", default_value = "cql")]
+    cql: PathBuf,
+}
+
+impl Demo {
+    pub async fn run(&self, strategies: &Strategies, json: bool) -> Result<Ending> {
+        let options = Options { cassandra: self.cassandra.clone(), kafka: self.kafka.clone(), cql: self.cql.clone() };
+        let steps = super::play(&options, strategies, |step| if json { Ok(()) } else { print(step) }).await?;
+        let as_expected = steps.iter().flat_map(|step| &step.stored).all(Stored::as_expected);
+        if json {
+            output::json(&json!({ "format": 1, "as_expected": as_expected, "steps": steps }))?;
+        } else if as_expected {
+            output::line("Under `timestamp` the newest record won. Under `eventual` the late file undid the change.")?;
+        } else {
+            output::line("The story did not come out as it should: see the rows marked WRONG.")?;
+        }
+        Ok(if as_expected { Ending::Clean } else { Ending::Flawed })
+    }
+}
+
+fn print(step: &Step) -> Result<()> {
+    output::line(step.event)?;
+    output::line(format_args!("  {:<34}{}", format!("sent through {}", step.program), step.sent))?;
+    for stored in &step.stored {
+        let table = format!("{} ({})", stored.table, stored.strategy);
+        let flag = if stored.as_expected() { String::new() } else { format!("  WRONG: not {}", stored.expected_phone) };
+        output::line(format_args!("  {table:<34}{}{flag}", stored.row))?;
+    }
+    output::line("")
+}

@@ -1,0 +1,156 @@
+//! A late file meets a newer change, through the real writers, in two tables at once.
+//!
+//! A version cannot be taken back, so each run has a customer of its own, under an id that neither
+//! table has. Her rows stay, to be looked at. The run's topic is its own too, and is deleted.
+
+pub mod args;
+mod setup;
+mod story;
+
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio::task::block_in_place;
+
+use self::story::{Event, NAME};
+use super::sibling::Sibling;
+use lastword_cassandra::read;
+use lastword_cassandra::store::Store;
+use lastword_cassandra::strategy::Strategies;
+use lastword_cassandra::table::Table;
+use lastword_core::config::Config;
+use lastword_core::error::{Error, Result};
+use lastword_core::model::{Channel, now};
+use lastword_stream::kafka::{Brokers, Message};
+
+/// Each table, with its strategy.
+const TABLES: [(&str, &str); 2] = [("shop.person", "timestamp"), ("shop.person_eventual", "eventual")];
+/// The writers wait out an outage; a demo should not.
+const LONGEST_STEP: Duration = Duration::from_secs(120);
+/// Ids have ten digits, and fit an `int`.
+const FIRST_ID: i64 = 1_000_000_000;
+
+pub struct Options {
+    pub cassandra: String,
+    pub kafka: String,
+    pub cql: PathBuf,
+}
+
+/// A delivery, and what the tables held after it.
+#[derive(Serialize)]
+pub struct Step {
+    pub event: &'static str,
+    pub program: &'static str,
+    pub sent: Value,
+    pub stored: Vec<Stored>,
+}
+
+/// A row as read back from Cassandra.
+#[derive(Serialize)]
+pub struct Stored {
+    pub table: String,
+    pub strategy: &'static str,
+    pub row: Value,
+    pub expected_phone: &'static str,
+}
+
+impl Stored {
+    pub fn as_expected(&self) -> bool {
+        self.row["phone"] == self.expected_phone
+    }
+}
+
+/// Plays the story, and hands each step to `show` as soon as it is over.
+pub async fn play(options: &Options, strategies: &Strategies, show: impl Fn(&Step) -> Result<()>) -> Result<Vec<Step>> {
+    let cql = setup::read_cql(&options.cql)?;
+    let topic = format!("lastword-demo-{}-{}", now(), std::process::id());
+    let configuration = setup::configuration(options, &topic);
+    let config = Config::parse(&configuration)?;
+    let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir();
+    let folder = folder.map_err(|error| Error::Failed(format!("cannot make a folder: {error}")))?;
+    setup::write(folder.path(), "lastword.toml", &configuration)?;
+
+    let store = Store::connect(&config.cassandra).await?;
+    let brokers = block_in_place(|| Brokers::connect(config.kafka()?))?;
+    setup::apply_cql(&store, &cql).await?;
+    let tables = try_join_all(config.tables.keys().map(|name| Table::open(&store, &config, strategies, name))).await?;
+    let id = unused_id(&store, &tables).await?;
+
+    block_in_place(|| brokers.create_topic(&topic, 1, &[]))?;
+    let demo = Demo { store: &store, brokers: &brokers, tables: &tables, folder: folder.path(), topic: &topic, id };
+    let played = demo.play(show).await;
+    let deleted = block_in_place(|| brokers.delete_topic(&topic));
+    played.and_then(|steps| deleted.map(|()| steps))
+}
+
+struct Demo<'a> {
+    store: &'a Store,
+    brokers: &'a Brokers,
+    tables: &'a [Arc<Table>],
+    folder: &'a Path,
+    topic: &'a str,
+    id: i64,
+}
+
+impl Demo<'_> {
+    async fn play(&self, show: impl Fn(&Step) -> Result<()>) -> Result<Vec<Step>> {
+        let mut steps = Vec::new();
+        for event in story::events(chrono::Utc::now()) {
+            let overdue = |_| Error::Failed("a step took over two minutes; check that both servers still run".into());
+            let step = tokio::time::timeout(LONGEST_STEP, self.step(&event)).await.map_err(overdue)??;
+            show(&step)?;
+            steps.push(step);
+        }
+        Ok(steps)
+    }
+
+    async fn step(&self, event: &Event) -> Result<Step> {
+        let sent = json!({ "id": self.id, "name": NAME, "phone": event.phone, "modified_at": event.modified_at });
+        let program = match event.channel {
+            Channel::Batch => self.load(event).await?,
+            Channel::Stream => self.stream(&sent).await?,
+        };
+        let mut stored = Vec::new();
+        for (table, expected_phone) in self.tables.iter().zip(event.expected) {
+            let row = row(self.store, table, self.id).await?;
+            stored.push(Stored { table: table.name.to_string(), strategy: table.strategy.name(), row, expected_phone });
+        }
+        Ok(Step { event: event.caption, program: program.name(), sent, stored })
+    }
+
+    async fn load(&self, Event { phone, modified_at, .. }: &Event) -> Result<Sibling> {
+        let file = format!("id,name,phone,modified_at\n{},{NAME},{phone},{modified_at}\n", self.id);
+        setup::write(self.folder, "people.csv", &file)?;
+        for (table, _) in TABLES {
+            Sibling::BatchLoader.run(self.folder, ["--table", table, "people.csv"]).await?;
+        }
+        Ok(Sibling::BatchLoader)
+    }
+
+    async fn stream(&self, record: &Value) -> Result<Sibling> {
+        let message = Message::new(Some(self.id.to_string().into()), Some(record.to_string().into()));
+        self.brokers.producer()?.send(self.topic, &message).await?;
+        Sibling::StreamConsumer.run(self.folder, ["--until-caught-up"]).await?;
+        Ok(Sibling::StreamConsumer)
+    }
+}
+
+async fn row(store: &Store, table: &Table, id: i64) -> Result<Value> {
+    let row = read::by_id(store, table, id).await?;
+    serde_json::to_value(row).map_err(|error| Error::Failed(error.to_string()))
+}
+
+async fn unused_id(store: &Store, tables: &[Arc<Table>]) -> Result<i64> {
+    loop {
+        let id = FIRST_ID + now() % FIRST_ID;
+        if try_join_all(tables.iter().map(|table| row(store, table, id))).await?.iter().all(Value::is_null) {
+            return Ok(id);
+        }
+    }
+}

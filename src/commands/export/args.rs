@@ -1,0 +1,61 @@
+//! `lastword export`.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use serde::Deserialize;
+use serde::de::IntoDeserializer;
+use serde::de::value::Error as Unknown;
+use serde_json::json;
+
+use crate::commands::signals::stop_on_signal;
+use crate::commands::summary::{self, Document};
+use crate::commands::{Ending, args, output};
+use lastword_cassandra::strategy::Strategies;
+use lastword_core::config::{Config, FileFormat};
+use lastword_core::error::{Error, Result};
+use lastword_core::model::TableName;
+use lastword_formats::Form;
+
+const STANDARD_OUTPUT: [&str; 3] = ["-", "/dev/stdout", "/dev/fd/1"];
+
+#[derive(clap::Args)]
+pub struct Export {
+    /// The table to read
+    #[arg(value_name = "KS.T")]
+    table: TableName,
+    /// csv, tsv, jsonl or parquet [default: by the name in --out, or else jsonl]
+    #[arg(long, value_name = "F", value_parser = format)]
+    format: Option<FileFormat>,
+    /// The file to write; a name that goes on with .gz or .zst is compressed [default: standard output]
+    #[arg(long, value_name = "PATH")]
+    out: Option<PathBuf>,
+    /// Put an apostrophe before text that a spreadsheet would run as a formula; a load would keep the apostrophe
+    #[arg(long)]
+    for_spreadsheet: bool,
+}
+
+fn format(text: &str) -> Result<FileFormat, &'static str> {
+    FileFormat::deserialize(text.to_ascii_lowercase().into_deserializer())
+        .map_err(|_: Unknown| "expected csv, tsv, jsonl or parquet")
+}
+
+impl Export {
+    pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<Ending> {
+        let (started, path) =
+            (Instant::now(), self.out.as_deref().filter(|path| !STANDARD_OUTPUT.map(Path::new).contains(path)));
+        let form = Form::choose(self.format, path, self.for_spreadsheet)?;
+        let (store, table) = args::open_to_read(config, strategies, &self.table).await?;
+        store.check_unmasked(&table.layout).await?;
+        let done = stop_on_signal()?.run_until_cancelled_owned(super::export(&store, &table, form, path)).await;
+        let rows =
+            done.unwrap_or_else(|| Err(Error::Failed("stopped by a signal before the export was whole".into())))?;
+        match path {
+            // Standard output has the rows.
+            None => tracing::info!("{}: exported {rows} rows", table.name),
+            Some(_) if json => output::json(&Document::new(json!({ "rows": rows }), started.elapsed()))?,
+            Some(_) => summary::print_count("rows", rows)?,
+        }
+        Ok(Ending::Clean)
+    }
+}

@@ -1,0 +1,99 @@
+//! The fields that a load needs beside the columns: a row's date, and its expiry.
+
+use super::column_of;
+use lastword_cassandra::store::Times;
+use lastword_cassandra::table::Table;
+use lastword_core::config::{DateField, Ttl};
+use lastword_core::model::{
+    Cell, Cells, Channel, CqlType, MICROS_PER_SECOND, Precision, StoredRow, Ticks, Version, show_date,
+};
+
+/// Each is named as in the table's settings for files, and left out if a column has that name.
+pub struct Dating {
+    date: Option<String>,
+    expiry: Option<String>,
+    ticks: Ticks,
+    /// How long after its date a row expires, in microseconds, if the settings say.
+    lifetime: Option<i64>,
+    /// The date of a row that shows none, so that it outranks nothing.
+    earliest: i64,
+    /// The position of the column that stands in for the date, and whether it is a `timestamp`.
+    column: Option<(usize, bool)>,
+    /// What the scan must ask for.
+    pub times: Times,
+}
+
+impl Dating {
+    pub fn of(table: &Table) -> Self {
+        let settings = &table.settings;
+        let added = |date: &DateField| column_of(table, &date.field).is_none().then(|| date.field.clone());
+        let (expiry, lifetime) = match &settings.ttl {
+            None => (None, None),
+            Some(Ttl::At(field)) => (added(field), None),
+            Some(Ttl::After(length)) => (None, length.as_micros().try_into().ok()),
+        };
+        let modified = settings.channel(Channel::Batch).modified.filter(|_| table.needs.dates || lifetime.is_some());
+        let date = modified.as_ref().and_then(added);
+        // A column that dates the records of both channels holds the date of its row, unless it is too coarse.
+        let may_differ = settings.channel(Channel::Stream).modified != modified || settings.precision == Precision::Us;
+        let times = match () {
+            () if expiry.is_some() || lifetime.is_some() => Times::WithTtls,
+            () if date.is_some() || (modified.is_some() && may_differ) || table.strategy.wins_by_write_times() => {
+                Times::Written
+            }
+            () => Times::None,
+        };
+        Self {
+            date,
+            times,
+            expiry,
+            ticks: settings.ticks(),
+            lifetime,
+            earliest: settings.min_date,
+            column: modified.and_then(|date| {
+                column_of(table, &date.field).map(|(index, column)| (index, column.cql_type == CqlType::Timestamp))
+            }),
+        }
+    }
+
+    /// They are text, as a `timestamp` has no microseconds.
+    pub fn fields(&self) -> impl Iterator<Item = (String, CqlType)> {
+        self.date.iter().chain(&self.expiry).map(|name| (name.clone(), CqlType::Text))
+    }
+
+    /// Whether a load would date the row otherwise than it is stored, or find no date.
+    pub fn misdates(&self, row: &StoredRow, version: Option<Version>) -> bool {
+        let Some((index, is_timestamp)) = self.column else { return false };
+        let Some(value) = row.content().nth(index).and_then(|cell| cell.value()) else { return true };
+        let millis = value.try_into().ok().filter(|_| is_timestamp).map(i64::from_be_bytes);
+        let tick = version.map(|version| self.ticks.floor(version));
+        millis
+            .zip(tick)
+            .is_some_and(|(millis, tick)| !(tick..=self.ticks.last(tick)).contains(&millis.saturating_mul(1000)))
+    }
+
+    /// Adds a cell for each field.
+    pub fn add(&self, row: &StoredRow, version: Option<Version>, now: i64, cells: &mut Cells) {
+        let ttl = row.cells.iter().filter_map(|cell| cell.ttl).max();
+        let expires = ttl.map(|seconds| now + i64::from(seconds) * MICROS_PER_SECOND);
+        let mut push = |date: Option<i64>| match date {
+            Some(date) => cells.push(Cell::Value(show_date(date).as_bytes())),
+            None => cells.push(Cell::Null),
+        };
+        if self.date.is_some() {
+            // A lifetime counts from the date before it is rounded.
+            let began = self.lifetime.map(|lifetime| expires.map(|expires| expires - lifetime));
+            push(Some(match (version.map(|version| self.ticks.floor(version)), began) {
+                (Some(tick), began) => {
+                    began.flatten().unwrap_or(tick).min(self.ticks.last(tick)).max(tick).max(self.earliest)
+                }
+                // An early date would make it expire at once.
+                (None, Some(began)) => began.unwrap_or(now),
+                (None, None) => self.earliest,
+            }));
+        }
+        if self.expiry.is_some() {
+            push(expires);
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! The rows that a reader should see, from a scan of several spans of the ring at a time.
+
+pub mod args;
+mod dating;
+mod target;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use futures::TryStreamExt;
+use itertools::Itertools;
+use parking_lot::Mutex;
+use tokio::task::{block_in_place, spawn_blocking};
+
+use self::dating::Dating;
+use self::target::{Sink, Target};
+use lastword_cassandra::read::live;
+use lastword_cassandra::ring::{Slices, across, lanes};
+use lastword_cassandra::store::{Scanner, Store};
+use lastword_cassandra::table::{Table, generation};
+use lastword_core::config::{ColumnSetting, DateField, Ttl};
+use lastword_core::error::{Error, Result};
+use lastword_core::mapping::fold;
+use lastword_core::model::{Cells, Channel, Column, CqlType, Dialect, StoredRow, now};
+use lastword_formats::{Form, Output, Printer};
+
+/// The pages of all lanes together. Each is held as a reply, as rows and as output.
+const PAGES_BYTES: usize = 16 << 20;
+/// Enough for the lanes to end together, and for most spans to lie on one set of replicas.
+const SPANS_PER_LANE: usize = 32;
+
+/// Writes the table to `path`, which changes only if all goes well, or to standard output. Gives the number of rows.
+pub async fn export(store: &Arc<Store>, table: &Arc<Table>, form: Form, path: Option<&Path>) -> Result<u64> {
+    let (dating, lanes) = (Dating::of(table), lanes(&table.ring));
+    let columns = table.layout.columns.iter().map(|column| (column.name.clone(), column.cql_type.clone()));
+    let printer = Printer::new(form, columns.chain(dating.fields()).collect());
+    // A pipe may block for ever, which must not keep this future from being dropped.
+    let path = path.map(Path::to_owned);
+    let (target, sink) = spawn_blocking(move || Target::open(path.as_deref())).await.map_err(Error::of_worker)??;
+    let scanner = Scanner::new(store.clone(), table.layout.clone(), PAGES_BYTES / lanes);
+    let export = Arc::new(Export {
+        store: store.clone(),
+        table: table.clone(),
+        scanner: scanner.with(dating.times),
+        output: Mutex::new(printer.open(sink)?),
+        rows: AtomicU64::new(0),
+        misdated: AtomicU64::new(0),
+        dating,
+        printer,
+    });
+    let count = SPANS_PER_LANE * lanes;
+    let spans = (0..count).map(|index| Slices::ALL.part(index, count)).collect();
+    across(spans, &table.ring, |span| export.clone().span(span)).try_for_each(async |_| Ok(())).await?;
+    generation::check(store, table).await?;
+    let ending = export.clone();
+    spawn_blocking(move || ending.output.lock().finish()).await.map_err(Error::of_worker)??;
+    block_in_place(|| target.keep())?;
+
+    if let count @ 1.. = export.printer.formulas() {
+        tracing::warn!(
+            "{count} of the texts start like a formula, which a spreadsheet would run; to open the file in one, \
+             export it with --for-spreadsheet"
+        );
+    }
+    if let count @ 1.. = export.misdated.load(Relaxed) {
+        tracing::warn!(
+            "in {count} of the rows the column that `modified` names does not hold the row's date, so a load of the export \
+             would reject or misdate them; for an exact copy, export and load with a `modified` field that is no column"
+        );
+    }
+    if let Some(settings) = respelling(table) {
+        tracing::warn!("the export has the columns' own names and plain spellings; to load it, leave out {settings}");
+    }
+    Ok(export.rows.load(Relaxed))
+}
+
+struct Export {
+    store: Arc<Store>,
+    table: Arc<Table>,
+    scanner: Scanner,
+    dating: Dating,
+    printer: Printer,
+    output: Mutex<Output<Sink>>,
+    rows: AtomicU64,
+    misdated: AtomicU64,
+}
+
+impl Export {
+    async fn span(self: Arc<Self>, span: Slices) -> Result<()> {
+        let layout = &self.table.layout;
+        // A key's two rows may lie on two pages, between which a load may move its content from one to the other.
+        // So the last key of each page is left out, and read by itself.
+        let mut edges: Vec<Cells> = Vec::new();
+        let each = |page: Vec<StoredRow>| {
+            let is_of = |key: Option<&Cells>, row: &StoredRow| key.is_some_and(|key| layout.shares_key(key, &row.key));
+            let rows = &page[page.iter().take_while(|row| is_of(edges.last(), row)).count()..];
+            let last = rows.last().map(|row| &row.key);
+            let (rows, edge) = rows.split_at(rows.len() - rows.iter().rev().take_while(|row| is_of(last, row)).count());
+            edges.extend(edge.first().map(|row| row.key.clone()));
+            block_in_place(|| self.write(rows))
+        };
+        self.scanner.scan(span.tokens(), 0, each).await?;
+        for key in edges {
+            let rows = self.store.rows(layout, &key).await?;
+            block_in_place(|| self.write(&rows))?;
+        }
+        Ok(())
+    }
+
+    fn write(&self, stored: &[StoredRow]) -> Result<()> {
+        let now = now();
+        let seen = |rows: &[StoredRow]| {
+            let (row, winner) = live(rows, self.table.strategy.winner(rows))?;
+            let mut cells: Cells = row.content().collect();
+            if self.dating.misdates(row, winner.version) {
+                self.misdated.fetch_add(1, Relaxed);
+            }
+            self.dating.add(row, winner.version, now, &mut cells);
+            Some(cells)
+        };
+        let rows = stored.chunk_by(|a, b| self.table.layout.shares_key(&a.key, &b.key)).filter_map(seen).collect_vec();
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let piece = self.printer.piece(&rows)?;
+        self.rows.fetch_add(rows.len() as u64, Relaxed);
+        self.output.lock().add(&piece)
+    }
+}
+
+/// The exported column in which a load would find `field`, with its position.
+fn column_of<'a>(table: &'a Table, field: &str) -> Option<(usize, &'a Column)> {
+    table.layout.columns.iter().find_position(|column| fold(&column.name) == fold(field))
+}
+
+/// The table's settings for files that would misread its own export, if it has any.
+fn respelling(table: &Table) -> Option<String> {
+    let (batch, own) = (&table.settings.batch, table.settings.channel(Channel::Batch));
+    let respells = |(name, setting): &(&String, &ColumnSetting)| {
+        setting.feed().is_some_and(|feed| {
+            feed.field.as_ref().is_some_and(|field| field != *name)
+                || feed.format.is_some()
+                || feed.scale.is_some()
+                || feed.encoding.is_some()
+        })
+    };
+    let columns = own.columns.iter().filter(respells).map(|(name, _)| format!("columns.{name}"));
+    let expiry = if let Some(Ttl::At(field)) = &table.settings.ttl { Some(field) } else { None };
+    // A date that a text column holds keeps its spelling.
+    let is_respelled = |date: &DateField| {
+        date.format.is_some()
+            && column_of(table, &date.field).is_none_or(|(_, column)| column.cql_type != CqlType::Text)
+    };
+    let others = [
+        ("modified.format", own.modified.as_ref().is_some_and(is_respelled)),
+        ("ttl.format", expiry.is_some_and(is_respelled)),
+        ("delete-when", own.delete_when.as_ref().is_some_and(|when| column_of(table, &when.field).is_some())),
+        ("dialect", batch.dialect != Dialect::Standard),
+        ("null", batch.null.is_some()),
+        ("quotes", batch.quotes == Some(false)),
+        ("escapes", batch.escapes.is_some()),
+        ("line-end", batch.line_end.is_some()),
+        ("delimiter", batch.delimiter.is_some()),
+        ("header", batch.header.is_some()),
+        ("encoding", batch.encoding.is_some()),
+        ("decimal-mark", batch.decimal_mark.is_some()),
+    ];
+    let names = columns.chain(others.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name.to_owned()));
+    Some(names.map(|name| format!("`{name}`")).join(", ")).filter(|names| !names.is_empty())
+}

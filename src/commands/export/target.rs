@@ -1,0 +1,43 @@
+//! Where an export goes. A file appears whole or not at all, as half of one would sweep the rest of a table.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use lastword_core::error::{Error, Result};
+
+pub type Sink = Box<dyn Write + Send>;
+
+/// The hidden file that is written, which only its owner can read, and the name that it gets. Dropping it removes it.
+pub struct Target(Option<(NamedTempFile, PathBuf)>);
+
+impl Target {
+    pub fn open(path: Option<&Path>) -> Result<(Self, Sink)> {
+        let Some(path) = path else { return Ok((Self(None), Box::new(io::stdout()))) };
+        Self::at(path).map_err(|error| Error::Usage(format!("cannot write {}: {error}; check --out", path.display())))
+    }
+
+    fn at(path: &Path) -> io::Result<(Self, Sink)> {
+        // A pipe or a device cannot be replaced.
+        if path.metadata().is_ok_and(|found| !found.is_file()) {
+            return Ok((Self(None), Box::new(File::options().write(true).open(path)?)));
+        }
+        if path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            return Err(io::ErrorKind::IsADirectory.into());
+        }
+        // A link is followed, and stays, even if its file is not there yet.
+        let named = path.read_link().map_or_else(|_| path.into(), |to| path.with_file_name(to));
+        let path = path.canonicalize().or_else(|_| std::path::absolute(named))?;
+        let hidden = tempfile::Builder::new().prefix(".lastword-").tempfile_in(path.parent().unwrap_or(&path))?;
+        let sink = Box::new(hidden.as_file().try_clone()?);
+        Ok((Self(Some((hidden, path))), sink))
+    }
+
+    pub fn keep(self) -> Result<()> {
+        let Some((hidden, path)) = self.0 else { return Ok(()) };
+        let kept = hidden.as_file().sync_all().and_then(|()| Ok(hidden.persist(&path)?));
+        kept.map(drop).map_err(|error| Error::Failed(format!("cannot write {}: {error}", path.display())))
+    }
+}

@@ -1,0 +1,50 @@
+//! `lastword get`.
+
+use super::{Ending, args, output};
+use lastword_cassandra::read::{self, Cursor, Detail, Extent, Found, Key, LARGEST_PAGE};
+use lastword_cassandra::strategy::Strategies;
+use lastword_core::config::Config;
+use lastword_core::error::Result;
+use lastword_core::model::TableName;
+
+#[derive(clap::Args)]
+pub struct Get {
+    /// The table to read
+    #[arg(value_name = "KS.T")]
+    table: TableName,
+    /// Each column of the primary key
+    #[arg(required = true, value_name = "COLUMN=VALUE", value_parser = key_part)]
+    key: Vec<(String, String)>,
+    /// Add why the row has won, and each cell's date, rank and channel
+    #[arg(long)]
+    explain: bool,
+    /// Take a partition key, which the first clustering columns may follow, and print each of its rows
+    #[arg(long)]
+    partition: bool,
+}
+
+fn key_part(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("expected COLUMN=VALUE, such as id=1")
+}
+
+impl Get {
+    pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<Ending> {
+        let (store, table) = args::open_to_read(config, strategies, &self.table).await?;
+        let print = |found: &Found<'_>| match (self.explain, json) {
+            (false, _) => output::json(&found.row()?),
+            (true, true) => output::json(&found.explain()?),
+            (true, false) => output::pretty_json(&found.explain()?),
+        };
+        if !self.partition {
+            let key = Key::from_text(&table, &self.key, Extent::Row)?;
+            return print(&read::get(&store, &table, &key, Detail::Explained).await?).map(|()| Ending::Clean);
+        }
+        let (within, mut after) = (Key::from_text(&table, &self.key, Extent::Partition)?, None);
+        loop {
+            let page = read::page(&store, &table, &within, after, LARGEST_PAGE).await?;
+            page.found.iter().try_for_each(print)?;
+            let Some(cursor) = page.cursor else { return Ok(Ending::Clean) };
+            after = Some(Cursor::parse(&cursor, &table.layout, &within)?);
+        }
+    }
+}

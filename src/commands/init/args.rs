@@ -1,0 +1,89 @@
+//! `lastword init`.
+
+use serde_json::json;
+
+use super::{InitOptions, Initialised};
+use crate::commands::args::{self, Common};
+use crate::commands::{Ending, output};
+use lastword_cassandra::store::Store;
+use lastword_cassandra::strategy::Strategies;
+use lastword_cassandra::table::Table;
+use lastword_core::config::Config;
+use lastword_core::error::{Error, Result};
+use lastword_core::model::TableName;
+
+#[derive(clap::Args)]
+pub struct Init {
+    /// The table to set up [default: every configured table]
+    #[arg(value_name = "KS.T")]
+    table: Option<TableName>,
+    /// Change a contract that differs; writers with the old settings stop within a minute
+    #[arg(long)]
+    replace: bool,
+    /// Accept the rows that the table has: their write times are their source's dates, not a client's clock
+    #[arg(long, requires = "table")]
+    stamped_by_date: bool,
+    /// Change nothing, but propose the table's settings, and the table if there is none, from this file's first rows
+    #[arg(long, value_name = "FILE", requires = "table", conflicts_with_all = ["replace", "stamped_by_date"])]
+    sample: Option<String>,
+}
+
+impl Init {
+    pub async fn run(&self, common: &Common, strategies: &Strategies) -> Result<Ending> {
+        if let (Some(table), Some(file)) = (&self.table, &self.sample) {
+            return super::sample::args::run(common, strategies, table, file).await;
+        }
+        let (config, json) = (&Config::load(&common.config)?, common.json);
+        let names = args::chosen(config, strategies, self.table.as_slice())?;
+        let names = Vec::from_iter(&names);
+        let store = args::connect(config, strategies, &names).await?;
+        print_missing_cql(&store, config, strategies, &names, json).await?;
+        let options = InitOptions { replace: self.replace, stamped_by_date: self.stamped_by_date };
+        let mut done = Vec::new();
+        for table in &args::tables(&store, config, strategies, &names).await? {
+            let (contract, unadopted) = super::init(&store, table, options).await?;
+            let (name, strategy) = (table.name.to_string(), table.strategy.name());
+            let what = match contract {
+                Initialised::Recorded => "is recorded",
+                Initialised::Unchanged => "was recorded already",
+                Initialised::Replaced => "is replaced",
+            };
+            if !json {
+                output::line(format_args!("{name}: the contract for the strategy `{strategy}` {what}"))?;
+            }
+            if let Some(fault) = unadopted.fault(table) {
+                tracing::warn!("writers will refuse table {name}, as {fault}");
+            }
+            let adopted = unadopted.is_empty();
+            done.push(json!({ "table": name, "strategy": strategy, "contract": contract, "adopted": adopted }));
+        }
+        if json {
+            output::json(&json!({ "format": 1, "tables": done, "cql": [] }))?;
+        }
+        Ok(Ending::Clean)
+    }
+}
+
+/// Prints the CQL that strategies still need, and then fails; does nothing if they need none.
+async fn print_missing_cql(
+    store: &Store,
+    config: &Config,
+    strategies: &Strategies,
+    names: &[&TableName],
+    json: bool,
+) -> Result<()> {
+    let mut missing = Vec::new();
+    for name in names {
+        missing.extend(Table::missing_cql(store, config, strategies, name).await?);
+    }
+    match (missing.is_empty(), json) {
+        (true, _) => return Ok(()),
+        (false, true) => output::json(&json!({ "format": 1, "tables": [], "cql": missing }))?,
+        (false, false) => output::line(missing.join("\n"))?,
+    }
+    Err(Error::Usage(
+        "a strategy needs columns that its table lacks; run the CQL that was printed, and then `lastword init` again. \
+         A primary key cannot be changed: where the CQL makes a new table, configure and load that one"
+            .into(),
+    ))
+}

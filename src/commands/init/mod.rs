@@ -1,0 +1,57 @@
+//! Records a table's contract before any writer does.
+
+pub mod args;
+pub mod sample;
+
+use lastword_cassandra::store::Store;
+use lastword_cassandra::table::Table;
+use lastword_cassandra::table::adoption::{Unadopted, WHOLE_RING};
+use lastword_cassandra::table::contract::{self, Terms};
+use lastword_cassandra::table::marks::{Loaded, Replaced, Restated};
+use lastword_core::error::{Error, Result};
+use lastword_core::model::now;
+
+#[derive(Debug, Clone, Copy)]
+pub struct InitOptions {
+    /// Changes a contract that differs.
+    pub replace: bool,
+    /// The user's word that the write times of the stored rows are their source's dates.
+    pub stamped_by_date: bool,
+}
+
+/// What `init` has done to a table's contract.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Initialised {
+    Recorded,
+    Unchanged,
+    Replaced,
+}
+
+/// Adds lastword's own table to the keyspace, records the table's contract, and says what is left to adopt.
+pub async fn init(store: &Store, table: &Table, options: InitOptions) -> Result<(Initialised, Unadopted)> {
+    table.check_mappings()?;
+    if options.stamped_by_date && !table.needs.by_cell() {
+        return Err(Error::Usage(format!(
+            "table {}: under `{}` a row's version is not its write time; leave out --stamped-by-date",
+            table.name,
+            table.strategy.name()
+        )));
+    }
+    let before = contract::stored(store, table).await?;
+    let mut after = contract::record(store, table, if options.replace { Terms::Replace } else { Terms::Keep }).await?;
+    if options.stamped_by_date {
+        Restated { tokens: WHOLE_RING, cut: now() }.record(store, table, "stamped-by-date").await?;
+        contract::adopt(store, table, &WHOLE_RING).await?;
+        after.unadopted = Unadopted::default();
+    }
+    if before.as_ref().is_some_and(|before| table.needs.dates && !after.keeps_terms_of(before)) {
+        Replaced::raise(store, table, Loaded::read(store, table).await?.unwrap_or(0).max(now())).await?;
+    }
+    let done = match before {
+        Some(before) if before.has_same_terms(&after) => Initialised::Unchanged,
+        Some(_) if options.replace => Initialised::Replaced,
+        _ => Initialised::Recorded,
+    };
+    Ok((done, after.unadopted))
+}

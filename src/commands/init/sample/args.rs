@@ -1,0 +1,31 @@
+//! `lastword init --sample`.
+
+use serde_json::json;
+use tokio::task::block_in_place;
+
+use super::{Proposal, Proposer};
+use crate::commands::args::Common;
+use crate::commands::{Ending, output};
+use lastword_cassandra::store::Store;
+use lastword_cassandra::strategy::Strategies;
+use lastword_core::config::Config;
+use lastword_core::error::Result;
+use lastword_core::model::TableName;
+
+pub async fn run(common: &Common, strategies: &Strategies, table: &TableName, file: &str) -> Result<Ending> {
+    let (config, typed) = Config::load_with_sections(&common.config)?;
+    let store = Store::connect(&config.cassandra).await?;
+    let shape = if store.has_table(table).await? { Some(store.shape(table).await?) } else { None };
+    let proposer = Proposer { name: table, shape, config: &config, typed: &typed, strategies };
+    let Proposal { cql, toml, rows, loads, open } = block_in_place(|| proposer.propose(file))?;
+    if common.json {
+        output::json(&json!({ "format": 1, "cql": cql, "toml": toml, "rows": rows, "loads": loads, "open": open }))?;
+    } else {
+        cql.map_or(Ok(()), |cql| output::line(format_args!("{cql}\n")))?;
+        output::line(toml.trim_end())?;
+    }
+    if !open.is_empty() {
+        tracing::warn!("{} question(s) are left for you to settle; look for DECIDE", open.len());
+    }
+    Ok(Ending::Clean)
+}

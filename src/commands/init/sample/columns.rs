@@ -1,0 +1,108 @@
+//! Which field feeds which column, and how its values are spelled.
+
+use itertools::Itertools;
+
+use super::fields::{Field, Sample};
+use super::section::{Section, inline, setting, text};
+use super::types::readings;
+use lastword_core::mapping::fold;
+use lastword_core::model::time::lacks_century;
+use lastword_core::model::value::excerpt;
+use lastword_core::model::{Column, ColumnKind, CqlType, Encoding, TableShape, ValueOptions};
+
+const ALIKE: f64 = 0.9;
+
+/// Proposes the feeds of a table that exists.
+pub fn of_table(
+    shape: &TableShape,
+    sample: &Sample,
+    date: Option<&Field>,
+    mark: Option<&Field>,
+    section: &mut Section,
+) {
+    let is_taken = |field: &Field| shape.columns.iter().any(|column| fold(&column.name) == fold(&field.path));
+    let mut used: Vec<&Field> = date.into_iter().chain(mark).collect();
+    for column in &shape.columns {
+        let (name, shown) = (fold(&column.name), excerpt(&column.name));
+        if column.kind == ColumnKind::Static {
+            section.guess("a static column cannot be mapped.", &column.name, "false");
+            continue;
+        }
+        if matches!(column.cql_type, CqlType::List { frozen: false, .. }) {
+            let question =
+                format!("the list {shown} is not frozen. Freeze it, leave it out, or use strategy = \"lwt\"");
+            section.decide(&question, &[setting(&column.name, "false")]);
+        }
+        let fit = |field: &Field| match fold(&field.path) {
+            _ if field.path == column.name => 4,
+            path if path == name => 3,
+            _ if is_taken(field) => 0,
+            path if path.replace('.', "") == name || field.name() == name => 2,
+            path => u8::from(path.ends_with(&name) || strsim::jaro_winkler(&path, &name) > ALIKE),
+        };
+        let best = sample.fields.iter().filter(|field| fit(field) > 0).max_set_by_key(|field| fit(field));
+        used.extend(&best);
+        match best[..] {
+            [field] => feed(column, field, fit(field) < 3, date, section),
+            [] if !column.is_key() => section.note(&format!("No field feeds the column {shown}.")),
+            _ => {
+                let paths = best.iter().map(|field| field.path.as_str()).pad_using(1, |_| "FIELD");
+                let answers = paths.map(|path| setting(&column.name, &text(path))).collect_vec();
+                section.decide(&format!("which field feeds the column {shown}?"), &answers);
+            }
+        }
+    }
+    let is_used = |field: &Field| used.iter().any(|used| used.path.split('.').next() == field.path.split('.').next());
+    let unused = sample.fields.iter().filter(|field| field.parent.is_none() && !is_used(field));
+    unused.for_each(|field| section.note(&format!("The field {} feeds no column.", field.shown())));
+}
+
+/// Adds what the column needs to be fed by the field, if anything. `named` says that the field has to be named.
+pub fn feed(column: &Column, field: &Field, named: bool, date: Option<&Field>, section: &mut Section) {
+    let value = |spelling: Option<(&str, &str)>| match spelling {
+        None => text(&field.path),
+        Some(spelling) => inline(named.then_some(("field", field.path.as_str())).into_iter().chain([spelling])),
+    };
+    // A column takes the date's spelling from `modified`.
+    let is_date = date.is_some_and(|date| date.path == field.path);
+    let ways = if is_date || field.fits(&column.cql_type) { Vec::new() } else { spellings(column, field) };
+    let values = ways.iter().map(|(name, way)| value(Some((name, way)))).collect_vec();
+    if ways.iter().any(|(name, way)| *name == "format" && lacks_century(way)) {
+        let with_pivot =
+            |value: &String| setting(&column.name, &format!("{}, pivot = 1930 }}", value.trim_end_matches(" }")));
+        let question =
+            format!("{} has years of two digits; set `pivot` to the earliest that can be meant", field.shown());
+        return section.decide(&question, &values.iter().map(with_pivot).collect_vec());
+    }
+    match &values[..] {
+        [] if named => section.guess(&format!("{} feeds this column.", field.shown()), &column.name, &value(None)),
+        [] => {}
+        [value] => section.guess(&format!("the values of {} are spelled so.", field.shown()), &column.name, value),
+        _ => {
+            let answers = values.iter().map(|value| setting(&column.name, value)).collect_vec();
+            section.decide(&format!("{} can be read in more than one way; take one", field.shown()), &answers);
+        }
+    }
+}
+
+/// The settings with each of which every value fits.
+fn spellings(column: &Column, field: &Field) -> Vec<(&'static str, String)> {
+    let options = ValueOptions::default;
+    let mut tried = Vec::new();
+    match column.cql_type {
+        CqlType::Timestamp | CqlType::Date => tried.extend(
+            readings(field).into_iter().map(|way| (way.setting, ValueOptions { time: way.spelling, ..options() })),
+        ),
+        CqlType::Blob => {
+            tried.extend([(Encoding::Hex, "hex"), (Encoding::Base64, "base64")].map(|(encoding, name)| {
+                (Some(("encoding", name.to_owned())), ValueOptions { encoding: Some(encoding), ..options() })
+            }))
+        }
+        _ => {}
+    }
+    tried
+        .into_iter()
+        .filter(|(_, options)| field.fits_with(&column.cql_type, options))
+        .filter_map(|(way, _)| way)
+        .collect()
+}

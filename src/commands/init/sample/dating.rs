@@ -1,0 +1,77 @@
+//! The field that dates a record, its time zone and the table's precision.
+
+use chrono_tz::Tz;
+use itertools::Itertools;
+
+use super::fields::{Field, Sample};
+use super::section::{Section, inline, setting, text};
+use super::types::{Reading, is_named_as_time, readings};
+use lastword_core::model::{MICROS_PER_SECOND, Precision, Ticks, TimeSpelling, time};
+
+const CHANGE_WORDS: [&str; 5] = ["modif", "updat", "chang", "mtime", "edited"];
+const NEUTRAL_NAMES: [&str; 8] = ["at", "ts", "tsms", "tsus", "time", "timestamp", "eventtime", "asof"];
+
+/// Answers with the field, unless that is left to the user.
+pub fn propose<'a>(sample: &'a Sample, section: &mut Section) -> Option<&'a Field> {
+    let times = sample.fields.iter().map(|field| (field, readings(field)));
+    let plain = |readings: &[Reading]| readings.iter().any(|reading| reading.spelling.unit.is_none());
+    let times = times.filter(|(field, found)| plain(found) || (!found.is_empty() && is_named_as_time(field)));
+    let likeliest = times.max_set_by_key(|(field, _)| likelihood(field));
+    let answers =
+        likeliest.iter().flat_map(|(field, readings)| readings.iter().map(|reading| modified(field, reading)));
+    let answers = answers.map(|value| setting("modified", &value)).collect_vec();
+    match &likeliest[..] {
+        [] => {
+            let question = "no field holds times. Name the one that says when the source changed a row, \
+                            or date each whole file with --as-of";
+            section.decide(question, &[setting("modified", &inline([("field", "NAME")]))]);
+            None
+        }
+        [(field, readings)] if likelihood(field) > 0 => {
+            if let [reading] = &readings[..] {
+                let why = format!("{} says when the source changed a row.", field.shown());
+                section.guess(&why, "modified", &modified(field, reading));
+            } else {
+                section.decide(&format!("{} can be read in more than one way; take one", field.shown()), &answers);
+            }
+            zone_and_precision(field, &readings[0], section);
+            Some(field)
+        }
+        _ => {
+            let question = "which field says when the source last changed a row? Set `precision` and `timezone` \
+                            to suit it. If none does, date each whole file with --as-of";
+            section.decide(question, &answers);
+            None
+        }
+    }
+}
+
+/// A time of birth or of creation does not order changes, so a time alone is not enough.
+fn likelihood(field: &Field) -> u8 {
+    let name = field.name();
+    2 * u8::from(CHANGE_WORDS.iter().any(|word| name.contains(word))) + u8::from(NEUTRAL_NAMES.contains(&name.as_str()))
+}
+
+fn modified(field: &Field, reading: &Reading) -> String {
+    inline([("field", field.path.as_str())].into_iter().chain(reading.members()))
+}
+
+fn zone_and_precision(field: &Field, reading: &Reading, section: &mut Section) {
+    let is_date = |precision, timezone| {
+        let spelling = TimeSpelling { timezone, ..reading.spelling.clone() };
+        field.data().all(|datum| time::record_date(&datum, &spelling, Ticks { precision, timezone: Tz::UTC }).is_ok())
+    };
+    let instants = reading.instants(field).unwrap_or_default();
+    let (precision, found) = if !is_date(Precision::Ms, Some(Tz::UTC)) {
+        ("day", "the dates are days, taken in UTC unless you set `timezone`")
+    } else if instants.iter().all(|instant| instant % MICROS_PER_SECOND == 0) {
+        ("s", "no date has a fraction of a second")
+    } else {
+        ("ms", "the dates have fractions of a second")
+    };
+    section.guess(&format!("{found}. If a stream's dates are coarser, use theirs."), "precision", &text(precision));
+    if !is_date(Precision::Day, None) {
+        let question = format!("the times in {} name no zone; give the source's", field.shown());
+        section.decide(&question, &[setting("timezone", &text("UTC"))]);
+    }
+}

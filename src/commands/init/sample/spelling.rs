@@ -1,0 +1,157 @@
+//! How a sample is written: the `batch` section's delimiter, dialect, header and decimal mark.
+
+use itertools::Itertools;
+
+use super::conventions::Convention;
+use super::fields::{Field, Sample};
+use super::grid::Grid;
+use super::section::{Section, setting, text};
+use lastword_batch::input::{Inputs, Survey};
+use lastword_core::config::{BatchSettings, HeaderSetting, TableSettings};
+use lastword_core::error::{Error, Result};
+use lastword_core::model::{CqlType, DecimalMark, Dialect, Marks, Notation, TableName, TableShape};
+use lastword_formats::Partition;
+
+const DELIMITERS: [&str; 5] = [",", ";", "\t", "|", "\u{1}"];
+
+/// The files, and what the user has already said about them.
+pub struct Source<'a> {
+    pub table: &'a TableName,
+    pub shape: Option<&'a TableShape>,
+    pub inputs: &'a Inputs,
+    pub declared: &'a BatchSettings,
+}
+
+/// One way to split a CSV file, and what comes of it.
+struct Split {
+    delimiter: String,
+    convention: Convention,
+    notation: Notation,
+    grid: Grid,
+    folders: Vec<Partition>,
+}
+
+impl Source<'_> {
+    /// Reads the sample, and adds to `section` what had to be guessed for that.
+    pub fn read(&self, section: &mut Section) -> Result<Sample> {
+        let as_declared = self.survey(self.declared.delimiter.as_deref(), Convention::default());
+        match as_declared {
+            Ok(Survey { rows, notation: None, folders }) => Ok(Sample::of_json(&rows).in_folders(&folders)),
+            // Under another delimiter or dialect, a quote that is left open may close.
+            Ok(_) | Err(Error::Refused(_)) => match self.best_split() {
+                Some(split) => Ok(self.csv(split, section)),
+                None => as_declared.map(|_| Sample::default()),
+            },
+            Err(error) => Err(error),
+        }
+    }
+
+    fn survey(&self, delimiter: Option<&str>, convention: Convention) -> Result<Survey> {
+        let mut settings = TableSettings::default();
+        settings.batch = convention.applied_to(self.declared).text_settings();
+        settings.batch.delimiter = delimiter.map(str::to_owned);
+        Survey::of(self.inputs, self.table, settings)
+    }
+
+    fn split(&self, delimiter: &str, convention: Convention) -> Option<Split> {
+        let Survey { rows, notation, folders } = self.survey(Some(delimiter), convention).ok()?;
+        Some(Split { delimiter: delimiter.to_owned(), convention, notation: notation?, grid: Grid::of(rows), folders })
+    }
+
+    /// Of splits that are equally good, the plainest, unless the values show who wrote them.
+    fn best_split(&self) -> Option<Split> {
+        let delimiters = self.declared.delimiter.as_deref().map_or(DELIMITERS.into(), |set| vec![set]);
+        let splits = itertools::iproduct!(Convention::quotings(self.declared), delimiters.clone());
+        let splits = splits.filter_map(|(convention, delimiter)| self.split(delimiter, convention));
+        let mut best = splits.min_by_key(|split| split.grid.misfit())?;
+        for delimiter in delimiters {
+            for convention in Convention::unquoted(self.declared, delimiter) {
+                let explains_more = |split: &Split| split.grid.explains_more_than(&best.grid);
+                best = self.split(delimiter, convention).filter(explains_more).unwrap_or(best);
+            }
+        }
+        if self.declared.dialect != Dialect::Standard {
+            return Some(best);
+        }
+        let signed = Convention::signed(&best.grid.rows, &best.delimiter, self.inputs.names().next()?);
+        let mut signed = signed.into_iter().filter_map(|convention| self.split(&best.delimiter, convention));
+        if let Some(split) = signed.find(|split| split.grid.misfit() <= best.grid.misfit()) {
+            best = split;
+        }
+        // A marker counts only where it has no quotes, and so takes a value away.
+        let marked = best.convention.with_markers(&best.grid.rows).filter(|_| self.declared.null.is_none());
+        let count =
+            |split: &Split, marker| split.grid.rows.iter().flatten().filter(|cell| cell.as_deref() == marker).count();
+        let is_used = |split: &Split| count(split, split.convention.null) < count(&best, split.convention.null);
+        let has_own_marker =
+            matches!(best.convention.dialect, Some(Dialect::PostgresText | Dialect::Hive | Dialect::Mysql));
+        let marked = marked.filter(|_| !has_own_marker);
+        let marked = marked.filter_map(|convention| self.split(&best.delimiter, convention)).find(is_used);
+        Some(marked.unwrap_or(best))
+    }
+
+    fn csv(
+        &self,
+        Split { delimiter, convention, mut notation, mut grid, folders }: Split,
+        section: &mut Section,
+    ) -> Sample {
+        convention.propose(section);
+        let names = match &self.declared.header {
+            Some(HeaderSetting::Names(names)) => Some(names.clone()),
+            Some(HeaderSetting::Absent) => None,
+            Some(HeaderSetting::Present) | None => grid.take_header(),
+        };
+        if self.declared.delimiter.is_none() {
+            if grid.width == 1 {
+                section.note("Each row is read as one field. If it has several, set `delimiter` and run this again.");
+            } else if delimiter != "," || names.is_none() {
+                section.guess("this parts the fields.", "delimiter", &text(&delimiter));
+            }
+        }
+        if names.is_some() && self.declared.header.is_none() && notation.dialect == Dialect::Cqlsh {
+            section.guess("the first row names the fields.", "header", "true");
+        }
+        let names = names.unwrap_or_else(|| self.name_fields(grid.width, section));
+        if matches!(notation.marks, Marks::Evident | Marks::Doubtful)
+            && let Some(mark) = decimal_mark(&Sample::of_csv(&names, &grid.rows, notation), notation, section)
+        {
+            notation.marks = Marks::Stated(mark);
+        }
+        Sample::of_csv(&names, &grid.rows, notation).in_folders(&folders)
+    }
+
+    fn name_fields(&self, width: usize, section: &mut Section) -> Vec<String> {
+        let (names, why): (Vec<String>, _) = match self.shape.filter(|shape| shape.columns.len() == width) {
+            Some(shape) => (shape.columns.iter().map(|column| column.name.clone()).collect(), "the table's order"),
+            None => {
+                section.decide("the file has no header; name its fields in `header`, and run this again", &[]);
+                ((1..=width).map(|number| format!("field_{number}")).collect(), "some order")
+            }
+        };
+        let list = format!("[{}]", names.iter().map(|name| text(name)).join(", "));
+        section.guess(&format!("the first row is data, and the fields are in {why}."), "header", &list);
+        names
+    }
+}
+
+/// The mark that some numbers need, if the sample shows which it is.
+fn decimal_mark(sample: &Sample, notation: Notation, section: &mut Section) -> Option<DecimalMark> {
+    let reads = |field: &Field, marks| field.spelled(Notation { marks, ..notation }).fits(&CqlType::Decimal);
+    let marked = sample.fields.iter().filter(|field| field.texts().any(|text| text.contains(['.', ','])));
+    let marked = marked.filter(|field| !field.fits(&CqlType::Inet));
+    let numbers = marked
+        .map(|field| (field, [DecimalMark::Point, DecimalMark::Comma].map(|mark| reads(field, Marks::Stated(mark)))));
+    let numbers = numbers.filter(|(_, marks)| marks.contains(&true)).collect_vec();
+    let (needy, _) = numbers.iter().find(|(field, _)| !reads(field, Marks::Plain) || !reads(field, notation.marks))?;
+    let (mark, sign) = match [0, 1].map(|mark| numbers.iter().all(|(_, marks)| marks[mark])) {
+        [true, false] => (DecimalMark::Point, "."),
+        [false, true] => (DecimalMark::Comma, ","),
+        _ => {
+            let question = format!("if {} holds numbers, say what starts a fraction and run this again", needy.shown());
+            section.decide(&question, &[".", ","].map(|sign| setting("decimal-mark", &text(sign))));
+            return None;
+        }
+    };
+    section.guess(&format!("this starts the fractions in {}.", needy.shown()), "decimal-mark", &text(sign));
+    Some(mark)
+}

@@ -1,0 +1,78 @@
+//! `lastword`, which hands each subcommand on.
+
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches};
+
+use super::Ending;
+use super::args::{Common, EXIT_CODES};
+use lastword_cassandra::strategy::Strategies;
+use lastword_core::config::Config;
+use lastword_core::error::Result;
+
+/// Sets up, examines and reads the tables that batch-loader and stream-consumer write, and runs the night.
+#[derive(clap::Parser)]
+#[command(name = "lastword", version, after_help = EXIT_CODES)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+    #[arg(skip)]
+    config_is_given: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Add lastword's own table to the keyspace, and record each table's contract
+    Init(super::init::args::Init),
+    /// Try every server, table, topic and mapping, and say how to mend each fault
+    Check,
+    /// Show each table's lag, last loads, pause and dead letters
+    Status(super::status::args::Status),
+    /// Print one row as JSON, or null; or the rows of a partition
+    Get(super::get::Get),
+    /// Answer reads over HTTP, and show a status page
+    Serve(super::serve::args::Serve),
+    /// Write the rows that a reader should see as CSV, JSON Lines or Parquet
+    Export(super::export::args::Export),
+    /// Compare a table with an export, and exit 1 if it is wrong; newer rows are right
+    Verify(super::verify::args::Verify),
+    /// List rejected rows and dead letters, or write them once their cause is mended
+    #[command(subcommand)]
+    Rejects(super::rejects::args::Rejects),
+    /// Run the night's steps in the order of their declared dependencies
+    Plan(lastword_plan::Args),
+    /// Measure the strategies on your servers, in a keyspace of its own, and recommend one
+    Compare(super::compare::args::Compare),
+    /// Show a late file losing to a newer change, on real servers
+    Demo(super::demo::args::Demo),
+    /// Write man pages and shell completions for the three programs
+    Manuals(super::manuals::Manuals),
+}
+
+impl Args {
+    /// Ends the process if the arguments are wrong.
+    pub fn read() -> Self {
+        let matches = Self::command().get_matches();
+        let args = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        Self { config_is_given: matches.value_source("config") == Some(ValueSource::CommandLine), ..args }
+    }
+
+    pub async fn run(self, strategies: &Strategies) -> Result<Ending> {
+        let (config, json) = (|| Config::load(&self.common.config), self.common.json);
+        match &self.command {
+            Command::Init(init) => init.run(&self.common, strategies).await,
+            Command::Check => super::check::args::run(&config()?, strategies, json).await,
+            Command::Verify(verify) => verify.run(&config()?, strategies, json).await,
+            Command::Get(get) => get.run(&config()?, strategies, json).await,
+            Command::Status(status) => status.run(&config()?, strategies, json).await,
+            Command::Serve(serve) => serve.run(config()?, strategies).await,
+            Command::Export(export) => export.run(&config()?, strategies, json).await,
+            Command::Rejects(rejects) => rejects.run(&config()?, strategies, json).await,
+            Command::Plan(plan) => super::plan::run(plan, &self.common, self.config_is_given),
+            Command::Compare(compare) => compare.run(&self.common, strategies).await,
+            Command::Manuals(manuals) => manuals.run(json),
+            Command::Demo(demo) => demo.run(strategies, json).await,
+        }
+    }
+}

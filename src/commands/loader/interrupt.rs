@@ -1,0 +1,62 @@
+//! Ending a load at SIGTERM or SIGINT, wherever it stands.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use lastword_batch::input::Inputs;
+use lastword_batch::load as batch;
+use lastword_batch::load::{LoadOptions, Report};
+use lastword_cassandra::store::Store;
+use lastword_cassandra::table::Table;
+use lastword_core::error::{Error, Result};
+
+/// That of a main thread.
+const STACK_BYTES: usize = 8 << 20;
+/// How long a load that may hold the stream gets to let it go.
+const RELEASE_TIME: Duration = Duration::from_secs(7);
+
+pub fn interrupted() -> Error {
+    Error::Failed("the load was interrupted by a signal".into())
+}
+
+/// Runs a load on a thread of its own, since one that sorts, or waits for a pipe, cannot look out for signals.
+pub async fn load(
+    store: Arc<Store>,
+    table: Arc<Table>,
+    inputs: Inputs,
+    options: LoadOptions,
+    stop: &CancellationToken,
+) -> (Report, Result<()>) {
+    let holds_stream = table.needs.holds_stream;
+    let (runtime, stopped, (sender, receiver)) = (Handle::current(), stop.clone(), oneshot::channel());
+    let run = move || {
+        let load = batch::load(&store, &table, &inputs, &options);
+        // A load that holds the stream ends itself at a signal.
+        let ended = if holds_stream {
+            Some(runtime.block_on(load))
+        } else {
+            runtime.block_on(stopped.run_until_cancelled(load))
+        };
+        drop(sender.send(ended));
+    };
+    let failed = |error| (Report::default(), Err(error));
+    if let Err(error) = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(run) {
+        return failed(Error::Failed(format!("cannot start: {error}")));
+    }
+    let given_up = async {
+        stop.cancelled().await;
+        tokio::time::sleep(if holds_stream { RELEASE_TIME } else { Duration::ZERO }).await;
+    };
+    tokio::select! {
+        biased;
+        ended = receiver => match ended {
+            Ok(ended) => ended.unwrap_or_else(|| failed(interrupted())),
+            Err(_) => failed(Error::Failed("the load ended early".into())),
+        },
+        () = given_up => failed(interrupted()),
+    }
+}

@@ -1,0 +1,32 @@
+//! The commands. Each has its arguments beside its logic, and `args` has those that several share.
+
+pub mod args;
+pub mod check;
+pub mod compare;
+pub mod consumer;
+pub mod demo;
+pub mod export;
+pub mod get;
+pub mod init;
+pub mod lastword;
+pub mod loader;
+pub mod manuals;
+pub mod output;
+pub mod plan;
+pub mod rejects;
+pub mod serve;
+pub mod sibling;
+pub mod signals;
+pub mod status;
+pub mod summary;
+pub mod verify;
+
+/// How a command that has run to its end came out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Clean,
+    /// It has found, and reported, a difference or a fault.
+    Flawed,
+    /// What a step of a plan waits for is not there yet.
+    NotYet,
+}

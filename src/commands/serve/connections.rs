@@ -1,0 +1,65 @@
+//! The port: how many connections it has, how long they may idle, and draining them.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::serve::Listener;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::HttpService;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::STATUS_TIME;
+use lastword_core::error::{Error, Result};
+
+/// Beyond one for each request that may be answered. Further clients wait to be accepted.
+const SPARE_CONNECTIONS: usize = 512;
+/// Longer than load balancers keep an idle connection.
+const IDLE_TIME: Duration = Duration::from_secs(75);
+const LARGEST_HEAD: usize = 128 << 10;
+const DRAIN_TIME: Duration = STATUS_TIME;
+
+pub async fn serve<S>(address: SocketAddr, routes: S, max_requests: usize, stop: CancellationToken) -> Result<()>
+where
+    S: HttpService<Incoming, ResBody = Body, Error = Infallible, Future: Send> + Clone + Send + 'static,
+{
+    let refused = |error| Error::Usage(format!("cannot listen on {address}: {error}; give --listen another address"));
+    let mut listener = TcpListener::bind(address).await.map_err(refused)?;
+    tracing::info!("listening on http://{}", TcpListener::local_addr(&listener).map_err(refused)?);
+    let (places, open) = (Arc::new(Semaphore::new(max_requests + SPARE_CONNECTIONS)), TaskTracker::new());
+    let mut accept = async || (places.clone().acquire_owned().await, Listener::accept(&mut listener).await.0);
+    while let Some((place, stream)) = stop.run_until_cancelled(accept()).await {
+        let talk = converse(stream, routes.clone(), stop.child_token());
+        open.spawn(async move {
+            talk.await;
+            drop(place);
+        });
+    }
+    drop(listener);
+    open.close();
+    tracing::info!("stopping once the requests that have begun are answered");
+    if tokio::time::timeout(DRAIN_TIME, open.wait()).await.is_err() {
+        tracing::warn!("{} clients have not finished a request or taken its reply, and are cut off", open.len());
+    }
+    Ok(())
+}
+
+/// A connection's faults are its client's business.
+async fn converse(stream: TcpStream, routes: impl HttpService<Incoming, ResBody = Body>, stop: CancellationToken) {
+    let _ = stream.set_nodelay(true);
+    let mut settings = http1::Builder::new();
+    settings.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME).max_buf_size(LARGEST_HEAD);
+    let mut connection = pin!(settings.serve_connection(TokioIo::new(stream), routes));
+    if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}

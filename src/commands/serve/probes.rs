@@ -1,0 +1,49 @@
+//! What the server tells of itself, and of the tables, to programs.
+
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use itertools::Itertools;
+
+use super::problem::Problem;
+use super::{Shared, json};
+use lastword_batch::metrics::LoadMetrics;
+use lastword_cassandra::table::history::Load;
+use lastword_core::metrics::CONTENT_TYPE;
+
+/// A restart mends nothing that could be wrong with a server that answers.
+pub async fn health() -> &'static str {
+    "ok\n"
+}
+
+/// One table's fault must not take the others out of service.
+pub async fn ready(State(server): Shared) -> (StatusCode, &'static str) {
+    if server.catalog.all().any(|served| served.known().fault.is_none()) {
+        (StatusCode::OK, "ready\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "no table can be read; the log says why\n")
+    }
+}
+
+pub async fn status(State(server): Shared) -> Result<Response, Problem> {
+    json(&*server.status().await?)
+}
+
+pub async fn metrics(State(server): Shared) -> Result<Response, Problem> {
+    let loads = LoadMetrics::new()?;
+    for served in server.catalog.all() {
+        let known = served.known();
+        server.metrics.set_readable(&served.name, known.fault.is_none());
+        last_of_each_shard(&known.loads)
+            .for_each(|load| lastword_batch::metrics::publish(load, &known.table.name, &loads));
+    }
+    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], server.metrics.render()? + &loads.render()?).into_response())
+}
+
+/// Loads that were cut into another number of shards than the newest are history.
+fn last_of_each_shard(loads: &[Load]) -> impl Iterator<Item = &Load> {
+    let ended = loads.iter().filter(|load| load.ended.is_some());
+    let shards = |load: &Load| load.shard.split('/').nth(1).map(str::to_owned);
+    let newest = ended.clone().next().and_then(shards);
+    ended.take_while(move |load| shards(load) == newest).unique_by(|load| &load.shard)
+}

@@ -1,0 +1,58 @@
+//! An error as the server answers it.
+
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+
+use lastword_core::error::Error;
+
+#[derive(Debug)]
+pub struct Problem {
+    pub status: StatusCode,
+    /// The kind of fault, for programs.
+    code: &'static str,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
+        Self { status, code, message: message.into() }
+    }
+
+    pub fn bad_request(cause: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "bad_request", cause.to_string())
+    }
+
+    pub fn too_large(message: String) -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
+    }
+}
+
+/// For an error that arises once the request has been understood.
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Usage(text) => Self::new(StatusCode::INTERNAL_SERVER_ERROR, "misconfigured", text),
+            Error::Refused(text) => Self::too_large(text),
+            Error::Failed(text) => Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", text),
+        }
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let body = json!({ "error": self.code, "message": self.message }).to_string();
+        let mut response = (self.status, [(header::CONTENT_TYPE, "application/json")], body).into_response();
+        let mut add = |name, value| response.headers_mut().append(name, HeaderValue::from_static(value));
+        match self.status {
+            StatusCode::UNAUTHORIZED => {
+                add(header::WWW_AUTHENTICATE, "Bearer");
+                // Makes a browser ask for the token.
+                add(header::WWW_AUTHENTICATE, "Basic realm=\"lastword\"");
+            }
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => drop(add(header::RETRY_AFTER, "1")),
+            _ => {}
+        }
+        response
+    }
+}

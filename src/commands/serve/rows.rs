@@ -1,0 +1,150 @@
+//! The routes that read a table.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::body::{self, Body, Bytes, HttpBody};
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, State};
+use axum::http::{StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::problem::Problem;
+use super::query::Query;
+use super::{READ_TIME, Server, Shared, json};
+use lastword_cassandra::read::{self, Cursor, Detail, Explanation, Extent, Found, Key};
+use lastword_cassandra::table::Table;
+use lastword_core::error::{Error, Result};
+use lastword_core::model::JsonRow;
+use lastword_core::model::value::excerpt;
+
+const LARGEST_BODY: usize = 1 << 20;
+const BODY_TIME: Duration = Duration::from_secs(5);
+
+type Named = Result<Path<String>, PathRejection>;
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Shown {
+    Row(Option<JsonRow>),
+    Explained(Explanation),
+}
+
+impl Shown {
+    fn of(found: &Found<'_>, detail: Detail) -> Result<Self> {
+        match detail {
+            Detail::Row => found.row().map(Self::Row),
+            Detail::Explained => found.explain().map(Self::Explained),
+        }
+    }
+
+    fn all(found: &[Found<'_>], detail: Detail) -> Result<Vec<Self>> {
+        found.iter().map(|found| Self::of(found, detail)).collect()
+    }
+}
+
+#[derive(Serialize)]
+struct Rows {
+    rows: Vec<Shown>,
+}
+
+#[derive(Serialize)]
+struct Page {
+    rows: Vec<Shown>,
+    cursor: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Keys<'a> {
+    #[serde(borrow)]
+    keys: Vec<&'a RawValue>,
+}
+
+pub async fn row(State(server): Shared, name: Named, uri: Uri) -> Response {
+    let store = &server.catalog.store;
+    let work = |table: Arc<Table>, mut query: Query| async move {
+        let detail = query.detail(&table.layout)?;
+        let key = Key::from_text(&table, &query.0, Extent::Row).map_err(Problem::bad_request)?;
+        match Shown::of(&read::get(store, &table, &key, detail).await?, detail)? {
+            Shown::Row(None) => {
+                Err(Problem::new(StatusCode::NOT_FOUND, "no_row", "the table has no row with this key"))
+            }
+            shown => json(&shown),
+        }
+    };
+    server.answer("row", name, &uri, work).await
+}
+
+pub async fn partition(State(server): Shared, name: Named, uri: Uri) -> Response {
+    let store = &server.catalog.store;
+    let work = |table: Arc<Table>, mut query: Query| async move {
+        let layout = &table.layout;
+        let (detail, limit, cursor) = (query.detail(layout)?, query.limit(layout)?, query.cursor(layout)?);
+        let key = Key::from_text(&table, &query.0, Extent::Partition).map_err(Problem::bad_request)?;
+        let after = cursor.map(|text| Cursor::parse(&text, layout, &key)).transpose().map_err(Problem::bad_request)?;
+        let page = read::page(store, &table, &key, after, limit).await?;
+        json(&Page { rows: Shown::all(&page.found, detail)?, cursor: page.cursor })
+    };
+    server.answer("partition", name, &uri, work).await
+}
+
+pub async fn keys(State(server): Shared, name: Named, uri: Uri, body: Body) -> Response {
+    let store = &server.catalog.store;
+    let work = |table: Arc<Table>, mut query: Query| async move {
+        let (body, detail) = (receive(body).await?, query.detail(&table.layout)?);
+        if let Some((name, _)) = query.0.first() {
+            return Err(Problem::bad_request(format_args!(
+                "there is no parameter {}; the keys go in the body",
+                excerpt(name)
+            )));
+        }
+        let Keys { keys } = serde_json::from_slice(&body).map_err(|error| {
+            Problem::bad_request(format_args!(r#"the body must be {{"keys": [{{"COLUMN": VALUE}}, ...]}}: {error}"#))
+        })?;
+        let keys = Key::all_from_json(&table, &keys).map_err(|error| match error {
+            Error::Usage(cause) => Problem::bad_request(cause),
+            too_many => too_many.into(),
+        })?;
+        json(&Rows { rows: Shown::all(&read::get_many(store, &table, keys, detail).await?, detail)? })
+    };
+    server.answer("keys", name, &uri, work).await
+}
+
+async fn receive(body: Body) -> Result<Bytes, Problem> {
+    let too_large =
+        || Problem::too_large(format!("the body has over {LARGEST_BODY} bytes, or is cut off; send fewer keys"));
+    if body.size_hint().lower() > LARGEST_BODY as u64 {
+        return Err(too_large());
+    }
+    let slow = |_| {
+        Problem::new(StatusCode::REQUEST_TIMEOUT, "slow_request", format!("the body has not come in {BODY_TIME:?}"))
+    };
+    tokio::time::timeout(BODY_TIME, body::to_bytes(body, LARGEST_BODY)).await.map_err(slow)?.map_err(|_| too_large())
+}
+
+impl Server {
+    /// Finds the table, does the work within the limits, and counts it.
+    async fn answer<F>(
+        &self,
+        route: &str,
+        name: Named,
+        uri: &Uri,
+        work: impl FnOnce(Arc<Table>, Query) -> F,
+    ) -> Response
+    where
+        F: Future<Output = Result<Response, Problem>>,
+    {
+        let began = Instant::now();
+        let served = match name.map_err(Problem::bad_request).and_then(|name| self.catalog.find(&name)) {
+            Ok(served) => served,
+            Err(problem) => return problem.into_response(),
+        };
+        let work = async { work(served.table()?, Query::parse(uri.query())?).await };
+        let response = self.limited(READ_TIME, work).await.into_response();
+        self.metrics.count(&served.name, route, response.status().as_str(), began.elapsed());
+        response
+    }
+}

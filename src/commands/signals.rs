@@ -1,0 +1,34 @@
+//! SIGTERM, SIGINT and SIGXFSZ.
+
+use std::sync::LazyLock;
+
+use rustix::process::Signal;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use lastword_core::error::{Error, Result};
+
+/// One for the process, so that whoever begins to listen late still hears of a signal.
+static STOP: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
+
+/// From now on, neither SIGTERM nor SIGINT ends the process by itself.
+pub fn stop_on_signal() -> Result<CancellationToken> {
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let mut signals = signal(kind).map_err(deaf)?;
+        tokio::spawn(async move {
+            if signals.recv().await.is_some() {
+                STOP.cancel();
+            }
+        });
+    }
+    Ok(STOP.child_token())
+}
+
+/// From now on, a write past `ulimit -f` fails with an error, and does not end the process without a word.
+pub fn survive_file_size_limit() -> Result<()> {
+    signal(SignalKind::from_raw(Signal::XFSZ.as_raw())).map(drop).map_err(deaf)
+}
+
+fn deaf(error: std::io::Error) -> Error {
+    Error::Failed(format!("cannot listen for signals: {error}"))
+}

@@ -1,0 +1,150 @@
+//! How each table stands: its stream, its loads, a pause, and its dead letters. Nothing is written.
+
+pub mod args;
+
+use std::sync::Arc;
+
+use chrono::{DateTime, SubsecRound, Utc};
+use futures::future::try_join_all;
+use serde::Serialize;
+use tokio::task::block_in_place;
+
+use lastword_cassandra::read;
+use lastword_cassandra::store::Store;
+use lastword_cassandra::strategy::Strategies;
+use lastword_cassandra::table::Table;
+use lastword_cassandra::table::history::Load;
+use lastword_cassandra::table::lease::Lease;
+use lastword_core::config::{Config, KafkaSettings, StreamSettings};
+use lastword_core::error::{Error, Result};
+use lastword_core::model::TableName;
+use lastword_stream::dead_letters::replay::DeadLetters;
+use lastword_stream::kafka::Brokers;
+
+const LOADS_SHOWN: i32 = 10;
+
+#[derive(Serialize)]
+pub struct Status {
+    format: u32,
+    pub at: DateTime<Utc>,
+    pub tables: Vec<TableStatus>,
+}
+
+#[derive(Serialize)]
+pub struct TableStatus {
+    pub table: String,
+    pub strategy: &'static str,
+    pub stream: Option<Stream>,
+    pub dead_letters: Option<DeadLetters>,
+    pub pause: Option<Pause>,
+    pub loads: Vec<Load>,
+    /// Why something could not be found out.
+    #[serde(serialize_with = "as_texts")]
+    pub faults: Vec<Error>,
+}
+
+#[derive(Serialize)]
+pub struct Stream {
+    pub topic: String,
+    group: String,
+    /// Offsets between the group's commits and the ends of the partitions; `None` if Kafka does not tell.
+    pub lag: Option<i64>,
+}
+
+#[derive(Serialize)]
+pub struct Pause {
+    pub load: u64,
+    pub as_of: Option<DateTime<Utc>>,
+    /// Unless the loader renews its lease.
+    pub expires: Option<DateTime<Utc>>,
+}
+
+fn as_texts<S: serde::Serializer>(faults: &[Error], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(faults.iter().map(Error::to_string))
+}
+
+/// A fault of one table, or of one server, leaves the rest to be shown.
+pub async fn status(
+    store: Result<Arc<Store>>,
+    config: &Config,
+    strategies: &Strategies,
+    names: &[TableName],
+) -> Result<Status> {
+    let shared = Arc::new((store, config.clone(), strategies.clone()));
+    let of_table = |name: TableName| {
+        let shared = shared.clone();
+        // Kafka's calls block.
+        tokio::spawn(async move { TableStatus::of(&shared.0, &shared.1, &shared.2, &name).await })
+    };
+    let at = Utc::now().trunc_subsecs(3);
+    let tables = try_join_all(names.iter().cloned().map(of_table)).await.map_err(Error::of_worker)?;
+    Ok(Status { format: 1, at, tables: tables.into_iter().collect::<Result<_>>()? })
+}
+
+impl TableStatus {
+    async fn of(
+        store: &Result<Arc<Store>>,
+        config: &Config,
+        strategies: &Strategies,
+        name: &TableName,
+    ) -> Result<Self> {
+        let strategy = Table::strategy_of(config, strategies, name)?.name();
+        let (stream, dead_letters, pause, loads, faults) = Default::default();
+        let mut status = Self { table: name.to_string(), strategy, stream, dead_letters, pause, loads, faults };
+        let asked = match store {
+            Ok(store) => status.ask_cassandra(store, config, strategies, name).await,
+            Err(away) => Err(away.clone()),
+        };
+        let store = store.as_deref().ok().filter(|_| asked.is_ok());
+        status.faults.extend(asked.err());
+        if let Some(stream) = &config.table(name)?.stream {
+            let asked = status.ask_kafka(store, config.kafka()?, stream, name).await;
+            status.faults.extend(asked.err());
+        }
+        Ok(status)
+    }
+
+    async fn ask_cassandra(
+        &mut self,
+        store: &Store,
+        config: &Config,
+        strategies: &Strategies,
+        name: &TableName,
+    ) -> Result<()> {
+        self.loads = Load::latest(store, name, LOADS_SHOWN).await?;
+        let table = read::open(store, config, strategies, name).await?;
+        let time = |micros| DateTime::from_timestamp_micros(micros).map(|time| time.trunc_subsecs(3));
+        self.pause = Lease::in_force(store, &table).await?.map(|lease| Pause {
+            load: lease.loads.latest(),
+            as_of: lease.loads.latest_time().and_then(time),
+            expires: time(lease.term.expires),
+        });
+        Ok(())
+    }
+
+    async fn ask_kafka(
+        &mut self,
+        store: Option<&Store>,
+        kafka: &KafkaSettings,
+        stream: &StreamSettings,
+        name: &TableName,
+    ) -> Result<()> {
+        let (topic, group) = (&stream.topic, kafka.group_of(name));
+        let shown = self.stream.insert(Stream { topic: topic.clone(), group: group.clone(), lag: None });
+        let brokers = block_in_place(|| Brokers::connect(&KafkaSettings { group, ..kafka.clone() }))?;
+        shown.lag = Some(block_in_place(|| lag(&brokers, topic))?);
+        self.dead_letters =
+            Some(lastword_stream::dead_letters::replay::count_letters(brokers, store, name, stream).await?);
+        Ok(())
+    }
+}
+
+fn lag(brokers: &Brokers, topic: &str) -> Result<i64> {
+    let missing = || Error::Usage(format!("Kafka has no topic `{topic}`; create it, or mend `topic`"));
+    let (starts, ends) = brokers.extent(topic)?.ok_or_else(missing)?;
+    let committed = brokers.committed(topic, &Vec::from_iter(ends.keys().copied()))?;
+    let behind = |(partition, end): (&i32, &i64)| {
+        (end - committed.get(partition).max(starts.get(partition)).unwrap_or(end)).max(0)
+    };
+    Ok(ends.iter().map(behind).sum())
+}

@@ -1,0 +1,79 @@
+//! The summaries with which commands end.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use indicatif::HumanCount;
+use serde::Serialize;
+
+use super::output;
+use lastword_batch::compare::{Sample, Samples};
+use lastword_batch::load::Rejected;
+use lastword_core::error::Result;
+use lastword_core::model::{Counts, Outcome};
+
+/// The object that `--json` prints.
+#[derive(Serialize)]
+pub struct Document<T> {
+    format: u32,
+    #[serde(flatten)]
+    body: T,
+    seconds: f64,
+}
+
+impl<T> Document<T> {
+    pub fn new(body: T, took: Duration) -> Self {
+        Self { format: 1, body, seconds: took.as_millis() as f64 / 1e3 }
+    }
+}
+
+/// A writer's counts.
+#[derive(Serialize)]
+pub struct Summary {
+    read: u64,
+    #[serde(flatten)]
+    outcomes: IndexMap<&'static str, Option<u64>>,
+    swept: u64,
+    requests: u64,
+}
+
+impl Summary {
+    /// `unknowable` are the outcomes that the run could not tell.
+    pub fn new(counts: Counts, unknowable: &[Outcome], swept: u64, requests: u64) -> Self {
+        Self { read: counts.total(), outcomes: counts.named(unknowable).into(), swept, requests }
+    }
+
+    pub fn print(&self, mended: Option<u64>, took: Duration) -> Result<()> {
+        print_count("read", self.read)?;
+        let outcomes = self.outcomes.iter().map(|(name, count)| (format!("  {name}"), count.unwrap_or(0)));
+        for (name, count) in outcomes.chain([("swept".into(), self.swept)]).filter(|(_, count)| *count > 0) {
+            print_count(&name, count)?;
+        }
+        mended.map_or(Ok(()), |mended| print_count("mended", mended))?;
+        let seconds = took.as_secs_f64();
+        output::line(format_args!("{seconds:.1} s, {} records/s", HumanCount((self.read as f64 / seconds) as u64)))
+    }
+}
+
+pub fn print_count(name: &str, count: u64) -> Result<()> {
+    output::line(format_args!("{name:<13}{:>14}", HumanCount(count).to_string()))
+}
+
+pub fn print_samples(samples: &Samples) -> Result<()> {
+    for (outcome, samples) in &samples.0 {
+        output::line(format_args!("\n{outcome}, for example:"))?;
+        for Sample { key, columns } in samples {
+            let key = serde_json::to_string(key).unwrap_or_default();
+            let differs = if columns.is_empty() { "" } else { " differs in " };
+            output::line(format_args!("  {key}{differs}{}", columns.join(", ")))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn log_rejects(rejected: &Rejected) {
+    rejected.first.iter().for_each(|reject| tracing::warn!("rejected: {reject}"));
+    if let Some(path) = &rejected.file {
+        tracing::warn!("the rejected rows are kept in {}", path.display());
+    }
+}

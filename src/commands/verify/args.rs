@@ -1,0 +1,62 @@
+//! `lastword verify`.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use super::{Verification, VerifyOptions};
+use crate::commands::args::{self, Reading};
+use crate::commands::summary::{self, Document};
+use crate::commands::{Ending, output};
+use lastword_batch::input::Inputs;
+use lastword_cassandra::strategy::Strategies;
+use lastword_core::config::Config;
+use lastword_core::error::Result;
+use lastword_core::model::TableName;
+
+#[derive(clap::Args)]
+pub struct Verify {
+    /// The table to examine
+    #[arg(value_name = "KS.T")]
+    table: TableName,
+    /// The export: files, folders, globs, s3:// paths, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<String>,
+    /// For its keys, the export has every change up to this time, which needs its zone
+    #[arg(long, value_name = "TIME", value_parser = args::instant)]
+    as_of: i64,
+    /// The export has every key, so a stored row that it lacks is a difference
+    #[arg(long)]
+    whole: bool,
+    /// Write every difference to this file, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    differences: Option<PathBuf>,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Verify {
+    pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<Ending> {
+        let started = Instant::now();
+        let inputs = Inputs::resolve(&self.paths, &config.table(&self.table)?.batch, &config.s3)?;
+        let (store, table) = args::open_one(config, strategies, &self.table).await?;
+        let (intake, differences) = (self.reading.options(self.whole), self.differences.clone());
+        let options = VerifyOptions { intake, time: self.as_of, whole: self.whole, differences };
+        let (rejected, found) = super::verify(config, &store, &table, &inputs, &options).await;
+        summary::log_rejects(&rejected);
+        let found = found?;
+        if json { output::json(&Document::new(&found, started.elapsed())) } else { print(&found) }?;
+        Ok(if found.holds() { Ending::Clean } else { Ending::Flawed })
+    }
+}
+
+fn print(found: &Verification) -> Result<()> {
+    let Verification { read, equal, newer, different, missing, extra, unknown, superseded, rejected, samples } = found;
+    let always = [("read", read), ("equal", equal), ("newer", newer), ("different", different), ("missing", missing)];
+    let if_any = [("unknown", unknown), ("superseded", superseded), ("rejected", rejected)]
+        .into_iter()
+        .filter(|(_, count)| **count > 0);
+    for (name, count) in always.into_iter().chain(extra.as_ref().map(|extra| ("extra", extra))).chain(if_any) {
+        summary::print_count(name, *count)?;
+    }
+    summary::print_samples(samples)
+}

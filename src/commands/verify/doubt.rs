@@ -1,0 +1,207 @@
+//! A key for which the file and the table differ, and whether a newer change explains it.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::evidence::{Evidence, Explained};
+use lastword_batch::stage::{Entry, Place};
+use lastword_cassandra::merge::{Rules, Stored, differences};
+use lastword_cassandra::table::Table;
+use lastword_core::model::{Cell, Cells, JsonRow, Layout, Record, Version, now, value};
+
+/// Stands for a version that cannot be told.
+const UNKNOWN: Version = Version::MIN;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Newer,
+    Different,
+    Missing,
+    Extra,
+    /// It differs, and whether a newer change explains that cannot be told.
+    Unknown,
+}
+
+impl Verdict {
+    const ALL: [Self; 5] = [Self::Newer, Self::Different, Self::Missing, Self::Extra, Self::Unknown];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Newer => "newer",
+            Self::Different => "different",
+            Self::Missing => "missing",
+            Self::Extra => "extra",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+pub struct DoubtedColumn {
+    pub index: usize,
+    /// The stored cell's version, or its row's where it has none of its own.
+    version: Version,
+    file: Option<Vec<u8>>,
+    stored: Option<Vec<u8>>,
+    /// Whether the stream has given the cell this very content since the cut.
+    streamed: bool,
+}
+
+pub struct Doubt {
+    pub key: Cells,
+    /// The verdict, unless something newer explains it.
+    verdict: Verdict,
+    /// The version of the stored row or marker.
+    version: Version,
+    /// The version of the file's row: nothing below it is newer.
+    file_version: Version,
+    /// None if the doubt is whether there should be a row at all.
+    pub columns: Vec<DoubtedColumn>,
+    /// Whether the stream has made the row be there, or gone, as it is, since the cut.
+    streamed: bool,
+}
+
+/// A line of the file of differences.
+#[derive(Serialize)]
+pub struct Line {
+    format: u32,
+    verdict: &'static str,
+    key: JsonRow,
+    columns: IndexMap<String, Sides>,
+}
+
+#[derive(Serialize)]
+struct Sides {
+    file: Option<Box<RawValue>>,
+    stored: Option<Box<RawValue>>,
+}
+
+impl Doubt {
+    /// `None` if the table has what the file says, or neither has a row.
+    pub fn of(table: &Table, record: Option<&Record>, stored: Option<Stored<'_>>, began: i64) -> Option<Self> {
+        let (layout, needs) = (&table.layout, table.needs);
+        let version = stored.and_then(|stored| stored.version).unwrap_or(UNKNOWN);
+        let mut columns = Vec::new();
+        let (verdict, cells) = match (record, stored.filter(|stored| stored.live)) {
+            (None, None) => return None,
+            (None, Some(stored)) => (Verdict::Extra, &stored.row.key),
+            (Some(record), None) if record.may_be_gone(now()) => return None,
+            (Some(record), None) => (Verdict::Missing, &record.cells),
+            (Some(record), Some(_)) if record.surely_gone(began) => (Verdict::Different, &record.cells),
+            (Some(record), Some(stored)) => {
+                let own = |index: usize| stored.row.cells[index].written.filter(|_| needs.by_cell());
+                columns.extend(differences(layout, record, stored.row).map(|other| DoubtedColumn {
+                    index: other.index,
+                    version: own(other.index).unwrap_or(version),
+                    file: other.file.map(<[u8]>::to_vec),
+                    stored: other.stored.map(<[u8]>::to_vec),
+                    streamed: false,
+                }));
+                let mut expiring = Rules::plain(table).other_expiries(layout, record, stored, now());
+                expiring.retain(|index| columns.iter().all(|column| column.index != *index));
+                for index in expiring {
+                    let value = stored.row.cells[index].value.clone();
+                    let version = own(index).unwrap_or(version);
+                    columns.push(DoubtedColumn { index, version, file: value.clone(), stored: value, streamed: false });
+                }
+                (columns.first().map(|_| Verdict::Different)?, &record.cells)
+            }
+        };
+        Some(Self {
+            key: cells.iter().take(layout.key_len).collect(),
+            verdict,
+            version,
+            file_version: record.map_or(0, |record| record.version),
+            columns,
+            streamed: false,
+        })
+    }
+
+    /// Takes note of a stream record above the cut. Any of them may be the last that the consumer has stored.
+    pub fn hear(&mut self, layout: &Layout, record: &Record, evidence: &Evidence<'_>) {
+        if record.version < self.file_version {
+            return;
+        }
+        let removes = record.surely_gone(evidence.began);
+        self.streamed |= if self.verdict == Verdict::Missing { record.may_be_gone(now()) } else { !removes };
+        for column in &mut self.columns {
+            let cell =
+                record.cells.iter().nth(layout.key_len + column.index).filter(|_| !removes).unwrap_or(Cell::Null);
+            let cql_type = &layout.data()[column.index].cql_type;
+            column.streamed |= cell != Cell::Unset && value::same(cell.value(), column.stored.as_deref(), cql_type);
+        }
+    }
+
+    /// Keeps only the columns that nothing explains.
+    pub fn judge(&mut self, evidence: &Evidence<'_>) -> Verdict {
+        let lowest = self.file_version.max(evidence.cut + 1);
+        let explained = |version: Version, streamed: bool| match version {
+            _ if streamed && (version == UNKNOWN || version >= lowest) => Explained::Yes,
+            _ if version >= lowest => evidence.explains(version),
+            _ => Explained::No,
+        };
+        // A null has no version to show that it is newer.
+        let of_column = |column: &DoubtedColumn| match column.stored {
+            None if column.streamed => Explained::Yes,
+            _ => explained(column.version, column.streamed),
+        };
+        let least = self.columns.iter().map(of_column).min().unwrap_or_else(|| explained(self.version, self.streamed));
+        self.columns.retain(|column| of_column(column) != Explained::Yes);
+        match least {
+            Explained::Yes => Verdict::Newer,
+            Explained::Perhaps => Verdict::Unknown,
+            Explained::No => self.verdict,
+        }
+    }
+
+    pub fn to_line(&self, verdict: Verdict, layout: &Layout) -> Result<Line, String> {
+        let columns = self.columns.iter().map(|doubted| {
+            let column = &layout.data()[doubted.index];
+            let json =
+                |side: &Option<Vec<u8>>| side.as_ref().map(|bytes| value::to_json(bytes, &column.cql_type)).transpose();
+            Ok::<_, String>((column.name.clone(), Sides { file: json(&doubted.file)?, stored: json(&doubted.stored)? }))
+        });
+        Ok(Line {
+            format: 1,
+            verdict: verdict.name(),
+            key: layout.key_to_json(&self.key)?,
+            columns: columns.try_collect()?,
+        })
+    }
+
+    /// On disk, the key's cells are followed by one for the file's version, and four for each column.
+    pub fn into_entry(self, token: i64) -> Entry {
+        let mut cells = self.key;
+        cells.push(Cell::Value(&self.file_version.to_be_bytes()));
+        for column in &self.columns {
+            let (index, version) = ((column.index as i64).to_be_bytes(), column.version.to_be_bytes());
+            for side in [Some(&index[..]), Some(&version), column.file.as_deref(), column.stored.as_deref()] {
+                cells.push(side.map_or(Cell::Null, Cell::Value));
+            }
+        }
+        let record = Record { version: self.version, ..Record::of_key(cells, false) };
+        Entry { token, place: Place::default(), tag: self.verdict as u8, record }
+    }
+
+    pub fn from_entry(Entry { tag, record, .. }: Entry, layout: &Layout) -> Self {
+        let number = |cell: Option<&[u8]>| cell.and_then(<[u8]>::first_chunk).copied().map_or(0, i64::from_be_bytes);
+        let mut rest = record.cells.iter().skip(layout.key_len).map(Cell::value);
+        let file_version = number(rest.next().flatten());
+        let columns = rest.tuples().map(|(index, version, file, stored)| DoubtedColumn {
+            index: number(index) as usize,
+            version: number(version),
+            file: file.map(<[u8]>::to_vec),
+            stored: stored.map(<[u8]>::to_vec),
+            streamed: false,
+        });
+        Self {
+            key: record.cells.iter().take(layout.key_len).collect(),
+            verdict: Verdict::ALL[usize::from(tag)],
+            version: record.version,
+            file_version,
+            columns: columns.collect(),
+            streamed: false,
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! `verify`: the merge of a snapshot with its table, with no writes.
+//!
+//! The table may be newer than the file, and a delete leaves nothing to show for it. So the keys
+//! that differ are put aside, the topic is read once the scan is over, and only then is each judged.
+
+pub mod args;
+mod doubt;
+mod evidence;
+mod topic;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+use serde::Serialize;
+use tokio::task::block_in_place;
+
+use self::doubt::{Doubt, Verdict};
+use self::evidence::Evidence;
+use lastword_batch::compare::{Merge, Pair, Samples};
+use lastword_batch::input::Inputs;
+use lastword_batch::load::{Intake, IntakeOptions, Rejected, progress};
+use lastword_batch::stage::{Entry, Group, Journal, Sorted, Sorter};
+use lastword_cassandra::merge::Stored;
+use lastword_cassandra::ring::{Slices, across, lanes};
+use lastword_cassandra::store::Store;
+use lastword_cassandra::table::leads::Lead;
+use lastword_cassandra::table::marks::Loaded;
+use lastword_cassandra::table::{Table, contract, generation, timely};
+use lastword_core::config::Config;
+use lastword_core::error::{Error, Result};
+use lastword_core::model::now;
+use lastword_stream::decode::AddedColumns;
+
+pub struct VerifyOptions {
+    pub intake: IntakeOptions,
+    pub time: i64,
+    /// Whether the input has every key.
+    pub whole: bool,
+    pub differences: Option<PathBuf>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Verification {
+    pub read: u64,
+    pub equal: u64,
+    pub newer: u64,
+    pub different: u64,
+    pub missing: u64,
+    pub extra: Option<u64>,
+    pub unknown: u64,
+    pub superseded: u64,
+    pub rejected: u64,
+    pub samples: Samples,
+}
+
+impl Verification {
+    pub fn holds(&self) -> bool {
+        self.different + self.missing + self.extra.unwrap_or(0) + self.unknown + self.rejected == 0
+    }
+}
+
+pub async fn verify(
+    config: &Config,
+    store: &Arc<Store>,
+    table: &Arc<Table>,
+    inputs: &Inputs,
+    options: &VerifyOptions,
+) -> (Rejected, Result<Verification>) {
+    let intake = Intake::new(table, &options.intake);
+    let verified = Verify { config, store, table, options }.run(&intake, inputs).await;
+    match intake.rejected() {
+        Ok(rejected) => (rejected, verified),
+        Err(error) => (Rejected::default(), verified.and(Err(error))),
+    }
+}
+
+struct Verify<'a> {
+    config: &'a Config,
+    store: &'a Arc<Store>,
+    table: &'a Arc<Table>,
+    options: &'a VerifyOptions,
+}
+
+impl Verify<'_> {
+    async fn run(&self, intake: &Intake<'_>, inputs: &Inputs) -> Result<Verification> {
+        let Self { config, store, table, options } = *self;
+        let recorded = contract::recorded(store, table).await?;
+        let cut = intake.cut(options.time)?;
+        let (staged, tally) = intake.stage(inputs, Slices::ALL, Some(cut))?;
+        intake.check(store, &tally).await?;
+        let journal = options.differences.as_deref().map(Journal::at).transpose()?;
+
+        let extra = options.whole.then_some(0);
+        let mut found =
+            Verification { read: tally.read, rejected: intake.rejects.count(), extra, ..Verification::default() };
+        let began = now();
+        let doubts = self.scan(staged, began, &mut found).await?;
+        generation::check(store, table).await?;
+        if doubts.entries > 0 {
+            let (loaded, timely) = match recorded {
+                Some(_) => (Loaded::read(store, table).await?, timely::read(store, table, &table.generation).await?),
+                None => (None, None),
+            };
+            let reach = Lead::reach(store, table, cut).await?;
+            let added = AddedColumns::read(store, table).await?;
+            block_in_place(|| {
+                let (changes, complete) = topic::changes_since(config, table, added, cut, &options.intake.room)?;
+                // Where no stream has ever written, only a load can explain a version.
+                let complete =
+                    complete || (table.settings.stream.is_none() && recorded.is_some_and(|terms| !terms.has_stream()));
+                let evidence = Evidence { table, cut, reach, loaded, timely, complete, began };
+                self.judge(&doubts, &changes, &evidence, journal.as_ref(), &mut found)?;
+                if found.unknown > 0 {
+                    let (count, cause) = (found.unknown, why_unknown(&evidence));
+                    tracing::warn!(
+                        "cannot tell whether {count} of the rows are right: they have changed since TIME, and {cause}"
+                    );
+                }
+                Ok::<_, Error>(())
+            })?;
+        }
+        journal.map(|journal| journal.sync()).transpose()?;
+        Ok(found)
+    }
+
+    /// Counts the keys that are equal, and returns the others.
+    async fn scan(&self, staged: Sorted, began: i64, found: &mut Verification) -> Result<Sorted> {
+        let (room, whole) = (&self.options.intake.room, self.options.whole);
+        let (spans, bar) = (Slices::ALL.spans(staged.entries), progress::rows("comparing", staged.entries));
+        let doubts = Sorter::new(self.table.layout.clone(), room, lanes(&self.table.ring))?;
+        let shared = Arc::new((Merge::new(self.store, self.table, staged, room), doubts, bar));
+        let mut scanned = across(spans, &self.table.ring, |span| {
+            let (shared, store) = (shared.clone(), self.store.clone());
+            async move {
+                let (merge, doubts, bar) = &*shared;
+                let (mut doubts, mut equal, mut superseded) = (doubts.filler(), 0, 0);
+                let mut take = |Pair { token, mut group, rows, .. }| {
+                    if group.as_ref().map_or(!whole, Group::is_only_rejected) {
+                        return Ok(());
+                    }
+                    superseded += group.as_ref().map_or(0, |group| group.superseded);
+                    group.iter_mut().for_each(Group::flatten);
+                    let record = group.as_ref().map(|group| &group.winner.record);
+                    match Doubt::of(&merge.table, record, Stored::of(&merge.table, &rows), began) {
+                        Some(doubt) => doubts.push(&doubt.into_entry(token))?,
+                        None => equal += u64::from(record.is_some()),
+                    }
+                    Ok(())
+                };
+                // Between two pages, a load may move a key's content from its second row to its first.
+                let (layout, mut parted) = (&merge.table.layout, Vec::new());
+                let each = |pair: Pair| {
+                    if pair.ends_page && layout.own.channel.is_some() {
+                        parted.push(pair);
+                        return Ok(());
+                    }
+                    take(pair)
+                };
+                merge.pairs(&span, each).await?;
+                for pair in parted {
+                    let rows = store.rows(layout, &pair.rows[0].key).await?;
+                    block_in_place(|| take(Pair { rows, ..pair }))?;
+                }
+                bar.inc(equal + superseded);
+                Ok((equal, superseded))
+            }
+        });
+        while let Some((_, (equal, superseded))) = scanned.try_next().await? {
+            found.equal += equal;
+            found.superseded += superseded;
+        }
+        block_in_place(|| shared.1.finish())
+    }
+
+    fn judge(
+        &self,
+        doubts: &Sorted,
+        changes: &Sorted,
+        evidence: &Evidence<'_>,
+        journal: Option<&Journal>,
+        found: &mut Verification,
+    ) -> Result<()> {
+        let layout = &self.table.layout;
+        let mut changes = changes.read(&Slices::ALL)?.peekable();
+        for entry in doubts.read(&Slices::ALL)? {
+            let entry = entry?;
+            let (token, mut doubt) = (entry.token, Doubt::from_entry(entry, layout));
+            let key = doubt.key.clone();
+            let order = |change: &Entry| layout.order_on_ring((change.token, &change.record.cells), (token, &key));
+            while let Some(change) =
+                changes.next_if(|next| !next.as_ref().is_ok_and(|next| order(next).is_gt())).transpose()?
+            {
+                if order(&change).is_eq() {
+                    doubt.hear(layout, &change.record, evidence);
+                }
+            }
+            let verdict = doubt.judge(evidence);
+            *match verdict {
+                Verdict::Newer => &mut found.newer,
+                Verdict::Different => &mut found.different,
+                Verdict::Missing => &mut found.missing,
+                Verdict::Unknown => &mut found.unknown,
+                Verdict::Extra => found.extra.get_or_insert(0),
+            } += 1;
+            if verdict != Verdict::Newer {
+                found.samples.offer(
+                    verdict.name(),
+                    layout,
+                    &doubt.key,
+                    doubt.columns.iter().map(|column| column.index),
+                )?;
+                if let Some(journal) = journal {
+                    journal.add(&doubt.to_line(verdict, layout).map_err(Error::Failed)?)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn why_unknown(evidence: &Evidence<'_>) -> &'static str {
+    match (evidence.complete, &evidence.table.settings.stream) {
+        (true, _) => "their write times may be a load's or another client's. Verify against a later export",
+        (false, Some(_)) => "the topic no longer reaches back that far. Verify against a later export",
+        (false, None) => {
+            "these settings name no topic that could explain it. Add the table's stream section if it has one, or \
+             verify against a later export"
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! What a table's topic has said since a cut.
+
+use lastword_batch::stage::{Entry, Place, ROW, Room, Sorted, Sorter};
+use lastword_cassandra::store::token;
+use lastword_cassandra::table::Table;
+use lastword_core::config::Config;
+use lastword_core::error::Result;
+use lastword_core::model::{Record, Version, now};
+use lastword_stream::decode::{AddedColumns, Decoded, Decoder, Reading};
+use lastword_stream::kafka::{Brokers, Message};
+
+/// The records above the cut, and whether they are all that the stream has had. This blocks.
+pub fn changes_since(
+    config: &Config,
+    table: &Table,
+    added: AddedColumns,
+    cut: Version,
+    room: &Room,
+) -> Result<(Sorted, bool)> {
+    let (layout, dated) = (&table.layout, table.needs.dates);
+    let changes = Sorter::new(layout.clone(), room, 1)?;
+    let Some(stream) = &table.settings.stream else { return Ok((changes.finish()?, false)) };
+
+    // A record's date may lie ahead of its message's timestamp.
+    let margin = if dated { table.settings.max_future.as_micros() as i64 } else { 0 };
+    let brokers = Brokers::connect(config.kafka()?)?;
+    let mut decoder = Decoder::of(table, &brokers, added)?;
+    let mut filler = changes.filler();
+    let keep = |message: Message| {
+        let Reading { decoded, change, old_row, .. } = decoder.decode(&message, now())?;
+        // A date in coarse units counts as their end, as it does for the consumer.
+        let version = change.map_or(0, |change| change.above);
+        let record = if let Decoded::Record(record) = decoded { Some(record) } else { None };
+        for record in record.into_iter().chain(old_row).filter(|_| !dated || version > cut) {
+            let (token, record) = (token(layout, &record.cells), Record { version, ..record });
+            filler.push(&Entry { token, place: Place::default(), tag: ROW, record })?;
+        }
+        Ok(())
+    };
+    let complete = brokers.read_since(&stream.topic, cut + 1 - margin, keep)?;
+    if !complete {
+        tracing::warn!(
+            "topic `{}` may no longer reach back to TIME; a row deleted since may count as missing",
+            stream.topic
+        );
+    }
+    drop(filler);
+    Ok((changes.finish()?, complete))
+}
