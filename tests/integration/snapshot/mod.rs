@@ -11,7 +11,7 @@ mod merge;
 mod model;
 mod parts;
 mod readded;
-mod room;
+mod spill;
 mod sweep;
 mod tombstones;
 mod unmapped;

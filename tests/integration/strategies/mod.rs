@@ -15,9 +15,11 @@ macro_rules! for_each_strategy {
 
 mod change;
 mod collisions;
+mod compare;
 mod extend;
 mod lost_reply;
 mod marked;
+mod pause;
 mod prune;
 mod tables;
 

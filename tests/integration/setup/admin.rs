@@ -85,7 +85,7 @@ fn the_demo_shows_what_cassandra_holds_and_can_run_again() {
     let cql = root().join("cql");
     let args = ["demo", "--cassandra", &cassandra, "--kafka", &kafka, "--cql", cql.to_str().unwrap()];
     let demo = || Program::new("lastword", folder.path()).args(&args);
-    crate::promised::assert_members_kept("demo.json", &demo().args(&["--json"]).run().ok().json());
+    crate::promises::assert_members_kept("demo.json", &demo().args(&["--json"]).run().ok().json());
     let outcome = demo().run().ok();
     let [newest, eventual] = ["person", "person_eventual"].map(|table| {
         let rows = reader.query::<(String, i64)>(&format!("SELECT phone, WRITETIME(phone) FROM shop.{table}"));

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 
 use walkdir::WalkDir;
 
-use crate::typed::{numbered, write_rows};
+use crate::formats::parquet_and_avro::{numbered, write_rows};
 use testkit::*;
 
 /// A server with the bucket `lake`, to which a sandbox's settings point.

@@ -75,7 +75,7 @@ fn only_eventual_ends_the_night_with_wrong_rows() {
     for list in ["/strategies", "/strategies/0/timeline", "/recommendation/notes"] {
         sample.pointer_mut(list).and_then(Value::as_array_mut).unwrap().truncate(1);
     }
-    crate::promised::assert_members_kept("compare.json", &sample);
+    crate::promises::assert_members_kept("compare.json", &sample);
 }
 
 #[test]

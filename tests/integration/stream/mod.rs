@@ -1,10 +1,17 @@
-//! The stream loses no change, whatever its log looks like, and a commit counts only for what it was made for.
+//! `stream-consumer`. It loses no change, whatever its topic looks like and whichever server fails.
 
 mod change_log;
+mod consumer;
+mod faults;
 mod mapping;
+mod monitoring;
+mod outages;
 mod partitions;
 mod positions;
+mod reject_limit;
+mod schema_changes;
 mod ties;
+mod topics;
 
 use testkit::*;
 

@@ -1,8 +1,13 @@
-//! A load that exits with 0 has left the table right, and its counts say what became of the rows.
+//! `batch-loader` without `--as-of`. A load that exits with 0 has left the table right, and its counts say what
+//! became of the rows.
 
 mod expiry;
 mod hidden;
+mod loader;
 mod old;
+mod pressure;
+mod s3;
+mod stopping;
 mod ties;
 
 use testkit::*;

@@ -1,4 +1,4 @@
-//! Debezium's events against files, deletes and replays. `mirror` has a real stream.
+//! Debezium's events against files, deletes and replays. `mirror.rs` has a real stream.
 
 use testkit::*;
 

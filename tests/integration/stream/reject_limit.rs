@@ -1,4 +1,4 @@
-//! A flood of bad messages stops its table, and does not drain the topic.
+//! Too many bad messages stop their table, so that they do not drain the topic.
 
 use testkit::*;
 

@@ -1,0 +1,8 @@
+//! Getting started: `init`, `check` and `demo`, which tables can be written, and what a failure looks like.
+
+mod admin;
+mod awkward;
+mod errors;
+mod sample;
+mod schema;
+mod servers;
