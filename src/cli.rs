@@ -1,6 +1,5 @@
 //! The three programs. Each takes the strategies to offer, so that another crate can add its own.
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -9,23 +8,30 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::commands::signals::survive_file_size_limit;
-use crate::commands::{self, Ending, consumer, loader};
+use crate::commands::{self, Ending, consumer, loader, output};
 use lastword_cassandra::strategy::Strategies;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 /// Runs `batch-loader` with this process's arguments.
 pub fn batch_loader(strategies: &Strategies) -> ExitCode {
-    finish(loader::Args::parse().run(strategies))
+    finish(async { loader::Args::try_parse().map_err(wrong_arguments)?.run(strategies).await })
 }
 
 /// Runs `stream-consumer` with this process's arguments.
 pub fn stream_consumer(strategies: &Strategies) -> ExitCode {
-    finish(consumer::Args::parse().run(strategies))
+    finish(async { consumer::Args::try_parse().map_err(wrong_arguments)?.run(strategies).await })
 }
 
 /// Runs `lastword` with this process's arguments.
 pub fn lastword(strategies: &Strategies) -> ExitCode {
-    finish(commands::lastword::Args::read().run(strategies))
+    finish(async { commands::lastword::Args::read().map_err(wrong_arguments)?.run(strategies).await })
+}
+
+/// Ends the process if it is only asked for its help or its version.
+fn wrong_arguments(error: clap::Error) -> Error {
+    let text = error.to_string();
+    let Some(message) = text.strip_prefix("error: ") else { error.exit() };
+    Error::new(Code::Arguments, message.trim_end())
 }
 
 /// The one way out of every program.
@@ -39,7 +45,8 @@ fn finish(command: impl Future<Output = Result<Ending>>) -> ExitCode {
     // By default OpenSSL frees its state at exit, under any thread that is still closing a Kafka client. Not so after this.
     openssl::init();
 
-    let runtime = tokio::runtime::Runtime::new().map_err(|error| Error::Failed(format!("cannot start: {error}")));
+    let runtime = tokio::runtime::Runtime::new()
+        .map_err(|error| Error::new(Code::Internal, format!("cannot start: {error}")).caused_by(error));
     let ended = runtime.and_then(|runtime| {
         let ended = runtime.block_on(async {
             survive_file_size_limit()?;
@@ -49,14 +56,13 @@ fn finish(command: impl Future<Output = Result<Ending>>) -> ExitCode {
         ended
     });
     if let Err(error) = &ended {
-        let _ = writeln!(std::io::stderr(), "error: {error}");
+        // The arguments may be what is wrong, so they are not asked.
+        output::failure(error, std::env::args_os().any(|argument| argument == "--json"));
     }
     ExitCode::from(match ended {
         Ok(Ending::Clean) => 0,
         Ok(Ending::Flawed) => 1,
         Ok(Ending::NotYet) => 75,
-        Err(Error::Usage(_)) => 2,
-        Err(Error::Refused(_)) => 3,
-        Err(Error::Failed(_)) => 4,
+        Err(error) => error.kind().exit_code(),
     })
 }

@@ -14,18 +14,19 @@
 //! }
 //! ```
 
+mod error;
 mod table;
 mod write;
 
 use std::path::Path;
 use std::sync::Arc;
 
+pub use self::error::Error;
 pub use self::table::{Page, Table};
 pub use lastword_cassandra::read::Explanation;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::Config;
-pub use lastword_core::error::Error;
 pub use lastword_core::model::Outcome;
 
 /// A connection to the cluster of a configuration file. Clones share it.

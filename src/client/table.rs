@@ -9,12 +9,14 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use tokio::sync::OnceCell;
 
+use super::error::Error;
 use super::write::Writing;
 use lastword_cassandra::read::{self, Cursor, Detail, Explanation, Extent, Found, Key};
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::contract::{self, Recheck};
-use lastword_core::error::{Error, Result};
 use lastword_core::model::Outcome;
+
+type Result<T> = std::result::Result<T, Error>;
 
 /// A table that is read and written as its strategy means it to be. Clones are cheap, and may be used at once.
 #[derive(Clone)]
@@ -50,7 +52,7 @@ impl Table {
 
     /// Why a key has the row that it has, or none.
     pub async fn explain(&self, key: &impl Serialize) -> Result<Explanation> {
-        self.find(key, Detail::Explained).await?.explain()
+        Ok(self.find(key, Detail::Explained).await?.explain()?)
     }
 
     /// The rows of up to 1,000 keys, in their order.
@@ -84,17 +86,18 @@ impl Table {
             Writing::begin(store, table).await
         };
         let writing = writing.get_or_try_init(begin).await?;
-        writing.write(&to_json(record)?).await
+        Ok(writing.write(&to_json(record)?).await?)
     }
 
     async fn find(&self, key: &impl Serialize, detail: Detail) -> Result<Found<'_>> {
         let Shared { store, table, .. } = self.checked().await?;
-        read::get(store, table, &Key::from_json(table, &to_json(key)?, Extent::Row)?, detail).await
+        Ok(read::get(store, table, &Key::from_json(table, &to_json(key)?, Extent::Row)?, detail).await?)
     }
 
     async fn checked(&self) -> Result<&Shared> {
         let Shared { store, table, recheck, .. } = &*self.0;
-        recheck.if_due(contract::check_reader(store, table)).await.map(|()| &*self.0)
+        recheck.if_due(contract::check_reader(store, table)).await?;
+        Ok(&self.0)
     }
 }
 

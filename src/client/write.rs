@@ -15,7 +15,7 @@ use lastword_cassandra::table::marks::Loaded;
 use lastword_cassandra::table::past::Notes;
 use lastword_cassandra::table::{Table, contract};
 use lastword_cassandra::write::Writer;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Channel, MICROS_PER_SECOND, Outcome, Record, Reject, now};
 use lastword_formats::MessageReader;
 
@@ -41,12 +41,15 @@ pub struct Writing {
 impl Writing {
     pub async fn begin(store: &Arc<Store>, table: &Arc<Table>) -> Result<Self> {
         if table.needs.holds_stream {
-            return Err(Error::Usage(format!(
-                "table {}: under `{}` a load undoes every write that the stream cannot bring back; send the change \
+            return Err(Error::new(
+                Code::Config,
+                format!(
+                    "table {}: under `{}` a load undoes every write that the stream cannot bring back; send the change \
                  through the topic, or choose another strategy",
-                table.name,
-                table.strategy.name()
-            )));
+                    table.name,
+                    table.strategy.name()
+                ),
+            ));
         }
         let reader = Mutex::new(MessageReader::new(table.mapping(Channel::Batch)?));
         contract::agree(store, table).await?;
@@ -64,7 +67,7 @@ impl Writing {
 
     pub async fn write(&self, json: &RawValue) -> Result<Outcome> {
         let Self { store, table, .. } = self;
-        let refused = |reject: Reject| Error::Refused(format!("table {}: {reject}", table.name));
+        let refused = |reject: Reject| Error::new(Code::BadRecord, format!("table {}: {reject}", table.name));
         let record = self.reader.lock().read(json.get().as_bytes(), now());
         let record = record.map_err(|rejected| refused(rejected.reject))?;
         self.recheck.if_due(contract::check_writer(store, table)).await?;
@@ -106,7 +109,7 @@ impl Writing {
             doubt if doubt.is_age() => "Give it a later date, or load it with `batch-loader --allow-old`",
             doubt => doubt.remedy(),
         };
-        Error::Refused(format!("table {}: {}. {remedy}", self.table.name, doubt.cause()))
+        Error::new(Code::BadRecord, format!("table {}: {}. {remedy}", self.table.name, doubt.cause()))
     }
 
     async fn mark(&self, version: i64) -> Result<()> {

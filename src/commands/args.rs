@@ -14,7 +14,7 @@ use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::Table;
 use lastword_core::config::Config;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Datum, Precision, TableName, Ticks, TimeSpelling, time};
 
 pub const EXIT_CODES: &str = "\
@@ -102,7 +102,7 @@ pub async fn connect(config: &Config, strategies: &Strategies, names: &[&TableNa
 pub fn chosen(config: &Config, strategies: &Strategies, named: &[TableName]) -> Result<Vec<TableName>> {
     let names = if named.is_empty() { config.tables.keys().collect_vec() } else { named.iter().unique().collect() };
     if names.is_empty() {
-        return Err(Error::Usage("no table is configured; add a section such as [tables.\"shop.person\"]".into()));
+        return Err(Error::new(Code::Config, "no table is configured; add a section such as [tables.\"shop.person\"]"));
     }
     names.into_iter().map(|name| Table::strategy_of(config, strategies, name).map(|_| name.clone())).collect()
 }

@@ -12,7 +12,7 @@ use super::summary::{Document, Summary};
 use super::{Ending, output};
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::{CLOCK_SKEW, Config};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{TableName, now, show_date};
 use lastword_stream::consumer as stream;
 use lastword_stream::consumer::ConsumeOptions;
@@ -68,8 +68,11 @@ impl Args {
             return ended.map(|()| Ending::Clean);
         }
         let (summary, took) = (Summary::new(counts, &unknowable, 0, store.requests()), started.elapsed());
-        let printed =
-            if self.common.json { output::json(&Document::new(summary, took)) } else { summary.print(None, took) };
+        let printed = if self.common.json {
+            output::json(&Document::new(summary, took).ended(&ended))
+        } else {
+            summary.print(None, took)
+        };
         ended.and(printed).map(|()| Ending::Clean)
     }
 
@@ -77,17 +80,19 @@ impl Args {
     fn check_from(&self) -> Result<()> {
         let latest = now() + CLOCK_SKEW.as_micros() as i64;
         self.from.filter(|from| *from > latest).map(show_date).map_or(Ok(()), |from| {
-            Err(Error::Usage(format!(
-                "--from {from} lies in the future, and would skip every unread message; check its zone"
-            )))
+            Err(Error::new(
+                Code::Arguments,
+                format!("--from {from} lies in the future, and would skip every unread message; check its zone"),
+            ))
         })
     }
 
     /// Whoever waits for the consumer to catch up must not take an interruption for that.
     fn check_finished(&self, stop: &CancellationToken) -> Result<()> {
         if self.until_caught_up && stop.is_cancelled() {
-            return Err(Error::Failed(
-                "stopped by a signal before catching up; the next run goes on from the last commit".into(),
+            return Err(Error::new(
+                Code::Interrupted,
+                "stopped by a signal before catching up; the next run goes on from the last commit",
             ));
         }
         Ok(())
@@ -97,14 +102,14 @@ impl Args {
         let remedy = |name: &dyn std::fmt::Display| format!("add [tables.'{name}'.stream] with topic = \"...\"");
         for name in &self.tables {
             if config.table(name)?.stream.is_none() {
-                return Err(Error::Usage(format!("table {name} has no stream; {}", remedy(name))));
+                return Err(Error::new(Code::Config, format!("table {name} has no stream; {}", remedy(name))));
             }
         }
         let wanted = |name: &TableName| self.tables.is_empty() || self.tables.contains(name);
         let streams = config.tables.iter().filter(|(name, table)| table.stream.is_some() && wanted(name));
         let names = streams.map(|(name, _)| name).collect_vec();
         if names.is_empty() {
-            return Err(Error::Usage(format!("no table has a stream; {}", remedy(&"KEYSPACE.TABLE"))));
+            return Err(Error::new(Code::Config, format!("no table has a stream; {}", remedy(&"KEYSPACE.TABLE"))));
         }
         Ok(names)
     }

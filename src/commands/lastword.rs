@@ -51,11 +51,10 @@ enum Command {
 }
 
 impl Args {
-    /// Ends the process if the arguments are wrong.
-    pub fn read() -> Self {
-        let matches = Self::command().get_matches();
-        let args = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        Self { config_is_given: matches.value_source("config") == Some(ValueSource::CommandLine), ..args }
+    pub fn read() -> Result<Self, clap::Error> {
+        let matches = Self::command().try_get_matches()?;
+        let args = Self::from_arg_matches(&matches)?;
+        Ok(Self { config_is_given: matches.value_source("config") == Some(ValueSource::CommandLine), ..args })
     }
 
     pub async fn run(self, strategies: &Strategies) -> Result<Ending> {

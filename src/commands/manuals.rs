@@ -7,7 +7,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::{Ending, consumer, lastword as admin, loader, output};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 /// Where each shell looks, below a folder such as `/usr/local/share`.
 const COMPLETIONS: [(Shell, &str); 3] = [
@@ -27,7 +27,9 @@ impl Manuals {
     pub fn run(&self, json: bool) -> Result<Ending> {
         let programs = [admin::Args::command(), loader::Args::command(), consumer::Args::command()];
         let (written, out) = (programs.into_iter().try_for_each(|it| write(it, &self.out)), self.out.display());
-        written.map_err(|error| Error::Usage(format!("cannot write to {out}: {error}; check --out")))?;
+        written.map_err(|error| {
+            Error::new(Code::Arguments, format!("cannot write to {out}: {error}; check --out")).caused_by(error)
+        })?;
         if json {
             output::json(&serde_json::json!({ "format": 1, "folder": out.to_string() }))?;
         } else {

@@ -9,7 +9,7 @@ use super::args::Common;
 use super::sibling::Sibling;
 use super::{Ending, loader};
 use lastword_core::config::Config;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 /// Unless `--config` is given, a plan takes the one beside it.
 pub fn run(plan: &lastword_plan::Args, common: &Common, config_is_given: bool) -> Result<Ending> {
@@ -24,9 +24,9 @@ pub fn run(plan: &lastword_plan::Args, common: &Common, config_is_given: bool) -
         Ok(lastword_plan::Ending::Done) => Ok(Ending::Clean),
         Ok(lastword_plan::Ending::Failed) => Ok(Ending::Flawed),
         Ok(lastword_plan::Ending::NotYet) => Ok(Ending::NotYet),
-        Err(lastword_plan::Error::Wrong(message)) => Err(Error::Usage(message)),
-        Err(lastword_plan::Error::Refused(message)) => Err(Error::Refused(message)),
-        Err(lastword_plan::Error::Failed(message)) => Err(Error::Failed(message)),
+        Err(lastword_plan::Error::Wrong(message)) => Err(Error::new(Code::PlanInvalid, message)),
+        Err(lastword_plan::Error::Refused(message)) => Err(Error::new(Code::PlanRefused, message)),
+        Err(lastword_plan::Error::Failed(message)) => Err(Error::new(Code::PlanFailed, message)),
     }
 }
 

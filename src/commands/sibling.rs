@@ -10,7 +10,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Sibling {
@@ -28,7 +28,9 @@ impl Sibling {
 
     pub fn path(self) -> Result<PathBuf> {
         let own = std::env::current_exe().map(|own| own.with_file_name(self.name()));
-        own.map_err(|error| Error::Failed(format!("cannot find {}: {error}", self.name())))
+        own.map_err(|error| {
+            Error::new(Code::Internal, format!("cannot find {}: {error}", self.name())).caused_by(error)
+        })
     }
 
     /// Runs the program in `folder` to its end, and returns its JSON summary. Its failure becomes an error
@@ -51,16 +53,20 @@ impl Sibling {
         command.args(args).arg("--json").current_dir(folder).kill_on_drop(true);
         let output = output(&mut command, input, stop).await.map_err(|error| {
             let path = path.display();
-            Error::Usage(format!("cannot run {path}: {error}; build or install the three programs in one folder"))
+            Error::new(
+                Code::Arguments,
+                format!("cannot run {path}: {error}; build or install the three programs in one folder"),
+            )
         })?;
         let log = String::from_utf8_lossy(&output.stderr);
         let failure = format!("{name} ended with {}:\n{}", output.status, log.trim_end());
         match output.status.code() {
-            Some(0) => serde_json::from_slice(&output.stdout)
-                .map_err(|error| Error::Failed(format!("cannot read the summary of {name}: {error}"))),
-            Some(2) => Err(Error::Usage(failure)),
-            Some(3) => Err(Error::Refused(failure)),
-            _ => Err(Error::Failed(failure)),
+            Some(0) => serde_json::from_slice(&output.stdout).map_err(|error| {
+                Error::new(Code::Internal, format!("cannot read the summary of {name}: {error}")).caused_by(error)
+            }),
+            Some(2) => Err(Error::new(Code::Arguments, failure)),
+            Some(3) => Err(Error::new(Code::LoadGuard, failure)),
+            _ => Err(Error::new(Code::Internal, failure)),
         }
     }
 }

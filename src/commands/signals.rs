@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 /// One for the process, so that whoever begins to listen late still hears of a signal.
 static STOP: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
@@ -30,5 +30,5 @@ pub fn survive_file_size_limit() -> Result<()> {
 }
 
 fn deaf(error: std::io::Error) -> Error {
-    Error::Failed(format!("cannot listen for signals: {error}"))
+    Error::new(Code::Internal, format!("cannot listen for signals: {error}"))
 }

@@ -19,11 +19,18 @@ pub struct Document<T> {
     #[serde(flatten)]
     body: T,
     seconds: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<output::Failure>,
 }
 
 impl<T> Document<T> {
     pub fn new(body: T, took: Duration) -> Self {
-        Self { format: 1, body, seconds: took.as_millis() as f64 / 1e3 }
+        Self { format: 1, body, seconds: took.as_millis() as f64 / 1e3, error: None }
+    }
+
+    /// For a command that has counts to tell, and may have failed all the same.
+    pub fn ended(self, ended: &Result<()>) -> Self {
+        Self { error: ended.as_ref().err().map(Into::into), ..self }
     }
 }
 

@@ -19,7 +19,7 @@ fn rows(ids: std::ops::Range<i32>) -> String {
 
 fn step(t: &Table, name: &str) -> Value {
     let status = t.sandbox.lastword(&["plan", "status", "--json"]);
-    let steps = if status.stdout.is_empty() { Vec::new() } else { status.json()["steps"].as_array().unwrap().clone() };
+    let steps = status.json()["steps"].as_array().cloned().unwrap_or_default();
     steps.into_iter().find(|step| step["name"] == name).unwrap_or_default()
 }
 

@@ -97,8 +97,7 @@ impl Site {
     /// The steps of the latest run, by name.
     pub fn steps(&self) -> BTreeMap<String, Value> {
         let status = self.plan(&["status", "--json"]);
-        let steps =
-            if status.stdout.is_empty() { Vec::new() } else { status.json()["steps"].as_array().unwrap().clone() };
+        let steps = status.json()["steps"].as_array().cloned().unwrap_or_default();
         steps.into_iter().map(|step| (step["name"].as_str().unwrap().into(), step)).collect()
     }
 

@@ -12,7 +12,7 @@ use lastword_cassandra::store::Store;
 use lastword_cassandra::table::lease::{self, Heartbeat, Lease, Term};
 use lastword_cassandra::table::{Table, contract};
 use lastword_cassandra::write::Clock;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Kind, Result};
 use lastword_core::model::{now, show_date};
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -39,7 +39,9 @@ impl Hold {
         if !table.needs.holds_stream {
             return Ok(None);
         }
-        let refuse = |rest| Error::Usage(format!("table {}: under `{}` {rest}", table.name, table.strategy.name()));
+        let refuse = |rest| {
+            Error::new(Code::Arguments, format!("table {}: under `{}` {rest}", table.name, table.strategy.name()))
+        };
         let time = options.snapshot.map(|snapshot| snapshot.time).ok_or_else(|| {
             refuse("the stream is read again from the time at which the export began; give that with --as-of TIME")
         })?;
@@ -73,10 +75,10 @@ impl Hold {
         };
         let ended = tokio::select! {
             biased;
-            () = self.stop.cancelled() => Err(Error::Failed("the load was interrupted by a signal".into())),
+            () = self.stop.cancelled() => Err(Error::new(Code::Interrupted, "the load was interrupted by a signal")),
             ended = held => ended,
         };
-        self.end(began && !matches!(ended, Err(Error::Refused(_)))).await;
+        self.end(began && !ended.as_ref().is_err_and(|error| error.kind() == Kind::Refused)).await;
         ended
     }
 
@@ -130,7 +132,7 @@ impl Hold {
             Err(_) => "it could not be renewed in time; a longer `lease` outlasts a longer outage".into(),
         };
         clock.shut();
-        Err(Error::Failed(format!("table {}: the lease is lost: {cause}", table.name)))
+        Err(Error::new(Code::LoadIncomplete, format!("table {}: the lease is lost: {cause}", table.name)))
     }
 
     fn renew_every(&self) -> Duration {

@@ -3,7 +3,7 @@
 use prometheus::core::Collector;
 use prometheus::{HistogramOpts, HistogramVec, TextEncoder};
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 
 pub const CONTENT_TYPE: &str = prometheus::TEXT_FORMAT;
 
@@ -30,5 +30,5 @@ impl Registry {
 }
 
 fn failed(error: prometheus::Error) -> Error {
-    Error::Failed(format!("cannot keep the metrics: {error}"))
+    Error::new(Code::Internal, format!("cannot keep the metrics: {error}"))
 }

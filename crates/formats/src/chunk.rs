@@ -10,7 +10,7 @@ use crate::folders::Folders;
 use crate::format_of;
 use crate::typed::TypedRows;
 use lastword_core::config::FileFormat;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::mapping::Rejected;
 use lastword_core::model::Record;
 
@@ -124,7 +124,9 @@ impl Chunk {
                 match read(raw) {
                     Ok(record) => take(*line, raw, Ok(record)),
                     Err(Misread::Row(rejected)) => take(*line, raw, Err(rejected)),
-                    Err(Misread::File(sign)) => Err(Error::Refused(format!("{}, line {line}: {sign}", self.file.name))),
+                    Err(Misread::File(sign)) => {
+                        Err(Error::new(Code::BadFile, format!("{}, line {line}: {sign}", self.file.name)))
+                    }
                 }
             }),
             Body::Typed(rows) => rows.convert(now, &mut take),

@@ -16,7 +16,7 @@ use crate::rows::{Unfinished, is_blank, measure};
 use crate::unpack::{Meter, unpack};
 use crate::{BLOCK, BYTE_ORDER_MARK, LONGEST_RECORD};
 use lastword_core::config::FileFormat;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 /// The first bytes of files that are not UTF-8 text, and what to do about them.
 const NOT_TEXT: [(&[u8], &str); 5] = [
@@ -73,7 +73,7 @@ impl Window<'_> {
     }
 
     fn refuse(&self, line: u64, message: &str) -> Error {
-        Error::Refused(format!("{}, line {line}: {message}", self.name))
+        Error::new(Code::BadFile, format!("{}, line {line}: {message}", self.name))
     }
 }
 

@@ -19,7 +19,7 @@ use crate::folders::{self, Folders, Partition};
 use crate::text::Cutter;
 use crate::unpack::Compression;
 use crate::{LONGEST_RECORD, MessageReader, spell};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::mapping::Rejected;
 use lastword_core::mapping::projection::fold;
 use lastword_core::model::value::excerpt;
@@ -45,11 +45,11 @@ impl Position {
     }
 
     pub fn refuse(&self, cause: impl Display) -> Error {
-        Error::Refused(format!("{}: {cause}", self.file.name))
+        Error::new(Code::BadFile, format!("{}: {cause}", self.file.name))
     }
 
     pub fn unreadable(&self, cause: impl Display) -> Error {
-        Error::Failed(format!("cannot read {}: {cause}", self.file.name))
+        Error::new(Code::StorageUnavailable, format!("cannot read {}: {cause}", self.file.name))
     }
 
     pub fn damaged(&self, format: &str, cause: impl Display) -> Error {

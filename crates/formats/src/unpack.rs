@@ -8,7 +8,7 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
-use lastword_core::error::Error;
+use lastword_core::error::{Code, Error};
 
 /// How a text file is compressed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,12 +39,15 @@ impl Meter {
     /// Tells an error of the disk or the network, which may pass, from one in the content.
     pub fn blame(&self, name: &str, error: &io::Error) -> Error {
         if self.failed.get() {
-            return Error::Failed(format!("cannot read {name}: {error}"));
+            return Error::new(Code::StorageUnavailable, format!("cannot read {name}: {error}"));
         }
-        Error::Refused(format!(
-            "{name} cannot be unpacked ({error}); if it is damaged or cut short, copy it again, \
+        Error::new(
+            Code::BadFile,
+            format!(
+                "{name} cannot be unpacked ({error}); if it is damaged or cut short, copy it again, \
              and if it is not compressed, rename it"
-        ))
+            ),
+        )
     }
 }
 

@@ -102,7 +102,9 @@ impl Gate {
         loop {
             match self.look().await {
                 Ok(()) => {}
-                Err(Error::Failed(cause)) => tracing::warn!("{}: cannot read the lease: {cause}", self.table.name),
+                Err(cause) if cause.is_retryable() => {
+                    tracing::warn!("{}: cannot read the lease: {cause}", self.table.name)
+                }
                 Err(lasting) => self.see(Sight::Unreadable(lasting)),
             }
             tokio::time::sleep(LOOK_EVERY).await;

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::types::{address, list, map};
 use lastword_core::config::{FileFormat, TableSettings};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Kind, Result};
 use lastword_core::mapping::{Demands, Mapping, Rejected};
 use lastword_core::model::{Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, Record};
 use lastword_formats::Cutter;
@@ -78,12 +78,12 @@ impl Table {
                 assert_eq!(row.number, rows.len() as u64);
                 let (raw, header) = (row.origin.raw.to_vec(), row.origin.header.map(<[u8]>::to_vec));
                 rows.push(Row { line: row.origin.line, raw, header, record: row.record });
-                if rows.len() < MOST_ROWS { Ok(()) } else { Err(Error::Refused("enough".into())) }
+                if rows.len() < MOST_ROWS { Ok(()) } else { Err(Error::new(Code::BadFile, "enough")) }
             })
         };
         match read(&mut Cutter { mapping: &self.mapping, chunk_bytes, each: &mut each, rows: 0, digest: Xxh3::new() }) {
             Ok(()) => {}
-            Err(Error::Refused(_)) => return None,
+            Err(error) if error.kind() == Kind::Refused => return None,
             Err(error) => panic!("bad input must not pass for an outage or a wrong setting: {error}"),
         }
         rows.iter().flat_map(|row| &row.record).take(20).for_each(|record| self.check(record));

@@ -10,7 +10,7 @@ use crate::commands::signals::stop_on_signal;
 use crate::commands::summary::Document;
 use crate::commands::{Ending, output};
 use lastword_cassandra::strategy::Strategies;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 #[derive(clap::Args)]
 pub struct Compare {
@@ -112,7 +112,10 @@ impl Compare {
     /// Finds now, and not minutes later, that the report has nowhere to go.
     fn check_outputs(&self) -> Result<()> {
         let refused = |flag: &str, path: &Path, error: std::io::Error| {
-            Error::Usage(format!("cannot write to {}: {error}; give {flag} another path", path.display()))
+            Error::new(
+                Code::Arguments,
+                format!("cannot write to {}: {error}; give {flag} another path", path.display()),
+            )
         };
         if let Some(dir) = &self.charts {
             let tried = std::fs::create_dir_all(dir).and_then(|()| tempfile::tempfile_in(dir));
@@ -127,8 +130,9 @@ impl Compare {
 
     fn save(&self, report: &Report) -> Result<()> {
         let write = |path: &Path, text: String| {
-            std::fs::write(path, text)
-                .map_err(|error| Error::Failed(format!("cannot write {}: {error}", path.display())))
+            std::fs::write(path, text).map_err(|error| {
+                Error::new(Code::Disk, format!("cannot write {}: {error}", path.display())).caused_by(error)
+            })
         };
         write(&self.html, report.page()?)?;
         tracing::info!("the report is in {}", self.html.display());

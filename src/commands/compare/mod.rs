@@ -26,7 +26,7 @@ use self::night::Night;
 use self::report::Figures;
 use self::scratch::Scratch;
 use lastword_cassandra::strategy::{Strategies, Strategy};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 pub struct Options {
     pub config: PathBuf,
@@ -72,7 +72,8 @@ async fn play_all(
         let night = Arc::new(Night::draw(settings));
         let played = stop.run_until_cancelled(play::play(&venue, &night, settings)).await;
         // Ctrl-C reaches the writers too, and their end is then no news.
-        let played = played.filter(|_| !stop.is_cancelled()).ok_or_else(|| Error::Failed("interrupted".into()))?;
+        let played =
+            played.filter(|_| !stop.is_cancelled()).ok_or_else(|| Error::new(Code::Interrupted, "interrupted"))?;
         played.map_err(|error| error.within(format_args!("under `{}`", strategy.name())))
     };
     let settings = options.settings;

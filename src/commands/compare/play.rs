@@ -28,7 +28,7 @@ use super::report::{Figures, Needed, Work};
 use super::scratch::{PARTITIONS, Venue};
 use super::source::{Origin, Source};
 use crate::commands::sibling::Sibling;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_stream::kafka::Brokers;
 
 /// The writers wait out an outage; a measurement is worth nothing after one.
@@ -64,7 +64,7 @@ pub async fn play(venue: &Venue, night: &Arc<Night>, settings: &Settings) -> Res
     let writers = async {
         let consumer = async {
             let summary = venue.run(Sibling::StreamConsumer, Vec::new(), &stop_consumer).await?;
-            let early = || Error::Failed("stream-consumer was stopped in the middle of the night".into());
+            let early = || Error::new(Code::Interrupted, "stream-consumer was stopped in the middle of the night");
             stop_consumer.is_cancelled().then_some(summary).ok_or_else(early)
         };
         let script = async {
@@ -87,7 +87,7 @@ pub async fn play(venue: &Venue, night: &Arc<Night>, settings: &Settings) -> Res
         Ok((live, rest, played))
     };
     let readers = async {
-        let origin = start.await.map_err(|_| Error::Failed("the night did not start".into()))?;
+        let origin = start.await.map_err(|_| Error::new(Code::Internal, "the night did not start"))?;
         try_join!(reader.watch(origin, &over), reader.follow(origin, &handed, &over))
     };
     // The runtime's budget for one task would hold some of the many readers back, and that would count as latency.
@@ -135,7 +135,8 @@ async fn late_load(
 
 /// Gives up on sending that runs far over its time.
 async fn patiently<T>(due: Duration, sending: impl Future<Output = Result<T>>) -> Result<T> {
-    let overdue = |_| Error::Failed("Kafka is two minutes behind in taking the stream; check that it runs".into());
+    let overdue =
+        |_| Error::new(Code::KafkaUnavailable, "Kafka is two minutes behind in taking the stream; check that it runs");
     tokio::time::timeout(due + LONGEST_STALL, sending).await.map_err(overdue)?
 }
 
@@ -169,11 +170,14 @@ impl Venue {
         args.extend(["--config".into(), "/dev/stdin".into()]);
         let name = writer.name();
         let summary = writer.run_until(Path::new("."), args, &self.configuration, stop).await?;
-        let summary: Summary = serde_json::from_value(summary)
-            .map_err(|error| Error::Failed(format!("cannot read the summary of {name}: {error}")))?;
+        let summary: Summary = serde_json::from_value(summary).map_err(|error| {
+            Error::new(Code::Internal, format!("cannot read the summary of {name}: {error}")).caused_by(error)
+        })?;
         match summary.rejected {
             0 => Ok(summary),
-            count => Err(Error::Failed(format!("{name} rejected {count} records; try a smaller --row-size"))),
+            count => {
+                Err(Error::new(Code::Internal, format!("{name} rejected {count} records; try a smaller --row-size")))
+            }
         }
     }
 
@@ -189,8 +193,9 @@ impl Venue {
             if last.as_ref() != Some(&committed) {
                 (last, moved) = (Some(committed), Instant::now());
             } else if moved.elapsed() > LONGEST_STALL {
-                return Err(Error::Failed(
-                    "the consumer has stored nothing for two minutes; check both servers".into(),
+                return Err(Error::new(
+                    Code::KafkaUnavailable,
+                    "the consumer has stored nothing for two minutes; check both servers",
                 ));
             }
             sleep(ASK_EVERY).await;
@@ -204,7 +209,7 @@ impl Venue {
         loop {
             let (brokers, topic) = (self.brokers.clone(), self.topic.clone());
             match tokio::task::spawn_blocking(move || question(&brokers, &topic)).await.map_err(Error::of_worker)? {
-                Err(Error::Failed(_)) if Instant::now() < deadline => sleep(ASK_EVERY).await,
+                Err(error) if error.is_retryable() && Instant::now() < deadline => sleep(ASK_EVERY).await,
                 answer => return answer,
             }
         }

@@ -14,7 +14,7 @@ use lastword_cassandra::store::{Replication, Store};
 use lastword_cassandra::strategy::{Strategies, Strategy};
 use lastword_cassandra::table::Table;
 use lastword_core::config::{Config, KafkaSettings};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
 use lastword_stream::kafka::Brokers;
 
@@ -57,13 +57,15 @@ impl Scratch {
         let replication = store.replication(replicas)?;
         let keyspace = format!("lastword_compare_{:016x}", rand::random::<u64>());
         if store.has_keyspace(&keyspace) {
-            return Err(Error::Failed(format!("the keyspace {keyspace} exists already; run again")));
+            return Err(Error::new(Code::InUse, format!("the keyspace {keyspace} exists already; run again")));
         }
         let folder = tempfile::Builder::new()
             .prefix("lastword-compare-")
             .permissions(Permissions::from_mode(0o700))
             .tempdir()
-            .map_err(|error| Error::Failed(format!("cannot make a temporary folder: {error}")))?;
+            .map_err(|error| {
+                Error::new(Code::Disk, format!("cannot make a temporary folder: {error}")).caused_by(error)
+            })?;
         Ok(Self { store, keyspace, replication, brokers, servers, folder, topics: Vec::new() })
     }
 
@@ -87,7 +89,7 @@ impl Scratch {
 
         let topic = format!("{}-{}", name.keyspace, name.table);
         if block_in_place(|| self.brokers.partitions(&topic))?.is_some() {
-            return Err(Error::Failed(format!("the topic `{topic}` exists already; run again")));
+            return Err(Error::new(Code::InUse, format!("the topic `{topic}` exists already; run again")));
         }
         self.topics.push(topic.clone());
         block_in_place(|| self.brokers.create_topic(&topic, PARTITIONS.len() as i32, &[]))?;
@@ -120,7 +122,10 @@ impl Scratch {
         }
         match left.is_empty() {
             true => Ok(()),
-            false => Err(Error::Failed(format!("could not clean up; remove {}", left.iter().join(" and ")))),
+            false => Err(Error::new(
+                Code::CassandraUnavailable,
+                format!("could not clean up; remove {}", left.iter().join(" and ")),
+            )),
         }
     }
 }

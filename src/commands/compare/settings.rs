@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 /// The history of the stream is held in memory.
 const MOST_CHANGES: u64 = 10_000_000;
@@ -45,13 +45,17 @@ impl Settings {
         within("read-rate", self.read_rate, 100..=5000, " a second")?;
         if self.changes() > MOST_CHANGES {
             let changes = self.changes();
-            return Err(Error::Usage(format!(
-                "the stream would have {changes} changes, and the limit is {MOST_CHANGES}; lower --stream-rate or --length"
-            )));
+            return Err(Error::new(
+                Code::Arguments,
+                format!(
+                    "the stream would have {changes} changes, and the limit is {MOST_CHANGES}; lower --stream-rate or --length"
+                ),
+            ));
         }
         if (u64::from(self.rows) + self.changes()) * u64::from(self.row_size) > MOST_BYTES {
-            return Err(Error::Usage(
-                "the rows and the changes would take over 10 GB; lower --rows, --row-size or --stream-rate".into(),
+            return Err(Error::new(
+                Code::Arguments,
+                "the rows and the changes would take over 10 GB; lower --rows, --row-size or --stream-rate",
             ));
         }
         Ok(())
@@ -98,5 +102,5 @@ fn within<T: PartialOrd + Display>(flag: &str, value: T, limits: RangeInclusive<
         return Ok(());
     }
     let (least, most) = limits.into_inner();
-    Err(Error::Usage(format!("--{flag} must be from {least} to {most}{unit}, not {value}")))
+    Err(Error::new(Code::Arguments, format!("--{flag} must be from {least} to {most}{unit}, not {value}")))
 }

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::night::{Key, Night, Serial, State, YESTERDAY, body};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{now, show_date};
 use lastword_stream::kafka::{Message, Producer};
 
@@ -66,7 +66,8 @@ impl Source {
     }
 
     async fn export(&self, path: &Path, origin: Origin, state_of: fn(&Night, Key) -> State) -> Result<()> {
-        let failed = |error| Error::Failed(format!("cannot write {}: {error}", path.display()));
+        let failed =
+            |error| Error::new(Code::Disk, format!("cannot write {}: {error}", path.display())).caused_by(error);
         let (source, mut file) = (self.clone(), BufWriter::new(File::create(path).map_err(failed)?));
         let write = move || {
             writeln!(file, "id,serial,body,at,op")?;

@@ -25,7 +25,7 @@ use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::Table;
 use lastword_core::config::Config;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Channel, now};
 use lastword_stream::kafka::{Brokers, Message};
 
@@ -73,7 +73,8 @@ pub async fn play(options: &Options, strategies: &Strategies, show: impl Fn(&Ste
     let configuration = setup::configuration(options, &topic);
     let config = Config::parse(&configuration)?;
     let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir();
-    let folder = folder.map_err(|error| Error::Failed(format!("cannot make a folder: {error}")))?;
+    let folder =
+        folder.map_err(|error| Error::new(Code::Disk, format!("cannot make a folder: {error}")).caused_by(error))?;
     setup::write(folder.path(), "lastword.toml", &configuration)?;
 
     let store = Store::connect(&config.cassandra).await?;
@@ -102,7 +103,9 @@ impl Demo<'_> {
     async fn play(&self, show: impl Fn(&Step) -> Result<()>) -> Result<Vec<Step>> {
         let mut steps = Vec::new();
         for event in story::events(chrono::Utc::now()) {
-            let overdue = |_| Error::Failed("a step took over two minutes; check that both servers still run".into());
+            let overdue = |_| {
+                Error::new(Code::KafkaUnavailable, "a step took over two minutes; check that both servers still run")
+            };
             let step = tokio::time::timeout(LONGEST_STEP, self.step(&event)).await.map_err(overdue)??;
             show(&step)?;
             steps.push(step);
@@ -143,7 +146,7 @@ impl Demo<'_> {
 
 async fn row(store: &Store, table: &Table, id: i64) -> Result<Value> {
     let row = read::by_id(store, table, id).await?;
-    serde_json::to_value(row).map_err(|error| Error::Failed(error.to_string()))
+    serde_json::to_value(row).map_err(Error::internal)
 }
 
 async fn unused_id(store: &Store, tables: &[Arc<Table>]) -> Result<i64> {

@@ -6,19 +6,25 @@ use itertools::Itertools;
 
 use super::{Options, TABLES};
 use lastword_cassandra::store::Store;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 /// Each `.cql` file of a folder with its text, in order of name.
 pub fn read_cql(dir: &Path) -> Result<Vec<(PathBuf, String)>> {
     let unreadable = |path: &Path, error: std::io::Error| {
-        Error::Usage(format!("cannot read {}: {error}; --cql names lastword's folder `cql`", path.display()))
+        Error::new(
+            Code::Arguments,
+            format!("cannot read {}: {error}; --cql names lastword's folder `cql`", path.display()),
+        )
     };
     let paths: Vec<PathBuf> = std::fs::read_dir(dir)
         .and_then(|entries| entries.map_ok(|entry| entry.path()).try_collect())
         .map_err(|error| unreadable(dir, error))?;
     let paths = paths.into_iter().filter(|path| path.extension().is_some_and(|end| end == "cql")).sorted();
     if paths.len() == 0 {
-        return Err(Error::Usage(format!("{} has no .cql file; --cql names lastword's folder `cql`", dir.display())));
+        return Err(Error::new(
+            Code::Arguments,
+            format!("{} has no .cql file; --cql names lastword's folder `cql`", dir.display()),
+        ));
     }
     let read = |path: PathBuf| match std::fs::read_to_string(&path) {
         Ok(text) => Ok((path, text)),
@@ -46,5 +52,6 @@ pub fn configuration(options: &Options, run: &str) -> String {
 
 pub fn write(folder: &Path, name: &str, text: &str) -> Result<()> {
     let path = folder.join(name);
-    std::fs::write(&path, text).map_err(|error| Error::Failed(format!("cannot write {}: {error}", path.display())))
+    std::fs::write(&path, text)
+        .map_err(|error| Error::new(Code::Disk, format!("cannot write {}: {error}", path.display())).caused_by(error))
 }

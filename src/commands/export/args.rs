@@ -13,7 +13,7 @@ use crate::commands::summary::{self, Document};
 use crate::commands::{Ending, args, output};
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::{Config, FileFormat};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
 use lastword_formats::Form;
 
@@ -47,9 +47,12 @@ impl Export {
         let form = Form::choose(self.format, path, self.for_spreadsheet)?;
         let (store, table) = args::open_to_read(config, strategies, &self.table).await?;
         store.check_unmasked(&table.layout).await?;
+        if path.is_none() {
+            output::claim();
+        }
         let done = stop_on_signal()?.run_until_cancelled_owned(super::export(&store, &table, form, path)).await;
-        let rows =
-            done.unwrap_or_else(|| Err(Error::Failed("stopped by a signal before the export was whole".into())))?;
+        let rows = done
+            .unwrap_or_else(|| Err(Error::new(Code::Interrupted, "stopped by a signal before the export was whole")))?;
         match path {
             // Standard output has the rows.
             None => tracing::info!("{}: exported {rows} rows", table.name),

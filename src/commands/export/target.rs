@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 pub type Sink = Box<dyn Write + Send>;
 
@@ -16,7 +16,10 @@ pub struct Target(Option<(NamedTempFile, PathBuf)>);
 impl Target {
     pub fn open(path: Option<&Path>) -> Result<(Self, Sink)> {
         let Some(path) = path else { return Ok((Self(None), Box::new(io::stdout()))) };
-        Self::at(path).map_err(|error| Error::Usage(format!("cannot write {}: {error}; check --out", path.display())))
+        Self::at(path).map_err(|error| {
+            Error::new(Code::Arguments, format!("cannot write {}: {error}; check --out", path.display()))
+                .caused_by(error)
+        })
     }
 
     fn at(path: &Path) -> io::Result<(Self, Sink)> {
@@ -38,6 +41,8 @@ impl Target {
     pub fn keep(self) -> Result<()> {
         let Some((hidden, path)) = self.0 else { return Ok(()) };
         let kept = hidden.as_file().sync_all().and_then(|()| Ok(hidden.persist(&path)?));
-        kept.map(drop).map_err(|error| Error::Failed(format!("cannot write {}: {error}", path.display())))
+        kept.map(drop).map_err(|error| {
+            Error::new(Code::Disk, format!("cannot write {}: {error}", path.display())).caused_by(error)
+        })
     }
 }

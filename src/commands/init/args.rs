@@ -9,7 +9,7 @@ use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::Table;
 use lastword_core::config::Config;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
 
 #[derive(clap::Args)]
@@ -81,9 +81,9 @@ async fn print_missing_cql(
         (false, true) => output::json(&json!({ "format": 1, "tables": [], "cql": missing }))?,
         (false, false) => output::line(missing.join("\n"))?,
     }
-    Err(Error::Usage(
+    Err(Error::new(
+        Code::Arguments,
         "a strategy needs columns that its table lacks; run the CQL that was printed, and then `lastword init` again. \
-         A primary key cannot be changed: where the CQL makes a new table, configure and load that one"
-            .into(),
+         A primary key cannot be changed: where the CQL makes a new table, configure and load that one",
     ))
 }

@@ -8,7 +8,7 @@ use lastword_cassandra::table::Table;
 use lastword_cassandra::table::adoption::{Unadopted, WHOLE_RING};
 use lastword_cassandra::table::contract::{self, Terms};
 use lastword_cassandra::table::marks::{Loaded, Replaced, Restated};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::now;
 
 #[derive(Debug, Clone, Copy)]
@@ -32,11 +32,14 @@ pub enum Initialised {
 pub async fn init(store: &Store, table: &Table, options: InitOptions) -> Result<(Initialised, Unadopted)> {
     table.check_mappings()?;
     if options.stamped_by_date && !table.needs.by_cell() {
-        return Err(Error::Usage(format!(
-            "table {}: under `{}` a row's version is not its write time; leave out --stamped-by-date",
-            table.name,
-            table.strategy.name()
-        )));
+        return Err(Error::new(
+            Code::Arguments,
+            format!(
+                "table {}: under `{}` a row's version is not its write time; leave out --stamped-by-date",
+                table.name,
+                table.strategy.name()
+            ),
+        ));
     }
     let before = contract::stored(store, table).await?;
     let mut after = contract::record(store, table, if options.replace { Terms::Replace } else { Terms::Keep }).await?;

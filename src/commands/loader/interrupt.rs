@@ -12,7 +12,7 @@ use lastword_batch::load as batch;
 use lastword_batch::load::{LoadOptions, Report};
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 /// That of a main thread.
 const STACK_BYTES: usize = 8 << 20;
@@ -20,7 +20,7 @@ const STACK_BYTES: usize = 8 << 20;
 const RELEASE_TIME: Duration = Duration::from_secs(7);
 
 pub fn interrupted() -> Error {
-    Error::Failed("the load was interrupted by a signal".into())
+    Error::new(Code::Interrupted, "the load was interrupted by a signal")
 }
 
 /// Runs a load on a thread of its own, since one that sorts, or waits for a pipe, cannot look out for signals.
@@ -45,7 +45,7 @@ pub async fn load(
     };
     let failed = |error| (Report::default(), Err(error));
     if let Err(error) = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(run) {
-        return failed(Error::Failed(format!("cannot start: {error}")));
+        return failed(Error::new(Code::Internal, format!("cannot start: {error}")));
     }
     let given_up = async {
         stop.cancelled().await;
@@ -55,7 +55,7 @@ pub async fn load(
         biased;
         ended = receiver => match ended {
             Ok(ended) => ended.unwrap_or_else(|| failed(interrupted())),
-            Err(_) => failed(Error::Failed("the load ended early".into())),
+            Err(_) => failed(Error::new(Code::Internal, "the load ended early")),
         },
         () = given_up => failed(interrupted()),
     }

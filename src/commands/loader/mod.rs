@@ -20,7 +20,7 @@ use lastword_cassandra::ring::Shard;
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::history::Load;
 use lastword_core::config::Config;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Outcome, TableName};
 
 /// Loads files into a Cassandra table, where the most recently modified record wins.
@@ -97,7 +97,7 @@ impl Args {
         let config = Config::load(&self.common.config)?;
         let settings = config.table(&self.table)?;
         if self.max_deletes.is_some() && !self.sweep && settings.ttl.is_none() {
-            return Err(Error::Usage("--max-deletes has nothing to limit without --sweep or a `ttl`".into()));
+            return Err(Error::new(Code::Arguments, "--max-deletes has nothing to limit without --sweep or a `ttl`"));
         }
         let stop = stop_on_signal()?;
         let inputs = Inputs::resolve(&self.paths, &settings.batch, &config.s3);
@@ -140,8 +140,11 @@ impl Args {
         summary::log_rejects(&report.rejected);
         let unknowable = if report.is_blind { table.unknowable() } else { Vec::new() };
         account.count(&report, &unknowable);
-        let printed =
-            if report.staged { self.print(&report, &unknowable, store.requests(), started.elapsed()) } else { Ok(()) };
+        let printed = if report.staged {
+            self.print(&report, &unknowable, store.requests(), started.elapsed(), &ended)
+        } else {
+            Ok(())
+        };
         ended.and(printed)?;
         for (doubt, keys) in report.effect.doubts.iter() {
             tracing::error!("conflicts: {keys}, where {}. {}", doubt.cause(), doubt.remedy());
@@ -153,7 +156,14 @@ impl Args {
         Ok(if is_clean { Ending::Clean } else { Ending::Flawed })
     }
 
-    fn print(&self, report: &Report, unknowable: &[Outcome], requests: u64, took: Duration) -> Result<()> {
+    fn print(
+        &self,
+        report: &Report,
+        unknowable: &[Outcome],
+        requests: u64,
+        took: Duration,
+        ended: &Result<()>,
+    ) -> Result<()> {
         let printed = Printed {
             summary: Summary::new(report.effect.counts, unknowable, report.effect.swept, requests),
             mended: self.as_of.map(|_| report.effect.mended),
@@ -163,7 +173,7 @@ impl Args {
             samples: self.dry_run.then_some(&report.samples),
         };
         if self.common.json {
-            return output::json(&Document::new(printed, took));
+            return output::json(&Document::new(printed, took).ended(ended));
         }
         printed.summary.print(printed.mended, took)?;
         printed

@@ -13,7 +13,7 @@ use crate::commands::{Ending, args, output};
 use lastword_cassandra::replay::{Reasons, ReplayOptions, Replayed};
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::Config;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Outcome, TableName};
 
 #[derive(clap::Subcommand)]
@@ -55,7 +55,7 @@ enum Kind {
 impl Source {
     fn places(&self) -> Result<Places> {
         if let Some(path) = self.rejects.as_ref().filter(|path| !path.exists()) {
-            return Err(Error::Usage(format!("there is no {}; check --rejects", path.display())));
+            return Err(Error::new(Code::Arguments, format!("there is no {}; check --rejects", path.display())));
         }
         let files = self.rejects.clone().unwrap_or_else(|| "rejects".into());
         Ok(Places {
@@ -117,7 +117,7 @@ async fn replay(
         let summary = Summary::new(*counts, if knows_stale { &[] } else { &[Outcome::Stale] }, 0, store.requests());
         if json {
             let summary = ReplaySummary { summary, dry_run: options.dry_run, groups: left };
-            output::json(&Document::new(summary, started.elapsed()))?;
+            output::json(&Document::new(summary, started.elapsed()).ended(&ended))?;
         } else {
             summary.print(None, started.elapsed())?;
             print_groups(left)?;

@@ -11,7 +11,7 @@ use openssl::sha::sha256;
 
 use super::problem::Problem;
 use lastword_core::config::Secret;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 const SHORTEST_TOKEN: usize = 16;
 
@@ -33,19 +33,28 @@ impl Access {
         let is_sound = |token: &str| token.len() >= SHORTEST_TOKEN && token.bytes().all(|byte| byte.is_ascii_graphic());
         match token {
             Some(token) if is_sound(token.expose()) => Ok(Self::Token(sha256(token.expose().as_bytes()))),
-            Some(_) => Err(Error::Usage(format!(
-                "a token needs at least {SHORTEST_TOKEN} characters of ASCII, and no spaces; make one with `openssl rand -hex 32`"
-            ))),
+            Some(_) => Err(Error::new(
+                Code::Arguments,
+                format!(
+                    "a token needs at least {SHORTEST_TOKEN} characters of ASCII, and no spaces; make one with `openssl rand -hex 32`"
+                ),
+            )),
             None if no_token => Ok(Self::Everybody),
-            None if has_login => Err(Error::Usage(format!(
-                "whoever can reach {address} could read the tables with this login to Cassandra; give --token-file or \
+            None if has_login => Err(Error::new(
+                Code::Arguments,
+                format!(
+                    "whoever can reach {address} could read the tables with this login to Cassandra; give --token-file or \
                  --token-env, or --no-token if they all may"
-            ))),
+                ),
+            )),
             None if address.ip().to_canonical().is_loopback() => Ok(Self::Local),
-            None => Err(Error::Usage(format!(
-                "other machines could read the tables at {address}; give --token-file or --token-env, or --no-token \
+            None => Err(Error::new(
+                Code::Arguments,
+                format!(
+                    "other machines could read the tables at {address}; give --token-file or --token-env, or --no-token \
                  if something else keeps them out"
-            ))),
+                ),
+            )),
         }
     }
 
@@ -104,6 +113,8 @@ fn token_hash(authorization: &HeaderValue) -> Option<[u8; 32]> {
 
 #[cfg(test)]
 mod tests {
+    use lastword_core::error::Kind;
+
     use super::*;
 
     const TOKEN: &str = "0123456789:abcdef";
@@ -123,7 +134,9 @@ mod tests {
             assert!(matches!(choose(address, None, false), Ok(Access::Local)), "{address}");
         }
         for address in ["0.0.0.0:1", "[::]:1", "192.0.2.1:1", "[::ffff:192.0.2.1]:1"] {
-            assert!(matches!(choose(address, None, false), Err(Error::Usage(text)) if text.contains("--no-token")));
+            assert!(
+                matches!(choose(address, None, false), Err(error) if error.kind() == Kind::Usage && error.message().contains("--no-token"))
+            );
             assert!(matches!(choose(address, None, true), Ok(Access::Everybody)));
             assert!(matches!(choose(address, Some(TOKEN), false), Ok(Access::Token(_))));
         }
@@ -133,7 +146,7 @@ mod tests {
     fn a_weak_token_is_refused_and_not_shown() {
         for token in ["hunter2", "hunter2 hunter2 hunter2", "hunter2éhunter2hunter2"] {
             assert!(
-                matches!(choose("127.0.0.1:1", Some(token), false), Err(Error::Usage(text)) if !text.contains("hunter2"))
+                matches!(choose("127.0.0.1:1", Some(token), false), Err(error) if error.kind() == Kind::Usage && !error.message().contains("hunter2"))
             );
         }
     }
@@ -153,7 +166,9 @@ mod tests {
     #[test]
     fn a_login_is_lent_only_on_request() {
         let choose = |no_token| Access::choose("127.0.0.1:1".parse().unwrap(), None, no_token, true);
-        assert!(matches!(choose(false), Err(Error::Usage(text)) if text.contains("--token-file")));
+        assert!(
+            matches!(choose(false), Err(error) if error.kind() == Kind::Usage && error.message().contains("--token-file"))
+        );
         assert!(matches!(choose(true), Ok(Access::Everybody)));
     }
 

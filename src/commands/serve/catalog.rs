@@ -18,7 +18,7 @@ use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::history::Load;
 use lastword_core::config::Config;
-use lastword_core::error::{Error, Result, suggest};
+use lastword_core::error::{Code, Error, Kind, Result, suggest};
 use lastword_core::model::TableName;
 use lastword_core::model::value::excerpt;
 
@@ -63,7 +63,7 @@ impl Served {
     /// The table, unless it would be misread. An outage may be over, so it stops nobody from trying.
     pub fn table(&self) -> Result<Arc<Table>> {
         match &*self.known() {
-            Known { fault: Some(lasting @ Error::Usage(_)), .. } => Err(lasting.clone()),
+            Known { fault: Some(lasting), .. } if lasting.kind() == Kind::Usage => Err(lasting.clone()),
             known => Ok(known.table.clone()),
         }
     }
@@ -76,7 +76,7 @@ impl Served {
                 *known = found;
             }
             // An outage does not mend what was wrong before it.
-            (Err(Error::Failed(_)), Some(_)) => {}
+            (Err(error), Some(_)) if error.is_unfinished_work() => {}
             (Err(error), fault) if fault.as_ref() == Some(&error) => {}
             (Err(error), _) => {
                 tracing::warn!("{} cannot be read: {error}", self.name);
@@ -119,7 +119,9 @@ impl Catalog {
     async fn look(&self, name: &TableName, served: &Served) {
         let found =
             tokio::time::timeout(READ_TIME, Known::find(&self.store, &self.config, &self.strategies, name)).await;
-        served.update(found.unwrap_or_else(|_| Err(Error::Failed("Cassandra is not answering".into()))));
+        served.update(
+            found.unwrap_or_else(|_| Err(Error::new(Code::CassandraUnavailable, "Cassandra is not answering"))),
+        );
     }
 
     /// However many ask, and whether or not they wait for it, the servers are asked by one at a time.

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::STATUS_TIME;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 /// Beyond one for each request that may be answered. Further clients wait to be accepted.
 const SPARE_CONNECTIONS: usize = 512;
@@ -31,7 +31,10 @@ pub async fn serve<S>(address: SocketAddr, routes: S, max_requests: usize, stop:
 where
     S: HttpService<Incoming, ResBody = Body, Error = Infallible, Future: Send> + Clone + Send + 'static,
 {
-    let refused = |error| Error::Usage(format!("cannot listen on {address}: {error}; give --listen another address"));
+    let refused = |error| {
+        Error::new(Code::Arguments, format!("cannot listen on {address}: {error}; give --listen another address"))
+            .caused_by(error)
+    };
     let mut listener = TcpListener::bind(address).await.map_err(refused)?;
     tracing::info!("listening on http://{}", TcpListener::local_addr(&listener).map_err(refused)?);
     let (places, open) = (Arc::new(Semaphore::new(max_requests + SPARE_CONNECTIONS)), TaskTracker::new());

@@ -38,7 +38,7 @@ use self::problem::Problem;
 use super::status::Status;
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::Config;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
 
 /// How long a read may take, from the end of its request's head.
@@ -134,12 +134,12 @@ impl Server {
 }
 
 async fn within<T>(time: Duration, work: impl Future<Output = T>) -> Result<T> {
-    let late = |_| Error::Failed(format!("there is no answer after {} s", time.as_secs()));
+    let late = |_| Error::new(Code::CassandraUnavailable, format!("there is no answer after {} s", time.as_secs()));
     tokio::time::timeout(time, work).await.map_err(late)
 }
 
 fn json(value: &impl Serialize) -> Result<Response, Problem> {
     let mut body = Vec::with_capacity(USUAL_REPLY);
-    serde_json::to_writer(&mut body, value).map_err(|error| Error::Failed(error.to_string()))?;
+    serde_json::to_writer(&mut body, value).map_err(Error::internal)?;
     Ok(([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response())
 }

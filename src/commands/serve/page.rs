@@ -13,7 +13,7 @@ use super::problem::Problem;
 use super::query::Query;
 use super::{READ_TIME, Server, Shared};
 use lastword_cassandra::read::{self, CellStory, Detail, Explanation, Extent, Key};
-use lastword_core::error::Error;
+use lastword_core::error::{Code, Error};
 use lastword_core::model::JsonRow;
 
 const POLICY: &str =
@@ -67,7 +67,8 @@ pub async fn show(State(server): Shared, uri: Uri) -> Result<Response, Problem> 
     let context = context! { status => Serde(&*status), keys => Serde(&keys), seconds => Serde(&seconds), lookup => Serde(&lookup) };
     // The name's ending turns escaping on.
     let page = environment.render_named_str("page.html", include_str!("page.html"), context);
-    let page = page.map_err(|error| Error::Failed(format!("cannot make the page: {error}")))?;
+    let page =
+        page.map_err(|error| Error::new(Code::Internal, format!("cannot make the page: {error}")).caused_by(error))?;
     Ok((code, [(header::CONTENT_SECURITY_POLICY, POLICY)], Html(page)).into_response())
 }
 

@@ -4,7 +4,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
-use lastword_core::error::Error;
+use lastword_core::error::{Error, Kind};
 
 #[derive(Debug)]
 pub struct Problem {
@@ -31,10 +31,11 @@ impl Problem {
 /// For an error that arises once the request has been understood.
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        match error {
-            Error::Usage(text) => Self::new(StatusCode::INTERNAL_SERVER_ERROR, "misconfigured", text),
-            Error::Refused(text) => Self::too_large(text),
-            Error::Failed(text) => Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", text),
+        let text = error.to_string();
+        match error.kind() {
+            Kind::Usage => Self::new(StatusCode::INTERNAL_SERVER_ERROR, "misconfigured", text),
+            Kind::Refused => Self::too_large(text),
+            Kind::Unavailable | Kind::Failed => Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", text),
         }
     }
 }

@@ -16,7 +16,7 @@ use super::query::Query;
 use super::{READ_TIME, Server, Shared, json};
 use lastword_cassandra::read::{self, Cursor, Detail, Explanation, Extent, Found, Key};
 use lastword_cassandra::table::Table;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Kind, Result};
 use lastword_core::model::JsonRow;
 use lastword_core::model::value::excerpt;
 
@@ -105,7 +105,7 @@ pub async fn keys(State(server): Shared, name: Named, uri: Uri, body: Body) -> R
             Problem::bad_request(format_args!(r#"the body must be {{"keys": [{{"COLUMN": VALUE}}, ...]}}: {error}"#))
         })?;
         let keys = Key::all_from_json(&table, &keys).map_err(|error| match error {
-            Error::Usage(cause) => Problem::bad_request(cause),
+            error if error.kind() == Kind::Usage => Problem::bad_request(error.to_string()),
             too_many => too_many.into(),
         })?;
         json(&Rows { rows: Shown::all(&read::get_many(store, &table, keys, detail).await?, detail)? })

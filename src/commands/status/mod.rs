@@ -16,7 +16,7 @@ use lastword_cassandra::table::Table;
 use lastword_cassandra::table::history::Load;
 use lastword_cassandra::table::lease::Lease;
 use lastword_core::config::{Config, KafkaSettings, StreamSettings};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
 use lastword_stream::dead_letters::replay::DeadLetters;
 use lastword_stream::kafka::Brokers;
@@ -140,7 +140,7 @@ impl TableStatus {
 }
 
 fn lag(brokers: &Brokers, topic: &str) -> Result<i64> {
-    let missing = || Error::Usage(format!("Kafka has no topic `{topic}`; create it, or mend `topic`"));
+    let missing = || Error::new(Code::NoTopic, format!("Kafka has no topic `{topic}`; create it, or mend `topic`"));
     let (starts, ends) = brokers.extent(topic)?.ok_or_else(missing)?;
     let committed = brokers.committed(topic, &Vec::from_iter(ends.keys().copied()))?;
     let behind = |(partition, end): (&i32, &i64)| {

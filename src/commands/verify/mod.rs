@@ -211,7 +211,7 @@ impl Verify<'_> {
                     doubt.columns.iter().map(|column| column.index),
                 )?;
                 if let Some(journal) = journal {
-                    journal.add(&doubt.to_line(verdict, layout).map_err(Error::Failed)?)?;
+                    journal.add(&doubt.to_line(verdict, layout).map_err(Error::internal)?)?;
                 }
             }
         }

@@ -19,7 +19,7 @@ use itertools::Itertools;
 use lastword_cassandra::ring::{Slices, lane_memory};
 use lastword_cassandra::store::{Scanner, Store, Times, token};
 use lastword_cassandra::table::Table;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Cells, Layout, StoredRow};
 use tokio::task::block_in_place;
 
@@ -144,8 +144,8 @@ pub fn scanner(store: &Arc<Store>, table: &Table, room: &Room) -> Scanner {
 /// A merge that went on would take present rows for missing ones, and sweep them.
 fn out_of_order(layout: &Layout) -> Error {
     let types = layout.key().iter().map(|column| &column.cql_type).join(", ");
-    Error::Failed(format!(
-        "Cassandra returned the keys ({types}) of {} in an order that lastword does not know",
-        layout.name
-    ))
+    Error::new(
+        Code::Internal,
+        format!("Cassandra returned the keys ({types}) of {} in an order that lastword does not know", layout.name),
+    )
 }

@@ -31,7 +31,7 @@ impl Samples {
         let kept = self.0.entry(outcome).or_default();
         if kept.len() < KEPT {
             let columns = columns.map(|index| layout.data()[index].name.clone()).collect();
-            kept.push(Sample { key: layout.key_to_json(key).map_err(Error::Failed)?, columns });
+            kept.push(Sample { key: layout.key_to_json(key).map_err(Error::internal)?, columns });
         }
         Ok(())
     }

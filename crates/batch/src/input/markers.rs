@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use walkdir::WalkDir;
 
 use super::paths::is_passed_over;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_formats::format_of;
 
 const SUCCESS: &str = "_SUCCESS";
@@ -85,7 +85,7 @@ impl Listing {
         };
         let mut begun = self.entries.iter().filter_map(|(name, written)| Some((folder_of(name, TEMPORARY)?, written)));
         begun.find(|job| !is_finished(job)).map_or(Ok(()), |(folder, _)| {
-            Err(Error::Refused(format!(
+            Err(Error::new(Code::UnfinishedExport, format!(
                 "{folder} has {TEMPORARY} and no {SUCCESS} as new as that, so the job that writes it is still running or \
                  has died; nothing was written. Wait for the job, or run it again. If its files are whole, remove \
                  {TEMPORARY}"

@@ -22,7 +22,7 @@ use self::markers::Listing;
 use self::paths::unreadable;
 pub use self::survey::{Plain, Survey, first_rows};
 use lastword_core::config::{BatchSettings, FileFormat, S3Settings};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_formats::{Chunk, Cutter, FileBytes, FileMapping, Ranges, format_of};
 
 enum Source {
@@ -81,7 +81,7 @@ impl Inputs {
             };
             if sources.is_empty() {
                 around.refuse_unfinished()?;
-                return Err(Error::Usage(format!("there is no file to read in {typed}; check the path")));
+                return Err(Error::new(Code::NoInput, format!("there is no file to read in {typed}; check the path")));
             }
             for source in sources.into_iter().filter(|source| seen.insert(source.identity())) {
                 let input = Input::of(source, settings)?;
@@ -99,10 +99,13 @@ impl Inputs {
         }
         let found: Vec<_> = files.iter().map(|file| (file.name.as_str(), file.size)).collect();
         Manifest::check(&manifests, &found).map_err(|cause| {
-            Error::Refused(format!(
-                "{cause}; nothing was written. Give the manifest together with all the files of its export and no \
+            Error::new(
+                Code::UnfinishedExport,
+                format!(
+                    "{cause}; nothing was written. Give the manifest together with all the files of its export and no \
                  others, or leave it out"
-            ))
+                ),
+            )
         })?;
         Ok(Self { files, whole: true })
     }
@@ -132,9 +135,12 @@ impl Inputs {
         let read = self.files.iter().try_for_each(|input| cutter.read(&input.name, input.format, input));
         // A file that is still being written may well look damaged, so this cause comes first.
         if let Some(Input { name, .. }) = self.files.iter().find(|input| input.has_changed()) {
-            return Err(Error::Refused(format!(
-                "{name} has changed while the input was read; nothing was written. Load it when its export has ended"
-            )));
+            return Err(Error::new(
+                Code::UnfinishedExport,
+                format!(
+                    "{name} has changed while the input was read; nothing was written. Load it when its export has ended"
+                ),
+            ));
         }
         read.map(|()| cutter.digest.digest128())
     }
@@ -173,10 +179,13 @@ impl Input {
     fn check_format(&self) -> Result<()> {
         let Self { name, format, size, .. } = self;
         if format.is_none() && size.is_some() {
-            return Err(Error::Usage(format!(
-                "the name of {name} does not tell its format (.parquet, .avro, or one of .csv, .tsv, .jsonl, .ndjson \
+            return Err(Error::new(
+                Code::NoInput,
+                format!(
+                    "the name of {name} does not tell its format (.parquet, .avro, or one of .csv, .tsv, .jsonl, .ndjson \
                  and .json, perhaps before .gz or .zst); leave it out, or set `format` in the table's batch section"
-            )));
+                ),
+            ));
         }
         Ok(())
     }

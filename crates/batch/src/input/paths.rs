@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 use super::markers::Listing;
 use lastword_core::config::FileFormat;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_formats::format_of;
 use lastword_formats::lakes::{self, Log};
 
@@ -76,5 +76,5 @@ fn is_marker(name: &str) -> bool {
 }
 
 pub fn unreadable(path: impl Display, error: impl Display) -> Error {
-    Error::Usage(format!("cannot read {path}: {error}"))
+    Error::new(Code::NoInput, format!("cannot read {path}: {error}"))
 }

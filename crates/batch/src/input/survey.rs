@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Inputs;
 use lastword_core::config::{HeaderSetting, TableSettings};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::mapping::{Demands, Mapping};
 use lastword_core::model::{Channel, Dialect, Layout, Notation, OwnColumns, TableName, now};
 use lastword_formats::{Chunk, FileMapping, Grammar, Origin, Partition, Row, Splitter, Syntax, utf8};
@@ -103,7 +103,7 @@ impl Quota {
     /// Fails when there is enough, which ends the reading.
     fn count(&mut self, row: &[u8]) -> Result<()> {
         (self.rows, self.bytes) = (self.rows + 1, self.bytes + row.len());
-        if self.is_met() { Err(Error::Failed("the sample is complete".into())) } else { Ok(()) }
+        if self.is_met() { Err(Error::new(Code::Internal, "the sample is complete")) } else { Ok(()) }
     }
 
     fn is_met(&self) -> bool {

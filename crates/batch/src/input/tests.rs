@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use itertools::Itertools;
 use lastword_core::config::{S3Settings, TableSettings};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Kind, Result};
 use lastword_core::mapping::{Demands, Mapping};
 use lastword_core::model::{Cell, Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, now, value};
 use lastword_formats::FileMapping;
@@ -94,7 +94,10 @@ fn a_path_that_gives_nothing_to_read_is_wrong_usage() {
     for (path, expected) in
         [("missing.csv", "missing.csv"), ("*.csv", "no file"), ("none", "no file"), ("out", "notes.txt"), ("[", "[")]
     {
-        assert!(matches!(load(&folder, &[path], ""), Err(Error::Usage(text)) if text.contains(expected)), "{path}");
+        assert!(
+            matches!(load(&folder, &[path], ""), Err(error) if error.kind() == Kind::Usage && error.message().contains(expected)),
+            "{path}"
+        );
     }
     assert_eq!(load(&folder, &["out"], "batch = { format = 'csv' }").unwrap().0.len(), 2);
 }

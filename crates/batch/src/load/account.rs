@@ -13,7 +13,7 @@ use super::Report;
 use crate::metrics::LoadMetrics;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::history::{Ending, Load};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Kind, Result};
 use lastword_core::model::{Outcome, TableName};
 
 pub struct Account {
@@ -32,7 +32,7 @@ impl Account {
     pub fn new(table: TableName, load: Load, metrics_file: Option<PathBuf>) -> Result<Self> {
         if let Some(path) = &metrics_file {
             let tried = if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { draft_of(path) };
-            tried.map_err(|error| Error::Usage(unwritable(path, &error)))?;
+            tried.map_err(|error| Error::new(Code::Arguments, unwritable(path, &error)))?;
         }
         Ok(Self { table, load, has_conflicts: false, metrics_file, store: None })
     }
@@ -56,7 +56,7 @@ impl Account {
         let outcome = match error {
             None if self.has_conflicts => Ending::Conflicts,
             None => Ending::Done,
-            Some(Error::Refused(_)) => Ending::Refused,
+            Some(error) if error.kind() == Kind::Refused => Ending::Refused,
             Some(_) => Ending::Failed,
         };
         self.load.end(outcome, error.map(Error::to_string));
@@ -83,7 +83,7 @@ impl Account {
             draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
             Ok(draft.persist(path)?)
         });
-        written.map(drop).map_err(|error| Error::Failed(unwritable(path, &error)))
+        written.map(drop).map_err(|error| Error::new(Code::Disk, unwritable(path, &error)))
     }
 }
 

@@ -12,7 +12,7 @@ use lastword_cassandra::store::Store;
 use lastword_cassandra::table::adoption::{START_AFRESH, can_restate, is_misversioned};
 use lastword_cassandra::table::marks::Loaded;
 use lastword_cassandra::table::{Table, contract};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Counts, Outcome, StoredRow, Version, now, show_date};
 
 pub struct Adoption<'a> {
@@ -87,12 +87,15 @@ impl<'a> Adoption<'a> {
         let hidden = if self.table.needs.by_cell() { counts[Outcome::Stale] } else { 0 };
         let failed = hidden + counts[Outcome::Conflict] + rejected;
         if failed > 0 {
-            return Err(Error::Failed(format!(
-                "table {} is written but not adopted, as {failed} of the rows lost to a later write or delete, or \
+            return Err(Error::new(
+                Code::LoadIncomplete,
+                format!(
+                    "table {} is written but not adopted, as {failed} of the rows lost to a later write or delete, or \
                  were refused by Cassandra. Stop the other writer, mend any rejects, and load a later export in the \
                  same way",
-                self.table.name
-            )));
+                    self.table.name
+                ),
+            ));
         }
         contract::adopt(self.store, self.table, &self.options.shard.slices().tokens()).await
     }

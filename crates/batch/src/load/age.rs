@@ -6,7 +6,7 @@ use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::deletes::Forgotten;
 use lastword_cassandra::table::past::Past;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{MICROS_PER_SECOND, Version, now, show_date};
 
 /// Refuses an old snapshot that would overrule the table whatever its rows' dates.
@@ -33,10 +33,13 @@ pub async fn check_afterwards(store: &Store, table: &Table, before: Past, true_a
     if Forgotten::read(store, table).await?.by_stream <= before.unseen.delete.max(Some(true_at)) {
         return Ok(());
     }
-    Err(Error::Failed(format!(
-        "the load is written, but it took longer than the table's grace period (gc_grace_seconds = {}), so it may \
+    Err(Error::new(
+        Code::LoadIncomplete,
+        format!(
+            "the load is written, but it took longer than the table's grace period (gc_grace_seconds = {}), so it may \
          have brought back rows that the stream deleted meanwhile. Raise gc_grace_seconds above the length of a \
          load, and load a fresh export with --as-of and --sweep",
-        table.shape.gc_grace_seconds
-    )))
+            table.shape.gc_grace_seconds
+        ),
+    ))
 }

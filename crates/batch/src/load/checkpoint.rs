@@ -85,7 +85,9 @@ impl Resumable {
     pub fn advise(&self, error: Error) -> Error {
         match error {
             _ if !self.0.load(Ordering::Relaxed) => error,
-            Error::Failed(_) => error.within("the load is partly written, and --resume goes on from there"),
+            _ if error.is_unfinished_work() => {
+                error.within("the load is partly written, and --resume goes on from there")
+            }
             // What mends these is a change of the settings or the table, after which a checkpoint does not count.
             _ => error.within("the load is partly written; mend this, and run it again from the start"),
         }

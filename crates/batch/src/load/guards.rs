@@ -6,7 +6,7 @@ use std::str::FromStr;
 use super::LoadOptions;
 use crate::compare::Census;
 use lastword_core::config::{CLOCK_SKEW, share};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{now, show_date};
 
 /// A limit typed as `N` or `P%`.
@@ -57,7 +57,7 @@ impl fmt::Display for Budget {
 }
 
 pub fn refuse(cause: &str, remedy: &str) -> Error {
-    Error::Refused(format!("{cause}; nothing was written. {remedy}"))
+    Error::new(Code::LoadGuard, format!("{cause}; nothing was written. {remedy}"))
 }
 
 /// A snapshot's TIME must not lie ahead.
@@ -104,10 +104,13 @@ pub fn after_writing(budget: Budget, rows: u64, rejected: u64) -> Result<()> {
     if budget.allows(rejected, rows) {
         return Ok(());
     }
-    Err(Error::Failed(format!(
-        "with the rows that Cassandra refused, the rejects ({rejected}) exceed --max-rejects ({budget}). \
+    Err(Error::new(
+        Code::LoadIncomplete,
+        format!(
+            "with the rows that Cassandra refused, the rejects ({rejected}) exceed --max-rejects ({budget}). \
          The other rows are written; mend these before you run again"
-    )))
+        ),
+    ))
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::fields::InputKind;
 use lastword_core::config::Nulls;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::mapping::Mapping;
 use lastword_core::model::{Channel, Version};
 use lastword_formats::FileMapping;
@@ -40,10 +40,10 @@ impl RowCount {
             Self::InFile(path) => path,
         };
         let wrong = |cause: String| {
-            Error::Usage(format!(
-                "--expect-rows takes a number, or a file that holds one, and {} {cause}",
-                path.display()
-            ))
+            Error::new(
+                Code::Arguments,
+                format!("--expect-rows takes a number, or a file that holds one, and {} {cause}", path.display()),
+            )
         };
         let mut text = String::new();
         let read = File::open(path).and_then(|file| file.take(LONGEST_COUNT).read_to_string(&mut text));

@@ -18,7 +18,7 @@ use lastword_cassandra::store::{Scanner, Store};
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::past::Notes;
 use lastword_cassandra::write::{Fate, Writer};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Counts, JsonRow, Outcome, Reject, Version, now};
 use lastword_formats::Origin;
 
@@ -185,7 +185,9 @@ impl Writing {
         effect.counts[Outcome::Superseded] += group.superseded;
         let outcome = match fate {
             Ok(outcome) => outcome,
-            Err(reject) if action.outcome(false).is_none() => return Err(Error::Failed(reject.to_string())),
+            Err(reject) if action.outcome(false).is_none() => {
+                return Err(Error::new(Code::LoadIncomplete, reject.to_string()));
+            }
             Err(reject) => self.set_aside(&group.winner, &reject).map(|()| Outcome::Rejected)?,
         };
         let took = matches!(outcome, Outcome::Written | Outcome::Deleted | Outcome::Repaired);
@@ -201,8 +203,8 @@ impl Writing {
 
     fn note_swept(&self, Entry { record, tag, .. }: &Entry) -> Result<()> {
         let layout = &self.table.layout;
-        let key = layout.key_to_json(&record.cells).map_err(Error::Failed)?;
-        let row = layout.to_json(record.cells.iter()).map_err(Error::Failed)?;
+        let key = layout.key_to_json(&record.cells).map_err(Error::internal)?;
+        let row = layout.to_json(record.cells.iter()).map_err(Error::internal)?;
         self.swept.add(&Swept {
             format: 1,
             key,
@@ -214,7 +216,7 @@ impl Writing {
 
     /// The input's bytes are gone by now, so the row is kept as JSON.
     fn set_aside(&self, entry: &Entry, reject: &Reject) -> Result<()> {
-        let raw = Rebuilt::spell(&entry.record, &self.table).map_err(Error::Failed)?;
+        let raw = Rebuilt::spell(&entry.record, &self.table).map_err(Error::internal)?;
         let origin = Origin { file: self.tally.file(entry.place), line: entry.place.line, raw: &raw, header: None };
         self.rejects.add(entry.place.row, &origin, reject)
     }

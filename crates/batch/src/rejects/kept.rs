@@ -7,7 +7,7 @@ use std::path::Path;
 use chrono::{DateTime, SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
 
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Cause, Reason, Reject, Version};
 use lastword_formats::Origin;
 
@@ -97,7 +97,8 @@ impl Kept {
 
     /// The rows of a rejects file, each with its line there.
     pub fn read(path: &Path) -> Result<impl Iterator<Item = Result<(u64, Result<Self, Damaged>)>>> {
-        let unreadable = move |error| Error::Usage(format!("cannot read {}: {error}", path.display()));
+        let unreadable =
+            move |error| Error::new(Code::NoInput, format!("cannot read {}: {error}", path.display())).caused_by(error);
         let lines = (1..).zip(BufReader::new(File::open(path).map_err(unreadable)?).split(b'\n'));
         let lines = lines.filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
         Ok(lines.map(move |(number, line)| {
@@ -116,7 +117,10 @@ impl Kept {
         let parsed = match serde_json::from_slice(line) {
             Ok(Numbered { format: FORMAT }) | Err(_) => serde_json::from_slice(line),
             Ok(Numbered { format }) => {
-                return Err(Error::Usage(format!("its format is {format}; use the release of lastword that wrote it")));
+                return Err(Error::new(
+                    Code::StoredFormat,
+                    format!("its format is {format}; use the release of lastword that wrote it"),
+                ));
             }
         };
         Ok(parsed.map_err(|error| {

@@ -20,7 +20,7 @@ use lastword_cassandra::replay::{Reasons, Replayed};
 use lastword_cassandra::replay::{Replay, is_portion, no_arrival};
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::{Store, token};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Cause, Channel, Outcome, Record, Reject, TableName, Version};
 use lastword_formats::{FileMapping, Rereader};
 
@@ -52,7 +52,10 @@ pub fn find(place: Option<&Path>, table: &TableName) -> Result<Vec<PathBuf>> {
         return Ok(dated.into_iter().sorted().map(|(_, path)| path).collect());
     }
     let path = Some(place.to_owned()).filter(is_own).ok_or_else(|| {
-        Error::Usage(format!("{} is no rejects file of {table}; those are named {prefix}*{SUFFIX}", place.display()))
+        Error::new(
+            Code::NoInput,
+            format!("{} is no rejects file of {table}; those are named {prefix}*{SUFFIX}", place.display()),
+        )
     })?;
     Ok(vec![path])
 }
@@ -88,9 +91,10 @@ pub async fn replay(replay: &Replay<'_>, path: &Path, report: &mut Replayed) -> 
     let lock = File::open(path).map_err(|error| unreadable(path, &error))?;
     if let Err(TryLockError::WouldBlock) = lock.try_lock() {
         let path = path.display();
-        return Err(Error::Failed(format!(
-            "{path} is in use by a load or another replay; run again when that has ended"
-        )));
+        return Err(Error::new(
+            Code::InUse,
+            format!("{path} is in use by a load or another replay; run again when that has ended"),
+        ));
     }
     let Some(Release { arrival, cut }) = release(replay.store, &replay.table.name, path).await? else {
         report.counts[Outcome::Skipped] += Kept::read(path)?.count() as u64;
@@ -185,7 +189,10 @@ impl RejectsFile<'_> {
     fn part(&mut self, report: &mut Replayed) -> Result<()> {
         let path = self.path;
         let failed = |error: io::Error| {
-            Error::Failed(format!("cannot bring {} up to date: {error}; mend that and run again", path.display()))
+            Error::new(
+                Code::Disk,
+                format!("cannot bring {} up to date: {error}; mend that and run again", path.display()),
+            )
         };
         let mut parts = (!self.replay.options.dry_run).then(|| Parts::beside(path)).transpose().map_err(failed)?;
         for line in Kept::read(path)? {
@@ -274,5 +281,5 @@ fn open_at_new_line(path: &Path) -> io::Result<File> {
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Error {
-    Error::Usage(format!("cannot read {}: {error}", path.display()))
+    Error::new(Code::NoInput, format!("cannot read {}: {error}", path.display()))
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::private;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
 
 pub struct Journal {
@@ -29,7 +29,9 @@ impl Journal {
     /// A file of the user's choosing, emptied at once.
     pub fn at(path: &Path) -> Result<Self> {
         let file = private::file(path);
-        let file = file.map_err(|error| Error::Usage(format!("cannot write {}: {error}", path.display())))?;
+        let file = file.map_err(|error| {
+            Error::new(Code::Arguments, format!("cannot write {}: {error}", path.display())).caused_by(error)
+        })?;
         let file = Mutex::new(Some((BufWriter::new(file), path.to_owned())));
         Ok(Self { dir: path.to_owned(), prefix: String::new(), suffix: String::new(), file })
     }
@@ -65,6 +67,6 @@ impl Journal {
 
     fn error(&self, error: &io::Error) -> Error {
         let remedy = super::sorted::disk_remedy(error, "place");
-        Error::Failed(format!("cannot keep rows in {}: {error}; {remedy}", self.dir.display()))
+        Error::new(Code::Disk, format!("cannot keep rows in {}: {error}; {remedy}", self.dir.display()))
     }
 }

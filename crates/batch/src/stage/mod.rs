@@ -38,7 +38,7 @@ use lastword_cassandra::merge::Dates;
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::token;
 use lastword_cassandra::table::recent_deletes::{MOST_DELETES, fingerprint};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::mapping::Rejected;
 use lastword_core::model::{Layout, Record, Version, now};
 use lastword_formats::{Chunk, FileMapping, Row};
@@ -128,7 +128,7 @@ impl Stage<'_> {
             let sorter = &sorter;
             let spawn = |chunks| scope.spawn(move || self.work(&chunks, sorter.filler()));
             let workers: Vec<_> = std::iter::repeat_n(chunks, workers).map(spawn).collect();
-            let gone = || Error::Failed("a worker ended early".into());
+            let gone = || Error::new(Code::Internal, "a worker ended early");
             let read = inputs.read(self.mapping, chunk_bytes, &mut |chunk| {
                 // A worker that has failed is finished, and has the better error.
                 let healthy = !workers.iter().any(|worker| worker.is_finished());

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::entry::{Encoded, Entry, ROW};
 use super::{Place, Tally};
-use lastword_core::error::Error;
+use lastword_core::error::{Code, Error};
 use lastword_core::model::{Cell, Layout, Record};
 use lastword_formats::Origin;
 
@@ -42,10 +42,13 @@ impl SnapshotRules {
             let file = self.files.range(..=row).next_back().map_or("", |(_, name)| name);
             Origin { file, line, raw: &[], header: None }.place()
         });
-        Error::Refused(format!(
-            "{first} and {second} are different rows of one key, and no date says which is the later; nothing was \
+        Error::new(
+            Code::LoadGuard,
+            format!(
+                "{first} and {second} are different rows of one key, and no date says which is the later; nothing was \
              written. If both are to be kept, the table's key lacks a column, or holds it too coarsely, as a timestamp \
              does microseconds. If not, export one row for each key"
-        ))
+            ),
+        )
     }
 }

@@ -15,7 +15,7 @@ use super::entry::{Encoded, Entry};
 use super::run::{Cursor, Run, RunWriter};
 use super::snapshot::SnapshotRules;
 use lastword_cassandra::ring::Slices;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::Layout;
 
 /// What writing and reading have in common.
@@ -26,7 +26,7 @@ pub struct Disk {
 }
 
 pub fn disk_error(dir: &Path, error: &io::Error) -> Error {
-    Error::Failed(format!("cannot stage in {}: {error}; {}", dir.display(), disk_remedy(error, "--stage-dir")))
+    Error::new(Code::Disk, format!("cannot stage in {}: {error}; {}", dir.display(), disk_remedy(error, "--stage-dir")))
 }
 
 /// What to do about a file that cannot be made or written. `place` says how the user can put it elsewhere.

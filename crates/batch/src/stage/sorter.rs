@@ -17,7 +17,7 @@ use super::entry::{Encoded, Entry, OVERHEAD};
 use super::run::{BLOCK_BYTES, Run, RunWriter};
 use super::sorted::{Disk, Large, Sorted, disk_error, disk_remedy};
 use lastword_cassandra::ring::{SLICES, slice_of};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::Layout;
 
 /// Larger buffers sort no faster.
@@ -75,11 +75,11 @@ impl Sorter {
     /// The buffers of `threads` fillers together take a third of the memory.
     pub fn new(layout: Arc<Layout>, room: &Room, threads: usize) -> Result<Self> {
         let large_rows = super::private::unnamed(&room.dir).map_err(|error| {
-            Error::Usage(format!(
-                "cannot stage in {}: {error}; {}",
-                room.dir.display(),
-                disk_remedy(&error, "--stage-dir")
-            ))
+            Error::new(
+                Code::Arguments,
+                format!("cannot stage in {}: {error}; {}", room.dir.display(), disk_remedy(&error, "--stage-dir")),
+            )
+            .caused_by(error)
         })?;
         Ok(Self {
             disk: Arc::new(Disk { layout, dir: room.dir.clone(), large_rows }),

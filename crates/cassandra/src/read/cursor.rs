@@ -8,7 +8,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Key;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::mapping::check_key;
 use lastword_core::model::{Cells, Layout};
 
@@ -28,7 +28,7 @@ impl Cursor {
             (*sum == checksum(layout, &key) && !rest.is_empty() && is_sound).then_some(key)
         };
         let remedy = "the cursor is not from a page of this partition; pass it on as it came, with the same key";
-        key().map(Self).ok_or_else(|| Error::Usage(remedy.into()))
+        key().map(Self).ok_or_else(|| Error::new(Code::Key, remedy))
     }
 
     pub(super) fn print(&self, layout: &Layout, within: &Key) -> String {

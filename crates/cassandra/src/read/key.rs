@@ -7,7 +7,7 @@ use serde::Deserializer;
 use serde_json::value::RawValue;
 
 use crate::table::Table;
-use lastword_core::error::{Error, Result, suggest};
+use lastword_core::error::{Code, Error, Result, suggest};
 use lastword_core::mapping::{Members, check_key};
 use lastword_core::model::value::excerpt;
 use lastword_core::model::{Cells, Datum, ValueOptions, value};
@@ -37,17 +37,18 @@ impl Key {
             .deserialize_map(each)
             .map_err(|_| wrong(table, extent, &format!("{} is not a JSON object", excerpt(object.get()))))?;
         let given = members.iter().map(|(name, json)| Ok((name.as_str(), Datum::from_json(json)?)));
-        let given: Vec<_> = given.try_collect().map_err(|error: serde_json::Error| Error::Usage(error.to_string()))?;
+        let given: Vec<_> =
+            given.try_collect().map_err(|error: serde_json::Error| Error::new(Code::Key, error.to_string()))?;
         Self::new(table, given, extent)
     }
 
     /// Whole keys. Too many of them are refused.
     pub fn all_from_json(table: &Table, objects: &[impl Deref<Target = RawValue>]) -> Result<Vec<Self>> {
         if objects.len() > MOST_KEYS {
-            return Err(Error::Refused(format!(
-                "there are {} keys; ask for at most {MOST_KEYS} at once",
-                objects.len()
-            )));
+            return Err(Error::new(
+                Code::TooLarge,
+                format!("there are {} keys; ask for at most {MOST_KEYS} at once", objects.len()),
+            ));
         }
         let keys = objects.iter().map(|object| Self::from_json(table, object, Extent::Row));
         keys.enumerate().map(|(index, key)| key.map_err(|error| error.within(format_args!("keys[{index}]")))).collect()
@@ -81,10 +82,12 @@ impl Key {
             match cells.push_with(|out| value::encode(&datum, &column.cql_type, &options, out)) {
                 Ok(true) => {}
                 Ok(false) => return Err(wrong(format!("`{name}` is empty"))),
-                Err(cause) => return Err(Error::Usage(format!("key column `{name}`: {}", cause.with_values()))),
+                Err(cause) => {
+                    return Err(Error::new(Code::Key, format!("key column `{name}`: {}", cause.with_values())));
+                }
             }
         }
-        check_key(layout, &cells).map_err(|reject| Error::Usage(reject.to_string()))?;
+        check_key(layout, &cells).map_err(|reject| Error::new(Code::Key, reject.to_string()))?;
         Ok(Self(cells))
     }
 }
@@ -95,5 +98,5 @@ fn wrong(table: &Table, extent: Extent, cause: &str) -> Error {
         true => format!("[{}=VALUE]", column.name),
         false => format!("{}=VALUE", column.name),
     });
-    Error::Usage(format!("{cause}; the key of {} is {}", table.name, parts.format(" ")))
+    Error::new(Code::Key, format!("{cause}; the key of {} is {}", table.name, parts.format(" ")))
 }

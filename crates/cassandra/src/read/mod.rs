@@ -17,7 +17,7 @@ use crate::store::Store;
 use crate::strategy::{Strategies, Winner};
 use crate::table::{Table, contract};
 use lastword_core::config::Config;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{JsonRow, StoredRow, TableName};
 
 /// What the rows of many keys may take together.
@@ -67,7 +67,10 @@ pub async fn get_many<'a>(store: &Store, table: &'a Table, keys: Vec<Key>, detai
     while let Some(found) = reads.try_next().await? {
         bytes += found.rows.iter().map(StoredRow::bytes).sum::<usize>();
         if bytes > MOST_MEBIBYTES << 20 && !all.is_empty() {
-            return Err(Error::Refused(format!("the rows take over {MOST_MEBIBYTES} MiB; ask for fewer keys at once")));
+            return Err(Error::new(
+                Code::TooLarge,
+                format!("the rows take over {MOST_MEBIBYTES} MiB; ask for fewer keys at once"),
+            ));
         }
         all.push(found);
     }
@@ -94,7 +97,7 @@ impl<'a> Found<'a> {
     }
 
     fn json(&self, row: &StoredRow) -> Result<JsonRow> {
-        self.table.layout.to_json(row.content()).map_err(Error::Failed)
+        self.table.layout.to_json(row.content()).map_err(Error::internal)
     }
 }
 

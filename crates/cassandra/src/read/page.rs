@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::{Cursor, Found, Key};
 use crate::store::{Slice, Store};
 use crate::table::Table;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Cells, StoredRow};
 
 pub const LARGEST_PAGE: usize = 1_000;
@@ -28,7 +28,7 @@ pub struct Page<'a> {
 }
 
 pub fn check_limit(limit: usize) -> Result<usize> {
-    let wrong = || Error::Refused(format!("`limit` must be a whole number from 1 to {LARGEST_PAGE}"));
+    let wrong = || Error::new(Code::TooLarge, format!("`limit` must be a whole number from 1 to {LARGEST_PAGE}"));
     Some(limit).filter(|limit| (1..=LARGEST_PAGE).contains(limit)).ok_or_else(wrong)
 }
 

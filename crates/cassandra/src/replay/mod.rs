@@ -23,7 +23,7 @@ use crate::table::marks::{Compared, Loaded};
 use crate::table::past::Notes;
 use crate::table::{Table, contract};
 use crate::write::{Fate, Writer};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{
     Cause, Channel, Counts, CqlType, MICROS_PER_SECOND, Outcome, Record, Reject, StoredRow, Version, now, show_date,
 };
@@ -254,10 +254,13 @@ fn check_backdating(table: &Table) -> Result<()> {
         (Step::Send(statements), None) if statements.iter().all(by_arrival) => return Ok(()),
         _ => "a record could overwrite newer ones".into(),
     };
-    Err(Error::Usage(format!(
-        "table {}: in a replay under `{}`, {cause}; load a fresh export with --as-of instead, \
+    Err(Error::new(
+        Code::Arguments,
+        format!(
+            "table {}: in a replay under `{}`, {cause}; load a fresh export with --as-of instead, \
          or read the topic again with `stream-consumer --from TIME`",
-        table.name,
-        table.strategy.name()
-    )))
+            table.name,
+            table.strategy.name()
+        ),
+    ))
 }

@@ -5,7 +5,7 @@
 
 use scylla::errors::{BadQuery, DbError, ExecutionError, PrepareError, RequestAttemptError};
 
-use lastword_core::error::Error;
+use lastword_core::error::{Code, Error};
 
 /// Parts of Cassandra's refusals that blame the data. Any other refusal, such as a dropped column
 /// or a full disk, would hit good records too, so it never rejects one.
@@ -53,7 +53,7 @@ impl From<ExecutionError> for Fault {
             ExecutionError::BadQuery(
                 cause @ (BadQuery::ValuesTooLongForKey(..) | BadQuery::TooManyQueriesInBatchStatement(_)),
             ) => Self::Data(cause.to_string()),
-            ExecutionError::BadQuery(cause) => Self::Stop(Error::Failed(cause.to_string())),
+            ExecutionError::BadQuery(cause) => Self::Stop(Error::new(Code::Internal, cause.to_string())),
             other => Self::Outage(root_cause(&other)),
         }
     }
@@ -71,7 +71,9 @@ impl Fault {
             RequestAttemptError::DbError(code, text) => Self::of_reply(&code, text),
             RequestAttemptError::SerializationError(_)
             | RequestAttemptError::CqlRequestSerialization(_)
-            | RequestAttemptError::RepreparedIdChanged { .. } => Self::Stop(Error::Failed(error.to_string())),
+            | RequestAttemptError::RepreparedIdChanged { .. } => {
+                Self::Stop(Error::new(Code::CassandraUnavailable, error.to_string()))
+            }
             RequestAttemptError::CqlResultParseError(cause) => Self::Stop(super::unreadable(root_cause(&cause))),
             other => Self::Outage(root_cause(&other)),
         }
@@ -86,22 +88,29 @@ impl Fault {
             // Two writers that start together both create it, and one may come to a node that has not heard.
             DbError::Invalid if no_table && says(super::state::TABLE) => Self::Outage(text),
             // These come before the faults of data, whose words a column's name may have.
-            DbError::Invalid if no_table => Self::Stop(Error::Usage(format!(
-                "Cassandra refuses: {text}; create it, or take the table out of the configuration"
-            ))),
-            DbError::Invalid if begins("undefined column") => Self::Stop(Error::Usage(format!(
-                "Cassandra refuses: {text}; if it was dropped on purpose, take it out of `columns` and start again"
-            ))),
+            DbError::Invalid if no_table => Self::Stop(Error::new(
+                Code::Schema,
+                format!("Cassandra refuses: {text}; create it, or take the table out of the configuration"),
+            )),
+            DbError::Invalid if begins("undefined column") => Self::Stop(Error::new(
+                Code::Schema,
+                format!(
+                    "Cassandra refuses: {text}; if it was dropped on purpose, take it out of `columns` and start again"
+                ),
+            )),
             DbError::Invalid if DATA_FAULTS.into_iter().any(says) => Self::Data(text),
             DbError::Invalid if says("disk usage") => Self::Outage(text),
             DbError::Unauthorized | DbError::AuthenticationError if begins(CANNOT_CHECK) => Self::Outage(text),
             DbError::Invalid | DbError::SyntaxError | DbError::ConfigError | DbError::AlreadyExists { .. } => {
-                Self::Stop(Error::Usage(format!("Cassandra refuses: {text}")))
+                Self::Stop(Error::new(Code::CassandraRefuses, format!("Cassandra refuses: {text}")))
             }
-            DbError::Unauthorized | DbError::AuthenticationError => {
-                Self::Stop(Error::Usage(format!("Cassandra refuses: {text}; grant the role that permission")))
+            DbError::Unauthorized | DbError::AuthenticationError => Self::Stop(Error::new(
+                Code::CassandraRefuses,
+                format!("Cassandra refuses: {text}; grant the role that permission"),
+            )),
+            DbError::ProtocolError => {
+                Self::Stop(Error::new(Code::CassandraUnavailable, format!("Cassandra refuses: {text}")))
             }
-            DbError::ProtocolError => Self::Stop(Error::Failed(format!("Cassandra refuses: {text}"))),
             DbError::ReadFailure { .. } | DbError::WriteFailure { .. } => {
                 Self::Failure(format!("{text}; the replica's log has the reason"))
             }
@@ -115,9 +124,13 @@ impl Fault {
     /// The error that ends the command, where the request is not tried again.
     pub fn into_error(self) -> Error {
         match self {
-            Self::Outage(cause) => Error::Failed(format!("Cassandra is not answering: {cause}")),
-            Self::Failure(cause) => Error::Failed(format!("Cassandra fails the request: {cause}")),
-            Self::Data(cause) => Error::Usage(format!("Cassandra refuses: {cause}")),
+            Self::Outage(cause) => {
+                Error::new(Code::CassandraUnavailable, format!("Cassandra is not answering: {cause}"))
+            }
+            Self::Failure(cause) => {
+                Error::new(Code::CassandraUnavailable, format!("Cassandra fails the request: {cause}"))
+            }
+            Self::Data(cause) => Error::new(Code::CassandraRefuses, format!("Cassandra refuses: {cause}")),
             Self::Stop(error) => error,
         }
     }
@@ -131,13 +144,17 @@ pub(super) fn root_cause(error: &impl std::error::Error) -> String {
 
 #[cfg(test)]
 mod tests {
+    use lastword_core::error::Kind;
+
     use super::*;
 
     #[test]
     fn only_bad_data_is_rejected() {
         let invalid = |text: &str| Fault::of_reply(&DbError::Invalid, text.into());
         assert!(matches!(invalid("Key may not be empty"), Fault::Data(_)));
-        assert!(matches!(invalid("Undefined column name v in table a.b"), Fault::Stop(Error::Usage(_))));
+        assert!(
+            matches!(invalid("Undefined column name v in table a.b"), Fault::Stop(ref error) if error.kind() == Kind::Usage)
+        );
         assert!(matches!(
             invalid("Write request failed because disk usage exceeds failure threshold"),
             Fault::Outage(_)
@@ -151,14 +168,16 @@ mod tests {
     fn a_dropped_column_stops_whatever_its_name() {
         for name in DATA_FAULTS.into_iter().chain(["disk usage"]) {
             let fault = Fault::of_reply(&DbError::Invalid, format!("Undefined column name \"{name}\" in table a.b"));
-            assert!(matches!(fault, Fault::Stop(Error::Usage(_))), "{name}: {fault:?}");
+            assert!(matches!(fault, Fault::Stop(ref error) if error.kind() == Kind::Usage), "{name}: {fault:?}");
         }
     }
 
     #[test]
     fn a_missing_permission_stops_but_one_that_cannot_be_looked_up_is_waited_for() {
         let refusal = |text: &str| Fault::of_reply(&DbError::Unauthorized, text.into());
-        assert!(matches!(refusal("User u has no MODIFY permission on <table a.b>"), Fault::Stop(Error::Usage(_))));
+        assert!(
+            matches!(refusal("User u has no MODIFY permission on <table a.b>"), Fault::Stop(ref error) if error.kind() == Kind::Usage)
+        );
         let unknown = "Unable to perform authorization of permissions: Cannot achieve consistency level LOCAL_QUORUM";
         assert!(matches!(refusal(unknown), Fault::Outage(_)));
     }

@@ -5,7 +5,7 @@ use scylla::response::query_result::QueryResult;
 use scylla::value::{CqlValue, Row};
 
 use super::{Fault, Retry, Store, unreadable};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Layout, quoted};
 
 const MASKED: &str = "SELECT column_name FROM system_schema.column_masks WHERE keyspace_name = ? AND table_name = ?";
@@ -23,12 +23,15 @@ impl Store {
             return Ok(());
         }
         let (table, columns) = (&layout.name, masked.iter().map(|column| format!("`{column}`")).join(", "));
-        Err(Error::Usage(format!(
-            "table {table}: the role has no UNMASK permission, so it would take the masks of {columns} for the values; \
+        Err(Error::new(
+            Code::CassandraRefuses,
+            format!(
+                "table {table}: the role has no UNMASK permission, so it would take the masks of {columns} for the values; \
              run `GRANT UNMASK ON {} TO {}`, or set what is masked to false in `columns`",
-            table.cql(),
-            quoted(role)
-        )))
+                table.cql(),
+                quoted(role)
+            ),
+        ))
     }
 
     async fn masked_columns(&self, layout: &Layout) -> Result<Vec<String>> {

@@ -43,7 +43,7 @@ pub use write::{Bound, Statements};
 
 use self::security::Security;
 use lastword_core::config::{self, CassandraSettings};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Longer than the server's own time-outs, so that its answer usually comes first.
@@ -97,9 +97,12 @@ impl Store {
         }
         let unreachable = |cause: String| {
             let nodes = settings.nodes.join(", ");
-            Error::Failed(format!(
-                "cannot reach Cassandra at {nodes}: {cause}; check that it is running, and `nodes` in [cassandra]"
-            ))
+            Error::new(
+                Code::CassandraUnavailable,
+                format!(
+                    "cannot reach Cassandra at {nodes}: {cause}; check that it is running, and `nodes` in [cassandra]"
+                ),
+            )
         };
         let security = Security::new(settings);
         let secured = security.apply(builder.clone()).map_err(|error| error.within("[cassandra]"))?;
@@ -187,7 +190,10 @@ fn check_datacenter(session: &Session, chosen: Option<&str>) -> Result<()> {
         None if names.len() > 1 => "has several data centres".into(),
         _ => return Ok(()),
     };
-    Err(Error::Usage(format!("the cluster {fault}; set `datacenter` in [cassandra] to one of: {}", names.join(", "))))
+    Err(Error::new(
+        Code::Config,
+        format!("the cluster {fault}; set `datacenter` in [cassandra] to one of: {}", names.join(", ")),
+    ))
 }
 
 fn consistency(level: config::Consistency) -> Consistency {
@@ -205,5 +211,5 @@ fn consistency(level: config::Consistency) -> Consistency {
 
 /// For a reply that lacks the shape of its query.
 fn unreadable(cause: impl std::fmt::Display) -> Error {
-    Error::Failed(format!("cannot read Cassandra's reply: {cause}"))
+    Error::new(Code::Internal, format!("cannot read Cassandra's reply: {cause}"))
 }

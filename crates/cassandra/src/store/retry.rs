@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
 use super::Fault;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{MICROS_PER_SECOND, now};
 
 const FIRST_DELAY: Duration = Duration::from_millis(20);
@@ -61,9 +61,12 @@ impl Retry {
             && self.started.elapsed() >= limit
         {
             let limit = humantime::format_duration(limit);
-            return Err(Error::Failed(format!(
-                "Cassandra has failed a request for {limit} (`give-up-after`): {cause}; run again once that is mended"
-            )));
+            return Err(Error::new(
+                Code::CassandraUnavailable,
+                format!(
+                    "Cassandra has failed a request for {limit} (`give-up-after`): {cause}; run again once that is mended"
+                ),
+            ));
         }
         if matches!(self.patience, Patience::Brief) && self.delays.is_some() && self.started.elapsed() >= BRIEFLY {
             return Err(Fault::Outage(cause.into()).into_error());
@@ -95,19 +98,25 @@ impl Retry {
 
 #[cfg(test)]
 mod tests {
+    use lastword_core::error::Kind;
+
     use super::*;
 
     #[tokio::test]
     async fn patience_runs_out() {
         let retry = Retry::new(Patience::For(Duration::from_millis(30)));
         let ended = retry.run(|| async { Err::<(), _>(Fault::Outage("no replicas".into())) }).await;
-        assert!(matches!(ended, Err(Error::Failed(text)) if text.contains("no replicas")));
+        assert!(
+            matches!(ended, Err(error) if error.kind() == Kind::Unavailable && error.message().contains("no replicas"))
+        );
     }
 
     #[tokio::test]
     async fn it_runs_out_during_a_try_that_is_never_answered() {
         let retry = Retry { started: Instant::now() - LEAST_WAIT, ..Retry::new(Patience::For(LEAST_WAIT)) };
         let ended = retry.run(std::future::pending::<Result<(), Fault>>).await;
-        assert!(matches!(ended, Err(Error::Failed(text)) if text.contains("does not answer")));
+        assert!(
+            matches!(ended, Err(error) if error.kind() == Kind::Unavailable && error.message().contains("does not answer"))
+        );
     }
 }

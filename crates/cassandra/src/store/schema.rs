@@ -8,7 +8,7 @@ use scylla::value::CqlTimestamp;
 use uuid::Uuid;
 
 use super::{Retry, Store, unreadable};
-use lastword_core::error::{Error, Result, suggest};
+use lastword_core::error::{Code, Error, Result, suggest};
 use lastword_core::model::{Column, ColumnKind, CqlType, TableName, TableShape, quoted};
 
 const OPTIONS: &str = "SELECT id, gc_grace_seconds, default_time_to_live FROM system_schema.tables \
@@ -54,8 +54,12 @@ impl Store {
         let select = Retry::new(self.patience).run(|| self.prepare(&select)).await?;
         let specs = select.get_current_result_set_col_specs();
         let columns = described.into_iter().zip(specs.get().iter()).map(|(column, spec)| {
-            let unknown =
-                || Error::Usage(format!("column `{}` has a type that lastword does not know", column.column_name));
+            let unknown = || {
+                Error::new(
+                    Code::Schema,
+                    format!("column `{}` has a type that lastword does not know", column.column_name),
+                )
+            };
             let cql_type = cql_type(spec.typ(), column.spelled.starts_with("frozen<")).ok_or_else(unknown)?;
             Ok::<_, Error>(Column { kind: column.kind(), name: column.column_name, cql_type })
         });
@@ -113,7 +117,7 @@ impl Store {
                 suggest(&name.table, keyspace.tables.keys().map(String::as_str)),
             ),
         };
-        Error::Usage(format!("Cassandra has no table {name}: {remedy}{hint}"))
+        Error::new(Code::Config, format!("Cassandra has no table {name}: {remedy}{hint}"))
     }
 
     /// The server's version.
@@ -124,7 +128,9 @@ impl Store {
     async fn check_partitioner(&self) -> Result<()> {
         match self.local("partitioner").await? {
             name if name.ends_with("Murmur3Partitioner") => Ok(()),
-            name => Err(Error::Usage(format!("the cluster uses {name}; lastword needs the Murmur3Partitioner"))),
+            name => {
+                Err(Error::new(Code::Schema, format!("the cluster uses {name}; lastword needs the Murmur3Partitioner")))
+            }
         }
     }
 

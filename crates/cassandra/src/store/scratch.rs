@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::Store;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{TableName, quoted};
 
 const USUAL_REPLICAS: usize = 3;
@@ -19,9 +19,10 @@ impl Store {
         let cluster = self.session.get_cluster_state();
         let centres = cluster.get_nodes_info().iter().filter_map(|node| node.datacenter.clone()).counts();
         let fit = |(name, nodes): (String, usize)| match wanted {
-            Some(wanted) if wanted > nodes => Err(Error::Usage(format!(
-                "--replication is {wanted}, but the data centre `{name}` has nodes for only {nodes}"
-            ))),
+            Some(wanted) if wanted > nodes => Err(Error::new(
+                Code::Arguments,
+                format!("--replication is {wanted}, but the data centre `{name}` has nodes for only {nodes}"),
+            )),
             _ => Ok((name, wanted.unwrap_or(nodes.min(USUAL_REPLICAS)))),
         };
         centres.into_iter().map(fit).collect()

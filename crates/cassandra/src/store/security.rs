@@ -17,7 +17,7 @@ use scylla::errors::{
 };
 
 use lastword_core::config::{CassandraSettings, Identity};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::tls;
 
 /// OpenSSL's `X509_V_ERR_IP_ADDRESS_MISMATCH`.
@@ -46,8 +46,9 @@ impl<'a> Security<'a> {
             builder = builder.user(username, password.read()?.expose());
         }
         let Some(tls) = &self.settings.tls else { return Ok(builder) };
-        let context = connector(tls.authorities()?, tls.identity()?)
-            .map_err(|error| Error::Usage(format!("OpenSSL does not take the files of `tls`: {error}")))?;
+        let context = connector(tls.authorities()?, tls.identity()?).map_err(|error| {
+            Error::new(Code::Tls, format!("OpenSSL does not take the files of `tls`: {error}")).caused_by(error)
+        })?;
         Ok(builder.tls_context(Some(self.watch(context, tls.check_name))))
     }
 
@@ -123,7 +124,7 @@ impl<'a> Security<'a> {
     }
 
     fn error(&self, refusal: &str) -> Error {
-        Error::Usage(format!("Cassandra at {} {refusal}", self.settings.nodes.join(", ")))
+        Error::new(Code::CassandraRefuses, format!("Cassandra at {} {refusal}", self.settings.nodes.join(", ")))
     }
 }
 

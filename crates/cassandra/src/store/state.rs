@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Store, unreadable};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
 
 pub(super) const TABLE: &str = "lastword_state";
@@ -146,7 +146,9 @@ impl State<'_> {
     }
 
     fn parse<T: Entry>(&self, body: &str) -> Result<T> {
-        let fault = |cause: String| Error::Usage(format!("the {} of {} in {} {cause}", T::KIND, self.about, self.own));
+        let fault = |cause: String| {
+            Error::new(Code::StoredFormat, format!("the {} of {} in {} {cause}", T::KIND, self.about, self.own))
+        };
         let damaged = |error: serde_json::Error| fault(format!("is damaged ({error}); delete that row"));
         let document: serde_json::Value = serde_json::from_str(body).map_err(damaged)?;
         match document.get("format").and_then(serde_json::Value::as_u64) {
@@ -159,7 +161,7 @@ impl State<'_> {
 }
 
 fn print<T: Entry>(entry: &T) -> Result<String> {
-    serde_json::to_string(&Numbered { format: T::FORMAT, entry }).map_err(|error| Error::Failed(error.to_string()))
+    serde_json::to_string(&Numbered { format: T::FORMAT, entry }).map_err(Error::internal)
 }
 
 fn applied(reply: QueryResult) -> Result<bool> {

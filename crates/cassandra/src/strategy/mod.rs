@@ -15,7 +15,7 @@ use itertools::Itertools;
 
 pub use statement::{Condition, Content, Expiry, Stamp, Statement};
 
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::Outcome;
 pub use lastword_core::model::{Channel, StoredRow, Version};
 
@@ -195,7 +195,7 @@ impl Strategies {
     pub fn find(&self, name: Option<&str>) -> Result<Arc<dyn Strategy>> {
         self.iter().find(|strategy| name.is_none_or(|name| name == strategy.name())).cloned().ok_or_else(|| {
             let (name, known) = (name.unwrap_or_default(), self.names_where(|_| true));
-            Error::Usage(format!("there is no strategy `{name}`; choose {known}"))
+            Error::new(Code::Config, format!("there is no strategy `{name}`; choose {known}"))
         })
     }
 

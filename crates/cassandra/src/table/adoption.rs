@@ -12,7 +12,7 @@ use super::generation::Generation;
 use super::marks::{Inherited, Loaded, Restated};
 use super::{Table, timely};
 use crate::store::Store;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::StoredRow;
 
 /// Where rows have a version column, this many are searched for one that lastword cannot have written.
@@ -71,10 +71,13 @@ impl Unadopted {
             None => Ok(Self::default()),
             // Another client's deletes outrank records just as its rows do.
             Some(cause) if cause.contains("TOMBSTONES") => Ok(Self::everything()),
-            Some(cause) => Err(Error::Failed(format!(
-                "table {}: cannot tell whether another client has written to it: {cause}; try again",
-                table.name
-            ))),
+            Some(cause) => Err(Error::new(
+                Code::CassandraUnavailable,
+                format!(
+                    "table {}: cannot tell whether another client has written to it: {cause}; try again",
+                    table.name
+                ),
+            )),
         }
     }
 
@@ -123,7 +126,7 @@ impl Unadopted {
     }
 
     pub fn refuse(&self, table: &Table) -> Result<()> {
-        let refusal = |fault| Error::Refused(format!("table {} is not adopted: {fault}", table.name));
+        let refusal = |fault| Error::new(Code::NotAdopted, format!("table {} is not adopted: {fault}", table.name));
         self.fault(table).map(refusal).map_or(Ok(()), Err)
     }
 }

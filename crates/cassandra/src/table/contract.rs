@@ -15,7 +15,7 @@ use super::Table;
 use super::adoption::Unadopted;
 use super::generation::{self, Generation};
 use crate::store::{Entry, Store};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Channel, Precision, TableName, TableShape, Unit, now};
 
 const NOT_SET: &str = "not set";
@@ -152,10 +152,13 @@ impl Contract {
             return Ok(());
         }
         let (name, differences) = (&table.name, differences.join("; "));
-        Err(Error::Usage(format!(
-            "table {name}: this configuration differs from the table's contract: {differences}. Use the contract's \
+        Err(Error::new(
+            Code::Contract,
+            format!(
+                "table {name}: this configuration differs from the table's contract: {differences}. Use the contract's \
              settings, or stop every writer and change it on purpose with `lastword init {name} --replace`"
-        )))
+            ),
+        ))
     }
 }
 
@@ -307,7 +310,9 @@ pub async fn watch(store: &Store, table: &Table) -> Error {
     loop {
         tokio::time::sleep(REREAD_EVERY).await;
         match preview(store, table).await {
-            Err(Error::Failed(cause)) => tracing::warn!("table {}: cannot read the contract: {cause}", table.name),
+            Err(cause) if cause.is_retryable() => {
+                tracing::warn!("table {}: cannot read the contract: {cause}", table.name)
+            }
             Err(error) => return error,
             Ok(_) => {}
         }
@@ -345,7 +350,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_failed_check_is_due_until_it_passes() {
-        let differs = async || Err(Error::Usage("differs".into()));
+        let differs = async || Err(Error::new(Code::Contract, "differs"));
         assert!(Recheck::default().if_due(differs()).await.is_ok());
         let old = Recheck { since: Instant::now() - REREAD_EVERY, ..Recheck::default() };
         assert!(old.if_due(differs()).await.is_err() && old.if_due(differs()).await.is_err());

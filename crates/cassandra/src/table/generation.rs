@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Table;
 use crate::store::{Store, Truncations};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{TableShape, now};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,11 +95,14 @@ pub async fn check(store: &Store, table: &Table) -> Result<()> {
 }
 
 pub(super) fn lost(table: &Table, loss: &Loss) -> Error {
-    Error::Usage(format!(
-        "table {} has {loss} since it was opened, and lacks what was written before; load a whole export, and start \
+    Error::new(
+        Code::TableReplaced,
+        format!(
+            "table {} has {loss} since it was opened, and lacks what was written before; load a whole export, and start \
          again",
-        table.name
-    ))
+            table.name
+        ),
+    )
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use super::own;
 use crate::strategy::{Strategies, Strategy};
 use lastword_core::config::{ColumnSetting, Feed, TableSettings};
-use lastword_core::error::{Error, Result, suggest};
+use lastword_core::error::{Code, Error, Result, suggest};
 use lastword_core::model::{Column, ColumnKind, CqlType, Encoding, Layout, TableShape};
 
 pub fn bind(
@@ -13,9 +13,9 @@ pub fn bind(
     others: &Strategies,
 ) -> Result<Layout> {
     if shape.columns.iter().any(|column| column.cql_type == CqlType::Counter) {
-        return Err(Error::Usage(
-            "a counter cannot be set or written twice safely; keep the total in a bigint column of another table"
-                .into(),
+        return Err(Error::new(
+            Code::Schema,
+            "a counter cannot be set or written twice safely; keep the total in a bigint column of another table",
         ));
     }
     let own = own::names(settings, strategy.needs());
@@ -25,16 +25,19 @@ pub fn bind(
         } else {
             "a primary key cannot be changed, so load a new table"
         };
-        return Err(Error::Usage(format!(
-            "the strategy `{}` needs columns that the table lacks; {how}: {cql}",
-            strategy.name()
-        )));
+        return Err(Error::new(
+            Code::Schema,
+            format!("the strategy `{}` needs columns that the table lacks; {how}: {cql}", strategy.name()),
+        ));
     }
     let is_own = |name: &String| own.iter().any(|own| own == name);
     let channels: Vec<_> = settings.channels().map(|channel| settings.channel(channel).columns).collect();
     for (name, setting) in channels.iter().flatten() {
         if is_own(name) {
-            return Err(Error::Usage(format!("`{name}` is the strategy's own column; take it out of `columns`")));
+            return Err(Error::new(
+                Code::Schema,
+                format!("`{name}` is the strategy's own column; take it out of `columns`"),
+            ));
         }
         check_setting(shape, name, setting)?;
     }
@@ -51,11 +54,12 @@ fn check_setting(shape: &TableShape, name: &str, setting: &ColumnSetting) -> Res
     match shape.columns.iter().find(|column| column.name == name) {
         None => {
             let hint = suggest(name, shape.columns.iter().map(|column| column.name.as_str()));
-            Err(Error::Usage(format!("`columns` names `{name}`, but the table has no such column{hint}")))
+            Err(Error::new(Code::Schema, format!("`columns` names `{name}`, but the table has no such column{hint}")))
         }
-        Some(column) if column.is_key() && *setting == ColumnSetting::Unmapped => {
-            Err(Error::Usage(format!("`{name}` is part of the primary key, so it cannot be set to false in `columns`")))
-        }
+        Some(column) if column.is_key() && *setting == ColumnSetting::Unmapped => Err(Error::new(
+            Code::Schema,
+            format!("`{name}` is part of the primary key, so it cannot be set to false in `columns`"),
+        )),
         Some(column) => setting.feed().map_or(Ok(()), |feed| check_feed(column, feed)),
     }
 }
@@ -83,7 +87,10 @@ fn check_feed(Column { name, cql_type, .. }: &Column, feed: &Feed) -> Result<()>
         ),
     ];
     uses.into_iter().find(|(_, set, types)| *set && !cql_type.has(types)).map_or(Ok(()), |(setting, ..)| {
-        Err(Error::Usage(format!("`{setting}` means nothing for the column `{name}`, which is {cql_type}; remove it")))
+        Err(Error::new(
+            Code::Schema,
+            format!("`{setting}` means nothing for the column `{name}`, which is {cql_type}; remove it"),
+        ))
     })
 }
 
@@ -91,16 +98,22 @@ fn check_mapped(column: &Column, strategy: &dyn Strategy, others: &Strategies) -
     let Column { name, cql_type, kind } = column;
     let unmap = format!("leave it out with `{name} = false` in `columns`");
     if *kind == ColumnKind::Static {
-        return Err(Error::Usage(format!(
-            "the static column `{name}` belongs to no one row, and outlives their deletes; {unmap}, or keep it in a table of its own"
-        )));
+        return Err(Error::new(
+            Code::Schema,
+            format!(
+                "the static column `{name}` belongs to no one row, and outlives their deletes; {unmap}, or keep it in a table of its own"
+            ),
+        ));
     }
     if strategy.needs().commutes && matches!(cql_type, CqlType::List { frozen: false, .. }) {
         let (strategy, others) = (strategy.name(), others.names_where(|needs| !needs.commutes));
-        return Err(Error::Usage(format!(
-            "under `{strategy}` the non-frozen list `{name}` would double whenever a record is written twice; \
+        return Err(Error::new(
+            Code::Schema,
+            format!(
+                "under `{strategy}` the non-frozen list `{name}` would double whenever a record is written twice; \
              freeze it (frozen<{cql_type}>), {unmap}, or use the strategy {others}"
-        )));
+            ),
+        ));
     }
     Ok(())
 }

@@ -23,7 +23,7 @@ pub use self::layout::bind;
 use crate::store::{KeyRead, Replicas, Store, Times};
 use crate::strategy::{Needs, Strategies, Strategy};
 use lastword_core::config::{Config, TableSettings, Ttl};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::mapping::{Demands, Mapping};
 use lastword_core::model::{Channel, Layout, Outcome, TableName, TableShape};
 
@@ -96,10 +96,13 @@ impl Table {
         if self.needs.dates && !self.is_dated(channel) && !self.takes_no_files() {
             let (name, strategy) = (&self.name, self.strategy.name());
             let or_else = if channel == Channel::Batch { ", or date the whole file with --as-of" } else { "" };
-            return Err(Error::Usage(format!(
-                "table {name}: the strategy `{strategy}` needs each record's date; \
+            return Err(Error::new(
+                Code::Config,
+                format!(
+                    "table {name}: the strategy `{strategy}` needs each record's date; \
                  name its field with modified = {{ field = \"...\" }}{or_else}"
-            )));
+                ),
+            ));
         }
         Ok(())
     }
@@ -125,7 +128,7 @@ impl Table {
 
     fn any_mapping(&self, channel: Channel) -> Result<Mapping> {
         if channel == Channel::Batch && self.takes_no_files() {
-            return Err(Error::Usage(format!("table {}: {NO_FILES}", self.name)));
+            return Err(Error::new(Code::Config, format!("table {}: {NO_FILES}", self.name)));
         }
         let demands = Demands { dates: self.needs.dates, whole_rows: self.whole_rows() };
         let mapping = Mapping::new(self.layout.clone(), &self.settings, channel, demands);

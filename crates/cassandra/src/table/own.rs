@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::strategy::Needs;
 use lastword_core::config::TableSettings;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Column, ColumnKind, CqlType, OwnColumns, TableName, TableShape, quoted};
 
 pub fn names(settings: &TableSettings, needs: Needs) -> OwnColumns {
@@ -18,7 +18,7 @@ pub fn names(settings: &TableSettings, needs: Needs) -> OwnColumns {
 /// The statement that the user must still run, if any; an error if a column's name is taken.
 pub fn missing_cql(shape: &TableShape, own: &OwnColumns) -> Result<Option<String>> {
     if !own.iter().all_unique() {
-        return Err(Error::Usage("version-column, deleted-column and channel-column must be three names".into()));
+        return Err(Error::new(Code::Schema, "version-column, deleted-column and channel-column must be three names"));
     }
     let last_clustering = shape.columns.iter().rfind(|column| matches!(column.kind, ColumnKind::Clustering { .. }));
     let wanted = [
@@ -38,10 +38,13 @@ pub fn missing_cql(shape: &TableShape, own: &OwnColumns) -> Result<Option<String
             _ => (Some(column) == last_clustering, "the last clustering"),
         };
         if !placed || column.cql_type != cql_type {
-            return Err(Error::Usage(format!(
-                "the strategy needs `{name}` to be {place} column of type {cql_type}, and it is not; \
+            return Err(Error::new(
+                Code::Schema,
+                format!(
+                    "the strategy needs `{name}` to be {place} column of type {cql_type}, and it is not; \
                  if that column is yours, give lastword another name with `{setting}`"
-            )));
+                ),
+            ));
         }
     }
     Ok(match missing.first() {

@@ -26,7 +26,7 @@ use crate::store::{Patience, Store};
 use crate::strategy::{Condition, Content, Reply, Statement, Step, Write};
 use crate::table::Table;
 use crate::table::timely::TimelyMark;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Channel, Outcome, Record, Reject, now};
 
 /// What became of one record.
@@ -109,7 +109,7 @@ impl Writer {
     async fn patiently<F: Future<Output = Result<()>>>(&self, attempt: impl Fn() -> F) -> Result<()> {
         loop {
             match attempt().await {
-                Err(Error::Failed(_)) if matches!(self.sender.patience, Patience::Forever) => {}
+                Err(error) if error.is_retryable() && matches!(self.sender.patience, Patience::Forever) => {}
                 done => return done,
             }
         }
@@ -167,7 +167,7 @@ impl Writer {
     pub async fn send(&self, all: Vec<(&Record, Vec<Statement>)>) -> Result<()> {
         let jobs = all.into_iter().map(|(record, statements)| Job::new(0, record, statements, &self.table.layout));
         let refused = self.send_jobs(jobs.collect()).await?.pop();
-        refused.map_or(Ok(()), |(_, reject)| Err(Error::Failed(reject.to_string())))
+        refused.map_or(Ok(()), |(_, reject)| Err(Error::new(Code::LoadIncomplete, reject.to_string())))
     }
 
     async fn send_jobs(&self, mut jobs: Vec<Job<'_>>) -> Result<Vec<(usize, Reject)>> {

@@ -26,7 +26,7 @@ pub use text::{Escapes, HeaderSetting, LineEnd};
 pub use tls::{Identity, certificates};
 pub use values::share;
 
-use crate::error::{Error, Result, suggest};
+use crate::error::{Code, Error, Result, suggest};
 use crate::model::TableName;
 
 /// The whole configuration file.
@@ -57,7 +57,7 @@ impl Config {
     pub fn load_with_sections(path: &Path) -> Result<(Self, toml::Table)> {
         let text = std::fs::read_to_string(path).map_err(|error| {
             let path = path.display();
-            Error::Usage(format!("cannot read the configuration {path}: {error}; name it with --config, or begin one with cassandra.nodes = [\"HOST:PORT\"]"))
+            Error::new(Code::Config, format!("cannot read the configuration {path}: {error}; name it with --config, or begin one with cassandra.nodes = [\"HOST:PORT\"]"))
         })?;
         let sections = text.parse().map_err(|error| syntax_error(&text, &error));
         Self::parse(&text).and_then(|config| Ok((config, sections?))).map_err(|error| error.within(path.display()))
@@ -75,13 +75,13 @@ impl Config {
         config.cassandra.check().map_err(|error| error.within("[cassandra]"))?;
         config.kafka.as_ref().map_or(Ok(()), KafkaSettings::check).map_err(|error| error.within("[kafka]"))?;
         for (name, table) in &config.tables {
-            table.check().map_err(|text| Error::Usage(format!("table {name}: {text}")))?;
+            table.check().map_err(|text| Error::new(Code::Config, format!("table {name}: {text}")))?;
             if let Some(stream) = &table.stream
                 && config.kafka()?.registry.is_none()
                 && stream.format == MessageFormat::Avro
             {
                 let remedy = "Avro's schemas are in a registry; add registry = \"URL\" to [kafka]";
-                return Err(Error::Usage(format!("table {name}: {remedy}")));
+                return Err(Error::new(Code::Config, format!("table {name}: {remedy}")));
             }
         }
         Ok(config)
@@ -93,13 +93,13 @@ impl Config {
             let hint = suggest(&name.to_string(), known.iter().map(String::as_str));
             let hint =
                 if hint.is_empty() { format!("; `lastword init {name} --sample FILE` proposes one") } else { hint };
-            Error::Usage(format!("the configuration has no section [tables.'{name}']{hint}"))
+            Error::new(Code::Config, format!("the configuration has no section [tables.'{name}']{hint}"))
         })
     }
 
     pub fn kafka(&self) -> Result<&KafkaSettings> {
         self.kafka.as_ref().filter(|kafka| !kafka.brokers.is_empty()).ok_or_else(|| {
-            Error::Usage("a stream needs Kafka; add a [kafka] section with brokers = [\"HOST:PORT\"]".into())
+            Error::new(Code::Config, "a stream needs Kafka; add a [kafka] section with brokers = [\"HOST:PORT\"]")
         })
     }
 }
@@ -108,7 +108,7 @@ impl Config {
 fn syntax_error(text: &str, error: &toml::de::Error) -> Error {
     let start = error.span().map_or(0, |span| span.start);
     let line = text.bytes().take(start).filter(|byte| *byte == b'\n').count() + 1;
-    Error::Usage(format!("line {line}: {}", without_value(error.message().trim_end())))
+    Error::new(Code::Config, format!("line {line}: {}", without_value(error.message().trim_end())))
 }
 
 /// serde quotes a value of the wrong type, as in `invalid type: string "x", expected a map`.

@@ -4,7 +4,7 @@ use std::env::VarError;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 
 /// A password. It has no `Display`, and its `Debug` hides it.
 #[derive(Clone)]
@@ -49,7 +49,10 @@ impl SecretSource {
             (Some(name), None) => Place::Variable(name.into()),
             (None, Some(path)) => Place::File(path.into()),
             (Some(_), Some(_)) => {
-                return Err(Error::Usage(format!("`{setting}-env` and `{setting}-file` are both set; keep one")));
+                return Err(Error::new(
+                    Code::Config,
+                    format!("`{setting}-env` and `{setting}-file` are both set; keep one"),
+                ));
             }
         };
         Ok(Some(Self { setting, place }))
@@ -78,7 +81,7 @@ impl SecretSource {
             Ok(text) => return Ok(Secret(text)),
             Err(fault) => fault,
         };
-        Err(Error::Usage(format!("{place} {fault}")))
+        Err(Error::new(Code::Config, format!("{place} {fault}")))
     }
 }
 
@@ -112,7 +115,9 @@ mod tests {
             (named(Some("hunter2="), None), "`password-env` names is not set"),
             (named(Some("hunter2"), Some(Path::new("hunter2"))), "keep one"),
         ] {
-            let Err(Error::Usage(text)) = read else { panic!("no fault: {expected}") };
+            let Err(error) = read else { panic!("no fault: {expected}") };
+            assert_eq!(error.code(), Code::Config);
+            let text = error.to_string();
             assert!(text.contains(expected) && !text.contains("hunter2"), "{text}");
         }
     }

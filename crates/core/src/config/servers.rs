@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::tls::{self, TlsSettings};
 use super::{SecretSource, values};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::TableName;
 
 /// How many replicas must answer.
@@ -69,7 +69,7 @@ fn two_minutes() -> Duration {
 impl CassandraSettings {
     pub(super) fn check(&self) -> Result<()> {
         if self.nodes.is_empty() {
-            return Err(Error::Usage("nodes is empty; name at least one HOST:PORT".into()));
+            return Err(Error::new(Code::Config, "nodes is empty; name at least one HOST:PORT"));
         }
         check_addresses("nodes", &self.nodes)?;
         self.login()?;
@@ -92,15 +92,15 @@ impl CassandraSettings {
 fn check_addresses(setting: &str, addresses: &[String]) -> Result<()> {
     if addresses.iter().any(|address| address.contains(['@', '?', '='])) {
         let remedy = "a login goes in `username`, and `password-env` or `password-file`";
-        return Err(Error::Usage(format!("`{setting}` takes only HOST:PORT; {remedy}")));
+        return Err(Error::new(Code::Config, format!("`{setting}` takes only HOST:PORT; {remedy}")));
     }
     Ok(())
 }
 
 fn login(username: Option<&str>, password: Option<SecretSource>) -> Result<Option<(&str, SecretSource)>> {
     match (username, password) {
-        (Some(_), None) => Err(Error::Usage("`username` needs `password-env` or `password-file`".into())),
-        (None, Some(_)) => Err(Error::Usage("there is a password, but no `username`".into())),
+        (Some(_), None) => Err(Error::new(Code::Config, "`username` needs `password-env` or `password-file`")),
+        (None, Some(_)) => Err(Error::new(Code::Config, "there is a password, but no `username`")),
         (username, password) => Ok(username.zip(password)),
     }
 }
@@ -179,7 +179,7 @@ impl KafkaSettings {
             (None, Some(_)) => "`sasl-mechanism` needs `username` and its password",
             _ => return self.tls.as_ref().map_or(Ok(()), TlsSettings::check),
         };
-        Err(Error::Usage(fault.into()))
+        Err(Error::new(Code::Config, fault))
     }
 
     /// The brokers' user, and where its password is.

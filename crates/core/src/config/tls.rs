@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 use toml::Value;
 
 use super::secret::SecretSource;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 
 /// Not `Debug`, and no error shows a path: a key may have been pasted in its place.
 #[derive(Clone, Deserialize)]
@@ -60,7 +60,7 @@ impl TlsSettings {
             (None, None, Some(_)) => "there is a key's password, but no `key-file`",
             _ => return Ok(()),
         };
-        Err(Error::Usage(fault.into()))
+        Err(Error::new(Code::Tls, fault))
     }
 
     /// The authorities that are trusted in place of the system's.
@@ -73,8 +73,9 @@ impl TlsSettings {
         let mut intermediates = certificates("certificate-file", chain)?;
         let (certificate, key) = (intermediates.remove(0), self.key(key)?);
         if !certificate.public_key().is_ok_and(|public| public.public_eq(&key)) {
-            return Err(Error::Usage(
-                "`key-file` is not the key of the first certificate in `certificate-file`".into(),
+            return Err(Error::new(
+                Code::Tls,
+                "`key-file` is not the key of the first certificate in `certificate-file`",
             ));
         }
         Ok(Some(Identity { certificate, intermediates, key }))
@@ -90,11 +91,14 @@ impl TlsSettings {
             Ok(buffer.iter_mut().zip(password.bytes()).map(|(place, byte)| *place = byte).count())
         });
         key.map_err(|_| {
-            Error::Usage(String::from(match (encrypted, password) {
-                (false, _) => "the file that `key-file` names holds no private key in PEM form",
-                (true, None) => "the key in `key-file` is encrypted; set `key-password-env` or `key-password-file`",
-                (true, Some(_)) => "the key in `key-file` does not open with its password",
-            }))
+            Error::new(
+                Code::Tls,
+                String::from(match (encrypted, password) {
+                    (false, _) => "the file that `key-file` names holds no private key in PEM form",
+                    (true, None) => "the key in `key-file` is encrypted; set `key-password-env` or `key-password-file`",
+                    (true, Some(_)) => "the key in `key-file` does not open with its password",
+                }),
+            )
         })
     }
 
@@ -106,7 +110,7 @@ impl TlsSettings {
 /// At least one.
 pub fn certificates(setting: &str, path: &Path) -> Result<Vec<X509>> {
     X509::stack_from_pem(&read(setting, path)?).ok().filter(|found| !found.is_empty()).ok_or_else(|| {
-        Error::Usage(format!(
+        Error::new(Code::Tls, format!(
             "the file that `{setting}` names holds no certificate in PEM form; export one from a Java keystore with \
              `keytool -exportcert -rfc`"
         ))
@@ -114,6 +118,7 @@ pub fn certificates(setting: &str, path: &Path) -> Result<Vec<X509>> {
 }
 
 fn read(setting: &str, path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path)
-        .map_err(|error| Error::Usage(format!("the file that `{setting}` names cannot be read: {error}")))
+    std::fs::read(path).map_err(|error| {
+        Error::new(Code::Tls, format!("the file that `{setting}` names cannot be read: {error}")).caused_by(error)
+    })
 }

@@ -19,7 +19,7 @@ use self::projection::{Projection, Wanted};
 pub use self::watch::Fed;
 use self::watch::Watch;
 use crate::config::{Absent, DateField, Nulls, StreamSettings, TableSettings, Ttl};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::{Cause, Cell, Cells, Channel, CqlType, Datum, Layout, Reason, Record, Reject, ValueOptions, value};
 
 const WITHHELD: &str = "it holds Debezium's placeholder for a value that has not changed";
@@ -102,7 +102,7 @@ pub struct Mapping {
 impl Mapping {
     pub fn new(layout: Arc<Layout>, settings: &TableSettings, channel: Channel, demands: Demands) -> Result<Self> {
         let own = settings.channel(channel);
-        let usage = |message: &str| Error::Usage(message.to_owned());
+        let usage = |message: &str| Error::new(Code::Config, message.to_owned());
         let whole_rows = demands.whole_rows || settings.ttl.is_some();
         if whole_rows && settings.nulls == Nulls::Keep {
             return Err(usage("nulls = \"keep\" cannot work where the strategy or a ttl needs whole rows; remove it"));
@@ -114,7 +114,7 @@ impl Mapping {
             ));
         }
 
-        own.check_centuries(&layout).map_err(Error::Usage)?;
+        own.check_centuries(&layout).map_err(|cause| Error::new(Code::Config, cause))?;
 
         let mut wanted = Vec::new();
         let mut slot = |name: &str, for_column| {

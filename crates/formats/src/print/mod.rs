@@ -18,7 +18,7 @@ use self::lines::Lines;
 use crate::format_of;
 use crate::unpack::Compression;
 use lastword_core::config::FileFormat;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Cells, CqlType};
 
 /// A row group is held in memory until it is complete.
@@ -39,7 +39,7 @@ pub struct Form {
 impl Form {
     /// `format` if it is given, or else what the file's name says. Standard output gets JSON Lines.
     pub fn choose(format: Option<FileFormat>, path: Option<&Path>, for_spreadsheet: bool) -> Result<Self> {
-        let usage = |text: &str| Err(Error::Usage(text.into()));
+        let usage = |text: &str| Err(Error::new(Code::Arguments, text));
         let (named, compression) = (path.and_then(format_of), path.and_then(Compression::of));
         let Some(chosen) = format.or(named).or(path.is_none().then_some(FileFormat::Jsonl)) else {
             return usage("the name in --out tells no format; end it in .csv, .jsonl or .parquet, or give --format");
@@ -85,8 +85,8 @@ impl Printer {
     /// Each row has a cell for each field.
     pub fn piece(&self, rows: &[Cells]) -> Result<Piece> {
         match &self.lines {
-            Some(lines) => self.pack(lines.print(rows).map_err(Error::Failed)?),
-            None => columns::batch(&self.fields, rows).map(Piece::Columns).map_err(Error::Failed),
+            Some(lines) => self.pack(lines.print(rows).map_err(Error::internal)?),
+            None => columns::batch(&self.fields, rows).map(Piece::Columns).map_err(Error::internal),
         }
     }
 
@@ -151,7 +151,7 @@ impl<W: Write + Send> Output<W> {
 }
 
 fn unwritable(error: impl std::fmt::Display) -> Error {
-    Error::Failed(format!("cannot write the export: {error}"))
+    Error::new(Code::Disk, format!("cannot write the export: {error}"))
 }
 
 fn in_column(name: &str, cause: impl std::fmt::Display) -> String {

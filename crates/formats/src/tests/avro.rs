@@ -44,7 +44,7 @@ fn avro_that_is_cut_short_is_refused_unless_a_block_ends_there() {
     for length in 0..whole.len() {
         match table.file("a.avro", &whole[..length]) {
             Ok(_) => assert!(whole[..length].ends_with(marker), "{length}"),
-            Err(error) => assert!(matches!(&error, Error::Refused(text) if text.contains("a.avro")), "{error}"),
+            Err(error) => assert!(error.kind() == Kind::Refused && error.message().contains("a.avro"), "{error}"),
         }
     }
     assert!(table.file("a.avro", &[&whole[..], b"\x80"].concat()).is_err());

@@ -36,7 +36,7 @@ impl Fixture {
             bytes[at] ^= bits;
             match self.read(name, &bytes) {
                 Ok(rows) => assert_eq!(rows.len(), count, "byte {at}"),
-                Err(Error::Refused(text)) if text.contains(name) => refusals += 1,
+                Err(error) if error.kind() == Kind::Refused && error.message().contains(name) => refusals += 1,
                 Err(error) => panic!("byte {at}: {error:?}"),
             }
         }

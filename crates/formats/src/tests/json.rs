@@ -127,10 +127,11 @@ fn an_array_that_is_not_whole_is_refused() {
 fn an_array_is_handed_on_before_its_end_is_read() {
     let table = Fixture::new("");
     let mut endless = b"[{\"id\":1},".chain(std::io::repeat(b' '));
-    let mut each = |chunk: Chunk| chunk.convert(NOW, &mut |row| Err(Error::Failed(table.show(&row.record))));
+    let mut each =
+        |chunk: Chunk| chunk.convert(NOW, &mut |row| Err(Error::new(Code::Internal, table.show(&row.record))));
     let mut cutter =
         Cutter { mapping: &table.mapping, chunk_bytes: 100, each: &mut each, rows: 0, digest: Xxh3::new() };
-    assert_eq!(cutter.cut("people", None, &mut endless), Err(Error::Failed("1 - -".into())));
+    assert_eq!(cutter.cut("people", None, &mut endless), Err(Error::new(Code::Internal, "1 - -")));
 }
 
 #[test]

@@ -22,7 +22,7 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::text::Cutter;
 use crate::{Chunk, MessageReader};
 use lastword_core::config::{FileFormat, TableSettings};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Kind, Result};
 use lastword_core::mapping::{Demands, Mapping, Rejected};
 use lastword_core::model::{Cell, Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, Record, value};
 
@@ -130,7 +130,7 @@ impl Fixture {
 
     fn refusal(&self, format: FileFormat, input: impl Read) -> String {
         match self.cut(Some(format), input, 1 << 16) {
-            Err(Error::Refused(message)) => message,
+            Err(error) if error.kind() == Kind::Refused => error.to_string(),
             other => panic!("expected a refusal, and got {other:?}"),
         }
     }

@@ -45,7 +45,10 @@ fn a_compressed_file_that_is_cut_short_anywhere_is_refused() {
         let packed = pack(FILE.as_bytes());
         for bytes in (0..packed.len()).map(|length| &packed[..length]).chain([FILE.as_bytes()]) {
             let read = table.cut_named(name, None, bytes, 1);
-            assert!(matches!(&read, Err(Error::Refused(text)) if text.contains("cannot be unpacked")), "{read:?}");
+            assert!(
+                matches!(&read, Err(error) if error.kind() == Kind::Refused && error.message().contains("cannot be unpacked")),
+                "{read:?}"
+            );
         }
     }
 }
@@ -60,7 +63,10 @@ fn a_failing_disk_is_not_blamed_on_the_file() {
     }
     for (name, pack) in PACKS {
         let read = Fixture::new("").cut_named(name, None, pack(FILE.as_bytes())[..12].chain(Failing), 1);
-        assert!(matches!(&read, Err(Error::Failed(text)) if text.contains("no disk")), "{read:?}");
+        assert!(
+            matches!(&read, Err(error) if error.kind() == Kind::Unavailable && error.message().contains("no disk")),
+            "{read:?}"
+        );
     }
 }
 
@@ -69,7 +75,10 @@ fn a_small_file_that_unpacks_to_a_huge_row_is_refused() {
     let (name, pack) = PACKS[1];
     let packed = [pack(b"id,phone\n1,"), pack(&[b'x'; 1 << 20]).repeat(10_000)].concat();
     let read = Fixture::new("").cut_named(name, None, &packed[..], 1);
-    assert!(matches!(&read, Err(Error::Refused(text)) if text.contains("32 MiB")), "{read:?}");
+    assert!(
+        matches!(&read, Err(error) if error.kind() == Kind::Refused && error.message().contains("32 MiB")),
+        "{read:?}"
+    );
 }
 
 #[test]

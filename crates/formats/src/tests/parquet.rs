@@ -260,7 +260,10 @@ fn no_room_is_made_for_parquet_lengths_that_are_only_claimed() {
 fn damaged_parquet_is_refused_by_name() {
     let (table, whole) = (Fixture::new(""), people(&[1, 2, 3], Compression::UNCOMPRESSED));
     for length in [0, 3, 11, whole.len() / 2, whole.len() - 1] {
-        assert!(matches!(table.file("a.parquet", &whole[..length]), Err(Error::Refused(_))), "{length}");
+        assert!(
+            matches!(table.file("a.parquet", &whole[..length]), Err(error) if error.kind() == Kind::Refused),
+            "{length}"
+        );
     }
     // The examples of pandas name a file after the codec of its pages.
     assert_eq!(table.file("a.parquet.gzip", &whole).unwrap().len(), 3);

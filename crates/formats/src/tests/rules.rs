@@ -106,14 +106,16 @@ fn whole_rows_leave_nothing_out() {
         assert_has(&table.show(&partial), &["Incomplete", "`full_name`", "absent = \"null\""]);
         assert_eq!(partial.unwrap_err().tick, Some(T1));
         let keep = Fixture::of(person(), &format!("{settings}\nnulls = 'keep'"), demands);
-        assert!(matches!(keep, Err(Error::Usage(message)) if message.contains("nulls")));
+        assert!(matches!(keep, Err(error) if error.kind() == Kind::Usage && error.message().contains("nulls")));
     }
 }
 
 #[test]
 fn settings_that_cannot_work_are_refused() {
     for (settings, cause) in [("ttl = '1h'", "modified"), ("columns = { id = false }", "part of the key")] {
-        assert!(matches!(Fixture::of(person(), settings, DATES), Err(Error::Usage(text)) if text.contains(cause)));
+        assert!(
+            matches!(Fixture::of(person(), settings, DATES), Err(error) if error.kind() == Kind::Usage && error.message().contains(cause))
+        );
     }
 }
 

@@ -230,7 +230,7 @@ impl<'m> Assignment<'m> {
                 self.progress.acknowledge(offsets);
                 self.commit_fault = None;
             }
-            Err(passing @ Error::Failed(_)) => {
+            Err(passing) if passing.is_retryable() => {
                 if self.commit_fault.is_none() {
                     tracing::warn!("{}: {passing}", self.sink.table.name);
                 }

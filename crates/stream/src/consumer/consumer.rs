@@ -16,7 +16,7 @@ use crate::metrics::TableState;
 use crate::pause::Leave;
 use crate::subscription::Note;
 use lastword_cassandra::table::lease::Loads;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 /// How long a stopping consumer waits for what it has read to be stored.
 pub const DRAIN_TIME: Duration = Duration::from_secs(15);
@@ -82,7 +82,10 @@ impl Consumer {
         }
         match assignment.drain(DRAIN_TIME)? {
             None => Ok(()),
-            Some(left) => Err(Error::Failed(format!("on stopping, {left}; the next run goes on from the last commit"))),
+            Some(left) => Err(Error::new(
+                Code::Interrupted,
+                format!("on stopping, {left}; the next run goes on from the last commit"),
+            )),
         }
     }
 
@@ -183,8 +186,8 @@ impl Consumer {
                     tracing::info!("{name}: reading partitions {partitions:?} of topic `{}`", self.sink.topic);
                     return Assignment::start(member, self.sink.clone(), resumed, loads).map(Some);
                 }
-                Err(Error::Failed(_)) if stop.is_cancelled() => {}
-                Err(Error::Failed(cause)) => {
+                Err(error) if error.is_unfinished_work() && stop.is_cancelled() => {}
+                Err(cause) if cause.is_retryable() => {
                     if !std::mem::replace(&mut warned, true) {
                         tracing::warn!("{name}: {cause}; trying again");
                     }
@@ -253,7 +256,7 @@ impl Consumer {
         }
         // The offsets prove nothing if the topic has been made again meanwhile.
         match drift::look_at_topic(&self.sink, Look::Quick) {
-            Err(Error::Failed(_)) => Ok(false),
+            Err(error) if error.is_retryable() => Ok(false),
             exists => Ok(exists? && !assignment.is_barred()),
         }
     }

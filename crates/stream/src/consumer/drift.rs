@@ -7,7 +7,7 @@ use super::identity::{Look, check_topic};
 use super::sink::Sink;
 use super::{FRESH_START, growth, in_table, on_thread};
 use crate::subscription::{Subscription, Witness};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 
@@ -36,12 +36,12 @@ pub async fn watch(sink: &Arc<Sink>) -> Error {
         if is_gone && was_gone {
             let topic = &sink.topic;
             let gone = format!("topic `{topic}` has been deleted; when it has been made again, {FRESH_START}");
-            return in_table(Error::Usage(gone), &sink.table.name);
+            return in_table(Error::new(Code::NoTopic, gone), &sink.table.name);
         }
         was_gone = is_gone;
         // An outage is in the log already.
         let mut faults = of_table.err().into_iter().chain(of_topic.err());
-        if let Some(lasting) = faults.find(|fault| !matches!(fault, Error::Failed(_))) {
+        if let Some(lasting) = faults.find(|fault| !fault.is_retryable()) {
             return in_table(lasting, &sink.table.name);
         }
     }

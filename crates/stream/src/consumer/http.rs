@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::sink::Sink;
 use crate::metrics::{Metrics, TableState};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::metrics::CONTENT_TYPE;
 use lastword_core::model::now;
 
@@ -29,7 +29,10 @@ pub async fn serve(
     sinks: Vec<Arc<Sink>>,
     ended: CancellationToken,
 ) -> Result<()> {
-    let refused = |error| Error::Usage(format!("cannot listen on {address}: {error}; give --listen another address"));
+    let refused = |error| {
+        Error::new(Code::Arguments, format!("cannot listen on {address}: {error}; give --listen another address"))
+            .caused_by(error)
+    };
     let listener = TcpListener::bind(address).await.map_err(refused)?;
     let bound = listener.local_addr().map_err(refused)?;
     tracing::info!("listening on http://{bound}");

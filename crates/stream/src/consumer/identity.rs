@@ -6,7 +6,7 @@ use super::{FRESH_START, ask_cassandra};
 use crate::kafka::{Brokers, Offsets};
 use crate::subscription::{Note, Subscription, Witness};
 use lastword_cassandra::table::contract;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Kind, Result};
 
 /// The subscription under which the table reads its topic. With `from`, the user has said where to begin, so one
 /// that does not fit gives way to a new one.
@@ -25,7 +25,7 @@ pub fn subscribe(sink: &Sink, starts: &Offsets, commits: &Commits, from: bool) -
             let positions = ask_cassandra(stored.positions(store, table))?;
             let witness = positions.values().find_map(|position| Some((position.partition, position.witness?)));
             match witness.map_or(Ok(()), |witness| check_topic(brokers, topic, witness, Look::Thorough)) {
-                Err(Error::Usage(_)) if from => begin(Some(&stored))?,
+                Err(error) if error.kind() == Kind::Usage && from => begin(Some(&stored))?,
                 checked => checked.map(|()| stored)?,
             }
         }
@@ -70,11 +70,11 @@ pub fn own_commits(sink: &Sink, mut commits: Commits, known: &[i32], starts: &Of
 }
 
 fn another_tables_group() -> Error {
-    Error::Usage(
+    Error::new(
+        Code::StreamPosition,
         "the consumer group has commits that were made for another table of this name. If a second cluster reads the \
          same topic, give each its own `group` in [kafka], as each would get only some partitions. If the table or its \
-         keyspace was made again, start the consumer once with --from TIME"
-            .into(),
+         keyspace was made again, start the consumer once with --from TIME",
     )
 }
 
@@ -88,10 +88,13 @@ pub enum Look {
 /// Fails unless the partition still has its witness, or has lost it to retention or compaction.
 pub fn check_topic(brokers: &Brokers, topic: &str, (partition, witness): (i32, Witness), look: Look) -> Result<()> {
     let made_again = || {
-        Error::Usage(format!(
-            "topic `{topic}` has been deleted and made again, and any message that was not read by then is lost; \
+        Error::new(
+            Code::StreamPosition,
+            format!(
+                "topic `{topic}` has been deleted and made again, and any message that was not read by then is lost; \
              {FRESH_START}"
-        ))
+            ),
+        )
     };
     if brokers.partitions(topic)?.is_some_and(|count| count <= partition as usize) {
         return Err(made_again());

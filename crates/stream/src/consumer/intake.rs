@@ -118,7 +118,11 @@ impl Intake {
 
     /// Waits out a fault that may pass.
     fn stall(&mut self, error: Error) {
-        let Error::Failed(cause) = error else { return self.refusal = Some(error) };
+        if !error.is_retryable() {
+            self.refusal = Some(error);
+            return;
+        }
+        let cause = error.to_string();
         if self.retry.replace(Instant::now() + ASK_AGAIN_AFTER).is_none() {
             tracing::warn!("{}: {cause}; trying again", self.name);
         }

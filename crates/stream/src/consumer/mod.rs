@@ -42,7 +42,7 @@ use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::{Table, contract};
 use lastword_core::config::Config;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Counts, TableName};
 
 /// How long a consumer that has drained may take to leave its group.
@@ -153,7 +153,7 @@ async fn supervise(store: &Store, consumer: Consumer, stop: CancellationToken) -
         };
         stop.cancel();
         tokio::time::sleep(DRAIN_TIME + LEAVE_TIME).await;
-        Error::Failed("Kafka did not answer while stopping; the next run goes on from the last commit".into())
+        Error::new(Code::Interrupted, "Kafka did not answer while stopping; the next run goes on from the last commit")
     };
     let stopped = stop.clone();
     let result = tokio::select! {
@@ -179,7 +179,8 @@ fn in_table(error: Error, name: &TableName) -> Error {
 
 /// Gives a request to Cassandra some time, however long its own retries would go on.
 async fn in_time<T>(limit: Duration, request: impl Future<Output = Result<T>>) -> Result<T> {
-    let late = || Error::Failed("Cassandra is not taking the consumer's notes: it does not answer".into());
+    let late =
+        || Error::new(Code::CassandraUnavailable, "Cassandra is not taking the consumer's notes: it does not answer");
     tokio::time::timeout(limit, request).await.unwrap_or_else(|_| Err(late()))
 }
 

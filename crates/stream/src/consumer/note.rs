@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::kafka::Member;
 use crate::subscription::Note;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 const FORMAT: u64 = 2;
 
@@ -38,9 +38,10 @@ fn parse(text: &str) -> Result<Note> {
     let note: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
     match note["format"].as_u64() {
         Some(..=FORMAT) => Ok(serde_json::from_value(note).unwrap_or_default()),
-        Some(_) => Err(Error::Usage(format!(
-            "its commit has a format above {FORMAT}; use the release of lastword that made it"
-        ))),
+        Some(_) => Err(Error::new(
+            Code::StoredFormat,
+            format!("its commit has a format above {FORMAT}; use the release of lastword that made it"),
+        )),
         None => Ok(Note::default()),
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use tokio::task::AbortHandle;
 
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 /// Hands futures to tokio from a thread that blocks. Dropping it cancels them, and their results are never seen.
 pub struct Pipeline<T> {
@@ -42,7 +42,7 @@ impl<T: Send + 'static> Pipeline<T> {
         let result = match result.recv_timeout(wait) {
             Ok(result) => result,
             Err(RecvTimeoutError::Timeout) => return Ok(None),
-            Err(RecvTimeoutError::Disconnected) => Err(Error::Failed("a write ended without an answer".into())),
+            Err(RecvTimeoutError::Disconnected) => Err(Error::new(Code::Internal, "a write ended without an answer")),
         };
         self.running.pop_front();
         result.map(Some).inspect_err(|_| *self = Self::new(self.depth))
@@ -84,13 +84,13 @@ mod tests {
         let _within = runtime.enter();
         let (alive, cancelled) = oneshot::channel::<()>();
         let mut pipeline = Pipeline::new(3);
-        pipeline.start(async { Err(Error::Failed("no".into())) });
+        pipeline.start(async { Err(Error::new(Code::Internal, "no")) });
         pipeline.start(async { Ok(2) });
         pipeline.start(async {
             let _alive = alive;
             std::future::pending().await
         });
-        assert_eq!([pipeline.next(LONG), pipeline.next(LONG)], [Err(Error::Failed("no".into())), Ok(None)]);
+        assert_eq!([pipeline.next(LONG), pipeline.next(LONG)], [Err(Error::new(Code::Internal, "no")), Ok(None)]);
         assert!(cancelled.blocking_recv().is_err());
     }
 }

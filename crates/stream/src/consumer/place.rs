@@ -14,7 +14,7 @@ use std::ops::Range;
 use super::FRESH_START;
 use crate::order::Seal;
 use crate::subscription::{Note, Position, Subscription, Timeline};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{now, show_date};
 
 /// The lead of a new owner's serial over the last owner's, in microseconds.
@@ -81,12 +81,15 @@ impl Place {
         if start == 0 || start < since.offset || timeline.all_older(start, since.time, *reached) {
             return Ok(());
         }
-        Err(Error::Usage(format!(
-            "{cause} needs every message since {}, but retention has removed the offsets below {start}, and some of \
+        Err(Error::new(
+            Code::StreamPosition,
+            format!(
+                "{cause} needs every message since {}, but retention has removed the offsets below {start}, and some of \
              them may be that recent. Load a newer export with --as-of and --sweep. If it still lies before the oldest \
              message, or you know that nothing is missing, start the consumer once with --allow-missing",
-            show_date(since.time)
-        )))
+                show_date(since.time)
+            ),
+        ))
     }
 
     pub fn move_to(&mut self, since: Since) {
@@ -119,7 +122,7 @@ impl Place {
         } else {
             return Ok(());
         };
-        Err(Error::Usage(format!("{fault}; {FRESH_START}")))
+        Err(Error::new(Code::StreamPosition, format!("{fault}; {FRESH_START}")))
     }
 
     /// Notes that the messages from here on give other values than before. Those that were not committed may have
@@ -135,12 +138,15 @@ impl Place {
         let Position { offset, mapped_from, inherited_below, lift, .. } = &mut self.position;
         if offset < mapped_from {
             let settings = setting.map_or_else(|| "the settings have".into(), |setting| format!("`{setting}` has"));
-            return Err(Error::Usage(format!(
-                "{settings} changed since offsets {offset} to {} were written, and writing them again would mix old \
+            return Err(Error::new(
+                Code::StreamPosition,
+                format!(
+                    "{settings} changed since offsets {offset} to {} were written, and writing them again would mix old \
                  and new values in their rows. Leave out --from, or give it a later time; to mend the rows, load a \
                  fresh export with --as-of and --restate",
-                *mapped_from - 1
-            )));
+                    *mapped_from - 1
+                ),
+            ));
         }
         // Nothing says which settings these were written with.
         if self.moved && offset < inherited_below {

@@ -18,7 +18,7 @@ use crate::subscription::{Subscription, Terms, Witness};
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::deletes::Forgotten;
 use lastword_cassandra::table::lease::Loads;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{MICROS_PER_SECOND, now, show_date};
 
 /// Reading back that takes longer gets a line in the log.
@@ -45,10 +45,15 @@ impl Resumption<'_> {
     pub fn run(&self, partitions: &[i32]) -> Result<Resumed> {
         let Sink { store, topic, brokers, .. } = self.sink;
         let table = &self.sink.reopen()?.table;
-        let extent = brokers.extent(topic)?.ok_or_else(|| Error::Failed(format!("Kafka has no topic `{topic}`")))?;
+        let extent = brokers
+            .extent(topic)?
+            .ok_or_else(|| Error::new(Code::KafkaUnavailable, format!("Kafka has no topic `{topic}`")))?;
         let (starts, all) = (&extent.0, Vec::from_iter(extent.0.keys().copied()));
         if partitions.iter().any(|partition| !starts.contains_key(partition)) {
-            return Err(Error::Failed(format!("the brokers do not agree yet on the partitions of topic `{topic}`")));
+            return Err(Error::new(
+                Code::KafkaUnavailable,
+                format!("the brokers do not agree yet on the partitions of topic `{topic}`"),
+            ));
         }
         let commits = note::commits(self.member, &all)?;
         let may_begin_anew = self.options.from.is_some() && !self.unmoved.is_empty();
@@ -173,7 +178,7 @@ impl Resumption<'_> {
                 tracing::info!("{}: reading earlier messages again, to learn their versions", table.name);
                 told = true;
             }
-            if self.stop.is_cancelled() { Err(Error::Failed("told to stop".into())) } else { Ok(()) }
+            if self.stop.is_cancelled() { Err(Error::new(Code::Interrupted, "told to stop")) } else { Ok(()) }
         })?;
         // These were read just after the topic was found to be the same, and outlast older witnesses.
         for Place { position, .. } in places {

@@ -7,7 +7,7 @@ use crate::kafka::{Message, Offsets};
 use crate::order::Order;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::deletes::Forgotten;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{MICROS_PER_SECOND, show_date};
 
 pub struct Safeguards {
@@ -50,7 +50,9 @@ impl Safeguards {
             .or_else(|| self.order_unknown(message, reading, order))
             .or_else(|| self.could_revive(message, reading));
         let Message { partition, offset, .. } = message;
-        cause.map_or(Ok(()), |cause| Err(Error::Usage(format!("offset {offset} of partition {partition}: {cause}"))))
+        cause.map_or(Ok(()), |cause| {
+            Err(Error::new(Code::UnsafeMessage, format!("offset {offset} of partition {partition}: {cause}")))
+        })
     }
 
     fn order_unknown(&self, message: &Message, reading: &Reading, order: Option<&Order>) -> Option<String> {

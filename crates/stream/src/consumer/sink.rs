@@ -28,7 +28,7 @@ use lastword_cassandra::table::generation::{self, Loss};
 use lastword_cassandra::table::leads::Lead;
 use lastword_cassandra::write::{Fate, Writer};
 use lastword_core::config::Config;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Channel, Counts, Outcome, Record};
 
 /// A note that takes longer makes the table count as stalled.
@@ -88,12 +88,15 @@ impl Sink {
     pub fn new(surroundings: Surroundings, table: Arc<Table>, metrics: &Metrics) -> Result<Self> {
         let (name, Surroundings { store, brokers, .. }) = (&table.name, surroundings.clone());
         let stream = table.settings.stream.as_ref().ok_or_else(|| {
-            Error::Usage(format!("table {name} has no stream; add [tables.'{name}'.stream] with topic = \"NAME\""))
+            Error::new(
+                Code::Config,
+                format!("table {name} has no stream; add [tables.'{name}'.stream] with topic = \"NAME\""),
+            )
         })?;
         table.mapping(Channel::Stream)?;
         let topic = stream.topic.clone();
         let missing = format!("Kafka has no topic `{topic}`; create it, or mend `topic` in the stream section");
-        let found = brokers.partitions(&topic).and_then(|count| count.ok_or(Error::Usage(missing)));
+        let found = brokers.partitions(&topic).and_then(|count| count.ok_or(Error::new(Code::NoTopic, missing)));
         found.map_err(|error| super::in_table(error, name))?;
 
         let status = Arc::new(Status::new(metrics.table(name.to_string())));
@@ -201,7 +204,8 @@ impl Sink {
         }
         self.status.count(&counts, newest);
 
-        let allowance = turn.before.await.map_err(|_| Error::Failed("earlier messages were not stored".into()))?;
+        let allowance =
+            turn.before.await.map_err(|_| Error::new(Code::Interrupted, "earlier messages were not stored"))?;
         let (rejects, stored) = self.judge(trail, rejects, Stored { ends, seals, allowance, flood: None });
         if !rejects.is_empty() {
             let mut counts = Counts::default();
@@ -233,7 +237,7 @@ impl Sink {
         };
         loop {
             match in_time(NOTE_TIME, attempt()).await {
-                Err(Error::Failed(cause)) => status.set_unnoted(Some(cause)),
+                Err(cause) if cause.is_retryable() => status.set_unnoted(Some(cause.to_string())),
                 done_or_lasting => {
                     status.set_unnoted(None);
                     return done_or_lasting;
@@ -263,13 +267,16 @@ impl Sink {
     fn flood(&self, Aside { message, reject, .. }: &Aside) -> Error {
         let (Self { table, topic, max_rejects, .. }, Message { partition, offset, .. }) = (self, message);
         tracing::warn!("{}: the message at offset {offset} of partition {partition} is bad: {reject}", table.name);
-        Error::Usage(format!(
-            "a flood of bad messages: partition {partition} of topic `{topic}` has more than `max-rejects` \
+        Error::new(
+            Code::DeadLetters,
+            format!(
+                "a flood of bad messages: partition {partition} of topic `{topic}` has more than `max-rejects` \
              ({max_rejects}%) allows, and stays uncommitted from offset {offset}, whose fault is in the log. \
              `lastword rejects list {}` shows those before it. Mend the settings or the table and start again; \
              or, to dead-letter the rest, set max-rejects = \"100%\" in the stream section until they are past",
-            table.name
-        ))
+                table.name
+            ),
+        )
     }
 
     /// Where the last write wins, each reject is given a write time between those of the records around it.
@@ -311,5 +318,5 @@ fn lost(loss: &Loss) -> Error {
              table first. If retention has removed part of the topic, {FRESH_START}"
         ),
     };
-    Error::Usage(format!("it has {loss}, and lacks what was written before. {remedy}"))
+    Error::new(Code::TableReplaced, format!("it has {loss}, and lacks what was written before. {remedy}"))
 }

@@ -59,7 +59,7 @@ impl Status {
     }
 
     pub fn set_ended(&self, result: &Result<()>) {
-        self.state().wants_restart = matches!(result, Err(Error::Failed(_)));
+        self.state().wants_restart = result.as_ref().is_err_and(Error::is_unfinished_work);
         match result {
             Ok(()) => self.set_absent(TableState::Finished, "finished".into()),
             Err(error) => self.set_absent(TableState::Stopped, format!("stopped: {error}")),

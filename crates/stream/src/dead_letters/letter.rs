@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::decode::Rank;
 use crate::kafka::Message;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Reason, Reject, TableName, now, show_date};
 
 /// The number of the layout of the headers.
@@ -80,10 +80,13 @@ impl Letter {
         }
         let Message { partition, offset, .. } = message;
         let letter = headers.letter(message).ok_or_else(|| {
-            Error::Usage(format!(
-                "offset {offset} of partition {partition} lacks the headers of a dead letter of format {FORMAT}; \
+            Error::new(
+                Code::StoredFormat,
+                format!(
+                    "offset {offset} of partition {partition} lacks the headers of a dead letter of format {FORMAT}; \
                  use the release of lastword that wrote it"
-            ))
+                ),
+            )
         });
         letter.map(Some)
     }

@@ -16,7 +16,7 @@ use self::letter::Aside;
 use crate::kafka::{Brokers, Message, Producer};
 use crate::threads::on_thread;
 use lastword_core::config::StreamSettings;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Kind, Result};
 use lastword_core::model::TableName;
 
 const TOPIC_CONFIG: &[(&str, &str)] = &[
@@ -75,7 +75,7 @@ impl DeadLetters {
         let mut warned = false;
         loop {
             match self.attempt(&mut outlet.producer, &mut letters).await {
-                Err(Error::Failed(cause)) => {
+                Err(cause) if cause.is_retryable() => {
                     if !std::mem::replace(&mut warned, true) {
                         tracing::warn!("{}: {cause}; trying again", self.table);
                     }
@@ -120,12 +120,17 @@ impl DeadLetters {
     }
 
     fn explain(&self, error: Error, letter: &Message) -> Error {
-        let Error::Usage(cause) = error else { return error };
+        if error.kind() != Kind::Usage {
+            return error;
+        }
         let (place, size) = (self.place(letter), letter.size());
-        Error::Usage(format!(
-            "{place} ({size} bytes) can be neither stored nor dead-lettered, and is not committed: {cause}; \
+        Error::new(
+            Code::DeadLetters,
+            format!(
+                "{place} ({size} bytes) can be neither stored nor dead-lettered, and is not committed: {error}; \
              make the dead-letter topic take it (if it is too large, raise max.message.bytes) and start again"
-        ))
+            ),
+        )
     }
 
     fn place(&self, message: &Message) -> String {

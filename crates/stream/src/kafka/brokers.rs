@@ -13,14 +13,14 @@ use futures::executor::block_on;
 use rdkafka::Offset;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication, TopicResult};
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as KafkaCode};
 
 use super::faults::{Reporter, fault};
 use super::security::{self, Watchful};
 use super::settings::{Role, client};
 use super::{Member, Message, Offsets, Producer, answered, list, list_at};
 use lastword_core::config::KafkaSettings;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 /// How long a broker has to answer one question.
 pub(super) const ANSWER_TIME: Duration = Duration::from_secs(8);
@@ -70,11 +70,14 @@ impl Brokers {
         }
         let (addresses, cause) = (addresses.join(", "), complaint.as_deref().unwrap_or("no answer"));
         Err(match watchful.refusal() {
-            Some(refusal) => Error::Usage(format!("Kafka at {addresses} {refusal}")),
-            None => Error::Failed(format!(
-                "cannot reach Kafka at {addresses}: {cause}; check that it runs, and `brokers`, `tls` and the login \
+            Some(refusal) => Error::new(Code::KafkaRefuses, format!("Kafka at {addresses} {refusal}")),
+            None => Error::new(
+                Code::KafkaUnavailable,
+                format!(
+                    "cannot reach Kafka at {addresses}: {cause}; check that it runs, and `brokers`, `tls` and the login \
                  in [kafka]"
-            )),
+                ),
+            ),
         })
     }
 
@@ -82,9 +85,9 @@ impl Brokers {
     pub fn partitions(&self, topic: &str) -> Result<Option<usize>> {
         let count = self.client.fetch_metadata(Some(topic), ANSWER_TIME).and_then(|metadata| {
             let Some(found) = metadata.topics().first() else { return Ok(None) };
-            match found.error().map(Code::from) {
+            match found.error().map(KafkaCode::from) {
                 None => Ok(Some(found.partitions().len())),
-                Some(Code::UnknownTopicOrPartition) => Ok(None),
+                Some(KafkaCode::UnknownTopicOrPartition) => Ok(None),
                 Some(code) => Err(KafkaError::MetadataFetch(code)),
             }
         });
@@ -109,7 +112,8 @@ impl Brokers {
             .and_then(answered);
         // If the group is not ours to describe, the question only times out, and the cause comes as an event.
         let events = std::iter::from_fn(|| client.poll(Duration::from_millis(1))).filter_map(Result::err);
-        let refusal = events.filter(|error| error.rdkafka_error_code() == Some(Code::GroupAuthorizationFailed)).last();
+        let refusal =
+            events.filter(|error| error.rdkafka_error_code() == Some(KafkaCode::GroupAuthorizationFailed)).last();
         let found = found.map_err(|error| refusal.unwrap_or(error));
         self.answer(format_args!("find the committed offsets of topic `{topic}`"), found)
     }
@@ -131,7 +135,7 @@ impl Brokers {
             .and_then(answered)
             .and_then(|found| match wanted {
                 Offset::Beginning | Offset::End if found.len() < partitions.len() => {
-                    Err(KafkaError::MetadataFetch(Code::OffsetNotAvailable))
+                    Err(KafkaError::MetadataFetch(KafkaCode::OffsetNotAvailable))
                 }
                 _ => Ok(found),
             });
@@ -156,7 +160,7 @@ impl Brokers {
 
     /// Hands over the messages from `time` up to now, and says whether retention has surely removed none of them.
     pub fn read_since(&self, topic: &str, time: i64, each: impl FnMut(Message) -> Result<()>) -> Result<bool> {
-        let missing = || Error::Usage(format!("Kafka has no topic `{topic}`; mend `topic`"));
+        let missing = || Error::new(Code::NoTopic, format!("Kafka has no topic `{topic}`; mend `topic`"));
         let partitions: Vec<i32> = (0..).take(self.partitions(topic)?.ok_or_else(missing)?).collect();
         let (starts, mut from) = (self.starts(topic, &partitions)?, self.offsets_at(topic, &partitions, time)?);
         let complete = from.iter().all(|(partition, first)| *first == 0 || starts[partition] < *first);
@@ -209,7 +213,7 @@ impl Brokers {
         let mut deadline = Instant::now() + ANSWER_TIME;
         while !unread.is_empty() {
             let Some(left) = deadline.checked_duration_since(Instant::now()) else {
-                return Err(failed(KafkaError::MessageConsumption(Code::OperationTimedOut)));
+                return Err(failed(KafkaError::MessageConsumption(KafkaCode::OperationTimedOut)));
             };
             match reader.poll(left).map(|polled| polled.map(|message| Message::copy_of(&message))) {
                 Some(Ok(message)) if message.offset < ends[&message.partition] => each(message)?,
@@ -222,7 +226,7 @@ impl Brokers {
                     }
                 }
                 // The reader's group is only a name, to which it needs no right.
-                Some(Err(KafkaError::MessageConsumption(Code::GroupAuthorizationFailed))) | None => continue,
+                Some(Err(KafkaError::MessageConsumption(KafkaCode::GroupAuthorizationFailed))) | None => continue,
                 Some(Err(error)) => return Err(failed(error)),
             }
             deadline = Instant::now() + ANSWER_TIME;
@@ -234,14 +238,14 @@ impl Brokers {
     pub fn create_topic(&self, topic: &str, partitions: i32, config: &[(&str, &str)]) -> Result<()> {
         let new = NewTopic { config: config.to_vec(), ..NewTopic::new(topic, partitions, TopicReplication::Fixed(-1)) };
         let answer = block_on(self.admin()?.create_topics([&new], &admin_options()));
-        admin_answer(answer, Code::TopicAlreadyExists)
+        admin_answer(answer, KafkaCode::TopicAlreadyExists)
             .map_err(|error| fault(format_args!("create topic `{topic}`"), &error))
     }
 
     /// Deletes a topic, if it exists.
     pub fn delete_topic(&self, topic: &str) -> Result<()> {
         let answer = block_on(self.admin()?.delete_topics(&[topic], &admin_options()));
-        admin_answer(answer, Code::UnknownTopicOrPartition)
+        admin_answer(answer, KafkaCode::UnknownTopicOrPartition)
             .map_err(|error| fault(format_args!("delete topic `{topic}`"), &error))
     }
 
@@ -262,7 +266,9 @@ impl Brokers {
     fn answer<T>(&self, doing: std::fmt::Arguments<'_>, answer: KafkaResult<T>) -> Result<T> {
         let complaint = self.last_complaint();
         answer.map_err(|error| match (fault(doing, &error), complaint) {
-            (Error::Failed(text), Some(complaint)) => Error::Failed(format!("{text}; {complaint}")),
+            (error, Some(complaint)) if error.is_retryable() => {
+                Error::new(error.code(), format!("{error}; {complaint}"))
+            }
             (error, _) => error,
         })
     }
@@ -283,7 +289,7 @@ fn admin_options() -> AdminOptions {
     AdminOptions::new().request_timeout(Some(ADMIN_TIME)).operation_timeout(Some(ANSWER_TIME))
 }
 
-fn admin_answer(answer: KafkaResult<Vec<TopicResult>>, harmless: Code) -> KafkaResult<()> {
+fn admin_answer(answer: KafkaResult<Vec<TopicResult>>, harmless: KafkaCode) -> KafkaResult<()> {
     let refusal = answer?.into_iter().filter_map(TopicResult::err).find(|(_, code)| *code != harmless);
     refusal.map_or(Ok(()), |(_, code)| Err(KafkaError::AdminOp(code)))
 }

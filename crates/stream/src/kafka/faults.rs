@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 use rdkafka::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerContext;
-use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as KafkaCode};
 
 use lastword_core::config::KafkaSettings;
-use lastword_core::error::Error;
+use lastword_core::error::{Code, Error};
 
 /// A kind of complaint is logged once in this time.
 const REPEAT_AFTER: Duration = Duration::from_secs(30);
@@ -26,35 +26,36 @@ pub(super) fn fault(doing: impl std::fmt::Display, error: &KafkaError) -> Error 
         other => other.rdkafka_error_code(),
     };
     let text = format!("cannot {doing}: {}", code.map_or_else(|| error.to_string(), |code| code.to_string()));
-    if code.is_some_and(lasts) { Error::Usage(text) } else { Error::Failed(text) }
+    let own_code = if code.is_some_and(lasts) { Code::KafkaRefuses } else { Code::KafkaUnavailable };
+    Error::new(own_code, text).caused_by(error.clone())
 }
 
-fn lasts(code: Code) -> bool {
+fn lasts(code: KafkaCode) -> bool {
     matches!(
         code,
         // Not allowed.
-        Code::TopicAuthorizationFailed
-            | Code::GroupAuthorizationFailed
-            | Code::ClusterAuthorizationFailed
-            | Code::SaslAuthenticationFailed
-            | Code::PolicyViolation
+        KafkaCode::TopicAuthorizationFailed
+            | KafkaCode::GroupAuthorizationFailed
+            | KafkaCode::ClusterAuthorizationFailed
+            | KafkaCode::SaslAuthenticationFailed
+            | KafkaCode::PolicyViolation
             // A setting or a name that the broker will not take.
-            | Code::InvalidTopic
-            | Code::InvalidConfig
-            | Code::InvalidGroupId
-            | Code::InvalidSessionTimeout
-            | Code::InconsistentGroupProtocol
-            | Code::FencedInstanceId
-            | Code::UnsupportedVersion
+            | KafkaCode::InvalidTopic
+            | KafkaCode::InvalidConfig
+            | KafkaCode::InvalidGroupId
+            | KafkaCode::InvalidSessionTimeout
+            | KafkaCode::InconsistentGroupProtocol
+            | KafkaCode::FencedInstanceId
+            | KafkaCode::UnsupportedVersion
             // A message that the broker will not take.
-            | Code::MessageSizeTooLarge
-            | Code::MessageBatchTooLarge
-            | Code::InvalidRecord
-            | Code::InvalidTimestamp
+            | KafkaCode::MessageSizeTooLarge
+            | KafkaCode::MessageBatchTooLarge
+            | KafkaCode::InvalidRecord
+            | KafkaCode::InvalidTimestamp
             // Messages that librdkafka cannot read, and would step over.
-            | Code::BadCompression
-            | Code::BadMessage
-            | Code::NotImplemented
+            | KafkaCode::BadCompression
+            | KafkaCode::BadMessage
+            | KafkaCode::NotImplemented
     )
 }
 
@@ -127,9 +128,9 @@ impl ClientContext for Reporter {
 
     fn error(&self, error: KafkaError, reason: &str) {
         match error.rdkafka_error_code() {
-            Some(Code::PartitionEOF | Code::AllBrokersDown) => {}
+            Some(KafkaCode::PartitionEOF | KafkaCode::AllBrokersDown) => {}
             // The same words also come as a log line of this facility.
-            Some(Code::BrokerTransportFailure | Code::Resolve) => self.report("FAIL", reason),
+            Some(KafkaCode::BrokerTransportFailure | KafkaCode::Resolve) => self.report("FAIL", reason),
             code => self.report(&format!("{code:?}"), reason),
         }
     }
@@ -164,10 +165,22 @@ mod tests {
 
     #[test]
     fn an_outage_may_pass_but_a_refusal_lasts() {
-        assert!(matches!(fault("read", &KafkaError::MessageConsumption(Code::AllBrokersDown)), Error::Failed(_)));
-        assert!(matches!(fault("read", &KafkaError::MessageConsumption(Code::BadCompression)), Error::Usage(_)));
-        assert!(matches!(fault("create", &KafkaError::AdminOp(Code::TopicAuthorizationFailed)), Error::Usage(_)));
+        assert_eq!(
+            fault("read", &KafkaError::MessageConsumption(KafkaCode::AllBrokersDown)).kind(),
+            lastword_core::error::Kind::Unavailable
+        );
+        assert_eq!(
+            fault("read", &KafkaError::MessageConsumption(KafkaCode::BadCompression)).kind(),
+            lastword_core::error::Kind::Usage
+        );
+        assert_eq!(
+            fault("create", &KafkaError::AdminOp(KafkaCode::TopicAuthorizationFailed)).kind(),
+            lastword_core::error::Kind::Usage
+        );
         // This is also the answer while too few brokers are up.
-        assert!(matches!(fault("create", &KafkaError::AdminOp(Code::InvalidReplicationFactor)), Error::Failed(_)));
+        assert_eq!(
+            fault("create", &KafkaError::AdminOp(KafkaCode::InvalidReplicationFactor)).kind(),
+            lastword_core::error::Kind::Unavailable
+        );
     }
 }

@@ -22,7 +22,7 @@ use super::faults::{Reporter, fault};
 use super::settings::{Role, client};
 use super::{CommitNotes, Message, Offsets, answered, list, list_at};
 use lastword_core::config::KafkaSettings;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::Result;
 
 /// What a poll found.
 #[derive(Debug)]
@@ -65,7 +65,9 @@ impl Member {
             }
             Some(Err(KafkaError::MessageConsumption(Code::AutoOffsetReset))) => Ok(Some(Event::OutOfRange)),
             Some(Err(error)) => match fault(format_args!("read topic `{}`", self.topic), &error) {
-                Error::Failed(_) if !matches!(error, KafkaError::MessageConsumptionFatal(_)) => Ok(None),
+                passing if passing.is_retryable() && !matches!(error, KafkaError::MessageConsumptionFatal(_)) => {
+                    Ok(None)
+                }
                 lasting => Err(lasting),
             },
         }

@@ -1,10 +1,7 @@
 //! The only code that speaks to Kafka and to its schema registry.
 //!
-//! Every call here tells two kinds of fault apart: [`Error::Failed`] may pass and can be waited out;
-//! [`Error::Usage`] lasts until somebody changes a setting or the cluster.
-//!
-//! [`Error::Failed`]: lastword_core::error::Error::Failed
-//! [`Error::Usage`]: lastword_core::error::Error::Usage
+//! Every call here tells two kinds of error apart. One that is retryable may pass, and can be waited out. Any other
+//! lasts until somebody changes a setting or the cluster.
 
 mod brokers;
 mod faults;

@@ -4,8 +4,8 @@
 //! |---|---|
 //! | gives the schema | remembered for good, as an id never changes its meaning |
 //! | says that it has no such schema, or gives one that is not Avro | asked once more, and then the message's fault |
-//! | does not answer, or answers 408, 429 or 5xx | [`Error::Failed`], to be waited out |
-//! | refuses the login, shows a certificate that is not trusted, or answers as no registry would | [`Error::Usage`] |
+//! | does not answer, or answers 408, 429 or 5xx | [`Code::KafkaUnavailable`], to be waited out |
+//! | refuses the login, shows a certificate that is not trusted, or answers as no registry would | [`Code::KafkaRefuses`] |
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Read};
@@ -24,7 +24,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use lastword_core::config::{KafkaSettings, Secret, SecretSource, certificates};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::value::excerpt;
 use lastword_formats::{Registered, SchemaId, Schemas};
 
@@ -89,7 +89,7 @@ struct Known {
 impl Registry {
     /// The configured registry, if any. Nothing is asked or read yet, so a loader needs no password.
     pub fn of(settings: &KafkaSettings) -> Result<Option<Self>> {
-        let usage = |message: &str| Error::Usage(format!("[kafka] {message}"));
+        let usage = |message: &str| Error::new(Code::Config, format!("[kafka] {message}"));
         let Some(typed) = &settings.registry else { return Ok(None) };
         // A password with a bare `/`, `?` or `#` would end up in the part that is shown.
         let plain = |url: &Url| !url.path().contains('@') && url.query().is_none() && url.fragment().is_none();
@@ -201,25 +201,31 @@ impl Registry {
         }
         let silent = |error: &(dyn std::error::Error + 'static)| {
             if let Some(refusal) = tls_refusal(error) {
-                return Error::Usage(format!("{name} {refusal}"));
+                return Error::new(Code::KafkaRefuses, format!("{name} {refusal}"));
             }
             let causes = std::iter::successors(Some(error), |error| error.source()).join(": ");
-            Error::Failed(format!("cannot reach {name}: {causes}"))
+            Error::new(Code::KafkaUnavailable, format!("cannot reach {name}: {causes}"))
         };
         let response = request.send().map_err(|error| silent(&error.without_url()))?;
         let (status, mut body) = (response.status(), Vec::new());
         response.take(LONGEST_ANSWER).read_to_end(&mut body).map_err(|error| silent(&error))?;
-        let foreign = || Error::Usage(format!("{name} answers {status}, but not as a registry does; check `registry`"));
+        let foreign = || {
+            Error::new(
+                Code::KafkaRefuses,
+                format!("{name} answers {status}, but not as a registry does; check `registry`"),
+            )
+        };
         let says_missing =
             || serde_json::from_slice(&body).is_ok_and(|said: Refusal| not_found.contains(&said.error_code));
         match status {
             StatusCode::OK => serde_json::from_slice(&body).map(Some).map_err(|_| foreign()),
             StatusCode::NOT_FOUND if says_missing() => Ok(None),
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(Error::Usage(format!(
-                "{name} refuses the login ({status}); check `registry-username` and its password in [kafka]"
-            ))),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(Error::new(
+                Code::Config,
+                format!("{name} refuses the login ({status}); check `registry-username` and its password in [kafka]"),
+            )),
             _ if status.is_server_error() || matches!(status.as_u16(), 408 | 429) => {
-                Err(Error::Failed(format!("{name} answers {status}")))
+                Err(Error::new(Code::KafkaUnavailable, format!("{name} answers {status}")))
             }
             _ => Err(foreign()),
         }
@@ -235,9 +241,9 @@ impl Registry {
                 None if self.url.scheme() == "http" => builder.tls_certs_only([]),
                 None => builder,
             };
-            builder
-                .build()
-                .map_err(|error| Error::Usage(format!("cannot set up the schema registry's client: {error:?}")))
+            builder.build().map_err(|error| {
+                Error::new(Code::KafkaRefuses, format!("cannot set up the schema registry's client: {error:?}"))
+            })
         });
         client.as_ref().map_err(Error::clone)
     }
@@ -280,7 +286,7 @@ impl Password {
 fn authorities(path: &Path) -> Result<Vec<Certificate>> {
     let found = certificates("registry-ca-file", path)?;
     let usable = found.iter().map(|authority| Certificate::from_der(&authority.to_der().ok()?).ok());
-    usable.collect::<Option<_>>().ok_or_else(|| Error::Usage("`registry-ca-file` has a damaged certificate".into()))
+    usable.collect::<Option<_>>().ok_or_else(|| Error::new(Code::Tls, "`registry-ca-file` has a damaged certificate"))
 }
 
 /// What the registry does, if a request has failed for a fault of TLS that waiting cannot mend.

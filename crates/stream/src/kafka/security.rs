@@ -11,7 +11,7 @@ use rdkafka::error::KafkaError;
 
 use super::faults::Reporter;
 use lastword_core::config::{Identity, KafkaSettings};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::tls;
 
 /// How the properties begin that only `tls` and the login may set, so that no secret is in the configuration and
@@ -48,10 +48,13 @@ pub(super) fn properties(settings: &KafkaSettings) -> Vec<(&'static str, &str)> 
 /// Reads the password and the certificates into the user's properties, whose values no message shows.
 pub(super) fn with_secrets(settings: &KafkaSettings) -> Result<KafkaSettings> {
     if let Some(key) = settings.properties.keys().find(|key| RESERVED.iter().any(|start| key.starts_with(start))) {
-        return Err(Error::Usage(format!(
-            "[kafka.properties] may not set `{key}`; in its place, set `tls`, or `sasl-mechanism`, `username` and \
+        return Err(Error::new(
+            Code::Config,
+            format!(
+                "[kafka.properties] may not set `{key}`; in its place, set `tls`, or `sasl-mechanism`, `username` and \
              `password-env`, in [kafka]"
-        )));
+            ),
+        ));
     }
     let secrets = secrets(settings).map_err(|error| error.within("[kafka]"))?;
     let mut settings = settings.clone();
@@ -79,7 +82,9 @@ fn secrets(settings: &KafkaSettings) -> Result<Vec<(&'static str, String)>> {
 fn pem(parts: impl IntoIterator<Item = Result<Vec<u8>, ErrorStack>>) -> Result<String> {
     let text: Result<_, ErrorStack> =
         parts.into_iter().map(|part| Ok(String::from_utf8_lossy(&part?).into_owned())).collect();
-    text.map_err(|error| Error::Usage(format!("OpenSSL does not take the files of `tls`: {error}")))
+    text.map_err(|error| {
+        Error::new(Code::Tls, format!("OpenSSL does not take the files of `tls`: {error}")).caused_by(error)
+    })
 }
 
 /// A [`Reporter`] that also notes the first sign of being turned away. librdkafka itself would try for ever.

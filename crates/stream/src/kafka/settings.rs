@@ -10,7 +10,7 @@ use rdkafka::types::RDKafkaConfRes;
 use super::faults::Reporter;
 use super::security;
 use lastword_core::config::KafkaSettings;
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 type Properties = &'static [(&'static str, &'static str)];
 
@@ -98,23 +98,29 @@ where
     T: FromClientConfigAndContext<C>,
 {
     config(settings, role)?.create_with_context(context).map_err(|error| {
-        Error::Usage(match error {
-            KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, _, key, _) => {
-                format!("[kafka.properties] `{key}` is not a property of librdkafka")
-            }
-            KafkaError::ClientConfig(_, _, key, _) => {
-                format!("[kafka.properties] `{key}` has a value that this build of librdkafka does not take")
-            }
-            error => format!("[kafka.properties]: {}", Reporter::quiet(settings).redact(&error.to_string())),
-        })
+        Error::new(
+            Code::Config,
+            match error {
+                KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, _, key, _) => {
+                    format!("[kafka.properties] `{key}` is not a property of librdkafka")
+                }
+                KafkaError::ClientConfig(_, _, key, _) => {
+                    format!("[kafka.properties] `{key}` has a value that this build of librdkafka does not take")
+                }
+                error => format!("[kafka.properties]: {}", Reporter::quiet(settings).redact(&error.to_string())),
+            },
+        )
     })
 }
 
 fn config(settings: &KafkaSettings, role: Role<'_>) -> Result<ClientConfig> {
     if let Some(key) = settings.properties.keys().find(|key| is_reserved(key)) {
-        return Err(Error::Usage(format!(
-            "[kafka.properties] may not set `{key}`: lastword sets it, and relies on its value; remove the line"
-        )));
+        return Err(Error::new(
+            Code::Config,
+            format!(
+                "[kafka.properties] may not set `{key}`: lastword sets it, and relies on its value; remove the line"
+            ),
+        ));
     }
     let (defaults, fixed): (Properties, Properties) = match role {
         Role::Admin => (&[], &[]),
@@ -161,7 +167,7 @@ mod tests {
 
     fn refusal(key: &str, value: &str) -> String {
         match client::<_, BaseConsumer>(&settings(key, value), READING, DefaultConsumerContext) {
-            Err(Error::Usage(text)) => text,
+            Err(error) if error.code() == Code::Config => error.to_string(),
             _ => panic!("`{key}` was not refused"),
         }
     }

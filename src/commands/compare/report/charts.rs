@@ -6,7 +6,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::{Figures, Report, count};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 const WIDTH: u32 = 880;
 const PANEL_HEIGHT: u32 = 104;
@@ -51,7 +51,7 @@ fn svg(height: u32, title: &str, key: &str, draw: impl FnOnce(&Area<'_>) -> Draw
         area.present()
     };
     whole(SVGBackend::with_string(&mut text, (WIDTH, height)).into_drawing_area())
-        .map_err(|error| Error::Failed(format!("cannot draw a chart: {error}")))?;
+        .map_err(|error| Error::new(Code::Internal, format!("cannot draw a chart: {error}")).caused_by(error))?;
     Ok(text)
 }
 

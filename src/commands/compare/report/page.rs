@@ -4,7 +4,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, context};
 
 use super::{Report, count};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 
 impl Report {
     pub fn page(&self) -> Result<String> {
@@ -20,6 +20,6 @@ impl Report {
         // The name's ending turns escaping on.
         environment
             .render_named_str("page.html", include_str!("page.html"), context)
-            .map_err(|error| Error::Failed(format!("cannot make the page: {error}")))
+            .map_err(|error| Error::new(Code::Internal, format!("cannot make the page: {error}")).caused_by(error))
     }
 }

@@ -23,7 +23,7 @@ use lastword_batch::input::{Inputs, first_rows};
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::bind;
 use lastword_core::config::{BatchSettings, Config, FileFormat, S3Settings, TableSettings};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::mapping::{Demands, Mapping};
 use lastword_core::model::{Channel, TableName, TableShape};
 
@@ -56,18 +56,24 @@ impl Proposer<'_> {
     /// This blocks.
     pub fn propose(&self, file: &str) -> Result<Proposal> {
         if file == "-" || std::fs::metadata(file).is_ok_and(|found| !found.is_file() && !found.is_dir()) {
-            return Err(Error::Usage("a sample is read more than once, so it cannot be a pipe; save it first".into()));
+            return Err(Error::new(
+                Code::Arguments,
+                "a sample is read more than once, so it cannot be a pipe; save it first",
+            ));
         }
         let declared = &self.config.tables.get(self.name).map(|table| table.batch.clone()).unwrap_or_default();
         let [mut top, mut main, mut feeds, mut batch] = <[Section; 4]>::default();
         let inputs = &resolve(file, declared, &self.config.s3, &mut batch)?;
         let sample = Source { table: self.name, shape: self.shape.as_ref(), inputs, declared }.read(&mut batch)?;
         if sample.rows == 0 || sample.fields.is_empty() {
-            return Err(Error::Refused(format!(
-                "{file} has no row that can be read; give a sample with rows, or set its `format`, `encoding` \
+            return Err(Error::new(
+                Code::BadFile,
+                format!(
+                    "{file} has no row that can be read; give a sample with rows, or set its `format`, `encoding` \
                  or `delimiter` in [tables.'{}'.batch]",
-                self.name
-            )));
+                    self.name
+                ),
+            ));
         }
         self.keep_declared(&mut batch);
 
@@ -112,11 +118,12 @@ impl Proposer<'_> {
 
     /// Reads the first rows as a load would under the printed settings.
     fn try_out(&self, printed: &str, shape: &TableShape, inputs: &Inputs, trial: &mut Trial) -> Result<()> {
-        let broken = |error: toml::de::Error| Error::Failed(format!("the proposal is wrong: {}", error.message()));
+        let broken =
+            |error: toml::de::Error| Error::new(Code::Internal, format!("the proposal is wrong: {}", error.message()));
         let document: toml::Table = printed.parse().map_err(broken)?;
         let settings: TableSettings = document["tables"][self.name.to_string()].clone().try_into().map_err(broken)?;
         if !shape.columns.iter().any(|column| column.is_key()) {
-            return Err(Error::Usage("the table has no key".into()));
+            return Err(Error::new(Code::Arguments, "the table has no key"));
         }
         let strategy = self.strategies.find(None)?;
         let layout = Arc::new(bind(shape, &settings, strategy.as_ref(), self.strategies)?);

@@ -8,7 +8,7 @@ use super::grid::Grid;
 use super::section::{Section, setting, text};
 use lastword_batch::input::{Inputs, Survey};
 use lastword_core::config::{BatchSettings, HeaderSetting, TableSettings};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Kind, Result};
 use lastword_core::model::{CqlType, DecimalMark, Dialect, Marks, Notation, TableName, TableShape};
 use lastword_formats::Partition;
 
@@ -38,11 +38,11 @@ impl Source<'_> {
         match as_declared {
             Ok(Survey { rows, notation: None, folders }) => Ok(Sample::of_json(&rows).in_folders(&folders)),
             // Under another delimiter or dialect, a quote that is left open may close.
-            Ok(_) | Err(Error::Refused(_)) => match self.best_split() {
+            Err(error) if error.kind() != Kind::Refused => Err(error),
+            _ => match self.best_split() {
                 Some(split) => Ok(self.csv(split, section)),
                 None => as_declared.map(|_| Sample::default()),
             },
-            Err(error) => Err(error),
         }
     }
 

@@ -21,7 +21,7 @@ use self::client::{connect, describe, is_mistake, wait};
 use super::markers::{Listing, TEMPORARY};
 use super::paths::{self, WILDCARDS};
 use lastword_core::config::{FileFormat, S3Settings};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_formats::lakes;
 
 /// How much of an object is fetched at once when it is read from start to end.
@@ -51,20 +51,25 @@ pub fn expand(
 ) -> Result<Vec<Object>> {
     let (bucket, key) = address.split_once('/').unwrap_or((address, ""));
     let unreadable = |cause: &dyn std::fmt::Display| format!("cannot read s3://{address}: {cause}");
-    let store = Arc::new(connect(bucket, settings).map_err(|cause| Error::Usage(unreadable(&cause)))?);
+    let store = Arc::new(connect(bucket, settings).map_err(|cause| Error::new(Code::NoInput, unreadable(&cause)))?);
     let failed = |error: object_store::Error| {
-        (if is_mistake(&error) { Error::Usage } else { Error::Failed })(unreadable(&describe(&error)))
+        let code = if is_mistake(&error) { Code::NoInput } else { Code::StorageUnavailable };
+        Error::new(code, unreadable(&describe(&error)))
     };
     let url = |meta: &ObjectMeta| format!("s3://{bucket}/{}", meta.location);
     let object = |meta: ObjectMeta| Object { store: store.clone(), url: url(&meta), meta, replaced: Arc::default() };
-    let parse = |key: &str| Path::parse(key).map_err(|error| Error::Usage(unreadable(&error)));
+    let parse = |key: &str| Path::parse(key).map_err(|error| Error::new(Code::NoInput, unreadable(&error)));
 
     if !key.is_empty() && !key.ends_with('/') {
         let (asked, path) = (store.clone(), parse(key)?);
-        match wait(async move { asked.head(&path).await }).map_err(Error::Failed)? {
+        match wait(async move { asked.head(&path).await })
+            .map_err(|cause| Error::new(Code::StorageUnavailable, cause))?
+        {
             Ok(meta) => {
                 let checked = check_tables(&store, std::slice::from_ref(&meta), None, unnamed);
-                return checked.map(|()| vec![object(meta)]).map_err(|cause| Error::Usage(unreadable(&cause)));
+                return checked
+                    .map(|()| vec![object(meta)])
+                    .map_err(|cause| Error::new(Code::NoInput, unreadable(&cause)));
             }
             // A refusal of this request has no body to say why, and keys may be allowed only below the prefix.
             Err(error) if is_mistake(&error) => {}
@@ -74,10 +79,10 @@ pub fn expand(
     let key = key.trim_end_matches('/');
     let prefix = key.find(WILDCARDS).map_or(key, |wildcard| &key[..key[..wildcard].rfind('/').unwrap_or(0)]);
     let listing = store.list(Some(&parse(prefix)?)).try_collect::<Vec<_>>();
-    let listed = wait(listing).map_err(Error::Failed)?.map_err(failed)?;
-    let chosen = select(key, listed.clone()).map_err(|cause| Error::Usage(unreadable(&cause)))?;
+    let listed = wait(listing).map_err(|cause| Error::new(Code::StorageUnavailable, cause))?.map_err(failed)?;
+    let chosen = select(key, listed.clone()).map_err(|cause| Error::new(Code::NoInput, unreadable(&cause)))?;
     check_tables(&store, &chosen, Some((prefix, &listed)), unnamed)
-        .map_err(|cause| Error::Usage(unreadable(&cause)))?;
+        .map_err(|cause| Error::new(Code::NoInput, unreadable(&cause)))?;
     // A glob is listed from the folder above it, where other jobs may be at work.
     let is_other_job = |name: &str| {
         steps(name).find(|(_, step)| *step == TEMPORARY).is_some_and(|(folder, _)| {

@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 use self::piece::Piece;
 use super::read::{Key, Selection, Times};
 use super::{Fault, Retry, Store};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Layout, StoredRow};
 
 const FIRST_PAGE: usize = 8;
@@ -128,13 +128,16 @@ impl Scanner {
 
     /// Left for one row whose collections have that many, and for a clustering column of a type that has parts.
     fn too_many_tombstones(&self, piece: &Piece) -> Error {
-        Error::Usage(format!(
-            "the partition of {} at token {} has more tombstones than Cassandra will read past, and they cannot be \
+        Error::new(
+            Code::TooManyTombstones,
+            format!(
+                "the partition of {} at token {} has more tombstones than Cassandra will read past, and they cannot be \
              read in parts; compact the table once they are older than gc_grace_seconds, or raise \
              tombstone_failure_threshold",
-            self.layout.name,
-            piece.tokens.start()
-        ))
+                self.layout.name,
+                piece.tokens.start()
+            ),
+        )
     }
 
     /// Pages shrink at once, and grow only as far as the rows seen can vouch for.

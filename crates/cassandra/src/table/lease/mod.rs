@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use self::loads::{Honoured, Loads};
 use super::Table;
 use crate::store::{Entry, Store};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{now, show_date};
 
 /// A heartbeat outlasts its consumer, for the sake of its ceiling: this is the most that clocks may differ by.
@@ -94,13 +94,16 @@ impl Lease {
         let take = |lease: Option<&Self>| match lease.cloned().unwrap_or_default() {
             // The reply to an earlier try was lost.
             lease if lease.holder == holder => Ok(None),
-            Self { term, loads, .. } if term.runs_at(now()) => Err(Error::Refused(format!(
-                "load {} of table {} holds the lease; nothing was written. Run again when it has ended; \
+            Self { term, loads, .. } if term.runs_at(now()) => Err(Error::new(
+                Code::LeaseHeld,
+                format!(
+                    "load {} of table {} holds the lease; nothing was written. Run again when it has ended; \
                  if its loader is dead, the lease expires at {}",
-                loads.latest(),
-                table.name,
-                show_date(term.expires)
-            ))),
+                    loads.latest(),
+                    table.name,
+                    show_date(term.expires)
+                ),
+            )),
             Self { term, loads, .. } => {
                 let term = Term { expires: expiry(table), ..term };
                 Ok(Some(Self { holder: holder.into(), term, loads: loads.and(time, holder) }))
