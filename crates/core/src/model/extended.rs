@@ -26,6 +26,9 @@ const DEEPEST: usize = 100;
 /// The subtype of binary data that is a UUID.
 const UUID: u8 = 4;
 
+/// The subtype in which older drivers wrote a UUID, each in a byte order of its own.
+const LEGACY_UUID: u8 = 3;
+
 type Members<'a> = IndexMap<String, &'a RawValue>;
 
 enum Wrapped<'a> {
@@ -49,10 +52,23 @@ pub fn unwrap(object: &str) -> Option<Datum<'_>> {
         Wrapped::Date(date) => text(iso(date)),
         Wrapped::Binary(bytes, subtype) => match Uuid::from_slice(&bytes) {
             Ok(uuid) if subtype == UUID => text(uuid.to_string()),
+            // It keeps its wrapper, as what it may become depends on its column.
+            Ok(_) if subtype == LEGACY_UUID => return None,
             _ => text(format!("\\x{}", hex::encode(bytes))),
         },
         Wrapped::Fixed(datum) => datum,
     })
+}
+
+/// The bytes of a UUID of the legacy subtype as they are spelled for a blob, if the JSON is one.
+pub fn legacy_uuid(json: &str) -> Option<String> {
+    if !json.strip_prefix('{')?.trim_ascii_start().starts_with("\"$binary\"") {
+        return None;
+    }
+    match Wrapped::of(&serde_json::from_str(json).ok()?)? {
+        Wrapped::Binary(bytes, LEGACY_UUID) => Some(format!("\\x{}", hex::encode(bytes))),
+        _ => None,
+    }
 }
 
 /// Whether JSON has a wrapper that the relaxed spelling may lack.

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use super::grid::Cells;
 use lastword_batch::input::Plain;
 use lastword_core::mapping::fold;
-use lastword_core::model::{CqlType, Datum, Notation, ValueOptions, value};
+use lastword_core::model::{CqlType, Datum, Notation, ValueOptions, extended, value};
 use lastword_formats::Partition;
 
 /// How deep objects are opened, and how many fields are looked at.
@@ -105,6 +105,7 @@ impl Field {
     pub fn data(&self) -> impl Iterator<Item = Datum<'_>> {
         let data = self.values.iter().filter_map(|value| match value {
             Value::Csv(text) => Some(Datum::Field(text, self.notation)),
+            Value::Json(raw) if let Some(bytes) = extended::legacy_uuid(raw.get()) => Some(Datum::Text(bytes.into())),
             Value::Json(raw) => Datum::from_json(raw).ok(),
         });
         data.filter(|datum| datum.as_text().is_some_and(|text| !text.trim().is_empty()))

@@ -165,6 +165,11 @@ fn read(text: &str, spelling: &TimeSpelling) -> Result<Moment, String> {
             Ok(Moment::Wall(wall.naive_utc(), None))
         }
         Some(nanos) => Ok(Moment::Count(nanos)),
+        None if text.starts_with('{') && text.contains("\"$timestamp\"") => {
+            Err("is MongoDB's timestamp, of seconds and a counter; name the field as `FIELD.$timestamp.t`, with \
+                 unit = \"s\""
+                .into())
+        }
         None if spelling.format.is_none() && iso::has_year_last(text) => {
             Err("could have its day or its month first; set `format`, such as \"%d/%m/%Y %H:%M\" or \"%m/%d/%Y\""
                 .into())

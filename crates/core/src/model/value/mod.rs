@@ -104,6 +104,16 @@ impl Encoder<'_> {
             return Err(format!("the value grows past {MAX_MEBIBYTES} MiB, which is the limit").into());
         }
         let Some(text) = datum.as_text() else { return Ok(false) };
+        if matches!(datum, Datum::Json(_))
+            && let Some(bytes) = extended::legacy_uuid(text)
+        {
+            if matches!(ty, CqlType::Uuid | CqlType::TimeUuid) && self.options.encoding.is_none() {
+                let fault = "is a UUID of subtype 3, whose byte order depends on the driver that wrote it; set \
+                             `encoding = \"hex\"` if the bytes are in order, as Python's are, or use a blob column";
+                return Err(Reason::of_value(text, fault));
+            }
+            return self.value(&Datum::Text(bytes.into()), ty, out);
+        }
         let is_text = matches!(ty, CqlType::Text | CqlType::Ascii);
         // Hive puts no brackets around the parts of a value, so a blank at its edge belongs to a part.
         let has_hive_parts = self.notation.dialect == Dialect::Hive && wire::has_parts(ty);
