@@ -19,8 +19,8 @@ pub use column::{ColumnSetting, Feed, fold};
 pub use secret::{Secret, SecretSource};
 pub use servers::{CassandraSettings, Consistency, KafkaSettings, S3Settings, SerialConsistency};
 pub use table::{
-    Absent, BatchSettings, CLOCK_SKEW, DateField, FileFormat, MessageFormat, NullArrays, Nulls, OnNull, StreamSettings,
-    TableSettings, Ttl,
+    Absent, BatchSettings, CLOCK_SKEW, ChannelSettings, DateField, FileFormat, MessageFormat, NullArrays, Nulls,
+    OnNull, StreamSettings, TableSettings, Ttl,
 };
 pub use text::{Escapes, HeaderSetting, LineEnd};
 pub use tls::{Identity, certificates};

@@ -5,6 +5,7 @@ pub mod key;
 pub mod members;
 pub mod notices;
 pub mod projection;
+pub mod unsigned;
 pub mod watch;
 
 use std::sync::Arc;
@@ -154,6 +155,9 @@ impl Mapping {
             Ttl::After(length) => Expiry::After(*length),
             Ttl::At(field) => Expiry::At(time_field(field)),
         });
+        if let (Channel::Stream, Some(StreamSettings { unsigned: Some(listed), .. })) = (channel, &settings.stream) {
+            unsigned::check(listed, &wanted, &own)?;
+        }
         let unmapped = own.columns.iter().filter(|(_, setting)| setting.feed().is_none()).map(|(name, _)| name);
         let expected = unmapped.chain(own.time_fields.iter().map(|time| &time.field)).map(String::as_str);
 
@@ -197,6 +201,16 @@ impl Mapping {
     /// The field that dates records, unless they have no dates or the message gives them.
     pub fn date_field(&self) -> Option<&TimeField> {
         self.date.as_ref()
+    }
+
+    /// The date in the field that dates records, if it is there and plausible.
+    pub fn field_date(&self, slots: &[Option<Datum<'_>>], published: Option<i64>, now: i64) -> Option<i64> {
+        self.rules.date(self.date.as_ref()?, slots, published, now).ok()
+    }
+
+    /// Whether `delete-when` makes a delete of these fields.
+    pub fn has_delete_mark(&self, slots: &[Option<Datum<'_>>]) -> bool {
+        self.is_delete(slots, &mut Cells::with_capacity(0))
     }
 
     /// Whether a record takes the date that its message gives, and not that of a field.

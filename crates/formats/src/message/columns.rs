@@ -21,6 +21,8 @@ pub enum Kind {
     Bits(Option<usize>),
     /// A length of time into which months and days have been counted.
     Interval,
+    /// An array of those. Like [`Self::Unmarked`], it is sent as null if it is large and unchanged.
+    Intervals,
     /// A large value that an update leaves alone is sent as null.
     Unmarked,
     /// An array of text, or of something else that is sent as text.
@@ -101,13 +103,15 @@ impl<'a> Type<'a> {
                 Kind::Bits(length.filter(|length| *length < 1 << 24 && source_type.as_deref() != Some("VARBIT")))
             }
             (_, "time.MicroDuration" | "time.NanoDuration") => Kind::Interval,
-            (_, "data.SparseVector" | "data.geometry.Geometry" | "data.geometry.Geography") => Kind::Unmarked,
+            (_, "data.geometry.Geometry" | "data.geometry.Geography") => Kind::Unmarked,
+            (_, name) if name.starts_with("data.") && name.ends_with("Vector") => Kind::Unmarked,
             ("array", _) => match Self::of(self.items) {
                 Self { base: "string", name: "", .. } => Kind::Texts,
                 Self { base: "int32" | "int64" | "bytes", name: "", .. }
                 | Self { name: "io.debezium.data.Json" | "io.debezium.data.Uuid" | "io.debezium.time.Date", .. } => {
                     return None;
                 }
+                items if items.kind() == Some(Kind::Interval) => Kind::Intervals,
                 _ => Kind::Unmarked,
             },
             _ => return None,

@@ -14,14 +14,17 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bigdecimal::num_bigint::BigUint;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::columns::{Kind, SourceColumns};
+use super::debezium::POSTGRESQL;
 use super::{logical, placeholder};
-use crate::spell::{MICROS, MILLIS, NANOS};
+use crate::spell::{self, MICROS, MILLIS, NANOS};
 use lastword_core::config::{NullArrays, StreamSettings};
 use lastword_core::mapping::projection::{Slots, fold};
+use lastword_core::mapping::unsigned::{names_field, source_column};
 use lastword_core::mapping::{Mapping, SEND_WHOLE_ROWS};
-use lastword_core::model::{Cause, CqlType, Datum, Encoding, Reason, Reject, Unit, ValueOptions, time};
+use lastword_core::model::{Cause, CqlType, Datum, Encoding, Reason, Reject, Unit, ValueOptions, time, value};
 
 /// What is known of where a row comes from.
 #[derive(Clone, Copy)]
@@ -67,14 +70,14 @@ impl Doubts {
         let fed = (0..mapping.projection.empty_slots().len()).filter_map(|slot| {
             let (ty, options) = mapping.columns_of(slot).next()?;
             let name = mapping.projection.name(slot);
-            let source = fold(name.strip_prefix("$key.").unwrap_or(name).split('.').next()?);
+            let source = fold(source_column(name));
             Some(Fed {
                 slot,
                 name: name.to_owned(),
                 ty: ty.clone(),
                 options: options.clone(),
                 is_key: mapping.key_slots().any(|key| key == slot),
-                unsigned: unsigned.map(|fields| fields.iter().any(|field| fold(field) == source)),
+                unsigned: unsigned.map(|fields| fields.iter().any(|listed| names_field(listed, name))),
                 source: Some(source).filter(|source| !source.starts_with('$'))?,
             })
         });
@@ -92,7 +95,7 @@ impl Doubts {
         let mut faults = Faults::default();
         for fed in self.fed.iter().filter(|fed| !withheld.contains(&fed.slot)) {
             let Some(datum) = &mut slots[fed.slot] else { continue };
-            match self.respell(fed, datum, context) {
+            match self.respell(fed, &fed.ty, datum, context) {
                 Ok(None) => {}
                 Ok(Some(text)) => *datum = Datum::Text(text.into()),
                 Err(fault) => {
@@ -106,16 +109,30 @@ impl Doubts {
         faults
     }
 
-    fn respell(&self, fed: &Fed, datum: &Datum<'_>, context: Context<'_>) -> Result<Option<String>, &'static str> {
+    /// `ty` is the column's type, or that of its elements where `datum` is one of them.
+    fn respell(
+        &self,
+        fed: &Fed,
+        ty: &CqlType,
+        datum: &Datum<'_>,
+        context: Context<'_>,
+    ) -> Result<Option<String>, &'static str> {
         let kind = || context.columns.and_then(|columns| columns.kind(&fed.source));
         let is_bare = context.from_debezium && context.columns.is_none();
         match datum {
-            Datum::Number(digits) if matches!(fed.ty, CqlType::Timestamp | CqlType::Date | CqlType::Time) => {
-                Ok(digits.parse().ok().filter(|_| is_bare).and_then(|count| fed.edge(count)).map(str::to_owned))
+            Datum::Number(digits) if matches!(ty, CqlType::Timestamp | CqlType::Date | CqlType::Time) => {
+                Ok(digits.parse().ok().filter(|_| is_bare).and_then(|count| fed.edge(ty, count)).map(str::to_owned))
+            }
+            Datum::Number(_) if is_bare && *ty == CqlType::Duration => {
+                Err("is a count whose unit only a schema tells; turn on the converter's schemas, or for an interval \
+                     give the connector interval.handling.mode=string")
+            }
+            Datum::Json(array) if is_bare || kind() == Some(Kind::Intervals) => {
+                self.respell_elements(fed, ty, array.get(), context)
             }
             Datum::Number(digits) if digits.starts_with('-') => {
                 let Ok(number) = digits.parse::<i64>() else { return Ok(None) };
-                let is_wide = matches!(fed.ty, CqlType::BigInt | CqlType::VarInt | CqlType::Decimal | CqlType::Text);
+                let is_wide = holds_64_bits(ty);
                 let may_wrap = matches!(context.connector, Some("mysql" | "mariadb"));
                 match (fed.unsigned, kind()) {
                     (Some(true), _) | (_, Some(Kind::Unsigned)) => Ok(Some(number.cast_unsigned().to_string())),
@@ -126,14 +143,14 @@ impl Doubts {
                     _ => Ok(None),
                 }
             }
-            Datum::Text(text) if is_bare && !self.decimals_are_text && fed.may_be_base64(text) => {
+            Datum::Text(text) if is_bare && !self.decimals_are_text && fed.may_be_base64(ty, text) => {
                 Err("may be a decimal in Base64, as Debezium sends one by default; turn on the converter's schemas, \
                      or set `scale` and `encoding`, or set decimals = \"string\" in the stream section if it is digits")
             }
-            Datum::Text(text) if fed.ty == CqlType::Duration && !fed.options.fixed_length => {
+            Datum::Text(text) if *ty == CqlType::Duration && !fed.options.fixed_length => {
                 let nanos = text.strip_suffix("ns").and_then(|nanos| nanos.parse::<i128>().ok());
                 if nanos.is_some_and(|nanos| nanos.unsigned_abs() >= time::NANOS_PER_DAY.unsigned_abs().into())
-                    && kind() == Some(Kind::Interval)
+                    && matches!(kind(), Some(Kind::Interval | Kind::Intervals))
                 {
                     return Err("may be days or months, which Debezium has counted as hours; give the connector \
                                 interval.handling.mode=string, or set fixed-length = true for the column");
@@ -146,6 +163,68 @@ impl Doubts {
             },
             _ => Ok(None),
         }
+    }
+
+    /// Treats each element of an array as a value of its own, and answers with the new array if any has changed.
+    fn respell_elements(
+        &self,
+        fed: &Fed,
+        ty: &CqlType,
+        array: &str,
+        context: Context<'_>,
+    ) -> Result<Option<String>, &'static str> {
+        use CqlType::*;
+        let (List { element, .. } | Set { element, .. } | Vector { element, .. }) = ty else { return Ok(None) };
+        // Plain numbers, such as those of a long vector, need no second parse.
+        if !array.contains('"') && !element.has(&[Timestamp, Date, Time, Duration]) {
+            return Ok(None);
+        }
+        let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(array) else { return Ok(None) };
+        let (mut out, mut has_changed) = (String::from('['), false);
+        for (index, item) in items.into_iter().enumerate() {
+            if index > 0 {
+                out.push(',');
+            }
+            let Ok(datum) = Datum::from_json(item) else { return Ok(None) };
+            if !value::has_parts(element) && logical::variable_decimal(item.get(), &mut out).is_some() {
+                has_changed = true;
+            } else if let Some(text) = self.respell(fed, element, &datum, context)? {
+                spell::text(&text, &mut out);
+                has_changed = true;
+            } else {
+                out.push_str(item.get());
+            }
+        }
+        out.push(']');
+        Ok(has_changed.then_some(out))
+    }
+
+    /// Whether a field is null that may be a large value which has not changed.
+    pub fn has_null_array(&self, slots: &Slots<'_>, context: Context<'_>) -> bool {
+        self.fed.iter().any(|fed| fed.may_be_unchanged(slots, context))
+    }
+
+    /// Why a row cannot be trusted that puts a vector in a text column, with no schema. A later null there could not be
+    /// told from that of a text, so the settings have to say which columns these are.
+    pub fn undeclared_array(&self, slots: &Slots<'_>, context: Context<'_>) -> Option<String> {
+        let may_be_postgresql = match context.connector {
+            Some(name) => name == POSTGRESQL,
+            None => self.takes_null_for_unchanged(),
+        };
+        if context.columns.is_some() || !may_be_postgresql || self.null_arrays == Some(NullArrays::Null) {
+            return None;
+        }
+        let is_undeclared = |fed: &&Fed| {
+            fed.is_text()
+                && !fed.is_key
+                && !fed.options.as_json
+                && matches!(&slots[fed.slot], Some(Datum::Json(json)) if is_vector(json.get()))
+        };
+        let Fed { name, .. } = self.fed.iter().find(is_undeclared)?;
+        Some(format!(
+            "`{name}` is a vector or an array of numbers and feeds a text column, so a null there may stand for a large \
+             value that has not changed; turn on the converter's schemas, or set as-json = true for the column"
+        ))
     }
 
     /// For a row that may lack large values: adds the slots whose null stands for one. An error is why that cannot be
@@ -164,7 +243,7 @@ impl Doubts {
                     return Err(format!(
                         "`{name}` is null, which Debezium also sends for a large value of its type that an update left \
                          alone; {SEND_WHOLE_ROWS}. Or set null-arrays in the stream section: \"unchanged\" if no update \
-                         makes such a value null, or \"null\" if none is large"
+                         makes such a value null, or \"null\" if none is large or the source sends whole rows already"
                     ));
                 }
             }
@@ -207,7 +286,7 @@ impl Doubts {
 
 impl Fed {
     /// The name of a count that is no day or time: `infinity`, `-infinity` or `24:00:00`.
-    fn edge(&self, count: i64) -> Option<&'static str> {
+    fn edge(&self, ty: &CqlType, count: i64) -> Option<&'static str> {
         let per_second = match self.options.time.unit? {
             Unit::Day => return logical::infinite_day(count),
             Unit::S | Unit::Serial | Unit::Serial1904 => return None,
@@ -215,15 +294,19 @@ impl Fed {
             Unit::Us => MICROS,
             Unit::Ns => NANOS,
         };
-        if self.ty == CqlType::Time {
+        if *ty == CqlType::Time {
             return (count == 86_400 * per_second).then_some("24:00:00");
         }
         logical::infinite_time(count, per_second)
     }
 
-    fn may_be_base64(&self, text: &str) -> bool {
+    fn is_text(&self) -> bool {
+        matches!(self.ty, CqlType::Text | CqlType::Ascii)
+    }
+
+    fn may_be_base64(&self, ty: &CqlType, text: &str) -> bool {
         use CqlType::*;
-        matches!(self.ty, Decimal | VarInt | BigInt | Int | SmallInt | Double | Float)
+        matches!(ty, Decimal | VarInt | BigInt | Int | SmallInt | Double | Float)
             && self.options.encoding.is_none()
             && text != "Infinity"
             && STANDARD.decode(text).is_ok_and(|bytes| !bytes.is_empty())
@@ -239,14 +322,29 @@ impl Fed {
             self.ty.has(&[Decimal, VarInt, Double, Float, SmallInt, TinyInt, Boolean, Timestamp, Time, Duration, Inet])
         };
         match context.columns.map(|columns| columns.kind(&self.source)) {
-            Some(Some(Kind::Unmarked)) => true,
-            Some(kind) => kind == Some(Kind::Texts) && is_unmarked(),
+            Some(Some(Kind::Unmarked | Kind::Intervals)) => true,
+            Some(kind) => kind == Some(Kind::Texts) && (is_unmarked() || self.options.as_json),
+            None if self.is_text() => self.options.as_json,
             // A list of `int` may be fed by a `smallint[]`.
             None => {
                 matches!(self.ty, List { .. } | Set { .. } | Vector { .. })
                     && (is_unmarked() || self.ty.has(&[Int, BigInt]))
             }
         }
+    }
+}
+
+/// Whether a column of this type could be meant for a `BIGINT UNSIGNED`.
+fn holds_64_bits(ty: &CqlType) -> bool {
+    use CqlType::*;
+    matches!(ty, BigInt | VarInt | Decimal | Double | Float | Text | Ascii)
+}
+
+/// Whether JSON is an array of numbers or booleans, a sparse vector or a geometry.
+fn is_vector(json: &str) -> bool {
+    match json.strip_prefix('[') {
+        Some(elements) => !elements.contains('"') && elements.trim() != "]",
+        None => json.contains("\"dimensions\"") || json.contains("\"wkb\""),
     }
 }
 

@@ -61,6 +61,10 @@ impl TopicReader {
             self.remarks.resolution = event.resolution;
         }
         let left = self.key_left(event, context, message, &extras)?;
+        // A change of key is a delete and then an insert, and only the delete shows whether rows are whole.
+        if event.delete && self.updates_are_whole.is_none() && self.keys.has_whole_old_row(event, context.columns) {
+            self.updates_are_whole = Some(true);
+        }
         let Some(row) = event.row.map(RawValue::get) else { return self.by_key(message, extras, change, now) };
         let mut slots = self.json.fields(row, &extras)?;
         let mut withheld = self.placeholders.slots(row, &slots, &self.mapping.projection);
@@ -102,13 +106,17 @@ impl TopicReader {
         context: Context<'_>,
     ) -> Option<String> {
         if event.update {
-            self.updates_are_whole = event.before.is_some();
+            self.updates_are_whole = Some(event.before.is_some());
         }
-        if event.connector == Some(POSTGRESQL) && (event.update || has_old_key) && !self.updates_are_whole {
+        if event.connector == Some(POSTGRESQL) && (event.update || has_old_key) && self.updates_are_whole != Some(true)
+        {
             let unmarked = self.doubts.find_unmarked(slots, withheld, context).err();
             if let Some(hazard) = unmarked.or_else(|| self.doubts.unknown_placeholder(slots, withheld)) {
                 return Some(hazard);
             }
+        }
+        if let Some(hazard) = self.doubts.undeclared_array(slots, context) {
+            return Some(hazard);
         }
         self.doubts.replaced_null(slots, context.columns.filter(|_| event.has_defaults_for_nulls)?)
     }

@@ -26,6 +26,8 @@ mod origin;
 mod placeholder;
 #[cfg(test)]
 mod remark_tests;
+#[cfg(test)]
+mod safety_tests;
 mod source_key;
 #[cfg(test)]
 mod source_tests;
@@ -44,6 +46,7 @@ use self::columns::SourceColumns;
 use self::connect::Connect;
 use self::debezium::Event;
 use self::doubts::{Context, Doubts, Faults};
+use self::flattened::{Flattened, RecentDeletes};
 pub use self::frame::SchemaId;
 pub use self::origin::EventOrigin;
 use self::placeholder::Placeholders;
@@ -135,8 +138,9 @@ pub struct TopicReader {
     doubts: Doubts,
     /// Whether the last event came from MongoDB.
     from_mongodb: bool,
-    /// Whether the last update came with its old row, and so with its large values.
-    updates_are_whole: bool,
+    /// Whether the last update came with its old row, and so with its large values. Before any, a delete may show it.
+    updates_are_whole: Option<bool>,
+    recent_deletes: RecentDeletes,
     remarks: Remarks,
 }
 
@@ -165,7 +169,8 @@ impl TopicReader {
             placeholders,
             doubts: Doubts::new(&mapping),
             from_mongodb: false,
-            updates_are_whole: false,
+            updates_are_whole: None,
+            recent_deletes: RecentDeletes::default(),
             remarks: Remarks::default(),
             mapping,
             format,
@@ -194,6 +199,7 @@ impl TopicReader {
                 self.remarks.resolution = KAFKA_RESOLUTION;
                 self.by_key(message, self.extras(message)?, change, now)
             }
+            (None, _) if message.key.is_some_and(|key| self.recent_deletes.take(key)) => return Ok(None),
             (None, _) => {
                 let remedy = "the message has no value; if that means a delete, set on-null = \"delete\"";
                 Err(Reject::new(Cause::Syntax, remedy).into())
@@ -206,33 +212,93 @@ impl TopicReader {
         let (row, extras) = (&*plain.json, self.extras(message)?);
         let mut slots = self.json.fields(row, &extras)?;
         self.remarks.resolution = self.field_resolution(&slots);
-        let delete = flattened::is_delete(row, &self.mapping.projection);
+        let flattened = Flattened::of(row);
+        let delete = flattened.as_ref().is_some_and(|event| self.is_flattened_delete(event, &slots));
         let mut withheld = self.placeholders.slots(row, &slots, &self.mapping.projection);
-        let context = Context { columns: plain.columns.as_deref(), connector: None, from_debezium: delete.is_some() };
+        let context = Context {
+            columns: plain.columns.as_deref(),
+            connector: flattened.as_ref().and_then(|event| event.connector),
+            from_debezium: flattened.is_some(),
+        };
         let mut faults = self.doubts.settle(&mut slots, &withheld, context);
-        if delete == Some(false) {
-            self.remarks.hazard = self.doubts.unknown_placeholder(&slots, &withheld);
+        if flattened.is_some() {
+            debezium::unpack_decimals(&mut slots);
         }
-        // Without an envelope, only a placeholder shows that the source holds large values back.
-        if delete != Some(true)
-            && (!withheld.is_empty() || self.doubts.takes_null_for_unchanged())
-            && let Err(hazard) = self.doubts.find_unmarked(&slots, &mut withheld, context)
-        {
-            self.remarks.hazard = Some(hazard);
+        let has_old_key = event::has_old_key(message);
+        if !delete {
+            let is_whole = flattened.as_ref().is_some_and(Flattened::is_insert) && !has_old_key;
+            let hazard = if is_whole { None } else { self.find_withheld_in_row(row, &slots, &mut withheld, context) };
+            self.remarks.hazard = hazard.or_else(|| self.doubts.undeclared_array(&slots, context));
         }
-        if !withheld.is_empty() && event::has_old_key(message) {
+        if !withheld.is_empty() && has_old_key {
             faults.data = self.left_behind(&withheld);
         }
-        let delete = delete == Some(true);
-        let change = Change { delete, withheld: &withheld, published: message.timestamp, ..Change::default() };
-        self.record(&slots, change, faults, now).map_err(|mut rejected| {
-            let misplaced = matches!(rejected.reject.cause, Cause::Key | Cause::Date);
-            if misplaced && Event::parse(row).is_ok_and(|event| event.committed.is_ok()) {
-                let hint = "it looks like an event of Debezium, so try format = \"debezium\"";
-                rejected.reject.message = rejected.reject.message.map(|message| format!("{message}; {hint}"));
+        let mut change = Change { delete, withheld: &withheld, published: message.timestamp, ..Change::default() };
+        if let Some(event) = flattened.filter(|_| delete) {
+            change.date = self.date_flattened_delete(&event, &slots, message, now).map(Ok);
+            if let Some(key) = message.key {
+                self.recent_deletes.add(key);
             }
-            rejected.into()
-        })
+        }
+        let hint = "it looks like an event of Debezium, so try format = \"debezium\"";
+        match self.record(&slots, change, faults, now) {
+            Ok(_) if self.is_unread_envelope(row) => {
+                Err(Reject::new(Cause::Syntax, format!("no column is fed from its `after`; {hint}")).into())
+            }
+            Ok(record) => Ok(record),
+            Err(mut rejected) => {
+                if matches!(rejected.reject.cause, Cause::Key | Cause::Date) && is_envelope(row) {
+                    rejected.reject.message = rejected.reject.message.map(|message| format!("{message}; {hint}"));
+                }
+                Err(rejected.into())
+            }
+        }
+    }
+
+    fn is_flattened_delete(&self, event: &Flattened<'_>, slots: &Slots<'_>) -> bool {
+        event.is_delete() && (!event.is_overridden(&self.mapping.projection) || self.mapping.has_delete_mark(slots))
+    }
+
+    /// A deleted row's `modified` field is the date of its last update at best, and often null or 1970. So the delete
+    /// takes its commit time, or else its Kafka timestamp. `None` leaves it to the field, where that is no earlier.
+    fn date_flattened_delete(
+        &mut self,
+        event: &Flattened<'_>,
+        slots: &Slots<'_>,
+        message: &Parts<'_>,
+        now: i64,
+    ) -> Option<i64> {
+        let published = message.timestamp.map(|timestamp| (timestamp, KAFKA_RESOLUTION));
+        let (date, resolution) = event.committed().or(published)?;
+        if self.mapping.field_date(slots, message.timestamp, now).is_some_and(|own| own >= date) {
+            return None;
+        }
+        self.remarks.resolution = resolution;
+        Some(date)
+    }
+
+    /// Adds the large values that a row with no envelope lacks, and answers why it cannot be trusted, if so.
+    fn find_withheld_in_row(
+        &self,
+        row: &str,
+        slots: &Slots<'_>,
+        withheld: &mut Vec<usize>,
+        context: Context<'_>,
+    ) -> Option<String> {
+        // Only a placeholder shows that the source holds large values back. It may be in a field that feeds nothing.
+        let may_be_partial = !withheld.is_empty()
+            || self.doubts.takes_null_for_unchanged()
+            || (self.doubts.has_null_array(slots, context) && self.placeholders.any_in(row));
+        if may_be_partial && let Err(hazard) = self.doubts.find_unmarked(slots, withheld, context) {
+            return Some(hazard);
+        }
+        if context.from_debezium { self.doubts.unknown_placeholder(slots, withheld) } else { None }
+    }
+
+    /// Whether a row is Debezium's envelope, and the mapping takes nothing from the rows inside it.
+    fn is_unread_envelope(&self, row: &str) -> bool {
+        let is_read = |name| self.mapping.projection.find(name).is_some();
+        is_envelope(row) && !["after", "before", PAYLOAD].into_iter().any(is_read)
     }
 
     /// The record of some fields, unless one that it needs cannot be trusted.
@@ -240,7 +306,13 @@ impl TopicReader {
         if let Some(reject) = faults.key {
             return Err(reject.into());
         }
-        let record = self.json.record(slots, change, now)?;
+        let record = match (self.json.record(slots, change, now), &faults.data) {
+            // What is known of the source gives better advice than the column's type can.
+            (Err(rejected), Some(fault)) if rejected.reject.cause == Cause::Value => {
+                return Err(Rejected { reject: fault.clone(), ..rejected });
+            }
+            (record, _) => record?,
+        };
         let Some(reject) = faults.data.filter(|_| !record.delete) else { return Ok(record) };
         let key = Cells::from_bytes(record.cells.prefix(self.mapping.key_slots().count()).to_vec());
         Err(Rejected { reject, key: Some(key), tick: Some(record.version) })
@@ -335,6 +407,12 @@ impl TopicReader {
     fn avro(&self, frame: &frame::Frame<'_>) -> Result<Plain<'static>, Unread> {
         avro::to_json(frame, self.schemas.as_deref(), self.format == MessageFormat::Debezium)
     }
+}
+
+fn is_envelope(row: &str) -> bool {
+    // A glance spares every other row a second parse.
+    let is_likely = row.contains("\"op\"") && (row.contains("\"after\"") || row.contains("\"before\""));
+    is_likely && Event::parse(row).is_ok_and(|event| event.committed.is_ok())
 }
 
 fn has_payload(row: &str) -> bool {

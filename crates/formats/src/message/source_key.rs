@@ -20,7 +20,7 @@ use serde_json::{Map, Value};
 
 use super::blanks::is_blank;
 use super::columns::SourceColumns;
-use super::debezium::{Event, MONGODB};
+use super::debezium::{Event, MONGODB, POSTGRESQL};
 use super::placeholder::Placeholders;
 use super::{KEY, frame};
 use lastword_core::mapping::Members;
@@ -115,11 +115,7 @@ impl KeyWatch {
             return true;
         }
         let row: Map<String, Value> = serde_json::from_str(before.row).unwrap_or_default();
-        let outside_key = row.iter().filter(|(name, _)| !self.source_key.has(name));
-        let is_withheld = |value: &Value| {
-            to_raw_value(value).is_ok_and(|raw| Datum::from_json(&raw).is_ok_and(|datum| self.placeholders.is(&datum)))
-        };
-        let filled = outside_key.filter(|(_, value)| !is_blank(value) && !is_withheld(value)).collect_vec();
+        let filled = self.filled_outside_key(&row);
         if event.update {
             // An update has no made-up row, unless it is the source's key alone.
             return !filled.is_empty() || self.sends_old_rows == Some(true) || self.keeps_key(event, &row);
@@ -139,6 +135,27 @@ impl KeyWatch {
             // Any value may be a default.
             None => key_is_filled && self.sends_old_rows.is_none(),
         }
+    }
+
+    /// Whether PostgreSQL's old row has a value that only `REPLICA IDENTITY FULL` sends. Without a schema that cannot be
+    /// known, as any value may be a default that Debezium has filled in.
+    pub fn has_whole_old_row(&self, event: &Event<'_>, columns: Option<&SourceColumns>) -> bool {
+        let (Some(POSTGRESQL), Some(before), Some(columns), SourceKey::Fields(_)) =
+            (event.connector, event.before, columns, &self.source_key)
+        else {
+            return false;
+        };
+        let row: Map<String, Value> = serde_json::from_str(before.get()).unwrap_or_default();
+        self.filled_outside_key(&row).iter().any(|(name, value)| !columns.defaults.may_be(name, value))
+    }
+
+    /// The fields of an old row that are outside the source's key, and neither blank nor a placeholder.
+    fn filled_outside_key<'a>(&self, row: &'a Map<String, Value>) -> Vec<(&'a String, &'a Value)> {
+        let is_withheld = |value: &Value| {
+            to_raw_value(value).is_ok_and(|raw| Datum::from_json(&raw).is_ok_and(|datum| self.placeholders.is(&datum)))
+        };
+        let outside_key = row.iter().filter(|(name, _)| !self.source_key.has(name));
+        outside_key.filter(|(_, value)| !is_blank(value) && !is_withheld(value)).collect()
     }
 
     /// Whether an update has the same values afterwards in the fields that feed the table's key.

@@ -7,22 +7,22 @@ use super::tests::*;
 use lastword_core::model::CqlType;
 
 /// The table, with some lines in its `stream` section.
-fn table(ty: CqlType, stream: &str) -> Fixture {
+pub(super) fn table(ty: CqlType, stream: &str) -> Fixture {
     Fixture::new(ty, &format!("[stream]\ntopic = 't'\nformat = 'debezium'\n{stream}"))
 }
 
-fn from(connector: &str, v: Value) -> Value {
+pub(super) fn from(connector: &str, v: Value) -> Value {
     let mut event = update(v);
     event["source"]["connector"] = connector.into();
     event
 }
 
-fn with_schema(v: Value, event: Value) -> Value {
+pub(super) fn with_schema(v: Value, event: Value) -> Value {
     json!({"schema": structure("after", structure("v", v)), "payload": event})
 }
 
 /// The record, or else why the table would stop.
-fn outcome(table: &mut Fixture, event: &Value) -> String {
+pub(super) fn outcome(table: &mut Fixture, event: &Value) -> String {
     let shown = table.value(event);
     table.1.take_remarks().hazard.map_or(shown, |hazard| format!("stop: {hazard}"))
 }

@@ -50,14 +50,18 @@ impl Fixture {
     }
 
     fn with_schemas(ty: CqlType, settings: &str, schemas: Option<Arc<dyn Schemas>>) -> Self {
+        Self::open(ty, settings, schemas).unwrap()
+    }
+
+    pub fn open(ty: CqlType, settings: &str, schemas: Option<Arc<dyn Schemas>>) -> Result<Self, Error> {
         let column = |name: &str, cql_type, kind| Column { name: name.into(), cql_type, kind };
         let columns = vec![column("id", CqlType::Int, ColumnKind::Partition), column("v", ty, ColumnKind::Regular)];
         let layout = Arc::new(Layout::new("a.b".parse().unwrap(), columns, OwnColumns::default()));
         let settings: TableSettings = toml::from_str(settings).unwrap();
         let demands = Demands { dates: true, whole_rows: false };
-        let mapping = Mapping::new(Arc::clone(&layout), &settings, Channel::Stream, demands).unwrap();
+        let mapping = Mapping::new(Arc::clone(&layout), &settings, Channel::Stream, demands)?;
         let stream = settings.stream.unwrap();
-        Self(layout, TopicReader::new(Arc::new(mapping), stream.format, stream.on_null, schemas))
+        Ok(Self(layout, TopicReader::new(Arc::new(mapping), stream.format, stream.on_null, schemas)))
     }
 
     /// The record, with its microseconds after T1 if it has any.
