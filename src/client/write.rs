@@ -1,26 +1,22 @@
 //! A service's records, each written as the one row of a load.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
-use lastword_cassandra::merge::{Decision, Doubt, Rules};
+use lastword_cassandra::merge::{Doubt, Rules};
 use lastword_cassandra::merge::{Settled, Singly};
 use lastword_cassandra::store::{Store, token};
 use lastword_cassandra::table::contract::Recheck;
-use lastword_cassandra::table::marks::Loaded;
 use lastword_cassandra::table::past::Notes;
 use lastword_cassandra::table::{Table, contract};
-use lastword_cassandra::write::Writer;
+use lastword_cassandra::write::{Clearance, Writer};
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Channel, MICROS_PER_SECOND, Outcome, Record, Reject, now};
+use lastword_core::model::{Channel, Outcome, Record, Reject, now};
 use lastword_formats::MessageReader;
 
-/// The mark of the highest version is raised this far ahead, so that few writes have to raise it.
-const HEADROOM: i64 = MICROS_PER_SECOND;
 /// Partitions share this many locks.
 const LOCKS: usize = 1024;
 const NOTES_LAST: Duration = Duration::from_secs(60);
@@ -31,7 +27,6 @@ pub struct Writing {
     reader: Mutex<MessageReader>,
     writer: Writer,
     recheck: Recheck,
-    marked: AtomicI64,
     /// With the moment at which they were read.
     notes: Mutex<Option<(Instant, Arc<Notes>)>>,
     /// This process's writes of one key take turns, so that the second sees the first.
@@ -40,7 +35,7 @@ pub struct Writing {
 
 impl Writing {
     pub async fn begin(store: &Arc<Store>, table: &Arc<Table>) -> Result<Self> {
-        if table.needs.holds_stream {
+        if table.mode.holds_stream() {
             return Err(Error::new(
                 Code::Config,
                 format!(
@@ -52,14 +47,14 @@ impl Writing {
             ));
         }
         let reader = Mutex::new(MessageReader::new(table.mapping(Channel::Batch)?));
-        contract::agree(store, table).await?;
+        let clearance = Arc::new(Clearance::for_service(store, table));
+        clearance.agree().await?;
         Ok(Self {
             store: store.clone(),
             table: table.clone(),
             reader,
-            writer: Writer::new(store.clone(), table.clone(), store.patience),
+            writer: Writer::new(store.clone(), table.clone(), clearance, store.patience),
             recheck: Recheck::default(),
-            marked: AtomicI64::new(i64::MIN),
             notes: Mutex::default(),
             locks: std::iter::repeat_with(Default::default).take(LOCKS).collect(),
         })
@@ -71,7 +66,7 @@ impl Writing {
         let record = self.reader.lock().read(json.get().as_bytes(), now());
         let record = record.map_err(|rejected| refused(rejected.reject))?;
         self.recheck.if_due(contract::check_writer(store, table)).await?;
-        if !table.needs.dates {
+        if !table.mode.uses_dates() {
             return self.writer.write(vec![record]).await?.remove(0).map_err(refused);
         }
         match self.write_by_date(record).await? {
@@ -86,9 +81,6 @@ impl Writing {
         let (_turn, notes) = (self.locks[lock as usize].lock().await, self.notes().await?);
         let singly = Singly { store, table, rules: Rules::plain(table), notes: &notes };
         let (record, decision) = singly.decide(record).await?;
-        if let Decision::Do(_, version) = decision {
-            self.mark(version).await?;
-        }
         Ok(singly.write(&self.writer, vec![(record, decision)]).await?.remove(0))
     }
 
@@ -110,13 +102,5 @@ impl Writing {
             doubt => doubt.remedy(),
         };
         Error::new(Code::BadRecord, format!("table {}: {}. {remedy}", self.table.name, doubt.cause()))
-    }
-
-    async fn mark(&self, version: i64) -> Result<()> {
-        if version > self.marked.load(Relaxed) {
-            Loaded::raise(&self.store, &self.table, version + HEADROOM).await?;
-            self.marked.fetch_max(version + HEADROOM, Relaxed);
-        }
-        Ok(())
     }
 }

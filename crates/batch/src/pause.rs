@@ -36,7 +36,7 @@ pub struct Hold {
 impl Hold {
     /// The hold that a load needs, if any; an error if its options do not allow one.
     pub fn of(store: &Arc<Store>, table: &Arc<Table>, options: &LoadOptions) -> Result<Option<Self>> {
-        if !table.needs.holds_stream {
+        if !table.mode.holds_stream() {
             return Ok(None);
         }
         let refuse = |rest| {

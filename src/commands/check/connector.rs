@@ -226,7 +226,7 @@ impl Sample<'_> {
     fn whole_seconds(&self) -> Option<Advice> {
         let settings = &self.table.settings;
         let is_fine = matches!(settings.precision, Precision::Ms | Precision::Us);
-        if !is_fine || !self.table.needs.dates || settings.channel(Channel::Stream).modified.is_none() {
+        if !is_fine || !self.table.mode.uses_dates() || self.table.channel(Channel::Stream).modified.is_none() {
             return None;
         }
         let taken_as_fine = self.seen.iter().filter(|seen| seen.remarks.resolution < MICROS_PER_SECOND);

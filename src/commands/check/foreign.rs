@@ -15,13 +15,13 @@ const SAMPLE: usize = 1_000;
 
 /// A message, if the table is not adopted, or a sample of it has rows that another client has written since.
 pub async fn rows(store: &Store, table: &Table, recorded: Option<&Contract>) -> Result<Option<String>> {
-    if !table.needs.dates {
+    if !table.mode.uses_dates() {
         return Ok(None);
     }
     if let Some(fault) = contract::preview(store, table).await?.unadopted.fault(table) {
         return Ok(Some(format!("writers refuse it, as {fault}")));
     }
-    if table.needs.version_columns {
+    if !table.mode.by_cell() {
         return misversioned(store, table).await;
     }
     match recorded {

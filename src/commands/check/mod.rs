@@ -104,7 +104,7 @@ async fn check_table(found: &mut Findings, store: &Store, table: &Table) {
     }
     if table.takes_no_files() {
         found.add(Verdict::Note, subject, NO_FILES);
-    } else if table.needs.dates && !table.is_dated(Channel::Batch) {
+    } else if table.mode.uses_dates() && !table.is_dated(Channel::Batch) {
         found.add(Verdict::Note, subject, "its files have no `modified`, so they can be loaded only with --as-of");
     }
     if table.shape.default_ttl > 0 {

@@ -103,7 +103,7 @@ pub async fn play(venue: &Venue, night: &Arc<Night>, settings: &Settings) -> Res
     let observed = Observations { sent, watched, followed, at_end: census.seen, strangers: census.strangers };
     Ok(Figures {
         strategy: venue.table.strategy.name(),
-        needs: Needed::from(venue.table.needs),
+        needs: Needed::from(venue.table.strategy.needs()),
         first_load: first_load.work(),
         load: load.work(),
         load_began: span.start.as_millis() as f64 / 1e3,

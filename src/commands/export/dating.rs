@@ -32,10 +32,11 @@ impl Dating {
             Some(Ttl::At(field)) => (added(field), None),
             Some(Ttl::After(length)) => (None, length.as_micros().try_into().ok()),
         };
-        let modified = settings.channel(Channel::Batch).modified.filter(|_| table.needs.dates || lifetime.is_some());
+        let modified =
+            table.channel(Channel::Batch).modified.clone().filter(|_| table.mode.uses_dates() || lifetime.is_some());
         let date = modified.as_ref().and_then(added);
         // A column that dates the records of both channels holds the date of its row, unless it is too coarse.
-        let may_differ = settings.channel(Channel::Stream).modified != modified || settings.precision == Precision::Us;
+        let may_differ = table.channel(Channel::Stream).modified != modified || settings.precision == Precision::Us;
         let times = match () {
             () if expiry.is_some() || lifetime.is_some() => Times::WithTtls,
             () if date.is_some() || (modified.is_some() && may_differ) || table.strategy.wins_by_write_times() => {
@@ -47,7 +48,7 @@ impl Dating {
             date,
             times,
             expiry,
-            ticks: settings.ticks(),
+            ticks: table.ticks,
             lifetime,
             earliest: settings.min_date,
             column: modified.and_then(|date| {

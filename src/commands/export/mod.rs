@@ -136,7 +136,7 @@ fn column_of<'a>(table: &'a Table, field: &str) -> Option<(usize, &'a Column)> {
 
 /// The table's settings for files that would misread its own export, if it has any.
 fn respelling(table: &Table) -> Option<String> {
-    let (batch, own) = (&table.settings.batch, table.settings.channel(Channel::Batch));
+    let (batch, own) = (&table.settings.batch, table.channel(Channel::Batch));
     let respells = |(name, setting): &(&String, &ColumnSetting)| {
         setting.feed().is_some_and(|feed| {
             feed.field.as_ref().is_some_and(|field| field != *name)

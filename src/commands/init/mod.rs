@@ -31,7 +31,7 @@ pub enum Initialised {
 /// Adds lastword's own table to the keyspace, records the table's contract, and says what is left to adopt.
 pub async fn init(store: &Store, table: &Table, options: InitOptions) -> Result<(Initialised, Unadopted)> {
     table.check_mappings()?;
-    if options.stamped_by_date && !table.needs.by_cell() {
+    if options.stamped_by_date && !table.mode.by_cell() {
         return Err(Error::new(
             Code::Arguments,
             format!(
@@ -48,7 +48,7 @@ pub async fn init(store: &Store, table: &Table, options: InitOptions) -> Result<
         contract::adopt(store, table, &WHOLE_RING).await?;
         after.unadopted = Unadopted::default();
     }
-    if before.as_ref().is_some_and(|before| table.needs.dates && !after.keeps_terms_of(before)) {
+    if before.as_ref().is_some_and(|before| table.mode.uses_dates() && !after.keeps_terms_of(before)) {
         Replaced::raise(store, table, Loaded::read(store, table).await?.unwrap_or(0).max(now())).await?;
     }
     let done = match before {

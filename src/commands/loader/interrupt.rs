@@ -31,7 +31,7 @@ pub async fn load(
     options: LoadOptions,
     stop: &CancellationToken,
 ) -> (Report, Result<()>) {
-    let holds_stream = table.needs.holds_stream;
+    let holds_stream = table.mode.holds_stream();
     let (runtime, stopped, (sender, receiver)) = (Handle::current(), stop.clone(), oneshot::channel());
     let run = move || {
         let load = batch::load(&store, &table, &inputs, &options);

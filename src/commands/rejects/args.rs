@@ -113,7 +113,7 @@ async fn replay(
     let ended = super::replay(config, &store, &table, &places, options, &mut report).await;
     let Replayed { counts, left } = &report;
     if ended.is_ok() || counts.total() > 0 {
-        let knows_stale = table.needs.detects_stale && !options.dry_run;
+        let knows_stale = table.mode.detects_stale() && !options.dry_run;
         let summary = Summary::new(*counts, if knows_stale { &[] } else { &[Outcome::Stale] }, 0, store.requests());
         if json {
             let summary = ReplaySummary { summary, dry_run: options.dry_run, groups: left };

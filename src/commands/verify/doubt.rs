@@ -1,12 +1,14 @@
 //! A key for which the file and the table differ, and whether a newer change explains it.
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::evidence::{Evidence, Explained};
-use lastword_batch::stage::{Entry, Place};
+use lastword_batch::stage::{SortKey, Sortable};
 use lastword_cassandra::merge::{Rules, Stored, differences};
 use lastword_cassandra::table::Table;
 use lastword_core::model::{Cell, Cells, JsonRow, Layout, Record, Version, now, value};
@@ -49,6 +51,7 @@ pub struct DoubtedColumn {
 }
 
 pub struct Doubt {
+    pub token: i64,
     pub key: Cells,
     /// The verdict, unless something newer explains it.
     verdict: Verdict,
@@ -79,8 +82,14 @@ struct Sides {
 
 impl Doubt {
     /// `None` if the table has what the file says, or neither has a row.
-    pub fn of(table: &Table, record: Option<&Record>, stored: Option<Stored<'_>>, began: i64) -> Option<Self> {
-        let (layout, needs) = (&table.layout, table.needs);
+    pub fn of(
+        table: &Table,
+        token: i64,
+        record: Option<&Record>,
+        stored: Option<Stored<'_>>,
+        began: i64,
+    ) -> Option<Self> {
+        let (layout, mode) = (&table.layout, table.mode);
         let version = stored.and_then(|stored| stored.version).unwrap_or(UNKNOWN);
         let mut columns = Vec::new();
         let (verdict, cells) = match (record, stored.filter(|stored| stored.live)) {
@@ -90,7 +99,7 @@ impl Doubt {
             (Some(record), None) => (Verdict::Missing, &record.cells),
             (Some(record), Some(_)) if record.surely_gone(began) => (Verdict::Different, &record.cells),
             (Some(record), Some(stored)) => {
-                let own = |index: usize| stored.row.cells[index].written.filter(|_| needs.by_cell());
+                let own = |index: usize| stored.row.cells[index].written.filter(|_| mode.by_cell());
                 columns.extend(differences(layout, record, stored.row).map(|other| DoubtedColumn {
                     index: other.index,
                     version: own(other.index).unwrap_or(version),
@@ -109,6 +118,7 @@ impl Doubt {
             }
         };
         Some(Self {
+            token,
             key: cells.iter().take(layout.key_len).collect(),
             verdict,
             version,
@@ -169,39 +179,70 @@ impl Doubt {
             columns: columns.try_collect()?,
         })
     }
+}
 
-    /// On disk, the key's cells are followed by one for the file's version, and four for each column.
-    pub fn into_entry(self, token: i64) -> Entry {
-        let mut cells = self.key;
-        cells.push(Cell::Value(&self.file_version.to_be_bytes()));
+impl Sortable for Doubt {
+    fn sort_key(&self) -> SortKey {
+        SortKey { token: self.token, class: self.verdict as u8, version: self.version, row: 0 }
+    }
+
+    fn write_fields(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.file_version.to_le_bytes());
+        out.extend_from_slice(&self.key.as_bytes().len().to_le_bytes());
+    }
+
+    /// The key, and then each column's index, version and two values.
+    fn body(&self) -> Cow<'_, [u8]> {
+        let mut body = self.key.as_bytes().to_vec();
         for column in &self.columns {
-            let (index, version) = ((column.index as i64).to_be_bytes(), column.version.to_be_bytes());
-            for side in [Some(&index[..]), Some(&version), column.file.as_deref(), column.stored.as_deref()] {
-                cells.push(side.map_or(Cell::Null, Cell::Value));
-            }
+            body.extend_from_slice(&column.index.to_le_bytes());
+            body.extend_from_slice(&column.version.to_le_bytes());
+            write_value(column.file.as_deref(), &mut body);
+            write_value(column.stored.as_deref(), &mut body);
         }
-        let record = Record { version: self.version, ..Record::of_key(cells, false) };
-        Entry { token, place: Place::default(), tag: self.verdict as u8, record }
+        Cow::Owned(body)
     }
 
-    pub fn from_entry(Entry { tag, record, .. }: Entry, layout: &Layout) -> Self {
-        let number = |cell: Option<&[u8]>| cell.and_then(<[u8]>::first_chunk).copied().map_or(0, i64::from_be_bytes);
-        let mut rest = record.cells.iter().skip(layout.key_len).map(Cell::value);
-        let file_version = number(rest.next().flatten());
-        let columns = rest.tuples().map(|(index, version, file, stored)| DoubtedColumn {
-            index: number(index) as usize,
-            version: number(version),
-            file: file.map(<[u8]>::to_vec),
-            stored: stored.map(<[u8]>::to_vec),
-            streamed: false,
-        });
-        Self {
-            key: record.cells.iter().take(layout.key_len).collect(),
-            verdict: Verdict::ALL[usize::from(tag)],
-            version: record.version,
-            file_version,
-            columns: columns.collect(),
-            streamed: false,
+    fn decode(sort_key: SortKey, mut fields: &[u8], body: Vec<u8>) -> Option<Self> {
+        let file_version = i64::from_le_bytes(take(&mut fields)?);
+        let (key, mut rest) = body.split_at_checked(usize::from_le_bytes(take(&mut fields)?))?;
+        let mut columns = Vec::new();
+        while !rest.is_empty() {
+            columns.push(DoubtedColumn {
+                index: usize::from_le_bytes(take(&mut rest)?),
+                version: i64::from_le_bytes(take(&mut rest)?),
+                file: take_value(&mut rest)?,
+                stored: take_value(&mut rest)?,
+                streamed: false,
+            });
         }
+        Some(Self {
+            token: sort_key.token,
+            key: Cells::from_bytes(key.to_vec()),
+            verdict: *Verdict::ALL.get(usize::from(sort_key.class))?,
+            version: sort_key.version,
+            file_version,
+            columns,
+            streamed: false,
+        })
     }
+}
+
+/// Stands in place of the length of a null.
+const NULL: usize = usize::MAX;
+
+fn write_value(value: Option<&[u8]>, out: &mut Vec<u8>) {
+    out.extend_from_slice(&value.map_or(NULL, <[u8]>::len).to_le_bytes());
+    out.extend_from_slice(value.unwrap_or_default());
+}
+
+fn take_value(bytes: &mut &[u8]) -> Option<Option<Vec<u8>>> {
+    match usize::from_le_bytes(take(bytes)?) {
+        NULL => Some(None),
+        length => Some(Some(bytes.split_off(..length)?.to_vec())),
+    }
+}
+
+fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+    bytes.split_off(..N)?.try_into().ok()
 }

@@ -20,7 +20,7 @@ use self::evidence::Evidence;
 use lastword_batch::compare::{Merge, Pair, Samples};
 use lastword_batch::input::Inputs;
 use lastword_batch::load::{Intake, IntakeOptions, Rejected, progress};
-use lastword_batch::stage::{Entry, Group, Journal, Sorted, Sorter};
+use lastword_batch::stage::{Entry, Group, Journal, Sorted, Sorter, Staged};
 use lastword_cassandra::merge::Stored;
 use lastword_cassandra::ring::{Slices, across, lanes};
 use lastword_cassandra::store::Store;
@@ -125,9 +125,9 @@ impl Verify<'_> {
     }
 
     /// Counts the keys that are equal, and returns the others.
-    async fn scan(&self, staged: Sorted, began: i64, found: &mut Verification) -> Result<Sorted> {
+    async fn scan(&self, staged: Staged, began: i64, found: &mut Verification) -> Result<Sorted<Doubt>> {
         let (room, whole) = (&self.options.intake.room, self.options.whole);
-        let (spans, bar) = (Slices::ALL.spans(staged.entries), progress::rows("comparing", staged.entries));
+        let (spans, bar) = (Slices::ALL.spans(staged.entries()), progress::rows("comparing", staged.entries()));
         let doubts = Sorter::new(self.table.layout.clone(), room, lanes(&self.table.ring))?;
         let shared = Arc::new((Merge::new(self.store, self.table, staged, room), doubts, bar));
         let mut scanned = across(spans, &self.table.ring, |span| {
@@ -142,8 +142,8 @@ impl Verify<'_> {
                     superseded += group.as_ref().map_or(0, |group| group.superseded);
                     group.iter_mut().for_each(Group::flatten);
                     let record = group.as_ref().map(|group| &group.winner.record);
-                    match Doubt::of(&merge.table, record, Stored::of(&merge.table, &rows), began) {
-                        Some(doubt) => doubts.push(&doubt.into_entry(token))?,
+                    match Doubt::of(&merge.table, token, record, Stored::of(&merge.table, &rows), began) {
+                        Some(doubt) => doubts.push(&doubt)?,
                         None => equal += u64::from(record.is_some()),
                     }
                     Ok(())
@@ -175,18 +175,17 @@ impl Verify<'_> {
 
     fn judge(
         &self,
-        doubts: &Sorted,
-        changes: &Sorted,
+        doubts: &Sorted<Doubt>,
+        changes: &Sorted<Entry>,
         evidence: &Evidence<'_>,
         journal: Option<&Journal>,
         found: &mut Verification,
     ) -> Result<()> {
         let layout = &self.table.layout;
         let mut changes = changes.read(&Slices::ALL)?.peekable();
-        for entry in doubts.read(&Slices::ALL)? {
-            let entry = entry?;
-            let (token, mut doubt) = (entry.token, Doubt::from_entry(entry, layout));
-            let key = doubt.key.clone();
+        for doubt in doubts.read(&Slices::ALL)? {
+            let mut doubt = doubt?;
+            let (token, key) = (doubt.token, doubt.key.clone());
             let order = |change: &Entry| layout.order_on_ring((change.token, &change.record.cells), (token, &key));
             while let Some(change) =
                 changes.next_if(|next| !next.as_ref().is_ok_and(|next| order(next).is_gt())).transpose()?

@@ -1,6 +1,6 @@
 //! What a table's topic has said since a cut.
 
-use lastword_batch::stage::{Entry, Place, ROW, Room, Sorted, Sorter};
+use lastword_batch::stage::{Entry, Place, Room, RowKind, Sorted, Sorter};
 use lastword_cassandra::store::token;
 use lastword_cassandra::table::Table;
 use lastword_core::config::Config;
@@ -16,8 +16,8 @@ pub fn changes_since(
     added: AddedColumns,
     cut: Version,
     room: &Room,
-) -> Result<(Sorted, bool)> {
-    let (layout, dated) = (&table.layout, table.needs.dates);
+) -> Result<(Sorted<Entry>, bool)> {
+    let (layout, dated) = (&table.layout, table.mode.uses_dates());
     let changes = Sorter::new(layout.clone(), room, 1)?;
     let Some(stream) = &table.settings.stream else { return Ok((changes.finish()?, false)) };
 
@@ -33,7 +33,7 @@ pub fn changes_since(
         let record = if let Decoded::Record(record) = decoded { Some(record) } else { None };
         for record in record.into_iter().chain(old_row).filter(|_| !dated || version > cut) {
             let (token, record) = (token(layout, &record.cells), Record { version, ..record });
-            filler.push(&Entry { token, place: Place::default(), tag: ROW, record })?;
+            filler.push(&Entry { token, place: Place::default(), kind: RowKind::Row, record })?;
         }
         Ok(())
     };

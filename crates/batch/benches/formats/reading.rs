@@ -88,7 +88,7 @@ impl Reading {
             rejects: &Rejects::new(&self.room.dir, &self.layout.name),
             progress: &ProgressBar::hidden(),
         };
-        told(stage.run(&self.inputs)).map(|(sorted, _)| sorted.entries)
+        told(stage.run(&self.inputs)).map(|(sorted, _)| sorted.entries())
     }
 }
 

@@ -18,14 +18,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use lastword_cassandra::ring::{Slices, lane_memory};
 use lastword_cassandra::store::{Scanner, Store, Times, token};
-use lastword_cassandra::table::Table;
+use lastword_cassandra::table::{Lifetime, Table};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Cells, Layout, StoredRow};
 use tokio::task::block_in_place;
 
 pub use self::plan::{Census, Plan, plan};
 pub use self::samples::{Sample, Samples};
-use crate::stage::{Group, Groups, Room, Sorted};
+use crate::stage::{Group, Groups, Room, Staged};
 
 const READS_PER_PORTION: usize = 512;
 
@@ -43,12 +43,12 @@ pub struct Merge {
     pub table: Arc<Table>,
     pub scanner: Scanner,
     store: Arc<Store>,
-    staged: Sorted,
+    staged: Staged,
     by_key: bool,
 }
 
 impl Merge {
-    pub fn new(store: &Arc<Store>, table: &Arc<Table>, staged: Sorted, room: &Room) -> Self {
+    pub fn new(store: &Arc<Store>, table: &Arc<Table>, staged: Staged, room: &Room) -> Self {
         Self { table: table.clone(), scanner: scanner(store, table, room), store: store.clone(), staged, by_key: false }
     }
 
@@ -138,7 +138,7 @@ impl Merge {
 /// A page is held twice over, as a reply and as rows, in every lane.
 pub fn scanner(store: &Arc<Store>, table: &Table, room: &Room) -> Scanner {
     let scanner = Scanner::new(store.clone(), table.layout.clone(), lane_memory(&table.ring, room.memory).min(2 << 20));
-    if table.settings.ttl.is_some() { scanner.with(Times::WithTtls) } else { scanner }
+    if table.lifetime == Lifetime::ByRecord { scanner.with(Times::WithTtls) } else { scanner }
 }
 
 /// A merge that went on would take present rows for missing ones, and sweep them.

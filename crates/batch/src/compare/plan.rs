@@ -48,8 +48,7 @@ impl AddAssign for Census {
 }
 
 pub struct Plan {
-    /// Each entry's tag is its [`Action`].
-    pub writes: Sorted,
+    pub writes: Sorted<Entry<Action>>,
     pub spans: HashMap<Slices, Census>,
     pub samples: Samples,
 }
@@ -97,7 +96,7 @@ struct Planner<'a> {
     merge: &'a Merge,
     rules: Rules,
     notes: &'a Notes,
-    writes: Filler<'a>,
+    writes: Filler<'a, Entry<Action>>,
     census: Census,
     samples: Samples,
     rows: u64,
@@ -110,7 +109,7 @@ impl Planner<'_> {
         if let Some(stored) = stored.filter(|_| self.merge.table.strategy.is_untidy(&rows, self.rules.cut)) {
             let record = group.as_ref().map(|group| group.winner.record.clone());
             let record = record.unwrap_or_else(|| Record::of_key(stored.row.key.clone(), self.rules.sweep));
-            self.writes.push(&Entry { token, place: Place::default(), tag: Action::Tidy as u8, record })?;
+            self.writes.push(&Entry { token, place: Place::default(), kind: Action::Tidy, record })?;
         }
         // Where the file has several rows of the key, the delete may be one of its own, from an earlier run.
         let is_tied = |group: &Group| {
@@ -133,7 +132,7 @@ impl Planner<'_> {
         self.rows += 1 + group.superseded;
         self.census.settled[Outcome::Superseded] += group.superseded;
         // Up to the cut the file has every change, so its rows for a key add up to the whole truth.
-        if !rules.needs.dates || group.winner.record.version <= rules.cut {
+        if !rules.mode.uses_dates() || group.winner.record.version <= rules.cut {
             group.flatten();
         }
         let Group { mut winner, leftovers, .. } = group;
@@ -169,13 +168,13 @@ impl Planner<'_> {
             return Ok(());
         }
         let spare = |record: &mut Record| {
-            if let Some(live) = live.filter(|_| rules.needs.by_cell()) {
+            if let Some(live) = live.filter(|_| rules.mode.by_cell()) {
                 spare_newer_collections(layout, record, live.row);
             }
         };
         for (_, mut record) in leftovers.into_iter().filter(|(decision, _)| matches!(decision, Decision::Do(..))) {
             spare(&mut record);
-            self.writes.push(&Entry { tag: Action::Leftover as u8, record, ..winner })?;
+            self.writes.push(&Entry { token: winner.token, place: winner.place, kind: Action::Leftover, record })?;
         }
         let Decision::Do(action, at) = decision else {
             self.census.settled[outcome] += 1;
@@ -183,7 +182,7 @@ impl Planner<'_> {
         };
         winner.record.version = at;
         spare(&mut winner.record);
-        self.writes.push(&Entry { tag: action as u8, ..winner })
+        self.writes.push(&Entry { token: winner.token, place: winner.place, kind: action, record: winner.record })
     }
 
     fn stored_row(&mut self, rules: &Rules, token: i64, stored: Stored<'_>) -> Result<()> {
@@ -200,7 +199,7 @@ impl Planner<'_> {
                 self.samples.offer("swept", layout, key, std::iter::empty())?;
                 // The row's content goes along, for the file of swept rows.
                 let record = Record { version, ..Record::of_key(stored.row.content().collect(), true) };
-                self.writes.push(&Entry { token, place: Place::default(), tag: action as u8, record })
+                self.writes.push(&Entry { token, place: Place::default(), kind: action, record })
             }
         }
     }

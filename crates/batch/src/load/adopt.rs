@@ -28,7 +28,7 @@ impl<'a> Adoption<'a> {
         let unadopted = contract::preview(store, table).await?.unadopted;
         match options.snapshot {
             Some(Snapshot { time, restate: true, sweep: Some(_), .. }) if !unadopted.is_empty() => {
-                Ok(Some(Self { store, table, options, cut: table.settings.ticks().cut(time) }))
+                Ok(Some(Self { store, table, options, cut: table.ticks.cut(time) }))
             }
             _ => unadopted.refuse(table).map(|()| None),
         }
@@ -84,7 +84,7 @@ impl<'a> Adoption<'a> {
     /// Records the shard as adopted, unless a row of the file has failed to take its place.
     pub async fn finish(&self, counts: &Counts, rejected: u64) -> Result<()> {
         // No scan shows a delete or a null that lies above the cut, but the row that it hides is stale.
-        let hidden = if self.table.needs.by_cell() { counts[Outcome::Stale] } else { 0 };
+        let hidden = if self.table.mode.by_cell() { counts[Outcome::Stale] } else { 0 };
         let failed = hidden + counts[Outcome::Conflict] + rejected;
         if failed > 0 {
             return Err(Error::new(
@@ -103,7 +103,7 @@ impl<'a> Adoption<'a> {
 
 /// A write time of the row that a snapshot with this cut cannot overrule.
 fn out_of_reach(table: &Table, row: &StoredRow, cut: Version, loaded: Option<Version>) -> Option<i64> {
-    if table.needs.by_cell() {
+    if table.mode.by_cell() {
         // An earlier try at the adoption has written at its cut, and at dates above it.
         let times = row.cells.iter().filter_map(|cell| cell.written);
         times.filter(|written| *written >= cut && !Loaded::explains(loaded, table, *written)).max()

@@ -6,10 +6,10 @@
 use itertools::Itertools;
 use tokio::task::block_in_place;
 
-use crate::stage::{Entry, Groups, Sorted};
-use lastword_cassandra::merge::Action;
+use crate::stage::{Groups, Staged};
 use lastword_cassandra::merge::Dates;
 use lastword_cassandra::merge::Settler;
+use lastword_cassandra::merge::{Action, PlannedWrite};
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::table::past::Past;
 use lastword_core::error::Result;
@@ -26,21 +26,21 @@ pub fn is_possible(dates: Dates, past: &Past) -> bool {
 }
 
 /// Writes a few rows, which the load will write again, and says whether all of them show.
-pub async fn sample_shows(settler: &Settler<'_>, staged: &Sorted, slices: &Slices) -> Result<bool> {
+pub async fn sample_shows(settler: &Settler<'_>, staged: &Staged, slices: &Slices) -> Result<bool> {
     let sample = block_in_place(|| sample(settler, staged, slices))?;
-    let fates = settler.writer.write(sample.iter().map(|entry| entry.record.clone()).collect()).await?;
+    let fates = settler.writer.write(sample.iter().map(|write| write.record.clone()).collect()).await?;
     let settled = settler.settle(&sample.iter().collect_vec(), fates).await?;
     // A row that Cassandra refuses is set aside when its turn comes.
     Ok(settled.iter().all(|row| matches!(row.fate, Ok(Outcome::Written | Outcome::Deleted) | Err(_))))
 }
 
-fn sample(Settler { table, .. }: &Settler<'_>, staged: &Sorted, slices: &Slices) -> Result<Vec<Entry>> {
+fn sample(Settler { table, .. }: &Settler<'_>, staged: &Staged, slices: &Slices) -> Result<Vec<PlannedWrite>> {
     let (mut sample, mut bytes) = (Vec::new(), 0);
     for span in slices.spans(0) {
         for group in Groups::new(staged.read(&span)?, table.layout.clone(), true).take(SAMPLE_ROWS) {
             let winner = group?.winner;
             bytes += winner.record.cells.as_bytes().len();
-            sample.push(Entry { tag: Action::Offer as u8, ..winner });
+            sample.push(PlannedWrite { token: winner.token, action: Action::Offer, record: winner.record });
             if bytes >= SAMPLE_BYTES {
                 return Ok(sample);
             }

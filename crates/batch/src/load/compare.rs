@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{LoadOptions, progress};
 use crate::compare::{Merge, Plan};
-use crate::stage::Sorted;
+use crate::stage::Staged;
 use lastword_cassandra::merge::{Doubt, ROWS_PER_READ, Rules};
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::{Store, token};
@@ -19,7 +19,7 @@ pub struct Comparison<'a> {
     store: &'a Arc<Store>,
     table: &'a Arc<Table>,
     options: &'a LoadOptions,
-    staged: Sorted,
+    staged: Staged,
     /// Whether the table is so much larger than the input that its rows are read by key.
     pub by_key: bool,
 }
@@ -29,7 +29,7 @@ impl<'a> Comparison<'a> {
         store: &'a Arc<Store>,
         table: &'a Arc<Table>,
         options: &'a LoadOptions,
-        staged: Sorted,
+        staged: Staged,
     ) -> Result<Self> {
         let mut comparison = Self { store, table, options, staged, by_key: false };
         comparison.by_key = options.snapshot.is_none() && comparison.is_quicker_by_key().await?;
@@ -37,7 +37,7 @@ impl<'a> Comparison<'a> {
     }
 
     async fn is_quicker_by_key(&self) -> Result<bool> {
-        let (rows, slices) = (self.staged.entries, self.options.shard.slices());
+        let (rows, slices) = (self.staged.entries(), self.options.shard.slices());
         if rows <= super::blind::FEW_ROWS {
             return Ok(true);
         }
@@ -73,7 +73,7 @@ impl<'a> Comparison<'a> {
     }
 
     async fn merge(&self, doing: &'static str, rules: Rules, notes: &Arc<Notes>, spans: &[Slices]) -> Result<Plan> {
-        let (room, bar) = (&self.options.intake.room, progress::rows(doing, self.staged.entries));
+        let (room, bar) = (&self.options.intake.room, progress::rows(doing, self.staged.entries()));
         let merge = Merge::new(self.store, self.table, self.staged.clone(), room);
         let merge = if self.by_key { merge.by_key() } else { merge };
         crate::compare::plan(merge, rules, notes.clone(), spans.to_vec(), room, bar).await

@@ -12,7 +12,7 @@ use super::guards::{self, Budget, refuse};
 use super::progress;
 use crate::input::Inputs;
 use crate::rejects::Rejects;
-use crate::stage::{Room, SnapshotRules, Sorted, Stage, Tally};
+use crate::stage::{Room, SnapshotRules, Stage, Staged, Tally};
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
@@ -90,11 +90,11 @@ impl<'a> Intake<'a> {
     /// The cut of an input that is to be compared with the table, however long ago that was.
     pub fn cut(&self, time: i64) -> Result<Version> {
         guards::time(time)?;
-        Ok(self.table.settings.ticks().cut(time))
+        Ok(self.table.ticks.cut(time))
     }
 
     /// Stages the rows of some slices. A snapshot has a `cut`, and needs no dates of its own.
-    pub fn stage(&self, inputs: &Inputs, own: Slices, cut: Option<Version>) -> Result<(Sorted, Tally)> {
+    pub fn stage(&self, inputs: &Inputs, own: Slices, cut: Option<Version>) -> Result<(Staged, Tally)> {
         let Self { table, options, rejects, .. } = self;
         let mapping = table.load_mapping(cut.is_some(), options.whole)?;
         let mapping = self.mapping.get_or_init(|| mapping);
@@ -103,7 +103,7 @@ impl<'a> Intake<'a> {
             mapping: &FileMapping::new(mapping.clone(), &table.settings),
             room: &options.room,
             own,
-            version: cut.filter(|_| table.needs.dates && !table.is_dated(Channel::Batch)),
+            version: cut.filter(|_| table.mode.uses_dates() && !table.is_dated(Channel::Batch)),
             keep_rejected_keys: cut.is_some(),
             rejects,
             progress: &progress::bytes("reading", inputs.total_bytes()),

@@ -6,6 +6,8 @@ mod age;
 mod blind;
 mod checkpoint;
 mod compare;
+mod cql;
+mod destination;
 mod fields;
 mod guards;
 mod intake;
@@ -29,7 +31,7 @@ use self::run::Run;
 use crate::compare::Samples;
 use crate::input::Inputs;
 use crate::pause::Hold;
-use crate::stage::{Journal, Sorted, Tally};
+use crate::stage::{Journal, Staged, Tally};
 use lastword_cassandra::merge::{Resolution, Rules};
 use lastword_cassandra::ring::Shard;
 use lastword_cassandra::store::Store;
@@ -145,7 +147,7 @@ impl Load<'_> {
         ended
     }
 
-    async fn after_staging(&self, staged: Sorted, tally: Tally, report: &mut Report) -> Result<()> {
+    async fn after_staging(&self, staged: Staged, tally: Tally, report: &mut Report) -> Result<()> {
         let Self { store, table, options, intake, .. } = self;
         intake.check(store, &tally).await?;
         if let Some(adoption) = &self.adoption {
@@ -153,7 +155,7 @@ impl Load<'_> {
         }
         let progress = Progress::open(store, table, options, &tally).await?;
         // The cut that dates an undated snapshot says nothing of its source's clock.
-        let dates = tally.dates.filter(|_| table.needs.dates && table.is_dated(Channel::Batch));
+        let dates = tally.dates.filter(|_| table.mode.uses_dates() && table.is_dated(Channel::Batch));
         let resolution = dates.map_or(Resolution::Tick, |dates| Resolution::of(dates, self.rules.ticks));
         let run = Run { load: self, rules: Rules { resolution, ..self.rules }, staged, tally: Arc::new(tally) };
         let work = async {

@@ -6,34 +6,36 @@ use futures::TryStreamExt;
 
 use super::checkpoint::Progress;
 use super::compare::Comparison;
+use super::cql::CqlDestination;
+use super::destination::Destination;
 use super::overlap::Overlap;
 use super::write::{Work, Writing};
 use super::{Evidence, Load, Report, age, blind, guards, progress};
 use crate::rejects::Release;
-use crate::stage::{Sorted, Tally};
+use crate::stage::{Staged, Tally};
 use lastword_cassandra::merge::Settler;
 use lastword_cassandra::merge::{Doubt, Rules};
 use lastword_cassandra::ring::{Slices, across};
-use lastword_cassandra::table::contract::{self, Terms};
+use lastword_cassandra::table::Mode;
 use lastword_cassandra::table::leads::Lead;
-use lastword_cassandra::table::marks::{Compared, Loaded, Restated, Swept};
+use lastword_cassandra::table::marks::{Compared, Restated, Swept};
 use lastword_cassandra::table::past::{Notes, Past};
 use lastword_cassandra::table::recent_deletes::RecentDeletes;
-use lastword_cassandra::write::Writer;
+use lastword_cassandra::write::{Clearance, Writer};
 use lastword_core::error::Result;
 use lastword_core::model::{Outcome, now};
 
 pub struct Run<'a> {
     pub load: &'a Load<'a>,
     pub rules: Rules,
-    pub staged: Sorted,
+    pub staged: Staged,
     pub tally: Arc<Tally>,
 }
 
 impl Run<'_> {
     pub async fn plan_and_write(&self, mut progress: Progress<'_>, report: &mut Report) -> Result<()> {
         let Load { store, table, options, intake, .. } = self.load;
-        let spans = progress.unfinished(options.shard.slices().spans(self.staged.entries));
+        let spans = progress.unfinished(options.shard.slices().spans(self.staged.entries()));
         let mut overlap = Overlap::watch(store, table, options).await?;
         let notes = Arc::new(Notes::read(store, table).await?);
         let past = notes.of(&options.shard.slices().tokens());
@@ -49,11 +51,12 @@ impl Run<'_> {
             return guards::after_writing(options.intake.max_rejects, self.tally.own(), intake.rejects.count());
         }
 
-        self.mark_beginning().await?;
+        let clearance = Arc::new(Clearance::for_load(store, table, options.shard, self.load.adoption.is_some()));
+        self.mark_beginning(&clearance).await?;
         overlap.begin().await?;
         progress.save().await?;
         let written = async {
-            let writer = self.writer();
+            let writer = self.writer(clearance);
             if work.is_blind() && !self.sample_shows(&work, &writer).await? {
                 work = self.plan(work.notes, &spans, &progress, report).await?;
             }
@@ -76,7 +79,7 @@ impl Run<'_> {
         let may_be_blind = !options.dry_run
             && !may_expire_rows
             && self.tally.dates.is_some_and(|dates| blind::is_possible(dates, past));
-        options.snapshot.is_some() || (table.needs.dates && !may_be_blind)
+        options.snapshot.is_some() || (table.mode.uses_dates() && !may_be_blind)
     }
 
     async fn plan(
@@ -102,37 +105,36 @@ impl Run<'_> {
     }
 
     /// Everything that must be on record before the first write.
-    async fn mark_beginning(&self) -> Result<()> {
-        let Load { store, table, options, intake, hold, adoption, .. } = self.load;
+    async fn mark_beginning(&self, clearance: &Clearance) -> Result<()> {
+        let Load { store, table, options, intake, hold, .. } = self.load;
         let (tokens, shard, cut) = (options.shard.slices().tokens(), options.shard.to_string(), self.rules.as_of);
-        match adoption {
-            Some(_) => drop(contract::record(store, table, Terms::Keep).await?),
-            None => contract::agree(store, table).await?,
-        }
+        clearance.agree().await?;
         intake.record_fields(store, &self.tally).await?;
         let arrival = hold.as_ref().map_or_else(now, |hold| hold.clock.reading());
-        let release = Release { arrival: (!table.needs.dates).then_some(arrival), cut };
+        let release = Release { arrival: (!table.mode.uses_dates()).then_some(arrival), cut };
         intake.rejects.release(store, &table.name, &release).await?;
-        if table.needs.by_cell() && !self.tally.deletes.is_empty() {
+        if table.mode.by_cell() && !self.tally.deletes.is_empty() {
             RecentDeletes::add(store, table, &shard, tokens.clone(), &self.tally.deletes).await?;
         }
-        match (table.needs.dates, self.tally.dates.map(|dates| dates.newest).max(cut)) {
-            (true, Some(version)) => Loaded { tokens, version }.record(store, table, &shard).await,
+        match (table.mode.uses_dates(), self.tally.dates.map(|dates| dates.newest).max(cut)) {
+            (true, Some(version)) => clearance.raise_mark(version).await,
             (false, _) if cut.is_some() => Compared { tokens, arrival }.record(store, table, &shard).await,
             _ => Ok(()),
         }
     }
 
-    fn writer(&self) -> Writer {
+    fn writer(&self, clearance: Arc<Clearance>) -> Writer {
         let Load { store, table, options, hold, .. } = self.load;
         let clock = hold.as_ref().map(|hold| hold.clock.clone());
-        Writer::new(Arc::clone(store), Arc::clone(table), store.patience).at_rate(options.rate).by_clock(clock)
+        Writer::new(Arc::clone(store), Arc::clone(table), clearance, store.patience)
+            .at_rate(options.rate)
+            .by_clock(clock)
     }
 
     /// Where the last write wins nothing can be hidden, and a conditional write says so itself.
     async fn sample_shows(&self, Work { rules, notes, .. }: &Work, writer: &Writer) -> Result<bool> {
         let Load { store, table, options, .. } = self.load;
-        if !table.needs.dates || table.needs.detects_stale {
+        if matches!(table.mode, Mode::Arrival { .. } | Mode::Conditional) {
             return Ok(true);
         }
         let settler = Settler { store, table, writer, rules, notes, scanner: None };
@@ -142,18 +144,27 @@ impl Run<'_> {
     /// A dry run has no `writer`.
     async fn write(
         &self,
-        work: Work,
+        mut work: Work,
         writer: Option<Writer>,
         spans: Vec<Slices>,
         progress: &mut Progress<'_>,
         report: &mut Report,
     ) -> Result<()> {
         let Load { store, table, options, intake, swept, .. } = self.load;
+        let destination = writer.map(|writer| -> Box<dyn Destination> {
+            Box::new(CqlDestination {
+                store: Arc::clone(store),
+                table: Arc::clone(table),
+                writer,
+                rules: work.rules,
+                notes: work.notes.clone(),
+                scanner: work.scanner.take(),
+            })
+        });
         let writing = Arc::new(Writing {
-            store: Arc::clone(store),
             table: Arc::clone(table),
-            bar: progress::rows(if writer.is_some() { "writing" } else { "counting" }, work.entries()),
-            writer,
+            bar: progress::rows(if destination.is_some() { "writing" } else { "counting" }, work.entries()),
+            destination,
             work,
             tally: self.tally.clone(),
             rejects: intake.rejects.clone(),
@@ -171,7 +182,7 @@ impl Run<'_> {
     /// After another load has written at the same time: the rows that have tied with its rows are conflicts.
     async fn count_ties(&self, spans: &[Slices], report: &mut Report) -> Result<()> {
         let Load { store, table, options, .. } = self.load;
-        if !table.needs.dates {
+        if !table.mode.uses_dates() {
             return Ok(());
         }
         let comparison = Comparison::new(store, table, options, self.staged.clone()).await?;
@@ -205,7 +216,7 @@ impl Run<'_> {
         }
         let has_written = effect.counts[Outcome::Written] + effect.counts[Outcome::Repaired] > 0;
         match self.rules.as_of.or(self.tally.dates.map(|dates| dates.oldest)) {
-            Some(true_at) if has_written && table.needs.by_cell() && !options.allow_old => {
+            Some(true_at) if has_written && table.mode.by_cell() && !options.allow_old => {
                 age::check_afterwards(store, table, past, true_at).await
             }
             _ => Ok(()),

@@ -4,8 +4,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
 use lastword_cassandra::merge::Settler;
-use lastword_cassandra::merge::{Lifetime, Stored, differences};
+use lastword_cassandra::merge::{Stored, differences};
 use lastword_cassandra::strategy::Statement;
+use lastword_cassandra::table::Lifetime;
 use lastword_core::error::Result;
 use lastword_core::model::{MICROS_PER_SECOND, Record, StoredRow, now};
 
@@ -51,7 +52,7 @@ impl Tidier<'_> {
                 record.may_be_gone(expires) && !record.surely_gone(expires)
             }
             Some(None) => lasting,
-            None => lasting && self.0.table.settings.ttl.is_none(),
+            None => lasting && self.0.table.lifetime != Lifetime::ByRecord,
         }
     }
 }

@@ -8,16 +8,16 @@ use itertools::{Either, Itertools};
 use serde::Serialize;
 use tokio::task::block_in_place;
 
+use super::destination::{Change, Destination, Portion};
 use crate::compare::{Census, Plan};
 use crate::rejects::{Rebuilt, Rejects};
-use crate::stage::{Entry, Group, Groups, Journal, Sorted, Tally};
+use crate::stage::{Groups, Journal, Staged, Tally};
 use lastword_cassandra::merge::{Action, Doubts, Rules};
-use lastword_cassandra::merge::{Settled, Settler};
+use lastword_cassandra::merge::{PlannedWrite, Settled};
 use lastword_cassandra::ring::{Slices, lane_memory};
-use lastword_cassandra::store::{Scanner, Store};
+use lastword_cassandra::store::Scanner;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::past::Notes;
-use lastword_cassandra::write::{Fate, Writer};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Counts, JsonRow, Outcome, Reject, Version, now};
 use lastword_formats::Origin;
@@ -53,17 +53,17 @@ pub struct Work {
     pub rules: Rules,
     pub notes: Arc<Notes>,
     /// For reading back, unless that is done by key.
-    scanner: Option<Scanner>,
+    pub scanner: Option<Scanner>,
 }
 
 enum Rows {
     /// A plain load's rows, to be written without reading.
-    Unread(Sorted),
+    Unread(Staged),
     Planned(Plan),
 }
 
 impl Work {
-    pub fn unread(staged: Sorted, rules: Rules, notes: Arc<Notes>) -> Self {
+    pub fn unread(staged: Staged, rules: Rules, notes: Arc<Notes>) -> Self {
         Self { rows: Rows::Unread(staged), rules, notes, scanner: None }
     }
 
@@ -77,7 +77,7 @@ impl Work {
 
     pub fn entries(&self) -> u64 {
         match &self.rows {
-            Rows::Unread(rows) => rows.entries,
+            Rows::Unread(rows) => rows.entries(),
             Rows::Planned(plan) => plan.writes.entries,
         }
     }
@@ -104,10 +104,9 @@ struct Swept {
 }
 
 pub struct Writing {
-    pub store: Arc<Store>,
     pub table: Arc<Table>,
     /// `None` in a dry run.
-    pub writer: Option<Writer>,
+    pub destination: Option<Box<dyn Destination>>,
     pub work: Work,
     pub tally: Arc<Tally>,
     pub rejects: Arc<Rejects>,
@@ -118,80 +117,68 @@ pub struct Writing {
 
 impl Writing {
     pub async fn span(self: Arc<Self>, span: Slices) -> Result<Effect> {
-        let mut groups = match &self.work.rows {
+        let mut changes = match &self.work.rows {
             Rows::Unread(rows) => {
-                Either::Left(Groups::new(rows.read(&span)?, self.table.layout.clone(), self.table.whole_rows()))
+                let groups = Groups::new(rows.read(&span)?, self.table.layout.clone(), self.table.whole_rows());
+                Either::Left(groups.map_ok(Change::unread))
             }
-            Rows::Planned(plan) => Either::Right(plan.writes.read(&span)?.map_ok(Group::of)),
+            Rows::Planned(plan) => Either::Right(plan.writes.read(&span)?.map_ok(Change::planned)),
         };
         let census = self.work.census(&span);
         let mut effect =
             Effect { counts: census.settled, unswept: census.unswept, doubts: census.doubts, ..Effect::default() };
         loop {
-            let portion = block_in_place(|| self.next_portion(&mut groups))?;
-            if portion.is_empty() {
+            let portion = block_in_place(|| self.next_portion(&mut changes, census.stored))?;
+            if portion.changes.is_empty() && portion.untidy.is_empty() {
                 return Ok(effect);
             }
-            self.bar.inc(portion.iter().map(|group| 1 + group.superseded).sum());
-            // A key's tidying is sorted after its write, so it never comes in an earlier portion.
-            let (untidy, writes): (Vec<_>, Vec<_>) =
-                portion.into_iter().partition(|group| Action::from_tag(group.winner.tag) == Action::Tidy);
-            let settled = match &self.writer {
-                Some(writer) => self.store(writer, &writes, &untidy, census).await?,
-                None => writes.iter().map(|group| Settled::is(Ok(as_planned(&group.winner)))).collect(),
+            let rows: u64 = portion.changes.iter().map(|change| 1 + change.superseded).sum();
+            self.bar.inc(rows + portion.untidy.len() as u64);
+            let settled = match &self.destination {
+                Some(destination) => destination.store(&portion).await?,
+                None => portion.changes.iter().map(|change| Settled::is(Ok(as_planned(&change.write)))).collect(),
             };
-            writes.iter().zip(settled).try_for_each(|(group, settled)| self.count(group, settled, &mut effect))?;
+            for (change, settled) in portion.changes.iter().zip(settled) {
+                self.count(change, settled, &mut effect)?;
+            }
         }
     }
 
-    fn next_portion(&self, groups: &mut impl Iterator<Item = Result<Group>>) -> Result<Vec<Group>> {
-        let (mut portion, mut bytes) = (Vec::new(), 0);
-        let room = lane_memory(&self.table.ring, self.memory);
-        while portion.len() < ROWS_PER_PORTION && bytes < room {
-            let Some(group) = groups.next().transpose()? else { break };
-            bytes += group.bytes();
-            portion.push(group);
+    fn next_portion(&self, from: &mut impl Iterator<Item = Result<Change>>, stored_in_span: u64) -> Result<Portion> {
+        let (mut changes, mut untidy, mut bytes) = (Vec::new(), Vec::new(), 0);
+        let (memory, mut has_sweeps) = (lane_memory(&self.table.ring, self.memory), false);
+        while changes.len() + untidy.len() < ROWS_PER_PORTION && bytes < memory {
+            let Some(change) = from.next().transpose()? else { break };
+            bytes += change.bytes();
+            if change.write.action.is_sweep() {
+                self.note_swept(&change.write)?;
+                has_sweeps = true;
+            }
+            // A key's tidying is sorted after its write, so it never comes in an earlier portion.
+            match change.write.action {
+                Action::Tidy => untidy.push(change.write.record),
+                _ => changes.push(change),
+            }
         }
         // A row is on record before it is deleted.
-        let sweeps = portion.iter().map(|group| &group.winner).filter(|entry| Action::from_tag(entry.tag).is_sweep());
-        if sweeps.map(|entry| self.note_swept(entry)).fold_ok(false, |_, ()| true)? {
+        if has_sweeps {
             self.swept.sync()?;
         }
-        Ok(portion)
+        Ok(Portion { changes, untidy, stored_in_span })
     }
 
-    /// One fate for each group: its winner's, unless Cassandra refuses any part of it.
-    async fn store(
-        &self,
-        writer: &Writer,
-        portion: &[Group],
-        untidy: &[Group],
-        census: Census,
-    ) -> Result<Vec<Settled>> {
-        let records = portion.iter().flat_map(|group| group.leftovers.iter().rev().chain([&group.winner.record]));
-        let mut fates = writer.write(records.cloned().collect()).await?.into_iter();
-        let of_group = |group: &Group| fates.by_ref().take(1 + group.leftovers.len()).reduce(Result::and);
-        let fates: Vec<Fate> = portion.iter().filter_map(of_group).collect();
-        let (Self { store, table, .. }, Work { rules, notes, scanner, .. }) = (self, &self.work);
-        let scanner = scanner.as_ref().map(|scanner| (scanner, census.stored));
-        let settler = Settler { store, table, writer, rules, notes, scanner };
-        let settled = settler.settle(&portion.iter().map(|group| &group.winner).collect_vec(), fates).await?;
-        super::tidy::Tidier(&settler).tidy(untidy.iter().map(|group| &group.winner.record).collect()).await?;
-        Ok(settled)
-    }
-
-    fn count(&self, group: &Group, Settled { fate, doubt }: Settled, effect: &mut Effect) -> Result<()> {
-        let action = Action::from_tag(group.winner.tag);
-        effect.counts[Outcome::Superseded] += group.superseded;
+    fn count(&self, change: &Change, Settled { fate, doubt }: Settled, effect: &mut Effect) -> Result<()> {
+        let action = change.write.action;
+        effect.counts[Outcome::Superseded] += change.superseded;
         let outcome = match fate {
             Ok(outcome) => outcome,
             Err(reject) if action.outcome(false).is_none() => {
                 return Err(Error::new(Code::LoadIncomplete, reject.to_string()));
             }
-            Err(reject) => self.set_aside(&group.winner, &reject).map(|()| Outcome::Rejected)?,
+            Err(reject) => self.set_aside(change, &reject).map(|()| Outcome::Rejected)?,
         };
         let took = matches!(outcome, Outcome::Written | Outcome::Deleted | Outcome::Repaired);
-        let expired_unseen = outcome == Outcome::Deleted && action.is_read_back() && !group.winner.record.delete;
+        let expired_unseen = outcome == Outcome::Deleted && action.is_read_back() && !change.write.record.delete;
         effect.mended += u64::from(took && action.mends() && !expired_unseen);
         effect.swept += u64::from(took && action.is_sweep());
         if action.outcome(false).is_some() {
@@ -201,7 +188,7 @@ impl Writing {
         Ok(())
     }
 
-    fn note_swept(&self, Entry { record, tag, .. }: &Entry) -> Result<()> {
+    fn note_swept(&self, PlannedWrite { record, action, .. }: &PlannedWrite) -> Result<()> {
         let layout = &self.table.layout;
         let key = layout.key_to_json(&record.cells).map_err(Error::internal)?;
         let row = layout.to_json(record.cells.iter()).map_err(Error::internal)?;
@@ -210,18 +197,18 @@ impl Writing {
             key,
             row,
             version: record.version,
-            may_be_newer: Action::from_tag(*tag) == Action::TrySweep,
+            may_be_newer: *action == Action::TrySweep,
         })
     }
 
     /// The input's bytes are gone by now, so the row is kept as JSON.
-    fn set_aside(&self, entry: &Entry, reject: &Reject) -> Result<()> {
-        let raw = Rebuilt::spell(&entry.record, &self.table).map_err(Error::internal)?;
-        let origin = Origin { file: self.tally.file(entry.place), line: entry.place.line, raw: &raw, header: None };
-        self.rejects.add(entry.place.row, &origin, reject)
+    fn set_aside(&self, change: &Change, reject: &Reject) -> Result<()> {
+        let raw = Rebuilt::spell(&change.write.record, &self.table).map_err(Error::internal)?;
+        let origin = Origin { file: self.tally.file(change.place), line: change.place.line, raw: &raw, header: None };
+        self.rejects.add(change.place.row, &origin, reject)
     }
 }
 
-fn as_planned(entry: &Entry) -> Outcome {
-    Action::from_tag(entry.tag).outcome(entry.record.removes(now())).unwrap_or(Outcome::Deleted)
+fn as_planned(write: &PlannedWrite) -> Outcome {
+    write.action.outcome(write.record.removes(now())).unwrap_or(Outcome::Deleted)
 }

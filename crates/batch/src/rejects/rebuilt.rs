@@ -21,7 +21,7 @@ pub struct Rebuilt {
 impl Rebuilt {
     pub fn spell(record: &Record, table: &Table) -> Result<Vec<u8>, String> {
         let row = table.layout.to_json(record.cells.iter())?;
-        let date = table.needs.dates.then(|| show_date(record.version));
+        let date = table.mode.uses_dates().then(|| show_date(record.version));
         let rebuilt = Self { row, date, delete: record.delete, expires: record.expires.map(show_date) };
         serde_json::to_vec(&rebuilt).map_err(|error| error.to_string())
     }
@@ -45,7 +45,7 @@ impl Rebuilt {
     }
 
     fn cells(&self, table: &Table) -> Result<Cells, Reject> {
-        let settings = table.settings.channel(Channel::Batch).columns;
+        let settings = &table.channel(Channel::Batch).columns;
         let mut cells = Cells::default();
         for column in if self.delete { table.layout.key() } else { &table.layout.columns } {
             let cause = if column.is_key() { Cause::Key } else { Cause::Value };

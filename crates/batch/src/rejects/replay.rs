@@ -15,7 +15,7 @@ use serde::Serialize;
 use tempfile::NamedTempFile;
 
 use super::{Damaged, Kept, Rebuilt, Release};
-use crate::stage::{Entry, Group, Groups, Place, ROW, Room, Sorted, Sorter};
+use crate::stage::{Entry, Group, Groups, Place, Room, RowKind, Sorted, Sorter};
 use lastword_cassandra::replay::{Reasons, Replayed};
 use lastword_cassandra::replay::{Replay, is_portion, no_arrival};
 use lastword_cassandra::ring::Slices;
@@ -143,7 +143,7 @@ impl RejectsFile<'_> {
         } else {
             let read = self.reader.read(&kept.origin(), *now).map_err(|rejected| rejected.reject)?;
             let undated = || Reject::new(Cause::Date, "it has no date, as `modified` is not set; set it");
-            let version = match table.needs.dates {
+            let version = match table.mode.uses_dates() {
                 true => kept.version.or(table.is_dated(Channel::Batch).then_some(read.version)).ok_or_else(undated),
                 false => self.arrival.ok_or_else(no_arrival),
             };
@@ -152,7 +152,7 @@ impl RejectsFile<'_> {
         self.replay.admit(&record, kept.rejected_at.timestamp_micros()).map(|()| record)
     }
 
-    fn sort(&mut self) -> Result<Sorted> {
+    fn sort(&mut self) -> Result<Sorted<Entry>> {
         let layout = &self.replay.table.layout;
         let sorter = Sorter::new(layout.clone(), &Room { memory: SORT_MEMORY, dir: std::env::temp_dir() }, 1)?;
         let mut filler = sorter.filler();
@@ -160,7 +160,7 @@ impl RejectsFile<'_> {
             let (line, Ok(kept)) = line? else { continue };
             if let Ok(record) = self.record(&kept) {
                 let place = Place { row: kept.row, line };
-                filler.push(&Entry { token: token(layout, &record.cells), place, tag: ROW, record })?;
+                filler.push(&Entry { token: token(layout, &record.cells), place, kind: RowKind::Row, record })?;
             }
         }
         filler.spill()?;

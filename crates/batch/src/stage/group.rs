@@ -12,7 +12,7 @@
 use std::iter::Peekable;
 use std::sync::Arc;
 
-use super::entry::{Entry, REJECTED_KEY};
+use super::entry::{Entry, RowKind};
 use lastword_core::error::Result;
 use lastword_core::model::{Cell, Layout, Record};
 
@@ -29,13 +29,13 @@ pub struct Group {
 }
 
 impl Group {
-    pub fn of(winner: Entry) -> Self {
-        Self { has_rejected: winner.tag == REJECTED_KEY, winner, leftovers: Vec::new(), superseded: 0 }
+    fn of(winner: Entry) -> Self {
+        Self { has_rejected: winner.kind == RowKind::RejectedKey, winner, leftovers: Vec::new(), superseded: 0 }
     }
 
     /// Whether the key has no row but rejected ones; the winner is then only a key.
     pub fn is_only_rejected(&self) -> bool {
-        self.winner.tag == REJECTED_KEY
+        self.winner.kind == RowKind::RejectedKey
     }
 
     /// Makes the winner say all that the rows say together.
@@ -109,7 +109,7 @@ impl<I: Iterator<Item = Result<Entry>>> Iterator for Groups<I> {
         Some(self.entries.next()?.map(|winner| {
             let mut group = Group::of(winner);
             while let Some(older) = self.next_of_key(&group.winner) {
-                if older.tag == REJECTED_KEY {
+                if older.kind == RowKind::RejectedKey {
                     group.has_rejected = true;
                     continue;
                 }
@@ -151,7 +151,7 @@ mod tests {
             expires: None,
             cells: all,
         };
-        Entry { token: 0, place: Place { row: row as u64, line: 0 }, tag: 0, record }
+        Entry { token: 0, place: Place { row: row as u64, line: 0 }, kind: RowKind::Row, record }
     }
 
     proptest! {

@@ -10,8 +10,10 @@ mod presence;
 mod private;
 mod run;
 mod snapshot;
+mod sortable;
 mod sorted;
 mod sorter;
+mod staged;
 
 use std::collections::BTreeMap;
 use std::num::NonZero;
@@ -22,15 +24,16 @@ use std::thread;
 use crossbeam_channel::Receiver;
 use indicatif::ProgressBar;
 
-pub use entry::{Entry, Place, ROW};
+pub use entry::{Entry, Place, RowKind};
 pub use group::{Group, Groups};
 pub use journal::Journal;
 pub use presence::Presence;
 pub use snapshot::SnapshotRules;
+pub use sortable::{SortKey, Sortable};
 pub use sorted::Sorted;
 pub use sorter::{Filler, Sorter};
+pub use staged::Staged;
 
-use self::entry::REJECTED_KEY;
 use self::presence::{Seen, Source};
 use crate::input::Inputs;
 use crate::rejects::Rejects;
@@ -116,7 +119,7 @@ pub struct Stage<'a> {
 
 impl Stage<'_> {
     /// Reads and checks every row. This blocks.
-    pub fn run(&self, inputs: &Inputs) -> Result<(Sorted, Tally)> {
+    pub fn run(&self, inputs: &Inputs) -> Result<(Staged, Tally)> {
         self.rejects.date(self.version);
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let workers = (self.room.memory / MEMORY_PER_WORKER).clamp(1, cores);
@@ -140,10 +143,10 @@ impl Stage<'_> {
             }
             read.map(|fingerprint| tally.fingerprint = fingerprint)
         })?;
-        Ok((sorter.finish()?, tally))
+        Ok((Staged::new(sorter.finish()?), tally))
     }
 
-    fn work(&self, chunks: &Receiver<Chunk>, mut filler: Filler<'_>) -> Result<Tally> {
+    fn work(&self, chunks: &Receiver<Chunk>, mut filler: Filler<'_, Entry>) -> Result<Tally> {
         let mut tally = Tally::default();
         for chunk in chunks {
             let mut seen = vec![Seen::default(); self.layout.columns.len()];
@@ -183,14 +186,17 @@ impl Stage<'_> {
         }
         if let Some(reject) = reject {
             self.rejects.add(number, &origin, &reject)?;
-            return Ok(self.keep_rejected_keys.then_some(Entry { token, place, tag: REJECTED_KEY, record }));
+            return Ok(self.keep_rejected_keys.then_some(Entry { token, place, kind: RowKind::RejectedKey, record }));
         }
         record.version = self.version.unwrap_or(record.version);
-        tally.dates = tally.dates.into_iter().chain([Dates::of(record.version)]).reduce(Dates::and);
+        match &mut tally.dates {
+            Some(dates) => dates.add(record.version),
+            None => tally.dates = Some(Dates::of(record.version)),
+        }
         if record.delete || record.expires.is_some_and(|expires| expires <= now()) {
             tally.expired += u64::from(!record.delete);
             tally.deletes.extend((tally.deletes.len() < MOST_DELETES).then(|| fingerprint(self.layout, &record)));
         }
-        Ok(Some(Entry { token, place, tag: ROW, record }))
+        Ok(Some(Entry { token, place, kind: RowKind::Row, record }))
     }
 }

@@ -16,7 +16,10 @@ impl Seen {
     /// Adds a row to `columns`, which has an element for each of its cells.
     pub fn note(columns: &mut [Self], cells: &Cells) {
         for (seen, cell) in columns.iter_mut().zip(cells.iter()) {
-            *seen |= Self { given: cell != Cell::Unset, left_out: cell == Cell::Unset };
+            match cell {
+                Cell::Unset => seen.left_out = true,
+                Cell::Value(_) | Cell::Null => seen.given = true,
+            }
         }
     }
 

@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::entry::Encoded;
+use super::sortable::Encoded;
 use lastword_cassandra::ring::{SLICES, Slices, slice_of};
 
 pub const BLOCK_BYTES: usize = 32 * 1024;

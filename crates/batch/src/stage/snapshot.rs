@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::entry::{Encoded, Entry, ROW};
 use super::{Place, Tally};
 use lastword_core::error::{Code, Error};
-use lastword_core::model::{Cell, Layout, Record};
+use lastword_core::model::{Cell, Record};
 use lastword_formats::Origin;
 
 pub struct SnapshotRules {
@@ -28,12 +27,6 @@ impl SnapshotRules {
             other => other,
         });
         record.cells = completed.collect();
-    }
-
-    /// Whether the entry that follows another is a row of the same key and version.
-    pub(super) fn ties(entry: &Entry, next: Encoded<'_>, layout: &Layout) -> bool {
-        (next.token(), next.version(), next.tag()) == (entry.token, entry.record.version, ROW)
-            && layout.order_keys(entry.record.cells.as_bytes(), next.cells()).is_eq()
     }
 
     /// For two rows that tie and differ.

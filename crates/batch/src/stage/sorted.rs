@@ -5,15 +5,15 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::fs::File;
 use std::io;
+use std::marker::PhantomData;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::io::Errno;
 
-use super::entry::{Encoded, Entry};
 use super::run::{Cursor, Run, RunWriter};
-use super::snapshot::SnapshotRules;
+use super::sortable::{Encoded, Sortable};
 use lastword_cassandra::ring::Slices;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::Layout;
@@ -40,15 +40,20 @@ pub fn disk_remedy(error: &io::Error, place: &str) -> String {
 }
 
 impl Disk {
-    fn decode(&self, entry: Encoded<'_>) -> io::Result<Entry> {
-        entry.decode(|offset, length| {
-            let mut cells = vec![0; length];
-            self.large_rows.read_exact_at(&mut cells, offset).map(|()| cells)
-        })
+    fn decode<T: Sortable>(&self, item: Encoded<'_>) -> io::Result<T> {
+        let body = match item.elsewhere() {
+            None => item.body().to_vec(),
+            Some((offset, length)) => {
+                let mut body = vec![0; length];
+                self.large_rows.read_exact_at(&mut body, offset)?;
+                body
+            }
+        };
+        T::decode(item.sort_key(), item.fields(), body).ok_or_else(|| io::ErrorKind::InvalidData.into())
     }
 
-    pub fn merge(self: &Arc<Self>, runs: &[Arc<Run>]) -> io::Result<Run> {
-        let mut entries = Entries::open(self, runs, &Slices::ALL)?;
+    pub fn merge(&self, runs: &[Arc<Run>]) -> io::Result<Run> {
+        let mut entries = Heads::open(self, runs, &Slices::ALL)?;
         let mut writer = RunWriter::create(&self.dir)?;
         while entries.take_next(|entry| writer.push(entry))?.is_some() {}
         writer.finish()
@@ -62,23 +67,17 @@ pub struct Large {
     pub largest: usize,
 }
 
-/// Entries on disk, ready to be read by slice.
-#[derive(Clone)]
-pub struct Sorted {
+/// Items on disk, ready to be read by slice.
+pub struct Sorted<T> {
     pub(super) disk: Arc<Disk>,
     pub(super) runs: Vec<Arc<Run>>,
     pub entries: u64,
     /// By slice.
     pub(super) large: Vec<Large>,
-    pub(super) snapshot: Option<Arc<SnapshotRules>>,
+    pub(super) item: PhantomData<fn() -> T>,
 }
 
-impl Sorted {
-    /// From now on its rows are read by these rules.
-    pub fn into_snapshot(self, rules: SnapshotRules) -> Self {
-        Self { snapshot: Some(Arc::new(rules)), ..self }
-    }
-
+impl<T> Sorted<T> {
     /// The size of the largest row of some slices, if their large rows together take more than `tolerated`; else 0.
     pub fn large_rows(&self, slices: &Slices, tolerated: usize) -> usize {
         let large = self.large[slices.0.clone()].iter();
@@ -87,10 +86,9 @@ impl Sorted {
     }
 
     /// The entries of some slices, in ring order. Reading blocks.
-    pub fn read(&self, slices: &Slices) -> Result<Entries> {
-        let entries = Entries::open(&self.disk, &self.runs, slices);
-        let entries = entries.map_err(|error| disk_error(&self.disk.dir, &error))?;
-        Ok(Entries { snapshot: self.snapshot.clone(), ..entries })
+    pub fn read(&self, slices: &Slices) -> Result<Items<T>> {
+        let heads = Heads::open(&self.disk, &self.runs, slices).map_err(|error| disk_error(&self.disk.dir, &error))?;
+        Ok(Items { disk: self.disk.clone(), heads, item: PhantomData })
     }
 }
 
@@ -117,49 +115,52 @@ impl PartialEq for Head {
 
 impl Eq for Head {}
 
-pub struct Entries {
-    disk: Arc<Disk>,
-    heads: BinaryHeap<Head>,
-    snapshot: Option<Arc<SnapshotRules>>,
-}
+/// The next item of each run.
+struct Heads(BinaryHeap<Head>);
 
-impl Entries {
-    fn open(disk: &Arc<Disk>, runs: &[Arc<Run>], slices: &Slices) -> io::Result<Self> {
+impl Heads {
+    fn open(disk: &Disk, runs: &[Arc<Run>], slices: &Slices) -> io::Result<Self> {
         let cursors = runs.iter().filter_map(|run| Cursor::open(run.clone(), slices).transpose());
-        let heads = cursors.map(|cursor| Ok(Head(cursor?, disk.layout.clone()))).collect::<io::Result<_>>()?;
-        Ok(Self { disk: disk.clone(), heads, snapshot: None })
+        cursors.map(|cursor| Ok(Head(cursor?, disk.layout.clone()))).collect::<io::Result<_>>().map(Self)
     }
 
     fn take_next<T>(&mut self, take: impl FnOnce(Encoded<'_>) -> io::Result<T>) -> io::Result<Option<T>> {
-        let Some(mut head) = self.heads.peek_mut() else { return Ok(None) };
+        let Some(mut head) = self.0.peek_mut() else { return Ok(None) };
         let taken = take(head.0.current())?;
         if !head.0.advance()? {
             PeekMut::pop(head);
         }
         Ok(Some(taken))
     }
+}
 
-    /// Completes a snapshot's row, and fails if the next one contradicts it.
-    fn in_snapshot(&self, mut entry: Entry) -> Result<Entry> {
-        let Some(rules) = &self.snapshot else { return Ok(entry) };
-        rules.complete(&mut entry.record);
-        let next = self.heads.peek().map(|head| head.0.current());
-        let Some(next) = next.filter(|next| SnapshotRules::ties(&entry, *next, &self.disk.layout)) else {
-            return Ok(entry);
-        };
-        let mut earlier = self.disk.decode(next).map_err(|error| disk_error(&self.disk.dir, &error))?;
-        rules.complete(&mut earlier.record);
-        if earlier.record == entry.record { Ok(entry) } else { Err(rules.refusal(earlier.place, entry.place)) }
+/// The items of some slices, in ring order.
+pub struct Items<T> {
+    disk: Arc<Disk>,
+    heads: Heads,
+    item: PhantomData<fn() -> T>,
+}
+
+impl<T: Sortable> Items<T> {
+    /// The next item, if it has the same key, class and version as `item`. It is not taken.
+    pub(super) fn peek_tie(&self, item: &T) -> Result<Option<T>> {
+        let Some(next) = self.heads.0.peek().map(|head| head.0.current()) else { return Ok(None) };
+        let (ours, theirs) = (item.sort_key(), next.sort_key());
+        let ties = (ours.token, ours.class, ours.version) == (theirs.token, theirs.class, theirs.version)
+            && self.disk.layout.order_keys(&item.body(), next.body()).is_eq();
+        if !ties {
+            return Ok(None);
+        }
+        self.disk.decode(next).map(Some).map_err(|error| disk_error(&self.disk.dir, &error))
     }
 }
 
-impl Iterator for Entries {
-    type Item = Result<Entry>;
+impl<T: Sortable> Iterator for Items<T> {
+    type Item = Result<T>;
 
-    fn next(&mut self) -> Option<Result<Entry>> {
-        let disk = self.disk.clone();
-        let taken = self.take_next(|entry| disk.decode(entry)).map_err(|error| disk_error(&disk.dir, &error));
-        Some(taken.transpose()?.and_then(|entry| self.in_snapshot(entry)))
+    fn next(&mut self) -> Option<Result<T>> {
+        let taken = self.heads.take_next(|item| self.disk.decode(item));
+        taken.map_err(|error| disk_error(&self.disk.dir, &error)).transpose()
     }
 }
 

@@ -1,10 +1,11 @@
-//! Sorts any number of entries in bounded memory.
+//! Sorts any number of items in bounded memory.
 //!
 //! A full buffer is sorted and becomes a run. Reading a span of slices merges that part of every
 //! run, which takes one block for each, so runs are merged beforehand if there are too many. A
 //! large row is stored apart and only its key is sorted, which keeps every block small.
 
 use std::io;
+use std::marker::PhantomData;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
@@ -13,8 +14,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::Room;
-use super::entry::{Encoded, Entry, OVERHEAD};
 use super::run::{BLOCK_BYTES, Run, RunWriter};
+use super::sortable::{Encoded, OVERHEAD, Sortable, encode};
 use super::sorted::{Disk, Large, Sorted, disk_error, disk_remedy};
 use lastword_cassandra::ring::{SLICES, slice_of};
 use lastword_core::error::{Code, Error, Result};
@@ -33,14 +34,14 @@ struct Buffer {
 }
 
 /// One thread's way into a sorter. Its buffer goes back to the sorter when it is dropped.
-pub struct Filler<'a> {
-    sorter: &'a Sorter,
+pub struct Filler<'a, T> {
+    sorter: &'a Sorter<T>,
     buffer: Buffer,
 }
 
-impl Filler<'_> {
-    pub fn push(&mut self, entry: &Entry) -> Result<()> {
-        self.sorter.push(&mut self.buffer, entry)
+impl<T: Sortable> Filler<'_, T> {
+    pub fn push(&mut self, item: &T) -> Result<()> {
+        self.sorter.push(&mut self.buffer, item)
     }
 
     /// Does on this thread what [`Sorter::finish`] would otherwise do.
@@ -49,7 +50,7 @@ impl Filler<'_> {
     }
 }
 
-impl Drop for Filler<'_> {
+impl<T> Drop for Filler<'_, T> {
     fn drop(&mut self) {
         lock(&self.sorter.idle).push(std::mem::take(&mut self.buffer));
     }
@@ -59,7 +60,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock()
 }
 
-pub struct Sorter {
+pub struct Sorter<T> {
     disk: Arc<Disk>,
     buffer_bytes: usize,
     idle: Mutex<Vec<Buffer>>,
@@ -69,9 +70,10 @@ pub struct Sorter {
     entries: AtomicU64,
     /// Runs by how many merges they have been through.
     levels: Mutex<Vec<Vec<Arc<Run>>>>,
+    item: PhantomData<fn(T)>,
 }
 
-impl Sorter {
+impl<T: Sortable> Sorter<T> {
     /// The buffers of `threads` fillers together take a third of the memory.
     pub fn new(layout: Arc<Layout>, room: &Room, threads: usize) -> Result<Self> {
         let large_rows = super::private::unnamed(&room.dir).map_err(|error| {
@@ -90,26 +92,27 @@ impl Sorter {
             large: Mutex::new(vec![Large::default(); SLICES]),
             entries: AtomicU64::new(0),
             levels: Mutex::default(),
+            item: PhantomData,
         })
     }
 
-    pub fn filler(&self) -> Filler<'_> {
+    pub fn filler(&self) -> Filler<'_, T> {
         let fresh =
             || Buffer { bytes: Vec::with_capacity(self.buffer_bytes + BLOCK_BYTES + OVERHEAD), index: Vec::new() };
         Filler { sorter: self, buffer: lock(&self.idle).pop().unwrap_or_else(fresh) }
     }
 
-    fn push(&self, buffer: &mut Buffer, entry: &Entry) -> Result<()> {
-        let cells = entry.record.cells.as_bytes();
-        let elsewhere = (cells.len() > BLOCK_BYTES).then(|| self.large_bytes.fetch_add(cells.len() as u64, Relaxed));
+    fn push(&self, buffer: &mut Buffer, item: &T) -> Result<()> {
+        let (token, body) = (item.sort_key().token, item.body());
+        let elsewhere = (body.len() > BLOCK_BYTES).then(|| self.large_bytes.fetch_add(body.len() as u64, Relaxed));
         if let Some(offset) = elsewhere {
-            self.disk.large_rows.write_all_at(cells, offset).map_err(|error| disk_error(&self.disk.dir, &error))?;
-            let slice = &mut lock(&self.large)[slice_of(entry.token)];
-            *slice = Large { bytes: slice.bytes + cells.len(), largest: slice.largest.max(cells.len()) };
+            self.disk.large_rows.write_all_at(&body, offset).map_err(|error| disk_error(&self.disk.dir, &error))?;
+            let slice = &mut lock(&self.large)[slice_of(token)];
+            *slice = Large { bytes: slice.bytes + body.len(), largest: slice.largest.max(body.len()) };
         }
         let start = buffer.bytes.len() as u32;
-        super::entry::encode(entry, &self.disk.layout, elsewhere, &mut buffer.bytes);
-        buffer.index.push((entry.token, start..buffer.bytes.len() as u32));
+        encode(item, &body, &self.disk.layout, elsewhere, &mut buffer.bytes);
+        buffer.index.push((token, start..buffer.bytes.len() as u32));
         if buffer.bytes.len() + size_of_val(buffer.index.as_slice()) >= self.buffer_bytes {
             self.spill(buffer)?;
         }
@@ -153,7 +156,7 @@ impl Sorter {
     }
 
     /// Hands over all that has been pushed. No filler may be in use.
-    pub fn finish(&self) -> Result<Sorted> {
+    pub fn finish(&self) -> Result<Sorted<T>> {
         let buffers = std::mem::take(&mut *lock(&self.idle));
         buffers.into_iter().try_for_each(|mut buffer| self.spill(&mut buffer))?;
         let mut runs = std::mem::take(&mut *lock(&self.levels)).concat();
@@ -163,7 +166,7 @@ impl Sorter {
             runs.push(Arc::new(self.disk.merge(&smallest).map_err(|error| disk_error(&self.disk.dir, &error))?));
         }
         Ok(Sorted {
-            snapshot: None,
+            item: PhantomData,
             disk: self.disk.clone(),
             runs,
             large: lock(&self.large).clone(),
@@ -180,7 +183,7 @@ mod tests {
     use rand::prelude::*;
 
     use super::*;
-    use crate::stage::Place;
+    use crate::stage::{Entry, Place, RowKind};
     use lastword_cassandra::ring::Slices;
     use lastword_core::model::{Cell, Channel, Column, ColumnKind, CqlType, OwnColumns, Record};
 
@@ -208,9 +211,9 @@ mod tests {
                     .map(Cell::Value)
                     .collect(),
             };
-            let tag = (row % 2 * 255) as u8;
-            let order = (token, Reverse(clustering), tag, Reverse((record.version, row)));
-            (order, Entry { token, place: Place { row: row as u64, line: 7 }, tag, record })
+            let kind = [RowKind::Row, RowKind::RejectedKey][row % 2];
+            let order = (token, Reverse(clustering), row % 2, Reverse((record.version, row)));
+            (order, Entry { token, place: Place { row: row as u64, line: 7 }, kind, record })
         });
         let made = made.collect_vec();
         let expected = made.iter().sorted_by_key(|(order, _)| *order).map(|(_, entry)| entry.clone()).collect_vec();

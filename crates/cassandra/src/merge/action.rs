@@ -56,7 +56,8 @@ pub enum Action {
 }
 
 impl Action {
-    const ALL: [Self; 13] = [
+    /// In the order of their declaration.
+    pub const ALL: [Self; 13] = [
         Self::Write,
         Self::Refresh,
         Self::Renew,
@@ -71,11 +72,6 @@ impl Action {
         Self::Leftover,
         Self::Tidy,
     ];
-
-    /// A staged row's tag is that of `Write`, so rows that need no comparing are a plan as they stand.
-    pub fn from_tag(tag: u8) -> Self {
-        Self::ALL[usize::from(tag)]
-    }
 
     pub fn is_sweep(self) -> bool {
         matches!(self, Self::Sweep | Self::TrySweep)
@@ -100,16 +96,5 @@ impl Action {
     /// Whether it changes what a reader sees, if all goes as planned.
     pub fn mends(self) -> bool {
         !matches!(self, Self::Refresh | Self::Renew | Self::Fill | Self::FillNulls | Self::Leftover | Self::Tidy)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn tags_name_their_actions() {
-        assert!(Action::ALL.into_iter().all(|action| Action::from_tag(action as u8) == action));
-        assert_eq!(Action::from_tag(super::super::ROW), Action::Write);
     }
 }

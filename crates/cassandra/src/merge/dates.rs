@@ -21,6 +21,16 @@ impl Dates {
         Self { oldest: version, newest: version, rows: 1, step }
     }
 
+    /// Takes in one more row. That costs one division, unless the row makes the step shorter.
+    pub fn add(&mut self, version: Version) {
+        self.oldest = self.oldest.min(version);
+        self.newest = self.newest.max(version);
+        self.rows += 1;
+        if self.step > 1 && version % self.step != 0 {
+            self.step = Self::of(version).step;
+        }
+    }
+
     pub fn and(self, other: Self) -> Self {
         Self {
             oldest: self.oldest.min(other.oldest),

@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 
-use super::rules::{Lifetime, Standing};
+use super::rules::Standing;
 use super::{Action, Decision, Doubt, Rules, Stored, differences};
+use crate::table::Lifetime;
 use lastword_core::model::{Cell, Column, Layout, MICROS_PER_SECOND, Outcome, Record, StoredCell, StoredRow, Version};
 
 /// A row's expiry is worked out from the seconds that it had left when it was read, which may be a while ago.
@@ -55,7 +56,7 @@ impl Rules {
 
     /// For a key with no live row.
     fn insert(&self, file: Version, marker: Option<Stored<'_>>) -> Decision {
-        if !self.needs.dates {
+        if !self.mode.uses_dates() {
             return Decision::Do(Action::Write, file);
         }
         match marker.and_then(|marker| marker.version).filter(|version| *version >= file) {
@@ -71,7 +72,7 @@ impl Rules {
 
     fn update(&self, layout: &Layout, record: &Record, stored: Stored<'_>, now: i64) -> Decision {
         let (file, contrast) = (record.version, self.contrast(layout, record, stored, now));
-        if !self.needs.dates {
+        if !self.mode.uses_dates() {
             return match (contrast.is_none(), self.lifetime) {
                 (false, _) => Decision::Do(Action::Write, file),
                 (true, Lifetime::ByDefault) => Decision::Do(Action::Renew, file),
@@ -108,7 +109,7 @@ impl Rules {
     fn fill(&self, layout: &Layout, record: &Record, stored: Stored<'_>, renewal: Option<Version>) -> Decision {
         let at = if self.restate { record.version.max(self.cut) } else { renewal.unwrap_or(record.version) };
         let is_open = |cell: &StoredCell| cell.written < Some(at) || (renewal.is_some() && cell.written == Some(at));
-        match self.needs.by_cell() && cells_set(layout, record, stored.row).any(is_open) {
+        match self.mode.by_cell() && cells_set(layout, record, stored.row).any(is_open) {
             true => Decision::Do(Action::Fill, at),
             false => Decision::Leave(Outcome::Stale),
         }
@@ -124,12 +125,12 @@ impl Rules {
             return Decision::Leave(Outcome::Unchanged);
         }
         // No earlier load has reached this version, so the row is from this load's own sample.
-        if stored.version == Some(file) && self.past.horizon() < Some(file) && self.needs.commutes {
+        if stored.version == Some(file) && self.past.horizon() < Some(file) && self.mode.commutes() {
             return Decision::Do(Action::Refresh, file);
         }
         // Unless this record has been written before, an older one could still reach its older cells and its nulls.
         let written = || cells_set(layout, record, stored.row).map(|cell| cell.written);
-        let is_open = self.needs.by_cell()
+        let is_open = self.mode.by_cell()
             && written().all(|written| written != Some(file))
             && written().any(|written| written < Some(file));
         if is_open { Decision::Do(Action::Renew, file) } else { Decision::Leave(Outcome::Unchanged) }
@@ -140,17 +141,17 @@ impl Rules {
         match self.lifetime {
             Lifetime::Unlimited | Lifetime::ByRecord => None,
             // Of two cells with one write time Cassandra keeps the one that expires later.
-            Lifetime::ByDefault if self.needs.by_cell() => {
+            Lifetime::ByDefault if self.mode.by_cell() => {
                 let vouched = stored.row.cells.iter().filter_map(|cell| cell.written).filter(|at| *at <= self.cut);
                 Some(vouched.fold(file, Version::max))
             }
             Lifetime::ByDefault if stored.version < Some(self.cut) => stored.version.map(|version| version + 1),
-            Lifetime::ByDefault => (self.needs.commutes && stored.version == Some(file)).then_some(file),
+            Lifetime::ByDefault => (self.mode.commutes() && stored.version == Some(file)).then_some(file),
         }
     }
 
     pub(super) fn contrast(&self, layout: &Layout, record: &Record, stored: Stored<'_>, now: i64) -> Contrast {
-        let (file, row, by_cell) = (record.version, stored.row, self.needs.by_cell());
+        let (file, row, by_cell) = (record.version, stored.row, self.mode.by_cell());
         let version_of = |cell: &StoredCell| if by_cell { cell.written } else { stored.version };
         let differing = differences(layout, record, row).map(|other| other.index);
         let mut contrast = Contrast::default();
@@ -176,7 +177,7 @@ impl Rules {
         let end_of_tick = Some(self.ticks.last(record.version));
         let cells = stored.row.cells.iter().zip(layout.data());
         let differs = |(cell, column): (&StoredCell, &Column)| {
-            let version = if self.needs.by_cell() { cell.written } else { stored.version };
+            let version = if self.mode.by_cell() { cell.written } else { stored.version };
             cell.value.is_some()
                 && !column.cql_type.is_multi_cell()
                 && version <= end_of_tick
@@ -192,18 +193,18 @@ impl Rules {
         };
         let stored = match version {
             // A row of nulls has no version to read.
-            None if self.needs.by_cell() => return Decision::Do(Action::Offer, file),
+            None if self.mode.by_cell() => return Decision::Do(Action::Offer, file),
             Some(stored) if stored >= file => stored,
             _ => return Decision::Do(Action::Write, file),
         };
         // A tombstone wins a tie. A marker wins none against a condition, or against cells that expire.
-        let wins_ties = self.needs.by_cell() || (self.needs.commutes && self.lifetime == Lifetime::Unlimited);
+        let wins_ties = self.mode.by_cell() || (self.mode.commutes() && self.lifetime == Lifetime::Unlimited);
         let highest = if file <= self.cut { self.overruling(file, stored) } else { file };
         match self.standing(file, stored) {
             Standing::Overruled(at) => Decision::Do(Action::Write, at),
             Standing::InDoubt(_) if wins_ties && stored == highest => Decision::Do(Action::Write, stored),
             Standing::InDoubt(doubt) => Decision::Conflict(doubt),
-            Standing::Newer if self.needs.by_cell() => Decision::Do(Action::Fill, file),
+            Standing::Newer if self.mode.by_cell() => Decision::Do(Action::Fill, file),
             Standing::Newer => Decision::Leave(Outcome::Stale),
         }
     }
@@ -219,7 +220,7 @@ impl Rules {
                 let in_lead = (version <= self.reach).then_some(Doubt::Lead);
                 in_lead.or_else(|| self.distrust(version)).map_or(Decision::Leave(Outcome::Stale), Decision::Conflict)
             }
-            None if self.needs.by_cell() => Decision::Do(Action::TrySweep, self.cut - 1),
+            None if self.mode.by_cell() => Decision::Do(Action::TrySweep, self.cut - 1),
             _ => Decision::Do(Action::Sweep, self.cut - 1),
         }
     }
@@ -262,7 +263,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::strategy::Needs;
+    use crate::table::Mode;
     use crate::table::past::Past;
     use lastword_core::model::{Channel, ColumnKind, CqlType, OwnColumns, Precision, Ticks};
 
@@ -285,9 +286,9 @@ mod tests {
             let cell = StoredCell { value: Some(vec![u8::from(theirs)]), written: Some(stored), ttl: None };
             let row = StoredRow { cells: vec![cell], ..StoredRow::default() };
             let ticks = Ticks { precision: Precision::Ms, timezone: chrono_tz::UTC };
-            let needs = Needs { dates: true, version_columns, ..Needs::default() };
+            let mode = if version_columns { Mode::VersionColumn { commutes: false } } else { Mode::WriteTime { commutes: false } };
             let past = Past { has_stream: true, loaded: Some(9_000), ..Past::default() };
-            let rules = Rules { restate, ..Rules::new(ticks, needs).up_to(cut).given(past) };
+            let rules = Rules { restate, ..Rules::new(ticks, mode).up_to(cut).given(past) };
 
             let is_same = ours == Some(theirs);
             match rules.decide(&layout, &record, Some(Stored { row: &row, version: Some(stored), live: true }), 0) {

@@ -5,8 +5,8 @@
 //! writes it again at the cut, up to which it is the truth. For a plain load the delete is simply newer, provided that
 //! one of lastword's writers can have made it.
 
-use super::rules::Lifetime;
 use super::{Action, Decision, Doubt, Rules, Stored};
+use crate::table::Lifetime;
 use lastword_core::model::{Layout, Outcome, Record};
 
 #[derive(Debug, Clone, PartialEq, Eq)]

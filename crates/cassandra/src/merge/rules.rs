@@ -11,28 +11,17 @@
 //! | 02:05:00 and a rank | newer | newer |
 
 use super::{Doubt, Resolution};
-use crate::strategy::Needs;
-use crate::table::Table;
 use crate::table::past::Past;
+use crate::table::{Lifetime, Mode, Table};
 use lastword_core::model::{Ticks, Version};
 
 /// Ranks are taken to stay within this many microseconds of their date, even where a tick is shorter.
 const ROOM_FOR_RANKS: i64 = 1_000;
 
-/// What makes a table's rows expire.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Lifetime {
-    Unlimited,
-    /// The `ttl` setting.
-    ByRecord,
-    /// The table's `default_time_to_live`, which counts from the last write.
-    ByDefault,
-}
-
 #[derive(Debug, Clone, Copy)]
 pub struct Rules {
     pub ticks: Ticks,
-    pub needs: Needs,
+    pub mode: Mode,
     pub lifetime: Lifetime,
     pub resolution: Resolution,
     /// Of a snapshot: the last microsecond of the last tick that had ended by its TIME.
@@ -61,18 +50,13 @@ pub(super) enum Standing {
 impl Rules {
     /// For records that say nothing but their own dates.
     pub fn plain(table: &Table) -> Self {
-        let lifetime = match (&table.settings.ttl, table.shape.default_ttl) {
-            (Some(_), _) => Lifetime::ByRecord,
-            (None, 0) => Lifetime::Unlimited,
-            (None, _) => Lifetime::ByDefault,
-        };
-        Self { lifetime, ..Self::new(table.settings.ticks(), table.needs) }
+        Self { lifetime: table.lifetime, ..Self::new(table.ticks, table.mode) }
     }
 
-    pub fn new(ticks: Ticks, needs: Needs) -> Self {
+    pub fn new(ticks: Ticks, mode: Mode) -> Self {
         Self {
             ticks,
-            needs,
+            mode,
             lifetime: Lifetime::Unlimited,
             resolution: Resolution::Tick,
             as_of: None,
@@ -175,7 +159,7 @@ impl Rules {
         if Some(stored) <= self.past.replaced {
             Some(Doubt::Replaced)
         } else {
-            (self.needs.by_cell() && !self.past.explains(self.ticks, stored)).then_some(Doubt::OtherWriter)
+            (self.mode.by_cell() && !self.past.explains(self.ticks, stored)).then_some(Doubt::OtherWriter)
         }
     }
 }

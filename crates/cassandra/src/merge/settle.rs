@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use super::Entry;
+use super::PlannedWrite;
 use super::{Action, Doubt, ROWS_PER_READ, Review, Rules, Stored};
 use crate::store::{Scanner, Store, token};
 use crate::table::Table;
@@ -40,24 +40,28 @@ impl Settled {
 }
 
 impl Settler<'_> {
-    /// Turns the fates of entries that have just been written, in ring order, into their final ones.
-    pub async fn settle(&self, entries: &[&Entry], fates: Vec<Fate>) -> Result<Vec<Settled>> {
-        let (mut settled, again) = self.review(entries, fates).await?;
+    /// Turns the fates of writes that have just been written, in ring order, into their final ones.
+    pub async fn settle(&self, writes: &[&PlannedWrite], fates: Vec<Fate>) -> Result<Vec<Settled>> {
+        let (mut settled, again) = self.review(writes, fates).await?;
         if again.is_empty() {
             return Ok(settled);
         }
-        let fates = self.writer.write(again.iter().map(|(_, entry)| entry.record.clone()).collect()).await?;
-        let (revived, _) = self.review(&again.iter().map(|(_, entry)| entry).collect_vec(), fates).await?;
+        let fates = self.writer.write(again.iter().map(|(_, write)| write.record.clone()).collect()).await?;
+        let (revived, _) = self.review(&again.iter().map(|(_, write)| write).collect_vec(), fates).await?;
         again.into_iter().zip(revived).for_each(|((index, _), revived)| settled[index] = revived);
         Ok(settled)
     }
 
-    /// Also answers with the entries that are to be written again, each with its place.
-    async fn review(&self, entries: &[&Entry], fates: Vec<Fate>) -> Result<(Vec<Settled>, Vec<(usize, Entry)>)> {
+    /// Also answers with the writes that are to be written again, each with its index.
+    async fn review(
+        &self,
+        writes: &[&PlannedWrite],
+        fates: Vec<Fate>,
+    ) -> Result<(Vec<Settled>, Vec<(usize, PlannedWrite)>)> {
         let (mut settled, mut unsure, mut again) = (Vec::with_capacity(fates.len()), Vec::new(), Vec::new());
-        let revive = |index: usize, record| (index, Entry { tag: Action::Revive as u8, record, ..*entries[index] });
-        for (index, (Entry { tag, record, .. }, fate)) in entries.iter().zip(fates).enumerate() {
-            let action = Action::from_tag(*tag);
+        let revive = |index: usize, record| (index, PlannedWrite { action: Action::Revive, record, ..*writes[index] });
+        for (index, (PlannedWrite { action, record, .. }, fate)) in writes.iter().zip(fates).enumerate() {
+            let action = *action;
             settled.push(match (fate, action) {
                 (fate @ Err(_), _) => Settled::is(fate),
                 // The writer has held it back, as it is dated before one of its columns was dropped.
@@ -77,7 +81,7 @@ impl Settler<'_> {
                 }
             });
         }
-        let reviews = self.reviews(&unsure.iter().map(|index| entries[*index]).collect_vec()).await?;
+        let reviews = self.reviews(&unsure.iter().map(|index| writes[*index]).collect_vec()).await?;
         for (index, review) in unsure.into_iter().zip(reviews) {
             match review {
                 Review::Conflict(doubt) => settled[index] = Settled::conflict(doubt),
@@ -90,17 +94,17 @@ impl Settler<'_> {
         Ok((settled, again))
     }
 
-    async fn reviews(&self, entries: &[&Entry]) -> Result<Vec<Review>> {
-        let rows = self.read_back(entries).await?;
+    async fn reviews(&self, writes: &[&PlannedWrite]) -> Result<Vec<Review>> {
+        let rows = self.read_back(writes).await?;
         let review = |unseen: Option<Unseen>| {
-            let reviews = entries.iter().zip(&rows).map(|(Entry { token, tag, record, .. }, rows)| {
+            let reviews = writes.iter().zip(&rows).map(|(PlannedWrite { token, action, record }, rows)| {
                 let (seen, mut past) = (Stored::of(self.table, rows), self.notes.of_token(*token));
                 past.unseen = unseen.unwrap_or(past.unseen);
                 // A newer cell may be that of a load or a service that is writing meanwhile.
                 if seen.and_then(|seen| seen.version) > Some(record.version) {
                     past = past.while_others_write();
                 }
-                self.rules.given(past).review(&self.table.layout, Action::from_tag(*tag), record, seen, now())
+                self.rules.given(past).review(&self.table.layout, *action, record, seen, now())
             });
             reviews.collect_vec()
         };
@@ -112,18 +116,18 @@ impl Settler<'_> {
         Ok(review(Some(Unseen::read(self.store, self.table).await?)))
     }
 
-    /// What the table has for the entries, in their order.
-    async fn read_back(&self, entries: &[&Entry]) -> Result<Vec<Vec<StoredRow>>> {
-        match (entries, self.scanner) {
+    /// What the table has for the writes, in their order.
+    async fn read_back(&self, writes: &[&PlannedWrite]) -> Result<Vec<Vec<StoredRow>>> {
+        match (writes, self.scanner) {
             // Within one token, each portion of a wide partition would scan all of it.
             ([first, .., last], Some((scanner, stored)))
-                if first.token < last.token && stored <= ROWS_PER_READ * entries.len() as u64 =>
+                if first.token < last.token && stored <= ROWS_PER_READ * writes.len() as u64 =>
             {
-                self.by_scan(scanner, entries, first.token..=last.token).await
+                self.by_scan(scanner, writes, first.token..=last.token).await
             }
             _ => {
                 let layout = &self.table.layout;
-                let reads = entries.iter().map(|entry| self.store.rows(layout, &entry.record.cells)).collect_vec();
+                let reads = writes.iter().map(|write| self.store.rows(layout, &write.record.cells)).collect_vec();
                 stream::iter(reads).buffered(self.store.reads_in_flight()).try_collect().await
             }
         }
@@ -132,23 +136,23 @@ impl Settler<'_> {
     async fn by_scan(
         &self,
         scanner: &Scanner,
-        entries: &[&Entry],
+        writes: &[&PlannedWrite],
         tokens: std::ops::RangeInclusive<i64>,
     ) -> Result<Vec<Vec<StoredRow>>> {
         let layout = &self.table.layout;
-        let mut found = vec![Vec::new(); entries.len()];
+        let mut found = vec![Vec::new(); writes.len()];
         let keep = |page: Vec<StoredRow>| {
             for row in page {
                 let place = (token(layout, &row.key), &row.key);
                 if let Ok(index) =
-                    entries.binary_search_by(|entry| layout.order_on_ring((entry.token, &entry.record.cells), place))
+                    writes.binary_search_by(|write| layout.order_on_ring((write.token, &write.record.cells), place))
                 {
                     found[index].push(row);
                 }
             }
             Ok(())
         };
-        let largest = entries.iter().map(|entry| entry.record.cells.as_bytes().len()).max().unwrap_or(0);
+        let largest = writes.iter().map(|write| write.record.cells.as_bytes().len()).max().unwrap_or(0);
         scanner.scan(tokens, largest, keep).await?;
         Ok(found)
     }

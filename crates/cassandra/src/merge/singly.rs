@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
+use super::PlannedWrite;
 use super::settle::{Settled, Settler};
 use super::{Action, Decision, Rules, Stored, spare_newer_collections};
-use super::{Entry, Place};
 use crate::store::{Store, token};
 use crate::table::Table;
 use crate::table::past::{Notes, Past};
@@ -22,18 +22,18 @@ pub struct Singly<'a> {
 impl Singly<'_> {
     /// Holds a record against its stored row. Answers with the record as it is to be written.
     pub async fn decide(&self, mut record: Record) -> Result<(Record, Decision)> {
-        let Table { layout, needs, .. } = self.table;
+        let Table { layout, mode, .. } = self.table;
         let rows = self.store.rows(layout, &record.cells).await?;
         let (stored, past) = (Stored::of(self.table, &rows), self.notes.of_token(token(layout, &record.cells)));
         let rules = self.rules.given(Past { has_tied_delete: self.notes.has_tied_delete(layout, &record), ..past });
         let decision = match rules.decide(layout, &record, stored, now()) {
             // Another writer of the same date may come between the read and the write.
-            Decision::Do(Action::Write | Action::Refresh, at) if needs.commutes && !record.delete => {
+            Decision::Do(Action::Write | Action::Refresh, at) if mode.commutes() && !record.delete => {
                 Decision::Do(Action::Offer, at)
             }
             decision => decision,
         };
-        if let Some(stored) = stored.filter(|_| needs.by_cell()) {
+        if let Some(stored) = stored.filter(|_| mode.by_cell()) {
             spare_newer_collections(layout, &mut record, stored.row);
         }
         Ok((record, decision))
@@ -42,21 +42,21 @@ impl Singly<'_> {
     /// Carries out the decisions, and answers in their order.
     pub async fn write(&self, writer: &Writer, decided: Vec<(Record, Decision)>) -> Result<Vec<Settled>> {
         let Self { store, table, rules, notes } = self;
-        let (mut entries, mut left) = (Vec::new(), Vec::new());
+        let (mut writes, mut left) = (Vec::new(), Vec::new());
         for (record, decision) in decided {
             left.push(match decision {
                 Decision::Leave(outcome) => Some(Settled::is(Ok(outcome))),
                 Decision::Conflict(doubt) => Some(Settled::conflict(doubt)),
                 Decision::Do(action, version) => {
                     let (token, record) = (token(&table.layout, &record.cells), Record { version, ..record });
-                    entries.push(Entry { token, place: Place::default(), tag: action as u8, record });
+                    writes.push(PlannedWrite { token, action, record });
                     None
                 }
             });
         }
-        let fates = writer.write(entries.iter().map(|entry| entry.record.clone()).collect()).await?;
+        let fates = writer.write(writes.iter().map(|write| write.record.clone()).collect()).await?;
         let settler = Settler { store, table, writer, rules, notes, scanner: None };
-        let mut written = settler.settle(&entries.iter().collect_vec(), fates).await?.into_iter();
+        let mut written = settler.settle(&writes.iter().collect_vec(), fates).await?.into_iter();
         Ok(left.into_iter().filter_map(|left| left.or_else(|| written.next())).collect())
     }
 }

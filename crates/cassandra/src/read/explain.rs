@@ -57,7 +57,7 @@ impl Found<'_> {
             let columns = self.table.layout.data().iter().zip(&row.cells);
             columns.map(move |(column, cell)| (column.name.clone(), self.story(row, winner.version, cell)))
         });
-        let rows = self.rows.iter().enumerate().filter(|_| self.table.needs.version_columns);
+        let rows = self.rows.iter().enumerate().filter(|_| self.table.layout.own.version.is_some());
         let stored = rows.map(|(index, row)| {
             Ok(RowStory {
                 wins: self.winner.is_some_and(|winner| winner.index == index),
@@ -79,7 +79,9 @@ impl Found<'_> {
                 "The stored row has no version, so it is hidden until a record replaces it.".into()
             }
             _ if !self.is_live() => "The key has no row: none was written, or it was deleted or has expired.".into(),
-            _ if !self.table.needs.dates => "The last write wins in this table, whatever the records' dates.".into(),
+            _ if !self.table.mode.uses_dates() => {
+                "The last write wins in this table, whatever the records' dates.".into()
+            }
             Some(newest) if cells.values().any(|cell| cell.version.is_none()) => format!(
                 "Each cell comes from the newest record that set it. The newest that has a value is {}; a null may be \
                  newer, but Cassandra tells no date for it.",
@@ -94,10 +96,10 @@ impl Found<'_> {
     }
 
     fn story(&self, row: &StoredRow, of_row: Option<Version>, cell: &StoredCell) -> CellStory {
-        let needs = self.table.needs;
-        let version = if needs.version_columns { of_row } else { cell.written };
+        let mode = self.table.mode;
+        let version = if self.table.layout.own.version.is_some() { of_row } else { cell.written };
         let mut story = match version {
-            Some(version) if needs.dates => CellStory::of(version, self.table.settings.ticks()),
+            Some(version) if mode.uses_dates() => CellStory::of(version, self.table.ticks),
             // The write time is the moment of arrival, which says nothing of the record.
             _ => CellStory { version, ..CellStory::default() },
         };

@@ -11,7 +11,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use tokio::sync::OnceCell;
 
 pub use self::reasons::Reasons;
 use crate::merge::{Decision, Doubt, Rules, Stored, differences, settle_tie};
@@ -19,10 +18,10 @@ use crate::merge::{Settled, Singly};
 use crate::store::{Store, token};
 use crate::strategy::{Stamp, Statement, Step, Write};
 use crate::table::adoption::WHOLE_RING;
-use crate::table::marks::{Compared, Loaded};
+use crate::table::marks::Compared;
 use crate::table::past::Notes;
 use crate::table::{Table, contract};
-use crate::write::{Fate, Writer};
+use crate::write::{Clearance, Fate, Writer};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{
     Cause, Channel, Counts, CqlType, MICROS_PER_SECOND, Outcome, Record, Reject, StoredRow, Version, now, show_date,
@@ -75,7 +74,7 @@ pub struct Replay<'a> {
     /// One reading of the clock, so that a record that is read twice is judged the same.
     pub now: i64,
     writer: Writer,
-    agreed: OnceCell<()>,
+    clearance: Arc<Clearance>,
     snapshots: Vec<Compared>,
     rules: Rules,
     notes: Notes,
@@ -85,19 +84,20 @@ impl<'a> Replay<'a> {
     pub async fn new(store: &'a Arc<Store>, table: &'a Arc<Table>, options: ReplayOptions) -> Result<Self> {
         contract::check_writer(store, table).await?;
         let mut snapshots = Vec::new();
-        if !table.needs.dates {
+        if !table.mode.uses_dates() {
             check_backdating(table)?;
             snapshots = Compared::read(store, table).await?;
         }
-        let writer = Writer::new(Arc::clone(store), Arc::clone(table), store.patience).backdating();
+        let clearance = Arc::new(Clearance::new(store, table));
+        let writer = Writer::new(Arc::clone(store), Arc::clone(table), clearance.clone(), store.patience).backdating();
         let rules = Rules { allow_old: options.allow_old, ..Rules::plain(table) };
         let notes = Notes::read(store, table).await?.while_others_write();
-        Ok(Self { store, table, options, now: now(), writer, agreed: OnceCell::new(), snapshots, rules, notes })
+        Ok(Self { store, table, options, now: now(), writer, clearance, snapshots, rules, notes })
     }
 
     /// Why a record whose outcome is `conflict` stays set aside.
     pub fn conflict(&self) -> Reject {
-        let rival = if self.table.needs.dates {
+        let rival = if self.table.mode.uses_dates() {
             "another change of this key in the same tick, and nothing says which came later"
         } else {
             "other content for this key, which the same load has written or a later snapshot may have confirmed"
@@ -108,7 +108,7 @@ impl<'a> Replay<'a> {
     /// Fails for a record that is sound now, and yet could undo a later change.
     pub fn admit(&self, record: &Record, set_aside: i64) -> Result<(), Reject> {
         let ahead = Duration::from_micros(record.version.saturating_sub(set_aside).try_into().unwrap_or(0));
-        if self.table.needs.dates && ahead > self.table.settings.max_future {
+        if self.table.mode.uses_dates() && ahead > self.table.settings.max_future {
             let (date, set_aside) = (show_date(record.version), show_date(set_aside));
             let message = format!(
                 "{date} was more than `max-future` ahead when it was set aside at {set_aside}, and would outrank the \
@@ -122,7 +122,7 @@ impl<'a> Replay<'a> {
     /// Fails for a record that was set aside before a delete may have been forgotten of which there is no note.
     fn check_age(&self, set_aside: i64) -> Result<(), Reject> {
         let grace = self.table.shape.gc_grace_seconds;
-        let unnoted = match self.table.needs.dates {
+        let unnoted = match self.table.mode.uses_dates() {
             true => self.notes.of(&WHOLE_RING).forgotten.unnoted,
             false => Some(self.now - i64::from(grace) * MICROS_PER_SECOND),
         };
@@ -140,7 +140,7 @@ impl<'a> Replay<'a> {
     /// For the rows of one load, with its `cut` if it was a snapshot. Answers in their order.
     pub async fn write_rows(&self, records: Vec<Record>, cut: Option<Version>) -> Result<Vec<Fate>> {
         let Self { store, table, notes, .. } = self;
-        if !table.needs.dates {
+        if !table.mode.uses_dates() {
             return self.write(records.into_iter().map(Mended::new).collect()).await;
         }
         let singly = Singly { store, table, rules: Rules { as_of: cut, doubted_up_to: cut, ..self.rules }, notes };
@@ -153,7 +153,7 @@ impl<'a> Replay<'a> {
             };
             decided.into_iter().map(planned).collect()
         } else {
-            self.prepare(decided.iter().map(|(record, _)| record.version).max()).await?;
+            self.check_contract().await?;
             singly.write(&self.writer, decided).await?
         };
         let fate = |Settled { fate, doubt }| match doubt {
@@ -179,19 +179,14 @@ impl<'a> Replay<'a> {
             let planned = |record: &Record| if record.removes(self.now) { Outcome::Deleted } else { Outcome::Written };
             return Ok(records.iter().map(planned).map(Ok).collect());
         }
-        self.prepare(None).await?;
+        self.check_contract().await?;
         self.writer.write(records).await
     }
 
-    /// What must come before a write. `highest` is the highest version of a file's row in it.
-    async fn prepare(&self, highest: Option<Version>) -> Result<()> {
-        let Self { store, table, .. } = self;
-        self.agreed.get_or_try_init(|| contract::agree(store, table)).await?;
-        contract::recorded(store, table).await?;
-        match highest {
-            Some(highest) => Loaded::raise(store, table, highest).await,
-            None => Ok(()),
-        }
+    /// A replay has no task that watches the contract, so it reads it before each portion.
+    async fn check_contract(&self) -> Result<()> {
+        self.clearance.agree().await?;
+        contract::recorded(self.store, self.table).await.map(drop)
     }
 
     /// The fate of a record that is not to be sent.

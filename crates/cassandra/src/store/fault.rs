@@ -3,6 +3,8 @@
 //! A record is rejected only where the reply names a fault of its data. Whatever else goes wrong could hit a good
 //! record too: it is tried again if it may pass by itself, and stops the writer if it cannot.
 
+use std::fmt;
+
 use scylla::errors::{BadQuery, DbError, ExecutionError, PrepareError, RequestAttemptError};
 
 use lastword_core::error::{Code, Error};
@@ -30,13 +32,27 @@ const DATA_FAULTS: [&str; 15] = [
 /// How a refusal begins when the replicas of the roles and their permissions are away.
 const CANNOT_CHECK: &str = "unable to perform auth";
 
+/// A request that replicas have tried and failed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ReplicaFailure {
+    pub message: String,
+    /// Whether a read met more tombstones than `tombstone_failure_threshold`.
+    pub too_many_tombstones: bool,
+}
+
+impl fmt::Display for ReplicaFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
 /// What a failed request calls for.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Fault {
     /// The cluster is away or busy: try again. The request may have been carried out.
     Outage(String),
     /// Replicas have tried and failed, and do not say why: try again. Only a scan can do better, with a smaller page.
-    Failure(String),
+    Failure(ReplicaFailure),
     /// Cassandra will never take this data.
     Data(String),
     /// Trying again cannot help.
@@ -112,7 +128,11 @@ impl Fault {
                 Self::Stop(Error::new(Code::CassandraUnavailable, format!("Cassandra refuses: {text}")))
             }
             DbError::ReadFailure { .. } | DbError::WriteFailure { .. } => {
-                Self::Failure(format!("{text}; the replica's log has the reason"))
+                Self::Failure(ReplicaFailure {
+                    // Version 4 of the protocol has no code for the reason, so only Cassandra's text names it.
+                    too_many_tombstones: text.contains("TOMBSTONES"),
+                    message: format!("{text}; the replica's log has the reason"),
+                })
             }
             DbError::Unavailable { required, alive, .. } => Self::Outage(format!(
                 "`consistency` needs {required} replicas, and the keyspace has {alive} that are up"

@@ -31,7 +31,7 @@ use scylla::serialize::row::SerializeRow;
 use scylla::statement::prepared::PreparedStatement;
 use scylla::statement::{Consistency, SerialConsistency, Statement};
 
-pub use fault::Fault;
+pub use fault::{Fault, ReplicaFailure};
 pub use read::{KeyRead, Slice, Times};
 pub use retry::{Patience, Retry};
 pub use ring::{Replicas, token};

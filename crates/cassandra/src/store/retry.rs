@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
-use super::Fault;
+use super::{Fault, ReplicaFailure};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{MICROS_PER_SECOND, now};
 
@@ -89,7 +89,9 @@ impl Retry {
         loop {
             // Boxed, as the futures of a library's caller would otherwise nest deeper than the compiler allows.
             match self.limit(Box::pin(attempt())).await {
-                Err(Fault::Outage(cause) | Fault::Failure(cause)) => self.wait(&cause).await?,
+                Err(Fault::Outage(cause) | Fault::Failure(ReplicaFailure { message: cause, .. })) => {
+                    self.wait(&cause).await?
+                }
                 other => return other.map_err(Fault::into_error),
             }
         }

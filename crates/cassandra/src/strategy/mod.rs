@@ -4,6 +4,7 @@
 mod eventual;
 mod lwt;
 mod marked;
+mod needs;
 mod pause;
 mod split_row;
 mod statement;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+pub use needs::Needs;
 pub use statement::{Condition, Content, Expiry, Stamp, Statement};
 
 use lastword_core::error::{Code, Error, Result};
@@ -52,35 +54,6 @@ pub trait Strategy: Send + Sync {
     /// writes. Its version is the winner's.
     fn tidy(&self, _rows: &[StoredRow], _cut: Version, _file: Option<&Write>) -> Vec<Statement> {
         Vec::new()
-    }
-}
-
-/// What a strategy asks of a table and of its records. Start from `Needs::default()`, which asks nothing.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Needs {
-    /// Every record has a date, and its version decides.
-    pub dates: bool,
-    /// A record has every mapped column.
-    pub whole_rows: bool,
-    /// Statements may be sent in any order, at once and again, with the same result. A non-frozen
-    /// list doubles when it is written again, so the table can map none.
-    pub commutes: bool,
-    /// The table has a `bigint` version column and a `boolean` deleted column.
-    pub version_columns: bool,
-    /// The table's last clustering column is a `text` channel.
-    pub channel_column: bool,
-    /// Replies tell a stale record from a written one.
-    pub detects_stale: bool,
-    /// Consumers hold while a load runs, and then read again from before its TIME.
-    pub holds_stream: bool,
-}
-
-impl Needs {
-    /// Whether each cell has a version of its own, its write time, and a null has none.
-    #[doc(hidden)]
-    pub fn by_cell(self) -> bool {
-        self.dates && !self.version_columns
     }
 }
 

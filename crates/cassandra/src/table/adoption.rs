@@ -12,6 +12,7 @@ use super::generation::Generation;
 use super::marks::{Inherited, Loaded, Restated};
 use super::{Table, timely};
 use crate::store::Store;
+use crate::table::Mode;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::StoredRow;
 
@@ -50,27 +51,27 @@ impl Unadopted {
     /// generation may have left rows in it.
     pub(super) async fn find(store: &Store, table: &Table, truncated: Option<&Generation>) -> Result<Self> {
         // Where the last write wins, an earlier client's rows are simply the earlier writes.
-        if !table.needs.dates {
+        if !table.mode.uses_dates() {
             return Ok(Self::default());
         }
         let loaded = match truncated {
             Some(generation) => timely::read(store, table, generation).await?,
             None => None,
         };
-        let any_row_tells = table.needs.by_cell() && loaded.is_none();
+        let any_row_tells = table.mode.by_cell() && loaded.is_none();
         let sample = store.sample(&table.layout, if any_row_tells { 1 } else { SAMPLE }).await?;
         // A row of nulls counts too: they may be tombstones of any time.
         let is_loaded = |row: &StoredRow| {
             let mut times = row.cells.iter().filter_map(|cell| cell.written);
             row.last_written().is_some() && times.all(|written| Loaded::explains(loaded, table, written))
         };
-        let is_foreign = |row| if table.needs.by_cell() { !is_loaded(row) } else { is_misversioned(table, row) };
+        let is_foreign = |row| if table.mode.by_cell() { !is_loaded(row) } else { is_misversioned(table, row) };
         let has_rows = sample.rows.iter().any(is_foreign);
         match sample.failure {
             _ if has_rows => Ok(Self::everything()),
             None => Ok(Self::default()),
             // Another client's deletes outrank records just as its rows do.
-            Some(cause) if cause.contains("TOMBSTONES") => Ok(Self::everything()),
+            Some(cause) if cause.too_many_tombstones => Ok(Self::everything()),
             Some(cause) => Err(Error::new(
                 Code::CassandraUnavailable,
                 format!(
@@ -85,7 +86,7 @@ impl Unadopted {
     pub(super) async fn from_notes(store: &Store, table: &Table) -> Result<Self> {
         let state = store.state(&table.name);
         let Some(inherited) = state.get::<Inherited>("").await? else { return Ok(Self::default()) };
-        if !table.needs.by_cell() {
+        if !table.mode.by_cell() {
             return Self::find(store, table, None).await;
         }
         let mut unadopted = Self::everything();
@@ -106,7 +107,7 @@ impl Unadopted {
         let restate = "To adopt the table: stop the other writer, export the source, load the export with \
                        `--as-of TIME --restate --sweep`, and start the consumer once with `--from TIME`";
         let shards = if *self == Self::everything() { "" } else { "; only some shards have been restated" };
-        Some(if table.needs.by_cell() {
+        Some(if table.mode.by_cell() {
             format!(
                 "it has rows or deletes from before its contract{shards}. What was written by wall clock outranks \
                  every record that is dated before that write. {restate}. If their write times are already the \
@@ -136,12 +137,12 @@ pub const START_AFRESH: &str = "No load can overrule them: drop the table, creat
 /// Whether a snapshot can overrule another client's row. It goes by the version that it reads, so it cannot where
 /// that is in a column and yet write times decide.
 pub fn can_restate(table: &Table) -> bool {
-    !(table.needs.version_columns && table.needs.commutes)
+    table.mode != Mode::VersionColumn { commutes: true }
 }
 
 /// Where a column holds the version: whether the row has none, or has cells that would outrank a higher one.
 pub fn is_misversioned(table: &Table, row: &StoredRow) -> bool {
-    row.version.is_none() || (table.needs.commutes && row.last_written() > row.version)
+    row.version.is_none() || (table.mode.commutes() && row.last_written() > row.version)
 }
 
 #[cfg(test)]

@@ -63,17 +63,17 @@ impl Entry for Contract {
 impl Contract {
     fn of(table: &Table) -> Self {
         let dating = |channel| {
-            let settings = table.settings.channel(channel);
+            let settings = table.channel(channel);
             Dating {
                 field: settings.modified.as_ref().map(|date| date.field.clone()),
                 unit: settings.modified.as_ref().and_then(|date| date.unit),
                 zoneless: settings.modified.as_ref().is_some_and(|date| date.zoneless),
                 commit_times: table.settings.has_commit_times(channel),
-                format: settings.modified.and_then(|date| date.format),
+                format: settings.modified.as_ref().and_then(|date| date.format.clone()),
                 timezone: settings.timezone.map(|zone| zone.to_string()),
             }
         };
-        let ticks = table.settings.ticks();
+        let ticks = table.ticks;
         Self {
             strategy: table.strategy.name().into(),
             precision: ticks.precision,
@@ -201,7 +201,7 @@ pub async fn check_reader(store: &Store, table: &Table) -> Result<()> {
 
 /// What every writer does before its first write. Records the contract on first use; an error if the recorded one
 /// differs, and a refusal, which records nothing, if the table is not adopted.
-pub async fn agree(store: &Store, table: &Table) -> Result<()> {
+pub(crate) async fn agree(store: &Store, table: &Table) -> Result<()> {
     change(store, table, Terms::Keep, |contract| contract.unadopted.refuse(table)).await.map(drop)
 }
 

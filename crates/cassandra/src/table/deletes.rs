@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Table, contract};
+use super::Table;
+use super::contract::{self, Contract};
 use crate::store::{Entry, Store, names_under};
 use lastword_core::error::Result;
 use lastword_core::model::{Channel, MICROS_PER_SECOND, Record, Version, now};
@@ -51,18 +52,8 @@ pub struct Forgotten {
 impl Forgotten {
     /// To be called only for a table that has a contract.
     pub async fn read(store: &Store, table: &Table) -> Result<Self> {
-        let highest = async |kind| {
-            Ok::<_, lastword_core::error::Error>(
-                last_forgotten(store, table, kind).await?.map(|(_, note)| note.version),
-            )
-        };
-        let upgraded = contract::stored(store, table).await?.and_then(|contract| contract.format_1_until());
-        Ok(Self {
-            by_loads: highest(Tombstones::Rows(Channel::Batch)).await?,
-            by_stream: highest(Tombstones::Rows(Channel::Stream)).await?,
-            nulls: highest(Tombstones::Nulls).await?,
-            unnoted: upgraded.map(|upgraded| upgraded.min(now() - grace(table))),
-        })
+        let (deletes, contract) = tokio::try_join!(DeleteHistory::read(store, table), contract::stored(store, table))?;
+        Ok(deletes.forgotten(table, contract.as_ref()))
     }
 
     pub fn by_anyone(self) -> Option<Version> {
@@ -80,14 +71,43 @@ pub struct Unseen {
 
 impl Unseen {
     pub async fn read(store: &Store, table: &Table) -> Result<Self> {
-        let highest = async |kind| {
-            Ok::<_, lastword_core::error::Error>(
-                notes(store, table, kind).await?.iter().map(|(_, note)| note.version).max(),
-            )
-        };
-        let (loads, stream) = (Tombstones::Rows(Channel::Batch), Tombstones::Rows(Channel::Stream));
-        let (loads, stream, blank) = tokio::try_join!(highest(loads), highest(stream), highest(Tombstones::Blanks))?;
-        Ok(Self { delete: loads.max(stream), blank })
+        Ok(DeleteHistory::read(store, table).await?.unseen())
+    }
+}
+
+/// All of a table's notes of tombstones, as they stood at one moment.
+pub(super) struct DeleteHistory {
+    by_loads: Vec<Deleted>,
+    by_stream: Vec<Deleted>,
+    nulls: Vec<Deleted>,
+    blanks: Vec<Deleted>,
+}
+
+impl DeleteHistory {
+    pub async fn read(store: &Store, table: &Table) -> Result<Self> {
+        let (by_loads, by_stream, nulls, blanks) = tokio::try_join!(
+            notes(store, table, Tombstones::Rows(Channel::Batch)),
+            notes(store, table, Tombstones::Rows(Channel::Stream)),
+            notes(store, table, Tombstones::Nulls),
+            notes(store, table, Tombstones::Blanks),
+        )?;
+        Ok(Self { by_loads, by_stream, nulls, blanks })
+    }
+
+    pub fn unseen(&self) -> Unseen {
+        let highest = |notes: &[Deleted]| notes.iter().map(|note| note.version).max();
+        Unseen { delete: highest(&self.by_loads).max(highest(&self.by_stream)), blank: highest(&self.blanks) }
+    }
+
+    pub fn forgotten(&self, table: &Table, contract: Option<&Contract>) -> Forgotten {
+        let highest = |notes: &[Deleted]| last_forgotten(table, notes).map(|note| note.version);
+        let upgraded = contract.and_then(Contract::format_1_until);
+        Forgotten {
+            by_loads: highest(&self.by_loads),
+            by_stream: highest(&self.by_stream),
+            nulls: highest(&self.nulls),
+            unnoted: upgraded.map(|upgraded| upgraded.min(now() - grace(table))),
+        }
     }
 }
 
@@ -133,20 +153,21 @@ fn prefix(table: &Table, kind: Tombstones) -> String {
     format!("{}/{series}", table.generation.name())
 }
 
-async fn notes(store: &Store, table: &Table, kind: Tombstones) -> Result<Vec<(String, Deleted)>> {
-    store.state(&table.name).range(&names_under(&prefix(table, kind))).await
+async fn notes(store: &Store, table: &Table, kind: Tombstones) -> Result<Vec<Deleted>> {
+    let named = store.state(&table.name).range(&names_under(&prefix(table, kind))).await?;
+    Ok(named.into_iter().map(|(_, note)| note).collect())
 }
 
 /// Of the periods that began longer ago than the grace period, the one with the highest version.
-async fn last_forgotten(store: &Store, table: &Table, kind: Tombstones) -> Result<Option<(String, Deleted)>> {
-    let forgotten =
-        notes(store, table, kind).await?.into_iter().filter(|(_, note)| note.arrived <= now() - grace(table));
-    Ok(forgotten.max_by_key(|(_, note)| note.version))
+fn last_forgotten<'a>(table: &Table, notes: &'a [Deleted]) -> Option<&'a Deleted> {
+    let forgotten_until = now() - grace(table);
+    notes.iter().filter(|note| note.arrived <= forgotten_until).max_by_key(|note| note.version)
 }
 
 /// Removes the notes that a later one outdoes.
 async fn prune(store: &Store, table: &Table, kind: Tombstones) -> Result<()> {
-    let Some((_, kept)) = last_forgotten(store, table, kind).await? else { return Ok(()) };
+    let notes = notes(store, table, kind).await?;
+    let Some(kept) = last_forgotten(table, &notes) else { return Ok(()) };
     let (state, prefix) = (store.state(&table.name), prefix(table, kind));
     let outdone = format!("{prefix}/")..=format!("{prefix}/{:019}", kept.arrived - 1);
     if state.last_in::<Deleted>(&outdone).await?.is_some() { state.remove::<Deleted>(&outdone).await } else { Ok(()) }

@@ -6,8 +6,9 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
+use super::Table;
 use super::adoption::WHOLE_RING;
-use super::{Table, contract};
+use super::contract::{self, Contract};
 use crate::store::{Entry, Store};
 use lastword_core::error::Result;
 use lastword_core::model::{Ticks, Version, now};
@@ -19,6 +20,11 @@ pub(super) async fn put<T: Entry>(store: &Store, table: &Table, name: &str, note
 /// This table's notes of one kind.
 pub(super) async fn all<T: Entry>(store: &Store, table: &Table) -> Result<Vec<T>> {
     let Some(contract) = contract::stored(store, table).await? else { return Ok(Vec::new()) };
+    all_under(store, table, &contract).await
+}
+
+/// The same, for a caller that has read the table's contract.
+pub(super) async fn all_under<T: Entry>(store: &Store, table: &Table, contract: &Contract) -> Result<Vec<T>> {
     let is_ours =
         |name: &str| name.split_once(':').map_or(contract.began_in_format_1(), |(id, _)| id == table.generation.name());
     let notes = store.state(&table.name).all::<T>().await?;
@@ -60,27 +66,18 @@ impl Entry for Loaded {
 }
 
 impl Loaded {
-    /// For every token.
-    pub async fn raise(store: &Store, table: &Table, version: Version) -> Result<()> {
-        Self { tokens: WHOLE_RING, version }.record(store, table, "").await
-    }
-
     /// The version is also the write time, so the highest stays whoever writes last.
-    pub async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
+    pub(crate) async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
         put(store, table, shard, self, self.version).await
     }
 
     pub async fn read(store: &Store, table: &Table) -> Result<Option<Version>> {
-        Ok(Self::read_all(store, table).await?.into_iter().map(|loaded| loaded.version).max())
-    }
-
-    pub(super) async fn read_all(store: &Store, table: &Table) -> Result<Vec<Self>> {
-        all(store, table).await
+        Ok(all::<Self>(store, table).await?.into_iter().map(|loaded| loaded.version).max())
     }
 
     /// Whether a load can have made a write time.
     pub fn explains(loaded: Option<Version>, table: &Table, written: i64) -> bool {
-        Self::reaches(loaded, table.settings.ticks(), written)
+        Self::reaches(loaded, table.ticks, written)
     }
 
     /// Loads write only at the first or last microsecond of a tick.
@@ -92,7 +89,7 @@ impl Loaded {
 /// The contract has been replaced. Versions up to this one may have been made by other rules.
 #[derive(Serialize, Deserialize)]
 pub struct Replaced {
-    version: Version,
+    pub(super) version: Version,
 }
 
 impl Entry for Replaced {
@@ -103,10 +100,6 @@ impl Entry for Replaced {
 impl Replaced {
     pub async fn raise(store: &Store, table: &Table, version: Version) -> Result<()> {
         put(store, table, "", &Self { version }, version).await
-    }
-
-    pub(super) async fn read(store: &Store, table: &Table) -> Result<Option<Version>> {
-        Ok(all::<Self>(store, table).await?.into_iter().map(|replaced| replaced.version).max())
     }
 }
 
@@ -125,10 +118,6 @@ impl Entry for Swept {
 impl Swept {
     pub async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
         put(store, table, shard, self, self.cut).await
-    }
-
-    pub(super) async fn read(store: &Store, table: &Table) -> Result<Vec<Self>> {
-        all(store, table).await
     }
 }
 

@@ -9,7 +9,9 @@ pub mod history;
 mod layout;
 pub mod leads;
 pub mod lease;
+mod lifetime;
 pub mod marks;
+mod mode;
 mod own;
 pub mod past;
 mod readded;
@@ -20,12 +22,14 @@ use std::sync::Arc;
 
 use self::generation::Generation;
 pub use self::layout::bind;
+pub use self::lifetime::Lifetime;
+pub use self::mode::Mode;
 use crate::store::{KeyRead, Replicas, Store, Times};
-use crate::strategy::{Needs, Strategies, Strategy};
-use lastword_core::config::{Config, TableSettings, Ttl};
+use crate::strategy::{Strategies, Strategy};
+use lastword_core::config::{ChannelSettings, Config, TableSettings, Ttl};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::mapping::{Demands, Mapping};
-use lastword_core::model::{Channel, Layout, Outcome, TableName, TableShape};
+use lastword_core::model::{Channel, Layout, Outcome, TableName, TableShape, Ticks};
 
 /// What is said of a table that [takes no files](Table::takes_no_files).
 pub const NO_FILES: &str = "its ttl counts from each record's date, and only the stream has dates. To load or verify a \
@@ -34,16 +38,22 @@ pub const NO_FILES: &str = "its ttl counts from each record's date, and only the
 /// A table that its strategy can serve.
 pub struct Table {
     pub name: TableName,
+    /// As they were written. What takes working out, such as `ticks` and [`Table::channel`], is resolved below.
     pub settings: TableSettings,
     pub shape: TableShape,
     /// As it was when the table was opened.
     pub generation: Generation,
     pub layout: Arc<Layout>,
     pub strategy: Arc<dyn Strategy>,
-    pub needs: Needs,
+    pub mode: Mode,
+    pub ticks: Ticks,
+    pub lifetime: Lifetime,
     pub ring: Arc<Replicas>,
     /// Asks for no more than a reader needs.
     pub row_read: KeyRead,
+    whole_rows: bool,
+    batch_channel: ChannelSettings,
+    stream_channel: ChannelSettings,
 }
 
 impl Table {
@@ -51,12 +61,28 @@ impl Table {
         let settings = config.table(name)?.clone();
         let within = |error: Error| error.within(format_args!("table {name}"));
         let strategy = Self::strategy_of(config, strategies, name)?;
+        let mode = mode_of(strategy.as_ref()).map_err(within)?;
         let shape = store.shape(name).await?;
         let layout = Arc::new(bind(&shape, &settings, strategy.as_ref(), strategies).map_err(within)?);
-        let (needs, ring) = (strategy.needs(), Arc::new(store.replicas(name)));
+        let ring = Arc::new(store.replicas(name));
         let row_read = KeyRead::new(&layout, if strategy.wins_by_write_times() { Times::Written } else { Times::None });
         let generation = contract::generation(store, &shape).await?;
-        Ok(Arc::new(Self { name: name.clone(), settings, shape, generation, layout, strategy, needs, ring, row_read }))
+        Ok(Arc::new(Self {
+            name: name.clone(),
+            ticks: settings.ticks(),
+            lifetime: Lifetime::of(&settings, &shape),
+            whole_rows: strategy.needs().whole_rows || settings.ttl.is_some(),
+            batch_channel: settings.channel(Channel::Batch),
+            stream_channel: settings.channel(Channel::Stream),
+            settings,
+            shape,
+            generation,
+            layout,
+            strategy,
+            mode,
+            ring,
+            row_read,
+        }))
     }
 
     /// The strategy that the configuration gives a table.
@@ -78,12 +104,25 @@ impl Table {
 
     /// Whether every record must have every mapped column.
     pub fn whole_rows(&self) -> bool {
-        self.needs.whole_rows || self.settings.ttl.is_some()
+        self.whole_rows
     }
 
     /// Whether a channel's records have dates of their own.
     pub fn is_dated(&self, channel: Channel) -> bool {
-        self.settings.is_dated(channel)
+        self.settings.has_commit_times(channel) || self.channel(channel).modified.is_some()
+    }
+
+    /// The settings that a channel may override, as they stand for it.
+    pub fn channel(&self, channel: Channel) -> &ChannelSettings {
+        match channel {
+            Channel::Batch => &self.batch_channel,
+            Channel::Stream => &self.stream_channel,
+        }
+    }
+
+    /// Whether the configuration gives the table a stream.
+    pub fn has_stream(&self) -> bool {
+        self.settings.stream.is_some()
     }
 
     /// The way from a channel's fields to records, each with its own date if the strategy needs one.
@@ -93,7 +132,7 @@ impl Table {
     }
 
     fn check_dated(&self, channel: Channel) -> Result<()> {
-        if self.needs.dates && !self.is_dated(channel) && !self.takes_no_files() {
+        if self.mode.uses_dates() && !self.is_dated(channel) && !self.takes_no_files() {
             let (name, strategy) = (&self.name, self.strategy.name());
             let or_else = if channel == Channel::Batch { ", or date the whole file with --as-of" } else { "" };
             return Err(Error::new(
@@ -130,7 +169,7 @@ impl Table {
         if channel == Channel::Batch && self.takes_no_files() {
             return Err(Error::new(Code::Config, format!("table {}: {NO_FILES}", self.name)));
         }
-        let demands = Demands { dates: self.needs.dates, whole_rows: self.whole_rows() };
+        let demands = Demands { dates: self.mode.uses_dates(), whole_rows: self.whole_rows() };
         let mapping = Mapping::new(self.layout.clone(), &self.settings, channel, demands);
         mapping.map_err(|error| error.within(format_args!("table {}", self.name)))
     }
@@ -138,7 +177,7 @@ impl Table {
     /// Whether only the stream can write the table, as a `ttl` counts from dates that files do not have.
     pub fn takes_no_files(&self) -> bool {
         let only_stream_is_dated =
-            self.settings.stream.is_some() && self.is_dated(Channel::Stream) && !self.is_dated(Channel::Batch);
+            self.has_stream() && self.is_dated(Channel::Stream) && !self.is_dated(Channel::Batch);
         only_stream_is_dated && matches!(self.settings.ttl, Some(Ttl::After(_)))
     }
 
@@ -152,6 +191,13 @@ impl Table {
 
     /// The outcomes that a writer cannot tell unless it reads the table.
     pub fn unknowable(&self) -> Vec<Outcome> {
-        if self.needs.detects_stale { vec![Outcome::Unchanged] } else { vec![Outcome::Unchanged, Outcome::Stale] }
+        if self.mode.detects_stale() { vec![Outcome::Unchanged] } else { vec![Outcome::Unchanged, Outcome::Stale] }
     }
+}
+
+fn mode_of(strategy: &dyn Strategy) -> Result<Mode> {
+    Mode::of(strategy.needs()).map_err(|reason| {
+        let name = strategy.name();
+        Error::new(Code::Config, format!("the strategy `{name}` declares needs that contradict each other: {reason}"))
+    })
 }

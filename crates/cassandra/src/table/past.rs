@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use super::adoption::WHOLE_RING;
-use super::deletes::{Forgotten, Unseen};
-use super::marks::{Loaded, Replaced, Restated, Swept, share_tokens};
+use super::deletes::{DeleteHistory, Forgotten, Unseen};
+use super::marks::{Loaded, Replaced, Restated, Swept, all_under, share_tokens};
 use super::recent_deletes::{RecentDeletes, fingerprint};
 use super::{Table, contract};
 use crate::store::Store;
@@ -83,26 +83,28 @@ pub struct Notes {
 
 impl Notes {
     pub async fn read(store: &Store, table: &Table) -> Result<Self> {
-        let mut common = Past { has_stream: table.settings.stream.is_some(), ..Past::default() };
+        let mut common = Past { has_stream: table.has_stream(), ..Past::default() };
         let Some(contract) = contract::stored(store, table).await? else {
             return Ok(Self { common, ..Self::default() });
         };
         common.has_stream |= contract.has_stream();
-        let mut recent = Vec::new();
-        if table.needs.by_cell() {
-            (common.unseen, common.forgotten, recent) = tokio::try_join!(
-                Unseen::read(store, table),
-                Forgotten::read(store, table),
-                RecentDeletes::read(store, table),
+        let mut recent_deletes = HashSet::new();
+        if table.mode.by_cell() {
+            let (deletes, recent) = tokio::try_join!(
+                DeleteHistory::read(store, table),
+                all_under::<RecentDeletes>(store, table, &contract)
             )?;
+            common.unseen = deletes.unseen();
+            common.forgotten = deletes.forgotten(table, Some(&contract));
+            recent_deletes.extend(recent.into_iter().flat_map(|note| note.deletes));
         }
-        let recent_deletes = recent.into_iter().flat_map(|note| note.deletes).collect();
         let (loaded, restated, swept, replaced) = tokio::try_join!(
-            Loaded::read_all(store, table),
-            Restated::read(store, table),
-            Swept::read(store, table),
-            Replaced::read(store, table),
+            all_under::<Loaded>(store, table, &contract),
+            all_under::<Restated>(store, table, &contract),
+            all_under::<Swept>(store, table, &contract),
+            all_under::<Replaced>(store, table, &contract),
         )?;
+        let replaced = replaced.into_iter().map(|mark| mark.version).max();
         Ok(Self { common: Past { replaced, ..common }, loaded, restated, swept, recent_deletes })
     }
 

@@ -21,7 +21,7 @@ impl Table {
     /// What `check` says of each such column that records fill.
     pub fn readded_columns(&self) -> impl Iterator<Item = String> {
         let is_mapped = |name: &String| self.layout.data().iter().any(|column| column.name == *name);
-        let stamps_by_date = self.needs.dates && self.needs.commutes;
+        let stamps_by_date = self.mode.commutes();
         let readded = self.shape.readded.iter().filter(move |(name, _)| stamps_by_date && is_mapped(name));
         readded.map(|(name, dropped)| hidden(name, *dropped))
     }

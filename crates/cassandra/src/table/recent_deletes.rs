@@ -50,7 +50,7 @@ impl RecentDeletes {
         marks::put(store, table, shard, &Self { tokens, deletes }, now()).await
     }
 
-    pub(super) async fn read(store: &Store, table: &Table) -> Result<Vec<Self>> {
+    async fn read(store: &Store, table: &Table) -> Result<Vec<Self>> {
         marks::all(store, table).await
     }
 }

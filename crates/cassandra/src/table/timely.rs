@@ -45,7 +45,7 @@ impl TimelyMark {
         let latest = now() + SKEW;
         let loaded = records.iter().filter(|record| record.channel == Channel::Batch).map(|record| record.version);
         let highest = loaded.filter(|version| *version <= latest).max();
-        let Some(highest) = highest.filter(|highest| table.needs.dates && *highest > self.0.load(Relaxed)) else {
+        let Some(highest) = highest.filter(|highest| *highest > self.0.load(Relaxed)) else {
             return Ok(());
         };
         // The version is also the write time, so the highest stays whoever writes last.

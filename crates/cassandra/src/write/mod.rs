@@ -1,5 +1,6 @@
 //! The one path by which both writers reach Cassandra: it carries out a strategy's steps.
 
+mod clearance;
 mod clock;
 mod ghosts;
 mod pace;
@@ -17,6 +18,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use prometheus::Histogram;
 
+pub use self::clearance::Clearance;
 pub use self::clock::Clock;
 use self::pack::Job;
 use self::request::Sender;
@@ -25,7 +27,6 @@ use self::window::Place;
 use crate::store::{Patience, Store};
 use crate::strategy::{Condition, Content, Reply, Statement, Step, Write};
 use crate::table::Table;
-use crate::table::timely::TimelyMark;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Channel, Outcome, Record, Reject, now};
 
@@ -37,7 +38,7 @@ pub struct Writer {
     store: Arc<Store>,
     table: Arc<Table>,
     tombstones: TombstoneNotes,
-    timely: TimelyMark,
+    clearance: Arc<Clearance>,
     sender: Sender,
     /// Whether records may share a request.
     batching: bool,
@@ -49,12 +50,12 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(store: Arc<Store>, table: Arc<Table>, patience: Patience) -> Self {
+    pub fn new(store: Arc<Store>, table: Arc<Table>, clearance: Arc<Clearance>, patience: Patience) -> Self {
         Self {
             batching: store.batching,
             sender: Sender::new(store.clone(), &table, patience),
             tombstones: TombstoneNotes::default(),
-            timely: TimelyMark::default(),
+            clearance,
             store,
             row_expected: AtomicBool::new(false),
             is_shared: table.layout.is_shared(),
@@ -100,7 +101,7 @@ impl Writer {
     /// Stores the records, and answers in their order. Unless the strategy commutes, a key's records
     /// are stored one after another, and calls that share a key must not overlap.
     pub async fn write(&self, records: Vec<Record>) -> Result<Vec<Fate>> {
-        self.timely.raise(&self.store, &self.table, &records).await?;
+        self.clearance.before_write(&records).await?;
         let noting = self.patiently(|| self.tombstones.note(&self.store, &self.table, &records));
         Ok(tokio::try_join!(self.carry_out(&records), noting)?.0)
     }
@@ -153,7 +154,7 @@ impl Writer {
     }
 
     async fn prevent_ghosts(&self, jobs: &[Job<'_>]) -> Result<()> {
-        if !self.is_shared || !self.table.needs.by_cell() {
+        if !self.is_shared || !self.table.mode.by_cell() {
             return Ok(());
         }
         let deletes = jobs.iter().filter(|job| job.statements.iter().any(|each| each.content == Content::Delete));
@@ -165,6 +166,7 @@ impl Writer {
 
     /// Sends statements that a strategy has made for something other than a record's own write.
     pub async fn send(&self, all: Vec<(&Record, Vec<Statement>)>) -> Result<()> {
+        self.clearance.agree().await?;
         let jobs = all.into_iter().map(|(record, statements)| Job::new(0, record, statements, &self.table.layout));
         let refused = self.send_jobs(jobs.collect()).await?.pop();
         refused.map_or(Ok(()), |(_, reject)| Err(Error::new(Code::LoadIncomplete, reject.to_string())))
@@ -177,11 +179,11 @@ impl Writer {
 
     /// Splits records into rounds that have each key once, unless order makes no difference.
     fn rounds(&self, records: &[Record]) -> Vec<Vec<usize>> {
-        if self.table.needs.commutes && self.is_shared {
+        if self.table.mode.commutes() && self.is_shared {
             // Deletes go last, to find the mapped cells that show whether they win.
             let (deletes, others) = (0..records.len()).partition(|index| records[*index].delete);
             return vec![others, deletes];
-        } else if self.table.needs.commutes {
+        } else if self.table.mode.commutes() {
             return vec![(0..records.len()).collect()];
         }
         let mut rounds: Vec<Vec<usize>> = Vec::new();

@@ -13,7 +13,7 @@ use super::clock::Clock;
 use super::pace::Pace;
 use super::pack::Job;
 use super::window::{Place, Queue, Window};
-use crate::store::{Bound, Fault, Patience, Retry, Statements, Store};
+use crate::store::{Bound, Fault, Patience, ReplicaFailure, Retry, Statements, Store};
 use crate::strategy::{Condition, Expiry, Reply, Stamp};
 use crate::table::Table;
 use lastword_core::error::Result;
@@ -40,7 +40,7 @@ pub struct Sender {
 
 impl Sender {
     pub fn new(store: Arc<Store>, table: &Table, patience: Patience) -> Self {
-        let queue = if table.needs.detects_stale { Queue::CONDITIONAL } else { Queue::PLAIN };
+        let queue = if table.mode.detects_stale() { Queue::CONDITIONAL } else { Queue::PLAIN };
         Self {
             window: Window::new(queue, store.latency_target),
             statements: Statements::new(store, table.layout.clone()),
@@ -146,7 +146,7 @@ impl Sender {
                     Err(Reject::new(Cause::Refused, format!("Cassandra refuses the row: {cause}")))
                 }
                 Err(Fault::Stop(error)) => return Err(error),
-                Err(Fault::Outage(cause) | Fault::Failure(cause)) => {
+                Err(Fault::Outage(cause) | Fault::Failure(ReplicaFailure { message: cause, .. })) => {
                     *self.failed.lock() = (now(), cause.clone());
                     self.clock.retry();
                     retry.wait(&cause).await?;

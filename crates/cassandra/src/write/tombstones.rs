@@ -6,7 +6,7 @@ use crate::store::Store;
 use crate::table::Table;
 use crate::table::deletes::{DeleteNotes, Tombstones};
 use lastword_core::error::Result;
-use lastword_core::model::{Cell, Record, now, value};
+use lastword_core::model::{Cell, Column, Record, now, value};
 
 #[derive(Default)]
 pub struct TombstoneNotes {
@@ -18,25 +18,30 @@ pub struct TombstoneNotes {
 impl TombstoneNotes {
     /// For records that are being written.
     pub async fn note(&self, store: &Store, table: &Table, records: &[Record]) -> Result<()> {
-        if !table.needs.by_cell() {
+        if !table.mode.by_cell() {
             return Ok(());
         }
         let (now, mut delete, mut null, mut blank) = (now(), None, None, None);
         for record in records {
             let data = || record.cells.iter().skip(table.layout.key_len).zip(table.layout.data());
             if record.removes(now) {
-                raise(&mut delete, record);
+                if is_above(record, delete) {
+                    delete = Some(record);
+                }
                 continue;
             }
+            // Only the highest version of each kind is noted, so most records need not be looked into.
             // Setting a non-frozen collection deletes its earlier elements.
-            if data()
-                .any(|(cell, column)| cell == Cell::Null || (cell != Cell::Unset && column.cql_type.is_multi_cell()))
-            {
-                raise(&mut null, record);
+            let clears = |(cell, column): (Cell<'_>, &Column)| {
+                cell == Cell::Null || (cell != Cell::Unset && column.cql_type.is_multi_cell())
+            };
+            if is_above(record, null) && data().any(clears) {
+                null = Some(record);
             }
-            if data().next().is_some() && data().all(|(cell, column)| value::same(cell.value(), None, &column.cql_type))
-            {
-                raise(&mut blank, record);
+            // This ends at the first cell that has a value.
+            let is_null = |(cell, column): (Cell<'_>, &Column)| value::same(cell.value(), None, &column.cql_type);
+            if is_above(record, blank) && data().all(is_null) && data().next().is_some() {
+                blank = Some(record);
             }
         }
         let highest = [
@@ -49,6 +54,6 @@ impl TombstoneNotes {
     }
 }
 
-fn raise<'a>(highest: &mut Option<&'a Record>, record: &'a Record) {
-    *highest = highest.filter(|highest| highest.version >= record.version).or(Some(record));
+fn is_above(record: &Record, highest: Option<&Record>) -> bool {
+    highest.is_none_or(|highest| record.version > highest.version)
 }

@@ -83,7 +83,7 @@ impl<'m> Assignment<'m> {
             ledger,
             loads,
             open: Chunk::default(),
-            pipeline: Pipeline::new(if sink.table.needs.commutes { CHUNKS_IN_FLIGHT } else { 1 }),
+            pipeline: Pipeline::new(if sink.table.mode.commutes() { CHUNKS_IN_FLIGHT } else { 1 }),
             queue: Queue::new(allowance.clone()),
             allowance,
             paused: false,

@@ -48,7 +48,7 @@ impl Intake {
         order: Option<Order>,
         safeguards: Safeguards,
     ) -> Self {
-        let (name, ticks) = (table.name.clone(), table.settings.ticks());
+        let (name, ticks) = (table.name.clone(), table.ticks);
         Self { status, name, ticks, decoder, order, safeguards, waiting: VecDeque::new(), retry: None, refusal: None }
     }
 

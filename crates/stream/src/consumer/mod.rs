@@ -135,7 +135,7 @@ async fn start(
         }
     }
     for sink in &sinks {
-        contract::agree(store, &sink.table).await?;
+        sink.clearance.agree().await?;
     }
     Ok(consumers)
 }

@@ -79,7 +79,7 @@ impl Resumption<'_> {
 
         let added = AddedColumns::new(table, &subscription, places.iter().map(|place| &place.position));
         let mut decoder = Decoder::of(table, brokers, added)?;
-        let forgotten = match table.needs.by_cell() && !self.options.allow_old {
+        let forgotten = match table.mode.by_cell() && !self.options.allow_old {
             true => ask_cassandra(Forgotten::read(store, table))?,
             false => Forgotten::default(),
         };
@@ -110,7 +110,7 @@ impl Resumption<'_> {
         if self.sink.gate.is_some() {
             self.rewind_for_loads(place)?;
         }
-        if table.needs.dates { place.check_mapping(changed.as_deref()) } else { Ok(()) }
+        if table.mode.uses_dates() { place.check_mapping(changed.as_deref()) } else { Ok(()) }
     }
 
     fn check_reaches_back(&self, place: &Place, since: Since, cause: &str) -> Result<()> {

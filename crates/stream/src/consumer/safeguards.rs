@@ -32,7 +32,7 @@ impl Safeguards {
             reached: places.iter().map(|place| (place.position.partition, place.position.reached)).collect(),
             rows_may_scatter: partitions > 1 && !is_by_row,
             holds_every_partition: places.len() == partitions,
-            goes_by_order: table.needs.holds_stream,
+            goes_by_order: table.mode.holds_stream(),
             has_fine_dates: false,
         }
     }

@@ -26,7 +26,7 @@ use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::generation::{self, Loss};
 use lastword_cassandra::table::leads::Lead;
-use lastword_cassandra::write::{Fate, Writer};
+use lastword_cassandra::write::{Clearance, Fate, Writer};
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Channel, Counts, Outcome, Record};
@@ -67,6 +67,7 @@ pub struct Sink {
     pub brokers: Arc<Brokers>,
     /// As it was at the start. Only its columns may have changed since.
     pub table: Arc<Table>,
+    pub clearance: Arc<Clearance>,
     pub topic: String,
     pub is_compacted: bool,
     /// In percent.
@@ -100,15 +101,17 @@ impl Sink {
         found.map_err(|error| super::in_table(error, name))?;
 
         let status = Arc::new(Status::new(metrics.table(name.to_string())));
-        let gate = table.needs.holds_stream.then(|| Arc::new(Gate::new(store.clone(), table.clone())));
+        let clearance = Arc::new(Clearance::new(&store, &table));
+        let gate = table.mode.holds_stream().then(|| Arc::new(Gate::new(store.clone(), table.clone())));
         Ok(Self {
-            is_compacted: table.needs.dates && brokers.may_compact(&topic)?,
+            is_compacted: table.mode.uses_dates() && brokers.may_compact(&topic)?,
             max_rejects: stream.max_rejects,
-            target: Mutex::new(target(&store, table.clone(), &status, gate.as_deref())),
+            target: Mutex::new(target(&store, table.clone(), &clearance, &status, gate.as_deref())),
             dead_letters: DeadLetters::new(brokers.clone(), name, stream),
             watched: Mutex::default(),
             outdated: AtomicBool::new(false),
             retake: AtomicBool::new(false),
+            clearance,
             surroundings,
             store,
             brokers,
@@ -152,7 +155,7 @@ impl Sink {
         if self.is_outdated() {
             let Surroundings { store, config, strategies, .. } = &self.surroundings;
             let table = ask_cassandra(Table::open(store, config, strategies, &self.table.name))?;
-            *self.target.lock() = target(store, table, &self.status, self.gate.as_deref());
+            *self.target.lock() = target(store, table, &self.clearance, &self.status, self.gate.as_deref());
             self.outdated.store(false, SeqCst);
             self.status.metrics.set_new_columns(0);
         }
@@ -224,7 +227,7 @@ impl Sink {
     async fn prepare(&self, chunk: &Chunk, subscription: &Subscription) -> Result<()> {
         let Self { store, table, status, .. } = self;
         // A record that is stale when it comes again cannot fill a new column later.
-        let needs_columns = chunk.has_unused_fields && table.needs.detects_stale;
+        let needs_columns = chunk.has_unused_fields && table.mode.detects_stale();
         if chunk.ahead.is_empty() && chunk.leads.is_empty() && !needs_columns {
             return Ok(());
         }
@@ -282,7 +285,7 @@ impl Sink {
     /// Where the last write wins, each reject is given a write time between those of the records around it.
     async fn write(&self, records: Vec<Record>, rejects: &mut [(usize, Aside)]) -> Result<Vec<Fate>> {
         let writer = &self.target().writer;
-        if self.table.needs.dates || rejects.is_empty() {
+        if self.table.mode.uses_dates() || rejects.is_empty() {
             return writer.write(records).await;
         }
         let (mut records, mut answers) = (records.into_iter(), Vec::new());
@@ -303,8 +306,14 @@ impl Sink {
     }
 }
 
-fn target(store: &Arc<Store>, table: Arc<Table>, status: &Status, gate: Option<&Gate>) -> Arc<Target> {
-    let writer = Writer::new(store.clone(), table.clone(), Patience::Forever)
+fn target(
+    store: &Arc<Store>,
+    table: Arc<Table>,
+    clearance: &Arc<Clearance>,
+    status: &Status,
+    gate: Option<&Gate>,
+) -> Arc<Target> {
+    let writer = Writer::new(store.clone(), table.clone(), clearance.clone(), Patience::Forever)
         .timed_by(status.metrics.write_seconds())
         .by_clock(gate.map(|gate| gate.clock.clone()));
     Arc::new(Target { table, writer })

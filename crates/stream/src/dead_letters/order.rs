@@ -51,7 +51,7 @@ pub enum Place {
 impl Place {
     /// Adds the rank to a record that stands at its bare tick, and whose version must lie `above` some other.
     pub fn give(self, record: Record, above: Version, replay: &Replay<'_>) -> Result<Mended, Reject> {
-        let (ticks, tick) = (replay.table.settings.ticks(), record.version);
+        let (ticks, tick) = (replay.table.ticks, record.version);
         let at = |version: Version| Record { version, ..record };
         match self {
             Self::Vacated(rank) if replay.options.dry_run => Ok(Mended { record: at(tick + rank), rivals: None }),

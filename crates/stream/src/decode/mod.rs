@@ -29,7 +29,7 @@ const NO_PLACE: &str = "its place among the changes of its key is not known: it 
 
 /// How a table's topic is ordered; `None` if its strategy has no use for versions.
 pub fn rules(table: &Table) -> Option<Rules> {
-    table.needs.dates.then(|| rules_of(&table.settings))
+    table.mode.uses_dates().then(|| rules_of(&table.settings))
 }
 
 fn rules_of(settings: &TableSettings) -> Rules {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::log::KEYS;
 use super::table::{Row, Table, Value};
 use lastword_cassandra::merge::{Action, Decision, Review, Rules, Stored};
-use lastword_cassandra::strategy::Strategies;
+use lastword_cassandra::table::Mode;
 use lastword_cassandra::table::past::Past;
 use lastword_core::model::{
     Cell, Cells, Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, Precision, Record, StoredCell, StoredRow,
@@ -77,7 +77,7 @@ impl Loader {
 
     fn rules(&self, how: How) -> Rules {
         let ticks = Ticks { precision: Precision::Ms, timezone: chrono_tz::UTC };
-        let plain = Rules::new(ticks, Strategies::built_in().find(Some("timestamp")).unwrap().needs());
+        let plain = Rules::new(ticks, Mode::WriteTime { commutes: true });
         let rules = match how {
             How::Plain => plain,
             How::Snapshot(cut) => Rules { sweep: true, ..plain.up_to(cut) },

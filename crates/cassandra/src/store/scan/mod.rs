@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 
 use self::piece::Piece;
 use super::read::{Key, Selection, Times};
-use super::{Fault, Retry, Store};
+use super::{Fault, ReplicaFailure, Retry, Store};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Layout, StoredRow};
 
@@ -96,7 +96,7 @@ impl Scanner {
                 let page = self.store.counted().execute_single_page(&statement, values, position.clone()).await;
                 match page.map_err(Fault::from) {
                     Ok(page) => Ok(Ok(page)),
-                    Err(Fault::Failure(cause)) if cause.contains("TOMBSTONES") => Ok(Err(rows)),
+                    Err(Fault::Failure(cause)) if cause.too_many_tombstones => Ok(Err(rows)),
                     Err(fault) => {
                         // A page can be too slow where a smaller one is not.
                         self.page_rows.store((rows / 2).max(1), Relaxed);
@@ -152,7 +152,7 @@ impl Scanner {
 pub struct Sample {
     pub rows: Vec<StoredRow>,
     /// Why it ends early: replicas have failed the read, as they do on meeting too many tombstones.
-    pub failure: Option<String>,
+    pub failure: Option<ReplicaFailure>,
 }
 
 impl Store {

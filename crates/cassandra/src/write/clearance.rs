@@ -1,0 +1,100 @@
+//! What must be on record in `lastword_state` before a write: first the contract, then the marks.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
+use lastword_core::error::Result;
+use lastword_core::model::{Channel, MICROS_PER_SECOND, Record, Version};
+use tokio::sync::OnceCell;
+
+use crate::ring::Shard;
+use crate::store::Store;
+use crate::table::Table;
+use crate::table::adoption::WHOLE_RING;
+use crate::table::contract::{self, Terms};
+use crate::table::marks::Loaded;
+use crate::table::timely::TimelyMark;
+
+/// One program's leave to write one table.
+///
+/// Every [`Writer`](super::Writer) has one, and passes it before each write. So no record is sent until the contract
+/// is agreed and the [`Loaded`] mark covers the record, whatever the caller has or has not done beforehand.
+pub struct Clearance {
+    store: Arc<Store>,
+    table: Arc<Table>,
+    /// Whether the writer is the load that adopts the table, and so may write while it is closed to all others.
+    adopts: bool,
+    agreed: OnceCell<()>,
+    /// The tokens that the `Loaded` mark is about, and its name.
+    tokens: RangeInclusive<i64>,
+    mark_name: String,
+    /// How far above a write the mark is raised, in microseconds.
+    headroom: i64,
+    /// How far this has raised the mark.
+    loaded: AtomicI64,
+    timely: TimelyMark,
+}
+
+impl Clearance {
+    /// For a consumer or a replay.
+    pub fn new(store: &Arc<Store>, table: &Arc<Table>) -> Self {
+        Self {
+            store: store.clone(),
+            table: table.clone(),
+            adopts: false,
+            agreed: OnceCell::new(),
+            tokens: WHOLE_RING,
+            mark_name: String::new(),
+            headroom: 0,
+            loaded: AtomicI64::new(i64::MIN),
+            timely: TimelyMark::default(),
+        }
+    }
+
+    /// For a service, whose dates keep rising. Its mark is raised a second ahead, so that few writes have to raise it.
+    pub fn for_service(store: &Arc<Store>, table: &Arc<Table>) -> Self {
+        Self { headroom: MICROS_PER_SECOND, ..Self::new(store, table) }
+    }
+
+    /// For the load of one shard.
+    pub fn for_load(store: &Arc<Store>, table: &Arc<Table>, shard: Shard, adopts: bool) -> Self {
+        Self { adopts, tokens: shard.slices().tokens(), mark_name: shard.to_string(), ..Self::new(store, table) }
+    }
+
+    /// Agrees the contract, unless that is done. A caller does this ahead of its first write to fail early.
+    pub async fn agree(&self) -> Result<()> {
+        let agree = || async {
+            if self.adopts {
+                contract::record(&self.store, &self.table, Terms::Keep).await.map(drop)
+            } else {
+                contract::agree(&self.store, &self.table).await
+            }
+        };
+        self.agreed.get_or_try_init(agree).await.map(drop)
+    }
+
+    /// Raises the `Loaded` mark over a version, unless it is that high. A load does this once, for all its rows.
+    pub async fn raise_mark(&self, version: Version) -> Result<()> {
+        self.agree().await?;
+        if version <= self.loaded.load(Relaxed) {
+            return Ok(());
+        }
+        let mark = Loaded { tokens: self.tokens.clone(), version: version + self.headroom };
+        mark.record(&self.store, &self.table, &self.mark_name).await?;
+        self.loaded.fetch_max(mark.version, Relaxed);
+        Ok(())
+    }
+
+    pub(super) async fn before_write(&self, records: &[Record]) -> Result<()> {
+        self.agree().await?;
+        if !self.table.mode.uses_dates() {
+            return Ok(());
+        }
+        // The marks say nothing of messages.
+        let rows = records.iter().filter(|record| record.channel == Channel::Batch);
+        let Some(highest) = rows.map(|record| record.version).max() else { return Ok(()) };
+        self.raise_mark(highest).await?;
+        self.timely.raise(&self.store, &self.table, records).await
+    }
+}
