@@ -1,12 +1,13 @@
 # Every target does its own set-up. SERVERS=docker takes the servers from docker-compose.yml;
 # LASTWORD_PORT_OFFSET moves their ports. See `scripts/servers` for the rest.
 
-.PHONY: help demo dist test test-full test-sources test-airflow chaos chaos-mutants fuzz bench bench-formats bench-plan compare lint down prerequisites
+.PHONY: help demo dist test test-unit test-full test-sources test-airflow chaos chaos-mutants fuzz bench bench-formats bench-plan compare lint check-library down prerequisites
 
 help:
 	@echo 'make demo       start Cassandra and Kafka, and show a late file losing to a newer change'
 	@echo 'make dist       build the release archive in target/dist'
 	@echo 'make test       run the unit and integration tests'
+	@echo 'make test-unit  run only the unit tests, which need no server'
 	@echo 'make test-full  run the big tests, those on secured servers, and a short run of chaos'
 	@echo 'make test-sources  install four databases and Debezium, and mirror every type of each; ARGS names some'
 	@echo 'make test-airflow  install Apache Airflow, and run exported plans in it'
@@ -18,6 +19,7 @@ help:
 	@echo 'make bench-plan  measure lastword plan beside make, with no server'
 	@echo 'make compare    measure the strategies against each other; ARGS holds any flags'
 	@echo 'make lint       run rustfmt, Clippy, ShellCheck, Ruff, mypy, Biome, tsc and promtool'
+	@echo 'make check-library  check that the library compiles without its default features, and so without Kafka and Parquet'
 	@echo 'make down       stop the servers and delete their data'
 
 prerequisites:
@@ -42,6 +44,10 @@ test: prerequisites
 	@scripts/require git python
 	cargo test --locked --no-run
 	scripts/servers with cargo test --locked --no-fail-fast
+
+test-unit:
+	@scripts/require rust cc openssl
+	cargo test --locked --no-fail-fast --lib
 
 test-full: prerequisites
 	@scripts/require chromium systemd postgresql
@@ -95,7 +101,7 @@ lint:
 	@scripts/require rust cc openssl rustfmt clippy shellcheck promtool
 	cargo fmt --check --all
 	cargo clippy --locked --workspace --no-default-features --features lastword/cli --all-targets --test full --test secured --test chaos --test airflow --test sources -- -D warnings
-	shellcheck --external-sources .ci/run scripts/dist scripts/require scripts/servers scripts/tools scripts/lib/*.sh \
+	shellcheck --external-sources .ci/run scripts/check-library scripts/dist scripts/require scripts/servers scripts/tools scripts/lib/*.sh \
 		tests/chaos/mutants fuzz/run examples/nightly/*.sh
 	cd examples/warehouse && shellcheck --external-sources --shell sh */*.sh
 	linters=$$(scripts/tools linters) && \
@@ -107,6 +113,10 @@ lint:
 	"$$(scripts/tools web-linters)/dockerfile-utils" lint Dockerfile
 	promtool check rules prometheus/alerts.yml
 	promtool test rules prometheus/alerts.test.yml
+
+check-library:
+	@scripts/require rust cc openssl
+	scripts/check-library
 
 # An interrupted test may have left its private servers at the next offsets.
 down:

@@ -59,6 +59,11 @@ impl Site {
         self
     }
 
+    pub fn remove_folder(&self, name: &str) -> &Self {
+        std::fs::remove_dir_all(self.path(name)).unwrap();
+        self
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.path(name).exists()
     }

@@ -107,14 +107,23 @@ fn the_hooks_of_a_killed_worker_are_run_by_its_teardown() {
 #[test]
 fn a_teardown_and_the_close_wait_for_a_worker_that_is_still_stopping() {
     let site = Site::new(
-        "modules: [{module: a, run: ./await never, finally: './await go; echo step >> trace'}]\nentries: {e: {finally: echo entry >> trace}}",
+        "modules: [{module: a, run: ./await never, finally: 'touch stopping; ./await go; echo step >> trace'}]\nentries: {e: {finally: echo entry >> trace}}",
     );
     let worker = site.program(&["step", "night/1", "a", "--entry", "e"]).spawn();
     site.sees("a", "running", "");
     worker.signal(rustix::process::Signal::TERM);
-    let mut later =
-        [&["a", "--part=end"][..], &["--part=close"]].map(|args| site.program(&["step", "night/1"]).args(args).spawn());
+    site.awaits("stopping");
+    // A worker makes the run's folder of logs just before it asks for its locks, so that shows when it has got there.
+    let logs = ".lastword-plan/runs/1/logs";
+    let mut later = [&["a", "--part=end"][..], &["--part=close"]].map(|args| {
+        site.remove_folder(logs);
+        let process = site.program(&["step", "night/1"]).args(args).spawn();
+        site.awaits(logs);
+        process
+    });
+    // Longer than the two seconds for which any worker waits for a lock.
     std::thread::sleep(std::time::Duration::from_millis(2500));
+    assert!(!site.has("trace"));
     assert!(later.iter_mut().all(Process::is_running));
     site.touch("go");
     assert_eq!((worker.wait().code, later.map(|it| it.wait().code)), (Some(4), [Some(0), Some(1)]));

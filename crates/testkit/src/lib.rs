@@ -98,6 +98,13 @@ pub fn root() -> std::path::PathBuf {
     from_cargo("CARGO_MANIFEST_DIR")
 }
 
+/// The program that cargo has built of an example.
+pub fn example(name: &str) -> std::path::PathBuf {
+    let path = from_cargo("CARGO_BIN_EXE_lastword").with_file_name("examples").join(name);
+    assert!(path.exists(), "{path:?} is not built: run `cargo test` with no --test");
+    path
+}
+
 pub fn from_cargo(variable: &str) -> std::path::PathBuf {
     let path = std::env::var_os(variable);
     path.unwrap_or_else(|| panic!("{variable} is not set: run this through cargo")).into()

@@ -88,8 +88,7 @@ impl Sandbox {
 
     /// From now on, a program of `examples/` runs in place of the three binaries, under their names.
     pub fn use_example(&self, name: &str) {
-        let example = super::from_cargo("CARGO_BIN_EXE_lastword").with_file_name("examples").join(name);
-        assert!(example.exists(), "{example:?} is not built: run `cargo test` with no --test");
+        let example = super::example(name);
         for binary in ["batch-loader", "stream-consumer", "lastword"] {
             std::os::unix::fs::symlink(&example, self.folder().join(binary)).unwrap();
         }

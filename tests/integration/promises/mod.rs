@@ -3,6 +3,7 @@
 
 mod manual;
 mod offered;
+mod programs;
 mod stored;
 
 use std::path::PathBuf;

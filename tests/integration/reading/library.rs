@@ -20,8 +20,7 @@ fn says<T: std::fmt::Debug>(result: Result<T, Error>, kind: &str, words: &str) {
 fn the_example_runs() {
     let t = Table::new("id int PRIMARY KEY, name text, phone text");
     t.configure("modified.field = 'modified_at'");
-    let example = std::path::Path::new(env!("CARGO_BIN_EXE_lastword")).with_file_name("examples/service");
-    let run = Program::at(&example, t.sandbox.folder()).args(&[&t.name]).run().ok();
+    let run = Program::at(&example("service"), t.sandbox.folder()).args(&[&t.name]).run().ok();
     run.prints(&["Ada Lovelace\n", "a file's record of 2024-03-02T09:00:00Z"]);
     assert_eq!(t.value("name", 7), "Ada Lovelace");
 }

@@ -165,12 +165,20 @@ fn each_shard_has_a_checkpoint_of_its_own() {
 
 #[test]
 fn writes_and_sweeps_go_no_faster_than_the_rate() {
-    let t = table(ID_AND_V);
+    let (t, unpaced) = (table(ID_AND_V), table(ID_AND_V));
+    unpaced.init();
     for (ids, args) in [(0..600, &[][..]), (300..900, SWEEPING)] {
+        let file = file_of(ids, "x", T1);
+        // The rate is far below what this machine can do, so that only the rate can explain the time.
+        let started = Instant::now();
+        unpaced.try_load("night.csv", &file, args).ok();
+        let rate = (600.0 / started.elapsed().as_secs_f64() / 3.0).clamp(1.0, 200.0).floor();
+
         let (before, started) = (t.writes(), Instant::now());
-        t.try_load("night.csv", file_of(ids, "x", T1), &[args, &["--rate", "200"]].concat()).ok();
-        // Three seconds' worth, less a short first burst.
-        assert!(started.elapsed() > Duration::from_millis(2700), "{args:?} took {:?}", started.elapsed());
+        t.try_load("night.csv", &file, &[args, &["--rate", &rate.to_string()]].concat()).ok();
+        // The time of 600 writes, less a short first burst.
+        let (took, least) = (started.elapsed(), Duration::from_secs_f64(540.0 / rate));
+        assert!(took > least, "{args:?} took {took:?} at a rate of {rate}");
         assert_eq!(t.writes() - before, 600);
     }
 }

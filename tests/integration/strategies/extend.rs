@@ -26,7 +26,7 @@ fn the_example_adds_a_sixth_strategy_to_all_three_programs() {
 }
 
 /// The strategies whose name is a whole string in the code, comments and unit tests aside.
-/// Their types are private to `src/strategy/`, so there is no other way to tell one.
+/// Their types are private to their folder, so there is no other way to tell one.
 fn named_in(text: &str) -> Vec<&'static str> {
     let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
     let code = code.lines().filter(|line| !line.trim_start().starts_with("//")).join("\n");
@@ -35,25 +35,25 @@ fn named_in(text: &str) -> Vec<&'static str> {
 
 #[test]
 fn only_the_demo_names_a_strategy_outside_their_folder() {
-    let src = root().join("src");
-    let files = glob::glob(src.join("**/*.rs").to_str().unwrap()).unwrap().map(Result::unwrap);
+    let sources = ["src/**/*.rs", "crates/*/src/**/*.rs"].map(|pattern| root().join(pattern));
+    let files = sources.iter().flat_map(|pattern| glob::glob(pattern.to_str().unwrap()).unwrap()).map(Result::unwrap);
     let named = files.flat_map(|path| {
-        let place = path.strip_prefix(&src).unwrap().to_str().unwrap().to_owned();
+        let place = path.strip_prefix(root()).unwrap().to_str().unwrap().to_owned();
         named_in(&std::fs::read_to_string(path).unwrap()).into_iter().map(move |name| (place.clone(), name))
     });
-    let (inside, outside): (Vec<_>, Vec<_>) = named.partition(|(place, _)| place.starts_with("strategy/"));
+    let (inside, outside): (Vec<_>, Vec<_>) = named.partition(|(place, _)| place.contains("/src/strategy/"));
     assert_eq!(inside.iter().map(|(_, name)| name).unique().count(), STRATEGIES.len(), "{inside:?}");
     // There the word is the name of a user's field, of a dead letter's header, and of a member of the status.
     let namesakes = [
-        ("admin/sample/dating.rs", "timestamp"),
-        ("stream/letter.rs", "timestamp"),
-        ("cli/status.rs", "pause"),
-        ("serve/schemas.rs", "pause"),
+        ("src/commands/init/sample/", "timestamp"),
+        ("crates/stream/src/dead_letters/", "timestamp"),
+        ("src/commands/status/", "pause"),
+        ("src/commands/serve/", "pause"),
     ];
     let allowed = |(place, name): &(String, &str)| {
-        place.contains("tests")
-            || namesakes.contains(&(place, name))
-            || (place.starts_with("demo/") && ["timestamp", "eventual"].contains(name))
+        ["tests", "crates/testkit/", "/simulation/"].iter().any(|test_code| place.contains(test_code))
+            || namesakes.iter().any(|(folder, word)| place.starts_with(folder) && word == name)
+            || (place.starts_with("src/commands/demo/") && ["timestamp", "eventual"].contains(name))
     };
     assert_eq!(outside.into_iter().filter(|found| !allowed(found)).collect_vec(), []);
 }

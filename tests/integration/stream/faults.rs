@@ -92,11 +92,12 @@ fn retention_that_overtakes_a_running_consumer_stops_it() {
 
 #[test]
 fn retention_that_overtakes_a_consumer_about_to_pause_stops_it() {
-    const TOTAL: i32 = 40_000;
+    const TOTAL: i32 = 70_000;
     let t = Table::under("eventual", "v text");
-    // The first fetch waits for more messages than the writer has room for, and brings at most half of them.
+    // The first fetch brings 28,000 to 35,000 messages: more than the 20,480 that the writer holds before it pauses.
     t.sandbox.configure(
-        "[kafka.properties]\n'session.timeout.ms' = '60000'\n'fetch.wait.max.ms' = '50000'\n'fetch.min.bytes' = '700000'",
+        "[kafka.properties]\n'session.timeout.ms' = '60000'\n'fetch.wait.max.ms' = '50000'\n\
+         'fetch.min.bytes' = '1800000'\n'max.partition.fetch.bytes' = '2100000'",
     );
     let mut proxy = Proxy::before(&t.sandbox);
     let consumer = t.watched_consumer();
@@ -108,9 +109,12 @@ fn retention_that_overtakes_a_consumer_about_to_pause_stops_it() {
     std::thread::sleep(Duration::from_secs(1));
     t.topic.forget_before(i64::from(TOTAL) - 1);
     consumer.signal(Signal::CONT);
-    std::thread::sleep(Duration::from_secs(5));
-    proxy.relent();
+
+    eventually("it tries to write messages that retention has since removed", || proxy.struck() > 0);
+    // Every write is still refused, so the writer stays full. The report of the lost offsets lies behind the rest of
+    // the first fetch, and only a pause, which throws that away, can bring the consumer to it.
     consumer.wait().exits(2).says(&["retention", "--from"]);
+    assert_eq!(t.rows().len(), 0);
 }
 
 #[test]

@@ -71,18 +71,34 @@ fn a_write_that_ends_after_its_partition_has_moved_does_not_move_the_commit_back
 fn a_paced_load_keeps_its_rate_through_an_overload() {
     let t = Table::new(ID_AND_V);
     let mut proxy = Proxy::before(&t.sandbox);
+    // The limit is at most half of what this machine can do, or a burst could not show.
+    t.init();
+    let began = Instant::now();
+    t.load("a.csv", marked_file(1000));
+    let limit = (1000.0 / began.elapsed().as_secs_f64() / 2.0).clamp(1.0, 200.0).floor();
+    t.cql(&format!("TRUNCATE {}", t.name));
+
     proxy.strike(MARK, 20, Mishap::OVERLOADED);
-    t.sandbox.file("a.csv", marked_file(1000));
-    let loader = t.loader().args(&["a.csv", "--rate", "200"]).spawn();
+    let loader = t.loader().args(&["a.csv", "--rate", &limit.to_string()]).spawn();
     eventually("the overload begins", || proxy.struck() > 0);
-    std::thread::sleep(Duration::from_secs(2));
-    let (left, ended) = (1000 - t.rows().len(), Instant::now());
+    std::thread::sleep(Duration::from_secs_f64(400.0 / limit));
+    let (stored, mut last_idle) = (t.rows().len(), Instant::now());
     proxy.relent();
+    // The loader may still be backing off. That time must not count, as it would hide a burst.
+    eventually("the load goes on", || {
+        let asked = Instant::now();
+        let is_idle = t.rows().len() == stored;
+        if is_idle {
+            last_idle = asked;
+        }
+        !is_idle
+    });
 
     loader.wait().ok().counts(json!({"read": 1000, "written": 1000, "rejected": 0}));
-    // The two seconds are not made up for in a burst.
-    let rate = left as f64 / ended.elapsed().as_secs_f64();
-    assert!(left >= 800 && rate < 220.0, "{left} rows at {rate} a second");
+    // The overload took the time of 400 rows, which is not made up for in a burst.
+    let left = 1000 - stored;
+    let rate = left as f64 / last_idle.elapsed().as_secs_f64();
+    assert!(left >= 800 && rate < 1.1 * limit, "{left} rows at {rate} a second, with a limit of {limit}");
     assert_eq!(t.rows().len(), 1000);
 }
 
