@@ -24,13 +24,35 @@ pub fn run(plan: &lastword_plan::Args, common: &Common, config_is_given: bool) -
         Ok(lastword_plan::Ending::Done) => Ok(Ending::Clean),
         Ok(lastword_plan::Ending::Failed) => Ok(Ending::Flawed),
         Ok(lastword_plan::Ending::NotYet) => Ok(Ending::NotYet),
-        Err(lastword_plan::Error::Wrong(message)) => Err(Error::new(Code::PlanInvalid, message)),
-        Err(lastword_plan::Error::Refused(message)) => Err(Error::new(Code::PlanRefused, message)),
-        Err(lastword_plan::Error::Failed(message)) => Err(Error::new(Code::PlanFailed, message)),
+        Err(error) => Err(Error::new(code_of(&error), error.to_string())),
+    }
+}
+
+fn code_of(error: &lastword_plan::Error) -> Code {
+    use lastword_plan::Error::*;
+    match error {
+        Invalid(_) => Code::PlanInvalid,
+        Usage(_) => Code::PlanUsage,
+        Busy(_) => Code::PlanBusy,
+        NewerJournal(_) => Code::PlanNewerJournal,
+        Stopped(_) => Code::PlanStopped,
+        Io(_) => Code::PlanIo,
     }
 }
 
 fn tables(config: &Path) -> Result<Vec<Table>, String> {
     let tables = Config::load(config).map_err(|error| error.to_string())?.tables.into_iter();
     Ok(tables.map(|(name, table)| Table { name: name.to_string(), topic: table.stream.map(|it| it.topic) }).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use lastword_plan::Error::*;
+
+    #[test]
+    fn both_crates_give_an_error_the_same_code() {
+        for error in [Invalid, Usage, Busy, NewerJournal, Stopped, Io].map(|variant| variant(String::new())) {
+            assert_eq!(super::code_of(&error).name(), error.code());
+        }
+    }
 }

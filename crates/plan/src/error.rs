@@ -1,4 +1,4 @@
-//! What can go wrong, and how a mistake in a plan is told.
+//! What can go wrong, and how a mistake in a plan is reported.
 
 use std::fmt::{self, Display};
 use std::io;
@@ -9,24 +9,47 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 /// Why a command could not do its work. A module that fails is not an error, but an [`Ending`](crate::Ending).
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// The plan or the command line is wrong, and nothing was run.
+    /// The plan, or a variable that is given to it, has a mistake.
     #[error("{0}")]
-    Wrong(String),
-    /// The same work is already under way.
+    Invalid(String),
+    /// The command line asks for something that does not exist or cannot be done.
     #[error("{0}")]
-    Refused(String),
-    /// The run was stopped, or its state could not be kept.
+    Usage(String),
+    /// Another process is already doing the same work.
     #[error("{0}")]
-    Failed(String),
+    Busy(String),
+    /// A later release of lastword wrote the journal.
+    #[error("{0}")]
+    NewerJournal(String),
+    /// The run or the step was stopped before its end.
+    #[error("{0}")]
+    Stopped(String),
+    /// The state folder, the output or the operating system has failed.
+    #[error("{0}")]
+    Io(String),
+}
+
+impl Error {
+    /// A name for this kind of error. Unlike the message, it stays the same from release to release.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Invalid(_) => "plan-invalid",
+            Self::Usage(_) => "plan-usage",
+            Self::Busy(_) => "plan-busy",
+            Self::NewerJournal(_) => "plan-newer-journal",
+            Self::Stopped(_) => "plan-stopped",
+            Self::Io(_) => "plan-io",
+        }
+    }
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// For `map_err` on the files of the state folder.
 pub fn cannot<'a>(action: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {
-    move |error| Error::Failed(format!("cannot {action} {}: {error}", path.display()))
+    move |error| Error::Io(format!("cannot {action} {}: {error}", path.display()))
 }
 
 /// A file that is part of a plan.
@@ -38,6 +61,7 @@ pub struct Origin {
     pub folder: Arc<Path>,
 }
 
+/// A file and a line, for messages.
 #[derive(Debug, Clone)]
 pub struct Place {
     pub origin: Arc<Origin>,
@@ -46,8 +70,8 @@ pub struct Place {
 }
 
 impl Place {
-    pub fn wrong(&self, message: impl Display) -> Error {
-        Error::Wrong(format!("{self}: {message}"))
+    pub fn invalid(&self, message: impl Display) -> Error {
+        Error::Invalid(format!("{self}: {message}"))
     }
 
     pub fn folder(&self) -> &Arc<Path> {
@@ -64,7 +88,7 @@ impl Display for Place {
     }
 }
 
-/// Gathers mistakes, so that one `check` tells of many.
+/// Gathers mistakes, so that one `check` reports many.
 #[derive(Default)]
 pub struct Mistakes(IndexSet<String>);
 
@@ -75,21 +99,21 @@ impl Mistakes {
     pub fn keep<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
         match result {
             Ok(value) => return Ok(Some(value)),
-            Err(Error::Wrong(message)) => self.0.extend(message.lines().map(str::to_owned)),
+            Err(Error::Invalid(message) | Error::Usage(message)) => self.0.extend(message.lines().map(str::to_owned)),
             Err(other) => return Err(other),
         }
         if self.0.len() < Self::MOST {
             return Ok(None);
         }
-        Err(Error::Wrong(format!("{}\nand perhaps more", self.0.iter().take(Self::MOST).join("\n"))))
+        Err(Error::Invalid(format!("{}\nand perhaps more", self.0.iter().take(Self::MOST).join("\n"))))
     }
 
     pub fn finish(self) -> Result<()> {
-        if self.0.is_empty() { Ok(()) } else { Err(Error::Wrong(self.0.iter().join("\n"))) }
+        if self.0.is_empty() { Ok(()) } else { Err(Error::Invalid(self.0.iter().join("\n"))) }
     }
 }
 
-/// The one of `known` that `name` is most likely a slip for.
+/// The one of `known` that `name` is most likely a typo for.
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let (name, length) = (name.to_lowercase(), name.chars().count());
     let within = (length / 3).clamp(1, 8);
@@ -98,7 +122,12 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
         let apart = lower.chars().count().abs_diff(length);
         let extends = length.min(lower.len()) >= 3 && (lower.starts_with(&name) || name.starts_with(&lower));
         let distance = if apart <= within && length <= 200 { strsim::osa_distance(&name, &lower) } else { usize::MAX };
-        (distance <= within).then_some((distance, other)).or(extends.then_some((within + apart, other)))
+        if distance <= within {
+            Some((distance, other))
+        } else {
+            // A name that only starts like the other ranks after every near miss.
+            extends.then_some((within + apart, other))
+        }
     });
     alike.min().map(|(_, other)| other)
 }
@@ -118,10 +147,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slip_finds_its_name_and_another_word_finds_none() {
+    fn a_typo_finds_its_name_and_another_word_finds_none() {
         let known = ["depends-on-data", "depends-on-keys", "retries", "run", "orders"];
-        for (slip, meant) in [("depends_on_data", 0), ("depends-on", 0), ("Retries", 2), ("rnu", 3), ("order", 4)] {
-            assert_eq!(nearest(slip, known), Some(known[meant]), "{slip}");
+        for (typo, meant) in [("depends_on_data", 0), ("depends-on", 0), ("Retries", 2), ("rnu", 3), ("order", 4)] {
+            assert_eq!(nearest(typo, known), Some(known[meant]), "{typo}");
         }
         assert_eq!(nearest("customers", known), None);
     }

@@ -1,9 +1,29 @@
-//! The sequencer behind `lastword plan`. Its manual is `docs/plan.md`. The commands and files are promised; this
-//! crate's items are only for `lastword` itself, and may change with any release.
+//! The sequencer behind `lastword plan`: it runs a night's commands and loads in the order of their dependencies.
 //!
-//! A plan is read (`spec`), expanded and ordered (`graph`), narrowed (`select`) and carried out (`run`), and all that
-//! happens is written down (`journal`). Scanned files tell their own tables (`lineage`). `picture`, `report` and `airflow`
-//! show a plan in other forms. The crate knows of loads only through its [`Host`].
+//! Its manual is `docs/plan.md`. The commands and files are promised; this crate's items are only for `lastword`
+//! itself, and may change with any release. It depends on no other crate of lastword, and knows of loads only through
+//! its [`Host`].
+//!
+//! # From a file to a run
+//!
+//! 1. `spec` reads the YAML into a plan of *modules*, as the user wrote them. `lineage` finds the tables that a scanned
+//!    SQL or shell file reads and writes.
+//! 2. `graph` expands the modules into *steps*, one for each row of a `for-each`, and puts those in order.
+//! 3. `select` narrows the graph to the steps that were asked for.
+//! 4. `run` runs them, and writes all that happens to the `journal`.
+//!
+//! `cli` has the commands. `picture`, `report` and `airflow` show a plan in other forms.
+//!
+//! # Invariants
+//!
+//! - Nothing runs until the whole graph is built and has no cycle. Only a `for-each` whose rows come from an earlier
+//!   step is expanded during the run.
+//! - The journal is the only state of a run. It is only appended to, and `status` and `resume` work by replaying it.
+//! - Steps run at least once: a resume repeats no step that is journalled as finished, and may repeat any other.
+//! - A load's `--as-of` time is journalled before the load starts, and every retry uses the same time.
+//! - Pool slots and resources are file locks, so they hold against other runs, and a crash frees them.
+//! - A running command is killed if its sequencer dies.
+//! - A variable's value reaches a shell as an argument, and is never pasted into the script.
 
 mod airflow;
 mod calendar;
@@ -44,7 +64,7 @@ pub struct Host {
 /// A table of the configuration.
 #[derive(Debug, Clone)]
 pub struct Table {
-    /// As CQL spells it, with its keyspace.
+    /// As CQL writes it, with its keyspace.
     pub name: String,
     /// The topic that its stream comes from.
     pub topic: Option<String>,

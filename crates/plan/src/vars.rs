@@ -6,7 +6,7 @@ use minijinja::value::ValueKind;
 use serde_json::Value as Json;
 
 use crate::error::{Place, Result};
-use crate::template::{Shape, Value, Vars, from_json, is_list};
+use crate::template::{Value, ValueTemplate, Vars, from_json, is_list};
 use crate::yaml::Node;
 
 /// Variables as they are stored and handed to commands.
@@ -28,46 +28,48 @@ pub fn restore(stored: &Stored) -> Vars {
 pub struct Binding {
     pub name: String,
     pub at: Place,
-    pub shape: Shape,
+    pub shape: ValueTemplate,
     /// As it is written, to compare with another revision.
     pub definition: Json,
 }
 
 impl Binding {
-    pub fn read_all(node: &Node, read: fn(&Node) -> Result<Shape>) -> Result<Vec<Self>> {
+    pub fn read_all(node: &Node, read: fn(&Node) -> Result<ValueTemplate>) -> Result<Vec<Self>> {
         let binding = |(name, (at, value)): (&String, &(Place, Node))| {
-            check_name(name).map_err(|cause| at.wrong(cause))?;
+            check_name(name).map_err(|cause| at.invalid(cause))?;
             Ok(Self { name: name.clone(), at: at.clone(), shape: read(value)?, definition: value.json() })
         };
         node.pairs()?.iter().map(binding).collect()
     }
 
     pub fn is_required(&self) -> bool {
-        matches!(&self.shape, Shape::Fixed(value) if value.is_none())
+        matches!(&self.shape, ValueTemplate::Fixed(value) if value.is_none())
     }
 
     /// Whether its value cannot be had from `vars` yet.
-    pub fn is_open(&self, vars: &Vars) -> bool {
-        let open = |text: &&crate::template::Text| {
+    pub fn is_unresolved(&self, vars: &Vars) -> bool {
+        let open = |text: &&crate::template::Template| {
             text.awaits(vars) || (text.lacks(vars).next().is_some() && text.value(vars).is_err())
         };
-        self.shape.texts().iter().any(open)
+        self.shape.templates().iter().any(open)
     }
 
     /// Before a run, a value that cannot be had yet is left undefined.
     fn value(&self, vars: &Vars, when: When) -> Result<Value> {
         match when {
-            When::Before => {
-                Ok((!self.is_open(vars)).then(|| self.shape.value(vars).ok()).flatten().unwrap_or_default())
-            }
+            When::BeforeRun if self.is_unresolved(vars) => Ok(Value::UNDEFINED),
+            When::BeforeRun => Ok(self.shape.value(vars).unwrap_or_default()),
             When::Now => self.shape.value(vars),
         }
     }
 }
 
+/// When a variable is evaluated.
 #[derive(Clone, Copy, PartialEq)]
 pub enum When {
-    Before,
+    /// A value that cannot be had yet is left undefined.
+    BeforeRun,
+    /// A value that cannot be had is an error.
     Now,
 }
 
@@ -99,11 +101,11 @@ pub fn complete(declared: &[Binding], vars: &mut Vars, when: When) -> Result<()>
         let name = &binding.name;
         match vars.get(name) {
             Some(given) => {
-                let default = binding.value(vars, When::Before)?;
-                check_type(name, &default, given).map_err(|cause| binding.at.wrong(cause))?;
+                let default = binding.value(vars, When::BeforeRun)?;
+                check_type(name, &default, given).map_err(|cause| binding.at.invalid(cause))?;
             }
             None if binding.is_required() => {
-                return Err(binding.at.wrong(format_args!(
+                return Err(binding.at.invalid(format_args!(
                     "`{name}` has no default; give it with --var {name}=VALUE, or in the `vars` of the entry or the caller"
                 )));
             }

@@ -44,7 +44,7 @@ pub struct Node {
 #[derive(Debug, Clone)]
 pub enum Data {
     Null,
-    /// With its spelling, as `1.10` in a command is not `1.1`.
+    /// With its text in the file, as `1.10` in a command is not `1.1`.
     Scalar(Json, String),
     List(Vec<Node>),
     Map(Pairs),
@@ -66,7 +66,7 @@ impl Node {
             let line = text.lines().nth((at.line as usize).saturating_sub(1)).unwrap_or_default();
             let advice = if line.contains("{{") { "; put a value that holds `{{` in quotes" } else { "" };
             let cause = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            at.wrong(format_args!("this is not YAML that a plan can use: {}{advice}", cause.replace('\n', " ")))
+            at.invalid(format_args!("this is not YAML that a plan can use: {}{advice}", cause.replace('\n', " ")))
         })?;
         Self::from_raw(raw, text, origin)
     }
@@ -79,9 +79,9 @@ impl Node {
             Raw::Scalar(other) => {
                 let span = raw.defined.span();
                 let bounds = span.byte_offset().zip(span.byte_len());
-                let spelt = bounds.and_then(|(start, length)| text.get(start as usize..(start + length) as usize));
-                let spelling = spelt.map_or_else(|| other.to_string(), str::to_owned);
-                Data::Scalar(other, spelling)
+                let in_file = bounds.and_then(|(start, length)| text.get(start as usize..(start + length) as usize));
+                let as_written = in_file.map_or_else(|| other.to_string(), str::to_owned);
+                Data::Scalar(other, as_written)
             }
             Raw::List(items) => {
                 Data::List(items.into_iter().map(|item| Self::from_raw(item, text, origin)).collect::<Result<_>>()?)
@@ -90,7 +90,7 @@ impl Node {
                 let pairs = pairs.into_iter().map(|(key, value)| match Self::from_raw(key, text, origin)? {
                     Self { at, data: Data::Scalar(_, name) } => Ok((name, (at, Self::from_raw(value, text, origin)?))),
                     Self { at, .. } => {
-                        Err(at.wrong("a key must be a name; put a value that starts with `{{` in quotes"))
+                        Err(at.invalid("a key must be a name; put a value that starts with `{{` in quotes"))
                     }
                 });
                 Data::Map(pairs.collect::<Result<_>>()?)
@@ -106,7 +106,7 @@ impl Node {
     /// Any scalar, as it was written.
     pub fn text(&self) -> Result<&str> {
         match &self.data {
-            Data::Scalar(_, spelling) => Ok(spelling),
+            Data::Scalar(_, as_written) => Ok(as_written),
             _ => Err(self.expected("a single value")),
         }
     }
@@ -130,11 +130,13 @@ impl Node {
     pub fn expected(&self, what: &str) -> Error {
         let found = match &self.data {
             Data::Null => "nothing".into(),
-            Data::Scalar(_, spelling) => format!("`{}`", spelling.chars().take(60).collect::<String>().escape_debug()),
+            Data::Scalar(_, as_written) => {
+                format!("`{}`", as_written.chars().take(60).collect::<String>().escape_debug())
+            }
             Data::List(_) => "a list".into(),
             Data::Map(_) => "a map".into(),
         };
-        self.at.wrong(format_args!("expected {what}, but found {found}"))
+        self.at.invalid(format_args!("expected {what}, but found {found}"))
     }
 
     pub fn json(&self) -> Json {

@@ -76,6 +76,7 @@ codes! {
     NoInput = "no-input", Usage;
     Key = "key", Usage;
     PlanInvalid = "plan-invalid", Usage;
+    PlanUsage = "plan-usage", Usage;
     BadFile = "bad-file", Refused;
     UnfinishedExport = "unfinished-export", Refused;
     LoadGuard = "load-guard", Refused;
@@ -83,7 +84,8 @@ codes! {
     LeaseHeld = "lease-held", Refused;
     BadRecord = "bad-record", Refused;
     TooLarge = "too-large", Refused;
-    PlanRefused = "plan-refused", Refused;
+    PlanBusy = "plan-busy", Refused;
+    PlanNewerJournal = "plan-newer-journal", Refused;
     CassandraUnavailable = "cassandra-unavailable", Unavailable;
     KafkaUnavailable = "kafka-unavailable", Unavailable;
     StorageUnavailable = "storage-unavailable", Unavailable;
@@ -91,7 +93,8 @@ codes! {
     Disk = "disk", Failed;
     LoadIncomplete = "load-incomplete", Failed;
     InUse = "in-use", Failed;
-    PlanFailed = "plan-failed", Failed;
+    PlanStopped = "plan-stopped", Failed;
+    PlanIo = "plan-io", Failed;
     Internal = "internal", Failed;
 }
 

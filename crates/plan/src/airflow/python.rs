@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value as Json;
 
 use super::Dag;
-use super::tasks::{Duty, Task};
+use super::tasks::{Task, TaskKind};
 use crate::graph::{Id, Kind};
 use crate::spec::{DEFAULT_POOL, Entry};
 
@@ -35,9 +35,9 @@ impl Dag {
         used.map(|pool| (pool, self.graph.plan().slots(pool).unwrap_or(1))).collect()
     }
 
-    fn pool(&self, (step, duty): Task) -> Option<&str> {
+    fn pool(&self, (step, task_kind): Task) -> Option<&str> {
         let step = &self.graph.steps[step];
-        (duty == Duty::Body && step.takes_slot()).then(|| step.pool.as_deref().unwrap_or(DEFAULT_POOL))
+        (task_kind == TaskKind::Body && step.takes_slot()).then(|| step.pool.as_deref().unwrap_or(DEFAULT_POOL))
     }
 
     /// `command` is `plan step` with its options. `prefix` stands before the names of pools.
@@ -70,24 +70,28 @@ impl Dag {
         lines.join("\n") + "\n"
     }
 
-    fn operator(&self, task @ (id, duty): Task, name: &str, prefix: &str) -> String {
+    fn operator(&self, task @ (id, task_kind): Task, name: &str, prefix: &str) -> String {
         let step = &self.graph.steps[id];
-        let (class, part) = match duty {
-            Duty::In | Duty::Out => return format!("meet({})", literal(name)),
-            Duty::Gate => return format!("gate({})", literal(name)),
-            Duty::Wait => ("Wait", "wait"),
-            Duty::Body => ("Step", "body"),
-            Duty::Join => ("Step", "join"),
-            Duty::Teardown => ("Step", "end"),
+        let (class, part) = match task_kind {
+            TaskKind::In | TaskKind::Out => return format!("meet({})", literal(name)),
+            TaskKind::Gate => return format!("gate({})", literal(name)),
+            TaskKind::Wait => ("Wait", "wait"),
+            TaskKind::Body => ("Step", "body"),
+            TaskKind::Join => ("Step", "join"),
+            TaskKind::Teardown => ("Step", "end"),
         };
-        let shown = if duty == Duty::Body { step.name.clone() } else { format!("{} ({part})", step.name) };
+        let shown = if task_kind == TaskKind::Body { step.name.clone() } else { format!("{} ({part})", step.name) };
         // Each look starts a task, so one a second is only for those who ask for it.
         let least = if step.module.definition["wait"]["every"].is_null() { 30 } else { 1 };
-        let every =
-            step.module.wait.as_ref().filter(|_| duty == Duty::Wait).map(|wait| wait.every.as_secs().max(least));
+        let every = step
+            .module
+            .wait
+            .as_ref()
+            .filter(|_| task_kind == TaskKind::Wait)
+            .map(|wait| wait.every.as_secs().max(least));
         let outlets = self
             .outlets(task)
-            .filter(|name| !self.fleeting.contains(*name))
+            .filter(|name| !self.daily_names.contains(*name))
             .map(|name| literal(&asset(name)))
             .join(", ");
         let arguments = chain!(
@@ -102,16 +106,17 @@ impl Dag {
             every.map(|seconds| format!("poke_interval={seconds}")),
             (!outlets.is_empty()).then(|| format!("outlets=assets({outlets})")),
         );
-        let teardown = if duty == Duty::Teardown { ".as_teardown()" } else { "" };
+        let teardown = if task_kind == TaskKind::Teardown { ".as_teardown()" } else { "" };
         format!("{class}({}){teardown}", { arguments }.join(", "))
     }
 
     /// A step's resources are fresh when its last task has ended well.
-    fn outlets(&self, (id, duty): Task) -> impl Iterator<Item = &String> {
-        let last = matches!(duty, Duty::Body | Duty::Join) && self.graph.steps[id].kind != Kind::Shard;
-        let within =
-            move |other: &Id| *other == id || (self.graph.steps[*other].ghost && self.graph.is_within(*other, id));
-        let steps = if self.graph.steps[id].kind == Kind::LateFan { 0..self.graph.steps.len() } else { id..id + 1 };
+    fn outlets(&self, (id, task_kind): Task) -> impl Iterator<Item = &String> {
+        let last = matches!(task_kind, TaskKind::Body | TaskKind::Join) && self.graph.steps[id].kind != Kind::Shard;
+        let within = move |other: &Id| {
+            *other == id || (self.graph.steps[*other].placeholder && self.graph.is_within(*other, id))
+        };
+        let steps = if self.graph.steps[id].kind == Kind::LateFanOut { 0..self.graph.steps.len() } else { id..id + 1 };
         steps.filter(move |_| last).filter(within).flat_map(|step| self.graph.written(step)).unique()
     }
 }

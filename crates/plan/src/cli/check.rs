@@ -4,8 +4,9 @@ use indexmap::IndexSet;
 use itertools::chain;
 use serde_json::json;
 
-use super::launch::{Given, Launch};
-use super::{Project, print};
+use super::launch::{Launch, RunFlags};
+use super::output::print;
+use super::project::Project;
 use crate::Ending;
 use crate::error::{Error, Mistakes, Result};
 use crate::run::view::warn;
@@ -13,7 +14,7 @@ use crate::run::view::warn;
 #[derive(clap::Args)]
 pub struct Check {
     #[command(flatten)]
-    given: Given,
+    given: RunFlags,
     /// Fail on a warning too, such as tables that are only a guess
     #[arg(long)]
     strict: bool,
@@ -23,18 +24,17 @@ impl Check {
     /// Lays out the plan as it stands, and as each entry would run it.
     pub fn run(&self, project: &Project) -> Result<Ending> {
         let (plan, mut mistakes, mut warnings, mut steps) = (project.plan()?, Mistakes::default(), IndexSet::new(), 0);
-        let mut plain = String::new();
+        // A mistake that the plan has without any entry is reported once, and not again for each entry.
+        let mut without_entry = None;
         for entry in chain!([None], plan.entries.keys().map(|name| Some(name.as_str()))) {
             let launch = Launch { lenient: true, ..Launch::new(project, &plan, entry, &self.given) };
-            let prepared = launch.prepare(0).map_err(|error| match (error, entry) {
-                (Error::Wrong(text), Some(entry)) if text != plain => {
-                    Error::Wrong(format!("{text} (in the entry `{entry}`)"))
+            let prepared = launch.prepare(0).map_err(|error| match (&error, entry) {
+                (_, None) => without_entry.insert(error).clone(),
+                (Error::Invalid(_) | Error::Usage(_), Some(entry)) if without_entry.as_ref() != Some(&error) => {
+                    Error::Invalid(format!("{error} (in the entry `{entry}`)"))
                 }
-                (error, _) => error,
+                _ => error,
             });
-            if let (Err(error), None) = (&prepared, entry) {
-                plain = error.to_string();
-            }
             if let Some((_, graph)) = mistakes.keep(prepared)? {
                 steps = graph.units().count().max(steps);
                 warnings.extend(graph.warnings);
@@ -43,7 +43,7 @@ impl Check {
         mistakes.finish()?;
         warnings.iter().for_each(warn);
         if self.strict && !warnings.is_empty() {
-            return Err(Error::Wrong("with --strict, a warning is a mistake".into()));
+            return Err(Error::Invalid("with --strict, a warning is a mistake".into()));
         }
         let (modules, entries) = (plan.modules.len(), plan.entries.len());
         if project.host.json {

@@ -7,8 +7,9 @@ use chrono::{TimeDelta, Utc};
 use itertools::{Itertools, chain};
 use serde_json::{Value as Json, json};
 
-use super::launch::{Given, Launch};
-use super::{Project, print};
+use super::launch::{Launch, RunFlags};
+use super::output::print;
+use super::project::Project;
 use crate::Ending;
 use crate::airflow::{Dag, check_entry, identifier};
 use crate::error::{Error, Mistakes, Result};
@@ -36,7 +37,7 @@ impl Export {
     /// Nothing is written unless all can be.
     pub fn run(&self, project: &Project) -> Result<Ending> {
         let Self::Airflow(Airflow { out, prefix }) = self;
-        let (plan, given, mut mistakes) = (project.plan()?, Given::default(), Mistakes::default());
+        let (plan, given, mut mistakes) = (project.plan()?, RunFlags::default(), Mistakes::default());
         let (mut files, mut pools) = (BTreeMap::new(), BTreeMap::new());
         let whole = plan.entries.is_empty().then_some(None);
         for entry in chain!(whole, plan.entries.iter().map(Some)) {
@@ -44,7 +45,9 @@ impl Export {
             let on = |days| {
                 let now = Utc::now() + TimeDelta::days(days);
                 let (head, graph) = Launch { now, ..Launch::new(project, &plan, name, &given) }.prepare(days as u64)?;
-                graph.warnings.iter().filter(|_| days == 0).for_each(crate::run::view::warn);
+                if days == 0 {
+                    graph.warnings.iter().for_each(crate::run::view::warn);
+                }
                 Dag::new(&head, graph)
             };
             let checked = name
@@ -56,7 +59,7 @@ impl Export {
             let id = identifier(&format!("{prefix}{}", name.unwrap_or(&stem)));
             let python = dag.python(&id, prefix, entry, &command(project, name, &dag)?);
             if files.insert(format!("lastword_{}.py", id.to_lowercase().replace('.', "_")), python).is_some() {
-                return Err(Error::Wrong(format!("two entries would both be the DAG `{id}`; rename one")));
+                return Err(Error::Invalid(format!("two entries would both be the DAG `{id}`; rename one")));
             }
             let pool = |slots| json!({ "slots": slots, "description": "A pool of a lastword plan", "include_deferred": false });
             pools.extend(
@@ -65,19 +68,22 @@ impl Export {
         }
         mistakes.finish()?;
         files.insert("pools.json".into(), format!("{:#}\n", Json::from_iter(pools)));
-        let cannot = |error| Error::Wrong(format!("cannot write to {}: {error}; check --out", out.display()));
+        let cannot = |error| Error::Usage(format!("cannot write to {}: {error}; check --out", out.display()));
         std::fs::create_dir_all(out).map_err(cannot)?;
         files.iter().try_for_each(|(name, text)| std::fs::write(out.join(name), text)).map_err(cannot)?;
         let paths = files.keys().map(|name| out.join(name).display().to_string()).collect_vec();
-        if project.host.json { print(json!({ "format": 1, "files": paths })) } else { print(paths.join("\n")) }?;
+        if project.host.json {
+            print(json!({ "format": 1, "files": paths }))?;
+        } else {
+            print(paths.join("\n"))?;
+        }
         Ok(Ending::Done)
     }
 }
 
 /// The workers find the program, the plan and its state at the same paths as here.
 fn command(project: &Project, entry: Option<&str>, dag: &Dag) -> Result<Vec<String>> {
-    let program =
-        std::env::current_exe().map_err(|error| Error::Failed(format!("cannot find this program: {error}")))?;
+    let program = std::env::current_exe().map_err(|error| Error::Io(format!("cannot find this program: {error}")))?;
     let paths = [
         ("file", Some(&*project.file)),
         ("state", Some(project.folder.path())),

@@ -1,7 +1,8 @@
 //! `plan graph`.
 
-use super::launch::{Given, Launch};
-use super::{Project, print};
+use super::launch::{Launch, RunFlags};
+use super::output::print;
+use super::project::Project;
 use crate::Ending;
 use crate::error::Result;
 use crate::picture::Dataflow;
@@ -21,7 +22,7 @@ pub struct Draw {
     #[arg(long, value_enum)]
     format: Option<Format>,
     #[command(flatten)]
-    given: Given,
+    given: RunFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

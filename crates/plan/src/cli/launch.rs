@@ -10,7 +10,7 @@ use super::project::{Project, names};
 use crate::calendar::Time;
 use crate::error::{Error, Origin, Place, Result, hint};
 use crate::graph::{Graph, Grids};
-use crate::journal::{FORMAT, Head, Record};
+use crate::journal::{FORMAT, Head, RunRecord};
 use crate::select::Chosen;
 use crate::spec::{Entry, Plan};
 use crate::template::{Value, Vars, from_json};
@@ -18,7 +18,7 @@ use crate::vars::{When, bind, check_name, check_type, complete, from_argument, s
 
 /// The flags that `check` and `run` share.
 #[derive(clap::Args, Default)]
-pub struct Given {
+pub struct RunFlags {
     /// Set a variable; a grid is written as in the plan: 'tenants=[{id: acme}]'
     #[arg(long = "var", value_name = "K=V", value_parser = pair)]
     vars: Vec<(String, String)>,
@@ -40,7 +40,7 @@ pub struct Launch<'a> {
     pub project: &'a Project,
     pub plan: &'a Arc<Plan>,
     pub entry: Option<&'a str>,
-    pub given: &'a Given,
+    pub given: &'a RunFlags,
     /// They replace those of the entry.
     pub selectors: &'a [String],
     pub due: bool,
@@ -51,7 +51,7 @@ pub struct Launch<'a> {
 }
 
 impl<'a> Launch<'a> {
-    pub fn new(project: &'a Project, plan: &'a Arc<Plan>, entry: Option<&'a str>, given: &'a Given) -> Self {
+    pub fn new(project: &'a Project, plan: &'a Arc<Plan>, entry: Option<&'a str>, given: &'a RunFlags) -> Self {
         Self { project, plan, entry, given, selectors: &[], due: false, lenient: false, now: Utc::now(), key: None }
     }
 
@@ -64,7 +64,7 @@ impl<'a> Launch<'a> {
             } else {
                 hint(name, self.plan.entries.keys().map(String::as_str))
             };
-            Error::Wrong(format!("{} has no entry `{name}`{hint}", self.project.named.display()))
+            Error::Usage(format!("{} has no entry `{name}`{hint}", self.project.named.display()))
         })
     }
 
@@ -76,7 +76,9 @@ impl<'a> Launch<'a> {
             json!({ "id": run, "date": night.date, "time": night.tick, "entry": self.entry.unwrap_or_default() });
         let vars = self.vars(Vars::from([("run".into(), from_json(&about))]))?;
         let mut graph = Graph::build(self.plan, &vars, Grids::new(), &host.loader)?;
-        entry.map(|entry| try_hooks(entry, self.plan, &vars)).transpose()?;
+        if let Some(entry) = entry {
+            check_hooks(entry, self.plan, &vars)?;
+        }
         let head = Head {
             format: FORMAT,
             run,
@@ -95,15 +97,16 @@ impl<'a> Launch<'a> {
     /// From weakest to strongest: the plan's defaults, the entry's and the command line's.
     fn vars(&self, mut vars: Vars) -> Result<Vars> {
         let own = self.entry()?.map_or(&[][..], |entry| &entry.vars);
-        let used =
-            |name: &String| own.iter().flat_map(|binding| binding.shape.texts()).any(|text| text.names.contains(name));
+        let used = |name: &String| {
+            own.iter().flat_map(|binding| binding.shape.templates()).any(|text| text.names.contains(name))
+        };
         own.iter().filter(|binding| !used(&binding.name)).try_for_each(|binding| self.plan.expects(binding))?;
         let with_defaults = |mut vars: Vars| {
             for binding in self.plan.vars.iter().filter(|binding| binding.is_required()) {
                 vars.entry(binding.name.clone()).or_insert(Value::UNDEFINED);
             }
             let lacking = self.plan.vars.iter().filter(|binding| !vars.contains_key(&binding.name)).collect_vec();
-            bind(lacking, &mut vars, When::Before).map(|()| vars)
+            bind(lacking, &mut vars, When::BeforeRun).map(|()| vars)
         };
         let mut defaults = with_defaults(vars.clone())?;
         bind(
@@ -111,7 +114,7 @@ impl<'a> Launch<'a> {
                 !self.plan.vars.iter().any(|other| other.name == binding.name && !other.is_required())
             }),
             &mut defaults,
-            When::Before,
+            When::BeforeRun,
         )?;
         let at = Place {
             origin: Arc::new(Origin { name: "--var".into(), folder: self.project.file.as_path().into() }),
@@ -120,26 +123,24 @@ impl<'a> Launch<'a> {
         let known = || chain!(defaults.keys(), &self.plan.mentions, &self.plan.shared).map(String::as_str);
         for (name, text) in &self.given.vars {
             if !known().contains(name.as_str()) {
-                return Err(at.wrong(format_args!("the plan has no variable `{name}`{}", hint(name, known()))));
+                return Err(at.invalid(format_args!("the plan has no variable `{name}`{}", hint(name, known()))));
             }
             let value = from_argument(text, defaults.get(name), &at)?;
-            defaults
-                .get(name)
-                .map(|default| check_type(name, default, &value))
-                .transpose()
-                .map_err(|cause| at.wrong(cause))?;
+            if let Some(default) = defaults.get(name) {
+                check_type(name, default, &value).map_err(|cause| at.invalid(cause))?;
+            }
             vars.insert(name.clone(), value);
         }
         let mut seen = with_defaults(vars.clone())?;
         for binding in own.iter().filter(|binding| !self.given.vars.iter().any(|(name, _)| *name == binding.name)) {
             let (name, before) = (&binding.name, seen.get(&binding.name).cloned().unwrap_or_default());
-            let when = if self.lenient && binding.is_open(&seen) { When::Before } else { When::Now };
+            let when = if self.lenient && binding.is_unresolved(&seen) { When::BeforeRun } else { When::Now };
             bind([binding], &mut seen, when)?;
-            check_type(name, &before, &seen[name]).map_err(|cause| binding.at.wrong(cause))?;
+            check_type(name, &before, &seen[name]).map_err(|cause| binding.at.invalid(cause))?;
             vars.insert(name.clone(), seen[name].clone());
         }
         for binding in &self.plan.vars {
-            let open = binding.is_required() || binding.shape.texts().iter().any(|text| text.awaits(&vars));
+            let open = binding.is_required() || binding.shape.templates().iter().any(|text| text.awaits(&vars));
             if self.lenient && open {
                 vars.entry(binding.name.clone()).or_insert(Value::UNDEFINED);
             }
@@ -149,7 +150,7 @@ impl<'a> Launch<'a> {
     }
 
     /// The run that `state:` asks about. One that chose nothing does not count.
-    fn last(&self) -> Result<Option<Record>> {
+    fn last(&self) -> Result<Option<RunRecord>> {
         let Project { folder, file, .. } = self.project;
         let ours = |head: &Head| self.entry.is_none() || head.entry.as_deref() == self.entry;
         let head =
@@ -157,7 +158,7 @@ impl<'a> Launch<'a> {
         Ok(head.map(|head| folder.run(head.run).look()).transpose()?.flatten())
     }
 
-    /// Tells of the outputs that chosen steps had in the last run, and will lack in this one.
+    /// Warns of the outputs that chosen steps had in the last run, and will lack in this one.
     fn lost_outputs(&self, graph: &Graph, chosen: &Chosen) -> Result<Vec<String>> {
         let Some(last) = self.last()? else { return Ok(Vec::new()) };
         let lost = graph.reach(chosen, false, usize::MAX).into_iter().filter(|unit| !chosen.contains(unit));
@@ -181,7 +182,7 @@ impl<'a> Launch<'a> {
             ([], []) => return Ok(None),
             ([], [(_, at), ..]) => {
                 let selectors = own.iter().map(|(text, _)| text.clone()).collect_vec();
-                self.project.choose(graph, &selectors, &last).map_err(|error| at.wrong(error))?
+                self.project.choose(graph, &selectors, &last).map_err(|error| at.invalid(error))?
             }
             (selectors, _) => self.project.choose(graph, selectors, &last)?,
         };
@@ -191,15 +192,15 @@ impl<'a> Launch<'a> {
 }
 
 /// A hook with a mistake would show it only on the night that it is needed.
-fn try_hooks(entry: &Entry, plan: &Plan, vars: &Vars) -> Result<()> {
+fn check_hooks(entry: &Entry, plan: &Plan, vars: &Vars) -> Result<()> {
     let mut vars = vars.clone();
     vars.extend(["module", "instance", "attempt", "log", "reason"].map(|name| (name.into(), 1.into())));
-    let open = |text: &crate::template::Text| text.awaits(&vars) || text.uses(&plan.shared);
-    let alert = plan.alert.as_ref().filter(|_| entry.deadline.is_some() && entry.care.on_failure.is_none());
+    let open = |text: &crate::template::Template| text.awaits(&vars) || text.uses(&plan.shared);
+    let alert = plan.alert.as_ref().filter(|_| entry.deadline.is_some() && entry.policy.on_failure.is_none());
     entry
-        .care
+        .policy
         .hooks()
         .chain(alert)
-        .filter(|hook| !hook.texts().iter().any(open))
+        .filter(|hook| !hook.templates().iter().any(open))
         .try_for_each(|hook| hook.words(&vars).map(drop))
 }

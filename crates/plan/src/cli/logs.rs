@@ -5,10 +5,12 @@ use std::io;
 
 use itertools::Itertools;
 
-use super::{Project, print, printed, status};
+use super::output::{print, printed};
+use super::project::Project;
+use super::status;
 use crate::Ending;
 use crate::error::{Error, Result, cannot, hint};
-use crate::journal::{Record, Status};
+use crate::journal::{RunRecord, Status};
 
 #[derive(clap::Args)]
 pub struct Logs {
@@ -29,7 +31,7 @@ impl Logs {
             (record.head.run, record.steps.iter().filter(|(name, _)| self.covers(&record, name)).collect_vec());
         if steps.is_empty() {
             let known = record.steps.iter().filter(|(_, status)| status.is_chosen()).map(|(name, _)| name.as_str());
-            return Err(Error::Wrong(format!("run {run} has no step `{wanted}`{}", hint(wanted, known))));
+            return Err(Error::Usage(format!("run {run} has no step `{wanted}`{}", hint(wanted, known))));
         }
         let log = |name: &str, status: &Status| match self.attempt {
             Some(attempt) => Some(project.folder.run(run).log(name, attempt)).filter(|log| log.exists()),
@@ -38,7 +40,7 @@ impl Logs {
         let logs = steps.iter().filter_map(|(name, status)| Some((name, log(name, status)?))).collect_vec();
         if logs.is_empty() {
             let made = steps.iter().map(|(_, status)| status.attempts).max().unwrap_or(0);
-            return Err(Error::Wrong(format!(
+            return Err(Error::Usage(format!(
                 "run {run} has no such log of `{wanted}`; the number of its attempts is {made}"
             )));
         }
@@ -52,7 +54,7 @@ impl Logs {
     }
 
     /// Whether the step, or a group around it, has the name that is asked for, with or without its caller's.
-    fn covers(&self, record: &Record, step: &str) -> bool {
+    fn covers(&self, record: &RunRecord, step: &str) -> bool {
         let group = |name: &&str| record.steps.get(*name)?.outline.as_ref()?.group.as_deref();
         let fits = |name: &str| {
             name.strip_suffix(&self.module).is_some_and(|rest| {

@@ -5,6 +5,7 @@ mod export;
 mod graph;
 mod launch;
 mod logs;
+mod output;
 mod project;
 mod report;
 mod resume;
@@ -12,8 +13,6 @@ mod start;
 mod status;
 mod step;
 
-use std::fmt::Display;
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use self::project::Project;
@@ -62,7 +61,7 @@ impl Args {
     pub fn run(&self, host: crate::Host) -> Result<Ending> {
         let project = Project::new(host, &self.file, self.state.as_deref())?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|error| Error::Failed(format!("cannot start: {error}")))?;
+        let runtime = runtime.map_err(|error| Error::Io(format!("cannot start: {error}")))?;
         match &self.command {
             Command::Check(check) => check.run(&project),
             Command::Run(start) => runtime.block_on(start.run(&project)),
@@ -74,17 +73,5 @@ impl Args {
             Command::Export(export) => export.run(&project),
             Command::Step(work) => runtime.block_on(work.run(&project)),
         }
-    }
-}
-
-fn print(text: impl Display) -> Result<()> {
-    printed(writeln!(io::stdout(), "{text}"))
-}
-
-/// A reader such as `head` may leave early.
-fn printed(result: io::Result<()>) -> Result<()> {
-    match result {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::Failed(format!("cannot print: {error}"))),
-        _ => Ok(()),
     }
 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use crate::Host;
 use crate::error::{Error, Result, hint};
 use crate::graph::Graph;
-use crate::journal::{Folder, Head, Record};
+use crate::journal::{Folder, Head, RunRecord};
 use crate::select::{Chooser, Chosen};
-use crate::spec::{Plan, Reader, locate};
+use crate::spec::{Plan, PlanReader, locate};
 use crate::vars::{When, complete, restore};
 use crate::yaml::read_text;
 
@@ -26,7 +26,7 @@ impl Project {
     pub fn new(host: Host, named: &Path, state: Option<&Path>) -> Result<Self> {
         let absolute = |path: &Path| {
             let found = locate(path).or_else(|_| std::path::absolute(path));
-            found.map_err(|error| Error::Wrong(format!("cannot find `{}`: {error}", path.display())))
+            found.map_err(|error| Error::Usage(format!("cannot find `{}`: {error}", path.display())))
         };
         let file = absolute(named)?;
         let folder = Folder::new(state.map_or_else(|| Ok(file.with_file_name(".lastword-plan")), absolute)?);
@@ -40,7 +40,7 @@ impl Project {
     }
 
     pub fn plan(&self) -> Result<Arc<Plan>> {
-        Reader::new(&self.host.loader, &read_text).read(&self.named)
+        PlanReader::new(&self.host.loader, &read_text).read(&self.named)
     }
 
     pub fn config(&self) -> Option<PathBuf> {
@@ -48,14 +48,14 @@ impl Project {
     }
 
     pub fn tables(&self) -> Result<Vec<crate::Table>> {
-        self.config().map_or(Ok(Vec::new()), |config| (self.host.tables)(&config).map_err(Error::Wrong))
+        self.config().map_or(Ok(Vec::new()), |config| (self.host.tables)(&config).map_err(Error::Invalid))
     }
 
     /// The run's plan as it is now, with the variables and rows of the run.
-    pub fn graph_of(&self, record: &Record) -> Result<Graph> {
+    pub fn graph_of(&self, record: &RunRecord) -> Result<Graph> {
         let file = self.folder.absolute(&record.head.file);
         let plan =
-            Reader::new(&self.host.loader, &read_text).read(if file == self.file { &self.named } else { &file })?;
+            PlanReader::new(&self.host.loader, &read_text).read(if file == self.file { &self.named } else { &file })?;
         let mut vars = restore(&record.head.vars);
         complete(&plan.vars, &mut vars, When::Now)?;
         Graph::build(&plan, &vars, record.grids.clone(), &self.host.loader)
@@ -72,7 +72,7 @@ impl Project {
         found.ok_or_else(|| {
             let (plan, folder) = (self.named.display(), self.folder.path().display());
             let entries = self.plan().map(|plan| plan.entries.keys().cloned().collect::<Vec<_>>()).unwrap_or_default();
-            Error::Wrong(match run {
+            Error::Usage(match run {
                 None => format!("{plan} has no run in {folder} yet; start one with `lastword plan run{}`", self.flags),
                 Some(run) => {
                     let others = entries.iter().map(String::as_str).filter(|entry| *entry != run);
@@ -82,9 +82,9 @@ impl Project {
         })
     }
 
-    pub fn record(&self, run: Option<&str>) -> Result<Record> {
+    pub fn record(&self, run: Option<&str>) -> Result<RunRecord> {
         let folder = self.folder.run(self.head(run)?.run);
-        folder.look()?.ok_or_else(|| Error::Failed(format!("{} is gone", folder.journal().display())))
+        folder.look()?.ok_or_else(|| Error::Io(format!("{} is gone", folder.journal().display())))
     }
 
     /// What several selectors choose together. `last` gives the run that `state:` asks about.
@@ -92,7 +92,7 @@ impl Project {
         &self,
         graph: &Graph,
         selectors: &[String],
-        last: &dyn Fn() -> Result<Option<Record>>,
+        last: &dyn Fn() -> Result<Option<RunRecord>>,
     ) -> Result<Chosen> {
         let chooser = Chooser { graph, file: &self.file, loader: &self.host.loader, last };
         selectors.iter().try_fold(Chosen::new(), |chosen, selector| Ok(&chosen | &chooser.choose(selector)?))

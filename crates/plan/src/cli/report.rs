@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::launch::{Given, Launch};
-use super::{Project, print, status};
+use super::launch::{Launch, RunFlags};
+use super::output::print;
+use super::project::Project;
+use super::status;
 use crate::Ending;
 use crate::error::{Error, Result};
-use crate::journal::Record;
+use crate::journal::RunRecord;
 use crate::picture::Dataflow;
 use crate::report::Report;
 use crate::run::view::warn;
@@ -31,7 +33,7 @@ impl Write {
     pub fn run(&self, project: &Project) -> Result<Ending> {
         let is_page = self.out.extension().is_some_and(|ending| ending == "html" || ending == "htm");
         if self.out.is_file() && !is_page {
-            return Err(Error::Wrong(format!(
+            return Err(Error::Usage(format!(
                 "{} would be overwritten; give --out a name that ends in .html",
                 self.out.display()
             )));
@@ -44,7 +46,7 @@ impl Write {
             (Err(error), _) => warn(format_args!("the report has no lineage: {error}")),
             _ => {}
         }
-        let cannot = |error| Error::Wrong(format!("cannot write {}: {error}; check --out", self.out.display()));
+        let cannot = |error| Error::Usage(format!("cannot write {}: {error}; check --out", self.out.display()));
         let folder = std::path::absolute(&self.out).and_then(|out| locate(&out.with_file_name("."))).map_err(cannot)?;
         let report = Report {
             plan: project.named.display().to_string(),
@@ -65,18 +67,18 @@ impl Write {
     }
 }
 
-fn dataflow(project: &Project, record: Option<&Record>) -> Result<Dataflow> {
+fn dataflow(project: &Project, record: Option<&RunRecord>) -> Result<Dataflow> {
     let graph = match record {
         Some(record) => project.graph_of(record)?,
         None => {
-            Launch { lenient: true, ..Launch::new(project, &project.plan()?, None, &Given::default()) }.prepare(0)?.1
+            Launch { lenient: true, ..Launch::new(project, &project.plan()?, None, &RunFlags::default()) }.prepare(0)?.1
         }
     };
     Dataflow::new(&graph, None, project.tables()?)
 }
 
 /// Those of the same plan and entry, oldest first. One that cannot be read is told of, and left out.
-fn earlier(project: &Project, record: &Record) -> Result<Vec<Record>> {
+fn earlier(project: &Project, record: &RunRecord) -> Result<Vec<RunRecord>> {
     let runs = project.folder.runs()?.into_iter().filter(|run| *run < record.head.run);
     let records = runs.filter_map(|run| project.folder.run(run).look().inspect_err(|error| warn(error)).ok().flatten());
     let alike =

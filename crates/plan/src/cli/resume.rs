@@ -10,8 +10,8 @@ use super::status;
 use crate::Ending;
 use crate::error::{Error, Result};
 use crate::graph::{Graph, Id};
-use crate::journal::{Event, Head, Journal, Lock, Record, State};
-use crate::run::{self, Role, Roles, Shop, Signals, view};
+use crate::journal::{Event, Head, Journal, Lock, RunRecord, State};
+use crate::run::{self, Role, Roles, RunContext, Signals, view};
 
 #[derive(clap::Args)]
 pub struct Resume {
@@ -50,14 +50,14 @@ impl Resume {
         mark_done(&journal, &record, &graph, marked)?;
         let narrowed = (!self.select.is_empty()).then(|| names(&graph, &narrowed));
         let (host, folder) = (project.host.clone(), project.folder.clone());
-        let shop = Rc::new(Shop { host, folder, journal, signals: Signals::listen()?, locks });
-        run::conduct(&shop, graph, narrowed, true).await?;
-        status::conclude(&project, &shop.journal.record())
+        let context = Rc::new(RunContext { host, folder, journal, signals: Signals::listen()?, locks });
+        run::run_to_end(&context, graph, narrowed, true).await?;
+        status::conclude(&project, &context.journal.record())
     }
 }
 
 /// A selection is journalled as names, so it cannot follow a step that is renamed or added.
-fn check_changes(record: &Record, graph: &Graph) -> Result<()> {
+fn check_changes(record: &RunRecord, graph: &Graph) -> Result<()> {
     let left = || record.shown().filter(|(_, status)| !status.state.is_finished()).map(|(name, _)| name);
     let mut lost = left()
         .filter(|name| graph.find(name).is_none())
@@ -72,7 +72,7 @@ fn check_changes(record: &Record, graph: &Graph) -> Result<()> {
         .filter(|name| !record.steps.contains_key(*name))
         .map(|name| format!("what is left needs {name}, which is new"));
     lost.next().or_else(|| new.next()).map_or(Ok(()), |change| {
-        Err(Error::Wrong(format!(
+        Err(Error::Invalid(format!(
             "{change}; the selection of run {} cannot follow that, so start a new run",
             record.head.run
         )))
@@ -81,13 +81,18 @@ fn check_changes(record: &Record, graph: &Graph) -> Result<()> {
 
 async fn lock(project: &Project, head: &Head) -> Result<Vec<Lock>> {
     let (folder, entry) = (project.folder.run(head.run), head.entry.as_deref());
-    let under_way = || Error::Refused(format!("run {} is under way; see `lastword plan status`", head.run));
-    let own = Lock::patiently(Lock::AFTER_A_KILL, || folder.lock()).await?.ok_or_else(under_way)?;
-    let locks = Lock::patiently(Lock::AFTER_A_KILL, || lock_entry(project, entry)).await?;
+    let under_way = || Error::Busy(format!("run {} is under way; see `lastword plan status`", head.run));
+    let own = Lock::retry_for(Lock::AFTER_A_KILL, || folder.lock()).await?.ok_or_else(under_way)?;
+    let locks = Lock::retry_for(Lock::AFTER_A_KILL, || lock_entry(project, entry)).await?;
     Ok(locks.ok_or_else(|| overlap(entry))?.into_iter().chain([own]).collect())
 }
 
-pub fn mark_done(journal: &Journal, record: &Record, graph: &Graph, units: impl IntoIterator<Item = Id>) -> Result<()> {
+pub fn mark_done(
+    journal: &Journal,
+    record: &RunRecord,
+    graph: &Graph,
+    units: impl IntoIterator<Item = Id>,
+) -> Result<()> {
     let roles = Roles::new(record, None);
     let units = units.into_iter().filter(|&unit| roles.of_unit(graph, unit) == Role::Run);
     let steps = units
@@ -95,7 +100,7 @@ pub fn mark_done(journal: &Journal, record: &Record, graph: &Graph, units: impl 
         .map(|step| graph.steps[step].name.clone());
     for step in steps.filter(|name| !record.state_of(name).is_some_and(State::is_finished)).collect_vec() {
         let (output, shared) = Default::default();
-        journal.note(Event::Ended { step, state: State::Done, reason: "marked as done".into(), output, shared })?;
+        journal.append(Event::Ended { step, state: State::Done, reason: "marked as done".into(), output, shared })?;
     }
     Ok(())
 }

@@ -7,13 +7,15 @@ use futures::future::join_all;
 use itertools::{Itertools, chain};
 use serde_json::json;
 
-use super::launch::{Given, Launch};
-use super::{Project, print, status};
+use super::launch::{Launch, RunFlags};
+use super::output::print;
+use super::project::Project;
+use super::status;
 use crate::Ending;
 use crate::error::{Error, Result};
 use crate::graph::{Graph, Kind};
-use crate::journal::{Head, Journal, Lock, Record};
-use crate::run::{self, Role, Roles, Shop, Signals, view};
+use crate::journal::{Head, Journal, Lock, RunRecord};
+use crate::run::{self, Role, Roles, RunContext, Signals, view};
 
 #[derive(clap::Args)]
 pub struct Start {
@@ -23,7 +25,7 @@ pub struct Start {
     #[arg(short, long, value_name = "SEL")]
     select: Vec<String>,
     #[command(flatten)]
-    given: Given,
+    given: RunFlags,
     /// Print the steps in an order that they could run in, and run nothing
     #[arg(long)]
     dry_run: bool,
@@ -45,9 +47,11 @@ impl Start {
         let entries = plan.entries.keys().filter(|name| self.entry.as_ref().is_none_or(|entry| entry == *name));
         let launches = if self.due { entries.map(|name| launch(Some(name))).collect_vec() } else { vec![only] };
         if self.dry_run {
-            launches
-                .iter()
-                .try_for_each(|launch| if !self.due || is_due(launch)? { dry_run(launch) } else { Ok(()) })?;
+            for launch in &launches {
+                if !self.due || is_due(launch)? {
+                    dry_run(launch)?;
+                }
+            }
             return Ok(Ending::Done);
         }
         // One entry's trouble leaves the others running.
@@ -61,7 +65,9 @@ impl Start {
             }
         }
         let last = errors.pop();
-        errors.iter().for_each(|error| view::say(format_args!("error: {error}")));
+        for error in &errors {
+            view::say(format_args!("error: {error} [{}]", error.code()));
+        }
         last.map_or(Ok(ending), Err)
     }
 }
@@ -84,10 +90,10 @@ fn dry_run(launch: &Launch<'_>) -> Result<()> {
     let (head, graph) = launch.prepare(next_run(launch.project)?)?;
     graph.warnings.iter().for_each(view::warn);
     let date = head.night.date;
-    let roles = Roles::new(&Record::new(head, Utc::now()), None).assign(&graph, 0);
+    let roles = Roles::new(&RunRecord::new(head, Utc::now()), None).assign(&graph, 0);
     let steps = graph.begun()?.filter(|&step| roles[step] == Role::Run).map(|step| &graph.steps[step]);
     let names = steps
-        .filter(|step| matches!(step.kind, Kind::Work | Kind::Shard | Kind::LateFan))
+        .filter(|step| matches!(step.kind, Kind::Work | Kind::Shard | Kind::LateFanOut))
         .map(|step| &step.name)
         .collect_vec();
     if launch.project.host.json {
@@ -113,11 +119,11 @@ pub fn lock_entry(project: &Project, entry: Option<&str>) -> Result<Option<Vec<L
 
 pub fn overlap(entry: Option<&str>) -> Error {
     let entry = entry.unwrap_or_default();
-    Error::Refused(format!("a run of the entry `{entry}` is under way; see `lastword plan status {entry}`"))
+    Error::Busy(format!("a run of the entry `{entry}` is under way; see `lastword plan status {entry}`"))
 }
 
-/// Nobody watches a scheduled run, so the next `--due` tells if its sequencer has died.
-async fn notice_death(launch: &Launch<'_>, signals: &Signals) -> Result<()> {
+/// Nobody watches a scheduled run, so the next `--due` raises the alarm if its sequencer has died.
+async fn alert_if_abandoned(launch: &Launch<'_>, signals: &Signals) -> Result<()> {
     let Project { host, folder, .. } = launch.project;
     let last = last_scheduled(launch)?;
     let (Some(own), Some(entry)) = (last.map(|head| folder.run(head.run)), launch.entry()?) else { return Ok(()) };
@@ -126,15 +132,15 @@ async fn notice_death(launch: &Launch<'_>, signals: &Signals) -> Result<()> {
     if !journal.record().state.is_open() || journal.record().has_workers {
         return Ok(());
     }
-    let shop =
-        Shop { host: host.clone(), folder: folder.clone(), journal, signals: signals.clone(), locks: vec![lock] };
-    run::mourn(&Rc::new(shop), launch.plan, entry).await
+    let context =
+        RunContext { host: host.clone(), folder: folder.clone(), journal, signals: signals.clone(), locks: vec![lock] };
+    run::close_abandoned(&Rc::new(context), launch.plan, entry).await
 }
 
 async fn start(launch: &Launch<'_>, signals: &Signals) -> Result<Ending> {
     let Project { host, folder, .. } = launch.project;
     if launch.due {
-        notice_death(launch, signals).await?;
+        alert_if_abandoned(launch, signals).await?;
     }
     if launch.due && !is_due(launch)? {
         return Ok(Ending::Done);
@@ -152,7 +158,8 @@ async fn start(launch: &Launch<'_>, signals: &Signals) -> Result<Ending> {
     let locks = chain!(locks, own.lock()?).collect();
     let label = launch.entry.filter(|_| launch.due).map_or_else(String::new, |entry| format!("{entry}: "));
     let journal = Journal::start(own, head, view::watcher(label))?;
-    let shop = Rc::new(Shop { host: host.clone(), folder: folder.clone(), journal, signals: signals.clone(), locks });
-    run::conduct(&shop, graph, None, false).await?;
-    status::conclude(launch.project, &shop.journal.record())
+    let context =
+        Rc::new(RunContext { host: host.clone(), folder: folder.clone(), journal, signals: signals.clone(), locks });
+    run::run_to_end(&context, graph, None, false).await?;
+    status::conclude(launch.project, &context.journal.record())
 }

@@ -6,10 +6,11 @@ use chrono::Utc;
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
-use super::{Project, print};
+use super::output::print;
+use super::project::Project;
 use crate::Ending;
 use crate::error::{Error, Result};
-use crate::journal::{Record, State, Status};
+use crate::journal::{RunRecord, State, Status};
 use crate::run::view::seconds;
 
 #[derive(clap::Args)]
@@ -42,7 +43,7 @@ impl Show {
 }
 
 /// Tells how a run has ended, and what to do about it.
-pub fn conclude(project: &Project, record: &Record) -> Result<Ending> {
+pub fn conclude(project: &Project, record: &RunRecord) -> Result<Ending> {
     if project.host.json {
         print(document(project, record))?;
     } else {
@@ -59,21 +60,21 @@ pub fn conclude(project: &Project, record: &Record) -> Result<Ending> {
 }
 
 /// The exit code of a run that is over.
-fn ending(project: &Project, record: &Record) -> Result<Ending> {
+fn ending(project: &Project, record: &RunRecord) -> Result<Ending> {
     match record.state {
         State::Done => Ok(Ending::Done),
         State::Cancelled => {
-            Err(Error::Failed(format!("run {} was stopped; {}", record.head.run, how_to_resume(project, record))))
+            Err(Error::Stopped(format!("run {} was stopped; {}", record.head.run, how_to_resume(project, record))))
         }
         _ => Ok(Ending::Failed),
     }
 }
 
-fn how_to_resume(project: &Project, record: &Record) -> String {
+fn how_to_resume(project: &Project, record: &RunRecord) -> String {
     format!("`lastword plan resume {}{}` runs what is left", record.head.run, project.flags)
 }
 
-pub fn headline(record: &Record) -> String {
+pub fn headline(record: &RunRecord) -> String {
     let head = &record.head;
     let entry = head.entry.as_ref().map(|entry| format!(" of {entry}")).unwrap_or_default();
     let counts = record.counts().iter().map(|(state, count)| format!("{count} {}", state.word())).join(", ");
@@ -84,12 +85,12 @@ pub fn headline(record: &Record) -> String {
 }
 
 /// The newest log of a step. A `wait` writes to that of the attempt that it leads to.
-pub fn log(project: &Project, record: &Record, name: &str, status: &Status) -> Option<PathBuf> {
+pub fn log(project: &Project, record: &RunRecord, name: &str, status: &Status) -> Option<PathBuf> {
     let folder = project.folder.run(record.head.run);
     [status.attempts + 1, status.attempts].into_iter().map(|attempt| folder.log(name, attempt)).find(|log| log.exists())
 }
 
-fn document(project: &Project, record: &Record) -> Json {
+fn document(project: &Project, record: &RunRecord) -> Json {
     let step = |(name, status): (&String, &Status)| {
         json!({
             "name": name,

@@ -7,17 +7,19 @@ use chrono::Utc;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::launch::{Given, Launch};
-use super::{Project, print, resume, start, status};
+use super::launch::{Launch, RunFlags};
+use super::output::print;
+use super::project::Project;
+use super::{resume, start, status};
 use crate::Ending;
 use crate::airflow::Dag;
 use crate::calendar::Time;
 use crate::error::{Error, Result, hint};
 use crate::graph::{Graph, Id, Kind};
 use crate::journal::{Event, Head, Journal, Lock, State};
-use crate::run::{self, Focus, Part, Shop, Signals, view};
+use crate::run::{self, Focus, Part, RunContext, Signals, view};
 
-/// The grace of a step, and two hooks.
+/// How long a worker may take to stop: the grace period of its step, and two hooks.
 const LONGEST_STOP: Duration = Duration::from_mins(21);
 const LONGEST_OPENING: Duration = Duration::from_mins(10);
 
@@ -43,32 +45,32 @@ pub struct Work {
     #[arg(long, value_name = "MARK")]
     shape: Option<String>,
     #[command(flatten)]
-    given: Given,
+    given: RunFlags,
 }
 
 impl Work {
     pub async fn run(&self, project: &Project) -> Result<Ending> {
         if self.instance.is_some() == matches!(self.part, Part::Close | Part::Deadline) {
-            return Err(Error::Wrong("name a step, unless --part is `close` or `deadline`, which take none".into()));
+            return Err(Error::Usage("name a step, unless --part is `close` or `deadline`, which take none".into()));
         }
         let head = self.head(project).await?;
         let (folder, run) = (project.folder.run(head.run), head.run);
         project.folder.create().and_then(|()| folder.fill())?;
-        let shared = folder.share()?.ok_or_else(|| Error::Refused(format!("a sequencer is at work on run {run}")))?;
+        let shared = folder.share()?.ok_or_else(|| Error::Busy(format!("a sequencer is at work on run {run}")))?;
         let name = self.instance.clone().unwrap_or_else(|| format!("the {:?} of the run", self.part));
         // Airflow may count a task as ended while its worker is still stopping the step, and running its hooks.
-        let patience = if self.again || self.part == Part::End { LONGEST_STOP } else { Lock::AFTER_A_KILL };
-        let own = Lock::patiently(patience, || folder.step_lock(&name, "worker")).await?;
-        let own = own.ok_or_else(|| Error::Refused(format!("another worker has {name} of run {run}")))?;
+        let longest_wait = if self.again || self.part == Part::End { LONGEST_STOP } else { Lock::AFTER_A_KILL };
+        let own = Lock::retry_for(longest_wait, || folder.step_lock(&name, "worker")).await?;
+        let own = own.ok_or_else(|| Error::Busy(format!("another worker has {name} of run {run}")))?;
         let journal = Journal::join(folder, view::watcher(String::new()))?;
         let graph = project.graph_of(&journal.record())?;
         let step = self.instance.as_ref().map(|name| find(&graph, name, &head)).transpose()?;
         let (host, folder, signals) = (project.host.clone(), project.folder.clone(), Signals::listen()?);
-        let shop = Rc::new(Shop { host, folder, journal, signals, locks: vec![shared, own] });
+        let context = Rc::new(RunContext { host, folder, journal, signals, locks: vec![shared, own] });
         match step {
-            Some(step) => self.work(project, &shop, graph, step).await,
+            Some(step) => self.work(project, &context, graph, step).await,
             None if self.part == Part::Close => {
-                let open = shop
+                let open = context
                     .journal
                     .record()
                     .steps
@@ -77,34 +79,37 @@ impl Work {
                     .map(|(name, _)| name.clone())
                     .collect_vec();
                 for name in open {
-                    let free = Lock::patiently(LONGEST_STOP, || shop.journal.folder.step_lock(&name, "worker")).await?;
-                    free.ok_or_else(|| Error::Refused(format!("a worker still has {name} of run {run}")))?;
+                    let free =
+                        Lock::retry_for(LONGEST_STOP, || context.journal.folder.step_lock(&name, "worker")).await?;
+                    free.ok_or_else(|| Error::Busy(format!("a worker still has {name} of run {run}")))?;
                 }
-                shop.journal.alone(|| Ok::<_, Error>(()))?;
-                run::close(&shop, graph).await?;
-                status::conclude(project, &shop.journal.record())
+                context.journal.catch_up()?;
+                run::close(&context, graph).await?;
+                status::conclude(project, &context.journal.record())
             }
-            None if run::watch_deadline(&shop, graph.plan()).await? => tell(project, run, "deadline", State::Done, ""),
-            None => tell(project, run, "deadline", State::Waiting, ""),
+            None if run::watch_deadline(&context, graph.plan()).await? => {
+                print_state(project, run, "deadline", State::Done, "")
+            }
+            None => print_state(project, run, "deadline", State::Waiting, ""),
         }
     }
 
-    async fn work(&self, project: &Project, shop: &Rc<Shop>, graph: Graph, step: Id) -> Result<Ending> {
-        let (name, run) = (graph.steps[step].name.clone(), shop.journal.record().head.run);
+    async fn work(&self, project: &Project, context: &Rc<RunContext>, graph: Graph, step: Id) -> Result<Ending> {
+        let (name, run) = (graph.steps[step].name.clone(), context.journal.record().head.run);
         let state =
-            |id: Id| shop.journal.record().steps.get(&graph.steps[id].name).map_or(State::Waiting, |it| it.state);
+            |id: Id| context.journal.record().steps.get(&graph.steps[id].name).map_or(State::Waiting, |it| it.state);
         let again = self.again && self.part == Part::Body;
         match self.part {
             Part::Join if graph.steps[step].members.is_empty() => {
-                return Err(Error::Wrong(format!("{name} has no members to join; leave out --part")));
+                return Err(Error::Usage(format!("{name} has no members to join; leave out --part")));
             }
             Part::End if state(step) != State::Running => {
-                return tell(project, run, &name, State::Done, "nothing is left to end");
+                return print_state(project, run, &name, State::Done, "nothing is left to end");
             }
             Part::Done => {
                 let (record, units) =
-                    (shop.journal.record().clone(), graph.units().filter(|&unit| graph.is_within(unit, step)));
-                resume::mark_done(&shop.journal, &record, &graph, units)?;
+                    (context.journal.record().clone(), graph.units().filter(|&unit| graph.is_within(unit, step)));
+                resume::mark_done(&context.journal, &record, &graph, units)?;
             }
             _ if state(step).is_finished() && !again => {}
             part => {
@@ -115,27 +120,29 @@ impl Work {
                     .filter(|&id| !state(id).is_open())
                     .map(|id| graph.steps[id].name.clone())
                     .collect_vec();
-                if !steps.is_empty() || !shop.journal.record().has_workers {
-                    shop.journal.note(Event::Taken { steps })?;
+                if !steps.is_empty() || !context.journal.record().has_workers {
+                    context.journal.append(Event::Taken { steps })?;
                 }
-                run::work(shop, graph, Focus { step: Some(step), part }).await?;
+                run::work(context, graph, Focus { step: Some(step), part }).await?;
             }
         }
-        let status = shop.journal.record().steps.get(&name).cloned().unwrap_or_default();
+        let status = context.journal.record().steps.get(&name).cloned().unwrap_or_default();
         match status.state {
-            _ if shop.signals.stop.is_cancelled() => Err(Error::Failed(format!("{name} was stopped by a signal"))),
+            _ if context.signals.stop.is_cancelled() => Err(Error::Stopped(format!("{name} was stopped by a signal"))),
             _ if self.part == Part::End => {
-                tell(project, run, &name, State::Done, &format!("it has ended as {}", status.state.word()))
+                print_state(project, run, &name, State::Done, &format!("it has ended as {}", status.state.word()))
             }
             State::Waiting if status.waited && self.part == Part::Wait => {
-                tell(project, run, &name, State::Done, "its wait is over")
+                print_state(project, run, &name, State::Done, "its wait is over")
             }
             State::Failed => {
-                let log = status::log(project, &shop.journal.record(), &name, &status);
-                log.iter().for_each(|log| view::say(format_args!("log: {}", log.display())));
-                tell(project, run, &name, State::Failed, &status.reason)
+                let log = status::log(project, &context.journal.record(), &name, &status);
+                if let Some(log) = log {
+                    view::say(format_args!("log: {}", log.display()));
+                }
+                print_state(project, run, &name, State::Failed, &status.reason)
             }
-            state => tell(project, run, &name, state, &status.reason),
+            state => print_state(project, run, &name, state, &status.reason),
         }
     }
 
@@ -150,19 +157,21 @@ impl Work {
             return Ok(head);
         }
         project.folder.create()?;
-        let lock = Lock::patiently(LONGEST_OPENING, || project.folder.lock("opening", &self.run)).await?;
-        let _lock = lock.ok_or_else(|| Error::Refused(format!("another worker is still opening `{}`", self.run)))?;
+        let lock = Lock::retry_for(LONGEST_OPENING, || project.folder.lock("opening", &self.run)).await?;
+        let _lock = lock.ok_or_else(|| Error::Busy(format!("another worker is still opening `{}`", self.run)))?;
         if let Some(head) = find()? {
             return Ok(head);
         }
         let launch = Launch::new(project, &plan, self.entry.as_deref(), &self.given);
         let launch = Launch { now: self.at.unwrap_or_else(Utc::now), key: Some(&self.run), ..launch };
         let (head, graph) = launch.prepare(start::next_run(project)?)?;
-        self.instance.iter().try_for_each(|name| self::find(&graph, name, &head).map(drop))?;
+        if let Some(name) = &self.instance {
+            self::find(&graph, name, &head)?;
+        }
         if let Some(shape) = &self.shape
             && *shape != Dag::new(&head, graph)?.shape()
         {
-            return Err(Error::Wrong("the plan's steps or their order have changed since this DAG was written; run `lastword plan export airflow` again".into()));
+            return Err(Error::Invalid("the plan's steps or their order have changed since this DAG was written; run `lastword plan export airflow` again".into()));
         }
         let (head, graph) = start::claim(&launch, launch.prepare(head.run)?)?;
         graph.warnings.iter().for_each(view::warn);
@@ -179,16 +188,16 @@ fn find(graph: &Graph, name: &str, head: &Head) -> Result<Id> {
                 .filter_map(|name| graph.find(name))
                 .any(|unit| graph.is_within(id, unit) || graph.is_within(unit, id))
         };
-        !graph.steps[id].ghost && graph.steps[id].kind != Kind::Junction && head.selected.as_ref().is_none_or(has)
+        !graph.steps[id].placeholder && graph.steps[id].kind != Kind::Junction && head.selected.as_ref().is_none_or(has)
     };
     graph.find(name).filter(chosen).ok_or_else(|| {
         let others = graph.units().map(|unit| graph.steps[unit].name.as_str()).filter(|other| *other != name);
-        Error::Wrong(format!("the run has no step `{name}`{}", hint(name, others)))
+        Error::Usage(format!("the run has no step `{name}`{}", hint(name, others)))
     })
 }
 
 /// A DAG reads the first word of this line.
-fn tell(project: &Project, run: u64, name: &str, state: State, reason: &str) -> Result<Ending> {
+fn print_state(project: &Project, run: u64, name: &str, state: State, reason: &str) -> Result<Ending> {
     if project.host.json {
         print(json!({ "format": 1, "run": run, "step": name, "state": state, "reason": reason }))?;
     } else {

@@ -5,29 +5,25 @@ use std::sync::Arc;
 
 use itertools::{Itertools, chain};
 
+use super::limit::{MOST_STEPS, too_many};
 use super::rows::{labels, rows};
-use super::{Graph, Id, Kind, Scope, Step, Tie};
-use crate::error::{Error, Mistakes, Place, Result, hint};
+use super::{Graph, Id, Kind, Reference, Scope, Step};
+use crate::error::{Error, Mistakes, Result, hint};
 use crate::lineage::fold;
 use crate::spec::{Body, DEFAULT_POOL, Load, Module, Plan, Wait, by_row};
-use crate::template::{Text, Value, Vars, is_list};
+use crate::template::{Template, Value, Vars, is_list};
 use crate::vars::{When, bind, complete, restore};
 
-pub const MOST_STEPS: usize = 100_000;
-
-pub fn too_many(at: &Place) -> Error {
-    at.wrong(format_args!("this takes the run past the limit of {MOST_STEPS} steps"))
-}
-
-/// Rows are found once, before any row waits. So `glob('in/' ~ t)` cannot follow what is awaited for each `t`.
-fn looks_too_early(module: &Module) -> Result<()> {
-    let awaited = || chain!(&module.data, &module.keys, module.wait.iter().flat_map(Wait::texts));
+/// All rows are found at once, before any instance waits. So `glob('in/' ~ t)` is refused if the module waits for
+/// something for each `t`: the files would not be there yet.
+fn refuse_early_glob(module: &Module) -> Result<()> {
+    let awaited = || chain!(&module.data, &module.keys, module.wait.iter().flat_map(Wait::templates));
     for (index, binding) in module.for_each.iter().enumerate() {
         let (own, outer) =
             (by_row(&module.for_each[index..], &module.vars), by_row(&module.for_each[..index], &module.vars));
-        let globs = binding.shape.texts().iter().any(|text| text.names.contains("glob") && text.uses(&outer));
+        let globs = binding.shape.templates().iter().any(|text| text.names.contains("glob") && text.uses(&outer));
         if let Some(text) = awaited().find(|text| globs && text.uses(&outer) && !text.uses(&own)) {
-            return Err(binding.at.wrong(format_args!(
+            return Err(binding.at.invalid(format_args!(
                 "this `glob` would look for files before `{}` is there; \
                  keep the outer loop here, and move the `glob` into a child plan",
                 text.source
@@ -68,13 +64,13 @@ impl Graph {
         Step {
             name: within(|outer| &outer.name),
             path: within(|outer| &outer.path),
-            rank: within(|outer| &outer.rank),
+            sort_key: within(|outer| &outer.sort_key),
             module: module.clone(),
             kind: Kind::Work,
             scope,
             group,
             members: Vec::new(),
-            ghost: outer.is_some_and(|outer| outer.ghost),
+            placeholder: outer.is_some_and(|outer| outer.placeholder),
             row: Vars::new(),
             known: Vars::new(),
             tags: Vec::new(),
@@ -95,7 +91,7 @@ impl Graph {
         if id >= MOST_STEPS {
             return Err(too_many(&step.module.at));
         }
-        if let Some(group) = step.group.filter(|&group| self.steps[group].ghost == step.ghost) {
+        if let Some(group) = step.group.filter(|&group| self.steps[group].placeholder == step.placeholder) {
             self.steps[group].members.push(id);
         }
         self.by_name.insert(step.name.clone(), id);
@@ -105,10 +101,10 @@ impl Graph {
 
     fn add_fan(&mut self, mut step: Step, mistakes: &mut Mistakes) -> Result<()> {
         let module = step.module.clone();
-        bind(module.vars_for_all_rows(), &mut step.known, When::Before)?;
+        bind(module.vars_for_all_rows(), &mut step.known, When::BeforeRun)?;
         let early = self.early_rows(&step);
         let Some(early) = mistakes.keep(early)? else { return Ok(()) };
-        step.kind = if early { Kind::Fan } else { Kind::LateFan };
+        step.kind = if early { Kind::FanOut } else { Kind::LateFanOut };
         let declared = self.declare(&mut step);
         mistakes.keep(declared)?;
         let fan = self.push(step)?;
@@ -116,8 +112,8 @@ impl Graph {
             return self.add_instances(fan, mistakes);
         }
         let row = module.for_each.iter().map(|binding| (binding.name.clone(), Value::UNDEFINED)).collect();
-        let ghost = Step { ghost: true, ..self.instance(fan, 0, "?", row) };
-        self.add_body(ghost, mistakes)
+        let placeholder = Step { placeholder: true, ..self.instance(fan, 0, "?", row) };
+        self.add_body(placeholder, mistakes)
     }
 
     /// Whether the rows are known at the start, in which case they are put in `grids`.
@@ -127,16 +123,18 @@ impl Graph {
         if self.grids.get(&fan.name).and_then(|rows| rows.first()).is_some_and(|row| !row.keys().eq(loops().sorted())) {
             self.grids.remove(&fan.name);
         }
-        looks_too_early(module)?;
+        refuse_early_glob(module)?;
         known.extend(loops().map(|name| (name.clone(), Value::from(()))));
-        let names = || module.for_each.iter().flat_map(|binding| binding.shape.texts()).flat_map(|text| &text.names);
-        if module.for_each.iter().any(|binding| binding.is_open(&known)) {
+        let names =
+            || module.for_each.iter().flat_map(|binding| binding.shape.templates()).flat_map(|text| &text.names);
+        if module.for_each.iter().any(|binding| binding.is_unresolved(&known)) {
             return Ok(false);
         }
         // What comes before it may yet fill an empty grid, or make the files that it looks for.
         let follows = fan.scope > 0 || module.wait.is_some() || !(module.data.is_empty() && module.keys.is_empty());
         let may_wait = follows
-            && !chain!(module.ties(), module.load().map(|load| &load.table)).any(|text| text.uses(&module.by_row));
+            && !chain!(module.references(), module.load().map(|load| &load.table))
+                .any(|text| text.uses(&module.by_row));
         let shared =
             |name: &String| self.scopes_outward(fan.scope).any(|scope| self.scopes[scope].plan.shared.contains(name));
         let empty = |name: &String| known.get(name).is_some_and(|value| is_list(value) && value.len() == Some(0));
@@ -158,29 +156,30 @@ impl Graph {
     }
 
     fn instance(&self, fan: Id, index: usize, label: &str, row: Vars) -> Step {
-        let Step { name, path, rank, module, scope, known, .. } = &self.steps[fan];
+        let Step { name, path, sort_key, module, scope, known, .. } = &self.steps[fan];
         let name = format!("{name}[{label}]");
-        let rank = if module.parallel.is_some() { format!("{rank}[{index:06}]") } else { format!("{rank}[{label}]") };
+        let sort_key =
+            if module.parallel.is_some() { format!("{sort_key}[{index:06}]") } else { format!("{sort_key}[{label}]") };
         let instance = if row.values().any(Value::is_undefined) { Value::UNDEFINED } else { name.as_str().into() };
         let known = chain!(known.clone(), row.clone(), [("instance".into(), instance)]).collect();
-        Step { name, path: path.clone(), rank, row, known, ..self.blank(module, *scope, Some(fan), "") }
+        Step { name, path: path.clone(), sort_key, row, known, ..self.blank(module, *scope, Some(fan), "") }
     }
 
     fn add_body(&mut self, mut step: Step, mistakes: &mut Mistakes) -> Result<()> {
         let module = step.module.clone();
-        bind(module.vars_of_one_row(), &mut step.known, When::Before)?;
+        bind(module.vars_of_one_row(), &mut step.known, When::BeforeRun)?;
         let declared = self.declare(&mut step);
         mistakes.keep(declared)?;
         match &module.body {
             Body::Plan(child) => {
-                let own = |name: &String| module.texts().any(|text| text.names.contains(name));
+                let own = |name: &String| module.templates().any(|text| text.names.contains(name));
                 for binding in module.vars.iter().filter(|binding| !own(&binding.name)) {
                     mistakes.keep(child.expects(binding))?;
                 }
                 let mut vars = step.known.clone();
-                let call = self.push(Step { kind: Kind::Call, ..step })?;
-                let completed = complete(&child.vars, &mut vars, When::Before);
-                match mistakes.keep(completed.map_err(|error| module.at.wrong(error)))? {
+                let call = self.push(Step { kind: Kind::ChildPlan, ..step })?;
+                let completed = complete(&child.vars, &mut vars, When::BeforeRun);
+                match mistakes.keep(completed.map_err(|error| module.at.invalid(error)))? {
                     Some(()) => self.add_plan(child, Some(call), &vars, mistakes),
                     None => Ok(()),
                 }
@@ -190,7 +189,10 @@ impl Graph {
                     .early(&step, load.shards.as_ref(), |text, vars| text.parse::<NonZeroUsize>(vars, Load::SHARDS));
                 let count = mistakes.keep(count)?.flatten().map_or(1, NonZeroUsize::get);
                 let whole = self.push(Step { kind: if count > 1 { Kind::Shards } else { Kind::Work }, ..step })?;
-                for index in (0..count).filter(|_| count > 1) {
+                if count == 1 {
+                    return Ok(());
+                }
+                for index in 0..count {
                     let shard =
                         self.blank(&module, self.steps[whole].scope, Some(whole), &format!("shard-{index}-of-{count}"));
                     self.push(Step { kind: Kind::Shard, ..shard })?;
@@ -204,23 +206,23 @@ impl Graph {
     /// Works out what shapes the graph. Names that are the same for all rows go to the `for-each`, the rest to its instances.
     fn declare(&self, step: &mut Step) -> Result<()> {
         let module = step.module.clone();
-        let (fan, instance) = (step.kind.is_fan(), !step.row.is_empty());
-        let here = |text: &&Text| if text.uses(&module.by_row) { !fan } else { !instance };
+        let (fan, instance) = (step.kind.is_fan_out(), !step.row.is_empty());
+        let here = |text: &&Template| if text.uses(&module.by_row) { !fan } else { !instance };
         for text in module.tags.iter().filter(here) {
-            step.tags.extend(self.early(step, Some(text), Text::words)?.into_iter().flatten());
+            step.tags.extend(self.early(step, Some(text), Template::words)?.into_iter().flatten());
         }
         for text in module.data.iter().filter(here) {
-            step.reads.extend(self.ties(step, text, false)?);
+            step.reads.extend(self.references(step, text, false)?);
         }
         for text in module.keys.iter().filter(here) {
-            step.reads.extend(self.ties(step, text, true)?);
+            step.reads.extend(self.references(step, text, true)?);
         }
         for text in module.produces.iter().filter(here) {
-            step.writes.extend(self.ties(step, text, false)?);
+            step.writes.extend(self.references(step, text, false)?);
         }
         if let Some(table) = module.load().map(|load| &load.table).filter(here) {
-            let folded = |tie: Tie| Tie { name: fold(&tie.name), ..tie };
-            step.writes.extend(self.ties(step, table, false)?.into_iter().map(folded));
+            let folded = |reference: Reference| Reference { name: fold(&reference.name), ..reference };
+            step.writes.extend(self.references(step, table, false)?.into_iter().map(folded));
         }
         self.trace(step);
         let priority =
@@ -230,7 +232,7 @@ impl Graph {
             pool if self.plan().slots(&pool).is_some() => Ok(pool),
             pool => {
                 let hint = hint(&pool, self.plan().pools.keys().map(String::as_str).chain([DEFAULT_POOL]));
-                Err(text.at.wrong(format_args!("`pools` has no `{}`{hint}", pool.escape_debug())))
+                Err(text.at.invalid(format_args!("`pools` has no `{}`{hint}", pool.escape_debug())))
             }
         })?;
         step.pool = pool.or(step.pool.take());
@@ -241,47 +243,47 @@ impl Graph {
     fn early<T>(
         &self,
         step: &Step,
-        text: Option<&Text>,
-        read: impl FnOnce(&Text, &Vars) -> Result<T>,
+        text: Option<&Template>,
+        read: impl FnOnce(&Template, &Vars) -> Result<T>,
     ) -> Result<Option<T>> {
         match text {
             Some(text) if !text.awaits(&step.known) => read(text, &step.known).map(Some),
-            Some(text) if !step.ghost && !self.partial => Err(self.too_late(step, text)),
+            Some(text) if !step.placeholder && !self.partial => Err(self.too_late(step, text)),
             _ => Ok(None),
         }
     }
 
-    fn ties(&self, step: &Step, text: &Text, loose: bool) -> Result<Vec<Tie>> {
+    fn references(&self, step: &Step, text: &Template, order_only: bool) -> Result<Vec<Reference>> {
         if text.awaits(&step.known) {
             return if self.partial { Ok(Vec::new()) } else { Err(self.too_late(step, text)) };
         }
-        let tie = |word: String| {
+        let reference = |word: String| {
             let name = word.strip_prefix("external:").unwrap_or(&word).trim();
             if name.is_empty() || name.contains(char::is_control) {
                 return Err(text
                     .at
-                    .wrong(format_args!("`{}` is no name of a module or resource", word.escape_debug())));
+                    .invalid(format_args!("`{}` is no name of a module or resource", word.escape_debug())));
             }
-            Ok(Tie {
+            Ok(Reference {
                 name: name.into(),
                 at: text.at.clone(),
                 external: word.starts_with("external:"),
-                loose,
-                found: false,
+                order_only,
+                scanned: false,
             })
         };
-        text.words(&step.known)?.into_iter().map(tie).collect()
+        text.words(&step.known)?.into_iter().map(reference).collect()
     }
 
-    fn too_late(&self, step: &Step, text: &Text) -> Error {
-        // A variable also has no value if its own template is wrong, which is then the thing to tell.
+    fn too_late(&self, step: &Step, text: &Template) -> Error {
+        // A variable also has no value if its own template is wrong, and then that is the error to report.
         let around = step.group.into_iter().flat_map(|group| self.outward(group)).map(|outer| &self.steps[outer]);
         let bindings =
             chain!([step], around).flat_map(|step| step.module.vars.iter().map(move |binding| (binding, step)));
-        let mut faults =
-            bindings.filter(|(binding, step)| text.names.contains(&binding.name) && !binding.is_open(&step.known));
+        let mut faults = bindings
+            .filter(|(binding, step)| text.names.contains(&binding.name) && !binding.is_unresolved(&step.known));
         faults.find_map(|(binding, step)| binding.shape.value(&step.known).err()).unwrap_or_else(|| {
-            text.at.wrong(format_args!(
+            text.at.invalid(format_args!(
                 "`{}` is needed to work out the order, but is known only during the run; \
                  a grid that is made during the run may not name resources",
                 text.source.trim()

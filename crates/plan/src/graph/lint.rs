@@ -9,77 +9,82 @@ use super::{Graph, Id, Kind, Vertex};
 use crate::calendar::Moment;
 use crate::error::{Mistakes, Result, nearest};
 use crate::spec::{Body, Command, Module, RENDERED};
-use crate::template::{Text, Value, Vars};
+use crate::template::{Template, Value, Vars};
 use crate::vars::BUILT_IN;
 
-/// The variables of one step, and which of them a command that runs before it could still set.
-struct Trial<'a> {
+/// Renders the templates of one step with the variables that are known before the run.
+struct TemplateCheck<'a> {
     graph: &'a Graph,
     step: Id,
     vars: Vars,
-    informed: bool,
+    /// Whether an earlier command could output more variables, so that a missing one is no certain mistake.
+    follows_output: bool,
     mistakes: &'a mut Mistakes,
-    doubts: &'a mut Vec<String>,
+    warnings: &'a mut Vec<String>,
 }
 
 impl Graph {
     pub(super) fn lint(&mut self, order: &[Vertex], late: bool, loader: &clap::Command) -> Result<()> {
-        let (mut informed, mut mistakes, mut doubts) = (HashSet::new(), Mistakes::default(), Vec::new());
+        let (mut follows_output, mut mistakes, mut warnings) = (HashSet::new(), Mistakes::default(), Vec::new());
         for &vertex in order {
             let step = &self.steps[vertex.step()];
             let outputs = matches!((vertex, &step.module.body), (Vertex::End(_), Body::Run(_)));
             if late
-                || step.ghost
+                || step.placeholder
                 || outputs
-                || self.neighbours(vertex, false, true).any(|earlier| informed.contains(&earlier))
+                || self.neighbours(vertex, false, true).any(|earlier| follows_output.contains(&earlier))
             {
-                informed.insert(vertex);
+                follows_output.insert(vertex);
             }
             if matches!(vertex, Vertex::Begin(_)) && !matches!(step.kind, Kind::Shard | Kind::Junction) {
-                let (vars, informed) = (step.known.clone(), informed.contains(&vertex));
-                Trial {
+                let (vars, follows_output) = (step.known.clone(), follows_output.contains(&vertex));
+                TemplateCheck {
                     graph: self,
                     step: vertex.step(),
                     vars,
-                    informed,
+                    follows_output,
                     mistakes: &mut mistakes,
-                    doubts: &mut doubts,
+                    warnings: &mut warnings,
                 }
                 .all(loader)?;
             }
         }
-        self.warnings.extend(doubts.into_iter().unique());
+        self.warnings.extend(warnings.into_iter().unique());
         mistakes.finish()
     }
 }
 
-impl Trial<'_> {
+impl TemplateCheck<'_> {
     fn all(&mut self, loader: &clap::Command) -> Result<()> {
         let step = &self.graph.steps[self.step];
         let module = &*step.module;
         // What a false condition guards may well be absent.
         if let Some(text) = &module.condition
-            && (step.decides() || !step.kind.is_fan())
-            && self.text(text, Text::holds)? == Some(false)
+            && (step.decides() || !step.kind.is_fan_out())
+            && self.text(text, Template::holds)? == Some(false)
         {
             return Ok(());
         }
-        let bindings = if step.kind.is_fan() {
+        let bindings = if step.kind.is_fan_out() {
             module.vars_for_all_rows().collect_vec()
         } else {
             module.vars_of_one_row().collect()
         };
         let unset = bindings.into_iter().filter(|binding| self.vars[&binding.name].is_undefined());
-        for text in unset.collect_vec().into_iter().flat_map(|binding| binding.shape.texts()) {
-            self.text(text, Text::value)?;
+        for text in unset.collect_vec().into_iter().flat_map(|binding| binding.shape.templates()) {
+            self.text(text, Template::value)?;
         }
-        if step.kind.is_fan() {
+        if step.kind.is_fan_out() {
             if let Some(text) = &module.parallel {
                 self.text(text, |text, vars| text.parse::<NonZeroUsize>(vars, Module::PARALLEL))?;
             }
-            for binding in module.for_each.iter().filter(|_| step.kind == Kind::LateFan) {
-                binding.shape.texts().into_iter().try_for_each(|text| self.text(text, Text::value).map(drop))?;
-                self.vars.insert(binding.name.clone(), Value::UNDEFINED);
+            if step.kind == Kind::LateFanOut {
+                for binding in &module.for_each {
+                    for text in binding.shape.templates() {
+                        self.text(text, Template::value)?;
+                    }
+                    self.vars.insert(binding.name.clone(), Value::UNDEFINED);
+                }
             }
             return Ok(());
         }
@@ -90,8 +95,8 @@ impl Trial<'_> {
         self.vars.extend([("attempt".into(), 1.into()), ("log".into(), "log".into()), ("reason".into(), "".into())]);
         if let Some(script) = module.rendered() {
             self.vars.insert(RENDERED.into(), RENDERED.into());
-            let open =
-                self.informed || script.names.iter().any(|name| self.vars.get(name).is_some_and(Value::is_undefined));
+            let open = self.follows_output
+                || script.names.iter().any(|name| self.vars.get(name).is_some_and(Value::is_undefined));
             self.mistakes.keep(if open { script.template().map(drop) } else { script.render(&self.vars).map(drop) })?;
         }
         if let Some(wait) = &module.wait {
@@ -99,39 +104,39 @@ impl Trial<'_> {
                 self.text(text, |text, vars| text.parse::<Moment>(vars, Moment::EXPECTED))?;
             }
             for text in &wait.files {
-                self.text(text, Text::words)?;
+                self.text(text, Template::words)?;
             }
         }
         // An `until` and the hooks also see what the module's own command has put out.
-        let informed = self.informed;
+        let follows_output = self.follows_output;
         for command in module.commands() {
-            let later = chain!(module.until.iter().flat_map(|until| &until.probe), module.care.hooks());
-            self.informed = informed
+            let later = chain!(module.until.iter().flat_map(|until| &until.probe), module.policy.hooks());
+            self.follows_output = follows_output
                 || (matches!(module.body, Body::Run(_) | Body::Plan(_))
                     && later.into_iter().any(|other| std::ptr::eq(other, command)));
-            let read = if matches!(command, Command::Shell(_)) { Text::shell } else { Text::words };
-            for text in command.texts() {
+            let read = if matches!(command, Command::Shell(_)) { Template::shell } else { Template::words };
+            for text in command.templates() {
                 self.text(text, read)?;
             }
         }
-        self.informed = informed;
+        self.follows_output = follows_output;
         let Some(load) = module.load() else { return Ok(()) };
         let mut known = true;
-        for text in load.texts() {
-            known &= self.text(text, Text::words)?.is_some();
+        for text in load.templates() {
+            known &= self.text(text, Template::words)?.is_some();
         }
         if known {
             let time = load.as_of.as_ref().map(|text| text.render(&self.vars)).transpose()?;
             let time = time.as_deref().or(load.as_of_file.as_ref().map(|_| "2000-01-01T00:00:00Z"));
             let tried = load.arguments(&self.vars, time, None, loader);
-            let open = load.texts().any(|text| self.may_change(&text.names));
+            let open = load.templates().any(|text| self.may_change(&text.names));
             self.mistakes.keep(if open { Ok(Vec::new()) } else { tried })?;
         }
         Ok(())
     }
 
     /// The value, if it can be had now.
-    fn text<T>(&mut self, text: &Text, read: impl FnOnce(&Text, &Vars) -> Result<T>) -> Result<Option<T>> {
+    fn text<T>(&mut self, text: &Template, read: impl FnOnce(&Template, &Vars) -> Result<T>) -> Result<Option<T>> {
         if text.awaits(&self.vars) {
             // Names that are not there are still worth a look.
             let lacking = text.lacks(&self.vars).next().is_some()
@@ -145,7 +150,7 @@ impl Trial<'_> {
             Err(_) if self.may_change(&text.names) => {
                 for name in text.lacks(&self.vars) {
                     let near = nearest(name, self.vars.keys().map(String::as_str));
-                    self.doubts.extend(near.map(|near| {
+                    self.warnings.extend(near.map(|near| {
                         format!(
                             "{}: no variable `{name}` is declared, so a module must output it; did you mean `{near}`?",
                             text.at
@@ -161,8 +166,8 @@ impl Trial<'_> {
     fn may_change(&self, names: &BTreeSet<String>) -> bool {
         let step = &self.graph.steps[self.step];
         let constant =
-            |name: &String| step.module.vars.iter().any(|own| own.name == *name && own.shape.texts().is_empty());
+            |name: &String| step.module.vars.iter().any(|own| own.name == *name && own.shape.templates().is_empty());
         let fixed = |name: &String| BUILT_IN.contains(&name.as_str()) || step.row.contains_key(name) || constant(name);
-        names.iter().any(|name| !fixed(name) && (self.informed || self.graph.shares(self.step, name)))
+        names.iter().any(|name| !fixed(name) && (self.follows_output || self.graph.shares(self.step, name)))
     }
 }

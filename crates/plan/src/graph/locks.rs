@@ -11,7 +11,7 @@ impl Graph {
     /// for another holder meanwhile, it takes its members' resources too, and begins only after all that they need.
     pub(super) fn assign_locks(&mut self, from: Id) {
         let holds = |step: Id| {
-            matches!(self.steps[step].kind, Kind::Work | Kind::Call | Kind::Shards)
+            matches!(self.steps[step].kind, Kind::Work | Kind::ChildPlan | Kind::Shards)
                 && self.written(step).next().is_some()
         };
         let (mut names, mut edges) = (BTreeMap::<Id, BTreeSet<String>>::new(), Vec::<(Id, Edge)>::new());
@@ -20,7 +20,7 @@ impl Graph {
                 names.entry(holder).or_default().extend(self.written(step).cloned());
                 let outside =
                     self.steps[step].parents.iter().filter(|edge| step != holder && !self.is_within(edge.step, holder));
-                edges.extend(outside.map(|edge| (holder, Edge { loose: true, ..edge.clone() })));
+                edges.extend(outside.map(|edge| (holder, Edge { order_only: true, ..edge.clone() })));
             }
         }
         let keys = names.into_iter().map(|(holder, names)| {

@@ -9,7 +9,7 @@ use itertools::{Itertools, chain};
 use super::{Edge, Graph, Id, Kind};
 use crate::error::{Error, Result};
 
-/// A step has two moments, so that its members fit between them.
+/// A step is two vertices, its beginning and its end, so that its members fit between them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Vertex {
     Begin(Id),
@@ -30,8 +30,13 @@ impl Vertex {
 }
 
 impl Graph {
-    /// The moments that directly follow this one, or with `forward` off, those that it follows.
-    pub fn neighbours(&self, vertex: Vertex, forward: bool, loose: bool) -> impl Iterator<Item = Vertex> + use<'_> {
+    /// The vertices that directly follow this one, or with `forward` off, those that it follows.
+    pub fn neighbours(
+        &self,
+        vertex: Vertex,
+        forward: bool,
+        order_only: bool,
+    ) -> impl Iterator<Item = Vertex> + use<'_> {
         let step = &self.steps[vertex.step()];
         let [near, far]: [fn(Id) -> Vertex; 2] = if forward { [Begin, End] } else { [End, Begin] };
         let entering = vertex == near(vertex.step());
@@ -46,9 +51,9 @@ impl Graph {
         let last = if entering {
             Some(vertex.step())
         } else {
-            step.group.filter(|&group| self.steps[group].ghost == step.ghost)
+            step.group.filter(|&group| self.steps[group].placeholder == step.placeholder)
         };
-        let edges = edges.iter().filter(move |edge| loose || !edge.loose).map(|edge| edge.step);
+        let edges = edges.iter().filter(move |edge| order_only || !edge.order_only).map(|edge| edge.step);
         chain!(edges, members.iter().copied()).map(near).chain(last.map(far))
     }
 
@@ -83,15 +88,15 @@ impl Graph {
         seen.into_iter().map(Vertex::step).collect()
     }
 
-    /// The moments of the steps from `from` on, each after all that it follows. Priority and then name decide the rest.
+    /// The vertices of the steps from `from` on, each after all that it follows. Priority and then name decide the rest.
     pub fn sorted(&self, from: Id) -> Result<Vec<Vertex>> {
         let vertices = || (from..self.steps.len()).flat_map(|step| [Begin(step), End(step)]);
         let near = |vertex, forward| self.neighbours(vertex, forward, true).filter(move |other| other.step() >= from);
         let mut unmet = vertices().map(|vertex| near(vertex, false).count()).collect_vec();
         let entry = |vertex: Vertex| {
             let step = &self.steps[vertex.step()];
-            let starts_work = matches!((vertex, step.kind), (Begin(_), Kind::Work | Kind::Shard | Kind::LateFan));
-            (!starts_work, step.priority, Reverse(&step.rank), vertex)
+            let starts_work = matches!((vertex, step.kind), (Begin(_), Kind::Work | Kind::Shard | Kind::LateFanOut));
+            (!starts_work, step.priority, Reverse(&step.sort_key), vertex)
         };
         let mut ready: BinaryHeap<_> =
             vertices().filter(|vertex| unmet[vertex.index() - 2 * from] == 0).map(entry).collect();
@@ -101,16 +106,21 @@ impl Graph {
             for next in near(vertex, true) {
                 let unmet = &mut unmet[next.index() - 2 * from];
                 *unmet -= 1;
-                ready.extend((*unmet == 0).then(|| entry(next)));
+                if *unmet == 0 {
+                    ready.push(entry(next));
+                }
             }
         }
         let stuck = |vertex: &Vertex| unmet[vertex.index() - 2 * from] > 0;
+        // A vertex that is left follows another that is left, so walking back from one must come round to a cycle.
         let mut path = IndexSet::new();
-        let mut back = std::iter::successors(vertices().find(stuck), |&vertex| near(vertex, false).find(stuck));
-        match back.find_map(|vertex| Some(path.insert_full(vertex)).filter(|(_, new)| !new)) {
-            Some((first, _)) => Err(self.cycle(path.into_iter().skip(first).rev().collect())),
-            None => Ok(order),
+        for vertex in std::iter::successors(vertices().find(stuck), |&vertex| near(vertex, false).find(stuck)) {
+            let (first, is_new) = path.insert_full(vertex);
+            if !is_new {
+                return Err(self.cycle(path.into_iter().skip(first).rev().collect()));
+            }
         }
+        Ok(order)
     }
 
     /// All steps, in an order that they could begin in.
@@ -136,7 +146,7 @@ impl Graph {
         });
         let places = edges.map(|edge| edge.at.to_string()).unique().take(20).join(", ");
         let at = &self.steps[circle[0].step()].module.at;
-        at.wrong(format_args!(
+        at.invalid(format_args!(
             "each of these must end before the next, which is a cycle: {} (see {places})",
             names.join(" -> ")
         ))

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 use serde_json::Value as Json;
 
-use super::expand::{MOST_STEPS, too_many};
+use super::limit::{MOST_STEPS, too_many};
 use crate::error::Result;
 use crate::spec::Module;
 use crate::template::{Vars, is_list};
@@ -23,7 +23,7 @@ pub fn rows(module: &Module, vars: &Vars) -> Result<Vec<Stored>> {
                 let found = type_of(&grid).unwrap_or("null");
                 return Err(binding
                     .at
-                    .wrong(format_args!("`for-each` needs a list, but `{}` is given {found}", binding.name)));
+                    .invalid(format_args!("`for-each` needs a list, but `{}` is given {found}", binding.name)));
             };
             if longer.len() + items.len() > MOST_STEPS {
                 return Err(too_many(&binding.at));

@@ -32,6 +32,9 @@ pub enum Event {
     Waiting {
         step: String,
         reason: String,
+        /// Whether it only waits for a slot or for its turn, which is too common to print. It is not stored.
+        #[serde(skip)]
+        queued: bool,
     },
     /// A worker has seen all that the step's `wait` awaits.
     Waited {
@@ -55,11 +58,13 @@ pub enum Event {
         step: String,
         output: Stored,
     },
-    /// An attempt has failed; `lasting` if another would fail in the same way.
-    Faltered {
+    /// An attempt has failed; `permanent` if another would fail in the same way.
+    #[serde(rename = "faltered")]
+    AttemptFailed {
         step: String,
         reason: String,
-        lasting: bool,
+        #[serde(rename = "lasting")]
+        permanent: bool,
     },
     Ended {
         step: String,
@@ -131,7 +136,15 @@ impl State {
         [Self::Done, Self::Skipped, Self::Failed, Self::Blocked, Self::Cancelled, Self::Running, Self::Waiting];
 
     pub fn word(self) -> &'static str {
-        ["done", "skipped", "failed", "blocked", "cancelled", "running", "waiting"][self as usize]
+        match self {
+            Self::Done => "done",
+            Self::Skipped => "skipped",
+            Self::Failed => "failed",
+            Self::Blocked => "blocked",
+            Self::Cancelled => "cancelled",
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+        }
     }
 
     /// What is finished blocks nothing, and is never repeated.

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::event::FORMAT;
-use super::{Event, Head, Line, Lock, Record};
+use super::{Event, Head, Line, Lock, RunRecord};
 use crate::error::{Error, Result, cannot};
 
 #[derive(Debug, Clone)]
@@ -105,7 +105,7 @@ impl RunFolder {
         self.fill().map(|()| true)
     }
 
-    /// A run that was archived may have only its journal.
+    /// Creates `logs/` and `work/`, which a run that was archived may lack.
     pub fn fill(&self) -> Result<()> {
         ["logs", "work"]
             .iter()
@@ -149,21 +149,22 @@ impl RunFolder {
         self.0.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())
     }
 
-    /// The run as an onlooker sees it.
-    pub fn look(&self) -> Result<Option<Record>> {
+    /// Reads the run without taking its lock. What a killed process has left running is shown as cancelled.
+    pub fn look(&self) -> Result<Option<RunRecord>> {
         let held = Lock::is_held(&self.0.join("lock"));
         let mut record = self.read_up_to(usize::MAX)?.map(|(record, _)| record);
-        match record.as_mut().filter(|record| !held && record.state.is_open()) {
-            Some(record) if record.has_workers => {
-                record.abandon_steps(|step| Lock::is_held(&self.work(step, "worker")))
+        if let Some(record) = record.as_mut().filter(|record| !held && record.state.is_open()) {
+            if record.has_workers {
+                record.abandon_steps(|step| Lock::is_held(&self.work(step, "worker")));
+            } else {
+                record.abandon();
             }
-            record => record.into_iter().for_each(Record::abandon),
         }
         Ok(record)
     }
 
     /// Adds the whole lines after the first `known` bytes, and gives the new length.
-    pub(super) fn read_on(&self, record: &mut Record, mut known: u64) -> Result<u64> {
+    pub(super) fn read_on(&self, record: &mut RunRecord, mut known: u64) -> Result<u64> {
         let (path, mut bytes) = (self.journal(), Vec::new());
         let mut file = BufReader::new(File::open(&path).map_err(cannot("open", &path))?);
         file.seek(SeekFrom::Start(known)).map_err(cannot("read", &path))?;
@@ -175,13 +176,13 @@ impl RunFolder {
     }
 
     /// Also gives the length of the lines that were read. A last line that a crash has cut short does not count.
-    pub(super) fn read_up_to(&self, lines: usize) -> Result<Option<(Record, u64)>> {
+    pub(super) fn read_up_to(&self, lines: usize) -> Result<Option<(RunRecord, u64)>> {
         let path = self.journal();
         let mut file = match File::open(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             file => BufReader::new(file.map_err(cannot("open", &path))?),
         };
-        let (mut record, mut length, mut bytes) = (None::<Record>, 0, Vec::new());
+        let (mut record, mut length, mut bytes) = (None::<RunRecord>, 0, Vec::new());
         for number in (1..).take(lines) {
             bytes.clear();
             length += match file.read_until(b'\n', &mut bytes).map_err(cannot("read", &path))? {
@@ -189,20 +190,19 @@ impl RunFolder {
                 _ => break,
             };
             let damaged = |cause: &dyn std::fmt::Display| {
-                Error::Failed(format!(
-                    "{}:{number}: {cause}; restore the file, or move its folder away",
-                    path.display()
-                ))
+                Error::Io(format!("{}:{number}: {cause}; restore the file, or move its folder away", path.display()))
             };
-            if let Some(format) = (number == 1).then(|| later_format(&bytes)).flatten() {
+            if number == 1
+                && let Some(format) = later_format(&bytes)
+            {
                 let path = path.display();
-                return Err(Error::Refused(format!(
+                return Err(Error::NewerJournal(format!(
                     "{path} has format {format}, which only a later lastword can read"
                 )));
             }
             match (serde_json::from_slice(&bytes).map_err(|error| damaged(&error))?, &mut record) {
                 (line, Some(record)) => record.apply(line),
-                (Line { at, event: Event::Opened(head) }, None) => record = Some(Record::new(head, at)),
+                (Line { at, event: Event::Opened(head) }, None) => record = Some(RunRecord::new(head, at)),
                 _ => return Err(damaged(&"the first line is missing")),
             }
         }

@@ -13,15 +13,18 @@ const TRY_EVERY: Duration = Duration::from_millis(20);
 pub struct Lock(pub File);
 
 impl Lock {
-    /// Time enough for the keepers of a killed process to kill its steps, and so free their locks.
+    /// Time enough for the watchdogs of a killed process to kill its steps, and so free their locks.
     pub const AFTER_A_KILL: Duration = Duration::from_secs(2);
 
     /// Tries until `take` gives its locks. None if they are still held after `patience`.
-    pub async fn patiently<T>(patience: Duration, mut take: impl FnMut() -> Result<Option<T>>) -> Result<Option<T>> {
+    pub async fn retry_for<T>(
+        longest_wait: Duration,
+        mut take: impl FnMut() -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
         let began = Instant::now();
         loop {
             match take()? {
-                None if began.elapsed() < patience => tokio::time::sleep(TRY_EVERY).await,
+                None if began.elapsed() < longest_wait => tokio::time::sleep(TRY_EVERY).await,
                 taken => return Ok(taken),
             }
         }
@@ -48,7 +51,7 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        // Closing would not be enough while a keeper that is on its way out still has the file.
+        // Closing would not be enough while a watchdog that is on its way out still has the file.
         let _ = self.0.unlock();
     }
 }

@@ -14,28 +14,29 @@ use chrono::Utc;
 pub use self::event::{Event, FORMAT, Head, Line, Outline, State};
 pub use self::folder::{Folder, RunFolder};
 pub use self::lock::Lock;
-pub use self::record::{Phase, Record, Status};
+pub use self::record::{Phase, RunRecord, Status};
 use crate::error::{Error, Result, cannot};
 
-/// Is told of each line before the record has it.
-pub type Watcher = Box<dyn FnMut(&Line, &Record)>;
+/// Is called with each line that this process writes, before the line is applied to the record.
+pub type Watcher = Box<dyn FnMut(&Line, &RunRecord)>;
 
 /// The journal of a run whose lock is held, or shared.
 pub struct Journal {
     pub folder: RunFolder,
     file: File,
-    record: RefCell<Record>,
+    record: RefCell<RunRecord>,
     watcher: RefCell<Watcher>,
-    /// After a write has failed, another would follow half a line.
+    /// The first write that failed. Nothing is written after it, as it may have left half a line.
     fault: RefCell<Option<Error>>,
-    /// If other workers write too: how much of the file the record has, while its lock is not held.
+    /// How many bytes of the file the record holds. `None` while no other process can write: in a sequencer, and in
+    /// a worker that holds the file's lock.
     known: Cell<Option<u64>>,
 }
 
 impl Journal {
     pub fn start(folder: RunFolder, head: Head, watcher: Watcher) -> Result<Self> {
-        let journal = Self::new(folder, Record::new(head.clone(), Utc::now()), watcher)?;
-        journal.note(Event::Opened(head))?;
+        let journal = Self::new(folder, RunRecord::new(head.clone(), Utc::now()), watcher)?;
+        journal.append(Event::Opened(head))?;
         journal.folder.sync().map_err(cannot("write", &journal.folder.journal()))?;
         Ok(journal)
     }
@@ -49,13 +50,13 @@ impl Journal {
     /// For one of several workers.
     pub fn join(folder: RunFolder, watcher: Watcher) -> Result<Self> {
         let found = folder.read_up_to(usize::MAX)?;
-        let (record, length) = found.ok_or_else(|| Error::Failed(format!("{} is gone", folder.journal().display())))?;
+        let (record, length) = found.ok_or_else(|| Error::Io(format!("{} is gone", folder.journal().display())))?;
         let journal = Self { known: Some(length).into(), ..Self::new(folder, record, watcher)? };
-        journal.alone(|| Ok::<_, Error>(()))?;
+        journal.catch_up()?;
         Ok(journal)
     }
 
-    fn new(folder: RunFolder, record: Record, watcher: Watcher) -> Result<Self> {
+    fn new(folder: RunFolder, record: RunRecord, watcher: Watcher) -> Result<Self> {
         let path = folder.journal();
         let file = File::options().append(true).create(true).open(&path).map_err(cannot("open", &path))?;
         Ok(Self {
@@ -69,30 +70,38 @@ impl Journal {
     }
 
     /// Does `work` with the record up to date, while no other worker writes.
-    pub fn alone<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    pub fn exclusively<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         let Some(known) = self.known.take() else { return work() };
-        self.guarded(File::lock)?;
+        self.write_unless_failed(File::lock)?;
         let caught_up = self.folder.read_on(&mut self.record.borrow_mut(), known);
         // Half a line, which a crash has left, is cut off.
-        let ready = caught_up.and_then(|length| self.guarded(|file| file.set_len(length)));
-        let done = ready
-            .inspect_err(|fault| *self.fault.borrow_mut() = Some(fault.clone()))
-            .map_err(E::from)
-            .and_then(|()| work());
+        let ready = caught_up.and_then(|length| self.write_unless_failed(|file| file.set_len(length)));
+        let done = match ready {
+            Ok(()) => work(),
+            Err(fault) => {
+                *self.fault.borrow_mut() = Some(fault.clone());
+                Err(fault.into())
+            }
+        };
         self.known.set(Some(self.file.metadata().map_or(known, |file| file.len())));
         let _ = self.file.unlock();
         done
     }
 
-    pub fn record(&self) -> Ref<'_, Record> {
+    /// Reads the lines that other workers have added.
+    pub fn catch_up(&self) -> Result<()> {
+        self.exclusively(|| Ok(()))
+    }
+
+    pub fn record(&self) -> Ref<'_, RunRecord> {
         self.record.borrow()
     }
 
     /// The line outlives the process. To outlive a power cut it needs [`Self::sync`].
-    pub fn note(&self, event: Event) -> Result<()> {
-        self.alone(|| {
+    pub fn append(&self, event: Event) -> Result<()> {
+        self.exclusively(|| {
             let line = Line { at: Utc::now(), event };
-            self.guarded(|mut file| file.write_all(&[serde_json::to_vec(&line)?, vec![b'\n']].concat()))?;
+            self.write_unless_failed(|mut file| file.write_all(&[serde_json::to_vec(&line)?, vec![b'\n']].concat()))?;
             self.watcher.borrow_mut()(&line, &self.record());
             self.record.borrow_mut().apply(line);
             Ok(())
@@ -100,10 +109,10 @@ impl Journal {
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.guarded(File::sync_data)
+        self.write_unless_failed(File::sync_data)
     }
 
-    fn guarded(&self, write: impl FnOnce(&File) -> std::io::Result<()>) -> Result<()> {
+    fn write_unless_failed(&self, write: impl FnOnce(&File) -> std::io::Result<()>) -> Result<()> {
         let mut fault = self.fault.borrow_mut();
         if fault.is_none() {
             *fault = write(&self.file).err().map(|error| cannot("write", &self.folder.journal())(error));

@@ -11,7 +11,7 @@ use crate::graph::{Grids, Kind};
 use crate::vars::Stored;
 
 #[derive(Debug, Clone)]
-pub struct Record {
+pub struct RunRecord {
     pub head: Head,
     pub state: State,
     pub reason: String,
@@ -43,8 +43,8 @@ pub struct Status {
     pub time: Option<String>,
     /// Whether its command has ended well, with `output`, and only its `until` is left.
     pub submitted: bool,
-    /// Whether its last failure was one that a retry would not mend.
-    pub lasting: bool,
+    /// Whether its last failure was one that a retry would not fix.
+    pub permanent: bool,
     pub waited: bool,
     /// Since when it has been waiting without a break.
     pub since: Option<Time>,
@@ -56,11 +56,11 @@ pub struct Status {
 pub struct Phase {
     pub start: Time,
     pub end: Option<Time>,
-    /// For what.
+    /// What the step waited for, or `None` for an attempt.
     pub waiting: Option<String>,
 }
 
-impl Record {
+impl RunRecord {
     pub fn new(head: Head, opened: Time) -> Self {
         let (grids, shared, steps) = Default::default();
         Self {
@@ -82,9 +82,9 @@ impl Record {
         let before = std::mem::replace(&mut self.touched, at);
         match &event {
             Event::Resumed | Event::Closed { .. } => self.steps.values_mut().for_each(|status| status.pause(before)),
-            Event::Waiting { step, reason } => self.status(step.clone()).enter(at, Some(reason.clone())),
+            Event::Waiting { step, reason, .. } => self.status(step.clone()).enter(at, Some(reason.clone())),
             Event::Started { step, .. } => self.status(step.clone()).enter(at, None),
-            Event::Faltered { step, .. } | Event::Ended { step, .. } => self.status(step.clone()).pause(at),
+            Event::AttemptFailed { step, .. } | Event::Ended { step, .. } => self.status(step.clone()).pause(at),
             _ => {}
         }
         match event {
@@ -106,7 +106,7 @@ impl Record {
                     status.outline = Some(outline);
                 }
             }
-            Event::Waiting { step, reason } => self.status(step).turns(State::Waiting, reason),
+            Event::Waiting { step, reason, .. } => self.status(step).set_state(State::Waiting, reason),
             Event::Waited { step } => self.status(step).waited = true,
             Event::Taken { steps } => {
                 (self.state, self.reason, self.has_workers) = (State::Running, String::new(), true);
@@ -118,23 +118,23 @@ impl Record {
             }
             Event::Started { step, attempt } => {
                 let status = self.status(step);
-                status.turns(State::Running, String::new());
+                status.set_state(State::Running, String::new());
                 (status.attempts, status.started) = (attempt, Some(at));
             }
             Event::Timed { step, time } => self.status(step).time = Some(time),
             Event::Submitted { step, output } => {
                 let status = self.status(step);
-                status.turns(State::Running, "until its probe says that it is done".into());
+                status.set_state(State::Running, "until its probe says that it is done".into());
                 (status.submitted, status.output) = (true, output);
             }
-            Event::Faltered { step, lasting, .. } => {
+            Event::AttemptFailed { step, permanent, .. } => {
                 let status = self.status(step);
-                (status.submitted, status.lasting) = (false, lasting);
+                (status.submitted, status.permanent) = (false, permanent);
             }
             Event::Ended { step, state, reason, output, shared } => {
                 self.shared.extend(shared);
                 let status = self.status(step);
-                status.turns(state, reason);
+                status.set_state(state, reason);
                 status.ended = Some(at);
                 match state {
                     State::Done | State::Skipped => status.output = output,
@@ -156,19 +156,19 @@ impl Record {
         self.close(State::Cancelled, "the sequencer was killed".into());
     }
 
-    /// Cancels the running steps for which `lives` knows no worker, be it one of a group around them.
+    /// Cancels each running step unless `lives` finds a worker for it, or for a group around it.
     pub fn abandon_steps(&mut self, lives: impl Fn(&str) -> bool) {
         let group = |name: &&String| self.steps.get(*name)?.outline.as_ref()?.group.as_ref();
         let running = self.shown().filter(|(_, status)| status.state == State::Running).map(|(name, _)| name);
         let dead = running.filter(|name| !std::iter::successors(Some(*name), group).any(|name| lives(name)));
         for name in dead.cloned().collect_vec() {
-            self.status(name).turns(State::Cancelled, "its worker was killed".into());
+            self.status(name).set_state(State::Cancelled, "its worker was killed".into());
         }
     }
 
     fn close(&mut self, state: State, reason: String) {
         for status in self.steps.values_mut().filter(|status| status.state.is_open()) {
-            status.turns(State::Cancelled, reason.clone());
+            status.set_state(State::Cancelled, reason.clone());
         }
         (self.state, self.reason) = (state, reason);
     }
@@ -236,10 +236,12 @@ impl Status {
 
     fn pause(&mut self, at: Time) {
         self.since = None;
-        self.phases.last_mut().map(|phase| phase.end.get_or_insert(at));
+        if let Some(phase) = self.phases.last_mut() {
+            phase.end.get_or_insert(at);
+        }
     }
 
-    fn turns(&mut self, state: State, reason: String) {
+    fn set_state(&mut self, state: State, reason: String) {
         (self.state, self.reason) = (state, reason);
     }
 

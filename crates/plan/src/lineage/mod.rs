@@ -31,20 +31,22 @@ pub struct Lineage {
 
 impl Lineage {
     fn add(&mut self, access: Access, name: &str, line: u32) {
-        let spelt = variables::spelt(name);
-        if spelt.contains('$') {
-            self.guess(line, format!("the name `{spelt}` holds a variable whose value is not known"));
+        let with_unknowns_named = variables::with_unknowns_named(name);
+        if with_unknowns_named.contains('$') {
+            self.guess(line, format!("the name `{with_unknowns_named}` holds a variable whose value is not known"));
         }
-        if access == Access::Read { &mut self.reads } else { &mut self.writes }.entry(spelt).or_insert(line);
+        if access == Access::Read { &mut self.reads } else { &mut self.writes }
+            .entry(with_unknowns_named)
+            .or_insert(line);
     }
 
     pub fn guess(&mut self, line: u32, cause: impl AsRef<str>) {
-        let short = || variables::spelt(cause.as_ref()).chars().take(200).collect::<String>();
+        let short = || variables::with_unknowns_named(cause.as_ref()).chars().take(200).collect::<String>();
         self.guesses.entry(line).or_insert_with(|| short().replace(char::is_control, " "));
     }
 }
 
-/// A table's name as lineage spells it: in lower case, but for the parts in quotes, which lose them.
+/// A table's name as lineage writes it: in lower case, but for the parts in quotes, which lose them.
 pub fn fold(name: &str) -> String {
     let parts = name.split(['"', '`']).enumerate();
     parts.map(|(index, part)| if index % 2 == 0 { part.to_lowercase() } else { part.into() }).collect()

@@ -50,13 +50,15 @@ impl Patterns {
         let mut matched = false;
         for (access, patterns) in [(Access::Read, &self.reads), (Access::Write, &self.writes)] {
             for found in matches(patterns, &text.text) {
-                let (spelt, line) = (found.as_str().trim(), text.line(found.start()));
-                let name =
-                    NAME.captures(spelt).map(|name| name[1].replace(['"', '\''], "")).filter(|name| !name.is_empty());
+                let (with_unknowns_named, line) = (found.as_str().trim(), text.line(found.start()));
+                let name = NAME
+                    .captures(with_unknowns_named)
+                    .map(|name| name[1].replace(['"', '\''], ""))
+                    .filter(|name| !name.is_empty());
                 let quoted = text.text[..found.start()].ends_with(['"', '\'', ' ', '=', '>', '\n']);
-                match name.filter(|_| quoted || !variables.contains(spelt)) {
+                match name.filter(|_| quoted || !variables.contains(with_unknowns_named)) {
                     Some(name) => lineage.add(access, &fold(&name), line),
-                    None => lineage.guess(line, format!("`{spelt}` is no plain name of a table")),
+                    None => lineage.guess(line, format!("`{with_unknowns_named}` is no plain name of a table")),
                 }
                 matched = true;
             }

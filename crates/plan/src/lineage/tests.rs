@@ -18,7 +18,7 @@ fn script(pieces: &'static str) -> impl Strategy<Value = String> {
     prop::collection::vec(spaced, 0..12).prop_map(|pieces| pieces.concat())
 }
 
-fn assert_sound(lineage: &Lineage, script: &str) {
+fn assert_valid(lineage: &Lineage, script: &str) {
     let lines = 1..=script.split('\n').count() as u32;
     let mut named = lineage.reads.values().chain(lineage.writes.values()).chain(lineage.guesses.keys());
     assert!(named.all(|line| lines.contains(line)), "{lineage:?}");
@@ -32,7 +32,7 @@ proptest! {
     fn nothing_before_a_statement_hides_it_silently(before in script(SQL), dialect in prop::sample::select(&Dialect::NAMES[..])) {
         let (script, mut lineage) = (format!("{before}\n;\nINSERT INTO goal (k) VALUES (1);"), Lineage::default());
         Dialect::named(dialect).unwrap().trace(&Traced::new(&script), &|_| None, &mut lineage);
-        assert_sound(&lineage, &script);
+        assert_valid(&lineage, &script);
         prop_assert!(lineage.writes.contains_key("goal") || !lineage.guesses.is_empty(), "{:?}", lineage);
     }
 
@@ -41,7 +41,7 @@ proptest! {
         let [reads, writes, sql] = [r"--from (\S+)", r"--into (\S+)", r#"sql "([^"]*)""#].map(|it| vec![Regex::new(it).unwrap()]);
         let (script, mut lineage) = (format!("{before}\n\ncopy --into goal"), Lineage::default());
         Patterns { reads, writes, sql }.trace(&Traced::new(&script), Dialect::Hive, &|_| None, &mut lineage);
-        assert_sound(&lineage, &script);
+        assert_valid(&lineage, &script);
         prop_assert!(lineage.writes.contains_key("goal"), "{:?}", lineage);
     }
 }

@@ -13,7 +13,9 @@ pub struct Traced {
 impl Traced {
     pub fn new(text: &str) -> Self {
         let mut traced = Self::default();
-        text.split_inclusive('\n').zip(1..).for_each(|(piece, line)| traced.push(piece, line));
+        for (piece, line) in text.split_inclusive('\n').zip(1..) {
+            traced.push(piece, line);
+        }
         traced
     }
 

@@ -26,8 +26,8 @@ pub fn unknown(name: &str) -> String {
     format!("lwvar{}x", hex::encode(name.chars().take(60).collect::<String>()))
 }
 
-/// Spells each [`unknown`] as `${name}`, so that two files which use it name the same table.
-pub fn spelt(text: &str) -> String {
+/// Writes each [`unknown`] as `${name}`, so that two files which use it name the same table.
+pub fn with_unknowns_named(text: &str) -> String {
     static UNKNOWN: LazyLock<Regex> = LazyLock::new(|| pattern("lwvar((?:[0-9a-f]{2})*)x"));
     let name = |found: &Captures<'_>| String::from_utf8_lossy(&hex::decode(&found[1]).unwrap_or_default()).into_owned();
     UNKNOWN.replace_all(text, |found: &Captures<'_>| format!("${{{}}}", name(found))).into()
@@ -86,20 +86,21 @@ impl<'a> Scope<'a> {
     }
 
     /// `value` has been through [`Self::fill`]. If it is not known, as after `DB=$1`, a given one stands in.
-    pub fn set(&mut self, spelt_name: &str, value: &str) {
+    pub fn set(&mut self, written_name: &str, value: &str) {
         let name = ["hivevar:", "hiveconf:", "var:"]
             .iter()
-            .find_map(|space| spelt_name.strip_prefix(space))
-            .unwrap_or(spelt_name);
-        let known = Some(value.to_owned()).filter(|value| spelt(value) == *value).or_else(|| (self.given)(name));
+            .find_map(|space| written_name.strip_prefix(space))
+            .unwrap_or(written_name);
+        let known =
+            Some(value.to_owned()).filter(|value| with_unknowns_named(value) == *value).or_else(|| (self.given)(name));
         let value = known.unwrap_or_else(|| {
             if value.starts_with("lwvar") && value.ends_with('x') { unknown(name) } else { value.into() }
         });
         // Hive keeps its two kinds apart, and a bare name is a `hivevar` if there is one.
-        if spelt_name.starts_with("hivevar:") || !self.own.contains_key(&format!("hivevar:{name}")) {
+        if written_name.starts_with("hivevar:") || !self.own.contains_key(&format!("hivevar:{name}")) {
             self.own.insert(name.into(), value.clone());
         }
-        self.own.insert(if name == spelt_name { format!("hiveconf:{name}") } else { spelt_name.into() }, value);
+        self.own.insert(if name == written_name { format!("hiveconf:{name}") } else { written_name.into() }, value);
     }
 
     /// Replaces each match that has a group `name`, or one named `bare`.

@@ -42,7 +42,11 @@ impl Picture {
                     let notes =
                         chain!(edge.via.iter().map(String::as_str), edge.guessed.then_some("guessed")).join(", ");
                     let notes = if notes.is_empty() { notes } else { format!("  ({notes})") };
-                    lines.push(format!("{margin}  {} {}{notes}", if edge.loose { "<." } else { "<-" }, label(*from)));
+                    lines.push(format!(
+                        "{margin}  {} {}{notes}",
+                        if edge.order_only { "<." } else { "<-" },
+                        label(*from)
+                    ));
                 }
             }
         }
@@ -63,8 +67,10 @@ impl Picture {
             lines.extend(by_island.then(|| "  }".into()));
         }
         lines.extend(self.edges.iter().map(|((from, to), edge)| {
-            let (label, style) =
-                (edge.labels().iter().map(|it| plain(it)).join(r"\n"), if edge.loose { "dashed" } else { "solid" });
+            let (label, style) = (
+                edge.labels().iter().map(|it| plain(it)).join(r"\n"),
+                if edge.order_only { "dashed" } else { "solid" },
+            );
             format!("  n{from} -> n{to} [style={style}, label=\"{label}\"]")
         }));
         lines.join("\n") + "\n}"
@@ -83,7 +89,7 @@ impl Picture {
         lines.extend(self.edges.iter().map(|((from, to), edge)| {
             let label = edge.labels().iter().map(|it| for_mermaid(it)).join("<br>");
             let label = if label.is_empty() { label } else { format!("|\"{label}\"|") };
-            format!("  n{from} {}{label} n{to}", if edge.loose { "-.->" } else { "-->" })
+            format!("  n{from} {}{label} n{to}", if edge.order_only { "-.->" } else { "-->" })
         }));
         lines.join("\n")
     }
@@ -100,7 +106,7 @@ impl Picture {
         let edge = |(&(from, to), edge): (&(usize, usize), &Edge)| {
             let ends =
                 json!({ "from": name(from), "from_kind": self.kind(from), "to": name(to), "to_kind": self.kind(to) });
-            placed(ends, json!({ "via": edge.via, "order_only": edge.loose }), edge.at.as_ref())
+            placed(ends, json!({ "via": edge.via, "order_only": edge.order_only }), edge.at.as_ref())
         };
         json!({
             "format": 1,

@@ -32,7 +32,7 @@ pub struct Picture {
 pub struct Edge {
     /// What is handed on, or who does that.
     pub via: IndexSet<String>,
-    pub loose: bool,
+    pub order_only: bool,
     pub guessed: bool,
     pub at: Option<Place>,
 }
@@ -40,26 +40,32 @@ pub struct Edge {
 impl Picture {
     fn node(&mut self, kind: Kind, name: &str) -> usize {
         let entry = self.nodes.entry((kind, name.into()));
-        (entry.index(), entry.or_default()).0
+        let index = entry.index();
+        entry.or_default();
+        index
     }
 
     fn module(&mut self, unit: &Unit) -> usize {
         self.nodes.insert_full((Kind::Module, unit.name.clone()), !unit.guesses.is_empty()).0
     }
 
-    fn edge(&mut self, from: usize, to: usize, loose: bool, at: Option<&Place>) -> &mut Edge {
-        let new = || Edge { via: IndexSet::new(), loose, guessed: false, at: at.cloned() };
+    fn edge(&mut self, from: usize, to: usize, order_only: bool, at: Option<&Place>) -> &mut Edge {
+        let new = || Edge { via: IndexSet::new(), order_only, guessed: false, at: at.cloned() };
         let edge = self.edges.entry((from, to)).or_insert_with(new);
-        edge.loose &= loose;
+        edge.order_only &= order_only;
         edge
     }
 
     /// The groups of nodes that no edge joins.
     pub fn islands(&self) -> Vec<Vec<usize>> {
         let mut sets = UnionFind::new(self.nodes.len());
-        self.edges.keys().for_each(|&(from, to)| _ = sets.union(from, to));
+        for &(from, to) in self.edges.keys() {
+            sets.union(from, to);
+        }
         let mut islands = IndexMap::<usize, Vec<usize>>::new();
-        (0..self.nodes.len()).for_each(|node| islands.entry(sets.find_mut(node)).or_default().push(node));
+        for node in 0..self.nodes.len() {
+            islands.entry(sets.find_mut(node)).or_default().push(node);
+        }
         islands.into_values().collect()
     }
 }
@@ -73,16 +79,16 @@ impl Dataflow {
         self.grouped(|picture, unit| picture.node(Kind::Stage, &unit.stage), true)
     }
 
-    fn grouped(&self, node: impl Fn(&mut Picture, &Unit) -> usize, names_givers: bool) -> Picture {
+    fn grouped(&self, node: impl Fn(&mut Picture, &Unit) -> usize, names_sources: bool) -> Picture {
         let mut picture = Picture::default();
         let topics = self.topics(&mut picture);
         let nodes = self.units.iter().map(|unit| node(&mut picture, unit)).collect_vec();
         for (unit, &to) in self.units.iter().zip(&nodes) {
-            for (&parent, (loose, at)) in unit.parents.iter().filter(|(parent, _)| nodes[**parent] != to) {
-                let giver = &self.units[parent];
-                let handed = unit.reads.keys().filter(|name| giver.writes.contains_key(*name)).collect_vec();
-                let via = if handed.is_empty() && names_givers { vec![&giver.name] } else { handed };
-                picture.edge(nodes[parent], to, *loose, Some(at)).via.extend(via.into_iter().cloned());
+            for (&parent, (order_only, at)) in unit.parents.iter().filter(|(parent, _)| nodes[**parent] != to) {
+                let source = &self.units[parent];
+                let handed = unit.reads.keys().filter(|name| source.writes.contains_key(*name)).collect_vec();
+                let via = if handed.is_empty() && names_sources { vec![&source.name] } else { handed };
+                picture.edge(nodes[parent], to, *order_only, Some(at)).via.extend(via.into_iter().cloned());
             }
             // A table's stream reaches its readers, and meets its loads.
             for (table, at) in chain!(&unit.reads, &unit.writes) {
@@ -119,10 +125,10 @@ impl Dataflow {
     pub fn lineage(&self) -> Picture {
         let mut picture = self.with_tables(|_| true);
         for unit in &self.units {
-            for (&parent, (loose, at)) in &unit.parents {
+            for (&parent, (order_only, at)) in &unit.parents {
                 if !unit.reads.keys().any(|name| self.units[parent].writes.contains_key(name)) {
                     let (from, to) = (picture.module(&self.units[parent]), picture.module(unit));
-                    picture.edge(from, to, *loose, Some(at));
+                    picture.edge(from, to, *order_only, Some(at));
                 }
             }
         }
@@ -138,13 +144,21 @@ impl Dataflow {
         let last: HashMap<_, _> = written.collect();
         for (index, unit) in self.units.iter().enumerate() {
             let sources = unit.reads.keys().filter(|name| !unit.writes.contains_key(*name));
-            sources.for_each(|name| _ = picture.node(Kind::Table, name));
-            shown(unit).then(|| picture.module(unit));
-            unit.writes.keys().filter(|name| last[name] == index).for_each(|name| _ = picture.node(Kind::Table, name));
+            for name in sources {
+                picture.node(Kind::Table, name);
+            }
+            if shown(unit) {
+                picture.module(unit);
+            }
+            for name in unit.writes.keys().filter(|name| last[name] == index) {
+                picture.node(Kind::Table, name);
+            }
         }
         for table in &self.tables {
             let to = picture.node(Kind::Table, &table.name);
-            topics.get(&table.name).map(|&topic| picture.edge(topic, to, false, None).via.insert(CONSUMER.into()));
+            if let Some(&topic) = topics.get(&table.name) {
+                picture.edge(topic, to, false, None).via.insert(CONSUMER.into());
+            }
         }
         for unit in self.units.iter().filter(|unit| shown(unit)) {
             let module = picture.module(unit);

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::journal::{Record, State};
+use crate::journal::{RunRecord, State};
 use crate::picture::{Dataflow, Kind};
 
 #[derive(Serialize)]
@@ -29,7 +29,7 @@ struct Node {
     source: Option<String>,
 }
 
-pub fn lay_out(flow: &Dataflow, record: Option<&Record>) -> Layout {
+pub fn lay_out(flow: &Dataflow, record: Option<&RunRecord>) -> Layout {
     let picture = flow.lineage();
     let forward = || picture.edges.keys().copied().filter(|(from, to)| from < to);
     let (before, after) = (forward().map(|(from, to)| (to, from)).into_group_map(), forward().into_group_map());
@@ -42,21 +42,23 @@ pub fn lay_out(flow: &Dataflow, record: Option<&Record>) -> Layout {
         let source = module.and_then(|name| sources.get(name)).map(ToString::to_string);
         Node { id, kind, guessed: picture.nodes[id], state, source, name }
     };
-    let (mut islands, alone): (Vec<_>, Vec<_>) = picture.islands().into_iter().partition(|island| island.len() > 1);
+    let (mut islands, exclusively): (Vec<_>, Vec<_>) =
+        picture.islands().into_iter().partition(|island| island.len() > 1);
     islands.sort_by_key(|island| std::cmp::Reverse(island.len()));
     let columns = |island: Vec<usize>| {
         let columns = island.into_iter().into_group_map_by(|&id| depths[id]).into_iter().sorted();
         untangled(columns.map(|(_, column)| column).collect(), &before, &after)
     };
-    let alone = alone.concat();
-    let alone = (!alone.is_empty()).then(|| alone.chunks(alone.len().div_ceil(6)).map(<[_]>::to_vec).collect_vec());
-    let islands = islands.into_iter().map(columns).chain(alone);
+    let exclusively = exclusively.concat();
+    let exclusively = (!exclusively.is_empty())
+        .then(|| exclusively.chunks(exclusively.len().div_ceil(6)).map(<[_]>::to_vec).collect_vec());
+    let islands = islands.into_iter().map(columns).chain(exclusively);
     let guesses = flow.units.iter().flat_map(|unit| &unit.guesses).map(|(at, cause)| (at.to_string(), cause.clone()));
     Layout {
         islands: islands
             .map(|it| it.into_iter().map(|column| column.into_iter().map(node).collect()).collect())
             .collect(),
-        edges: picture.edges.iter().map(|(&(from, to), edge)| (from, to, edge.loose)).collect(),
+        edges: picture.edges.iter().map(|(&(from, to), edge)| (from, to, edge.order_only)).collect(),
         guesses: guesses.unique().collect(),
         modules: flow.units.len(),
         tables: picture.nodes.keys().filter(|(kind, _)| *kind == Kind::Table).count(),

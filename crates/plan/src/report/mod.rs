@@ -11,7 +11,7 @@ use minijinja::{Environment, UndefinedBehavior, context};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use crate::error::{Error, Result};
-use crate::journal::{Folder, Record};
+use crate::journal::{Folder, RunRecord};
 use crate::picture::Dataflow;
 use crate::run::view::seconds;
 
@@ -22,9 +22,9 @@ pub struct Report<'a> {
     pub headline: Option<String>,
     /// Or why the plan cannot be read now.
     pub flow: Result<Dataflow, String>,
-    pub record: Option<Record>,
+    pub record: Option<RunRecord>,
     /// Oldest first.
-    pub earlier: Vec<Record>,
+    pub earlier: Vec<RunRecord>,
     pub state: &'a Folder,
     /// Where the page will lie. Its links start there.
     pub folder: &'a Path,
@@ -54,6 +54,6 @@ impl Report<'_> {
         };
         // The name's ending turns escaping on.
         let page = environment.render_named_str("page.html", include_str!("page.html"), context);
-        page.map_err(|error| Error::Failed(format!("cannot make the report: {error}")))
+        page.map_err(|error| Error::Io(format!("cannot make the report: {error}")))
     }
 }

@@ -8,7 +8,7 @@ use itertools::{Itertools, chain};
 use serde::Serialize;
 
 use crate::calendar::Time;
-use crate::journal::{Phase, Record, State, Status};
+use crate::journal::{Phase, RunRecord, State, Status};
 
 const TICKS: i32 = 5;
 
@@ -51,7 +51,7 @@ pub fn between(start: Time, end: Time) -> f64 {
 }
 
 impl Timeline {
-    pub fn of(record: &Record, link: &dyn Fn(&str, u32) -> Option<String>) -> Self {
+    pub fn of(record: &RunRecord, link: &dyn Fn(&str, u32) -> Option<String>) -> Self {
         let (start, end) = (record.opened, if record.state.is_open() { chrono::Utc::now() } else { record.touched });
         let (seconds, path) = (between(start, end).max(0.001), critical_path(record));
         let shown: HashSet<_> = record.shown().map(|(name, _)| name).collect();
@@ -91,13 +91,13 @@ impl Timeline {
             record.steps.iter().sorted_by_key(|(_, status)| begun(status).unwrap_or(end)).filter_map(row).collect_vec();
         let on_path =
             |part: fn(&Row) -> f64| rows.iter().filter(|row| row.critical).map(part).fold(0.0, |sum, it| sum + it);
-        let spelling = match end - start {
+        let as_written = match end - start {
             length if length < TimeDelta::seconds(10) => "%T%.3f",
             length if length < TimeDelta::days(1) => "%T",
             _ => "%F %R",
         };
         let tick =
-            |index| (start + (end - start) * index / TICKS).with_timezone(&record.head.night.zone).format(spelling);
+            |index| (start + (end - start) * index / TICKS).with_timezone(&record.head.night.zone).format(as_written);
         Self {
             seconds,
             ticks: (0..TICKS).map(|index| tick(index).to_string()).collect(),
@@ -110,7 +110,7 @@ impl Timeline {
 }
 
 /// From the step that ended last, back through the parent that each had to wait for longest. With their groups.
-fn critical_path(record: &Record) -> IndexSet<&String> {
+fn critical_path(record: &RunRecord) -> IndexSet<&String> {
     let outline = |name: &String| record.steps.get(name).and_then(|status| status.outline.as_ref());
     let members = record.steps.keys().filter_map(|name| Some((outline(name)?.group.as_ref()?, name)));
     let members: HashMap<_, _> = members.into_group_map();

@@ -4,7 +4,7 @@ use itertools::{Itertools, chain};
 use serde::Serialize;
 
 use super::timeline::between;
-use crate::journal::{Record, State};
+use crate::journal::{RunRecord, State};
 
 #[derive(Serialize)]
 pub struct Trends {
@@ -36,9 +36,9 @@ struct Trend {
 }
 
 impl Trends {
-    pub fn of(record: &Record, earlier: &[Record]) -> Self {
+    pub fn of(record: &RunRecord, earlier: &[RunRecord]) -> Self {
         let all = || chain!(earlier, [record]);
-        let length = |record: &Record| between(record.opened, record.touched);
+        let length = |record: &RunRecord| between(record.opened, record.touched);
         let longest = all().map(length).fold(0.001, f64::max);
         let runs = all().map(|record| Run {
             run: record.head.run,
@@ -55,9 +55,9 @@ impl Trends {
 
 impl Trend {
     /// Only attempts that ended well count.
-    fn of(name: &str, record: &Record, earlier: &[Record]) -> Option<Self> {
+    fn of(name: &str, record: &RunRecord, earlier: &[RunRecord]) -> Option<Self> {
         let took =
-            |record: &Record| record.steps.get(name).filter(|it| it.state == State::Done)?.seconds(record.touched);
+            |record: &RunRecord| record.steps.get(name).filter(|it| it.state == State::Done)?.seconds(record.touched);
         let (seconds, before) = (took(record)?, earlier.iter().filter_map(took).collect_vec());
         let median = *before.iter().sorted_by(|a, b| a.total_cmp(b)).nth(before.len() / 2)?;
         let all = || chain!(before.iter().copied(), [seconds]);

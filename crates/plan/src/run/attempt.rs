@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::job::{Failure, Job, Limit};
-use super::process::{Group, describe};
+use super::process::{ProcessGroup, describe};
 use crate::journal::{Event, Lock, Status};
 use crate::spec::{Body, Load, Module};
 use crate::vars::{Stored, restore};
@@ -21,25 +21,27 @@ impl Job {
     pub async fn attempt(&mut self, module: &Module, part: Option<Shard>, limit: &Limit) -> Result<Stored, Failure> {
         let until = module.until.as_ref().filter(|_| part.is_none());
         let Status { submitted, output, .. } = self.status(&self.name);
-        // What a command with `until` leaves in the background is its job, and holds this lock if the sequencer dies.
-        self.mark = if until.is_some() && !submitted { Some(self.alone(limit).await?) } else { None };
+        // A command with `until` may leave processes in the background. They inherit this lock, so that a resume
+        // can wait for them if the sequencer dies.
+        self.inherited_lock =
+            if until.is_some() && !submitted { Some(self.await_earlier_attempt(limit).await?) } else { None };
         // After a crash, a remote job that was started is polled, and not started again.
         let (mut output, mut group) = match (submitted.then_some(output), &module.body) {
             (Some(output), _) => (output, None),
             (None, Body::Run(command)) => match self.command(command, limit).await? {
                 (status, group) if status.success() => (self.output()?, Some(group)),
-                (status, _) => return Err(Failure::Passing(describe(status))),
+                (status, _) => return Err(Failure::Transient(describe(status))),
             },
             (None, Body::Load(load)) => (Stored::new(), Some(self.load(load, part, limit).await?)),
             (None, Body::None | Body::Plan(_)) => (Stored::new(), None),
         };
         if until.is_some() {
-            self.shop.journal.note(Event::Submitted { step: self.name.clone(), output: output.clone() })?;
-            self.shop.journal.sync()?;
+            self.context.journal.append(Event::Submitted { step: self.name.clone(), output: output.clone() })?;
+            self.context.journal.sync()?;
             self.vars.extend(restore(&output));
         }
         let polled = self.until(until, limit).await;
-        if let (Err(Failure::Passing(_) | Failure::Lasting(_)), Some(group)) = (&polled, &mut group) {
+        if let (Err(Failure::Transient(_) | Failure::Permanent(_)), Some(group)) = (&polled, &mut group) {
             group.stop().await;
         }
         output.extend(polled?);
@@ -47,36 +49,42 @@ impl Job {
     }
 
     /// Waits for the processes of an attempt that an earlier sequencer has started.
-    async fn alone(&self, limit: &Limit) -> Result<Lock, Failure> {
-        let take = || self.shop.journal.folder.step_lock(&self.name, "job");
+    async fn await_earlier_attempt(&self, limit: &Limit) -> Result<Lock, Failure> {
+        let take = || self.context.journal.folder.step_lock(&self.name, "job");
         if take()?.is_none() {
             let reason = "for what an earlier attempt has left running".into();
-            self.shop.journal.note(Event::Waiting { step: self.name.clone(), reason })?;
+            self.context.journal.append(Event::Waiting { step: self.name.clone(), reason, queued: false })?;
         }
-        limit.bound(Lock::patiently(Duration::MAX, take)).await??.ok_or(Failure::Cancelled)
+        limit.bound(Lock::retry_for(Duration::MAX, take)).await??.ok_or(Failure::Cancelled)
     }
 
-    async fn load(&self, load: &Load, part: Option<Shard>, limit: &Limit) -> Result<Group, Failure> {
-        let (host, shard) = (&self.shop.host, part.as_ref().map(|part| (part.index, part.count)));
-        let time = self.shop.journal.alone(|| self.time(load, part.as_ref().map_or(&self.name, |part| &part.whole)))?;
+    async fn load(&self, load: &Load, part: Option<Shard>, limit: &Limit) -> Result<ProcessGroup, Failure> {
+        let (host, shard) = (&self.context.host, part.as_ref().map(|part| (part.index, part.count)));
+        let time = self
+            .context
+            .journal
+            .exclusively(|| self.time(load, part.as_ref().map_or(&self.name, |part| &part.whole)))?;
         let mut words = vec![host.loader_program.to_string_lossy().into_owned()];
-        let config = self.shop.journal.record().head.config.as_ref().map(|config| self.shop.folder.absolute(config));
+        let config =
+            self.context.journal.record().head.config.as_ref().map(|config| self.context.folder.absolute(config));
         words.extend(config.filter(|_| !load.sets("config")).map(|config| format!("--config={}", config.display())));
         words.extend(load.arguments(&self.vars, time.as_deref(), shard, &host.loader)?);
 
         // A load that was cut off goes on from its checkpoint. The loader refuses that if the files have changed.
         let before = self.status(&self.name);
-        let mut resume = before.attempts > 1 && !before.lasting && !load.sets("resume") && !load.sets("dry-run");
+        let mut resume = before.attempts > 1 && !before.permanent && !load.sets("resume") && !load.sets("dry-run");
         loop {
             let mut words = words.clone();
-            words.splice(1..1, resume.then(|| "--resume".into()));
+            if resume {
+                words.insert(1, "--resume".into());
+            }
             let (status, group) = self.execute(&words, load.at.folder(), limit).await?;
             let reason = format!("the loader failed ({})", describe(status));
             match status.code() {
                 Some(0) => return Ok(group),
                 Some(3) if resume => resume = false,
-                Some(2 | 3) => return Err(Failure::Lasting(reason)),
-                _ => return Err(Failure::Passing(reason)),
+                Some(2 | 3) => return Err(Failure::Permanent(reason)),
+                _ => return Err(Failure::Transient(reason)),
             }
         }
     }
@@ -91,17 +99,17 @@ impl Job {
                 let file = text.render(&self.vars)?;
                 let read = read_text(&text.at.folder().join(&file));
                 let time =
-                    read.map_err(|error| Failure::Passing(format!("cannot read the `as-of-file` {file}: {error}")))?;
+                    read.map_err(|error| Failure::Transient(format!("cannot read the `as-of-file` {file}: {error}")))?;
                 time.trim().chars().take(100).collect()
             }
         };
-        load.arguments(&self.vars, Some(&time), None, &self.shop.host.loader)?;
-        self.shop.journal.note(Event::Timed { step: whole.into(), time: time.clone() })?;
-        self.shop.journal.sync()?;
+        load.arguments(&self.vars, Some(&time), None, &self.context.host.loader)?;
+        self.context.journal.append(Event::Timed { step: whole.into(), time: time.clone() })?;
+        self.context.journal.sync()?;
         Ok(Some(time))
     }
 
     pub(super) fn status(&self, step: &str) -> Status {
-        self.shop.journal.record().steps.get(step).cloned().unwrap_or_default()
+        self.context.journal.record().steps.get(step).cloned().unwrap_or_default()
     }
 }

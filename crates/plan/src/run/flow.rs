@@ -15,7 +15,7 @@ pub struct Branch(Rc<BTreeMap<String, BTreeSet<usize>>>);
 
 /// Every change of a run, oldest first.
 #[derive(Default)]
-pub struct Flow(Vec<Change>);
+pub struct OutputFlow(Vec<Change>);
 
 struct Change {
     value: Json,
@@ -23,7 +23,7 @@ struct Change {
     replaces: BTreeSet<usize>,
 }
 
-impl Flow {
+impl OutputFlow {
     pub fn change(&mut self, branch: &mut Branch, by: &str, output: &Stored) {
         for (name, value) in output {
             let replaces = Rc::make_mut(&mut branch.0).insert(name.clone(), [self.0.len()].into()).unwrap_or_default();

@@ -17,7 +17,7 @@ pub type Pool = (String, usize);
 pub struct Request {
     pub step: Id,
     pub priority: i64,
-    pub rank: String,
+    pub sort_key: String,
     pub pool: Option<Pool>,
     pub resources: Vec<String>,
     /// Other workers with this owner may hold the resources too.
@@ -63,9 +63,9 @@ impl Gate {
         Self { folder, queues: BTreeMap::new(), held: Rc::default(), owners: HashMap::new(), contended: false }
     }
 
-    pub fn enqueue(&mut self, Request { step, priority, rank, pool, resources, owner }: Request) {
+    pub fn enqueue(&mut self, Request { step, priority, sort_key, pool, resources, owner }: Request) {
         self.owners.extend(owner.map(|owner| (step, owner)));
-        self.queues.entry(pool).or_default().insert((Reverse(priority), rank, step), resources);
+        self.queues.entry(pool).or_default().insert((Reverse(priority), sort_key, step), resources);
     }
 
     pub fn withdraw(&mut self, unwanted: impl Fn(Id) -> bool) -> Vec<Id> {

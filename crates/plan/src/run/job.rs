@@ -14,12 +14,12 @@ use itertools::chain;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::Shop;
+use super::RunContext;
 use super::gate::Permit;
-use super::process::{Group, describe};
+use super::process::{ProcessGroup, describe};
 use crate::error::{Error, cannot};
 use crate::journal::{Lock, State};
-use crate::spec::{Care, Command, RENDERED, Script};
+use crate::spec::{Command, FailurePolicy, RENDERED, Script};
 use crate::template::Vars;
 use crate::vars::{Stored, check_name, store};
 use crate::yaml::read_text;
@@ -29,15 +29,15 @@ const LONGEST_HOOK: Duration = Duration::from_secs(10 * 60);
 #[derive(Debug, Clone)]
 pub enum Failure {
     /// Worth a retry.
-    Passing(String),
+    Transient(String),
     /// Another attempt would fail in the same way.
-    Lasting(String),
+    Permanent(String),
     Cancelled,
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self::Lasting(error.to_string())
+        Self::Permanent(error.to_string())
     }
 }
 
@@ -66,20 +66,20 @@ impl Limit {
             biased;
             done = work => Ok(done),
             () = self.stop.cancelled() => Err(Failure::Cancelled),
-            () = sleep_until(end), if self.end.is_some() => Err(Failure::Passing(reason)),
+            () = sleep_until(end), if self.end.is_some() => Err(Failure::Transient(reason)),
         }
     }
 }
 
 pub struct Job {
-    pub shop: Rc<Shop>,
+    pub context: Rc<RunContext>,
     pub name: String,
     pub vars: Vars,
     pub log: PathBuf,
     /// Those of the step, and of the groups around it.
     pub permits: Vec<Rc<Permit>>,
     /// A lock that all processes of its commands inherit.
-    pub mark: Option<Lock>,
+    pub inherited_lock: Option<Lock>,
     /// The scanned file, if its commands need a rendered copy.
     pub script: Option<Arc<Script>>,
 }
@@ -91,9 +91,9 @@ impl Job {
         words: &[String],
         folder: &Path,
         limit: &Limit,
-    ) -> Result<(ExitStatus, Group), Failure> {
+    ) -> Result<(ExitStatus, ProcessGroup), Failure> {
         let (program, arguments) =
-            words.split_first().ok_or_else(|| Failure::Lasting("the command is empty".into()))?;
+            words.split_first().ok_or_else(|| Failure::Permanent("the command is empty".into()))?;
         let (vars, output) = (self.work("vars.json"), self.work("output.json"));
         let start = || {
             fs::write(&vars, serde_json::to_vec(&store(&self.vars))?)?;
@@ -102,10 +102,13 @@ impl Job {
             let mut command = tokio::process::Command::new(program);
             command.args(arguments).current_dir(folder).env("PLAN_VARS", &vars).env("PLAN_OUTPUT", &output);
             command.stdout(log.try_clone()?).stderr(log);
-            let _inherited = self.mark.as_ref().map(|mark| rustix::io::dup(&mark.0)).transpose()?;
-            Group::start(&mut command, chain!(&self.shop.locks, self.permits.iter().flat_map(|permit| &permit.locks)))
+            let _inherited = self.inherited_lock.as_ref().map(|lock| rustix::io::dup(&lock.0)).transpose()?;
+            ProcessGroup::start(
+                &mut command,
+                chain!(&self.context.locks, self.permits.iter().flat_map(|permit| &permit.locks)),
+            )
         };
-        let cannot = |error: io::Error| Failure::Passing(format!("cannot run `{}`: {error}", program.escape_debug()));
+        let cannot = |error: io::Error| Failure::Transient(format!("cannot run `{}`: {error}", program.escape_debug()));
         let _ = fs::remove_file(&output);
         let mut group = start().map_err(cannot)?;
         let status = limit.bound(group.wait()).await.and_then(|status| status.map_err(cannot));
@@ -118,10 +121,10 @@ impl Job {
         Ok((status?, group))
     }
 
-    pub async fn command(&self, command: &Command, limit: &Limit) -> Result<(ExitStatus, Group), Failure> {
+    pub async fn command(&self, command: &Command, limit: &Limit) -> Result<(ExitStatus, ProcessGroup), Failure> {
         let mut vars = Cow::Borrowed(&self.vars);
         if let Some(script) =
-            self.script.as_ref().filter(|_| command.texts().iter().any(|text| text.names.contains(RENDERED)))
+            self.script.as_ref().filter(|_| command.templates().iter().any(|text| text.names.contains(RENDERED)))
         {
             // It keeps its ending, which a tool may go by.
             let path = self.work(
@@ -136,7 +139,7 @@ impl Job {
     /// What the last command has written to `PLAN_OUTPUT`.
     pub fn output(&self) -> Result<Stored, Failure> {
         let path = self.work("output.json");
-        let wrong = |cause: String| Failure::Passing(format!("in PLAN_OUTPUT: {cause}"));
+        let wrong = |cause: String| Failure::Transient(format!("in PLAN_OUTPUT: {cause}"));
         let text = match read_text(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Stored::new()),
             text => text.map_err(|error| wrong(error.to_string()))?,
@@ -150,30 +153,30 @@ impl Job {
     }
 
     /// Runs the hooks for this ending. Gives the reason if `finally` fails.
-    pub async fn clean_up(&mut self, care: &Care, state: State, reason: &str) -> Option<String> {
+    pub async fn run_hooks(&mut self, policy: &FailurePolicy, state: State, reason: &str) -> Option<String> {
         self.vars.insert("reason".into(), reason.into());
-        if let Some(command) = care.on_failure.as_ref().filter(|_| state == State::Failed) {
+        if let Some(command) = policy.on_failure.as_ref().filter(|_| state == State::Failed) {
             self.hook("on-failure", command).await;
         }
-        self.hook("finally", care.finally.as_ref()?).await
+        self.hook("finally", policy.finally.as_ref()?).await
     }
 
     pub async fn hook(&self, key: &str, command: &Command) -> Option<String> {
-        let limit = Limit::new(&self.shop.signals.abort).within(Some(LONGEST_HOOK), "it");
+        let limit = Limit::new(&self.context.signals.abort).within(Some(LONGEST_HOOK), "it");
         let cause = match self.command(command, &limit).await {
             Ok((status, _)) if status.success() => return None,
             Ok((status, _)) => describe(status),
-            Err(Failure::Passing(cause) | Failure::Lasting(cause)) => cause,
+            Err(Failure::Transient(cause) | Failure::Permanent(cause)) => cause,
             Err(Failure::Cancelled) => "stopped by a second signal".into(),
         };
         let reason = format!("`{key}` failed: {cause}");
-        self.remark(&reason);
+        self.log_line(&reason);
         super::view::warn(format_args!("{}: {reason}", self.name));
         Some(reason)
     }
 
-    /// Adds the sequencer's own word to the log.
-    pub fn remark(&self, text: &str) {
+    /// Adds a line from the sequencer itself to the step's log.
+    pub fn log_line(&self, text: &str) {
         let _ = self.open_log().and_then(|mut log| writeln!(log, "lastword: {text}"));
     }
 
@@ -182,6 +185,6 @@ impl Job {
     }
 
     fn work(&self, ending: &str) -> PathBuf {
-        self.shop.journal.folder.work(&self.name, ending)
+        self.context.journal.folder.work(&self.name, ending)
     }
 }

@@ -15,7 +15,7 @@ pub struct Signals {
 
 impl Signals {
     pub fn listen() -> Result<Self> {
-        let listen = |kind| signal(kind).map_err(|error| Error::Failed(format!("cannot listen for signals: {error}")));
+        let listen = |kind| signal(kind).map_err(|error| Error::Io(format!("cannot listen for signals: {error}")));
         let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
         let signals = Self::default();
         let Self { stop, abort } = signals.clone();

@@ -1,6 +1,6 @@
 //! Shows a run on standard error: a line for each thing that happens, and on a terminal, what is under way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 use std::io::Write;
 use std::sync::LazyLock;
@@ -10,7 +10,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
 
 use crate::graph::Kind;
-use crate::journal::{Event, Line, Record, State, Watcher};
+use crate::journal::{Event, Line, RunRecord, State, Status, Watcher};
 
 const MOST_LISTED: usize = 12;
 
@@ -40,6 +40,8 @@ struct View {
     bar: ProgressBar,
     /// Running steps come first.
     busy: BTreeMap<(State, String), String>,
+    /// The groups of which a member has failed in this pass.
+    failing_groups: HashSet<String>,
 }
 
 pub fn watcher(label: String) -> Watcher {
@@ -50,17 +52,27 @@ pub fn watcher(label: String) -> Watcher {
     if !SCREEN.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(200));
     }
-    let mut view = View { label, bar, busy: BTreeMap::new() };
+    let mut view = View { label, bar, busy: BTreeMap::new(), failing_groups: HashSet::new() };
     Box::new(move |line, record| view.follow(line, record))
 }
 
+fn group_of(status: &Status) -> Option<&String> {
+    status.outline.as_ref()?.group.as_ref()
+}
+
 impl View {
-    fn follow(&mut self, Line { at, event }: &Line, record: &Record) {
+    fn follow(&mut self, Line { at, event }: &Line, record: &RunRecord) {
         let kind =
             |step: &str| record.steps.get(step).and_then(|status| status.outline.as_ref()).map(|outline| outline.kind);
         let works = |step: &str| matches!(kind(step), Some(Kind::Work | Kind::Shard));
         let (step, state, detail) = match event {
-            Event::Resumed => return self.bar.update(|bar| (bar.set_pos(0), bar.set_len(0)).0),
+            Event::Resumed => {
+                self.failing_groups.clear();
+                return self.bar.update(|bar| {
+                    bar.set_pos(0);
+                    bar.set_len(0);
+                });
+            }
             Event::Closed { .. } => return self.bar.finish_and_clear(),
             Event::Planned { steps, .. } => {
                 let left = |name: &str| record.steps.get(name).is_none_or(|status| !status.state.is_finished());
@@ -69,7 +81,7 @@ impl View {
                     .filter(|step| !step.relay && matches!(step.kind, Kind::Work | Kind::Shard) && left(&step.name));
                 return self.bar.set_length(self.bar.length().unwrap_or(0) + new.count() as u64);
             }
-            Event::Waiting { step, reason } => (step, State::Waiting, reason.clone()),
+            Event::Waiting { step, reason, .. } => (step, State::Waiting, reason.clone()),
             Event::Started { step, attempt: 1 } if works(step) => (step, State::Running, String::new()),
             Event::Started { step, attempt } if works(step) => (step, State::Running, format!("attempt {attempt}")),
             Event::Started { step, .. } => return self.list(step, None),
@@ -82,14 +94,23 @@ impl View {
             _ => return,
         };
         self.list(step, state.is_open().then(|| (state, detail.clone())));
-        let queued =
-            state == State::Waiting && ["for a slot", "for its turn"].iter().any(|start| detail.starts_with(start));
-        let own = state == State::Skipped || (state == State::Failed && !detail.ends_with(" failed"));
-        let echo = !works(step) && !state.is_open() && !own;
+        if state == State::Failed {
+            self.failing_groups.extend(record.steps.get(step).and_then(group_of).cloned());
+        }
+        let queued = matches!(event, Event::Waiting { queued: true, .. });
+        // The end of a group is not printed if it only repeats what its members have shown.
+        let own = || state == State::Skipped || (state == State::Failed && !self.has_failed_member(step, record));
+        let echo = !works(step) && !state.is_open() && !own();
         if !(queued || echo || (state == State::Running && !SCREEN.is_hidden())) {
             let time = at.with_timezone(&record.head.night.zone).format("%T");
             say(format!("{time} {}{:<9} {step}  {detail}", self.label, state.word()).trim_end());
         }
+    }
+
+    fn has_failed_member(&self, group: &String, record: &RunRecord) -> bool {
+        let is_failed_member = |status: &Status| status.state == State::Failed && group_of(status) == Some(group);
+        // The lines of other workers are only in the record.
+        self.failing_groups.contains(group) || (record.has_workers && record.steps.values().any(is_failed_member))
     }
 
     fn list(&mut self, step: &str, busy: Option<(State, String)>) {

@@ -27,13 +27,14 @@ impl Job {
         }
         let limit = limit.within(wait.timeout, "the wait");
         let awaiting = |what: &str, failure| match failure {
-            Failure::Passing(reason) => Failure::Lasting(format!("{reason}, waiting {what}")),
+            Failure::Transient(reason) => Failure::Permanent(format!("{reason}, waiting {what}")),
             other => other,
         };
-        let mut told = None;
+        let mut journalled = None;
         while let Some(what) = self.missing(wait)? {
-            if told.replace(what.clone()).as_ref() != Some(&what) {
+            if journalled.as_ref() != Some(&what) {
                 self.waits(what.clone())?;
+                journalled = Some(what);
             }
             if let (Err(failure), Some(what)) = (limit.bound(sleep(wait.every)).await, self.missing(wait)?) {
                 return Err(awaiting(&what, failure));
@@ -45,20 +46,21 @@ impl Job {
     }
 
     /// Looks once, and journals what it sees. The timeout counts from the first look, or from the time if that is later.
-    pub async fn glance(&self, wait: &Wait, limit: &Limit) -> Result<(), Failure> {
+    pub async fn poll_once(&self, wait: &Wait, limit: &Limit) -> Result<(), Failure> {
         let (moment, status) = (self.moment(wait)?, self.status(&self.name));
         let what = match (moment.clone().filter(|(time, _)| *time > Utc::now()), self.missing(wait)?, &wait.probe) {
             (Some((_, what)), ..) | (_, Some(what), _) => what,
             (.., Some(probe)) if !self.ask(probe, &limit.within(wait.timeout, "the wait")).await? => {
                 "for its probe".into()
             }
-            _ => return Ok(self.shop.journal.note(Event::Waited { step: self.name.clone() })?),
+            _ => return Ok(self.context.journal.append(Event::Waited { step: self.name.clone() })?),
         };
         let since = status.since.unwrap_or_else(Utc::now).max(moment.map(|(time, _)| time).unwrap_or_default());
         match wait.timeout.filter(|timeout| Utc::now() >= since + *timeout) {
-            Some(timeout) => {
-                Err(Failure::Lasting(format!("the wait timed out after {}, waiting {what}", format_duration(timeout))))
-            }
+            Some(timeout) => Err(Failure::Permanent(format!(
+                "the wait timed out after {}, waiting {what}",
+                format_duration(timeout)
+            ))),
             None if status.reason == what => Ok(()),
             None => self.waits(what),
         }
@@ -67,7 +69,7 @@ impl Job {
     /// The time of `at`, and the words for waiting until then.
     fn moment(&self, wait: &Wait) -> Result<Option<(Time, String)>, Failure> {
         let Some(text) = &wait.at else { return Ok(None) };
-        let night = self.shop.journal.record().head.night;
+        let night = self.context.journal.record().head.night;
         let time = text.parse::<Moment>(&self.vars, Moment::EXPECTED)?.after(night.first, night.zone);
         Ok(Some((time, format!("until {}", time.with_timezone(&night.zone).format("%F %T %Z")))))
     }
@@ -110,13 +112,13 @@ impl Job {
         match self.command(probe, limit).await?.0 {
             status if status.success() || status.code() == Some(NOT_YET) => Ok(status.success()),
             status => {
-                Err(Failure::Passing(format!("the probe failed ({}; {NOT_YET} means not yet)", describe(status))))
+                Err(Failure::Transient(format!("the probe failed ({}; {NOT_YET} means not yet)", describe(status))))
             }
         }
     }
 
     fn waits(&self, reason: String) -> Result<(), Failure> {
-        Ok(self.shop.journal.note(Event::Waiting { step: self.name.clone(), reason })?)
+        Ok(self.context.journal.append(Event::Waiting { step: self.name.clone(), reason, queued: false })?)
     }
 }
 

@@ -4,39 +4,43 @@ use std::rc::Rc;
 
 use chrono::Utc;
 
-use super::engine::{Engine, Focus, Part};
-use super::{Roles, Shop, conclude, deadline_of, judge, miss, raise_alarm};
+use super::engine::Engine;
+use super::sequencer::{conclude, deadline_of, final_state, raise_alarm, record_missed_deadline};
+use super::{Focus, Part, Roles, RunContext};
 use crate::error::Result;
 use crate::graph::Graph;
 use crate::spec::{Entry, Plan};
 
-pub async fn work(shop: &Rc<Shop>, graph: Graph, focus: Focus) -> Result<()> {
-    let roles = Roles::new(&shop.journal.record(), None);
-    Engine::new(shop.clone(), graph, roles, shop.signals.stop.child_token(), Some(focus)).run().await?;
-    shop.journal.sync()
+pub async fn work(context: &Rc<RunContext>, graph: Graph, focus: Focus) -> Result<()> {
+    let roles = Roles::new(&context.journal.record(), None);
+    Engine::new(context.clone(), graph, roles, context.signals.stop.child_token(), Some(focus)).run().await?;
+    context.journal.sync()
 }
 
 /// What has not run by now is blocked or cancelled.
-pub async fn close(shop: &Rc<Shop>, graph: Graph) -> Result<()> {
-    if !shop.journal.record().state.is_open() {
+pub async fn close(context: &Rc<RunContext>, graph: Graph) -> Result<()> {
+    if !context.journal.record().state.is_open() {
         return Ok(());
     }
-    let care = entry(shop, graph.plan()).map(|entry| entry.care.clone()).unwrap_or_default();
-    work(shop, graph, Focus { step: None, part: Part::Close }).await?;
-    conclude(shop, &care, judge(shop, None)).await
+    let policy = entry(context, graph.plan()).map(|entry| entry.policy.clone()).unwrap_or_default();
+    work(context, graph, Focus { step: None, part: Part::Close }).await?;
+    conclude(context, &policy, final_state(context, None)).await
 }
 
 /// Tells whether there is nothing more to watch.
-pub async fn watch_deadline(shop: &Rc<Shop>, plan: &Plan) -> Result<bool> {
-    let (entry, open) = (entry(shop, plan), shop.journal.record().state.is_open());
-    match deadline_of(shop, entry).filter(|_| open) {
+pub async fn watch_deadline(context: &Rc<RunContext>, plan: &Plan) -> Result<bool> {
+    let (entry, open) = (entry(context, plan), context.journal.record().state.is_open());
+    match deadline_of(context, entry).filter(|_| open) {
         Some(time) if time > Utc::now() => return Ok(false),
-        Some(time) => raise_alarm(shop, miss(shop, time)?, entry.and_then(|entry| plan.alert_of(entry))).await,
+        Some(time) => {
+            raise_alarm(context, record_missed_deadline(context, time)?, entry.and_then(|entry| plan.alert_of(entry)))
+                .await
+        }
         None => {}
     }
     Ok(true)
 }
 
-fn entry<'a>(shop: &Shop, plan: &'a Plan) -> Option<&'a Entry> {
-    plan.entries.get(shop.journal.record().head.entry.as_ref()?)
+fn entry<'a>(context: &RunContext, plan: &'a Plan) -> Option<&'a Entry> {
+    plan.entries.get(context.journal.record().head.entry.as_ref()?)
 }

@@ -10,8 +10,8 @@ use itertools::chain;
 
 use crate::error::{Error, Result};
 use crate::graph::{Graph, Kind, Step};
-use crate::spec::{self, Body, Module, Plan, Reader};
-use crate::template::Text;
+use crate::spec::{self, Body, Module, Plan, PlanReader};
+use crate::template::Template;
 use crate::yaml::decode;
 
 pub struct Changes {
@@ -23,7 +23,7 @@ pub struct Changes {
 
 impl Changes {
     pub fn since(revision: &str, file: &Path, loader: &clap::Command) -> Result<Self> {
-        let wrong = |error: io::Error| Error::Wrong(format!("git cannot compare with `{revision}`: {error}"));
+        let wrong = |error: io::Error| Error::Usage(format!("git cannot compare with `{revision}`: {error}"));
         let folder = file.parent().unwrap_or(file);
         let top = git(folder, &["rev-parse", "--show-toplevel"]).map_err(wrong)?;
         let top = Path::new(top.trim_end_matches('\n'));
@@ -43,7 +43,7 @@ impl Changes {
         };
         let mut modules = HashMap::new();
         // If the plan of that revision cannot be read, every module counts as changed.
-        if let Ok(plan) = Reader::new(loader, &text_of).read(file) {
+        if let Ok(plan) = PlanReader::new(loader, &text_of).read(file) {
             gather(&plan, "", &mut modules);
         }
         Ok(Self { files, modules })
@@ -55,16 +55,16 @@ impl Changes {
         let declared = |plan: &Plan, name: &String| {
             plan.vars.iter().find(|binding| binding.name == *name).map(|binding| binding.definition.clone())
         };
-        let used = step.module.texts().flat_map(|text| &text.names);
+        let used = step.module.templates().flat_map(|text| &text.names);
         let script = step.module.script.as_ref();
         let mut used = used.chain(script.iter().flat_map(|script| &script.names));
         script.is_some_and(|script| script.paths.iter().any(|path| self.files.contains(path)))
             || module.definition != step.module.definition
             || used.any(|name| declared(plan, name) != declared(&graph.scopes[step.scope].plan, name))
-            || step.module.commands().flat_map(spec::Command::texts).any(|text| self.is_named_in(text, step))
+            || step.module.commands().flat_map(spec::Command::templates).any(|text| self.is_named_in(text, step))
     }
 
-    fn is_named_in(&self, text: &Text, step: &Step) -> bool {
+    fn is_named_in(&self, text: &Template, step: &Step) -> bool {
         let rendered = text.render(&step.known).unwrap_or_else(|_| text.source.clone());
         let words = rendered.split(|c: char| c.is_whitespace() || "\"'`;&|<>()=".contains(c));
         let mut paths =

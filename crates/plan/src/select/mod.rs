@@ -11,7 +11,7 @@ use itertools::{Itertools, chain};
 use self::parse::{Selector, parse};
 use crate::error::{Error, Result, hint};
 use crate::graph::{Graph, Id, Kind, Step};
-use crate::journal::{Record, State};
+use crate::journal::{RunRecord, State};
 
 /// A set of [units](Graph::units).
 pub type Chosen = BTreeSet<Id>;
@@ -22,15 +22,15 @@ pub struct Chooser<'a> {
     pub file: &'a Path,
     pub loader: &'a clap::Command,
     /// The run that `state:` asks about, if there is one.
-    pub last: &'a dyn Fn() -> Result<Option<Record>>,
+    pub last: &'a dyn Fn() -> Result<Option<RunRecord>>,
 }
 
 impl Chooser<'_> {
     pub fn choose(&self, text: &str) -> Result<Chosen> {
-        let chosen = parse(text).map_err(Error::Wrong).and_then(|selector| self.evaluate(&selector));
+        let chosen = parse(text).map_err(Error::Usage).and_then(|selector| self.evaluate(&selector));
         chosen.map_err(|error| match error {
-            Error::Wrong(cause) => {
-                Error::Wrong(format!("in the selector `{}`: {cause}", text.chars().take(200).collect::<String>()))
+            Error::Usage(cause) => {
+                Error::Usage(format!("in the selector `{}`: {cause}", text.chars().take(200).collect::<String>()))
             }
             other => other,
         })
@@ -58,14 +58,14 @@ impl Chooser<'_> {
     fn word(&self, text: &str, quoted: bool) -> Result<Chosen> {
         let steps = || self.graph.steps.iter().filter(|step| step.kind != Kind::Junction);
         let unknown = |what: &str, name: &str, known: Vec<&str>| {
-            Error::Wrong(format!("no module {what} `{name}`{}", hint(name, known)))
+            Error::Usage(format!("no module {what} `{name}`{}", hint(name, known)))
         };
         match text.split_once(':').filter(|_| !quoted) {
             Some(("tag", tag)) => {
                 let fits = matcher(tag, false);
                 // A `for-each` with no rows has the tags of its rows too, and chooses nothing by them.
                 let declared = steps().any(|step| {
-                    step.kind.is_fan()
+                    step.kind.is_fan_out()
                         && step.members.is_empty()
                         && step.module.tags.iter().any(|text| !text.is_literal())
                 });
@@ -75,7 +75,7 @@ impl Chooser<'_> {
             }
             Some(("state", name)) => {
                 let wanted = State::ALL.into_iter().find(|state| state.word() == name).ok_or_else(|| {
-                    Error::Wrong(format!("there is no state `{name}`{}", hint(name, State::ALL.map(State::word))))
+                    Error::Usage(format!("there is no state `{name}`{}", hint(name, State::ALL.map(State::word))))
                 })?;
                 let last = (self.last)()?;
                 let fits = |&unit: &Id| {
@@ -92,7 +92,7 @@ impl Chooser<'_> {
                 let found = self.matching(|step| fits(&step.name) || fits(&step.path) || fits(&step.module.name));
                 let known = || match text.split_once(':') {
                     _ if text.contains('[') => {
-                        steps().filter(|step| !step.ghost).map(|step| step.name.as_str()).collect()
+                        steps().filter(|step| !step.placeholder).map(|step| step.name.as_str()).collect()
                     }
                     Some(_) => vec!["tag:", "state:", "changed:"],
                     None => steps().filter(|step| step.kind != Kind::Shard).map(|step| step.path.as_str()).collect(),

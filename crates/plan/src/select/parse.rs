@@ -25,7 +25,7 @@ pub enum Selector {
 enum Token {
     Open,
     Close,
-    Before(usize),
+    BeforeRun(usize),
     After(usize),
     Word(String, bool),
 }
@@ -57,9 +57,9 @@ fn tokens(text: &str) -> Result<Vec<Token>, String> {
             '(' => (Token::Open, 1),
             ')' => (Token::Close, 1),
             '+' if touches => (Token::After(depth(&rest[1..=digits(&rest[1..])])), 1 + digits(&rest[1..])),
-            '+' => (Token::Before(usize::MAX), 1),
+            '+' => (Token::BeforeRun(usize::MAX), 1),
             _ if number > 0 && rest[number..].strip_prefix('+').is_some_and(starts_operand) => {
-                (Token::Before(depth(&rest[..number])), number + 1)
+                (Token::BeforeRun(depth(&rest[..number])), number + 1)
             }
             '"' | '\'' => {
                 let (inner, _) = rest[1..].split_once(first).ok_or("a quote is not closed")?;
@@ -120,7 +120,7 @@ impl Parser {
     }
 
     fn reach(&mut self) -> Result<Selector, String> {
-        let before = self.tokens.next_if(|token| matches!(token, Token::Before(_)));
+        let before = self.tokens.next_if(|token| matches!(token, Token::BeforeRun(_)));
         let from = match self.tokens.next() {
             Some(Token::Word(text, quoted)) => Selector::Word { text, quoted },
             Some(Token::Open) => {
@@ -134,7 +134,7 @@ impl Parser {
         };
         let after = self.tokens.next_if(|token| matches!(token, Token::After(_)));
         let depth = |token| match token {
-            Some(Token::Before(depth) | Token::After(depth)) => depth,
+            Some(Token::BeforeRun(depth) | Token::After(depth)) => depth,
             _ => 0,
         };
         Ok(Selector::Reach { from: from.into(), before: depth(before), after: depth(after) })
@@ -153,23 +153,23 @@ mod tests {
         let plain = "(tag:)?x[a-z0-9é*_-]{0,3}(\\[[a +()']{0,3}\\])?".prop_map(|text| (text.clone(), text, false));
         let quoted = "[a +()é]{0,3}|and".prop_map(|text| (format!("'{text}'"), text, true));
         let word =
-            prop_oneof![plain, quoted].prop_map(|(spelt, text, quoted)| (spelt, Selector::Word { text, quoted }));
+            prop_oneof![plain, quoted].prop_map(|(written, text, quoted)| (written, Selector::Word { text, quoted }));
         reach(word).prop_recursive(4, 24, 3, |term| {
             let lists = prop::collection::vec(prop::collection::vec(term.clone(), 1..3), 1..3);
             let brackets = lists.prop_map(|lists| {
-                let (spelt, any) =
+                let (written, any) =
                     joined(lists.into_iter().map(|all| joined(all, " and ", Selector::All)), " OR ", Selector::Any);
-                (format!("({spelt})"), any)
+                (format!("({written})"), any)
             });
-            let not = term.prop_map(|(spelt, term)| (format!("not {spelt}"), Selector::Not(term.into())));
+            let not = term.prop_map(|(written, term)| (format!("not {written}"), Selector::Not(term.into())));
             prop_oneof![reach(brackets), not]
         })
     }
 
     fn reach(from: impl Strategy<Value = (String, Selector)>) -> impl Strategy<Value = (String, Selector)> {
         let depth = |two| prop::sample::select(vec![("", 0), ("+", usize::MAX), (two, 2)]);
-        (depth("2+"), from, depth("+2")).prop_map(|((left, before), (spelt, from), (right, after))| {
-            (format!("{left}{spelt}{right}"), Selector::Reach { from: from.into(), before, after })
+        (depth("2+"), from, depth("+2")).prop_map(|((left, before), (written, from), (right, after))| {
+            (format!("{left}{written}{right}"), Selector::Reach { from: from.into(), before, after })
         })
     }
 
@@ -178,20 +178,20 @@ mod tests {
         word: &str,
         list: fn(Vec<Selector>) -> Selector,
     ) -> (String, Selector) {
-        let (spelt, parts): (Vec<_>, _) = parts.into_iter().unzip();
-        (spelt.join(word), list(parts))
+        let (written, parts): (Vec<_>, _) = parts.into_iter().unzip();
+        (written.join(word), list(parts))
     }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn a_selector_is_read_as_it_was_meant((spelt, term) in term()) {
-            prop_assert_eq!(parse(&spelt), Ok(Selector::Any(vec![Selector::All(vec![term])])));
+        fn a_selector_is_read_as_it_was_meant((written, term) in term()) {
+            prop_assert_eq!(parse(&written), Ok(Selector::Any(vec![Selector::All(vec![term])])));
         }
 
         #[test]
-        fn brackets_around_any_sound_text_change_nothing(text in "([()+1é' \u{a0}\"]|x|\\[.\\]| and | or |not ){0,9}") {
+        fn brackets_around_any_valid_text_change_nothing(text in "([()+1é' \u{a0}\"]|x|\\[.\\]| and | or |not ){0,9}") {
             if let Ok(from) = parse(&text) {
                 let term = Selector::Reach { from: from.into(), before: 0, after: 0 };
                 prop_assert_eq!(parse(&format!("({text})")), Ok(Selector::Any(vec![Selector::All(vec![term])])));

@@ -24,7 +24,7 @@ pub struct Draft {
     /// The files that rules have taken; those that they ignore or use otherwise; and all that lie in their folders.
     pub understood: HashSet<PathBuf>,
     pub ignored: HashSet<PathBuf>,
-    pub strays: IndexMap<PathBuf, Place>,
+    pub unclaimed: IndexMap<PathBuf, Place>,
     /// The rules that find no file.
     pub idle_rules: Vec<Place>,
     pub mistakes: Mistakes,
@@ -32,14 +32,14 @@ pub struct Draft {
 
 impl Draft {
     pub fn finish(mut self) -> Result<Plan> {
-        self.plan.warnings = self.doubts().collect();
+        self.plan.warnings = self.warnings().collect();
         let Self { mut plan, vars, modules, mistakes, .. } = self;
         mistakes.finish()?;
         (plan.vars, plan.modules) = (vars.into_values().collect(), modules.into_values().collect());
-        let texts = plan.vars.iter().flat_map(|binding| binding.shape.texts());
-        let texts = texts.chain(plan.modules.iter().flat_map(|module| module.texts()));
+        let templates = plan.vars.iter().flat_map(|binding| binding.shape.templates());
+        let templates = templates.chain(plan.modules.iter().flat_map(|module| module.templates()));
         let scripts = plan.modules.iter().flat_map(|module| &module.script).flat_map(|script| &script.names);
-        plan.mentions = chain!(texts.flat_map(|text| &text.names), scripts).cloned().collect::<BTreeSet<_>>();
+        plan.mentions = chain!(templates.flat_map(|text| &text.names), scripts).cloned().collect::<BTreeSet<_>>();
         for module in &plan.modules {
             let Body::Plan(child) = &module.body else { continue };
             plan.mentions.extend(child.mentions.iter().chain(child.vars.iter().map(|var| &var.name)).cloned());
@@ -51,16 +51,16 @@ impl Draft {
         Ok(plan)
     }
 
-    fn doubts(&self) -> impl Iterator<Item = String> {
-        let strays = self.strays.iter().filter(|(path, _)| {
+    fn warnings(&self) -> impl Iterator<Item = String> {
+        let unclaimed = self.unclaimed.iter().filter(|(path, _)| {
             ![&self.understood, &self.ignored, &self.included].iter().any(|known| known.contains(*path))
         });
-        let strays =
-            strays.map(|(_, at)| format!("{at}: no rule of `scan` takes this file; add a rule for it, or `ignore` it"));
-        // Settings for a scanned file, under a name with a slip in it, would be a module that does nothing.
+        let unclaimed = unclaimed
+            .map(|(_, at)| format!("{at}: no rule of `scan` takes this file; add a rule for it, or `ignore` it"));
+        // Settings for a scanned file, under a name with a typo in it, would be a module that does nothing.
         let idle = self.modules.values().filter(|module| module.script.is_none() && matches!(module.body, Body::None));
         let rules = self.idle_rules.iter().map(|at| format!("{at}: this rule of `scan` finds no file"));
-        rules.chain(strays).chain(idle.filter_map(|module| {
+        rules.chain(unclaimed).chain(idle.filter_map(|module| {
             let near = nearest(&module.name, self.scanned.keys().map(String::as_str))?;
             Some(format!("{}: `{}` has no body, and no file; did you mean `{near}`?", module.at, module.name))
         }))

@@ -3,10 +3,10 @@
 use chrono_tz::{TZ_VARIANTS, Tz};
 use itertools::{Itertools, chain};
 
-use super::fields::{Care, Fields};
+use super::fields::{FailurePolicy, Fields};
 use crate::calendar::{Moment, Schedule};
 use crate::error::{Place, Result, hint};
-use crate::template::Shape;
+use crate::template::ValueTemplate;
 use crate::vars::Binding;
 use crate::yaml::Node;
 
@@ -18,23 +18,23 @@ pub struct Entry {
     /// Selectors, whose choices add up. With none, all is run.
     pub select: Vec<(String, Place)>,
     pub vars: Vec<Binding>,
-    pub care: Care,
+    pub policy: FailurePolicy,
 }
 
 impl Entry {
     pub fn read(at: &Place, node: &Node) -> Result<Self> {
-        let known = chain!(["cron", "timezone", "deadline", "select", "vars"], Care::KEYS).collect_vec();
+        let known = chain!(["cron", "timezone", "deadline", "select", "vars"], FailurePolicy::KEYS).collect_vec();
         let fields = Fields::new(node, "an entry", &known)?;
         let zone = fields.get("timezone", zone)?.unwrap_or(Tz::UTC);
         let schedule = Schedule::new(fields.get("cron", Node::text)?, zone);
         let deadline = |node: &Node| node.text()?.parse().map_err(|_| node.expected(Moment::EXPECTED));
         Ok(Self {
             at: at.clone(),
-            schedule: schedule.map_err(|cause| fields.node("cron").unwrap_or(node).at.wrong(cause))?,
+            schedule: schedule.map_err(|cause| fields.node("cron").unwrap_or(node).at.invalid(cause))?,
             deadline: fields.get("deadline", deadline)?,
             select: fields.list("select", |node| Ok((node.text()?.into(), node.at.clone())))?,
-            vars: fields.get("vars", |node| Binding::read_all(node, Shape::read))?.unwrap_or_default(),
-            care: Care::read(&fields)?,
+            vars: fields.get("vars", |node| Binding::read_all(node, ValueTemplate::read))?.unwrap_or_default(),
+            policy: FailurePolicy::read(&fields)?,
         })
     }
 }
@@ -43,6 +43,6 @@ fn zone(node: &Node) -> Result<Tz> {
     let name = node.text()?;
     name.parse().map_err(|_| {
         let hint = hint(name, TZ_VARIANTS.iter().map(|zone| zone.name()));
-        node.at.wrong(format_args!("`{}` is no time zone such as Europe/Paris{hint}", name.escape_debug()))
+        node.at.invalid(format_args!("`{}` is no time zone such as Europe/Paris{hint}", name.escape_debug()))
     })
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use crate::error::{Mistakes, Place, Result, hint};
-use crate::template::{Text, Vars};
+use crate::template::{Template, Vars};
 use crate::yaml::{Data, Node, Pairs};
 
 /// A map with no unknown key.
@@ -20,7 +20,7 @@ impl<'a> Fields<'a> {
         let (pairs, mut mistakes) = (node.pairs()?, Mistakes::default());
         for (key, (at, _)) in pairs.iter().filter(|(key, _)| !known.contains(&key.as_str())) {
             let hint = hint(key, known.iter().copied());
-            mistakes.keep::<()>(Err(at.wrong(format_args!("{what} has no key `{}`{hint}", key.escape_debug()))))?;
+            mistakes.keep::<()>(Err(at.invalid(format_args!("{what} has no key `{}`{hint}", key.escape_debug()))))?;
         }
         mistakes.finish().map(|()| Self { at: &node.at, pairs })
     }
@@ -35,7 +35,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn need<T>(&self, key: &str, read: impl FnOnce(&'a Node) -> Result<T>) -> Result<T> {
-        self.get(key, read)?.ok_or_else(|| self.at.wrong(format_args!("the key `{key}` is missing")))
+        self.get(key, read)?.ok_or_else(|| self.at.invalid(format_args!("the key `{key}` is missing")))
     }
 
     pub fn list<T>(&self, key: &str, read: impl FnMut(&'a Node) -> Result<T>) -> Result<Vec<T>> {
@@ -48,8 +48,8 @@ pub fn parsed<T: FromStr>(node: &Node, what: &str) -> Result<T> {
 }
 
 /// A template that must give a `T`. If it has no variable, that is checked at once.
-pub fn template_of<T: FromStr>(node: &Node, what: &str) -> Result<Text> {
-    let text = Text::read(node)?;
+pub fn template_of<T: FromStr>(node: &Node, what: &str) -> Result<Template> {
+    let text = Template::read(node)?;
     if text.is_literal() {
         text.parse::<T>(&Vars::new(), what)?;
     }
@@ -68,21 +68,21 @@ pub fn positive_duration(node: &Node) -> Result<Duration> {
 
 #[derive(Debug, Clone)]
 pub enum Command {
-    Shell(Text),
+    Shell(Template),
     /// Never empty.
-    List(Vec<Text>),
+    List(Vec<Template>),
 }
 
 impl Command {
     pub fn read(node: &Node) -> Result<Self> {
         match &node.data {
-            Data::Scalar(..) => Text::read(node).map(Self::Shell),
-            Data::List(words) if !words.is_empty() => words.iter().map(Text::read).try_collect().map(Self::List),
+            Data::Scalar(..) => Template::read(node).map(Self::Shell),
+            Data::List(words) if !words.is_empty() => words.iter().map(Template::read).try_collect().map(Self::List),
             _ => Err(node.expected("a command, as text for the shell or as a list of words")),
         }
     }
 
-    pub fn texts(&self) -> &[Text] {
+    pub fn templates(&self) -> &[Template] {
         match self {
             Self::Shell(text) => std::slice::from_ref(text),
             Self::List(words) => words,
@@ -90,7 +90,7 @@ impl Command {
     }
 
     pub fn at(&self) -> &Place {
-        &self.texts()[0].at
+        &self.templates()[0].at
     }
 
     /// The program, and its arguments.
@@ -104,7 +104,7 @@ impl Command {
 
 /// What modules and entries do about failure.
 #[derive(Debug, Clone, Default)]
-pub struct Care {
+pub struct FailurePolicy {
     pub retries: Option<u32>,
     pub retry_delay: Option<Duration>,
     pub timeout: Option<Duration>,
@@ -112,7 +112,7 @@ pub struct Care {
     pub finally: Option<Command>,
 }
 
-impl Care {
+impl FailurePolicy {
     pub const KEYS: [&'static str; 5] = ["retries", "retry-delay", "timeout", "on-failure", "finally"];
 
     pub fn read(fields: &Fields<'_>) -> Result<Self> {

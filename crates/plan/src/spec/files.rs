@@ -10,18 +10,19 @@ use itertools::Itertools;
 
 use super::draft::Draft;
 use super::fields::{Command, Fields, parsed};
-use super::module::{layered, merged};
+use super::keys::module_keys;
+use super::layers::{layered, merged};
 use super::scan::{Match, Rule};
 use super::{Entry, Module, Plan, Script};
 use crate::error::{Error, Origin, Place, Result};
-use crate::template::{Shape, matches};
+use crate::template::{ValueTemplate, matches};
 use crate::vars::{Binding, check_name};
 use crate::yaml::{Data, Node, Pairs};
 
 const KEYS: [&str; 8] = ["include", "vars", "shared", "defaults", "pools", "scan", "modules", "entries"];
 const DEEPEST: usize = 16;
 
-pub struct Reader<'a> {
+pub struct PlanReader<'a> {
     loader: &'a clap::Command,
     /// Gives a file's text, of today or of another revision.
     text_of: &'a dyn Fn(&Path) -> io::Result<String>,
@@ -30,15 +31,16 @@ pub struct Reader<'a> {
     children: HashMap<PathBuf, Arc<Plan>>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> PlanReader<'a> {
     pub fn new(loader: &'a clap::Command, text_of: &'a dyn Fn(&Path) -> io::Result<String>) -> Self {
         Self { loader, text_of, open: Vec::new(), children: HashMap::new() }
     }
 
     pub fn read(mut self, file: &Path) -> Result<Arc<Plan>> {
         let name = file.display().to_string();
-        let path = locate(file)
-            .map_err(|error| Error::Wrong(format!("cannot read the plan {name}: {error}; name another with --file")))?;
+        let path = locate(file).map_err(|error| {
+            Error::Invalid(format!("cannot read the plan {name}: {error}; name another with --file"))
+        })?;
         self.plan(path, name)
     }
 
@@ -61,19 +63,19 @@ impl<'a> Reader<'a> {
     fn follow(&self, file: &Path, at: &Place) -> Result<(PathBuf, String)> {
         let name = Path::new(&at.origin.name).with_file_name("").join(file).display().to_string();
         let path = locate(&at.folder().join(file));
-        let path = path.map_err(|error| at.wrong(format_args!("cannot read {name}: {error}")))?;
+        let path = path.map_err(|error| at.invalid(format_args!("cannot read {name}: {error}")))?;
         if let Some(first) = self.open.iter().position(|(open, _)| *open == path) {
             let circle = self.open[first..].iter().map(|(_, name)| name).chain([&name]).join(" -> ");
-            return Err(at.wrong(format_args!("these files name each other in a cycle: {circle}")));
+            return Err(at.invalid(format_args!("these files name each other in a cycle: {circle}")));
         }
         if self.open.len() >= DEEPEST {
-            return Err(at.wrong(format_args!("plans and includes nest deeper than the limit of {DEEPEST}")));
+            return Err(at.invalid(format_args!("plans and includes nest deeper than the limit of {DEEPEST}")));
         }
         Ok((path, name))
     }
 
     fn file(&mut self, path: PathBuf, name: String, defaults: &Pairs, draft: &mut Draft) -> Result<()> {
-        let text = (self.text_of)(&path).map_err(|error| Error::Wrong(format!("cannot read {name}: {error}")))?;
+        let text = (self.text_of)(&path).map_err(|error| Error::Invalid(format!("cannot read {name}: {error}")))?;
         let origin = Arc::new(Origin { name: name.clone(), folder: path.parent().unwrap_or(&path).into() });
         let root = Node::parse(&text, &origin)?;
         self.open.push((path, name));
@@ -89,7 +91,7 @@ impl<'a> Reader<'a> {
     fn sections(&mut self, root: &Node, inherited: &Pairs, draft: &mut Draft) -> Result<()> {
         let fields = Fields::new(root, "a plan", &KEYS)?;
         let own = fields.get("defaults", |node| {
-            let known = Module::keys().into_iter().filter(|key| *key != "module").collect_vec();
+            let known = module_keys().into_iter().filter(|key| *key != "module").collect_vec();
             Fields::new(node, "`defaults`", &known).and_then(|_| layered(inherited, node))
         })?;
         let defaults = own.as_ref().map_or(Ok(inherited), Node::pairs)?;
@@ -100,11 +102,11 @@ impl<'a> Reader<'a> {
         // What follows replaces what the included files have said.
         let alert = defaults.get("on-failure").map(|(_, node)| node).filter(|node| !node.is_null());
         draft.plan.alert = alert.map(Command::read).transpose()?;
-        let vars = fields.get("vars", |node| Binding::read_all(node, Shape::read))?;
+        let vars = fields.get("vars", |node| Binding::read_all(node, ValueTemplate::read))?;
         draft.vars.extend(vars.into_iter().flatten().map(|binding| (binding.name.clone(), binding)));
         draft.plan.shared.extend(fields.list("shared", |node| {
             let name = node.text()?;
-            check_name(name).map(|()| name.to_owned()).map_err(|cause| node.at.wrong(cause))
+            check_name(name).map(|()| name.to_owned()).map_err(|cause| node.at.invalid(cause))
         })?);
         for (name, (_, node)) in fields.get("pools", Node::pairs)?.into_iter().flatten() {
             let slots: NonZeroU16 = parsed(node, "a number of slots, from 1 to 65535")?;
@@ -113,7 +115,7 @@ impl<'a> Reader<'a> {
         for (name, (at, node)) in fields.get("entries", Node::pairs)?.into_iter().flatten() {
             let Some(entry) = draft.mistakes.keep(Entry::read(at, node))? else { continue };
             if let Some(first) = draft.plan.entries.insert(name.clone(), entry) {
-                return Err(at.wrong(format_args!("the entry `{name}` is also declared at {}", first.at)));
+                return Err(at.invalid(format_args!("the entry `{name}` is also declared at {}", first.at)));
             }
         }
         for rule in fields.list("scan", Rule::read)? {
@@ -128,9 +130,9 @@ impl<'a> Reader<'a> {
 
     fn include(&mut self, node: &Node, defaults: &Pairs, draft: &mut Draft) -> Result<()> {
         let pattern = node.text()?;
-        let found = matches(node.at.folder(), pattern).map_err(|cause| node.at.wrong(cause))?;
+        let found = matches(node.at.folder(), pattern).map_err(|cause| node.at.invalid(cause))?;
         if found.is_empty() {
-            return Err(node.at.wrong(format_args!("there is no file `{pattern}` to include")));
+            return Err(node.at.invalid(format_args!("there is no file `{pattern}` to include")));
         }
         for file in found {
             let own = self.open.last().map(|(path, _)| path);
@@ -156,7 +158,7 @@ impl<'a> Reader<'a> {
     fn declare(&mut self, node: &Node, defaults: &Pairs, draft: &mut Draft) -> Result<()> {
         let name = node.pairs()?.get("module").and_then(|(_, name)| name.text().ok()).unwrap_or_default();
         if let Some(first) = draft.declared.insert(name.into(), node.clone()).filter(|_| !name.is_empty()) {
-            return Err(node.at.wrong(format_args!("the module `{name}` is also declared at {}", first.at)));
+            return Err(node.at.invalid(format_args!("the module `{name}` is also declared at {}", first.at)));
         }
         match draft.scanned.get(name).cloned() {
             Some((scanned, script)) => self.add(&merged(&scanned, node)?, Some(script), draft),
@@ -180,7 +182,7 @@ impl<'a> Reader<'a> {
             if rule.ignores_file(&file) {
                 draft.ignored.insert(folder.join(file));
             } else {
-                draft.strays.insert(folder.join(&file), rule.place(&file));
+                draft.unclaimed.insert(folder.join(&file), rule.place(&file));
             }
         }
         Ok(())
@@ -192,7 +194,7 @@ impl<'a> Reader<'a> {
         let node = layered(defaults, &node)?;
         if let Some((first, _)) = draft.scanned.insert(name.clone(), (node.clone(), script.clone())) {
             let remedy = "put more of the path into the rule's `module`";
-            return Err(node.at.wrong(format_args!("{} would be the module `{name}` too; {remedy}", first.at)));
+            return Err(node.at.invalid(format_args!("{} would be the module `{name}` too; {remedy}", first.at)));
         }
         let node = draft.declared.get(&name).map_or(Ok(node.clone()), |declared| merged(&node, declared))?;
         self.add(&node, Some(script), draft)
@@ -200,13 +202,15 @@ impl<'a> Reader<'a> {
 
     fn add(&mut self, node: &Node, script: Option<Arc<Script>>, draft: &mut Draft) -> Result<()> {
         let mut module = Module::read(node, self.loader, |to| self.child(to))?;
-        script.into_iter().for_each(|script| module.adopt(script));
+        if let Some(script) = script {
+            module.adopt(script);
+        }
         draft.modules.insert(module.name.clone(), module.into());
         Ok(())
     }
 }
 
-/// An absolute path with one spelling. The file itself may be a link: its folder is still the one that it was named in.
+/// An absolute path in canonical form. The file itself may be a link: its folder is still the one that it was named in.
 pub fn locate(file: &Path) -> io::Result<PathBuf> {
     let path = std::path::absolute(file)?;
     path.metadata()?;

@@ -6,17 +6,17 @@ use itertools::Itertools;
 
 use super::fields::{Fields, template_of};
 use crate::error::{Place, Result};
-use crate::template::{Text, Vars};
+use crate::template::{Template, Vars};
 use crate::yaml::Node;
 
 #[derive(Debug, Clone)]
 pub struct Load {
     pub at: Place,
-    pub table: Text,
-    files: Vec<Text>,
-    pub as_of: Option<Text>,
-    pub as_of_file: Option<Text>,
-    pub shards: Option<Text>,
+    pub table: Template,
+    files: Vec<Template>,
+    pub as_of: Option<Template>,
+    pub as_of_file: Option<Template>,
+    pub shards: Option<Template>,
     options: Vec<Flag>,
 }
 
@@ -24,7 +24,7 @@ pub struct Load {
 struct Flag {
     name: String,
     takes_value: bool,
-    text: Text,
+    text: Template,
 }
 
 impl Load {
@@ -37,26 +37,26 @@ impl Load {
         let known = flags.iter().map(|(name, _)| *name).chain(Self::KEYS).collect_vec();
         let fields = Fields::new(node, "`load`", &known)?;
         let given = flags.iter().filter_map(|&(name, takes_value)| Some((name, takes_value, fields.node(name)?)));
-        let options =
-            given.map(|(name, takes_value, node)| Ok(Flag { name: name.into(), takes_value, text: Text::read(node)? }));
+        let options = given
+            .map(|(name, takes_value, node)| Ok(Flag { name: name.into(), takes_value, text: Template::read(node)? }));
         let load = Self {
             at: node.at.clone(),
-            table: fields.need("table", Text::read)?,
-            files: fields.need("files", |_| fields.list("files", Text::read))?,
-            as_of: fields.get("as-of", Text::read)?,
-            as_of_file: fields.get("as-of-file", Text::read)?,
+            table: fields.need("table", Template::read)?,
+            files: fields.need("files", |_| fields.list("files", Template::read))?,
+            as_of: fields.get("as-of", Template::read)?,
+            as_of_file: fields.get("as-of-file", Template::read)?,
             shards: fields.get("shards", |node| template_of::<NonZeroUsize>(node, Self::SHARDS))?,
             options: options.collect::<Result<_>>()?,
         };
         for (one, other) in [("as-of", "as-of-file"), ("shards", "shard")] {
             if let (Some(_), Some(node)) = (fields.node(one), fields.node(other)) {
-                return Err(node.at.wrong(format_args!("a load takes `{one}` or `{other}`, not both")));
+                return Err(node.at.invalid(format_args!("a load takes `{one}` or `{other}`, not both")));
             }
         }
         Ok(load)
     }
 
-    pub fn texts(&self) -> impl Iterator<Item = &Text> {
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
         let own = [&self.table].into_iter().chain(&self.files).chain(&self.as_of).chain(&self.as_of_file);
         own.chain(&self.shards).chain(self.options.iter().map(|flag| &flag.text))
     }
@@ -96,7 +96,7 @@ impl Load {
         checked.map(|_| words).map_err(|error| {
             let said = error.render().to_string();
             let said = said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-            self.at.wrong(format_args!("the loader would refuse this: {}", said.split_whitespace().join(" ")))
+            self.at.invalid(format_args!("the loader would refuse this: {}", said.split_whitespace().join(" ")))
         })
     }
 }

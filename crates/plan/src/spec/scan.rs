@@ -8,11 +8,11 @@ use glob::Pattern;
 use itertools::{Itertools, chain};
 use regex::{Regex, RegexBuilder};
 
-use super::Module;
 use super::fields::Fields;
+use super::keys::module_keys;
 use crate::error::{Origin, Place, Result, hint};
 use crate::lineage::{Dialect, Patterns};
-use crate::template::{Text, Vars, matches, pattern};
+use crate::template::{Template, Vars, matches, pattern};
 use crate::vars::check_name;
 use crate::yaml::{Data, Node};
 
@@ -28,9 +28,9 @@ pub struct Rule {
     pub dialect: Dialect,
     /// With none, the files are SQL.
     pub patterns: Option<Patterns>,
-    pub params: Vec<Text>,
+    pub params: Vec<Template>,
     ignore: Vec<Pattern>,
-    name: Option<Text>,
+    name: Option<Template>,
     /// The keys of its modules.
     keys: Node,
 }
@@ -44,7 +44,7 @@ pub struct Match {
 
 impl Rule {
     pub fn read(node: &Node) -> Result<Self> {
-        let fields = Fields::new(node, "a rule of `scan`", &chain!(KEYS, Module::keys()).collect_vec())?;
+        let fields = Fields::new(node, "a rule of `scan`", &chain!(KEYS, module_keys()).collect_vec())?;
         let mut keys = node.pairs()?.clone();
         keys.retain(|key, _| !KEYS.contains(&key.as_str()));
         let glob = |node: &Node| Pattern::new(node.text()?).map_err(|_| node.expected("a name or a glob"));
@@ -53,9 +53,9 @@ impl Rule {
             files: fields.need("files", |_| fields.list("files", |node| Ok((node.text()?.into(), node.at.clone()))))?,
             dialect: fields.get("dialect", dialect)?.unwrap_or(Dialect::Ansi),
             patterns: fields.get("patterns", patterns)?,
-            params: fields.list("params", Text::read)?,
+            params: fields.list("params", Template::read)?,
             ignore: fields.list("ignore", glob)?,
-            name: fields.get("module", Text::read)?,
+            name: fields.get("module", Template::read)?,
             keys: Node { at: node.at.clone(), data: Data::Map(keys) },
         })
     }
@@ -75,7 +75,7 @@ impl Rule {
         for (files, at) in &self.files {
             let files = files.trim_start_matches("./");
             let (glob, captures) = (glob_of(files), captures_of(files, at)?);
-            for file in matches(at.folder(), &glob).map_err(|cause| at.wrong(cause))? {
+            for file in matches(at.folder(), &glob).map_err(|cause| at.invalid(cause))? {
                 let text = file.to_string_lossy();
                 let Some(taken) = captures.captures(&text).filter(|_| at.folder().join(&file).is_file()) else {
                     continue;
@@ -134,15 +134,15 @@ fn captures_of(files: &str, at: &Place) -> Result<Regex> {
         (None, "**/") => Ok("(?:.*/)?".into()),
         (None, _) => Ok("[^/]*".into()),
     });
-    let open: Vec<_> = open.try_collect().map_err(|cause| at.wrong(cause))?;
+    let open: Vec<_> = open.try_collect().map_err(|cause| at.invalid(cause))?;
     let source = OPEN.split(files).map(regex::escape).interleave(open).join("");
-    Regex::new(&format!("(?s)^{source}$")).map_err(|_| at.wrong("each `{capture}` needs a name of its own"))
+    Regex::new(&format!("(?s)^{source}$")).map_err(|_| at.invalid("each `{capture}` needs a name of its own"))
 }
 
 fn dialect(node: &Node) -> Result<Dialect> {
     let name = node.text()?;
     let hint = || hint(name, Dialect::NAMES);
-    Dialect::named(name).ok_or_else(|| node.at.wrong(format_args!("there is no dialect `{name}`{}", hint())))
+    Dialect::named(name).ok_or_else(|| node.at.invalid(format_args!("there is no dialect `{name}`{}", hint())))
 }
 
 fn patterns(node: &Node) -> Result<Patterns> {
@@ -150,7 +150,7 @@ fn patterns(node: &Node) -> Result<Patterns> {
     let read = |node: &Node| {
         RegexBuilder::new(node.text()?).multi_line(true).crlf(true).build().map_err(|error| {
             let cause = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
-            node.at.wrong(format_args!("this is no regular expression: {cause}"))
+            node.at.invalid(format_args!("this is no regular expression: {cause}"))
         })
     };
     Ok(Patterns {

@@ -11,7 +11,7 @@ use regex::Regex;
 use super::scan::{Match, Rule};
 use crate::error::{Place, Result};
 use crate::lineage::{Lineage, REFERENCE, Traced, assignments, expand, unknown};
-use crate::template::{Text, Vars, marked, pattern, plain};
+use crate::template::{Template, Vars, marked, pattern, plain};
 use crate::yaml::Node;
 
 /// The variable that holds the path of the file, and that of its rendered copy.
@@ -40,7 +40,7 @@ impl Script {
         let (at, mut paths) = (rule.place(&found.file), Vec::new());
         let mut read = |file: &Path| {
             paths.push(at.folder().join(file));
-            let cannot = |error| rule.at.wrong(format_args!("cannot read {}: {error}", rule.place(file)));
+            let cannot = |error| rule.at.invalid(format_args!("cannot read {}: {error}", rule.place(file)));
             text_of(&at.folder().join(file)).map_err(cannot)
         };
         let (text, mut param_texts, mut params) = (read(&found.file)?, Vec::new(), HashMap::new());
@@ -53,10 +53,11 @@ impl Script {
                 param_texts.push(text);
             }
         }
-        let texts = || param_texts.iter().chain([&text]);
-        let references = texts().flat_map(|text| REFERENCE.captures_iter(text)).map(|found| found["name"].to_owned());
+        let templates = || param_texts.iter().chain([&text]);
+        let references =
+            templates().flat_map(|text| REFERENCE.captures_iter(text)).map(|found| found["name"].to_owned());
         let mut names: BTreeSet<_> = references.map(|name| name.split('.').next().unwrap_or_default().into()).collect();
-        names.extend(Text::new(&text, &at).into_iter().flat_map(|template| template.names));
+        names.extend(Template::new(&text, &at).into_iter().flat_map(|template| template.names));
         Ok(Self { at, paths, captures: found.captures.clone(), names, rule: rule.clone(), text, param_texts, params })
     }
 
@@ -71,7 +72,9 @@ impl Script {
             Some(patterns) => {
                 let mut text = text.replace(&MARK, |found| Some(value_of(&found[1])));
                 // An options file may hold the very words that the patterns look for.
-                self.param_texts.iter().for_each(|params| text.push(&format!("\n{}", without_assignments(params)), 0));
+                for params in &self.param_texts {
+                    text.push(&format!("\n{}", without_assignments(params)), 0);
+                }
                 if !patterns.trace(&text, *dialect, &given, &mut lineage) {
                     lineage.guess(0, "no pattern of its rule matches anything in it");
                 }
@@ -83,17 +86,17 @@ impl Script {
         lineage
     }
 
-    pub fn template(&self) -> Result<Text> {
-        // Postgres spells an array of arrays with two braces.
+    pub fn template(&self) -> Result<Template> {
+        // Postgres writes an array of arrays with two braces.
         static ARRAY: LazyLock<Regex> = LazyLock::new(|| pattern(r"'\{\{[^'{}]*(?:\},|,[\d\s]*\}\})[^']*'"));
-        Text::new(&ARRAY.replace_all(&self.text, "{% raw %}${0}{% endraw %}"), &self.at)
+        Template::new(&ARRAY.replace_all(&self.text, "{% raw %}${0}{% endraw %}"), &self.at)
     }
 
     /// The file with the values of its templates, and in SQL those of each `${name}` that it does not set itself.
     pub fn render(&self, vars: &Vars) -> Result<String> {
         let text = Traced::new(&self.template()?.marked(&self.with_params(vars))?);
         let rendered = self.with_values(&text, vars).map_err(|(_, value)| {
-            self.at.wrong(format_args!(
+            self.at.invalid(format_args!(
                 "the value `{}` would not stay text there; in SQL put it in single quotes, or if it is code, add `| safe`",
                 value.chars().take(60).collect::<String>().escape_debug()
             ))
@@ -114,7 +117,7 @@ impl Script {
         static BREAK: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{}|\n", TAG.as_str())));
         let (source, vars) =
             (Traced::new(&self.text.replace("\r\n", "\n").replace('\r', "\n")), self.with_params(vars));
-        let render = |text: &str| Text::new(text, &self.at).and_then(|text| text.marked(&vars)).ok();
+        let render = |text: &str| Template::new(text, &self.at).and_then(|text| text.marked(&vars)).ok();
         let each = |tag: &str| render(tag).unwrap_or_else(|| unknown(tag.trim_matches(['{', '}', ' '])));
         let tag_by_tag =
             || source.replace(&TAG, |tag| Some(if tag[0].starts_with("{%") { " ".into() } else { each(&tag[0]) }));

@@ -8,9 +8,9 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Kwargs, ValueKind};
 use minijinja::{Environment, Error, ErrorKind, State, UndefinedBehavior, Value};
 
-use super::is_list;
+use super::values::is_list;
 
-/// Where `glob` finds the folder of the template's file. No template can spell this name.
+/// Where `glob` finds the folder of the template's file. No template can use this name, as it holds a space.
 pub const FOLDER: &str = "the folder";
 
 pub fn environment(print: fn(&Value) -> Result<String, Error>) -> Environment<'static> {
@@ -33,11 +33,11 @@ fn invalid(detail: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidOperation, detail.into())
 }
 
-/// Works out lazy lists, and refuses a value with a hole in it.
-pub fn settled(value: Value) -> Result<Value, Error> {
+/// Evaluates lazy lists, and refuses a value that holds an undefined one.
+pub fn evaluated(value: Value) -> Result<Value, Error> {
     match value.kind() {
         ValueKind::Undefined => Err(ErrorKind::UndefinedError.into()),
-        ValueKind::Seq | ValueKind::Iterable => value.try_iter()?.map(settled).collect(),
+        ValueKind::Seq | ValueKind::Iterable => value.try_iter()?.map(evaluated).collect(),
         _ => Ok(value),
     }
 }
@@ -51,7 +51,7 @@ fn unique(grid: Value, options: Kwargs) -> Result<Value, Error> {
     let field: Option<&str> = options.get("attribute")?;
     options.assert_all_used()?;
     let keyed = rows(&grid)?.map(|row| {
-        let key = field.map_or_else(|| Ok(row.clone()), |field| row.get_attr(field).and_then(settled))?;
+        let key = field.map_or_else(|| Ok(row.clone()), |field| row.get_attr(field).and_then(evaluated))?;
         let mut key = serde_json::to_value(key).map_err(|error| invalid(error.to_string()))?;
         key.sort_all_objects();
         Ok::<_, Error>((key.to_string(), row))

@@ -2,6 +2,7 @@
 
 mod filters;
 mod shell;
+mod values;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,12 +11,13 @@ use std::sync::LazyLock;
 
 use itertools::Itertools;
 pub use minijinja::Value;
-use minijinja::value::{Serde, ValueKind};
+use minijinja::value::ValueKind;
 use minijinja::{Environment, ErrorKind};
 use regex::Regex;
 use serde_json::Value as Json;
 
 pub use self::filters::matches;
+pub use self::values::{from_json, is_list, marked, plain};
 use crate::error::{Error, Place, Result, hint};
 use crate::yaml::{Data, Node};
 
@@ -29,47 +31,23 @@ static SLICE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\[[^\[\]{}'"]*:[^\[\
 
 /// For the regular expressions that are part of the code.
 pub fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a sound pattern")
+    Regex::new(source).expect("a valid pattern")
 }
 
-pub fn from_json(json: &Json) -> Value {
-    Value::from(Serde(json))
-}
-
-/// A value as a command gets it: text as it is, and all else as JSON.
-pub fn plain(value: &Value) -> Result<String, minijinja::Error> {
-    let invalid = |detail: String| minijinja::Error::new(ErrorKind::InvalidOperation, detail);
-    match value.as_str() {
-        Some(text) => Ok(text.into()),
-        None if value.is_undefined() => Err(ErrorKind::UndefinedError.into()),
-        None if value.is_none() => Err(invalid("the value is null; give another with `| default('', true)`".into())),
-        None => serde_json::to_string(value).map_err(|error| invalid(error.to_string())),
-    }
-}
-
-/// A value between two NULs, in hex, so that it can be told from the source around it. One that is `safe` is source.
-pub fn marked(value: &Value) -> Result<String, minijinja::Error> {
-    plain(value).map(|text| if value.is_safe() { text } else { format!("\0{}\0", hex::encode(text)) })
-}
-
-pub fn is_list(value: &Value) -> bool {
-    matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable)
-}
-
-/// A template whose syntax is sound.
+/// A template whose syntax is valid.
 #[derive(Debug, Clone)]
-pub struct Text {
+pub struct Template {
     pub at: Place,
     pub source: String,
     /// The variables and functions that it uses.
     pub names: BTreeSet<String>,
 }
 
-impl Text {
+impl Template {
     pub fn new(source: &str, at: &Place) -> Result<Self> {
         let mut text = Self { at: at.clone(), source: source.into(), names: BTreeSet::new() };
         if source.contains('\0') {
-            return Err(at.wrong("a value cannot hold the character NUL"));
+            return Err(at.invalid("a value cannot hold the character NUL"));
         }
         if !text.is_literal() {
             let template = PLAIN.template_from_str(source).map_err(|error| text.fault(&error, &Vars::new()))?;
@@ -120,7 +98,7 @@ impl Text {
 
     pub fn parse<T: FromStr>(&self, vars: &Vars, what: &str) -> Result<T> {
         let text = self.render(vars)?;
-        text.parse().map_err(|_| self.at.wrong(format_args!("expected {what}, but found `{}`", text.escape_debug())))
+        text.parse().map_err(|_| self.at.invalid(format_args!("expected {what}, but found `{}`", text.escape_debug())))
     }
 
     /// One expression and nothing else keeps its type; all else is text.
@@ -129,7 +107,7 @@ impl Text {
         let Some(Ok(expression)) = inner.map(|inner| PLAIN.compile_expression(inner)) else {
             return self.render(vars).map(Value::from);
         };
-        expression.eval(self.context(vars)).and_then(filters::settled).map_err(|error| self.fault(&error, vars))
+        expression.eval(self.context(vars)).and_then(filters::evaluated).map_err(|error| self.fault(&error, vars))
     }
 
     /// Like [`Self::render`], but a list gives one word for each of its values.
@@ -146,7 +124,7 @@ impl Text {
 
     /// The arguments of `sh` that run this as a script.
     pub fn shell(&self, vars: &Vars) -> Result<Vec<String>> {
-        shell::arguments(&self.render_in(&SHELL, vars)?).map_err(|cause| self.at.wrong(cause))
+        shell::arguments(&self.render_in(&SHELL, vars)?).map_err(|cause| self.at.invalid(cause))
     }
 
     /// With each value [`marked`].
@@ -174,12 +152,11 @@ impl Text {
             None => error.kind().to_string(),
         });
         // A template that is a whole file knows the line itself.
-        let whole =
-            error.line().filter(|_| self.at.line == 0).map(|line| Place { line: line as u64, ..self.at.clone() });
-        whole
-            .as_ref()
-            .unwrap_or(&self.at)
-            .wrong(format_args!("in `{}`: {cause}", line.trim().chars().take(100).collect::<String>()))
+        let at = match error.line() {
+            Some(line) if self.at.line == 0 => Place { line: line as u64, ..self.at.clone() },
+            _ => self.at.clone(),
+        };
+        at.invalid(format_args!("in `{}`: {cause}", line.trim().chars().take(100).collect::<String>()))
     }
 
     /// Names the first variable or field that is not there.
@@ -206,43 +183,43 @@ impl Text {
 
 /// Any value of a plan, with templates in its strings.
 #[derive(Debug, Clone)]
-pub enum Shape {
+pub enum ValueTemplate {
     Fixed(Value),
-    Text(Text),
-    List(Vec<Shape>),
-    Map(Vec<(String, Shape)>),
+    Template(Template),
+    List(Vec<ValueTemplate>),
+    Map(Vec<(String, ValueTemplate)>),
 }
 
-impl Shape {
+impl ValueTemplate {
     pub fn read(node: &Node) -> Result<Self> {
         let shape = match &node.data {
-            Data::Scalar(Json::String(_), _) => Self::Text(Text::read(node)?),
+            Data::Scalar(Json::String(_), _) => Self::Template(Template::read(node)?),
             Data::List(items) => Self::List(items.iter().map(Self::read).try_collect()?),
             Data::Map(pairs) => Self::Map(
                 pairs.iter().map(|(key, (_, value))| Ok((key.clone(), Self::read(value)?))).collect::<Result<_>>()?,
             ),
             _ => return Ok(Self::Fixed(from_json(&node.json()))),
         };
-        Ok(if shape.texts().iter().all(|text| text.is_literal()) {
+        Ok(if shape.templates().iter().all(|text| text.is_literal()) {
             Self::Fixed(from_json(&node.json()))
         } else {
             shape
         })
     }
 
-    pub fn texts(&self) -> Vec<&Text> {
+    pub fn templates(&self) -> Vec<&Template> {
         match self {
             Self::Fixed(_) => Vec::new(),
-            Self::Text(text) => vec![text],
-            Self::List(items) => items.iter().flat_map(Self::texts).collect(),
-            Self::Map(pairs) => pairs.iter().flat_map(|(_, value)| value.texts()).collect(),
+            Self::Template(text) => vec![text],
+            Self::List(items) => items.iter().flat_map(Self::templates).collect(),
+            Self::Map(pairs) => pairs.iter().flat_map(|(_, value)| value.templates()).collect(),
         }
     }
 
     pub fn value(&self, vars: &Vars) -> Result<Value> {
         match self {
             Self::Fixed(value) => Ok(value.clone()),
-            Self::Text(text) => text.value(vars),
+            Self::Template(text) => text.value(vars),
             Self::List(items) => items.iter().map(|item| item.value(vars)).collect::<Result<Vec<_>>>().map(Value::from),
             Self::Map(pairs) => {
                 let pairs = pairs.iter().map(|(key, value)| Ok((key.as_str(), value.value(vars)?)));

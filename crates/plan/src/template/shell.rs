@@ -1,4 +1,4 @@
-//! Keeps values out of a shell's sight.
+//! Passes values to a shell script so that they cannot be run as code.
 //!
 //! A value is never pasted into a script. It is passed as an argument, and the script gets a reference to it:
 //! `echo {{ a }} 'b{{ a }}'` becomes `echo "${_plan1}" 'b'"${_plan2}"''`. So if the quoting around it were misjudged, the
@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use itertools::Itertools;
 use minijinja::{Error, Value};
 
-use super::{is_list, plain};
+use super::values::{is_list, plain};
 
 /// A list of scalars is several words, and all else is one.
 pub fn words(value: &Value) -> Result<Vec<String>, Error> {
@@ -25,7 +25,7 @@ pub fn mark(value: &Value) -> Result<String, Error> {
 }
 
 pub fn arguments(marked: &str) -> Result<Vec<String>, String> {
-    let (mut script, mut values, mut reader) = (String::new(), Vec::new(), Reader::default());
+    let (mut script, mut values, mut reader) = (String::new(), Vec::new(), QuoteTracker::default());
     for (index, piece) in marked.split('\0').enumerate() {
         if index % 2 == 0 {
             reader.read(piece);
@@ -69,7 +69,7 @@ enum Within {
 
 /// Follows the quoting of a POSIX shell.
 #[derive(Default)]
-struct Reader {
+struct QuoteTracker {
     within: Vec<Within>,
     escaped: bool,
     /// The line so far.
@@ -78,7 +78,7 @@ struct Reader {
     documents: VecDeque<(String, bool)>,
 }
 
-impl Reader {
+impl QuoteTracker {
     fn read(&mut self, text: &str) {
         for (index, c) in text.char_indices() {
             if !std::mem::take(&mut self.escaped) {

@@ -19,7 +19,7 @@ use sqlparser::tokenizer::Token;
 
 pub use self::dialect::Dialect;
 use self::namespace::Namespace;
-use self::statement::{Effect, Found};
+use self::statement::{Effect, Findings};
 use super::variables::Scope;
 use super::{Access, Lineage, Lookup, REFERENCE, Traced, unknown};
 use crate::template::pattern;
@@ -60,8 +60,12 @@ impl Dialect {
         let trace = || {
             let (namespace, temporary, drops) = Default::default();
             let mut session = Session { dialect: self, scope: Scope::new(given), namespace, temporary, drops, lineage };
-            self.statements(script).iter().for_each(|statement| session.take(statement));
-            session.drops.iter().for_each(|(name, line)| session.lineage.add(Access::Write, name, *line));
+            for statement in &self.statements(script) {
+                session.take(statement);
+            }
+            for (name, line) in &session.drops {
+                session.lineage.add(Access::Write, name, *line);
+            }
         };
         let ended = std::thread::scope(|scope| {
             std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, trace).is_ok_and(|it| it.join().is_ok())
@@ -105,16 +109,20 @@ impl Session<'_> {
         });
         let starts = chain!([0], statement.text.match_indices('\n').map(|(at, _)| at + 1)).collect_vec();
         let line = |line: u64| statement.line(starts.get((line as usize).saturating_sub(1)).copied().unwrap_or(0));
-        for Found { mut effects, doubt, .. } in self.read(&statement.text) {
-            doubt.into_iter().for_each(|cause| self.lineage.guess(statement.line(0), cause));
-            // `CREATE TEMP TABLE a AS SELECT * FROM a` reads the lasting one.
+        for Findings { mut effects, guess_reason, .. } in self.read(&statement.text) {
+            if let Some(cause) = guess_reason {
+                self.lineage.guess(statement.line(0), cause);
+            }
+            // `CREATE TEMP TABLE a AS SELECT * FROM a` reads the permanent table.
             effects.sort_by_key(|(effect, name)| (*effect, name.at));
-            effects.into_iter().for_each(|(effect, name)| self.note(effect, name.text, line(name.at.line)));
+            for (effect, name) in effects {
+                self.note(effect, name.text, line(name.at.line));
+            }
         }
         self.namespace.follow(&statement.text, self.dialect);
     }
 
-    fn read(&self, text: &str) -> Vec<Found> {
+    fn read(&self, text: &str) -> Vec<Findings> {
         static IDLE: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
                 r"(?i)\A(?:\\(?:echo|timing|pset|unset|x|t|a|q|(?:un)?restrict)\b|!(?:set|print|echo|connect|quit|outputformat)\b|(?:add|delete|list)\s+(?:jar|file|archive)|(?:put|get)\s)",
@@ -122,8 +130,8 @@ impl Session<'_> {
         });
         let text = text.strip_prefix('\\').filter(|rest| rest.to_lowercase().starts_with("copy")).unwrap_or(text);
         let guessed = |cause: String, text: &str| {
-            let mut found = Found::default();
-            found.doubt(cause);
+            let mut found = Findings::default();
+            found.mark_guessed(cause);
             found.scan(&tokens::rough(text, 1));
             vec![found]
         };
@@ -156,10 +164,16 @@ impl Session<'_> {
         static FOREIGN: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"(?is)\Acreate\b.*\boptions\b.*\b(?:dbtable|query)\b\W*'"));
         if self.dialect == Dialect::Spark && FOREIGN.is_match(text) {
-            found.iter_mut().for_each(|found| found.doubt("it reads a table that only its options name"));
+            for found in &mut found {
+                found.mark_guessed("it reads a table that only its options name");
+            }
         }
-        if let Some(doubted) = found.iter_mut().find(|found| found.doubt.is_some()).filter(|_| RUNS.is_match(text)) {
-            strings.iter().for_each(|(line, string)| drop(doubted.scan(&tokens::rough(string, *line))));
+        if let Some(guessed_statement) =
+            found.iter_mut().find(|found| found.guess_reason.is_some()).filter(|_| RUNS.is_match(text))
+        {
+            for (line, string) in &strings {
+                guessed_statement.scan(&tokens::rough(string, *line));
+            }
         }
         found
     }

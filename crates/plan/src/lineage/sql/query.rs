@@ -5,8 +5,8 @@ use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::rewrite::{plainer, without_scripts};
-use super::statement::{Effect, Reader};
+use super::rewrite::{simplify, without_scripts};
+use super::statement::{Effect, StatementReader};
 use super::tokens::{Tokens, made};
 use super::walk::walk;
 
@@ -15,7 +15,7 @@ const MOST_TOKENS: usize = 100_000;
 /// Queries whose tables are read.
 type Parts = Vec<Vec<TokenWithSpan>>;
 
-impl Reader {
+impl StatementReader {
     /// A statement of the form `[WITH …] [FROM …] INSERT …`, with any number of inserts, or any other query or change.
     pub(super) fn query(&mut self, t: &[TokenWithSpan]) {
         let t = &without_scripts(t)[..];
@@ -39,7 +39,7 @@ impl Reader {
         let body = t.level(head).find(|&at| t.starts_query(at) || (!several && t.is(at, "VALUES|VALUE|SET")));
         let body = body.unwrap_or(t.len());
         if body == t.len() {
-            self.found.doubt("the query of this `INSERT` cannot be told");
+            self.found.mark_guessed("the query of this `INSERT` cannot be told");
         }
         for into in (head..body).filter(|&at| several && t.is(at, "INTO")) {
             self.take(Effect::Write, t, into + 1);
@@ -66,9 +66,9 @@ impl Reader {
     /// Each of sqlparser's dialects lacks something that its generic one has.
     fn parse(&mut self, t: &[TokenWithSpan]) {
         if t.len() > MOST_TOKENS {
-            return self.found.doubt(format!("the statement is past the limit of {MOST_TOKENS} tokens"));
+            return self.found.mark_guessed(format!("the statement is past the limit of {MOST_TOKENS} tokens"));
         }
-        let plain = plainer(t);
+        let plain = simplify(t);
         let parse = |dialect| {
             let mut parser = Parser::new(dialect).with_recursion_limit(200).with_tokens_with_locations(plain.clone());
             parser.parse_statement().and_then(|statement| parser.expect_token(&Token::EOF).map(|_| statement))
@@ -79,7 +79,7 @@ impl Reader {
                 let error = error.to_string();
                 let cause =
                     error.trim_start_matches("sql parser error: ").split(" at Line: ").next().unwrap_or_default();
-                self.found.doubt(format!("the statement could not be parsed ({cause})"));
+                self.found.mark_guessed(format!("the statement could not be parsed ({cause})"));
             }
         }
     }

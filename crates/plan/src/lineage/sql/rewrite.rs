@@ -4,7 +4,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::tokens::{Tokens, made};
 
-pub fn plainer(t: &[TokenWithSpan]) -> Vec<TokenWithSpan> {
+pub fn simplify(t: &[TokenWithSpan]) -> Vec<TokenWithSpan> {
     let targets = t.level(0).take_while(|&at| t.is(0, "UPDATE") && !t.is(at, "SET")).filter(|&at| t.is(at, ","));
     let (targets, mut plain, mut window, mut skipped) = (Vec::from_iter(targets), Vec::new(), 0, 0);
     for at in 0..t.len() {
@@ -19,22 +19,25 @@ pub fn plainer(t: &[TokenWithSpan]) -> Vec<TokenWithSpan> {
         {
             skipped = at + 5;
         }
-        plain.extend(match () {
-            () if at < skipped || (sum && t.is(at, "DAY|DAYS|MONTHS|YEARS|HOURS")) => Vec::new(),
-            () if t.is(at, "TABLE") && t.starts_query(at) && (at == 0 || after("(|UNION|ALL|EXCEPT|INTERSECT")) => {
-                made("SELECT * FROM")
-            }
-            () if at < window && t.is(at, "DISTRIBUTE|CLUSTER") && t.is(at + 1, "BY") => made("PARTITION"),
-            () if at < window && t.is(at, "SORT") && t.is(at + 1, "BY") => made("ORDER"),
-            () if t.is(at, "DIV")
-                && !after("SELECT|,|(|AS|BY|FROM|JOIN")
-                && (t.is(at + 1, "(") || t.get(at + 1).is_some_and(is_number)) =>
-            {
-                made("*")
-            }
-            () if targets.binary_search(&at).is_ok() => made("CROSS JOIN"),
-            () => vec![t[at].clone()],
-        });
+        let replacement = if at < skipped || (sum && t.is(at, "DAY|DAYS|MONTHS|YEARS|HOURS")) {
+            Vec::new()
+        } else if t.is(at, "TABLE") && t.starts_query(at) && (at == 0 || after("(|UNION|ALL|EXCEPT|INTERSECT")) {
+            made("SELECT * FROM")
+        } else if at < window && t.is(at, "DISTRIBUTE|CLUSTER") && t.is(at + 1, "BY") {
+            made("PARTITION")
+        } else if at < window && t.is(at, "SORT") && t.is(at + 1, "BY") {
+            made("ORDER")
+        } else if t.is(at, "DIV")
+            && !after("SELECT|,|(|AS|BY|FROM|JOIN")
+            && (t.is(at + 1, "(") || t.get(at + 1).is_some_and(is_number))
+        {
+            made("*")
+        } else if targets.binary_search(&at).is_ok() {
+            made("CROSS JOIN")
+        } else {
+            vec![t[at].clone()]
+        };
+        plain.extend(replacement);
     }
     plain
 }

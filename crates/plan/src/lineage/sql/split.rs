@@ -1,4 +1,4 @@
-//! Cuts a script into statements, and into the commands of its client.
+//! Splits a script into statements, and into the commands of its client.
 
 use std::ops::Range;
 use std::sync::LazyLock;

@@ -32,14 +32,14 @@ pub enum Effect {
 }
 
 #[derive(Default)]
-pub struct Found {
+pub struct Findings {
     pub effects: Vec<(Effect, Name)>,
     /// Why they are only a guess.
-    pub doubt: Option<String>,
+    pub guess_reason: Option<String>,
     accounted: HashSet<Location>,
 }
 
-impl Found {
+impl Findings {
     pub fn add(&mut self, effect: Effect, name: Name) {
         self.pass(name.at);
         self.effects.push((effect, name));
@@ -50,8 +50,8 @@ impl Found {
         self.accounted.insert(at);
     }
 
-    pub fn doubt(&mut self, cause: impl Into<String>) {
-        self.doubt.get_or_insert_with(|| cause.into());
+    pub fn mark_guessed(&mut self, cause: impl Into<String>) {
+        self.guess_reason.get_or_insert_with(|| cause.into());
     }
 
     /// Adds what the token scan finds beyond what is accounted for, and gives the first of those names.
@@ -66,12 +66,12 @@ impl Found {
     }
 }
 
-pub struct Reader {
+pub struct StatementReader {
     pub dialect: Dialect,
-    pub found: Found,
+    pub found: Findings,
 }
 
-pub fn read(t: &[TokenWithSpan], dialect: Dialect) -> Found {
+pub fn read(t: &[TokenWithSpan], dialect: Dialect) -> Findings {
     let t = match t.skip(0, "BEGIN|EXPLAIN|ANALYZE|VERBOSE|UNLOGGED|COUNTER") {
         _ if t.is(0, IDLE)
             || (t.is(0, "EXPLAIN") && !t.iter().take(4).any(|it| it.to_string().eq_ignore_ascii_case("analyze"))) =>
@@ -81,60 +81,72 @@ pub fn read(t: &[TokenWithSpan], dialect: Dialect) -> Found {
         at if t.is(0, "BEGIN|EXPLAIN") && !t.is(at, "TRANSACTION|WORK|ISOLATION") => &t[at..],
         _ => t,
     };
-    let mut reader = Reader { dialect, found: Found::default() };
+    let mut reader = StatementReader { dialect, found: Findings::default() };
     reader.statement(t);
     if let Some(name) = reader.found.scan(t) {
-        reader.found.doubt(format!("`{name}` looks like a table, in a place that is not understood"));
+        reader.found.mark_guessed(format!("`{name}` looks like a table, in a place that is not understood"));
     }
     reader.found
 }
 
-impl Reader {
+impl StatementReader {
     fn statement(&mut self, t: &[TokenWithSpan]) {
         let first = |words| t.is(0, words);
         let object = (1..t.len().min(16)).find(|&at| t.is(at, OBJECTS)).unwrap_or(t.len());
         let (on_table, named) = (t.is(object, TABLES), t.skip(object + 1, CONDITIONS));
-        match () {
-            () if t.is_empty() || first(NO_TABLES) || first("BEGIN") => {}
-            () if first("SELECT|WITH|FROM|VALUES|TABLE|(|INSERT|REPLACE|UPDATE|DELETE|MERGE|BATCH") => self.rows(t),
-            () if first("SET|DECLARE|ASSERT") => self.subqueries(t),
-            () if first("CREATE") => self.create(t, object, named),
-            () if first("ALTER") && on_table => self.alter(t, named),
-            () if first("DROP") && on_table => self.take_all(Effect::Drop, t, named),
-            () if first("DROP") && t.is(object, "DATABASE|SCHEMA|KEYSPACE") => {
-                self.found.doubt("it drops tables that it does not name")
+        if t.is_empty() || first(NO_TABLES) || first("BEGIN") {
+            // It changes no table.
+        } else if first("SELECT|WITH|FROM|VALUES|TABLE|(|INSERT|REPLACE|UPDATE|DELETE|MERGE|BATCH") {
+            self.rows(t);
+        } else if first("SET|DECLARE|ASSERT") {
+            self.subqueries(t);
+        } else if first("CREATE") {
+            self.create(t, object, named);
+        } else if first("ALTER") && on_table {
+            self.alter(t, named);
+        } else if first("DROP") && on_table {
+            self.take_all(Effect::Drop, t, named);
+        } else if first("DROP") && t.is(object, "DATABASE|SCHEMA|KEYSPACE") {
+            self.found.mark_guessed("it drops tables that it does not name");
+        } else if first("ALTER|DROP") {
+            // It changes no table.
+        } else if first("TRUNCATE") {
+            self.take_all(Effect::Write, t, t.skip(t.skip(1, TABLES), CONDITIONS));
+        } else if first("MSCK|REPAIR|UNDROP|RESTORE|IMPORT") && on_table {
+            self.take(Effect::Write, t, named);
+        } else if first("RENAME") {
+            t.level(2).filter(|&at| t.is(at - 1, "TABLE|,")).for_each(|at| self.rename(t, at));
+        } else if first("LOAD") && t.is(1, "DATA|XML") {
+            self.load(t);
+        } else if first("COPY") {
+            self.copy(t);
+        } else if first("EXPORT") && t.is(1, "DATA") {
+            self.defined_as(t, 2);
+        } else if first("CACHE") && (named..t.len()).any(|at| t.starts_query(at)) {
+            self.define(Effect::Temporary, t, named);
+        } else if first("CACHE|EXPORT") && on_table {
+            self.take(Effect::Read, t, named);
+        } else if first("REFRESH") && t.is(1, "MATERIALIZED") {
+            self.take(Effect::Write, t, t.skip(named, "CONCURRENTLY"));
+            self.found.mark_guessed(REFRESH);
+        } else if first(UPKEEP) {
+            let at = t.level(1).find(|&at| !t.is(at, "(|TABLE|FULL|FREEZE|VERBOSE|ANALYZE|LOCAL|CONCURRENTLY"));
+            if let Some(at) = at {
+                self.take_all(Effect::Read, t, at);
             }
-            () if first("ALTER|DROP") => {}
-            () if first("TRUNCATE") => self.take_all(Effect::Write, t, t.skip(t.skip(1, TABLES), CONDITIONS)),
-            () if first("MSCK|REPAIR|UNDROP|RESTORE|IMPORT") && on_table => _ = self.take(Effect::Write, t, named),
-            () if first("RENAME") => t.level(2).filter(|&at| t.is(at - 1, "TABLE|,")).for_each(|at| self.rename(t, at)),
-            () if first("LOAD") && t.is(1, "DATA|XML") => self.load(t),
-            () if first("COPY") => self.copy(t),
-            () if first("EXPORT") && t.is(1, "DATA") => self.defined_as(t, 2),
-            () if first("CACHE") && (named..t.len()).any(|at| t.starts_query(at)) => {
-                self.define(Effect::Temporary, t, named)
-            }
-            () if first("CACHE|EXPORT") && on_table => _ = self.take(Effect::Read, t, named),
-            () if first("REFRESH") && t.is(1, "MATERIALIZED") => {
-                self.take(Effect::Write, t, t.skip(named, "CONCURRENTLY"));
-                self.found.doubt(REFRESH);
-            }
-            () if first(UPKEEP) => {
-                let at = t.level(1).find(|&at| !t.is(at, "(|TABLE|FULL|FREEZE|VERBOSE|ANALYZE|LOCAL|CONCURRENTLY"));
-                at.into_iter().for_each(|at| self.take_all(Effect::Read, t, at));
-            }
-            () => self.found.doubt(format!("what `{}` does to tables cannot be told", t[0])),
+        } else {
+            self.found.mark_guessed(format!("what `{}` does to tables cannot be told", t[0]));
         }
     }
 
     /// Notes the name at `at`, and gives the position after it.
     pub(super) fn take(&mut self, effect: Effect, t: &[TokenWithSpan], at: usize) -> usize {
         let Some((name, next)) = t.name(at) else {
-            self.found.doubt("the name of a table is missing");
+            self.found.mark_guessed("the name of a table is missing");
             return at;
         };
         if t.get(next).is_some_and(|it| it.span.start == t[next - 1].span.end) && !t.is(next, "(|)|,") {
-            self.found.doubt(format!("the name `{}` goes on with `{}`", name.text, t[next]));
+            self.found.mark_guessed(format!("the name `{}` goes on with `{}`", name.text, t[next]));
         }
         self.found.add(effect, name);
         next
@@ -152,7 +164,7 @@ impl Reader {
         if self.dialect != Dialect::Cql {
             self.query(t);
         } else if self.found.scan(t).is_none() {
-            self.found.doubt("the name of a table is missing");
+            self.found.mark_guessed("the name of a table is missing");
         }
     }
 
@@ -163,7 +175,7 @@ impl Reader {
         } else if let Some(on) = t.level(object).find(|&at| t.is(object, "INDEX") && t.is(at, "ON")) {
             self.take(Effect::Read, t, t.skip(on + 1, "TABLE|ONLY"));
         } else if (0..t.len()).any(|at| t.is(at, "PROCEDURE|TRIGGER|LANGUAGE|STREAM|PIPE|TASK|CLONE")) {
-            self.found.doubt("what this definition does to tables cannot be told");
+            self.found.mark_guessed("what this definition does to tables cannot be told");
         }
     }
 
@@ -181,7 +193,7 @@ impl Reader {
             } else if t.is(at, "EXECUTE")
                 || (t.is(at, "AS") && !t.is(at - 1, "STORED") && !t.starts_query(at + 1) && !t.is(at + 1, "VALUES|'"))
             {
-                self.found.doubt("its query cannot be told");
+                self.found.mark_guessed("its query cannot be told");
             }
         }
         self.defined_as(t, next);
@@ -202,7 +214,7 @@ impl Reader {
                 self.moved(t, named);
                 self.take(Effect::Write, t, at + 2);
             } else if t.is(at, "REBUILD") {
-                self.found.doubt(REFRESH);
+                self.found.mark_guessed(REFRESH);
             } else if t.is(at, "WITH") && (t.is(at - 1, "SWAP") || t.is(at + 1, "TABLE")) {
                 self.moved(t, t.skip(at + 1, "TABLE"));
                 t.is(at - 1, "SWAP").then(|| self.moved(t, named));
@@ -213,7 +225,7 @@ impl Reader {
             } else if (t.is(at, "SET") && t.is(at + 1, "SCHEMA"))
                 || (t.is(at, "RENAME") && t.name(at + 1).is_some_and(|(_, end)| end == t.len()))
             {
-                self.found.doubt("the table's new name is not understood");
+                self.found.mark_guessed("the table's new name is not understood");
             }
         }
     }

@@ -11,7 +11,7 @@ use sqlparser::ast::{
 use sqlparser::tokenizer::Location;
 
 use super::Dialect;
-use super::statement::{Effect, Found};
+use super::statement::{Effect, Findings};
 use super::tokens::Name;
 
 const NEXT: ControlFlow<()> = ControlFlow::Continue(());
@@ -20,7 +20,7 @@ static NO_TABLES: UpdateTableFromKind = UpdateTableFromKind::AfterSet(Vec::new()
 
 struct Walker<'a> {
     dialect: Dialect,
-    found: &'a mut Found,
+    found: &'a mut Findings,
     withs: Vec<With>,
     /// Of each open `SELECT`, the names that its tables have been given so far.
     aliases: Vec<HashSet<String>>,
@@ -35,7 +35,7 @@ struct With {
     pending: Vec<(String, *const Query)>,
 }
 
-pub fn walk(statement: &Statement, dialect: Dialect, found: &mut Found) {
+pub fn walk(statement: &Statement, dialect: Dialect, found: &mut Findings) {
     let (withs, aliases, targets) = Default::default();
     let _ = statement.visit(&mut Walker { dialect, found, withs, aliases, targets });
 }
@@ -101,7 +101,7 @@ impl Walker<'_> {
         for column in columns {
             match column.0.split_last() {
                 Some((_, owner @ [_, ..])) => self.write_among(name_of(&ObjectName(owner.into())), &tables),
-                _ => self.found.doubt("only the schema tells which of its tables this `UPDATE` writes"),
+                _ => self.found.mark_guessed("only the schema tells which of its tables this `UPDATE` writes"),
             }
         }
     }
@@ -109,7 +109,9 @@ impl Walker<'_> {
     fn delete(&mut self, delete: &Delete) {
         let (FromTable::WithFromKeyword(from) | FromTable::WithoutKeyword(from)) = &delete.from;
         let (from, using) = (tables(from), tables(delete.using.as_deref().unwrap_or_default()));
-        delete.tables.iter().for_each(|target| self.write_among(name_of(target), &from));
+        for target in &delete.tables {
+            self.write_among(name_of(target), &from);
+        }
         for (target, _) in from.into_iter().filter(|_| delete.tables.is_empty()) {
             // A common table expression hands the rows on.
             if delete.returning.is_some() && !self.withs.is_empty() {
@@ -128,9 +130,13 @@ impl Visitor for Walker<'_> {
             Statement::Query(_) => {}
             Statement::Update(update) => self.update(update),
             Statement::Delete(delete) => self.delete(delete),
-            Statement::Merge(merge) => table(&merge.table).into_iter().for_each(|(name, _)| self.write(name)),
+            Statement::Merge(merge) => {
+                if let Some((name, _)) = table(&merge.table) {
+                    self.write(name);
+                }
+            }
             Statement::Insert(insert) if let TableObject::TableName(name) = &insert.table => self.write(name_of(name)),
-            _ => self.found.doubt("this kind of statement is not known"),
+            _ => self.found.mark_guessed("this kind of statement is not known"),
         }
         NEXT
     }
@@ -181,7 +187,7 @@ impl Visitor for Walker<'_> {
                 && let name @ ("dblink" | "external_query" | "result_scan" | "table_changes") =
                     name_of(name).text.as_str()
             {
-                self.found.doubt(format!("`{name}` reads tables that it does not show"));
+                self.found.mark_guessed(format!("`{name}` reads tables that it does not show"));
             }
             return NEXT;
         };

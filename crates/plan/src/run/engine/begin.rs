@@ -2,12 +2,13 @@
 
 use itertools::{Itertools, chain};
 
-use super::super::gate::Request;
-use super::super::job::{Failure, Limit};
-use super::{Engine, News, Outcome, Part, Role};
+use super::{Engine, Outcome, Role, TaskResult};
 use crate::error::Result;
 use crate::graph::Id;
 use crate::journal::{Event, State};
+use crate::run::focus::Part;
+use crate::run::gate::Request;
+use crate::run::job::{Failure, Limit};
 use crate::spec::{DEFAULT_POOL, Wait};
 use crate::vars::When;
 
@@ -17,17 +18,17 @@ impl Engine {
             self.nodes[id].stop.cancel();
         }
         let step = &self.graph.steps[id];
-        let givers = chain!(step.parents.iter().filter(|edge| !edge.loose).map(|edge| edge.step), step.group);
-        let givers = givers.filter(|&giver| self.graph.steps[giver].scope == step.scope);
-        self.nodes[id].branch = self.flow.merge(givers.map(|giver| &self.nodes[giver].branch));
-        if let Some(fate) = self.fate(id) {
-            self.nodes[id].fate = Some(fate);
+        let sources = chain!(step.parents.iter().filter(|edge| !edge.order_only).map(|edge| edge.step), step.group);
+        let sources = sources.filter(|&source| self.graph.steps[source].scope == step.scope);
+        self.nodes[id].branch = self.flow.merge(sources.map(|source| &self.nodes[source].branch));
+        if let Some(preset_outcome) = self.preset_outcome(id) {
+            self.nodes[id].preset_outcome = Some(preset_outcome);
             return self.open(id);
         }
         match self.condition(id) {
             Ok(true) => self.wait(id),
             Ok(false) => {
-                self.nodes[id].fate = Some(Outcome::new(State::Skipped, "its `if` is false"));
+                self.nodes[id].preset_outcome = Some(Outcome::new(State::Skipped, "its `if` is false"));
                 self.open(id)
             }
             Err(error) => self.give_up(id, error.into()),
@@ -39,11 +40,11 @@ impl Engine {
         let wait = match (part, wait) {
             (Some(Part::End), _) if self.graph.steps[id].members.is_empty() => {
                 self.nodes[id].tries = 1;
-                return self.give_up(id, Failure::Lasting("its worker was killed".into()));
+                return self.give_up(id, Failure::Permanent("its worker was killed".into()));
             }
             (Some(Part::Wait), None) => {
                 self.halted = true;
-                return self.shop.journal.note(Event::Waited { step: self.name(id) });
+                return self.context.journal.append(Event::Waited { step: self.name(id) });
             }
             (Some(Part::End | Part::Join), _) | (_, None) => return self.queue(id),
             (_, Some(wait)) => wait,
@@ -55,57 +56,59 @@ impl Engine {
         let limit = Limit::new(&self.nodes[id].stop);
         self.spawn(id, async move {
             match part {
-                Some(Part::Wait) => News::Glanced(job.glance(&wait, &limit).await),
-                _ => News::Waited(job.wait(&wait, &limit).await),
+                Some(Part::Wait) => TaskResult::PolledOnce(job.poll_once(&wait, &limit).await),
+                _ => TaskResult::Waited(job.wait(&wait, &limit).await),
             }
         });
         Ok(())
     }
 
     /// How the step ends if it is not to run.
-    fn fate(&mut self, id: Id) -> Option<Outcome> {
-        let (step, record) = (&self.graph.steps[id], self.shop.journal.record());
+    fn preset_outcome(&mut self, id: Id) -> Option<Outcome> {
+        let (step, record) = (&self.graph.steps[id], self.context.journal.record());
         if let Some(status) = record.steps.get(&step.name).filter(|status| status.state.is_finished()) {
             self.nodes[id].replayed = true;
             return Some(Outcome { output: status.output.clone(), ..Outcome::new(status.state, &status.reason) });
         }
         let node = &self.nodes[id];
-        let needed = step.parents.iter().filter(|edge| !edge.loose).map(|edge| (edge.step, &self.nodes[edge.step]));
+        let needed =
+            step.parents.iter().filter(|edge| !edge.order_only).map(|edge| (edge.step, &self.nodes[edge.step]));
         let mut faults = needed.filter_map(|(parent, node)| {
             Some((parent, node, node.ended.as_ref().filter(|ended| !ended.state.is_finished())?))
         });
-        let inherited = step.group.map(|group| &self.nodes[group]).and_then(|group| match &group.fate {
-            Some(fate) if fate.state == State::Failed => {
+        let inherited = step.group.map(|group| &self.nodes[group]).and_then(|group| match &group.preset_outcome {
+            Some(preset_outcome) if preset_outcome.state == State::Failed => {
                 Some(Outcome::new(State::Blocked, format!("by {}", self.graph.steps[step.group?].name)))
             }
-            Some(fate) if group.replayed => Some(Outcome::new(State::Skipped, &fate.reason)),
-            Some(fate) if group.role == Role::Run || fate.state == State::Blocked => {
-                Some(Outcome::new(fate.state, &fate.reason))
+            Some(preset_outcome) if group.replayed => Some(Outcome::new(State::Skipped, &preset_outcome.reason)),
+            Some(preset_outcome) if group.role == Role::Run || preset_outcome.state == State::Blocked => {
+                Some(Outcome::new(preset_outcome.state, &preset_outcome.reason))
             }
             _ => None,
         });
         match (node.role, faults.next(), inherited) {
             (Role::Run, _, inherited)
-                if node.stop.is_cancelled() && inherited.as_ref().is_none_or(|fate| !fate.state.is_finished()) =>
+                if node.stop.is_cancelled()
+                    && inherited.as_ref().is_none_or(|preset_outcome| !preset_outcome.state.is_finished()) =>
             {
                 Some(self.cancelled(id))
             }
-            (Role::Held, ..) if let Some((state, reason)) = self.roles.former.get(&step.name) => {
+            (Role::LeftOut, ..) if let Some((state, reason)) = self.roles.earlier_failures.get(&step.name) => {
                 Some(Outcome::new(*state, reason))
             }
-            (Role::Held, None, _) => Some(Outcome::new(
+            (Role::LeftOut, None, _) => Some(Outcome::new(
                 State::Cancelled,
                 if self.focus.is_some() { "it has not run" } else { "it was not selected" },
             )),
             (_, Some((_, parent, fault)), _)
-                if (parent.role == Role::Relay && self.focus.is_none()) || fault.state == State::Blocked =>
+                if (parent.role == Role::PassThrough && self.focus.is_none()) || fault.state == State::Blocked =>
             {
                 Some(Outcome::new(State::Blocked, &fault.reason))
             }
             (_, Some((parent, ..)), _) => {
                 Some(Outcome::new(State::Blocked, format!("by {}", self.graph.steps[parent].name)))
             }
-            (Role::Relay, None, None) => Some(Outcome::new(State::Done, "")),
+            (Role::PassThrough, None, None) => Some(Outcome::new(State::Done, "")),
             (_, None, inherited) => inherited,
         }
     }
@@ -120,23 +123,22 @@ impl Engine {
         let step = &self.graph.steps[id];
         let Some(condition) = step.module.condition.as_ref().filter(|_| step.decides()) else { return Ok(true) };
         // A false condition may be there to guard `vars` that cannot be worked out.
-        let vars = self.vars_of(id, When::Now).or_else(|error| match self.vars_of(id, When::Before)? {
-            vars if !condition.awaits(&vars)
-                && condition.holds(&vars).is_ok_and(|holds| !holds)
-                && self.flow.values(&self.nodes[id].branch).is_ok() =>
-            {
-                Ok(vars)
+        match self.vars_of(id, When::Now) {
+            Ok(vars) => condition.holds(&vars),
+            Err(error) => {
+                let known = self.vars_of(id, When::BeforeRun)?;
+                let is_false = !condition.awaits(&known) && condition.holds(&known).is_ok_and(|holds| !holds);
+                let parents_agree = self.flow.values(&self.nodes[id].branch).is_ok();
+                if is_false && parents_agree { Ok(false) } else { Err(error) }
             }
-            _ => Err(error),
-        })?;
-        condition.holds(&vars)
+        }
     }
 
     fn wait_of(&self, id: Id) -> Option<Wait> {
         let step = &self.graph.steps[id];
         let over =
-            self.shop.journal.record().steps.get(&step.name).is_some_and(|status| status.submitted || status.waited);
-        step.waits(&self.graph).filter(|_| !over).cloned()
+            self.context.journal.record().steps.get(&step.name).is_some_and(|status| status.submitted || status.waited);
+        self.graph.wait_of(step).filter(|_| !over).cloned()
     }
 
     pub(super) fn queue(&mut self, id: Id) -> Result<()> {
@@ -168,10 +170,12 @@ impl Engine {
         self.gate.enqueue(Request {
             step: id,
             priority: step.priority,
-            rank: step.rank.clone(),
+            sort_key: step.sort_key.clone(),
             pool,
             resources: step.locks.clone(),
-            owner: self.surrounds(id).then(|| format!("{} of run {}", step.name, self.shop.journal.record().head.run)),
+            owner: self
+                .surrounds(id)
+                .then(|| format!("{} of run {}", step.name, self.context.journal.record().head.run)),
         });
         Ok(())
     }
@@ -198,16 +202,19 @@ impl Engine {
             self.nodes[id].permit = Some(permit.into());
             self.start(id)?;
         }
-        for (id, reason) in if moved { Vec::new() } else { std::mem::take(&mut self.arrived) } {
+        if moved {
+            return Ok(true);
+        }
+        for (id, reason) in std::mem::take(&mut self.arrived) {
             if self.nodes[id].permit.is_none() && self.nodes[id].ended.is_none() && !self.surrounds(id) {
-                self.shop.journal.note(Event::Waiting { step: self.name(id), reason })?;
+                self.context.journal.append(Event::Waiting { step: self.name(id), reason, queued: true })?;
             }
         }
-        Ok(moved)
+        Ok(false)
     }
 
     /// Takes the steps that have been cancelled out of their queues.
-    pub(super) fn sweep(&mut self) -> Result<()> {
+    pub(super) fn withdraw_cancelled(&mut self) -> Result<()> {
         let cancelled = |id: Id| self.nodes[id].stop.is_cancelled();
         let mut gone = self.gate.withdraw(cancelled);
         for turns in self.turns.values_mut() {

@@ -5,9 +5,9 @@
 
 mod begin;
 mod end;
-mod focus;
 mod scope;
 mod start;
+mod worker;
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::path::PathBuf;
@@ -19,9 +19,9 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use tokio_util::sync::CancellationToken;
 
-pub use self::focus::{Focus, Part};
-use super::Shop;
-use super::flow::{Branch, Flow};
+use super::RunContext;
+use super::flow::{Branch, OutputFlow};
+use super::focus::Focus;
 use super::gate::{Gate, Permit};
 use super::job::Failure;
 use super::roles::{Role, Roles};
@@ -49,13 +49,13 @@ impl Outcome {
     }
 }
 
-/// What a task has waited for.
-enum News {
+/// What a task of a step reports when it ends.
+enum TaskResult {
     Waited(Result<(), Failure>),
-    Glanced(Result<(), Failure>),
+    PolledOnce(Result<(), Failure>),
     Attempted(Result<Stored, Failure>),
-    Rested,
-    Cleaned(Outcome),
+    RetryDelayOver,
+    HooksRan(Outcome),
 }
 
 #[derive(Default)]
@@ -68,8 +68,8 @@ struct Node {
     branch: Branch,
     /// What a group hands to its members, and how many changes of shared variables it had seen.
     vars: (Vars, usize),
-    /// Set if the step does no work in this pass. Its members take it over.
-    fate: Option<Outcome>,
+    /// How the step ends if it does no work in this pass. Its members take this over.
+    preset_outcome: Option<Outcome>,
     /// Whether an earlier pass has finished it.
     replayed: bool,
     /// Whether it has done something that its hooks should follow.
@@ -92,21 +92,22 @@ struct Turns {
 }
 
 pub struct Engine {
-    shop: Rc<Shop>,
+    context: Rc<RunContext>,
     graph: Graph,
     roles: Roles,
     vars: Vars,
     nodes: Vec<Node>,
-    flow: Flow,
-    /// Each with its place in the order of changes.
+    flow: OutputFlow,
+    /// The shared variables, each with the number of the change that set it.
     shared: HashMap<String, (usize, crate::template::Value)>,
     changes_of_shared: usize,
     gate: Gate,
     turns: HashMap<Id, Turns>,
     ready: VecDeque<Id>,
-    /// Those that have joined a queue since the last round, and have not been told to wait.
+    /// The steps that have joined a queue since the last round, each with what it waits for. That is journalled only
+    /// if they cannot start at once.
     arrived: Vec<(Id, String)>,
-    tasks: FuturesUnordered<LocalBoxFuture<'static, (Id, News)>>,
+    tasks: FuturesUnordered<LocalBoxFuture<'static, (Id, TaskResult)>>,
     stop: CancellationToken,
     unended: usize,
     focus: Option<Focus>,
@@ -115,15 +116,21 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(shop: Rc<Shop>, graph: Graph, roles: Roles, stop: CancellationToken, focus: Option<Focus>) -> Self {
-        let record = shop.journal.record();
+    pub fn new(
+        context: Rc<RunContext>,
+        graph: Graph,
+        roles: Roles,
+        stop: CancellationToken,
+        focus: Option<Focus>,
+    ) -> Self {
+        let record = context.journal.record();
         let vars = restore(&record.head.vars);
         let shared = restore(&record.shared).into_iter().map(|(name, value)| (name, (1, value))).collect();
         drop(record);
-        let gate = Gate::new(shop.folder.clone());
+        let gate = Gate::new(context.folder.clone());
         let (nodes, flow, turns, ready, arrived, tasks) = Default::default();
         Self {
-            shop,
+            context,
             graph,
             roles,
             vars,
@@ -145,10 +152,10 @@ impl Engine {
 
     /// Ends every step. Gives a reason if they had to be cancelled because they were waiting for each other.
     pub async fn run(mut self) -> Result<Option<String>> {
-        self.enrol(0, None)?;
+        self.register_steps(0, None)?;
         let (mut stopping, mut deadlock) = (false, None);
         loop {
-            self.settle()?;
+            self.advance()?;
             if self.unended == 0 || self.halted {
                 return Ok(deadlock);
             }
@@ -156,104 +163,114 @@ impl Engine {
                 if stopping {
                     return Ok(deadlock);
                 }
-                // A row may need a later one.
+                // An instance may depend on a later one, so give up the strict order of rows before calling it a deadlock.
                 if let Some(turns) = self.turns.values_mut().find(|turns| turns.in_sequence && !turns.queue.is_empty())
                 {
                     turns.in_sequence = false;
                     continue;
                 }
-                deadlock = (!self.stop.is_cancelled())
-                    .then(|| "steps were waiting for each other's turn; raise `parallel`".into());
+                if !self.stop.is_cancelled() {
+                    deadlock = Some("steps were waiting for each other's turn; raise `parallel`".into());
+                }
                 self.stop.cancel();
             }
             tokio::select! {
                 biased;
                 () = self.stop.cancelled(), if !stopping => {
                     stopping = true;
-                    self.sweep()?;
+                    self.withdraw_cancelled()?;
                 }
-                Some((step, news)) = self.tasks.next() => self.hear(step, news)?,
+                Some((step, result)) = self.tasks.next() => self.handle(step, result)?,
                 () = tokio::time::sleep(ASK_EVERY), if self.gate.contended => {}
             }
         }
     }
 
     /// Journals the steps from `from` on, which are the instances of `fan` if there is one, and gives them nodes.
-    fn enrol(&mut self, from: Id, fan: Option<Id>) -> Result<()> {
+    fn register_steps(&mut self, from: Id, fan: Option<Id>) -> Result<()> {
         let roles = self.roles.assign(&self.graph, from);
         self.nodes.resize_with(from, Node::default);
         self.nodes.extend(roles.into_iter().map(|role| Node { role, ..Node::default() }));
-        let new = (from..self.nodes.len()).filter(|&id| !self.graph.steps[id].ghost).collect::<Vec<_>>();
+        let new = (from..self.nodes.len()).filter(|&id| !self.graph.steps[id].placeholder).collect::<Vec<_>>();
         let outline = |&id: &Id| {
             super::roles::outline(&self.graph, id, self.nodes[id].role, &self.parents(id).collect::<Vec<_>>())
         };
         let steps = new.iter().map(outline).collect::<Vec<_>>();
-        new.iter().for_each(|&id| self.nodes[id].role = self.narrowed(id, self.nodes[id].role));
+        for &id in &new {
+            self.nodes[id].role = self.role_in_worker(id, self.nodes[id].role);
+        }
         for id in new {
             let (step, parents) = (&self.graph.steps[id], self.parents(id).count());
             let stop = step.group.map_or(&self.stop, |group| &self.nodes[group].stop).child_token();
             let node = &mut self.nodes[id];
             (node.unmet, node.stop) = (parents + usize::from(step.group.is_some()), stop);
-            self.ready.extend((node.unmet == 0).then_some(id));
+            if node.unmet == 0 {
+                self.ready.push_back(id);
+            }
             self.unended += 1;
         }
         let named = self.graph.steps[from..].iter().chain(fan.map(|fan| &self.graph.steps[fan]));
-        let grids = named.filter_map(|step| self.graph.grids.get_key_value(&step.name).filter(|_| !step.ghost));
+        let grids = named.filter_map(|step| self.graph.grids.get_key_value(&step.name).filter(|_| !step.placeholder));
         let grids = grids.map(|(name, rows)| (name.clone(), rows.clone())).collect();
-        let journal = &self.shop.journal;
-        journal.alone(|| {
+        let journal = &self.context.journal;
+        journal.exclusively(|| {
             let known = self.focus.is_some()
                 && fan.is_none()
                 && steps.iter().all(|step| journal.record().steps.contains_key(&step.name));
-            if known { Ok(()) } else { journal.note(Event::Planned { steps, grids }).and_then(|()| journal.sync()) }
+            if known {
+                return Ok(());
+            }
+            journal.append(Event::Planned { steps, grids })?;
+            journal.sync()
         })
     }
 
     /// An edge for order alone counts only between steps that are both in the run.
-    fn counts(&self, one: Id, other: Id, loose: bool) -> bool {
-        let takes_part =
-            |id: Id| self.nodes[id].role != Role::Relay || self.graph.steps[id].kind == crate::graph::Kind::Junction;
-        !loose || (takes_part(one) && takes_part(other))
+    fn counts(&self, one: Id, other: Id, order_only: bool) -> bool {
+        let takes_part = |id: Id| {
+            self.nodes[id].role != Role::PassThrough || self.graph.steps[id].kind == crate::graph::Kind::Junction
+        };
+        !order_only || (takes_part(one) && takes_part(other))
     }
 
     fn parents(&self, id: Id) -> impl Iterator<Item = Id> + use<'_> {
         self.graph.steps[id]
             .parents
             .iter()
-            .filter(move |edge| self.counts(id, edge.step, edge.loose))
+            .filter(move |edge| self.counts(id, edge.step, edge.order_only))
             .map(|edge| edge.step)
     }
 
-    /// Does all that can be done without waiting. Slots are handed out last, so that priority sees every contender.
-    fn settle(&mut self) -> Result<()> {
+    /// Does all that can be done without waiting. Slots are handed out last, so that every ready step competes by its priority.
+    fn advance(&mut self) -> Result<()> {
         loop {
             if let Some(step) = self.ready.pop_front() {
                 self.begin(step)?;
-            } else if let Some((step, news)) = self.tasks.next().now_or_never().flatten() {
-                self.hear(step, news)?;
+            } else if let Some((step, result)) = self.tasks.next().now_or_never().flatten() {
+                self.handle(step, result)?;
             } else if !self.dispatch()? {
                 return Ok(());
             }
         }
     }
 
-    fn hear(&mut self, step: Id, news: News) -> Result<()> {
-        match news {
-            News::Waited(Ok(())) => self.queue(step),
-            News::Waited(Err(failure)) => self.give_up(step, failure),
-            News::Glanced(Ok(())) => {
+    fn handle(&mut self, step: Id, result: TaskResult) -> Result<()> {
+        match result {
+            TaskResult::Waited(Ok(())) => self.queue(step),
+            TaskResult::Waited(Err(failure)) => self.give_up(step, failure),
+            TaskResult::PolledOnce(Ok(())) => {
                 self.halted = true;
                 Ok(())
             }
-            News::Glanced(Err(failure)) => self.give_up(step, failure),
-            News::Attempted(result) => self.attempted(step, result),
-            News::Rested => self.approach_gate(step),
-            News::Cleaned(outcome) => self.end(step, outcome),
+            TaskResult::PolledOnce(Err(failure)) => self.give_up(step, failure),
+            TaskResult::Attempted(result) => self.attempted(step, result),
+            TaskResult::RetryDelayOver => self.approach_gate(step),
+            TaskResult::HooksRan(outcome) => self.end(step, outcome),
         }
     }
 
-    fn spawn(&mut self, step: Id, task: impl Future<Output = News> + 'static) {
-        self.tasks.push(task.map(move |news| (step, news)).boxed_local());
+    fn spawn(&mut self, step: Id, task: impl Future<Output = TaskResult> + 'static) {
+        self.tasks.push(task.map(move |result| (step, result)).boxed_local());
     }
 
     fn name(&self, step: Id) -> String {

@@ -1,9 +1,9 @@
 //! The variables of a step at the moment that it needs them.
 
-use super::super::job::Job;
 use super::Engine;
 use crate::error::{Error, Result};
 use crate::graph::{Id, Kind};
+use crate::run::job::Job;
 use crate::template::{Vars, is_list};
 use crate::vars::{Stored, When, bind, check_type, restore};
 
@@ -20,8 +20,8 @@ impl Engine {
         };
         match self.flow.values(&self.nodes[id].branch) {
             Ok(changed) => vars.extend(changed),
-            Err(_) if when == When::Before => {}
-            Err(disagreement) => return Err(Error::Wrong(disagreement)),
+            Err(_) if when == When::BeforeRun => {}
+            Err(disagreement) => return Err(Error::Invalid(disagreement)),
         }
         vars.extend(
             self.shared
@@ -36,22 +36,23 @@ impl Engine {
         if !step.module.for_each.is_empty() {
             bind(step.module.vars_for_all_rows(), &mut vars, when)?;
         }
-        if !step.kind.is_fan() {
+        if !step.kind.is_fan_out() {
             vars.extend(step.row.clone());
             bind(step.module.vars_of_one_row(), &mut vars, when)?;
         }
         Ok(vars)
     }
 
-    /// The number of the attempt that is under way or was last made, and before the first of this pass, of that one.
+    /// The number of the current or latest attempt. If this pass has made none yet, the number that its first will have.
     pub(super) fn attempt_of(&self, id: Id) -> u32 {
-        let made = self.shop.journal.record().steps.get(&self.graph.steps[id].name).map_or(0, |status| status.attempts);
+        let made =
+            self.context.journal.record().steps.get(&self.graph.steps[id].name).map_or(0, |status| status.attempts);
         made + u32::from(self.nodes[id].tries == 0)
     }
 
     pub(super) fn job(&self, id: Id, mut vars: Vars) -> Job {
         let (name, attempt) = (self.name(id), self.attempt_of(id));
-        let log = self.shop.journal.folder.log(&name, attempt);
+        let log = self.context.journal.folder.log(&name, attempt);
         vars.extend([
             ("attempt".into(), attempt.into()),
             ("log".into(), log.to_string_lossy().into()),
@@ -59,7 +60,7 @@ impl Engine {
         ]);
         let permits = self.graph.outward(id).filter_map(|outer| self.nodes[outer].permit.clone()).collect();
         let script = self.graph.steps[id].module.rendered().cloned();
-        Job { shop: self.shop.clone(), name, vars, log, permits, mark: None, script }
+        Job { context: self.context.clone(), name, vars, log, permits, inherited_lock: None, script }
     }
 
     /// A variable keeps the type of its default. The outputs of instances may also be the items of a list.

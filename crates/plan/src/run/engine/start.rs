@@ -2,12 +2,13 @@
 
 use std::num::NonZeroUsize;
 
-use super::super::attempt::Shard;
-use super::super::job::Limit;
-use super::{Engine, News, Part, Turns};
+use super::{Engine, TaskResult, Turns};
 use crate::error::{Error, Result};
 use crate::graph::{Id, Kind, rows};
 use crate::journal::{Event, State};
+use crate::run::attempt::Shard;
+use crate::run::focus::Part;
+use crate::run::job::Limit;
 use crate::spec::{Body, Module};
 use crate::template::Vars;
 use crate::vars::{When, complete};
@@ -16,28 +17,23 @@ impl Engine {
     pub(super) fn start(&mut self, id: Id) -> Result<()> {
         let attempt = self.attempt_of(id) + u32::from(self.nodes[id].tries > 0);
         let joins = self.surrounds(id) || matches!(self.part_of(id), Some(Part::Join | Part::End));
-        if !joins || self.shop.journal.record().state_of(&self.graph.steps[id].name) != Some(State::Running) {
-            self.shop.journal.note(Event::Started { step: self.name(id), attempt })?;
+        if !joins || self.context.journal.record().state_of(&self.graph.steps[id].name) != Some(State::Running) {
+            self.context.journal.append(Event::Started { step: self.name(id), attempt })?;
         }
         let node = &mut self.nodes[id];
-        (node.tries, node.active) = (node.tries + 1, !self.graph.steps[id].kind.is_fan());
-        let started = self.vars_of(id, When::Now).and_then(|vars| match self.graph.steps[id].kind {
+        (node.tries, node.active) = (node.tries + 1, !self.graph.steps[id].kind.is_fan_out());
+        let is_group = self.vars_of(id, When::Now).and_then(|vars| match self.graph.steps[id].kind {
             Kind::Work | Kind::Shard => {
                 self.attempt(id, vars);
                 Ok(false)
             }
-            Kind::Fan | Kind::LateFan => self.fan_out(id, &vars).map(|()| true),
-            Kind::Call | Kind::Shards | Kind::Junction => self.hand_down(id, vars).map(|()| true),
+            Kind::FanOut | Kind::LateFanOut => self.fan_out(id, &vars).map(|()| true),
+            Kind::ChildPlan | Kind::Shards | Kind::Junction => self.pass_vars_to_members(id, vars).map(|()| true),
         });
-        match started {
-            Ok(is_group) => {
-                if is_group {
-                    self.open(id)
-                } else {
-                    Ok(())
-                }
-            }
-            Err(error @ Error::Wrong(_)) => self.give_up(id, error.into()),
+        match is_group {
+            Ok(true) => self.open(id),
+            Ok(false) => Ok(()),
+            Err(error @ Error::Invalid(_)) => self.give_up(id, error.into()),
             Err(error) => Err(error),
         }
     }
@@ -50,12 +46,12 @@ impl Engine {
             count: self.graph.steps[whole].members.len(),
         });
         let limit =
-            Limit::new(&self.nodes[id].stop).within(self.graph.inherited(id, |module| module.care.timeout), "it");
+            Limit::new(&self.nodes[id].stop).within(self.graph.inherited(id, |module| module.policy.timeout), "it");
         let module = step.module.clone();
-        self.spawn(id, async move { News::Attempted(job.attempt(&module, part, &limit).await) });
+        self.spawn(id, async move { TaskResult::Attempted(job.attempt(&module, part, &limit).await) });
     }
 
-    fn hand_down(&mut self, id: Id, mut vars: Vars) -> Result<()> {
+    fn pass_vars_to_members(&mut self, id: Id, mut vars: Vars) -> Result<()> {
         if let Body::Plan(child) = &self.graph.steps[id].module.body {
             complete(&child.vars, &mut vars, When::Now)?;
         }
@@ -66,21 +62,22 @@ impl Engine {
     fn fan_out(&mut self, id: Id, vars: &Vars) -> Result<()> {
         let step = &self.graph.steps[id];
         let module = step.module.clone();
-        let names = || module.for_each.iter().flat_map(|binding| binding.shape.texts()).flat_map(|text| &text.names);
+        let names =
+            || module.for_each.iter().flat_map(|binding| binding.shape.templates()).flat_map(|text| &text.names);
         // A resume keeps its rows, whatever files have come or gone since.
         let changed = |name: &&String| {
             vars.get(*name) != step.known.get(*name)
-                || (*name == "glob" && self.shop.journal.record().resumed.is_empty() && self.focus.is_none())
+                || (*name == "glob" && self.context.journal.record().resumed.is_empty() && self.focus.is_none())
         };
         if !self.graph.grids.contains_key(&step.name) {
             self.graph.grids.insert(step.name.clone(), rows(&module, vars)?);
             let from = self.graph.steps.len();
-            self.graph.expand(id, &self.shop.host.loader)?;
-            self.enrol(from, Some(id))?;
-        } else if let Some(name) = names().find(changed).filter(|_| step.kind == Kind::Fan)
+            self.graph.expand(id, &self.context.host.loader)?;
+            self.register_steps(from, Some(id))?;
+        } else if let Some(name) = names().find(changed).filter(|_| step.kind == Kind::FanOut)
             && Some(&rows(&module, vars)?) != self.graph.grids.get(&step.name)
         {
-            return Err(module.at.wrong(format_args!(
+            return Err(module.at.invalid(format_args!(
                 "`{name}` has changed since the start of the run, when its rows were laid out; \
                  a grid that a module makes needs no default or an empty one, and may not name resources"
             )));
@@ -92,16 +89,21 @@ impl Engine {
         Ok(())
     }
 
-    /// Lets the members begin, be it to work or to share the group's fate.
+    /// Lets the members begin. If the group does no work, they take over its outcome.
     pub(super) fn open(&mut self, id: Id) -> Result<()> {
         let members = self.graph.steps[id].members.clone();
         self.nodes[id].open = members.len();
-        members.iter().for_each(|&member| self.satisfy(member));
+        for &member in &members {
+            self.satisfy(member);
+        }
         if members.is_empty() { self.close(id) } else { Ok(()) }
     }
 
+    /// One of the things that the step waits for has happened.
     pub(super) fn satisfy(&mut self, id: Id) {
         self.nodes[id].unmet -= 1;
-        self.ready.extend((self.nodes[id].unmet == 0).then_some(id));
+        if self.nodes[id].unmet == 0 {
+            self.ready.push_back(id);
+        }
     }
 }
