@@ -20,7 +20,11 @@ pub fn run(plan: &lastword_plan::Args, common: &Common, config_is_given: bool) -
         tables,
         json: common.json,
     };
-    match tokio::task::block_in_place(|| plan.run(host)) {
+    let ended = tokio::task::block_in_place(|| plan.run(host));
+    if lastword_plan::has_printed() {
+        super::output::claim();
+    }
+    match ended {
         Ok(lastword_plan::Ending::Done) => Ok(Ending::Clean),
         Ok(lastword_plan::Ending::Failed) => Ok(Ending::Flawed),
         Ok(lastword_plan::Ending::NotYet) => Ok(Ending::NotYet),

@@ -43,7 +43,7 @@ mod yaml;
 
 use std::path::{Path, PathBuf};
 
-pub use self::cli::Args;
+pub use self::cli::{Args, has_printed};
 pub use self::error::Error;
 
 /// What the sequencer needs from the program that it is part of.

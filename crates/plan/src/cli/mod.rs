@@ -15,6 +15,7 @@ mod step;
 
 use std::path::PathBuf;
 
+pub use self::output::has_printed;
 use self::project::Project;
 use crate::Ending;
 use crate::error::{Error, Result};
