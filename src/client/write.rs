@@ -77,7 +77,7 @@ impl Writing {
 
     async fn write_by_date(&self, record: Record) -> Result<Settled> {
         let Self { store, table, .. } = self;
-        let lock = token(&table.layout, &record.cells).cast_unsigned() % LOCKS as u64;
+        let lock = token(&table.layout, &record.cells).get().cast_unsigned() % LOCKS as u64;
         let (_turn, notes) = (self.locks[lock as usize].lock().await, self.notes().await?);
         let singly = Singly { store, table, rules: Rules::plain(table), notes: &notes };
         let (record, decision) = singly.decide(record).await?;

@@ -6,7 +6,7 @@ use chrono_tz::Tz;
 use super::{choose, seed};
 use lastword_core::model::time::{data_instant, record_date};
 use lastword_core::model::value::{encode, to_json};
-use lastword_core::model::{CqlType, Datum, Precision, Ticks, TimeSpelling, Unit, ValueOptions, show_date};
+use lastword_core::model::{CqlType, Datum, Precision, Ticks, TimeSpelling, Unit, ValueOptions, Version, show_date};
 
 const UNITS: [Option<Unit>; 5] = [None, Some(Unit::S), Some(Unit::Day), Some(Unit::Ms), Some(Unit::Ns)];
 
@@ -58,7 +58,11 @@ pub fn check(mut input: &[u8]) {
 
     let days = Ticks { precision: Precision::Day, timezone: timezone.unwrap_or(Tz::UTC) };
     if let Ok(date) = record_date(&datum, &time, days) {
-        assert!((days.floor(date)..=days.last(date)).contains(&date), "{input:?} lies outside its day");
+        let version = Version::from_micros(date);
+        assert!(
+            (days.tick_of(version).first_version()..=days.last(version)).contains(&version),
+            "{input:?} lies outside its day"
+        );
     }
 
     let options = ValueOptions { time, ..ValueOptions::default() };

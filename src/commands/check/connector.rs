@@ -232,7 +232,7 @@ impl Sample<'_> {
         let taken_as_fine = self.seen.iter().filter(|seen| seen.remarks.resolution < MICROS_PER_SECOND);
         // A delete may be dated by its commit or by Kafka's timestamp.
         let writes = taken_as_fine.filter_map(|seen| seen.record.as_ref()).filter(|record| !record.delete);
-        let dates: BTreeSet<i64> = writes.map(|record| record.version).collect();
+        let dates: BTreeSet<i64> = writes.map(|record| record.version.micros()).collect();
         if dates.len() < TELLING_DATES || dates.iter().any(|date| date % MICROS_PER_SECOND != 0) {
             return None;
         }

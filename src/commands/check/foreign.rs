@@ -59,7 +59,7 @@ async fn not_loaded(store: &Store, table: &Table) -> Result<Option<String>> {
          export the source, and load the export with `--as-of TIME --restate --sweep`",
         foreign.len(),
         rows.len(),
-        show_date(*written)
+        show_date(written.micros())
     )))
 }
 

@@ -19,7 +19,7 @@ use lastword_cassandra::read::{self, Found};
 use lastword_cassandra::store::{Scanner, Store};
 use lastword_cassandra::table::Table;
 use lastword_core::error::Result;
-use lastword_core::model::{JsonRow, StoredRow};
+use lastword_core::model::{JsonRow, StoredRow, Token};
 
 /// How many keys are watched among those that the stream changes, and among those that only the snapshot does.
 const WATCHED: (usize, usize) = (400, 100);
@@ -121,7 +121,7 @@ impl Reader<'_> {
             }
             Ok(())
         };
-        scanner.scan(i64::MIN..=i64::MAX, 0, each_page).await?;
+        scanner.scan(Token::MIN..=Token::MAX, 0, each_page).await?;
         self.count(of_one_key, &mut census)?;
         Ok(census)
     }

@@ -67,10 +67,13 @@ impl Dating {
         let Some((index, is_timestamp)) = self.column else { return false };
         let Some(value) = row.content().nth(index).and_then(|cell| cell.value()) else { return true };
         let millis = value.try_into().ok().filter(|_| is_timestamp).map(i64::from_be_bytes);
-        let tick = version.map(|version| self.ticks.floor(version));
-        millis
-            .zip(tick)
-            .is_some_and(|(millis, tick)| !(tick..=self.ticks.last(tick)).contains(&millis.saturating_mul(1000)))
+        let tick = version.map(|version| self.span_of(version));
+        millis.zip(tick).is_some_and(|(millis, (first, last))| !(first..=last).contains(&millis.saturating_mul(1000)))
+    }
+
+    /// The first and the last microsecond of a version's tick.
+    fn span_of(&self, version: Version) -> (i64, i64) {
+        (self.ticks.tick_of(version).micros(), self.ticks.last(version).micros())
     }
 
     /// Adds a cell for each field.
@@ -84,9 +87,9 @@ impl Dating {
         if self.date.is_some() {
             // A lifetime counts from the date before it is rounded.
             let began = self.lifetime.map(|lifetime| expires.map(|expires| expires - lifetime));
-            push(Some(match (version.map(|version| self.ticks.floor(version)), began) {
-                (Some(tick), began) => {
-                    began.flatten().unwrap_or(tick).min(self.ticks.last(tick)).max(tick).max(self.earliest)
+            push(Some(match (version.map(|version| self.span_of(version)), began) {
+                (Some((first, last)), began) => {
+                    began.flatten().unwrap_or(first).min(last).max(first).max(self.earliest)
                 }
                 // An early date would make it expire at once.
                 (None, Some(began)) => began.unwrap_or(now),

@@ -22,7 +22,7 @@ use lastword_cassandra::table::{Table, generation};
 use lastword_core::config::{ColumnSetting, DateField, Ttl};
 use lastword_core::error::{Error, Result};
 use lastword_core::mapping::fold;
-use lastword_core::model::{Cells, Channel, Column, CqlType, Dialect, StoredRow, now};
+use lastword_core::model::{Cells, Channel, Column, CqlType, Dialect, StoredRow, Version, now};
 use lastword_formats::{Form, Output, Printer};
 
 /// The pages of all lanes together. Each is held as a reply, as rows and as output.
@@ -113,10 +113,10 @@ impl Export {
         let seen = |rows: &[StoredRow]| {
             let (row, winner) = live(rows, self.table.strategy.winner(rows))?;
             let mut cells: Cells = row.content().collect();
-            if self.dating.misdates(row, winner.version) {
+            if self.dating.misdates(row, winner.version.map(Version::from_micros)) {
                 self.misdated.fetch_add(1, Relaxed);
             }
-            self.dating.add(row, winner.version, now, &mut cells);
+            self.dating.add(row, winner.version.map(Version::from_micros), now, &mut cells);
             Some(cells)
         };
         let rows = stored.chunk_by(|a, b| self.table.layout.shares_key(&a.key, &b.key)).filter_map(seen).collect_vec();

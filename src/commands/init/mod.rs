@@ -9,7 +9,7 @@ use lastword_cassandra::table::adoption::{Unadopted, WHOLE_RING};
 use lastword_cassandra::table::contract::{self, Terms};
 use lastword_cassandra::table::marks::{Loaded, Replaced, Restated};
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::now;
+use lastword_core::model::{Version, now};
 
 #[derive(Debug, Clone, Copy)]
 pub struct InitOptions {
@@ -44,12 +44,19 @@ pub async fn init(store: &Store, table: &Table, options: InitOptions) -> Result<
     let before = contract::stored(store, table).await?;
     let mut after = contract::record(store, table, if options.replace { Terms::Replace } else { Terms::Keep }).await?;
     if options.stamped_by_date {
-        Restated { tokens: WHOLE_RING, cut: now() }.record(store, table, "stamped-by-date").await?;
+        Restated { tokens: WHOLE_RING, cut: Version::from_micros(now()) }
+            .record(store, table, "stamped-by-date")
+            .await?;
         contract::adopt(store, table, &WHOLE_RING).await?;
         after.unadopted = Unadopted::default();
     }
     if before.as_ref().is_some_and(|before| table.mode.uses_dates() && !after.keeps_terms_of(before)) {
-        Replaced::raise(store, table, Loaded::read(store, table).await?.unwrap_or(0).max(now())).await?;
+        Replaced::raise(
+            store,
+            table,
+            Loaded::read(store, table).await?.unwrap_or_default().max(Version::from_micros(now())),
+        )
+        .await?;
     }
     let done = match before {
         Some(before) if before.has_same_terms(&after) => Initialised::Unchanged,

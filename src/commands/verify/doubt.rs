@@ -11,7 +11,7 @@ use super::evidence::{Evidence, Explained};
 use lastword_batch::stage::{SortKey, Sortable};
 use lastword_cassandra::merge::{Rules, Stored, differences};
 use lastword_cassandra::table::Table;
-use lastword_core::model::{Cell, Cells, JsonRow, Layout, Record, Version, now, value};
+use lastword_core::model::{Cell, Cells, JsonRow, Layout, Record, Token, Version, now, value};
 
 /// Stands for a version that cannot be told.
 const UNKNOWN: Version = Version::MIN;
@@ -51,7 +51,7 @@ pub struct DoubtedColumn {
 }
 
 pub struct Doubt {
-    pub token: i64,
+    pub token: Token,
     pub key: Cells,
     /// The verdict, unless something newer explains it.
     verdict: Verdict,
@@ -84,7 +84,7 @@ impl Doubt {
     /// `None` if the table has what the file says, or neither has a row.
     pub fn of(
         table: &Table,
-        token: i64,
+        token: Token,
         record: Option<&Record>,
         stored: Option<Stored<'_>>,
         began: i64,
@@ -122,7 +122,7 @@ impl Doubt {
             key: cells.iter().take(layout.key_len).collect(),
             verdict,
             version,
-            file_version: record.map_or(0, |record| record.version),
+            file_version: record.map_or(Version::UNDATED, |record| record.version),
             columns,
             streamed: false,
         })
@@ -145,7 +145,7 @@ impl Doubt {
 
     /// Keeps only the columns that nothing explains.
     pub fn judge(&mut self, evidence: &Evidence<'_>) -> Verdict {
-        let lowest = self.file_version.max(evidence.cut + 1);
+        let lowest = self.file_version.max(evidence.cut.next());
         let explained = |version: Version, streamed: bool| match version {
             _ if streamed && (version == UNKNOWN || version >= lowest) => Explained::Yes,
             _ if version >= lowest => evidence.explains(version),
@@ -187,7 +187,7 @@ impl Sortable for Doubt {
     }
 
     fn write_fields(&self, out: &mut Vec<u8>) {
-        out.extend_from_slice(&self.file_version.to_le_bytes());
+        out.extend_from_slice(&self.file_version.micros().to_le_bytes());
         out.extend_from_slice(&self.key.as_bytes().len().to_le_bytes());
     }
 
@@ -196,7 +196,7 @@ impl Sortable for Doubt {
         let mut body = self.key.as_bytes().to_vec();
         for column in &self.columns {
             body.extend_from_slice(&column.index.to_le_bytes());
-            body.extend_from_slice(&column.version.to_le_bytes());
+            body.extend_from_slice(&column.version.micros().to_le_bytes());
             write_value(column.file.as_deref(), &mut body);
             write_value(column.stored.as_deref(), &mut body);
         }
@@ -204,13 +204,13 @@ impl Sortable for Doubt {
     }
 
     fn decode(sort_key: SortKey, mut fields: &[u8], body: Vec<u8>) -> Option<Self> {
-        let file_version = i64::from_le_bytes(take(&mut fields)?);
+        let file_version = Version::from_micros(i64::from_le_bytes(take(&mut fields)?));
         let (key, mut rest) = body.split_at_checked(usize::from_le_bytes(take(&mut fields)?))?;
         let mut columns = Vec::new();
         while !rest.is_empty() {
             columns.push(DoubtedColumn {
                 index: usize::from_le_bytes(take(&mut rest)?),
-                version: i64::from_le_bytes(take(&mut rest)?),
+                version: Version::from_micros(i64::from_le_bytes(take(&mut rest)?)),
                 file: take_value(&mut rest)?,
                 stored: take_value(&mut rest)?,
                 streamed: false,

@@ -33,7 +33,7 @@ impl Evidence<'_> {
     pub fn explains(&self, version: Version) -> Explained {
         let may_be_loaded = Loaded::explains(self.loaded, self.table, version);
         // Between the two marks lie the rows that were loaded ahead of their time, and every other client's clock.
-        let is_no_clock = Some(version) == self.loaded || version > self.began + SKEW;
+        let is_no_clock = Some(version) == self.loaded || version.micros() > self.began + SKEW;
         if version <= self.reach {
             Explained::No
         } else if may_be_loaded && (Some(version) <= self.timely || is_no_clock) {

@@ -29,7 +29,7 @@ pub fn changes_since(
     let keep = |message: Message| {
         let Reading { decoded, change, old_row, .. } = decoder.decode(&message, now())?;
         // A date in coarse units counts as their end, as it does for the consumer.
-        let version = change.map_or(0, |change| change.above);
+        let version = change.map_or(Version::UNDATED, |change| change.above);
         let record = if let Decoded::Record(record) = decoded { Some(record) } else { None };
         for record in record.into_iter().chain(old_row).filter(|_| !dated || version > cut) {
             let (token, record) = (token(layout, &record.cells), Record { version, ..record });
@@ -37,7 +37,7 @@ pub fn changes_since(
         }
         Ok(())
     };
-    let complete = brokers.read_since(&stream.topic, cut + 1 - margin, keep)?;
+    let complete = brokers.read_since(&stream.topic, cut.next().micros() - margin, keep)?;
     if !complete {
         tracing::warn!(
             "topic `{}` may no longer reach back to TIME; a row deleted since may count as missing",

@@ -20,7 +20,7 @@ use lastword_cassandra::ring::{Slices, lane_memory};
 use lastword_cassandra::store::{Scanner, Store, Times, token};
 use lastword_cassandra::table::{Lifetime, Table};
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Cells, Layout, StoredRow};
+use lastword_core::model::{Cells, Layout, StoredRow, Token};
 use tokio::task::block_in_place;
 
 pub use self::plan::{Census, Plan, plan};
@@ -31,7 +31,7 @@ const READS_PER_PORTION: usize = 512;
 
 /// One key, with what the file and the table have for it; at least one of them has something.
 pub struct Pair {
-    pub token: i64,
+    pub token: Token,
     pub group: Option<Group>,
     pub rows: Vec<StoredRow>,
     /// A page ended with these rows. Another row of the key may have been removed before the next was read.
@@ -92,7 +92,7 @@ impl Merge {
         if self.by_key {
             return self.pairs_by_key(groups, each).await;
         }
-        let order = |a: (i64, &Cells), b: (i64, &Cells)| layout.order_on_ring(a, b);
+        let order = |a: (Token, &Cells), b: (Token, &Cells)| layout.order_on_ring(a, b);
 
         // Hands over the staged keys up to a stored one, and then that; or, at the end, all that are left.
         let mut up_to = |stored: Option<Pair>| {

@@ -16,7 +16,7 @@ use lastword_cassandra::ring::{Slices, across, lanes};
 use lastword_cassandra::table::past::{Notes, Past};
 use lastword_core::config::Ttl;
 use lastword_core::error::Result;
-use lastword_core::model::{Counts, Outcome, Record, now};
+use lastword_core::model::{Counts, Outcome, Record, Token, now};
 
 /// What the merge has found in some slices.
 #[derive(Debug, Clone, Copy, Default)]
@@ -106,7 +106,7 @@ impl Planner<'_> {
     fn take(&mut self, Pair { token, group, rows, .. }: Pair) -> Result<()> {
         let stored = Stored::of(&self.merge.table, &rows);
         self.census.stored += u64::from(stored.is_some_and(Stored::has_data));
-        if let Some(stored) = stored.filter(|_| self.merge.table.strategy.is_untidy(&rows, self.rules.cut)) {
+        if let Some(stored) = stored.filter(|_| self.merge.table.strategy.is_untidy(&rows, self.rules.cut.micros())) {
             let record = group.as_ref().map(|group| group.winner.record.clone());
             let record = record.unwrap_or_else(|| Record::of_key(stored.row.key.clone(), self.rules.sweep));
             self.writes.push(&Entry { token, place: Place::default(), kind: Action::Tidy, record })?;
@@ -185,7 +185,7 @@ impl Planner<'_> {
         self.writes.push(&Entry { token: winner.token, place: winner.place, kind: action, record: winner.record })
     }
 
-    fn stored_row(&mut self, rules: &Rules, token: i64, stored: Stored<'_>) -> Result<()> {
+    fn stored_row(&mut self, rules: &Rules, token: Token, stored: Stored<'_>) -> Result<()> {
         let (layout, key) = (&self.merge.table.layout, &stored.row.key);
         match rules.sweep(stored) {
             Decision::Leave(_) => Ok(()),

@@ -13,7 +13,7 @@ use lastword_cassandra::table::adoption::{START_AFRESH, can_restate, is_misversi
 use lastword_cassandra::table::marks::Loaded;
 use lastword_cassandra::table::{Table, contract};
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Counts, Outcome, StoredRow, Version, now, show_date};
+use lastword_core::model::{Counts, Date, Outcome, StoredRow, Version, now, show_date};
 
 pub struct Adoption<'a> {
     store: &'a Arc<Store>,
@@ -28,7 +28,7 @@ impl<'a> Adoption<'a> {
         let unadopted = contract::preview(store, table).await?.unadopted;
         match options.snapshot {
             Some(Snapshot { time, restate: true, sweep: Some(_), .. }) if !unadopted.is_empty() => {
-                Ok(Some(Self { store, table, options, cut: table.ticks.cut(time) }))
+                Ok(Some(Self { store, table, options, cut: table.ticks.cut(Date::from_micros(time)) }))
             }
             _ => unadopted.refuse(table).map(|()| None),
         }
@@ -106,13 +106,13 @@ fn out_of_reach(table: &Table, row: &StoredRow, cut: Version, loaded: Option<Ver
     if table.mode.by_cell() {
         // An earlier try at the adoption has written at its cut, and at dates above it.
         let times = row.cells.iter().filter_map(|cell| cell.written);
-        times.filter(|written| *written >= cut && !Loaded::explains(loaded, table, *written)).max()
+        times.filter(|written| *written >= cut && !Loaded::explains(loaded, table, *written)).max().map(Version::micros)
     } else if !is_misversioned(table, row) {
         None
     } else if can_restate(table) {
         // The load's writes get the server's time.
         row.last_written().filter(|written| *written > now())
     } else {
-        Some(row.last_written().unwrap_or(cut))
+        Some(row.last_written().unwrap_or(cut.micros()))
     }
 }

@@ -15,10 +15,10 @@ pub fn check_snapshot(table: &Table, rules: Rules, past: Past) -> Result<()> {
     let grace = table.shape.gc_grace_seconds;
     let cause = match past.swept.filter(|swept| *swept > cut) {
         Some(swept) if rules.restate || !table.mode.uses_dates() => {
-            format!("a later export, as of {}, has been loaded with --sweep", show_date(swept + 1))
+            format!("a later export, as of {}, has been loaded with --sweep", show_date(swept.next().micros()))
         }
         // Where the last write wins, the table knows no date of any delete.
-        _ if !table.mode.uses_dates() && now() - cut > i64::from(grace).max(86_400) * MICROS_PER_SECOND => {
+        _ if !table.mode.uses_dates() && now() - cut.micros() > i64::from(grace).max(86_400) * MICROS_PER_SECOND => {
             format!("--as-of is older than the table's grace period (gc_grace_seconds = {grace})")
         }
         _ => return Ok(()),

@@ -45,8 +45,8 @@ impl<'a> Comparison<'a> {
         let Some(last) = sample.rows.last().filter(|_| sample.rows.len() >= SAMPLE) else {
             return Ok(sample.failure.is_some());
         };
-        let sampled_tokens = token(&self.table.layout, &last.key).abs_diff(i64::MIN) as f64;
-        let own_tokens = slices.tokens().start().abs_diff(*slices.tokens().end()) as f64;
+        let sampled_tokens = token(&self.table.layout, &last.key).distance_from_start() as f64;
+        let own_tokens = slices.tokens().start().get().abs_diff(slices.tokens().end().get()) as f64;
         Ok(sample.rows.len() as f64 * own_tokens / sampled_tokens > (ROWS_PER_READ * rows) as f64)
     }
 

@@ -20,7 +20,7 @@ use lastword_cassandra::table::fields::InputKind;
 use lastword_core::config::Nulls;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::mapping::Mapping;
-use lastword_core::model::{Channel, Version};
+use lastword_core::model::{Channel, Date, Version};
 use lastword_formats::FileMapping;
 
 /// How much of a file with a row count is read, in bytes.
@@ -90,7 +90,7 @@ impl<'a> Intake<'a> {
     /// The cut of an input that is to be compared with the table, however long ago that was.
     pub fn cut(&self, time: i64) -> Result<Version> {
         guards::time(time)?;
-        Ok(self.table.ticks.cut(time))
+        Ok(self.table.ticks.cut(Date::from_micros(time)))
     }
 
     /// Stages the rows of some slices. A snapshot has a `cut`, and needs no dates of its own.

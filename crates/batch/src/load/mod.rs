@@ -37,7 +37,7 @@ use lastword_cassandra::ring::Shard;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::{Table, contract};
 use lastword_core::error::Result;
-use lastword_core::model::{Channel, Outcome};
+use lastword_core::model::{Channel, Date, Outcome};
 
 pub struct LoadOptions {
     /// Asks a load that holds the stream to let it go, and end.
@@ -114,7 +114,7 @@ fn rules(table: &Table, options: &LoadOptions) -> Rules {
     options.snapshot.map_or(plain, |snapshot| Rules {
         restate: snapshot.restate,
         sweep: snapshot.sweep.is_some(),
-        ..plain.up_to(plain.ticks.cut(snapshot.time))
+        ..plain.up_to(plain.ticks.cut(Date::from_micros(snapshot.time)))
     })
 }
 

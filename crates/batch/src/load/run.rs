@@ -23,7 +23,7 @@ use lastword_cassandra::table::past::{Notes, Past};
 use lastword_cassandra::table::recent_deletes::RecentDeletes;
 use lastword_cassandra::write::{Clearance, Writer};
 use lastword_core::error::Result;
-use lastword_core::model::{Outcome, now};
+use lastword_core::model::{Outcome, Version, now};
 
 pub struct Run<'a> {
     pub load: &'a Load<'a>,
@@ -118,7 +118,9 @@ impl Run<'_> {
         }
         match (table.mode.uses_dates(), self.tally.dates.map(|dates| dates.newest).max(cut)) {
             (true, Some(version)) => clearance.raise_mark(version).await,
-            (false, _) if cut.is_some() => Compared { tokens, arrival }.record(store, table, &shard).await,
+            (false, _) if cut.is_some() => {
+                Compared { tokens, arrival: Version::from_micros(arrival) }.record(store, table, &shard).await
+            }
             _ => Ok(()),
         }
     }

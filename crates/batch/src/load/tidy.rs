@@ -35,10 +35,10 @@ impl Tidier<'_> {
         };
         let copy = Stored::of(self.0.table, &rows).filter(agrees).and_then(|stored| stored.version).map(|version| {
             let mut write = self.0.writer.describe(record, now);
-            write.version = version;
+            write.version = version.micros();
             write
         });
-        Ok((record, self.0.table.strategy.tidy(&rows, self.0.rules.cut, copy.as_ref())))
+        Ok((record, self.0.table.strategy.tidy(&rows, self.0.rules.cut.micros(), copy.as_ref())))
     }
 
     /// Whether a copy made from the record would expire when the stored row does.

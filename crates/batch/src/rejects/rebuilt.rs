@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use lastword_cassandra::table::Table;
 use lastword_core::config::ColumnSetting;
 use lastword_core::model::{
-    Cause, Cell, Cells, Channel, Datum, JsonRow, Reason, Record, Reject, ValueOptions, show_date, value,
+    Cause, Cell, Cells, Channel, Datum, JsonRow, Reason, Record, Reject, ValueOptions, Version, show_date, value,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub struct Rebuilt {
 impl Rebuilt {
     pub fn spell(record: &Record, table: &Table) -> Result<Vec<u8>, String> {
         let row = table.layout.to_json(record.cells.iter())?;
-        let date = table.mode.uses_dates().then(|| show_date(record.version));
+        let date = table.mode.uses_dates().then(|| show_date(record.version.micros()));
         let rebuilt = Self { row, date, delete: record.delete, expires: record.expires.map(show_date) };
         serde_json::to_vec(&rebuilt).map_err(|error| error.to_string())
     }
@@ -36,7 +36,7 @@ impl Rebuilt {
         };
         let undated = || Reject::new(Cause::Date, "it was refused under a strategy with no dates; load a fresh export");
         Ok(Record {
-            version: micros(rebuilt.date.as_deref().ok_or_else(undated)?)?,
+            version: Version::from_micros(micros(rebuilt.date.as_deref().ok_or_else(undated)?)?),
             channel: Channel::Batch,
             delete: rebuilt.delete,
             expires: rebuilt.expires.as_deref().map(micros).transpose()?,

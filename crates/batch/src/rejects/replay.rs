@@ -145,7 +145,7 @@ impl RejectsFile<'_> {
             let undated = || Reject::new(Cause::Date, "it has no date, as `modified` is not set; set it");
             let version = match table.mode.uses_dates() {
                 true => kept.version.or(table.is_dated(Channel::Batch).then_some(read.version)).ok_or_else(undated),
-                false => self.arrival.ok_or_else(no_arrival),
+                false => self.arrival.map(Version::from_micros).ok_or_else(no_arrival),
             };
             Record { version: version?, ..read }
         };

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use lastword_cassandra::merge::Action;
-use lastword_core::model::{Cells, Channel, Record};
+use lastword_core::model::{Cells, Channel, Record, Token};
 
 use super::sortable::{SortKey, Sortable};
 
@@ -18,7 +18,7 @@ pub struct Place {
 /// A staged row by default. With an [`Action`] for its kind, it is a write of a load's plan.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Entry<K = RowKind> {
-    pub token: i64,
+    pub token: Token,
     pub place: Place,
     pub kind: K,
     pub record: Record,

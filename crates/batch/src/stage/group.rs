@@ -63,7 +63,7 @@ impl Group {
         }
         if older.delete {
             // At the same version the delete would win.
-            older.version = older.version.min(last.version - 1);
+            older.version = older.version.min(last.version.previous());
             self.leftovers.push(older);
             return;
         }
@@ -127,6 +127,8 @@ impl<I: Iterator<Item = Result<Entry>>> Iterator for Groups<I> {
 #[cfg(test)]
 mod tests {
     use itertools::Itertools;
+    use lastword_core::model::Token;
+    use lastword_core::model::Version;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -145,13 +147,13 @@ mod tests {
         });
         let all = [Cell::Value(b"k")].into_iter().chain(data).collect();
         let record = Record {
-            version: date * 1_000,
+            version: Version::from_micros(date * 1_000),
             channel: Channel::Batch,
             delete: cells.is_none(),
             expires: None,
             cells: all,
         };
-        Entry { token: 0, place: Place { row: row as u64, line: 0 }, kind: RowKind::Row, record }
+        Entry { token: Token::new(0), place: Place { row: row as u64, line: 0 }, kind: RowKind::Row, record }
     }
 
     proptest! {

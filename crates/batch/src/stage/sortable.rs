@@ -4,13 +4,13 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use lastword_core::model::{Cells, Layout, Version};
+use lastword_core::model::{Cells, Layout, Token, Version};
 
 /// Where an item stands. Items come in ring order; within a key by `class`, and then the winner first: the highest
 /// `version`, then the highest `row`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct SortKey {
-    pub token: i64,
+    pub token: Token,
     pub class: u8,
     pub version: Version,
     pub row: u64,
@@ -48,7 +48,9 @@ pub const OVERHEAD: usize = HEADER + u8::MAX as usize + 16;
 /// With `elsewhere`, the offset at which the body has been stored, only its key is kept here.
 pub fn encode(item: &impl Sortable, body: &[u8], layout: &Layout, elsewhere: Option<u64>, out: &mut Vec<u8>) {
     let (key, start) = (item.sort_key(), out.len());
-    out.extend_from_slice([key.token.to_le_bytes(), key.version.to_le_bytes(), key.row.to_le_bytes()].as_flattened());
+    out.extend_from_slice(
+        [key.token.get().to_le_bytes(), key.version.micros().to_le_bytes(), key.row.to_le_bytes()].as_flattened(),
+    );
     out.extend_from_slice(&[key.class, u8::from(elsewhere.is_some()), 0]);
     item.write_fields(out);
     out[start + FIELDS_LENGTH] = (out.len() - start - HEADER) as u8;
@@ -71,15 +73,15 @@ impl<'a> Encoded<'a> {
         self.0[offset..].first_chunk().copied().unwrap_or_default()
     }
 
-    pub fn token(self) -> i64 {
-        i64::from_le_bytes(self.word(TOKEN))
+    pub fn token(self) -> Token {
+        Token::new(i64::from_le_bytes(self.word(TOKEN)))
     }
 
     pub fn sort_key(self) -> SortKey {
         SortKey {
             token: self.token(),
             class: self.0[CLASS],
-            version: i64::from_le_bytes(self.word(VERSION)),
+            version: Version::from_micros(i64::from_le_bytes(self.word(VERSION))),
             row: u64::from_le_bytes(self.word(ROW)),
         }
     }

@@ -19,7 +19,7 @@ use super::sortable::{Encoded, OVERHEAD, Sortable, encode};
 use super::sorted::{Disk, Large, Sorted, disk_error, disk_remedy};
 use lastword_cassandra::ring::{SLICES, slice_of};
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::Layout;
+use lastword_core::model::{Layout, Token};
 
 /// Larger buffers sort no faster.
 const LARGEST_BUFFER: usize = 64 << 20;
@@ -30,7 +30,7 @@ const MOST_RUNS: usize = 64;
 #[derive(Default)]
 struct Buffer {
     bytes: Vec<u8>,
-    index: Vec<(i64, Range<u32>)>,
+    index: Vec<(Token, Range<u32>)>,
 }
 
 /// One thread's way into a sorter. Its buffer goes back to the sorter when it is dropped.
@@ -185,7 +185,7 @@ mod tests {
     use super::*;
     use crate::stage::{Entry, Place, RowKind};
     use lastword_cassandra::ring::Slices;
-    use lastword_core::model::{Cell, Channel, Column, ColumnKind, CqlType, OwnColumns, Record};
+    use lastword_core::model::{Cell, Channel, Column, ColumnKind, CqlType, OwnColumns, Record, Version};
 
     #[test]
     fn any_memory_gives_ring_order_with_each_winner_first() {
@@ -197,16 +197,16 @@ mod tests {
         ];
         let layout = Arc::new(Layout::new("a.b".parse().unwrap(), columns, OwnColumns::default()));
         let mut random = StdRng::seed_from_u64(3);
-        let tokens: Vec<i64> = (0..40).map(|_| random.random()).chain([i64::MIN, i64::MAX]).collect();
+        let tokens: Vec<Token> = (0..40).map(|_| random.random()).chain([i64::MIN, i64::MAX]).map(Token::new).collect();
         let made = (0..3_000).map(|row| {
             let (token, clustering) = (*tokens.choose(&mut random).unwrap(), random.random_range(-3..3_i32));
             let blob = vec![row as u8; if row % 500 == 0 { 3 * BLOCK_BYTES } else { row % 40 }];
             let record = Record {
-                version: random.random_range(0..3),
+                version: Version::from_micros(random.random_range(0..3)),
                 channel: Channel::Batch,
                 delete: random.random(),
                 expires: random.random_bool(0.5).then_some(0),
-                cells: [&token.to_be_bytes()[..], &clustering.to_be_bytes(), &blob]
+                cells: [&token.get().to_be_bytes()[..], &clustering.to_be_bytes(), &blob]
                     .into_iter()
                     .map(Cell::Value)
                     .collect(),

@@ -17,7 +17,7 @@ impl Dates {
 
     pub fn of(version: Version) -> Self {
         let steps = [Self::LONGEST_STEP, 60 * MICROS_PER_SECOND, MICROS_PER_SECOND];
-        let step = steps.into_iter().find(|step| version % step == 0).unwrap_or(1);
+        let step = steps.into_iter().find(|step| version.micros() % step == 0).unwrap_or(1);
         Self { oldest: version, newest: version, rows: 1, step }
     }
 
@@ -26,7 +26,7 @@ impl Dates {
         self.oldest = self.oldest.min(version);
         self.newest = self.newest.max(version);
         self.rows += 1;
-        if self.step > 1 && version % self.step != 0 {
+        if self.step > 1 && version.micros() % self.step != 0 {
             self.step = Self::of(version).step;
         }
     }

@@ -145,7 +145,7 @@ impl Rules {
                 let vouched = stored.row.cells.iter().filter_map(|cell| cell.written).filter(|at| *at <= self.cut);
                 Some(vouched.fold(file, Version::max))
             }
-            Lifetime::ByDefault if stored.version < Some(self.cut) => stored.version.map(|version| version + 1),
+            Lifetime::ByDefault if stored.version < Some(self.cut) => stored.version.map(Version::next),
             Lifetime::ByDefault => (self.mode.commutes() && stored.version == Some(file)).then_some(file),
         }
     }
@@ -220,8 +220,8 @@ impl Rules {
                 let in_lead = (version <= self.reach).then_some(Doubt::Lead);
                 in_lead.or_else(|| self.distrust(version)).map_or(Decision::Leave(Outcome::Stale), Decision::Conflict)
             }
-            None if self.mode.by_cell() => Decision::Do(Action::TrySweep, self.cut - 1),
-            _ => Decision::Do(Action::Sweep, self.cut - 1),
+            None if self.mode.by_cell() => Decision::Do(Action::TrySweep, self.cut.previous()),
+            _ => Decision::Do(Action::Sweep, self.cut.previous()),
         }
     }
 }
@@ -279,7 +279,7 @@ mod tests {
             let column = |kind| Column { name: String::new(), cql_type: CqlType::Blob, kind };
             let columns = vec![column(ColumnKind::Partition), column(ColumnKind::Regular)];
             let layout = Layout::new("a.b".parse().unwrap(), columns, OwnColumns::default());
-            let (file, stored, cut) = (file * 1_000, tick * 1_000 + rank, time * 1_000 - 1);
+            let [file, stored, cut] = [file * 1_000, tick * 1_000 + rank, time * 1_000 - 1].map(Version::from_micros);
             let value = ours.map(|value| vec![u8::from(value)]);
             let cells = [Cell::Value(b"k"), value.as_deref().map_or(Cell::Null, Cell::Value)].into_iter().collect();
             let record = Record { version: file, channel: Channel::Batch, delete: false, expires: None, cells };
@@ -287,7 +287,7 @@ mod tests {
             let row = StoredRow { cells: vec![cell], ..StoredRow::default() };
             let ticks = Ticks { precision: Precision::Ms, timezone: chrono_tz::UTC };
             let mode = if version_columns { Mode::VersionColumn { commutes: false } } else { Mode::WriteTime { commutes: false } };
-            let past = Past { has_stream: true, loaded: Some(9_000), ..Past::default() };
+            let past = Past { has_stream: true, loaded: Some(Version::from_micros(9_000)), ..Past::default() };
             let rules = Rules { restate, ..Rules::new(ticks, mode).up_to(cut).given(past) };
 
             let is_same = ours == Some(theirs);
@@ -296,7 +296,7 @@ mod tests {
                 Decision::Leave(Outcome::Unchanged) => prop_assert!(is_same && stored >= file),
                 Decision::Leave(_) => prop_assert!(!is_same && stored > file.max(cut)),
                 Decision::Conflict(_) => {
-                    prop_assert!(!is_same && stored >= file && stored <= cut.max(file + 999));
+                    prop_assert!(!is_same && stored >= file && stored <= cut.max(file.raised_by(999)));
                     prop_assert!(!(restate && stored < cut));
                 }
             }

@@ -42,7 +42,11 @@ pub struct Stored<'a> {
 impl<'a> Stored<'a> {
     pub fn of(table: &Table, rows: &'a [StoredRow]) -> Option<Self> {
         let winner = table.strategy.winner(rows)?;
-        Some(Self { row: rows.get(winner.index)?, version: winner.version, live: winner.live })
+        Some(Self {
+            row: rows.get(winner.index)?,
+            version: winner.version.map(Version::from_micros),
+            live: winner.live,
+        })
     }
 
     /// Whether it holds a user's data: a live row, or one from before the table had a version column.

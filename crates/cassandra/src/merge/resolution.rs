@@ -23,7 +23,8 @@ pub enum Resolution {
 impl Resolution {
     pub fn of(dates: Dates, ticks: Ticks) -> Self {
         let days = Ticks { precision: Precision::Day, ..ticks };
-        let at_midnight = [dates.oldest, dates.newest].iter().all(|date| days.floor(*date) == *date);
+        let at_midnight =
+            [dates.oldest, dates.newest].iter().all(|version| days.tick_of(*version).first_version() == *version);
         match dates.step {
             ..MICROS_PER_SECOND => Self::Tick,
             step if step < MINUTE || dates.rows < ROWS_THAT_TELL => Self::Second,
@@ -35,7 +36,7 @@ impl Resolution {
 
     /// The last microsecond at which a record of this version may really have been modified.
     pub fn last(self, ticks: Ticks, version: Version) -> Version {
-        let last_of = |length: i64| version - version.rem_euclid(length) + length - 1;
+        let last_of = |length: i64| version.raised_by(length - 1 - version.micros().rem_euclid(length));
         ticks.last(match self {
             Self::Tick => version,
             Self::Second => last_of(MICROS_PER_SECOND),
@@ -53,8 +54,9 @@ mod tests {
     fn the_step_of_the_dates_is_found() {
         let ticks = Ticks { precision: Precision::Ms, timezone: chrono_tz::Europe::Paris };
         let midnight = chrono::DateTime::parse_from_rfc3339("2024-03-01T00:00:00+01:00").unwrap().timestamp_micros();
+        let midnight = Version::from_micros(midnight);
         let of = |rows: i64, step: i64| {
-            let dates = (0..rows).map(|row| Dates::of(midnight + row * step)).reduce(Dates::and).unwrap();
+            let dates = (0..rows).map(|row| Dates::of(midnight.raised_by(row * step))).reduce(Dates::and).unwrap();
             Resolution::of(dates, ticks)
         };
         assert_eq!(of(20, 250_000), Resolution::Tick);
@@ -62,7 +64,7 @@ mod tests {
         assert_eq!(of(20, MINUTE), Resolution::Minute);
         assert_eq!(of(20, 1440 * MINUTE), Resolution::Day);
         assert_eq!(of(2, 1440 * MINUTE), Resolution::Second);
-        assert_eq!(Resolution::Minute.last(ticks, midnight), midnight + MINUTE - 1);
-        assert_eq!(Resolution::Day.last(ticks, midnight), midnight + 1440 * MINUTE - 1);
+        assert_eq!(Resolution::Minute.last(ticks, midnight), midnight.raised_by(MINUTE - 1));
+        assert_eq!(Resolution::Day.last(ticks, midnight), midnight.raised_by(1440 * MINUTE - 1));
     }
 }

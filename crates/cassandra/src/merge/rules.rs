@@ -99,7 +99,7 @@ impl Rules {
     /// Why a record may not create its row: the source may have deleted the key since, and the table cannot tell.
     pub fn age(&self, file: Version) -> Option<Doubt> {
         let (true_at, forgotten) = (self.true_at(file), self.past.forgotten);
-        let before_the_notes = self.as_of.is_some() && true_at < forgotten.unnoted;
+        let before_the_notes = self.as_of.is_some() && true_at.map(Version::micros) < forgotten.unnoted;
         if self.allow_old {
             None
         } else if true_at < self.past.swept {
@@ -146,7 +146,9 @@ impl Rules {
     fn is_same_date(&self, file: Version, stored: Version) -> bool {
         let end_of_tick = self.ticks.last(file);
         let is_in_coarse_tick = || {
-            stored > end_of_tick && stored - file >= ROOM_FOR_RANKS && stored <= self.resolution.last(self.ticks, file)
+            stored > end_of_tick
+                && stored.micros() - file.micros() >= ROOM_FOR_RANKS
+                && stored <= self.resolution.last(self.ticks, file)
         };
         stored == file
             || stored == end_of_tick

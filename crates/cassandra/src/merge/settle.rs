@@ -11,7 +11,7 @@ use crate::table::deletes::Unseen;
 use crate::table::past::Notes;
 use crate::write::{Fate, Writer};
 use lastword_core::error::Result;
-use lastword_core::model::{Outcome, Record, StoredRow, now};
+use lastword_core::model::{Outcome, Record, StoredRow, Token, now};
 
 pub struct Settler<'a> {
     pub store: &'a Store,
@@ -137,7 +137,7 @@ impl Settler<'_> {
         &self,
         scanner: &Scanner,
         writes: &[&PlannedWrite],
-        tokens: std::ops::RangeInclusive<i64>,
+        tokens: std::ops::RangeInclusive<Token>,
     ) -> Result<Vec<Vec<StoredRow>>> {
         let layout = &self.table.layout;
         let mut found = vec![Vec::new(); writes.len()];

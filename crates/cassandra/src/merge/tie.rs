@@ -16,9 +16,9 @@ pub fn settle_tie(
     let is_rival = |version: Option<Version>| version.is_some_and(|version| rivals.contains(&version));
     let by_cell = layout.own.version.is_none();
     let has_rival = |row: &&StoredRow| {
-        if by_cell { row.cells.iter().any(|cell| is_rival(cell.written)) } else { is_rival(row.version) }
+        if by_cell { row.cells.iter().any(|cell| is_rival(cell.written)) } else { is_rival(row.column_version()) }
     };
-    if !by_cell && rows.iter().any(|row| row.version > Some(*rivals.end())) {
+    if !by_cell && rows.iter().any(|row| row.column_version() > Some(*rivals.end())) {
         return Some(Outcome::Stale);
     }
     let row = rows.iter().find(has_rival)?;

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Found;
 use lastword_core::error::Result;
-use lastword_core::model::{Channel, JsonRow, Precision, StoredCell, StoredRow, Ticks, Version, show_date};
+use lastword_core::model::{Channel, JsonRow, Precision, Rank, StoredCell, StoredRow, Ticks, Version, show_date};
 
 /// Why a key has the row that it has. It serializes as `lastword get --explain` prints it, and displays as its reason.
 #[derive(Debug, Serialize)]
@@ -55,14 +55,16 @@ impl Found<'_> {
     pub fn explain(&self) -> Result<Explanation> {
         let cells = self.live().into_iter().flat_map(|(row, winner)| {
             let columns = self.table.layout.data().iter().zip(&row.cells);
-            columns.map(move |(column, cell)| (column.name.clone(), self.story(row, winner.version, cell)))
+            columns.map(move |(column, cell)| {
+                (column.name.clone(), self.story(row, winner.version.map(Version::from_micros), cell))
+            })
         });
         let rows = self.rows.iter().enumerate().filter(|_| self.table.layout.own.version.is_some());
         let stored = rows.map(|(index, row)| {
             Ok(RowStory {
                 wins: self.winner.is_some_and(|winner| winner.index == index),
                 row: (row.deleted == Some(false) || row.version.is_none()).then(|| self.json(row)).transpose()?,
-                story: self.story(row, row.version, &StoredCell::default()),
+                story: self.story(row, row.column_version(), &StoredCell::default()),
             })
         });
         let (cells, stored): (_, Vec<_>) = (cells.collect(), stored.collect::<Result<_>>()?);
@@ -135,17 +137,18 @@ impl CellStory {
     }
 
     fn of(version: Version, ticks: Ticks) -> Self {
-        let tick = ticks.floor(version);
-        let channel = match version - tick {
+        let tick = ticks.tick_of(version);
+        let rank = version.rank_above(tick);
+        let channel = match rank {
             // A rank runs on into the next tick, where it looks like a file row's.
             _ if ticks.precision == Precision::Us => None,
-            0 => Some(Channel::Batch),
+            Rank::ZERO => Some(Channel::Batch),
             // A snapshot writes at the end of a tick too.
             _ if version == ticks.last(version) => None,
             _ => Some(Channel::Stream),
         };
-        let rank = (ticks.precision != Precision::Us).then_some(version - tick);
-        Self { version: Some(version), date: Some(show_date(tick)), rank, channel, ttl: None }
+        let rank = (ticks.precision != Precision::Us).then_some(rank.get());
+        Self { version: Some(version), date: Some(show_date(tick.micros())), rank, channel, ttl: None }
     }
 }
 
@@ -155,8 +158,9 @@ mod tests {
 
     #[test]
     fn the_channel_is_named_only_where_it_is_certain() {
-        let channel =
-            |version, precision| CellStory::of(version, Ticks { precision, timezone: chrono_tz::UTC }).channel;
+        let channel = |version, precision| {
+            CellStory::of(Version::from_micros(version), Ticks { precision, timezone: chrono_tz::UTC }).channel
+        };
         assert_eq!(channel(5_000, Precision::Ms), Some(Channel::Batch));
         assert_eq!(channel(5_002, Precision::Ms), Some(Channel::Stream));
         assert_eq!(channel(5_999, Precision::Ms), None);

@@ -107,9 +107,9 @@ impl<'a> Replay<'a> {
 
     /// Fails for a record that is sound now, and yet could undo a later change.
     pub fn admit(&self, record: &Record, set_aside: i64) -> Result<(), Reject> {
-        let ahead = Duration::from_micros(record.version.saturating_sub(set_aside).try_into().unwrap_or(0));
+        let ahead = Duration::from_micros(record.version.micros().saturating_sub(set_aside).try_into().unwrap_or(0));
         if self.table.mode.uses_dates() && ahead > self.table.settings.max_future {
-            let (date, set_aside) = (show_date(record.version), show_date(set_aside));
+            let (date, set_aside) = (show_date(record.version.micros()), show_date(set_aside));
             let message = format!(
                 "{date} was more than `max-future` ahead when it was set aside at {set_aside}, and would outrank the \
                  changes in between; mend the date, `timezone` or `unit`, or raise `max-future` if the date is right"

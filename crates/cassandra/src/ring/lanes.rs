@@ -1,5 +1,6 @@
 //! Work on several spans of the ring at a time, chosen so that every node is busy.
 
+use lastword_core::model::Token;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -68,7 +69,7 @@ impl Rota {
     }
 
     fn set_of(&self, span: &Slices) -> usize {
-        self.ring.of(span.tokens().start().midpoint(*span.tokens().end()))
+        self.ring.of(Token::new(span.tokens().start().get().midpoint(span.tokens().end().get())))
     }
 
     /// A span of the least busy nodes; among equals, of those with the most left to do.

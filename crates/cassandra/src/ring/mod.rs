@@ -5,6 +5,8 @@ use std::fmt;
 use std::ops::{Range, RangeInclusive};
 use std::str::FromStr;
 
+use lastword_core::model::Token;
+
 pub use self::lanes::{across, lane_memory, lanes};
 
 const BITS: u32 = 12;
@@ -14,8 +16,8 @@ pub const SLICES: usize = 1 << BITS;
 const ROWS_PER_SPAN: u64 = 4096;
 const FEWEST_SPANS: u64 = 64;
 
-pub fn slice_of(token: i64) -> usize {
-    (token.abs_diff(i64::MIN) >> (u64::BITS - BITS)) as usize
+pub fn slice_of(token: Token) -> usize {
+    (token.distance_from_start() >> (u64::BITS - BITS)) as usize
 }
 
 /// Neighbouring slices.
@@ -25,13 +27,13 @@ pub struct Slices(pub Range<usize>);
 impl Slices {
     pub const ALL: Self = Self(0..SLICES);
 
-    pub fn holds(&self, token: i64) -> bool {
+    pub fn holds(&self, token: Token) -> bool {
         self.0.contains(&slice_of(token))
     }
 
-    pub fn tokens(&self) -> RangeInclusive<i64> {
-        let first = |slice: usize| i64::MIN.wrapping_add_unsigned((slice as u64) << (u64::BITS - BITS));
-        first(self.0.start)..=first(self.0.end).wrapping_sub(1)
+    pub fn tokens(&self) -> RangeInclusive<Token> {
+        let first = |slice: usize| Token::new(i64::MIN.wrapping_add_unsigned((slice as u64) << (u64::BITS - BITS)));
+        first(self.0.start)..=first(self.0.end).previous()
     }
 
     /// The part numbered `index` of `count` that are as equal as can be.
@@ -89,9 +91,9 @@ mod tests {
 
     #[test]
     fn slices_follow_the_ring() {
-        assert_eq!([i64::MIN, -1, 0, i64::MAX].map(slice_of), [0, 2047, 2048, 4095]);
-        assert_eq!(Slices::ALL.tokens(), i64::MIN..=i64::MAX);
-        assert_eq!(Slices(2048..2049).tokens(), 0..=(1 << 52) - 1);
+        assert_eq!([i64::MIN, -1, 0, i64::MAX].map(Token::new).map(slice_of), [0, 2047, 2048, 4095]);
+        assert_eq!(Slices::ALL.tokens(), Token::MIN..=Token::MAX);
+        assert_eq!(Slices(2048..2049).tokens(), Token::new(0)..=Token::new((1 << 52) - 1));
     }
 
     #[test]

@@ -10,7 +10,7 @@ use scylla::serialize::writers::RowWriter;
 use super::write::{channel_name, put};
 use super::{Store, unreadable};
 use lastword_core::error::Result;
-use lastword_core::model::{Cell, Cells, Channel, Column, ColumnKind, Layout, StoredCell, StoredRow, quoted};
+use lastword_core::model::{Cell, Cells, Channel, Column, ColumnKind, Layout, StoredCell, StoredRow, Version, quoted};
 
 /// The key cells at the start of a record's cells.
 pub(super) struct Key<'a>(pub &'a [u8]);
@@ -78,7 +78,7 @@ impl Selection<'_> {
         let key = layout.key().iter().map(|_| next(true).map(Cell::Value)).collect::<Option<Cells>>()?;
         let cells = layout.data().iter().map(|column| StoredCell {
             value: next(true).map(<[u8]>::to_vec),
-            written: bigint(next(self.times != Times::None)),
+            written: bigint(next(self.times != Times::None)).map(Version::from_micros),
             ttl: next(self.times == Times::WithTtls && !column.cql_type.is_multi_cell())
                 .and_then(|bytes| bytes.try_into().ok().map(i32::from_be_bytes)),
         });

@@ -7,10 +7,10 @@ use itertools::Itertools;
 use scylla::routing::partitioner::{Murmur3Partitioner, Partitioner, PartitionerHasher};
 
 use super::Store;
-use lastword_core::model::{Cells, Layout, TableName};
+use lastword_core::model::{Cells, Layout, TableName, Token};
 
 /// The token of the partition that `cells` belong to.
-pub fn token(layout: &Layout, cells: &Cells) -> i64 {
+pub fn token(layout: &Layout, cells: &Cells) -> Token {
     let mut hasher = Murmur3Partitioner.build_hasher();
     for part in cells.iter().take(layout.partition_len) {
         let part = part.value().unwrap_or_default();
@@ -22,7 +22,7 @@ pub fn token(layout: &Layout, cells: &Cells) -> i64 {
             hasher.write(&[0]);
         }
     }
-    hasher.finish().value()
+    Token::new(hasher.finish().value())
 }
 
 /// Which nodes hold each range of the ring. Nodes, and sets of replicas, are numbered from 0.
@@ -44,8 +44,8 @@ impl Replicas {
     }
 
     /// The set that holds a token.
-    pub fn of(&self, token: i64) -> usize {
-        let index = self.ranges.partition_point(|(last, _)| *last < token);
+    pub fn of(&self, token: Token) -> usize {
+        let index = self.ranges.partition_point(|(last, _)| *last < token.get());
         self.ranges.get(index).or(self.ranges.first()).map_or(0, |(_, set)| *set)
     }
 

@@ -15,11 +15,11 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 pub use needs::Needs;
-pub use statement::{Condition, Content, Expiry, Stamp, Statement};
+pub use statement::{Condition, Content, Expiry, Stamp, Statement, Version};
 
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::Outcome;
-pub use lastword_core::model::{Channel, StoredRow, Version};
+pub use lastword_core::model::{Channel, StoredRow};
 
 /// How a table is written and read.
 pub trait Strategy: Send + Sync {

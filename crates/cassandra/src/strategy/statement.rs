@@ -1,6 +1,9 @@
 //! A write to one row, described as data. The key always comes from the record.
 
-use lastword_core::model::{Channel, Version};
+use lastword_core::model::Channel;
+
+/// A record's place in its key's history: its tick, in microseconds since 1970, plus its rank.
+pub type Version = i64;
 
 /// One write to the row of a record's key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

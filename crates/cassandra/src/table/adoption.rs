@@ -14,16 +14,16 @@ use super::{Table, timely};
 use crate::store::Store;
 use crate::table::Mode;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::StoredRow;
+use lastword_core::model::{StoredRow, Token};
 
 /// Where rows have a version column, this many are searched for one that lastword cannot have written.
 const SAMPLE: usize = 1_000;
 
-pub const WHOLE_RING: RangeInclusive<i64> = i64::MIN..=i64::MAX;
+pub const WHOLE_RING: RangeInclusive<Token> = Token::MIN..=Token::MAX;
 
 /// The tokens whose rows are older than the contract, and have not been restated.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Unadopted(Vec<RangeInclusive<i64>>);
+pub struct Unadopted(Vec<RangeInclusive<Token>>);
 
 impl Unadopted {
     fn everything() -> Self {
@@ -34,14 +34,14 @@ impl Unadopted {
         self.0.is_empty()
     }
 
-    pub(super) fn remove(&mut self, adopted: &RangeInclusive<i64>) {
+    pub(super) fn remove(&mut self, adopted: &RangeInclusive<Token>) {
         let mut left = Vec::new();
         for range in &self.0 {
             if range.start() < adopted.start() {
-                left.push(*range.start()..=(adopted.start() - 1).min(*range.end()));
+                left.push(*range.start()..=adopted.start().previous().min(*range.end()));
             }
             if range.end() > adopted.end() {
-                left.push((adopted.end() + 1).max(*range.start())..=*range.end());
+                left.push(adopted.end().next().max(*range.start())..=*range.end());
             }
         }
         self.0 = left;
@@ -142,7 +142,7 @@ pub fn can_restate(table: &Table) -> bool {
 
 /// Where a column holds the version: whether the row has none, or has cells that would outrank a higher one.
 pub fn is_misversioned(table: &Table, row: &StoredRow) -> bool {
-    row.version.is_none() || (table.mode.commutes() && row.last_written() > row.version)
+    row.version.is_none() || (table.mode.commutes() && row.newest_cell() > row.column_version())
 }
 
 #[cfg(test)]
@@ -153,7 +153,8 @@ mod tests {
 
     #[test]
     fn a_token_is_unadopted_until_a_range_has_covered_it() {
-        let tokens: Vec<i64> = [i64::MIN, i64::MIN + 1].into_iter().chain(-4..4).chain([i64::MAX]).collect();
+        let tokens: Vec<Token> =
+            [i64::MIN, i64::MIN + 1].into_iter().chain(-4..4).chain([i64::MAX]).map(Token::new).collect();
         for seed in 0..500 {
             let mut random = StdRng::seed_from_u64(seed);
             let (mut unadopted, mut removed) = (Unadopted::everything(), Vec::new());
@@ -161,7 +162,7 @@ mod tests {
                 let [a, b] = [(); 2].map(|()| *tokens.choose(&mut random).unwrap());
                 unadopted.remove(&(a.min(b)..=a.max(b)));
                 removed.push(a.min(b)..=a.max(b));
-                let has = |ranges: &[RangeInclusive<i64>], token| ranges.iter().any(|range| range.contains(token));
+                let has = |ranges: &[RangeInclusive<Token>], token| ranges.iter().any(|range| range.contains(token));
                 assert!(tokens.iter().all(|token| has(&unadopted.0, token) != has(&removed, token)), "seed {seed}");
                 assert!(unadopted.0.iter().all(|range| !range.is_empty()), "seed {seed}");
             }

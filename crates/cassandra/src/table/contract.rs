@@ -16,7 +16,7 @@ use super::adoption::Unadopted;
 use super::generation::{self, Generation};
 use crate::store::{Entry, Store};
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Channel, Precision, TableName, TableShape, Unit, now};
+use lastword_core::model::{Channel, Precision, TableName, TableShape, Token, Unit, now};
 
 const NOT_SET: &str = "not set";
 const REREAD_EVERY: Duration = Duration::from_secs(60);
@@ -230,7 +230,7 @@ pub async fn record(store: &Store, table: &Table, terms: Terms) -> Result<Contra
 }
 
 /// Notes that the rows of these tokens no longer stand in any writer's way.
-pub async fn adopt(store: &Store, table: &Table, tokens: &RangeInclusive<i64>) -> Result<()> {
+pub async fn adopt(store: &Store, table: &Table, tokens: &RangeInclusive<Token>) -> Result<()> {
     let remove = |contract: &mut Contract| {
         contract.unadopted.remove(tokens);
         Ok(())

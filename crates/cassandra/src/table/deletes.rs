@@ -125,15 +125,15 @@ impl DeleteNotes {
         let length = (grace(table) / 10).clamp(60 * MICROS_PER_SECOND, 86_400 * MICROS_PER_SECOND);
         let arrived = now() / length * length;
         let is_new_period = arrived != self.period.load(Relaxed);
-        if !is_new_period && version <= self.version.load(Relaxed) {
+        if !is_new_period && version.micros() <= self.version.load(Relaxed) {
             return Ok(());
         }
         let (state, prefix) = (store.state(&table.name), prefix(table, kind));
         let headroom = if highest.channel == Channel::Stream { HEADROOM } else { 0 };
-        let note = Deleted { arrived, version: version + headroom };
+        let note = Deleted { arrived, version: version.raised_by(headroom) };
         // The version is also the write time, so the highest stays whoever writes last.
-        state.put(&format!("{prefix}/{arrived:019}"), &note, note.version).await?;
-        self.version.store(note.version, Relaxed);
+        state.put(&format!("{prefix}/{arrived:019}"), &note, note.version.micros()).await?;
+        self.version.store(note.version.micros(), Relaxed);
         self.period.store(arrived, Relaxed);
         if is_new_period { prune(store, table, kind).await } else { Ok(()) }
     }

@@ -20,7 +20,8 @@ const KEPT: Duration = Duration::from_secs(30 * 24 * 3600);
 /// Some records dated from `date` on were written at versions up to `version`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Lead {
-    pub date: i64,
+    /// The lowest version that its first record could have had.
+    pub date: Version,
     pub version: Version,
 }
 
@@ -33,7 +34,7 @@ impl Lead {
     pub async fn save_all(store: &Store, table: &Table, leads: &[Self]) -> Result<()> {
         let state = store.state(&table.name);
         let save = async |lead: Self| {
-            let name = format!("{}/{}", name_from(table, lead.version), lead.date);
+            let name = format!("{}/{}", name_from(table, lead.version), lead.date.micros());
             state.put_for(&name, &lead, now(), KEPT).await
         };
         try_join_all(joined(leads).map(save)).await.map(drop)
@@ -41,7 +42,7 @@ impl Lead {
 
     /// The highest version that a record dated up to `cut` may have.
     pub async fn reach(store: &Store, table: &Table, cut: Version) -> Result<Version> {
-        let later = name_from(table, cut.max(0))..=names_under(&table.generation.name()).into_inner().1;
+        let later = name_from(table, cut.max(Version::UNDATED))..=names_under(&table.generation.name()).into_inner().1;
         let state = store.state(&table.name);
         let leads = if state.exists().await? { state.range::<Self>(&later).await? } else { Vec::new() };
         Ok(leads.iter().filter(|(_, lead)| lead.date <= cut).map(|(_, lead)| lead.version).fold(cut, Version::max))
@@ -49,7 +50,7 @@ impl Lead {
 }
 
 fn name_from(table: &Table, version: Version) -> String {
-    format!("{}/{version:019}", table.generation.name())
+    format!("{}/{:019}", table.generation.name(), version.micros())
 }
 
 /// Those that overlap become one.
@@ -66,7 +67,7 @@ mod tests {
 
     #[test]
     fn only_leads_that_overlap_are_joined() {
-        let lead = |(date, version)| Lead { date, version };
+        let lead = |(date, version)| Lead { date: Version::from_micros(date), version: Version::from_micros(version) };
         let leads = [(30, 40), (10, 20), (12, 15), (20, 25)].map(lead);
         assert_eq!(joined(&leads).collect_vec(), [(10, 25), (30, 40)].map(lead));
     }

@@ -11,7 +11,7 @@ use super::adoption::WHOLE_RING;
 use super::contract::{self, Contract};
 use crate::store::{Entry, Store};
 use lastword_core::error::Result;
-use lastword_core::model::{Ticks, Version, now};
+use lastword_core::model::{Ticks, Token, Version, now};
 
 pub(super) async fn put<T: Entry>(store: &Store, table: &Table, name: &str, note: &T, stamp: i64) -> Result<()> {
     store.state(&table.name).put(&format!("{}:{name}", table.generation.name()), note, stamp).await
@@ -32,14 +32,14 @@ pub(super) async fn all_under<T: Entry>(store: &Store, table: &Table, contract: 
 }
 
 /// Whether two ranges have a token in common.
-pub fn share_tokens(one: &RangeInclusive<i64>, other: &RangeInclusive<i64>) -> bool {
+pub fn share_tokens(one: &RangeInclusive<Token>, other: &RangeInclusive<Token>) -> bool {
     one.start() <= other.end() && other.start() <= one.end()
 }
 
 /// Beside a contract of format 1: the write times of some rows that the table had before it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Inherited {
-    pub write_times: Vec<i64>,
+    pub write_times: Vec<Version>,
 }
 
 impl Entry for Inherited {
@@ -52,11 +52,11 @@ impl Entry for Inherited {
 pub struct Loaded {
     /// Format 1 has none.
     #[serde(default = "whole_ring")]
-    pub tokens: RangeInclusive<i64>,
+    pub tokens: RangeInclusive<Token>,
     pub version: Version,
 }
 
-fn whole_ring() -> RangeInclusive<i64> {
+fn whole_ring() -> RangeInclusive<Token> {
     WHOLE_RING
 }
 
@@ -68,7 +68,7 @@ impl Entry for Loaded {
 impl Loaded {
     /// The version is also the write time, so the highest stays whoever writes last.
     pub(crate) async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
-        put(store, table, shard, self, self.version).await
+        put(store, table, shard, self, self.version.micros()).await
     }
 
     pub async fn read(store: &Store, table: &Table) -> Result<Option<Version>> {
@@ -76,13 +76,13 @@ impl Loaded {
     }
 
     /// Whether a load can have made a write time.
-    pub fn explains(loaded: Option<Version>, table: &Table, written: i64) -> bool {
+    pub fn explains(loaded: Option<Version>, table: &Table, written: Version) -> bool {
         Self::reaches(loaded, table.ticks, written)
     }
 
     /// Loads write only at the first or last microsecond of a tick.
-    pub(super) fn reaches(loaded: Option<Version>, ticks: Ticks, written: i64) -> bool {
-        Some(written) <= loaded && (written == ticks.floor(written) || written == ticks.last(written))
+    pub(super) fn reaches(loaded: Option<Version>, ticks: Ticks, written: Version) -> bool {
+        Some(written) <= loaded && (written == ticks.tick_of(written).first_version() || written == ticks.last(written))
     }
 }
 
@@ -99,14 +99,14 @@ impl Entry for Replaced {
 
 impl Replaced {
     pub async fn raise(store: &Store, table: &Table, version: Version) -> Result<()> {
-        put(store, table, "", &Self { version }, version).await
+        put(store, table, "", &Self { version }, version.micros()).await
     }
 }
 
 /// For these tokens, an export that had every key up to the cut has been loaded.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Swept {
-    pub tokens: RangeInclusive<i64>,
+    pub tokens: RangeInclusive<Token>,
     pub cut: Version,
 }
 
@@ -117,14 +117,14 @@ impl Entry for Swept {
 
 impl Swept {
     pub async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
-        put(store, table, shard, self, self.cut).await
+        put(store, table, shard, self, self.cut.micros()).await
     }
 }
 
 /// The load that last began or ceased to write these tokens. If another's stands there, the two have overlapped.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Turn {
-    pub tokens: RangeInclusive<i64>,
+    pub tokens: RangeInclusive<Token>,
     /// A random name.
     pub load: String,
     pub ended: bool,
@@ -148,9 +148,9 @@ impl Turn {
 /// Where the last write wins: for these tokens, a snapshot has vouched for unchanged rows without writing them.
 #[derive(Serialize, Deserialize)]
 pub struct Compared {
-    pub tokens: RangeInclusive<i64>,
+    pub tokens: RangeInclusive<Token>,
     /// The write time at which it began.
-    pub arrival: i64,
+    pub arrival: Version,
 }
 
 impl Entry for Compared {
@@ -160,7 +160,7 @@ impl Entry for Compared {
 
 impl Compared {
     pub async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
-        put(store, table, shard, self, self.arrival).await
+        put(store, table, shard, self, self.arrival.micros()).await
     }
 
     pub async fn read(store: &Store, table: &Table) -> Result<Vec<Self>> {
@@ -172,7 +172,7 @@ impl Compared {
 /// has said that it is stamped by date.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Restated {
-    pub tokens: RangeInclusive<i64>,
+    pub tokens: RangeInclusive<Token>,
     pub cut: Version,
 }
 
@@ -183,7 +183,7 @@ impl Entry for Restated {
 
 impl Restated {
     pub async fn record(&self, store: &Store, table: &Table, name: &str) -> Result<()> {
-        put(store, table, name, self, self.cut).await
+        put(store, table, name, self, self.cut.micros()).await
     }
 
     pub async fn read(store: &Store, table: &Table) -> Result<Vec<Self>> {

@@ -11,7 +11,7 @@ use super::recent_deletes::{RecentDeletes, fingerprint};
 use super::{Table, contract};
 use crate::store::Store;
 use lastword_core::error::Result;
-use lastword_core::model::{Layout, Record, Ticks, Version};
+use lastword_core::model::{Layout, Record, Ticks, Token, Version};
 
 /// The past of some tokens.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -34,7 +34,7 @@ pub struct Past {
 
 impl Past {
     /// Whether one of lastword's writers can have made a cell's write time.
-    pub fn explains(&self, ticks: Ticks, written: i64) -> bool {
+    pub fn explains(&self, ticks: Ticks, written: Version) -> bool {
         self.has_stream || Some(written) <= self.restated || Loaded::reaches(self.loaded, ticks, written)
     }
 
@@ -113,13 +113,13 @@ impl Notes {
         !self.recent_deletes.is_empty() && self.recent_deletes.contains(&fingerprint(layout, record))
     }
 
-    pub fn of_token(&self, token: i64) -> Past {
+    pub fn of_token(&self, token: Token) -> Past {
         self.of(&(token..=token))
     }
 
     /// The highest marks that any of the tokens has.
-    pub fn of(&self, tokens: &RangeInclusive<i64>) -> Past {
-        let meets = |marked: &RangeInclusive<i64>| share_tokens(marked, tokens);
+    pub fn of(&self, tokens: &RangeInclusive<Token>) -> Past {
+        let meets = |marked: &RangeInclusive<Token>| share_tokens(marked, tokens);
         let restated = self.restated.iter().filter(|mark| meets(&mark.tokens)).map(|mark| mark.cut).max();
         Past {
             loaded: self.loaded.iter().filter(|mark| meets(&mark.tokens)).map(|mark| mark.version).max(),

@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::{Table, marks};
 use crate::store::{Entry, Store};
 use lastword_core::error::Result;
-use lastword_core::model::{Layout, Record, now};
+use lastword_core::model::{Layout, Record, Token, now};
 
 /// A wrong file or setting with more deletes than this still meets some of them.
 pub const MOST_DELETES: usize = 10_000;
@@ -20,12 +20,12 @@ pub const MOST_DELETES: usize = 10_000;
 /// Stands for a record's key and version.
 pub fn fingerprint(layout: &Layout, record: &Record) -> u64 {
     // JSON keeps a number of this size exact in any reader.
-    xxh3_64_with_seed(record.cells.prefix(layout.key_len), record.version.cast_unsigned()) >> 16
+    xxh3_64_with_seed(record.cells.prefix(layout.key_len), record.version.micros().cast_unsigned()) >> 16
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct RecentDeletes {
-    tokens: RangeInclusive<i64>,
+    tokens: RangeInclusive<Token>,
     /// Their fingerprints, the latest load's first.
     pub deletes: Vec<u64>,
 }
@@ -41,7 +41,7 @@ impl RecentDeletes {
         store: &Store,
         table: &Table,
         shard: &str,
-        tokens: RangeInclusive<i64>,
+        tokens: RangeInclusive<Token>,
         new: &[u64],
     ) -> Result<()> {
         let earlier = Self::read(store, table).await?.into_iter().filter(|note| note.tokens == tokens);

@@ -42,16 +42,16 @@ pub struct TimelyMark(AtomicI64);
 impl TimelyMark {
     /// Raises it over the records of files and of the library that are about to be written.
     pub async fn raise(&self, store: &Store, table: &Table, records: &[Record]) -> Result<()> {
-        let latest = now() + SKEW;
+        let latest = Version::from_micros(now() + SKEW);
         let loaded = records.iter().filter(|record| record.channel == Channel::Batch).map(|record| record.version);
         let highest = loaded.filter(|version| *version <= latest).max();
-        let Some(highest) = highest.filter(|highest| *highest > self.0.load(Relaxed)) else {
+        let Some(highest) = highest.filter(|highest| highest.micros() > self.0.load(Relaxed)) else {
             return Ok(());
         };
         // The version is also the write time, so the highest stays whoever writes last.
-        let mark = Timely { version: highest + HEADROOM };
-        store.state(&table.name).put(&table.generation.name(), &mark, mark.version).await?;
-        self.0.fetch_max(mark.version, Relaxed);
+        let mark = Timely { version: highest.raised_by(HEADROOM) };
+        store.state(&table.name).put(&table.generation.name(), &mark, mark.version.micros()).await?;
+        self.0.fetch_max(mark.version.micros(), Relaxed);
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use lastword_core::error::Result;
-use lastword_core::model::{Channel, MICROS_PER_SECOND, Record, Version};
+use lastword_core::model::{Channel, MICROS_PER_SECOND, Record, Token, Version};
 use tokio::sync::OnceCell;
 
 use crate::ring::Shard;
@@ -27,7 +27,7 @@ pub struct Clearance {
     adopts: bool,
     agreed: OnceCell<()>,
     /// The tokens that the `Loaded` mark is about, and its name.
-    tokens: RangeInclusive<i64>,
+    tokens: RangeInclusive<Token>,
     mark_name: String,
     /// How far above a write the mark is raised, in microseconds.
     headroom: i64,
@@ -77,12 +77,12 @@ impl Clearance {
     /// Raises the `Loaded` mark over a version, unless it is that high. A load does this once, for all its rows.
     pub async fn raise_mark(&self, version: Version) -> Result<()> {
         self.agree().await?;
-        if version <= self.loaded.load(Relaxed) {
+        if version.micros() <= self.loaded.load(Relaxed) {
             return Ok(());
         }
-        let mark = Loaded { tokens: self.tokens.clone(), version: version + self.headroom };
+        let mark = Loaded { tokens: self.tokens.clone(), version: version.raised_by(self.headroom) };
         mark.record(&self.store, &self.table, &self.mark_name).await?;
-        self.loaded.fetch_max(mark.version, Relaxed);
+        self.loaded.fetch_max(mark.version.micros(), Relaxed);
         Ok(())
     }
 

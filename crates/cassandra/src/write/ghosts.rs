@@ -12,10 +12,10 @@ use lastword_core::model::{Layout, Record};
 pub async fn before_delete(store: &Store, layout: &Layout, delete: &Record) -> Result<()> {
     let times = store.write_times(layout, &delete.cells).await?;
     // Nulls have no write time. A row of them may be newer than the delete, and its other cells must then stay.
-    if times.mapped.is_none_or(|written| written > delete.version) {
+    if times.mapped.is_none_or(|written| written > delete.version.micros()) {
         return Ok(());
     }
-    for (column, written) in times.unmapped.into_iter().filter(|(_, written)| *written > delete.version) {
+    for (column, written) in times.unmapped.into_iter().filter(|(_, written)| *written > delete.version.micros()) {
         store.clear(layout, &delete.cells, column, written).await?;
     }
     Ok(())
@@ -24,7 +24,7 @@ pub async fn before_delete(store: &Store, layout: &Layout, delete: &Record) -> R
 /// Where a newer record has kept a delete from leaving its marker: what is older than the delete is not that record's.
 pub async fn after_stale_delete(store: &Store, layout: &Layout, delete: &Record) -> Result<()> {
     for column in layout.unmapped() {
-        store.clear(layout, &delete.cells, column, delete.version).await?;
+        store.clear(layout, &delete.cells, column, delete.version.micros()).await?;
     }
     Ok(())
 }

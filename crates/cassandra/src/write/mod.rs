@@ -202,7 +202,7 @@ impl Writer {
     /// What the strategy may know of a record.
     pub fn describe(&self, record: &Record, now: i64) -> Write {
         Write {
-            version: record.version,
+            version: record.version.micros(),
             channel: record.channel,
             removes: record.removes(now),
             may_expire: record.expires.is_some() || self.table.shape.default_ttl > 0,

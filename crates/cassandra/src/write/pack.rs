@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::store::{Replicas, token};
 use crate::strategy::Statement;
-use lastword_core::model::{Layout, Record, value};
+use lastword_core::model::{Layout, Record, Token, value};
 
 const MAX_PARTITIONS: usize = 10;
 const MAX_BYTES: usize = 5 * 1024;
@@ -21,7 +21,7 @@ pub struct Job<'a> {
     pub index: usize,
     pub record: &'a Record,
     pub statements: Vec<Statement>,
-    token: i64,
+    token: Token,
     bytes: usize,
 }
 
@@ -61,6 +61,7 @@ fn cut<'j, 'a>(mut jobs: &'j [Job<'a>]) -> impl Iterator<Item = &'j [Job<'a>]> {
 
 #[cfg(test)]
 mod tests {
+    use lastword_core::model::Version;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -71,9 +72,10 @@ mod tests {
     fn a_batch_has_one_set_of_replicas_and_the_sets_take_turns() {
         let record = Record::of_key(Cells::default(), false);
         let ring = Replicas::new([(29, vec!['a', 'b']), (49, vec!['b', 'c']), (59, vec!['b', 'a'])].into_iter());
-        let job = |token| Job { index: 0, record: &record, statements: Vec::new(), token, bytes: 1 };
+        let job = |token| Job { index: 0, record: &record, statements: Vec::new(), token: Token::new(token), bytes: 1 };
         let mut jobs = (0..60).rev().map(job).collect_vec();
-        let ends = batches(&mut jobs, Some(&ring)).into_iter().map(|batch| (batch[0].token, batch[9].token));
+        let ends =
+            batches(&mut jobs, Some(&ring)).into_iter().map(|batch| (batch[0].token.get(), batch[9].token.get()));
         assert_eq!(ends.collect_vec(), [(0, 9), (30, 39), (10, 19), (40, 49), (20, 29), (50, 59)]);
     }
 
@@ -82,9 +84,9 @@ mod tests {
 
         #[test]
         fn batches_keep_every_job_and_the_limits(sizes in prop::collection::vec((0..40_i64, prop_oneof![1..200_usize, 1..8_000_usize]), 0..200)) {
-            let record = Record { version: 0, channel: Channel::Batch, delete: false, expires: None, cells: Cells::default() };
+            let record = Record { version: Version::UNDATED, channel: Channel::Batch, delete: false, expires: None, cells: Cells::default() };
             let jobs = sizes.into_iter().sorted().enumerate()
-                .map(|(index, (token, bytes))| Job { index, record: &record, statements: Vec::new(), token, bytes })
+                .map(|(index, (token, bytes))| Job { index, record: &record, statements: Vec::new(), token: Token::new(token), bytes })
                 .collect_vec();
             let batches = cut(&jobs).collect_vec();
             prop_assert!(batches.iter().flat_map(|batch| batch.iter()).map(|job| job.index).eq(0..jobs.len()));

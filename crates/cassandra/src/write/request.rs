@@ -167,7 +167,7 @@ impl Sender {
             cells: &record.cells,
             timestamp: match statement.stamp {
                 Stamp::At(version) => Some(version),
-                Stamp::Arrival if self.backdates => Some(record.version),
+                Stamp::Arrival if self.backdates => Some(record.version.micros()),
                 Stamp::Arrival => Some(self.clock.next()),
                 Stamp::Server => None,
             },

@@ -21,7 +21,10 @@ pub use self::watch::Fed;
 use self::watch::Watch;
 use crate::config::{Absent, DateField, Nulls, StreamSettings, TableSettings, Ttl};
 use crate::error::{Code, Error, Result};
-use crate::model::{Cause, Cell, Cells, Channel, CqlType, Datum, Layout, Reason, Record, Reject, ValueOptions, value};
+use crate::model::{
+    Cause, Cell, Cells, Channel, CqlType, Date, Datum, Layout, Reason, Record, Reject, Tick, ValueOptions, Version,
+    value,
+};
 
 const WITHHELD: &str = "it holds Debezium's placeholder for a value that has not changed";
 pub const SEND_WHOLE_ROWS: &str = "give the source table REPLICA IDENTITY FULL";
@@ -42,7 +45,7 @@ pub struct Rejected {
     /// The cells of its key.
     pub key: Option<Cells>,
     /// Its date rounded down, if that is plausible.
-    pub tick: Option<i64>,
+    pub tick: Option<Tick>,
 }
 
 impl From<Reject> for Rejected {
@@ -328,7 +331,7 @@ impl Mapping {
         date: Result<Option<i64>, Reject>,
         change: Change<'_>,
     ) -> Result<Record, Rejected> {
-        let tick = date.as_ref().ok().and_then(|date| Some(self.rules.ticks.floor((*date)?)));
+        let tick = date.as_ref().ok().and_then(|date| Some(self.rules.ticks.floor(Date::from_micros((*date)?))));
         // A value is seldom longer than its text plus a length and the widest fixed type.
         let text_bytes: usize = slots.iter().flatten().filter_map(Datum::as_text).map(str::len).sum();
         let mut cells = Cells::with_capacity(text_bytes + 12 * self.layout.columns.len());
@@ -338,7 +341,13 @@ impl Mapping {
         match date
             .and_then(|date| if delete { Ok(None) } else { self.push_data(slots, change.withheld, date, &mut cells) })
         {
-            Ok(expires) => Ok(Record { version: tick.unwrap_or(0), channel: self.channel, delete, expires, cells }),
+            Ok(expires) => Ok(Record {
+                version: tick.map_or(Version::UNDATED, Tick::first_version),
+                channel: self.channel,
+                delete,
+                expires,
+                cells,
+            }),
             Err(reject) => {
                 Err(Rejected { reject, key: Some(Cells::from_bytes(cells.prefix(self.key.len()).to_vec())), tick })
             }

@@ -5,14 +5,14 @@ use std::cmp::Ordering;
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
-use super::{Cell, Cells, ColumnKind, Layout, value};
+use super::{Cell, Cells, ColumnKind, Layout, Token, value};
 
 /// Values by column name, in the layout's order.
 pub type JsonRow = IndexMap<String, Option<Box<RawValue>>>;
 
 impl Layout {
     /// The order in which a scan returns two keys, each given with its token.
-    pub fn order_on_ring(&self, a: (i64, &Cells), b: (i64, &Cells)) -> Ordering {
+    pub fn order_on_ring(&self, a: (Token, &Cells), b: (Token, &Cells)) -> Ordering {
         a.0.cmp(&b.0).then_with(|| self.order_keys(a.1.as_bytes(), b.1.as_bytes()))
     }
 

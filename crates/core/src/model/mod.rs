@@ -12,6 +12,7 @@ mod shape;
 mod spelling;
 mod stored;
 pub mod time;
+mod token;
 pub mod value;
 mod version;
 
@@ -26,4 +27,5 @@ pub use spelling::{
     DecimalMark, Dialect, Encoding, Marks, Notation, NullElements, OnInvalid, TimeSpelling, Unit, ValueOptions,
 };
 pub use stored::{StoredCell, StoredRow};
-pub use version::{MICROS_PER_SECOND, Precision, Ticks, Version, now, show_date};
+pub use token::Token;
+pub use version::{Date, MICROS_PER_SECOND, Precision, Rank, Tick, Ticks, Version, now, show_date};

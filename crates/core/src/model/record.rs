@@ -120,7 +120,7 @@ const EXPIRY_SLACK: i64 = 3 * MICROS_PER_SECOND;
 /// One change to one row.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Record {
-    /// Zero where the record has no date.
+    /// [`Version::UNDATED`] where the record has no date.
     pub version: Version,
     pub channel: Channel,
     pub delete: bool,
@@ -133,7 +133,7 @@ pub struct Record {
 impl Record {
     /// A load's record with no date, for the key at the start of `cells`.
     pub fn of_key(cells: Cells, delete: bool) -> Self {
-        Self { version: 0, channel: Channel::Batch, delete, expires: None, cells }
+        Self { version: Version::UNDATED, channel: Channel::Batch, delete, expires: None, cells }
     }
 
     /// Whether the row may be gone by `now`, as Cassandra counts a TTL in whole seconds of its own clock.

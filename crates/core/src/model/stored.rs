@@ -7,7 +7,7 @@ use super::{Cell, Cells, Channel, Version};
 pub struct StoredCell {
     pub value: Option<Vec<u8>>,
     /// The write time; a null has none.
-    pub written: Option<i64>,
+    pub written: Option<Version>,
     /// The seconds left to live. A scan reads it only if asked to.
     pub ttl: Option<i32>,
 }
@@ -21,7 +21,7 @@ pub struct StoredRow {
     #[doc(hidden)]
     pub cells: Vec<StoredCell>,
     /// The version column.
-    pub version: Option<Version>,
+    pub version: Option<i64>,
     /// The deleted column; null once the row has expired.
     pub deleted: Option<bool>,
     /// The channel column.
@@ -31,7 +31,19 @@ pub struct StoredRow {
 impl StoredRow {
     /// The highest write time of the mapped cells; `None` if they are all null.
     pub fn last_written(&self) -> Option<i64> {
+        self.newest_cell().map(Version::micros)
+    }
+
+    /// [`StoredRow::last_written`] in the engine's type. Strategies see plain numbers.
+    #[doc(hidden)]
+    pub fn newest_cell(&self) -> Option<Version> {
         self.cells.iter().filter_map(|cell| cell.written).max()
+    }
+
+    /// The version column in the engine's type.
+    #[doc(hidden)]
+    pub fn column_version(&self) -> Option<Version> {
+        self.version.map(Version::from_micros)
     }
 
     /// About how much memory the row takes.

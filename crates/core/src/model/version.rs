@@ -10,6 +10,9 @@
 //! | offset 9 | 10:00:00.1230 | 2 | `…00_123_002` |
 //!
 //! No two differ by date, yet each has a version of its own, so Cassandra never settles a tie.
+//!
+//! Each of the four is a type of its own, so that comparing one with another takes a named conversion. All are stored
+//! as plain numbers.
 
 use chrono::{DateTime, Days, NaiveDate, NaiveDateTime, NaiveTime, Offset, SecondsFormat, TimeZone, Utc};
 use chrono_tz::{GapInfo, Tz};
@@ -17,8 +20,117 @@ use serde::{Deserialize, Serialize};
 
 pub const MICROS_PER_SECOND: i64 = 1_000_000;
 
-/// A record's place in its key's history: its tick, in microseconds since 1970, plus its rank.
-pub type Version = i64;
+/// A moment that has not been rounded: when a source changed a record, or the TIME of an export.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Date(i64);
+
+impl Date {
+    /// From microseconds since 1970.
+    pub const fn from_micros(micros: i64) -> Self {
+        Self(micros)
+    }
+
+    /// In microseconds since 1970.
+    pub const fn micros(self) -> i64 {
+        self.0
+    }
+}
+
+/// A date that is rounded down to its table's precision, given by its first microsecond.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Tick(i64);
+
+impl Tick {
+    pub const MIN: Self = Self(i64::MIN);
+    pub const MAX: Self = Self(i64::MAX);
+
+    /// From microseconds since 1970.
+    pub const fn from_micros(micros: i64) -> Self {
+        Self(micros)
+    }
+
+    /// In microseconds since 1970.
+    pub const fn micros(self) -> i64 {
+        self.0
+    }
+
+    /// The version of rank 0, which a file's row has.
+    pub const fn first_version(self) -> Version {
+        Version(self.0)
+    }
+}
+
+/// How far a version lies above its tick. It orders the messages of one key and tick.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Rank(i64);
+
+impl Rank {
+    /// That of a file's row.
+    pub const ZERO: Self = Self(0);
+
+    pub const fn new(rank: i64) -> Self {
+        Self(rank)
+    }
+
+    pub const fn get(self) -> i64 {
+        self.0
+    }
+}
+
+/// A record's place in its key's history: its tick plus its rank. The higher version wins.
+///
+/// A stored cell's write time is a version too, as that is what Cassandra compares.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Version(i64);
+
+impl Version {
+    pub const MIN: Self = Self(i64::MIN);
+    pub const MAX: Self = Self(i64::MAX);
+    /// That of a record that has no date.
+    pub const UNDATED: Self = Self(0);
+
+    /// From microseconds since 1970.
+    pub const fn from_micros(micros: i64) -> Self {
+        Self(micros)
+    }
+
+    /// In microseconds since 1970.
+    pub const fn micros(self) -> i64 {
+        self.0
+    }
+
+    pub const fn of(tick: Tick, rank: Rank) -> Self {
+        Self(tick.0.saturating_add(rank.0))
+    }
+
+    pub const fn rank_above(self, tick: Tick) -> Rank {
+        Rank(self.0.saturating_sub(tick.0))
+    }
+
+    /// The same microsecond as a tick, with no rounding: the tick of a record that has no rank yet, or a bound on the
+    /// ticks of the versions up to this one. [`Ticks::tick_of`] rounds.
+    pub const fn as_tick(self) -> Tick {
+        Tick(self.0)
+    }
+
+    /// The lowest version that beats this one.
+    pub const fn next(self) -> Self {
+        self.raised_by(1)
+    }
+
+    /// The highest version that loses to this one.
+    pub const fn previous(self) -> Self {
+        Self(self.0.saturating_sub(1))
+    }
+
+    pub const fn raised_by(self, micros: i64) -> Self {
+        Self(self.0.saturating_add(micros))
+    }
+}
 
 /// The length of a tick.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -40,25 +152,30 @@ pub struct Ticks {
 }
 
 impl Ticks {
-    /// The first microsecond of the tick that holds `date`.
-    pub fn floor(self, date: i64) -> i64 {
-        match self.length() {
+    /// The tick that holds `date`.
+    pub fn floor(self, Date(date): Date) -> Tick {
+        Tick(match self.length() {
             Some(length) => date.saturating_sub(date.rem_euclid(length)),
             None => self.day_start(date, 0).unwrap_or(date),
-        }
+        })
     }
 
-    /// The last microsecond of the tick that holds `date`.
-    pub fn last(self, date: i64) -> i64 {
+    /// The tick in which a version lies. That is its record's, unless the rank has outgrown it.
+    pub fn tick_of(self, version: Version) -> Tick {
+        self.floor(Date(version.0))
+    }
+
+    /// The highest version of the tick in which `version` lies.
+    pub fn last(self, version: Version) -> Version {
         match self.length() {
-            Some(length) => self.floor(date).saturating_add(length - 1),
-            None => self.day_start(date, 1).map_or(date, |next| (next - 1).max(date)),
+            Some(length) => Version::of(self.tick_of(version), Rank(length - 1)),
+            None => self.day_start(version.0, 1).map_or(version, |next| Version(next - 1).max(version)),
         }
     }
 
-    /// The last microsecond of the last tick that has ended by `time`.
-    pub fn cut(self, time: i64) -> Version {
-        self.floor(time) - 1
+    /// The highest version of the last tick that has ended by `time`.
+    pub fn cut(self, time: Date) -> Version {
+        self.floor(time).first_version().previous()
     }
 
     /// The length of every tick; days have none, as clocks change.
@@ -116,14 +233,14 @@ mod tests {
     fn a_day_follows_the_clocks_of_its_zone() {
         let paris = Ticks { precision: Precision::Day, timezone: Tz::Europe__Paris };
         let noon = at("2024-03-31T12:00:00Z");
-        assert_eq!(paris.floor(noon), at("2024-03-30T23:00:00Z"));
-        assert_eq!(paris.last(noon) + 1, at("2024-03-31T22:00:00Z"));
+        assert_eq!(paris.floor(Date(noon)).0, at("2024-03-30T23:00:00Z"));
+        assert_eq!(paris.last(Version(noon)).0 + 1, at("2024-03-31T22:00:00Z"));
     }
 
     #[test]
     fn a_day_with_no_midnight_starts_when_the_clocks_have_changed() {
         let havana = Ticks { precision: Precision::Day, timezone: Tz::America__Havana };
-        assert_eq!(havana.floor(at("2024-03-10T18:00:00Z")), at("2024-03-10T01:00:00-04:00"));
+        assert_eq!(havana.floor(Date(at("2024-03-10T18:00:00Z"))).0, at("2024-03-10T01:00:00-04:00"));
     }
 
     #[test]
@@ -132,7 +249,7 @@ mod tests {
             [(Tz::Asia__Tokyo, DateTime::<Utc>::MAX_UTC), (Tz::America__Havana, DateTime::<Utc>::MIN_UTC)]
         {
             let (ticks, date) = (Ticks { precision: Precision::Day, timezone }, end.timestamp_micros());
-            assert_eq!((ticks.floor(date), ticks.last(date)), (date, date));
+            assert_eq!((ticks.floor(Date(date)).0, ticks.last(Version(date)).0), (date, date));
         }
     }
 
@@ -146,10 +263,10 @@ mod tests {
             timezone in prop::sample::select(chrono_tz::TZ_VARIANTS.to_vec()),
         ) {
             let ticks = Ticks { precision, timezone };
-            let (first, last) = (ticks.floor(date), ticks.last(date));
+            let (first, last) = (ticks.floor(Date(date)).0, ticks.last(Version(date)).0);
             prop_assert!((first..=last).contains(&date));
-            prop_assert_eq!(ticks.floor(last), first);
-            prop_assert_eq!(ticks.floor(last + 1), last + 1);
+            prop_assert_eq!(ticks.floor(Date(last)).0, first);
+            prop_assert_eq!(ticks.floor(Date(last + 1)).0, last + 1);
         }
     }
 }

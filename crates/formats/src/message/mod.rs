@@ -315,7 +315,7 @@ impl TopicReader {
         };
         let Some(reject) = faults.data.filter(|_| !record.delete) else { return Ok(record) };
         let key = Cells::from_bytes(record.cells.prefix(self.mapping.key_slots().count()).to_vec());
-        Err(Rejected { reject, key: Some(key), tick: Some(record.version) })
+        Err(Rejected { reject, key: Some(key), tick: Some(record.version.as_tick()) })
     }
 
     /// The resolution of the date in a record's fields.

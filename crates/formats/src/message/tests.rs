@@ -79,7 +79,7 @@ impl Fixture {
             Cell::Null => "null".into(),
             Cell::Unset => "-".into(),
         });
-        let later = (record.version != T1).then(|| format!("+{}", record.version - T1));
+        let later = (record.version.micros() != T1).then(|| format!("+{}", record.version.micros() - T1));
         record.delete.then(|| "delete".to_owned()).into_iter().chain(cells).chain(later).join(" ")
     }
 

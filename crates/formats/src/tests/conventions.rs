@@ -126,7 +126,7 @@ fn a_java_pattern_is_answered_with_its_strftime_form() {
 #[test]
 fn a_serial_at_midnight_dates_a_record() {
     let table = Fixture::new("modified = { field = 'at', unit = 'serial' }\ntimezone = 'UTC'");
-    assert_eq!(table.record(r#"{"id": 1, "at": 45352}"#).unwrap().version, T1 - 10 * HOUR);
+    assert_eq!(table.record(r#"{"id": 1, "at": 45352}"#).unwrap().version.micros(), T1 - 10 * HOUR);
 }
 
 #[test]

@@ -8,7 +8,7 @@ fn a_version_is_the_date_rounded_down() {
     let json = r#"{"id": 1, "at": "2024-03-01T10:00:00.123456Z"}"#;
     for (precision, version) in [("us", T1 + 123_456), ("ms", T1 + 123_000), ("s", T1), ("day", T1 - 10 * HOUR)] {
         let table = Fixture::new(&format!("modified = {{ field = 'at' }}\nprecision = '{precision}'"));
-        assert_eq!(table.record(json).unwrap().version, version);
+        assert_eq!(table.record(json).unwrap().version.micros(), version);
     }
 }
 
@@ -33,7 +33,7 @@ fn a_bad_date_names_the_setting_and_keeps_the_key() {
 #[test]
 fn dates_are_not_read_unless_they_are_needed() {
     let table = Fixture::of(person(), DATED, Demands { dates: false, whole_rows: false }).unwrap();
-    assert_eq!(table.record(r#"{"id":1,"at":"soon"}"#).unwrap().version, 0);
+    assert_eq!(table.record(r#"{"id":1,"at":"soon"}"#).unwrap().version.micros(), 0);
     assert_eq!(table.rows("id\n1"), ["1 - -"]);
 }
 
@@ -65,7 +65,7 @@ fn a_delete_needs_only_its_key_and_date() {
         Fixture::new(&format!("{DATED}delete-when = {{ field = 'op', equals = 'D' }}\nttl = {{ field = 'end' }}"));
     let record = table.record(r#"{"id":1,"at":1709287200,"op":"D","end":"never"}"#);
     assert_eq!(table.show(&record), "delete 1");
-    assert_eq!(record.map(|record| (record.version, record.expires)), Ok((T1, None)));
+    assert_eq!(record.map(|record| (record.version.micros(), record.expires)), Ok((T1, None)));
     assert_has(&table.message(r#"{"id":1,"op":"D"}"#), &["Date"]);
 }
 
@@ -104,7 +104,7 @@ fn whole_rows_leave_nothing_out() {
         let table = Fixture::of(person(), &settings, demands).unwrap();
         let partial = table.record(r#"{"id":1,"at":1709287200,"phone":"1"}"#);
         assert_has(&table.show(&partial), &["Incomplete", "`full_name`", "absent = \"null\""]);
-        assert_eq!(partial.unwrap_err().tick, Some(T1));
+        assert_eq!(partial.unwrap_err().tick.map(|tick| tick.micros()), Some(T1));
         let keep = Fixture::of(person(), &format!("{settings}\nnulls = 'keep'"), demands);
         assert!(matches!(keep, Err(error) if error.kind() == Kind::Usage && error.message().contains("nulls")));
     }

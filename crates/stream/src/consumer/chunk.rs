@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::dead_letters::letter::Aside;
-use crate::decode::{Decoded, Rank, Reading};
+use crate::decode::{Decoded, Reading, TakenRank};
 use crate::kafka::{Message, Offsets};
 use crate::order::{Ahead, Seal};
 use lastword_cassandra::table::leads::Lead;
@@ -15,7 +15,7 @@ const CHUNK_BYTES: usize = 4 << 20;
 /// The message of a record, in case Cassandra refuses it.
 pub struct Origin {
     pub message: Message,
-    pub rank: Option<Rank>,
+    pub rank: Option<TakenRank>,
     /// The record's tick, or its Kafka timestamp if it has none.
     pub date: Option<i64>,
 }
@@ -46,7 +46,7 @@ impl Chunk {
         self.reach(message.partition, message.offset + 1);
         self.trail.push((message.partition, message.offset));
         self.bytes += message.size();
-        let (rank, date) = (reading.taken_rank(), reading.change.map(|change| change.tick));
+        let (rank, date) = (reading.taken_rank(), reading.change.map(|change| change.tick.micros()));
         if let Some(old_row) = reading.old_row {
             self.records.push(old_row);
             self.origins.push(None);

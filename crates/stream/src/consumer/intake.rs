@@ -99,7 +99,7 @@ impl Intake {
         {
             self.status.metrics.count_rank_overflows(1);
             // A cut that falls within the same millisecond is not worth a note.
-            if version > change.above + 1 && version / 1000 > change.above / 1000 {
+            if version > change.above.next() && version.micros() / 1000 > change.above.micros() / 1000 {
                 chunk.leads.push(Lead { date: change.above, version });
             }
         }

@@ -8,7 +8,7 @@ use crate::order::Order;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::deletes::Forgotten;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{MICROS_PER_SECOND, show_date};
+use lastword_core::model::{MICROS_PER_SECOND, Version, show_date};
 
 pub struct Safeguards {
     forgotten: Forgotten,
@@ -40,7 +40,8 @@ impl Safeguards {
     /// Learns from a message that is not to be written.
     pub fn recall(&mut self, reading: &Reading) {
         let is_record = matches!(reading.decoded, Decoded::Record(_));
-        self.has_fine_dates |= is_record && reading.change.is_some_and(|change| change.tick % MICROS_PER_SECOND != 0);
+        self.has_fine_dates |=
+            is_record && reading.change.is_some_and(|change| change.tick.micros() % MICROS_PER_SECOND != 0);
     }
 
     /// To be called before the message is ranked.
@@ -82,9 +83,9 @@ impl Safeguards {
     /// The stream's own deletes follow in the log, unless it is read again from some point in between. A load's do not.
     fn could_revive(&self, message: &Message, reading: &Reading) -> Option<String> {
         let (Decoded::Record(record), Some(change)) = (&reading.decoded, reading.change) else { return None };
-        let is_later = |deleted: &i64| message.timestamp_micros() <= Some(*deleted);
+        let is_later = |deleted: &Version| message.timestamp_micros() <= Some(deleted.micros());
         let forgotten = if self.reached.get(&message.partition).is_some_and(|reached| message.offset < *reached) {
-            self.forgotten.by_anyone().max(self.forgotten.unnoted.filter(is_later))
+            self.forgotten.by_anyone().max(self.forgotten.unnoted.map(Version::from_micros).filter(is_later))
         } else {
             self.forgotten.by_loads.filter(is_later)
         };
@@ -92,7 +93,7 @@ impl Safeguards {
         Some(format!(
             "the message is older than deletes that Cassandra may have forgotten by now (gc_grace_seconds), so it could \
              bring a deleted row back. Give --from a time after {}; or {FRESH_START}; or accept that with --allow-old",
-            show_date(deleted)
+            show_date(deleted.micros())
         ))
     }
 }

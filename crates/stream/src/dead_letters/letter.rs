@@ -6,10 +6,10 @@ use std::str::FromStr;
 use chrono::DateTime;
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::decode::Rank;
+use crate::decode::TakenRank;
 use crate::kafka::Message;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Reason, Reject, TableName, now, show_date};
+use lastword_core::model::{Rank, Reason, Reject, TableName, now, show_date};
 
 /// The number of the layout of the headers.
 const FORMAT: &str = "1";
@@ -18,7 +18,7 @@ const FORMAT: &str = "1";
 pub struct Aside {
     pub message: Message,
     pub reject: Reject,
-    pub rank: Option<Rank>,
+    pub rank: Option<TakenRank>,
     /// The write time that it would have had, where the last write wins.
     pub arrival: Option<i64>,
 }
@@ -31,7 +31,7 @@ pub struct Letter {
     /// With its partition, offset and timestamp in `topic`.
     pub message: Message,
     pub reject: Reject,
-    pub rank: Option<Rank>,
+    pub rank: Option<TakenRank>,
     pub arrival: Option<i64>,
     pub rejected_at: i64,
 }
@@ -50,7 +50,7 @@ impl Aside {
             ("partition", Some(message.partition.to_string())),
             ("offset", Some(message.offset.to_string())),
             ("timestamp", message.timestamp.map(|millis| millis.to_string())),
-            ("rank", rank.map(|rank| rank.rank.to_string())),
+            ("rank", rank.map(|rank| rank.rank.get().to_string())),
             ("tie", rank.map(|rank| rank.tie.to_string())),
             ("arrival", arrival.map(|micros| micros.to_string())),
             ("rejected-at", Some(show_date(now()))),
@@ -122,7 +122,7 @@ impl Headers {
         message.key.iter().chain(&message.value).for_each(|bytes| id.update(bytes));
         Some(Letter {
             id: id.digest(),
-            rank: self.get("tie").zip(self.get("rank")).map(|(tie, rank)| Rank { tie, rank }),
+            rank: self.get("tie").zip(self.get("rank")).map(|(tie, rank)| TakenRank { tie, rank: Rank::new(rank) }),
             rejected_at: DateTime::parse_from_rfc3339(self.0.get("rejected-at")?).ok()?.timestamp_micros(),
             arrival,
             topic,

@@ -14,7 +14,7 @@ use crate::order::Rules;
 use crate::subscription::Subscription;
 use lastword_cassandra::replay::{Mended, Replay, no_arrival};
 use lastword_core::error::Result;
-use lastword_core::model::{Cause, Precision, Record, Reject, Version};
+use lastword_core::model::{Cause, Precision, Rank, Record, Reject, Version};
 
 /// What is remembered of a letter between two readings of the dead-letter topic.
 pub struct Sighting {
@@ -26,7 +26,7 @@ pub struct Sighting {
     /// Its key and tick, if it is sound now.
     pub tie: Option<u64>,
     /// The rank that it took with this key and tick.
-    pub rank: Option<i64>,
+    pub rank: Option<Rank>,
     /// No replay has dealt with it yet.
     pub pending: bool,
     /// It is pending, and may be written.
@@ -35,9 +35,9 @@ pub struct Sighting {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Place {
-    Rank(i64),
+    Rank(Rank),
     /// A rank that later changes have been moved up from.
-    Vacated(i64),
+    Vacated(Rank),
     /// The topic no longer has the message. The lowest rank outranks no other message.
     Lowest,
     /// A later change cannot be moved up.
@@ -51,23 +51,26 @@ pub enum Place {
 impl Place {
     /// Adds the rank to a record that stands at its bare tick, and whose version must lie `above` some other.
     pub fn give(self, record: Record, above: Version, replay: &Replay<'_>) -> Result<Mended, Reject> {
-        let (ticks, tick) = (replay.table.ticks, record.version);
+        let (ticks, tick) = (replay.table.ticks, record.version.as_tick());
         let at = |version: Version| Record { version, ..record };
         match self {
-            Self::Vacated(rank) if replay.options.dry_run => Ok(Mended { record: at(tick + rank), rivals: None }),
-            Self::Rank(rank) | Self::Vacated(rank) => Ok(Mended::new(at(tick.saturating_add(rank)))),
-            // Within a day the offset alone gives the order.
-            Self::Lowest | Self::Unknown if ticks.precision == Precision::Day => Ok(Mended::new(at(above + 1))),
-            Self::Lowest => {
-                Ok(Mended { record: at(above + 1), rivals: Some(above + 1..=ticks.last(above).max(above + 1)) })
+            Self::Vacated(rank) if replay.options.dry_run => {
+                Ok(Mended { record: at(Version::of(tick, rank)), rivals: None })
             }
+            Self::Rank(rank) | Self::Vacated(rank) => Ok(Mended::new(at(Version::of(tick, rank)))),
+            // Within a day the offset alone gives the order.
+            Self::Lowest | Self::Unknown if ticks.precision == Precision::Day => Ok(Mended::new(at(above.next()))),
+            Self::Lowest => Ok(Mended {
+                record: at(above.next()),
+                rivals: Some(above.next()..=ticks.last(above).max(above.next())),
+            }),
             Self::Blocked => Err(Reject::new(
                 Cause::Date,
                 "a later change of this key must be written again first, and these settings or \
                  Cassandra reject that one; mend that, or load a fresh export with --as-of",
             )),
             Self::Unknown => Err(replay.conflict()),
-            Self::Arrival(moment) => moment.map(at).map(Mended::new).ok_or_else(no_arrival),
+            Self::Arrival(moment) => moment.map(Version::from_micros).map(at).map(Mended::new).ok_or_else(no_arrival),
         }
     }
 }
@@ -139,14 +142,20 @@ mod tests {
             offset,
             in_source: true,
             tie: Some(tie),
-            rank,
+            rank: rank.map(Rank::new),
             pending: true,
             due: true,
         };
         let sightings = (0..).zip(letters).map(sighting).collect_vec();
         let (places, doubtful) = by_headers(&sightings);
         assert_eq!(doubtful.iter().map(|letter| letter.offset).collect_vec(), [1, 2, 4]);
-        let expected = [Place::Rank(1), Place::Unknown, Place::Rank(2), Place::Rank(4), Place::Lowest];
+        let expected = [
+            Place::Rank(Rank::new(1)),
+            Place::Unknown,
+            Place::Rank(Rank::new(2)),
+            Place::Rank(Rank::new(4)),
+            Place::Lowest,
+        ];
         assert_eq!([0, 1, 2, 3, 4].map(|id| places[&id]), expected);
     }
 }

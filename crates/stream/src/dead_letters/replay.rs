@@ -18,7 +18,7 @@ use lastword_cassandra::replay::{Reasons, Replayed};
 use lastword_cassandra::store::{Entry, Store};
 use lastword_core::config::{Config, StreamSettings};
 use lastword_core::error::Result;
-use lastword_core::model::{Cause, Outcome, Record, Reject, TableName, now};
+use lastword_core::model::{Cause, Outcome, Record, Reject, TableName, Version, now};
 
 /// A topic that holds more is not read for a status.
 const MOST_COUNTED: u64 = 10_000;
@@ -152,7 +152,7 @@ impl Letters {
                 admitted(replay, decoder.decode(&letter.message, replay.now)?, &letter);
             match decoded {
                 Decoded::Record(record) => {
-                    let mended = place.give(record, change.map_or(0, |change| change.above), replay);
+                    let mended = place.give(record, change.map_or(Version::UNDATED, |change| change.above), replay);
                     // The consumer has deleted the old row of every update that it could rank. Release 0.1.0 did not.
                     let Message { partition, offset, .. } = &letter.message;
                     let is_inherited = positions.get(partition).is_none_or(|read| *offset < read.inherited_below);

@@ -24,7 +24,7 @@ use crate::order::{History, Order, Rules};
 use crate::subscription::{Position, Subscription};
 use lastword_cassandra::replay::{Mended, Replay};
 use lastword_core::error::Result;
-use lastword_core::model::{Outcome, Record};
+use lastword_core::model::{Outcome, Rank, Record};
 
 /// One partition of the source topic.
 pub struct Reranking<'a> {
@@ -43,7 +43,7 @@ pub struct Reranking<'a> {
 #[derive(Default)]
 struct Run {
     /// Each letter's id and rank.
-    letters: Vec<(u64, i64)>,
+    letters: Vec<(u64, Rank)>,
     /// The records that lie above their lowest version, and so may have been pushed up.
     later: Vec<Record>,
     blocked: bool,
@@ -80,12 +80,12 @@ impl Reranking<'_> {
             match pending.get(&offset) {
                 Some(letter) if letter.tie != Some(taken.tie) || !letter.due => {}
                 Some(letter) if doubtful.contains(&offset) || runs.contains_key(&change.key) => {
-                    let rank = taken.rank.max(letter.rank.unwrap_or(0));
+                    let rank = taken.rank.max(letter.rank.unwrap_or(Rank::ZERO));
                     runs.entry(change.key).or_default().letters.push((letter.id, rank));
                 }
                 Some(_) => {}
                 None => match (runs.get_mut(&change.key), reading.decoded) {
-                    (Some(_), _) if reading.version == Some(change.above + 1) && !may_lie_lower(offset) => {}
+                    (Some(_), _) if reading.version == Some(change.above.next()) && !may_lie_lower(offset) => {}
                     (Some(run), Decoded::Record(record)) => run.later.push(record),
                     (Some(run), Decoded::Rejected(_) | Decoded::Skipped) => run.blocked = true,
                     (None, _) => {}

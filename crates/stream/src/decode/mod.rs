@@ -17,7 +17,7 @@ use lastword_cassandra::table::Table;
 use lastword_core::config::TableSettings;
 use lastword_core::error::Result;
 use lastword_core::mapping::{Mapping, Rejected};
-use lastword_core::model::{Cause, Cell, Cells, Channel, Precision, Record, Reject, Ticks, Version};
+use lastword_core::model::{Cause, Cell, Cells, Channel, Date, Precision, Rank, Record, Reject, Tick, Ticks, Version};
 use lastword_formats::{Parts, Remarks, Schemas, TopicReader, Unread};
 
 /// The end of the year 9999. Read as if it were that late, no date is rejected for lying ahead.
@@ -38,9 +38,9 @@ fn rules_of(settings: &TableSettings) -> Rules {
 
 /// How far a message's version lies above its tick. `tie` is a hash of its key and that tick.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Rank {
+pub struct TakenRank {
     pub tie: u64,
-    pub rank: i64,
+    pub rank: Rank,
 }
 
 /// What a message turns out to be.
@@ -95,8 +95,8 @@ impl Reading {
     }
 
     /// What a dead letter keeps of its place.
-    pub fn taken_rank(&self) -> Option<Rank> {
-        Some(Rank { tie: self.tie?, rank: self.version? - self.change?.tick })
+    pub fn taken_rank(&self) -> Option<TakenRank> {
+        Some(TakenRank { tie: self.tie?, rank: self.version?.rank_above(self.change?.tick) })
     }
 }
 
@@ -143,7 +143,7 @@ impl Decoder {
         let (decoded, identity) = match read {
             Ok(None) => (Decoded::Skipped, None),
             Ok(Some(record)) => {
-                let identity = self.identify(&record.cells, record.version);
+                let identity = self.identify(&record.cells, record.version.as_tick());
                 let decoded =
                     self.added.check(message, &record).map_or_else(Decoded::Rejected, |()| Decoded::Record(record));
                 (decoded, Some(identity))
@@ -158,7 +158,7 @@ impl Decoder {
         };
         let Remarks { resolution, old_key, hazard } = remarks;
         let old_row = old_key.zip(identity).map(|(cells, identity)| Record {
-            version: identity.tick,
+            version: identity.tick.first_version(),
             channel: Channel::Stream,
             ..Record::of_key(cells, true)
         });
@@ -189,26 +189,27 @@ impl Decoder {
         let read;
         (read, *remarks) = self.read(message, END_OF_TIME)?;
         Ok(match read {
-            Ok(Some(record)) => Some(self.identify(&record.cells, record.version)),
+            Ok(Some(record)) => Some(self.identify(&record.cells, record.version.as_tick())),
             Err(Rejected { key: Some(key), tick: Some(tick), .. }) => Some(self.identify(&key, tick)),
             Ok(None) | Err(_) => None,
         })
     }
 
-    fn identify(&self, cells: &Cells, tick: i64) -> Identity {
+    fn identify(&self, cells: &Cells, tick: Tick) -> Identity {
         let key = cells.prefix(self.key_len);
         // Seeds that lie close together, as ticks do, are spread by a hash of their own.
-        Identity { key: xxh3_64(key), tick, tie: xxh3_64_with_seed(key, xxh3_64(&tick.to_be_bytes())) }
+        Identity { key: xxh3_64(key), tick, tie: xxh3_64_with_seed(key, xxh3_64(&tick.micros().to_be_bytes())) }
     }
 
     /// What a message's version must lie above, whatever came before it.
-    fn lowest_version(&self, message: &Message, tick: i64, resolution: i64) -> Version {
+    fn lowest_version(&self, message: &Message, tick: Tick, resolution: i64) -> Version {
         if self.ticks.precision == Precision::Day {
             // A day has room for every offset.
-            return tick.saturating_add(message.offset);
+            return Version::of(tick, Rank::new(message.offset));
         }
         // A change that is dated 10:00:00 in whole seconds may be later than a file's row of 10:00:00.9.
-        self.ticks.floor(tick.saturating_add((resolution - 1).max(0)))
+        let latest = Date::from_micros(tick.micros().saturating_add((resolution - 1).max(0)));
+        self.ticks.floor(latest).first_version()
     }
 
     fn read(&mut self, message: &Message, now: i64) -> Result<(Result<Option<Record>, Rejected>, Remarks)> {
@@ -231,6 +232,6 @@ impl Decoder {
 #[derive(Clone, Copy)]
 struct Identity {
     key: u64,
-    tick: i64,
+    tick: Tick,
     tie: u64,
 }

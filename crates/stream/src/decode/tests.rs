@@ -49,7 +49,7 @@ fn message(offset: i64, id: i32, v: &str, at: i64) -> Message {
 }
 
 fn versions(decoder: &mut Consumer, log: &[Message], now: i64) -> Vec<Option<i64>> {
-    log.iter().map(|message| decoder.record(message, now).ok().map(|record| record.version)).collect()
+    log.iter().map(|message| decoder.record(message, now).ok().map(|record| record.version.micros())).collect()
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn a_record_with_a_bad_value_keeps_its_place() {
 fn a_record_that_came_too_early_keeps_its_place() {
     let mut decoder = decoder("", "reject");
     assert_eq!(decoder.record(&message(0, 1, "0", T1), T1 - 2 * HOUR).unwrap_err().cause, Cause::Date);
-    assert_eq!(decoder.record(&message(1, 1, "0", T1), T1).unwrap().version, T1 + 2);
+    assert_eq!(decoder.record(&message(1, 1, "0", T1), T1).unwrap().version.micros(), T1 + 2);
 }
 
 #[test]
@@ -82,13 +82,13 @@ fn a_null_value_is_a_ranked_delete_only_if_asked() {
     let mut decoder = decoder("", "delete");
     decoder.record(&message(0, 1, "0", T1), T1).unwrap();
     let record = decoder.record(&null, T1).unwrap();
-    assert_eq!((record.delete, record.version), (true, T1 + 2));
+    assert_eq!((record.delete, record.version.micros()), (true, T1 + 2));
 }
 
 #[test]
 fn a_day_ranks_by_offset() {
     let mut decoder = decoder("precision = 'day'", "reject");
-    assert_eq!(decoder.record(&message(41, 1, "0", T1), T1).unwrap().version, T1 - 10 * HOUR + 42);
+    assert_eq!(decoder.record(&message(41, 1, "0", T1), T1).unwrap().version.micros(), T1 - 10 * HOUR + 42);
 }
 
 #[test]
@@ -116,7 +116,7 @@ proptest! {
         let first: Vec<_> = log.iter().zip(clocks).map(|(message, now)| first.record(message, now).ok()).collect();
 
         for (was, is) in first.iter().zip(versions(&mut fresh(), &log, T1 + 9 * HOUR)) {
-            prop_assert!(was.as_ref().is_none_or(|was| Some(was.version) == is));
+            prop_assert!(was.as_ref().is_none_or(|was| Some(was.version.micros()) == is));
         }
     }
 }

@@ -5,16 +5,16 @@
 
 use std::collections::HashMap;
 
-use lastword_core::model::Version;
+use lastword_core::model::{Tick, Version};
 
 /// A key's hash, and its tick unless the topic is a change log.
-type Tie = (u64, i64);
+type Tie = (u64, Tick);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Seen {
     pub partition: i32,
     pub published: Option<i64>,
-    pub tick: i64,
+    pub tick: Tick,
     pub version: Version,
     pub whole: bool,
 }
@@ -25,7 +25,7 @@ pub struct Crossings {
     newer: HashMap<Tie, Seen>,
     older: HashMap<Tie, Seen>,
     /// The latest tick among the ties that are no longer held.
-    forgotten: Option<i64>,
+    forgotten: Option<Tick>,
 }
 
 impl Crossings {
@@ -46,7 +46,7 @@ impl Crossings {
         self.newer.insert(tie, seen);
     }
 
-    pub fn has_forgotten(&self, tick: i64) -> bool {
+    pub fn has_forgotten(&self, tick: Tick) -> bool {
         Some(tick) <= self.forgotten
     }
 }

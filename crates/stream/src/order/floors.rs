@@ -13,7 +13,7 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use lastword_core::model::{MICROS_PER_SECOND, Version};
+use lastword_core::model::{MICROS_PER_SECOND, Rank, Tick, Version};
 
 const MOST_SPANS: usize = 16;
 
@@ -22,9 +22,9 @@ const NEAR: i64 = 60 * MICROS_PER_SECOND;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 struct Span {
-    first: i64,
-    last: i64,
-    rank: i64,
+    first: Tick,
+    last: Tick,
+    rank: Rank,
 }
 
 impl Span {
@@ -38,7 +38,7 @@ impl Span {
 
     /// High ranks weigh most, so that the burst of one key in one tick does not spread to other ticks.
     fn weight(self) -> f64 {
-        (self.last as f64 - self.first as f64 + 1.0) * (self.rank as f64).powi(2)
+        (self.last.micros() as f64 - self.first.micros() as f64 + 1.0) * (self.rank.get() as f64).powi(2)
     }
 }
 
@@ -47,17 +47,17 @@ pub struct Floors(Vec<Span>);
 
 impl Floors {
     /// `None` if no change of this tick or an older one has been added.
-    pub fn at(&self, tick: i64) -> Option<Version> {
+    pub fn at(&self, tick: Tick) -> Option<Version> {
         let reached = self.0.iter().filter(|span| span.first <= tick);
-        reached.map(|span| span.last.min(tick).saturating_add(span.rank)).max()
+        reached.map(|span| Version::of(span.last.min(tick), span.rank)).max()
     }
 
-    pub fn last_tick(&self) -> Option<i64> {
+    pub fn last_tick(&self) -> Option<Tick> {
         self.0.iter().map(|span| span.last).max()
     }
 
-    pub fn add(&mut self, tick: i64, version: Version) {
-        self.cover(Span { first: tick, last: tick, rank: version.saturating_sub(tick) });
+    pub fn add(&mut self, tick: Tick, version: Version) {
+        self.cover(Span { first: tick, last: tick, rank: version.rank_above(tick) });
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -68,8 +68,9 @@ impl Floors {
         if self.0.iter().any(|span| span.covers(new)) {
             return;
         }
-        let leads_up_to_it =
-            |span: &&mut Span| span.rank == new.rank && (0..=NEAR).contains(&new.first.saturating_sub(span.last));
+        let leads_up_to_it = |span: &&mut Span| {
+            span.rank == new.rank && (0..=NEAR).contains(&new.first.micros().saturating_sub(span.last.micros()))
+        };
         if let Some(span) = self.0.iter_mut().find(leads_up_to_it) {
             span.last = new.last;
             return;
@@ -102,21 +103,31 @@ mod tests {
 
     const HOUR: i64 = 3600 * MICROS_PER_SECOND;
 
+    fn add(floors: &mut Floors, tick: i64, version: i64) {
+        floors.add(Tick::from_micros(tick), Version::from_micros(version));
+    }
+
+    fn at(floors: &Floors, tick: i64) -> Option<i64> {
+        floors.at(Tick::from_micros(tick)).map(Version::micros)
+    }
+
     #[test]
     fn the_example_above() {
         let mut floors = Floors::default();
-        [(1000, 1002), (9000, 9002), (5000, 6500)].into_iter().for_each(|(tick, version)| floors.add(tick, version));
-        assert_eq!([0, 4000, 6000, 20_000].map(|tick| floors.at(tick)), [None, Some(4002), Some(6500), Some(9002)]);
+        [(1000, 1002), (9000, 9002), (5000, 6500)]
+            .into_iter()
+            .for_each(|(tick, version)| add(&mut floors, tick, version));
+        assert_eq!([0, 4000, 6000, 20_000].map(|tick| at(&floors, tick)), [None, Some(4002), Some(6500), Some(9002)]);
     }
 
     #[test]
     fn a_burst_stays_in_its_own_tick_through_a_year_of_other_changes() {
         let mut floors = Floors::default();
         for hour in 0..9000 {
-            floors.add(hour * HOUR, hour * HOUR + if hour == 100 { 5000 } else { 1 + hour % 3 });
+            add(&mut floors, hour * HOUR, hour * HOUR + if hour == 100 { 5000 } else { 1 + hour % 3 });
         }
-        assert_eq!(floors.at(100 * HOUR), Some(100 * HOUR + 5000));
-        assert!([99, 101, 8000].iter().all(|hour| floors.at(hour * HOUR) <= Some(hour * HOUR + 3)), "{floors:?}");
+        assert_eq!(at(&floors, 100 * HOUR), Some(100 * HOUR + 5000));
+        assert!([99, 101, 8000].iter().all(|hour| at(&floors, hour * HOUR) <= Some(hour * HOUR + 3)), "{floors:?}");
     }
 
     proptest! {
@@ -129,13 +140,13 @@ mod tests {
             let (mut floors, mut others) = (Floors::default(), Floors::default());
             for (hour, rank, apart) in &changes {
                 let target = if *apart { &mut others } else { &mut floors };
-                target.add(hour * HOUR, hour * HOUR + rank);
+                add(target, hour * HOUR, hour * HOUR + rank);
             }
             floors.merge(&others);
             prop_assert!(floors.0.len() <= MOST_SPANS);
             for (hour, rank, _) in &changes {
                 for later in [0, 1, HOUR] {
-                    prop_assert!(floors.at(hour * HOUR + later) >= Some(hour * HOUR + rank));
+                    prop_assert!(at(&floors, hour * HOUR + later) >= Some(hour * HOUR + rank));
                 }
             }
         }

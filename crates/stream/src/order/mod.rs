@@ -20,7 +20,7 @@ use std::collections::BTreeMap;
 use self::crossings::{Crossings, Seen};
 pub use self::history::{Ahead, Checkpoint, History, Lift, Seal, Summary};
 pub use self::ranker::Ranker;
-use lastword_core::model::Version;
+use lastword_core::model::{Tick, Version};
 
 /// How one table's topic is ordered.
 #[derive(Debug, Clone, Copy)]
@@ -40,7 +40,7 @@ pub struct Change {
     pub published: Option<i64>,
     /// A hash of the row's key.
     pub key: u64,
-    pub tick: i64,
+    pub tick: Tick,
     /// Its version must lie above this, which is its tick or more.
     pub above: Version,
     /// Whether it leaves nothing of the key's older changes, as a delete and a whole row do.
@@ -83,7 +83,7 @@ impl Order {
         if self.rankers.len() == 1 {
             return self.place_in_its_partition(change);
         }
-        let tie = (change.key, if self.rules.change_log { 0 } else { change.tick });
+        let tie = (change.key, if self.rules.change_log { Tick::default() } else { change.tick });
         let Some(rival) = self.crossings.in_another_partition(tie, change.partition) else {
             return self.place_and_remember(tie, change);
         };
@@ -100,7 +100,7 @@ impl Order {
             };
         }
         match self.place_in_its_partition(change) {
-            Placement::At(version) if version < rival.tick => Placement::At(version),
+            Placement::At(version) if version < rival.tick.first_version() => Placement::At(version),
             _ if rival.whole => Placement::Superseded,
             _ => Placement::Unknown,
         }
@@ -112,7 +112,7 @@ impl Order {
         self.crossings.has_forgotten(change.tick) || others.any(|(_, ranker)| ranker.began_after(change.tick))
     }
 
-    fn place_and_remember(&mut self, tie: (u64, i64), change: Change) -> Placement {
+    fn place_and_remember(&mut self, tie: (u64, Tick), change: Change) -> Placement {
         let placement = self.place_in_its_partition(change);
         if let Placement::At(version) = placement {
             let Change { partition, published, tick, whole, .. } = change;
@@ -135,18 +135,23 @@ mod tests {
         Order::new(rules, [0, 1].map(|partition| (partition, Ranker::resume(rules, History::default(), 0))).into())
     }
 
+    fn at(version: i64) -> Placement {
+        Placement::At(Version::from_micros(version))
+    }
+
     fn change(partition: i32, published: i64, tick: i64, whole: bool) -> Change {
-        Change { partition, offset: 0, published: Some(published), key: 7, tick, above: tick, whole }
+        let tick = Tick::from_micros(tick);
+        Change { partition, offset: 0, published: Some(published), key: 7, tick, above: tick.first_version(), whole }
     }
 
     #[test]
     fn a_tie_between_partitions_goes_by_kafkas_timestamps() {
         let second = |published, whole| {
             let mut order = order(false, 100);
-            assert_eq!(order.place(change(0, 50, 1000, whole)), Placement::At(1001));
+            assert_eq!(order.place(change(0, 50, 1000, whole)), at(1001));
             order.place(change(1, published, 1000, true))
         };
-        assert_eq!(second(51, true), Placement::At(1002));
+        assert_eq!(second(51, true), at(1002));
         assert_eq!(second(49, true), Placement::Superseded);
         assert_eq!([second(49, false), second(50, true)], [Placement::Unknown; 2]);
     }
@@ -158,8 +163,8 @@ mod tests {
             order.place(change(0, 50, 5000, true));
             order.place(change(1, published, tick, true))
         };
-        assert_eq!([second(51, 1000), second(50, 6000)], [Placement::At(5002), Placement::At(6001)]);
-        assert_eq!([second(49, 1000), second(49, 6000)], [Placement::At(1001), Placement::Superseded]);
+        assert_eq!([second(51, 1000), second(50, 6000)], [at(5002), at(6001)]);
+        assert_eq!([second(49, 1000), second(49, 6000)], [at(1001), Placement::Superseded]);
     }
 
     #[test]

@@ -57,9 +57,9 @@ mod tests {
     #[test]
     fn one_late_row_lifts_no_other_key() {
         let mut peaks = Peaks::default();
-        peaks.add(0, 9000);
-        (1..100).for_each(|key| peaks.add(key, key as i64));
-        assert_eq!([0, 99, 1, 500].map(|key| peaks.of(key)), [9000, 99, 84, 84].map(Some));
+        peaks.add(0, Version::from_micros(9000));
+        (1..100).for_each(|key| peaks.add(key, Version::from_micros(key as i64)));
+        assert_eq!([0, 99, 1, 500].map(|key| peaks.of(key).map(Version::micros)), [9000, 99, 84, 84].map(Some));
     }
 
     proptest! {
@@ -67,7 +67,7 @@ mod tests {
 
         #[test]
         fn a_peak_is_never_too_low_and_does_not_depend_on_the_order(
-            events in prop::collection::vec((0..40_u64, 0..100_i64, any::<bool>()), 0..200),
+            events in prop::collection::vec((0..40_u64, (0..100_i64).prop_map(Version::from_micros), any::<bool>()), 0..200),
         ) {
             let [mut whole, mut some, mut rest]: [Peaks; 3] = Default::default();
             for (key, version, apart) in &events {

@@ -17,13 +17,14 @@
 //! compaction, retention or other settings, the [`Seal`] of the commit shows that, and a new block begins there.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Bound::{Excluded, Included};
 use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::history::{Ahead, Checkpoint, History, Lift, Seal, Summary};
 use super::{Change, Placement, Rules};
-use lastword_core::model::Version;
+use lastword_core::model::{Tick, Version};
 
 /// The changes of one key and tick. In a change log, of one key.
 #[derive(Clone, Copy)]
@@ -39,14 +40,14 @@ pub struct Ranker {
     /// Where the block began.
     start: Checkpoint,
     /// By key and tick.
-    block: BTreeMap<(u64, i64), Versions>,
+    block: BTreeMap<(u64, Tick), Versions>,
     /// Of the block and all before it.
     summary: Summary,
     digest: u64,
     /// The offset after the last message.
     next: i64,
     /// The last tick of the messages that are known only by the checkpoint at which reading began.
-    last_unread_tick: Option<i64>,
+    last_unread_tick: Option<Tick>,
     /// Stored checkpoints that still lie ahead.
     upcoming: VecDeque<Checkpoint>,
     /// The stored seal, until it is reached.
@@ -75,7 +76,7 @@ impl Ranker {
             summary: start.summary.clone(),
             digest: 0,
             next: start.offset,
-            last_unread_tick: start.summary.floors.last_tick().max(start.summary.peaks.highest()),
+            last_unread_tick: start.summary.floors.last_tick().max(start.summary.peaks.highest().map(Version::as_tick)),
             start,
             upcoming,
             seal,
@@ -151,7 +152,8 @@ impl Ranker {
 
     fn take_unread(&mut self, summary: &Summary) {
         self.summary.merge(summary);
-        self.last_unread_tick = self.last_unread_tick.max(summary.floors.last_tick()).max(summary.peaks.highest());
+        self.last_unread_tick =
+            self.last_unread_tick.max(summary.floors.last_tick()).max(summary.peaks.highest().map(Version::as_tick));
     }
 
     fn begin_block(&mut self, offset: i64, stored: Option<&Checkpoint>) {
@@ -167,33 +169,34 @@ impl Ranker {
     pub fn place(&mut self, change: Change) -> Placement {
         if self.unseen > 0 {
             let known = self.floor(&change).max(self.summary.peaks.highest().unwrap_or(Version::MIN));
-            let highest = known.max(change.above) + std::mem::take(&mut self.unseen);
+            let highest = known.max(change.above).raised_by(std::mem::take(&mut self.unseen));
             self.summarise(None, change.tick, highest);
             self.begin_block(change.offset, None);
         }
         let Change { offset, key, whole, above, .. } = change;
         // A date in coarse units may be as late as their end, so it ties with the finer dates before that.
-        let (tick, latest) = if self.rules.change_log { (0, 0) } else { (change.tick, above) };
-        let earlier = self.block.range((key, i64::MIN)..=(key, latest)).next_back();
+        let (tick, latest) = if self.rules.change_log { Default::default() } else { (change.tick, above.as_tick()) };
+        let earlier = self.block.range((key, Tick::MIN)..=(key, latest)).next_back();
         let tick = earlier.map_or(tick, |((_, finer), _)| tick.max(*finer));
         let earlier = earlier.map(|(_, earlier)| earlier.last);
-        let newer = self.block.range((key, tick.saturating_add(1))..=(key, i64::MAX)).next();
+        let newer = self.block.range((Excluded((key, tick)), Included((key, Tick::MAX)))).next();
         let lift = if self.lift.offsets.contains(&offset) { self.lift.by } else { 0 };
 
         let to_clear = self.floor_in(&self.start.summary, &change).max(earlier).map_or(above, |floor| floor.max(above));
-        let version = to_clear.saturating_add(1 + lift);
+        let version = to_clear.raised_by(1 + lift);
         if let Some((_, newer)) = newer.filter(|(_, newer)| newer.first <= version) {
             return if newer.whole { Placement::Superseded } else { Placement::Unknown };
         }
         let ties = self.block.entry((key, tick)).or_insert(Versions { first: version, last: version, whole });
         (ties.last, ties.whole) = (version, ties.whole || whole);
         self.summarise(Some(key), change.tick, version);
-        self.digest = xxh3_64_with_seed([offset, version].map(i64::to_be_bytes).as_flattened(), self.digest ^ key);
+        self.digest =
+            xxh3_64_with_seed([offset, version.micros()].map(i64::to_be_bytes).as_flattened(), self.digest ^ key);
         Placement::At(version)
     }
 
     /// With no key, it may be any.
-    fn summarise(&mut self, key: Option<u64>, tick: i64, version: Version) {
+    fn summarise(&mut self, key: Option<u64>, tick: Tick, version: Version) {
         match (self.rules.change_log, key) {
             (true, Some(key)) => self.summary.peaks.add(key, version),
             (true, None) => self.summary.peaks.add_for_any_key(version),
@@ -211,7 +214,7 @@ impl Ranker {
     }
 
     /// Whether messages of this tick may lie before those that it has been given.
-    pub(super) fn began_after(&self, tick: i64) -> bool {
+    pub(super) fn began_after(&self, tick: Tick) -> bool {
         Some(tick) <= self.last_unread_tick
     }
 
@@ -255,10 +258,23 @@ mod tests {
 
     fn play(ranker: &mut Ranker, log: &[Line]) -> Vec<Placement> {
         let place = |&(offset, key, tick): &Line| {
+            let tick = Tick::from_micros(tick);
             ranker.arrive(offset);
-            ranker.place(Change { partition: 0, offset, published: None, key, tick, above: tick, whole: key == 0 })
+            ranker.place(Change {
+                partition: 0,
+                offset,
+                published: None,
+                key,
+                tick,
+                above: tick.first_version(),
+                whole: key == 0,
+            })
         };
         log.iter().map(place).collect()
+    }
+
+    fn at(version: i64) -> Placement {
+        Placement::At(Version::from_micros(version))
     }
 
     fn fresh(window: i64, change_log: bool) -> Ranker {
@@ -268,7 +284,7 @@ mod tests {
     #[test]
     fn the_example_above() {
         let log = [(0, 0, 0), (1, 1, 0), (2, 0, 0), (4, 1, 0), (5, 1, 0)];
-        assert_eq!(play(&mut fresh(4, false), &log), [1, 1, 2, 3, 4].map(Placement::At));
+        assert_eq!(play(&mut fresh(4, false), &log), [1, 1, 2, 3, 4].map(at));
     }
 
     #[test]
@@ -281,14 +297,14 @@ mod tests {
     #[test]
     fn a_late_dated_event_lifts_its_own_key_and_no_other() {
         let log = [(0, 0, 9000), (1, 1, 1000), (2, 0, 2000)];
-        assert_eq!(play(&mut fresh(100, true), &log), [9001, 1001, 9002].map(Placement::At));
-        assert_eq!(play(&mut fresh(100, false), &log), [9001, 1001, 2001].map(Placement::At));
+        assert_eq!(play(&mut fresh(100, true), &log), [9001, 1001, 9002].map(at));
+        assert_eq!(play(&mut fresh(100, false), &log), [9001, 1001, 2001].map(at));
     }
 
     #[test]
     fn a_late_message_never_climbs_over_a_newer_one() {
         let log = |key| [(0, key, 11), (1, key, 10), (2, key, 10)];
-        let (newer, first) = (Placement::At(12), Placement::At(11));
+        let (newer, first) = (at(12), at(11));
         assert_eq!(play(&mut fresh(100, false), &log(0)), [newer, first, Placement::Superseded]);
         assert_eq!(play(&mut fresh(100, false), &log(1)), [newer, first, Placement::Unknown]);
     }
@@ -297,6 +313,6 @@ mod tests {
     fn ties_that_were_gone_before_a_commit_with_no_seal_are_allowed_for() {
         let history = History { reached: 3, seal: Some(Seal::unknown_below(3)), ..History::default() };
         let mut ranker = Ranker::resume(Rules { window: 100, change_log: false }, history, 3);
-        assert_eq!(play(&mut ranker, &[(2, 0, 0), (3, 0, 0), (4, 0, 1000)]), [1, 4, 1001].map(Placement::At));
+        assert_eq!(play(&mut ranker, &[(2, 0, 0), (3, 0, 0), (4, 0, 1000)]), [1, 4, 1001].map(at));
     }
 }

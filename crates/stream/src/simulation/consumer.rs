@@ -8,7 +8,7 @@ use super::log::{Kind, Log, Message};
 use super::old_rule;
 use super::table::Table;
 use crate::order::{Ahead, Change, Checkpoint, History, Placement, Ranker, Rules, Seal};
-use lastword_core::model::Version;
+use lastword_core::model::{Tick, Version};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Rule {
@@ -195,15 +195,17 @@ impl Consumer {
 
     pub fn has_kept_to_the_ticks(&self, log: &Log) -> bool {
         let versions = |message: &Message| self.versions.get(&message.offset).into_iter().flatten();
-        log.published().all(|one| versions(one).all(|version| (one.tick..one.tick + log.tick_length).contains(version)))
+        log.published()
+            .all(|one| versions(one).all(|version| (one.tick..one.tick + log.tick_length).contains(&version.micros())))
     }
 }
 
 fn place(ranker: &mut Ranker, message: &Message) -> Placement {
     let Message { offset, key, tick, row, is_bad } = *message;
     let whole = !is_bad && row.is_none_or(|row| row.iter().all(Option::is_some));
+    let tick = Tick::from_micros(tick);
     ranker.arrive(offset);
-    ranker.place(Change { partition: 0, offset, published: None, key, tick, above: tick, whole })
+    ranker.place(Change { partition: 0, offset, published: None, key, tick, above: tick.first_version(), whole })
 }
 
 /// Whether the released rule fails to put a message above an earlier one that it should beat.

@@ -138,5 +138,5 @@ fn read(table: &Table, key: u64) -> Option<StoredRow> {
 }
 
 fn stored(row: &StoredRow) -> Stored<'_> {
-    Stored { row, version: row.last_written(), live: true }
+    Stored { row, version: row.newest_cell(), live: true }
 }

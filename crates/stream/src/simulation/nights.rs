@@ -12,14 +12,17 @@ use lastword_core::model::Version;
 const TICKS: std::ops::Range<i64> = 9..18;
 
 fn cut_after(tick: i64) -> Version {
-    tick * 1000 + 999
+    Version::from_micros(tick * 1000 + 999)
 }
 
 /// What the source had at a cut. It may be ahead of its topic.
 fn export(log: &Log, cut: Version) -> File {
-    let changes = || log.all().filter(move |message| message.tick <= cut);
+    let changes = || log.all().filter(move |message| message.tick <= cut.micros());
     let date = |key| changes().filter(|message| message.key == key).map(|message| message.tick).max();
-    judge(log.kind, changes()).into_iter().filter_map(|(key, row)| Some((key, (date(key)?, row)))).collect()
+    judge(log.kind, changes())
+        .into_iter()
+        .filter_map(|(key, row)| Some((key, (Version::from_micros(date(key)?), row))))
+        .collect()
 }
 
 /// The same dates with other values, as a wrong setting gives.

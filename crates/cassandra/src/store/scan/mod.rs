@@ -15,7 +15,7 @@ use self::piece::Piece;
 use super::read::{Key, Selection, Times};
 use super::{Fault, ReplicaFailure, Retry, Store};
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Layout, StoredRow};
+use lastword_core::model::{Layout, StoredRow, Token};
 
 const FIRST_PAGE: usize = 8;
 /// A page of this many rows that meets too many tombstones is not made smaller; its range is.
@@ -60,7 +60,7 @@ impl Scanner {
     /// the caller knows may come, before any has been seen.
     pub async fn scan(
         &self,
-        tokens: RangeInclusive<i64>,
+        tokens: RangeInclusive<Token>,
         expected: usize,
         mut each: impl FnMut(Vec<StoredRow>) -> Result<()>,
     ) -> Result<()> {

@@ -12,14 +12,14 @@ use super::points;
 use crate::store::read::token_of;
 use crate::store::token;
 use crate::store::write::channel_name;
-use lastword_core::model::{Cell, Cells, Column, ColumnKind, Layout, StoredRow, quoted};
+use lastword_core::model::{Cell, Cells, Column, ColumnKind, Layout, StoredRow, Token, quoted};
 
 /// No scan cuts one piece more often than this, one cut within the other.
 const MOST_CUTS: usize = 1_000;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Piece {
-    pub tokens: RangeInclusive<i64>,
+    pub tokens: RangeInclusive<Token>,
     /// Within one token: the values of the first clustering columns.
     equal: Vec<Vec<u8>>,
     /// The next clustering column lies between these, in the table's order.
@@ -38,7 +38,7 @@ fn descends(column: &Column) -> bool {
 }
 
 impl Piece {
-    pub fn of(tokens: RangeInclusive<i64>) -> Self {
+    pub fn of(tokens: RangeInclusive<Token>) -> Self {
         Self { tokens, equal: Vec::new(), after: None, before: None, cuts: 0 }
     }
 
@@ -54,7 +54,9 @@ impl Piece {
         }
         let mut cql = format!("{0} >= ? AND {0} <= ?", token_of(layout));
         let mut values = Cells::default();
-        [self.tokens.start(), self.tokens.end()].iter().for_each(|end| values.push(Cell::Value(&end.to_be_bytes())));
+        [self.tokens.start(), self.tokens.end()]
+            .iter()
+            .for_each(|end| values.push(Cell::Value(&end.get().to_be_bytes())));
         for (column, sign, value) in &tests {
             cql += &format!(" AND {} {sign} ?", quoted(&column.name));
             values.push(Cell::Value(value));
@@ -76,19 +78,23 @@ impl Piece {
             before: self.before.clone().filter(|_| depth == self.equal.len()),
             cuts: self.cuts,
         });
-        let later = (token < *self.tokens.end()).then(|| Self::of(token + 1..=*self.tokens.end()));
+        let later = (token < *self.tokens.end()).then(|| Self::of(token.next()..=*self.tokens.end()));
         within.chain(later).collect()
     }
 
     /// Smaller pieces that hold the same rows, in order; `None` if there is no way to cut it.
     pub fn cut(&self, layout: &Layout) -> Option<Vec<Self>> {
-        let (first, last) = (*self.tokens.start(), *self.tokens.end());
+        let (first, last) = (self.tokens.start().get(), self.tokens.end().get());
         if first < last {
             // No partition has the lowest token, and as a range's end it would mean the end of the ring.
             let first = i128::from(first.max(i64::MIN + 1));
             let starts = [first].into_iter().chain(points::spread(first + 1, last.into()));
             let ranges = starts.chain([i128::from(last) + 1]).tuple_windows();
-            return Some(ranges.map(|(start, next)| Self::of(start as i64..=(next - 1) as i64)).collect());
+            return Some(
+                ranges
+                    .map(|(start, next)| Self::of(Token::new(start as i64)..=Token::new((next - 1) as i64)))
+                    .collect(),
+            );
         }
         let column = clustering(layout).nth(self.equal.len()).filter(|_| self.cuts < MOST_CUTS)?;
         let (low, high) = if descends(column) { (&self.before, &self.after) } else { (&self.after, &self.before) };
