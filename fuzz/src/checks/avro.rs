@@ -82,7 +82,7 @@ fn registered(schema: &str) -> Option<Arc<Registered>> {
 }
 
 fn rows(file: &[u8]) -> Option<Vec<Row>> {
-    let rows = FILES.rows(1, |cutter| cutter.read("file", Some(FileFormat::Avro), &file))?;
+    let rows = FILES.rows(1, |chunker| chunker.read("file", Some(FileFormat::Avro), &file))?;
     for row in &rows {
         serde_json::from_slice::<&RawValue>(&row.raw).expect("a row is spelled as JSON");
         assert!(!row.record.as_ref().is_err_and(|bad| bad.reject.cause == Cause::Syntax && bad.reject.field.is_none()));

@@ -42,7 +42,7 @@ pub fn check(mut input: &[u8]) {
     let header = ["id", "a", "b"].join(delimiter) + "\n";
     let top = *choose(&mut input, &["", &header]);
     let [shift, rest @ ..] = input else { return };
-    if let Some(rows) = table.however_cut(Some(FileFormat::Csv), top, rest, usize::from(*shift)) {
+    if let Some(rows) = table.however_split(Some(FileFormat::Csv), top, rest, usize::from(*shift)) {
         if !top.is_empty() {
             stand_on_their_lines(&rows, &file(top, 0, rest));
         }
@@ -67,7 +67,7 @@ fn stand_on_their_lines(rows: &[Row], file: &[u8]) {
 
 /// A row that was kept with its header gives the record that it gave in its file.
 fn read_again_alike(rows: &[Row], table: &Table) {
-    let mut reader = Rereader::new(Arc::clone(&table.mapping), &table.settings.batch);
+    let mut reader = Rereader::new(Arc::clone(&table.options), &table.settings.batch);
     for Row { line, raw, header, record } in rows {
         let again = reader.read(&Origin { file: "file", line: *line, raw, header: header.as_deref() }, NOW);
         assert_eq!(again.ok().as_ref(), record.as_ref().ok(), "{raw:?} under {header:?}");

@@ -35,7 +35,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
 pub fn check(mut input: &[u8]) {
     let top = *choose(&mut input, &TOPS);
     let [shift, rest @ ..] = input else { return };
-    let rows = TABLE.however_cut(None, top, rest, usize::from(*shift));
+    let rows = TABLE.however_split(None, top, rest, usize::from(*shift));
     if top.is_empty() {
         return;
     }

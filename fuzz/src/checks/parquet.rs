@@ -64,5 +64,5 @@ pub fn check(input: &[u8]) {
 }
 
 fn rows(table: &Table, file: &[u8], chunk_bytes: usize) -> Option<Vec<Row>> {
-    table.rows(chunk_bytes, |cutter| cutter.read("b=%C3%A9/file", Some(FileFormat::Parquet), &file))
+    table.rows(chunk_bytes, |chunker| chunker.read("b=%C3%A9/file", Some(FileFormat::Parquet), &file))
 }

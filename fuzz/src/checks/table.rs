@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::Xxh3;
-
 use super::types::{address, list, map};
 use lastword_core::config::{FileFormat, TableSettings};
 use lastword_core::error::{Code, Error, Kind, Result};
 use lastword_core::mapping::{Demands, Mapping, Rejected};
 use lastword_core::model::{Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, Record};
-use lastword_formats::Cutter;
-use lastword_formats::{Chunk, FileMapping};
+use lastword_formats::Chunker;
+use lastword_formats::{Chunk, FileOptions};
 
 /// 2024-03-02T10:00:00Z.
 pub const NOW: i64 = 1_709_373_600_000_000;
@@ -21,7 +19,7 @@ const MOST_ROWS: usize = 1_100;
 pub struct Table {
     layout: Arc<Layout>,
     pub settings: TableSettings,
-    pub mapping: Arc<FileMapping>,
+    pub options: Arc<FileOptions>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -53,14 +51,13 @@ impl Table {
         let columns = columns.map(|(name, cql_type)| Column { name: name.into(), cql_type, kind: kind(name) });
         let layout = Arc::new(Layout::new("a.b".parse().unwrap(), columns.into(), OwnColumns::default()));
         let settings = toml::from_str(settings).unwrap();
-        Self { mapping: FileMapping::new(Arc::new(mapping(&layout, &settings)), &settings), layout, settings }
+        Self { options: FileOptions::new(Arc::new(mapping(&layout, &settings)), &settings), layout, settings }
     }
 
     /// Makes every row of Parquet go by way of its JSON.
     pub fn without_shortcuts(self) -> Self {
-        let mut mapping = mapping(&self.layout, &self.settings);
-        mapping.projection.want_all();
-        Self { mapping: FileMapping::new(Arc::new(mapping), &self.settings), ..self }
+        let mapping = mapping(&self.layout, &self.settings).reading_all_fields();
+        Self { options: FileOptions::new(Arc::new(mapping), &self.settings), ..self }
     }
 
     /// Every cell of a record is a value of its column's type.
@@ -71,7 +68,7 @@ impl Table {
     }
 
     /// The rows that `read` hands over; `None` if the file is refused, or has too many.
-    pub fn rows(&self, chunk_bytes: usize, read: impl FnOnce(&mut Cutter<'_>) -> Result<()>) -> Option<Vec<Row>> {
+    pub fn rows(&self, chunk_bytes: usize, read: impl FnOnce(&mut Chunker<'_>) -> Result<()>) -> Option<Vec<Row>> {
         let mut rows = Vec::new();
         let mut each = |chunk: Chunk| {
             chunk.convert(NOW, &mut |row| {
@@ -81,7 +78,7 @@ impl Table {
                 if rows.len() < MOST_ROWS { Ok(()) } else { Err(Error::new(Code::BadFile, "enough")) }
             })
         };
-        match read(&mut Cutter { mapping: &self.mapping, chunk_bytes, each: &mut each, rows: 0, digest: Xxh3::new() }) {
+        match read(&mut Chunker::new(&self.options, chunk_bytes, &mut each)) {
             Ok(()) => {}
             Err(error) if error.kind() == Kind::Refused => return None,
             Err(error) => panic!("bad input must not pass for an outage or a wrong setting: {error}"),
@@ -91,12 +88,12 @@ impl Table {
     }
 
     pub fn text(&self, format: Option<FileFormat>, mut file: &[u8], chunk_bytes: usize) -> Option<Vec<Row>> {
-        self.rows(chunk_bytes, |cutter| cutter.cut("file", format, &mut file))
+        self.rows(chunk_bytes, |chunker| chunker.read_text("file", format, &mut file))
     }
 
     /// The rows of the file of `top` and `rest`, which must be the same wherever its reads and chunks end. Blanks
     /// after a `top` that has settled the syntax move the rest by `shift` bytes.
-    pub fn however_cut(&self, format: Option<FileFormat>, top: &str, rest: &[u8], shift: usize) -> Option<Vec<Row>> {
+    pub fn however_split(&self, format: Option<FileFormat>, top: &str, rest: &[u8], shift: usize) -> Option<Vec<Row>> {
         let rows = self.text(format, &file(top, 0, rest), 1 << 20);
         assert_eq!(rows, self.text(format, &file(top, shift, rest), shift));
         rows

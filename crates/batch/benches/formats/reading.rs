@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use indicatif::ProgressBar;
-use lastword_formats::FileMapping;
+use lastword_formats::FileOptions;
 
 use lastword_batch::input::Inputs;
 use lastword_batch::rejects::Rejects;
@@ -22,7 +22,7 @@ const TYPES: [CqlType; 5] = [CqlType::Int, CqlType::BigInt, CqlType::Text, CqlTy
 /// One file and its table.
 pub struct Reading {
     layout: Arc<Layout>,
-    mapping: Arc<FileMapping>,
+    files: Arc<FileOptions>,
     inputs: Inputs,
     room: Room,
 }
@@ -44,7 +44,7 @@ impl Reading {
             Mapping::new(layout.clone(), &settings, Channel::Batch, Demands { dates: true, whole_rows: false });
         Ok(Self {
             layout,
-            mapping: FileMapping::new(Arc::new(told(mapping)?), &settings),
+            files: FileOptions::new(Arc::new(told(mapping)?), &settings),
             inputs: told(Inputs::resolve(
                 &[path.to_string_lossy().into_owned()],
                 &settings.batch,
@@ -57,7 +57,7 @@ impl Reading {
     /// Unpacks the file and finds its rows. Gives the number of the file's bytes that they stand for.
     pub fn cut(&self) -> Result<u64, String> {
         let mut bytes = 0;
-        let read = self.inputs.read(&self.mapping, CHUNK_BYTES, &mut |chunk| {
+        let read = self.inputs.read(&self.files, CHUNK_BYTES, &mut |chunk| {
             bytes += chunk.input_bytes();
             Ok(())
         });
@@ -67,7 +67,7 @@ impl Reading {
     /// Also makes records of them, on this thread. Gives their number.
     pub fn convert(&self) -> Result<u64, String> {
         let mut rows = 0;
-        let read = self.inputs.read(&self.mapping, CHUNK_BYTES, &mut |chunk| {
+        let read = self.inputs.read(&self.files, CHUNK_BYTES, &mut |chunk| {
             chunk.convert(now(), &mut |row| {
                 rows += u64::from(row.record.is_ok());
                 Ok(())
@@ -80,7 +80,7 @@ impl Reading {
     pub fn stage(&self) -> Result<u64, String> {
         let stage = Stage {
             layout: &self.layout,
-            mapping: &self.mapping,
+            files: &self.files,
             room: &self.room,
             own: Slices::ALL,
             version: None,

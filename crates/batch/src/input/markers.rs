@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use walkdir::WalkDir;
 
-use super::paths::is_passed_over;
+use super::names::is_passed_over;
 use lastword_core::error::{Code, Error, Result};
 use lastword_formats::format_of;
 

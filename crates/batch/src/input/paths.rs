@@ -1,6 +1,5 @@
 //! What a path's name says, and the files that a folder or a glob means.
 
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use glob::MatchOptions;
@@ -8,8 +7,10 @@ use itertools::Itertools;
 use walkdir::WalkDir;
 
 use super::markers::Listing;
+use super::names::is_passed_over;
+use super::source::unreadable;
 use lastword_core::config::FileFormat;
-use lastword_core::error::{Code, Error, Result};
+use lastword_core::error::Result;
 use lastword_formats::format_of;
 use lastword_formats::lakes::{self, Log};
 
@@ -60,21 +61,4 @@ pub fn expand(typed: &str, unnamed: Option<FileFormat>, listing: &mut Listing) -
 /// Whether a file is Parquet or Avro, where `unnamed` is the format of those whose name does not tell.
 pub fn may_be_in_a_table(path: &Path, unnamed: Option<FileFormat>) -> bool {
     matches!(format_of(path).or(unnamed), Some(FileFormat::Parquet | FileFormat::Avro))
-}
-
-/// Whether a path that was found leads through a hidden name or a marker which the user has not `typed`.
-pub fn is_passed_over(found: &str, typed: &str) -> Result<bool, String> {
-    let mut names = found.split('/').filter(|name| !typed.split('/').any(|own| own == *name));
-    let Some(name) = names.find(|name| name.starts_with('.') || is_marker(name)) else { return Ok(false) };
-    lakes::check_folder(name).map(|()| true)
-}
-
-/// What Spark and Hadoop leave beside their output, such as `_SUCCESS` and `_temporary`.
-fn is_marker(name: &str) -> bool {
-    let is_data = name.contains('=') || format_of(name.as_ref()).is_some();
-    (name.starts_with('_') && !is_data) || name.ends_with(".crc") || name.ends_with("_$folder$")
-}
-
-pub fn unreadable(path: impl Display, error: impl Display) -> Error {
-    Error::new(Code::NoInput, format!("cannot read {path}: {error}"))
 }

@@ -7,7 +7,7 @@ use lastword_core::config::{HeaderSetting, TableSettings};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::mapping::{Demands, Mapping};
 use lastword_core::model::{Channel, Dialect, Layout, Notation, OwnColumns, TableName, now};
-use lastword_formats::{Chunk, FileMapping, Grammar, Origin, Partition, Row, Splitter, Syntax, utf8};
+use lastword_formats::{Chunk, FileOptions, Grammar, Origin, Partition, Row, Splitter, Syntax, utf8};
 
 /// The most rows that are looked at, and the bytes after which no further row is.
 const ROWS: usize = 1_000;
@@ -43,16 +43,16 @@ impl Survey {
         // With names given, no line is taken for a header.
         settings.batch.header = Some(HeaderSetting::Names(vec![String::new()]));
         let layout = Arc::new(Layout::new(table.clone(), Vec::new(), OwnColumns::default()));
-        let mut mapping = Mapping::new(layout, &settings, Channel::Batch, Demands { dates: false, whole_rows: false })?;
-        mapping.projection.want_all();
+        let mapping = Mapping::new(layout, &settings, Channel::Batch, Demands { dates: false, whole_rows: false })?
+            .reading_all_fields();
 
         let mut survey = Self { rows: Vec::new(), notation: None, folders: Vec::new() };
-        first_chunks(inputs, &FileMapping::new(Arc::new(mapping), &settings), &mut |chunk, quota| {
+        first_chunks(inputs, &FileOptions::new(Arc::new(mapping), &settings), &mut |chunk, quota| {
             let mut splitter = None;
             let folders = match &chunk.file.syntax {
                 Syntax::JsonLines(folders) => folders,
                 Syntax::Csv(header) => {
-                    survey.notation = Some(chunk.file.mapping.csv.notation(&header.grammar.delimiter));
+                    survey.notation = Some(chunk.file.options.csv.notation(&header.grammar.delimiter));
                     splitter = Some(Splitter::new(header.grammar.clone()));
                     &header.folders
                 }
@@ -81,10 +81,10 @@ fn take_apart(row: &[u8], splitter: Option<&mut Splitter>) -> Option<Plain> {
 /// Converts the first rows as a load would. This blocks.
 pub fn first_rows(
     inputs: &Inputs,
-    mapping: &Arc<FileMapping>,
+    options: &Arc<FileOptions>,
     each: &mut dyn FnMut(Row<'_>) -> Result<()>,
 ) -> Result<()> {
-    first_chunks(inputs, mapping, &mut |chunk, quota| {
+    first_chunks(inputs, options, &mut |chunk, quota| {
         chunk.convert(now(), &mut |row| {
             let raw = row.origin.raw;
             each(row).and_then(|()| quota.count(raw))
@@ -113,10 +113,10 @@ impl Quota {
 
 fn first_chunks(
     inputs: &Inputs,
-    mapping: &Arc<FileMapping>,
+    options: &Arc<FileOptions>,
     each: &mut dyn FnMut(Chunk, &mut Quota) -> Result<()>,
 ) -> Result<()> {
     let mut quota = Quota::default();
-    let read = inputs.read(mapping, CHUNK_BYTES, &mut |chunk| each(chunk, &mut quota));
+    let read = inputs.read(options, CHUNK_BYTES, &mut |chunk| each(chunk, &mut quota));
     if quota.is_met() { Ok(()) } else { read.map(drop) }
 }

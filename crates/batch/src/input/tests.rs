@@ -10,7 +10,7 @@ use lastword_core::config::{S3Settings, TableSettings};
 use lastword_core::error::{Kind, Result};
 use lastword_core::mapping::{Demands, Mapping};
 use lastword_core::model::{Cell, Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, now, value};
-use lastword_formats::FileMapping;
+use lastword_formats::FileOptions;
 use tempfile::TempDir;
 
 use super::Inputs;
@@ -59,7 +59,7 @@ fn load(folder: &TempDir, paths: &[&str], settings: &str) -> Result<(Vec<String>
     let paths = paths.iter().map(|path| format!("{}/{path}", folder.path().display())).collect_vec();
     let inputs = Inputs::resolve(&paths, &settings.batch, &S3Settings::default())?;
     let (mut rows, mut bytes) = (Vec::new(), 0);
-    let digest = inputs.read(&FileMapping::new(Arc::new(mapping), &settings), 4, &mut |chunk| {
+    let digest = inputs.read(&FileOptions::new(Arc::new(mapping), &settings), 4, &mut |chunk| {
         bytes += chunk.input_bytes();
         chunk.convert(now(), &mut |row| {
             let cells = row.record.map(|record| record.cells.iter().zip(&layout.columns).map(show).join(" "));

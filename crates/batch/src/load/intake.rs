@@ -21,7 +21,7 @@ use lastword_core::config::Nulls;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::mapping::Mapping;
 use lastword_core::model::{Channel, Date, Version};
-use lastword_formats::FileMapping;
+use lastword_formats::FileOptions;
 
 /// How much of a file with a row count is read, in bytes.
 const LONGEST_COUNT: u64 = 1024;
@@ -100,7 +100,7 @@ impl<'a> Intake<'a> {
         let mapping = self.mapping.get_or_init(|| mapping);
         let stage = Stage {
             layout: &table.layout,
-            mapping: &FileMapping::new(mapping.clone(), &table.settings),
+            files: &FileOptions::new(mapping.clone(), &table.settings),
             room: &options.room,
             own,
             version: cut.filter(|_| table.mode.uses_dates() && !table.is_dated(Channel::Batch)),

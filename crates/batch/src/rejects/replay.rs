@@ -22,7 +22,7 @@ use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::{Store, token};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Cause, Channel, Outcome, Record, Reject, TableName, Version};
-use lastword_formats::{FileMapping, Rereader};
+use lastword_formats::{FileOptions, Rereader};
 
 const SUFFIX: &str = ".rejects.jsonl";
 const SORT_MEMORY: usize = 64 << 20;
@@ -105,7 +105,7 @@ pub async fn replay(replay: &Replay<'_>, path: &Path, report: &mut Replayed) -> 
         );
         return Ok(());
     };
-    let mapping = FileMapping::new(replay.table.snapshot_mapping()?, &replay.table.settings);
+    let mapping = FileOptions::new(replay.table.snapshot_mapping()?, &replay.table.settings);
     let reader = Rereader::new(mapping, &replay.table.settings.batch);
     let mut file = RejectsFile { replay, path, reader, arrival, cut, unwritten: HashMap::new() };
     let sorted = file.sort()?;

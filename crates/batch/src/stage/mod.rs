@@ -44,7 +44,7 @@ use lastword_cassandra::table::recent_deletes::{MOST_DELETES, fingerprint};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::mapping::Rejected;
 use lastword_core::model::{Layout, Record, Version, now};
-use lastword_formats::{Chunk, FileMapping, Row};
+use lastword_formats::{Chunk, FileOptions, Row};
 
 /// With less, a worker's runs are so short that merging them costs more than the worker saves.
 const MEMORY_PER_WORKER: usize = 2 << 20;
@@ -106,7 +106,7 @@ impl Tally {
 /// The staging of one load.
 pub struct Stage<'a> {
     pub layout: &'a Arc<Layout>,
-    pub mapping: &'a Arc<FileMapping>,
+    pub files: &'a Arc<FileOptions>,
     pub room: &'a Room,
     /// Rows of other slices are only counted.
     pub own: Slices,
@@ -132,7 +132,7 @@ impl Stage<'_> {
             let spawn = |chunks| scope.spawn(move || self.work(&chunks, sorter.filler()));
             let workers: Vec<_> = std::iter::repeat_n(chunks, workers).map(spawn).collect();
             let gone = || Error::new(Code::Internal, "a worker ended early");
-            let read = inputs.read(self.mapping, chunk_bytes, &mut |chunk| {
+            let read = inputs.read(self.files, chunk_bytes, &mut |chunk| {
                 // A worker that has failed is finished, and has the better error.
                 let healthy = !workers.iter().any(|worker| worker.is_finished());
                 healthy.then(|| sender.send(chunk).ok()).flatten().ok_or_else(gone)
@@ -152,10 +152,10 @@ impl Stage<'_> {
             let mut seen = vec![Seen::default(); self.layout.columns.len()];
             chunk.convert(now(), &mut |mut row| {
                 if let Some(record) =
-                    row.record.as_mut().ok().filter(|record| self.mapping.is_watchful() && !record.delete)
+                    row.record.as_mut().ok().filter(|record| self.files.mapping.is_watchful() && !record.delete)
                 {
                     Seen::note(&mut seen, &record.cells);
-                    self.mapping.keep_nulls(record);
+                    self.files.mapping.keep_nulls(record);
                 }
                 self.take(row, &mut tally)?.map_or(Ok(()), |entry| filler.push(&entry))
             })?;

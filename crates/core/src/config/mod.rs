@@ -1,9 +1,13 @@
 //! `lastword.toml` as it was typed, checked for syntax. Nothing here knows a table's schema.
 
+mod batch;
+mod channel;
 mod column;
 mod java_pattern;
+mod record;
 mod secret;
 mod servers;
+mod stream;
 mod table;
 mod terms;
 mod text;
@@ -15,13 +19,14 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+pub use batch::{BatchSettings, FileFormat};
+pub use channel::ChannelSettings;
 pub use column::{ColumnSetting, Feed, fold};
+pub use record::{Absent, DateField, Nulls, Ttl};
 pub use secret::{Secret, SecretSource};
 pub use servers::{CassandraSettings, Consistency, KafkaSettings, S3Settings, SerialConsistency};
-pub use table::{
-    Absent, BatchSettings, CLOCK_SKEW, ChannelSettings, DateField, FileFormat, MessageFormat, NullArrays, Nulls,
-    OnNull, StreamSettings, TableSettings, Ttl,
-};
+pub use stream::{MessageFormat, NullArrays, OnNull, StreamSettings};
+pub use table::{CLOCK_SKEW, TableSettings};
 pub use text::{Escapes, HeaderSetting, LineEnd};
 pub use tls::{Identity, certificates};
 pub use values::share;

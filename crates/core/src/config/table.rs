@@ -1,20 +1,19 @@
-//! A `[tables."KEYSPACE.TABLE"]` section and those below it.
+//! A `[tables."KEYSPACE.TABLE"]` section.
 
 use std::time::Duration;
 
 use chrono_tz::Tz;
 use indexmap::IndexMap;
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
-use toml::Value;
+use serde::Deserialize;
 
-use super::text::{self, Escapes, HeaderSetting, LineEnd};
-use super::{ColumnSetting, Feed, fold, values};
-use crate::model::time::lacks_century;
-use crate::model::{
-    Channel, CqlType, DecimalMark, Dialect, Layout, MICROS_PER_SECOND, Precision, Ticks, TimeSpelling, Unit,
-    ValueOptions,
-};
+use super::batch::BatchSettings;
+use super::channel::ChannelSettings;
+use super::column::ColumnSetting;
+use super::record::{Absent, DateField, DeleteWhen, Nulls, Ttl};
+use super::stream::{MessageFormat, StreamSettings};
+use super::text::HeaderSetting;
+use super::values;
+use crate::model::{Channel, Dialect, MICROS_PER_SECOND, Precision, Ticks};
 
 /// The window is held in memory for each partition, and read again on every assignment.
 const WIDEST_TIE_WINDOW: u32 = 10_000_000;
@@ -24,275 +23,6 @@ pub const CLOCK_SKEW: Duration = Duration::from_secs(60);
 
 /// Well under the quarter of an hour by which two zones differ at the least.
 const MAX_FUTURE: Duration = Duration::from_secs(300);
-
-/// A field that holds a date.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct DateField {
-    pub field: String,
-    pub unit: Option<Unit>,
-    #[serde(default)]
-    pub zoneless: bool,
-    #[serde(default, deserialize_with = "values::strftime")]
-    pub format: Option<String>,
-    #[serde(default, deserialize_with = "values::pivot")]
-    pub pivot: Option<i32>,
-}
-
-impl DateField {
-    pub fn spelling(&self, timezone: Option<Tz>) -> TimeSpelling {
-        let Self { unit, zoneless, pivot, .. } = *self;
-        TimeSpelling { unit, format: self.format.clone(), pivot, timezone, zoneless }
-    }
-
-    /// A record's date lies between 1970 and today, so its century is known.
-    fn as_record_date(&self) -> Self {
-        Self { pivot: self.pivot.or(Some(1970)), ..self.clone() }
-    }
-}
-
-/// The value of a field that makes its record a delete.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct DeleteWhen {
-    pub field: String,
-    #[serde(deserialize_with = "values::scalar")]
-    pub equals: String,
-}
-
-/// When rows expire.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "Value")]
-pub enum Ttl {
-    /// This long after the record's date.
-    After(Duration),
-    /// At the time in this field.
-    At(DateField),
-}
-
-impl TryFrom<Value> for Ttl {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        match value {
-            Value::Table(table) => table.try_into().map(Self::At).map_err(|error| error.message().to_owned()),
-            Value::String(text) => match values::parse_duration(&text)? {
-                length if length.as_secs() == 0 => Err("a ttl must be at least a second".into()),
-                length => Ok(Self::After(length)),
-            },
-            _ => Err("ttl takes a length of time, such as \"30d\", or { field = \"expires_at\" }".into()),
-        }
-    }
-}
-
-/// What a null does to its cell.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Nulls {
-    #[default]
-    Clear,
-    Keep,
-}
-
-/// What a field that is left out does to its cell.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Absent {
-    /// It keeps the cell, but it is null in a whole snapshot, and a file may not lack a field that earlier ones had.
-    #[default]
-    #[serde(skip)]
-    Unstated,
-    Keep,
-    Null,
-}
-
-/// What a Kafka message with no value means.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum OnNull {
-    #[default]
-    Reject,
-    Delete,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum FileFormat {
-    Csv,
-    Tsv,
-    #[serde(alias = "json")]
-    Jsonl,
-    Parquet,
-    Avro,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum MessageFormat {
-    #[default]
-    Json,
-    Avro,
-    /// As JSON, with or without schemas, or as Avro.
-    Debezium,
-}
-
-/// What Debezium means by a null array or vector in an update that has no old row.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum NullArrays {
-    Null,
-    Unchanged,
-}
-
-/// The connector's `decimal.handling.mode`, where events without schemas leave it in doubt.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Decimals {
-    String,
-}
-
-/// The `batch` section: how files are read.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct BatchSettings {
-    /// For standard input, and for files whose name does not tell.
-    pub format: Option<FileFormat>,
-    pub dialect: Dialect,
-    #[serde(deserialize_with = "text::delimiter")]
-    pub delimiter: Option<String>,
-    pub header: Option<HeaderSetting>,
-    #[serde(deserialize_with = "text::null_markers")]
-    pub null: Option<Vec<String>>,
-    pub quotes: Option<bool>,
-    pub escapes: Option<Escapes>,
-    pub line_end: Option<LineEnd>,
-    #[serde(deserialize_with = "text::encoding")]
-    pub encoding: Option<&'static encoding_rs::Encoding>,
-    pub decimal_mark: Option<DecimalMark>,
-    absent: Option<Absent>,
-    modified: Option<DateField>,
-    #[serde(deserialize_with = "values::timezone")]
-    timezone: Option<Tz>,
-    delete_when: Option<DeleteWhen>,
-    columns: IndexMap<String, ColumnSetting>,
-}
-
-impl BatchSettings {
-    /// Only those that say how text is written, and none that maps its fields.
-    pub fn text_settings(self) -> Self {
-        Self { absent: None, modified: None, timezone: None, delete_when: None, columns: IndexMap::new(), ..self }
-    }
-
-    /// The format of a file whose name does not tell. A dialect is one of CSV.
-    pub fn unnamed_format(&self) -> Option<FileFormat> {
-        self.format.or((self.dialect != Dialect::Standard).then_some(FileFormat::Csv))
-    }
-}
-
-/// The `stream` section: which topic is read, and how.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct StreamSettings {
-    pub topic: String,
-    #[serde(default)]
-    pub format: MessageFormat,
-    #[serde(default)]
-    pub on_null: OnNull,
-    /// In percent of a partition's messages.
-    #[serde(default = "ten_percent", deserialize_with = "percent")]
-    pub max_rejects: f64,
-    /// States that a row keeps its values in those key columns that are not in the source's key.
-    #[serde(default)]
-    pub key_never_changes: bool,
-    /// States that although messages have no key, all of a row's go to one partition.
-    #[serde(default)]
-    pub partitioned_by_row: bool,
-    /// States that the events of this connector, which lastword does not know, hold whole rows.
-    pub connector: Option<String>,
-    /// The connector's `unavailable.value.placeholder`.
-    pub placeholder: Option<String>,
-    pub null_arrays: Option<NullArrays>,
-    /// The fields that are `BIGINT UNSIGNED` at the source.
-    pub unsigned: Option<Vec<String>>,
-    pub decimals: Option<Decimals>,
-    /// States that no column which has a default is ever NULL at the source.
-    #[serde(default)]
-    pub defaults_are_real: bool,
-    dead_letter_topic: Option<String>,
-    modified: Option<DateField>,
-    #[serde(default, deserialize_with = "values::timezone")]
-    timezone: Option<Tz>,
-    delete_when: Option<DeleteWhen>,
-    #[serde(default)]
-    columns: IndexMap<String, ColumnSetting>,
-}
-
-fn ten_percent() -> f64 {
-    10.0
-}
-
-fn percent<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
-    let text = values::scalar(input)?;
-    let wrong = || D::Error::custom(format!("`{text}` is not a share from \"0%\" to \"100%\", such as \"10%\""));
-    values::share(&text).ok_or_else(wrong)
-}
-
-impl StreamSettings {
-    pub fn dead_letter_topic(&self) -> String {
-        self.dead_letter_topic.clone().unwrap_or_else(|| format!("{}.rejects", self.topic))
-    }
-}
-
-/// The settings that a channel may override, as they stand for that channel.
-#[derive(Debug, Clone)]
-pub struct ChannelSettings {
-    pub absent: Absent,
-    pub modified: Option<DateField>,
-    pub timezone: Option<Tz>,
-    pub delete_when: Option<DeleteWhen>,
-    pub columns: IndexMap<String, ColumnSetting>,
-    /// The fields whose spelling `modified` or `ttl` gives, whether or not they date this channel's records.
-    pub time_fields: Vec<DateField>,
-}
-
-impl ChannelSettings {
-    /// The field that feeds a column, and how it is spelled; `None` if the column is set to false.
-    pub fn source_of<'a>(&'a self, column: &'a str) -> Option<(&'a str, ValueOptions)> {
-        let Some(setting) = self.columns.get(column) else {
-            return Some((column, self.options(column, &Feed::default())));
-        };
-        let feed = setting.feed()?;
-        let field = feed.field.as_deref().unwrap_or(column);
-        Some((field, self.options(field, feed)))
-    }
-
-    /// Fails if a field gives years of two digits, and nothing says in which century.
-    pub fn check_centuries(&self, layout: &Layout) -> Result<(), String> {
-        let dates = self.time_fields.iter().map(|date| (date.field.as_str(), date.spelling(None)));
-        let columns = layout.columns.iter().filter(|column| column.cql_type.has(&[CqlType::Date, CqlType::Timestamp]));
-        let columns = columns.filter_map(|column| self.source_of(&column.name)).map(|(field, own)| (field, own.time));
-        for (field, spelling) in dates.chain(columns) {
-            if spelling.pivot.is_none() && spelling.format.as_deref().is_some_and(lacks_century) {
-                return Err(format!(
-                    "the `format` of `{field}` has a year of two digits, so 55 could be 1955 or 2055; beside it, set \
-                     `pivot` to the earliest year that can be meant, as in pivot = 1930"
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    fn options(&self, field: &str, feed: &Feed) -> ValueOptions {
-        let mut options = feed.options(self.timezone);
-        // A column that stores the date or the expiry need not repeat how the field is spelled.
-        if let Some(time) = self.time_fields.iter().find(|time| fold(&time.field) == fold(field))
-            && (feed.unit, &feed.format, feed.zoneless) == (None, &None, false)
-        {
-            options.time = time.spelling(options.time.timezone);
-        }
-        options
-    }
-}
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -414,27 +144,8 @@ impl TableSettings {
                         list them in the file's order, as in header = [\"id\", \"name\"]"
                 .into());
         }
-        if self.stream.as_ref().is_some_and(|stream| stream.dead_letter_topic() == stream.topic) {
-            return Err("the dead-letter-topic is the topic itself; give it another name".into());
-        }
-        if self.has_commit_times(Channel::Stream) && self.stream.iter().any(|own| own.on_null == OnNull::Delete) {
-            return Err("Debezium sends each delete as an event, and its tombstones are skipped; remove on-null".into());
-        }
-        if self.stream.iter().filter_map(|own| own.placeholder.as_deref()).any(|text| ["", "hex:"].contains(&text)) {
-            return Err("an empty placeholder cannot be told from an empty value; give the connector another".into());
-        }
-        let legal = |topic: &String| {
-            (1..=249).contains(&topic.len()) && topic.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-        };
-        if let Some(topic) = self
-            .stream
-            .iter()
-            .flat_map(|stream| [stream.topic.clone(), stream.dead_letter_topic()])
-            .find(|topic| !legal(topic))
-        {
-            return Err(format!(
-                "`{topic}` cannot be a topic's name; Kafka takes up to 249 letters, digits, dots, hyphens and underscores"
-            ));
+        if let Some(stream) = &self.stream {
+            stream.check()?;
         }
         let mut dates = self.channels().filter_map(|channel| self.channel(channel).modified);
         if dates.any(|date| date.unit.is_some() && date.format.is_some()) {

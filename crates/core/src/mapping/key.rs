@@ -7,7 +7,7 @@ const LONGEST_KEY: usize = 65_535;
 /// Cassandra's default `max_mutation_size`.
 const LARGEST_MUTATION: usize = 16 << 20;
 
-/// Room for what a mutation holds beside its values: the table's id, column names and write times.
+/// An allowance for what a mutation holds beside its values: the table's id, column names and write times.
 const MUTATION_HEADER: usize = 4 << 10;
 
 /// Each element of a non-frozen list is stored under a time UUID.

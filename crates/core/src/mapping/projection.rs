@@ -76,7 +76,7 @@ impl Projection {
     }
 
     /// Makes the formats that pass over unwanted fields read them all.
-    pub fn want_all(&mut self) {
+    pub(super) fn want_all(&mut self) {
         self.other = Some(self.routes.len());
         self.routes.push(Route::default());
     }
@@ -140,7 +140,7 @@ pub struct Claims(Vec<Claim>);
 #[derive(Debug, Default)]
 struct Claim {
     fit: Option<Fit>,
-    /// A field that makes the claim doubtful.
+    /// A field that makes the claim ambiguous.
     rival: Option<String>,
 }
 
@@ -160,8 +160,8 @@ impl Claims {
         better
     }
 
-    /// Fails if the best claim to some slot is in doubt.
-    pub fn settle(&self, projection: &Projection) -> Result<(), Reject> {
+    /// Fails if the best claim to some slot is ambiguous.
+    pub fn check_unambiguous(&self, projection: &Projection) -> Result<(), Reject> {
         let mut claims = self.0.iter().enumerate();
         let Some((slot, fit, rival)) = claims.find_map(|(slot, claim)| Some((slot, claim.fit?, claim.rival.as_ref()?)))
         else {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::value::RawValue;
 
-use super::{Notation, extended};
+use super::Notation;
 
 /// One field of a file row or a message. An absent field has no `Datum`.
 #[derive(Debug, Clone)]
@@ -25,23 +25,7 @@ pub enum Datum<'a> {
     Instant(i64),
 }
 
-impl<'a> Datum<'a> {
-    /// Reads the outermost layer of a JSON value, which may be a wrapper of Extended JSON.
-    pub fn from_json(raw: &'a RawValue) -> serde_json::Result<Self> {
-        let text = raw.get();
-        Ok(match text.as_bytes().first() {
-            Some(b'n') => Self::Null,
-            Some(b't') => Self::Bool(true),
-            Some(b'f') => Self::Bool(false),
-            Some(b'[' | b'{') => extended::unwrap(text).unwrap_or(Self::Json(raw)),
-            Some(b'"') if memchr::memchr(b'\\', text.as_bytes()).is_some() => {
-                Self::Text(Cow::Owned(serde_json::from_str(text)?))
-            }
-            Some(b'"') => Self::Text(Cow::Borrowed(&text[1..text.len() - 1])),
-            _ => Self::Number(text),
-        })
-    }
-
+impl Datum<'_> {
     /// The value as text; `None` for a null, and for what was never spelled.
     pub fn as_text(&self) -> Option<&str> {
         match self {

@@ -40,8 +40,26 @@ enum Wrapped<'a> {
     Fixed(Datum<'a>),
 }
 
+impl<'a> Datum<'a> {
+    /// Reads the outermost layer of a JSON value, which may be a wrapper of Extended JSON.
+    pub fn from_json(raw: &'a RawValue) -> serde_json::Result<Self> {
+        let text = raw.get();
+        Ok(match text.as_bytes().first() {
+            Some(b'n') => Self::Null,
+            Some(b't') => Self::Bool(true),
+            Some(b'f') => Self::Bool(false),
+            Some(b'[' | b'{') => unwrap(text).unwrap_or(Self::Json(raw)),
+            Some(b'"') if memchr::memchr(b'\\', text.as_bytes()).is_some() => {
+                Self::Text(Cow::Owned(serde_json::from_str(text)?))
+            }
+            Some(b'"') => Self::Text(Cow::Borrowed(&text[1..text.len() - 1])),
+            _ => Self::Number(text),
+        })
+    }
+}
+
 /// The value inside a wrapper, if the JSON object is one.
-pub fn unwrap(object: &str) -> Option<Datum<'_>> {
+fn unwrap(object: &str) -> Option<Datum<'_>> {
     if !object.strip_prefix('{')?.trim_ascii_start().starts_with("\"$") {
         return None;
     }

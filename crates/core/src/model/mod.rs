@@ -2,7 +2,9 @@
 
 mod cql_type;
 mod datum;
+mod excerpt;
 pub mod extended;
+mod identifier;
 mod key;
 mod numeral;
 mod outcome;
@@ -18,11 +20,12 @@ mod version;
 
 pub use cql_type::CqlType;
 pub use datum::Datum;
+pub use identifier::quoted;
 pub use key::JsonRow;
 pub use outcome::{Cause, Counts, Outcome, Reject};
 pub use reason::Reason;
 pub use record::{Cell, Cells, Channel, Record};
-pub use shape::{Column, ColumnKind, Layout, OwnColumns, TableName, TableShape, quoted};
+pub use shape::{Column, ColumnKind, Layout, OwnColumns, TableName, TableShape};
 pub use spelling::{
     DecimalMark, Dialect, Encoding, Marks, Notation, NullElements, OnInvalid, TimeSpelling, Unit, ValueOptions,
 };

@@ -19,7 +19,7 @@ pub enum Outcome {
     Unchanged,
     /// The table has something newer.
     Stale,
-    /// The table was wrong for the record's date, and has been mended.
+    /// The table was wrong for the record's date, and has been repaired.
     Repaired,
     /// The table was wrong for the record's date, and the repair did not take.
     Conflict,
@@ -122,7 +122,7 @@ pub enum Cause {
 pub struct Reject {
     pub cause: Cause,
     pub field: Option<String>,
-    /// What is wrong, and what would mend it.
+    /// What is wrong, and what would fix it.
     pub message: Reason,
 }
 

@@ -10,8 +10,8 @@
 
 use std::fmt;
 
+use super::excerpt::excerpt;
 use super::show_date;
-use super::value::excerpt;
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Reason {

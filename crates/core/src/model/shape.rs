@@ -7,11 +7,7 @@ use std::str::FromStr;
 use serde::Deserialize;
 
 use super::CqlType;
-
-/// A name in double quotes, which CQL takes letter for letter.
-pub fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
+use super::identifier::quoted;
 
 /// `KEYSPACE.TABLE`. As in CQL, a part is folded to lower case unless it is in double quotes.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize)]

@@ -1,12 +1,10 @@
-//! Avro: schemas, values and container files.
+//! Avro's schemas and values, which its files and its messages share.
 
-#[cfg(feature = "files")]
-mod container;
 mod json;
 mod names;
 mod schema;
 
-#[cfg(feature = "files")]
-pub use container::read_container;
 pub use json::to_json;
+#[cfg(feature = "files")]
+pub use schema::LARGEST;
 pub use schema::{AvroSchema, explain};

@@ -18,7 +18,7 @@ const DEEPEST: usize = 40;
 
 #[derive(Debug)]
 pub struct AvroSchema {
-    pub(super) parsed: Schema,
+    pub parsed: Schema,
     /// The first is the whole schema.
     pub(super) types: Vec<Type>,
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use lastword_core::mapping::projection::fold;
 
 /// Marks in a schema of the types whose values are respelled on reading, so that they no longer equal their default.
-const RESPELLED: [&str; 4] = ["\"bytes\"", "\"logicalType\"", "io.debezium.time.", "org.apache.kafka.connect.data."];
+const CONVERTED: [&str; 4] = ["\"bytes\"", "\"logicalType\"", "io.debezium.time.", "org.apache.kafka.connect.data."];
 
 /// The defaults of the source's columns, by their folded names.
 #[derive(Debug, Default)]
@@ -18,7 +18,7 @@ pub struct Defaults(HashMap<String, Fallback>);
 #[derive(Debug)]
 struct Fallback {
     value: Value,
-    is_respelled: bool,
+    is_converted: bool,
     /// Whether its column may be null.
     optional: bool,
 }
@@ -28,8 +28,8 @@ impl Defaults {
     pub fn add(&mut self, name: &str, field: &Value, optional: bool) {
         if !field["default"].is_null() {
             let schema = field.to_string();
-            let is_respelled = RESPELLED.iter().any(|mark| schema.contains(mark));
-            self.0.insert(fold(name), Fallback { value: field["default"].clone(), is_respelled, optional });
+            let is_converted = CONVERTED.iter().any(|mark| schema.contains(mark));
+            self.0.insert(fold(name), Fallback { value: field["default"].clone(), is_converted, optional });
         }
     }
 
@@ -51,7 +51,7 @@ impl Fallback {
         if is_blank(&self.value) {
             return is_blank(value);
         }
-        self.is_respelled || self.value == *value || (self.value.is_f64() && self.value.as_f64() == value.as_f64())
+        self.is_converted || self.value == *value || (self.value.is_f64() && self.value.as_f64() == value.as_f64())
     }
 }
 

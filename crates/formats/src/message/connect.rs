@@ -10,11 +10,11 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::Plain;
 use super::columns::SourceColumns;
 use super::logical::{self, BITS, DECIMAL, Logical, VARIABLE_DECIMAL};
+use super::parts::PlainJson;
 use crate::json::syntax;
-use crate::{LONGEST_RECORD, spell};
+use crate::{LONGEST_RECORD, json_text};
 use lastword_core::mapping::Members;
 use lastword_core::model::{Cause, Reason, Reject, value};
 
@@ -42,7 +42,7 @@ impl Connect {
     }
 
     /// The payload with its logical types spelled out, or the text itself if it has no wrapper.
-    pub fn unwrap<'a>(&self, text: &'a str) -> Result<Plain<'a>, Reject> {
+    pub fn unwrap<'a>(&self, text: &'a str) -> Result<PlainJson<'a>, Reject> {
         let Some(Wrapper { schema, payload }) = wrapper(text) else { return Ok(text.into()) };
         let mut shapes = self.shapes.borrow_mut();
         let place = match shapes.iter().position(|(known, ..)| known == schema.get()) {
@@ -59,8 +59,8 @@ impl Connect {
             }
         };
         let mut plain = String::with_capacity(payload.get().len());
-        shapes[place].1.spell(payload.get(), &mut plain)?;
-        Ok(Plain { json: plain.into(), columns: shapes[place].2.clone() })
+        shapes[place].1.write_json(payload.get(), &mut plain)?;
+        Ok(PlainJson { json: plain.into(), columns: shapes[place].2.clone() })
     }
 }
 
@@ -145,7 +145,7 @@ impl Shape {
     }
 
     /// Appends a valid JSON value of this shape.
-    fn spell(&self, json: &str, out: &mut String) -> Result<(), Misfit> {
+    fn write_json(&self, json: &str, out: &mut String) -> Result<(), Misfit> {
         let text = || serde_json::from_str::<String>(json).ok();
         let first = json.bytes().next().unwrap_or_default();
         let spelled = match (self, first) {
@@ -159,7 +159,7 @@ impl Shape {
             (Self::Decimal(scale), _) => text().and_then(|text| logical::decimal(&text, *scale, out)),
             (Self::VariableDecimal, _) => logical::variable_decimal(json, out),
             (Self::Bytes, _) => {
-                text().and_then(|text| STANDARD.decode(text).ok()).map(|bytes| spell::bytes(&bytes, out))
+                text().and_then(|text| STANDARD.decode(text).ok()).map(|bytes| json_text::bytes(&bytes, out))
             }
             (Self::Bits, _) => {
                 text().and_then(|text| STANDARD.decode(text).ok()).map(|bytes| logical::bits(&bytes, out))
@@ -182,7 +182,7 @@ fn whole(json: &str) -> Option<i64> {
     json.parse().ok().or_else(|| json.parse().ok().filter(exact).map(|count: f64| count as i64))
 }
 
-/// Like [`spell::sequence`], for items that may not fit.
+/// Like [`json_text::sequence`], for items that may not fit.
 fn sequence<T>(
     brackets: [char; 2],
     items: Vec<T>,
@@ -190,7 +190,7 @@ fn sequence<T>(
     write: impl Fn(T, &mut String) -> Result<(), Misfit>,
 ) -> Result<(), Misfit> {
     let mut outcome = Ok(());
-    spell::sequence(brackets, items, out, |item, out| {
+    json_text::sequence(brackets, items, out, |item, out| {
         if outcome.is_ok() {
             outcome = write(item, out);
         }
@@ -206,15 +206,15 @@ fn object<'s>(json: &str, shape: impl Fn(&str) -> &'s Shape, out: &mut String) -
         return Ok(None);
     }
     let member = |(name, raw): (String, &RawValue), out: &mut String| {
-        spell::name(&name, out);
-        shape(&name).spell(raw.get(), out).map_err(|misfit| misfit.within(name))
+        json_text::name(&name, out);
+        shape(&name).write_json(raw.get(), out).map_err(|misfit| misfit.within(name))
     };
     sequence(['{', '}'], members, out, member).map(Some)
 }
 
 fn array(json: &str, element: &Shape, out: &mut String) -> Result<Option<()>, Misfit> {
     let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(json) else { return Ok(None) };
-    sequence(['[', ']'], items, out, |item, out| element.spell(item.get(), out)).map(Some)
+    sequence(['[', ']'], items, out, |item, out| element.write_json(item.get(), out)).map(Some)
 }
 
 /// A map whose keys are not text comes as `[[key, value], ...]`.
@@ -222,10 +222,10 @@ fn pairs(json: &str, [keys, values]: &[Shape; 2], out: &mut String) -> Result<Op
     let Ok(entries) = serde_json::from_str::<Vec<(&RawValue, &RawValue)>>(json) else { return Ok(None) };
     let entry = |(key, value): (&RawValue, &RawValue), out: &mut String| {
         let start = out.len();
-        keys.spell(key.get(), out)?;
+        keys.write_json(key.get(), out)?;
         let name = out.split_off(start);
-        spell::name(serde_json::from_str::<String>(&name).as_ref().unwrap_or(&name), out);
-        values.spell(value.get(), out)
+        json_text::name(serde_json::from_str::<String>(&name).as_ref().unwrap_or(&name), out);
+        values.write_json(value.get(), out)
     };
     sequence(['{', '}'], entries, out, entry).map(Some)
 }

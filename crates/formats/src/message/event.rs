@@ -2,12 +2,13 @@
 
 use serde_json::value::RawValue;
 
-use super::debezium::{self, Event, MONGODB, POSTGRESQL};
-use super::doubts::Context;
+use super::envelope::{self, Event, MONGODB, POSTGRESQL};
+use super::guards::Provenance;
+use super::mongodb;
+use super::parts::{Parts, PlainJson, SOURCE, Unread};
+use super::reader::TopicReader;
 use super::source_key::Before;
-use super::{Parts, Plain, SOURCE, TopicReader, Unread, mongodb};
 use crate::json::Extra;
-use lastword_core::config::Absent;
 use lastword_core::mapping::projection::Slots;
 use lastword_core::mapping::{Change, SEND_WHOLE_ROWS};
 use lastword_core::model::{Cause, Cells, Datum, Record, Reject};
@@ -18,37 +19,42 @@ pub fn has_old_key(message: &Parts<'_>) -> bool {
 }
 
 impl TopicReader {
-    pub(super) fn event(&mut self, envelope: &Plain<'_>, message: &Parts<'_>, now: i64) -> Result<Record, Unread> {
+    pub(super) fn event(&mut self, envelope: &PlainJson<'_>, message: &Parts<'_>, now: i64) -> Result<Record, Unread> {
         let event = Event::parse(&envelope.json)?;
-        if let Some(refusal) = self.stranger(&event) {
+        if let Some(refusal) = self.unknown_connector(&event) {
             self.remarks.hazard = Some(refusal.clone());
             return Err(Reject::new(Cause::Syntax, refusal).into());
         }
-        self.connector_is(event.connector);
+        self.note_connector(event.connector);
         if !self.from_mongodb {
-            let context =
-                Context { columns: envelope.columns.as_deref(), connector: event.connector, from_debezium: true };
-            return self.change(&event, context, message, now);
+            let provenance =
+                Provenance { columns: envelope.columns.as_deref(), connector: event.connector, from_debezium: true };
+            return self.change(&event, provenance, message, now);
         }
         let before = event.before.map(mongodb::document).transpose()?;
         let row = event.row.map(mongodb::document).transpose()?;
         let event = Event { before: before.as_deref(), row: row.as_deref(), ..event };
         // A document spells out its own types.
-        self.change(&event, Context { columns: None, connector: event.connector, from_debezium: false }, message, now)
+        self.change(
+            &event,
+            Provenance { columns: None, connector: event.connector, from_debezium: false },
+            message,
+            now,
+        )
     }
 
-    pub(super) fn stranger(&self, event: &Event<'_>) -> Option<String> {
-        event.stranger(self.mapping.stream.as_ref().and_then(|stream| stream.connector.as_deref()))
+    pub(super) fn unknown_connector(&self, event: &Event<'_>) -> Option<String> {
+        event.unknown_connector(self.mapping.stream().and_then(|stream| stream.connector.as_deref()))
     }
 
-    pub(super) fn connector_is(&mut self, name: Option<&str>) {
+    pub(super) fn note_connector(&mut self, name: Option<&str>) {
         self.from_mongodb = name == Some(MONGODB);
     }
 
     fn change(
         &mut self,
         event: &Event<'_>,
-        context: Context<'_>,
+        provenance: Provenance<'_>,
         message: &Parts<'_>,
         now: i64,
     ) -> Result<Record, Unread> {
@@ -60,16 +66,16 @@ impl TopicReader {
         if by_commit {
             self.remarks.resolution = event.resolution;
         }
-        let left = self.key_left(event, context, message, &extras)?;
+        let left = self.old_key(event, provenance, message, &extras)?;
         // A change of key is a delete and then an insert, and only the delete shows whether rows are whole.
-        if event.delete && self.updates_are_whole.is_none() && self.keys.has_whole_old_row(event, context.columns) {
+        if event.delete && self.updates_are_whole.is_none() && self.keys.has_whole_old_row(event, provenance.columns) {
             self.updates_are_whole = Some(true);
         }
         let Some(row) = event.row.map(RawValue::get) else { return self.by_key(message, extras, change, now) };
-        let mut slots = self.json.fields(row, &extras)?;
-        let mut withheld = self.placeholders.slots(row, &slots, &self.mapping.projection);
-        let mut faults = self.doubts.settle(&mut slots, &withheld, context);
-        debezium::unpack_decimals(&mut slots);
+        let mut slots = self.fields(row, &extras)?;
+        let mut withheld = self.placeholders.slots(row, &slots, self.mapping.projection());
+        let mut faults = self.guards.check(&mut slots, &withheld, provenance);
+        envelope::unpack_decimals(&mut slots);
         if !by_commit {
             self.remarks.resolution = self.field_resolution(&slots);
         }
@@ -80,18 +86,18 @@ impl TopicReader {
         if self.from_mongodb {
             self.complete_document(row, &mut slots, message, &extras)?;
         } else if !event.delete {
-            let hazard = self.find_withheld(event, has_old_key(message), &slots, &mut withheld, context);
+            let hazard = self.find_withheld(event, has_old_key(message), &slots, &mut withheld, provenance);
             self.remarks.hazard = self.remarks.hazard.take().or(hazard);
             if !event.update || self.remarks.old_key.is_some() {
-                faults.data = self.left_behind(&withheld).or(faults.data);
+                faults.data = self.missing_under_new_key(&withheld).or(faults.data);
             }
         }
         Ok(self.record(&slots, Change { withheld: &withheld, ..change }, faults, now)?)
     }
 
     /// Why a row under a new key cannot be written, if it lacks a value that only the old row had.
-    pub(super) fn left_behind(&self, withheld: &[usize]) -> Option<Reject> {
-        let field = self.mapping.projection.name(*withheld.first()?);
+    pub(super) fn missing_under_new_key(&self, withheld: &[usize]) -> Option<Reject> {
+        let field = self.mapping.projection().name(*withheld.first()?);
         let fault = "the row has a new key, and its large value was not sent again; load a fresh export";
         Some(Reject::in_field(Cause::Incomplete, field, format!("{fault}, and {SEND_WHOLE_ROWS}")))
     }
@@ -103,22 +109,22 @@ impl TopicReader {
         has_old_key: bool,
         slots: &Slots<'_>,
         withheld: &mut Vec<usize>,
-        context: Context<'_>,
+        provenance: Provenance<'_>,
     ) -> Option<String> {
         if event.update {
             self.updates_are_whole = Some(event.before.is_some());
         }
         if event.connector == Some(POSTGRESQL) && (event.update || has_old_key) && self.updates_are_whole != Some(true)
         {
-            let unmarked = self.doubts.find_unmarked(slots, withheld, context).err();
-            if let Some(hazard) = unmarked.or_else(|| self.doubts.unknown_placeholder(slots, withheld)) {
+            let unmarked = self.guards.find_unmarked(slots, withheld, provenance).err();
+            if let Some(hazard) = unmarked.or_else(|| self.guards.unknown_placeholder(slots, withheld)) {
                 return Some(hazard);
             }
         }
-        if let Some(hazard) = self.doubts.undeclared_array(slots, context) {
+        if let Some(hazard) = self.guards.undeclared_array(slots, provenance) {
             return Some(hazard);
         }
-        self.doubts.replaced_null(slots, context.columns.filter(|_| event.has_defaults_for_nulls)?)
+        self.guards.replaced_null(slots, provenance.columns.filter(|_| event.has_defaults_for_nulls)?)
     }
 
     /// A document is whole, so a field that it lacks has been removed.
@@ -132,25 +138,28 @@ impl TopicReader {
         // A column `id` takes `_id` only where there is no field of its own name, as in the key of a delete.
         if let Some(key) = message.key.filter(|_| document.contains("\"id\":")) {
             let key = self.key(key, message)?;
-            let named = self.json.fields(key.get(), extras).ok().and_then(|slots| self.mapping.key_in(&slots));
+            let named = self.fields(key.get(), extras).ok().and_then(|slots| self.mapping.key_in(&slots));
             if named.zip(self.mapping.key_in(slots)).is_some_and(|(named, own)| named != own) {
                 self.remarks.hazard = Some(mongodb::OTHER_ID.into());
             }
         }
-        if self.mapping.stated_absent != Absent::Keep {
-            let own =
-                slots.iter_mut().enumerate().filter(|(slot, _)| !self.mapping.projection.name(*slot).starts_with('$'));
-            own.for_each(|(_, datum)| *datum = datum.take().or(Some(Datum::Null)));
+        if !self.mapping.keeps_absent() {
+            for (slot, datum) in slots.iter_mut().enumerate() {
+                let is_from_document = !self.mapping.projection().name(slot).starts_with('$');
+                if is_from_document && datum.is_none() {
+                    *datum = Some(Datum::Null);
+                }
+            }
         }
         Ok(())
     }
 
     /// The key that a row had before an update, if that may differ from the one after. Where an update or a delete
     /// should tell it and does not, that is remarked as a hazard.
-    fn key_left(
+    fn old_key(
         &mut self,
         event: &Event<'_>,
-        context: Context<'_>,
+        provenance: Provenance<'_>,
         message: &Parts<'_>,
         extras: &[Extra],
     ) -> Result<Option<Cells>, Unread> {
@@ -158,19 +167,21 @@ impl TopicReader {
             return Ok(None);
         }
         self.learn_source_key(message)?;
-        if self.keys.is_the_sources() {
+        if self.keys.matches_source() {
             return Ok(None);
         }
         let row = event.before.map(RawValue::get);
-        let mut before = row.and_then(|row| Some((row, self.json.fields(row, extras).ok()?)));
+        let mut before = row.and_then(|row| Some((row, self.fields(row, extras).ok()?)));
         let mut withheld = Vec::new();
         if let Some((row, slots)) = &mut before {
-            withheld = self.placeholders.slots(row, slots, &self.mapping.projection);
-            self.doubts.settle(slots, &withheld, context).key.map_or(Ok(()), Err)?;
-            debezium::unpack_decimals(slots);
+            withheld = self.placeholders.slots(row, slots, self.mapping.projection());
+            if let Some(reject) = self.guards.check(slots, &withheld, provenance).key {
+                return Err(reject.into());
+            }
+            envelope::unpack_decimals(slots);
         }
         let told = before.as_ref().map(|(row, slots)| Before { row, slots, withheld: &withheld });
-        if self.keys.is_told(event, told, context.columns) {
+        if self.keys.tells_old_key(event, told, provenance.columns) {
             return Ok(before.filter(|_| event.update).and_then(|(_, slots)| self.mapping.key_in(&slots)));
         }
         self.remarks.hazard = self.keys.hazard(event);

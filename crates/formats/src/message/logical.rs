@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 
-use crate::spell::{self, MICROS, MILLIS, NANOS};
+use crate::json_text::{self, MICROS, MILLIS, NANOS};
 
 /// What a number or a text stands for. The numbers say how many of a count make a second.
 #[derive(Debug, Clone, Copy)]
@@ -26,7 +26,7 @@ pub fn bits(low_first: &[u8], out: &mut String) {
     let mut bytes: Vec<u8> = low_first.iter().rev().copied().collect();
     // It leaves out high bytes that are zero, and no bytes would be taken for no value.
     bytes.resize(bytes.len().max(1), 0);
-    spell::bytes(&bytes, out);
+    json_text::bytes(&bytes, out);
 }
 
 /// PostgreSQL's name for a count of days that stands for no day.
@@ -73,8 +73,8 @@ impl Logical {
     /// Appends a count of this type, if the type is one of counts.
     pub fn count(self, count: i64, out: &mut String) -> Option<()> {
         match self {
-            Self::Date if let Some(name) = infinite_day(count) => spell::quoted(name, out),
-            Self::Wall(per_second) if let Some(name) = infinite_time(count, per_second) => spell::quoted(name, out),
+            Self::Date if let Some(name) = infinite_day(count) => json_text::quoted(name, out),
+            Self::Wall(per_second) if let Some(name) = infinite_time(count, per_second) => json_text::quoted(name, out),
             // MySQL's `TIME` is also a length of time, and PostgreSQL's goes up to 24:00.
             Self::Time(per_second) if !(0..86_400 * per_second).contains(&count) => {
                 let (sign, count, per_second) =
@@ -82,13 +82,13 @@ impl Logical {
                 let (seconds, fraction, digits) =
                     (count / per_second, count % per_second, per_second.ilog10() as usize);
                 let (hours, minutes, seconds) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
-                spell::quoted(format_args!("{sign}{hours:02}:{minutes:02}:{seconds:02}.{fraction:0digits$}"), out);
+                json_text::quoted(format_args!("{sign}{hours:02}:{minutes:02}:{seconds:02}.{fraction:0digits$}"), out);
             }
-            Self::Date => spell::date(count.try_into().ok()?, out),
-            Self::Time(per_second) => spell::time(count, per_second, out),
-            Self::Instant(per_second) => spell::timestamp(count, per_second, true, out),
-            Self::Wall(per_second) => spell::timestamp(count, per_second, false, out),
-            Self::Duration(per_second) => spell::duration(count, per_second, out),
+            Self::Date => json_text::date(count.try_into().ok()?, out),
+            Self::Time(per_second) => json_text::time(count, per_second, out),
+            Self::Instant(per_second) => json_text::timestamp(count, per_second, true, out),
+            Self::Wall(per_second) => json_text::timestamp(count, per_second, false, out),
+            Self::Duration(per_second) => json_text::duration(count, per_second, out),
             Self::FalselyZoned => return None,
         }
         Some(())
@@ -96,7 +96,7 @@ impl Logical {
 
     /// Appends a text of this type, if the type is one of texts.
     pub fn text(self, text: &str, out: &mut String) -> Option<()> {
-        matches!(self, Self::FalselyZoned).then(|| spell::text(text.strip_suffix('Z').unwrap_or(text), out))
+        matches!(self, Self::FalselyZoned).then(|| json_text::text(text.strip_suffix('Z').unwrap_or(text), out))
     }
 }
 
@@ -118,6 +118,6 @@ pub fn variable_decimal(json: &str, out: &mut String) -> Option<()> {
 /// Appends the digits of a decimal in Base64, if it is one.
 pub fn decimal(base64: &str, scale: i32, out: &mut String) -> Option<()> {
     let unscaled = STANDARD.decode(base64).ok().filter(|bytes| !bytes.is_empty())?;
-    spell::packed_decimal(&unscaled, scale.into(), out);
+    json_text::packed_decimal(&unscaled, scale.into(), out);
     Some(())
 }

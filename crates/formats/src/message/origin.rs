@@ -1,6 +1,6 @@
 //! What a Debezium event shows of the database and the table that it comes from.
 
-use super::debezium::Event;
+use super::envelope::Event;
 use super::{Parts, TopicReader};
 
 /// An event's source, and how its key compares with the table's.
@@ -24,11 +24,11 @@ impl TopicReader {
     pub fn origin(&mut self, message: &Parts<'_>) -> Option<EventOrigin> {
         let envelope = self.value(message.value?, message).ok()?;
         let event = Event::parse(&envelope.json).ok()?;
-        self.connector_is(event.connector);
+        self.note_connector(event.connector);
         self.learn_source_key(message).ok()?;
         Some(EventOrigin {
             connector: event.connector.map(str::to_owned),
-            refusal: self.stranger(&event),
+            refusal: self.unknown_connector(&event),
             has_defaults_for_nulls: event.has_defaults_for_nulls,
             has_old_row: event.update.then_some(event.before.is_some()),
             columns_beyond: if message.key.is_some() { self.keys.columns_beyond() } else { Vec::new() },

@@ -108,12 +108,12 @@ impl Placeholder {
             [only] => {
                 matches!(Datum::from_json(only), Ok(Datum::Text(text)) if self.is_scalar(&text) || text == self.uuid)
             }
-            items => items.len() == self.bytes.len() && self.is_spelled_by(items),
+            items => items.len() == self.bytes.len() && self.has_bytes_of(items),
         }
     }
 
     /// An array of numbers has an element for each byte, which may have become a day from 1970 or a packed decimal.
-    fn is_spelled_by(&self, items: &[&RawValue]) -> bool {
+    fn has_bytes_of(&self, items: &[&RawValue]) -> bool {
         items.iter().zip(&self.bytes).all(|(item, &byte)| {
             // Java's bytes have a sign.
             let number = byte.cast_signed();

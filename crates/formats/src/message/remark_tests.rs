@@ -1,11 +1,15 @@
 //! What messages say beside their records.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::*;
 use lastword_core::config::TableSettings;
+use lastword_core::config::{MessageFormat, OnNull};
 use lastword_core::mapping::Demands;
-use lastword_core::model::{Cell, Channel, Column, ColumnKind, CqlType, Layout, OwnColumns};
+use lastword_core::mapping::Mapping;
+use lastword_core::model::{Cell, Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, Record};
 
 /// 2024-03-01T10:00:00Z.
 const T1: i64 = 1_709_287_200_000_000;

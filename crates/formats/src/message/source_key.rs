@@ -20,9 +20,10 @@ use serde_json::{Map, Value};
 
 use super::blanks::is_blank;
 use super::columns::SourceColumns;
-use super::debezium::{Event, MONGODB, POSTGRESQL};
+use super::envelope::{Event, MONGODB, POSTGRESQL};
+use super::frame;
+use super::parts::KEY;
 use super::placeholder::Placeholders;
-use super::{KEY, frame};
 use lastword_core::mapping::Members;
 use lastword_core::mapping::{Mapping, SEND_WHOLE_ROWS};
 use lastword_core::model::Datum;
@@ -52,7 +53,7 @@ enum SourceKey {
 }
 
 /// Compares the table's key with the source's, event by event.
-pub struct KeyWatch {
+pub struct KeyComparison {
     mapping: Arc<Mapping>,
     placeholders: Placeholders,
     source_key: SourceKey,
@@ -64,7 +65,7 @@ pub struct KeyWatch {
     sends_old_rows: Option<bool>,
 }
 
-impl KeyWatch {
+impl KeyComparison {
     pub fn new(mapping: Arc<Mapping>, placeholders: Placeholders) -> Self {
         let beyond = beyond(&mapping, &SourceKey::None);
         Self { mapping, placeholders, source_key: SourceKey::None, schema_prefix: None, beyond, sends_old_rows: None }
@@ -93,12 +94,17 @@ impl KeyWatch {
     }
 
     /// Whether the source's key fills all of the table's.
-    pub fn is_the_sources(&self) -> bool {
+    pub fn matches_source(&self) -> bool {
         self.beyond.is_empty()
     }
 
     /// Whether an update or a delete truly says what the table's key was.
-    pub fn is_told(&mut self, event: &Event<'_>, before: Option<Before<'_>>, columns: Option<&SourceColumns>) -> bool {
+    pub fn tells_old_key(
+        &mut self,
+        event: &Event<'_>,
+        before: Option<Before<'_>>,
+        columns: Option<&SourceColumns>,
+    ) -> bool {
         let has_key = |before: &Before<'_>| {
             self.beyond.iter().all(|slot| before.slots[*slot].is_some() && !before.withheld.contains(slot))
         };
@@ -123,7 +129,8 @@ impl KeyWatch {
         if filled.is_empty() {
             return false;
         }
-        let is_filled = |slot: &usize| filled.iter().any(|(name, _)| fed_by(&self.mapping, name).contains(slot));
+        let is_filled =
+            |slot: &usize| filled.iter().any(|(name, _)| slots_filled_by(&self.mapping, name).contains(slot));
         let key_is_filled = self.beyond.iter().all(is_filled);
         if self.sends_old_rows == Some(true) {
             return true;
@@ -162,30 +169,30 @@ impl KeyWatch {
     fn keeps_key(&self, event: &Event<'_>, before: &Map<String, Value>) -> bool {
         let after: Map<String, Value> =
             event.row.and_then(|row| serde_json::from_str(row.get()).ok()).unwrap_or_default();
-        let feeds_key = |name: &str| fed_by(&self.mapping, name).iter().any(|slot| self.beyond.contains(slot));
+        let feeds_key = |name: &str| slots_filled_by(&self.mapping, name).iter().any(|slot| self.beyond.contains(slot));
         before.iter().filter(|(name, _)| feeds_key(name)).all(|(name, value)| after.get(name) == Some(value))
     }
 
     /// Why an event that does not tell the old key cannot be written, if it cannot.
     pub fn hazard(&self, event: &Event<'_>) -> Option<String> {
-        let never_changes = self.mapping.stream.as_ref().is_some_and(|stream| stream.key_never_changes);
+        let never_changes = self.mapping.stream().is_some_and(|stream| stream.key_never_changes);
         if self.source_key == SourceKey::None || (event.update && never_changes) {
             return None;
         }
         let columns = self.columns_beyond().iter().map(|name| format!("`{name}`")).join(", ");
         let cause = format!("the table's key has {columns}, which the source's key has not");
         let send = if event.connector == Some(MONGODB) { SEND_OLD_DOCUMENTS } else { SEND_WHOLE_ROWS };
-        let mend = format!(
+        let remedy = format!(
             "{send}, load a fresh export with --sweep, and start the consumer with --from the time of that export"
         );
         Some(if event.update {
             format!(
                 "{cause}, and an update does not say what the row had there before, so an old row might stay; \
-                 if a row never changes there, set key-never-changes = true in the stream section; if it may, {mend}"
+                 if a row never changes there, set key-never-changes = true in the stream section; if it may, {remedy}"
             )
         } else {
             format!(
-                "{cause}, and a delete has no value there that is known to be real, so the row might stay; {mend}. \
+                "{cause}, and a delete has no value there that is known to be real, so the row might stay; {remedy}. \
                  If the source sends whole rows already, turn on the converter's schemas, which tell a value from a default"
             )
         })
@@ -200,8 +207,9 @@ impl KeyWatch {
     /// The fields of the source's key that feed no column of the table's.
     pub fn fields_left_out(&self) -> Vec<String> {
         let SourceKey::Fields(names) = &self.source_key else { return Vec::new() };
-        let feeds_key = |field: &str| self.mapping.key_slots().any(|slot| fed_by(&self.mapping, field).contains(&slot));
-        let takes_whole_key = self.mapping.key_slots().any(|slot| self.mapping.projection.name(slot) == KEY);
+        let feeds_key =
+            |field: &str| self.mapping.key_slots().any(|slot| slots_filled_by(&self.mapping, field).contains(&slot));
+        let takes_whole_key = self.mapping.key_slots().any(|slot| self.mapping.projection().name(slot) == KEY);
         let is_kept = |name: &str| takes_whole_key || feeds_key(name) || feeds_key(&format!("{KEY}.{name}"));
         names.iter().filter(|name| !is_kept(name)).cloned().collect()
     }
@@ -235,10 +243,10 @@ fn schema_prefix(key: &[u8]) -> Option<&[u8]> {
 /// The slots of the table's key that come from the row, and not from the source's key.
 fn beyond(mapping: &Mapping, source_key: &SourceKey) -> Vec<usize> {
     // Fields such as `$key` and `$source.db` are no part of the row.
-    let from_row = mapping.key_slots().filter(|slot| !mapping.projection.name(*slot).starts_with('$'));
+    let from_row = mapping.key_slots().filter(|slot| !mapping.projection().name(*slot).starts_with('$'));
     match source_key {
         SourceKey::Fields(names) => {
-            let filled = names.iter().flat_map(|name| fed_by(mapping, name)).collect_vec();
+            let filled = names.iter().flat_map(|name| slots_filled_by(mapping, name)).collect_vec();
             from_row.filter(|slot| !filled.contains(slot)).collect()
         }
         SourceKey::Bare if mapping.key_slots().count() == 1 => Vec::new(),
@@ -247,8 +255,8 @@ fn beyond(mapping: &Mapping, source_key: &SourceKey) -> Vec<usize> {
 }
 
 /// The slots that take a field of the row, or something inside it.
-fn fed_by(mapping: &Mapping, field: &str) -> Vec<usize> {
-    let Some(route) = mapping.projection.find(field).map(|route| mapping.projection.route(route)) else {
+fn slots_filled_by(mapping: &Mapping, field: &str) -> Vec<usize> {
+    let Some(route) = mapping.projection().find(field).map(|route| mapping.projection().route(route)) else {
         return Vec::new();
     };
     route.slots.iter().chain(&route.inside).map(|(slot, _)| *slot).collect()

@@ -1,5 +1,7 @@
 //! Messages to records. A record is shown as its cells in JSON, with `-` for an unset one.
 
+use std::sync::Arc;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use itertools::Itertools;
@@ -9,7 +11,9 @@ use serde_json::{Value, json};
 
 use super::*;
 use lastword_core::config::TableSettings;
+use lastword_core::error::Error;
 use lastword_core::mapping::Demands;
+use lastword_core::mapping::{Mapping, Rejected};
 use lastword_core::model::{Cell, Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, value};
 
 /// 2024-03-01T10:00:00Z.

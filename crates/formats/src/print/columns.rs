@@ -13,7 +13,7 @@ use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{ArrowError, Field as Member};
 use itertools::Itertools;
 
-use super::{Field, in_column};
+use super::field::{Field, in_column};
 use lastword_core::model::{Cells, CqlType, Datum, value};
 
 /// One column's values in their wire form; `None` is a null.

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Field, in_column};
-use crate::spell;
+use super::field::{Field, in_column};
+use crate::json_text;
 use lastword_core::model::{Cells, CqlType, Datum, value};
 
 /// A spreadsheet runs a cell that starts with one of these, quoted or not.
@@ -55,7 +55,7 @@ impl Lines {
                     }
                     None => {
                         out.push(if index == 0 { '{' } else { ',' });
-                        spell::name(name, &mut out);
+                        json_text::name(name, &mut out);
                         let json = cell.value().map(|bytes| value::to_json(bytes, ty)).transpose();
                         json.map(|json| out.push_str(json.as_ref().map_or("null", |json| json.get())))
                     }

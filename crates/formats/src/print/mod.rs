@@ -3,6 +3,7 @@
 //! Any thread makes a [`Piece`] of some rows with the [`Printer`], and one [`Output`] takes the pieces in any order.
 
 mod columns;
+mod field;
 mod lines;
 
 use std::io::{self, Write};
@@ -14,18 +15,16 @@ use flate2::write::GzEncoder;
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 
+use self::field::Field;
 use self::lines::Lines;
+use crate::file::Compression;
 use crate::format_of;
-use crate::unpack::Compression;
 use lastword_core::config::FileFormat;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Cells, CqlType};
+use lastword_core::model::Cells;
 
 /// A row group is held in memory until it is complete.
 const ROW_GROUP_BYTES: usize = 32 << 20;
-
-/// A name, and the type of the cell that stands under it in every row.
-pub type Field = (String, CqlType);
 
 /// What kind of file to make.
 #[derive(Debug, Clone, Copy)]
@@ -152,8 +151,4 @@ impl<W: Write + Send> Output<W> {
 
 fn unwritable(error: impl std::fmt::Display) -> Error {
     Error::new(Code::Disk, format!("cannot write the export: {error}"))
-}
-
-fn in_column(name: &str, cause: impl std::fmt::Display) -> String {
-    format!("column `{name}`: {cause}")
 }

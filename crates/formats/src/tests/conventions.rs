@@ -191,7 +191,7 @@ proptest! {
         let file = rows.iter().map(|(name, phone)| format!("10\t{}\t{}\n", field(name), field(phone))).join("");
         let dialect = if is_mysql { "dialect = 'mysql'\nline-end = 'lf'\nquotes = false" } else { "dialect = 'postgres-text'" };
         let table = batch(&format!("{dialect}\nheader = ['id', 'full_name', 'phone']"));
-        let read = table.cut(None, file.as_bytes(), chunk_bytes).unwrap();
+        let read = table.split(None, file.as_bytes(), chunk_bytes).unwrap();
         let expected = rows.iter().map(|(name, phone)| format!("10 {} {}", json!(name), json!(phone)));
         prop_assert_eq!(read.iter().map(|row| table.show(&row.record)).collect_vec(), expected.collect_vec());
     }

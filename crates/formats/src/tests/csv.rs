@@ -32,7 +32,7 @@ fn a_file_as_people_save_it_gives_the_clean_result() {
 #[test]
 fn a_line_break_in_quotes_is_kept_and_lines_stay_true() {
     let table = Fixture::new("");
-    let rows = table.cut(None, &b"Title\r\nid,phone\r\n1,\"a\r\nb\nc\"\r\n\r\nx,\"5\"\r\n"[..], 1).unwrap();
+    let rows = table.split(None, &b"Title\r\nid,phone\r\n1,\"a\r\nb\nc\"\r\n\r\nx,\"5\"\r\n"[..], 1).unwrap();
     assert_eq!((rows[0].line, table.show(&rows[0].record)), (3, r#"1 - "a\r\nb\nc""#.into()));
     assert_eq!((rows[1].line, &rows[1].raw[..]), (7, &b"x,\"5\""[..]));
     assert_has(&table.show(&rows[1].record), &["Key", "`id`", "`x`"]);
@@ -51,7 +51,7 @@ fn a_bad_row_is_rejected_with_its_bytes_and_shifts_nothing() {
         (b"id;phone", "header is repeated"),
     ] {
         let file = [b"id;phone\n1;\"a;b\"\n", row, b"\n3;5'10\""].concat();
-        let rows = table.cut(None, &file[..], 1 << 16).unwrap();
+        let rows = table.split(None, &file[..], 1 << 16).unwrap();
         assert_has(&table.show(&rows[1].record), &["Syntax", cause]);
         assert_eq!(rows[1].raw, row);
         assert_eq!([table.show(&rows[0].record), table.show(&rows[2].record)], [r#"1 - "a;b""#, r#"3 - "5'10\"""#]);
@@ -116,7 +116,7 @@ fn a_read_may_end_anywhere_in_a_row() {
     let tail = "\r\n2,\"a\"\"\r\nb\"\r\n3,c\r\n";
     for cut in 0..tail.len() {
         let file = format!("id,phone\n1,{}{tail}", "x".repeat((1 << 20) - "id,phone\n1,".len() - cut));
-        let rows = table.cut(None, file.as_bytes(), 1 << 16).unwrap();
+        let rows = table.split(None, file.as_bytes(), 1 << 16).unwrap();
         let rest = rows[1..].iter().map(|row| (row.line, table.show(&row.record))).collect_vec();
         assert_eq!(rest, [(3, r#"2 - "a\"\r\nb""#.into()), (5, r#"3 - "c""#.into())], "{cut}");
     }

@@ -43,7 +43,7 @@ fn a_delimiter_may_be_any_text() {
 #[test]
 fn the_settings_name_the_fields_of_a_file_with_no_header() {
     let table = Fixture::new("batch.header = ['phone', '', 'id']");
-    let rows = table.cut(None, &b"{5},x,1\n6,2\n"[..], 1).unwrap();
+    let rows = table.split(None, &b"{5},x,1\n6,2\n"[..], 1).unwrap();
     assert_eq!((rows[0].line, table.show(&rows[0].record)), (1, r#"1 - "{5}""#.into()));
     assert_has(&table.show(&rows[1].record), &["should have 3 fields", "`header`"]);
     assert_eq!(table.rows("Phone,,ID\n5,x,1"), [r#"1 - "5""#]);

@@ -13,9 +13,8 @@ impl Fixture {
                 Ok(())
             })
         };
-        let mut cutter =
-            Cutter { mapping: &self.mapping, chunk_bytes: 64, each: &mut each, rows: 0, digest: Xxh3::new() };
-        cutter.read(name, format_of(name.as_ref()), &bytes)?;
+        let mut chunker = Chunker::new(&self.options, 64, &mut each);
+        chunker.read(name, format_of(name.as_ref()), &bytes)?;
         Ok(rows)
     }
 

@@ -74,7 +74,7 @@ fn nesting_is_limited_to_64_levels() {
 fn a_broken_line_costs_only_itself() {
     let table = Fixture::new("");
     let file = "\u{feff}\r\n{\"id\":1}\r\n \r\n{\"id\":\"2\r\n{\"phone\":\"x\",\"id\":3}";
-    let rows = table.cut(None, file.as_bytes(), 1).unwrap();
+    let rows = table.split(None, file.as_bytes(), 1).unwrap();
     let seen = rows.iter().map(|row| (row.number, row.line, row.record.is_ok())).collect_vec();
     assert_eq!(seen, [(0, 2, true), (1, 4, false), (2, 5, true)]);
     assert_eq!((&rows[1].raw[..], table.show(&rows[2].record)), (&b"{\"id\":\"2"[..], r#"3 - "x""#.into()));
@@ -85,7 +85,7 @@ fn an_array_or_objects_that_span_lines_are_rows_too() {
     let table = Fixture::new("");
     let (first, second) = ("{\r\n \"id\": 1,\r\n \"phone\": \"\\\"]},\"\r\n}", r#"{"id": 2, "x": [{}]}"#);
     for file in [format!("\u{feff}\n[{first},\n{second}]\n"), format!("\n{first}\r\n{second}")] {
-        let rows = table.cut(None, file.as_bytes(), 1).unwrap();
+        let rows = table.split(None, file.as_bytes(), 1).unwrap();
         let seen = rows.iter().map(|row| (row.line, &row.raw[..], table.show(&row.record))).collect_vec();
         assert_eq!(seen, [(2, first.as_bytes(), r#"1 - "\"]},""#.into()), (6, second.as_bytes(), "2 - -".into())]);
     }
@@ -129,9 +129,8 @@ fn an_array_is_handed_on_before_its_end_is_read() {
     let mut endless = b"[{\"id\":1},".chain(std::io::repeat(b' '));
     let mut each =
         |chunk: Chunk| chunk.convert(NOW, &mut |row| Err(Error::new(Code::Internal, table.show(&row.record))));
-    let mut cutter =
-        Cutter { mapping: &table.mapping, chunk_bytes: 100, each: &mut each, rows: 0, digest: Xxh3::new() };
-    assert_eq!(cutter.cut("people", None, &mut endless), Err(Error::new(Code::Internal, "1 - -")));
+    let mut chunker = Chunker::new(&table.options, 100, &mut each);
+    assert_eq!(chunker.read_text("people", None, &mut endless), Err(Error::new(Code::Internal, "1 - -")));
 }
 
 #[test]
@@ -140,7 +139,7 @@ fn a_read_may_end_anywhere_in_an_array() {
     let tail = "\r\n{\"id\":1,\r\n\"phone\":\"\\\"\"},\r\n{\"id\":2}]";
     for cut in 0..=tail.len() {
         let file = format!("[{}{tail}", " ".repeat((1 << 20) - 1 - cut));
-        let rows = table.cut(Some(FileFormat::Jsonl), file.as_bytes(), 1 << 16).unwrap();
+        let rows = table.split(Some(FileFormat::Jsonl), file.as_bytes(), 1 << 16).unwrap();
         let seen = rows.iter().map(|row| (row.line, table.show(&row.record))).collect_vec();
         assert_eq!(seen, [(2, r#"1 - "\"""#.into()), (4, "2 - -".into())], "{cut}");
     }

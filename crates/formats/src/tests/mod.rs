@@ -15,11 +15,10 @@ mod rules;
 use std::io::Read;
 use std::sync::Arc;
 
-use crate::FileMapping;
+use crate::FileOptions;
 use itertools::Itertools;
-use xxhash_rust::xxh3::Xxh3;
 
-use crate::text::Cutter;
+use crate::Chunker;
 use crate::{Chunk, MessageReader};
 use lastword_core::config::{FileFormat, TableSettings};
 use lastword_core::error::{Code, Error, Kind, Result};
@@ -53,7 +52,7 @@ fn table_of(cql_type: CqlType, settings: &str) -> Fixture {
 /// A table with its settings.
 struct Fixture {
     layout: Arc<Layout>,
-    mapping: Arc<FileMapping>,
+    options: Arc<FileOptions>,
 }
 
 /// What a test sees of a row.
@@ -74,11 +73,11 @@ impl Fixture {
         let layout = Arc::new(Layout::new("shop.person".parse().unwrap(), columns, OwnColumns::default()));
         let settings: TableSettings = toml::from_str(settings).unwrap();
         let mapping = Arc::new(Mapping::new(Arc::clone(&layout), &settings, Channel::Batch, demands)?);
-        Ok(Self { layout, mapping: FileMapping::new(mapping, &settings) })
+        Ok(Self { layout, options: FileOptions::new(mapping, &settings) })
     }
 
     fn record(&self, json: &str) -> Result<Record, Rejected> {
-        MessageReader::new(Arc::clone(&self.mapping.fields)).read(json.as_bytes(), NOW)
+        MessageReader::new(Arc::clone(&self.options.mapping)).read(json.as_bytes(), NOW)
     }
 
     fn message(&self, json: &str) -> String {
@@ -98,7 +97,7 @@ impl Fixture {
         record.delete.then(|| "delete".to_owned()).into_iter().chain(cells).join(" ")
     }
 
-    fn cut(&self, format: Option<FileFormat>, input: impl Read, chunk_bytes: usize) -> Result<Vec<Seen>> {
+    fn split(&self, format: Option<FileFormat>, input: impl Read, chunk_bytes: usize) -> Result<Vec<Seen>> {
         self.cut_named("people", format, input, chunk_bytes)
     }
 
@@ -118,18 +117,17 @@ impl Fixture {
                 Ok(())
             })
         };
-        Cutter { mapping: &self.mapping, chunk_bytes, each: &mut each, rows: 0, digest: Xxh3::new() }
-            .cut(name, format, &mut input)?;
+        Chunker::new(&self.options, chunk_bytes, &mut each).read_text(name, format, &mut input)?;
         Ok(seen)
     }
 
     /// The rows of a file that comes through a pipe.
     fn rows(&self, bytes: impl AsRef<[u8]>) -> Vec<String> {
-        self.cut(None, bytes.as_ref(), 1 << 16).unwrap().iter().map(|row| self.show(&row.record)).collect()
+        self.split(None, bytes.as_ref(), 1 << 16).unwrap().iter().map(|row| self.show(&row.record)).collect()
     }
 
     fn refusal(&self, format: FileFormat, input: impl Read) -> String {
-        match self.cut(Some(format), input, 1 << 16) {
+        match self.split(Some(format), input, 1 << 16) {
             Err(error) if error.kind() == Kind::Refused => error.to_string(),
             other => panic!("expected a refusal, and got {other:?}"),
         }

@@ -31,9 +31,8 @@ fn every_member_of_a_compressed_file_is_read() {
                 Ok(())
             })
         };
-        let mut cutter =
-            Cutter { mapping: &table.mapping, chunk_bytes: 4, each: &mut each, rows: 0, digest: Xxh3::new() };
-        cutter.read(name, crate::format_of(name.as_ref()), &&packed[..]).unwrap();
+        let mut chunker = Chunker::new(&table.options, 4, &mut each);
+        chunker.read(name, crate::format_of(name.as_ref()), &&packed[..]).unwrap();
         assert_eq!((rows, bytes), (ROWS.map(String::from).into(), packed.len() as u64), "{name}");
     }
 }

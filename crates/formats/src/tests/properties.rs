@@ -61,7 +61,7 @@ proptest! {
         let (dialect, escapes) = if escape == '"' { ("standard", "none") } else { ("dsbulk", "backslash-in-quotes") };
         let set = if delimiter.len() > 1 { format!(", delimiter = '{delimiter}'") } else { String::new() };
         let table = Fixture::new(&format!("batch = {{ dialect = '{dialect}', quotes = true, escapes = '{escapes}', null = ['']{set} }}"));
-        let rows = table.cut(Some(FileFormat::Csv), file.as_bytes(), chunk_bytes).unwrap();
+        let rows = table.split(Some(FileFormat::Csv), file.as_bytes(), chunk_bytes).unwrap();
         prop_assert_eq!(rows.iter().map(|row| (row.line, table.show(&row.record))).collect_vec(), expected);
     }
 
@@ -86,13 +86,13 @@ proptest! {
     ) {
         let settings = format!("columns.full_name = 'a.id'\nbatch.dialect = '{dialect}'");
         let (table, file) = (Fixture::new(&settings), [start.as_bytes(), &noise].concat());
-        prop_assert_eq!(table.cut(None, &file[..], chunk_bytes), table.cut(None, &file[..], 1 << 20));
+        prop_assert_eq!(table.split(None, &file[..], chunk_bytes), table.split(None, &file[..], 1 << 20));
     }
 
     #[test]
     fn a_message_is_read_the_same_whatever_came_before(noise in noise()) {
         let table = Fixture::new("columns = { phone = 'a.id' }");
-        let mut reader = MessageReader::new(Arc::clone(&table.mapping.fields));
+        let mut reader = MessageReader::new(Arc::clone(&table.options.mapping));
         let _ = reader.read(&[b"{\"id\":2,\"a\":{", &noise[..]].concat(), NOW);
         prop_assert_eq!(table.show(&reader.read(br#"{"a":{"id":"x"},"id":1}"#, NOW)), r#"1 - "x""#);
     }

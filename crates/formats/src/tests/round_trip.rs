@@ -255,8 +255,12 @@ fn from_topic(table: &Fixture, (schema, row): (Json, Avro)) -> Record {
     let schema = apache_avro::Schema::parse(schema).unwrap();
     let body = GenericDatumWriter::builder(&schema).build().unwrap().write_value_to_vec(row).unwrap();
     let framed = [vec![0, 0, 0, 0, 1], body].concat();
-    let mut reader =
-        TopicReader::new(table.mapping.fields.clone(), MessageFormat::Avro, OnNull::Reject, Some(Arc::new(registered)));
+    let mut reader = TopicReader::new(
+        table.options.mapping.clone(),
+        MessageFormat::Avro,
+        OnNull::Reject,
+        Some(Arc::new(registered)),
+    );
     reader.read(&Parts { value: Some(&framed), ..Parts::default() }, NOW).unwrap().unwrap()
 }
 

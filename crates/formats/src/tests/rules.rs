@@ -144,7 +144,7 @@ fn a_row_above_the_mutation_limit_is_rejected() {
     let table = Fixture::new("");
     let row = |bytes| format!("{bytes},{}\n", "x".repeat(bytes));
     let file = format!("id,phone\n{}{}{}", row(15 << 20), row(16 << 20), row(1));
-    let rows = table.cut(None, file.as_bytes(), 1 << 16).unwrap();
+    let rows = table.split(None, file.as_bytes(), 1 << 16).unwrap();
     let causes = rows.iter().map(|row| row.record.as_ref().err().map(|bad| (bad.reject.cause, bad.key.is_some())));
     assert_eq!(causes.collect_vec(), [None, Some((Cause::Size, true)), None]);
 }

@@ -129,7 +129,7 @@ impl Proposer<'_> {
         let layout = Arc::new(bind(shape, &settings, strategy.as_ref(), self.strategies)?);
         let demands = Demands { dates: true, whole_rows: strategy.needs().whole_rows };
         let mapping = Arc::new(Mapping::new(layout, &settings, Channel::Batch, demands)?);
-        first_rows(inputs, &lastword_formats::FileMapping::new(mapping, &settings), &mut |row| {
+        first_rows(inputs, &lastword_formats::FileOptions::new(mapping, &settings), &mut |row| {
             trial.rows += 1;
             match row.record {
                 Ok(_) => trial.loads += 1,

@@ -7,6 +7,7 @@ mod tests;
 use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -19,10 +20,12 @@ use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
 
 use self::client::{connect, describe, is_mistake, wait};
 use super::markers::{Listing, TEMPORARY};
+use super::names::is_passed_over;
 use super::paths::{self, WILDCARDS};
+use super::source::Input;
 use lastword_core::config::{FileFormat, S3Settings};
 use lastword_core::error::{Code, Error, Result};
-use lastword_formats::lakes;
+use lastword_formats::{FileBytes, Ranges, lakes};
 
 /// How much of an object is fetched at once when it is read from start to end.
 const PART: u64 = 8 << 20;
@@ -117,7 +120,7 @@ fn select(key: &str, mut listed: Vec<ObjectMeta>) -> Result<Vec<ObjectMeta>, Str
         // Consoles and Hadoop make a folder by storing an empty object under its name.
         let has_children = listed.get(index + 1).is_some_and(|next| next.location.prefix_matches(&meta.location));
         let is_folder = meta.size == 0 && (has_children || lastword_formats::format_of(name.as_ref()).is_none());
-        if !paths::is_passed_over(name, key)? && !is_folder {
+        if !is_passed_over(name, key)? && !is_folder {
             chosen.push(meta.clone());
         }
     }
@@ -161,8 +164,37 @@ fn steps(key: &str) -> impl Iterator<Item = (&str, &str)> {
     starts.map(|start| &key[..start]).zip(key.split('/'))
 }
 
+impl Input for Object {
+    fn name(&self) -> &str {
+        &self.url
+    }
+
+    fn identity(&self) -> Option<PathBuf> {
+        Some(PathBuf::from(&self.url))
+    }
+
+    fn size(&self) -> Option<u64> {
+        Some(self.length())
+    }
+
+    fn has_changed(&self) -> bool {
+        self.was_replaced()
+    }
+}
+
+impl FileBytes for Object {
+    fn stream(&self) -> Result<Box<dyn Read + '_>> {
+        Ok(Box::new(self.reader()))
+    }
+
+    fn ranges(&self) -> Result<Ranges> {
+        let object = self.clone();
+        Ok(Ranges { size: self.length(), fetch: Box::new(move |range| object.fetch(range)) })
+    }
+}
+
 impl Object {
-    pub fn size(&self) -> u64 {
+    fn length(&self) -> u64 {
         self.meta.size
     }
 
@@ -200,8 +232,8 @@ struct Parts<'a> {
 
 impl Read for Parts<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.held.is_empty() && self.next < self.object.size() {
-            self.held = self.object.fetch(self.next..self.object.size().min(self.next + PART))?;
+        if self.held.is_empty() && self.next < self.object.length() {
+            self.held = self.object.fetch(self.next..self.object.length().min(self.next + PART))?;
             self.next += self.held.len() as u64;
         }
         (&self.held.split_to(buffer.len().min(self.held.len()))[..]).read(buffer)

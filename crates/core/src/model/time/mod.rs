@@ -10,33 +10,23 @@
 //! | `1709287200` | a count | needs `unit` | needs `unit` |
 
 mod iso;
+mod moment;
 mod pattern;
 mod repeated;
 mod serial;
 #[cfg(test)]
 mod tests;
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeZone, Timelike};
+use chrono::{DateTime, NaiveDate, NaiveTime, TimeZone, Timelike};
 use chrono_tz::Tz;
 
+pub use self::moment::NANOS_PER_DAY;
+pub(super) use self::moment::NANOS_PER_SECOND;
+use self::moment::{Moment, OUT_OF_RANGE, narrow};
 pub use self::pattern::lacks_century;
 use super::numeral::{Numeral, Unreadable};
 use super::version::{on_the_wall, start_of_day};
 use super::{Datum, MICROS_PER_SECOND, Precision, Reason, Ticks, TimeSpelling, Unit};
-
-pub(super) const NANOS_PER_SECOND: i64 = 1_000_000_000;
-pub const NANOS_PER_DAY: i64 = 86_400 * NANOS_PER_SECOND;
-
-/// What a text says about time.
-#[derive(Debug, Clone, Copy)]
-enum Moment {
-    /// Nanoseconds since 1970.
-    Count(i128),
-    /// Days since 1970-01-01.
-    Day(i32),
-    /// A time on the wall, with its seconds east of UTC if it names them.
-    Wall(NaiveDateTime, Option<i32>),
-}
 
 /// A record's date in microseconds, not yet rounded to its tick. Nothing about it is assumed.
 pub fn record_date(datum: &Datum, spelling: &TimeSpelling, ticks: Ticks) -> Result<i64, Reason> {
@@ -135,8 +125,6 @@ pub(super) fn time_of_day(text: &str, spelling: &TimeSpelling) -> Result<i64, St
     within_a_day.ok_or_else(|| "is not within a day, counted from midnight; check `unit`".into())
 }
 
-const OUT_OF_RANGE: &str = "is too far from 1970 to be stored; check `unit`";
-
 fn present<'a>(datum: &'a Datum) -> Option<&'a str> {
     datum.as_text().map(str::trim).filter(|text| !text.is_empty())
 }
@@ -225,9 +213,4 @@ fn place(moment: Moment, timezone: Option<Tz>) -> Result<i128, String> {
     };
     let seconds = wall.and_utc().timestamp() - i64::from(offset);
     Ok(i128::from(seconds) * i128::from(NANOS_PER_SECOND) + i128::from(wall.nanosecond()))
-}
-
-/// Whole units, rounded down.
-fn narrow<T: TryFrom<i128>>(nanos: i128, nanos_per_unit: i64) -> Result<T, String> {
-    T::try_from(nanos.div_euclid(nanos_per_unit.into())).map_err(|_| OUT_OF_RANGE.into())
 }

@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Encoder, excerpt, order, wire};
+use super::encode::Encoder;
+use super::{excerpt, order, wire};
 use crate::model::{CqlType, Datum, NullElements, Reason};
 
 const NULL: [u8; 4] = (-1_i32).to_be_bytes();

@@ -5,12 +5,9 @@ use std::borrow::Cow;
 use itertools::Itertools;
 
 use super::literal::cqlsh_text;
-use super::number::may_have_thousands;
+use super::number::{GROUP_MARKS, may_have_thousands};
 use crate::model::numeral::{split_digits, split_sign};
 use crate::model::{CqlType, DecimalMark, Dialect, Marks, Notation};
-
-/// Besides the mark that is not the decimal one: spaces of three widths, and the Swiss apostrophes.
-pub const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 /// Whether [`respell`] has anything to look for. It spares JSON and plain CSV the call.
 pub fn may_respell(ty: &CqlType, notation: Notation) -> bool {

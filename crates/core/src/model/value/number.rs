@@ -2,10 +2,12 @@
 
 use std::str::FromStr;
 
-use super::notation::GROUP_MARKS;
 use super::wire;
 use crate::model::CqlType;
 use crate::model::numeral::{MAX_DIGITS, Numeral, Unreadable, split_digits, split_sign};
+
+/// Besides the mark that is not the decimal one: spaces of three widths, and the Swiss apostrophes.
+pub const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 const NOT_A_NUMBER: &str =
     "is not a number; write digits with no grouping, any minus in front, and a point before any fraction";

@@ -5,8 +5,7 @@ use std::cmp::Ordering;
 use bigdecimal::BigDecimal;
 use bigdecimal::num_bigint::BigInt;
 
-use super::cell_count;
-use super::wire::{self, Parts};
+use super::wire::{self, Parts, cell_count};
 use crate::model::CqlType;
 
 /// Compares two values as Cassandra 5 does. Bytes that are no value of the type still get a place.

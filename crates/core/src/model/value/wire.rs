@@ -114,3 +114,18 @@ impl<'a> Iterator for Parts<'a> {
         Some((part, ty))
     }
 }
+
+/// How many cells Cassandra stores for a value: one for each element, unless it is frozen.
+pub fn cell_count(bytes: &[u8], ty: &CqlType) -> usize {
+    if !ty.is_multi_cell() {
+        return 1;
+    }
+    let parts = Parts::new(bytes, ty).filter(|(part, _)| part.is_some()).count();
+    if matches!(ty, CqlType::Map { .. }) { parts / 2 } else { parts }
+}
+
+/// The parts of a collection, tuple, user type or vector, a map's keys and values in turn; `None` if it is damaged.
+pub fn parts<'a>(bytes: &'a [u8], ty: &'a CqlType) -> Option<Vec<Option<&'a [u8]>>> {
+    let mut parts = Parts::new(bytes, ty);
+    Some(parts.by_ref().map(|(part, _)| part).collect()).filter(|_| parts.is_finished())
+}

@@ -2,7 +2,8 @@ use chrono_tz::Tz;
 
 use super::{address, encoded, from_json, list, map, set, vector};
 use crate::model::CqlType::{self, *};
-use crate::model::value::{Encoder, MAX_MEBIBYTES, cell_count, excerpt, same, to_json};
+use crate::model::value::encode::{Encoder, MAX_MEBIBYTES};
+use crate::model::value::{cell_count, excerpt, same, to_json};
 use crate::model::{Datum, Encoding, Notation, NullElements, OnInvalid, TimeSpelling, Unit, ValueOptions};
 
 /// A CSV cell, the column that it goes to, and how the stored value is printed, or a part of the refusal.

@@ -1,0 +1,144 @@
+//! The files of a command line, each handed to the reader of its format.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use lastword_core::config::{BatchSettings, FileFormat, S3Settings};
+use lastword_core::error::{Code, Error, Result};
+use lastword_formats::{Chunk, Chunker, FileOptions, format_of};
+
+use super::local::LocalFile;
+use super::manifest::Manifest;
+use super::markers::Listing;
+use super::source::Input;
+use super::stdin::StandardInput;
+use super::{paths, s3};
+
+/// An input, and the format that it is read in.
+struct InputFile {
+    input: Box<dyn Input>,
+    /// `None` where the first byte has to tell.
+    format: Option<FileFormat>,
+}
+
+/// The files of one load, in the order in which they are read.
+pub struct Inputs {
+    files: Vec<InputFile>,
+    whole: bool,
+}
+
+impl Inputs {
+    /// Expands folders, prefixes and globs; `-` is standard input. Nothing is read yet but a manifest.
+    pub fn resolve(paths: &[String], settings: &BatchSettings, s3: &S3Settings) -> Result<Self> {
+        let (mut files, mut manifests) = (Vec::new(), Vec::new());
+        let (mut seen, mut around) = (HashSet::new(), Listing::default());
+        for typed in paths {
+            let inputs = expand(typed, settings.format, s3, &mut around)?;
+            if inputs.is_empty() {
+                around.refuse_unfinished()?;
+                return Err(Error::new(Code::NoInput, format!("there is no file to read in {typed}; check the path")));
+            }
+            for input in inputs.into_iter().filter(|input| seen.insert(input.identity())) {
+                let format = format_of(input.name().as_ref()).or(settings.unnamed_format());
+                match manifest_in(&*input)? {
+                    Some(manifest) => manifests.push(manifest),
+                    None => files.push(InputFile { input, format }),
+                }
+            }
+        }
+        around.refuse_unfinished()?;
+        files.iter().try_for_each(InputFile::check_format)?;
+        if manifests.is_empty() {
+            let whole = around.vouches_for(&files.iter().map(|file| file.input.full_name()).collect());
+            return Ok(Self { files, whole });
+        }
+        let found: Vec<_> = files.iter().map(|file| (file.input.name(), file.input.size())).collect();
+        Manifest::check(&manifests, &found).map_err(|cause| {
+            Error::new(
+                Code::UnfinishedExport,
+                format!(
+                    "{cause}; nothing was written. Give the manifest together with all the files of its export and no \
+                 others, or leave it out"
+                ),
+            )
+        })?;
+        Ok(Self { files, whole: true })
+    }
+
+    /// Whether a `_SUCCESS` marker or a manifest shows that these are all the files of a finished export.
+    pub fn is_whole(&self) -> bool {
+        self.whole
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(|file| file.input.name())
+    }
+
+    /// The size of all the files, unless one is a pipe.
+    pub fn total_bytes(&self) -> Option<u64> {
+        self.files.iter().map(|file| file.input.size()).sum()
+    }
+
+    /// Splits the files into chunks of about `chunk_bytes`, and answers with a digest of their content. It blocks.
+    pub fn read(
+        &self,
+        options: &Arc<FileOptions>,
+        chunk_bytes: usize,
+        each: &mut dyn FnMut(Chunk) -> Result<()>,
+    ) -> Result<u128> {
+        let mut chunker = Chunker::new(options, chunk_bytes, each);
+        let read = self.files.iter().try_for_each(|file| chunker.read(file.input.name(), file.format, &*file.input));
+        // A file that is still being written may well look damaged, so this cause comes first.
+        if let Some(changed) = self.files.iter().find(|file| file.input.has_changed()) {
+            let name = changed.input.name();
+            return Err(Error::new(
+                Code::UnfinishedExport,
+                format!(
+                    "{name} has changed while the input was read; nothing was written. Load it when its export has ended"
+                ),
+            ));
+        }
+        read.map(|()| chunker.digest())
+    }
+}
+
+/// The inputs that one argument names, in order. What lies around them is added to `around`.
+fn expand(
+    typed: &str,
+    format: Option<FileFormat>,
+    s3: &S3Settings,
+    around: &mut Listing,
+) -> Result<Vec<Box<dyn Input>>> {
+    let mut inputs: Vec<Box<dyn Input>> = Vec::new();
+    if let Some(address) = s3::address(typed) {
+        for object in s3::expand(address, s3, format, around)? {
+            inputs.push(Box::new(object));
+        }
+    } else if typed == "-" {
+        inputs.push(Box::new(StandardInput));
+    } else {
+        for path in paths::expand(typed, format, around)? {
+            inputs.push(Box::new(LocalFile::find(path)?));
+        }
+    }
+    Ok(inputs)
+}
+
+impl InputFile {
+    fn check_format(&self) -> Result<()> {
+        if self.format.is_some() || self.input.size().is_none() {
+            return Ok(());
+        }
+        let message = format!(
+            "the name of {} does not tell its format (.parquet, .avro, or one of .csv, .tsv, .jsonl, .ndjson \
+             and .json, perhaps before .gz or .zst); leave it out, or set `format` in the table's batch section",
+            self.input.name()
+        );
+        Err(Error::new(Code::NoInput, message))
+    }
+}
+
+fn manifest_in(input: &dyn Input) -> Result<Option<Manifest>> {
+    let may_be = input.size().is_some() && Manifest::may_be_named(input.name());
+    Ok(if may_be { Manifest::read(input.stream()?) } else { None })
+}

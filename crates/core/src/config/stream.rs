@@ -1,0 +1,122 @@
+//! A table's `stream` section.
+
+use chrono_tz::Tz;
+use indexmap::IndexMap;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+
+use super::column::ColumnSetting;
+use super::record::{DateField, DeleteWhen};
+use super::values;
+
+/// What a Kafka message with no value means.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnNull {
+    #[default]
+    Reject,
+    Delete,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum MessageFormat {
+    #[default]
+    Json,
+    Avro,
+    /// As JSON, with or without schemas, or as Avro.
+    Debezium,
+}
+
+/// What Debezium means by a null array or vector in an update that has no old row.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum NullArrays {
+    Null,
+    Unchanged,
+}
+
+/// The connector's `decimal.handling.mode`, where events without schemas leave it unknown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decimals {
+    String,
+}
+
+/// The `stream` section: which topic is read, and how.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct StreamSettings {
+    pub topic: String,
+    #[serde(default)]
+    pub format: MessageFormat,
+    #[serde(default)]
+    pub on_null: OnNull,
+    /// In percent of a partition's messages.
+    #[serde(default = "ten_percent", deserialize_with = "percent")]
+    pub max_rejects: f64,
+    /// States that a row keeps its values in those key columns that are not in the source's key.
+    #[serde(default)]
+    pub key_never_changes: bool,
+    /// States that although messages have no key, all of a row's go to one partition.
+    #[serde(default)]
+    pub partitioned_by_row: bool,
+    /// States that the events of this connector, which lastword does not know, hold whole rows.
+    pub connector: Option<String>,
+    /// The connector's `unavailable.value.placeholder`.
+    pub placeholder: Option<String>,
+    pub null_arrays: Option<NullArrays>,
+    /// The fields that are `BIGINT UNSIGNED` at the source.
+    pub unsigned: Option<Vec<String>>,
+    pub decimals: Option<Decimals>,
+    /// States that no column which has a default is ever NULL at the source.
+    #[serde(default)]
+    pub defaults_are_real: bool,
+    dead_letter_topic: Option<String>,
+    pub(super) modified: Option<DateField>,
+    #[serde(default, deserialize_with = "values::timezone")]
+    pub(super) timezone: Option<Tz>,
+    pub(super) delete_when: Option<DeleteWhen>,
+    #[serde(default)]
+    pub(super) columns: IndexMap<String, ColumnSetting>,
+}
+
+fn ten_percent() -> f64 {
+    10.0
+}
+
+fn percent<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
+    let text = values::scalar(input)?;
+    let wrong = || D::Error::custom(format!("`{text}` is not a share from \"0%\" to \"100%\", such as \"10%\""));
+    values::share(&text).ok_or_else(wrong)
+}
+
+impl StreamSettings {
+    pub fn dead_letter_topic(&self) -> String {
+        self.dead_letter_topic.clone().unwrap_or_else(|| format!("{}.rejects", self.topic))
+    }
+
+    /// Finds settings that are each well formed but cannot work.
+    pub(super) fn check(&self) -> Result<(), String> {
+        let dead_letter_topic = self.dead_letter_topic();
+        if dead_letter_topic == self.topic {
+            return Err("the dead-letter-topic is the topic itself; give it another name".into());
+        }
+        if self.format == MessageFormat::Debezium && self.on_null == OnNull::Delete {
+            return Err("Debezium sends each delete as an event, and its tombstones are skipped; remove on-null".into());
+        }
+        if matches!(self.placeholder.as_deref(), Some("" | "hex:")) {
+            return Err("an empty placeholder cannot be told from an empty value; give the connector another".into());
+        }
+        match [&self.topic, &dead_letter_topic].into_iter().find(|topic| !is_topic_name(topic)) {
+            Some(topic) => Err(format!(
+                "`{topic}` cannot be a topic's name; Kafka takes up to 249 letters, digits, dots, hyphens and underscores"
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+fn is_topic_name(name: &str) -> bool {
+    (1..=249).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+}

@@ -1,0 +1,79 @@
+//! What a load asks of its mapping to learn which fields its input has.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::dates::Expiry;
+use super::presence::Presence;
+use super::table_mapping::{Fed, Mapping};
+use crate::config::Absent;
+use crate::model::{Cell, Datum, Record};
+
+impl Mapping {
+    /// Unless `absent` is stated: makes a cell unset only where its field is left out. The rows of a `whole` snapshot
+    /// may then leave fields out under any strategy, as they are completed later.
+    pub fn watchful(mut self, whole: bool) -> Self {
+        if self.stated_absent == Absent::Unstated {
+            self.presence = Some(Presence { keeps_nulls: self.null == Cell::Unset, ..Presence::default() });
+            self.null = Cell::Null;
+            self.absent = self.absent.or(whole.then_some(Cell::Unset));
+        }
+        self
+    }
+
+    pub fn is_watchful(&self) -> bool {
+        self.presence.is_some()
+    }
+
+    /// Applies `nulls = "keep"` to a record of a watchful mapping.
+    pub fn keep_nulls(&self, record: &mut Record) {
+        if self.presence.as_ref().is_some_and(|presence| presence.keeps_nulls) {
+            record.cells =
+                record.cells.iter().map(|cell| if cell == Cell::Null { Cell::Unset } else { cell }).collect();
+        }
+    }
+
+    /// Notes the fields of a row.
+    pub(super) fn observe(&self, slots: &[Option<Datum<'_>>], delete: bool) {
+        let Some(presence) = &self.presence else { return };
+        // Several threads share the flags, so each is written once only.
+        let raise = |flag: &AtomicBool, seen: bool| {
+            if seen && !flag.load(Relaxed) {
+                flag.store(true, Relaxed);
+            }
+        };
+        if let Some(mark) = self.delete_when.as_ref().and_then(|(slot, _)| slots[*slot].as_ref()) {
+            raise(&presence.delete_mark, true);
+            raise(&presence.marked_live_row, !delete && !matches!(mark, Datum::Null));
+        }
+        if let Some(Expiry::At(field)) = &self.expiry {
+            raise(&presence.expiry, slots[field.slot].is_some());
+        }
+    }
+
+    /// Whether a row that is no delete has had a value in the field of `delete-when`.
+    pub fn marks_live_rows(&self) -> bool {
+        self.presence.as_ref().is_some_and(|presence| presence.marked_live_row.load(Relaxed))
+    }
+
+    /// The field of `delete-when`, if no row has had it, and a field that has no use may have taken its place. With no
+    /// such field the input is an export of live rows.
+    pub fn lost_delete_mark(&self) -> Option<&str> {
+        let (slot, _) = self.delete_when.as_ref().filter(|_| self.notices.has_stray_fields())?;
+        (!self.presence.as_ref()?.delete_mark.load(Relaxed)).then(|| self.projection.name(*slot))
+    }
+
+    /// Whether any field has had no use at all.
+    pub fn has_stray_fields(&self) -> bool {
+        self.notices.has_stray_fields()
+    }
+
+    /// The field of the `ttl`, if no row has had it.
+    pub fn unseen_expiry(&self) -> Option<&str> {
+        let Some(Expiry::At(field)) = &self.expiry else { return None };
+        (!self.presence.as_ref()?.expiry.load(Relaxed)).then_some(&field.name)
+    }
+
+    pub fn warn_unfed(&self, fed: Fed<'_>) {
+        self.notices.unfed_column(fed.column, fed.field);
+    }
+}

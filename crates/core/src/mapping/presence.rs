@@ -1,0 +1,13 @@
+//! Which of the fields that fill no cell a load has met.
+
+use std::sync::atomic::AtomicBool;
+
+/// What the rows so far have had, of the fields that feed no cell.
+#[derive(Debug, Default)]
+pub struct Presence {
+    /// Whether `nulls = "keep"`, which is put off until `Mapping::keep_nulls`.
+    pub keeps_nulls: bool,
+    pub delete_mark: AtomicBool,
+    pub marked_live_row: AtomicBool,
+    pub expiry: AtomicBool,
+}

@@ -1,0 +1,53 @@
+//! Makes the records of a run of rows or messages, and warns of the columns that the first of them never fill.
+
+use std::sync::Arc;
+
+use super::change::Change;
+use super::rejected::Rejected;
+use super::table_mapping::Mapping;
+use crate::model::{Datum, Record};
+
+/// After this many records, a column that none has filled is reported.
+const SAMPLE: usize = 1_000;
+
+/// Projects decoded fields to one table. It only borrows them, so they can be projected again.
+#[derive(Debug)]
+pub struct Projector {
+    mapping: Arc<Mapping>,
+    /// Which slots the first records filled.
+    filled: Vec<bool>,
+    sampled: usize,
+}
+
+impl Projector {
+    pub fn new(mapping: Arc<Mapping>) -> Self {
+        let filled = vec![false; mapping.projection().empty_slots().len()];
+        Self { mapping, filled, sampled: 0 }
+    }
+
+    pub fn mapping(&self) -> &Mapping {
+        &self.mapping
+    }
+
+    pub fn project(&mut self, slots: &[Option<Datum<'_>>], change: Change<'_>, now: i64) -> Result<Record, Rejected> {
+        let record = self.mapping.change(slots, change, now);
+        if self.sampled < SAMPLE && record.as_ref().is_ok_and(|record| !record.delete) {
+            for (filled, slot) in self.filled.iter_mut().zip(slots) {
+                *filled |= slot.is_some();
+            }
+            self.sampled += 1;
+            if self.sampled == SAMPLE {
+                self.mapping.report_unfed(|slot| self.filled[slot]);
+            }
+        }
+        record
+    }
+}
+
+impl Drop for Projector {
+    fn drop(&mut self) {
+        if (1..SAMPLE).contains(&self.sampled) {
+            self.mapping.report_unfed(|slot| self.filled[slot]);
+        }
+    }
+}

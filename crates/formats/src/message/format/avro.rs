@@ -1,0 +1,15 @@
+//! `format = "avro"`: a row as Avro, whose schema is in a registry.
+
+use super::codecs::Codecs;
+use super::value_format::ValueFormat;
+use crate::message::frame::{self, Headers};
+use crate::message::parts::{PlainJson, Unread};
+
+pub struct Avro;
+
+impl ValueFormat for Avro {
+    fn decode<'a>(&self, value: &'a [u8], headers: &Headers<'_>, codecs: &Codecs) -> Result<PlainJson<'a>, Unread> {
+        let frame = frame::VALUE.frame(value, headers)?.ok_or_else(frame::missing)?;
+        codecs.avro(&frame)
+    }
+}

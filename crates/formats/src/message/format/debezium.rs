@@ -1,0 +1,21 @@
+//! `format = "debezium"`: a change event, as JSON or as Avro.
+
+use super::codecs::Codecs;
+use super::value_format::ValueFormat;
+use crate::message::frame::{self, Headers};
+use crate::message::parts::{PlainJson, Unread};
+
+pub struct Debezium;
+
+impl ValueFormat for Debezium {
+    fn decode<'a>(&self, value: &'a [u8], headers: &Headers<'_>, codecs: &Codecs) -> Result<PlainJson<'a>, Unread> {
+        match frame::VALUE.frame(value, headers)? {
+            Some(frame) => codecs.avro(&frame),
+            None => codecs.json(value),
+        }
+    }
+
+    fn holds_envelopes(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,225 @@
+//! The reader of one topic: what it remembers between messages, and the steps that rows and events share.
+
+use std::sync::Arc;
+
+use lastword_core::config::{MessageFormat, OnNull};
+use lastword_core::mapping::projection::Slots;
+use lastword_core::mapping::{Change, Mapping, Projector, Rejected};
+use lastword_core::model::{Cause, Cells, Datum, Record, Reject, show_date, time};
+use serde_json::value::RawValue;
+
+use super::flattened::RecentDeletes;
+use super::format::{self, Codecs, ValueFormat};
+use super::guards::{Faults, ValueGuards};
+use super::parts::{HEADER, KAFKA_RESOLUTION, KEY, Parts, PlainJson, Remarks, SOURCE, TIMESTAMP, Unread};
+use super::placeholder::Placeholders;
+use super::registry::Schemas;
+use super::source_key::KeyComparison;
+use super::{frame, mongodb};
+use crate::json::{Extra, JsonDecoder, Wanted, syntax};
+use crate::json_text;
+use crate::limits::text_of;
+
+/// Reads the messages of one topic.
+pub struct TopicReader {
+    pub(super) mapping: Arc<Mapping>,
+    format: &'static dyn ValueFormat,
+    codecs: Codecs,
+    decoder: JsonDecoder,
+    projector: Projector,
+    on_null: OnNull,
+    wants_key: bool,
+    wants_headers: bool,
+    wants_timestamp: bool,
+    pub(super) wants_source: bool,
+    pub(super) keys: KeyComparison,
+    pub(super) placeholders: Placeholders,
+    pub(super) guards: ValueGuards,
+    /// Whether the last event came from MongoDB.
+    pub(super) from_mongodb: bool,
+    /// Whether the last update came with its old row, and so with its large values. Before any, a delete may show it.
+    pub(super) updates_are_whole: Option<bool>,
+    pub(super) recent_deletes: RecentDeletes,
+    pub(super) remarks: Remarks,
+}
+
+impl TopicReader {
+    pub fn new(
+        mapping: Arc<Mapping>,
+        format: MessageFormat,
+        on_null: OnNull,
+        schemas: Option<Arc<dyn Schemas>>,
+    ) -> Self {
+        let wants = |name| mapping.projection().find(name).is_some();
+        let format = format::named(format);
+        let placeholders = Placeholders::new(mapping.stream().and_then(|stream| stream.placeholder.as_deref()));
+        Self {
+            wants_key: wants(KEY),
+            wants_headers: wants(HEADER),
+            wants_timestamp: wants(TIMESTAMP),
+            wants_source: wants(SOURCE),
+            codecs: Codecs::new(format.holds_envelopes(), mapping.projection(), schemas),
+            decoder: JsonDecoder::default(),
+            projector: Projector::new(Arc::clone(&mapping)),
+            keys: KeyComparison::new(Arc::clone(&mapping), placeholders.clone()),
+            placeholders,
+            guards: ValueGuards::new(&mapping),
+            from_mongodb: false,
+            updates_are_whole: None,
+            recent_deletes: RecentDeletes::default(),
+            remarks: Remarks::default(),
+            mapping,
+            format,
+            on_null,
+        }
+    }
+
+    /// What the message last read says beside its record, even if it was rejected.
+    pub fn take_remarks(&mut self) -> Remarks {
+        std::mem::take(&mut self.remarks)
+    }
+
+    /// The message's record; `None` if it is one to be skipped.
+    pub fn read(&mut self, message: &Parts<'_>, now: i64) -> Result<Option<Record>, Unread> {
+        self.remarks = Remarks::default();
+        let value = message.value.map(|value| self.value(value, message)).transpose()?;
+        let Some(value) = value else { return self.tombstone(message, now) };
+        if !self.format.holds_envelopes() {
+            return self.row(&value, message, now).map(Some);
+        }
+        if value.json == "null" {
+            return Ok(None);
+        }
+        self.event(&value, message, now).map(Some)
+    }
+
+    /// Reads a message that has no value. After a delete of Debezium's it adds nothing.
+    fn tombstone(&mut self, message: &Parts<'_>, now: i64) -> Result<Option<Record>, Unread> {
+        if self.format.holds_envelopes() {
+            return Ok(None);
+        }
+        if self.on_null == OnNull::Delete {
+            let undated = "the message has no value and no timestamp to date the delete";
+            let change = Change { delete: true, date: Some(message.timestamp.ok_or(undated)), ..Change::default() };
+            self.remarks.resolution = KAFKA_RESOLUTION;
+            return self.by_key(message, self.extras(message)?, change, now).map(Some);
+        }
+        if message.key.is_some_and(|key| self.recent_deletes.take(key)) {
+            return Ok(None);
+        }
+        let remedy = "the message has no value; if that means a delete, set on-null = \"delete\"";
+        Err(Reject::new(Cause::Syntax, remedy).into())
+    }
+
+    /// The record of some fields, unless one that it needs cannot be trusted.
+    pub(super) fn record(
+        &mut self,
+        slots: &Slots<'_>,
+        change: Change<'_>,
+        faults: Faults,
+        now: i64,
+    ) -> Result<Record, Rejected> {
+        if let Some(reject) = faults.key {
+            return Err(reject.into());
+        }
+        let record = match (self.projector.project(slots, change, now), &faults.data) {
+            // What is known of the source gives better advice than the column's type can.
+            (Err(rejected), Some(fault)) if rejected.reject.cause == Cause::Value => {
+                return Err(Rejected { reject: fault.clone(), ..rejected });
+            }
+            (record, _) => record?,
+        };
+        let Some(reject) = faults.data.filter(|_| !record.delete) else { return Ok(record) };
+        let key = Cells::from_bytes(record.cells.prefix(self.mapping.key_slots().count()).to_vec());
+        Err(Rejected { reject, key: Some(key), tick: Some(record.version.as_tick()) })
+    }
+
+    /// The resolution of the date in a record's fields.
+    pub(super) fn field_resolution(&self, slots: &Slots<'_>) -> i64 {
+        let Some(field) = self.mapping.date_field() else { return 0 };
+        match &slots[field.slot] {
+            Some(_) if field.name == TIMESTAMP => KAFKA_RESOLUTION,
+            Some(date) => time::resolution(date, &field.spelling),
+            None => 0,
+        }
+    }
+
+    /// The delete of the row that the message's key names: an object, or the bare value of a one-column key.
+    pub(super) fn by_key(
+        &mut self,
+        message: &Parts<'_>,
+        extras: Vec<Extra>,
+        change: Change<'_>,
+        now: i64,
+    ) -> Result<Record, Unread> {
+        let no_key = || Reject::new(Cause::Key, "the message has neither a row nor a key, so it names no row");
+        let key = self.key(message.key.ok_or_else(no_key)?, message)?;
+        let is_object = key.get().starts_with('{');
+        let mut slots = self.fields(if is_object { key.get() } else { "{}" }, &extras).map_err(in_key)?;
+        let unfed: Vec<usize> = self.mapping.key_slots().filter(|slot| slots[*slot].is_none()).collect();
+        if let ([slot], false) = (&unfed[..], is_object) {
+            slots[*slot] = Some(Datum::from_json(&key).map_err(|error| in_key(syntax(&error)))?);
+        }
+        Ok(self.projector.project(&slots, change, now)?)
+    }
+
+    /// The fields from outside the value that the mapping wants.
+    pub(super) fn extras(&self, message: &Parts<'_>) -> Result<Vec<Extra>, Unread> {
+        let mut extras: Vec<Extra> = Vec::new();
+        if let Some(key) = message.key.filter(|_| self.wants_key) {
+            extras.push((KEY.into(), self.key(key, message)?));
+        }
+        if let Some(timestamp) = message.timestamp.filter(|_| self.wants_timestamp) {
+            extras.push((TIMESTAMP.into(), string(&show_date(timestamp))?));
+        }
+        let projection = self.mapping.projection();
+        // Of headers that share a name, the last counts.
+        for (name, value) in message.headers.iter().rev().filter(|_| self.wants_headers) {
+            let path = format!("{HEADER}.{name}");
+            let wanted = projection.find(&path).is_some_and(|route| !projection.route(route).slots.is_empty());
+            if wanted && extras.iter().all(|(other, _)| *other != path) {
+                let binary = |_| Reject::in_field(Cause::Value, &path, "it is not UTF-8; send the header as text");
+                let text = value.map(str::from_utf8).transpose().map_err(binary)?;
+                extras.push((path, text.map_or(Ok(RawValue::NULL.to_owned()), string)?));
+            }
+        }
+        Ok(extras)
+    }
+
+    pub(super) fn value<'a>(&self, value: &'a [u8], message: &Parts<'_>) -> Result<PlainJson<'a>, Unread> {
+        self.format.decode(value, &message.headers, &self.codecs)
+    }
+
+    /// Decodes the wanted fields of an object and `extras`.
+    pub(super) fn fields<'a>(&mut self, object: &'a str, extras: &'a [Extra]) -> Result<Slots<'a>, Reject> {
+        self.decoder.fields(Wanted::by(&self.mapping), object, extras)
+    }
+
+    /// A key is Avro, a JSON object or string, or else bare text, whatever the format of the value.
+    pub(super) fn key(&self, key: &[u8], message: &Parts<'_>) -> Result<Box<RawValue>, Unread> {
+        let PlainJson { json, .. } = if let Some(frame) = frame::KEY.frame(key, &message.headers).map_err(in_key)? {
+            self.codecs.avro(&frame).map_err(|unread| match unread {
+                Unread::Rejected(rejected) => in_key(rejected.reject).into(),
+                no_answer => no_answer,
+            })?
+        } else {
+            let text = text_of(key).map_err(in_key)?;
+            if !text.trim_start().starts_with(['{', '"']) {
+                return Ok(string(text)?);
+            }
+            self.codecs.connect.unwrap(text).map_err(in_key)?
+        };
+        let json = self.from_mongodb.then(|| mongodb::key(&json)).flatten().unwrap_or_else(|| json.into_owned());
+        Ok(RawValue::from_string(json).map_err(|error| in_key(syntax(&error)))?)
+    }
+}
+
+fn in_key(reject: Reject) -> Reject {
+    Reject::new(Cause::Key, reject.reason().within(&"the message's key".into()))
+}
+
+fn string(text: &str) -> Result<Box<RawValue>, Reject> {
+    let mut json = String::new();
+    json_text::text(text, &mut json);
+    RawValue::from_string(json).map_err(|error| syntax(&error))
+}
