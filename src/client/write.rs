@@ -15,7 +15,7 @@ use lastword_cassandra::table::{Table, contract};
 use lastword_cassandra::write::{Clearance, Writer};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Channel, Outcome, Record, Reject, now};
-use lastword_formats::MessageReader;
+use lastword_formats::JsonReader;
 
 /// Partitions share this many locks.
 const LOCKS: usize = 1024;
@@ -24,7 +24,7 @@ const NOTES_LAST: Duration = Duration::from_secs(60);
 pub struct Writing {
     store: Arc<Store>,
     table: Arc<Table>,
-    reader: Mutex<MessageReader>,
+    reader: Mutex<JsonReader>,
     writer: Writer,
     recheck: Recheck,
     /// With the moment at which they were read.
@@ -46,7 +46,7 @@ impl Writing {
                 ),
             ));
         }
-        let reader = Mutex::new(MessageReader::new(table.mapping(Channel::Batch)?));
+        let reader = Mutex::new(JsonReader::new(table.mapping(Channel::Batch)?));
         let clearance = Arc::new(Clearance::for_service(store, table));
         clearance.agree().await?;
         Ok(Self {

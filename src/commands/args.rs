@@ -15,7 +15,7 @@ use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::Table;
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Datum, Precision, TableName, Ticks, TimeSpelling, time};
+use lastword_core::model::{Datum, Precision, TableName, Ticks, TimeFormat, time};
 
 pub const EXIT_CODES: &str = "\
 Exit codes:
@@ -88,7 +88,7 @@ fn memory(text: &str) -> Result<usize, &'static str> {
 /// A time with its zone, in microseconds since 1970.
 pub fn instant(text: &str) -> Result<i64, &'static str> {
     let ticks = Ticks { precision: Precision::Us, timezone: chrono_tz::UTC };
-    time::record_date(&Datum::Text(text.into()), &TimeSpelling::default(), ticks)
+    time::record_date(&Datum::Text(text.into()), &TimeFormat::default(), ticks)
         .map_err(|_| "expected a time with its zone, such as 2024-03-01T02:00:00Z")
 }
 

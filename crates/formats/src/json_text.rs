@@ -1,4 +1,4 @@
-//! Typed values as JSON text, in spellings that need no setting to be read back.
+//! Typed values as JSON text, in forms that need no setting to be read back.
 //!
 //! A time that no calendar holds becomes text that no column of times takes, so that only its row is rejected.
 
@@ -121,7 +121,7 @@ pub fn time(count: i64, per_second: i64, out: &mut String) {
     }
 }
 
-/// A length of time, as CQL spells a `duration`.
+/// A length of time, as CQL writes a `duration`.
 pub fn duration(count: i64, per_second: i64, out: &mut String) {
     let nanos = i128::from(count) * i128::from(NANOS / per_second);
     quoted(format_args!("{nanos}ns"), out);

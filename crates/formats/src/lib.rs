@@ -34,10 +34,10 @@ mod print;
 mod tests;
 
 pub use self::folders::Partition;
-pub use self::json::MessageReader;
+pub use self::json::JsonReader;
 pub use self::limits::{LONGEST_RECORD, utf8};
 #[cfg(feature = "messages")]
-pub use self::message::{EventOrigin, Parts, Registered, Remarks, SchemaId, Schemas, TopicReader, Unread};
+pub use self::message::{EventOrigin, RawMessage, ReadError, Registered, Remarks, SchemaId, Schemas, TopicReader};
 #[cfg(feature = "files")]
 pub use self::{
     file::{

@@ -9,7 +9,7 @@ use super::table::{NOW, Table};
 use super::{choose, seed, split};
 use lastword_core::mapping::Rejected;
 use lastword_core::model::Record;
-use lastword_formats::{Parts, Schemas, TopicReader, Unread};
+use lastword_formats::{RawMessage, ReadError, Schemas, TopicReader};
 
 static TABLES: LazyLock<[Table; 3]> = LazyLock::new(|| {
     [
@@ -80,9 +80,9 @@ pub(super) fn reader(table: &Table, schemas: Option<Arc<dyn Schemas>>) -> TopicR
 /// No bytes stand for a null. The key is also a header.
 pub(super) fn read(reader: &mut TopicReader, key: &[u8], value: &[u8]) -> Result<Option<Record>, Rejected> {
     let [key, value] = [key, value].map(|bytes| Some(bytes).filter(|bytes| !bytes.is_empty()));
-    let message = Parts { key, value, headers: vec![("a", key)], timestamp: Some(NOW) };
+    let message = RawMessage { key, value, headers: vec![("a", key)], timestamp: Some(NOW) };
     reader.read(&message, NOW).map_err(|unread| match unread {
-        Unread::Rejected(rejected) => rejected,
-        Unread::NoAnswer(error) => panic!("bad input must not pass for an outage: {error}"),
+        ReadError::Rejected(rejected) => rejected,
+        ReadError::NoAnswer(error) => panic!("bad input must not pass for an outage: {error}"),
     })
 }

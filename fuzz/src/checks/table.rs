@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::types::{address, list, map};
 use lastword_core::config::{FileFormat, TableSettings};
 use lastword_core::error::{Code, Error, Kind, Result};
-use lastword_core::mapping::{Demands, Mapping, Rejected};
+use lastword_core::mapping::{Mapping, Rejected, Requirements};
 use lastword_core::model::{Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, Record};
 use lastword_formats::Chunker;
 use lastword_formats::{Chunk, FileOptions};
@@ -106,5 +106,5 @@ pub fn file(top: &str, shift: usize, rest: &[u8]) -> Vec<u8> {
 
 fn mapping(layout: &Arc<Layout>, settings: &TableSettings) -> Mapping {
     let channel = if settings.stream.is_some() { Channel::Stream } else { Channel::Batch };
-    Mapping::new(Arc::clone(layout), settings, channel, Demands { dates: true, whole_rows: false }).unwrap()
+    Mapping::new(Arc::clone(layout), settings, channel, Requirements { dates: true, whole_rows: false }).unwrap()
 }

@@ -6,7 +6,7 @@ use chrono_tz::Tz;
 use super::{choose, seed};
 use lastword_core::model::time::{data_instant, record_date};
 use lastword_core::model::value::{encode, to_json};
-use lastword_core::model::{CqlType, Datum, Precision, Ticks, TimeSpelling, Unit, ValueOptions, Version, show_date};
+use lastword_core::model::{CqlType, Datum, Precision, Ticks, TimeFormat, Unit, ValueOptions, Version, show_date};
 
 const UNITS: [Option<Unit>; 5] = [None, Some(Unit::S), Some(Unit::Day), Some(Unit::Ms), Some(Unit::Ns)];
 
@@ -39,7 +39,7 @@ pub fn check(mut input: &[u8]) {
     let (text, format) = input.split_once('\n').map_or((input, None), |(text, format)| (text, Some(format)));
     let (datum, time) = (
         Datum::Text(text.into()),
-        TimeSpelling { unit, format: format.map(Into::into), timezone, zoneless, pivot: Some(1970) },
+        TimeFormat { unit, format: format.map(Into::into), timezone, zoneless, pivot: Some(1970) },
     );
 
     let instant = data_instant(&datum, &time);
@@ -53,7 +53,7 @@ pub fn check(mut input: &[u8]) {
         assert_eq!(instant, Ok(expected.timestamp_micros()), "{input:?}");
     }
     if let Some(micros) = instant.ok().filter(|micros| DateTime::from_timestamp_micros(*micros).is_some()) {
-        assert_eq!(data_instant(&Datum::Text(show_date(micros).into()), &TimeSpelling::default()), Ok(micros));
+        assert_eq!(data_instant(&Datum::Text(show_date(micros).into()), &TimeFormat::default()), Ok(micros));
     }
 
     let days = Ticks { precision: Precision::Day, timezone: timezone.unwrap_or(Tz::UTC) };

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use lastword_core::model::CqlType::{self, *};
 
-/// Each with a value, as a CSV file of some dialect spells it.
+/// Each with a value, as a CSV file of some dialect writes it.
 pub static TYPES: LazyLock<Vec<(CqlType, &str)>> = LazyLock::new(|| {
     vec![
         (Text, r"a\n\x41"),

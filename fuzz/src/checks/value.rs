@@ -10,22 +10,22 @@ use super::types::{TYPES, list, map};
 use super::{choose, seed};
 use lastword_core::model::value::{encode, to_json};
 use lastword_core::model::{
-    CqlType, Datum, DecimalMark, Dialect, Encoding, Marks, Notation, NullElements, TimeSpelling, Unit, ValueOptions,
+    CqlType, Datum, DecimalMark, Dialect, Encoding, Notation, NullElements, NumberMarks, TimeFormat, Unit, ValueOptions,
 };
 
 const NOTATIONS: [Notation; 8] = [
-    Notation { dialect: Dialect::Standard, marks: Marks::Plain },
-    Notation { dialect: Dialect::Postgres, marks: Marks::Plain },
-    Notation { dialect: Dialect::Cqlsh, marks: Marks::Plain },
-    Notation { dialect: Dialect::Standard, marks: Marks::Doubtful },
-    Notation { dialect: Dialect::Standard, marks: Marks::Evident },
-    Notation { dialect: Dialect::Standard, marks: Marks::Stated(DecimalMark::Comma) },
-    Notation { dialect: Dialect::Standard, marks: Marks::Stated(DecimalMark::Point) },
-    Notation { dialect: Dialect::Dsbulk, marks: Marks::Plain },
+    Notation { dialect: Dialect::Standard, marks: NumberMarks::Plain },
+    Notation { dialect: Dialect::Postgres, marks: NumberMarks::Plain },
+    Notation { dialect: Dialect::Cqlsh, marks: NumberMarks::Plain },
+    Notation { dialect: Dialect::Standard, marks: NumberMarks::Ambiguous },
+    Notation { dialect: Dialect::Standard, marks: NumberMarks::Evident },
+    Notation { dialect: Dialect::Standard, marks: NumberMarks::Stated(DecimalMark::Comma) },
+    Notation { dialect: Dialect::Standard, marks: NumberMarks::Stated(DecimalMark::Point) },
+    Notation { dialect: Dialect::Dsbulk, marks: NumberMarks::Plain },
 ];
 
 static OPTIONS: LazyLock<[ValueOptions; 4]> = LazyLock::new(|| {
-    let time = TimeSpelling { unit: Some(Unit::S), timezone: Some(chrono_tz::Pacific::Apia), ..Default::default() };
+    let time = TimeFormat { unit: Some(Unit::S), timezone: Some(chrono_tz::Pacific::Apia), ..Default::default() };
     [
         ValueOptions { null_elements: NullElements::Drop, ..Default::default() },
         ValueOptions { scale: Some(2), encoding: Some(Encoding::Base64), ..Default::default() },
@@ -85,11 +85,11 @@ fn reloaded(bytes: &[u8], ty: &CqlType) -> Option<Vec<u8>> {
 }
 
 /// Another parser gives the same number, once the marks are taken to mean one thing or the other.
-fn is_the_number_written(text: &str, marks: Marks, stored: &BigDecimal) {
+fn is_the_number_written(text: &str, marks: NumberMarks, stored: &BigDecimal) {
     let points: &[char] = match marks {
-        Marks::Plain | Marks::Stated(DecimalMark::Point) => &['.'],
-        Marks::Stated(DecimalMark::Comma) => &[','],
-        Marks::Evident | Marks::Doubtful => &['.', ','],
+        NumberMarks::Plain | NumberMarks::Stated(DecimalMark::Point) => &['.'],
+        NumberMarks::Stated(DecimalMark::Comma) => &[','],
+        NumberMarks::Evident | NumberMarks::Ambiguous => &['.', ','],
     };
     let is_grouping = |c: char| ".,'’".contains(c) || c.is_whitespace();
     let reading = |point: char| {
@@ -117,7 +117,7 @@ fn literals_read_back(texts: &[&str]) {
         (Dialect::Cqlsh, format!("[{}]", texts.iter().map(cqlsh).join(", ")), &texts_type, &array),
         (Dialect::Cqlsh, format!("{{{}: {}}}", cqlsh(first), cqlsh(last)), &pair_type, &pair),
     ] {
-        let field = Datum::Field(&literal, Notation { dialect, marks: Marks::Plain });
+        let field = Datum::Field(&literal, Notation { dialect, marks: NumberMarks::Plain });
         let bytes = wire(&field, ty, &ValueOptions::default()).unwrap().unwrap();
         assert_eq!(to_json(&bytes, ty).unwrap().get(), expected.to_string(), "{literal}");
     }

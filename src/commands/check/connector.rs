@@ -10,7 +10,7 @@ use lastword_cassandra::table::Table;
 use lastword_core::config::{MessageFormat, StreamSettings};
 use lastword_core::error::Result;
 use lastword_core::model::{Channel, MICROS_PER_SECOND, Precision, Record, now, value};
-use lastword_formats::{EventOrigin, Parts, Remarks, TopicReader, Unread};
+use lastword_formats::{EventOrigin, RawMessage, ReadError, Remarks, TopicReader};
 use lastword_stream::kafka::{Brokers, Message};
 
 const MESSAGES_READ: usize = 100;
@@ -68,7 +68,7 @@ fn read(brokers: &Brokers, table: &Table, stream: &StreamSettings, messages: &[M
     let schemas = brokers.schemas()?;
     let mut reader = TopicReader::new(table.mapping(Channel::Stream)?, stream.format, stream.on_null, schemas);
     let see = |message: &Message| {
-        let parts = Parts {
+        let parts = RawMessage {
             key: message.key.as_deref(),
             value: message.value.as_deref(),
             headers: message.headers(),
@@ -76,8 +76,8 @@ fn read(brokers: &Brokers, table: &Table, stream: &StreamSettings, messages: &[M
         };
         let record = match reader.read(&parts, now()) {
             Ok(record) => record,
-            Err(Unread::Rejected(_)) => None,
-            Err(Unread::NoAnswer(error)) => return Err(error),
+            Err(ReadError::Rejected(_)) => None,
+            Err(ReadError::NoAnswer(error)) => return Err(error),
         };
         let remarks = reader.take_remarks();
         let origin = if stream.format == MessageFormat::Debezium { reader.origin(&parts) } else { None };

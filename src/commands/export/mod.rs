@@ -138,7 +138,7 @@ fn column_of<'a>(table: &'a Table, field: &str) -> Option<(usize, &'a Column)> {
 fn respelling(table: &Table) -> Option<String> {
     let (batch, own) = (&table.settings.batch, table.channel(Channel::Batch));
     let respells = |(name, setting): &(&String, &ColumnSetting)| {
-        setting.feed().is_some_and(|feed| {
+        setting.field_setting().is_some_and(|feed| {
             feed.field.as_ref().is_some_and(|field| field != *name)
                 || feed.format.is_some()
                 || feed.scale.is_some()

@@ -12,7 +12,7 @@ use lastword_batch::stage::{Room, Stage};
 use lastword_cassandra::ring::Slices;
 use lastword_core::config::TableSettings;
 use lastword_core::error::Result;
-use lastword_core::mapping::{Demands, Mapping};
+use lastword_core::mapping::{Mapping, Requirements};
 use lastword_core::model::{Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, TableName, now};
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -41,7 +41,7 @@ impl Reading {
         let layout = Arc::new(Layout::new(name, columns, OwnColumns::default()));
         let settings: TableSettings = toml::from_str(settings).map_err(|error| error.to_string())?;
         let mapping =
-            Mapping::new(layout.clone(), &settings, Channel::Batch, Demands { dates: true, whole_rows: false });
+            Mapping::new(layout.clone(), &settings, Channel::Batch, Requirements { dates: true, whole_rows: false });
         Ok(Self {
             layout,
             files: FileOptions::new(Arc::new(told(mapping)?), &settings),

@@ -7,11 +7,11 @@ mod markers;
 mod names;
 mod paths;
 mod s3;
+mod sample;
 mod source;
 mod stdin;
-mod survey;
 #[cfg(test)]
 mod tests;
 
 pub use self::inputs::Inputs;
-pub use self::survey::{Plain, Survey, first_rows};
+pub use self::sample::{RawRow, RawSample, first_rows};

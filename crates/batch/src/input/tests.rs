@@ -8,7 +8,7 @@ use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use itertools::Itertools;
 use lastword_core::config::{S3Settings, TableSettings};
 use lastword_core::error::{Kind, Result};
-use lastword_core::mapping::{Demands, Mapping};
+use lastword_core::mapping::{Mapping, Requirements};
 use lastword_core::model::{Cell, Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, now, value};
 use lastword_formats::FileOptions;
 use tempfile::TempDir;
@@ -50,7 +50,8 @@ fn folder(files: &[(&str, &str)]) -> TempDir {
 /// The rows with their numbers, and the digest.
 fn load(folder: &TempDir, paths: &[&str], settings: &str) -> Result<(Vec<String>, u128)> {
     let (layout, settings) = (person(), toml::from_str::<TableSettings>(settings).unwrap());
-    let mapping = Mapping::new(layout.clone(), &settings, Channel::Batch, Demands { dates: true, whole_rows: false })?;
+    let mapping =
+        Mapping::new(layout.clone(), &settings, Channel::Batch, Requirements { dates: true, whole_rows: false })?;
     let show = |(cell, column): (Cell<'_>, &Column)| match cell {
         Cell::Value(bytes) => value::to_json(bytes, &column.cql_type).unwrap().to_string(),
         Cell::Null => "null".into(),

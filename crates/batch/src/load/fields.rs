@@ -6,7 +6,7 @@ use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::fields::{Fields, InputKind};
 use lastword_core::error::{Error, Result};
-use lastword_core::mapping::{Fed, Mapping};
+use lastword_core::mapping::{MappedColumn, Mapping};
 
 /// The fields of one input. A mapping that is not [watchful](Mapping::watchful) has shown none.
 pub struct Arrived<'a> {
@@ -23,7 +23,7 @@ impl Arrived<'_> {
             return Ok(());
         }
         if table.whole_rows() {
-            let unfed = mapping.fed().find(|fed| !presence.is_given(fed.place)).map(|fed| fed.field);
+            let unfed = mapping.mapped_columns().find(|fed| !presence.is_given(fed.place)).map(|fed| fed.field);
             if let Some(field) = unfed.or(mapping.unseen_expiry()) {
                 return Err(refuse(
                     &format!("no row has the field `{field}`, and this table's strategy or ttl needs whole rows"),
@@ -33,7 +33,9 @@ impl Arrived<'_> {
         }
         let earlier = Fields::read(store, table).await?;
         let lacking = || {
-            mapping.fed().filter_map(|fed| Some((fed, presence.file_without(fed.place, mapping.has_stray_fields())?)))
+            mapping
+                .mapped_columns()
+                .filter_map(|fed| Some((fed, presence.file_without(fed.place, mapping.has_stray_fields())?)))
         };
         if let Some((fed, file)) = lacking().find(|(fed, _)| earlier.columns.contains(fed.column)) {
             return Err(stopped(file, fed));
@@ -47,7 +49,7 @@ impl Arrived<'_> {
                  table's batch section",
             ));
         }
-        lacking().for_each(|(fed, _)| mapping.warn_unfed(fed));
+        lacking().for_each(|(fed, _)| mapping.warn_unfilled(fed));
         Ok(())
     }
 
@@ -57,14 +59,16 @@ impl Arrived<'_> {
         if !presence.has_rows() {
             return Ok(());
         }
-        let in_all = mapping.fed().filter(|fed| presence.file_without(fed.place, mapping.has_stray_fields()).is_none());
+        let in_all = mapping
+            .mapped_columns()
+            .filter(|fed| presence.file_without(fed.place, mapping.has_stray_fields()).is_none());
         let columns = in_all.map(|fed| fed.column.to_owned()).collect();
         let delete_marks = mapping.marks_live_rows().then_some(kind).into_iter().collect();
         Fields { columns, delete_marks }.record(store, table).await
     }
 }
 
-fn stopped(file: &str, Fed { column, field, .. }: Fed<'_>) -> Error {
+fn stopped(file: &str, MappedColumn { column, field, .. }: MappedColumn<'_>) -> Error {
     refuse(
         &format!(
             "{file} lacks the field `{field}`, so the column `{column}`, which earlier loads fed, would keep its old values"

@@ -117,7 +117,8 @@ impl<'a> Intake<'a> {
             }
             // Spark and BigQuery leave a null out of their JSON.
             let clears = options.whole && table.settings.nulls == Nulls::Clear;
-            let nulls = mapping.fed().map(|fed| fed.place).filter(|place| clears && tally.presence.has_gaps(*place));
+            let nulls =
+                mapping.mapped_columns().map(|fed| fed.place).filter(|place| clears && tally.presence.has_gaps(*place));
             Ok((sorted.into_snapshot(SnapshotRules::new(nulls.collect(), &tally)), tally))
         })
     }

@@ -152,7 +152,7 @@ impl Stage<'_> {
             let mut seen = vec![Seen::default(); self.layout.columns.len()];
             chunk.convert(now(), &mut |mut row| {
                 if let Some(record) =
-                    row.record.as_mut().ok().filter(|record| self.files.mapping.is_watchful() && !record.delete)
+                    row.record.as_mut().ok().filter(|record| self.files.mapping.tracks_presence() && !record.delete)
                 {
                     Seen::note(&mut seen, &record.cells);
                     self.files.mapping.keep_nulls(record);

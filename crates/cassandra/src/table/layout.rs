@@ -2,7 +2,7 @@
 
 use super::own;
 use crate::strategy::{Strategies, Strategy};
-use lastword_core::config::{ColumnSetting, Feed, TableSettings};
+use lastword_core::config::{ColumnSetting, FieldSetting, TableSettings};
 use lastword_core::error::{Code, Error, Result, suggest};
 use lastword_core::model::{Column, ColumnKind, CqlType, Encoding, Layout, TableShape};
 
@@ -60,12 +60,12 @@ fn check_setting(shape: &TableShape, name: &str, setting: &ColumnSetting) -> Res
             Code::Schema,
             format!("`{name}` is part of the primary key, so it cannot be set to false in `columns`"),
         )),
-        Some(column) => setting.feed().map_or(Ok(()), |feed| check_feed(column, feed)),
+        Some(column) => setting.field_setting().map_or(Ok(()), |feed| check_feed(column, feed)),
     }
 }
 
 /// A setting that would be ignored is a mistake about the column, or about the setting.
-fn check_feed(Column { name, cql_type, .. }: &Column, feed: &Feed) -> Result<()> {
+fn check_feed(Column { name, cql_type, .. }: &Column, feed: &FieldSetting) -> Result<()> {
     let times = [CqlType::Timestamp, CqlType::Date, CqlType::Time];
     let takes_bits =
         [CqlType::Blob, CqlType::TinyInt, CqlType::SmallInt, CqlType::Int, CqlType::BigInt, CqlType::VarInt];

@@ -28,7 +28,7 @@ use crate::store::{KeyRead, Replicas, Store, Times};
 use crate::strategy::{Strategies, Strategy};
 use lastword_core::config::{ChannelSettings, Config, TableSettings, Ttl};
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::mapping::{Demands, Mapping};
+use lastword_core::mapping::{Mapping, Requirements};
 use lastword_core::model::{Channel, Layout, Outcome, TableName, TableShape, Ticks};
 
 /// What is said of a table that [takes no files](Table::takes_no_files).
@@ -162,14 +162,14 @@ impl Table {
         if !snapshot {
             self.check_dated(Channel::Batch)?;
         }
-        Ok(Arc::new(self.any_mapping(Channel::Batch)?.watchful(whole)))
+        Ok(Arc::new(self.any_mapping(Channel::Batch)?.tracking_presence(whole)))
     }
 
     fn any_mapping(&self, channel: Channel) -> Result<Mapping> {
         if channel == Channel::Batch && self.takes_no_files() {
             return Err(Error::new(Code::Config, format!("table {}: {NO_FILES}", self.name)));
         }
-        let demands = Demands { dates: self.mode.uses_dates(), whole_rows: self.whole_rows() };
+        let demands = Requirements { dates: self.mode.uses_dates(), whole_rows: self.whole_rows() };
         let mapping = Mapping::new(self.layout.clone(), &self.settings, channel, demands);
         mapping.map_err(|error| error.within(format_args!("table {}", self.name)))
     }

@@ -3,7 +3,7 @@
 use chrono_tz::Tz;
 use indexmap::IndexMap;
 
-use super::column::{ColumnSetting, Feed, fold};
+use super::column::{ColumnSetting, FieldSetting, fold};
 use super::record::{Absent, DateField, DeleteWhen};
 use crate::model::time::lacks_century;
 use crate::model::{CqlType, Layout, ValueOptions};
@@ -16,19 +16,19 @@ pub struct ChannelSettings {
     pub timezone: Option<Tz>,
     pub delete_when: Option<DeleteWhen>,
     pub columns: IndexMap<String, ColumnSetting>,
-    /// The fields whose spelling `modified` or `ttl` gives, whether or not they date this channel's records.
+    /// The fields whose form `modified` or `ttl` gives, whether or not they date this channel's records.
     pub time_fields: Vec<DateField>,
 }
 
 impl ChannelSettings {
-    /// The field that feeds a column, and how it is spelled; `None` if the column is set to false.
+    /// The field that feeds a column, and how it is written; `None` if the column is set to false.
     pub fn source_of<'a>(&'a self, column: &'a str) -> Option<(&'a str, ValueOptions)> {
         let Some(setting) = self.columns.get(column) else {
-            return Some((column, self.options(column, &Feed::default())));
+            return Some((column, self.options(column, &FieldSetting::default())));
         };
-        let feed = setting.feed()?;
-        let field = feed.field.as_deref().unwrap_or(column);
-        Some((field, self.options(field, feed)))
+        let own = setting.field_setting()?;
+        let field = own.field.as_deref().unwrap_or(column);
+        Some((field, self.options(field, own)))
     }
 
     /// Fails if a field gives years of two digits, and nothing says in which century.
@@ -47,11 +47,11 @@ impl ChannelSettings {
         Ok(())
     }
 
-    fn options(&self, field: &str, feed: &Feed) -> ValueOptions {
-        let mut options = feed.options(self.timezone);
-        // A column that stores the date or the expiry need not repeat how the field is spelled.
+    fn options(&self, field: &str, own: &FieldSetting) -> ValueOptions {
+        let mut options = own.options(self.timezone);
+        // A column that stores the date or the expiry need not repeat how the field is written.
         if let Some(time) = self.time_fields.iter().find(|time| fold(&time.field) == fold(field))
-            && (feed.unit, &feed.format, feed.zoneless) == (None, &None, false)
+            && (own.unit, &own.format, own.zoneless) == (None, &None, false)
         {
             options.time = time.spelling(options.time.timezone);
         }

@@ -5,17 +5,17 @@ use serde::Deserialize;
 use toml::Value;
 
 use super::values;
-use crate::model::{Encoding, NullElements, OnInvalid, TimeSpelling, Unit, ValueOptions};
+use crate::model::{Encoding, NullElements, OnInvalid, TimeFormat, Unit, ValueOptions};
 
 /// A name without its letter case, blanks, underscores and hyphens.
 pub fn fold(name: &str) -> String {
     name.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-')).flat_map(char::to_lowercase).collect()
 }
 
-/// Where a column's values come from, and how they are spelled.
+/// Where a column's values come from, and how they are written.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Feed {
+pub struct FieldSetting {
     /// A field's name or a dotted path; the column's own name if there is none.
     pub field: Option<String>,
     pub unit: Option<Unit>,
@@ -34,11 +34,11 @@ pub struct Feed {
     pub fixed_length: bool,
 }
 
-impl Feed {
+impl FieldSetting {
     /// The column's own settings, over the time zone of its channel.
     pub fn options(&self, timezone: Option<Tz>) -> ValueOptions {
         ValueOptions {
-            time: TimeSpelling {
+            time: TimeFormat {
                 unit: self.unit,
                 format: self.format.clone(),
                 pivot: self.pivot,
@@ -60,15 +60,15 @@ impl Feed {
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "Value")]
 pub enum ColumnSetting {
-    Fed(Feed),
+    Mapped(FieldSetting),
     /// Never read or written.
     Unmapped,
 }
 
 impl ColumnSetting {
-    pub fn feed(&self) -> Option<&Feed> {
+    pub fn field_setting(&self) -> Option<&FieldSetting> {
         match self {
-            Self::Fed(feed) => Some(feed),
+            Self::Mapped(setting) => Some(setting),
             Self::Unmapped => None,
         }
     }
@@ -80,9 +80,9 @@ impl TryFrom<Value> for ColumnSetting {
     fn try_from(value: Value) -> Result<Self, String> {
         match value {
             Value::Boolean(false) => Ok(Self::Unmapped),
-            Value::Boolean(true) => Ok(Self::Fed(Feed::default())),
-            Value::String(field) => Ok(Self::Fed(Feed { field: Some(field), ..Feed::default() })),
-            Value::Table(table) => table.try_into().map(Self::Fed).map_err(|error| error.message().to_owned()),
+            Value::Boolean(true) => Ok(Self::Mapped(FieldSetting::default())),
+            Value::String(field) => Ok(Self::Mapped(FieldSetting { field: Some(field), ..FieldSetting::default() })),
+            Value::Table(table) => table.try_into().map(Self::Mapped).map_err(|error| error.message().to_owned()),
             _ => Err("a column takes a field's name, a table such as { field = \"x\" }, or false".into()),
         }
     }

@@ -1,4 +1,4 @@
-//! The strftime form of a date pattern as Java, and so DSBulk, Spark and Kafka Connect, spell it.
+//! The strftime form of a date pattern as Java, and so DSBulk, Spark and Kafka Connect, write it.
 
 use itertools::Itertools;
 

@@ -21,7 +21,7 @@ use serde::Deserialize;
 
 pub use batch::{BatchSettings, FileFormat};
 pub use channel::ChannelSettings;
-pub use column::{ColumnSetting, Feed, fold};
+pub use column::{ColumnSetting, FieldSetting, fold};
 pub use record::{Absent, DateField, Nulls, Ttl};
 pub use secret::{Secret, SecretSource};
 pub use servers::{CassandraSettings, Consistency, KafkaSettings, S3Settings, SerialConsistency};
@@ -149,7 +149,7 @@ mod tests {
         assert_eq!(batch.modified.unwrap().field, "at");
         assert_eq!(stream.modified.unwrap().unit, Some(Unit::Ms));
         assert_eq!(stream.timezone, Some(chrono_tz::Europe::Paris));
-        let field = |column: &str| stream.columns[column].feed().unwrap().field.clone().unwrap();
+        let field = |column: &str| stream.columns[column].field_setting().unwrap().field.clone().unwrap();
         assert_eq!((field("x"), field("y")), ("one".into(), "three".into()));
     }
 

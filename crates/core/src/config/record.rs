@@ -7,7 +7,7 @@ use serde::Deserialize;
 use toml::Value;
 
 use super::values;
-use crate::model::{TimeSpelling, Unit};
+use crate::model::{TimeFormat, Unit};
 
 /// A field that holds a date.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -24,9 +24,9 @@ pub struct DateField {
 }
 
 impl DateField {
-    pub fn spelling(&self, timezone: Option<Tz>) -> TimeSpelling {
+    pub fn spelling(&self, timezone: Option<Tz>) -> TimeFormat {
         let Self { unit, zoneless, pivot, .. } = *self;
-        TimeSpelling { unit, format: self.format.clone(), pivot, timezone, zoneless }
+        TimeFormat { unit, format: self.format.clone(), pivot, timezone, zoneless }
     }
 
     /// A record's date lies between 1970 and today, so its century is known.

@@ -48,7 +48,7 @@ pub struct TableSettings {
     pub lease: Duration,
     pub batch: BatchSettings,
     pub stream: Option<StreamSettings>,
-    /// The section without `stream`, spelled the same whatever its order, spacing and comments.
+    /// The section without `stream`, written the same whatever its order, spacing and comments.
     #[serde(skip)]
     pub canonical: String,
     modified: Option<DateField>,

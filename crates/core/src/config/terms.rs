@@ -6,7 +6,7 @@ use chrono_tz::Tz;
 
 use super::{Absent, TableSettings, Ttl, fold};
 use crate::model::time::lacks_century;
-use crate::model::{Channel, Encoding, OnInvalid, TimeSpelling};
+use crate::model::{Channel, Encoding, OnInvalid, TimeFormat};
 
 const NOT_SET: &str = "not set";
 
@@ -23,7 +23,7 @@ impl Terms {
         self.add(name, format!("{choice:?}").to_lowercase());
     }
 
-    fn add_spelling(&mut self, parent: &str, spelling: &TimeSpelling) {
+    fn add_spelling(&mut self, parent: &str, spelling: &TimeFormat) {
         self.add(format!("{parent}.format"), spelling.format.as_deref().unwrap_or(NOT_SET));
         self.add(format!("{parent}.zoneless"), spelling.zoneless);
         if let Some(pivot) = spelling.pivot.filter(|_| spelling.format.as_deref().is_some_and(lacks_century)) {
@@ -37,7 +37,7 @@ impl Terms {
 }
 
 impl TableSettings {
-    /// Every setting that decides the values which an accepted message gives these columns, with defaults spelled
+    /// Every setting that decides the values which an accepted message gives these columns, with defaults written
     /// out. Two mappings differ if a term that both have does. Settings that only turn a reject into a record are
     /// left out.
     pub fn stream_terms(&self, columns: &[String]) -> BTreeMap<String, String> {

@@ -95,7 +95,7 @@ pub fn properties<'de, D: Deserializer<'de>>(input: D) -> Result<IndexMap<String
     Ok(properties)
 }
 
-/// Two spellings of one table's name would otherwise let the second section hide the first.
+/// Two forms of one table's name would otherwise let the second section hide the first.
 pub fn distinct_tables<'de, D, T>(input: D) -> Result<IndexMap<TableName, T>, D::Error>
 where
     D: Deserializer<'de>,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use humantime::format_duration;
 
 use crate::config::TableSettings;
-use crate::model::{Cause, Datum, MICROS_PER_SECOND, Reason, Reject, Ticks, TimeSpelling, show_date, time};
+use crate::model::{Cause, Datum, MICROS_PER_SECOND, Reason, Reject, Ticks, TimeFormat, show_date, time};
 
 /// 2038-01-19T03:14:06Z, the last expiry that Cassandra's default storage format holds.
 const LAST_EXPIRY: i64 = (i32::MAX as i64 - 1) * MICROS_PER_SECOND;
@@ -15,7 +15,7 @@ const LAST_EXPIRY: i64 = (i32::MAX as i64 - 1) * MICROS_PER_SECOND;
 pub struct TimeField {
     pub name: String,
     pub slot: usize,
-    pub spelling: TimeSpelling,
+    pub spelling: TimeFormat,
 }
 
 /// Where a record's expiry comes from.

@@ -4,14 +4,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::dates::Expiry;
 use super::presence::Presence;
-use super::table_mapping::{Fed, Mapping};
+use super::table_mapping::{MappedColumn, Mapping};
 use crate::config::Absent;
 use crate::model::{Cell, Datum, Record};
 
 impl Mapping {
-    /// Unless `absent` is stated: makes a cell unset only where its field is left out. The rows of a `whole` snapshot
-    /// may then leave fields out under any strategy, as they are completed later.
-    pub fn watchful(mut self, whole: bool) -> Self {
+    /// Lets a load see which fields its rows lack: a cell is unset only where its field is left out. The rows of a
+    /// `whole` snapshot may then lack fields under any strategy, as they are completed later. It does nothing where
+    /// `absent` is stated.
+    pub fn tracking_presence(mut self, whole: bool) -> Self {
         if self.stated_absent == Absent::Unstated {
             self.presence = Some(Presence { keeps_nulls: self.null == Cell::Unset, ..Presence::default() });
             self.null = Cell::Null;
@@ -20,11 +21,11 @@ impl Mapping {
         self
     }
 
-    pub fn is_watchful(&self) -> bool {
+    pub fn tracks_presence(&self) -> bool {
         self.presence.is_some()
     }
 
-    /// Applies `nulls = "keep"` to a record of a watchful mapping.
+    /// Applies `nulls = "keep"` to a record of a mapping that tracks presence.
     pub fn keep_nulls(&self, record: &mut Record) {
         if self.presence.as_ref().is_some_and(|presence| presence.keeps_nulls) {
             record.cells =
@@ -73,7 +74,7 @@ impl Mapping {
         (!self.presence.as_ref()?.expiry.load(Relaxed)).then_some(&field.name)
     }
 
-    pub fn warn_unfed(&self, fed: Fed<'_>) {
-        self.notices.unfed_column(fed.column, fed.field);
+    pub fn warn_unfilled(&self, mapped: MappedColumn<'_>) {
+        self.notices.unfilled_column(mapped.column, mapped.field);
     }
 }

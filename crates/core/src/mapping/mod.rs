@@ -26,4 +26,4 @@ pub use self::project::SEND_WHOLE_ROWS;
 pub use self::projection::fold;
 pub use self::projector::Projector;
 pub use self::rejected::Rejected;
-pub use self::table_mapping::{Demands, Fed, Mapping};
+pub use self::table_mapping::{MappedColumn, Mapping, Requirements};

@@ -84,7 +84,7 @@ impl Notices {
         });
     }
 
-    pub fn unfed_column(&self, column: &str, field: &str) {
+    pub fn unfilled_column(&self, column: &str, field: &str) {
         if self.columns.lock().insert(column.to_owned()) {
             tracing::warn!(
                 "{}: no field `{field}` was found to feed the column `{column}`; `absent` says what becomes of it",

@@ -164,7 +164,7 @@ impl Mapping {
     }
 }
 
-/// Whether a delete mark has the value `equals`. Spreadsheets change letter case, and databases spell booleans
+/// Whether a delete mark has the value `equals`. Spreadsheets change letter case, and databases write booleans
 /// in many ways; a mark that went unseen would write the row that it should remove. `scratch` is left as it was.
 fn mark_equals(mark: &Datum<'_>, equals: &str, scratch: &mut Cells) -> bool {
     let Some(text) = mark.as_text() else { return false };

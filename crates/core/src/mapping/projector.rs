@@ -37,7 +37,7 @@ impl Projector {
             }
             self.sampled += 1;
             if self.sampled == SAMPLE {
-                self.mapping.report_unfed(|slot| self.filled[slot]);
+                self.mapping.report_unfilled(|slot| self.filled[slot]);
             }
         }
         record
@@ -47,7 +47,7 @@ impl Projector {
 impl Drop for Projector {
     fn drop(&mut self) {
         if (1..SAMPLE).contains(&self.sampled) {
-            self.mapping.report_unfed(|slot| self.filled[slot]);
+            self.mapping.report_unfilled(|slot| self.filled[slot]);
         }
     }
 }

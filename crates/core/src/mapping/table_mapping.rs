@@ -13,7 +13,7 @@ use crate::model::{Cell, Channel, CqlType, Layout, ValueOptions};
 
 /// What a table's strategy asks of its records.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Demands {
+pub struct Requirements {
     /// If false, dates are neither read nor checked, unless a TTL counts from them.
     pub dates: bool,
     /// Every record has to give every mapped column.
@@ -31,7 +31,7 @@ pub(super) struct Source {
 
 /// A column after the key that a field is to feed.
 #[derive(Debug, Clone, Copy)]
-pub struct Fed<'a> {
+pub struct MappedColumn<'a> {
     /// Among a record's cells.
     pub place: usize,
     pub column: &'a str,
@@ -66,10 +66,15 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    pub fn new(layout: Arc<Layout>, settings: &TableSettings, channel: Channel, demands: Demands) -> Result<Self> {
+    pub fn new(
+        layout: Arc<Layout>,
+        settings: &TableSettings,
+        channel: Channel,
+        requirements: Requirements,
+    ) -> Result<Self> {
         let own = settings.channel(channel);
         let usage = |message: &str| Error::new(Code::Config, message.to_owned());
-        let whole_rows = demands.whole_rows || settings.ttl.is_some();
+        let whole_rows = requirements.whole_rows || settings.ttl.is_some();
         if whole_rows && settings.nulls == Nulls::Keep {
             return Err(usage("nulls = \"keep\" cannot work where the strategy or a ttl needs whole rows; remove it"));
         }
@@ -114,7 +119,7 @@ impl Mapping {
             slot: slot(&field.field, false),
             spelling: field.spelling(own.timezone),
         };
-        let dated = (demands.dates || counts_from_date) && settings.is_dated(channel);
+        let dated = (requirements.dates || counts_from_date) && settings.is_dated(channel);
         let date = own.modified.as_ref().filter(|_| dated).map(&mut time_field);
         let expiry = settings.ttl.as_ref().map(|ttl| match ttl {
             Ttl::After(length) => Expiry::After(*length),
@@ -123,7 +128,8 @@ impl Mapping {
         if let (Channel::Stream, Some(StreamSettings { unsigned: Some(listed), .. })) = (channel, &settings.stream) {
             unsigned::check(listed, &wanted, &own)?;
         }
-        let unmapped = own.columns.iter().filter(|(_, setting)| setting.feed().is_none()).map(|(name, _)| name);
+        let unmapped =
+            own.columns.iter().filter(|(_, setting)| setting.field_setting().is_none()).map(|(name, _)| name);
         let expected = unmapped.chain(own.time_fields.iter().map(|time| &time.field)).map(String::as_str);
 
         Ok(Self {
@@ -251,15 +257,15 @@ impl Mapping {
     }
 
     /// The columns after the key that are not left alone.
-    pub fn fed(&self) -> impl Iterator<Item = Fed<'_>> {
+    pub fn mapped_columns(&self) -> impl Iterator<Item = MappedColumn<'_>> {
         self.layout.data().iter().zip(&self.data).enumerate().filter_map(|(index, (column, source))| {
             let field = self.projection.name(source.as_ref()?.slot);
-            Some(Fed { place: self.key.len() + index, column: &column.name, field })
+            Some(MappedColumn { place: self.key.len() + index, column: &column.name, field })
         })
     }
 
     /// Warns of the columns, and of a delete mark, whose slot was never filled, unless records are said to be partial.
-    pub fn report_unfed(&self, filled: impl Fn(usize) -> bool) {
+    pub fn report_unfilled(&self, filled: impl Fn(usize) -> bool) {
         if self.stated_absent == Absent::Keep {
             return;
         }
@@ -272,7 +278,7 @@ impl Mapping {
         }
         for (column, source) in self.layout.data().iter().zip(&self.data) {
             if let Some(source) = source.as_ref().filter(|source| !source.optional && !filled(source.slot)) {
-                self.notices.unfed_column(&column.name, self.projection.name(source.slot));
+                self.notices.unfilled_column(&column.name, self.projection.name(source.slot));
             }
         }
     }

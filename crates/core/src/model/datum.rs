@@ -1,4 +1,4 @@
-//! A field's value as its format spelled it, before a column's type is known.
+//! A field's value as its format written it, before a column's type is known.
 
 use std::borrow::Cow;
 
@@ -11,7 +11,7 @@ use super::Notation;
 pub enum Datum<'a> {
     Null,
     Bool(bool),
-    /// A JSON string, or other text that is spelled as one.
+    /// A JSON string, or other text that is written as one.
     Text(Cow<'a, str>),
     /// A CSV field that is not null.
     Field(&'a str, Notation),
@@ -26,7 +26,7 @@ pub enum Datum<'a> {
 }
 
 impl Datum<'_> {
-    /// The value as text; `None` for a null, and for what was never spelled.
+    /// The value as text; `None` for a null, and for what was never written.
     pub fn as_text(&self) -> Option<&str> {
         match self {
             Self::Null | Self::Wire(_) | Self::Instant(_) => None,

@@ -6,7 +6,7 @@
 //! | `mongoexport --jsonFormat=canonical` | `{"$date":{"$numberLong":"1709287200000"}}` | `{"$numberLong":"5"}` |
 //! | Debezium (legacy) | `{"$date": 1709287200000}` | `{"$numberLong": "5"}` |
 //!
-//! A column gets the bare value. A whole document that is kept as text gets the relaxed spelling.
+//! A column gets the bare value. A whole document that is kept as text gets the relaxed form.
 
 use std::borrow::Cow;
 
@@ -36,7 +36,7 @@ enum Wrapped<'a> {
     Double(f64),
     Date(DateTime<Utc>),
     Binary(Vec<u8>, u8),
-    /// Its wrapper is the same in every spelling.
+    /// Its wrapper is the same in every form.
     Fixed(Datum<'a>),
 }
 
@@ -78,7 +78,7 @@ fn unwrap(object: &str) -> Option<Datum<'_>> {
     })
 }
 
-/// The bytes of a UUID of the legacy subtype as they are spelled for a blob, if the JSON is one.
+/// The bytes of a UUID of the legacy subtype as they are written for a blob, if the JSON is one.
 pub fn legacy_uuid(json: &str) -> Option<String> {
     if !json.strip_prefix('{')?.trim_ascii_start().starts_with("\"$binary\"") {
         return None;
@@ -89,12 +89,12 @@ pub fn legacy_uuid(json: &str) -> Option<String> {
     }
 }
 
-/// Whether JSON has a wrapper that the relaxed spelling may lack.
+/// Whether JSON has a wrapper that the relaxed form may lack.
 pub fn may_be_canonical(json: &str) -> bool {
     json.contains("\"$number")
 }
 
-/// Extended JSON of any spelling as `mongoexport` writes it by default; `None` if it is not JSON.
+/// Extended JSON of any form as `mongoexport` writes it by default; `None` if it is not JSON.
 pub fn relaxed(json: &str) -> Option<String> {
     let mut out = String::with_capacity(json.len());
     relax(serde_json::from_str(&wrap_bare_words(json)).ok()?, 0, &mut out)?;
@@ -157,7 +157,7 @@ fn relax(raw: &RawValue, depth: usize, out: &mut String) -> Option<()> {
 }
 
 fn relax_object(members: &Members<'_>, depth: usize, out: &mut String) -> Option<()> {
-    let respelled = match Wrapped::of(members) {
+    let rewritten = match Wrapped::of(members) {
         Some(Wrapped::Integer(digits)) => digits.parse::<i64>().ok()?.to_string(),
         Some(Wrapped::Double(number)) if number.is_finite() => double(number),
         Some(Wrapped::Date(date)) if (1970..=9999).contains(&date.year()) => json!({"$date": iso(date)}).to_string(),
@@ -183,7 +183,7 @@ fn relax_object(members: &Members<'_>, depth: usize, out: &mut String) -> Option
             "}".into()
         }
     };
-    out.push_str(&respelled);
+    out.push_str(&rewritten);
     Some(())
 }
 
@@ -207,7 +207,7 @@ fn double(number: f64) -> String {
     }
 }
 
-/// The legacy spelling has `NaN` and `Infinity` with no quotes, which is not JSON.
+/// The legacy form has `NaN` and `Infinity` with no quotes, which is not JSON.
 fn wrap_bare_words(json: &str) -> Cow<'_, str> {
     if !json.contains("NaN") && !json.contains("Infinity") {
         return json.into();

@@ -27,7 +27,7 @@ pub use reason::Reason;
 pub use record::{Cell, Cells, Channel, Record};
 pub use shape::{Column, ColumnKind, Layout, OwnColumns, TableName, TableShape};
 pub use spelling::{
-    DecimalMark, Dialect, Encoding, Marks, Notation, NullElements, OnInvalid, TimeSpelling, Unit, ValueOptions,
+    DecimalMark, Dialect, Encoding, Notation, NullElements, NumberMarks, OnInvalid, TimeFormat, Unit, ValueOptions,
 };
 pub use stored::{StoredCell, StoredRow};
 pub use token::Token;

@@ -1,4 +1,4 @@
-//! What the user has said about how a source spells its values.
+//! What the user has said about how a source writes its values.
 
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
@@ -19,9 +19,9 @@ pub enum Unit {
     Serial1904,
 }
 
-/// How a field spells a date or a time.
+/// How a field writes a date or a time.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct TimeSpelling {
+pub struct TimeFormat {
     pub unit: Option<Unit>,
     /// A `strftime` pattern.
     pub format: Option<String>,
@@ -61,25 +61,25 @@ pub enum DecimalMark {
 
 /// How a number's marks are read.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Marks {
+pub enum NumberMarks {
     /// As a program writes them: a point, and no grouping.
     #[default]
     Plain,
     /// Plain, or in a way that only one decimal mark makes sense of, such as `1.234,5`.
     Evident,
     /// The same, in a kind of file in which `1.234` often means 1234.
-    Doubtful,
+    Ambiguous,
     Stated(DecimalMark),
 }
 
-/// How a CSV file spells its values.
+/// How a CSV file writes its values.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Notation {
     pub dialect: Dialect,
-    pub marks: Marks,
+    pub marks: NumberMarks,
 }
 
-/// How text spells bytes.
+/// How text writes bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Encoding {
@@ -112,7 +112,7 @@ pub enum NullElements {
 /// Everything that steers the conversion of one column's values.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ValueOptions {
-    pub time: TimeSpelling,
+    pub time: TimeFormat,
     /// The digits after the point of a decimal that arrives as a whole number or as bytes.
     pub scale: Option<i32>,
     pub encoding: Option<Encoding>,

@@ -1,4 +1,4 @@
-//! Avro values as JSON text. A union is its branch's value, and a logical type is spelled out.
+//! Avro values as JSON text. A union is its branch's value, and a logical type is written out.
 
 use apache_avro::types::Value;
 use itertools::Itertools;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::open_file::{OpenFile, Syntax};
-use crate::MessageReader;
+use crate::JsonReader;
 use crate::file::csv::{Misread, RowReader};
 use crate::file::typed::TypedRows;
 use crate::format_of;
@@ -82,7 +82,7 @@ impl Chunk {
                 self.each_row(now, Some(&header.raw), |row| reader.read(row, now), each)
             }
             Syntax::JsonLines(folders) => {
-                let mut reader = MessageReader::new(Arc::clone(&self.file.options.mapping));
+                let mut reader = JsonReader::new(Arc::clone(&self.file.options.mapping));
                 self.each_row(now, None, |row| reader.read_in(folders, row, now).map_err(Misread::Row), each)
             }
         }

@@ -9,7 +9,7 @@ use crate::file::csv::{Header, Misread, RowReader, find_header};
 use crate::file::options::FileOptions;
 use crate::folders::Folders;
 use crate::format_of;
-use crate::{MessageReader, Origin};
+use crate::{JsonReader, Origin};
 use lastword_core::config::{BatchSettings, FileFormat};
 use lastword_core::mapping::Rejected;
 use lastword_core::model::{Cause, Record, Reject};
@@ -17,14 +17,14 @@ use lastword_core::model::{Cause, Record, Reject};
 pub struct Rereader {
     options: Arc<FileOptions>,
     format: Option<FileFormat>,
-    json: MessageReader,
+    json: JsonReader,
     /// The last row's file and header as they were kept, and the header as it is read now.
     last: Option<(String, Vec<u8>, Header)>,
 }
 
 impl Rereader {
     pub fn new(options: Arc<FileOptions>, settings: &BatchSettings) -> Self {
-        Self { json: MessageReader::new(Arc::clone(&options.mapping)), options, format: settings.format, last: None }
+        Self { json: JsonReader::new(Arc::clone(&options.mapping)), options, format: settings.format, last: None }
     }
 
     pub fn read(&mut self, origin: &Origin<'_>, now: i64) -> Result<Record, Rejected> {

@@ -5,4 +5,4 @@ mod reader;
 
 #[cfg(feature = "messages")]
 pub use self::decoder::{Extra, JsonDecoder, Wanted, syntax};
-pub use self::reader::MessageReader;
+pub use self::reader::JsonReader;

@@ -11,12 +11,12 @@ use crate::limits::text_of;
 
 /// Reads JSON objects, reusing its buffers from one to the next.
 #[derive(Debug)]
-pub struct MessageReader {
+pub struct JsonReader {
     decoder: JsonDecoder,
     projector: Projector,
 }
 
-impl MessageReader {
+impl JsonReader {
     pub fn new(mapping: Arc<Mapping>) -> Self {
         Self { decoder: JsonDecoder::default(), projector: Projector::new(mapping) }
     }

@@ -1,4 +1,4 @@
-//! What a message's schema says of the source's columns, beyond how their values are spelled.
+//! What a message's schema says of the source's columns, beyond how their values are written.
 
 use std::collections::HashMap;
 

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use super::columns::SourceColumns;
 use super::logical::{self, BITS, DECIMAL, Logical, VARIABLE_DECIMAL};
-use super::parts::PlainJson;
+use super::raw::PlainJson;
 use crate::json::syntax;
 use crate::{LONGEST_RECORD, json_text};
 use lastword_core::mapping::Members;
@@ -41,7 +41,7 @@ impl Connect {
         Self { from_debezium, shapes: RefCell::default() }
     }
 
-    /// The payload with its logical types spelled out, or the text itself if it has no wrapper.
+    /// The payload with its logical types written out, or the text itself if it has no wrapper.
     pub fn unwrap<'a>(&self, text: &'a str) -> Result<PlainJson<'a>, Reject> {
         let Some(Wrapper { schema, payload }) = wrapper(text) else { return Ok(text.into()) };
         let mut shapes = self.shapes.borrow_mut();
@@ -67,13 +67,15 @@ impl Connect {
 fn wrapper(text: &str) -> Option<Wrapper<'_>> {
     // A glance spares every other message a second parse.
     let first = text.trim_ascii_start().strip_prefix('{')?.trim_ascii_start();
-    let likely = first.starts_with("\"schema\"") || first.starts_with("\"payload\"");
-    let wrapper: Wrapper<'_> = likely.then(|| serde_json::from_str(text).ok())??;
+    if !first.starts_with("\"schema\"") && !first.starts_with("\"payload\"") {
+        return None;
+    }
+    let wrapper: Wrapper<'_> = serde_json::from_str(text).ok()?;
     // A row may have just these two fields, but then its `schema` is neither an object nor null.
     wrapper.schema.get().starts_with(['{', 'n']).then_some(wrapper)
 }
 
-/// As much of a schema as it takes to spell its values out.
+/// As much of a schema as it takes to write its values out.
 enum Shape {
     AsItIs,
     Logical(Logical),
@@ -86,11 +88,11 @@ enum Shape {
     Map(Box<[Self; 2]>),
 }
 
-/// Why a payload cannot be spelled out.
+/// Why a payload cannot be written out.
 enum Misfit {
     /// A value that is not what its schema says, and the field that holds it.
     Value { field: Option<String>, value: String },
-    /// Spelling makes a value longer, and keys within keys double their escapes at each level.
+    /// Writing it out makes a value longer, and keys within keys double their escapes at each level.
     TooLong,
 }
 
@@ -148,7 +150,7 @@ impl Shape {
     fn write_json(&self, json: &str, out: &mut String) -> Result<(), Misfit> {
         let text = || serde_json::from_str::<String>(json).ok();
         let first = json.bytes().next().unwrap_or_default();
-        let spelled = match (self, first) {
+        let written = match (self, first) {
             // With `decimal.format=NUMERIC` a decimal is a number already.
             (Self::AsItIs, _) | (_, b'n') | (Self::Decimal(_), b'-' | b'0'..=b'9') => {
                 out.push_str(json);
@@ -172,7 +174,7 @@ impl Shape {
         if out.len() > LONGEST_RECORD {
             return Err(Misfit::TooLong);
         }
-        spelled.ok_or_else(|| Misfit::Value { field: None, value: value::excerpt(json) })
+        written.ok_or_else(|| Misfit::Value { field: None, value: value::excerpt(json) })
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use super::envelope::{self, Event, MONGODB, POSTGRESQL};
 use super::guards::Provenance;
 use super::mongodb;
-use super::parts::{Parts, PlainJson, SOURCE, Unread};
+use super::raw::{PlainJson, RawMessage, ReadError, SOURCE};
 use super::reader::TopicReader;
 use super::source_key::Before;
 use crate::json::Extra;
@@ -14,12 +14,17 @@ use lastword_core::mapping::{Change, SEND_WHOLE_ROWS};
 use lastword_core::model::{Cause, Cells, Datum, Record, Reject};
 
 /// Whether it is the insert that a change of key ends with.
-pub fn has_old_key(message: &Parts<'_>) -> bool {
+pub fn has_old_key(message: &RawMessage<'_>) -> bool {
     message.headers.iter().any(|(name, _)| *name == "__debezium.oldkey")
 }
 
 impl TopicReader {
-    pub(super) fn event(&mut self, envelope: &PlainJson<'_>, message: &Parts<'_>, now: i64) -> Result<Record, Unread> {
+    pub(super) fn event(
+        &mut self,
+        envelope: &PlainJson<'_>,
+        message: &RawMessage<'_>,
+        now: i64,
+    ) -> Result<Record, ReadError> {
         let event = Event::parse(&envelope.json)?;
         if let Some(refusal) = self.unknown_connector(&event) {
             self.remarks.hazard = Some(refusal.clone());
@@ -34,7 +39,7 @@ impl TopicReader {
         let before = event.before.map(mongodb::document).transpose()?;
         let row = event.row.map(mongodb::document).transpose()?;
         let event = Event { before: before.as_deref(), row: row.as_deref(), ..event };
-        // A document spells out its own types.
+        // A document writes out its own types.
         self.change(
             &event,
             Provenance { columns: None, connector: event.connector, from_debezium: false },
@@ -55,9 +60,9 @@ impl TopicReader {
         &mut self,
         event: &Event<'_>,
         provenance: Provenance<'_>,
-        message: &Parts<'_>,
+        message: &RawMessage<'_>,
         now: i64,
-    ) -> Result<Record, Unread> {
+    ) -> Result<Record, ReadError> {
         let mut extras = self.extras(message)?;
         extras.extend(event.source.filter(|_| self.wants_source).map(|source| (SOURCE.into(), source.to_owned())));
         let change =
@@ -132,9 +137,9 @@ impl TopicReader {
         &mut self,
         document: &str,
         slots: &mut Slots<'_>,
-        message: &Parts<'_>,
+        message: &RawMessage<'_>,
         extras: &[Extra],
-    ) -> Result<(), Unread> {
+    ) -> Result<(), ReadError> {
         // A column `id` takes `_id` only where there is no field of its own name, as in the key of a delete.
         if let Some(key) = message.key.filter(|_| document.contains("\"id\":")) {
             let key = self.key(key, message)?;
@@ -160,9 +165,9 @@ impl TopicReader {
         &mut self,
         event: &Event<'_>,
         provenance: Provenance<'_>,
-        message: &Parts<'_>,
+        message: &RawMessage<'_>,
         extras: &[Extra],
-    ) -> Result<Option<Cells>, Unread> {
+    ) -> Result<Option<Cells>, ReadError> {
         if !event.update && !event.delete {
             return Ok(None);
         }
@@ -188,15 +193,15 @@ impl TopicReader {
         Ok(None)
     }
 
-    pub(super) fn learn_source_key(&mut self, message: &Parts<'_>) -> Result<(), Unread> {
+    pub(super) fn learn_source_key(&mut self, message: &RawMessage<'_>) -> Result<(), ReadError> {
         if message.key.is_some_and(|key| self.keys.knows(key)) {
             return Ok(());
         }
         let plain = match message.key.map(|key| self.key(key, message)) {
             Some(Ok(plain)) => Some(plain),
-            Some(Err(no_answer @ Unread::NoAnswer(_))) => return Err(no_answer),
+            Some(Err(no_answer @ ReadError::NoAnswer(_))) => return Err(no_answer),
             // The row is in the value, so a key that cannot be read is no fault of the event.
-            Some(Err(Unread::Rejected(_))) | None => None,
+            Some(Err(ReadError::Rejected(_))) | None => None,
         };
         self.keys.learn(message.key.zip(plain.as_deref()));
         Ok(())

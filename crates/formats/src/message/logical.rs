@@ -1,4 +1,4 @@
-//! The logical types of Kafka Connect and Debezium, spelled out as JSON text that needs no setting to be read.
+//! The logical types of Kafka Connect and Debezium, written out as JSON text that needs no setting to be read.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -111,7 +111,10 @@ pub fn variable_decimal(json: &str, out: &mut String) -> Option<()> {
         scale: i32,
         value: String,
     }
-    let Packed { scale, value } = json.starts_with('{').then(|| serde_json::from_str(json).ok())??;
+    if !json.starts_with('{') {
+        return None;
+    }
+    let Packed { scale, value } = serde_json::from_str(json).ok()?;
     decimal(&value, scale, out)
 }
 

@@ -26,8 +26,8 @@ mod guards;
 mod logical;
 mod mongodb;
 mod origin;
-mod parts;
 mod placeholder;
+mod raw;
 mod reader;
 mod registry;
 #[cfg(test)]
@@ -43,6 +43,6 @@ mod tests;
 
 pub use self::frame::SchemaId;
 pub use self::origin::EventOrigin;
-pub use self::parts::{Parts, Remarks, Unread};
+pub use self::raw::{RawMessage, ReadError, Remarks};
 pub use self::reader::TopicReader;
 pub use self::registry::{Registered, Schemas};

@@ -1,7 +1,7 @@
 //! What a Debezium event shows of the database and the table that it comes from.
 
 use super::envelope::Event;
-use super::{Parts, TopicReader};
+use super::{RawMessage, TopicReader};
 
 /// An event's source, and how its key compares with the table's.
 #[derive(Debug)]
@@ -21,7 +21,7 @@ pub struct EventOrigin {
 
 impl TopicReader {
     /// `None` if the message is not an event that changes a row.
-    pub fn origin(&mut self, message: &Parts<'_>) -> Option<EventOrigin> {
+    pub fn origin(&mut self, message: &RawMessage<'_>) -> Option<EventOrigin> {
         let envelope = self.value(message.value?, message).ok()?;
         let event = Event::parse(&envelope.json).ok()?;
         self.note_connector(event.connector);

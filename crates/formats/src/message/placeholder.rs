@@ -13,7 +13,7 @@ use lastword_core::model::Datum;
 
 const DEFAULT: &str = "__debezium_unavailable_value";
 
-/// No spelling is longer, so a larger value is not parsed.
+/// No form is longer, so a larger value is not parsed.
 const LONGEST: usize = 8 << 10;
 
 /// The default placeholder, and the one that the settings name.
@@ -31,7 +31,7 @@ struct Placeholder {
 }
 
 impl Placeholders {
-    /// `custom` is spelled as the connector's `unavailable.value.placeholder`.
+    /// `custom` is written as the connector's `unavailable.value.placeholder`.
     pub fn new(custom: Option<&str>) -> Self {
         Self([DEFAULT].into_iter().chain(custom).unique().map(Placeholder::new).collect())
     }

@@ -11,8 +11,8 @@ use serde_json::value::RawValue;
 use super::flattened::RecentDeletes;
 use super::format::{self, Codecs, ValueFormat};
 use super::guards::{Faults, ValueGuards};
-use super::parts::{HEADER, KAFKA_RESOLUTION, KEY, Parts, PlainJson, Remarks, SOURCE, TIMESTAMP, Unread};
 use super::placeholder::Placeholders;
+use super::raw::{HEADER, KAFKA_RESOLUTION, KEY, PlainJson, RawMessage, ReadError, Remarks, SOURCE, TIMESTAMP};
 use super::registry::Schemas;
 use super::source_key::KeyComparison;
 use super::{frame, mongodb};
@@ -80,7 +80,7 @@ impl TopicReader {
     }
 
     /// The message's record; `None` if it is one to be skipped.
-    pub fn read(&mut self, message: &Parts<'_>, now: i64) -> Result<Option<Record>, Unread> {
+    pub fn read(&mut self, message: &RawMessage<'_>, now: i64) -> Result<Option<Record>, ReadError> {
         self.remarks = Remarks::default();
         let value = message.value.map(|value| self.value(value, message)).transpose()?;
         let Some(value) = value else { return self.tombstone(message, now) };
@@ -94,7 +94,7 @@ impl TopicReader {
     }
 
     /// Reads a message that has no value. After a delete of Debezium's it adds nothing.
-    fn tombstone(&mut self, message: &Parts<'_>, now: i64) -> Result<Option<Record>, Unread> {
+    fn tombstone(&mut self, message: &RawMessage<'_>, now: i64) -> Result<Option<Record>, ReadError> {
         if self.format.holds_envelopes() {
             return Ok(None);
         }
@@ -147,24 +147,24 @@ impl TopicReader {
     /// The delete of the row that the message's key names: an object, or the bare value of a one-column key.
     pub(super) fn by_key(
         &mut self,
-        message: &Parts<'_>,
+        message: &RawMessage<'_>,
         extras: Vec<Extra>,
         change: Change<'_>,
         now: i64,
-    ) -> Result<Record, Unread> {
+    ) -> Result<Record, ReadError> {
         let no_key = || Reject::new(Cause::Key, "the message has neither a row nor a key, so it names no row");
         let key = self.key(message.key.ok_or_else(no_key)?, message)?;
         let is_object = key.get().starts_with('{');
         let mut slots = self.fields(if is_object { key.get() } else { "{}" }, &extras).map_err(in_key)?;
-        let unfed: Vec<usize> = self.mapping.key_slots().filter(|slot| slots[*slot].is_none()).collect();
-        if let ([slot], false) = (&unfed[..], is_object) {
+        let unfilled: Vec<usize> = self.mapping.key_slots().filter(|slot| slots[*slot].is_none()).collect();
+        if let ([slot], false) = (&unfilled[..], is_object) {
             slots[*slot] = Some(Datum::from_json(&key).map_err(|error| in_key(syntax(&error)))?);
         }
         Ok(self.projector.project(&slots, change, now)?)
     }
 
     /// The fields from outside the value that the mapping wants.
-    pub(super) fn extras(&self, message: &Parts<'_>) -> Result<Vec<Extra>, Unread> {
+    pub(super) fn extras(&self, message: &RawMessage<'_>) -> Result<Vec<Extra>, ReadError> {
         let mut extras: Vec<Extra> = Vec::new();
         if let Some(key) = message.key.filter(|_| self.wants_key) {
             extras.push((KEY.into(), self.key(key, message)?));
@@ -186,7 +186,7 @@ impl TopicReader {
         Ok(extras)
     }
 
-    pub(super) fn value<'a>(&self, value: &'a [u8], message: &Parts<'_>) -> Result<PlainJson<'a>, Unread> {
+    pub(super) fn value<'a>(&self, value: &'a [u8], message: &RawMessage<'_>) -> Result<PlainJson<'a>, ReadError> {
         self.format.decode(value, &message.headers, &self.codecs)
     }
 
@@ -196,10 +196,10 @@ impl TopicReader {
     }
 
     /// A key is Avro, a JSON object or string, or else bare text, whatever the format of the value.
-    pub(super) fn key(&self, key: &[u8], message: &Parts<'_>) -> Result<Box<RawValue>, Unread> {
+    pub(super) fn key(&self, key: &[u8], message: &RawMessage<'_>) -> Result<Box<RawValue>, ReadError> {
         let PlainJson { json, .. } = if let Some(frame) = frame::KEY.frame(key, &message.headers).map_err(in_key)? {
             self.codecs.avro(&frame).map_err(|unread| match unread {
-                Unread::Rejected(rejected) => in_key(rejected.reject).into(),
+                ReadError::Rejected(rejected) => in_key(rejected.reject).into(),
                 no_answer => no_answer,
             })?
         } else {

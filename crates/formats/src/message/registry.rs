@@ -10,7 +10,7 @@ use serde_json::json;
 use super::columns::SourceColumns;
 use super::frame::{Frame, SchemaId};
 use super::logical::{self, BITS, Logical, VARIABLE_DECIMAL};
-use super::parts::{PlainJson, Unread};
+use super::raw::{PlainJson, ReadError};
 use crate::avro::{self, AvroSchema};
 use crate::json_text;
 use crate::limits::check_length;
@@ -81,13 +81,13 @@ pub fn to_json(
     frame: &Frame<'_>,
     schemas: Option<&dyn Schemas>,
     from_debezium: bool,
-) -> Result<PlainJson<'static>, Unread> {
+) -> Result<PlainJson<'static>, ReadError> {
     let Frame { id, body } = *frame;
     let reject = |message: String| Reject::new(Cause::Syntax, message);
     check_length(body.len())?;
     let no_registry =
         || reject("it starts like Avro, whose schemas are in a registry; set `registry` in [kafka]".into());
-    let schema = schemas.ok_or_else(no_registry)?.get(id).map_err(Unread::NoAnswer)?.map_err(reject)?;
+    let schema = schemas.ok_or_else(no_registry)?.get(id).map_err(ReadError::NoAnswer)?.map_err(reject)?;
     let misfit =
         |cause| reject(format!("it is not Avro of schema {id}: {cause}; check that its producer uses this registry"));
     let json = schema.to_json(body, from_debezium).map_err(misfit)?;

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::*;
 use lastword_core::config::TableSettings;
 use lastword_core::config::{MessageFormat, OnNull};
-use lastword_core::mapping::Demands;
 use lastword_core::mapping::Mapping;
+use lastword_core::mapping::Requirements;
 use lastword_core::model::{Cell, Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, Record};
 
 /// 2024-03-01T10:00:00Z.
@@ -26,7 +26,7 @@ fn mapping(settings: &TableSettings, whole_rows: bool) -> Mapping {
         column("v", CqlType::Text, ColumnKind::Regular),
     ];
     let layout = Arc::new(Layout::new("a.b".parse().unwrap(), columns, OwnColumns::default()));
-    Mapping::new(layout, settings, Channel::Stream, Demands { dates: true, whole_rows }).unwrap()
+    Mapping::new(layout, settings, Channel::Stream, Requirements { dates: true, whole_rows }).unwrap()
 }
 
 fn reader_with(settings: &str, schemas: Option<Arc<dyn Schemas>>) -> TopicReader {
@@ -40,7 +40,7 @@ fn reader(settings: &str) -> TopicReader {
 }
 
 fn read(reader: &mut TopicReader, key: Option<&[u8]>, value: Option<&[u8]>) -> (Option<Record>, Remarks) {
-    let record = reader.read(&Parts { key, value, timestamp: Some(T1), ..Parts::default() }, T1 + SECOND);
+    let record = reader.read(&RawMessage { key, value, timestamp: Some(T1), ..RawMessage::default() }, T1 + SECOND);
     (record.ok().flatten(), reader.take_remarks())
 }
 

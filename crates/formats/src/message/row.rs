@@ -8,11 +8,16 @@ use super::envelope::{self, Event};
 use super::event;
 use super::flattened::Flattened;
 use super::guards::Provenance;
-use super::parts::{KAFKA_RESOLUTION, PAYLOAD, Parts, PlainJson, Unread};
+use super::raw::{KAFKA_RESOLUTION, PAYLOAD, PlainJson, RawMessage, ReadError};
 use super::reader::TopicReader;
 
 impl TopicReader {
-    pub(super) fn row(&mut self, plain: &PlainJson<'_>, message: &Parts<'_>, now: i64) -> Result<Record, Unread> {
+    pub(super) fn row(
+        &mut self,
+        plain: &PlainJson<'_>,
+        message: &RawMessage<'_>,
+        now: i64,
+    ) -> Result<Record, ReadError> {
         let (row, extras) = (&*plain.json, self.extras(message)?);
         let mut slots = self.fields(row, &extras)?;
         self.remarks.resolution = self.field_resolution(&slots);
@@ -70,7 +75,7 @@ impl TopicReader {
         &mut self,
         event: &Flattened<'_>,
         slots: &Slots<'_>,
-        message: &Parts<'_>,
+        message: &RawMessage<'_>,
         now: i64,
     ) -> Option<i64> {
         let published = message.timestamp.map(|timestamp| (timestamp, KAFKA_RESOLUTION));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Parts;
+use super::RawMessage;
 use super::source_tests::{from, outcome, table, with_schema};
 use super::tests::*;
 use lastword_core::model::CqlType;
@@ -33,8 +33,8 @@ fn a_flattened_delete_is_dated_by_its_commit_or_its_message_and_never_before_its
 fn only_the_tombstone_of_a_flattened_delete_is_skipped() {
     let mut table = flat(CqlType::Text, "");
     table.value(&json!({"id": 1, "__deleted": "true"}));
-    assert_has(&table.show(&Parts { key: Some(b"8"), ..Parts::default() }), "on-null");
-    assert_eq!(table.show(&Parts { key: Some(b"7"), ..Parts::default() }), "skipped");
+    assert_has(&table.show(&RawMessage { key: Some(b"8"), ..RawMessage::default() }), "on-null");
+    assert_eq!(table.show(&RawMessage { key: Some(b"7"), ..RawMessage::default() }), "skipped");
 }
 
 #[test]
@@ -111,7 +111,12 @@ fn the_delete_before_a_new_key_shows_whether_rows_are_whole() {
             let event = json!({"op": op, side: row, "source": {"connector": "postgresql", "ts_us": T1}});
             let value = json!({"schema": schema, "payload": event}).to_string();
             let headers = if op == "c" { vec![("__debezium.oldkey", None)] } else { Vec::new() };
-            table.show(&Parts { key: Some(br#"{"id":1}"#), value: Some(value.as_bytes()), headers, timestamp: None });
+            table.show(&RawMessage {
+                key: Some(br#"{"id":1}"#),
+                value: Some(value.as_bytes()),
+                headers,
+                timestamp: None,
+            });
         }
         assert_eq!(table.1.take_remarks().hazard.is_none(), is_whole, "{name}");
     }

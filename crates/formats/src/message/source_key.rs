@@ -22,8 +22,8 @@ use super::blanks::is_blank;
 use super::columns::SourceColumns;
 use super::envelope::{Event, MONGODB, POSTGRESQL};
 use super::frame;
-use super::parts::KEY;
 use super::placeholder::Placeholders;
+use super::raw::KEY;
 use lastword_core::mapping::Members;
 use lastword_core::mapping::{Mapping, SEND_WHOLE_ROWS};
 use lastword_core::model::Datum;
@@ -236,7 +236,10 @@ fn schema_prefix(key: &[u8]) -> Option<&[u8]> {
     if frame::has_prefix(key) {
         return key.get(..5);
     }
-    let payload = key.starts_with(b"{\"schema\":{").then(|| memmem::rfind(key, b"},\"payload\":{"))??;
+    if !key.starts_with(b"{\"schema\":{") {
+        return None;
+    }
+    let payload = memmem::rfind(key, b"},\"payload\":{")?;
     Some(&key[..payload])
 }
 

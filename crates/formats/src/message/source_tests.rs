@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Parts;
+use super::RawMessage;
 use super::tests::*;
 use lastword_core::model::CqlType;
 
@@ -91,7 +91,11 @@ fn a_null_array_in_an_update_with_no_old_row_is_not_taken_for_a_null() {
         assert_eq!(show("null-arrays = 'unchanged'", &real), "1 null");
     }
     let value = insert.to_string();
-    let moved = Parts { value: Some(value.as_bytes()), headers: vec![("__debezium.oldkey", None)], ..Parts::default() };
+    let moved = RawMessage {
+        value: Some(value.as_bytes()),
+        headers: vec![("__debezium.oldkey", None)],
+        ..RawMessage::default()
+    };
     assert_has(&table(list(CqlType::Int), "null-arrays = 'unchanged'").show(&moved), "a new key");
 }
 
@@ -165,7 +169,7 @@ fn a_document_is_whole_and_its_key_is_its_id() {
         let value = json!({"op": op, "after": after, "source": from("mongodb", Value::Null)["source"]}).to_string();
         let key = br#"{"id": "{\"$numberLong\": \"1\"}"}"#;
         let mut table = table(CqlType::Text, "");
-        let shown = table.show(&Parts { key: Some(key), value: Some(value.as_bytes()), ..Parts::default() });
+        let shown = table.show(&RawMessage { key: Some(key), value: Some(value.as_bytes()), ..RawMessage::default() });
         table.1.take_remarks().hazard.unwrap_or(shown)
     };
     assert_eq!(show("c", json!(r#"{"_id": 1,"v": {"id": {"$numberLong": "2"}}}"#)), r#"1 "{\"id\":2}""#);

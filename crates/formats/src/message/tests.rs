@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::*;
 use lastword_core::config::TableSettings;
 use lastword_core::error::Error;
-use lastword_core::mapping::Demands;
+use lastword_core::mapping::Requirements;
 use lastword_core::mapping::{Mapping, Rejected};
 use lastword_core::model::{Cell, Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, value};
 
@@ -50,7 +50,7 @@ impl Fixture {
     /// Shows the Avro message whose `id` is 1 and whose `v` has these bytes.
     fn framed(&mut self, v: &[u8]) -> String {
         let value = [&[0, 0, 0, 0, 1, 2], v].concat();
-        self.show(&Parts { value: Some(&value), timestamp: Some(T1), ..Parts::default() })
+        self.show(&RawMessage { value: Some(&value), timestamp: Some(T1), ..RawMessage::default() })
     }
 
     fn with_schemas(ty: CqlType, settings: &str, schemas: Option<Arc<dyn Schemas>>) -> Self {
@@ -62,21 +62,21 @@ impl Fixture {
         let columns = vec![column("id", CqlType::Int, ColumnKind::Partition), column("v", ty, ColumnKind::Regular)];
         let layout = Arc::new(Layout::new("a.b".parse().unwrap(), columns, OwnColumns::default()));
         let settings: TableSettings = toml::from_str(settings).unwrap();
-        let demands = Demands { dates: true, whole_rows: false };
-        let mapping = Mapping::new(Arc::clone(&layout), &settings, Channel::Stream, demands)?;
+        let requirements = Requirements { dates: true, whole_rows: false };
+        let mapping = Mapping::new(Arc::clone(&layout), &settings, Channel::Stream, requirements)?;
         let stream = settings.stream.unwrap();
         Ok(Self(layout, TopicReader::new(Arc::new(mapping), stream.format, stream.on_null, schemas)))
     }
 
     /// The record, with its microseconds after T1 if it has any.
-    pub fn show(&mut self, message: &Parts<'_>) -> String {
+    pub fn show(&mut self, message: &RawMessage<'_>) -> String {
         let record = match self.1.read(message, T1 + 2 * HOUR) {
             Ok(Some(record)) => record,
             Ok(None) => return "skipped".into(),
-            Err(Unread::Rejected(Rejected { reject, .. })) => {
+            Err(ReadError::Rejected(Rejected { reject, .. })) => {
                 return format!("{:?}: {}", reject.cause, reject.reason().with_values());
             }
-            Err(Unread::NoAnswer(error)) => panic!("{error}"),
+            Err(ReadError::NoAnswer(error)) => panic!("{error}"),
         };
         let cells = record.cells.iter().zip(&self.0.columns).map(|(cell, column)| match cell {
             Cell::Value(bytes) => value::to_json(bytes, &column.cql_type).unwrap().get().to_owned(),
@@ -89,7 +89,12 @@ impl Fixture {
 
     pub fn value(&mut self, value: &Value) -> String {
         let value = value.to_string();
-        self.show(&Parts { key: Some(b"7"), value: Some(value.as_bytes()), timestamp: Some(T1), ..Parts::default() })
+        self.show(&RawMessage {
+            key: Some(b"7"),
+            value: Some(value.as_bytes()),
+            timestamp: Some(T1),
+            ..RawMessage::default()
+        })
     }
 }
 
@@ -240,7 +245,10 @@ fn an_event_is_dated_by_its_commit_and_anything_else_is_explained() {
     ] {
         assert_has(&table.value(&event), expected);
     }
-    assert_has(&table.show(&Parts { value: Some(b"\0\0\0\0\x01\x02"), ..Parts::default() }), "set `registry`");
+    assert_has(
+        &table.show(&RawMessage { value: Some(b"\0\0\0\0\x01\x02"), ..RawMessage::default() }),
+        "set `registry`",
+    );
 }
 
 #[test]
@@ -301,7 +309,7 @@ fn the_last_header_of_a_name_counts_and_must_be_text() {
     let mut table = Fixture::new(CqlType::Text, &format!("{JSON}columns = {{ id = '$key.id', v = '$header.v' }}"));
     let mut show = |values: &[Option<&'static [u8]>]| {
         let headers = values.iter().map(|value| ("v", *value)).chain([("other", Some(&b"\xff"[..]))]).collect();
-        table.show(&Parts { key: Some(br#"{"id":3}"#), value: Some(b"{}"), headers, timestamp: Some(T1) })
+        table.show(&RawMessage { key: Some(br#"{"id":3}"#), value: Some(b"{}"), headers, timestamp: Some(T1) })
     };
     assert_eq!(show(&[Some(b"a"), Some(b"\"b")]), r#"3 "\"b""#);
     assert_eq!((show(&[None]), show(&[])), ("3 null".into(), "3 -".into()));
@@ -311,7 +319,7 @@ fn the_last_header_of_a_name_counts_and_must_be_text() {
 #[test]
 fn a_null_value_deletes_its_key_at_its_timestamp() {
     let show = |columns: &str, key: Option<&str>, timestamp| {
-        let message = Parts { key: key.map(str::as_bytes), timestamp, ..Parts::default() };
+        let message = RawMessage { key: key.map(str::as_bytes), timestamp, ..RawMessage::default() };
         Fixture::new(CqlType::Text, &format!("{JSON}{columns}")).show(&message)
     };
     let wrapped = r#"{"schema": {"type": "int32"}, "payload": 7}"#;

@@ -1,4 +1,4 @@
-//! Rows to bytes, in spellings that load again with no setting.
+//! Rows to bytes, in forms that load again with no setting.
 //!
 //! Any thread makes a [`Piece`] of some rows with the [`Printer`], and one [`Output`] takes the pieces in any order.
 

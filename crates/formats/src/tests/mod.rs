@@ -19,10 +19,10 @@ use crate::FileOptions;
 use itertools::Itertools;
 
 use crate::Chunker;
-use crate::{Chunk, MessageReader};
+use crate::{Chunk, JsonReader};
 use lastword_core::config::{FileFormat, TableSettings};
 use lastword_core::error::{Code, Error, Kind, Result};
-use lastword_core::mapping::{Demands, Mapping, Rejected};
+use lastword_core::mapping::{Mapping, Rejected, Requirements};
 use lastword_core::model::{Cell, Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, Record, value};
 
 /// 2024-03-01T10:00:00Z.
@@ -31,7 +31,7 @@ const HOUR: i64 = 3_600_000_000;
 const NOW: i64 = T1 + 24 * HOUR;
 
 const DATED: &str = "modified = { field = 'at', unit = 's' }\n";
-const DATES: Demands = Demands { dates: true, whole_rows: false };
+const DATES: Requirements = Requirements { dates: true, whole_rows: false };
 
 fn column(name: &str, cql_type: CqlType, kind: ColumnKind) -> Column {
     Column { name: name.into(), cql_type, kind }
@@ -69,15 +69,15 @@ impl Fixture {
         Self::of(person(), settings, DATES).unwrap()
     }
 
-    fn of(columns: Vec<Column>, settings: &str, demands: Demands) -> Result<Self> {
+    fn of(columns: Vec<Column>, settings: &str, requirements: Requirements) -> Result<Self> {
         let layout = Arc::new(Layout::new("shop.person".parse().unwrap(), columns, OwnColumns::default()));
         let settings: TableSettings = toml::from_str(settings).unwrap();
-        let mapping = Arc::new(Mapping::new(Arc::clone(&layout), &settings, Channel::Batch, demands)?);
+        let mapping = Arc::new(Mapping::new(Arc::clone(&layout), &settings, Channel::Batch, requirements)?);
         Ok(Self { layout, options: FileOptions::new(mapping, &settings) })
     }
 
     fn record(&self, json: &str) -> Result<Record, Rejected> {
-        MessageReader::new(Arc::clone(&self.options.mapping)).read(json.as_bytes(), NOW)
+        JsonReader::new(Arc::clone(&self.options.mapping)).read(json.as_bytes(), NOW)
     }
 
     fn message(&self, json: &str) -> String {

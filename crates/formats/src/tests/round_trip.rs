@@ -17,7 +17,7 @@ use serde_json::{Value as Json, json};
 use super::avro::{container, record};
 use super::parquet::written;
 use super::*;
-use crate::{Parts, Registered, TopicReader};
+use crate::{RawMessage, Registered, TopicReader};
 use lastword_core::config::{MessageFormat, OnNull};
 
 /// One value, as Cassandra, Arrow and Avro each hold it.
@@ -261,7 +261,7 @@ fn from_topic(table: &Fixture, (schema, row): (Json, Avro)) -> Record {
         OnNull::Reject,
         Some(Arc::new(registered)),
     );
-    reader.read(&Parts { value: Some(&framed), ..Parts::default() }, NOW).unwrap().unwrap()
+    reader.read(&RawMessage { value: Some(&framed), ..RawMessage::default() }, NOW).unwrap().unwrap()
 }
 
 proptest! {
@@ -288,7 +288,7 @@ proptest! {
     }
 }
 
-/// The zones are spelled as rules, so that they need no database: far to the east, and to the west with summer time.
+/// The zones are written as rules, so that they need no database: far to the east, and to the west with summer time.
 #[test]
 fn the_time_zone_of_the_host_changes_no_value() {
     for zone in ["EAST-13:45", "WEST8SUMMER,M3.2.0,M11.1.0"] {

@@ -32,7 +32,7 @@ fn a_bad_date_names_the_setting_and_keeps_the_key() {
 
 #[test]
 fn dates_are_not_read_unless_they_are_needed() {
-    let table = Fixture::of(person(), DATED, Demands { dates: false, whole_rows: false }).unwrap();
+    let table = Fixture::of(person(), DATED, Requirements { dates: false, whole_rows: false }).unwrap();
     assert_eq!(table.record(r#"{"id":1,"at":"soon"}"#).unwrap().version.micros(), 0);
     assert_eq!(table.rows("id\n1"), ["1 - -"]);
 }
@@ -80,7 +80,7 @@ fn a_delete_mark_is_seen_however_it_is_spelled() {
 #[test]
 fn a_ttl_counts_from_the_unrounded_date() {
     let settings = "modified = { field = 'at' }\nprecision = 'day'\nabsent = 'null'\nttl = '2h'";
-    let table = Fixture::of(person(), settings, Demands { dates: false, whole_rows: false }).unwrap();
+    let table = Fixture::of(person(), settings, Requirements { dates: false, whole_rows: false }).unwrap();
     let record = table.record(r#"{"id":1,"at":"2024-03-01T10:00:00Z"}"#).unwrap();
     assert_eq!((record.expires, record.delete, record.removes(NOW)), (Some(T1 + 2 * HOUR), false, true));
 }
@@ -99,13 +99,13 @@ fn an_expiry_field_is_checked() {
 
 #[test]
 fn whole_rows_leave_nothing_out() {
-    let whole = Demands { dates: true, whole_rows: true };
-    for (settings, demands) in [(DATED.to_owned(), whole), (format!("{DATED}ttl = '1h'"), DATES)] {
-        let table = Fixture::of(person(), &settings, demands).unwrap();
+    let whole = Requirements { dates: true, whole_rows: true };
+    for (settings, requirements) in [(DATED.to_owned(), whole), (format!("{DATED}ttl = '1h'"), DATES)] {
+        let table = Fixture::of(person(), &settings, requirements).unwrap();
         let partial = table.record(r#"{"id":1,"at":1709287200,"phone":"1"}"#);
         assert_has(&table.show(&partial), &["Incomplete", "`full_name`", "absent = \"null\""]);
         assert_eq!(partial.unwrap_err().tick.map(|tick| tick.micros()), Some(T1));
-        let keep = Fixture::of(person(), &format!("{settings}\nnulls = 'keep'"), demands);
+        let keep = Fixture::of(person(), &format!("{settings}\nnulls = 'keep'"), requirements);
         assert!(matches!(keep, Err(error) if error.kind() == Kind::Usage && error.message().contains("nulls")));
     }
 }

@@ -18,7 +18,7 @@ use lastword_core::config::TableSettings;
 use lastword_core::error::Result;
 use lastword_core::mapping::{Mapping, Rejected};
 use lastword_core::model::{Cause, Cell, Cells, Channel, Date, Precision, Rank, Record, Reject, Tick, Ticks, Version};
-use lastword_formats::{Parts, Remarks, Schemas, TopicReader, Unread};
+use lastword_formats::{RawMessage, ReadError, Remarks, Schemas, TopicReader};
 
 /// The end of the year 9999. Read as if it were that late, no date is rejected for lying ahead.
 const END_OF_TIME: i64 = 253_402_300_799_000_000;
@@ -213,7 +213,7 @@ impl Decoder {
     }
 
     fn read(&mut self, message: &Message, now: i64) -> Result<(Result<Option<Record>, Rejected>, Remarks)> {
-        let parts = Parts {
+        let parts = RawMessage {
             key: message.key.as_deref(),
             value: message.value.as_deref(),
             headers: message.headers(),
@@ -221,8 +221,8 @@ impl Decoder {
         };
         let read = match self.reader.read(&parts, now) {
             Ok(record) => Ok(record),
-            Err(Unread::Rejected(rejected)) => Err(rejected),
-            Err(Unread::NoAnswer(error)) => return Err(error),
+            Err(ReadError::Rejected(rejected)) => Err(rejected),
+            Err(ReadError::NoAnswer(error)) => return Err(error),
         };
         Ok((read, self.reader.take_remarks()))
     }

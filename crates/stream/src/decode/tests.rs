@@ -3,7 +3,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::order::{History, Ranker};
-use lastword_core::mapping::Demands;
+use lastword_core::mapping::Requirements;
 use lastword_core::model::{Column, ColumnKind, CqlType, Layout, OwnColumns};
 
 /// 2024-03-01T10:00:00Z.
@@ -23,7 +23,8 @@ fn decoder(settings: &str, on_null: &str) -> Consumer {
     let column = |name: &str, kind| Column { name: name.into(), cql_type: CqlType::Int, kind };
     let columns = vec![column("id", ColumnKind::Partition), column("v", ColumnKind::Regular)];
     let layout = Arc::new(Layout::new("a.b".parse().unwrap(), columns, OwnColumns::default()));
-    let mapping = Mapping::new(layout, &settings, Channel::Stream, Demands { dates: true, whole_rows: false }).unwrap();
+    let mapping =
+        Mapping::new(layout, &settings, Channel::Stream, Requirements { dates: true, whole_rows: false }).unwrap();
     let rules = rules_of(&settings);
     let rankers = [0, 1].map(|partition| (partition, Ranker::resume(rules, History::default(), 0)));
     let decoder = Decoder::new(Arc::new(mapping), &settings, None, 1, Some(rules));

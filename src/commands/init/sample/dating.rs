@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::fields::{Field, Sample};
 use super::section::{Section, inline, setting, text};
 use super::types::{Reading, is_named_as_time, readings};
-use lastword_core::model::{MICROS_PER_SECOND, Precision, Ticks, TimeSpelling, time};
+use lastword_core::model::{MICROS_PER_SECOND, Precision, Ticks, TimeFormat, time};
 
 const CHANGE_WORDS: [&str; 5] = ["modif", "updat", "chang", "mtime", "edited"];
 const NEUTRAL_NAMES: [&str; 8] = ["at", "ts", "tsms", "tsus", "time", "timestamp", "eventtime", "asof"];
@@ -58,7 +58,7 @@ fn modified(field: &Field, reading: &Reading) -> String {
 
 fn zone_and_precision(field: &Field, reading: &Reading, section: &mut Section) {
     let is_date = |precision, timezone| {
-        let spelling = TimeSpelling { timezone, ..reading.spelling.clone() };
+        let spelling = TimeFormat { timezone, ..reading.spelling.clone() };
         field.data().all(|datum| time::record_date(&datum, &spelling, Ticks { precision, timezone: Tz::UTC }).is_ok())
     };
     let instants = reading.instants(field).unwrap_or_default();

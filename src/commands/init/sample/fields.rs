@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
 use super::grid::Cells;
-use lastword_batch::input::Plain;
+use lastword_batch::input::RawRow;
 use lastword_core::mapping::fold;
 use lastword_core::model::{CqlType, Datum, Notation, ValueOptions, extended, value};
 use lastword_formats::Partition;
@@ -47,10 +47,10 @@ impl Sample {
         Self { rows: rows.len(), fields: fields.0.values().map(|field| field.spelled(notation)).collect() }
     }
 
-    pub fn of_json(rows: &[Plain]) -> Self {
+    pub fn of_json(rows: &[RawRow]) -> Self {
         let (mut fields, mut count) = (Fields::default(), 0);
         for row in rows {
-            if let Plain::Json(text) = row
+            if let RawRow::Json(text) = row
                 && let Ok(members) = serde_json::from_str(text)
             {
                 fields.add_members(members, None, 1);

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use lastword_batch::input::Plain;
+use lastword_batch::input::RawRow;
 
 /// How many full rows may lie above the header.
 const TITLE_ROWS: usize = 10;
@@ -19,8 +19,8 @@ pub struct Grid {
 }
 
 impl Grid {
-    pub fn of(rows: Vec<Plain>) -> Self {
-        let cells = |row| if let Plain::Csv(cells) = row { Some(cells) } else { None };
+    pub fn of(rows: Vec<RawRow>) -> Self {
+        let cells = |row| if let RawRow::Csv(cells) = row { Some(cells) } else { None };
         let mut rows = rows.into_iter().filter_map(cells).collect_vec();
         let widths = rows.iter().map(Vec::len).counts();
         let width = widths.into_iter().max_by_key(|(width, count)| (*count, *width)).map_or(0, |(width, _)| width);
@@ -93,7 +93,7 @@ mod tests {
         ] {
             let cell = |text: &str| (!text.is_empty()).then(|| text.to_owned());
             let mut grid =
-                Grid::of(file.split(' ').map(|row| Plain::Csv(row.split(',').map(cell).collect())).collect());
+                Grid::of(file.split(' ').map(|row| RawRow::Csv(row.split(',').map(cell).collect())).collect());
             assert_eq!(grid.take_header().map(|names| names.join(",")).as_deref(), header, "{file}");
             assert_eq!(grid.rows.len(), rows, "{file}");
         }

@@ -24,7 +24,7 @@ use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::bind;
 use lastword_core::config::{BatchSettings, Config, FileFormat, S3Settings, TableSettings};
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::mapping::{Demands, Mapping};
+use lastword_core::mapping::{Mapping, Requirements};
 use lastword_core::model::{Channel, TableName, TableShape};
 
 /// The settings of a `batch` section without which a file may not be readable.
@@ -127,7 +127,7 @@ impl Proposer<'_> {
         }
         let strategy = self.strategies.find(None)?;
         let layout = Arc::new(bind(shape, &settings, strategy.as_ref(), self.strategies)?);
-        let demands = Demands { dates: true, whole_rows: strategy.needs().whole_rows };
+        let demands = Requirements { dates: true, whole_rows: strategy.needs().whole_rows };
         let mapping = Arc::new(Mapping::new(layout, &settings, Channel::Batch, demands)?);
         first_rows(inputs, &lastword_formats::FileOptions::new(mapping, &settings), &mut |row| {
             trial.rows += 1;

@@ -6,10 +6,10 @@ use super::conventions::Convention;
 use super::fields::{Field, Sample};
 use super::grid::Grid;
 use super::section::{Section, setting, text};
-use lastword_batch::input::{Inputs, Survey};
+use lastword_batch::input::{Inputs, RawSample};
 use lastword_core::config::{BatchSettings, HeaderSetting, TableSettings};
 use lastword_core::error::{Kind, Result};
-use lastword_core::model::{CqlType, DecimalMark, Dialect, Marks, Notation, TableName, TableShape};
+use lastword_core::model::{CqlType, DecimalMark, Dialect, Notation, NumberMarks, TableName, TableShape};
 use lastword_formats::Partition;
 
 const DELIMITERS: [&str; 5] = [",", ";", "\t", "|", "\u{1}"];
@@ -36,7 +36,7 @@ impl Source<'_> {
     pub fn read(&self, section: &mut Section) -> Result<Sample> {
         let as_declared = self.survey(self.declared.delimiter.as_deref(), Convention::default());
         match as_declared {
-            Ok(Survey { rows, notation: None, folders }) => Ok(Sample::of_json(&rows).in_folders(&folders)),
+            Ok(RawSample { rows, notation: None, folders }) => Ok(Sample::of_json(&rows).in_folders(&folders)),
             // Under another delimiter or dialect, a quote that is left open may close.
             Err(error) if error.kind() != Kind::Refused => Err(error),
             _ => match self.best_split() {
@@ -46,15 +46,15 @@ impl Source<'_> {
         }
     }
 
-    fn survey(&self, delimiter: Option<&str>, convention: Convention) -> Result<Survey> {
+    fn survey(&self, delimiter: Option<&str>, convention: Convention) -> Result<RawSample> {
         let mut settings = TableSettings::default();
         settings.batch = convention.applied_to(self.declared).text_settings();
         settings.batch.delimiter = delimiter.map(str::to_owned);
-        Survey::of(self.inputs, self.table, settings)
+        RawSample::of(self.inputs, self.table, settings)
     }
 
     fn split(&self, delimiter: &str, convention: Convention) -> Option<Split> {
-        let Survey { rows, notation, folders } = self.survey(Some(delimiter), convention).ok()?;
+        let RawSample { rows, notation, folders } = self.survey(Some(delimiter), convention).ok()?;
         Some(Split { delimiter: delimiter.to_owned(), convention, notation: notation?, grid: Grid::of(rows), folders })
     }
 
@@ -112,10 +112,10 @@ impl Source<'_> {
             section.guess("the first row names the fields.", "header", "true");
         }
         let names = names.unwrap_or_else(|| self.name_fields(grid.width, section));
-        if matches!(notation.marks, Marks::Evident | Marks::Doubtful)
+        if matches!(notation.marks, NumberMarks::Evident | NumberMarks::Ambiguous)
             && let Some(mark) = decimal_mark(&Sample::of_csv(&names, &grid.rows, notation), notation, section)
         {
-            notation.marks = Marks::Stated(mark);
+            notation.marks = NumberMarks::Stated(mark);
         }
         Sample::of_csv(&names, &grid.rows, notation).in_folders(&folders)
     }
@@ -139,10 +139,12 @@ fn decimal_mark(sample: &Sample, notation: Notation, section: &mut Section) -> O
     let reads = |field: &Field, marks| field.spelled(Notation { marks, ..notation }).fits(&CqlType::Decimal);
     let marked = sample.fields.iter().filter(|field| field.texts().any(|text| text.contains(['.', ','])));
     let marked = marked.filter(|field| !field.fits(&CqlType::Inet));
-    let numbers = marked
-        .map(|field| (field, [DecimalMark::Point, DecimalMark::Comma].map(|mark| reads(field, Marks::Stated(mark)))));
+    let numbers = marked.map(|field| {
+        (field, [DecimalMark::Point, DecimalMark::Comma].map(|mark| reads(field, NumberMarks::Stated(mark))))
+    });
     let numbers = numbers.filter(|(_, marks)| marks.contains(&true)).collect_vec();
-    let (needy, _) = numbers.iter().find(|(field, _)| !reads(field, Marks::Plain) || !reads(field, notation.marks))?;
+    let (needy, _) =
+        numbers.iter().find(|(field, _)| !reads(field, NumberMarks::Plain) || !reads(field, notation.marks))?;
     let (mark, sign) = match [0, 1].map(|mark| numbers.iter().all(|(_, marks)| marks[mark])) {
         [true, false] => (DecimalMark::Point, "."),
         [false, true] => (DecimalMark::Comma, ","),

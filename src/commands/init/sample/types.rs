@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::fields::Field;
 use super::schema::column_name;
 use lastword_core::model::{
-    CqlType, Datum, DecimalMark, Dialect, MICROS_PER_SECOND, Marks, TimeSpelling, Unit, ValueOptions, now, time,
+    CqlType, Datum, DecimalMark, Dialect, MICROS_PER_SECOND, NumberMarks, TimeFormat, Unit, ValueOptions, now, time,
 };
 
 /// A count is taken for a time only if it lies between 1990 and some years from now, where no two units overlap.
@@ -30,7 +30,7 @@ const CLOCKS: [&str; 6] = ["", " %H:%M", " %H:%M:%S%.f", " %H:%M:%S%.f %#z", " %
 
 /// A way to read all of a field's values as times.
 pub struct Reading {
-    pub spelling: TimeSpelling,
+    pub spelling: TimeFormat,
     /// `unit` or `format` with its value, unless the text explains itself.
     pub setting: Option<(&'static str, String)>,
 }
@@ -48,14 +48,14 @@ impl Reading {
 /// Every way to read the field as times. More than one means that the sample cannot tell.
 pub fn readings(field: &Field) -> Vec<Reading> {
     let formatted = |format: String| Reading {
-        spelling: TimeSpelling { format: Some(format.clone()), pivot: Some(1970), ..TimeSpelling::default() },
+        spelling: TimeFormat { format: Some(format.clone()), pivot: Some(1970), ..TimeFormat::default() },
         setting: Some(("format", format)),
     };
     let counted = |(unit, name): (Unit, &str)| Reading {
-        spelling: TimeSpelling { unit: Some(unit), ..TimeSpelling::default() },
+        spelling: TimeFormat { unit: Some(unit), ..TimeFormat::default() },
         setting: Some(("unit", name.into())),
     };
-    let plain = Reading { spelling: TimeSpelling::default(), setting: None };
+    let plain = Reading { spelling: TimeFormat::default(), setting: None };
     if field.data().next().is_none() {
         Vec::new()
     } else if field.all(is_number) {
@@ -117,8 +117,8 @@ pub fn type_of(field: &Field) -> CqlType {
     }
     let bare = !field.is_quoted();
     let plain = |text: &str| match field.notation.marks {
-        Marks::Stated(DecimalMark::Comma) => text.replace('.', "").replace(',', "."),
-        Marks::Stated(DecimalMark::Point) => text.replace(',', ""),
+        NumberMarks::Stated(DecimalMark::Comma) => text.replace('.', "").replace(',', "."),
+        NumberMarks::Stated(DecimalMark::Point) => text.replace(',', ""),
         _ => text.to_owned(),
     };
     let numbers = bare && field.all(|text| is_number(&plain(text)));

@@ -39,7 +39,7 @@ pub struct Object {
     replaced: Arc<AtomicBool>,
 }
 
-/// What follows the scheme, if a path is one in S3. Hadoop spells it `s3a`.
+/// What follows the scheme, if a path is one in S3. Hadoop writes it `s3a`.
 pub fn address(typed: &str) -> Option<&str> {
     ["s3://", "s3a://"].iter().find_map(|scheme| typed.strip_prefix(scheme))
 }
@@ -219,18 +219,18 @@ impl Object {
     }
 
     pub fn reader(&self) -> impl Read {
-        Parts { object: self, next: 0, held: Bytes::new() }
+        ObjectReader { object: self, next: 0, held: Bytes::new() }
     }
 }
 
-struct Parts<'a> {
+struct ObjectReader<'a> {
     object: &'a Object,
     /// Where the bytes after `held` start.
     next: u64,
     held: Bytes,
 }
 
-impl Read for Parts<'_> {
+impl Read for ObjectReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.held.is_empty() && self.next < self.object.length() {
             self.held = self.object.fetch(self.next..self.object.length().min(self.next + PART))?;

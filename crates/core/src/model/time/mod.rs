@@ -1,4 +1,4 @@
-//! Dates and times as sources spell them.
+//! Dates and times as sources write them.
 //!
 //! Text is first read for what it says, and only then placed in time, by the rule of its use:
 //!
@@ -26,20 +26,15 @@ use self::moment::{Moment, OUT_OF_RANGE, narrow};
 pub use self::pattern::lacks_century;
 use super::numeral::{Numeral, Unreadable};
 use super::version::{on_the_wall, start_of_day};
-use super::{Datum, MICROS_PER_SECOND, Precision, Reason, Ticks, TimeSpelling, Unit};
+use super::{Datum, MICROS_PER_SECOND, Precision, Reason, Ticks, TimeFormat, Unit};
 
 /// A record's date in microseconds, not yet rounded to its tick. Nothing about it is assumed.
-pub fn record_date(datum: &Datum, spelling: &TimeSpelling, ticks: Ticks) -> Result<i64, Reason> {
+pub fn record_date(datum: &Datum, spelling: &TimeFormat, ticks: Ticks) -> Result<i64, Reason> {
     message_date(datum, spelling, ticks, None)
 }
 
 /// Like [`record_date`], where the time at which the record was `published` settles a local time that occurs twice.
-pub fn message_date(
-    datum: &Datum,
-    spelling: &TimeSpelling,
-    ticks: Ticks,
-    published: Option<i64>,
-) -> Result<i64, Reason> {
+pub fn message_date(datum: &Datum, spelling: &TimeFormat, ticks: Ticks, published: Option<i64>) -> Result<i64, Reason> {
     let text = present(datum).ok_or("the record has no date; give it one, or name another field in `modified`")?;
     explained(text, || {
         let moment = match read(text, spelling)? {
@@ -68,10 +63,10 @@ pub fn message_date(
     })
 }
 
-/// The microseconds in the unit of a date that is spelled this way, where that is known to be coarse; else 0.
+/// The microseconds in the unit of a date that is written this way, where that is known to be coarse; else 0.
 ///
 /// ISO text says nothing: many programs leave out a fraction that happens to be zero.
-pub fn resolution(datum: &Datum, spelling: &TimeSpelling) -> i64 {
+pub fn resolution(datum: &Datum, spelling: &TimeFormat) -> i64 {
     let is_whole_number = || present(datum).is_some_and(|text| text.bytes().all(|byte| byte.is_ascii_digit()));
     match (&spelling.format, spelling.unit) {
         (Some(format), _) => pattern::resolution(format),
@@ -82,18 +77,18 @@ pub fn resolution(datum: &Datum, spelling: &TimeSpelling) -> i64 {
 }
 
 /// An instant in microseconds. A time with no zone and no `timezone` is UTC, and a day is its start.
-pub fn data_instant(datum: &Datum, spelling: &TimeSpelling) -> Result<i64, Reason> {
+pub fn data_instant(datum: &Datum, spelling: &TimeFormat) -> Result<i64, Reason> {
     let text = present(datum).ok_or("there is no value; give a time such as 2024-03-01T10:00:00Z")?;
     explained(text, || narrow(place(read(text, spelling)?, spelling.timezone)?, 1_000))
 }
 
 /// The milliseconds since 1970 of a `timestamp` column.
-pub(super) fn timestamp(text: &str, spelling: &TimeSpelling) -> Result<i64, String> {
+pub(super) fn timestamp(text: &str, spelling: &TimeFormat) -> Result<i64, String> {
     narrow(place(read(text, spelling)?, spelling.timezone)?, 1_000_000)
 }
 
 /// The days since 1970-01-01 of a `date` column. A time is taken only if it is midnight.
-pub(super) fn day(text: &str, spelling: &TimeSpelling) -> Result<i32, String> {
+pub(super) fn day(text: &str, spelling: &TimeFormat) -> Result<i32, String> {
     let wall = match read(text, spelling)? {
         Moment::Day(day) => return Ok(day),
         Moment::Wall(wall, _) if wall.time() == NaiveTime::MIN => return Ok(wall.date().to_epoch_days()),
@@ -112,7 +107,7 @@ pub(super) fn day(text: &str, spelling: &TimeSpelling) -> Result<i32, String> {
 }
 
 /// The nanoseconds since midnight of a `time` column.
-pub(super) fn time_of_day(text: &str, spelling: &TimeSpelling) -> Result<i64, String> {
+pub(super) fn time_of_day(text: &str, spelling: &TimeFormat) -> Result<i64, String> {
     let clock = match &spelling.format {
         Some(format) => pattern::clock(text, format),
         None => iso::clock(text),
@@ -134,7 +129,7 @@ fn explained(text: &str, convert: impl FnOnce() -> Result<i64, String>) -> Resul
     convert().map_err(|fault| Reason::of_value(text, fault))
 }
 
-fn read(text: &str, spelling: &TimeSpelling) -> Result<Moment, String> {
+fn read(text: &str, spelling: &TimeFormat) -> Result<Moment, String> {
     let written = match &spelling.format {
         Some(format) => pattern::moment(text, format, spelling.pivot),
         None => iso::moment(text),
@@ -167,7 +162,7 @@ fn read(text: &str, spelling: &TimeSpelling) -> Result<Moment, String> {
 }
 
 /// The nanoseconds that a number stands for; `None` if the text is not to be read as a number.
-fn count(text: &str, spelling: &TimeSpelling) -> Result<Option<i128>, String> {
+fn count(text: &str, spelling: &TimeFormat) -> Result<Option<i128>, String> {
     // A serial has a decimal comma where its spreadsheet does.
     let with_point = (serial::is_serial(spelling.unit) && text.contains(',')).then(|| text.replace(',', "."));
     let numeral = match Numeral::parse(with_point.as_deref().unwrap_or(text)) {
@@ -188,7 +183,7 @@ fn count(text: &str, spelling: &TimeSpelling) -> Result<Option<i128>, String> {
     Ok(Some(numeral.small_floor(nanos_per_unit).ok_or(OUT_OF_RANGE)?))
 }
 
-fn unreadable(spelling: &TimeSpelling, expected: &str) -> String {
+fn unreadable(spelling: &TimeFormat, expected: &str) -> String {
     match &spelling.format {
         Some(format) => format!("cannot be read with `format` {format:?}; correct the one or the other"),
         None => format!("is not {expected}; for another spelling, set `format`"),

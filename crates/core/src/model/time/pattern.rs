@@ -1,4 +1,4 @@
-//! Dates and times spelled by a `strftime` pattern.
+//! Dates and times written by a `strftime` pattern.
 
 use std::iter;
 
@@ -90,7 +90,7 @@ fn fields(mut text: &str, format: &str) -> Option<Parsed> {
             {
                 return None;
             }
-            // A pattern that spells out UTC, and reads no offset with `%z`, names its zone.
+            // A pattern that writes out UTC, and reads no offset with `%z`, names its zone.
             Item::Literal(words)
                 if iso::UTC_NAMES.iter().any(|name| words.ends_with(name)) && !format.contains('z') =>
             {

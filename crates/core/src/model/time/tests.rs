@@ -9,22 +9,16 @@ const T1: i64 = 1_709_287_200_000_000;
 const HOUR: i64 = 3_600_000_000;
 const PARIS: Tz = Tz::Europe__Paris;
 
-fn date(text: &str, spelling: &TimeSpelling) -> Result<i64, Reason> {
+fn date(text: &str, spelling: &TimeFormat) -> Result<i64, Reason> {
     record_date(&Datum::Text(text.into()), spelling, Ticks { precision: Precision::Ms, timezone: Tz::UTC })
 }
 
 fn plain(text: &str) -> Result<i64, Reason> {
-    date(text, &TimeSpelling::default())
+    date(text, &TimeFormat::default())
 }
 
-fn in_paris(format: Option<&str>) -> TimeSpelling {
-    TimeSpelling {
-        unit: None,
-        format: format.map(Into::into),
-        timezone: Some(PARIS),
-        zoneless: false,
-        pivot: Some(1970),
-    }
+fn in_paris(format: Option<&str>) -> TimeFormat {
+    TimeFormat { unit: None, format: format.map(Into::into), timezone: Some(PARIS), zoneless: false, pivot: Some(1970) }
 }
 
 #[track_caller]
@@ -67,9 +61,9 @@ fn a_number_counts_its_unit() {
         ("-1", Unit::Ns, -1),
         ("2024-03-01T10:00:00Z", Unit::Ms, T1),
     ] {
-        assert_eq!(date(text, &TimeSpelling { unit: Some(unit), ..in_paris(None) }), Ok(expected), "{text}");
+        assert_eq!(date(text, &TimeFormat { unit: Some(unit), ..in_paris(None) }), Ok(expected), "{text}");
     }
-    assert_names(date("1709287200000000", &TimeSpelling { unit: Some(Unit::S), ..in_paris(None) }), "`unit`");
+    assert_names(date("1709287200000000", &TimeFormat { unit: Some(Unit::S), ..in_paris(None) }), "`unit`");
 }
 
 #[test]
@@ -104,7 +98,7 @@ fn a_local_time_follows_the_clocks() {
 #[test]
 fn a_day_is_that_day_in_the_zone_of_the_ticks() {
     let ticks = Ticks { precision: Precision::Day, timezone: PARIS };
-    let spelling = TimeSpelling {
+    let spelling = TimeFormat {
         unit: Some(Unit::Day),
         format: None,
         timezone: Some(Tz::Asia__Tokyo),
@@ -118,7 +112,7 @@ fn a_day_is_that_day_in_the_zone_of_the_ticks() {
 
 #[test]
 fn data_with_no_zone_is_in_utc() {
-    let instant = |text: &str| data_instant(&Datum::Text(text.into()), &TimeSpelling::default());
+    let instant = |text: &str| data_instant(&Datum::Text(text.into()), &TimeFormat::default());
     assert_eq!((instant("2024-03-01 10:00"), instant("2024-03-01")), (Ok(T1), Ok(T1 - 10 * HOUR)));
 }
 

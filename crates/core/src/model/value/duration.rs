@@ -53,7 +53,7 @@ pub fn encode(text: &str, fixed_length: bool, out: &mut Vec<u8>) -> Result<(), S
     Ok(())
 }
 
-/// A stored duration as CQL spells it; `None` if the bytes are not one.
+/// A stored duration as CQL writes it; `None` if the bytes are not one.
 pub fn show(mut bytes: &[u8]) -> Option<String> {
     let mut next = || wire::take_vint(&mut bytes).map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
     let totals = [next()?, next()?, next()?];
@@ -119,7 +119,7 @@ struct Sum {
 }
 
 impl Sum {
-    /// Adds terms such as `1h30m`. A unit is spelled as in `aliases`, or as in CQL if `cql_names` is set.
+    /// Adds terms such as `1h30m`. A unit is written as in `aliases`, or as in CQL if `cql_names` is set.
     fn add_terms(&mut self, mut text: &str, aliases: &[(&str, &str)], cql_names: bool) -> Option<()> {
         while !text.is_empty() {
             let (amount, rest) = text.split_at(text.find(char::is_alphabetic)?);

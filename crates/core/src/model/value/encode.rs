@@ -2,7 +2,7 @@
 
 use super::{literal, notation, scalar, wire};
 use crate::model::{
-    CqlType, Datum, DecimalMark, Dialect, Encoding, Marks, Notation, OnInvalid, Reason, ValueOptions, extended,
+    CqlType, Datum, DecimalMark, Dialect, Encoding, Notation, NumberMarks, OnInvalid, Reason, ValueOptions, extended,
 };
 
 /// How many collections, tuples, user types and vectors may lie one inside the other.
@@ -87,7 +87,7 @@ impl Encoder<'_> {
         } else {
             // Among parts a comma is a separator, so numbers have a point.
             let notation = Notation { dialect: self.notation.dialect, ..Notation::default() };
-            let json = literal::respell(text, ty, notation.dialect)?;
+            let json = literal::normalize(text, ty, notation.dialect)?;
             Self { notation, depth: self.depth + 1, ..self }.composite(json.as_deref().unwrap_or(text), ty, out)?;
         }
         Ok(true)
@@ -98,14 +98,14 @@ impl Encoder<'_> {
             return scalar::blob(text, self.blob_encoding(), out);
         }
         let start = out.len();
-        let written = if notation::may_respell(ty, self.notation) {
-            scalar::encode(&notation::respell(text, ty, self.notation)?, quoted, ty, self.options, out)
+        let written = if notation::may_normalize(ty, self.notation) {
+            scalar::encode(&notation::normalize(text, ty, self.notation)?, quoted, ty, self.options, out)
         } else {
             scalar::encode(text, quoted, ty, self.options, out)
         };
         let Err(fault) = written else { return Ok(()) };
         // A number of JSON, Parquet or Avro has no marks between its thousands.
-        let marks = if quoted { self.notation.marks } else { Marks::Stated(DecimalMark::Point) };
+        let marks = if quoted { self.notation.marks } else { NumberMarks::Stated(DecimalMark::Point) };
         let plain = notation::evident_number(text, ty, marks);
         let plain = plain.filter(|plain| plain != text && self.options.encoding.is_none()).ok_or(fault)?;
         out.truncate(start);

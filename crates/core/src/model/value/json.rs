@@ -14,7 +14,7 @@ use super::wire::{self, Parts};
 use crate::model::CqlType;
 use crate::model::time::NANOS_PER_SECOND;
 
-/// A value as JSON, in a spelling that [`encode`](super::encode) reads back.
+/// A value as JSON, in a form that [`encode`](super::encode) reads back.
 pub fn to_json(bytes: &[u8], ty: &CqlType) -> Result<Box<RawValue>, String> {
     let json = value(bytes, ty).and_then(|json| RawValue::from_string(json).ok());
     json.ok_or_else(|| format!("the stored bytes are not a value of type {ty}"))

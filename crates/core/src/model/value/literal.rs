@@ -1,8 +1,8 @@
-//! Values with parts as PostgreSQL, cqlsh and Hive write them, respelled as JSON.
+//! Values with parts as PostgreSQL, cqlsh and Hive write them, rewritten as JSON.
 //!
 //! One layer is opened at a time. Each part becomes a JSON string, and is opened in turn if its type has parts:
 //!
-//! | Dialect | Type | Written | Respelled |
+//! | Dialect | Type | Written | Rewritten |
 //! |---|---|---|---|
 //! | postgres | list, set, vector | `{a,"b c",NULL}` | `["a","b c",null]` |
 //! | postgres | tuple, user type | `(1,"a ""b""",)` | `["1","a \"b\"",null]` |
@@ -18,7 +18,7 @@ use crate::model::{CqlType, Dialect, Reason};
 type Part = Option<String>;
 
 /// The JSON for `text`, or `None` if it is to be read as JSON itself.
-pub fn respell(text: &str, ty: &CqlType, dialect: Dialect) -> Result<Option<String>, Reason> {
+pub fn normalize(text: &str, ty: &CqlType, dialect: Dialect) -> Result<Option<String>, Reason> {
     let is_sequence = matches!(ty, CqlType::List { .. } | CqlType::Set { .. } | CqlType::Vector { .. });
     let (json, writer) = match (dialect, ty) {
         (Dialect::Cqlsh, _) => (cql(text, ty), "cqlsh"),
@@ -43,7 +43,7 @@ pub fn respell(text: &str, ty: &CqlType, dialect: Dialect) -> Result<Option<Stri
 pub fn hive(text: &str, ty: &CqlType, level: usize) -> Result<String, Reason> {
     const SEPARATORS: [char; 7] = ['\u{2}', '\u{3}', '\u{4}', '\u{5}', '\u{6}', '\u{7}', '\u{8}'];
     let part = |text: &str| (text != "\\N").then(|| text.to_owned());
-    let respelled = || {
+    let rewritten = || {
         let items = if text.is_empty() { Vec::new() } else { text.split(*SEPARATORS.get(level)?).collect() };
         match ty {
             CqlType::Map { .. } => {
@@ -58,7 +58,7 @@ pub fn hive(text: &str, ty: &CqlType, level: usize) -> Result<String, Reason> {
             _ => Some(array(items.into_iter().map(part).collect())),
         }
     };
-    respelled().ok_or_else(|| Reason::of_value(text, format!("is not a {ty} as Hive writes one; check `dialect`")))
+    rewritten().ok_or_else(|| Reason::of_value(text, format!("is not a {ty} as Hive writes one; check `dialect`")))
 }
 
 /// Undoes the escapes that cqlsh puts in text.

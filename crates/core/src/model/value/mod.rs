@@ -1,4 +1,4 @@
-//! CQL values: from a source's spelling to wire bytes, from wire bytes to JSON, and their order.
+//! CQL values: from a source's form to wire bytes, from wire bytes to JSON, and their order.
 //!
 //! A value is converted once. The CSV cell `[3, 1, 3]` for a `set<tinyint>` becomes
 //!

@@ -1,4 +1,4 @@
-//! Values without parts that a CSV file spells in its own way, respelled as every other source has them.
+//! Values without parts that a CSV file writes in its own way, rewritten as every other source has them.
 
 use std::borrow::Cow;
 
@@ -7,19 +7,19 @@ use itertools::Itertools;
 use super::literal::cqlsh_text;
 use super::number::{GROUP_MARKS, may_have_thousands};
 use crate::model::numeral::{split_digits, split_sign};
-use crate::model::{CqlType, DecimalMark, Dialect, Marks, Notation};
+use crate::model::{CqlType, DecimalMark, Dialect, Notation, NumberMarks};
 
-/// Whether [`respell`] has anything to look for. It spares JSON and plain CSV the call.
-pub fn may_respell(ty: &CqlType, notation: Notation) -> bool {
+/// Whether [`normalize`] has anything to look for. It spares JSON and plain CSV the call.
+pub fn may_normalize(ty: &CqlType, notation: Notation) -> bool {
     match (notation.dialect, notation.marks) {
-        (Dialect::Standard, Marks::Plain) => false,
-        (Dialect::Standard, Marks::Evident) => matches!(ty, CqlType::BigInt | CqlType::VarInt),
+        (Dialect::Standard, NumberMarks::Plain) => false,
+        (Dialect::Standard, NumberMarks::Evident) => matches!(ty, CqlType::BigInt | CqlType::VarInt),
         _ => true,
     }
 }
 
 /// An error ends a sentence that starts with the value.
-pub fn respell<'a>(text: &'a str, ty: &CqlType, notation: Notation) -> Result<Cow<'a, str>, String> {
+pub fn normalize<'a>(text: &'a str, ty: &CqlType, notation: Notation) -> Result<Cow<'a, str>, String> {
     Ok(match (ty, notation.dialect, notation.marks) {
         (CqlType::Text | CqlType::Ascii, Dialect::Cqlsh, _) if text.contains('\\') => {
             cqlsh_text(text).ok_or("has a backslash that cqlsh would not write; check `dialect`")?.into()
@@ -28,16 +28,16 @@ pub fn respell<'a>(text: &'a str, ty: &CqlType, notation: Notation) -> Result<Co
         (CqlType::Duration, Dialect::Dsbulk, _) if text.is_empty() => "0s".into(),
         // A BIT(1) is written as its byte.
         (CqlType::Boolean, Dialect::Mysql, _) if matches!(text, "\0" | "\u{1}") => (text != "\0").to_string().into(),
-        (_, _, Marks::Plain) => text.into(),
+        (_, _, NumberMarks::Plain) => text.into(),
         (CqlType::BigInt | CqlType::VarInt, Dialect::Standard, _) if looks_shortened(text) => {
             return Err("is how a spreadsheet shortens a long number, and digits may be lost; \
                         format the column as text, and export it again"
                 .into());
         }
-        (_, _, Marks::Stated(mark)) if is_number(ty) => number(text, mark)
+        (_, _, NumberMarks::Stated(mark)) if is_number(ty) => number(text, mark)
             .ok_or("does not have its marks where `decimal-mark` puts them; check that setting")?
             .into(),
-        (_, _, Marks::Doubtful) if is_number(ty) && may_have_thousands(text) => {
+        (_, _, NumberMarks::Ambiguous) if is_number(ty) && may_have_thousands(text) => {
             return Err("may have a point between thousands, as files with semicolons often do; \
                         set `decimal-mark` to \".\" or \",\""
                 .into());
@@ -47,20 +47,20 @@ pub fn respell<'a>(text: &'a str, ty: &CqlType, notation: Notation) -> Result<Co
 }
 
 /// The plain form of a number that is not plain, if the decimal mark makes no difference or only one fits.
-pub fn evident_number(text: &str, ty: &CqlType, marks: Marks) -> Option<String> {
+pub fn evident_number(text: &str, ty: &CqlType, marks: NumberMarks) -> Option<String> {
     let is_open = match marks {
         // Here `1.234` is taken for a fraction, so a point between thousands shows that the file is being misread.
-        Marks::Evident => is_number(ty) && (!text.contains('.') || number(text, DecimalMark::Point).is_some()),
-        Marks::Doubtful => is_number(ty),
-        Marks::Stated(mark) => return number(text, mark).filter(|_| is_number(ty) && may_have_thousands(text)),
-        Marks::Plain => false,
+        NumberMarks::Evident => is_number(ty) && (!text.contains('.') || number(text, DecimalMark::Point).is_some()),
+        NumberMarks::Ambiguous => is_number(ty),
+        NumberMarks::Stated(mark) => return number(text, mark).filter(|_| is_number(ty) && may_have_thousands(text)),
+        NumberMarks::Plain => false,
     };
     let readings = [DecimalMark::Point, DecimalMark::Comma].into_iter().filter(|_| is_open);
     readings.filter_map(|mark| number(text, mark)).all_equal_value().ok()
 }
 
 /// The decimal mark that a number is read with, if it shows one.
-pub fn decimal_mark(text: &str, marks: Marks) -> Option<DecimalMark> {
+pub fn decimal_mark(text: &str, marks: NumberMarks) -> Option<DecimalMark> {
     let text = text.trim();
     let (mut points, mut commas) = (0, 0);
     for byte in text.bytes() {
@@ -73,7 +73,7 @@ pub fn decimal_mark(text: &str, marks: Marks) -> Option<DecimalMark> {
     }
     match (points, commas) {
         (0, 0) => None,
-        (1, 0) if marks == Marks::Doubtful && may_have_thousands(text) => None,
+        (1, 0) if marks == NumberMarks::Ambiguous && may_have_thousands(text) => None,
         (1, 0) => Some(DecimalMark::Point),
         _ => {
             let fitting = [DecimalMark::Point, DecimalMark::Comma].into_iter();

@@ -13,7 +13,7 @@ const NOT_A_NUMBER: &str =
     "is not a number; write digits with no grouping, any minus in front, and a point before any fraction";
 const MARK_HINT: &str = ", or set `decimal-mark` for a CSV file";
 
-/// Ends the spelling of a 32-bit float that is too large to count by ones. The value stays the same.
+/// Ends the form of a 32-bit float that is too large to count by ones. The value stays the same.
 pub const SINGLE_PRECISION: &str = "e0";
 
 pub fn integer<T: FromStr + TryFrom<i128>>(text: &str, ty: &CqlType) -> Result<T, String> {

@@ -57,7 +57,7 @@ fn boolean(text: &str) -> Result<bool, String> {
     Err("is not a boolean; write true or false, t or f, 1 or 0, yes or no, y or n, on or off".into())
 }
 
-/// Text, or sixteen bytes as they are spelled for a blob.
+/// Text, or sixteen bytes as they are written for a blob.
 fn uuid(text: &str, ty: &CqlType, encoding: Option<Encoding>) -> Result<Uuid, String> {
     let from_bytes = || {
         let mut bytes = Vec::new();

@@ -2,14 +2,14 @@
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use lastword_core::model::{DecimalMark, Marks, value};
+use lastword_core::model::{DecimalMark, NumberMarks, value};
 
 /// The decimal marks that one column of one file has had. All the threads that read the file share it.
 #[derive(Debug, Default)]
 pub struct SeenMarks(AtomicU8);
 
 impl SeenMarks {
-    pub fn check(&self, text: &str, marks: Marks) -> Result<(), String> {
+    pub fn check(&self, text: &str, marks: NumberMarks) -> Result<(), String> {
         const BOTH: u8 = 0b11;
         let bit = match value::decimal_mark(text, marks) {
             None => return Ok(()),

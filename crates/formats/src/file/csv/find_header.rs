@@ -223,7 +223,7 @@ impl Candidate {
                 options.mapping.notices().unused_field(name);
             }
         }
-        options.mapping.report_unfed(|slot| header.positions[slot].is_some() || header.folders.feed(slot));
+        options.mapping.report_unfilled(|slot| header.positions[slot].is_some() || header.folders.feed(slot));
         Ok(header)
     }
 

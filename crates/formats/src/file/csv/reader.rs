@@ -8,7 +8,7 @@ use crate::file::options::FileOptions;
 use crate::limits::utf8;
 use lastword_core::mapping::Rejected;
 use lastword_core::mapping::projection::Slots;
-use lastword_core::model::{Cause, CqlType, Datum, Dialect, Marks, Notation, Record, Reject, value};
+use lastword_core::model::{Cause, CqlType, Datum, Dialect, Notation, NumberMarks, Record, Reject, value};
 
 /// Why a row gives no record.
 #[derive(Debug)]
@@ -60,7 +60,7 @@ impl<'a> RowReader<'a> {
         let target = |slot: usize| match options.mapping.only_column(slot) {
             Some((CqlType::Text | CqlType::Ascii, _)) => Target::Text,
             Some((CqlType::Decimal | CqlType::Float | CqlType::Double, _))
-                if matches!(notation.marks, Marks::Evident | Marks::Doubtful) =>
+                if matches!(notation.marks, NumberMarks::Evident | NumberMarks::Ambiguous) =>
             {
                 Target::Fraction
             }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Grammar;
 use super::signs::ConventionChecks;
 use lastword_core::config::{HeaderSetting, TableSettings};
-use lastword_core::model::{Channel, ColumnKind, DecimalMark, Dialect, Layout, Marks, Notation};
+use lastword_core::model::{Channel, ColumnKind, DecimalMark, Dialect, Layout, Notation, NumberMarks};
 
 /// The settings that every CSV file of a load is read by.
 #[derive(Debug)]
@@ -40,16 +40,16 @@ impl Style {
         }
     }
 
-    /// How a file with this delimiter spells its values.
+    /// How a file with this delimiter writes its values.
     pub fn notation(&self, delimiter: &str) -> Notation {
         // PostgreSQL's two formats differ only around their values.
         let dialect =
             if self.grammar.dialect == Dialect::PostgresText { Dialect::Postgres } else { self.grammar.dialect };
         let marks = match (self.decimal_mark, dialect) {
-            (Some(mark), _) => Marks::Stated(mark),
-            (None, Dialect::Standard) if delimiter == ";" => Marks::Doubtful,
-            (None, Dialect::Standard) => Marks::Evident,
-            (None, _) => Marks::Plain,
+            (Some(mark), _) => NumberMarks::Stated(mark),
+            (None, Dialect::Standard) if delimiter == ";" => NumberMarks::Ambiguous,
+            (None, Dialect::Standard) => NumberMarks::Evident,
+            (None, _) => NumberMarks::Plain,
         };
         Notation { dialect, marks }
     }
@@ -60,6 +60,8 @@ fn table_order(settings: &TableSettings, layout: &Layout) -> Vec<String> {
     let own = settings.channel(Channel::Batch).columns;
     let statics_last = settings.batch.dialect == Dialect::Dsbulk;
     let columns = layout.all_columns.iter().sorted_by_key(|column| statics_last && column.kind == ColumnKind::Static);
-    let field = |name: &String| own.get(name).and_then(|set| set.feed()?.field.clone()).unwrap_or_else(|| name.clone());
+    let field = |name: &String| {
+        own.get(name).and_then(|set| set.field_setting()?.field.clone()).unwrap_or_else(|| name.clone())
+    };
     columns.map(|column| field(&column.name)).collect()
 }

@@ -66,7 +66,7 @@ impl<'a> Direct<'a> {
             }
         }
         claims.check_unambiguous(projection).ok()?;
-        mapping.report_unfed(|slot| sources[slot].is_some());
+        mapping.report_unfilled(|slot| sources[slot].is_some());
         Some(Self(sources))
     }
 
@@ -80,7 +80,7 @@ impl<'a> Direct<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// `None` if the array's values have to be spelled for this slot.
+    /// `None` if the array's values have to be written for this slot.
     fn typed(array: &'a dyn Array, slot: usize, mapping: &Mapping) -> Option<Self> {
         if let Some(texts) = array.as_string_view_opt() {
             Some(Self::Text(texts))

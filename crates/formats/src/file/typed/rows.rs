@@ -18,7 +18,7 @@ use lastword_core::model::{Datum, Record};
 use crate::file::open_file::OpenFile;
 use crate::file::text::unpack::Compression;
 use crate::folders::Partition;
-use crate::json::MessageReader;
+use crate::json::JsonReader;
 use crate::json_text;
 use crate::limits::LONGEST_RECORD;
 
@@ -78,7 +78,7 @@ type Take<'a> = &'a mut dyn FnMut(u64, &[u8], Result<Record, Rejected>) -> Resul
 impl TypedRows {
     pub fn convert(&self, now: i64, take: Take<'_>) -> Result<()> {
         let (at, partitions) = (self.start.clone(), &self.partitions);
-        let reader = MessageReader::new(Arc::clone(&at.file.options.mapping));
+        let reader = JsonReader::new(Arc::clone(&at.file.options.mapping));
         self.batch.write_rows(&mut RowSink { at, partitions, row: String::new(), reader, now, take })
     }
 }
@@ -89,7 +89,7 @@ pub struct RowSink<'a> {
     pub partitions: &'a [Partition],
     /// The next row, as a JSON object.
     pub row: String,
-    reader: MessageReader,
+    reader: JsonReader,
     now: i64,
     take: Take<'a>,
 }

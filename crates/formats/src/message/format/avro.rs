@@ -3,12 +3,12 @@
 use super::codecs::Codecs;
 use super::value_format::ValueFormat;
 use crate::message::frame::{self, Headers};
-use crate::message::parts::{PlainJson, Unread};
+use crate::message::raw::{PlainJson, ReadError};
 
 pub struct Avro;
 
 impl ValueFormat for Avro {
-    fn decode<'a>(&self, value: &'a [u8], headers: &Headers<'_>, codecs: &Codecs) -> Result<PlainJson<'a>, Unread> {
+    fn decode<'a>(&self, value: &'a [u8], headers: &Headers<'_>, codecs: &Codecs) -> Result<PlainJson<'a>, ReadError> {
         let frame = frame::VALUE.frame(value, headers)?.ok_or_else(frame::missing)?;
         codecs.avro(&frame)
     }

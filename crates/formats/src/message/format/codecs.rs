@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use crate::limits::text_of;
 use crate::message::connect::Connect;
 use crate::message::frame::Frame;
-use crate::message::parts::{PAYLOAD, PlainJson, Unread};
+use crate::message::raw::{PAYLOAD, PlainJson, ReadError};
 use crate::message::registry::{self, Schemas};
 
 pub struct Codecs {
@@ -36,14 +36,14 @@ impl Codecs {
     }
 
     /// Reads JSON, and takes off Connect's wrapper if it has one.
-    pub fn json<'a>(&self, value: &'a [u8]) -> Result<PlainJson<'a>, Unread> {
+    pub fn json<'a>(&self, value: &'a [u8]) -> Result<PlainJson<'a>, ReadError> {
         let text = text_of(value)?;
         let plain = if self.unwraps { self.connect.unwrap(text)? } else { text.into() };
         let wants_wrapper = self.wants_payload && matches!(&plain.json, Cow::Owned(row) if !has_payload(row));
         Ok(if wants_wrapper { text.into() } else { plain })
     }
 
-    pub fn avro(&self, frame: &Frame<'_>) -> Result<PlainJson<'static>, Unread> {
+    pub fn avro(&self, frame: &Frame<'_>) -> Result<PlainJson<'static>, ReadError> {
         registry::to_json(frame, self.schemas.as_deref(), self.from_debezium)
     }
 }

@@ -3,12 +3,12 @@
 use super::codecs::Codecs;
 use super::value_format::ValueFormat;
 use crate::message::frame::{self, Headers};
-use crate::message::parts::{PlainJson, Unread};
+use crate::message::raw::{PlainJson, ReadError};
 
 pub struct Debezium;
 
 impl ValueFormat for Debezium {
-    fn decode<'a>(&self, value: &'a [u8], headers: &Headers<'_>, codecs: &Codecs) -> Result<PlainJson<'a>, Unread> {
+    fn decode<'a>(&self, value: &'a [u8], headers: &Headers<'_>, codecs: &Codecs) -> Result<PlainJson<'a>, ReadError> {
         match frame::VALUE.frame(value, headers)? {
             Some(frame) => codecs.avro(&frame),
             None => codecs.json(value),

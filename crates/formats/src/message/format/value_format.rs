@@ -2,7 +2,7 @@
 
 use super::codecs::Codecs;
 use crate::message::frame::Headers;
-use crate::message::parts::{PlainJson, Unread};
+use crate::message::raw::{PlainJson, ReadError};
 
 /// Turns a message's value into plain JSON. It knows nothing of a table.
 ///
@@ -13,7 +13,7 @@ use crate::message::parts::{PlainJson, Unread};
 /// - reject bad bytes, and never panic or grow past the longest record;
 /// - not reject a message because its schema registry did not answer.
 pub trait ValueFormat: Sync {
-    fn decode<'a>(&self, value: &'a [u8], headers: &Headers<'_>, codecs: &Codecs) -> Result<PlainJson<'a>, Unread>;
+    fn decode<'a>(&self, value: &'a [u8], headers: &Headers<'_>, codecs: &Codecs) -> Result<PlainJson<'a>, ReadError>;
 
     /// Whether the JSON is Debezium's envelope around a row, and not the row itself.
     fn holds_envelopes(&self) -> bool {

@@ -4,7 +4,7 @@ use super::{address, encoded, from_json, list, map, set, vector};
 use crate::model::CqlType::{self, *};
 use crate::model::value::encode::{Encoder, MAX_MEBIBYTES};
 use crate::model::value::{cell_count, excerpt, same, to_json};
-use crate::model::{Datum, Encoding, Notation, NullElements, OnInvalid, TimeSpelling, Unit, ValueOptions};
+use crate::model::{Datum, Encoding, Notation, NullElements, OnInvalid, TimeFormat, Unit, ValueOptions};
 
 /// A CSV cell, the column that it goes to, and how the stored value is printed, or a part of the refusal.
 type Example<'a> = (&'a str, CqlType, Result<&'a str, &'a str>);
@@ -28,7 +28,7 @@ fn check_plain(examples: &[Example]) {
 
 fn timed(unit: Option<Unit>, format: Option<&str>, timezone: Option<Tz>) -> ValueOptions {
     ValueOptions {
-        time: TimeSpelling { unit, format: format.map(Into::into), timezone, zoneless: false, pivot: Some(1970) },
+        time: TimeFormat { unit, format: format.map(Into::into), timezone, zoneless: false, pivot: Some(1970) },
         ..ValueOptions::default()
     }
 }

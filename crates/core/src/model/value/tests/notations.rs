@@ -1,4 +1,4 @@
-//! Values as CSV files of each kind spell them.
+//! Values as CSV files of each kind write them.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::{address, encoded, list, map, set, vector};
 use crate::model::CqlType::{self, *};
 use crate::model::value::to_json;
-use crate::model::{Datum, DecimalMark, Dialect, Marks, Notation, ValueOptions};
+use crate::model::{Datum, DecimalMark, Dialect, Notation, NumberMarks, ValueOptions};
 
 fn printed(text: &str, ty: &CqlType, notation: Notation) -> Result<String, String> {
     let bytes = encoded(&Datum::Field(text, notation), ty, &ValueOptions::default())?;
@@ -15,7 +15,7 @@ fn printed(text: &str, ty: &CqlType, notation: Notation) -> Result<String, Strin
 
 /// Each example is a field, its column, and how the stored value is printed or a part of the refusal.
 #[track_caller]
-fn check(dialect: Dialect, marks: Marks, examples: &[(&str, CqlType, Result<&str, &str>)]) {
+fn check(dialect: Dialect, marks: NumberMarks, examples: &[(&str, CqlType, Result<&str, &str>)]) {
     for (text, ty, expected) in examples {
         match (&printed(text, ty, Notation { dialect, marks }), expected) {
             (Err(fault), Err(part)) => assert!(fault.contains(part), "{text} as {ty}: {fault}"),
@@ -28,7 +28,7 @@ fn check(dialect: Dialect, marks: Marks, examples: &[(&str, CqlType, Result<&str
 fn a_number_with_one_reading_needs_no_setting() {
     check(
         Dialect::Standard,
-        Marks::Evident,
+        NumberMarks::Evident,
         &[
             ("-1,50", Decimal, Ok("-1.50")),
             ("−1 234,5", Decimal, Ok("-1234.5")),
@@ -55,15 +55,15 @@ fn a_number_with_one_reading_needs_no_setting() {
 #[test]
 fn points_between_thousands_are_read_only_where_a_lone_one_is_in_doubt() {
     let (long, mixed, hint) = ("1.234.567", "1.234,5", Err("`decimal-mark`"));
-    check(Dialect::Standard, Marks::Doubtful, &[(long, Int, Ok("1234567")), (mixed, Decimal, Ok("1234.5"))]);
-    check(Dialect::Standard, Marks::Evident, &[(long, Int, hint), (mixed, Decimal, hint), (mixed, Double, hint)]);
+    check(Dialect::Standard, NumberMarks::Ambiguous, &[(long, Int, Ok("1234567")), (mixed, Decimal, Ok("1234.5"))]);
+    check(Dialect::Standard, NumberMarks::Evident, &[(long, Int, hint), (mixed, Decimal, hint), (mixed, Double, hint)]);
 }
 
 #[test]
 fn a_stated_mark_is_the_only_one() {
     check(
         Dialect::Standard,
-        Marks::Stated(DecimalMark::Comma),
+        NumberMarks::Stated(DecimalMark::Comma),
         &[
             ("45.000", Int, Ok("45000")),
             ("45,000", Int, Ok("45")),
@@ -71,7 +71,7 @@ fn a_stated_mark_is_the_only_one() {
             ("[1.5,2]", list(Double), Ok("[1.5,2.0]")),
         ],
     );
-    let point = Marks::Stated(DecimalMark::Point);
+    let point = NumberMarks::Stated(DecimalMark::Point);
     check(Dialect::Standard, point, &[("1,234", Int, Ok("1234")), ("1,5", Double, Err("`decimal-mark`"))]);
 }
 
@@ -79,7 +79,7 @@ fn a_stated_mark_is_the_only_one() {
 fn postgres_has_arrays_rows_hstores_and_intervals() {
     check(
         Dialect::Postgres,
-        Marks::Plain,
+        NumberMarks::Plain,
         &[
             ("{}", list(Text), Ok("[]")),
             (r#"{a,"b, \"c\"","NULL","","\\"}"#, list(Text), Ok(r#"["a","b, \"c\"","NULL","","\\"]"#)),
@@ -108,7 +108,7 @@ fn postgres_has_arrays_rows_hstores_and_intervals() {
 fn cqlsh_has_cql_literals() {
     check(
         Dialect::Cqlsh,
-        Marks::Plain,
+        NumberMarks::Plain,
         &[
             (r"a\nb\\n\x00", Text, Ok(r#""a\nb\\n\u0000""#)),
             (r"a\b", Text, Err("`dialect`")),
@@ -128,7 +128,7 @@ proptest! {
     fn any_text_is_a_value_or_has_a_reason(text in r#"[{(\["]?[-{}()\[\]'"\\,.:=> 01xé]{0,12}[})\]"]?"#) {
         for dialect in [Dialect::Standard, Dialect::Postgres, Dialect::Dsbulk, Dialect::Cqlsh] {
             for ty in [Text, Decimal, Duration, Timestamp, list(list(Text)), map(Text, Text), address()] {
-                let answer = printed(&text, &ty, Notation { dialect, marks: Marks::Doubtful });
+                let answer = printed(&text, &ty, Notation { dialect, marks: NumberMarks::Ambiguous });
                 prop_assert!(!answer.unwrap_or_else(|fault| fault).is_empty());
             }
         }
@@ -139,7 +139,7 @@ proptest! {
 fn hive_has_a_separator_for_each_level() {
     check(
         Dialect::Hive,
-        Marks::Plain,
+        NumberMarks::Plain,
         &[
             (" a\u{2}null", list(Text), Ok(r#"[" a","null"]"#)),
             ("", list(Text), Ok("[]")),

@@ -11,7 +11,7 @@ use proptest::test_runner::RngSeed;
 use super::samples::{SCALARS, any_type, json_of};
 use super::{encoded, from_json};
 use crate::model::value::{cell_count, order, same, to_json, wire};
-use crate::model::{CqlType, Datum, Encoding, TimeSpelling, Unit, ValueOptions};
+use crate::model::{CqlType, Datum, Encoding, TimeFormat, Unit, ValueOptions};
 
 /// A type and `count` of its values. Maps that repeat a key are left out.
 fn values(count: usize) -> impl Strategy<Value = (CqlType, Vec<Vec<u8>>)> {
@@ -33,7 +33,7 @@ fn any_options() -> impl Strategy<Value = ValueOptions> {
     (unit, format, timezone, option::of(any::<i32>()), encoding).prop_map(
         |(unit, format, timezone, scale, encoding)| {
             let time =
-                TimeSpelling { unit, format: format.map(Into::into), timezone, zoneless: false, pivot: Some(1970) };
+                TimeFormat { unit, format: format.map(Into::into), timezone, zoneless: false, pivot: Some(1970) };
             ValueOptions { time, scale, encoding, ..ValueOptions::default() }
         },
     )

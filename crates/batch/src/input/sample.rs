@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Inputs;
 use lastword_core::config::{HeaderSetting, TableSettings};
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::mapping::{Demands, Mapping};
+use lastword_core::mapping::{Mapping, Requirements};
 use lastword_core::model::{Channel, Dialect, Layout, Notation, OwnColumns, TableName, now};
 use lastword_formats::{Chunk, FileOptions, Grammar, Origin, Partition, Row, Splitter, Syntax, utf8};
 
@@ -17,7 +17,7 @@ const CHUNK_BYTES: usize = 64 << 10;
 
 /// A row with no meaning given to it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Plain {
+pub enum RawRow {
     /// A title and a header are rows too. A null is `None`.
     Csv(Vec<Option<String>>),
     Json(String),
@@ -25,15 +25,15 @@ pub enum Plain {
     Broken,
 }
 
-pub struct Survey {
-    pub rows: Vec<Plain>,
+pub struct RawSample {
+    pub rows: Vec<RawRow>,
     /// `None` unless the files are CSV.
     pub notation: Option<Notation>,
     /// What the folders of CSV and JSON files give to their rows.
     pub folders: Vec<Partition>,
 }
 
-impl Survey {
+impl RawSample {
     /// Reads by the `batch` section's delimiter, dialect and encoding. This blocks.
     pub fn of(inputs: &Inputs, table: &TableName, mut settings: TableSettings) -> Result<Self> {
         // The signs of another convention are the caller's to judge.
@@ -43,39 +43,40 @@ impl Survey {
         // With names given, no line is taken for a header.
         settings.batch.header = Some(HeaderSetting::Names(vec![String::new()]));
         let layout = Arc::new(Layout::new(table.clone(), Vec::new(), OwnColumns::default()));
-        let mapping = Mapping::new(layout, &settings, Channel::Batch, Demands { dates: false, whole_rows: false })?
-            .reading_all_fields();
+        let mapping =
+            Mapping::new(layout, &settings, Channel::Batch, Requirements { dates: false, whole_rows: false })?
+                .reading_all_fields();
 
-        let mut survey = Self { rows: Vec::new(), notation: None, folders: Vec::new() };
+        let mut sample = Self { rows: Vec::new(), notation: None, folders: Vec::new() };
         first_chunks(inputs, &FileOptions::new(Arc::new(mapping), &settings), &mut |chunk, quota| {
             let mut splitter = None;
             let folders = match &chunk.file.syntax {
                 Syntax::JsonLines(folders) => folders,
                 Syntax::Csv(header) => {
-                    survey.notation = Some(chunk.file.options.csv.notation(&header.grammar.delimiter));
+                    sample.notation = Some(chunk.file.options.csv.notation(&header.grammar.delimiter));
                     splitter = Some(Splitter::new(header.grammar.clone()));
                     &header.folders
                 }
             };
-            survey.folders.extend_from_slice(&folders.partitions);
+            sample.folders.extend_from_slice(&folders.partitions);
             chunk.convert(now(), &mut |Row { origin: Origin { raw, .. }, .. }| {
-                survey.rows.push(take_apart(raw, splitter.as_mut()).unwrap_or(Plain::Broken));
+                sample.rows.push(take_apart(raw, splitter.as_mut()).unwrap_or(RawRow::Broken));
                 quota.count(raw)
             })
         })?;
-        Ok(survey)
+        Ok(sample)
     }
 }
 
-fn take_apart(row: &[u8], splitter: Option<&mut Splitter>) -> Option<Plain> {
-    let Some(splitter) = splitter else { return Some(Plain::Json(utf8(row).ok()?.to_owned())) };
+fn take_apart(row: &[u8], splitter: Option<&mut Splitter>) -> Option<RawRow> {
+    let Some(splitter) = splitter else { return Some(RawRow::Json(utf8(row).ok()?.to_owned())) };
     let has_raw_bytes = splitter.grammar.dialect == Dialect::Mysql;
     let fields = splitter.split(row, usize::MAX).ok().filter(|fields| fields.is_text() || has_raw_bytes)?;
     let cell = |position: usize| {
         let field = fields.get(position)?;
         Some(field.text.map_or_else(|| format!("\\x{}", hex::encode(field.bytes)), str::to_owned))
     };
-    Some(Plain::Csv((0..fields.count).map(cell).collect()))
+    Some(RawRow::Csv((0..fields.count).map(cell).collect()))
 }
 
 /// Converts the first rows as a load would. This blocks.

@@ -31,7 +31,7 @@ pub struct Remarks {
 
 /// What a message consists of.
 #[derive(Debug, Default)]
-pub struct Parts<'a> {
+pub struct RawMessage<'a> {
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
     pub headers: Vec<(&'a str, Option<&'a [u8]>)>,
@@ -41,14 +41,14 @@ pub struct Parts<'a> {
 
 /// Why a message gave no record.
 #[derive(Debug)]
-pub enum Unread {
+pub enum ReadError {
     /// The fault is the message's.
     Rejected(Rejected),
     /// Its schema could not be asked for, so nothing is known about it yet.
     NoAnswer(Error),
 }
 
-impl<T: Into<Rejected>> From<T> for Unread {
+impl<T: Into<Rejected>> From<T> for ReadError {
     fn from(rejected: T) -> Self {
         Self::Rejected(rejected.into())
     }
