@@ -1,8 +1,8 @@
 //! Bytes to records, and back: CSV, JSON, Avro and Parquet files, and the messages of a topic.
 //!
 //! A format knows only its own syntax. It finds the fields that a [`Mapping`](lastword_core::mapping::Mapping) wants
-//! and puts each in its slot, and the mapping makes the record. Files are split into chunks of whole rows on one thread,
-//! and converted on many.
+//! and puts each in its slot, and the mapping makes the record. Files are split into chunks of whole rows on one
+//! thread, and converted on many.
 //!
 //! A new file format goes in `file/`, and a new message format in `message/format/`. Each says how.
 //!

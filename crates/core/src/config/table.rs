@@ -120,7 +120,8 @@ impl TableSettings {
         let expiry = if let Some(Ttl::At(expiry)) = &self.ttl { Some(expiry) } else { None };
         ChannelSettings {
             absent: self.batch.absent.filter(|_| channel == Channel::Batch).unwrap_or(self.absent),
-            // A column such as `updated_at` is not in commit order, so it dates a change log only if the stream says so.
+            // A column such as `updated_at` is not in commit order, so it dates a change log only if the stream says
+            // so.
             modified: inherited.clone().filter(|_| modified.is_some() || !self.has_commit_times(channel)),
             time_fields: inherited.into_iter().chain(expiry.cloned()).collect(),
             timezone: timezone.or(self.timezone),

@@ -1,4 +1,4 @@
-//! A field's value as its format written it, before a column's type is known.
+//! A field's value as its format wrote it, before a column's type is known.
 
 use std::borrow::Cow;
 
@@ -26,7 +26,7 @@ pub enum Datum<'a> {
 }
 
 impl Datum<'_> {
-    /// The value as text; `None` for a null, and for what was never written.
+    /// The value as text; `None` for a null, and for a typed value that has no text.
     pub fn as_text(&self) -> Option<&str> {
         match self {
             Self::Null | Self::Wire(_) | Self::Instant(_) => None,

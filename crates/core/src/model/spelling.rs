@@ -19,7 +19,7 @@ pub enum Unit {
     Serial1904,
 }
 
-/// How a field writes a date or a time.
+/// How a date or a time is written in a field.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct TimeFormat {
     pub unit: Option<Unit>,
@@ -79,7 +79,7 @@ pub struct Notation {
     pub marks: NumberMarks,
 }
 
-/// How text writes bytes.
+/// How bytes are written as text.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Encoding {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use lastword_core::mapping::projection::fold;
 
-/// NumberMarks in a schema of the types whose values are rewritten on reading, so that they no longer equal their default.
+/// Signs in a schema of the types whose values are rewritten on reading, so that they no longer equal their default.
 const CONVERTED: [&str; 4] = ["\"bytes\"", "\"logicalType\"", "io.debezium.time.", "org.apache.kafka.connect.data."];
 
 /// The defaults of the source's columns, by their folded names.

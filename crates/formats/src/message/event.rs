@@ -39,7 +39,7 @@ impl TopicReader {
         let before = event.before.map(mongodb::document).transpose()?;
         let row = event.row.map(mongodb::document).transpose()?;
         let event = Event { before: before.as_deref(), row: row.as_deref(), ..event };
-        // A document writes out its own types.
+        // A document names its own types.
         self.change(
             &event,
             Provenance { columns: None, connector: event.connector, from_debezium: false },

@@ -144,8 +144,8 @@ impl KeyComparison {
         }
     }
 
-    /// Whether PostgreSQL's old row has a value that only `REPLICA IDENTITY FULL` sends. Without a schema that cannot be
-    /// known, as any value may be a default that Debezium has filled in.
+    /// Whether PostgreSQL's old row has a value that only `REPLICA IDENTITY FULL` sends. Without a schema that cannot
+    /// be known, as any value may be a default that Debezium has filled in.
     pub fn has_whole_old_row(&self, event: &Event<'_>, columns: Option<&SourceColumns>) -> bool {
         let (Some(POSTGRESQL), Some(before), Some(columns), SourceKey::Fields(_)) =
             (event.connector, event.before, columns, &self.source_key)

@@ -72,7 +72,7 @@ fn parquet_fields_feed_columns_as_those_of_json_do() {
     assert_eq!(read("delete-when = { field = 'gone', equals = true }", vec![("gone", flag)]), "delete 1");
 }
 
-/// At the top a value skips its form; at the end of a path it does not.
+/// At the top a value skips its JSON; at the end of a path it does not.
 #[test]
 fn a_parquet_value_means_the_same_in_a_column_and_inside_a_struct() {
     use CqlType::*;

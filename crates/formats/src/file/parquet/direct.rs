@@ -1,4 +1,5 @@
-//! Columns straight into their slots, as the fields of a CSV row go. No JSON is made of the row, and text is not copied.
+//! Columns straight into their slots, as the fields of a CSV row go. No JSON is made of the row, and text is not
+//! copied.
 
 use std::borrow::Cow;
 
@@ -29,7 +30,8 @@ enum Source<'a> {
 pub struct Direct<'a>(Vec<Option<Source<'a>>>);
 
 impl<'a> Direct<'a> {
-    /// `None` where only each row's JSON can tell what fills a slot: a path leads into a column, or a name is ambiguous.
+    /// `None` where only each row's JSON can tell what fills a slot: a path leads into a column, or a name is
+    /// ambiguous.
     pub fn new(
         rows: &'a StructArray,
         contents: &[Content],
@@ -80,7 +82,7 @@ impl<'a> Direct<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// `None` if the array's values have to be written for this slot.
+    /// `None` if the array's values have to be written as JSON for this slot.
     fn typed(array: &'a dyn Array, slot: usize, mapping: &Mapping) -> Option<Self> {
         if let Some(texts) = array.as_string_view_opt() {
             Some(Self::Text(texts))

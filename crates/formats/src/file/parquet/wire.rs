@@ -1,6 +1,6 @@
-//! Values that need no form, because their type in the file is as good as their column's.
+//! Values that need not be written as JSON, because their type in the file is as good as their column's.
 //!
-//! Each gives what its form would have given. Where that is an error it gives `None`, and the form is tried.
+//! Each gives what its JSON would have given. Where that is an error it gives `None`, and the JSON is tried.
 
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
@@ -9,7 +9,7 @@ use arrow_schema::{DataType, TimeUnit};
 
 use lastword_core::model::{CqlType, ValueOptions};
 
-/// Beyond these the calendar of the forms ends.
+/// Beyond these a date cannot be written as text.
 const FARTHEST_DAY: u32 = 90_000_000;
 const FARTHEST_MICROS: u64 = FARTHEST_DAY as u64 * 86_400_000_000;
 
