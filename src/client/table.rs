@@ -11,7 +11,7 @@ use tokio::sync::OnceCell;
 
 use super::error::Error;
 use super::write::Writing;
-use lastword_cassandra::read::{self, Cursor, Detail, Explanation, Extent, Found, Key};
+use lastword_cassandra::read::{self, Cursor, Detail, Explanation, Extent, Key, KeyRows};
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::contract::{self, Recheck};
 use lastword_core::model::Outcome;
@@ -89,7 +89,7 @@ impl Table {
         Ok(writing.write(&to_json(record)?).await?)
     }
 
-    async fn find(&self, key: &impl Serialize, detail: Detail) -> Result<Found<'_>> {
+    async fn find(&self, key: &impl Serialize, detail: Detail) -> Result<KeyRows<'_>> {
         let Shared { store, table, .. } = self.checked().await?;
         Ok(read::get(store, table, &Key::from_json(table, &to_json(key)?, Extent::Row)?, detail).await?)
     }
@@ -113,7 +113,7 @@ fn to_json(value: &impl Serialize) -> Result<Box<RawValue>> {
 }
 
 /// By way of text, in which no number is rounded.
-fn row_of<T: DeserializeOwned>(found: &Found<'_>) -> Result<Option<T>> {
+fn row_of<T: DeserializeOwned>(found: &KeyRows<'_>) -> Result<Option<T>> {
     let row = found.row()?.map(|row| serde_json::from_slice(&serde_json::to_vec(&row)?));
     row.transpose().map_err(|error| {
         // serde quotes a value before it says what it has expected.

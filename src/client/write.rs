@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
-use lastword_cassandra::merge::{Doubt, Rules};
-use lastword_cassandra::merge::{Settled, Singly};
+use lastword_cassandra::merge::{Conflict, MergeRules};
+use lastword_cassandra::merge::{FinalResult, RecordMerger};
 use lastword_cassandra::store::{Store, token};
 use lastword_cassandra::table::contract::Recheck;
-use lastword_cassandra::table::past::Notes;
+use lastword_cassandra::table::past::TableState;
 use lastword_cassandra::table::{Table, contract};
-use lastword_cassandra::write::{Clearance, Writer};
+use lastword_cassandra::write::{WritePermit, Writer};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Channel, Outcome, Record, Reject, now};
 use lastword_formats::JsonReader;
@@ -28,7 +28,7 @@ pub struct Writing {
     writer: Writer,
     recheck: Recheck,
     /// With the moment at which they were read.
-    notes: Mutex<Option<(Instant, Arc<Notes>)>>,
+    notes: Mutex<Option<(Instant, Arc<TableState>)>>,
     /// This process's writes of one key take turns, so that the second sees the first.
     locks: Vec<tokio::sync::Mutex<()>>,
 }
@@ -47,13 +47,13 @@ impl Writing {
             ));
         }
         let reader = Mutex::new(JsonReader::new(table.mapping(Channel::Batch)?));
-        let clearance = Arc::new(Clearance::for_service(store, table));
-        clearance.agree().await?;
+        let permit = Arc::new(WritePermit::for_service(store, table));
+        permit.agree().await?;
         Ok(Self {
             store: store.clone(),
             table: table.clone(),
             reader,
-            writer: Writer::new(store.clone(), table.clone(), clearance, store.patience),
+            writer: Writer::new(store.clone(), table.clone(), permit, store.retry_limit),
             recheck: Recheck::default(),
             notes: Mutex::default(),
             locks: std::iter::repeat_with(Default::default).take(LOCKS).collect(),
@@ -70,37 +70,37 @@ impl Writing {
             return self.writer.write(vec![record]).await?.remove(0).map_err(refused);
         }
         match self.write_by_date(record).await? {
-            Settled { doubt: Some(doubt), .. } => Err(self.refusal(doubt)),
-            Settled { fate, .. } => fate.map_err(refused),
+            FinalResult { conflict: Some(conflict), .. } => Err(self.refusal(conflict)),
+            FinalResult { result, .. } => result.map_err(refused),
         }
     }
 
-    async fn write_by_date(&self, record: Record) -> Result<Settled> {
+    async fn write_by_date(&self, record: Record) -> Result<FinalResult> {
         let Self { store, table, .. } = self;
         let lock = token(&table.layout, &record.cells).get().cast_unsigned() % LOCKS as u64;
         let (_turn, notes) = (self.locks[lock as usize].lock().await, self.notes().await?);
-        let singly = Singly { store, table, rules: Rules::plain(table), notes: &notes };
-        let (record, decision) = singly.decide(record).await?;
-        Ok(singly.write(&self.writer, vec![(record, decision)]).await?.remove(0))
+        let merger = RecordMerger { store, table, rules: MergeRules::plain(table), notes: &notes };
+        let (record, decision) = merger.decide(record).await?;
+        Ok(merger.write(&self.writer, vec![(record, decision)]).await?.remove(0))
     }
 
     /// They are read again before a delete that they lack can be forgotten.
-    async fn notes(&self) -> Result<Arc<Notes>> {
+    async fn notes(&self) -> Result<Arc<TableState>> {
         let grace = Duration::from_secs(self.table.shape.gc_grace_seconds.try_into().unwrap_or(0));
         let known = self.notes.lock().clone();
         if let Some((_, notes)) = known.filter(|(read, _)| read.elapsed() < NOTES_LAST.min(grace / 2)) {
             return Ok(notes);
         }
-        let (read, notes) = (Instant::now(), Notes::read(&self.store, &self.table).await?.while_others_write());
+        let (read, notes) = (Instant::now(), TableState::read(&self.store, &self.table).await?.while_others_write());
         Ok(self.notes.lock().insert((read, Arc::new(notes))).1.clone())
     }
 
-    fn refusal(&self, doubt: Doubt) -> Error {
-        let remedy = match doubt {
-            Doubt::SameDate => "Write the record again with a later date",
-            doubt if doubt.is_age() => "Give it a later date, or load it with `batch-loader --allow-old`",
-            doubt => doubt.remedy(),
+    fn refusal(&self, conflict: Conflict) -> Error {
+        let remedy = match conflict {
+            Conflict::SameDate => "Write the record again with a later date",
+            conflict if conflict.is_age() => "Give it a later date, or load it with `batch-loader --allow-old`",
+            conflict => conflict.remedy(),
         };
-        Error::new(Code::BadRecord, format!("table {}: {}. {remedy}", self.table.name, doubt.cause()))
+        Error::new(Code::BadRecord, format!("table {}: {}. {remedy}", self.table.name, conflict.cause()))
     }
 }

@@ -7,8 +7,8 @@ use bytesize::ByteSize;
 use futures::future::try_join_all;
 use itertools::Itertools;
 
-use lastword_batch::load::{Budget, IntakeOptions, RowCount};
-use lastword_batch::stage::Room;
+use lastword_batch::load::{RowCount, StagingOptions, Threshold};
+use lastword_batch::stage::SortLimits;
 use lastword_cassandra::read;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
@@ -45,7 +45,7 @@ pub struct Reading {
     expect_rows: Option<RowCount>,
     /// Stop if more rows than this are rejected
     #[arg(long, value_name = "N|P%", default_value = "0")]
-    max_rejects: Budget,
+    max_rejects: Threshold,
     /// The folder in which rejected rows, and a load's swept rows, are kept
     #[arg(long, value_name = "DIR", default_value = "rejects")]
     rejects: PathBuf,
@@ -58,14 +58,14 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub fn options(&self, whole: bool) -> IntakeOptions {
-        let room = Room { memory: self.memory, dir: self.stage_dir.clone().unwrap_or_else(std::env::temp_dir) };
-        IntakeOptions {
+    pub fn options(&self, whole: bool) -> StagingOptions {
+        let limits = SortLimits { memory: self.memory, dir: self.stage_dir.clone().unwrap_or_else(std::env::temp_dir) };
+        StagingOptions {
             whole,
             expect_rows: self.expect_rows.clone(),
             max_rejects: self.max_rejects,
             rejects_dir: self.rejects.clone(),
-            room,
+            limits,
         }
     }
 }

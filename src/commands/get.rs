@@ -1,7 +1,7 @@
 //! `lastword get`.
 
 use super::{Ending, args, output};
-use lastword_cassandra::read::{self, Cursor, Detail, Extent, Found, Key, LARGEST_PAGE};
+use lastword_cassandra::read::{self, Cursor, Detail, Extent, Key, KeyRows, LARGEST_PAGE};
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::Config;
 use lastword_core::error::Result;
@@ -30,7 +30,7 @@ fn key_part(text: &str) -> Result<(String, String), &'static str> {
 impl Get {
     pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<Ending> {
         let (store, table) = args::open_to_read(config, strategies, &self.table).await?;
-        let print = |found: &Found<'_>| match (self.explain, json) {
+        let print = |found: &KeyRows<'_>| match (self.explain, json) {
             (false, _) => output::json(&found.row()?),
             (true, true) => output::json(&found.explain()?),
             (true, false) => output::pretty_json(&found.explain()?),

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::output;
 use lastword_batch::compare::{Sample, Samples};
-use lastword_batch::load::Rejected;
+use lastword_batch::load::RejectsReport;
 use lastword_core::error::Result;
 use lastword_core::model::{Counts, Outcome};
 
@@ -78,7 +78,7 @@ pub fn print_samples(samples: &Samples) -> Result<()> {
     Ok(())
 }
 
-pub fn log_rejects(rejected: &Rejected) {
+pub fn log_rejects(rejected: &RejectsReport) {
     rejected.first.iter().for_each(|reject| tracing::warn!("rejected: {reject}"));
     if let Some(path) = &rejected.file {
         tracing::warn!("the rejected rows are kept in {}", path.display());

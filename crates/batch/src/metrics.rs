@@ -1,6 +1,6 @@
 //! The metrics of the last load of each table and shard.
 
-use lastword_cassandra::table::history::{Ending, Load};
+use lastword_cassandra::table::history::{LoadOutcome, LoadRecord};
 use lastword_core::model::TableName;
 use prometheus::{GaugeVec, IntGaugeVec, Opts};
 
@@ -55,9 +55,9 @@ impl LoadMetrics {
 }
 
 /// Sets the metrics of a load's shard, if the load has ended.
-pub fn publish(load: &Load, table: &TableName, metrics: &LoadMetrics) {
+pub fn publish(load: &LoadRecord, table: &TableName, metrics: &LoadMetrics) {
     let Some((ended, seconds)) = load.ended.zip(load.seconds()) else { return };
     let rows = load.counts.iter().filter_map(|(outcome, count)| Some((outcome.as_str(), (*count)?))).collect();
-    let figures = LoadFigures { ended: ended.timestamp(), seconds, done: load.outcome == Ending::Done, rows };
+    let figures = LoadFigures { ended: ended.timestamp(), seconds, done: load.outcome == LoadOutcome::Done, rows };
     metrics.set(&table.to_string(), &load.shard, &figures);
 }

@@ -23,7 +23,7 @@ const RETRIES_PER_TERM: i64 = 10_000;
 const ENDING_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
-pub struct Hold {
+pub struct StreamPause {
     store: Arc<Store>,
     table: Arc<Table>,
     holder: String,
@@ -33,7 +33,7 @@ pub struct Hold {
     pub clock: Arc<Clock>,
 }
 
-impl Hold {
+impl StreamPause {
     /// The hold that a load needs, if any; an error if its options do not allow one.
     pub fn of(store: &Arc<Store>, table: &Arc<Table>, options: &LoadOptions) -> Result<Option<Self>> {
         if !table.mode.holds_stream() {
@@ -61,7 +61,7 @@ impl Hold {
 
     /// Does `work` while the stream is held, and lets the stream go however that ends.
     pub async fn around(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
-        contract::record(&self.store, &self.table, contract::Terms::Keep).await?;
+        contract::record(&self.store, &self.table, contract::OnDifferentContract::Keep).await?;
         let mut began = false;
         let held = async {
             let term = self.take().await?;

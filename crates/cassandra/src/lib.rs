@@ -14,7 +14,7 @@
 //! Invariants:
 //!
 //! - Every record reaches a user's table through [`write::Writer`].
-//! - No writer writes before it has agreed the table's contract and raised its marks: see [`write::Clearance`].
+//! - No writer writes before it has agreed the table's contract and raised its marks: see [`write::WritePermit`].
 //! - A write may be sent twice, so each is safe to repeat.
 
 pub mod merge;

@@ -8,7 +8,7 @@ use lastword_core::model::{Counts, Outcome};
 
 /// What a table's consumer is doing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum TableState {
+pub enum ConsumerState {
     /// Reading, or waiting for messages.
     Working,
     /// Waiting for its group to hand out the partitions.
@@ -23,13 +23,13 @@ pub enum TableState {
     Finished,
 }
 
-const STATES: [(TableState, &str); 6] = [
-    (TableState::Working, "working"),
-    (TableState::Joining, "joining"),
-    (TableState::Holding, "holding"),
-    (TableState::Stalled, "stalled"),
-    (TableState::Stopped, "stopped"),
-    (TableState::Finished, "finished"),
+const STATES: [(ConsumerState, &str); 6] = [
+    (ConsumerState::Working, "working"),
+    (ConsumerState::Joining, "joining"),
+    (ConsumerState::Holding, "holding"),
+    (ConsumerState::Stalled, "stalled"),
+    (ConsumerState::Stopped, "stopped"),
+    (ConsumerState::Finished, "finished"),
 ];
 
 /// The metrics of one process. Clones share their values.
@@ -90,7 +90,7 @@ pub struct TableMetrics {
 }
 
 impl TableMetrics {
-    pub fn set_state(&self, current: TableState) {
+    pub fn set_state(&self, current: ConsumerState) {
         for (state, label) in STATES {
             self.all.state.with_label_values(&[self.name.as_str(), label]).set((state == current).into());
         }

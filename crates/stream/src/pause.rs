@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::metrics::TableState;
+use crate::metrics::ConsumerState;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::lease::{self, Heartbeat, Lease, Loads, Term};
@@ -42,7 +42,7 @@ pub enum Leave {
     /// Yes, if it honours these loads.
     Go(Loads),
     /// No, for this reason.
-    Wait(TableState, String),
+    Wait(ConsumerState, String),
 }
 
 pub struct Gate {
@@ -63,9 +63,9 @@ impl Gate {
         match self.state().sight.clone() {
             Sight::Free(loads, term) if term.runs_at(now()) => Ok(Leave::Go(loads)),
             Sight::Free(..) => {
-                Ok(Leave::Wait(TableState::Stalled, "holding until Cassandra says whether a load is running".into()))
+                Ok(Leave::Wait(ConsumerState::Stalled, "holding until Cassandra says whether a load is running".into()))
             }
-            Sight::Held(load) => Ok(Leave::Wait(TableState::Holding, format!("holding for load {load}"))),
+            Sight::Held(load) => Ok(Leave::Wait(ConsumerState::Holding, format!("holding for load {load}"))),
             Sight::Unreadable(error) => Err(error),
         }
     }

@@ -7,7 +7,7 @@ use lastword_cassandra::store::{Store, token};
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::adoption::{START_AFRESH, can_restate, is_misversioned};
 use lastword_cassandra::table::contract::{self, Contract};
-use lastword_cassandra::table::marks::{Loaded, Restated};
+use lastword_cassandra::table::marks::{LoadedMark, RestatedMark};
 use lastword_core::error::Result;
 use lastword_core::model::{StoredRow, show_date};
 
@@ -42,12 +42,12 @@ async fn sample(store: &Store, table: &Table) -> Result<Vec<StoredRow>> {
 /// Where only loads write, a write time that none of them explains is not lastword's.
 async fn not_loaded(store: &Store, table: &Table) -> Result<Option<String>> {
     let rows = sample(store, table).await?;
-    let (loaded, restated) = (Loaded::read(store, table).await?, Restated::read(store, table).await?);
+    let (loaded, restated) = (LoadedMark::read(store, table).await?, RestatedMark::read(store, table).await?);
     let unexplained = |row: &StoredRow| {
         let token = token(&table.layout, &row.key);
         let cut = restated.iter().filter(|part| part.tokens.contains(&token)).map(|part| part.cut).max();
         let mut times = row.cells.iter().filter_map(|cell| cell.written);
-        times.find(|written| Some(*written) > cut && !Loaded::explains(loaded, table, *written))
+        times.find(|written| Some(*written) > cut && !LoadedMark::explains(loaded, table, *written))
     };
     let foreign: Vec<_> = rows.iter().filter_map(|row| Some((row, unexplained(row)?))).collect();
     let Some((row, written)) = foreign.first() else { return Ok(None) };

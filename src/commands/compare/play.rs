@@ -93,14 +93,15 @@ pub async fn play(venue: &Venue, night: &Arc<Night>, settings: &Settings) -> Res
     // The runtime's budget for one task would hold some of the many readers back, and that would count as latency.
     let ((live, rest, (sent, load, span)), (watched, followed)) =
         unconstrained(async { try_join!(biased; writers, readers) }).await?;
-    let census = reader.census().await?;
+    let merge_counts = reader.merge_counts().await?;
 
     // Kafka is given a second for every thousand messages.
     patiently(Duration::from_millis(settings.rows.into()), source.backlog(&producer, &venue.topic)).await?;
     let backlog = venue.consume_backlog().await?;
 
     let streamed = sent.last().map_or(0.0, Duration::as_secs_f64);
-    let observed = Observations { sent, watched, followed, at_end: census.seen, strangers: census.strangers };
+    let observed =
+        Observations { sent, watched, followed, at_end: merge_counts.seen, strangers: merge_counts.strangers };
     Ok(Figures {
         strategy: venue.table.strategy.name(),
         needs: Needed::from(venue.table.strategy.needs()),
@@ -110,7 +111,7 @@ pub async fn play(venue: &Venue, night: &Arc<Night>, settings: &Settings) -> Res
         load_ended: span.end.as_millis() as f64 / 1e3,
         stream: Work::new(night.changes.len() as u64, streamed, live.requests + rest.requests),
         backlog: backlog.work(),
-        rows_stored: census.stored,
+        rows_stored: merge_counts.stored,
         verdict: block_in_place(|| judge(night, &observed)),
     })
 }

@@ -15,7 +15,7 @@ use super::Settings;
 use super::judge::{Read, Seen, met};
 use super::night::{Key, Night, UNSTREAMED, body};
 use super::source::{GREETING, Origin};
-use lastword_cassandra::read::{self, Found};
+use lastword_cassandra::read::{self, KeyRows};
 use lastword_cassandra::store::{Scanner, Store};
 use lastword_cassandra::table::Table;
 use lastword_core::error::Result;
@@ -108,33 +108,33 @@ impl Reader<'_> {
         text(row, "serial").and_then(|serial| serial.parse().ok()).filter(is_whole).map_or(Seen::Garbled, Seen::Row)
     }
 
-    pub async fn census(&self) -> Result<Census> {
-        let mut census = Census { seen: vec![Seen::Absent; self.night.keys().len()], strangers: 0, stored: 0 };
+    pub async fn merge_counts(&self) -> Result<Census> {
+        let mut merge_counts = Census { seen: vec![Seen::Absent; self.night.keys().len()], strangers: 0, stored: 0 };
         let mut of_one_key: Vec<StoredRow> = Vec::new();
         let scanner = Scanner::new(self.store.clone(), self.table.layout.clone(), PAGE_BYTES);
         let each_page = |page: Vec<StoredRow>| {
             for row in page {
                 if of_one_key.last().is_some_and(|last| last.key != row.key) {
-                    self.count(std::mem::take(&mut of_one_key), &mut census)?;
+                    self.count(std::mem::take(&mut of_one_key), &mut merge_counts)?;
                 }
                 of_one_key.push(row);
             }
             Ok(())
         };
         scanner.scan(Token::MIN..=Token::MAX, 0, each_page).await?;
-        self.count(of_one_key, &mut census)?;
-        Ok(census)
+        self.count(of_one_key, &mut merge_counts)?;
+        Ok(merge_counts)
     }
 
-    fn count(&self, rows: Vec<StoredRow>, census: &mut Census) -> Result<()> {
+    fn count(&self, rows: Vec<StoredRow>, merge_counts: &mut Census) -> Result<()> {
         let id = rows.first().and_then(|row| row.key.iter().next()?.value()?.try_into().ok()).map(i64::from_be_bytes);
         if id != Some(GREETING) {
-            census.stored += rows.len() as u64;
+            merge_counts.stored += rows.len() as u64;
         }
-        let Some(row) = Found::among(self.table, rows).row()? else { return Ok(()) };
+        let Some(row) = KeyRows::among(self.table, rows).row()? else { return Ok(()) };
         match id.and_then(|id| Key::try_from(id).ok()).filter(|key| self.night.keys().contains(key)) {
-            Some(key) => census.seen[key as usize] = self.identify(key, &row),
-            None => census.strangers += 1,
+            Some(key) => merge_counts.seen[key as usize] = self.identify(key, &row),
+            None => merge_counts.strangers += 1,
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! The fields that a load needs beside the columns: a row's date, and its expiry.
 
 use super::column_of;
-use lastword_cassandra::store::Times;
+use lastword_cassandra::store::CellMetadata;
 use lastword_cassandra::table::Table;
 use lastword_core::config::{DateField, Ttl};
 use lastword_core::model::{
@@ -20,7 +20,7 @@ pub struct Dating {
     /// The position of the column that stands in for the date, and whether it is a `timestamp`.
     column: Option<(usize, bool)>,
     /// What the scan must ask for.
-    pub times: Times,
+    pub times: CellMetadata,
 }
 
 impl Dating {
@@ -38,11 +38,11 @@ impl Dating {
         // A column that dates the records of both channels holds the date of its row, unless it is too coarse.
         let may_differ = table.channel(Channel::Stream).modified != modified || settings.precision == Precision::Us;
         let times = match () {
-            () if expiry.is_some() || lifetime.is_some() => Times::WithTtls,
+            () if expiry.is_some() || lifetime.is_some() => CellMetadata::WithTtls,
             () if date.is_some() || (modified.is_some() && may_differ) || table.strategy.wins_by_write_times() => {
-                Times::Written
+                CellMetadata::Written
             }
-            () => Times::None,
+            () => CellMetadata::None,
         };
         Self {
             date,

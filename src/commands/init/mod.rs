@@ -6,8 +6,8 @@ pub mod sample;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::adoption::{Unadopted, WHOLE_RING};
-use lastword_cassandra::table::contract::{self, Terms};
-use lastword_cassandra::table::marks::{Loaded, Replaced, Restated};
+use lastword_cassandra::table::contract::{self, OnDifferentContract};
+use lastword_cassandra::table::marks::{LoadedMark, ReplacedMark, RestatedMark};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Version, now};
 
@@ -42,19 +42,24 @@ pub async fn init(store: &Store, table: &Table, options: InitOptions) -> Result<
         ));
     }
     let before = contract::stored(store, table).await?;
-    let mut after = contract::record(store, table, if options.replace { Terms::Replace } else { Terms::Keep }).await?;
+    let mut after = contract::record(
+        store,
+        table,
+        if options.replace { OnDifferentContract::Replace } else { OnDifferentContract::Keep },
+    )
+    .await?;
     if options.stamped_by_date {
-        Restated { tokens: WHOLE_RING, cut: Version::from_micros(now()) }
+        RestatedMark { tokens: WHOLE_RING, cut: Version::from_micros(now()) }
             .record(store, table, "stamped-by-date")
             .await?;
         contract::adopt(store, table, &WHOLE_RING).await?;
         after.unadopted = Unadopted::default();
     }
     if before.as_ref().is_some_and(|before| table.mode.uses_dates() && !after.keeps_terms_of(before)) {
-        Replaced::raise(
+        ReplacedMark::raise(
             store,
             table,
-            Loaded::read(store, table).await?.unwrap_or_default().max(Version::from_micros(now())),
+            LoadedMark::read(store, table).await?.unwrap_or_default().max(Version::from_micros(now())),
         )
         .await?;
     }

@@ -15,10 +15,10 @@ use super::summary::{self, Document, Summary};
 use super::{Ending, output};
 use lastword_batch::compare::Samples;
 use lastword_batch::input::Inputs;
-use lastword_batch::load::{Account, Budget, Evidence, LoadOptions, Report, Resumable, Snapshot};
+use lastword_batch::load::{Completeness, LoadOptions, LoadReporter, Report, Resumable, Snapshot, Threshold};
 use lastword_cassandra::ring::Shard;
 use lastword_cassandra::strategy::Strategies;
-use lastword_cassandra::table::history::Load;
+use lastword_cassandra::table::history::LoadRecord;
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Outcome, TableName};
@@ -43,7 +43,7 @@ pub struct Args {
     sweep: bool,
     /// Write nothing if more stored rows than this would be swept, or removed by the table's ttl [default: 10%]
     #[arg(long, value_name = "N|P%")]
-    max_deletes: Option<Budget>,
+    max_deletes: Option<Threshold>,
     /// Let the input overrule everything stored before TIME, such as rows written by wall clock
     #[arg(long, requires = "as_of")]
     restate: bool,
@@ -85,14 +85,14 @@ struct Printed<'a> {
 
 impl Args {
     pub async fn run(self, strategies: &Strategies) -> Result<Ending> {
-        let load = Load::new(&self.paths, self.as_of, self.shard.to_string());
-        let mut account = Account::new(self.table.clone(), load, self.metrics_file.clone())?;
+        let load = LoadRecord::new(&self.paths, self.as_of, self.shard.to_string());
+        let mut account = LoadReporter::new(self.table.clone(), load, self.metrics_file.clone())?;
         let ended = self.load(strategies, &mut account).await;
         let accounted = account.end(ended.as_ref().err()).await;
         ended.and_then(|ending| accounted.map(|()| ending))
     }
 
-    async fn load(&self, strategies: &Strategies, account: &mut Account) -> Result<Ending> {
+    async fn load(&self, strategies: &Strategies, account: &mut LoadReporter) -> Result<Ending> {
         let started = Instant::now();
         let config = Config::load(&self.common.config)?;
         let settings = config.table(&self.table)?;
@@ -112,15 +112,15 @@ impl Args {
             Ok(inputs) => (inputs, begin.await.unwrap_or_else(|| Err(interrupt::interrupted()))?),
             // An export that never came must show in the status. It stays the cause, whatever else is wrong.
             Err(error) => {
-                let _ = tokio::time::timeout(Account::PATIENCE, begin).await;
+                let _ = tokio::time::timeout(LoadReporter::PATIENCE, begin).await;
                 return Err(error);
             }
         };
         let Self { restate, allow_old, dry_run, rate, resume, shard, .. } = *self;
         let (intake, resumable) = (self.reading.options(self.sweep), Resumable::default());
         let vouched = intake.expect_rows.is_some() || inputs.is_whole() || self.max_deletes.is_some();
-        let sweep = self.sweep.then_some(if vouched { Evidence::Given } else { Evidence::Missing });
-        let max_deletes = self.max_deletes.unwrap_or(Budget::DELETES);
+        let sweep = self.sweep.then_some(if vouched { Completeness::Given } else { Completeness::Missing });
+        let max_deletes = self.max_deletes.unwrap_or(Threshold::DELETES);
         let snapshot = self.as_of.map(|time| Snapshot { time, sweep, restate });
         let options = LoadOptions {
             stop: stop.clone(),
@@ -146,8 +146,8 @@ impl Args {
             Ok(())
         };
         ended.and(printed)?;
-        for (doubt, keys) in report.effect.doubts.iter() {
-            tracing::error!("conflicts: {keys}, where {}. {}", doubt.cause(), doubt.remedy());
+        for (conflict, keys) in report.effect.conflicts.iter() {
+            tracing::error!("conflicts: {keys}, where {}. {}", conflict.cause(), conflict.remedy());
         }
         let is_clean = report.effect.counts[Outcome::Conflict] + report.effect.unswept == 0;
         if !is_clean && !dry_run {

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::Places;
 use crate::commands::summary::{Document, Summary, print_count};
 use crate::commands::{Ending, args, output};
-use lastword_cassandra::replay::{Reasons, ReplayOptions, Replayed};
+use lastword_cassandra::replay::{RejectGroups, ReplayOptions, ReplayReport};
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
@@ -70,7 +70,7 @@ struct ReplaySummary<'a> {
     #[serde(flatten)]
     summary: Summary,
     dry_run: bool,
-    groups: &'a Reasons,
+    groups: &'a RejectGroups,
 }
 
 impl Rejects {
@@ -109,9 +109,9 @@ async fn replay(
 ) -> Result<Ending> {
     let (started, places) = (Instant::now(), source.places()?);
     let (store, table) = args::open_one(config, strategies, &source.table).await?;
-    let mut report = Replayed::default();
+    let mut report = ReplayReport::default();
     let ended = super::replay(config, &store, &table, &places, options, &mut report).await;
-    let Replayed { counts, left } = &report;
+    let ReplayReport { counts, left } = &report;
     if ended.is_ok() || counts.total() > 0 {
         let knows_stale = table.mode.detects_stale() && !options.dry_run;
         let summary = Summary::new(*counts, if knows_stale { &[] } else { &[Outcome::Stale] }, 0, store.requests());
@@ -131,7 +131,7 @@ async fn replay(
     )
 }
 
-fn print_groups(reasons: &Reasons) -> Result<()> {
+fn print_groups(reasons: &RejectGroups) -> Result<()> {
     for group in reasons.groups() {
         let cause = serde_json::json!(group.cause);
         let field = group.field.as_deref().map(|field| format!(", field `{}`", one_line(field))).unwrap_or_default();

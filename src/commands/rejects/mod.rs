@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use lastword_batch::rejects::replay as files;
-use lastword_cassandra::replay::{Reasons, Replay, ReplayOptions, Replayed};
+use lastword_cassandra::replay::{RejectGroups, Replay, ReplayOptions, ReplayReport};
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::{Table, contract};
 use lastword_core::config::Config;
@@ -29,7 +29,7 @@ pub struct Listing {
     pub rows: u64,
     pub dead_letters: u64,
     pub files: Vec<files::Listed>,
-    pub groups: Reasons,
+    pub groups: RejectGroups,
 }
 
 pub async fn list(config: &Config, store: &Store, name: &TableName, places: &Places) -> Result<Listing> {
@@ -53,7 +53,7 @@ pub async fn replay(
     table: &Arc<Table>,
     places: &Places,
     options: ReplayOptions,
-    report: &mut Replayed,
+    report: &mut ReplayReport,
 ) -> Result<()> {
     contract::recorded(store, table).await?;
     let replay = Replay::new(store, table, options).await?;

@@ -16,7 +16,7 @@ use lastword_cassandra::read;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::Table;
-use lastword_cassandra::table::history::Load;
+use lastword_cassandra::table::history::LoadRecord;
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Kind, Result, suggest};
 use lastword_core::model::TableName;
@@ -43,7 +43,7 @@ pub struct Served {
 /// What the last good look has found, and why a later one has failed.
 pub struct Known {
     pub table: Arc<Table>,
-    pub loads: Vec<Load>,
+    pub loads: Vec<LoadRecord>,
     pub fault: Option<Error>,
 }
 
@@ -51,7 +51,7 @@ impl Known {
     async fn find(store: &Store, config: &Config, strategies: &Strategies, name: &TableName) -> Result<Self> {
         let table = read::open(store, config, strategies, name).await?;
         store.try_reading(&table.layout).await?;
-        Ok(Self { table, loads: Load::latest(store, name, LOADS_KEPT).await?, fault: None })
+        Ok(Self { table, loads: LoadRecord::latest(store, name, LOADS_KEPT).await?, fault: None })
     }
 }
 

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::problem::Problem;
 use super::query::Query;
 use super::{READ_TIME, Server, Shared};
-use lastword_cassandra::read::{self, CellStory, Detail, Explanation, Extent, Key};
+use lastword_cassandra::read::{self, CellExplanation, Detail, Explanation, Extent, Key};
 use lastword_core::error::{Code, Error};
 use lastword_core::model::JsonRow;
 
@@ -37,7 +37,7 @@ struct Lookup {
 struct Line {
     name: String,
     value: String,
-    story: Option<CellStory>,
+    story: Option<CellExplanation>,
 }
 
 pub async fn show(State(server): Shared, uri: Uri) -> Result<Response, Problem> {

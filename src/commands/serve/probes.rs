@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::problem::Problem;
 use super::{Shared, json};
 use lastword_batch::metrics::LoadMetrics;
-use lastword_cassandra::table::history::Load;
+use lastword_cassandra::table::history::LoadRecord;
 use lastword_core::metrics::CONTENT_TYPE;
 
 /// A restart mends nothing that could be wrong with a server that answers.
@@ -41,9 +41,9 @@ pub async fn metrics(State(server): Shared) -> Result<Response, Problem> {
 }
 
 /// Loads that were cut into another number of shards than the newest are history.
-fn last_of_each_shard(loads: &[Load]) -> impl Iterator<Item = &Load> {
+fn last_of_each_shard(loads: &[LoadRecord]) -> impl Iterator<Item = &LoadRecord> {
     let ended = loads.iter().filter(|load| load.ended.is_some());
-    let shards = |load: &Load| load.shard.split('/').nth(1).map(str::to_owned);
+    let shards = |load: &LoadRecord| load.shard.split('/').nth(1).map(str::to_owned);
     let newest = ended.clone().next().and_then(shards);
     ended.take_while(move |load| shards(load) == newest).unique_by(|load| &load.shard)
 }

@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use super::problem::Problem;
 use super::query::Query;
 use super::{READ_TIME, Server, Shared, json};
-use lastword_cassandra::read::{self, Cursor, Detail, Explanation, Extent, Found, Key};
+use lastword_cassandra::read::{self, Cursor, Detail, Explanation, Extent, Key, KeyRows};
 use lastword_cassandra::table::Table;
 use lastword_core::error::{Kind, Result};
 use lastword_core::model::JsonRow;
@@ -33,14 +33,14 @@ enum Shown {
 }
 
 impl Shown {
-    fn of(found: &Found<'_>, detail: Detail) -> Result<Self> {
+    fn of(found: &KeyRows<'_>, detail: Detail) -> Result<Self> {
         match detail {
             Detail::Row => found.row().map(Self::Row),
             Detail::Explained => found.explain().map(Self::Explained),
         }
     }
 
-    fn all(found: &[Found<'_>], detail: Detail) -> Result<Vec<Self>> {
+    fn all(found: &[KeyRows<'_>], detail: Detail) -> Result<Vec<Self>> {
         found.iter().map(|found| Self::of(found, detail)).collect()
     }
 }

@@ -8,7 +8,7 @@ use super::TableStatus;
 use crate::commands::{Ending, args, output};
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
-use lastword_cassandra::table::history::Load;
+use lastword_cassandra::table::history::LoadRecord;
 use lastword_core::config::Config;
 use lastword_core::error::Result;
 use lastword_core::model::TableName;
@@ -62,7 +62,7 @@ fn lines(table: &TableStatus) -> Vec<String> {
     lines
 }
 
-fn describe(load: &Load) -> String {
+fn describe(load: &LoadRecord) -> String {
     let counts = load.counts.iter().filter_map(|(name, count)| {
         count.filter(|count| *count > 0 || name == "read").map(|count| format!("{} {name}", HumanCount(count)))
     });

@@ -13,7 +13,7 @@ use lastword_cassandra::read;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::Table;
-use lastword_cassandra::table::history::Load;
+use lastword_cassandra::table::history::LoadRecord;
 use lastword_cassandra::table::lease::Lease;
 use lastword_core::config::{Config, KafkaSettings, StreamSettings};
 use lastword_core::error::{Code, Error, Result};
@@ -37,7 +37,7 @@ pub struct TableStatus {
     pub stream: Option<Stream>,
     pub dead_letters: Option<DeadLetters>,
     pub pause: Option<Pause>,
-    pub loads: Vec<Load>,
+    pub loads: Vec<LoadRecord>,
     /// Why something could not be found out.
     #[serde(serialize_with = "as_texts")]
     pub faults: Vec<Error>,
@@ -111,7 +111,7 @@ impl TableStatus {
         strategies: &Strategies,
         name: &TableName,
     ) -> Result<()> {
-        self.loads = Load::latest(store, name, LOADS_SHOWN).await?;
+        self.loads = LoadRecord::latest(store, name, LOADS_SHOWN).await?;
         let table = read::open(store, config, strategies, name).await?;
         let time = |micros| DateTime::from_timestamp_micros(micros).map(|time| time.trunc_subsecs(3));
         self.pause = Lease::in_force(store, &table).await?.map(|lease| Pause {

@@ -1,7 +1,7 @@
 //! Who can have written a version above the cut, where the topic has no record to show for it.
 
 use lastword_cassandra::table::Table;
-use lastword_cassandra::table::marks::Loaded;
+use lastword_cassandra::table::marks::LoadedMark;
 use lastword_cassandra::table::timely::SKEW;
 use lastword_core::model::Version;
 
@@ -31,7 +31,7 @@ pub struct Evidence<'a> {
 
 impl Evidence<'_> {
     pub fn explains(&self, version: Version) -> Explained {
-        let may_be_loaded = Loaded::explains(self.loaded, self.table, version);
+        let may_be_loaded = LoadedMark::explains(self.loaded, self.table, version);
         // Between the two marks lie the rows that were loaded ahead of their time, and every other client's clock.
         let is_no_clock = Some(version) == self.loaded || version.micros() > self.began + SKEW;
         if version <= self.reach {

@@ -4,8 +4,8 @@
 //! that differ are put aside, the topic is read once the scan is over, and only then is each judged.
 
 pub mod args;
-mod doubt;
 mod evidence;
+mod mismatch;
 mod topic;
 
 use std::path::PathBuf;
@@ -15,17 +15,17 @@ use futures::TryStreamExt;
 use serde::Serialize;
 use tokio::task::block_in_place;
 
-use self::doubt::{Doubt, Verdict};
 use self::evidence::Evidence;
+use self::mismatch::{Mismatch, Verdict};
 use lastword_batch::compare::{Merge, Pair, Samples};
 use lastword_batch::input::Inputs;
-use lastword_batch::load::{Intake, IntakeOptions, Rejected, progress};
-use lastword_batch::stage::{Entry, Group, Journal, Sorted, Sorter, Staged};
-use lastword_cassandra::merge::Stored;
+use lastword_batch::load::{RejectsReport, Staging, StagingOptions, progress};
+use lastword_batch::stage::{Entry, Group, JsonLinesFile, Sorted, Sorter, Staged};
+use lastword_cassandra::merge::WinningRow;
 use lastword_cassandra::ring::{Slices, across, lanes};
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::leads::Lead;
-use lastword_cassandra::table::marks::Loaded;
+use lastword_cassandra::table::marks::LoadedMark;
 use lastword_cassandra::table::{Table, contract, generation, timely};
 use lastword_core::config::Config;
 use lastword_core::error::{Error, Result};
@@ -33,7 +33,7 @@ use lastword_core::model::now;
 use lastword_stream::decode::AddedColumns;
 
 pub struct VerifyOptions {
-    pub intake: IntakeOptions,
+    pub intake: StagingOptions,
     pub time: i64,
     /// Whether the input has every key.
     pub whole: bool,
@@ -66,12 +66,12 @@ pub async fn verify(
     table: &Arc<Table>,
     inputs: &Inputs,
     options: &VerifyOptions,
-) -> (Rejected, Result<Verification>) {
-    let intake = Intake::new(table, &options.intake);
+) -> (RejectsReport, Result<Verification>) {
+    let intake = Staging::new(table, &options.intake);
     let verified = Verify { config, store, table, options }.run(&intake, inputs).await;
     match intake.rejected() {
         Ok(rejected) => (rejected, verified),
-        Err(error) => (Rejected::default(), verified.and(Err(error))),
+        Err(error) => (RejectsReport::default(), verified.and(Err(error))),
     }
 }
 
@@ -83,34 +83,36 @@ struct Verify<'a> {
 }
 
 impl Verify<'_> {
-    async fn run(&self, intake: &Intake<'_>, inputs: &Inputs) -> Result<Verification> {
+    async fn run(&self, intake: &Staging<'_>, inputs: &Inputs) -> Result<Verification> {
         let Self { config, store, table, options } = *self;
         let recorded = contract::recorded(store, table).await?;
         let cut = intake.cut(options.time)?;
         let (staged, tally) = intake.stage(inputs, Slices::ALL, Some(cut))?;
         intake.check(store, &tally).await?;
-        let journal = options.differences.as_deref().map(Journal::at).transpose()?;
+        let journal = options.differences.as_deref().map(JsonLinesFile::at).transpose()?;
 
         let extra = options.whole.then_some(0);
         let mut found =
             Verification { read: tally.read, rejected: intake.rejects.count(), extra, ..Verification::default() };
         let began = now();
-        let doubts = self.scan(staged, began, &mut found).await?;
+        let mismatches = self.scan(staged, began, &mut found).await?;
         generation::check(store, table).await?;
-        if doubts.entries > 0 {
+        if mismatches.entries > 0 {
             let (loaded, timely) = match recorded {
-                Some(_) => (Loaded::read(store, table).await?, timely::read(store, table, &table.generation).await?),
+                Some(_) => {
+                    (LoadedMark::read(store, table).await?, timely::read(store, table, &table.generation).await?)
+                }
                 None => (None, None),
             };
             let reach = Lead::reach(store, table, cut).await?;
             let added = AddedColumns::read(store, table).await?;
             block_in_place(|| {
-                let (changes, complete) = topic::changes_since(config, table, added, cut, &options.intake.room)?;
+                let (changes, complete) = topic::changes_since(config, table, added, cut, &options.intake.limits)?;
                 // Where no stream has ever written, only a load can explain a version.
                 let complete =
                     complete || (table.settings.stream.is_none() && recorded.is_some_and(|terms| !terms.has_stream()));
                 let evidence = Evidence { table, cut, reach, loaded, timely, complete, began };
-                self.judge(&doubts, &changes, &evidence, journal.as_ref(), &mut found)?;
+                self.judge(&mismatches, &changes, &evidence, journal.as_ref(), &mut found)?;
                 if found.unknown > 0 {
                     let (count, cause) = (found.unknown, why_unknown(&evidence));
                     tracing::warn!(
@@ -125,16 +127,16 @@ impl Verify<'_> {
     }
 
     /// Counts the keys that are equal, and returns the others.
-    async fn scan(&self, staged: Staged, began: i64, found: &mut Verification) -> Result<Sorted<Doubt>> {
-        let (room, whole) = (&self.options.intake.room, self.options.whole);
+    async fn scan(&self, staged: Staged, began: i64, found: &mut Verification) -> Result<Sorted<Mismatch>> {
+        let (limits, whole) = (&self.options.intake.limits, self.options.whole);
         let (spans, bar) = (Slices::ALL.spans(staged.entries()), progress::rows("comparing", staged.entries()));
-        let doubts = Sorter::new(self.table.layout.clone(), room, lanes(&self.table.ring))?;
-        let shared = Arc::new((Merge::new(self.store, self.table, staged, room), doubts, bar));
+        let mismatches = Sorter::new(self.table.layout.clone(), limits, lanes(&self.table.ring))?;
+        let shared = Arc::new((Merge::new(self.store, self.table, staged, limits), mismatches, bar));
         let mut scanned = across(spans, &self.table.ring, |span| {
             let (shared, store) = (shared.clone(), self.store.clone());
             async move {
-                let (merge, doubts, bar) = &*shared;
-                let (mut doubts, mut equal, mut superseded) = (doubts.filler(), 0, 0);
+                let (merge, mismatches, bar) = &*shared;
+                let (mut mismatches, mut equal, mut superseded) = (mismatches.filler(), 0, 0);
                 let mut take = |Pair { token, mut group, rows, .. }| {
                     if group.as_ref().map_or(!whole, Group::is_only_rejected) {
                         return Ok(());
@@ -142,8 +144,8 @@ impl Verify<'_> {
                     superseded += group.as_ref().map_or(0, |group| group.superseded);
                     group.iter_mut().for_each(Group::flatten);
                     let record = group.as_ref().map(|group| &group.winner.record);
-                    match Doubt::of(&merge.table, token, record, Stored::of(&merge.table, &rows), began) {
-                        Some(doubt) => doubts.push(&doubt)?,
+                    match Mismatch::of(&merge.table, token, record, WinningRow::of(&merge.table, &rows), began) {
+                        Some(mismatch) => mismatches.push(&mismatch)?,
                         None => equal += u64::from(record.is_some()),
                     }
                     Ok(())
@@ -175,26 +177,26 @@ impl Verify<'_> {
 
     fn judge(
         &self,
-        doubts: &Sorted<Doubt>,
+        mismatches: &Sorted<Mismatch>,
         changes: &Sorted<Entry>,
         evidence: &Evidence<'_>,
-        journal: Option<&Journal>,
+        journal: Option<&JsonLinesFile>,
         found: &mut Verification,
     ) -> Result<()> {
         let layout = &self.table.layout;
         let mut changes = changes.read(&Slices::ALL)?.peekable();
-        for doubt in doubts.read(&Slices::ALL)? {
-            let mut doubt = doubt?;
-            let (token, key) = (doubt.token, doubt.key.clone());
+        for mismatch in mismatches.read(&Slices::ALL)? {
+            let mut mismatch = mismatch?;
+            let (token, key) = (mismatch.token, mismatch.key.clone());
             let order = |change: &Entry| layout.order_on_ring((change.token, &change.record.cells), (token, &key));
             while let Some(change) =
                 changes.next_if(|next| !next.as_ref().is_ok_and(|next| order(next).is_gt())).transpose()?
             {
                 if order(&change).is_eq() {
-                    doubt.hear(layout, &change.record, evidence);
+                    mismatch.hear(layout, &change.record, evidence);
                 }
             }
-            let verdict = doubt.judge(evidence);
+            let verdict = mismatch.judge(evidence);
             *match verdict {
                 Verdict::Newer => &mut found.newer,
                 Verdict::Different => &mut found.different,
@@ -206,11 +208,11 @@ impl Verify<'_> {
                 found.samples.offer(
                     verdict.name(),
                     layout,
-                    &doubt.key,
-                    doubt.columns.iter().map(|column| column.index),
+                    &mismatch.key,
+                    mismatch.columns.iter().map(|column| column.index),
                 )?;
                 if let Some(journal) = journal {
-                    journal.add(&doubt.to_line(verdict, layout).map_err(Error::internal)?)?;
+                    journal.add(&mismatch.to_line(verdict, layout).map_err(Error::internal)?)?;
                 }
             }
         }

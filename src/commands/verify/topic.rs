@@ -1,6 +1,6 @@
 //! What a table's topic has said since a cut.
 
-use lastword_batch::stage::{Entry, Place, Room, RowKind, Sorted, Sorter};
+use lastword_batch::stage::{Entry, Place, RowKind, SortLimits, Sorted, Sorter};
 use lastword_cassandra::store::token;
 use lastword_cassandra::table::Table;
 use lastword_core::config::Config;
@@ -15,10 +15,10 @@ pub fn changes_since(
     table: &Table,
     added: AddedColumns,
     cut: Version,
-    room: &Room,
+    limits: &SortLimits,
 ) -> Result<(Sorted<Entry>, bool)> {
     let (layout, dated) = (&table.layout, table.mode.uses_dates());
-    let changes = Sorter::new(layout.clone(), room, 1)?;
+    let changes = Sorter::new(layout.clone(), limits, 1)?;
     let Some(stream) = &table.settings.stream else { return Ok((changes.finish()?, false)) };
 
     // A record's date may lie ahead of its message's timestamp.

@@ -8,7 +8,7 @@ use lastword_formats::FileOptions;
 
 use lastword_batch::input::Inputs;
 use lastword_batch::rejects::Rejects;
-use lastword_batch::stage::{Room, Stage};
+use lastword_batch::stage::{SortLimits, Stage};
 use lastword_cassandra::ring::Slices;
 use lastword_core::config::TableSettings;
 use lastword_core::error::Result;
@@ -24,7 +24,7 @@ pub struct Reading {
     layout: Arc<Layout>,
     files: Arc<FileOptions>,
     inputs: Inputs,
-    room: Room,
+    limits: SortLimits,
 }
 
 impl Reading {
@@ -50,7 +50,7 @@ impl Reading {
                 &settings.batch,
                 &Default::default(),
             ))?,
-            room: Room { memory: MEMORY, dir: std::env::temp_dir() },
+            limits: SortLimits { memory: MEMORY, dir: std::env::temp_dir() },
         })
     }
 
@@ -81,11 +81,11 @@ impl Reading {
         let stage = Stage {
             layout: &self.layout,
             files: &self.files,
-            room: &self.room,
+            limits: &self.limits,
             own: Slices::ALL,
             version: None,
             keep_rejected_keys: false,
-            rejects: &Rejects::new(&self.room.dir, &self.layout.name),
+            rejects: &Rejects::new(&self.limits.dir, &self.layout.name),
             progress: &ProgressBar::hidden(),
         };
         told(stage.run(&self.inputs)).map(|(sorted, _)| sorted.entries())

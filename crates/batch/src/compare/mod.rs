@@ -17,15 +17,15 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use lastword_cassandra::ring::{Slices, lane_memory};
-use lastword_cassandra::store::{Scanner, Store, Times, token};
+use lastword_cassandra::store::{CellMetadata, Scanner, Store, token};
 use lastword_cassandra::table::{Lifetime, Table};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Cells, Layout, StoredRow, Token};
 use tokio::task::block_in_place;
 
-pub use self::plan::{Census, Plan, plan};
+pub use self::plan::{MergeCounts, Plan, plan};
 pub use self::samples::{Sample, Samples};
-use crate::stage::{Group, Groups, Room, Staged};
+use crate::stage::{Group, Groups, SortLimits, Staged};
 
 const READS_PER_PORTION: usize = 512;
 
@@ -48,8 +48,14 @@ pub struct Merge {
 }
 
 impl Merge {
-    pub fn new(store: &Arc<Store>, table: &Arc<Table>, staged: Staged, room: &Room) -> Self {
-        Self { table: table.clone(), scanner: scanner(store, table, room), store: store.clone(), staged, by_key: false }
+    pub fn new(store: &Arc<Store>, table: &Arc<Table>, staged: Staged, limits: &SortLimits) -> Self {
+        Self {
+            table: table.clone(),
+            scanner: scanner(store, table, limits),
+            store: store.clone(),
+            staged,
+            by_key: false,
+        }
     }
 
     /// Reads the staged keys one by one, in place of a scan, and so meets no stored row that the input lacks.
@@ -136,9 +142,10 @@ impl Merge {
 }
 
 /// A page is held twice over, as a reply and as rows, in every lane.
-pub fn scanner(store: &Arc<Store>, table: &Table, room: &Room) -> Scanner {
-    let scanner = Scanner::new(store.clone(), table.layout.clone(), lane_memory(&table.ring, room.memory).min(2 << 20));
-    if table.lifetime == Lifetime::ByRecord { scanner.with(Times::WithTtls) } else { scanner }
+pub fn scanner(store: &Arc<Store>, table: &Table, limits: &SortLimits) -> Scanner {
+    let scanner =
+        Scanner::new(store.clone(), table.layout.clone(), lane_memory(&table.ring, limits.memory).min(2 << 20));
+    if table.lifetime == Lifetime::ByRecord { scanner.with(CellMetadata::WithTtls) } else { scanner }
 }
 
 /// A merge that went on would take present rows for missing ones, and sweep them.

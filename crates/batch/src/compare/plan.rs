@@ -8,19 +8,19 @@ use futures::TryStreamExt;
 use indicatif::ProgressBar;
 
 use super::{Merge, Pair, Samples};
-use crate::stage::{Entry, Filler, Group, Place, Room, Sorted, Sorter};
+use crate::stage::{Entry, Group, Place, SortBuffer, SortLimits, Sorted, Sorter};
 use lastword_cassandra::merge::{
-    Action, Decision, Doubts, Rules, Stored, differences, removes, spare_newer_collections,
+    Action, ConflictCounts, Decision, MergeRules, WinningRow, differences, removes, spare_newer_collections,
 };
 use lastword_cassandra::ring::{Slices, across, lanes};
-use lastword_cassandra::table::past::{Notes, Past};
+use lastword_cassandra::table::past::{RangeState, TableState};
 use lastword_core::config::Ttl;
 use lastword_core::error::Result;
 use lastword_core::model::{Counts, Outcome, Record, Token, now};
 
 /// What the merge has found in some slices.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Census {
+pub struct MergeCounts {
     /// The file rows that need no write.
     pub settled: Counts,
     /// The stored rows, markers apart.
@@ -30,63 +30,63 @@ pub struct Census {
     pub expired: u64,
     /// The stored rows that the file lacks, and of which it is not known whether they are newer.
     pub unswept: u64,
-    pub doubts: Doubts,
+    pub conflicts: ConflictCounts,
     /// The rows of the file's own date that have a null where it has a value.
     pub tied_nulls: u64,
 }
 
-impl AddAssign for Census {
+impl AddAssign for MergeCounts {
     fn add_assign(&mut self, other: Self) {
         self.settled += other.settled;
         self.stored += other.stored;
         self.sweeps += other.sweeps;
         self.expired += other.expired;
         self.unswept += other.unswept;
-        self.doubts += other.doubts;
+        self.conflicts += other.conflicts;
         self.tied_nulls += other.tied_nulls;
     }
 }
 
 pub struct Plan {
     pub writes: Sorted<Entry<Action>>,
-    pub spans: HashMap<Slices, Census>,
+    pub spans: HashMap<Slices, MergeCounts>,
     pub samples: Samples,
 }
 
 impl Plan {
     /// Of all its spans.
-    pub fn census(&self) -> Census {
-        let mut all = Census::default();
-        self.spans.values().for_each(|census| all += *census);
+    pub fn merge_counts(&self) -> MergeCounts {
+        let mut all = MergeCounts::default();
+        self.spans.values().for_each(|merge_counts| all += *merge_counts);
         all
     }
 }
 
 pub async fn plan(
     merge: Merge,
-    rules: Rules,
-    notes: Arc<Notes>,
+    rules: MergeRules,
+    notes: Arc<TableState>,
     spans: Vec<Slices>,
-    room: &Room,
+    limits: &SortLimits,
     progress: ProgressBar,
 ) -> Result<Plan> {
     let ring = merge.table.ring.clone();
-    let writes = Sorter::new(merge.table.layout.clone(), room, lanes(&ring))?;
+    let writes = Sorter::new(merge.table.layout.clone(), limits, lanes(&ring))?;
     let shared = Arc::new((merge, writes, notes, progress));
     let (mut found, mut samples) = (HashMap::new(), Samples::default());
     let mut planned = across(spans, &ring, |span| {
         let shared = shared.clone();
         async move {
             let (merge, writes, notes, progress) = &*shared;
-            let (census, samples) = Default::default();
-            let mut planner = Planner { merge, rules, notes, writes: writes.filler(), census, samples, rows: 0 };
+            let (merge_counts, samples) = Default::default();
+            let mut planner = Planner { merge, rules, notes, writes: writes.filler(), merge_counts, samples, rows: 0 };
             merge.pairs(&span, |pair| planner.take(pair)).await?;
             progress.inc(planner.rows);
-            Ok((planner.census, planner.samples))
+            Ok((planner.merge_counts, planner.samples))
         }
     });
-    while let Some((span, (census, more))) = planned.try_next().await? {
-        found.insert(span, census);
+    while let Some((span, (merge_counts, more))) = planned.try_next().await? {
+        found.insert(span, merge_counts);
         samples.absorb(more);
     }
     Ok(Plan { writes: tokio::task::block_in_place(|| shared.1.finish())?, spans: found, samples })
@@ -94,18 +94,18 @@ pub async fn plan(
 
 struct Planner<'a> {
     merge: &'a Merge,
-    rules: Rules,
-    notes: &'a Notes,
-    writes: Filler<'a, Entry<Action>>,
-    census: Census,
+    rules: MergeRules,
+    notes: &'a TableState,
+    writes: SortBuffer<'a, Entry<Action>>,
+    merge_counts: MergeCounts,
     samples: Samples,
     rows: u64,
 }
 
 impl Planner<'_> {
     fn take(&mut self, Pair { token, group, rows, .. }: Pair) -> Result<()> {
-        let stored = Stored::of(&self.merge.table, &rows);
-        self.census.stored += u64::from(stored.is_some_and(Stored::has_data));
+        let stored = WinningRow::of(&self.merge.table, &rows);
+        self.merge_counts.stored += u64::from(stored.is_some_and(WinningRow::has_data));
         if let Some(stored) = stored.filter(|_| self.merge.table.strategy.is_untidy(&rows, self.rules.cut.micros())) {
             let record = group.as_ref().map(|group| group.winner.record.clone());
             let record = record.unwrap_or_else(|| Record::of_key(stored.row.key.clone(), self.rules.sweep));
@@ -116,7 +116,7 @@ impl Planner<'_> {
             group.superseded == 0 && self.notes.has_tied_delete(&self.merge.table.layout, &group.winner.record)
         };
         let has_tied_delete = stored.is_none() && group.as_ref().is_some_and(is_tied);
-        let rules = self.rules.given(Past { has_tied_delete, ..self.notes.of_token(token) });
+        let rules = self.rules.given(RangeState { has_tied_delete, ..self.notes.of_token(token) });
         match (group, stored) {
             (Some(group), _) if group.is_only_rejected() => Ok(()),
             // The rejected row may be the key's last change, so the others have no right to overrule anything.
@@ -127,10 +127,10 @@ impl Planner<'_> {
         }
     }
 
-    fn file_row(&mut self, rules: &Rules, mut group: Group, stored: Option<Stored<'_>>) -> Result<()> {
+    fn file_row(&mut self, rules: &MergeRules, mut group: Group, stored: Option<WinningRow<'_>>) -> Result<()> {
         let (layout, now) = (&self.merge.table.layout, now());
         self.rows += 1 + group.superseded;
-        self.census.settled[Outcome::Superseded] += group.superseded;
+        self.merge_counts.settled[Outcome::Superseded] += group.superseded;
         // Up to the cut the file has every change, so its rows for a key add up to the whole truth.
         if !rules.mode.uses_dates() || group.winner.record.version <= rules.cut {
             group.flatten();
@@ -151,9 +151,9 @@ impl Planner<'_> {
         let is_data = rules.as_of.is_none()
             && matches!(self.merge.table.settings.ttl, Some(Ttl::At(_)))
             && version < Some(record.version);
-        self.census.expired +=
+        self.merge_counts.expired +=
             u64::from(removes && !record.delete && !is_data && matches!(decision, Decision::Do(Action::Write, _)));
-        self.census.tied_nulls += u64::from(
+        self.merge_counts.tied_nulls += u64::from(
             decision == Decision::Do(Action::Offer, record.version)
                 && version == Some(record.version)
                 && !rules.past.has_blanks_above(record.version),
@@ -162,9 +162,9 @@ impl Planner<'_> {
         let columns = live.into_iter().flat_map(|stored| differences(layout, record, stored.row));
         self.samples.offer(outcome.name(), layout, &record.cells, columns.map(|difference| difference.index))?;
 
-        if let Decision::Conflict(doubt) = decision {
-            self.census.doubts.add(doubt, 1);
-            self.census.settled[outcome] += 1;
+        if let Decision::Conflict(conflict) = decision {
+            self.merge_counts.conflicts.add(conflict, 1);
+            self.merge_counts.settled[outcome] += 1;
             return Ok(());
         }
         let spare = |record: &mut Record| {
@@ -177,7 +177,7 @@ impl Planner<'_> {
             self.writes.push(&Entry { token: winner.token, place: winner.place, kind: Action::Leftover, record })?;
         }
         let Decision::Do(action, at) = decision else {
-            self.census.settled[outcome] += 1;
+            self.merge_counts.settled[outcome] += 1;
             return Ok(());
         };
         winner.record.version = at;
@@ -185,17 +185,17 @@ impl Planner<'_> {
         self.writes.push(&Entry { token: winner.token, place: winner.place, kind: action, record: winner.record })
     }
 
-    fn stored_row(&mut self, rules: &Rules, token: Token, stored: Stored<'_>) -> Result<()> {
+    fn stored_row(&mut self, rules: &MergeRules, token: Token, stored: WinningRow<'_>) -> Result<()> {
         let (layout, key) = (&self.merge.table.layout, &stored.row.key);
         match rules.sweep(stored) {
             Decision::Leave(_) => Ok(()),
-            Decision::Conflict(doubt) => {
-                self.census.unswept += 1;
-                self.census.doubts.add(doubt, 1);
+            Decision::Conflict(conflict) => {
+                self.merge_counts.unswept += 1;
+                self.merge_counts.conflicts.add(conflict, 1);
                 self.samples.offer("conflict", layout, key, std::iter::empty())
             }
             Decision::Do(action, version) => {
-                self.census.sweeps += 1;
+                self.merge_counts.sweeps += 1;
                 self.samples.offer("swept", layout, key, std::iter::empty())?;
                 // The row's content goes along, for the file of swept rows.
                 let record = Record { version, ..Record::of_key(stored.row.content().collect(), true) };

@@ -12,24 +12,24 @@ use tempfile::NamedTempFile;
 use super::Report;
 use crate::metrics::LoadMetrics;
 use lastword_cassandra::store::Store;
-use lastword_cassandra::table::history::{Ending, Load};
+use lastword_cassandra::table::history::{LoadOutcome, LoadRecord};
 use lastword_core::error::{Code, Error, Kind, Result};
 use lastword_core::model::{Outcome, TableName};
 
-pub struct Account {
+pub struct LoadReporter {
     table: TableName,
-    load: Load,
+    load: LoadRecord,
     has_conflicts: bool,
     metrics_file: Option<PathBuf>,
     store: Option<Arc<Store>>,
 }
 
-impl Account {
+impl LoadReporter {
     /// How long a load that has failed tries to say so.
     pub const PATIENCE: Duration = Duration::from_secs(3);
 
     /// Fails if the file of metrics could not be written.
-    pub fn new(table: TableName, load: Load, metrics_file: Option<PathBuf>) -> Result<Self> {
+    pub fn new(table: TableName, load: LoadRecord, metrics_file: Option<PathBuf>) -> Result<Self> {
         if let Some(path) = &metrics_file {
             let tried = if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { draft_of(path) };
             tried.map_err(|error| Error::new(Code::Arguments, unwritable(path, &error)))?;
@@ -54,10 +54,10 @@ impl Account {
 
     pub async fn end(mut self, error: Option<&Error>) -> Result<()> {
         let outcome = match error {
-            None if self.has_conflicts => Ending::Conflicts,
-            None => Ending::Done,
-            Some(error) if error.kind() == Kind::Refused => Ending::Refused,
-            Some(_) => Ending::Failed,
+            None if self.has_conflicts => LoadOutcome::Conflicts,
+            None => LoadOutcome::Done,
+            Some(error) if error.kind() == Kind::Refused => LoadOutcome::Refused,
+            Some(_) => LoadOutcome::Failed,
         };
         self.load.end(outcome, error.map(Error::to_string));
         let recorded = match self.store.as_ref().map(|store| self.load.record(store, &self.table)) {
@@ -66,7 +66,7 @@ impl Account {
             None => Ok(()),
         };
         if let Err(error) = &recorded {
-            self.load.end(Ending::Failed, Some(error.to_string()));
+            self.load.end(LoadOutcome::Failed, Some(error.to_string()));
         }
         let filed = self.file_metrics();
         recorded.map_err(|error| error.within("the rows are written, but not the load's summary")).and(filed)

@@ -10,7 +10,7 @@ use super::{LoadOptions, Snapshot};
 use lastword_cassandra::ring::across;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::adoption::{START_AFRESH, can_restate, is_misversioned};
-use lastword_cassandra::table::marks::Loaded;
+use lastword_cassandra::table::marks::LoadedMark;
 use lastword_cassandra::table::{Table, contract};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Counts, Date, Outcome, StoredRow, Version, now, show_date};
@@ -60,8 +60,8 @@ impl<'a> Adoption<'a> {
     /// would miss the other writer's last writes.
     async fn latest_out_of_reach(&self) -> Result<Option<i64>> {
         let Self { store, table, options, cut } = *self;
-        let loaded = Loaded::read(store, table).await?;
-        let scanner = Arc::new(crate::compare::scanner(store, table, &options.intake.room));
+        let loaded = LoadedMark::read(store, table).await?;
+        let scanner = Arc::new(crate::compare::scanner(store, table, &options.intake.limits));
         let mut scans = across(options.shard.slices().spans(0), &table.ring, |span| {
             let (scanner, table) = (scanner.clone(), table.clone());
             async move {
@@ -106,7 +106,10 @@ fn out_of_reach(table: &Table, row: &StoredRow, cut: Version, loaded: Option<Ver
     if table.mode.by_cell() {
         // An earlier try at the adoption has written at its cut, and at dates above it.
         let times = row.cells.iter().filter_map(|cell| cell.written);
-        times.filter(|written| *written >= cut && !Loaded::explains(loaded, table, *written)).max().map(Version::micros)
+        times
+            .filter(|written| *written >= cut && !LoadedMark::explains(loaded, table, *written))
+            .max()
+            .map(Version::micros)
     } else if !is_misversioned(table, row) {
         None
     } else if can_restate(table) {

@@ -1,16 +1,16 @@
-//! The guards against old input that concern a whole load. The [rules](lastword_cassandra::merge::Rules) judge each row.
+//! The guards against old input that concern a whole load. The [rules](lastword_cassandra::merge::MergeRules) judge each row.
 
 use super::guards::refuse;
-use lastword_cassandra::merge::Rules;
+use lastword_cassandra::merge::MergeRules;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
-use lastword_cassandra::table::deletes::Forgotten;
-use lastword_cassandra::table::past::Past;
+use lastword_cassandra::table::deletes::PurgeableDeletes;
+use lastword_cassandra::table::past::RangeState;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{MICROS_PER_SECOND, Version, now, show_date};
 
 /// Refuses an old snapshot that would overrule the table whatever its rows' dates.
-pub fn check_snapshot(table: &Table, rules: Rules, past: Past) -> Result<()> {
+pub fn check_snapshot(table: &Table, rules: MergeRules, past: RangeState) -> Result<()> {
     let Some(cut) = rules.as_of.filter(|_| !rules.allow_old) else { return Ok(()) };
     let grace = table.shape.gc_grace_seconds;
     let cause = match past.swept.filter(|swept| *swept > cut) {
@@ -29,8 +29,8 @@ pub fn check_snapshot(table: &Table, rules: Rules, past: Past) -> Result<()> {
 
 /// Fails if the stream has deleted a row while the load ran, and Cassandra may have forgotten that already.
 /// `true_at` is the oldest moment for which the load has written a row.
-pub async fn check_afterwards(store: &Store, table: &Table, before: Past, true_at: Version) -> Result<()> {
-    if Forgotten::read(store, table).await?.by_stream <= before.unseen.delete.max(Some(true_at)) {
+pub async fn check_afterwards(store: &Store, table: &Table, before: RangeState, true_at: Version) -> Result<()> {
+    if PurgeableDeletes::read(store, table).await?.by_stream <= before.unseen.delete.max(Some(true_at)) {
         return Ok(());
     }
     Err(Error::new(

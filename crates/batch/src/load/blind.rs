@@ -7,11 +7,11 @@ use itertools::Itertools;
 use tokio::task::block_in_place;
 
 use crate::stage::{Groups, Staged};
-use lastword_cassandra::merge::Dates;
-use lastword_cassandra::merge::Settler;
+use lastword_cassandra::merge::DateSummary;
+use lastword_cassandra::merge::ReadBack;
 use lastword_cassandra::merge::{Action, PlannedWrite};
 use lastword_cassandra::ring::Slices;
-use lastword_cassandra::table::past::Past;
+use lastword_cassandra::table::past::RangeState;
 use lastword_core::error::Result;
 use lastword_core::model::Outcome;
 
@@ -21,20 +21,20 @@ pub const FEW_ROWS: u64 = 1_000;
 const SAMPLE_ROWS: usize = 4;
 const SAMPLE_BYTES: usize = 4 << 20;
 
-pub fn is_possible(dates: Dates, past: &Past) -> bool {
+pub fn is_possible(dates: DateSummary, past: &RangeState) -> bool {
     dates.rows > FEW_ROWS && past.horizon() < Some(dates.oldest)
 }
 
 /// Writes a few rows, which the load will write again, and says whether all of them show.
-pub async fn sample_shows(settler: &Settler<'_>, staged: &Staged, slices: &Slices) -> Result<bool> {
+pub async fn sample_shows(settler: &ReadBack<'_>, staged: &Staged, slices: &Slices) -> Result<bool> {
     let sample = block_in_place(|| sample(settler, staged, slices))?;
-    let fates = settler.writer.write(sample.iter().map(|write| write.record.clone()).collect()).await?;
-    let settled = settler.settle(&sample.iter().collect_vec(), fates).await?;
+    let results = settler.writer.write(sample.iter().map(|write| write.record.clone()).collect()).await?;
+    let settled = settler.settle(&sample.iter().collect_vec(), results).await?;
     // A row that Cassandra refuses is set aside when its turn comes.
-    Ok(settled.iter().all(|row| matches!(row.fate, Ok(Outcome::Written | Outcome::Deleted) | Err(_))))
+    Ok(settled.iter().all(|row| matches!(row.result, Ok(Outcome::Written | Outcome::Deleted) | Err(_))))
 }
 
-fn sample(Settler { table, .. }: &Settler<'_>, staged: &Staged, slices: &Slices) -> Result<Vec<PlannedWrite>> {
+fn sample(ReadBack { table, .. }: &ReadBack<'_>, staged: &Staged, slices: &Slices) -> Result<Vec<PlannedWrite>> {
     let (mut sample, mut bytes) = (Vec::new(), 0);
     for span in slices.spans(0) {
         for group in Groups::new(staged.read(&span)?, table.layout.clone(), true).take(SAMPLE_ROWS) {

@@ -11,12 +11,12 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::guards::{Evidence, refuse};
-use super::{Effect, LoadOptions};
-use crate::compare::Census;
-use crate::stage::Tally;
+use super::guards::{Completeness, refuse};
+use super::{LoadOptions, WriteTotals};
+use crate::compare::MergeCounts;
+use crate::stage::StageCounts;
 use lastword_cassandra::ring::Slices;
-use lastword_cassandra::store::{Entry, Store};
+use lastword_cassandra::store::{StateDocument, Store};
 use lastword_cassandra::table::{Table, contract, generation};
 use lastword_core::error::{Error, Result};
 use lastword_core::model::{Outcome, now};
@@ -43,13 +43,13 @@ struct Checkpoint {
     complete: bool,
 }
 
-impl Entry for Checkpoint {
+impl StateDocument for Checkpoint {
     const KIND: &'static str = "checkpoint";
     const FORMAT: u64 = 1;
 }
 
 impl Checkpoint {
-    fn new(table: &Table, options: &LoadOptions, tally: &Tally) -> Self {
+    fn new(table: &Table, options: &LoadOptions, tally: &StageCounts) -> Self {
         let columns = table.layout.columns.iter().map(|column| format!("{} {}", column.name, column.cql_type));
         let readded = table.shape.readded.iter().map(|(name, time)| format!("{name} dropped {time}"));
         let columns: Vec<_> = columns.chain(readded).collect();
@@ -107,7 +107,7 @@ pub struct Progress<'a> {
 }
 
 impl<'a> Progress<'a> {
-    pub async fn open(store: &'a Store, table: &'a Table, options: &LoadOptions, tally: &Tally) -> Result<Self> {
+    pub async fn open(store: &'a Store, table: &'a Table, options: &LoadOptions, tally: &StageCounts) -> Result<Self> {
         let (name, mut checkpoint) = (options.shard.to_string(), Checkpoint::new(table, options, tally));
         if options.resume {
             let used = contract::stored(store, table).await?.is_some();
@@ -120,7 +120,7 @@ impl<'a> Progress<'a> {
             }
         }
         let (dry_run, resumable) = (options.dry_run, options.resumable.clone());
-        let sweeps = options.snapshot.is_some_and(|snapshot| snapshot.sweep == Some(Evidence::Given));
+        let sweeps = options.snapshot.is_some_and(|snapshot| snapshot.sweep == Some(Completeness::Given));
         Ok(Self { store, table, name, dry_run, sweeps, checkpoint, saved: Instant::now(), resumable })
     }
 
@@ -132,23 +132,23 @@ impl<'a> Progress<'a> {
     }
 
     /// What the merge found in the finished spans.
-    pub fn census(&self) -> Census {
+    pub fn merge_counts(&self) -> MergeCounts {
         let Checkpoint { stored, sweeps, .. } = self.checkpoint;
         if self.sweeps {
-            Census { stored, sweeps, ..Census::default() }
+            MergeCounts { stored, sweeps, ..MergeCounts::default() }
         } else {
-            Census { stored, expired: sweeps, ..Census::default() }
+            MergeCounts { stored, expired: sweeps, ..MergeCounts::default() }
         }
     }
 
-    pub async fn finished(&mut self, span: &Slices, census: Census, effect: &Effect) -> Result<()> {
+    pub async fn finished(&mut self, span: &Slices, merge_counts: MergeCounts, effect: &WriteTotals) -> Result<()> {
         // Such a span stays open, so that a resumed load cannot end well without meeting its faults again.
         if effect.counts[Outcome::Conflict] + effect.counts[Outcome::Rejected] + effect.unswept > 0 {
             return Ok(());
         }
         self.checkpoint.done.push((span.0.start, span.0.end));
-        self.checkpoint.stored += census.stored;
-        self.checkpoint.sweeps += census.sweeps + census.expired;
+        self.checkpoint.stored += merge_counts.stored;
+        self.checkpoint.sweeps += merge_counts.sweeps + merge_counts.expired;
         if self.saved.elapsed() >= SAVE_EVERY { self.save().await } else { Ok(()) }
     }
 

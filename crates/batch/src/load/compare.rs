@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::{LoadOptions, progress};
 use crate::compare::{Merge, Plan};
 use crate::stage::Staged;
-use lastword_cassandra::merge::{Doubt, ROWS_PER_READ, Rules};
+use lastword_cassandra::merge::{Conflict, MergeRules, ROWS_PER_READ};
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::{Store, token};
 use lastword_cassandra::table::Table;
-use lastword_cassandra::table::past::Notes;
+use lastword_cassandra::table::past::TableState;
 use lastword_core::error::Result;
 
 /// So many rows from the start of the ring tell the size of a table well enough.
@@ -51,13 +51,18 @@ impl<'a> Comparison<'a> {
     }
 
     /// Also answers with the notes that the plan goes by.
-    pub async fn plan(&self, rules: Rules, notes: Arc<Notes>, spans: &[Slices]) -> Result<(Plan, Arc<Notes>)> {
+    pub async fn plan(
+        &self,
+        rules: MergeRules,
+        notes: Arc<TableState>,
+        spans: &[Slices],
+    ) -> Result<(Plan, Arc<TableState>)> {
         let plan = self.merge("comparing", rules, &notes, spans).await?;
-        if plan.census().doubts.count(Doubt::OtherWriter) == 0 {
+        if plan.merge_counts().conflicts.count(Conflict::OtherWriter) == 0 {
             return Ok((plan, notes));
         }
         // The other writer may be a load or a service that has begun since the notes were read.
-        let later = Notes::read(self.store, self.table).await?;
+        let later = TableState::read(self.store, self.table).await?;
         if later == *notes {
             return Ok((plan, notes));
         }
@@ -66,16 +71,22 @@ impl<'a> Comparison<'a> {
     }
 
     /// After the writing: how many keys have other content for their own date.
-    pub async fn count_ties(&self, rules: Rules, spans: &[Slices]) -> Result<u64> {
-        let notes = Arc::new(Notes::read(self.store, self.table).await?.while_others_write());
-        let found = self.merge("checking", rules.without_authority(), &notes, spans).await?.census();
-        Ok(found.doubts.count(Doubt::SameDate) + found.tied_nulls)
+    pub async fn count_ties(&self, rules: MergeRules, spans: &[Slices]) -> Result<u64> {
+        let notes = Arc::new(TableState::read(self.store, self.table).await?.while_others_write());
+        let found = self.merge("checking", rules.without_authority(), &notes, spans).await?.merge_counts();
+        Ok(found.conflicts.count(Conflict::SameDate) + found.tied_nulls)
     }
 
-    async fn merge(&self, doing: &'static str, rules: Rules, notes: &Arc<Notes>, spans: &[Slices]) -> Result<Plan> {
-        let (room, bar) = (&self.options.intake.room, progress::rows(doing, self.staged.entries()));
-        let merge = Merge::new(self.store, self.table, self.staged.clone(), room);
+    async fn merge(
+        &self,
+        doing: &'static str,
+        rules: MergeRules,
+        notes: &Arc<TableState>,
+        spans: &[Slices],
+    ) -> Result<Plan> {
+        let (limits, bar) = (&self.options.intake.limits, progress::rows(doing, self.staged.entries()));
+        let merge = Merge::new(self.store, self.table, self.staged.clone(), limits);
         let merge = if self.by_key { merge.by_key() } else { merge };
-        crate::compare::plan(merge, rules, notes.clone(), spans.to_vec(), room, bar).await
+        crate::compare::plan(merge, rules, notes.clone(), spans.to_vec(), limits, bar).await
     }
 }

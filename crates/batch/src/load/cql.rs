@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use itertools::Itertools;
-use lastword_cassandra::merge::{Rules, Settled, Settler};
+use lastword_cassandra::merge::{FinalResult, MergeRules, ReadBack};
 use lastword_cassandra::store::{Scanner, Store};
 use lastword_cassandra::table::Table;
-use lastword_cassandra::table::past::Notes;
-use lastword_cassandra::write::{Fate, Writer};
+use lastword_cassandra::table::past::TableState;
+use lastword_cassandra::write::{WriteResult, Writer};
 use lastword_core::error::Result;
 
 use super::destination::{Change, Destination, Portion};
@@ -18,21 +18,21 @@ pub struct CqlDestination {
     pub store: Arc<Store>,
     pub table: Arc<Table>,
     pub writer: Writer,
-    pub rules: Rules,
-    pub notes: Arc<Notes>,
+    pub rules: MergeRules,
+    pub notes: Arc<TableState>,
     /// For reading back, unless that is done by key.
     pub scanner: Option<Scanner>,
 }
 
 impl Destination for CqlDestination {
-    fn store<'a>(&'a self, portion: &'a Portion) -> BoxFuture<'a, Result<Vec<Settled>>> {
+    fn store<'a>(&'a self, portion: &'a Portion) -> BoxFuture<'a, Result<Vec<FinalResult>>> {
         Box::pin(async move {
             let Self { store, table, writer, rules, notes, scanner } = self;
-            let fates = self.write(&portion.changes).await?;
+            let results = self.write(&portion.changes).await?;
             let scanner = scanner.as_ref().map(|scanner| (scanner, portion.stored_in_span));
-            let settler = Settler { store, table, writer, rules, notes, scanner };
+            let settler = ReadBack { store, table, writer, rules, notes, scanner };
             let writes = portion.changes.iter().map(|change| &change.write).collect_vec();
-            let settled = settler.settle(&writes, fates).await?;
+            let settled = settler.settle(&writes, results).await?;
             Tidier(&settler).tidy(portion.untidy.iter().collect()).await?;
             Ok(settled)
         })
@@ -41,10 +41,10 @@ impl Destination for CqlDestination {
 
 impl CqlDestination {
     /// One fate for each change: that of its own write, unless Cassandra refuses any part of it.
-    async fn write(&self, changes: &[Change]) -> Result<Vec<Fate>> {
+    async fn write(&self, changes: &[Change]) -> Result<Vec<WriteResult>> {
         let records = changes.iter().flat_map(Change::records).cloned().collect_vec();
-        let mut fates = self.writer.write(records).await?.into_iter();
-        let of_change = |change: &Change| fates.by_ref().take(1 + change.leftovers.len()).reduce(Result::and);
+        let mut results = self.writer.write(records).await?.into_iter();
+        let of_change = |change: &Change| results.by_ref().take(1 + change.leftovers.len()).reduce(Result::and);
         Ok(changes.iter().filter_map(of_change).collect())
     }
 }

@@ -1,7 +1,7 @@
 //! Where a load's writes go.
 
 use futures::future::BoxFuture;
-use lastword_cassandra::merge::{Action, PlannedWrite, Settled};
+use lastword_cassandra::merge::{Action, FinalResult, PlannedWrite};
 use lastword_core::error::Result;
 use lastword_core::model::Record;
 
@@ -13,7 +13,7 @@ pub trait Destination: Send + Sync {
     ///
     /// What it has answered for must be durable, as a checkpoint may follow. It must be safe to store a portion again,
     /// and to store those of different spans at once. A change that is refused for its data is an answer, not an error.
-    fn store<'a>(&'a self, portion: &'a Portion) -> BoxFuture<'a, Result<Vec<Settled>>>;
+    fn store<'a>(&'a self, portion: &'a Portion) -> BoxFuture<'a, Result<Vec<FinalResult>>>;
 }
 
 /// As many of a span's writes as fit in memory, in ring order.

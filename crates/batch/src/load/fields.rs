@@ -4,7 +4,7 @@ use super::guards::refuse;
 use crate::stage::Presence;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
-use lastword_cassandra::table::fields::{Fields, InputKind};
+use lastword_cassandra::table::fields::{InputKind, KnownFields};
 use lastword_core::error::{Error, Result};
 use lastword_core::mapping::{MappedColumn, Mapping};
 
@@ -31,7 +31,7 @@ impl Arrived<'_> {
                 ));
             }
         }
-        let earlier = Fields::read(store, table).await?;
+        let earlier = KnownFields::read(store, table).await?;
         let lacking = || {
             mapping
                 .mapped_columns()
@@ -64,7 +64,7 @@ impl Arrived<'_> {
             .filter(|fed| presence.file_without(fed.place, mapping.has_stray_fields()).is_none());
         let columns = in_all.map(|fed| fed.column.to_owned()).collect();
         let delete_marks = mapping.marks_live_rows().then_some(kind).into_iter().collect();
-        Fields { columns, delete_marks }.record(store, table).await
+        KnownFields { columns, delete_marks }.record(store, table).await
     }
 }
 

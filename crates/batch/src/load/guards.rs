@@ -4,14 +4,14 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::LoadOptions;
-use crate::compare::Census;
+use crate::compare::MergeCounts;
 use lastword_core::config::{CLOCK_SKEW, share};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{now, show_date};
 
 /// A limit typed as `N` or `P%`.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Budget {
+pub enum Threshold {
     Count(u64),
     Percent(f64),
 }
@@ -19,12 +19,12 @@ pub enum Budget {
 /// Whether anything shows that a snapshot has every key: a row count, a marker, a manifest, or the user's word on how
 /// many rows may go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Evidence {
+pub enum Completeness {
     Given,
     Missing,
 }
 
-impl Budget {
+impl Threshold {
     /// `--max-deletes`, where it is not stated.
     pub const DELETES: Self = Self::Percent(10.0);
 
@@ -36,7 +36,7 @@ impl Budget {
     }
 }
 
-impl FromStr for Budget {
+impl FromStr for Threshold {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -47,7 +47,7 @@ impl FromStr for Budget {
     }
 }
 
-impl fmt::Display for Budget {
+impl fmt::Display for Threshold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Count(count) => write!(f, "{count}"),
@@ -71,8 +71,8 @@ pub fn time(time: i64) -> Result<()> {
 }
 
 /// The rows that a load would remove although the input does not name them as deletes.
-pub fn deletes(options: &LoadOptions, &Census { sweeps, expired, stored, .. }: &Census) -> Result<()> {
-    if sweeps > 0 && options.snapshot.is_some_and(|snapshot| snapshot.sweep == Some(Evidence::Missing)) {
+pub fn deletes(options: &LoadOptions, &MergeCounts { sweeps, expired, stored, .. }: &MergeCounts) -> Result<()> {
+    if sweeps > 0 && options.snapshot.is_some_and(|snapshot| snapshot.sweep == Some(Completeness::Missing)) {
         return Err(refuse(
             &format!(
                 "--sweep would delete {sweeps} of {stored} stored rows, and nothing shows that the export is whole"
@@ -100,7 +100,7 @@ pub fn deletes(options: &LoadOptions, &Census { sweeps, expired, stored, .. }: &
 }
 
 /// Cassandra can refuse a row that looked right, by a guardrail of its own.
-pub fn after_writing(budget: Budget, rows: u64, rejected: u64) -> Result<()> {
+pub fn after_writing(budget: Threshold, rows: u64, rejected: u64) -> Result<()> {
     if budget.allows(rejected, rows) {
         return Ok(());
     }
@@ -119,11 +119,11 @@ mod tests {
 
     #[test]
     fn a_budget_includes_its_limit() {
-        let allows = |budget: &str, count| budget.parse::<Budget>().unwrap().allows(count, 200);
+        let allows = |budget: &str, count| budget.parse::<Threshold>().unwrap().allows(count, 200);
         assert!(allows("3", 3) && allows("1.5%", 3) && allows("0", 0) && allows("100%", 200));
         assert!(!allows("3", 4) && !allows("1.5%", 4) && !allows("0%", 1));
         for text in ["-1", "101%", "NaN%", "1.5", "%", ""] {
-            assert!(text.parse::<Budget>().is_err(), "{text}");
+            assert!(text.parse::<Threshold>().is_err(), "{text}");
         }
     }
 }

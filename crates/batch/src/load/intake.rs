@@ -8,11 +8,11 @@ use std::sync::{Arc, OnceLock};
 use tokio::task::block_in_place;
 
 use super::fields::Arrived;
-use super::guards::{self, Budget, refuse};
+use super::guards::{self, Threshold, refuse};
 use super::progress;
 use crate::input::Inputs;
 use crate::rejects::Rejects;
-use crate::stage::{Room, SnapshotRules, Stage, Staged, Tally};
+use crate::stage::{SnapshotRules, SortLimits, Stage, StageCounts, Staged};
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
@@ -52,33 +52,33 @@ impl RowCount {
     }
 }
 
-pub struct IntakeOptions {
+pub struct StagingOptions {
     /// Whether the input is said to have every key, so that the absence of one will be acted on.
     pub whole: bool,
     pub expect_rows: Option<RowCount>,
-    pub max_rejects: Budget,
+    pub max_rejects: Threshold,
     pub rejects_dir: PathBuf,
-    pub room: Room,
+    pub limits: SortLimits,
 }
 
 /// Where a user finds the rejected rows.
 #[derive(Debug, Default)]
-pub struct Rejected {
+pub struct RejectsReport {
     pub file: Option<PathBuf>,
     /// The messages of the first few.
     pub first: Vec<String>,
 }
 
-pub struct Intake<'a> {
+pub struct Staging<'a> {
     table: &'a Table,
-    options: &'a IntakeOptions,
+    options: &'a StagingOptions,
     pub rejects: Arc<Rejects>,
     /// That by which the input was staged.
     mapping: OnceLock<Arc<Mapping>>,
 }
 
-impl<'a> Intake<'a> {
-    pub fn new(table: &'a Table, options: &'a IntakeOptions) -> Self {
+impl<'a> Staging<'a> {
+    pub fn new(table: &'a Table, options: &'a StagingOptions) -> Self {
         Self {
             table,
             options,
@@ -94,14 +94,14 @@ impl<'a> Intake<'a> {
     }
 
     /// Stages the rows of some slices. A snapshot has a `cut`, and needs no dates of its own.
-    pub fn stage(&self, inputs: &Inputs, own: Slices, cut: Option<Version>) -> Result<(Staged, Tally)> {
+    pub fn stage(&self, inputs: &Inputs, own: Slices, cut: Option<Version>) -> Result<(Staged, StageCounts)> {
         let Self { table, options, rejects, .. } = self;
         let mapping = table.load_mapping(cut.is_some(), options.whole)?;
         let mapping = self.mapping.get_or_init(|| mapping);
         let stage = Stage {
             layout: &table.layout,
             files: &FileOptions::new(mapping.clone(), &table.settings),
-            room: &options.room,
+            limits: &options.limits,
             own,
             version: cut.filter(|_| table.mode.uses_dates() && !table.is_dated(Channel::Batch)),
             keep_rejected_keys: cut.is_some(),
@@ -124,24 +124,24 @@ impl<'a> Intake<'a> {
     }
 
     /// Holds the staged input against the guards. Writes nothing.
-    pub async fn check(&self, store: &Store, tally: &Tally) -> Result<()> {
+    pub async fn check(&self, store: &Store, tally: &StageCounts) -> Result<()> {
         self.check_counts(tally)?;
         let Some(arrived) = self.arrived(tally) else { return Ok(()) };
         arrived.check(store).await
     }
 
     /// Notes the input's fields, which later loads must then have too.
-    pub async fn record_fields(&self, store: &Store, tally: &Tally) -> Result<()> {
+    pub async fn record_fields(&self, store: &Store, tally: &StageCounts) -> Result<()> {
         let Some(arrived) = self.arrived(tally) else { return Ok(()) };
         arrived.record(store).await
     }
 
-    fn arrived<'b>(&'b self, tally: &'b Tally) -> Option<Arrived<'b>> {
+    fn arrived<'b>(&'b self, tally: &'b StageCounts) -> Option<Arrived<'b>> {
         let kind = if self.options.whole { InputKind::Whole } else { InputKind::Changes };
         Some(Arrived { table: self.table, mapping: self.mapping.get()?, presence: &tally.presence, kind })
     }
 
-    fn check_counts(&self, tally: &Tally) -> Result<()> {
+    fn check_counts(&self, tally: &StageCounts) -> Result<()> {
         let (read, own, rejected) = (tally.read, tally.own(), self.rejects.count());
         self.rejects.sync()?;
         if let Some(expected) = tally.expected.filter(|expected| *expected != read) {
@@ -167,7 +167,7 @@ impl<'a> Intake<'a> {
     }
 
     /// Makes the file of rejects durable.
-    pub fn rejected(&self) -> Result<Rejected> {
-        Ok(Rejected { file: self.rejects.sync()?, first: self.rejects.first() })
+    pub fn rejected(&self) -> Result<RejectsReport> {
+        Ok(RejectsReport { file: self.rejects.sync()?, first: self.rejects.first() })
     }
 }

@@ -19,20 +19,20 @@ mod write;
 
 use std::sync::Arc;
 
-pub use account::Account;
+pub use account::LoadReporter;
 pub use checkpoint::Resumable;
-pub use guards::{Budget, Evidence};
-pub use intake::{Intake, IntakeOptions, Rejected, RowCount};
-pub use write::Effect;
+pub use guards::{Completeness, Threshold};
+pub use intake::{RejectsReport, RowCount, Staging, StagingOptions};
+pub use write::WriteTotals;
 
 use self::adopt::Adoption;
 use self::checkpoint::Progress;
 use self::run::Run;
 use crate::compare::Samples;
 use crate::input::Inputs;
-use crate::pause::Hold;
-use crate::stage::{Journal, Staged, Tally};
-use lastword_cassandra::merge::{Resolution, Rules};
+use crate::pause::StreamPause;
+use crate::stage::{JsonLinesFile, StageCounts, Staged};
+use lastword_cassandra::merge::{MergeRules, Resolution};
 use lastword_cassandra::ring::Shard;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::{Table, contract};
@@ -42,10 +42,10 @@ use lastword_core::model::{Channel, Date, Outcome};
 pub struct LoadOptions {
     /// Asks a load that holds the stream to let it go, and end.
     pub stop: tokio_util::sync::CancellationToken,
-    pub intake: IntakeOptions,
+    pub intake: StagingOptions,
     pub snapshot: Option<Snapshot>,
     /// How many stored rows may be swept, or removed by a `ttl`.
-    pub max_deletes: Budget,
+    pub max_deletes: Threshold,
     /// Whether rows may be created although a later delete of theirs cannot be ruled out.
     pub allow_old: bool,
     pub dry_run: bool,
@@ -61,7 +61,7 @@ pub struct LoadOptions {
 pub struct Snapshot {
     pub time: i64,
     /// If the input has every key too: whether anything shows that.
-    pub sweep: Option<Evidence>,
+    pub sweep: Option<Completeness>,
     pub restate: bool,
 }
 
@@ -72,9 +72,9 @@ pub struct Report {
     pub staged: bool,
     /// Whether the rows were written without reading the table, so that some outcomes are not known.
     pub is_blind: bool,
-    pub effect: Effect,
+    pub effect: WriteTotals,
     pub samples: Samples,
-    pub rejected: Rejected,
+    pub rejected: RejectsReport,
     pub swept_file: Option<std::path::PathBuf>,
 }
 
@@ -84,7 +84,7 @@ pub async fn load(
     inputs: &Inputs,
     options: &LoadOptions,
 ) -> (Report, Result<()>) {
-    let hold = match Hold::of(store, table, options) {
+    let hold = match StreamPause::of(store, table, options) {
         Ok(hold) => hold,
         Err(error) => return (Report::default(), Err(error)),
     };
@@ -98,8 +98,8 @@ pub async fn load(
         store,
         table,
         options,
-        intake: Intake::new(table, &options.intake),
-        swept: Arc::new(Journal::new(&options.intake.rejects_dir, &table.name, "swept")),
+        intake: Staging::new(table, &options.intake),
+        swept: Arc::new(JsonLinesFile::new(&options.intake.rejects_dir, &table.name, "swept")),
         rules: rules(table, options),
     };
     let mut report = Report::default();
@@ -109,9 +109,9 @@ pub async fn load(
     (report, ended.and(rejects_kept).and(swept_kept))
 }
 
-fn rules(table: &Table, options: &LoadOptions) -> Rules {
-    let plain = Rules { allow_old: options.allow_old, ..Rules::plain(table) };
-    options.snapshot.map_or(plain, |snapshot| Rules {
+fn rules(table: &Table, options: &LoadOptions) -> MergeRules {
+    let plain = MergeRules { allow_old: options.allow_old, ..MergeRules::plain(table) };
+    options.snapshot.map_or(plain, |snapshot| MergeRules {
         restate: snapshot.restate,
         sweep: snapshot.sweep.is_some(),
         ..plain.up_to(plain.ticks.cut(Date::from_micros(snapshot.time)))
@@ -122,10 +122,10 @@ struct Load<'a> {
     store: &'a Arc<Store>,
     table: &'a Arc<Table>,
     options: &'a LoadOptions,
-    intake: Intake<'a>,
-    swept: Arc<Journal>,
-    rules: Rules,
-    hold: Option<Hold>,
+    intake: Staging<'a>,
+    swept: Arc<JsonLinesFile>,
+    rules: MergeRules,
+    hold: Option<StreamPause>,
     adoption: Option<Adoption<'a>>,
 }
 
@@ -147,7 +147,7 @@ impl Load<'_> {
         ended
     }
 
-    async fn after_staging(&self, staged: Staged, tally: Tally, report: &mut Report) -> Result<()> {
+    async fn after_staging(&self, staged: Staged, tally: StageCounts, report: &mut Report) -> Result<()> {
         let Self { store, table, options, intake, .. } = self;
         intake.check(store, &tally).await?;
         if let Some(adoption) = &self.adoption {
@@ -157,7 +157,7 @@ impl Load<'_> {
         // The cut that dates an undated snapshot says nothing of its source's clock.
         let dates = tally.dates.filter(|_| table.mode.uses_dates() && table.is_dated(Channel::Batch));
         let resolution = dates.map_or(Resolution::Tick, |dates| Resolution::of(dates, self.rules.ticks));
-        let run = Run { load: self, rules: Rules { resolution, ..self.rules }, staged, tally: Arc::new(tally) };
+        let run = Run { load: self, rules: MergeRules { resolution, ..self.rules }, staged, tally: Arc::new(tally) };
         let work = async {
             tokio::select! {
                 ended = run.plan_and_write(progress, report) => ended,

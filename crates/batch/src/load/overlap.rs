@@ -1,29 +1,29 @@
 //! Finds out whether another load has written the same tokens at the same time.
 //!
 //! Each of two such loads may find no row for a key, and write its own content at the same date. So a load leaves a
-//! [`Turn`] when it begins and ceases to write. The one that ends last always finds the other's, and looks again.
+//! [`LastLoad`] when it begins and ceases to write. The one that ends last always finds the other's, and looks again.
 
 use super::LoadOptions;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::lease::new_name;
-use lastword_cassandra::table::marks::{Turn, share_tokens};
+use lastword_cassandra::table::marks::{LastLoad, share_tokens};
 use lastword_core::error::Result;
 
 pub struct Overlap<'a> {
     store: &'a Store,
     table: &'a Table,
     shard: String,
-    ours: Turn,
+    ours: LastLoad,
     /// The turns that had been taken before this load read any row.
-    before: Vec<Turn>,
+    before: Vec<LastLoad>,
     found: bool,
 }
 
 impl<'a> Overlap<'a> {
     pub async fn watch(store: &'a Store, table: &'a Table, options: &LoadOptions) -> Result<Self> {
-        let ours = Turn { tokens: options.shard.slices().tokens(), load: new_name(), ended: false };
-        let before = Turn::read(store, table).await?;
+        let ours = LastLoad { tokens: options.shard.slices().tokens(), load: new_name(), ended: false };
+        let before = LastLoad::read(store, table).await?;
         Ok(Self { store, table, shard: options.shard.to_string(), ours, before, found: false })
     }
 
@@ -38,9 +38,9 @@ impl<'a> Overlap<'a> {
     }
 
     async fn look_and_record(&mut self) -> Result<()> {
-        let Turn { tokens, load, .. } = &self.ours;
-        let meets = |turn: &&Turn| share_tokens(&turn.tokens, tokens);
-        let turns = Turn::read(self.store, self.table).await?;
+        let LastLoad { tokens, load, .. } = &self.ours;
+        let meets = |turn: &&LastLoad| share_tokens(&turn.tokens, tokens);
+        let turns = LastLoad::read(self.store, self.table).await?;
         self.found |= turns.iter().filter(meets).any(|turn| turn.load != *load && !self.before.contains(turn));
         self.ours.record(self.store, self.table, &self.shard).await
     }

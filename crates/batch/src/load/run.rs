@@ -10,26 +10,26 @@ use super::cql::CqlDestination;
 use super::destination::Destination;
 use super::overlap::Overlap;
 use super::write::{Work, Writing};
-use super::{Evidence, Load, Report, age, blind, guards, progress};
-use crate::rejects::Release;
-use crate::stage::{Staged, Tally};
-use lastword_cassandra::merge::Settler;
-use lastword_cassandra::merge::{Doubt, Rules};
+use super::{Completeness, Load, Report, age, blind, guards, progress};
+use crate::rejects::RejectsLoaded;
+use crate::stage::{StageCounts, Staged};
+use lastword_cassandra::merge::ReadBack;
+use lastword_cassandra::merge::{Conflict, MergeRules};
 use lastword_cassandra::ring::{Slices, across};
 use lastword_cassandra::table::Mode;
 use lastword_cassandra::table::leads::Lead;
-use lastword_cassandra::table::marks::{Compared, Restated, Swept};
-use lastword_cassandra::table::past::{Notes, Past};
+use lastword_cassandra::table::marks::{ComparedMark, RestatedMark, SweptMark};
+use lastword_cassandra::table::past::{RangeState, TableState};
 use lastword_cassandra::table::recent_deletes::RecentDeletes;
-use lastword_cassandra::write::{Clearance, Writer};
+use lastword_cassandra::write::{WritePermit, Writer};
 use lastword_core::error::Result;
 use lastword_core::model::{Outcome, Version, now};
 
 pub struct Run<'a> {
     pub load: &'a Load<'a>,
-    pub rules: Rules,
+    pub rules: MergeRules,
     pub staged: Staged,
-    pub tally: Arc<Tally>,
+    pub tally: Arc<StageCounts>,
 }
 
 impl Run<'_> {
@@ -37,7 +37,7 @@ impl Run<'_> {
         let Load { store, table, options, intake, .. } = self.load;
         let spans = progress.unfinished(options.shard.slices().spans(self.staged.entries()));
         let mut overlap = Overlap::watch(store, table, options).await?;
-        let notes = Arc::new(Notes::read(store, table).await?);
+        let notes = Arc::new(TableState::read(store, table).await?);
         let past = notes.of(&options.shard.slices().tokens());
         age::check_snapshot(table, self.rules, past)?;
 
@@ -51,12 +51,12 @@ impl Run<'_> {
             return guards::after_writing(options.intake.max_rejects, self.tally.own(), intake.rejects.count());
         }
 
-        let clearance = Arc::new(Clearance::for_load(store, table, options.shard, self.load.adoption.is_some()));
-        self.mark_beginning(&clearance).await?;
+        let permit = Arc::new(WritePermit::for_load(store, table, options.shard, self.load.adoption.is_some()));
+        self.mark_beginning(&permit).await?;
         overlap.begin().await?;
         progress.save().await?;
         let written = async {
-            let writer = self.writer(clearance);
+            let writer = self.writer(permit);
             if work.is_blind() && !self.sample_shows(&work, &writer).await? {
                 work = self.plan(work.notes, &spans, &progress, report).await?;
             }
@@ -72,7 +72,7 @@ impl Run<'_> {
         guards::after_writing(options.intake.max_rejects, self.tally.own(), intake.rejects.count())
     }
 
-    fn needs_comparing(&self, past: &Past) -> bool {
+    fn needs_comparing(&self, past: &RangeState) -> bool {
         let Load { table, options, .. } = self.load;
         // A wrong `ttl` must not empty the table unnoticed.
         let may_expire_rows = self.tally.expired > 0 && (past.loaded.is_some() || past.has_stream);
@@ -84,7 +84,7 @@ impl Run<'_> {
 
     async fn plan(
         &self,
-        notes: Arc<Notes>,
+        notes: Arc<TableState>,
         spans: &[Slices],
         progress: &Progress<'_>,
         report: &mut Report,
@@ -97,38 +97,38 @@ impl Run<'_> {
         let comparison = Comparison::new(store, table, options, self.staged.clone()).await?;
         let (mut plan, notes) = comparison.plan(rules, notes, spans).await?;
         report.samples = std::mem::take(&mut plan.samples);
-        let mut found = progress.census();
-        found += plan.census();
+        let mut found = progress.merge_counts();
+        found += plan.merge_counts();
         guards::deletes(options, &found)?;
-        let scanner = (!comparison.by_key).then(|| crate::compare::scanner(store, table, &options.intake.room));
+        let scanner = (!comparison.by_key).then(|| crate::compare::scanner(store, table, &options.intake.limits));
         Ok(Work::planned(plan, rules, notes, scanner))
     }
 
     /// Everything that must be on record before the first write.
-    async fn mark_beginning(&self, clearance: &Clearance) -> Result<()> {
+    async fn mark_beginning(&self, permit: &WritePermit) -> Result<()> {
         let Load { store, table, options, intake, hold, .. } = self.load;
         let (tokens, shard, cut) = (options.shard.slices().tokens(), options.shard.to_string(), self.rules.as_of);
-        clearance.agree().await?;
+        permit.agree().await?;
         intake.record_fields(store, &self.tally).await?;
         let arrival = hold.as_ref().map_or_else(now, |hold| hold.clock.reading());
-        let release = Release { arrival: (!table.mode.uses_dates()).then_some(arrival), cut };
+        let release = RejectsLoaded { arrival: (!table.mode.uses_dates()).then_some(arrival), cut };
         intake.rejects.release(store, &table.name, &release).await?;
         if table.mode.by_cell() && !self.tally.deletes.is_empty() {
             RecentDeletes::add(store, table, &shard, tokens.clone(), &self.tally.deletes).await?;
         }
         match (table.mode.uses_dates(), self.tally.dates.map(|dates| dates.newest).max(cut)) {
-            (true, Some(version)) => clearance.raise_mark(version).await,
+            (true, Some(version)) => permit.raise_mark(version).await,
             (false, _) if cut.is_some() => {
-                Compared { tokens, arrival: Version::from_micros(arrival) }.record(store, table, &shard).await
+                ComparedMark { tokens, arrival: Version::from_micros(arrival) }.record(store, table, &shard).await
             }
             _ => Ok(()),
         }
     }
 
-    fn writer(&self, clearance: Arc<Clearance>) -> Writer {
+    fn writer(&self, permit: Arc<WritePermit>) -> Writer {
         let Load { store, table, options, hold, .. } = self.load;
         let clock = hold.as_ref().map(|hold| hold.clock.clone());
-        Writer::new(Arc::clone(store), Arc::clone(table), clearance, store.patience)
+        Writer::new(Arc::clone(store), Arc::clone(table), permit, store.retry_limit)
             .at_rate(options.rate)
             .by_clock(clock)
     }
@@ -139,7 +139,7 @@ impl Run<'_> {
         if matches!(table.mode, Mode::Arrival { .. } | Mode::Conditional) {
             return Ok(true);
         }
-        let settler = Settler { store, table, writer, rules, notes, scanner: None };
+        let settler = ReadBack { store, table, writer, rules, notes, scanner: None };
         blind::sample_shows(&settler, &self.staged, &options.shard.slices()).await
     }
 
@@ -171,12 +171,12 @@ impl Run<'_> {
             tally: self.tally.clone(),
             rejects: intake.rejects.clone(),
             swept: swept.clone(),
-            memory: options.intake.room.memory,
+            memory: options.intake.limits.memory,
         });
         let mut finished = across(spans, &table.ring, |span| writing.clone().span(span));
         while let Some((span, effect)) = finished.try_next().await? {
             report.effect += effect;
-            progress.finished(&span, writing.work.census(&span), &effect).await?;
+            progress.finished(&span, writing.work.merge_counts(&span), &effect).await?;
         }
         Ok(())
     }
@@ -189,29 +189,29 @@ impl Run<'_> {
         }
         let comparison = Comparison::new(store, table, options, self.staged.clone()).await?;
         let ties = comparison.count_ties(self.rules, spans).await?;
-        let (counts, doubts) = (&mut report.effect.counts, &mut report.effect.doubts);
-        let mut unnoticed = ties.saturating_sub(doubts.count(Doubt::SameDate));
+        let (counts, conflicts) = (&mut report.effect.counts, &mut report.effect.conflicts);
+        let mut unnoticed = ties.saturating_sub(conflicts.count(Conflict::SameDate));
         for outcome in [Outcome::Written, Outcome::Repaired, Outcome::Unchanged, Outcome::Deleted] {
             let moved = unnoticed.min(counts[outcome]);
             (counts[outcome], unnoticed) = (counts[outcome] - moved, unnoticed - moved);
             counts[Outcome::Conflict] += moved;
-            doubts.add(Doubt::SameDate, moved);
+            conflicts.add(Conflict::SameDate, moved);
         }
         Ok(())
     }
 
     /// `past` is as it was before the load.
-    async fn mark_end(&self, past: Past, Report { effect, .. }: &Report) -> Result<()> {
+    async fn mark_end(&self, past: RangeState, Report { effect, .. }: &Report) -> Result<()> {
         let Load { store, table, options, intake, adoption, .. } = self.load;
         let (tokens, shard) = (options.shard.slices().tokens(), options.shard.to_string());
         let is_flawless = effect.counts[Outcome::Conflict] + intake.rejects.count() == 0;
         // Only an export that has every key speaks for all its tokens.
-        let is_whole = options.snapshot.is_some_and(|snapshot| snapshot.sweep == Some(Evidence::Given));
+        let is_whole = options.snapshot.is_some_and(|snapshot| snapshot.sweep == Some(Completeness::Given));
         if let Some(cut) = self.rules.as_of.filter(|_| is_whole) {
-            Swept { tokens: tokens.clone(), cut }.record(store, table, &shard).await?;
+            SweptMark { tokens: tokens.clone(), cut }.record(store, table, &shard).await?;
         }
         if let Some(cut) = self.rules.as_of.filter(|_| self.rules.restate && self.rules.sweep && is_flawless) {
-            Restated { tokens, cut }.record(store, table, &shard).await?;
+            RestatedMark { tokens, cut }.record(store, table, &shard).await?;
         }
         if let Some(adoption) = adoption {
             adoption.finish(&effect.counts, intake.rejects.count()).await?;

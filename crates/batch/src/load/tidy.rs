@@ -3,14 +3,14 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use lastword_cassandra::merge::Settler;
-use lastword_cassandra::merge::{Stored, differences};
+use lastword_cassandra::merge::ReadBack;
+use lastword_cassandra::merge::{WinningRow, differences};
 use lastword_cassandra::strategy::Statement;
 use lastword_cassandra::table::Lifetime;
 use lastword_core::error::Result;
 use lastword_core::model::{MICROS_PER_SECOND, Record, StoredRow, now};
 
-pub struct Tidier<'a>(pub &'a Settler<'a>);
+pub struct Tidier<'a>(pub &'a ReadBack<'a>);
 
 impl Tidier<'_> {
     /// Each record is what the file says of a key: its row, a delete, or only the key.
@@ -24,7 +24,7 @@ impl Tidier<'_> {
     async fn tidying<'r>(&self, record: &'r Record) -> Result<(&'r Record, Vec<Statement>)> {
         let (layout, now) = (&self.0.table.layout, now());
         let rows = self.0.store.rows(layout, &record.cells).await?;
-        let agrees = |stored: &Stored<'_>| match (stored.live, record.removes(now)) {
+        let agrees = |stored: &WinningRow<'_>| match (stored.live, record.removes(now)) {
             (true, false) => {
                 let whole = record.cells.iter().count() == layout.columns.len();
                 whole
@@ -33,11 +33,12 @@ impl Tidier<'_> {
             }
             (live, removes) => !live && removes,
         };
-        let copy = Stored::of(self.0.table, &rows).filter(agrees).and_then(|stored| stored.version).map(|version| {
-            let mut write = self.0.writer.describe(record, now);
-            write.version = version.micros();
-            write
-        });
+        let copy =
+            WinningRow::of(self.0.table, &rows).filter(agrees).and_then(|stored| stored.version).map(|version| {
+                let mut write = self.0.writer.describe(record, now);
+                write.version = version.micros();
+                write
+            });
         Ok((record, self.0.table.strategy.tidy(&rows, self.0.rules.cut.micros(), copy.as_ref())))
     }
 

@@ -9,15 +9,15 @@ use serde::Serialize;
 use tokio::task::block_in_place;
 
 use super::destination::{Change, Destination, Portion};
-use crate::compare::{Census, Plan};
+use crate::compare::{MergeCounts, Plan};
 use crate::rejects::{Rebuilt, Rejects};
-use crate::stage::{Groups, Journal, Staged, Tally};
-use lastword_cassandra::merge::{Action, Doubts, Rules};
-use lastword_cassandra::merge::{PlannedWrite, Settled};
+use crate::stage::{Groups, JsonLinesFile, StageCounts, Staged};
+use lastword_cassandra::merge::{Action, ConflictCounts, MergeRules};
+use lastword_cassandra::merge::{FinalResult, PlannedWrite};
 use lastword_cassandra::ring::{Slices, lane_memory};
 use lastword_cassandra::store::Scanner;
 use lastword_cassandra::table::Table;
-use lastword_cassandra::table::past::Notes;
+use lastword_cassandra::table::past::TableState;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Counts, JsonRow, Outcome, Reject, Version, now};
 use lastword_formats::Origin;
@@ -26,7 +26,7 @@ const ROWS_PER_PORTION: usize = 2048;
 
 /// What some writes have come to.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Effect {
+pub struct WriteTotals {
     pub counts: Counts,
     pub swept: u64,
     /// Rows that a sweep could neither delete nor take for newer.
@@ -34,24 +34,24 @@ pub struct Effect {
     /// The keys for which a reader now sees something else. Only a snapshot knows.
     pub mended: u64,
     /// The causes of the conflicts, and of the rows that are `unswept`.
-    pub doubts: Doubts,
+    pub conflicts: ConflictCounts,
 }
 
-impl AddAssign for Effect {
+impl AddAssign for WriteTotals {
     fn add_assign(&mut self, other: Self) {
         self.counts += other.counts;
         self.swept += other.swept;
         self.unswept += other.unswept;
         self.mended += other.mended;
-        self.doubts += other.doubts;
+        self.conflicts += other.conflicts;
     }
 }
 
 /// What is to be written, and what its outcomes are judged by.
 pub struct Work {
     rows: Rows,
-    pub rules: Rules,
-    pub notes: Arc<Notes>,
+    pub rules: MergeRules,
+    pub notes: Arc<TableState>,
     /// For reading back, unless that is done by key.
     pub scanner: Option<Scanner>,
 }
@@ -63,11 +63,11 @@ enum Rows {
 }
 
 impl Work {
-    pub fn unread(staged: Staged, rules: Rules, notes: Arc<Notes>) -> Self {
+    pub fn unread(staged: Staged, rules: MergeRules, notes: Arc<TableState>) -> Self {
         Self { rows: Rows::Unread(staged), rules, notes, scanner: None }
     }
 
-    pub fn planned(plan: Plan, rules: Rules, notes: Arc<Notes>, scanner: Option<Scanner>) -> Self {
+    pub fn planned(plan: Plan, rules: MergeRules, notes: Arc<TableState>, scanner: Option<Scanner>) -> Self {
         Self { rows: Rows::Planned(plan), rules, notes, scanner }
     }
 
@@ -82,9 +82,9 @@ impl Work {
         }
     }
 
-    pub fn census(&self, span: &Slices) -> Census {
+    pub fn merge_counts(&self, span: &Slices) -> MergeCounts {
         match &self.rows {
-            Rows::Unread(_) => Census::default(),
+            Rows::Unread(_) => MergeCounts::default(),
             Rows::Planned(plan) => plan.spans.get(span).copied().unwrap_or_default(),
         }
     }
@@ -108,15 +108,15 @@ pub struct Writing {
     /// `None` in a dry run.
     pub destination: Option<Box<dyn Destination>>,
     pub work: Work,
-    pub tally: Arc<Tally>,
+    pub tally: Arc<StageCounts>,
     pub rejects: Arc<Rejects>,
-    pub swept: Arc<Journal>,
+    pub swept: Arc<JsonLinesFile>,
     pub memory: usize,
     pub bar: ProgressBar,
 }
 
 impl Writing {
-    pub async fn span(self: Arc<Self>, span: Slices) -> Result<Effect> {
+    pub async fn span(self: Arc<Self>, span: Slices) -> Result<WriteTotals> {
         let mut changes = match &self.work.rows {
             Rows::Unread(rows) => {
                 let groups = Groups::new(rows.read(&span)?, self.table.layout.clone(), self.table.whole_rows());
@@ -124,11 +124,15 @@ impl Writing {
             }
             Rows::Planned(plan) => Either::Right(plan.writes.read(&span)?.map_ok(Change::planned)),
         };
-        let census = self.work.census(&span);
-        let mut effect =
-            Effect { counts: census.settled, unswept: census.unswept, doubts: census.doubts, ..Effect::default() };
+        let merge_counts = self.work.merge_counts(&span);
+        let mut effect = WriteTotals {
+            counts: merge_counts.settled,
+            unswept: merge_counts.unswept,
+            conflicts: merge_counts.conflicts,
+            ..WriteTotals::default()
+        };
         loop {
-            let portion = block_in_place(|| self.next_portion(&mut changes, census.stored))?;
+            let portion = block_in_place(|| self.next_portion(&mut changes, merge_counts.stored))?;
             if portion.changes.is_empty() && portion.untidy.is_empty() {
                 return Ok(effect);
             }
@@ -136,7 +140,7 @@ impl Writing {
             self.bar.inc(rows + portion.untidy.len() as u64);
             let settled = match &self.destination {
                 Some(destination) => destination.store(&portion).await?,
-                None => portion.changes.iter().map(|change| Settled::is(Ok(as_planned(&change.write)))).collect(),
+                None => portion.changes.iter().map(|change| FinalResult::is(Ok(as_planned(&change.write)))).collect(),
             };
             for (change, settled) in portion.changes.iter().zip(settled) {
                 self.count(change, settled, &mut effect)?;
@@ -167,10 +171,15 @@ impl Writing {
         Ok(Portion { changes, untidy, stored_in_span })
     }
 
-    fn count(&self, change: &Change, Settled { fate, doubt }: Settled, effect: &mut Effect) -> Result<()> {
+    fn count(
+        &self,
+        change: &Change,
+        FinalResult { result, conflict }: FinalResult,
+        effect: &mut WriteTotals,
+    ) -> Result<()> {
         let action = change.write.action;
         effect.counts[Outcome::Superseded] += change.superseded;
-        let outcome = match fate {
+        let outcome = match result {
             Ok(outcome) => outcome,
             Err(reject) if action.outcome(false).is_none() => {
                 return Err(Error::new(Code::LoadIncomplete, reject.to_string()));
@@ -183,7 +192,7 @@ impl Writing {
         effect.swept += u64::from(took && action.is_sweep());
         if action.outcome(false).is_some() {
             effect.counts[outcome] += 1;
-            doubt.into_iter().for_each(|doubt| effect.doubts.add(doubt, 1));
+            conflict.into_iter().for_each(|conflict| effect.conflicts.add(conflict, 1));
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ const FORMAT: u32 = 1;
 
 /// A line of a rejects file.
 #[derive(Serialize, Deserialize)]
-pub struct Kept {
+pub struct RejectedRow {
     format: u32,
     file: String,
     line: u64,
@@ -75,7 +75,7 @@ mod as_base64 {
     }
 }
 
-impl Kept {
+impl RejectedRow {
     pub(super) fn new(load: &str, version: Option<Version>, row: u64, origin: &Origin<'_>, reject: &Reject) -> Self {
         Self {
             format: FORMAT,

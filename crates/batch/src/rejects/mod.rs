@@ -11,10 +11,10 @@ use std::sync::OnceLock;
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
-pub use self::kept::{Damaged, Kept};
+pub use self::kept::{Damaged, RejectedRow};
 pub use self::rebuilt::Rebuilt;
-use crate::stage::Journal;
-use lastword_cassandra::store::{Entry, Store};
+use crate::stage::JsonLinesFile;
+use lastword_cassandra::store::{StateDocument, Store};
 use lastword_core::error::Result;
 use lastword_core::model::{Reject, TableName, Version, now};
 use lastword_formats::Origin;
@@ -24,21 +24,21 @@ const SHOWN: usize = 5;
 /// Says that a load with rejects has gone on to write. A dry run, `verify` and a load that a guard stops leave
 /// rejects too, and those are no gap in the table.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Release {
+pub struct RejectsLoaded {
     /// The write time at which it began, if the last write wins.
     pub arrival: Option<i64>,
     /// If it was a snapshot. Format 1 does not say.
     pub cut: Option<Version>,
 }
 
-impl Entry for Release {
+impl StateDocument for RejectsLoaded {
     const KIND: &'static str = "rejects";
     const FORMAT: u64 = 2;
 }
 
-impl Release {
+impl RejectsLoaded {
     /// `None` unless the load that rejected a row has written its other rows to this table.
-    pub async fn of(store: &Store, table: &TableName, kept: &Kept) -> Result<Option<Self>> {
+    pub async fn of(store: &Store, table: &TableName, kept: &RejectedRow) -> Result<Option<Self>> {
         let state = store.state(table);
         let recorded = if state.exists().await? { state.get(&kept.load).await? } else { None };
         Ok(recorded.or_else(|| kept.rebuilt.then(Self::default)))
@@ -53,7 +53,7 @@ struct Seen {
 }
 
 pub struct Rejects {
-    journal: Journal,
+    journal: JsonLinesFile,
     load: String,
     version: OnceLock<Option<Version>>,
     seen: Mutex<Seen>,
@@ -62,7 +62,7 @@ pub struct Rejects {
 impl Rejects {
     pub fn new(dir: &Path, table: &TableName) -> Self {
         Self {
-            journal: Journal::new(dir, table, "rejects"),
+            journal: JsonLinesFile::new(dir, table, "rejects"),
             load: format!("{:016x}", rand::random::<u64>()),
             version: OnceLock::new(),
             seen: Mutex::default(),
@@ -75,12 +75,12 @@ impl Rejects {
     }
 
     /// To be called before the load's first write, so that the rejects so far can be replayed.
-    pub async fn release(&self, store: &Store, table: &TableName, release: &Release) -> Result<()> {
+    pub async fn release(&self, store: &Store, table: &TableName, release: &RejectsLoaded) -> Result<()> {
         if self.count() == 0 { Ok(()) } else { store.state(table).put(&self.load, release, now()).await }
     }
 
     pub fn add(&self, row: u64, origin: &Origin<'_>, reject: &Reject) -> Result<()> {
-        self.journal.add(&Kept::new(&self.load, self.version.get().copied().flatten(), row, origin, reject))?;
+        self.journal.add(&RejectedRow::new(&self.load, self.version.get().copied().flatten(), row, origin, reject))?;
         let mut seen = self.seen();
         seen.count += 1;
         seen.first.insert(row, format!("{}: {reject}", origin.place()));

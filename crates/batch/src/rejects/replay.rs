@@ -14,9 +14,9 @@ use itertools::Itertools;
 use serde::Serialize;
 use tempfile::NamedTempFile;
 
-use super::{Damaged, Kept, Rebuilt, Release};
-use crate::stage::{Entry, Group, Groups, Place, Room, RowKind, Sorted, Sorter};
-use lastword_cassandra::replay::{Reasons, Replayed};
+use super::{Damaged, Rebuilt, RejectedRow, RejectsLoaded};
+use crate::stage::{Entry, Group, Groups, Place, RowKind, SortLimits, Sorted, Sorter};
+use lastword_cassandra::replay::{RejectGroups, ReplayReport};
 use lastword_cassandra::replay::{Replay, is_portion, no_arrival};
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::{Store, token};
@@ -60,9 +60,9 @@ pub fn find(place: Option<&Path>, table: &TableName) -> Result<Vec<PathBuf>> {
     Ok(vec![path])
 }
 
-pub async fn list(store: &Store, table: &TableName, path: PathBuf, reasons: &mut Reasons) -> Result<Listed> {
+pub async fn list(store: &Store, table: &TableName, path: PathBuf, reasons: &mut RejectGroups) -> Result<Listed> {
     let mut rows = 0;
-    for line in Kept::read(&path)? {
+    for line in RejectedRow::read(&path)? {
         match line? {
             (_, Ok(kept)) => reasons.add(&kept.reject(), kept.raw.bytes(), || kept.place()),
             (line, Err(damaged)) => note_damage(reasons, &damaged, &path, line),
@@ -72,22 +72,22 @@ pub async fn list(store: &Store, table: &TableName, path: PathBuf, reasons: &mut
     Ok(Listed { loaded: release(store, table, &path).await?.is_some(), path, rows })
 }
 
-fn note_damage(reasons: &mut Reasons, Damaged { bytes, reject }: &Damaged, path: &Path, line: u64) {
+fn note_damage(reasons: &mut RejectGroups, Damaged { bytes, reject }: &Damaged, path: &Path, line: u64) {
     reasons.add(reject, bytes, || format!("{}, line {line}", path.display()));
 }
 
-fn first_row(path: &Path) -> Result<Option<Kept>> {
-    Kept::read(path)?.filter_map_ok(|(_, kept)| kept.ok()).next().transpose()
+fn first_row(path: &Path) -> Result<Option<RejectedRow>> {
+    RejectedRow::read(path)?.filter_map_ok(|(_, kept)| kept.ok()).next().transpose()
 }
 
-async fn release(store: &Store, table: &TableName, path: &Path) -> Result<Option<Release>> {
+async fn release(store: &Store, table: &TableName, path: &Path) -> Result<Option<RejectsLoaded>> {
     match first_row(path)? {
-        Some(first) => Release::of(store, table, &first).await,
-        None => Ok(Some(Release::default())),
+        Some(first) => RejectsLoaded::of(store, table, &first).await,
+        None => Ok(Some(RejectsLoaded::default())),
     }
 }
 
-pub async fn replay(replay: &Replay<'_>, path: &Path, report: &mut Replayed) -> Result<()> {
+pub async fn replay(replay: &Replay<'_>, path: &Path, report: &mut ReplayReport) -> Result<()> {
     let lock = File::open(path).map_err(|error| unreadable(path, &error))?;
     if let Err(TryLockError::WouldBlock) = lock.try_lock() {
         let path = path.display();
@@ -96,8 +96,8 @@ pub async fn replay(replay: &Replay<'_>, path: &Path, report: &mut Replayed) -> 
             format!("{path} is in use by a load or another replay; run again when that has ended"),
         ));
     }
-    let Some(Release { arrival, cut }) = release(replay.store, &replay.table.name, path).await? else {
-        report.counts[Outcome::Skipped] += Kept::read(path)?.count() as u64;
+    let Some(RejectsLoaded { arrival, cut }) = release(replay.store, &replay.table.name, path).await? else {
+        report.counts[Outcome::Skipped] += RejectedRow::read(path)?.count() as u64;
         tracing::warn!(
             "{} is skipped: the run that left it wrote nothing to this table. Load the whole input again, \
              and delete that file",
@@ -136,7 +136,7 @@ struct RejectsFile<'a> {
 }
 
 impl RejectsFile<'_> {
-    fn record(&mut self, kept: &Kept) -> Result<Record, Reject> {
+    fn record(&mut self, kept: &RejectedRow) -> Result<Record, Reject> {
         let Replay { table, now, .. } = self.replay;
         let record = if kept.rebuilt {
             Rebuilt::read(kept.raw.bytes(), table)?
@@ -154,9 +154,9 @@ impl RejectsFile<'_> {
 
     fn sort(&mut self) -> Result<Sorted<Entry>> {
         let layout = &self.replay.table.layout;
-        let sorter = Sorter::new(layout.clone(), &Room { memory: SORT_MEMORY, dir: std::env::temp_dir() }, 1)?;
+        let sorter = Sorter::new(layout.clone(), &SortLimits { memory: SORT_MEMORY, dir: std::env::temp_dir() }, 1)?;
         let mut filler = sorter.filler();
-        for line in Kept::read(self.path)? {
+        for line in RejectedRow::read(self.path)? {
             let (line, Ok(kept)) = line? else { continue };
             if let Ok(record) = self.record(&kept) {
                 let place = Place { row: kept.row, line };
@@ -167,14 +167,14 @@ impl RejectsFile<'_> {
         sorter.finish()
     }
 
-    async fn write(&mut self, portion: &[Group], report: &mut Replayed) -> Result<()> {
+    async fn write(&mut self, portion: &[Group], report: &mut ReplayReport) -> Result<()> {
         let records = portion.iter().flat_map(|group| group.leftovers.iter().rev().chain([&group.winner.record]));
-        let mut fates = self.replay.write_rows(records.cloned().collect(), self.cut).await?.into_iter();
+        let mut results = self.replay.write_rows(records.cloned().collect(), self.cut).await?.into_iter();
         for group in portion {
             // The winner's fate, unless another part of the group has fared badly.
-            let parts = fates.by_ref().take(1 + group.leftovers.len());
-            let fate = parts.max_by_key(|fate| matches!(fate, Err(_) | Ok(Outcome::Conflict)));
-            let (outcome, reject) = match fate.unwrap_or(Ok(Outcome::Skipped)) {
+            let parts = results.by_ref().take(1 + group.leftovers.len());
+            let result = parts.max_by_key(|result| matches!(result, Err(_) | Ok(Outcome::Conflict)));
+            let (outcome, reject) = match result.unwrap_or(Ok(Outcome::Skipped)) {
                 Ok(outcome) => (outcome, (outcome == Outcome::Conflict).then(|| self.replay.conflict())),
                 Err(reject) => (Outcome::Rejected, Some(reject)),
             };
@@ -186,7 +186,7 @@ impl RejectsFile<'_> {
     }
 
     /// Counts the rows that are still bad, and parts them from the rest.
-    fn part(&mut self, report: &mut Replayed) -> Result<()> {
+    fn part(&mut self, report: &mut ReplayReport) -> Result<()> {
         let path = self.path;
         let failed = |error: io::Error| {
             Error::new(
@@ -195,7 +195,7 @@ impl RejectsFile<'_> {
             )
         };
         let mut parts = (!self.replay.options.dry_run).then(|| Parts::beside(path)).transpose().map_err(failed)?;
-        for line in Kept::read(path)? {
+        for line in RejectedRow::read(path)? {
             let (line, mut kept) = match line? {
                 (line, Ok(kept)) => (line, kept),
                 (line, Err(damaged)) => {
@@ -238,7 +238,7 @@ impl<'a> Parts<'a> {
         self.left.write_all(b"\n")
     }
 
-    fn add(&mut self, kept: &Kept, left: bool) -> io::Result<()> {
+    fn add(&mut self, kept: &RejectedRow, left: bool) -> io::Result<()> {
         self.any_left |= left;
         let out: &mut dyn Write = match (left, &mut self.done) {
             (true, _) => &mut self.left,

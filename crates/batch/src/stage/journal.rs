@@ -12,14 +12,14 @@ use super::private;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
 
-pub struct Journal {
+pub struct JsonLinesFile {
     dir: PathBuf,
     prefix: String,
     suffix: String,
     file: Mutex<Option<(BufWriter<File>, PathBuf)>>,
 }
 
-impl Journal {
+impl JsonLinesFile {
     /// The file will be `DIR/KEYSPACE.TABLE-TIME-RANDOM.KIND.jsonl`, readable by its owner only.
     pub fn new(dir: &Path, table: &TableName, kind: &str) -> Self {
         let prefix = format!("{}.{}-{}-", table.keyspace, table.table, Utc::now().format("%Y%m%dT%H%M%SZ"));

@@ -26,18 +26,18 @@ use indicatif::ProgressBar;
 
 pub use entry::{Entry, Place, RowKind};
 pub use group::{Group, Groups};
-pub use journal::Journal;
+pub use journal::JsonLinesFile;
 pub use presence::Presence;
 pub use snapshot::SnapshotRules;
 pub use sortable::{SortKey, Sortable};
 pub use sorted::Sorted;
-pub use sorter::{Filler, Sorter};
+pub use sorter::{SortBuffer, Sorter};
 pub use staged::Staged;
 
 use self::presence::{Seen, Source};
 use crate::input::Inputs;
 use crate::rejects::Rejects;
-use lastword_cassandra::merge::Dates;
+use lastword_cassandra::merge::DateSummary;
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::token;
 use lastword_cassandra::table::recent_deletes::{MOST_DELETES, fingerprint};
@@ -51,14 +51,14 @@ const MEMORY_PER_WORKER: usize = 2 << 20;
 
 /// The memory and the folder that a load may use.
 #[derive(Debug, Clone)]
-pub struct Room {
+pub struct SortLimits {
     pub memory: usize,
     pub dir: PathBuf,
 }
 
 /// What staging has learned of the rows.
 #[derive(Debug, Default)]
-pub struct Tally {
+pub struct StageCounts {
     pub read: u64,
     /// How many there should be, if the source has said.
     pub expected: Option<u64>,
@@ -69,7 +69,7 @@ pub struct Tally {
     /// A hash of the input's bytes.
     pub fingerprint: u128,
     /// Of the staged rows.
-    pub dates: Option<Dates>,
+    pub dates: Option<DateSummary>,
     /// How many of them have expired.
     pub expired: u64,
     /// The fingerprints of the first few that remove their row.
@@ -80,7 +80,7 @@ pub struct Tally {
     files: BTreeMap<u64, String>,
 }
 
-impl Tally {
+impl StageCounts {
     /// The rows that are this shard's to write or to reject.
     pub fn own(&self) -> u64 {
         self.read - self.others
@@ -90,7 +90,7 @@ impl Tally {
         self.read += other.read;
         self.others += other.others;
         self.keyless += other.keyless;
-        self.dates = self.dates.into_iter().chain(other.dates).reduce(Dates::and);
+        self.dates = self.dates.into_iter().chain(other.dates).reduce(DateSummary::and);
         self.expired += other.expired;
         self.deletes.append(&mut other.deletes);
         self.files.append(&mut other.files);
@@ -107,7 +107,7 @@ impl Tally {
 pub struct Stage<'a> {
     pub layout: &'a Arc<Layout>,
     pub files: &'a Arc<FileOptions>,
-    pub room: &'a Room,
+    pub limits: &'a SortLimits,
     /// Rows of other slices are only counted.
     pub own: Slices,
     /// The version of every row, if the rows have no dates.
@@ -119,14 +119,14 @@ pub struct Stage<'a> {
 
 impl Stage<'_> {
     /// Reads and checks every row. This blocks.
-    pub fn run(&self, inputs: &Inputs) -> Result<(Staged, Tally)> {
+    pub fn run(&self, inputs: &Inputs) -> Result<(Staged, StageCounts)> {
         self.rejects.date(self.version);
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        let workers = (self.room.memory / MEMORY_PER_WORKER).clamp(1, cores);
-        let chunk_bytes = (self.room.memory / 32 / workers).min(1 << 20);
-        let sorter = Sorter::new(self.layout.clone(), self.room, workers)?;
+        let workers = (self.limits.memory / MEMORY_PER_WORKER).clamp(1, cores);
+        let chunk_bytes = (self.limits.memory / 32 / workers).min(1 << 20);
+        let sorter = Sorter::new(self.layout.clone(), self.limits, workers)?;
         let (sender, chunks) = crossbeam_channel::bounded(workers);
-        let mut tally = Tally::default();
+        let mut tally = StageCounts::default();
         thread::scope(|scope| {
             let sorter = &sorter;
             let spawn = |chunks| scope.spawn(move || self.work(&chunks, sorter.filler()));
@@ -146,8 +146,8 @@ impl Stage<'_> {
         Ok((Staged::new(sorter.finish()?), tally))
     }
 
-    fn work(&self, chunks: &Receiver<Chunk>, mut filler: Filler<'_, Entry>) -> Result<Tally> {
-        let mut tally = Tally::default();
+    fn work(&self, chunks: &Receiver<Chunk>, mut filler: SortBuffer<'_, Entry>) -> Result<StageCounts> {
+        let mut tally = StageCounts::default();
         for chunk in chunks {
             let mut seen = vec![Seen::default(); self.layout.columns.len()];
             chunk.convert(now(), &mut |mut row| {
@@ -166,7 +166,7 @@ impl Stage<'_> {
     }
 
     /// Counts a row, and returns what is to be kept of it.
-    fn take(&self, Row { number, record, origin }: Row<'_>, tally: &mut Tally) -> Result<Option<Entry>> {
+    fn take(&self, Row { number, record, origin }: Row<'_>, tally: &mut StageCounts) -> Result<Option<Entry>> {
         tally.read += 1;
         if tally.files.last_key_value().is_none_or(|(_, name)| name != origin.file) {
             tally.files.insert(number, origin.file.to_owned());
@@ -191,7 +191,7 @@ impl Stage<'_> {
         record.version = self.version.unwrap_or(record.version);
         match &mut tally.dates {
             Some(dates) => dates.add(record.version),
-            None => tally.dates = Some(Dates::of(record.version)),
+            None => tally.dates = Some(DateSummary::of(record.version)),
         }
         if record.delete || record.expires.is_some_and(|expires| expires <= now()) {
             tally.expired += u64::from(!record.delete);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Place, Tally};
+use super::{Place, StageCounts};
 use lastword_core::error::{Code, Error};
 use lastword_core::model::{Cell, Record};
 use lastword_formats::Origin;
@@ -14,7 +14,7 @@ pub struct SnapshotRules {
 }
 
 impl SnapshotRules {
-    pub fn new(nulls: Vec<usize>, tally: &Tally) -> Self {
+    pub fn new(nulls: Vec<usize>, tally: &StageCounts) -> Self {
         Self { nulls, files: tally.files.clone() }
     }
 

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::Room;
+use super::SortLimits;
 use super::run::{BLOCK_BYTES, Run, RunWriter};
 use super::sortable::{Encoded, OVERHEAD, Sortable, encode};
 use super::sorted::{Disk, Large, Sorted, disk_error, disk_remedy};
@@ -34,12 +34,12 @@ struct Buffer {
 }
 
 /// One thread's way into a sorter. Its buffer goes back to the sorter when it is dropped.
-pub struct Filler<'a, T> {
+pub struct SortBuffer<'a, T> {
     sorter: &'a Sorter<T>,
     buffer: Buffer,
 }
 
-impl<T: Sortable> Filler<'_, T> {
+impl<T: Sortable> SortBuffer<'_, T> {
     pub fn push(&mut self, item: &T) -> Result<()> {
         self.sorter.push(&mut self.buffer, item)
     }
@@ -50,7 +50,7 @@ impl<T: Sortable> Filler<'_, T> {
     }
 }
 
-impl<T> Drop for Filler<'_, T> {
+impl<T> Drop for SortBuffer<'_, T> {
     fn drop(&mut self) {
         lock(&self.sorter.idle).push(std::mem::take(&mut self.buffer));
     }
@@ -75,19 +75,19 @@ pub struct Sorter<T> {
 
 impl<T: Sortable> Sorter<T> {
     /// The buffers of `threads` fillers together take a third of the memory.
-    pub fn new(layout: Arc<Layout>, room: &Room, threads: usize) -> Result<Self> {
-        let large_rows = super::private::unnamed(&room.dir).map_err(|error| {
+    pub fn new(layout: Arc<Layout>, limits: &SortLimits, threads: usize) -> Result<Self> {
+        let large_rows = super::private::unnamed(&limits.dir).map_err(|error| {
             Error::new(
                 Code::Arguments,
-                format!("cannot stage in {}: {error}; {}", room.dir.display(), disk_remedy(&error, "--stage-dir")),
+                format!("cannot stage in {}: {error}; {}", limits.dir.display(), disk_remedy(&error, "--stage-dir")),
             )
             .caused_by(error)
         })?;
         Ok(Self {
-            disk: Arc::new(Disk { layout, dir: room.dir.clone(), large_rows }),
-            buffer_bytes: (room.memory / 3 / threads).min(LARGEST_BUFFER),
+            disk: Arc::new(Disk { layout, dir: limits.dir.clone(), large_rows }),
+            buffer_bytes: (limits.memory / 3 / threads).min(LARGEST_BUFFER),
             idle: Mutex::default(),
-            fan_in: (room.memory / 64 / BLOCK_BYTES).clamp(8, MOST_RUNS),
+            fan_in: (limits.memory / 64 / BLOCK_BYTES).clamp(8, MOST_RUNS),
             large_bytes: AtomicU64::new(0),
             large: Mutex::new(vec![Large::default(); SLICES]),
             entries: AtomicU64::new(0),
@@ -96,10 +96,10 @@ impl<T: Sortable> Sorter<T> {
         })
     }
 
-    pub fn filler(&self) -> Filler<'_, T> {
+    pub fn filler(&self) -> SortBuffer<'_, T> {
         let fresh =
             || Buffer { bytes: Vec::with_capacity(self.buffer_bytes + BLOCK_BYTES + OVERHEAD), index: Vec::new() };
-        Filler { sorter: self, buffer: lock(&self.idle).pop().unwrap_or_else(fresh) }
+        SortBuffer { sorter: self, buffer: lock(&self.idle).pop().unwrap_or_else(fresh) }
     }
 
     fn push(&self, buffer: &mut Buffer, item: &T) -> Result<()> {
@@ -219,7 +219,7 @@ mod tests {
         let expected = made.iter().sorted_by_key(|(order, _)| *order).map(|(_, entry)| entry.clone()).collect_vec();
 
         for memory in [6_000, 100_000, 1 << 30] {
-            let sorter = Sorter::new(layout.clone(), &Room { memory, dir: std::env::temp_dir() }, 1).unwrap();
+            let sorter = Sorter::new(layout.clone(), &SortLimits { memory, dir: std::env::temp_dir() }, 1).unwrap();
             made.iter().for_each(|(_, entry)| sorter.filler().push(entry).unwrap());
             let sorted = sorter.finish().unwrap();
             assert!(sorted.runs.len() <= 8);

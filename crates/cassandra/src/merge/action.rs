@@ -1,6 +1,6 @@
 //! What a load can settle on for one key.
 
-use super::Doubt;
+use super::Conflict;
 use lastword_core::model::{Outcome, Version};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -8,7 +8,7 @@ pub enum Decision {
     /// Nothing is written.
     Leave(Outcome),
     /// Nothing is written, and the table may be wrong.
-    Conflict(Doubt),
+    Conflict(Conflict),
     /// The record is written at this version.
     Do(Action, Version),
 }

@@ -3,7 +3,7 @@
 use lastword_core::model::{MICROS_PER_SECOND, Version};
 
 #[derive(Debug, Clone, Copy)]
-pub struct Dates {
+pub struct DateSummary {
     pub oldest: Version,
     pub newest: Version,
     pub rows: u64,
@@ -11,7 +11,7 @@ pub struct Dates {
     pub step: i64,
 }
 
-impl Dates {
+impl DateSummary {
     /// Midnight is a multiple of a quarter of an hour in every zone.
     pub const LONGEST_STEP: i64 = 15 * 60 * MICROS_PER_SECOND;
 

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::rules::Standing;
-use super::{Action, Decision, Doubt, Rules, Stored, differences};
+use super::{Action, Conflict, Decision, MergeRules, WinningRow, differences};
 use crate::table::Lifetime;
 use lastword_core::model::{Cell, Column, Layout, MICROS_PER_SECOND, Outcome, Record, StoredCell, StoredRow, Version};
 
@@ -21,18 +21,18 @@ pub(super) struct Contrast {
     pub newer: bool,
     /// It has other content that the record overrules at this version.
     pub overruled: Option<Version>,
-    pub doubt: Option<Doubt>,
+    pub conflict: Option<Conflict>,
 }
 
 impl Contrast {
     pub fn is_none(&self) -> bool {
-        !(self.nulls || self.older || self.newer) && self.overruled.is_none() && self.doubt.is_none()
+        !(self.nulls || self.older || self.newer) && self.overruled.is_none() && self.conflict.is_none()
     }
 }
 
-impl Rules {
+impl MergeRules {
     /// For a record and the stored row that counts for its key.
-    pub fn decide(&self, layout: &Layout, record: &Record, stored: Option<Stored<'_>>, now: i64) -> Decision {
+    pub fn decide(&self, layout: &Layout, record: &Record, stored: Option<WinningRow<'_>>, now: i64) -> Decision {
         let decision = match stored {
             _ if removes(record, stored, now) => self.delete(record.version, stored),
             Some(stored) if stored.live => self.update(layout, record, stored, now),
@@ -40,8 +40,8 @@ impl Rules {
         };
         match decision {
             // The later snapshot has settled the row's content.
-            Decision::Conflict(doubt)
-                if !doubt.is_age() && self.is_outdated() && Some(record.version) <= self.past.swept =>
+            Decision::Conflict(conflict)
+                if !conflict.is_age() && self.is_outdated() && Some(record.version) <= self.past.swept =>
             {
                 Decision::Leave(Outcome::Stale)
             }
@@ -55,22 +55,22 @@ impl Rules {
     }
 
     /// For a key with no live row.
-    fn insert(&self, file: Version, marker: Option<Stored<'_>>) -> Decision {
+    fn insert(&self, file: Version, marker: Option<WinningRow<'_>>) -> Decision {
         if !self.mode.uses_dates() {
             return Decision::Do(Action::Write, file);
         }
         match marker.and_then(|marker| marker.version).filter(|version| *version >= file) {
-            None if self.past.has_tied_delete && file > self.cut => Decision::Conflict(Doubt::SameDate),
+            None if self.past.has_tied_delete && file > self.cut => Decision::Conflict(Conflict::SameDate),
             None => self.age(file).map_or(self.offer(file), Decision::Conflict),
             Some(version) if version < self.cut => Decision::Do(Action::Revive, self.cut),
             Some(version) => match self.standing(file, version) {
-                Standing::InDoubt(doubt) => Decision::Conflict(doubt),
+                Standing::InDoubt(conflict) => Decision::Conflict(conflict),
                 Standing::Newer | Standing::Overruled(_) => Decision::Leave(Outcome::Stale),
             },
         }
     }
 
-    fn update(&self, layout: &Layout, record: &Record, stored: Stored<'_>, now: i64) -> Decision {
+    fn update(&self, layout: &Layout, record: &Record, stored: WinningRow<'_>, now: i64) -> Decision {
         let (file, contrast) = (record.version, self.contrast(layout, record, stored, now));
         if !self.mode.uses_dates() {
             return match (contrast.is_none(), self.lifetime) {
@@ -79,11 +79,11 @@ impl Rules {
                 (true, _) => Decision::Leave(Outcome::Unchanged),
             };
         }
-        if let Some(doubt) = contrast.doubt {
-            return Decision::Conflict(doubt);
+        if let Some(conflict) = contrast.conflict {
+            return Decision::Conflict(conflict);
         }
         if contrast.nulls && self.may_have_forgotten_a_null(file) {
-            return Decision::Conflict(Doubt::Forgotten);
+            return Decision::Conflict(Conflict::ForgottenDelete);
         }
         if stored.version < Some(file) {
             return match (contrast.nulls, contrast.is_none()) {
@@ -106,7 +106,7 @@ impl Rules {
     }
 
     /// For a row of which some cells are newer.
-    fn fill(&self, layout: &Layout, record: &Record, stored: Stored<'_>, renewal: Option<Version>) -> Decision {
+    fn fill(&self, layout: &Layout, record: &Record, stored: WinningRow<'_>, renewal: Option<Version>) -> Decision {
         let at = if self.restate { record.version.max(self.cut) } else { renewal.unwrap_or(record.version) };
         let is_open = |cell: &StoredCell| cell.written < Some(at) || (renewal.is_some() && cell.written == Some(at));
         match self.mode.by_cell() && cells_set(layout, record, stored.row).any(is_open) {
@@ -116,7 +116,7 @@ impl Rules {
     }
 
     /// For a row that has the record's content, at its version or above.
-    fn confirm(&self, layout: &Layout, record: &Record, stored: Stored<'_>, renewal: Option<Version>) -> Decision {
+    fn confirm(&self, layout: &Layout, record: &Record, stored: WinningRow<'_>, renewal: Option<Version>) -> Decision {
         let file = record.version;
         if let Some(at) = renewal {
             return Decision::Do(Action::Renew, at);
@@ -137,7 +137,7 @@ impl Rules {
     }
 
     /// The version at which a record starts its row's default TTL anew, if the table has one.
-    fn renewal(&self, file: Version, stored: Stored<'_>) -> Option<Version> {
+    fn renewal(&self, file: Version, stored: WinningRow<'_>) -> Option<Version> {
         match self.lifetime {
             Lifetime::Unlimited | Lifetime::ByRecord => None,
             // Of two cells with one write time Cassandra keeps the one that expires later.
@@ -150,7 +150,7 @@ impl Rules {
         }
     }
 
-    pub(super) fn contrast(&self, layout: &Layout, record: &Record, stored: Stored<'_>, now: i64) -> Contrast {
+    pub(super) fn contrast(&self, layout: &Layout, record: &Record, stored: WinningRow<'_>, now: i64) -> Contrast {
         let (file, row, by_cell) = (record.version, stored.row, self.mode.by_cell());
         let version_of = |cell: &StoredCell| if by_cell { cell.written } else { stored.version };
         let differing = differences(layout, record, row).map(|other| other.index);
@@ -162,7 +162,7 @@ impl Rules {
                 Some(version) => match self.standing(file, version) {
                     Standing::Newer => contrast.newer = true,
                     Standing::Overruled(at) => contrast.overruled = contrast.overruled.max(Some(at)),
-                    Standing::InDoubt(doubt) => contrast.doubt = contrast.doubt.or(Some(doubt)),
+                    Standing::InDoubt(conflict) => contrast.conflict = contrast.conflict.or(Some(conflict)),
                 },
             }
         }
@@ -170,7 +170,7 @@ impl Rules {
     }
 
     /// The places of the cells that do not expire with the record, and that no later record has written.
-    pub fn other_expiries(&self, layout: &Layout, record: &Record, stored: Stored<'_>, now: i64) -> Vec<usize> {
+    pub fn other_expiries(&self, layout: &Layout, record: &Record, stored: WinningRow<'_>, now: i64) -> Vec<usize> {
         if self.lifetime != Lifetime::ByRecord {
             return Vec::new();
         }
@@ -187,8 +187,8 @@ impl Rules {
     }
 
     /// For a delete in the file, or a row that has expired.
-    fn delete(&self, file: Version, stored: Option<Stored<'_>>) -> Decision {
-        let Some(Stored { version, .. }) = stored.filter(|stored| stored.live) else {
+    fn delete(&self, file: Version, stored: Option<WinningRow<'_>>) -> Decision {
+        let Some(WinningRow { version, .. }) = stored.filter(|stored| stored.live) else {
             return Decision::Do(Action::Refresh, file);
         };
         let stored = match version {
@@ -203,7 +203,7 @@ impl Rules {
         match self.standing(file, stored) {
             Standing::Overruled(at) => Decision::Do(Action::Write, at),
             Standing::InDoubt(_) if wins_ties && stored == highest => Decision::Do(Action::Write, stored),
-            Standing::InDoubt(doubt) => Decision::Conflict(doubt),
+            Standing::InDoubt(conflict) => Decision::Conflict(conflict),
             Standing::Newer if self.mode.by_cell() => Decision::Do(Action::Fill, file),
             Standing::Newer => Decision::Leave(Outcome::Stale),
         }
@@ -211,13 +211,13 @@ impl Rules {
 
     /// For a stored key that the file lacks. The delete lies below the cut, so that a corrected
     /// export of the same moment can still bring the row back.
-    pub fn sweep(&self, stored: Stored<'_>) -> Decision {
+    pub fn sweep(&self, stored: WinningRow<'_>) -> Decision {
         match stored.version {
             _ if !self.sweep || !stored.has_data() => Decision::Leave(Outcome::Unchanged),
             // An export of the same moment has had the key.
-            Some(version) if version == self.cut => Decision::Conflict(Doubt::SameDate),
+            Some(version) if version == self.cut => Decision::Conflict(Conflict::SameDate),
             Some(version) if version > self.cut => {
-                let in_lead = (version <= self.reach).then_some(Doubt::Lead);
+                let in_lead = (version <= self.reach).then_some(Conflict::Lead);
                 in_lead.or_else(|| self.distrust(version)).map_or(Decision::Leave(Outcome::Stale), Decision::Conflict)
             }
             None if self.mode.by_cell() => Decision::Do(Action::TrySweep, self.cut.previous()),
@@ -227,7 +227,7 @@ impl Rules {
 }
 
 /// Whether a record acts as a delete. One that is about to expire does if its row has gone already.
-pub fn removes(record: &Record, stored: Option<Stored<'_>>, now: i64) -> bool {
+pub fn removes(record: &Record, stored: Option<WinningRow<'_>>, now: i64) -> bool {
     if stored.is_some_and(|stored| stored.live) { record.removes(now) } else { record.may_be_gone(now) }
 }
 
@@ -264,7 +264,7 @@ mod tests {
 
     use super::*;
     use crate::table::Mode;
-    use crate::table::past::Past;
+    use crate::table::past::RangeState;
     use lastword_core::model::{Channel, ColumnKind, CqlType, OwnColumns, Precision, Ticks};
 
     proptest! {
@@ -287,11 +287,11 @@ mod tests {
             let row = StoredRow { cells: vec![cell], ..StoredRow::default() };
             let ticks = Ticks { precision: Precision::Ms, timezone: chrono_tz::UTC };
             let mode = if version_columns { Mode::VersionColumn { commutes: false } } else { Mode::WriteTime { commutes: false } };
-            let past = Past { has_stream: true, loaded: Some(Version::from_micros(9_000)), ..Past::default() };
-            let rules = Rules { restate, ..Rules::new(ticks, mode).up_to(cut).given(past) };
+            let past = RangeState { has_stream: true, loaded: Some(Version::from_micros(9_000)), ..RangeState::default() };
+            let rules = MergeRules { restate, ..MergeRules::new(ticks, mode).up_to(cut).given(past) };
 
             let is_same = ours == Some(theirs);
-            match rules.decide(&layout, &record, Some(Stored { row: &row, version: Some(stored), live: true }), 0) {
+            match rules.decide(&layout, &record, Some(WinningRow { row: &row, version: Some(stored), live: true }), 0) {
                 Decision::Do(_, at) => prop_assert!(stored < at && (file..=file.max(cut)).contains(&at)),
                 Decision::Leave(Outcome::Unchanged) => prop_assert!(is_same && stored >= file),
                 Decision::Leave(_) => prop_assert!(!is_same && stored > file.max(cut)),

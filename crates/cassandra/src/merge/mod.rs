@@ -1,27 +1,27 @@
 //! One record against the stored row of its key. [`decide`] has the table of cases, and [`tie`] settles a tie.
 
 mod action;
+mod conflict;
 mod dates;
 mod decide;
-mod doubt;
+mod merger;
 mod planned;
 mod resolution;
 mod review;
 mod rules;
 mod settle;
-mod singly;
 mod tie;
 
 pub use action::{Action, Decision};
-pub use dates::Dates;
+pub use conflict::{Conflict, ConflictCounts};
+pub use dates::DateSummary;
 pub use decide::{removes, spare_newer_collections};
-pub use doubt::{Doubt, Doubts};
+pub use merger::RecordMerger;
 pub use planned::PlannedWrite;
 pub use resolution::Resolution;
 pub use review::Review;
-pub use rules::Rules;
-pub use settle::{Settled, Settler};
-pub use singly::Singly;
+pub use rules::MergeRules;
+pub use settle::{FinalResult, ReadBack};
 pub use tie::settle_tie;
 
 use crate::table::Table;
@@ -32,14 +32,14 @@ pub const ROWS_PER_READ: u64 = 8;
 
 /// The stored row that counts for a key.
 #[derive(Debug, Clone, Copy)]
-pub struct Stored<'a> {
+pub struct WinningRow<'a> {
     pub row: &'a StoredRow,
     pub version: Option<Version>,
     /// False for a marker.
     pub live: bool,
 }
 
-impl<'a> Stored<'a> {
+impl<'a> WinningRow<'a> {
     pub fn of(table: &Table, rows: &'a [StoredRow]) -> Option<Self> {
         let winner = table.strategy.winner(rows)?;
         Some(Self {

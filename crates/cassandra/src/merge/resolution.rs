@@ -3,7 +3,7 @@
 //! A file with whole seconds dates a change of 10:00:00.9 at 10:00:00.0. A stored message of 10:00:00.4 then looks
 //! newer than the file's row, and is not. So within such a second a higher version proves nothing.
 
-use super::Dates;
+use super::DateSummary;
 use lastword_core::model::{MICROS_PER_SECOND, Precision, Ticks, Version};
 
 const MINUTE: i64 = 60 * MICROS_PER_SECOND;
@@ -21,14 +21,14 @@ pub enum Resolution {
 }
 
 impl Resolution {
-    pub fn of(dates: Dates, ticks: Ticks) -> Self {
+    pub fn of(dates: DateSummary, ticks: Ticks) -> Self {
         let days = Ticks { precision: Precision::Day, ..ticks };
         let at_midnight =
             [dates.oldest, dates.newest].iter().all(|version| days.tick_of(*version).first_version() == *version);
         match dates.step {
             ..MICROS_PER_SECOND => Self::Tick,
             step if step < MINUTE || dates.rows < ROWS_THAT_TELL => Self::Second,
-            Dates::LONGEST_STEP if at_midnight => Self::Day,
+            DateSummary::LONGEST_STEP if at_midnight => Self::Day,
             _ if dates.oldest < dates.newest => Self::Minute,
             _ => Self::Second,
         }
@@ -56,7 +56,8 @@ mod tests {
         let midnight = chrono::DateTime::parse_from_rfc3339("2024-03-01T00:00:00+01:00").unwrap().timestamp_micros();
         let midnight = Version::from_micros(midnight);
         let of = |rows: i64, step: i64| {
-            let dates = (0..rows).map(|row| Dates::of(midnight.raised_by(row * step))).reduce(Dates::and).unwrap();
+            let dates =
+                (0..rows).map(|row| DateSummary::of(midnight.raised_by(row * step))).reduce(DateSummary::and).unwrap();
             Resolution::of(dates, ticks)
         };
         assert_eq!(of(20, 250_000), Resolution::Tick);

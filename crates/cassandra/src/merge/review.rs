@@ -5,26 +5,26 @@
 //! writes it again at the cut, up to which it is the truth. For a plain load the delete is simply newer, provided that
 //! one of lastword's writers can have made it.
 
-use super::{Action, Decision, Doubt, Rules, Stored};
+use super::{Action, Conflict, Decision, MergeRules, WinningRow};
 use crate::table::Lifetime;
 use lastword_core::model::{Layout, Outcome, Record};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Review {
     Is(Outcome),
-    Conflict(Doubt),
+    Conflict(Conflict),
     /// This is to be written, and reviewed as a [`Action::Revive`].
     Again(Record),
 }
 
-impl Rules {
+impl MergeRules {
     /// `record` is as it was written.
     pub fn review(
         &self,
         layout: &Layout,
         action: Action,
         record: &Record,
-        seen: Option<Stored<'_>>,
+        seen: Option<WinningRow<'_>>,
         now: i64,
     ) -> Review {
         let live = seen.filter(|seen| seen.live);
@@ -40,16 +40,16 @@ impl Rules {
         };
         if record.delete {
             return match self.decide(layout, record, seen, now) {
-                Decision::Conflict(doubt) => Review::Conflict(doubt),
+                Decision::Conflict(conflict) => Review::Conflict(conflict),
                 _ => Review::Is(Outcome::Stale),
             };
         }
         // Up to the cut, a consumer that is behind may just have written a change that its next one will replace.
         let contrast = self.without_authority().contrast(layout, record, row, now);
         let is_repair = matches!(action, Action::Repair | Action::Revive);
-        match contrast.doubt {
-            Some(doubt) if !self.is_outdated() => Review::Conflict(doubt),
-            _ if contrast.older => Review::Conflict(Doubt::OtherWriter),
+        match contrast.conflict {
+            Some(conflict) if !self.is_outdated() => Review::Conflict(conflict),
+            _ if contrast.older => Review::Conflict(Conflict::OtherWriter),
             // A repair is never planned over a null, so a null is a change that came since.
             _ if contrast.nulls && action != Action::Repair => self.no_value(action, record, row),
             _ if is_repair && !contrast.nulls => Review::Is(Outcome::Repaired),
@@ -58,18 +58,18 @@ impl Rules {
         }
     }
 
-    fn no_row(&self, action: Action, record: &Record, marker: Option<Stored<'_>>) -> Review {
+    fn no_row(&self, action: Action, record: &Record, marker: Option<WinningRow<'_>>) -> Review {
         let version = record.version;
         if action == Action::Insert && version < self.cut {
             return Review::Again(Record { version: self.cut, ..record.clone() });
         }
         if let Some(marker) = marker {
             let is_tie = marker.version == Some(version);
-            return if is_tie { Review::Conflict(Doubt::SameDate) } else { Review::Is(Outcome::Stale) };
+            return if is_tie { Review::Conflict(Conflict::SameDate) } else { Review::Is(Outcome::Stale) };
         }
         // Only --allow-old gets this far.
         if self.true_at(version) < self.past.swept {
-            return Review::Conflict(Doubt::Swept);
+            return Review::Conflict(Conflict::Swept);
         }
         // A row that has expired hides older records as a delete does.
         let may_have_expired = self.lifetime != Lifetime::Unlimited && self.past.has_changes_above(version);
@@ -77,7 +77,7 @@ impl Rules {
     }
 
     /// For a live row in which a null hides some of the record's values.
-    fn no_value(&self, action: Action, record: &Record, seen: Stored<'_>) -> Review {
+    fn no_value(&self, action: Action, record: &Record, seen: WinningRow<'_>) -> Review {
         let version = record.version;
         if action == Action::Insert && version < self.cut {
             return Review::Again(Record { version: self.cut, ..record.clone() });
@@ -85,7 +85,7 @@ impl Rules {
         // A newer record would have left a newer cell, unless it had only nulls.
         let may_be_newer = seen.version > Some(version) || self.past.has_blanks_above(version) || self.is_outdated();
         if self.past.loaded >= Some(version) && !may_be_newer {
-            return Review::Conflict(Doubt::SameDate);
+            return Review::Conflict(Conflict::SameDate);
         }
         self.hidden(record, self.past.has_changes_above(version))
     }
@@ -93,11 +93,11 @@ impl Rules {
     fn hidden(&self, record: &Record, is_explained: bool) -> Review {
         match is_explained {
             true if Some(record.version) < self.doubted_up_to && !self.is_outdated() => {
-                Review::Conflict(Doubt::BeforeTime)
+                Review::Conflict(Conflict::BeforeTime)
             }
-            true if Some(record.version) < self.past.replaced => Review::Conflict(Doubt::Replaced),
+            true if Some(record.version) < self.past.replaced => Review::Conflict(Conflict::Replaced),
             true => Review::Is(Outcome::Stale),
-            false => Review::Conflict(Doubt::OtherWriter),
+            false => Review::Conflict(Conflict::OtherWriter),
         }
     }
 }

@@ -10,8 +10,8 @@
 //! | 01:45:00 and a rank | in doubt: the file should have had that change | newer |
 //! | 02:05:00 and a rank | newer | newer |
 
-use super::{Doubt, Resolution};
-use crate::table::past::Past;
+use super::{Conflict, Resolution};
+use crate::table::past::RangeState;
 use crate::table::{Lifetime, Mode, Table};
 use lastword_core::model::{Ticks, Version};
 
@@ -19,7 +19,7 @@ use lastword_core::model::{Ticks, Version};
 const ROOM_FOR_RANKS: i64 = 1_000;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Rules {
+pub struct MergeRules {
     pub ticks: Ticks,
     pub mode: Mode,
     pub lifetime: Lifetime,
@@ -35,7 +35,7 @@ pub struct Rules {
     pub restate: bool,
     pub sweep: bool,
     pub allow_old: bool,
-    pub past: Past,
+    pub past: RangeState,
 }
 
 /// What a stored version means for a record that differs from it, and is not above it.
@@ -44,10 +44,10 @@ pub(super) enum Standing {
     /// The record is right, and may be written at this higher version.
     Overruled(Version),
     Newer,
-    InDoubt(Doubt),
+    InDoubt(Conflict),
 }
 
-impl Rules {
+impl MergeRules {
     /// For records that say nothing but their own dates.
     pub fn plain(table: &Table) -> Self {
         Self { lifetime: table.lifetime, ..Self::new(table.ticks, table.mode) }
@@ -66,7 +66,7 @@ impl Rules {
             restate: false,
             sweep: false,
             allow_old: false,
-            past: Past::default(),
+            past: RangeState::default(),
         }
     }
 
@@ -76,7 +76,7 @@ impl Rules {
     }
 
     /// For a key with this past. A snapshot has no say where a later one has swept.
-    pub fn given(self, past: Past) -> Self {
+    pub fn given(self, past: RangeState) -> Self {
         let rules = Self { past, ..self };
         if rules.is_outdated() { rules.without_authority() } else { rules }
     }
@@ -97,15 +97,15 @@ impl Rules {
     }
 
     /// Why a record may not create its row: the source may have deleted the key since, and the table cannot tell.
-    pub fn age(&self, file: Version) -> Option<Doubt> {
+    pub fn age(&self, file: Version) -> Option<Conflict> {
         let (true_at, forgotten) = (self.true_at(file), self.past.forgotten);
         let before_the_notes = self.as_of.is_some() && true_at.map(Version::micros) < forgotten.unnoted;
         if self.allow_old {
             None
         } else if true_at < self.past.swept {
-            Some(Doubt::Swept)
+            Some(Conflict::Swept)
         } else {
-            (true_at < forgotten.by_anyone() || before_the_notes).then_some(Doubt::Forgotten)
+            (true_at < forgotten.by_anyone() || before_the_notes).then_some(Conflict::ForgottenDelete)
         }
     }
 
@@ -119,17 +119,17 @@ impl Rules {
     pub(super) fn standing(&self, file: Version, stored: Version) -> Standing {
         if stored <= self.cut {
             let (in_time, at) = (stored <= self.resolution.last(self.ticks, file), self.overruling(file, stored));
-            let doubt = if in_time || self.restate { Doubt::SameDate } else { Doubt::BeforeTime };
-            return if stored < at { Standing::Overruled(at) } else { Standing::InDoubt(doubt) };
+            let conflict = if in_time || self.restate { Conflict::SameDate } else { Conflict::BeforeTime };
+            return if stored < at { Standing::Overruled(at) } else { Standing::InDoubt(conflict) };
         }
-        let doubt = if file <= self.cut {
+        let conflict = if file <= self.cut {
             // It cannot be overruled either, as the stream's next change would take the very next version.
-            (stored <= self.reach).then_some(Doubt::Lead)
+            (stored <= self.reach).then_some(Conflict::Lead)
         } else {
-            let before_time = (Some(stored) <= self.doubted_up_to).then_some(Doubt::BeforeTime);
-            self.is_same_date(file, stored).then_some(Doubt::SameDate).or(before_time)
+            let before_time = (Some(stored) <= self.doubted_up_to).then_some(Conflict::BeforeTime);
+            self.is_same_date(file, stored).then_some(Conflict::SameDate).or(before_time)
         };
-        doubt.or_else(|| self.distrust(stored)).map_or(Standing::Newer, Standing::InDoubt)
+        conflict.or_else(|| self.distrust(stored)).map_or(Standing::Newer, Standing::InDoubt)
     }
 
     /// The version at which a snapshot writes over a stored one.
@@ -157,11 +157,11 @@ impl Rules {
     }
 
     /// Why a higher version is no proof of a later change.
-    pub(super) fn distrust(&self, stored: Version) -> Option<Doubt> {
+    pub(super) fn distrust(&self, stored: Version) -> Option<Conflict> {
         if Some(stored) <= self.past.replaced {
-            Some(Doubt::Replaced)
+            Some(Conflict::Replaced)
         } else {
-            (self.mode.by_cell() && !self.past.explains(self.ticks, stored)).then_some(Doubt::OtherWriter)
+            (self.mode.by_cell() && !self.past.explains(self.ticks, stored)).then_some(Conflict::OtherWriter)
         }
     }
 }

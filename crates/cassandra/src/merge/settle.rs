@@ -4,50 +4,50 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
 use super::PlannedWrite;
-use super::{Action, Doubt, ROWS_PER_READ, Review, Rules, Stored};
+use super::{Action, Conflict, MergeRules, ROWS_PER_READ, Review, WinningRow};
 use crate::store::{Scanner, Store, token};
 use crate::table::Table;
-use crate::table::deletes::Unseen;
-use crate::table::past::Notes;
-use crate::write::{Fate, Writer};
+use crate::table::deletes::TombstoneTimes;
+use crate::table::past::TableState;
+use crate::write::{WriteResult, Writer};
 use lastword_core::error::Result;
 use lastword_core::model::{Outcome, Record, StoredRow, Token, now};
 
-pub struct Settler<'a> {
+pub struct ReadBack<'a> {
     pub store: &'a Store,
     pub table: &'a Table,
     pub writer: &'a Writer,
-    pub rules: &'a Rules,
-    pub notes: &'a Notes,
+    pub rules: &'a MergeRules,
+    pub notes: &'a TableState,
     /// With the number of rows that the span had before the load. Without it every row is read by its key.
     pub scanner: Option<(&'a Scanner, u64)>,
 }
 
 /// A record's final fate, and why, if that is a conflict.
-pub struct Settled {
-    pub fate: Fate,
-    pub doubt: Option<Doubt>,
+pub struct FinalResult {
+    pub result: WriteResult,
+    pub conflict: Option<Conflict>,
 }
 
-impl Settled {
-    pub fn is(fate: Fate) -> Self {
-        Self { fate, doubt: None }
+impl FinalResult {
+    pub fn is(result: WriteResult) -> Self {
+        Self { result, conflict: None }
     }
 
-    pub fn conflict(doubt: Doubt) -> Self {
-        Self { fate: Ok(Outcome::Conflict), doubt: Some(doubt) }
+    pub fn conflict(conflict: Conflict) -> Self {
+        Self { result: Ok(Outcome::Conflict), conflict: Some(conflict) }
     }
 }
 
-impl Settler<'_> {
+impl ReadBack<'_> {
     /// Turns the fates of writes that have just been written, in ring order, into their final ones.
-    pub async fn settle(&self, writes: &[&PlannedWrite], fates: Vec<Fate>) -> Result<Vec<Settled>> {
-        let (mut settled, again) = self.review(writes, fates).await?;
+    pub async fn settle(&self, writes: &[&PlannedWrite], results: Vec<WriteResult>) -> Result<Vec<FinalResult>> {
+        let (mut settled, again) = self.review(writes, results).await?;
         if again.is_empty() {
             return Ok(settled);
         }
-        let fates = self.writer.write(again.iter().map(|(_, write)| write.record.clone()).collect()).await?;
-        let (revived, _) = self.review(&again.iter().map(|(_, write)| write).collect_vec(), fates).await?;
+        let results = self.writer.write(again.iter().map(|(_, write)| write.record.clone()).collect()).await?;
+        let (revived, _) = self.review(&again.iter().map(|(_, write)| write).collect_vec(), results).await?;
         again.into_iter().zip(revived).for_each(|((index, _), revived)| settled[index] = revived);
         Ok(settled)
     }
@@ -56,38 +56,38 @@ impl Settler<'_> {
     async fn review(
         &self,
         writes: &[&PlannedWrite],
-        fates: Vec<Fate>,
-    ) -> Result<(Vec<Settled>, Vec<(usize, PlannedWrite)>)> {
-        let (mut settled, mut unsure, mut again) = (Vec::with_capacity(fates.len()), Vec::new(), Vec::new());
+        results: Vec<WriteResult>,
+    ) -> Result<(Vec<FinalResult>, Vec<(usize, PlannedWrite)>)> {
+        let (mut settled, mut unsure, mut again) = (Vec::with_capacity(results.len()), Vec::new(), Vec::new());
         let revive = |index: usize, record| (index, PlannedWrite { action: Action::Revive, record, ..*writes[index] });
-        for (index, (PlannedWrite { action, record, .. }, fate)) in writes.iter().zip(fates).enumerate() {
+        for (index, (PlannedWrite { action, record, .. }, result)) in writes.iter().zip(results).enumerate() {
             let action = *action;
-            settled.push(match (fate, action) {
-                (fate @ Err(_), _) => Settled::is(fate),
+            settled.push(match (result, action) {
+                (result @ Err(_), _) => FinalResult::is(result),
                 // The writer has held it back, as it is dated before one of its columns was dropped.
                 (Ok(Outcome::Conflict), _) => {
                     if action == Action::Insert && record.version < self.rules.cut {
                         again.push(revive(index, Record { version: self.rules.cut, ..record.clone() }));
                     }
-                    Settled::conflict(Doubt::DroppedColumn)
+                    FinalResult::conflict(Conflict::DroppedColumn)
                 }
-                (Ok(_), Action::Fill) => Settled::is(Ok(Outcome::Stale)),
-                (Ok(_), Action::Renew) => Settled::is(Ok(Outcome::Unchanged)),
+                (Ok(_), Action::Fill) => FinalResult::is(Ok(Outcome::Stale)),
+                (Ok(_), Action::Renew) => FinalResult::is(Ok(Outcome::Unchanged)),
                 (Ok(outcome), _) => {
                     // A conditional write that has lost may have lost a tie.
                     let has_lost = outcome == Outcome::Stale && action.outcome(false).is_some();
                     unsure.extend((action.is_read_back() || has_lost).then_some(index));
-                    Settled::is(Ok(outcome))
+                    FinalResult::is(Ok(outcome))
                 }
             });
         }
         let reviews = self.reviews(&unsure.iter().map(|index| writes[*index]).collect_vec()).await?;
         for (index, review) in unsure.into_iter().zip(reviews) {
             match review {
-                Review::Conflict(doubt) => settled[index] = Settled::conflict(doubt),
+                Review::Conflict(conflict) => settled[index] = FinalResult::conflict(conflict),
                 Review::Again(record) => again.push(revive(index, record)),
-                Review::Is(_) if settled[index].fate == Ok(Outcome::Stale) => {}
-                Review::Is(outcome) => settled[index].fate = Ok(outcome),
+                Review::Is(_) if settled[index].result == Ok(Outcome::Stale) => {}
+                Review::Is(outcome) => settled[index].result = Ok(outcome),
             }
         }
         again.sort_by_key(|(index, _)| *index);
@@ -96,9 +96,9 @@ impl Settler<'_> {
 
     async fn reviews(&self, writes: &[&PlannedWrite]) -> Result<Vec<Review>> {
         let rows = self.read_back(writes).await?;
-        let review = |unseen: Option<Unseen>| {
+        let review = |unseen: Option<TombstoneTimes>| {
             let reviews = writes.iter().zip(&rows).map(|(PlannedWrite { token, action, record }, rows)| {
-                let (seen, mut past) = (Stored::of(self.table, rows), self.notes.of_token(*token));
+                let (seen, mut past) = (WinningRow::of(self.table, rows), self.notes.of_token(*token));
                 past.unseen = unseen.unwrap_or(past.unseen);
                 // A newer cell may be that of a load or a service that is writing meanwhile.
                 if seen.and_then(|seen| seen.version) > Some(record.version) {
@@ -113,7 +113,7 @@ impl Settler<'_> {
             return Ok(reviews);
         }
         // The delete or the null may have come since the notes were read.
-        Ok(review(Some(Unseen::read(self.store, self.table).await?)))
+        Ok(review(Some(TombstoneTimes::read(self.store, self.table).await?)))
     }
 
     /// What the table has for the writes, in their order.

@@ -5,7 +5,7 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::Found;
+use super::KeyRows;
 use lastword_core::error::Result;
 use lastword_core::model::{Channel, JsonRow, Precision, Rank, StoredCell, StoredRow, Ticks, Version, show_date};
 
@@ -19,10 +19,10 @@ pub struct Explanation {
     #[doc(hidden)]
     pub row: Option<JsonRow>,
     #[doc(hidden)]
-    pub cells: IndexMap<String, CellStory>,
+    pub cells: IndexMap<String, CellExplanation>,
     /// Empty unless the strategy keeps versions in a column.
     #[doc(hidden)]
-    pub stored: Vec<RowStory>,
+    pub stored: Vec<RowExplanation>,
 }
 
 impl fmt::Display for Explanation {
@@ -32,17 +32,17 @@ impl fmt::Display for Explanation {
 }
 
 #[derive(Debug, Serialize)]
-pub struct RowStory {
+pub struct RowExplanation {
     pub wins: bool,
     /// `None` for a marker.
     pub row: Option<JsonRow>,
     #[serde(flatten)]
-    pub story: CellStory,
+    pub story: CellExplanation,
 }
 
 /// All null for a null cell, of which Cassandra tells nothing.
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]
-pub struct CellStory {
+pub struct CellExplanation {
     version: Option<Version>,
     date: Option<String>,
     rank: Option<i64>,
@@ -51,7 +51,7 @@ pub struct CellStory {
     ttl: Option<i32>,
 }
 
-impl Found<'_> {
+impl KeyRows<'_> {
     pub fn explain(&self) -> Result<Explanation> {
         let cells = self.live().into_iter().flat_map(|(row, winner)| {
             let columns = self.table.layout.data().iter().zip(&row.cells);
@@ -61,7 +61,7 @@ impl Found<'_> {
         });
         let rows = self.rows.iter().enumerate().filter(|_| self.table.layout.own.version.is_some());
         let stored = rows.map(|(index, row)| {
-            Ok(RowStory {
+            Ok(RowExplanation {
                 wins: self.winner.is_some_and(|winner| winner.index == index),
                 row: (row.deleted == Some(false) || row.version.is_none()).then(|| self.json(row)).transpose()?,
                 story: self.story(row, row.column_version(), &StoredCell::default()),
@@ -72,7 +72,7 @@ impl Found<'_> {
         Ok(Explanation { format: 1, strategy: self.table.strategy.name(), reason, row: self.row()?, cells, stored })
     }
 
-    fn reason(&self, cells: &IndexMap<String, CellStory>, stored: &[RowStory]) -> String {
+    fn reason(&self, cells: &IndexMap<String, CellExplanation>, stored: &[RowExplanation]) -> String {
         if let Some(winner) = stored.iter().find(|row| row.wins && row.story.version.is_some()) {
             return winner.against(stored.iter().find(|row| !row.wins));
         }
@@ -97,13 +97,13 @@ impl Found<'_> {
         }
     }
 
-    fn story(&self, row: &StoredRow, of_row: Option<Version>, cell: &StoredCell) -> CellStory {
+    fn story(&self, row: &StoredRow, of_row: Option<Version>, cell: &StoredCell) -> CellExplanation {
         let mode = self.table.mode;
         let version = if self.table.layout.own.version.is_some() { of_row } else { cell.written };
         let mut story = match version {
-            Some(version) if mode.uses_dates() => CellStory::of(version, self.table.ticks),
+            Some(version) if mode.uses_dates() => CellExplanation::of(version, self.table.ticks),
             // The write time is the moment of arrival, which says nothing of the record.
-            _ => CellStory { version, ..CellStory::default() },
+            _ => CellExplanation { version, ..CellExplanation::default() },
         };
         story.channel = row.channel.or(story.channel);
         story.ttl = cell.ttl;
@@ -111,7 +111,7 @@ impl Found<'_> {
     }
 }
 
-impl RowStory {
+impl RowExplanation {
     fn against(&self, rival: Option<&Self>) -> String {
         let name = |it: &Self| it.story.name(if it.row.is_some() { "record" } else { "delete or expiry" });
         let how = match rival {
@@ -125,7 +125,7 @@ impl RowStory {
     }
 }
 
-impl CellStory {
+impl CellExplanation {
     /// Such as "a file's record of 2024-03-01T00:00:00Z".
     fn name(&self, what: &str) -> String {
         let whose = match self.channel {
@@ -159,7 +159,7 @@ mod tests {
     #[test]
     fn the_channel_is_named_only_where_it_is_certain() {
         let channel = |version, precision| {
-            CellStory::of(Version::from_micros(version), Ticks { precision, timezone: chrono_tz::UTC }).channel
+            CellExplanation::of(Version::from_micros(version), Ticks { precision, timezone: chrono_tz::UTC }).channel
         };
         assert_eq!(channel(5_000, Precision::Ms), Some(Channel::Batch));
         assert_eq!(channel(5_002, Precision::Ms), Some(Channel::Stream));

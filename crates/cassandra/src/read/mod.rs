@@ -10,7 +10,7 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt, stream};
 
 pub use self::cursor::Cursor;
-pub use self::explain::{CellStory, Explanation};
+pub use self::explain::{CellExplanation, Explanation};
 pub use self::key::{Extent, Key, MOST_KEYS};
 pub use self::page::{LARGEST_PAGE, check_limit, page};
 use crate::store::Store;
@@ -31,7 +31,7 @@ pub async fn open(store: &Store, config: &Config, strategies: &Strategies, name:
 }
 
 /// What is stored for one key.
-pub struct Found<'a> {
+pub struct KeyRows<'a> {
     table: &'a Table,
     rows: Vec<StoredRow>,
     winner: Option<Winner>,
@@ -41,16 +41,16 @@ pub struct Found<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
     Row,
-    /// Also what only [`Found::explain`] needs.
+    /// Also what only [`KeyRows::explain`] needs.
     Explained,
 }
 
-pub async fn get<'a>(store: &Store, table: &'a Table, key: &Key, detail: Detail) -> Result<Found<'a>> {
+pub async fn get<'a>(store: &Store, table: &'a Table, key: &Key, detail: Detail) -> Result<KeyRows<'a>> {
     let rows = match detail {
         Detail::Row => store.read(&table.row_read, &table.layout, &key.0).await?,
         Detail::Explained => store.rows(&table.layout, &key.0).await?,
     };
-    Ok(Found::among(table, rows))
+    Ok(KeyRows::among(table, rows))
 }
 
 /// The row of a table whose key is the one column `id`.
@@ -60,7 +60,7 @@ pub async fn by_id(store: &Store, table: &Table, id: impl ToString) -> Result<Op
 }
 
 /// Answers in the order of the keys. Rows that are too large together are refused.
-pub async fn get_many<'a>(store: &Store, table: &'a Table, keys: Vec<Key>, detail: Detail) -> Result<Vec<Found<'a>>> {
+pub async fn get_many<'a>(store: &Store, table: &'a Table, keys: Vec<Key>, detail: Detail) -> Result<Vec<KeyRows<'a>>> {
     let (mut all, mut bytes) = (Vec::with_capacity(keys.len()), 0);
     let reads = stream::iter(keys).map(|key| async move { get(store, table, &key, detail).await });
     let mut reads = reads.buffered(KEYS_IN_FLIGHT);
@@ -77,7 +77,7 @@ pub async fn get_many<'a>(store: &Store, table: &'a Table, keys: Vec<Key>, detai
     Ok(all)
 }
 
-impl<'a> Found<'a> {
+impl<'a> KeyRows<'a> {
     /// `rows` are all the stored rows of one key.
     pub fn among(table: &'a Table, rows: Vec<StoredRow>) -> Self {
         Self { table, winner: table.strategy.winner(&rows), rows }

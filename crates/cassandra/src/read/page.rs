@@ -5,8 +5,8 @@
 
 use itertools::Itertools;
 
-use super::{Cursor, Found, Key};
-use crate::store::{Slice, Store};
+use super::{Cursor, Key, KeyRows};
+use crate::store::{PartitionSlice, Store};
 use crate::table::Table;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Cells, StoredRow};
@@ -22,7 +22,7 @@ const SMALLEST_SLICE: usize = 3;
 
 pub struct Page<'a> {
     /// Each has a row that a reader should see.
-    pub found: Vec<Found<'a>>,
+    pub found: Vec<KeyRows<'a>>,
     /// `None` on the last page.
     pub cursor: Option<String>,
 }
@@ -49,7 +49,7 @@ pub async fn page<'a>(
     let unfinished =
         |found, last: Option<Cells>| Page { found, cursor: last.map(|key| Cursor(key).print(layout, within)) };
     loop {
-        let slice = Slice { key: last.as_ref().unwrap_or(&within.0), equal, beyond: last.is_some(), count };
+        let slice = PartitionSlice { key: last.as_ref().unwrap_or(&within.0), equal, beyond: last.is_some(), count };
         let rows = store.slice(layout, slice).await?;
         let (is_cut, largest) = (rows.len() == count, rows.iter().map(StoredRow::bytes).max().unwrap_or(1));
         let mut keys = by_key(table, rows);
@@ -65,12 +65,12 @@ pub async fn page<'a>(
             let is_spent = stored >= MOST_STORED_ROWS || bytes >= PAGE_BYTES;
             stored += rows.len();
             bytes += rows.iter().map(StoredRow::bytes).sum::<usize>();
-            let (key, one) = (rows[0].key.clone(), Found::among(table, rows));
+            let (key, one) = (rows[0].key.clone(), KeyRows::among(table, rows));
             if is_spent || (one.is_live() && found.len() == limit) {
                 return Ok(unfinished(found, last));
             }
             last = Some(key);
-            found.extend(Some(one).filter(Found::is_live));
+            found.extend(Some(one).filter(KeyRows::is_live));
         }
         match (is_cut, equal > given) {
             (true, _) if given < layout.key_len => equal = layout.key_len - 1,

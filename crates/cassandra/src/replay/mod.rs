@@ -12,16 +12,16 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-pub use self::reasons::Reasons;
-use crate::merge::{Decision, Doubt, Rules, Stored, differences, settle_tie};
-use crate::merge::{Settled, Singly};
+pub use self::reasons::RejectGroups;
+use crate::merge::{Conflict, Decision, MergeRules, WinningRow, differences, settle_tie};
+use crate::merge::{FinalResult, RecordMerger};
 use crate::store::{Store, token};
 use crate::strategy::{Stamp, Statement, Step, Write};
 use crate::table::adoption::WHOLE_RING;
-use crate::table::marks::Compared;
-use crate::table::past::Notes;
+use crate::table::marks::ComparedMark;
+use crate::table::past::TableState;
 use crate::table::{Table, contract};
-use crate::write::{Clearance, Fate, Writer};
+use crate::write::{WritePermit, WriteResult, Writer};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{
     Cause, Channel, Counts, CqlType, MICROS_PER_SECOND, Outcome, Record, Reject, StoredRow, Version, now, show_date,
@@ -38,19 +38,19 @@ pub struct ReplayOptions {
 
 /// What a replay has done, also when it has stopped early.
 #[derive(Default)]
-pub struct Replayed {
+pub struct ReplayReport {
     pub counts: Counts,
     /// Why the `rejected` and the `conflict`s are still set aside.
-    pub left: Reasons,
+    pub left: RejectGroups,
 }
 
 /// A record, with the stored versions against which its place is not known.
-pub struct Mended {
+pub struct Corrected {
     pub record: Record,
     pub rivals: Option<RangeInclusive<Version>>,
 }
 
-impl Mended {
+impl Corrected {
     pub fn new(record: Record) -> Self {
         Self { rivals: Some(record.version..=record.version), record }
     }
@@ -74,10 +74,10 @@ pub struct Replay<'a> {
     /// One reading of the clock, so that a record that is read twice is judged the same.
     pub now: i64,
     writer: Writer,
-    clearance: Arc<Clearance>,
-    snapshots: Vec<Compared>,
-    rules: Rules,
-    notes: Notes,
+    permit: Arc<WritePermit>,
+    snapshots: Vec<ComparedMark>,
+    rules: MergeRules,
+    notes: TableState,
 }
 
 impl<'a> Replay<'a> {
@@ -86,13 +86,13 @@ impl<'a> Replay<'a> {
         let mut snapshots = Vec::new();
         if !table.mode.uses_dates() {
             check_backdating(table)?;
-            snapshots = Compared::read(store, table).await?;
+            snapshots = ComparedMark::read(store, table).await?;
         }
-        let clearance = Arc::new(Clearance::new(store, table));
-        let writer = Writer::new(Arc::clone(store), Arc::clone(table), clearance.clone(), store.patience).backdating();
-        let rules = Rules { allow_old: options.allow_old, ..Rules::plain(table) };
-        let notes = Notes::read(store, table).await?.while_others_write();
-        Ok(Self { store, table, options, now: now(), writer, clearance, snapshots, rules, notes })
+        let permit = Arc::new(WritePermit::new(store, table));
+        let writer = Writer::new(Arc::clone(store), Arc::clone(table), permit.clone(), store.retry_limit).backdating();
+        let rules = MergeRules { allow_old: options.allow_old, ..MergeRules::plain(table) };
+        let notes = TableState::read(store, table).await?.while_others_write();
+        Ok(Self { store, table, options, now: now(), writer, permit, snapshots, rules, notes })
     }
 
     /// Why a record whose outcome is `conflict` stays set aside.
@@ -138,43 +138,44 @@ impl<'a> Replay<'a> {
     }
 
     /// For the rows of one load, with its `cut` if it was a snapshot. Answers in their order.
-    pub async fn write_rows(&self, records: Vec<Record>, cut: Option<Version>) -> Result<Vec<Fate>> {
+    pub async fn write_rows(&self, records: Vec<Record>, cut: Option<Version>) -> Result<Vec<WriteResult>> {
         let Self { store, table, notes, .. } = self;
         if !table.mode.uses_dates() {
-            return self.write(records.into_iter().map(Mended::new).collect()).await;
+            return self.write(records.into_iter().map(Corrected::new).collect()).await;
         }
-        let singly = Singly { store, table, rules: Rules { as_of: cut, doubted_up_to: cut, ..self.rules }, notes };
-        let deciding = stream::iter(records).map(|record| singly.decide(record));
+        let merger =
+            RecordMerger { store, table, rules: MergeRules { as_of: cut, doubted_up_to: cut, ..self.rules }, notes };
+        let deciding = stream::iter(records).map(|record| merger.decide(record));
         let decided: Vec<(Record, Decision)> = deciding.buffered(store.reads_in_flight()).try_collect().await?;
         let settled = if self.options.dry_run {
             let planned = |(record, decision): (Record, Decision)| match decision {
-                Decision::Conflict(doubt) => Settled::conflict(doubt),
-                decision => Settled::is(Ok(decision.outcome(record.removes(self.now)))),
+                Decision::Conflict(conflict) => FinalResult::conflict(conflict),
+                decision => FinalResult::is(Ok(decision.outcome(record.removes(self.now)))),
             };
             decided.into_iter().map(planned).collect()
         } else {
             self.check_contract().await?;
-            singly.write(&self.writer, decided).await?
+            merger.write(&self.writer, decided).await?
         };
-        let fate = |Settled { fate, doubt }| match doubt {
-            None | Some(Doubt::SameDate) => fate,
+        let result = |FinalResult { result, conflict }| match conflict {
+            None | Some(Conflict::SameDate) => result,
             // A later export than the row's own has lacked its key.
-            Some(Doubt::Swept) if cut.is_some() => Ok(Outcome::Stale),
-            Some(doubt) => Err(held_back(doubt)),
+            Some(Conflict::Swept) if cut.is_some() => Ok(Outcome::Stale),
+            Some(conflict) => Err(held_back(conflict)),
         };
-        Ok(settled.into_iter().map(fate).collect())
+        Ok(settled.into_iter().map(result).collect())
     }
 
     /// Answers in the order of the records. A dry run only reads.
-    pub async fn write(&self, portion: Vec<Mended>) -> Result<Vec<Fate>> {
+    pub async fn write(&self, portion: Vec<Corrected>) -> Result<Vec<WriteResult>> {
         let settling = stream::iter(&portion).map(|mended| self.settle(mended));
-        let settled: Vec<Option<Fate>> = settling.buffered(self.store.reads_in_flight()).try_collect().await?;
+        let settled: Vec<Option<WriteResult>> = settling.buffered(self.store.reads_in_flight()).try_collect().await?;
         let free = portion.into_iter().zip(&settled).filter(|(_, settled)| settled.is_none());
-        let mut fates = self.send(free.map(|(mended, _)| mended.record).collect()).await?.into_iter();
-        Ok(settled.into_iter().filter_map(|settled| settled.or_else(|| fates.next())).collect())
+        let mut results = self.send(free.map(|(mended, _)| mended.record).collect()).await?.into_iter();
+        Ok(settled.into_iter().filter_map(|settled| settled.or_else(|| results.next())).collect())
     }
 
-    async fn send(&self, records: Vec<Record>) -> Result<Vec<Fate>> {
+    async fn send(&self, records: Vec<Record>) -> Result<Vec<WriteResult>> {
         if self.options.dry_run || records.is_empty() {
             let planned = |record: &Record| if record.removes(self.now) { Outcome::Deleted } else { Outcome::Written };
             return Ok(records.iter().map(planned).map(Ok).collect());
@@ -185,12 +186,12 @@ impl<'a> Replay<'a> {
 
     /// A replay has no task that watches the contract, so it reads it before each portion.
     async fn check_contract(&self) -> Result<()> {
-        self.clearance.agree().await?;
+        self.permit.agree().await?;
         contract::recorded(self.store, self.table).await.map(drop)
     }
 
     /// The fate of a record that is not to be sent.
-    async fn settle(&self, Mended { record, rivals }: &Mended) -> Result<Option<Fate>> {
+    async fn settle(&self, Corrected { record, rivals }: &Corrected) -> Result<Option<WriteResult>> {
         let layout = &self.table.layout;
         let rules = self.rules.given(self.notes.of_token(token(layout, &record.cells)));
         let age = rules.age(record.version).filter(|_| !record.removes(self.now));
@@ -198,18 +199,18 @@ impl<'a> Replay<'a> {
             return Ok(None);
         }
         let rows = self.store.rows(layout, &record.cells).await?;
-        let Some(stored) = Stored::of(self.table, &rows).filter(|stored| stored.live) else {
+        let Some(stored) = WinningRow::of(self.table, &rows).filter(|stored| stored.live) else {
             return Ok(match age {
                 // The export that lacked the key knew of this change, and of a later delete.
-                Some(Doubt::Swept) => Some(Ok(Outcome::Stale)),
-                Some(doubt) => Some(Err(held_back(doubt))),
+                Some(Conflict::Swept) => Some(Ok(Outcome::Stale)),
+                Some(conflict) => Some(Err(held_back(conflict))),
                 None => rivals.as_ref().and_then(|rivals| settle_tie(layout, record, rivals, &rows, self.now)).map(Ok),
             });
         };
         if rules.may_have_forgotten_a_null(record.version)
             && differences(layout, record, stored.row).any(|other| other.stored.is_none())
         {
-            return Ok(Some(Err(held_back(Doubt::Forgotten))));
+            return Ok(Some(Err(held_back(Conflict::ForgottenDelete))));
         }
         let Some(rivals) = rivals else { return Ok(None) };
         if rows.iter().any(|row| self.could_undo_a_snapshot(record, row)) {
@@ -222,7 +223,7 @@ impl<'a> Replay<'a> {
     fn could_undo_a_snapshot(&self, record: &Record, row: &StoredRow) -> bool {
         let layout = &self.table.layout;
         let oldest = row.cells.iter().filter_map(|cell| cell.written).min();
-        let left_alone = self.snapshots.iter().any(|Compared { tokens, arrival }| {
+        let left_alone = self.snapshots.iter().any(|ComparedMark { tokens, arrival }| {
             record.version < *arrival && oldest < Some(*arrival) && tokens.contains(&token(layout, &record.cells))
         });
         // A null has no write time, and so counts as old.
@@ -235,8 +236,8 @@ impl<'a> Replay<'a> {
     }
 }
 
-fn held_back(doubt: Doubt) -> Reject {
-    Reject::new(Cause::Date, format!("{}. {}", doubt.cause(), doubt.remedy()))
+fn held_back(conflict: Conflict) -> Reject {
+    Reject::new(Cause::Date, format!("{}. {}", conflict.cause(), conflict.remedy()))
 }
 
 /// Fails unless the table's writes can be given a time in the past, and can be sent twice with it.

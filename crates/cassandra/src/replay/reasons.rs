@@ -15,7 +15,7 @@ const RAW_BYTES: usize = 200;
 const MOST_GROUPS: usize = 200;
 
 #[derive(Default)]
-pub struct Reasons(IndexMap<(Cause, Option<String>), Group>);
+pub struct RejectGroups(IndexMap<(Cause, Option<String>), Group>);
 
 #[derive(Serialize)]
 pub struct Group {
@@ -33,7 +33,7 @@ pub struct Example {
     pub raw: String,
 }
 
-impl Reasons {
+impl RejectGroups {
     pub fn add(&mut self, reject: &Reject, raw: &[u8], place: impl FnOnce() -> String) {
         let mut key = (reject.cause, reject.field.clone());
         if self.0.len() >= MOST_GROUPS && !self.0.contains_key(&key) {
@@ -59,7 +59,7 @@ impl Reasons {
     }
 }
 
-impl Serialize for Reasons {
+impl Serialize for RejectGroups {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.groups())
     }

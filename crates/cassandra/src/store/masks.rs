@@ -74,6 +74,6 @@ impl Store {
                 reply => reply.map(Some).map_err(Fault::from),
             }
         };
-        Retry::new(self.patience).run(attempt).await
+        Retry::new(self.retry_limit).run(attempt).await
     }
 }

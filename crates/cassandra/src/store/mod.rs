@@ -32,12 +32,12 @@ use scylla::statement::prepared::PreparedStatement;
 use scylla::statement::{Consistency, SerialConsistency, Statement};
 
 pub use fault::{Fault, ReplicaFailure};
-pub use read::{KeyRead, Slice, Times};
-pub use retry::{Patience, Retry};
+pub use read::{CellMetadata, KeyRead, PartitionSlice};
+pub use retry::{Retry, RetryLimit};
 pub use ring::{Replicas, token};
 pub use scan::Scanner;
 pub use scratch::Replication;
-pub use state::{Entry, names_under};
+pub use state::{StateDocument, names_under};
 pub use truncations::Truncations;
 pub use write::{Bound, Statements};
 
@@ -58,7 +58,7 @@ pub struct Store {
     prepared: Mutex<HashMap<String, PreparedStatement>>,
     requests: AtomicU64,
     /// How long a request other than a record's write is tried.
-    pub patience: Patience,
+    pub retry_limit: RetryLimit,
     /// Whether writes for the same replicas may share a request.
     pub batching: bool,
     /// What readers are not to wait longer than.
@@ -67,15 +67,15 @@ pub struct Store {
 
 impl Store {
     pub async fn connect(settings: &CassandraSettings) -> Result<Arc<Self>> {
-        Self::connect_with(settings, Patience::For(settings.give_up_after)).await
+        Self::connect_with(settings, RetryLimit::For(settings.give_up_after)).await
     }
 
     /// For callers who would rather hear of an outage than wait for its end.
     pub async fn connect_impatiently(settings: &CassandraSettings) -> Result<Arc<Self>> {
-        Self::connect_with(settings, Patience::Brief).await
+        Self::connect_with(settings, RetryLimit::Brief).await
     }
 
-    async fn connect_with(settings: &CassandraSettings, patience: Patience) -> Result<Arc<Self>> {
+    async fn connect_with(settings: &CassandraSettings, retry_limit: RetryLimit) -> Result<Arc<Self>> {
         let profile = ExecutionProfile::builder()
             .consistency(consistency(settings.consistency))
             .serial_consistency(Some(match settings.serial_consistency {
@@ -123,7 +123,7 @@ impl Store {
         let (prepared, requests) = Default::default();
         let CassandraSettings { batching, latency_target, .. } = *settings;
         let role = settings.login()?.map(|(role, _)| role.to_owned());
-        Ok(Arc::new(Self { session, role, prepared, requests, patience, batching, latency_target }))
+        Ok(Arc::new(Self { session, role, prepared, requests, retry_limit, batching, latency_target }))
     }
 
     /// How many statements, batches and pages have been sent or asked for. Each try counts.
@@ -154,13 +154,13 @@ impl Store {
             );
             Ok(self.counted().query_unpaged(statement, ()).await.map(drop)?)
         };
-        Retry::new(self.patience).run(attempt).await
+        Retry::new(self.retry_limit).run(attempt).await
     }
 
     /// Runs a statement that is safe to repeat and has a small answer.
     async fn execute(&self, cql: &str, values: impl SerializeRow + Sync) -> Result<QueryResult> {
         let attempt = || async { Ok(self.counted().execute_unpaged(&self.prepare(cql).await?, &values).await?) };
-        Retry::new(self.patience).run(attempt).await
+        Retry::new(self.retry_limit).run(attempt).await
     }
 
     async fn prepare(&self, cql: &str) -> Result<PreparedStatement, Fault> {

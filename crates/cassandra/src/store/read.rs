@@ -27,7 +27,7 @@ impl SerializeRow for Key<'_> {
 
 /// What a read asks about each cell beside its value. Each costs Cassandra time.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Times {
+pub enum CellMetadata {
     None,
     Written,
     WithTtls,
@@ -37,7 +37,7 @@ pub enum Times {
 #[derive(Clone, Copy)]
 pub(super) struct Selection<'a> {
     pub layout: &'a Layout,
-    pub times: Times,
+    pub times: CellMetadata,
 }
 
 impl Selection<'_> {
@@ -47,10 +47,10 @@ impl Selection<'_> {
         let data = layout.data().iter().map(|column| {
             let name = quoted(&column.name);
             match (column.cql_type.is_multi_cell(), self.times) {
-                (_, Times::None) => name,
+                (_, CellMetadata::None) => name,
                 (true, _) => format!("{name}, MAXWRITETIME({name})"),
-                (false, Times::WithTtls) => format!("{name}, WRITETIME({name}), TTL({name})"),
-                (false, Times::Written) => format!("{name}, WRITETIME({name})"),
+                (false, CellMetadata::WithTtls) => format!("{name}, WRITETIME({name}), TTL({name})"),
+                (false, CellMetadata::Written) => format!("{name}, WRITETIME({name})"),
             }
         });
         let own = own.iter().map(|name| quoted(name));
@@ -78,8 +78,8 @@ impl Selection<'_> {
         let key = layout.key().iter().map(|_| next(true).map(Cell::Value)).collect::<Option<Cells>>()?;
         let cells = layout.data().iter().map(|column| StoredCell {
             value: next(true).map(<[u8]>::to_vec),
-            written: bigint(next(self.times != Times::None)).map(Version::from_micros),
-            ttl: next(self.times == Times::WithTtls && !column.cql_type.is_multi_cell())
+            written: bigint(next(self.times != CellMetadata::None)).map(Version::from_micros),
+            ttl: next(self.times == CellMetadata::WithTtls && !column.cql_type.is_multi_cell())
                 .and_then(|bytes| bytes.try_into().ok().map(i32::from_be_bytes)),
         });
         Some(StoredRow {
@@ -97,17 +97,17 @@ impl Selection<'_> {
 /// The statement that reads one key.
 pub struct KeyRead {
     cql: String,
-    times: Times,
+    times: CellMetadata,
 }
 
 impl KeyRead {
-    pub fn new(layout: &Layout, times: Times) -> Self {
+    pub fn new(layout: &Layout, times: CellMetadata) -> Self {
         Self { cql: format!("{} WHERE {}", Selection { layout, times }.cql(), equal_to(layout.key())), times }
     }
 }
 
 /// Rows of one partition, in the table's order.
-pub struct Slice<'a> {
+pub struct PartitionSlice<'a> {
     pub key: &'a Cells,
     /// How many of the key's first cells they share.
     pub equal: usize,
@@ -120,7 +120,7 @@ pub struct Slice<'a> {
 impl Store {
     /// The stored rows of the key at the start of `cells`: one at most, or one for each channel.
     pub async fn rows(&self, layout: &Layout, cells: &Cells) -> Result<Vec<StoredRow>> {
-        self.read(&KeyRead::new(layout, Times::WithTtls), layout, cells).await
+        self.read(&KeyRead::new(layout, CellMetadata::WithTtls), layout, cells).await
     }
 
     pub async fn read(
@@ -137,9 +137,9 @@ impl Store {
     pub async fn slice(
         &self,
         layout: &Layout,
-        Slice { key, equal, beyond, count }: Slice<'_>,
+        PartitionSlice { key, equal, beyond, count }: PartitionSlice<'_>,
     ) -> Result<Vec<StoredRow>> {
-        let selection = Selection { layout, times: Times::WithTtls };
+        let selection = Selection { layout, times: CellMetadata::WithTtls };
         let later = layout.key().get(equal).filter(|_| beyond).map_or_else(String::new, |column| {
             let sign = if column.kind == (ColumnKind::Clustering { descending: true }) { '<' } else { '>' };
             format!(" AND {} {sign} ?", quoted(&column.name))
@@ -152,7 +152,7 @@ impl Store {
 
     /// Reads one token, which takes the table's columns, the right to read them, and replicas.
     pub async fn try_reading(&self, layout: &Layout) -> Result<()> {
-        let (all, token) = (Selection { layout, times: Times::Written }.cql(), token_of(layout));
+        let (all, token) = (Selection { layout, times: CellMetadata::Written }.cql(), token_of(layout));
         self.execute(&format!("{all} WHERE {token} > 0 AND {token} <= 1 LIMIT 1"), ()).await.map(drop)
     }
 }

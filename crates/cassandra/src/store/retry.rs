@@ -18,7 +18,7 @@ const WARN_EVERY: i64 = 10 * MICROS_PER_SECOND;
 
 /// How long an outage is waited out.
 #[derive(Debug, Clone, Copy)]
-pub enum Patience {
+pub enum RetryLimit {
     Forever,
     For(Duration),
     /// Long enough to try another node.
@@ -27,7 +27,7 @@ pub enum Patience {
 
 /// The back-off of one request.
 pub struct Retry {
-    patience: Patience,
+    retry_limit: RetryLimit,
     started: Instant,
     delays: Option<ExponentialBackoff>,
     /// Why the last try failed.
@@ -35,8 +35,8 @@ pub struct Retry {
 }
 
 impl Retry {
-    pub fn new(patience: Patience) -> Self {
-        Self { patience, started: Instant::now(), delays: None, cause: None }
+    pub fn new(retry_limit: RetryLimit) -> Self {
+        Self { retry_limit, started: Instant::now(), delays: None, cause: None }
     }
 
     /// Whether a try has failed.
@@ -46,9 +46,9 @@ impl Retry {
 
     /// One try, which ends as an outage when patience runs out.
     pub async fn limit<T>(&self, attempt: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-        let left = match self.patience {
-            Patience::For(limit) => limit.max(LEAST_WAIT).saturating_sub(self.started.elapsed()),
-            Patience::Forever | Patience::Brief => Duration::MAX,
+        let left = match self.retry_limit {
+            RetryLimit::For(limit) => limit.max(LEAST_WAIT).saturating_sub(self.started.elapsed()),
+            RetryLimit::Forever | RetryLimit::Brief => Duration::MAX,
         };
         let silent = |_| Err(Fault::Outage(self.cause.clone().unwrap_or_else(|| "it does not answer".into())));
         tokio::time::timeout(left, attempt).await.unwrap_or_else(silent)
@@ -57,7 +57,7 @@ impl Retry {
     /// Waits before the next try, or gives up.
     pub async fn wait(&mut self, cause: &str) -> Result<()> {
         self.cause = Some(cause.into());
-        if let Patience::For(limit) = self.patience
+        if let RetryLimit::For(limit) = self.retry_limit
             && self.started.elapsed() >= limit
         {
             let limit = humantime::format_duration(limit);
@@ -68,7 +68,7 @@ impl Retry {
                 ),
             ));
         }
-        if matches!(self.patience, Patience::Brief) && self.delays.is_some() && self.started.elapsed() >= BRIEFLY {
+        if matches!(self.retry_limit, RetryLimit::Brief) && self.delays.is_some() && self.started.elapsed() >= BRIEFLY {
             return Err(Fault::Outage(cause.into()).into_error());
         }
         static WARNED: AtomicI64 = AtomicI64::new(0);
@@ -106,7 +106,7 @@ mod tests {
 
     #[tokio::test]
     async fn patience_runs_out() {
-        let retry = Retry::new(Patience::For(Duration::from_millis(30)));
+        let retry = Retry::new(RetryLimit::For(Duration::from_millis(30)));
         let ended = retry.run(|| async { Err::<(), _>(Fault::Outage("no replicas".into())) }).await;
         assert!(
             matches!(ended, Err(error) if error.kind() == Kind::Unavailable && error.message().contains("no replicas"))
@@ -115,7 +115,7 @@ mod tests {
 
     #[tokio::test]
     async fn it_runs_out_during_a_try_that_is_never_answered() {
-        let retry = Retry { started: Instant::now() - LEAST_WAIT, ..Retry::new(Patience::For(LEAST_WAIT)) };
+        let retry = Retry { started: Instant::now() - LEAST_WAIT, ..Retry::new(RetryLimit::For(LEAST_WAIT)) };
         let ended = retry.run(std::future::pending::<Result<(), Fault>>).await;
         assert!(
             matches!(ended, Err(error) if error.kind() == Kind::Unavailable && error.message().contains("does not answer"))

@@ -51,7 +51,7 @@ impl Store {
 
         // A prepared statement has each type in full, but does not say whether it is frozen.
         let select = format!("SELECT {} FROM {}", names.iter().map(|name| quoted(name)).join(", "), name.cql());
-        let select = Retry::new(self.patience).run(|| self.prepare(&select)).await?;
+        let select = Retry::new(self.retry_limit).run(|| self.prepare(&select)).await?;
         let specs = select.get_current_result_set_col_specs();
         let columns = described.into_iter().zip(specs.get().iter()).map(|(column, spec)| {
             let unknown = || {

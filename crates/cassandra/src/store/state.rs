@@ -23,7 +23,7 @@ pub fn names_under(prefix: &str) -> RangeInclusive<String> {
 }
 
 /// A kind of document.
-pub trait Entry: Serialize + DeserializeOwned {
+pub trait StateDocument: Serialize + DeserializeOwned {
     const KIND: &'static str;
     /// The format that this release writes, and the highest that it reads.
     const FORMAT: u64;
@@ -63,56 +63,61 @@ impl State<'_> {
         self.store.define(&format!("CREATE TABLE IF NOT EXISTS {} ({columns})", self.own.cql())).await
     }
 
-    pub async fn get<T: Entry>(&self, name: &str) -> Result<Option<T>> {
+    pub async fn get<T: StateDocument>(&self, name: &str) -> Result<Option<T>> {
         self.body::<T>(name).await?.map(|body| self.parse(&body)).transpose()
     }
 
     /// Every document of a kind, by name.
-    pub async fn all<T: Entry>(&self) -> Result<Vec<(String, T)>> {
+    pub async fn all<T: StateDocument>(&self) -> Result<Vec<(String, T)>> {
         self.first(i32::MAX).await
     }
 
     /// The first few of them.
-    pub async fn first<T: Entry>(&self, count: i32) -> Result<Vec<(String, T)>> {
+    pub async fn first<T: StateDocument>(&self, count: i32) -> Result<Vec<(String, T)>> {
         let cql = format!("SELECT name, body FROM {} WHERE table_name = ? AND kind = ? LIMIT ?", self.own.cql());
         self.documents(self.store.execute(&cql, (&self.about.table, T::KIND, count)).await?)
     }
 
     /// The documents whose names lie in a range, by name.
-    pub async fn range<T: Entry>(&self, names: &RangeInclusive<String>) -> Result<Vec<(String, T)>> {
+    pub async fn range<T: StateDocument>(&self, names: &RangeInclusive<String>) -> Result<Vec<(String, T)>> {
         self.documents(self.in_range::<T>("SELECT name, body", names, "").await?)
     }
 
     /// The last of them.
-    pub async fn last_in<T: Entry>(&self, names: &RangeInclusive<String>) -> Result<Option<(String, T)>> {
+    pub async fn last_in<T: StateDocument>(&self, names: &RangeInclusive<String>) -> Result<Option<(String, T)>> {
         let reply = self.in_range::<T>("SELECT name, body", names, "ORDER BY kind DESC, name DESC LIMIT 1").await?;
         Ok(self.documents(reply)?.pop())
     }
 
     /// Deletes them.
-    pub async fn remove<T: Entry>(&self, names: &RangeInclusive<String>) -> Result<()> {
+    pub async fn remove<T: StateDocument>(&self, names: &RangeInclusive<String>) -> Result<()> {
         self.in_range::<T>("DELETE", names, "").await.map(drop)
     }
 
-    async fn in_range<T: Entry>(&self, verb: &str, names: &RangeInclusive<String>, rest: &str) -> Result<QueryResult> {
+    async fn in_range<T: StateDocument>(
+        &self,
+        verb: &str,
+        names: &RangeInclusive<String>,
+        rest: &str,
+    ) -> Result<QueryResult> {
         let own = self.own.cql();
         let cql = format!("{verb} FROM {own} WHERE table_name = ? AND kind = ? AND name >= ? AND name <= ? {rest}");
         self.store.execute(&cql, (&self.about.table, T::KIND, names.start(), names.end())).await
     }
 
-    fn documents<T: Entry>(&self, reply: QueryResult) -> Result<Vec<(String, T)>> {
+    fn documents<T: StateDocument>(&self, reply: QueryResult) -> Result<Vec<(String, T)>> {
         let reply = reply.into_rows_result().map_err(unreadable)?;
         let rows = reply.rows::<(String, &str)>().map_err(unreadable)?;
         rows.map(|row| row.map_err(unreadable).and_then(|(name, body)| Ok((name, self.parse(body)?)))).try_collect()
     }
 
     /// Stores a document unless one was stored at a higher `stamp`.
-    pub async fn put<T: Entry>(&self, name: &str, entry: &T, stamp: i64) -> Result<()> {
+    pub async fn put<T: StateDocument>(&self, name: &str, entry: &T, stamp: i64) -> Result<()> {
         self.put_for(name, entry, stamp, Duration::ZERO).await
     }
 
     /// The same for a document that goes after `life`, unless that is zero.
-    pub async fn put_for<T: Entry>(&self, name: &str, entry: &T, stamp: i64, life: Duration) -> Result<()> {
+    pub async fn put_for<T: StateDocument>(&self, name: &str, entry: &T, stamp: i64, life: Duration) -> Result<()> {
         let (own, ttl) = (self.own.cql(), i32::try_from(life.as_secs()).unwrap_or(i32::MAX));
         let cql =
             format!("INSERT INTO {own} (table_name, kind, name, body) VALUES (?, ?, ?, ?) USING TIMESTAMP ? AND TTL ?");
@@ -121,7 +126,7 @@ impl State<'_> {
 
     /// Changes a document atomically, and returns it as it then stands. `change` returns `None` to
     /// leave it alone, and is called again if another writer came between. Never mix this with `put`.
-    pub async fn update<T: Entry>(
+    pub async fn update<T: StateDocument>(
         &self,
         name: &str,
         change: impl Fn(Option<&T>) -> Result<Option<T>>,
@@ -138,14 +143,14 @@ impl State<'_> {
         }
     }
 
-    async fn body<T: Entry>(&self, name: &str) -> Result<Option<String>> {
+    async fn body<T: StateDocument>(&self, name: &str) -> Result<Option<String>> {
         let cql = format!("SELECT body FROM {} WHERE table_name = ? AND kind = ? AND name = ?", self.own.cql());
         let reply = self.store.execute(&cql, (&self.about.table, T::KIND, name)).await?;
         let row = reply.into_rows_result().map_err(unreadable)?.maybe_first_row::<(Option<String>,)>();
         Ok(row.map_err(unreadable)?.and_then(|(body,)| body))
     }
 
-    fn parse<T: Entry>(&self, body: &str) -> Result<T> {
+    fn parse<T: StateDocument>(&self, body: &str) -> Result<T> {
         let fault = |cause: String| {
             Error::new(Code::StoredFormat, format!("the {} of {} in {} {cause}", T::KIND, self.about, self.own))
         };
@@ -160,7 +165,7 @@ impl State<'_> {
     }
 }
 
-fn print<T: Entry>(entry: &T) -> Result<String> {
+fn print<T: StateDocument>(entry: &T) -> Result<String> {
     serde_json::to_string(&Numbered { format: T::FORMAT, entry }).map_err(Error::internal)
 }
 

@@ -49,7 +49,7 @@ impl Store {
             }
             if matches!(fault, Fault::Stop(_)) { Ok(Truncations::new()) } else { Err(fault) }
         };
-        Retry::new(self.patience).run(attempt).await
+        Retry::new(self.retry_limit).run(attempt).await
     }
 
     async fn truncation_on(&self, node: Arc<Node>, table_id: &str) -> Result<(String, i64), Fault> {

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
 use super::generation::Generation;
-use super::marks::{Inherited, Loaded, Restated};
+use super::marks::{Inherited, LoadedMark, RestatedMark};
 use super::{Table, timely};
 use crate::store::Store;
 use crate::table::Mode;
@@ -63,7 +63,7 @@ impl Unadopted {
         // A row of nulls counts too: they may be tombstones of any time.
         let is_loaded = |row: &StoredRow| {
             let mut times = row.cells.iter().filter_map(|cell| cell.written);
-            row.last_written().is_some() && times.all(|written| Loaded::explains(loaded, table, written))
+            row.last_written().is_some() && times.all(|written| LoadedMark::explains(loaded, table, written))
         };
         let is_foreign = |row| if table.mode.by_cell() { !is_loaded(row) } else { is_misversioned(table, row) };
         let has_rows = sample.rows.iter().any(is_foreign);
@@ -90,7 +90,7 @@ impl Unadopted {
             return Self::find(store, table, None).await;
         }
         let mut unadopted = Self::everything();
-        for (_, restated) in state.all::<Restated>().await? {
+        for (_, restated) in state.all::<RestatedMark>().await? {
             if inherited.write_times.iter().all(|written| *written <= restated.cut) {
                 unadopted.remove(&restated.tokens);
             }

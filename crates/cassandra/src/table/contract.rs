@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::Table;
 use super::adoption::Unadopted;
 use super::generation::{self, Generation};
-use crate::store::{Entry, Store};
+use crate::store::{StateDocument, Store};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Channel, Precision, TableName, TableShape, Token, Unit, now};
 
@@ -55,7 +55,7 @@ struct Dating {
     commit_times: bool,
 }
 
-impl Entry for Contract {
+impl StateDocument for Contract {
     const KIND: &'static str = "contract";
     const FORMAT: u64 = 2;
 }
@@ -202,12 +202,12 @@ pub async fn check_reader(store: &Store, table: &Table) -> Result<()> {
 /// What every writer does before its first write. Records the contract on first use; an error if the recorded one
 /// differs, and a refusal, which records nothing, if the table is not adopted.
 pub(crate) async fn agree(store: &Store, table: &Table) -> Result<()> {
-    change(store, table, Terms::Keep, |contract| contract.unadopted.refuse(table)).await.map(drop)
+    change(store, table, OnDifferentContract::Keep, |contract| contract.unadopted.refuse(table)).await.map(drop)
 }
 
 /// The contract as [`agree`] would find or record it, whether or not the table is adopted. Writes nothing.
 pub async fn preview(store: &Store, table: &Table) -> Result<Contract> {
-    Ok(draft(store, table, Terms::Keep).await?.next)
+    Ok(draft(store, table, OnDifferentContract::Keep).await?.next)
 }
 
 /// The errors of [`agree`], for a dry run and for a writer that has agreed already. Writes nothing.
@@ -217,7 +217,7 @@ pub async fn check_writer(store: &Store, table: &Table) -> Result<()> {
 
 /// What to do about a recorded contract whose terms differ from the settings.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Terms {
+pub enum OnDifferentContract {
     /// It is an error.
     Keep,
     /// The settings take their place. A configuration that has no stream leaves the stream's terms as they are.
@@ -225,7 +225,7 @@ pub enum Terms {
 }
 
 /// Records the contract, whether or not the table is adopted: for `init`, and for the load that adopts it.
-pub async fn record(store: &Store, table: &Table, terms: Terms) -> Result<Contract> {
+pub async fn record(store: &Store, table: &Table, terms: OnDifferentContract) -> Result<Contract> {
     change(store, table, terms, |_| Ok(())).await
 }
 
@@ -235,7 +235,7 @@ pub async fn adopt(store: &Store, table: &Table, tokens: &RangeInclusive<Token>)
         contract.unadopted.remove(tokens);
         Ok(())
     };
-    change(store, table, Terms::Keep, remove).await.map(drop)
+    change(store, table, OnDifferentContract::Keep, remove).await.map(drop)
 }
 
 struct Draft {
@@ -244,7 +244,7 @@ struct Draft {
     next: Contract,
 }
 
-async fn draft(store: &Store, table: &Table, terms: Terms) -> Result<Draft> {
+async fn draft(store: &Store, table: &Table, terms: OnDifferentContract) -> Result<Draft> {
     loop {
         let found = under_name(store, &table.name).await?;
         let latest = found.as_ref().and_then(|found| found.generation.as_ref());
@@ -254,7 +254,7 @@ async fn draft(store: &Store, table: &Table, terms: Terms) -> Result<Draft> {
         let recorded = found.as_ref().filter(|found| found.is_about(table));
         let mut next = Contract::of(table);
         if let Some(recorded) = recorded {
-            if terms == Terms::Keep {
+            if terms == OnDifferentContract::Keep {
                 next.check(recorded, table)?;
             }
             next.stream = next.stream.or_else(|| recorded.stream.clone());
@@ -286,7 +286,7 @@ async fn draft(store: &Store, table: &Table, terms: Terms) -> Result<Draft> {
 async fn change(
     store: &Store,
     table: &Table,
-    terms: Terms,
+    terms: OnDifferentContract,
     edit: impl Fn(&mut Contract) -> Result<()>,
 ) -> Result<Contract> {
     let state = store.state(&table.name);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Table;
 use super::contract::{self, Contract};
-use crate::store::{Entry, Store, names_under};
+use crate::store::{StateDocument, Store, names_under};
 use lastword_core::error::Result;
 use lastword_core::model::{Channel, MICROS_PER_SECOND, Record, Version, now};
 
@@ -33,14 +33,14 @@ struct Deleted {
     version: Version,
 }
 
-impl Entry for Deleted {
+impl StateDocument for Deleted {
     const KIND: &'static str = "deleted";
     const FORMAT: u64 = 1;
 }
 
 /// The highest version of a delete that may be forgotten, by the channel that made it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Forgotten {
+pub struct PurgeableDeletes {
     pub by_loads: Option<Version>,
     pub by_stream: Option<Version>,
     /// The same for a null, of either channel.
@@ -49,7 +49,7 @@ pub struct Forgotten {
     pub unnoted: Option<i64>,
 }
 
-impl Forgotten {
+impl PurgeableDeletes {
     /// To be called only for a table that has a contract.
     pub async fn read(store: &Store, table: &Table) -> Result<Self> {
         let (deletes, contract) = tokio::try_join!(DeleteHistory::read(store, table), contract::stored(store, table))?;
@@ -63,13 +63,13 @@ impl Forgotten {
 
 /// The highest versions of the changes that no read can date, forgotten or not.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Unseen {
+pub struct TombstoneTimes {
     pub delete: Option<Version>,
     /// Of a record that has only nulls.
     pub blank: Option<Version>,
 }
 
-impl Unseen {
+impl TombstoneTimes {
     pub async fn read(store: &Store, table: &Table) -> Result<Self> {
         Ok(DeleteHistory::read(store, table).await?.unseen())
     }
@@ -94,15 +94,15 @@ impl DeleteHistory {
         Ok(Self { by_loads, by_stream, nulls, blanks })
     }
 
-    pub fn unseen(&self) -> Unseen {
+    pub fn unseen(&self) -> TombstoneTimes {
         let highest = |notes: &[Deleted]| notes.iter().map(|note| note.version).max();
-        Unseen { delete: highest(&self.by_loads).max(highest(&self.by_stream)), blank: highest(&self.blanks) }
+        TombstoneTimes { delete: highest(&self.by_loads).max(highest(&self.by_stream)), blank: highest(&self.blanks) }
     }
 
-    pub fn forgotten(&self, table: &Table, contract: Option<&Contract>) -> Forgotten {
+    pub fn forgotten(&self, table: &Table, contract: Option<&Contract>) -> PurgeableDeletes {
         let highest = |notes: &[Deleted]| last_forgotten(table, notes).map(|note| note.version);
         let upgraded = contract.and_then(Contract::format_1_until);
-        Forgotten {
+        PurgeableDeletes {
             by_loads: highest(&self.by_loads),
             by_stream: highest(&self.by_stream),
             nulls: highest(&self.nulls),

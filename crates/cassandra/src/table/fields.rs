@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::Table;
-use crate::store::{Entry, Store};
+use crate::store::{StateDocument, Store};
 use lastword_core::error::Result;
 use lastword_core::model::now;
 
 /// It lies under the name of the table's generation, and so says nothing about a later one.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Fields {
+pub struct KnownFields {
     /// The columns that all the files of some load have fed.
     pub columns: BTreeSet<String>,
     /// The kinds of input in which rows that are no deletes have had the field of `delete-when`.
@@ -26,12 +26,12 @@ pub enum InputKind {
     Whole,
 }
 
-impl Entry for Fields {
+impl StateDocument for KnownFields {
     const KIND: &'static str = "fields";
     const FORMAT: u64 = 1;
 }
 
-impl Fields {
+impl KnownFields {
     pub async fn read(store: &Store, table: &Table) -> Result<Self> {
         let state = store.state(&table.name);
         let found = if state.exists().await? { state.get(&table.generation.name()).await? } else { None };

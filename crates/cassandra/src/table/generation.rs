@@ -60,7 +60,7 @@ impl Generation {
 
 /// What has taken rows or cells from a table. It displays as the words after "it has".
 #[derive(Debug, thiserror::Error)]
-pub enum Loss {
+pub enum DataLoss {
     #[error("been dropped and made again")]
     Dropped,
     #[error("been truncated")]
@@ -70,23 +70,23 @@ pub enum Loss {
 }
 
 /// The table's loss since it was opened, if any. `recorded` is the contract's generation.
-pub async fn loss(store: &Store, table: &Table, recorded: Option<&Generation>) -> Result<Option<Loss>> {
+pub async fn loss(store: &Store, table: &Table, recorded: Option<&Generation>) -> Result<Option<DataLoss>> {
     let ours = &table.generation;
     // One node's word is not enough to call a table gone, and the next write would tell.
     let Some((id, columns)) = store.outline(&table.name).await? else { return Ok(None) };
     if id != ours.table_id {
-        return Ok(Some(Loss::Dropped));
+        return Ok(Some(DataLoss::Dropped));
     }
     let truncations = store.truncations(&ours.table_id).await?;
     let recorded = recorded.filter(|it| it.table_id == ours.table_id && it.number >= ours.number);
     if ours.has_ended(&truncations) || recorded.is_some_and(|it| it.number > ours.number || it.has_ended(&truncations))
     {
-        return Ok(Some(Loss::Truncated));
+        return Ok(Some(DataLoss::Truncated));
     }
     let readded = store.readded(&table.name, &columns).await?;
     let mut written = table.layout.data().iter().map(|column| &column.name).chain(table.layout.own.iter());
     let emptied = written.find(|name| readded.get(*name) > table.shape.readded.get(*name));
-    Ok(emptied.cloned().map(Loss::Column))
+    Ok(emptied.cloned().map(DataLoss::Column))
 }
 
 /// An error if the table has lost rows or cells since it was opened. Whatever vouches for its rows ends with this.
@@ -94,7 +94,7 @@ pub async fn check(store: &Store, table: &Table) -> Result<()> {
     loss(store, table, None).await?.map_or(Ok(()), |loss| Err(lost(table, &loss)))
 }
 
-pub(super) fn lost(table: &Table, loss: &Loss) -> Error {
+pub(super) fn lost(table: &Table, loss: &DataLoss) -> Error {
     Error::new(
         Code::TableReplaced,
         format!(

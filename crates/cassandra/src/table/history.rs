@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::lease::new_name;
-use crate::store::{Entry, Store};
+use crate::store::{StateDocument, Store};
 use lastword_core::error::Result;
 use lastword_core::model::TableName;
 
@@ -16,12 +16,12 @@ const PATHS_KEPT: usize = 5;
 
 /// One run of the loader.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Load {
+pub struct LoadRecord {
     /// Sorts the newest first.
     pub id: String,
     pub started: DateTime<Utc>,
     pub ended: Option<DateTime<Utc>>,
-    pub outcome: Ending,
+    pub outcome: LoadOutcome,
     pub error: Option<String>,
     /// The first few, as they were typed.
     pub paths: Vec<String>,
@@ -33,7 +33,7 @@ pub struct Load {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Ending {
+pub enum LoadOutcome {
     /// It is running, or was killed.
     Unfinished,
     Done,
@@ -43,18 +43,18 @@ pub enum Ending {
     Failed,
 }
 
-impl Ending {
+impl LoadOutcome {
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
     }
 }
 
-impl Entry for Load {
+impl StateDocument for LoadRecord {
     const KIND: &'static str = "load";
     const FORMAT: u64 = 1;
 }
 
-impl Load {
+impl LoadRecord {
     /// A load that starts now.
     pub fn new(paths: &[String], as_of: Option<i64>, shard: String) -> Self {
         let started = Utc::now().trunc_subsecs(3);
@@ -62,7 +62,7 @@ impl Load {
             id: format!("{:016x}{}", i64::MAX - started.timestamp_millis(), new_name()),
             started,
             ended: None,
-            outcome: Ending::Unfinished,
+            outcome: LoadOutcome::Unfinished,
             error: None,
             paths: paths.iter().take(PATHS_KEPT).cloned().collect(),
             as_of: as_of.and_then(DateTime::from_timestamp_micros),
@@ -71,7 +71,7 @@ impl Load {
         }
     }
 
-    pub fn end(&mut self, outcome: Ending, error: Option<String>) {
+    pub fn end(&mut self, outcome: LoadOutcome, error: Option<String>) {
         (self.ended, self.outcome, self.error) = (Some(Utc::now().trunc_subsecs(3).max(self.started)), outcome, error);
     }
 

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::Table;
-use crate::store::{Entry, Store, names_under};
+use crate::store::{StateDocument, Store, names_under};
 use lastword_core::error::Result;
 use lastword_core::model::{Version, now};
 
@@ -25,7 +25,7 @@ pub struct Lead {
     pub version: Version,
 }
 
-impl Entry for Lead {
+impl StateDocument for Lead {
     const KIND: &'static str = "lead";
     const FORMAT: u64 = 1;
 }

@@ -9,22 +9,28 @@ use serde::{Deserialize, Serialize};
 use super::Table;
 use super::adoption::WHOLE_RING;
 use super::contract::{self, Contract};
-use crate::store::{Entry, Store};
+use crate::store::{StateDocument, Store};
 use lastword_core::error::Result;
 use lastword_core::model::{Ticks, Token, Version, now};
 
-pub(super) async fn put<T: Entry>(store: &Store, table: &Table, name: &str, note: &T, stamp: i64) -> Result<()> {
+pub(super) async fn put<T: StateDocument>(
+    store: &Store,
+    table: &Table,
+    name: &str,
+    note: &T,
+    stamp: i64,
+) -> Result<()> {
     store.state(&table.name).put(&format!("{}:{name}", table.generation.name()), note, stamp).await
 }
 
 /// This table's notes of one kind.
-pub(super) async fn all<T: Entry>(store: &Store, table: &Table) -> Result<Vec<T>> {
+pub(super) async fn all<T: StateDocument>(store: &Store, table: &Table) -> Result<Vec<T>> {
     let Some(contract) = contract::stored(store, table).await? else { return Ok(Vec::new()) };
     all_under(store, table, &contract).await
 }
 
 /// The same, for a caller that has read the table's contract.
-pub(super) async fn all_under<T: Entry>(store: &Store, table: &Table, contract: &Contract) -> Result<Vec<T>> {
+pub(super) async fn all_under<T: StateDocument>(store: &Store, table: &Table, contract: &Contract) -> Result<Vec<T>> {
     let is_ours =
         |name: &str| name.split_once(':').map_or(contract.began_in_format_1(), |(id, _)| id == table.generation.name());
     let notes = store.state(&table.name).all::<T>().await?;
@@ -42,14 +48,14 @@ pub(super) struct Inherited {
     pub write_times: Vec<Version>,
 }
 
-impl Entry for Inherited {
+impl StateDocument for Inherited {
     const KIND: &'static str = "inherited";
     const FORMAT: u64 = 1;
 }
 
 /// For these tokens, no load has written above this version.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Loaded {
+pub struct LoadedMark {
     /// Format 1 has none.
     #[serde(default = "whole_ring")]
     pub tokens: RangeInclusive<Token>,
@@ -60,12 +66,12 @@ fn whole_ring() -> RangeInclusive<Token> {
     WHOLE_RING
 }
 
-impl Entry for Loaded {
+impl StateDocument for LoadedMark {
     const KIND: &'static str = "loaded";
     const FORMAT: u64 = 2;
 }
 
-impl Loaded {
+impl LoadedMark {
     /// The version is also the write time, so the highest stays whoever writes last.
     pub(crate) async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
         put(store, table, shard, self, self.version.micros()).await
@@ -88,16 +94,16 @@ impl Loaded {
 
 /// The contract has been replaced. Versions up to this one may have been made by other rules.
 #[derive(Serialize, Deserialize)]
-pub struct Replaced {
+pub struct ReplacedMark {
     pub(super) version: Version,
 }
 
-impl Entry for Replaced {
+impl StateDocument for ReplacedMark {
     const KIND: &'static str = "replaced";
     const FORMAT: u64 = 1;
 }
 
-impl Replaced {
+impl ReplacedMark {
     pub async fn raise(store: &Store, table: &Table, version: Version) -> Result<()> {
         put(store, table, "", &Self { version }, version.micros()).await
     }
@@ -105,17 +111,17 @@ impl Replaced {
 
 /// For these tokens, an export that had every key up to the cut has been loaded.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Swept {
+pub struct SweptMark {
     pub tokens: RangeInclusive<Token>,
     pub cut: Version,
 }
 
-impl Entry for Swept {
+impl StateDocument for SweptMark {
     const KIND: &'static str = "swept";
     const FORMAT: u64 = 1;
 }
 
-impl Swept {
+impl SweptMark {
     pub async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
         put(store, table, shard, self, self.cut.micros()).await
     }
@@ -123,19 +129,19 @@ impl Swept {
 
 /// The load that last began or ceased to write these tokens. If another's stands there, the two have overlapped.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Turn {
+pub struct LastLoad {
     pub tokens: RangeInclusive<Token>,
     /// A random name.
     pub load: String,
     pub ended: bool,
 }
 
-impl Entry for Turn {
+impl StateDocument for LastLoad {
     const KIND: &'static str = "turn";
     const FORMAT: u64 = 1;
 }
 
-impl Turn {
+impl LastLoad {
     pub async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
         put(store, table, shard, self, now()).await
     }
@@ -147,18 +153,18 @@ impl Turn {
 
 /// Where the last write wins: for these tokens, a snapshot has vouched for unchanged rows without writing them.
 #[derive(Serialize, Deserialize)]
-pub struct Compared {
+pub struct ComparedMark {
     pub tokens: RangeInclusive<Token>,
     /// The write time at which it began.
     pub arrival: Version,
 }
 
-impl Entry for Compared {
+impl StateDocument for ComparedMark {
     const KIND: &'static str = "compared";
     const FORMAT: u64 = 1;
 }
 
-impl Compared {
+impl ComparedMark {
     pub async fn record(&self, store: &Store, table: &Table, shard: &str) -> Result<()> {
         put(store, table, shard, self, self.arrival.micros()).await
     }
@@ -171,17 +177,17 @@ impl Compared {
 /// For these tokens, what other clients wrote up to the cut does no harm: a snapshot has overruled it, or the user
 /// has said that it is stamped by date.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Restated {
+pub struct RestatedMark {
     pub tokens: RangeInclusive<Token>,
     pub cut: Version,
 }
 
-impl Entry for Restated {
+impl StateDocument for RestatedMark {
     const KIND: &'static str = "restated";
     const FORMAT: u64 = 1;
 }
 
-impl Restated {
+impl RestatedMark {
     pub async fn record(&self, store: &Store, table: &Table, name: &str) -> Result<()> {
         put(store, table, name, self, self.cut.micros()).await
     }

@@ -24,7 +24,7 @@ use self::generation::Generation;
 pub use self::layout::bind;
 pub use self::lifetime::Lifetime;
 pub use self::mode::Mode;
-use crate::store::{KeyRead, Replicas, Store, Times};
+use crate::store::{CellMetadata, KeyRead, Replicas, Store};
 use crate::strategy::{Strategies, Strategy};
 use lastword_core::config::{ChannelSettings, Config, TableSettings, Ttl};
 use lastword_core::error::{Code, Error, Result};
@@ -65,7 +65,10 @@ impl Table {
         let shape = store.shape(name).await?;
         let layout = Arc::new(bind(&shape, &settings, strategy.as_ref(), strategies).map_err(within)?);
         let ring = Arc::new(store.replicas(name));
-        let row_read = KeyRead::new(&layout, if strategy.wins_by_write_times() { Times::Written } else { Times::None });
+        let row_read = KeyRead::new(
+            &layout,
+            if strategy.wins_by_write_times() { CellMetadata::Written } else { CellMetadata::None },
+        );
         let generation = contract::generation(store, &shape).await?;
         Ok(Arc::new(Self {
             name: name.clone(),

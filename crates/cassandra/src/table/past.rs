@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use super::adoption::WHOLE_RING;
-use super::deletes::{DeleteHistory, Forgotten, Unseen};
-use super::marks::{Loaded, Replaced, Restated, Swept, all_under, share_tokens};
+use super::deletes::{DeleteHistory, PurgeableDeletes, TombstoneTimes};
+use super::marks::{LoadedMark, ReplacedMark, RestatedMark, SweptMark, all_under, share_tokens};
 use super::recent_deletes::{RecentDeletes, fingerprint};
 use super::{Table, contract};
 use crate::store::Store;
@@ -15,7 +15,7 @@ use lastword_core::model::{Layout, Record, Ticks, Token, Version};
 
 /// The past of some tokens.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Past {
+pub struct RangeState {
     /// A message's version can be any number, so a stream explains them all.
     pub has_stream: bool,
     /// No load has written above this.
@@ -26,16 +26,16 @@ pub struct Past {
     pub replaced: Option<Version>,
     /// The cut of the latest export that had every key.
     pub swept: Option<Version>,
-    pub unseen: Unseen,
+    pub unseen: TombstoneTimes,
     /// Of one record: whether a load has deleted its key at its very version.
     pub has_tied_delete: bool,
-    pub forgotten: Forgotten,
+    pub forgotten: PurgeableDeletes,
 }
 
-impl Past {
+impl RangeState {
     /// Whether one of lastword's writers can have made a cell's write time.
     pub fn explains(&self, ticks: Ticks, written: Version) -> bool {
-        self.has_stream || Some(written) <= self.restated || Loaded::reaches(self.loaded, ticks, written)
+        self.has_stream || Some(written) <= self.restated || LoadedMark::reaches(self.loaded, ticks, written)
     }
 
     /// Whether one of them can have written anything above a version.
@@ -72,18 +72,18 @@ impl Past {
 
 /// The notes of one table, as they stood at one moment.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Notes {
+pub struct TableState {
     /// What holds for every token.
-    common: Past,
-    loaded: Vec<Loaded>,
-    restated: Vec<Restated>,
-    swept: Vec<Swept>,
+    common: RangeState,
+    loaded: Vec<LoadedMark>,
+    restated: Vec<RestatedMark>,
+    swept: Vec<SweptMark>,
     recent_deletes: HashSet<u64>,
 }
 
-impl Notes {
+impl TableState {
     pub async fn read(store: &Store, table: &Table) -> Result<Self> {
-        let mut common = Past { has_stream: table.has_stream(), ..Past::default() };
+        let mut common = RangeState { has_stream: table.has_stream(), ..RangeState::default() };
         let Some(contract) = contract::stored(store, table).await? else {
             return Ok(Self { common, ..Self::default() });
         };
@@ -99,13 +99,13 @@ impl Notes {
             recent_deletes.extend(recent.into_iter().flat_map(|note| note.deletes));
         }
         let (loaded, restated, swept, replaced) = tokio::try_join!(
-            all_under::<Loaded>(store, table, &contract),
-            all_under::<Restated>(store, table, &contract),
-            all_under::<Swept>(store, table, &contract),
-            all_under::<Replaced>(store, table, &contract),
+            all_under::<LoadedMark>(store, table, &contract),
+            all_under::<RestatedMark>(store, table, &contract),
+            all_under::<SweptMark>(store, table, &contract),
+            all_under::<ReplacedMark>(store, table, &contract),
         )?;
         let replaced = replaced.into_iter().map(|mark| mark.version).max();
-        Ok(Self { common: Past { replaced, ..common }, loaded, restated, swept, recent_deletes })
+        Ok(Self { common: RangeState { replaced, ..common }, loaded, restated, swept, recent_deletes })
     }
 
     /// Whether a load has deleted a record's key at the record's version.
@@ -113,15 +113,15 @@ impl Notes {
         !self.recent_deletes.is_empty() && self.recent_deletes.contains(&fingerprint(layout, record))
     }
 
-    pub fn of_token(&self, token: Token) -> Past {
+    pub fn of_token(&self, token: Token) -> RangeState {
         self.of(&(token..=token))
     }
 
     /// The highest marks that any of the tokens has.
-    pub fn of(&self, tokens: &RangeInclusive<Token>) -> Past {
+    pub fn of(&self, tokens: &RangeInclusive<Token>) -> RangeState {
         let meets = |marked: &RangeInclusive<Token>| share_tokens(marked, tokens);
         let restated = self.restated.iter().filter(|mark| meets(&mark.tokens)).map(|mark| mark.cut).max();
-        Past {
+        RangeState {
             loaded: self.loaded.iter().filter(|mark| meets(&mark.tokens)).map(|mark| mark.version).max(),
             swept: self.swept.iter().filter(|mark| meets(&mark.tokens)).map(|mark| mark.cut).max(),
             replaced: self.common.replaced.filter(|replaced| Some(*replaced) > restated),
@@ -130,9 +130,9 @@ impl Notes {
         }
     }
 
-    /// As [`Past::while_others_write`], for every token.
+    /// As [`RangeState::while_others_write`], for every token.
     pub fn while_others_write(mut self) -> Self {
-        self.loaded.push(Loaded { tokens: WHOLE_RING, version: Version::MAX });
+        self.loaded.push(LoadedMark { tokens: WHOLE_RING, version: Version::MAX });
         self
     }
 }

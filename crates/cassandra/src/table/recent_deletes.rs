@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Table, marks};
-use crate::store::{Entry, Store};
+use crate::store::{StateDocument, Store};
 use lastword_core::error::Result;
 use lastword_core::model::{Layout, Record, Token, now};
 
@@ -30,7 +30,7 @@ pub struct RecentDeletes {
     pub deletes: Vec<u64>,
 }
 
-impl Entry for RecentDeletes {
+impl StateDocument for RecentDeletes {
     const KIND: &'static str = "recent-deletes";
     const FORMAT: u64 = 1;
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Table;
 use super::generation::Generation;
-use crate::store::{Entry, Store};
+use crate::store::{StateDocument, Store};
 use lastword_core::config::CLOCK_SKEW;
 use lastword_core::error::Result;
 use lastword_core::model::{Channel, MICROS_PER_SECOND, Record, Version, now};
@@ -25,7 +25,7 @@ struct Timely {
     version: Version,
 }
 
-impl Entry for Timely {
+impl StateDocument for Timely {
     const KIND: &'static str = "timely";
     const FORMAT: u64 = 1;
 }

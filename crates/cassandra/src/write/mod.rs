@@ -1,10 +1,10 @@
 //! The one path by which both writers reach Cassandra: it carries out a strategy's steps.
 
-mod clearance;
 mod clock;
 mod ghosts;
 mod pace;
 mod pack;
+mod permit;
 mod request;
 mod tombstones;
 mod window;
@@ -18,27 +18,27 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use prometheus::Histogram;
 
-pub use self::clearance::Clearance;
 pub use self::clock::Clock;
 use self::pack::Job;
+pub use self::permit::WritePermit;
 use self::request::Sender;
 use self::tombstones::TombstoneNotes;
 use self::window::Place;
-use crate::store::{Patience, Store};
+use crate::store::{RetryLimit, Store};
 use crate::strategy::{Condition, Content, Reply, Statement, Step, Write};
 use crate::table::Table;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Channel, Outcome, Record, Reject, now};
 
 /// What became of one record.
-pub type Fate = Result<Outcome, Reject>;
+pub type WriteResult = Result<Outcome, Reject>;
 
 /// Writes records to one table.
 pub struct Writer {
     store: Arc<Store>,
     table: Arc<Table>,
     tombstones: TombstoneNotes,
-    clearance: Arc<Clearance>,
+    permit: Arc<WritePermit>,
     sender: Sender,
     /// Whether records may share a request.
     batching: bool,
@@ -50,12 +50,12 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(store: Arc<Store>, table: Arc<Table>, clearance: Arc<Clearance>, patience: Patience) -> Self {
+    pub fn new(store: Arc<Store>, table: Arc<Table>, permit: Arc<WritePermit>, retry_limit: RetryLimit) -> Self {
         Self {
             batching: store.batching,
-            sender: Sender::new(store.clone(), &table, patience),
+            sender: Sender::new(store.clone(), &table, retry_limit),
             tombstones: TombstoneNotes::default(),
-            clearance,
+            permit,
             store,
             row_expected: AtomicBool::new(false),
             is_shared: table.layout.is_shared(),
@@ -100,8 +100,8 @@ impl Writer {
 
     /// Stores the records, and answers in their order. Unless the strategy commutes, a key's records
     /// are stored one after another, and calls that share a key must not overlap.
-    pub async fn write(&self, records: Vec<Record>) -> Result<Vec<Fate>> {
-        self.clearance.before_write(&records).await?;
+    pub async fn write(&self, records: Vec<Record>) -> Result<Vec<WriteResult>> {
+        self.permit.before_write(&records).await?;
         let noting = self.patiently(|| self.tombstones.note(&self.store, &self.table, &records));
         Ok(tokio::try_join!(self.carry_out(&records), noting)?.0)
     }
@@ -110,14 +110,14 @@ impl Writer {
     async fn patiently<F: Future<Output = Result<()>>>(&self, attempt: impl Fn() -> F) -> Result<()> {
         loop {
             match attempt().await {
-                Err(error) if error.is_retryable() && matches!(self.sender.patience, Patience::Forever) => {}
+                Err(error) if error.is_retryable() && matches!(self.sender.retry_limit, RetryLimit::Forever) => {}
                 done => return done,
             }
         }
     }
 
-    async fn carry_out(&self, records: &[Record]) -> Result<Vec<Fate>> {
-        let mut fates = vec![Ok(Outcome::Stale); records.len()];
+    async fn carry_out(&self, records: &[Record]) -> Result<Vec<WriteResult>> {
+        let mut results = vec![Ok(Outcome::Stale); records.len()];
         for round in self.rounds(records) {
             let (mut blind, mut asking) = (Vec::with_capacity(round.len()), Vec::new());
             let now = now();
@@ -125,9 +125,9 @@ impl Writer {
                 let (record, write) = (&records[index], self.describe(&records[index], now));
                 match self.table.strategy.step(&write, None) {
                     Step::Send(statements) => match self.table.hides(record, &statements) {
-                        Some(reject) => fates[index] = self.hidden(record, reject),
+                        Some(reject) => results[index] = self.hidden(record, reject),
                         None => {
-                            fates[index] = Ok(write.outcome());
+                            results[index] = Ok(write.outcome());
                             blind.push(Job::new(index, record, statements, &self.table.layout));
                         }
                     },
@@ -135,17 +135,17 @@ impl Writer {
                 }
             }
             self.prevent_ghosts(&blind).await?;
-            self.send_jobs(blind).await?.into_iter().for_each(|(index, reject)| fates[index] = Err(reject));
+            self.send_jobs(blind).await?.into_iter().for_each(|(index, reject)| results[index] = Err(reject));
 
             let talk =
                 |index: usize, place| async move { Ok([(index, self.converse(&records[index], &place).await?)]) };
-            self.sender.each(asking, talk).await?.into_iter().for_each(|(index, fate)| fates[index] = fate);
+            self.sender.each(asking, talk).await?.into_iter().for_each(|(index, result)| results[index] = result);
         }
-        Ok(fates)
+        Ok(results)
     }
 
     /// The fate of a record that is not sent, as it would not show. A snapshot may still write it at its cut.
-    fn hidden(&self, record: &Record, reject: Reject) -> Fate {
+    fn hidden(&self, record: &Record, reject: Reject) -> WriteResult {
         if record.channel == Channel::Stream {
             return Err(reject);
         }
@@ -166,7 +166,7 @@ impl Writer {
 
     /// Sends statements that a strategy has made for something other than a record's own write.
     pub async fn send(&self, all: Vec<(&Record, Vec<Statement>)>) -> Result<()> {
-        self.clearance.agree().await?;
+        self.permit.agree().await?;
         let jobs = all.into_iter().map(|(record, statements)| Job::new(0, record, statements, &self.table.layout));
         let refused = self.send_jobs(jobs.collect()).await?.pop();
         refused.map_or(Ok(()), |(_, reject)| Err(Error::new(Code::LoadIncomplete, reject.to_string())))
@@ -211,7 +211,7 @@ impl Writer {
     }
 
     /// Takes one record through a strategy whose steps depend on Cassandra's replies.
-    async fn converse(&self, record: &Record, place: &Place<'_>) -> Result<Fate> {
+    async fn converse(&self, record: &Record, place: &Place<'_>) -> Result<WriteResult> {
         let write = self.describe(record, now());
         let job = |statements| Job::new(0, record, statements, &self.table.layout);
         let mut last = None;

@@ -13,7 +13,7 @@ use super::clock::Clock;
 use super::pace::Pace;
 use super::pack::Job;
 use super::window::{Place, Queue, Window};
-use crate::store::{Bound, Fault, Patience, ReplicaFailure, Retry, Statements, Store};
+use crate::store::{Bound, Fault, ReplicaFailure, Retry, RetryLimit, Statements, Store};
 use crate::strategy::{Condition, Expiry, Reply, Stamp};
 use crate::table::Table;
 use lastword_core::error::Result;
@@ -23,7 +23,7 @@ const STALLED_AFTER: i64 = 5 * MICROS_PER_SECOND;
 
 pub struct Sender {
     statements: Statements,
-    pub patience: Patience,
+    pub retry_limit: RetryLimit,
     window: Window,
     pub clock: Arc<Clock>,
     /// Whether a record's version is its moment of arrival.
@@ -39,12 +39,12 @@ pub struct Sender {
 }
 
 impl Sender {
-    pub fn new(store: Arc<Store>, table: &Table, patience: Patience) -> Self {
+    pub fn new(store: Arc<Store>, table: &Table, retry_limit: RetryLimit) -> Self {
         let queue = if table.mode.detects_stale() { Queue::CONDITIONAL } else { Queue::PLAIN };
         Self {
             window: Window::new(queue, store.latency_target),
             statements: Statements::new(store, table.layout.clone()),
-            patience,
+            retry_limit,
             clock: Arc::default(),
             backdates: false,
             lasting_ttl: table.settings.ttl.as_ref().map(|_| 0),
@@ -133,7 +133,7 @@ impl Sender {
             }
             self.clock.admit().await;
             let sent = Instant::now();
-            let retry = retry.get_or_insert_with(|| Retry::new(self.patience));
+            let retry = retry.get_or_insert_with(|| Retry::new(self.retry_limit));
             let answer = retry.limit(attempt(retry.has_failed())).await;
             self.histogram.iter().for_each(|histogram| histogram.observe(sent.elapsed().as_secs_f64()));
             // A replica that fails a row may be far from busy.

@@ -123,8 +123,8 @@ impl<'m> Assignment<'m> {
         self.set_paused(self.intake.is_stalled() || (self.open.is_full() && !self.pipeline.has_room()))?;
         let event = self.gather()?;
         if event.is_none() && !self.open.is_empty() {
-            let patience = if self.open.is_full() && !self.paused { PAUSE_AFTER } else { IDLE_POLL };
-            self.collect(if self.pipeline.has_room() { Duration::ZERO } else { patience })?;
+            let retry_limit = if self.open.is_full() && !self.paused { PAUSE_AFTER } else { IDLE_POLL };
+            self.collect(if self.pipeline.has_room() { Duration::ZERO } else { retry_limit })?;
             self.send();
         }
         Ok(event)
@@ -154,9 +154,9 @@ impl<'m> Assignment<'m> {
         }
     }
 
-    /// Stores and commits all that was read. If `patience` runs out first, says what is left undone.
-    pub fn drain(&mut self, patience: Duration) -> Result<Option<String>> {
-        let deadline = Instant::now() + patience;
+    /// Stores and commits all that was read. If `retry_limit` runs out first, says what is left undone.
+    pub fn drain(&mut self, retry_limit: Duration) -> Result<Option<String>> {
+        let deadline = Instant::now() + retry_limit;
         let left = || deadline.saturating_duration_since(Instant::now());
         self.send();
         while !self.pipeline.is_empty() && !left().is_zero() {
@@ -171,7 +171,7 @@ impl<'m> Assignment<'m> {
             return Ok(Some("the table had gained a column".into()));
         }
         if !self.pipeline.is_empty() {
-            return Ok(Some(format!("not all that was read could be stored within {} s", patience.as_secs())));
+            return Ok(Some(format!("not all that was read could be stored within {} s", retry_limit.as_secs())));
         }
         Ok(self.commit_fault.as_ref().map(Error::to_string))
     }

@@ -12,7 +12,7 @@ use super::resume::Resumption;
 use super::sink::Sink;
 use super::{ConsumeOptions, drift, note};
 use crate::kafka::{Brokers, Event, Member, Offsets};
-use crate::metrics::TableState;
+use crate::metrics::ConsumerState;
 use crate::pause::Leave;
 use crate::subscription::Note;
 use lastword_cassandra::table::lease::Loads;
@@ -74,7 +74,7 @@ impl Consumer {
         let member = self.sink.brokers.join(&self.group, &self.sink.topic, lease)?;
         let mut held = None;
         let result = self.follow(&member, &mut held, stop);
-        self.sink.status.set_absent(TableState::Finished, "stopping".into());
+        self.sink.status.set_absent(ConsumerState::Finished, "stopping".into());
         let Some(mut assignment) = held else { return result };
         if result.is_err() {
             assignment.commit_finished();
@@ -135,7 +135,7 @@ impl Consumer {
         &mut self,
         member: &Member,
         partitions: Vec<i32>,
-        state: TableState,
+        state: ConsumerState,
         reason: String,
         is_new: bool,
     ) -> Result<()> {
@@ -150,7 +150,7 @@ impl Consumer {
 
     /// Finishes what it can, cancels the rest, and names the partitions that were held.
     fn give_up(&mut self, held: &mut Option<Assignment<'_>>) -> Result<Vec<i32>> {
-        self.sink.status.set_absent(TableState::Joining, "waiting for its group to rebalance".into());
+        self.sink.status.set_absent(ConsumerState::Joining, "waiting for its group to rebalance".into());
         let Some(mut assignment) = held.take() else { return Ok(Vec::new()) };
         if let Some(left) = assignment.drain(HANDOVER_TIME)? {
             tracing::warn!(
@@ -191,7 +191,7 @@ impl Consumer {
                     if !std::mem::replace(&mut warned, true) {
                         tracing::warn!("{name}: {cause}; trying again");
                     }
-                    self.sink.status.set_absent(TableState::Stalled, format!("stalled: {cause}"));
+                    self.sink.status.set_absent(ConsumerState::Stalled, format!("stalled: {cause}"));
                     std::thread::sleep(ASK_AGAIN_AFTER);
                 }
                 Err(lasting) => return Err(lasting),

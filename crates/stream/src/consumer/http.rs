@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::sink::Sink;
-use crate::metrics::{Metrics, TableState};
+use crate::metrics::{ConsumerState, Metrics};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::metrics::CONTENT_TYPE;
 use lastword_core::model::now;
@@ -47,7 +47,7 @@ pub async fn serve(
 
 impl Watched {
     /// A line for each table that is not working, and whose state is of interest.
-    fn reasons(&self, of_interest: impl Fn(TableState) -> bool) -> String {
+    fn reasons(&self, of_interest: impl Fn(ConsumerState) -> bool) -> String {
         let line = |sink: &Arc<Sink>| {
             let (state, reason) = sink.unready()?;
             of_interest(state).then(|| format!("{}: {reason}\n", sink.table.name))
@@ -60,7 +60,7 @@ impl Watched {
 /// tables, and meet the same fault.
 async fn health(State(watched): State<Arc<Watched>>) -> (StatusCode, String) {
     let wants_restart = watched.sinks.iter().any(|sink| sink.status.wants_restart());
-    let reasons = watched.reasons(|state| matches!(state, TableState::Stalled | TableState::Stopped));
+    let reasons = watched.reasons(|state| matches!(state, ConsumerState::Stalled | ConsumerState::Stopped));
     if wants_restart { (StatusCode::SERVICE_UNAVAILABLE, reasons) } else { (StatusCode::OK, format!("ok\n{reasons}")) }
 }
 
@@ -72,7 +72,7 @@ async fn ready(State(watched): State<Arc<Watched>>) -> (StatusCode, String) {
 async fn scrape(State(watched): State<Arc<Watched>>) -> Response {
     for sink in &watched.sinks {
         sink.status.publish(now());
-        sink.status.metrics.set_state(sink.unready().map_or(TableState::Working, |(state, _)| state));
+        sink.status.metrics.set_state(sink.unready().map_or(ConsumerState::Working, |(state, _)| state));
     }
     match watched.metrics.render() {
         Ok(text) => ([(header::CONTENT_TYPE, CONTENT_TYPE)], text).into_response(),

@@ -135,7 +135,7 @@ async fn start(
         }
     }
     for sink in &sinks {
-        sink.clearance.agree().await?;
+        sink.permit.agree().await?;
     }
     Ok(consumers)
 }

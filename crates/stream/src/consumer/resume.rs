@@ -16,7 +16,7 @@ use crate::kafka::Member;
 use crate::order::{Order, Rules};
 use crate::subscription::{Subscription, Terms, Witness};
 use lastword_cassandra::table::Table;
-use lastword_cassandra::table::deletes::Forgotten;
+use lastword_cassandra::table::deletes::PurgeableDeletes;
 use lastword_cassandra::table::lease::Loads;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{MICROS_PER_SECOND, now, show_date};
@@ -80,8 +80,8 @@ impl Resumption<'_> {
         let added = AddedColumns::new(table, &subscription, places.iter().map(|place| &place.position));
         let mut decoder = Decoder::of(table, brokers, added)?;
         let forgotten = match table.mode.by_cell() && !self.options.allow_old {
-            true => ask_cassandra(Forgotten::read(store, table))?,
-            false => Forgotten::default(),
+            true => ask_cassandra(PurgeableDeletes::read(store, table))?,
+            false => PurgeableDeletes::default(),
         };
         let mut safeguards = Safeguards::new(table, &places, all.len(), forgotten);
         let mut order = match rules {

@@ -6,12 +6,12 @@ use crate::decode::{Decoded, Reading};
 use crate::kafka::{Message, Offsets};
 use crate::order::Order;
 use lastword_cassandra::table::Table;
-use lastword_cassandra::table::deletes::Forgotten;
+use lastword_cassandra::table::deletes::PurgeableDeletes;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{MICROS_PER_SECOND, Version, show_date};
 
 pub struct Safeguards {
-    forgotten: Forgotten,
+    forgotten: PurgeableDeletes,
     /// Below these offsets the messages have been written before.
     reached: Offsets,
     /// Whether messages with no key may put one row into several partitions.
@@ -25,7 +25,7 @@ pub struct Safeguards {
 
 impl Safeguards {
     /// `partitions` is the number that the topic has.
-    pub fn new(table: &Table, places: &[Place], partitions: usize, forgotten: Forgotten) -> Self {
+    pub fn new(table: &Table, places: &[Place], partitions: usize, forgotten: PurgeableDeletes) -> Self {
         let is_by_row = table.settings.stream.as_ref().is_some_and(|stream| stream.partitioned_by_row);
         Self {
             forgotten,

@@ -17,16 +17,16 @@ use crate::dead_letters::DeadLetters;
 use crate::dead_letters::flood::{Allowance, Turn};
 use crate::dead_letters::letter::Aside;
 use crate::kafka::{Brokers, Message, Offsets};
-use crate::metrics::{Metrics, TableState};
+use crate::metrics::{ConsumerState, Metrics};
 use crate::order::Seal;
 use crate::pause::Gate;
 use crate::subscription::Subscription;
-use lastword_cassandra::store::{Patience, Store};
+use lastword_cassandra::store::{RetryLimit, Store};
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::Table;
-use lastword_cassandra::table::generation::{self, Loss};
+use lastword_cassandra::table::generation::{self, DataLoss};
 use lastword_cassandra::table::leads::Lead;
-use lastword_cassandra::write::{Clearance, Fate, Writer};
+use lastword_cassandra::write::{WritePermit, WriteResult, Writer};
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Channel, Counts, Outcome, Record};
@@ -67,7 +67,7 @@ pub struct Sink {
     pub brokers: Arc<Brokers>,
     /// As it was at the start. Only its columns may have changed since.
     pub table: Arc<Table>,
-    pub clearance: Arc<Clearance>,
+    pub permit: Arc<WritePermit>,
     pub topic: String,
     pub is_compacted: bool,
     /// In percent.
@@ -101,17 +101,17 @@ impl Sink {
         found.map_err(|error| super::in_table(error, name))?;
 
         let status = Arc::new(Status::new(metrics.table(name.to_string())));
-        let clearance = Arc::new(Clearance::new(&store, &table));
+        let permit = Arc::new(WritePermit::new(&store, &table));
         let gate = table.mode.holds_stream().then(|| Arc::new(Gate::new(store.clone(), table.clone())));
         Ok(Self {
             is_compacted: table.mode.uses_dates() && brokers.may_compact(&topic)?,
             max_rejects: stream.max_rejects,
-            target: Mutex::new(target(&store, table.clone(), &clearance, &status, gate.as_deref())),
+            target: Mutex::new(target(&store, table.clone(), &permit, &status, gate.as_deref())),
             dead_letters: DeadLetters::new(brokers.clone(), name, stream),
             watched: Mutex::default(),
             outdated: AtomicBool::new(false),
             retake: AtomicBool::new(false),
-            clearance,
+            permit,
             surroundings,
             store,
             brokers,
@@ -137,7 +137,7 @@ impl Sink {
         // One node's word is not enough to call a table gone. If it is, the next write fails.
         let Some((id, mut added)) = self.store.outline(name).await? else { return Ok(()) };
         if id != self.table.shape.id {
-            return Err(lost(&Loss::Dropped));
+            return Err(lost(&DataLoss::Dropped));
         }
         added.retain(|column| opened.table.shape.columns.iter().all(|known| known.name != *column));
         self.status.metrics.set_new_columns(added.len());
@@ -155,7 +155,7 @@ impl Sink {
         if self.is_outdated() {
             let Surroundings { store, config, strategies, .. } = &self.surroundings;
             let table = ask_cassandra(Table::open(store, config, strategies, &self.table.name))?;
-            *self.target.lock() = target(store, table, &self.clearance, &self.status, self.gate.as_deref());
+            *self.target.lock() = target(store, table, &self.permit, &self.status, self.gate.as_deref());
             self.outdated.store(false, SeqCst);
             self.status.metrics.set_new_columns(0);
         }
@@ -283,7 +283,7 @@ impl Sink {
     }
 
     /// Where the last write wins, each reject is given a write time between those of the records around it.
-    async fn write(&self, records: Vec<Record>, rejects: &mut [(usize, Aside)]) -> Result<Vec<Fate>> {
+    async fn write(&self, records: Vec<Record>, rejects: &mut [(usize, Aside)]) -> Result<Vec<WriteResult>> {
         let writer = &self.target().writer;
         if self.table.mode.uses_dates() || rejects.is_empty() {
             return writer.write(records).await;
@@ -298,31 +298,31 @@ impl Sink {
     }
 
     /// Why the table is not ready, if it is not.
-    pub fn unready(&self) -> Option<(TableState, String)> {
+    pub fn unready(&self) -> Option<(ConsumerState, String)> {
         let writes =
             || self.target().writer.stall().map(|cause| format!("stalled: Cassandra is not taking writes: {cause}"));
         let letters = || self.dead_letters.is_stalled().then(|| "stalled: Kafka is not taking dead letters".into());
-        self.status.absence().or_else(|| writes().or_else(letters).map(|reason| (TableState::Stalled, reason)))
+        self.status.absence().or_else(|| writes().or_else(letters).map(|reason| (ConsumerState::Stalled, reason)))
     }
 }
 
 fn target(
     store: &Arc<Store>,
     table: Arc<Table>,
-    clearance: &Arc<Clearance>,
+    permit: &Arc<WritePermit>,
     status: &Status,
     gate: Option<&Gate>,
 ) -> Arc<Target> {
-    let writer = Writer::new(store.clone(), table.clone(), clearance.clone(), Patience::Forever)
+    let writer = Writer::new(store.clone(), table.clone(), permit.clone(), RetryLimit::Forever)
         .timed_by(status.metrics.write_seconds())
         .by_clock(gate.map(|gate| gate.clock.clone()));
     Arc::new(Target { table, writer })
 }
 
-fn lost(loss: &Loss) -> Error {
+fn lost(loss: &DataLoss) -> Error {
     let remedy = match loss {
-        Loss::Column(_) => "Start the consumer again, and load a fresh export with --as-of TIME".into(),
-        Loss::Dropped | Loss::Truncated => format!(
+        DataLoss::Column(_) => "Start the consumer again, and load a fresh export with --as-of TIME".into(),
+        DataLoss::Dropped | DataLoss::Truncated => format!(
             "Start the consumer again, to read the topic from its start; if it has written rows since, truncate the \
              table first. If retention has removed part of the topic, {FRESH_START}"
         ),

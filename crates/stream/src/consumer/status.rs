@@ -10,7 +10,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::on_thread;
 use super::place::Place;
 use crate::kafka::{Brokers, Offsets};
-use crate::metrics::{TableMetrics, TableState};
+use crate::metrics::{ConsumerState, TableMetrics};
 use lastword_core::error::{Error, Result};
 use lastword_core::model::{Counts, MICROS_PER_SECOND};
 
@@ -24,7 +24,7 @@ pub struct Status {
 #[derive(Default)]
 struct State {
     /// Why the consumer holds no assignment.
-    absent: Option<(TableState, String)>,
+    absent: Option<(ConsumerState, String)>,
     /// Whether it has stopped for a fault that another run may not meet.
     wants_restart: bool,
     /// Why the ends of the partitions could not be had.
@@ -42,7 +42,7 @@ struct State {
 
 impl Status {
     pub fn new(metrics: TableMetrics) -> Self {
-        let absent = Some((TableState::Joining, "not yet in its consumer group".into()));
+        let absent = Some((ConsumerState::Joining, "not yet in its consumer group".into()));
         Self { metrics, state: Mutex::new(State { absent, ..State::default() }) }
     }
 
@@ -52,7 +52,7 @@ impl Status {
         state.backlog = places.iter().map(|place| (place.position.partition, place.at()..place.held.end)).collect();
     }
 
-    pub fn set_absent(&self, doing: TableState, reason: String) {
+    pub fn set_absent(&self, doing: ConsumerState, reason: String) {
         let mut state = self.state();
         state.absent = Some((doing, reason));
         std::mem::take(&mut state.backlog).into_keys().for_each(|partition| self.metrics.forget_lag(partition));
@@ -61,8 +61,8 @@ impl Status {
     pub fn set_ended(&self, result: &Result<()>) {
         self.state().wants_restart = result.as_ref().is_err_and(Error::is_unfinished_work);
         match result {
-            Ok(()) => self.set_absent(TableState::Finished, "finished".into()),
-            Err(error) => self.set_absent(TableState::Stopped, format!("stopped: {error}")),
+            Ok(()) => self.set_absent(ConsumerState::Finished, "finished".into()),
+            Err(error) => self.set_absent(ConsumerState::Stopped, format!("stopped: {error}")),
         }
     }
 
@@ -79,13 +79,13 @@ impl Status {
     }
 
     /// Why messages are not being read, if they are not.
-    pub fn absence(&self) -> Option<(TableState, String)> {
+    pub fn absence(&self) -> Option<(ConsumerState, String)> {
         let state = self.state();
         let stall = state.outage.as_ref().or(state.undecoded.as_ref()).or(state.unnoted.as_ref());
-        let stall = stall.map(|cause| (TableState::Stalled, format!("stalled: {cause}")));
+        let stall = stall.map(|cause| (ConsumerState::Stalled, format!("stalled: {cause}")));
         match state.absent.clone() {
             // A member whose brokers are away loses its partitions, and cannot join.
-            Some((TableState::Joining, _)) if state.outage.is_some() => stall,
+            Some((ConsumerState::Joining, _)) if state.outage.is_some() => stall,
             absent => absent.or(stall),
         }
     }

@@ -12,7 +12,7 @@ use super::rerank::Reranking;
 use crate::kafka::Brokers;
 use crate::order::Rules;
 use crate::subscription::Subscription;
-use lastword_cassandra::replay::{Mended, Replay, no_arrival};
+use lastword_cassandra::replay::{Corrected, Replay, no_arrival};
 use lastword_core::error::Result;
 use lastword_core::model::{Cause, Precision, Rank, Record, Reject, Version};
 
@@ -50,17 +50,17 @@ pub enum Place {
 
 impl Place {
     /// Adds the rank to a record that stands at its bare tick, and whose version must lie `above` some other.
-    pub fn give(self, record: Record, above: Version, replay: &Replay<'_>) -> Result<Mended, Reject> {
+    pub fn give(self, record: Record, above: Version, replay: &Replay<'_>) -> Result<Corrected, Reject> {
         let (ticks, tick) = (replay.table.ticks, record.version.as_tick());
         let at = |version: Version| Record { version, ..record };
         match self {
             Self::Vacated(rank) if replay.options.dry_run => {
-                Ok(Mended { record: at(Version::of(tick, rank)), rivals: None })
+                Ok(Corrected { record: at(Version::of(tick, rank)), rivals: None })
             }
-            Self::Rank(rank) | Self::Vacated(rank) => Ok(Mended::new(at(Version::of(tick, rank)))),
+            Self::Rank(rank) | Self::Vacated(rank) => Ok(Corrected::new(at(Version::of(tick, rank)))),
             // Within a day the offset alone gives the order.
-            Self::Lowest | Self::Unknown if ticks.precision == Precision::Day => Ok(Mended::new(at(above.next()))),
-            Self::Lowest => Ok(Mended {
+            Self::Lowest | Self::Unknown if ticks.precision == Precision::Day => Ok(Corrected::new(at(above.next()))),
+            Self::Lowest => Ok(Corrected {
                 record: at(above.next()),
                 rivals: Some(above.next()..=ticks.last(above).max(above.next())),
             }),
@@ -70,7 +70,9 @@ impl Place {
                  Cassandra reject that one; mend that, or load a fresh export with --as-of",
             )),
             Self::Unknown => Err(replay.conflict()),
-            Self::Arrival(moment) => moment.map(Version::from_micros).map(at).map(Mended::new).ok_or_else(no_arrival),
+            Self::Arrival(moment) => {
+                moment.map(Version::from_micros).map(at).map(Corrected::new).ok_or_else(no_arrival)
+            }
         }
     }
 }

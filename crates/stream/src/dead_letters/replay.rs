@@ -13,9 +13,9 @@ use super::order::{self, Place, Sighting};
 use crate::decode::{self, AddedColumns, Decoded, Decoder, Reading};
 use crate::kafka::{Brokers, Message, Offsets};
 use crate::subscription::Subscription;
-use lastword_cassandra::replay::{Mended, Replay, is_portion};
-use lastword_cassandra::replay::{Reasons, Replayed};
-use lastword_cassandra::store::{Entry, Store};
+use lastword_cassandra::replay::{Corrected, Replay, is_portion};
+use lastword_cassandra::replay::{RejectGroups, ReplayReport};
+use lastword_cassandra::store::{StateDocument, Store};
 use lastword_core::config::{Config, StreamSettings};
 use lastword_core::error::Result;
 use lastword_core::model::{Cause, Outcome, Record, Reject, TableName, Version, now};
@@ -44,7 +44,8 @@ pub async fn count_letters(
     };
     let (starts, ends) = &letters.extent;
     let held = (ends.values().sum::<i64>() - starts.values().sum::<i64>()).unsigned_abs();
-    let waiting = store.filter(|_| held <= MOST_COUNTED).map(|_| letters.list(&mut Reasons::default())).transpose()?;
+    let waiting =
+        store.filter(|_| held <= MOST_COUNTED).map(|_| letters.list(&mut RejectGroups::default())).transpose()?;
     Ok(DeadLetters { topic, held, waiting })
 }
 
@@ -54,7 +55,7 @@ struct Receipt {
     letters: Vec<u64>,
 }
 
-impl Entry for Receipt {
+impl StateDocument for Receipt {
     const KIND: &'static str = "replayed";
     const FORMAT: u64 = 1;
 }
@@ -112,7 +113,7 @@ impl Letters {
         })
     }
 
-    pub fn list(&self, reasons: &mut Reasons) -> Result<u64> {
+    pub fn list(&self, reasons: &mut RejectGroups) -> Result<u64> {
         let mut count = 0;
         self.each(|letter, pending| {
             if pending {
@@ -124,7 +125,7 @@ impl Letters {
         Ok(count)
     }
 
-    pub async fn replay(&self, replay: &Replay<'_>, report: &mut Replayed) -> Result<()> {
+    pub async fn replay(&self, replay: &Replay<'_>, report: &mut ReplayReport) -> Result<()> {
         let mut decoder =
             Decoder::of(replay.table, &self.brokers, AddedColumns::read(replay.store, replay.table).await?)?;
         let positions = match Subscription::current(replay.store, replay.table).await? {
@@ -218,7 +219,7 @@ fn admitted(replay: &Replay<'_>, reading: Reading, letter: &Letter) -> Reading {
 #[derive(Default)]
 struct Portion {
     letters: Vec<Letter>,
-    records: Vec<Mended>,
+    records: Vec<Corrected>,
     /// The deletes of the rows that updates have left.
     old_rows: Vec<Record>,
     bytes: usize,
@@ -226,7 +227,7 @@ struct Portion {
 }
 
 impl Portion {
-    fn push(&mut self, letter: Letter, mended: Result<Mended, Reject>, report: &mut Replayed) {
+    fn push(&mut self, letter: Letter, mended: Result<Corrected, Reject>, report: &mut ReplayReport) {
         match mended {
             Ok(mended) => {
                 self.bytes += letter.message.size() + mended.record.cells.as_bytes().len();
@@ -237,10 +238,10 @@ impl Portion {
         }
     }
 
-    async fn write(mut self, replay: &Replay<'_>, report: &mut Replayed) -> Result<()> {
-        replay.write(self.old_rows.into_iter().map(|record| Mended { record, rivals: None }).collect()).await?;
-        for (letter, fate) in self.letters.iter().zip(replay.write(self.records).await?) {
-            match fate {
+    async fn write(mut self, replay: &Replay<'_>, report: &mut ReplayReport) -> Result<()> {
+        replay.write(self.old_rows.into_iter().map(|record| Corrected { record, rivals: None }).collect()).await?;
+        for (letter, result) in self.letters.iter().zip(replay.write(self.records).await?) {
+            match result {
                 Ok(Outcome::Conflict) => leave(report, letter, Outcome::Conflict, &replay.conflict()),
                 Ok(outcome) => {
                     report.counts[outcome] += 1;
@@ -255,12 +256,12 @@ impl Portion {
     }
 }
 
-fn leave(report: &mut Replayed, letter: &Letter, outcome: Outcome, reject: &Reject) {
+fn leave(report: &mut ReplayReport, letter: &Letter, outcome: Outcome, reject: &Reject) {
     report.counts[outcome] += 1;
     note(&mut report.left, letter, reject);
 }
 
-fn note(reasons: &mut Reasons, Letter { topic, message, .. }: &Letter, reject: &Reject) {
+fn note(reasons: &mut RejectGroups, Letter { topic, message, .. }: &Letter, reject: &Reject) {
     let place = || format!("topic {topic}, partition {}, offset {}", message.partition, message.offset);
     reasons.add(reject, message.value.as_deref().unwrap_or_default(), place);
 }

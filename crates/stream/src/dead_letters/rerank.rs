@@ -22,7 +22,7 @@ use crate::decode::{AddedColumns, Decoded, Decoder, Reading, Rereading, Stretch}
 use crate::kafka::Brokers;
 use crate::order::{History, Order, Rules};
 use crate::subscription::{Position, Subscription};
-use lastword_cassandra::replay::{Mended, Replay};
+use lastword_cassandra::replay::{Corrected, Replay};
 use lastword_core::error::Result;
 use lastword_core::model::{Outcome, Rank, Record};
 
@@ -127,15 +127,16 @@ async fn move_up(replay: &Replay<'_>, mut runs: Vec<Run>, places: &mut HashMap<u
         places.extend(run.letters.iter().map(|(id, rank)| (*id, place(*rank))));
     }
     // In a dry run nothing moves, so each record would meet the one after it.
-    let mended = |record| if replay.options.dry_run { Mended { record, rivals: None } } else { Mended::new(record) };
+    let mended =
+        |record| if replay.options.dry_run { Corrected { record, rivals: None } } else { Corrected::new(record) };
     while !runs.is_empty() {
         for run in runs.extract_if(.., |run| run.blocked) {
             places.extend(run.letters.iter().map(|(id, _)| (*id, Place::Blocked)));
         }
         runs.retain(|run| !run.later.is_empty());
-        let fates = replay.write(runs.iter_mut().filter_map(|run| run.later.pop()).map(mended).collect()).await?;
-        for (run, fate) in runs.iter_mut().zip(fates) {
-            run.blocked = matches!(fate, Err(_) | Ok(Outcome::Conflict));
+        let results = replay.write(runs.iter_mut().filter_map(|run| run.later.pop()).map(mended).collect()).await?;
+        for (run, result) in runs.iter_mut().zip(results) {
+            run.blocked = matches!(result, Err(_) | Ok(Outcome::Conflict));
         }
     }
     Ok(())

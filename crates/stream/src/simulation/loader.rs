@@ -1,12 +1,12 @@
-//! A loader that reads, writes and keeps its notes as the real one does, around the real [`Rules`].
+//! A loader that reads, writes and keeps its notes as the real one does, around the real [`MergeRules`].
 
 use std::collections::BTreeMap;
 
 use super::log::KEYS;
 use super::table::{Row, Table, Value};
-use lastword_cassandra::merge::{Action, Decision, Review, Rules, Stored};
+use lastword_cassandra::merge::{Action, Decision, MergeRules, Review, WinningRow};
 use lastword_cassandra::table::Mode;
-use lastword_cassandra::table::past::Past;
+use lastword_cassandra::table::past::RangeState;
 use lastword_core::model::{
     Cell, Cells, Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, Precision, Record, StoredCell, StoredRow,
     Ticks, Version,
@@ -28,7 +28,7 @@ pub struct Loader {
     /// Whether it writes a plain file unread and keeps no notes, as release 0.1.0 did.
     is_blind: bool,
     layout: Layout,
-    past: Past,
+    past: RangeState,
 }
 
 impl Loader {
@@ -36,7 +36,7 @@ impl Loader {
         let column = |kind| Column { name: String::new(), cql_type: CqlType::Blob, kind };
         let columns = [ColumnKind::Partition, ColumnKind::Regular, ColumnKind::Regular].map(column).to_vec();
         let layout = Layout::new("a.b".parse().unwrap(), columns, OwnColumns::default());
-        Self { is_blind, layout, past: Past { has_stream: true, ..Past::default() } }
+        Self { is_blind, layout, past: RangeState { has_stream: true, ..RangeState::default() } }
     }
 
     /// Whether the load exits with 0.
@@ -75,19 +75,19 @@ impl Loader {
         self.past.unseen.delete = self.past.unseen.delete.max(table.highest_tombstones().0);
     }
 
-    fn rules(&self, how: How) -> Rules {
+    fn rules(&self, how: How) -> MergeRules {
         let ticks = Ticks { precision: Precision::Ms, timezone: chrono_tz::UTC };
-        let plain = Rules::new(ticks, Mode::WriteTime { commutes: true });
+        let plain = MergeRules::new(ticks, Mode::WriteTime { commutes: true });
         let rules = match how {
             How::Plain => plain,
-            How::Snapshot(cut) => Rules { sweep: true, ..plain.up_to(cut) },
-            How::Restate(cut) => Rules { sweep: true, restate: true, ..plain.up_to(cut) },
+            How::Snapshot(cut) => MergeRules { sweep: true, ..plain.up_to(cut) },
+            How::Restate(cut) => MergeRules { sweep: true, restate: true, ..plain.up_to(cut) },
         };
         rules.given(self.past)
     }
 
     /// Whether it is no conflict.
-    fn load_row(&self, table: &mut Table, rules: &Rules, key: u64, file: &Record) -> bool {
+    fn load_row(&self, table: &mut Table, rules: &MergeRules, key: u64, file: &Record) -> bool {
         let decision = rules.decide(&self.layout, file, read(table, key).as_ref().map(stored), 0);
         let Decision::Do(action, version) = decision else { return !matches!(decision, Decision::Conflict(_)) };
         let mut attempt = |action: Action, record: &Record| {
@@ -104,7 +104,7 @@ impl Loader {
 }
 
 /// Whether it is no conflict.
-fn sweep(table: &mut Table, rules: &Rules, key: u64) -> bool {
+fn sweep(table: &mut Table, rules: &MergeRules, key: u64) -> bool {
     let decision = read(table, key).map(|row| rules.sweep(stored(&row)));
     if let Some(Decision::Do(_, version)) = decision {
         table.write(key, None, version);
@@ -137,6 +137,6 @@ fn read(table: &Table, key: u64) -> Option<StoredRow> {
     Some(StoredRow { cells: table.read(key)?.map(cell).to_vec(), ..StoredRow::default() })
 }
 
-fn stored(row: &StoredRow) -> Stored<'_> {
-    Stored { row, version: row.newest_cell(), live: true }
+fn stored(row: &StoredRow) -> WinningRow<'_> {
+    WinningRow { row, version: row.newest_cell(), live: true }
 }

@@ -16,7 +16,7 @@ pub use self::position::{Note, Position, Witness};
 pub use self::timeline::Timeline;
 use crate::kafka::Offsets;
 use crate::order::{Ahead, Checkpoint, History, Summary};
-use lastword_cassandra::store::{Entry, Store, names_under};
+use lastword_cassandra::store::{StateDocument, Store, names_under};
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::lease::new_name;
 use lastword_core::error::Result;
@@ -46,17 +46,17 @@ pub struct Subscription {
     pub redos: Vec<(u64, Offsets)>,
 }
 
-impl Entry for Subscription {
+impl StateDocument for Subscription {
     const KIND: &'static str = "subscription";
     const FORMAT: u64 = 1;
 }
 
-impl Entry for Checkpoint {
+impl StateDocument for Checkpoint {
     const KIND: &'static str = "order";
     const FORMAT: u64 = 1;
 }
 
-impl Entry for Ahead {
+impl StateDocument for Ahead {
     const KIND: &'static str = "ahead";
     const FORMAT: u64 = 1;
 }
@@ -67,7 +67,7 @@ pub struct Terms {
     terms: BTreeMap<String, String>,
 }
 
-impl Entry for Terms {
+impl StateDocument for Terms {
     const KIND: &'static str = "mapping";
     const FORMAT: u64 = 1;
 }

@@ -8,8 +8,8 @@ use xxhash_rust::xxh3::Xxh3;
 use super::Timeline;
 use crate::kafka::Message;
 use crate::order::{Lift, Seal};
-use lastword_cassandra::store::Entry;
-use lastword_cassandra::table::lease::Honoured;
+use lastword_cassandra::store::StateDocument;
+use lastword_cassandra::table::lease::LastRewind;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
@@ -36,7 +36,7 @@ pub struct Position {
     pub timeline: Timeline,
 }
 
-impl Entry for Position {
+impl StateDocument for Position {
     const KIND: &'static str = "position";
     const FORMAT: u64 = 1;
 }
@@ -51,7 +51,7 @@ pub struct Note {
     #[serde(default)]
     pub redone: u64,
     /// The loads for which it has been sent back.
-    pub honoured: Honoured,
+    pub honoured: LastRewind,
     /// The committer's clock. The next owner writes above it, even if its own is behind.
     pub clock: i64,
     /// What its recent dead letters count towards a flood.

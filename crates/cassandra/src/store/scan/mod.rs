@@ -12,7 +12,7 @@ use scylla::response::PagingState;
 use tokio::sync::Semaphore;
 
 use self::piece::Piece;
-use super::read::{Key, Selection, Times};
+use super::read::{CellMetadata, Key, Selection};
 use super::{Fault, ReplicaFailure, Retry, Store};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Layout, StoredRow, Token};
@@ -34,7 +34,7 @@ enum Read {
 pub struct Scanner {
     store: Arc<Store>,
     layout: Arc<Layout>,
-    times: Times,
+    times: CellMetadata,
     page_bytes: usize,
     page_rows: AtomicUsize,
     /// With a latency target, pages are asked for one at a time.
@@ -44,11 +44,11 @@ pub struct Scanner {
 impl Scanner {
     pub fn new(store: Arc<Store>, layout: Arc<Layout>, page_bytes: usize) -> Self {
         let turns = Semaphore::new(store.latency_target.map_or(Semaphore::MAX_PERMITS, |_| 1));
-        Self { store, layout, times: Times::Written, page_bytes, page_rows: AtomicUsize::new(FIRST_PAGE), turns }
+        Self { store, layout, times: CellMetadata::Written, page_bytes, page_rows: AtomicUsize::new(FIRST_PAGE), turns }
     }
 
     /// Asks for these of each cell, in place of its write time alone.
-    pub fn with(self, times: Times) -> Self {
+    pub fn with(self, times: CellMetadata) -> Self {
         Self { times, ..self }
     }
 
@@ -104,7 +104,7 @@ impl Scanner {
                     }
                 }
             };
-            let (reply, more) = match Retry::new(self.store.patience).run(attempt).await? {
+            let (reply, more) = match Retry::new(self.store.retry_limit).run(attempt).await? {
                 Ok(page) => page,
                 Err(rows) if rows <= SMALL_PAGE => return Ok(Read::Stopped(last)),
                 // Nulls are tombstones too, and a smaller page has fewer.
@@ -158,7 +158,7 @@ pub struct Sample {
 impl Store {
     /// About `limit` rows, if the table has as many.
     pub async fn sample(&self, layout: &Layout, limit: usize) -> Result<Sample> {
-        let selection = Selection { layout, times: Times::Written };
+        let selection = Selection { layout, times: CellMetadata::Written };
         let (mut rows, mut position) = (Vec::new(), PagingState::start());
         while rows.len() < limit {
             let attempt = || async {
@@ -169,7 +169,7 @@ impl Store {
                     page => page.map(Ok),
                 }
             };
-            let (reply, more) = match Retry::new(self.patience).run(attempt).await? {
+            let (reply, more) = match Retry::new(self.retry_limit).run(attempt).await? {
                 Ok(page) => page,
                 Err(cause) => return Ok(Sample { rows, failure: Some(cause) }),
             };

@@ -18,7 +18,7 @@ pub struct Loads {
 
 /// The last load for which a partition has rewound.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Honoured {
+pub struct LastRewind {
     series: String,
     load: u64,
 }
@@ -33,12 +33,12 @@ impl Loads {
     }
 
     /// What a partition has honoured once it has rewound for all of these.
-    pub fn honoured(&self) -> Honoured {
-        Honoured { series: self.series.clone(), load: self.latest }
+    pub fn honoured(&self) -> LastRewind {
+        LastRewind { series: self.series.clone(), load: self.latest }
     }
 
     /// The earliest TIME that is still to be honoured.
-    pub fn owed(&self, honoured: &Honoured) -> Option<i64> {
+    pub fn owed(&self, honoured: &LastRewind) -> Option<i64> {
         let last = if honoured.series == self.series { honoured.load } else { 0 };
         self.times.iter().filter(|(number, _)| *number > last).map(|(_, time)| *time).min()
     }
@@ -82,7 +82,7 @@ mod tests {
     fn a_load_that_wrote_nothing_is_owed_nothing() {
         let first = Loads::default().and(20, "a");
         let second = first.clone().and(10, "b").without_latest();
-        assert_eq!((second.owed(&first.honoured()), second.owed(&Honoured::default())), (None, Some(20)));
+        assert_eq!((second.owed(&first.honoured()), second.owed(&LastRewind::default())), (None, Some(20)));
     }
 
     proptest! {
@@ -90,7 +90,7 @@ mod tests {
 
         #[test]
         fn a_bounded_history_never_rewinds_too_little(times in prop::collection::vec(0..1000_i64, 0..200)) {
-            let (mut loads, mut marks) = (Loads::default(), vec![Honoured::default()]);
+            let (mut loads, mut marks) = (Loads::default(), vec![LastRewind::default()]);
             for time in &times {
                 loads = loads.and(*time, "a");
                 marks.push(loads.honoured());

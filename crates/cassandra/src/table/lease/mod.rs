@@ -19,9 +19,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::loads::{Honoured, Loads};
+pub use self::loads::{LastRewind, Loads};
 use super::Table;
-use crate::store::{Entry, Store};
+use crate::store::{StateDocument, Store};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{now, show_date};
 
@@ -67,7 +67,7 @@ pub struct Lease {
     pub loads: Loads,
 }
 
-impl Entry for Lease {
+impl StateDocument for Lease {
     const KIND: &'static str = "lease";
     const FORMAT: u64 = 1;
 }
@@ -139,7 +139,7 @@ pub struct Heartbeat {
     pub term: Term,
 }
 
-impl Entry for Heartbeat {
+impl StateDocument for Heartbeat {
     const KIND: &'static str = "heartbeat";
     const FORMAT: u64 = 1;
 }

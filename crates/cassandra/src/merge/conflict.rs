@@ -3,7 +3,7 @@
 use std::ops::AddAssign;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Doubt {
+pub enum Conflict {
     SameDate,
     BeforeTime,
     Lead,
@@ -11,10 +11,10 @@ pub enum Doubt {
     Replaced,
     DroppedColumn,
     Swept,
-    Forgotten,
+    ForgottenDelete,
 }
 
-impl Doubt {
+impl Conflict {
     const ALL: [Self; 8] = [
         Self::SameDate,
         Self::BeforeTime,
@@ -23,12 +23,12 @@ impl Doubt {
         Self::Replaced,
         Self::DroppedColumn,
         Self::Swept,
-        Self::Forgotten,
+        Self::ForgottenDelete,
     ];
 
     /// Whether the record is old, and so needs the user's word.
     pub fn is_age(self) -> bool {
-        matches!(self, Self::Swept | Self::Forgotten)
+        matches!(self, Self::Swept | Self::ForgottenDelete)
     }
 
     pub fn cause(self) -> &'static str {
@@ -48,7 +48,7 @@ impl Doubt {
                 "the record is dated before one of its columns was dropped, so Cassandra would hide it"
             }
             Self::Swept => "the key has no row, and a later export that had every key has been loaded with --sweep",
-            Self::Forgotten => {
+            Self::ForgottenDelete => {
                 "the table lacks the row or a value, and Cassandra may have forgotten a later delete of it \
                  (gc_grace_seconds)"
             }
@@ -66,7 +66,7 @@ impl Doubt {
             Self::OtherWriter | Self::Replaced => {
                 "Stop any other writer, export the source again, and load that with `--as-of TIME --restate --sweep`"
             }
-            Self::Swept | Self::Forgotten => {
+            Self::Swept | Self::ForgottenDelete => {
                 "Load a fresh export with `--as-of TIME`. For a backfill of keys that the table never had, add --allow-old"
             }
         }
@@ -75,24 +75,24 @@ impl Doubt {
 
 /// How many keys have each doubt.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Doubts([u64; Doubt::ALL.len()]);
+pub struct ConflictCounts([u64; Conflict::ALL.len()]);
 
-impl Doubts {
-    pub fn add(&mut self, doubt: Doubt, keys: u64) {
-        self.0[doubt as usize] += keys;
+impl ConflictCounts {
+    pub fn add(&mut self, conflict: Conflict, keys: u64) {
+        self.0[conflict as usize] += keys;
     }
 
-    pub fn count(&self, doubt: Doubt) -> u64 {
-        self.0[doubt as usize]
+    pub fn count(&self, conflict: Conflict) -> u64 {
+        self.0[conflict as usize]
     }
 
     /// Those that occur, with their counts.
-    pub fn iter(&self) -> impl Iterator<Item = (Doubt, u64)> {
-        Doubt::ALL.into_iter().zip(self.0).filter(|(_, count)| *count > 0)
+    pub fn iter(&self) -> impl Iterator<Item = (Conflict, u64)> {
+        Conflict::ALL.into_iter().zip(self.0).filter(|(_, count)| *count > 0)
     }
 }
 
-impl AddAssign for Doubts {
+impl AddAssign for ConflictCounts {
     fn add_assign(&mut self, other: Self) {
         self.0.iter_mut().zip(other.0).for_each(|(count, more)| *count += more);
     }

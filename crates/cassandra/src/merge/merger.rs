@@ -3,29 +3,30 @@
 use itertools::Itertools;
 
 use super::PlannedWrite;
-use super::settle::{Settled, Settler};
-use super::{Action, Decision, Rules, Stored, spare_newer_collections};
+use super::settle::{FinalResult, ReadBack};
+use super::{Action, Decision, MergeRules, WinningRow, spare_newer_collections};
 use crate::store::{Store, token};
 use crate::table::Table;
-use crate::table::past::{Notes, Past};
+use crate::table::past::{RangeState, TableState};
 use crate::write::Writer;
 use lastword_core::error::Result;
 use lastword_core::model::{Record, now};
 
-pub struct Singly<'a> {
+pub struct RecordMerger<'a> {
     pub store: &'a Store,
     pub table: &'a Table,
-    pub rules: Rules,
-    pub notes: &'a Notes,
+    pub rules: MergeRules,
+    pub notes: &'a TableState,
 }
 
-impl Singly<'_> {
+impl RecordMerger<'_> {
     /// Holds a record against its stored row. Answers with the record as it is to be written.
     pub async fn decide(&self, mut record: Record) -> Result<(Record, Decision)> {
         let Table { layout, mode, .. } = self.table;
         let rows = self.store.rows(layout, &record.cells).await?;
-        let (stored, past) = (Stored::of(self.table, &rows), self.notes.of_token(token(layout, &record.cells)));
-        let rules = self.rules.given(Past { has_tied_delete: self.notes.has_tied_delete(layout, &record), ..past });
+        let (stored, past) = (WinningRow::of(self.table, &rows), self.notes.of_token(token(layout, &record.cells)));
+        let rules =
+            self.rules.given(RangeState { has_tied_delete: self.notes.has_tied_delete(layout, &record), ..past });
         let decision = match rules.decide(layout, &record, stored, now()) {
             // Another writer of the same date may come between the read and the write.
             Decision::Do(Action::Write | Action::Refresh, at) if mode.commutes() && !record.delete => {
@@ -40,13 +41,13 @@ impl Singly<'_> {
     }
 
     /// Carries out the decisions, and answers in their order.
-    pub async fn write(&self, writer: &Writer, decided: Vec<(Record, Decision)>) -> Result<Vec<Settled>> {
+    pub async fn write(&self, writer: &Writer, decided: Vec<(Record, Decision)>) -> Result<Vec<FinalResult>> {
         let Self { store, table, rules, notes } = self;
         let (mut writes, mut left) = (Vec::new(), Vec::new());
         for (record, decision) in decided {
             left.push(match decision {
-                Decision::Leave(outcome) => Some(Settled::is(Ok(outcome))),
-                Decision::Conflict(doubt) => Some(Settled::conflict(doubt)),
+                Decision::Leave(outcome) => Some(FinalResult::is(Ok(outcome))),
+                Decision::Conflict(conflict) => Some(FinalResult::conflict(conflict)),
                 Decision::Do(action, version) => {
                     let (token, record) = (token(&table.layout, &record.cells), Record { version, ..record });
                     writes.push(PlannedWrite { token, action, record });
@@ -54,9 +55,9 @@ impl Singly<'_> {
                 }
             });
         }
-        let fates = writer.write(writes.iter().map(|write| write.record.clone()).collect()).await?;
-        let settler = Settler { store, table, writer, rules, notes, scanner: None };
-        let mut written = settler.settle(&writes.iter().collect_vec(), fates).await?.into_iter();
+        let results = writer.write(writes.iter().map(|write| write.record.clone()).collect()).await?;
+        let settler = ReadBack { store, table, writer, rules, notes, scanner: None };
+        let mut written = settler.settle(&writes.iter().collect_vec(), results).await?.into_iter();
         Ok(left.into_iter().filter_map(|left| left.or_else(|| written.next())).collect())
     }
 }

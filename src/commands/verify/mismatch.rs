@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::evidence::{Evidence, Explained};
 use lastword_batch::stage::{SortKey, Sortable};
-use lastword_cassandra::merge::{Rules, Stored, differences};
+use lastword_cassandra::merge::{MergeRules, WinningRow, differences};
 use lastword_cassandra::table::Table;
 use lastword_core::model::{Cell, Cells, JsonRow, Layout, Record, Token, Version, now, value};
 
@@ -50,7 +50,7 @@ pub struct DoubtedColumn {
     streamed: bool,
 }
 
-pub struct Doubt {
+pub struct Mismatch {
     pub token: Token,
     pub key: Cells,
     /// The verdict, unless something newer explains it.
@@ -80,13 +80,13 @@ struct Sides {
     stored: Option<Box<RawValue>>,
 }
 
-impl Doubt {
+impl Mismatch {
     /// `None` if the table has what the file says, or neither has a row.
     pub fn of(
         table: &Table,
         token: Token,
         record: Option<&Record>,
-        stored: Option<Stored<'_>>,
+        stored: Option<WinningRow<'_>>,
         began: i64,
     ) -> Option<Self> {
         let (layout, mode) = (&table.layout, table.mode);
@@ -107,7 +107,7 @@ impl Doubt {
                     stored: other.stored.map(<[u8]>::to_vec),
                     streamed: false,
                 }));
-                let mut expiring = Rules::plain(table).other_expiries(layout, record, stored, now());
+                let mut expiring = MergeRules::plain(table).other_expiries(layout, record, stored, now());
                 expiring.retain(|index| columns.iter().all(|column| column.index != *index));
                 for index in expiring {
                     let value = stored.row.cells[index].value.clone();
@@ -181,7 +181,7 @@ impl Doubt {
     }
 }
 
-impl Sortable for Doubt {
+impl Sortable for Mismatch {
     fn sort_key(&self) -> SortKey {
         SortKey { token: self.token, class: self.verdict as u8, version: self.version, row: 0 }
     }

@@ -12,21 +12,21 @@ use crate::ring::Shard;
 use crate::store::Store;
 use crate::table::Table;
 use crate::table::adoption::WHOLE_RING;
-use crate::table::contract::{self, Terms};
-use crate::table::marks::Loaded;
+use crate::table::contract::{self, OnDifferentContract};
+use crate::table::marks::LoadedMark;
 use crate::table::timely::TimelyMark;
 
 /// One program's leave to write one table.
 ///
 /// Every [`Writer`](super::Writer) has one, and passes it before each write. So no record is sent until the contract
-/// is agreed and the [`Loaded`] mark covers the record, whatever the caller has or has not done beforehand.
-pub struct Clearance {
+/// is agreed and the [`LoadedMark`] mark covers the record, whatever the caller has or has not done beforehand.
+pub struct WritePermit {
     store: Arc<Store>,
     table: Arc<Table>,
     /// Whether the writer is the load that adopts the table, and so may write while it is closed to all others.
     adopts: bool,
     agreed: OnceCell<()>,
-    /// The tokens that the `Loaded` mark is about, and its name.
+    /// The tokens that the `LoadedMark` mark is about, and its name.
     tokens: RangeInclusive<Token>,
     mark_name: String,
     /// How far above a write the mark is raised, in microseconds.
@@ -36,7 +36,7 @@ pub struct Clearance {
     timely: TimelyMark,
 }
 
-impl Clearance {
+impl WritePermit {
     /// For a consumer or a replay.
     pub fn new(store: &Arc<Store>, table: &Arc<Table>) -> Self {
         Self {
@@ -66,7 +66,7 @@ impl Clearance {
     pub async fn agree(&self) -> Result<()> {
         let agree = || async {
             if self.adopts {
-                contract::record(&self.store, &self.table, Terms::Keep).await.map(drop)
+                contract::record(&self.store, &self.table, OnDifferentContract::Keep).await.map(drop)
             } else {
                 contract::agree(&self.store, &self.table).await
             }
@@ -74,13 +74,13 @@ impl Clearance {
         self.agreed.get_or_try_init(agree).await.map(drop)
     }
 
-    /// Raises the `Loaded` mark over a version, unless it is that high. A load does this once, for all its rows.
+    /// Raises the `LoadedMark` mark over a version, unless it is that high. A load does this once, for all its rows.
     pub async fn raise_mark(&self, version: Version) -> Result<()> {
         self.agree().await?;
         if version.micros() <= self.loaded.load(Relaxed) {
             return Ok(());
         }
-        let mark = Loaded { tokens: self.tokens.clone(), version: version.raised_by(self.headroom) };
+        let mark = LoadedMark { tokens: self.tokens.clone(), version: version.raised_by(self.headroom) };
         mark.record(&self.store, &self.table, &self.mark_name).await?;
         self.loaded.fetch_max(mark.version.micros(), Relaxed);
         Ok(())
