@@ -11,7 +11,23 @@
 //! | [`replay`] | Writing rejected records once they are corrected |
 //! | [`read`] | The row that a reader should see |
 //!
-//! Invariants:
+//! # Where a tie is settled
+//!
+//! - Between a file and the stream, the message wins on equal dates, unless a later snapshot overrules it.
+//! - Between two files, different content of the same date is a conflict, unless a later snapshot overrules it.
+//! - Between two messages, the later offset wins. `lastword-stream` gives it a higher rank before it gets here.
+//!
+//! `MergeRules::precedence` in `merge/rules.rs` decides the first two, and [`merge`] has the details.
+//!
+//! # Words
+//!
+//! - A *version* is a record's date, rounded down to a *tick* of the table's precision, plus its *rank*.
+//! - A *snapshot* is a load with `--as-of`. It has every change up to a version, its *cutoff* (the "cut" of
+//!   `docs/snapshots.md`).
+//! - A *marker* is the row that a delete leaves under strategies that have a version column.
+//! - A *mark* is a document in `lastword_state` that records what loads have done.
+//!
+//! # Invariants
 //!
 //! - Every record reaches a user's table through [`write::Writer`].
 //! - No writer writes before it has agreed the table's contract and raised its marks: see [`write::WritePermit`].

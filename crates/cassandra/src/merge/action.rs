@@ -1,20 +1,22 @@
-//! What a load can settle on for one key.
+//! The decision for one key, and the kinds of write that it can call for.
 
-use super::Conflict;
 use lastword_core::model::{Outcome, Version};
 
+use super::Conflict;
+
+/// What to do with one record.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Decision {
     /// Nothing is written.
     Leave(Outcome),
-    /// Nothing is written, and the table may be wrong.
+    /// Nothing is written, because it is not known which side is right. The table may be wrong.
     Conflict(Conflict),
     /// The record is written at this version.
     Do(Action, Version),
 }
 
 impl Decision {
-    /// The file row's outcome if all goes as planned.
+    /// The outcome to count for the record if its write succeeds. `removes` says whether it acts as a delete.
     pub fn outcome(self, removes: bool) -> Outcome {
         match self {
             Self::Leave(outcome) => outcome,
@@ -24,39 +26,39 @@ impl Decision {
     }
 }
 
-/// A write that a load has settled on, and what is to follow it.
+/// The purpose of a write. It determines how the write is counted, and whether its row is read back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
-    /// Changes what a reader sees.
+    /// An upsert or a delete that changes what a reader sees.
     Write,
-    /// Only raises the version, so that no older record can show later.
+    /// Writes the same content at a higher version, so that an older record that arrives later cannot win.
     Refresh,
-    /// Writes what the row has already, to start its default TTL anew or to shut out older records.
+    /// Writes the stored content again, to restart its default TTL or to protect its older cells from older records.
     Renew,
-    /// Gives a newer row the cells that nothing newer has set; the file row is stale.
+    /// Writes a stale record to a newer row, where it sets only the cells that no newer record has set.
     Fill,
-    /// A fill that meets nulls, and so is read back as an offer is.
+    /// A [`Action::Fill`] of cells that are null. It is read back, because a null may be a newer tombstone.
     FillNulls,
-    /// Is read back, as a delete or a null may hide it.
+    /// A write that is read back, because the tombstone of a delete or a null may hide it.
     Offer,
-    /// The same for a row that a snapshot vouches for: if it is hidden, it is revived.
+    /// An [`Action::Offer`] of a snapshot's row. If it turns out to be hidden, an [`Action::Revive`] follows.
     Insert,
-    /// Is written above a delete or a null, and read back: repaired, else stale.
+    /// A write at the snapshot's cutoff, above a tombstone. It is read back, and counts as repaired or as stale.
     Revive,
-    /// Overrules other content and is read back: repaired, else a conflict.
+    /// Overwrites different content at a higher version. It is read back, and counts as repaired or as a conflict.
     Repair,
     /// Deletes a key that the file lacks.
     Sweep,
-    /// The same for a row of unknown version, so it is read back.
+    /// A sweep of a row whose version is unknown. It is read back, because the row may be newer than the delete.
     TrySweep,
-    /// What counts of a superseded row; it has been counted already.
+    /// Writes the part of a superseded input row that still matters. That row has been counted already.
     Leftover,
-    /// Not a write: the strategy may now shrink the key's rows.
+    /// Writes no record, but lets the strategy remove the stored rows that the key no longer needs.
     Tidy,
 }
 
 impl Action {
-    /// In the order of their declaration.
+    /// Every action, in the order of declaration.
     pub const ALL: [Self; 13] = [
         Self::Write,
         Self::Refresh,

@@ -1,16 +1,25 @@
-//! Why a key is a conflict, and what mends it.
+//! The reasons for which a key is a conflict, each with its explanation and its remedy for the user.
 
 use std::ops::AddAssign;
 
+/// Why it is not known whether a record or the stored row is right. [`Conflict::cause`] has the full wording.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Conflict {
+    /// Both have the same date, and different content.
     SameDate,
+    /// The stored row is newer than the file's, but old enough that the snapshot should have had it.
     BeforeTime,
+    /// The stream may have raised the stored version from a date before the snapshot's cutoff.
     Lead,
+    /// The stored version, or a tombstone, was not written by lastword.
     OtherWriter,
+    /// The stored version was made under an earlier contract.
     Replaced,
+    /// The record is dated before one of its columns was dropped.
     DroppedColumn,
+    /// A later complete export did not have the key.
     Swept,
+    /// Cassandra may have purged the tombstone of a later delete.
     ForgottenDelete,
 }
 
@@ -26,7 +35,7 @@ impl Conflict {
         Self::ForgottenDelete,
     ];
 
-    /// Whether the record is old, and so needs the user's word.
+    /// Whether the only objection is the record's age, which `--allow-old` overrides.
     pub fn is_age(self) -> bool {
         matches!(self, Self::Swept | Self::ForgottenDelete)
     }
@@ -73,7 +82,7 @@ impl Conflict {
     }
 }
 
-/// How many keys have each doubt.
+/// The number of keys for each kind of conflict.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct ConflictCounts([u64; Conflict::ALL.len()]);
 
@@ -86,7 +95,7 @@ impl ConflictCounts {
         self.0[conflict as usize]
     }
 
-    /// Those that occur, with their counts.
+    /// The kinds of conflict that have occurred, with their counts.
     pub fn iter(&self) -> impl Iterator<Item = (Conflict, u64)> {
         Conflict::ALL.into_iter().zip(self.0).filter(|(_, count)| *count > 0)
     }

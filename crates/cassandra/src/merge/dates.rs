@@ -1,7 +1,8 @@
-//! What the versions of some rows have in common.
+//! Summarises the versions of an input's rows.
 
 use lastword_core::model::{MICROS_PER_SECOND, Version};
 
+/// The range of some rows' versions, and how round they are. The latter shows the precision of the source's dates.
 #[derive(Debug, Clone, Copy)]
 pub struct DateSummary {
     pub oldest: Version,
@@ -21,7 +22,7 @@ impl DateSummary {
         Self { oldest: version, newest: version, rows: 1, step }
     }
 
-    /// Takes in one more row. That costs one division, unless the row makes the step shorter.
+    /// Adds one row. That costs one division, unless the row makes the step shorter.
     pub fn add(&mut self, version: Version) {
         self.oldest = self.oldest.min(version);
         self.newest = self.newest.max(version);

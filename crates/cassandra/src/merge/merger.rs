@@ -1,17 +1,18 @@
-//! Records that come outside any load, from a service or a replay, each treated as the one row of a plain load.
+//! Merges records that are not part of a load, such as those of a service or a replay, by the rules of a plain load.
 
 use itertools::Itertools;
+use lastword_core::error::Result;
+use lastword_core::model::{Record, now};
 
 use super::PlannedWrite;
-use super::settle::{FinalResult, ReadBack};
+use super::read_back::{FinalResult, ReadBack};
 use super::{Action, Decision, MergeRules, WinningRow, spare_newer_collections};
 use crate::store::{Store, token};
 use crate::table::Table;
 use crate::table::past::{RangeState, TableState};
 use crate::write::Writer;
-use lastword_core::error::Result;
-use lastword_core::model::{Record, now};
 
+/// Reads the stored row of each record, decides, and writes.
 pub struct RecordMerger<'a> {
     pub store: &'a Store,
     pub table: &'a Table,
@@ -20,7 +21,7 @@ pub struct RecordMerger<'a> {
 }
 
 impl RecordMerger<'_> {
-    /// Holds a record against its stored row. Answers with the record as it is to be written.
+    /// Reads the record's stored row and decides. Returns the record as it is to be written, with the decision.
     pub async fn decide(&self, mut record: Record) -> Result<(Record, Decision)> {
         let Table { layout, mode, .. } = self.table;
         let rows = self.store.rows(layout, &record.cells).await?;
@@ -28,7 +29,8 @@ impl RecordMerger<'_> {
         let rules =
             self.rules.given(RangeState { has_tied_delete: self.notes.has_tied_delete(layout, &record), ..past });
         let decision = match rules.decide(layout, &record, stored, now()) {
-            // Another writer of the same date may come between the read and the write.
+            // Another writer may store a record of the same date between our read and our write, so the row is read
+            // back.
             Decision::Do(Action::Write | Action::Refresh, at) if mode.commutes() && !record.delete => {
                 Decision::Do(Action::Offer, at)
             }
@@ -40,7 +42,7 @@ impl RecordMerger<'_> {
         Ok((record, decision))
     }
 
-    /// Carries out the decisions, and answers in their order.
+    /// Carries out the decisions, and returns their results in the same order.
     pub async fn write(&self, writer: &Writer, decided: Vec<(Record, Decision)>) -> Result<Vec<FinalResult>> {
         let Self { store, table, rules, notes } = self;
         let (mut writes, mut left) = (Vec::new(), Vec::new());
@@ -56,8 +58,8 @@ impl RecordMerger<'_> {
             });
         }
         let results = writer.write(writes.iter().map(|write| write.record.clone()).collect()).await?;
-        let settler = ReadBack { store, table, writer, rules, notes, scanner: None };
-        let mut written = settler.settle(&writes.iter().collect_vec(), results).await?.into_iter();
+        let read_back = ReadBack { store, table, writer, rules, notes, scanner: None };
+        let mut written = read_back.settle(&writes.iter().collect_vec(), results).await?.into_iter();
         Ok(left.into_iter().filter_map(|left| left.or_else(|| written.next())).collect())
     }
 }

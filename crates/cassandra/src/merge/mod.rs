@@ -1,82 +1,48 @@
-//! One record against the stored row of its key. [`decide`] has the table of cases, and [`tie`] settles a tie.
+//! Compares one record with the stored row of its key, and decides whether and at which version to write it.
+//!
+//! # Where a tie is settled
+//!
+//! Cassandra resolves equal write times cell by cell, which can produce a row that nobody sent. So records with equal
+//! dates are given different versions, or one of them is not written. A version is the date's tick plus a rank.
+//!
+//! | Equal dates between | Result | Where |
+//! |---|---|---|
+//! | A file and the stream | The message wins: its rank is at least 1, and a file row's is 0. But a snapshot taken after that tick overrules it | `MergeRules::precedence` in `rules.rs` |
+//! | Two files, loaded one after the other | Different content is a [`Conflict::SameDate`] and is not written. A snapshot taken after that tick overrules the stored row | The same function |
+//! | Two rows of one load | The later row wins in a plain load, and a snapshot is refused | `lastword-batch`, as it stages the rows |
+//! | Two messages | The later offset wins, because it gets a higher rank | `order` in `lastword-stream` |
+//! | A record that has no rank, such as a replayed one, and the stored row | Different content is a conflict | [`settle_tie`] |
+//!
+//! # The steps
+//!
+//! 1. [`MergeRules`] holds what is known about the input and the table.
+//! 2. [`MergeRules::decide`] returns a [`Decision`]. `testscripts/merge/` shows its cases as examples.
+//! 3. [`ReadBack`] reads the rows that a tombstone may have hidden, and [`MergeRules::review`] gives their outcomes.
 
 mod action;
 mod conflict;
 mod dates;
 mod decide;
+mod difference;
 mod merger;
 mod planned;
+mod read_back;
 mod resolution;
 mod review;
 mod rules;
-mod settle;
 mod tie;
+mod winning_row;
 
 pub use action::{Action, Decision};
 pub use conflict::{Conflict, ConflictCounts};
 pub use dates::DateSummary;
 pub use decide::{removes, spare_newer_collections};
+pub use difference::{Difference, differences};
 pub use merger::RecordMerger;
 pub use planned::PlannedWrite;
+pub use read_back::{FinalResult, ROWS_PER_READ, ReadBack};
 pub use resolution::Resolution;
 pub use review::Review;
 pub use rules::MergeRules;
-pub use settle::{FinalResult, ReadBack};
 pub use tie::settle_tie;
-
-use crate::table::Table;
-use lastword_core::model::{Cell, Layout, Record, StoredRow, Version, value};
-
-/// A scan passes about this many rows in the time that a read by key takes.
-pub const ROWS_PER_READ: u64 = 8;
-
-/// The stored row that counts for a key.
-#[derive(Debug, Clone, Copy)]
-pub struct WinningRow<'a> {
-    pub row: &'a StoredRow,
-    pub version: Option<Version>,
-    /// False for a marker.
-    pub live: bool,
-}
-
-impl<'a> WinningRow<'a> {
-    pub fn of(table: &Table, rows: &'a [StoredRow]) -> Option<Self> {
-        let winner = table.strategy.winner(rows)?;
-        Some(Self {
-            row: rows.get(winner.index)?,
-            version: winner.version.map(Version::from_micros),
-            live: winner.live,
-        })
-    }
-
-    /// Whether it holds a user's data: a live row, or one from before the table had a version column.
-    pub fn has_data(self) -> bool {
-        self.live || self.version.is_none()
-    }
-}
-
-/// A column in which a record differs from a stored row.
-#[derive(Debug, Clone, Copy)]
-pub struct Difference<'a> {
-    /// Its place among the columns after the key.
-    pub index: usize,
-    pub file: Option<&'a [u8]>,
-    pub stored: Option<&'a [u8]>,
-}
-
-/// The columns that a record sets to something other than the row has.
-pub fn differences<'a>(
-    layout: &'a Layout,
-    record: &'a Record,
-    row: &'a StoredRow,
-) -> impl Iterator<Item = Difference<'a>> {
-    let cells = record.cells.iter().skip(layout.key_len).zip(&row.cells).zip(layout.data()).enumerate();
-    cells.filter_map(|(index, ((cell, stored), column))| {
-        let (file, stored) = (cell.value(), stored.value.as_deref());
-        (cell != Cell::Unset && !value::same(file, stored, &column.cql_type)).then_some(Difference {
-            index,
-            file,
-            stored,
-        })
-    })
-}
+pub use winning_row::WinningRow;

@@ -4,7 +4,7 @@ use lastword_core::model::{Record, Token};
 
 use super::action::Action;
 
-/// A record at the version at which it is written, with what is to follow the write.
+/// A record whose version is the one to write at, and the purpose of the write.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PlannedWrite {
     pub token: Token,

@@ -1,16 +1,17 @@
-//! How exact the dates of an input are.
+//! Detects how precise the dates of an input are.
 //!
 //! A file with whole seconds dates a change of 10:00:00.9 at 10:00:00.0. A stored message of 10:00:00.4 then looks
 //! newer than the file's row, and is not. So within such a second a higher version proves nothing.
 
-use super::DateSummary;
 use lastword_core::model::{MICROS_PER_SECOND, Precision, Ticks, Version};
+
+use super::DateSummary;
 
 const MINUTE: i64 = 60 * MICROS_PER_SECOND;
 /// With fewer rows, dates that are all whole minutes may well be chance.
-const ROWS_THAT_TELL: u64 = 8;
+const MIN_ROWS_FOR_MINUTES: u64 = 8;
 
-/// The step of an input's dates, where that is longer than the table's tick.
+/// The precision of an input's dates, where that is coarser than the table's tick.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Resolution {
     #[default]
@@ -27,7 +28,7 @@ impl Resolution {
             [dates.oldest, dates.newest].iter().all(|version| days.tick_of(*version).first_version() == *version);
         match dates.step {
             ..MICROS_PER_SECOND => Self::Tick,
-            step if step < MINUTE || dates.rows < ROWS_THAT_TELL => Self::Second,
+            step if step < MINUTE || dates.rows < MIN_ROWS_FOR_MINUTES => Self::Second,
             DateSummary::LONGEST_STEP if at_midnight => Self::Day,
             _ if dates.oldest < dates.newest => Self::Minute,
             _ => Self::Second,

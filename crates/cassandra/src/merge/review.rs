@@ -1,24 +1,28 @@
-//! What has come of a write, by its row as it is read back. No I/O.
+//! Works out the outcome of a write from its row as it is read back. No I/O.
 //!
-//! No read shows a delete or a null's write time. The stream deletes a key at 01:00, and loses the message that
-//! brings it back with its old date, 00:30. The file's row is written at 00:30 and does not show. A snapshot then
-//! writes it again at the cut, up to which it is the truth. For a plain load the delete is simply newer, provided that
-//! one of lastword's writers can have made it.
+//! No CQL read shows the time of a tombstone. Suppose that the stream deletes a key at 01:00, and then loses the
+//! message that restores the row with its old date, 00:30. The file's row is written at 00:30, and the tombstone hides
+//! it. A snapshot then writes it again at its cutoff, because it has every change up to there. A plain load takes the
+//! delete to be newer, provided that lastword can have written it.
+
+use lastword_core::model::{Layout, Outcome, Record};
 
 use super::{Action, Conflict, Decision, MergeRules, WinningRow};
 use crate::table::Lifetime;
-use lastword_core::model::{Layout, Outcome, Record};
 
+/// The verdict on a write after its row has been read back.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Review {
+    /// The write has this outcome.
     Is(Outcome),
+    /// The row does not show the write, and nothing proves that it is stale.
     Conflict(Conflict),
-    /// This is to be written, and reviewed as a [`Action::Revive`].
+    /// A tombstone hides the write. This record is to be written in its place, as an [`Action::Revive`].
     Again(Record),
 }
 
 impl MergeRules {
-    /// `record` is as it was written.
+    /// Compares `record`, as it was written, with the row that is `seen` afterwards.
     pub fn review(
         &self,
         layout: &Layout,
@@ -44,20 +48,22 @@ impl MergeRules {
                 _ => Review::Is(Outcome::Stale),
             };
         }
-        // Up to the cut, a consumer that is behind may just have written a change that its next one will replace.
-        let contrast = self.without_authority().contrast(layout, record, row, now);
+        // Nothing is overruled a second time: a lagging consumer may just have written a change from before the cutoff,
+        // which its next message will replace.
+        let comparison = self.without_authority().compare_cells(layout, record, row, now);
         let is_repair = matches!(action, Action::Repair | Action::Revive);
-        match contrast.conflict {
+        match comparison.conflict {
             Some(conflict) if !self.is_outdated() => Review::Conflict(conflict),
-            _ if contrast.older => Review::Conflict(Conflict::OtherWriter),
-            // A repair is never planned over a null, so a null is a change that came since.
-            _ if contrast.nulls && action != Action::Repair => self.no_value(action, record, row),
-            _ if is_repair && !contrast.nulls => Review::Is(Outcome::Repaired),
-            _ if contrast.is_none() && action != Action::FillNulls => Review::Is(Outcome::Written),
+            _ if comparison.older => Review::Conflict(Conflict::OtherWriter),
+            // A repair is never planned over a null, so after a repair a null must be a later change.
+            _ if comparison.nulls && action != Action::Repair => self.no_value(action, record, row),
+            _ if is_repair && !comparison.nulls => Review::Is(Outcome::Repaired),
+            _ if comparison.is_none() && action != Action::FillNulls => Review::Is(Outcome::Written),
             _ => Review::Is(Outcome::Stale),
         }
     }
 
+    /// Reviews an upsert whose key has no live row afterwards.
     fn no_row(&self, action: Action, record: &Record, marker: Option<WinningRow<'_>>) -> Review {
         let version = record.version;
         if action == Action::Insert && version < self.cut {
@@ -67,7 +73,7 @@ impl MergeRules {
             let is_tie = marker.version == Some(version);
             return if is_tie { Review::Conflict(Conflict::SameDate) } else { Review::Is(Outcome::Stale) };
         }
-        // Only --allow-old gets this far.
+        // Such a record is written only under --allow-old.
         if self.true_at(version) < self.past.swept {
             return Review::Conflict(Conflict::Swept);
         }
@@ -76,7 +82,7 @@ impl MergeRules {
         self.hidden(record, self.past.has_deletes_above(version) || may_have_expired)
     }
 
-    /// For a live row in which a null hides some of the record's values.
+    /// Reviews an upsert after which the row has a null in place of some of the record's values.
     fn no_value(&self, action: Action, record: &Record, seen: WinningRow<'_>) -> Review {
         let version = record.version;
         if action == Action::Insert && version < self.cut {
@@ -90,6 +96,7 @@ impl MergeRules {
         self.hidden(record, self.past.has_changes_above(version))
     }
 
+    /// Reviews a write that a tombstone hides. `is_explained` says whether lastword can have written that tombstone.
     fn hidden(&self, record: &Record, is_explained: bool) -> Review {
         match is_explained {
             true if Some(record.version) < self.doubted_up_to && !self.is_outdated() => {

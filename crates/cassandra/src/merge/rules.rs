@@ -1,54 +1,64 @@
-//! What a writer may assume of its input and of the table, and so what a stored version proves.
+//! What a writer may assume about its input and the table, and from that, whether a record or a stored version wins.
 //!
-//! Take `precision = "s"`, TIME 02:00:00.4, and so the cut 01:59:59.999999. The file has a row
+//! Take `precision = "s"`, TIME 02:00:00.4, and so the cutoff 01:59:59.999999. The file has a row
 //! dated 01:30:00 whose content differs from the table's:
 //!
 //! | The stored version | In a snapshot | In a plain load |
 //! |---|---|---|
-//! | 01:30:00 | overruled at 01:30:00.999999 | in doubt: another load wrote it |
+//! | 01:30:00 | overruled at 01:30:00.999999 | a conflict: another load wrote it |
 //! | 01:30:00 and a rank | overruled: the stream lost the last change of that second | newer |
-//! | 01:45:00 and a rank | in doubt: the file should have had that change | newer |
+//! | 01:45:00 and a rank | a conflict: the file should have had that change | newer |
 //! | 02:05:00 and a rank | newer | newer |
+
+use lastword_core::model::{Ticks, Version};
 
 use super::{Conflict, Resolution};
 use crate::table::past::RangeState;
 use crate::table::{Lifetime, Mode, Table};
-use lastword_core::model::{Ticks, Version};
 
 /// Ranks are taken to stay within this many microseconds of their date, even where a tick is shorter.
-const ROOM_FOR_RANKS: i64 = 1_000;
+const MAX_RANK_MICROS: i64 = 1_000;
 
+/// Everything that a merge decision depends on, apart from the record and its stored row.
 #[derive(Debug, Clone, Copy)]
 pub struct MergeRules {
     pub ticks: Ticks,
     pub mode: Mode,
     pub lifetime: Lifetime,
     pub resolution: Resolution,
-    /// Of a snapshot: the last microsecond of the last tick that had ended by its TIME.
+    /// For a snapshot, the last microsecond of the last tick that had ended by its `--as-of` time.
     pub as_of: Option<Version>,
-    /// The input may overrule the table up to here: `as_of`, unless it has no such right.
+    /// The input may overrule stored versions up to this one. It is `as_of`, or `Version::MIN` if the input may
+    /// overrule nothing.
     pub cut: Version,
-    /// A record that is dated up to the cut may have been written at a version up to this.
+    /// The highest version at which the stream may have written a record that is dated up to the cutoff.
     pub reach: Version,
-    /// Of a row that a snapshot has rejected: it overrules nothing, but nothing up to that cut is newer.
+    /// When a snapshot's rejected rows are replayed, that snapshot's cutoff. Such a row overrules nothing, but a stored
+    /// version up to here does not count as newer either.
     pub doubted_up_to: Option<Version>,
+    /// `--restate`: the input overrules everything up to the cutoff, whatever its date.
     pub restate: bool,
+    /// `--sweep`: stored keys that the input lacks are deleted.
     pub sweep: bool,
+    /// `--allow-old`: records are written even if they could bring back a deleted row.
     pub allow_old: bool,
+    /// What `lastword_state` says about the key's token.
     pub past: RangeState,
 }
 
-/// What a stored version means for a record that differs from it, and is not above it.
+/// Which side wins when a record differs from stored content whose version is the same or higher.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Standing {
-    /// The record is right, and may be written at this higher version.
+pub(super) enum Precedence {
+    /// The record wins, and may be written at this higher version.
     Overruled(Version),
+    /// The stored content wins.
     Newer,
-    InDoubt(Conflict),
+    /// It is not known which is right.
+    Ambiguous(Conflict),
 }
 
 impl MergeRules {
-    /// For records that say nothing but their own dates.
+    /// The rules of a plain load, in which a record can win only by its own date.
     pub fn plain(table: &Table) -> Self {
         Self { lifetime: table.lifetime, ..Self::new(table.ticks, table.mode) }
     }
@@ -70,18 +80,18 @@ impl MergeRules {
         }
     }
 
-    /// For a snapshot that has every change up to `cut`.
+    /// Turns these into the rules of a snapshot that has every change up to `cut`.
     pub fn up_to(self, cut: Version) -> Self {
         Self { as_of: Some(cut), cut, reach: cut, ..self }
     }
 
-    /// For a key with this past. A snapshot has no say where a later one has swept.
+    /// Applies what is known about a key's token. A snapshot may overrule nothing where a later one has swept.
     pub fn given(self, past: RangeState) -> Self {
         let rules = Self { past, ..self };
         if rules.is_outdated() { rules.without_authority() } else { rules }
     }
 
-    /// For rows of a snapshot that may overrule nothing.
+    /// The same rules without the right to overrule or to sweep.
     pub fn without_authority(self) -> Self {
         Self { cut: Version::MIN, sweep: false, ..self }
     }
@@ -91,12 +101,13 @@ impl MergeRules {
         !self.allow_old && self.as_of.is_some() && self.past.swept > self.as_of
     }
 
-    /// The latest moment at which the input says that a record of this version was its key's last.
+    /// The latest moment at which the input claims that a record of this version was current.
     pub(super) fn true_at(&self, file: Version) -> Option<Version> {
         self.as_of.max(Some(file))
     }
 
-    /// Why a record may not create its row: the source may have deleted the key since, and the table cannot tell.
+    /// Checks whether a record is too old to create its row: the source may have deleted the key since, and the table
+    /// would not show that.
     pub fn age(&self, file: Version) -> Option<Conflict> {
         let (true_at, forgotten) = (self.true_at(file), self.past.forgotten);
         let before_the_notes = self.as_of.is_some() && true_at.map(Version::micros) < forgotten.unnoted;
@@ -115,25 +126,40 @@ impl MergeRules {
         !self.allow_old && self.true_at(file) < forgotten.nulls.max(forgotten.by_anyone())
     }
 
-    /// `stored` is at least `file`.
-    pub(super) fn standing(&self, file: Version, stored: Version) -> Standing {
+    /// Settles a tie: says which side wins when the contents differ and `stored` is at least the record's version, `file`.
+    pub(super) fn precedence(&self, file: Version, stored: Version) -> Precedence {
         if stored <= self.cut {
-            let (in_time, at) = (stored <= self.resolution.last(self.ticks, file), self.overruling(file, stored));
-            let conflict = if in_time || self.restate { Conflict::SameDate } else { Conflict::BeforeTime };
-            return if stored < at { Standing::Overruled(at) } else { Standing::InDoubt(conflict) };
+            return self.precedence_up_to_cutoff(file, stored);
         }
-        let conflict = if file <= self.cut {
-            // It cannot be overruled either, as the stream's next change would take the very next version.
-            (stored <= self.reach).then_some(Conflict::Lead)
-        } else {
-            let before_time = (Some(stored) <= self.doubted_up_to).then_some(Conflict::BeforeTime);
-            self.is_same_date(file, stored).then_some(Conflict::SameDate).or(before_time)
-        };
-        conflict.or_else(|| self.distrust(stored)).map_or(Standing::Newer, Standing::InDoubt)
+        if file <= self.cut {
+            // The stream may have raised an older change to this version. The snapshot cannot overrule it either,
+            // because the stream's next change would take the very next version.
+            if stored <= self.reach {
+                return Precedence::Ambiguous(Conflict::Lead);
+            }
+        } else if self.is_same_date(file, stored) {
+            return Precedence::Ambiguous(Conflict::SameDate);
+        } else if Some(stored) <= self.doubted_up_to {
+            return Precedence::Ambiguous(Conflict::BeforeTime);
+        }
+        match self.untrusted_version(stored) {
+            Some(conflict) => Precedence::Ambiguous(conflict),
+            None => Precedence::Newer,
+        }
+    }
+
+    /// Up to its cutoff a snapshot wins, provided that it may write at a version above the stored one.
+    fn precedence_up_to_cutoff(&self, file: Version, stored: Version) -> Precedence {
+        let overruling_version = self.overruling_version(file, stored);
+        if stored < overruling_version {
+            return Precedence::Overruled(overruling_version);
+        }
+        let has_same_date = stored <= self.resolution.last(self.ticks, file);
+        Precedence::Ambiguous(if has_same_date || self.restate { Conflict::SameDate } else { Conflict::BeforeTime })
     }
 
     /// The version at which a snapshot writes over a stored one.
-    pub(super) fn overruling(&self, file: Version, stored: Version) -> Version {
+    pub(super) fn overruling_version(&self, file: Version, stored: Version) -> Version {
         let end_of_tick = self.ticks.last(file);
         match self.restate {
             true => self.cut,
@@ -147,17 +173,17 @@ impl MergeRules {
         let end_of_tick = self.ticks.last(file);
         let is_in_coarse_tick = || {
             stored > end_of_tick
-                && stored.micros() - file.micros() >= ROOM_FOR_RANKS
+                && stored.micros() - file.micros() >= MAX_RANK_MICROS
                 && stored <= self.resolution.last(self.ticks, file)
         };
         stored == file
             || stored == end_of_tick
-            // After TIME a snapshot claims nothing, and leaves the rest to the stream and the next export.
+            // A snapshot claims nothing after its time, and leaves such rows to the stream and the next export.
             || (self.as_of.is_none() && is_in_coarse_tick())
     }
 
-    /// Why a higher version is no proof of a later change.
-    pub(super) fn distrust(&self, stored: Version) -> Option<Conflict> {
+    /// Why a higher stored version does not prove a later change, if there is such a reason.
+    pub(super) fn untrusted_version(&self, stored: Version) -> Option<Conflict> {
         if Some(stored) <= self.past.replaced {
             Some(Conflict::Replaced)
         } else {

@@ -1,11 +1,15 @@
-//! One record against the stored rows of its key, for writers that have no rank to keep it from blending with them.
+//! Settles a tie between a stored row and a record that has no rank, such as a replayed one.
+//!
+//! Different content at the same write time would make Cassandra mix the cells of both, so it is never written.
 
 use std::ops::RangeInclusive;
 
-use super::differences;
 use lastword_core::model::{Layout, Outcome, Record, StoredRow, Version};
 
-/// The outcome of a record that is not to be sent. `rivals` are the versions against which its place is not known.
+use super::differences;
+
+/// Returns the record's outcome if it must not be written, and `None` if it may be. `rivals` are the stored versions of
+/// which it is not known whether they came before or after the record.
 pub fn settle_tie(
     layout: &Layout,
     record: &Record,
@@ -23,11 +27,15 @@ pub fn settle_tie(
     }
     let row = rows.iter().find(has_rival)?;
 
-    let (removes, removed) = (record.removes(now), !by_cell && row.deleted != Some(false));
-    if removes || removed {
-        return Some(if removes == removed { Outcome::Unchanged } else { Outcome::Conflict });
+    let record_deletes = record.removes(now);
+    let row_is_deleted = !by_cell && row.deleted != Some(false);
+    if record_deletes || row_is_deleted {
+        return Some(if record_deletes == row_is_deleted { Outcome::Unchanged } else { Outcome::Conflict });
     }
     let differing: Vec<usize> = differences(layout, record, row).map(|cell| cell.index).collect();
-    let clashes = differing.iter().any(|index| !by_cell || is_rival(row.cells[*index].written));
-    if differing.is_empty() { Some(Outcome::Unchanged) } else { clashes.then_some(Outcome::Conflict) }
+    if differing.is_empty() {
+        return Some(Outcome::Unchanged);
+    }
+    let differs_from_rival = differing.iter().any(|index| !by_cell || is_rival(row.cells[*index].written));
+    differs_from_rival.then_some(Outcome::Conflict)
 }

@@ -5,16 +5,16 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
-use super::Key;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::mapping::check_key;
 use lastword_core::model::{Cells, Layout};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::Key;
 
 const FORMAT: u8 = 1;
 
-/// A whole key, after which to go on.
+/// The full key of the last row that a page looked at. The next page starts after it.
 pub struct Cursor(pub(super) Cells);
 
 impl Cursor {
@@ -24,8 +24,8 @@ impl Cursor {
             let (sum, rest) = bytes.strip_prefix(&[FORMAT])?.split_first_chunk()?;
             let key = Cells::from_bytes([within.0.as_bytes(), rest].concat());
             let is_whole = key.iter().filter_map(|cell| cell.value()).count() == layout.key_len;
-            let is_sound = is_whole && layout.key_to_json(&key).is_ok() && check_key(layout, &key).is_ok();
-            (*sum == checksum(layout, &key) && !rest.is_empty() && is_sound).then_some(key)
+            let is_valid = is_whole && layout.key_to_json(&key).is_ok() && check_key(layout, &key).is_ok();
+            (*sum == checksum(layout, &key) && !rest.is_empty() && is_valid).then_some(key)
         };
         let remedy = "the cursor is not from a page of this partition; pass it on as it came, with the same key";
         key().map(Self).ok_or_else(|| Error::new(Code::Key, remedy))

@@ -3,11 +3,11 @@
 use std::fmt;
 
 use indexmap::IndexMap;
+use lastword_core::error::Result;
+use lastword_core::model::{Channel, JsonRow, Precision, Rank, StoredCell, StoredRow, Ticks, Version, show_date};
 use serde::Serialize;
 
 use super::KeyRows;
-use lastword_core::error::Result;
-use lastword_core::model::{Channel, JsonRow, Precision, Rank, StoredCell, StoredRow, Ticks, Version, show_date};
 
 /// Why a key has the row that it has. It serializes as `lastword get --explain` prints it, and displays as its reason.
 #[derive(Debug, Serialize)]
@@ -31,6 +31,7 @@ impl fmt::Display for Explanation {
     }
 }
 
+/// One of a key's stored rows, and whether it is the one that readers see.
 #[derive(Debug, Serialize)]
 pub struct RowExplanation {
     pub wins: bool,
@@ -40,7 +41,7 @@ pub struct RowExplanation {
     pub story: CellExplanation,
 }
 
-/// All null for a null cell, of which Cassandra tells nothing.
+/// Where a cell's value came from. Every field is null for a null cell, as Cassandra has no metadata for it.
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]
 pub struct CellExplanation {
     version: Option<Version>,
@@ -56,7 +57,7 @@ impl KeyRows<'_> {
         let cells = self.live().into_iter().flat_map(|(row, winner)| {
             let columns = self.table.layout.data().iter().zip(&row.cells);
             columns.map(move |(column, cell)| {
-                (column.name.clone(), self.story(row, winner.version.map(Version::from_micros), cell))
+                (column.name.clone(), self.explain_cell(row, winner.version.map(Version::from_micros), cell))
             })
         });
         let rows = self.rows.iter().enumerate().filter(|_| self.table.layout.own.version.is_some());
@@ -64,7 +65,7 @@ impl KeyRows<'_> {
             Ok(RowExplanation {
                 wins: self.winner.is_some_and(|winner| winner.index == index),
                 row: (row.deleted == Some(false) || row.version.is_none()).then(|| self.json(row)).transpose()?,
-                story: self.story(row, row.column_version(), &StoredCell::default()),
+                story: self.explain_cell(row, row.column_version(), &StoredCell::default()),
             })
         });
         let (cells, stored): (_, Vec<_>) = (cells.collect(), stored.collect::<Result<_>>()?);
@@ -97,7 +98,7 @@ impl KeyRows<'_> {
         }
     }
 
-    fn story(&self, row: &StoredRow, of_row: Option<Version>, cell: &StoredCell) -> CellExplanation {
+    fn explain_cell(&self, row: &StoredRow, of_row: Option<Version>, cell: &StoredCell) -> CellExplanation {
         let mode = self.table.mode;
         let version = if self.table.layout.own.version.is_some() { of_row } else { cell.written };
         let mut story = match version {
@@ -140,7 +141,7 @@ impl CellExplanation {
         let tick = ticks.tick_of(version);
         let rank = version.rank_above(tick);
         let channel = match rank {
-            // A rank runs on into the next tick, where it looks like a file row's.
+            // At microsecond precision a rank reaches into the next tick, so a message looks like a file's row.
             _ if ticks.precision == Precision::Us => None,
             Rank::ZERO => Some(Channel::Batch),
             // A snapshot writes at the end of a tick too.

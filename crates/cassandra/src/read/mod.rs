@@ -8,19 +8,20 @@ mod page;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use lastword_core::config::Config;
+use lastword_core::error::{Code, Error, Result};
+use lastword_core::model::{JsonRow, StoredRow, TableName};
+
+use crate::store::Store;
+use crate::strategy::{Strategies, Winner};
+use crate::table::{Table, contract};
 
 pub use self::cursor::Cursor;
 pub use self::explain::{CellExplanation, Explanation};
 pub use self::key::{Extent, Key, MOST_KEYS};
 pub use self::page::{LARGEST_PAGE, check_limit, page};
-use crate::store::Store;
-use crate::strategy::{Strategies, Winner};
-use crate::table::{Table, contract};
-use lastword_core::config::Config;
-use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{JsonRow, StoredRow, TableName};
 
-/// What the rows of many keys may take together.
+/// The limit on the total size of the rows that [`get_many`] returns.
 const MOST_MEBIBYTES: usize = 32;
 const KEYS_IN_FLIGHT: usize = 16;
 
@@ -45,6 +46,7 @@ pub enum Detail {
     Explained,
 }
 
+/// Reads the stored rows of one key.
 pub async fn get<'a>(store: &Store, table: &'a Table, key: &Key, detail: Detail) -> Result<KeyRows<'a>> {
     let rows = match detail {
         Detail::Row => store.read(&table.row_read, &table.layout, &key.0).await?,
@@ -59,7 +61,7 @@ pub async fn by_id(store: &Store, table: &Table, id: impl ToString) -> Result<Op
     get(store, table, &key, Detail::Row).await?.row()
 }
 
-/// Answers in the order of the keys. Rows that are too large together are refused.
+/// Reads several keys, and returns their rows in the same order. Fails if the rows are too large in total.
 pub async fn get_many<'a>(store: &Store, table: &'a Table, keys: Vec<Key>, detail: Detail) -> Result<Vec<KeyRows<'a>>> {
     let (mut all, mut bytes) = (Vec::with_capacity(keys.len()), 0);
     let reads = stream::iter(keys).map(|key| async move { get(store, table, &key, detail).await });

@@ -4,32 +4,34 @@
 //! rows with the same `a` and a later `b`, then those with a later `a`. All stored rows of a key come from one slice.
 
 use itertools::Itertools;
+use lastword_core::error::{Code, Error, Result};
+use lastword_core::model::{Cells, StoredRow};
 
 use super::{Cursor, Key, KeyRows};
 use crate::store::{PartitionSlice, Store};
 use crate::table::Table;
-use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Cells, StoredRow};
 
 pub const LARGEST_PAGE: usize = 1_000;
 /// A page ends early once it has looked at this much, markers included.
 const PAGE_BYTES: usize = 4 << 20;
 const MOST_STORED_ROWS: usize = 10_000;
-/// In stored rows, of whose size nothing is known yet.
+/// The limit of the first query, in stored rows. It is small because their size is not known yet.
 const FIRST_SLICE: usize = 32;
-/// A key's two rows, and one that shows that they are all.
+/// Enough for the two rows of one key, and one more row to show that the key has no others.
 const SMALLEST_SLICE: usize = 3;
 
+/// One page of a partition's rows.
 pub struct Page<'a> {
-    /// Each has a row that a reader should see.
+    /// The keys that have a live row.
     pub found: Vec<KeyRows<'a>>,
     /// `None` on the last page.
     pub cursor: Option<String>,
 }
 
+/// Returns `limit` if it is a valid page size.
 pub fn check_limit(limit: usize) -> Result<usize> {
-    let wrong = || Error::new(Code::TooLarge, format!("`limit` must be a whole number from 1 to {LARGEST_PAGE}"));
-    Some(limit).filter(|limit| (1..=LARGEST_PAGE).contains(limit)).ok_or_else(wrong)
+    let key_error = || Error::new(Code::TooLarge, format!("`limit` must be a whole number from 1 to {LARGEST_PAGE}"));
+    Some(limit).filter(|limit| (1..=LARGEST_PAGE).contains(limit)).ok_or_else(key_error)
 }
 
 /// Up to `limit` rows whose keys begin with `within`, in the table's order.
@@ -51,33 +53,35 @@ pub async fn page<'a>(
     loop {
         let slice = PartitionSlice { key: last.as_ref().unwrap_or(&within.0), equal, beyond: last.is_some(), count };
         let rows = store.slice(layout, slice).await?;
-        let (is_cut, largest) = (rows.len() == count, rows.iter().map(StoredRow::bytes).max().unwrap_or(1));
+        let (is_truncated, largest) = (rows.len() == count, rows.iter().map(StoredRow::bytes).max().unwrap_or(1));
         let mut keys = by_key(table, rows);
-        if is_cut && rows_per_key > 1 {
+        if is_truncated && rows_per_key > 1 {
             keys.pop();
         }
-        if is_cut && keys.is_empty() {
-            // Another client has given the key more channels than two.
+        if is_truncated && keys.is_empty() {
+            // One key fills the whole slice, because another client has written more than two channels for it.
             count *= 2;
             continue;
         }
         for rows in keys {
-            let is_spent = stored >= MOST_STORED_ROWS || bytes >= PAGE_BYTES;
+            let is_over_budget = stored >= MOST_STORED_ROWS || bytes >= PAGE_BYTES;
             stored += rows.len();
             bytes += rows.iter().map(StoredRow::bytes).sum::<usize>();
             let (key, one) = (rows[0].key.clone(), KeyRows::among(table, rows));
-            if is_spent || (one.is_live() && found.len() == limit) {
+            if is_over_budget || (one.is_live() && found.len() == limit) {
                 return Ok(unfinished(found, last));
             }
             last = Some(key);
-            found.extend(Some(one).filter(KeyRows::is_live));
+            if one.is_live() {
+                found.push(one);
+            }
         }
-        match (is_cut, equal > given) {
+        match (is_truncated, equal > given) {
             (true, _) if given < layout.key_len => equal = layout.key_len - 1,
             (false, true) => equal -= 1,
             _ => return Ok(Page { found, cursor: None }),
         }
-        // As many as are still wanted, or as the markers so far have been.
+        // Ask for the rows that are still wanted, or for as many as have been skipped so far if that is more.
         let wanted = ((limit + 1 - found.len()) * rows_per_key + 1).max(stored - found.len());
         count = wanted.min(8 * count).min(PAGE_BYTES / largest).max(SMALLEST_SLICE);
     }

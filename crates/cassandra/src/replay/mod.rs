@@ -1,4 +1,4 @@
-//! Writes mended records, unless they would blend with what has been stored since.
+//! Writes rejected records once they have been corrected, unless they would be mixed with what has been stored since.
 //!
 //! A load settles ties among its own rows before it writes, but a row that it rejected took no part in that.
 //! So a replay first reads the stored row. It writes no other content at a version that is taken, and no row that may
@@ -11,8 +11,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use lastword_core::error::{Code, Error, Result};
+use lastword_core::model::{
+    Cause, Channel, Counts, CqlType, MICROS_PER_SECOND, Outcome, Record, Reject, StoredRow, Version, now, show_date,
+};
 
-pub use self::reasons::RejectGroups;
 use crate::merge::{Conflict, Decision, MergeRules, WinningRow, differences, settle_tie};
 use crate::merge::{FinalResult, RecordMerger};
 use crate::store::{Store, token};
@@ -22,14 +25,13 @@ use crate::table::marks::ComparedMark;
 use crate::table::past::TableState;
 use crate::table::{Table, contract};
 use crate::write::{WritePermit, WriteResult, Writer};
-use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{
-    Cause, Channel, Counts, CqlType, MICROS_PER_SECOND, Outcome, Record, Reject, StoredRow, Version, now, show_date,
-};
+
+pub use self::reasons::RejectGroups;
 
 const PORTION_RECORDS: usize = 2048;
 const PORTION_BYTES: usize = 4 << 20;
 
+/// The flags of a replay.
 #[derive(Clone, Copy)]
 pub struct ReplayOptions {
     pub dry_run: bool,
@@ -40,13 +42,14 @@ pub struct ReplayOptions {
 #[derive(Default)]
 pub struct ReplayReport {
     pub counts: Counts,
-    /// Why the `rejected` and the `conflict`s are still set aside.
+    /// Why the records that count as `rejected` or `conflict` were not written.
     pub left: RejectGroups,
 }
 
-/// A record, with the stored versions against which its place is not known.
+/// A corrected record that is ready to be replayed.
 pub struct Corrected {
     pub record: Record,
+    /// The stored versions of which it is not known whether they came before or after the record.
     pub rivals: Option<RangeInclusive<Version>>,
 }
 
@@ -56,17 +59,19 @@ impl Corrected {
     }
 }
 
+/// Whether this many records or bytes are enough to be written as one portion.
 pub fn is_portion(records: usize, bytes: usize) -> bool {
     records >= PORTION_RECORDS || bytes >= PORTION_BYTES
 }
 
-/// Why a record cannot be replayed where the last write wins.
+/// The rejection of a record whose time of arrival is unknown, in a table where the last write wins.
 pub fn no_arrival() -> Reject {
     let message = "the last write wins in this table, and the record's place among the writes is not known; \
                    load a fresh export with --as-of, or read the topic again with `stream-consumer --from TIME`";
     Reject::new(Cause::Date, message)
 }
 
+/// Replays corrected records into one table.
 pub struct Replay<'a> {
     pub store: &'a Arc<Store>,
     pub table: &'a Arc<Table>,
@@ -105,7 +110,7 @@ impl<'a> Replay<'a> {
         Reject::new(Cause::Date, format!("the table has {rival}; a fresh export, loaded with --as-of, settles it"))
     }
 
-    /// Fails for a record that is sound now, and yet could undo a later change.
+    /// Fails for a record that is valid now, but could undo a later change. `set_aside` is when it was rejected.
     pub fn admit(&self, record: &Record, set_aside: i64) -> Result<(), Reject> {
         let ahead = Duration::from_micros(record.version.micros().saturating_sub(set_aside).try_into().unwrap_or(0));
         if self.table.mode.uses_dates() && ahead > self.table.settings.max_future {
@@ -119,7 +124,7 @@ impl<'a> Replay<'a> {
         self.check_age(set_aside)
     }
 
-    /// Fails for a record that was set aside before a delete may have been forgotten of which there is no note.
+    /// Fails for a record so old that Cassandra may have purged a later delete which lastword did not track.
     fn check_age(&self, set_aside: i64) -> Result<(), Reject> {
         let grace = self.table.shape.gc_grace_seconds;
         let unnoted = match self.table.mode.uses_dates() {
@@ -137,7 +142,8 @@ impl<'a> Replay<'a> {
         Err(Reject::new(Cause::Date, message))
     }
 
-    /// For the rows of one load, with its `cut` if it was a snapshot. Answers in their order.
+    /// Replays the rejected rows of one load, and returns their results in order. `cut` is given if that load was a
+    /// snapshot.
     pub async fn write_rows(&self, records: Vec<Record>, cut: Option<Version>) -> Result<Vec<WriteResult>> {
         let Self { store, table, notes, .. } = self;
         if !table.mode.uses_dates() {
@@ -147,7 +153,7 @@ impl<'a> Replay<'a> {
             RecordMerger { store, table, rules: MergeRules { as_of: cut, doubted_up_to: cut, ..self.rules }, notes };
         let deciding = stream::iter(records).map(|record| merger.decide(record));
         let decided: Vec<(Record, Decision)> = deciding.buffered(store.reads_in_flight()).try_collect().await?;
-        let settled = if self.options.dry_run {
+        let decided_results = if self.options.dry_run {
             let planned = |(record, decision): (Record, Decision)| match decision {
                 Decision::Conflict(conflict) => FinalResult::conflict(conflict),
                 decision => FinalResult::is(Ok(decision.outcome(record.removes(self.now)))),
@@ -159,20 +165,25 @@ impl<'a> Replay<'a> {
         };
         let result = |FinalResult { result, conflict }| match conflict {
             None | Some(Conflict::SameDate) => result,
-            // A later export than the row's own has lacked its key.
+            // A later complete export did not have the key, so the row has been deleted since.
             Some(Conflict::Swept) if cut.is_some() => Ok(Outcome::Stale),
             Some(conflict) => Err(held_back(conflict)),
         };
-        Ok(settled.into_iter().map(result).collect())
+        Ok(decided_results.into_iter().map(result).collect())
     }
 
-    /// Answers in the order of the records. A dry run only reads.
+    /// Writes the records that are safe to write, and returns all results in order. A dry run only reads.
     pub async fn write(&self, portion: Vec<Corrected>) -> Result<Vec<WriteResult>> {
-        let settling = stream::iter(&portion).map(|mended| self.settle(mended));
-        let settled: Vec<Option<WriteResult>> = settling.buffered(self.store.reads_in_flight()).try_collect().await?;
-        let free = portion.into_iter().zip(&settled).filter(|(_, settled)| settled.is_none());
-        let mut results = self.send(free.map(|(mended, _)| mended.record).collect()).await?.into_iter();
-        Ok(settled.into_iter().filter_map(|settled| settled.or_else(|| results.next())).collect())
+        let checks = stream::iter(&portion).map(|corrected| self.result_without_write(corrected));
+        let decided_results: Vec<Option<WriteResult>> =
+            checks.buffered(self.store.reads_in_flight()).try_collect().await?;
+        let to_send =
+            portion.into_iter().zip(&decided_results).filter(|(_, decided_results)| decided_results.is_none());
+        let mut results = self.send(to_send.map(|(corrected, _)| corrected.record).collect()).await?.into_iter();
+        Ok(decided_results
+            .into_iter()
+            .filter_map(|decided_results| decided_results.or_else(|| results.next()))
+            .collect())
     }
 
     async fn send(&self, records: Vec<Record>) -> Result<Vec<WriteResult>> {
@@ -190,8 +201,8 @@ impl<'a> Replay<'a> {
         contract::recorded(self.store, self.table).await.map(drop)
     }
 
-    /// The fate of a record that is not to be sent.
-    async fn settle(&self, Corrected { record, rivals }: &Corrected) -> Result<Option<WriteResult>> {
+    /// Returns the record's result if it must not be written, and `None` if it may be.
+    async fn result_without_write(&self, Corrected { record, rivals }: &Corrected) -> Result<Option<WriteResult>> {
         let layout = &self.table.layout;
         let rules = self.rules.given(self.notes.of_token(token(layout, &record.cells)));
         let age = rules.age(record.version).filter(|_| !record.removes(self.now));
@@ -201,7 +212,7 @@ impl<'a> Replay<'a> {
         let rows = self.store.rows(layout, &record.cells).await?;
         let Some(stored) = WinningRow::of(self.table, &rows).filter(|stored| stored.live) else {
             return Ok(match age {
-                // The export that lacked the key knew of this change, and of a later delete.
+                // The export that lacked the key is later than this change, so the row has been deleted since.
                 Some(Conflict::Swept) => Some(Ok(Outcome::Stale)),
                 Some(conflict) => Some(Err(held_back(conflict))),
                 None => rivals.as_ref().and_then(|rivals| settle_tie(layout, record, rivals, &rows, self.now)).map(Ok),
@@ -219,7 +230,8 @@ impl<'a> Replay<'a> {
         Ok(settle_tie(layout, record, rivals, &rows, self.now).map(Ok))
     }
 
-    /// A row that a later snapshot found unchanged is newer than its write times say.
+    /// Whether the record would overwrite a row that a later snapshot found unchanged. Such a row is newer than its
+    /// write times say.
     fn could_undo_a_snapshot(&self, record: &Record, row: &StoredRow) -> bool {
         let layout = &self.table.layout;
         let oldest = row.cells.iter().filter_map(|cell| cell.written).min();

@@ -4,9 +4,8 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use serde::{Serialize, Serializer};
-
 use lastword_core::model::{Cause, Reject};
+use serde::{Serialize, Serializer};
 
 const EXAMPLES: usize = 3;
 const RAW_BYTES: usize = 200;
@@ -14,9 +13,11 @@ const RAW_BYTES: usize = 200;
 /// A field's name can be data. Past this many groups, further fields are counted as having none.
 const MOST_GROUPS: usize = 200;
 
+/// Rejects grouped by cause and field, for a report.
 #[derive(Default)]
 pub struct RejectGroups(IndexMap<(Cause, Option<String>), Group>);
 
+/// The rejects that share a cause and a field.
 #[derive(Serialize)]
 pub struct Group {
     pub cause: Cause,
@@ -25,6 +26,7 @@ pub struct Group {
     pub examples: Vec<Example>,
 }
 
+/// One reject, shown to illustrate its group.
 #[derive(Serialize)]
 pub struct Example {
     pub place: String,

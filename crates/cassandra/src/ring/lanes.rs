@@ -1,24 +1,25 @@
-//! Work on several spans of the ring at a time, chosen so that every node is busy.
+//! Works on several spans of the ring at a time, chosen so that every node is busy. A lane runs one span at a time.
 
-use lastword_core::model::Token;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use futures::stream::FuturesUnordered;
 use futures::{Stream, StreamExt, stream};
+use lastword_core::error::{Error, Result};
+use lastword_core::model::Token;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Slices;
 use crate::store::Replicas;
-use lastword_core::error::{Error, Result};
 
-/// How many spans are worked on at once: two for each node, so that it has work while one changes over.
+/// How many spans are worked on at once. Each node gets two, so that it has work while one span ends and the next
+/// starts.
 pub fn lanes(ring: &Replicas) -> usize {
     (2 * ring.breadth()).clamp(4, 32)
 }
 
-/// The bytes of rows that one lane may have at hand, out of a load's `memory`.
+/// The bytes of rows that one lane may hold, out of a load's `memory`.
 pub fn lane_memory(ring: &Replicas, memory: usize) -> usize {
     memory / 16 / lanes(ring)
 }
@@ -34,61 +35,78 @@ where
     T: Send + 'static,
     F: Future<Output = Result<T>> + Send + 'static,
 {
-    let (lanes, mut rota, mut running) = (lanes(ring), Rota::new(spans, ring.clone()), FuturesUnordered::new());
+    let (lanes, mut scheduler, mut running) =
+        (lanes(ring), Scheduler::new(spans, ring.clone()), FuturesUnordered::new());
     stream::poll_fn(move |context| {
-        while let Some(span) = (running.len() < lanes).then(|| rota.start()).flatten() {
+        while running.len() < lanes
+            && let Some(span) = scheduler.start()
+        {
             let task = AbortOnDropHandle::new(tokio::spawn(work(span.clone())));
             running.push(async move { (span, task.await) });
         }
         running.poll_next_unpin(context).map(|finished| {
             let (span, result) = finished?;
-            rota.finish(&span);
+            scheduler.finish(&span);
             Some(result.map_err(Error::of_worker).flatten().map(|value| (span, value)))
         })
     })
 }
 
-/// Which span comes next. A span counts for the nodes that hold its middle.
-struct Rota {
+/// Chooses the span to start next. A span counts as work for the replicas of its middle token.
+struct Scheduler {
     ring: Arc<Replicas>,
-    /// By their set of replicas.
+    /// The spans that have not started, by the index of their replica set.
     waiting: BTreeMap<usize, VecDeque<Slices>>,
-    /// For each node, how many of its spans are under way, and how many wait.
-    loads: Vec<(usize, usize)>,
+    /// Indexed by node.
+    loads: Vec<NodeLoad>,
 }
 
-impl Rota {
+/// How many of a node's spans are running, and how many have yet to start.
+#[derive(Clone, Copy, Default)]
+struct NodeLoad {
+    running: usize,
+    waiting: usize,
+}
+
+impl Scheduler {
     fn new(spans: Vec<Slices>, ring: Arc<Replicas>) -> Self {
-        let mut rota = Self { waiting: BTreeMap::new(), loads: vec![(0, 0); ring.node_count()], ring };
+        let mut scheduler =
+            Self { waiting: BTreeMap::new(), loads: vec![NodeLoad::default(); ring.node_count()], ring };
         for span in spans {
-            let set = rota.set_of(&span);
-            rota.ring.nodes(set).iter().for_each(|node| rota.loads[*node].1 += 1);
-            rota.waiting.entry(set).or_default().push_back(span);
+            let set = scheduler.set_of(&span);
+            for node in scheduler.ring.nodes(set) {
+                scheduler.loads[*node].waiting += 1;
+            }
+            scheduler.waiting.entry(set).or_default().push_back(span);
         }
-        rota
+        scheduler
     }
 
     fn set_of(&self, span: &Slices) -> usize {
         self.ring.of(Token::new(span.tokens().start().get().midpoint(span.tokens().end().get())))
     }
 
-    /// A span of the least busy nodes; among equals, of those with the most left to do.
+    /// Takes a span of the least busy nodes. Among equally busy nodes, it prefers those with the most work left.
     fn start(&mut self) -> Option<Slices> {
         let load = |set: usize| {
             let loads = self.ring.nodes(set).iter().map(|node| self.loads[*node]);
-            (loads.clone().map(|load| load.0).sum::<usize>(), Reverse(loads.map(|load| load.1).sum::<usize>()))
+            let running: usize = loads.clone().map(|load| load.running).sum();
+            let waiting: usize = loads.map(|load| load.waiting).sum();
+            (running, Reverse(waiting))
         };
         let (set, _) = self.waiting.iter().filter(|(_, spans)| !spans.is_empty()).min_by_key(|(set, _)| load(**set))?;
         let set = *set;
         for node in self.ring.nodes(set) {
-            let (busy, waiting) = self.loads[*node];
-            self.loads[*node] = (busy + 1, waiting - 1);
+            self.loads[*node].running += 1;
+            self.loads[*node].waiting -= 1;
         }
         self.waiting.get_mut(&set)?.pop_front()
     }
 
     fn finish(&mut self, span: &Slices) {
-        self.ring.nodes(self.set_of(span)).iter().for_each(|node| self.loads[*node].0 -= 1);
+        for node in self.ring.nodes(self.set_of(span)) {
+            self.loads[*node].running -= 1;
+        }
     }
 }
 
@@ -106,13 +124,14 @@ mod tests {
             let ranges = (0..16 * nodes).map(|_| (random.random(), (0..nodes).sample(&mut random, copies)));
             let ring = Arc::new(Replicas::new(ranges.sorted()));
             let spans = Slices::ALL.spans(4_000_000);
-            let (mut rota, mut running, mut done) = (Rota::new(spans.clone(), ring.clone()), Vec::new(), Vec::new());
+            let (mut scheduler, mut running, mut done) =
+                (Scheduler::new(spans.clone(), ring.clone()), Vec::new(), Vec::new());
             let mut idle = 0;
             while done.len() < spans.len() {
-                running.extend(std::iter::from_fn(|| rota.start()).take(lanes(&ring) - running.len()));
-                idle += rota.loads.iter().filter(|(busy, waiting)| *busy == 0 && *waiting > 0).count();
+                running.extend(std::iter::from_fn(|| scheduler.start()).take(lanes(&ring) - running.len()));
+                idle += scheduler.loads.iter().filter(|load| load.running == 0 && load.waiting > 0).count();
                 done.push(running.swap_remove(random.random_range(0..running.len())));
-                rota.finish(done.last().unwrap());
+                scheduler.finish(done.last().unwrap());
             }
             assert!(done.iter().flat_map(|span| span.0.clone()).sorted().eq(Slices::ALL.0));
             assert!(idle * 100 <= spans.len() * nodes, "{nodes} nodes, {copies} copies: idle {idle} times");

@@ -5,9 +5,10 @@
 
 use std::fmt;
 
+use lastword_core::error::{Code, Error};
 use scylla::errors::{BadQuery, DbError, ExecutionError, PrepareError, RequestAttemptError};
 
-use lastword_core::error::{Code, Error};
+use super::names::STATE_TABLE;
 
 /// Parts of Cassandra's refusals that blame the data. Any other refusal, such as a dropped column
 /// or a full disk, would hit good records too, so it never rejects one.
@@ -29,7 +30,7 @@ const DATA_FAULTS: [&str; 15] = [
     "guardrail sai_vector_term_size",
 ];
 
-/// How a refusal begins when the replicas of the roles and their permissions are away.
+/// The start of Cassandra's refusal when the replicas that hold roles and permissions are down.
 const CANNOT_CHECK: &str = "unable to perform auth";
 
 /// A request that replicas have tried and failed.
@@ -49,7 +50,7 @@ impl fmt::Display for ReplicaFailure {
 /// What a failed request calls for.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Fault {
-    /// The cluster is away or busy: try again. The request may have been carried out.
+    /// The cluster is down or overloaded: try again. The request may have been carried out.
     Outage(String),
     /// Replicas have tried and failed, and do not say why: try again. Only a scan can do better, with a smaller page.
     Failure(ReplicaFailure),
@@ -90,7 +91,7 @@ impl Fault {
             | RequestAttemptError::RepreparedIdChanged { .. } => {
                 Self::Stop(Error::new(Code::CassandraUnavailable, error.to_string()))
             }
-            RequestAttemptError::CqlResultParseError(cause) => Self::Stop(super::unreadable(root_cause(&cause))),
+            RequestAttemptError::CqlResultParseError(cause) => Self::Stop(unreadable(root_cause(&cause))),
             other => Self::Outage(root_cause(&other)),
         }
     }
@@ -101,9 +102,10 @@ impl Fault {
         let (says, begins) = (|part: &str| lower.contains(part), |start: &str| lower.starts_with(start));
         let no_table = begins("unconfigured") || ((begins("table") || begins("keyspace")) && says("does not exist"));
         match code {
-            // Two writers that start together both create it, and one may come to a node that has not heard.
-            DbError::Invalid if no_table && says(super::state::TABLE) => Self::Outage(text),
-            // These come before the faults of data, whose words a column's name may have.
+            // Two writers that start together both create the state table, and a request may reach a node that does not
+            // know it yet.
+            DbError::Invalid if no_table && says(STATE_TABLE) => Self::Outage(text),
+            // Schema errors are matched first, because a column's name may contain the words of a data fault.
             DbError::Invalid if no_table => Self::Stop(Error::new(
                 Code::Schema,
                 format!("Cassandra refuses: {text}; create it, or take the table out of the configuration"),
@@ -160,6 +162,11 @@ impl Fault {
 pub(super) fn root_cause(error: &impl std::error::Error) -> String {
     let text = error.to_string();
     text.rsplit_once("rror: ").map_or(text.as_str(), |(_, last)| last).to_owned()
+}
+
+/// The error for a reply that does not have the columns or types that its query asked for.
+pub(super) fn unreadable(cause: impl fmt::Display) -> Error {
+    Error::new(Code::Internal, format!("cannot read Cassandra's reply: {cause}"))
 }
 
 #[cfg(test)]

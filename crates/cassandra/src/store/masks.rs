@@ -1,16 +1,16 @@
 //! Masked columns. A role without UNMASK reads a mask in place of each value, and Cassandra does not say so.
 
 use itertools::Itertools;
+use lastword_core::error::{Code, Error, Result};
+use lastword_core::model::{Layout, quoted};
 use scylla::response::query_result::QueryResult;
 use scylla::value::{CqlValue, Row};
 
 use super::{Fault, Retry, Store, unreadable};
-use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Layout, quoted};
 
 const MASKED: &str = "SELECT column_name FROM system_schema.column_masks WHERE keyspace_name = ? AND table_name = ?";
 
-/// In the answer of a cluster that has logins but no permissions, where every role may do everything.
+/// This appears in the error of a cluster that has logins but no authorizer, where every role may do everything.
 const NO_PERMISSIONS: &str = "AllowAllAuthorizer";
 
 impl Store {
@@ -44,7 +44,8 @@ impl Store {
         names.filter_ok(is_read).try_collect().map_err(unreadable)
     }
 
-    /// Both lists include what the role inherits, and every role may ask for its own.
+    /// Whether the role has UNMASK or is a superuser. Both `LIST` statements include inherited roles, and need no
+    /// permission.
     async fn may_unmask(&self, role: &str, layout: &Layout) -> Result<bool> {
         let role = quoted(role);
         let Some(grants) = self.list(&format!("LIST UNMASK ON TABLE {} OF {role}", layout.name.cql())).await? else {

@@ -1,7 +1,8 @@
-//! The only code that speaks CQL.
+//! The connection to Cassandra and all CQL. No other module uses the driver.
 
 mod fault;
 mod masks;
+mod names;
 mod read;
 mod redact;
 mod retry;
@@ -20,6 +21,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use lastword_core::config::{self, CassandraSettings};
+use lastword_core::error::{Code, Error, Result};
 use parking_lot::Mutex;
 use scylla::client::execution_profile::ExecutionProfile;
 use scylla::client::session::Session;
@@ -31,6 +34,9 @@ use scylla::serialize::row::SerializeRow;
 use scylla::statement::prepared::PreparedStatement;
 use scylla::statement::{Consistency, SerialConsistency, Statement};
 
+use self::fault::unreadable;
+use self::security::Security;
+
 pub use fault::{Fault, ReplicaFailure};
 pub use read::{CellMetadata, KeyRead, PartitionSlice};
 pub use retry::{Retry, RetryLimit};
@@ -40,10 +46,6 @@ pub use scratch::Replication;
 pub use state::{StateDocument, names_under};
 pub use truncations::Truncations;
 pub use write::{Bound, Statements};
-
-use self::security::Security;
-use lastword_core::config::{self, CassandraSettings};
-use lastword_core::error::{Code, Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Longer than the server's own time-outs, so that its answer usually comes first.
@@ -61,7 +63,7 @@ pub struct Store {
     pub retry_limit: RetryLimit,
     /// Whether writes for the same replicas may share a request.
     pub batching: bool,
-    /// What readers are not to wait longer than.
+    /// The `latency-target` setting. Writes and scans slow down so that other clients' reads stay below it.
     pub latency_target: Option<Duration>,
 }
 
@@ -70,7 +72,7 @@ impl Store {
         Self::connect_with(settings, RetryLimit::For(settings.give_up_after)).await
     }
 
-    /// For callers who would rather hear of an outage than wait for its end.
+    /// Connects with brief retries, for callers that should report an outage instead of waiting for its end.
     pub async fn connect_impatiently(settings: &CassandraSettings) -> Result<Arc<Self>> {
         Self::connect_with(settings, RetryLimit::Brief).await
     }
@@ -136,7 +138,7 @@ impl Store {
         self.latency_target.map_or(READS_IN_FLIGHT, |_| 1)
     }
 
-    /// The session, for sending one request.
+    /// Counts one request, and returns the session on which to send it.
     fn counted(&self) -> &Session {
         self.requests.fetch_add(1, Relaxed);
         &self.session
@@ -173,7 +175,7 @@ impl Store {
         if prepared.get_keyspace_name().is_some_and(|keyspace| matches!(keyspace, "system" | "system_schema")) {
             prepared.set_consistency(Consistency::One);
         } else if cql.starts_with("SELECT") {
-            // These name their columns, and users' values are taken as bytes. So a reply need not describe itself.
+            // Our queries name their columns and read values as bytes, so a reply need not carry metadata.
             prepared.set_use_cached_result_metadata(true);
         }
         cache().insert(cql.to_owned(), prepared.clone());
@@ -207,9 +209,4 @@ fn consistency(level: config::Consistency) -> Consistency {
         config::Consistency::EachQuorum => Consistency::EachQuorum,
         config::Consistency::All => Consistency::All,
     }
-}
-
-/// For a reply that lacks the shape of its query.
-fn unreadable(cause: impl std::fmt::Display) -> Error {
-    Error::new(Code::Internal, format!("cannot read Cassandra's reply: {cause}"))
 }

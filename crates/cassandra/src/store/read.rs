@@ -1,6 +1,8 @@
-//! Stored rows with their write times.
+//! Reads stored rows with their write times, by key or as a slice of a partition.
 
 use itertools::Itertools;
+use lastword_core::error::Result;
+use lastword_core::model::{Cell, Cells, Channel, Column, ColumnKind, Layout, StoredCell, StoredRow, Version, quoted};
 use scylla::deserialize::row::ColumnIterator;
 use scylla::response::query_result::QueryResult;
 use scylla::serialize::SerializationError;
@@ -9,8 +11,6 @@ use scylla::serialize::writers::RowWriter;
 
 use super::write::{channel_name, put};
 use super::{Store, unreadable};
-use lastword_core::error::Result;
-use lastword_core::model::{Cell, Cells, Channel, Column, ColumnKind, Layout, StoredCell, StoredRow, Version, quoted};
 
 /// The key cells at the start of a record's cells.
 pub(super) struct Key<'a>(pub &'a [u8]);
@@ -33,7 +33,7 @@ pub enum CellMetadata {
     WithTtls,
 }
 
-/// The columns that a read asks for, and the way back from its reply.
+/// Builds the `SELECT` for a table's columns, and parses its reply.
 #[derive(Clone, Copy)]
 pub(super) struct Selection<'a> {
     pub layout: &'a Layout,
@@ -70,7 +70,7 @@ impl Selection<'_> {
         Ok(rows)
     }
 
-    /// `None` for what is left of a partition that has only static cells.
+    /// Parses one row. Returns `None` for a partition that has only static cells.
     fn row<'a>(self, mut values: impl Iterator<Item = Option<&'a [u8]>>) -> Option<StoredRow> {
         let (layout, own) = (self.layout, &self.layout.own);
         let mut next = |asked: bool| if asked { values.next().flatten() } else { None };
@@ -106,14 +106,14 @@ impl KeyRead {
     }
 }
 
-/// Rows of one partition, in the table's order.
+/// A query for consecutive rows of one partition, in clustering order.
 pub struct PartitionSlice<'a> {
     pub key: &'a Cells,
-    /// How many of the key's first cells they share.
+    /// How many leading cells of `key` the rows must equal.
     pub equal: usize,
-    /// Whether their next cell comes after the key's.
+    /// Whether the rows' next key cell must come after that of `key`.
     pub beyond: bool,
-    /// The most stored rows.
+    /// The `LIMIT`, in stored rows.
     pub count: usize,
 }
 
@@ -150,7 +150,7 @@ impl Store {
         selection.rows(self.execute(&cql, Key(values.as_bytes())).await?)
     }
 
-    /// Reads one token, which takes the table's columns, the right to read them, and replicas.
+    /// Reads one token, to check that the columns exist, that the role may read them, and that replicas are up.
     pub async fn try_reading(&self, layout: &Layout) -> Result<()> {
         let (all, token) = (Selection { layout, times: CellMetadata::Written }.cql(), token_of(layout));
         self.execute(&format!("{all} WHERE {token} > 0 AND {token} <= 1 LIMIT 1"), ()).await.map(drop)

@@ -4,15 +4,15 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
-
-use super::{Fault, ReplicaFailure};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{MICROS_PER_SECOND, now};
+
+use super::{Fault, ReplicaFailure};
 
 const FIRST_DELAY: Duration = Duration::from_millis(20);
 const LONGEST_DELAY: Duration = Duration::from_secs(2);
 const BRIEFLY: Duration = Duration::from_millis(500);
-/// However little patience there is, a request is not cut off sooner than this.
+/// A request gets at least this long to be answered, however short the retry limit is.
 const LEAST_WAIT: Duration = Duration::from_secs(5);
 const WARN_EVERY: i64 = 10 * MICROS_PER_SECOND;
 
@@ -44,7 +44,7 @@ impl Retry {
         self.cause.is_some()
     }
 
-    /// One try, which ends as an outage when patience runs out.
+    /// Runs one attempt, which fails as an outage if the retry limit passes first.
     pub async fn limit<T>(&self, attempt: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
         let left = match self.retry_limit {
             RetryLimit::For(limit) => limit.max(LEAST_WAIT).saturating_sub(self.started.elapsed()),

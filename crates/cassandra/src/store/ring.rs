@@ -4,10 +4,10 @@ use std::hash::Hash;
 
 use indexmap::IndexSet;
 use itertools::Itertools;
+use lastword_core::model::{Cells, Layout, TableName, Token};
 use scylla::routing::partitioner::{Murmur3Partitioner, Partitioner, PartitionerHasher};
 
 use super::Store;
-use lastword_core::model::{Cells, Layout, TableName, Token};
 
 /// The token of the partition that `cells` belong to.
 pub fn token(layout: &Layout, cells: &Cells) -> Token {
@@ -27,7 +27,7 @@ pub fn token(layout: &Layout, cells: &Cells) -> Token {
 
 /// Which nodes hold each range of the ring. Nodes, and sets of replicas, are numbered from 0.
 pub struct Replicas {
-    /// A range's last token, and its set; in ring order.
+    /// Each range's last token and the index of its replica set, in ring order.
     ranges: Vec<(i64, usize)>,
     sets: IndexSet<Vec<usize>>,
     node_count: usize,
@@ -43,7 +43,7 @@ impl Replicas {
         Self { ranges: ranges.collect(), sets, node_count: nodes.len() }
     }
 
-    /// The set that holds a token.
+    /// The index of the replica set that holds a token.
     pub fn of(&self, token: Token) -> usize {
         let index = self.ranges.partition_point(|(last, _)| *last < token.get());
         self.ranges.get(index).or(self.ranges.first()).map_or(0, |(_, set)| *set)
@@ -57,14 +57,14 @@ impl Replicas {
         self.node_count
     }
 
-    /// How many ranges it takes at the least to involve every node.
+    /// The least number of token ranges that together involve every node.
     pub fn breadth(&self) -> usize {
         self.node_count.div_ceil(self.nodes(0).len().max(1))
     }
 }
 
 impl Store {
-    /// The ring as it is now. Once it is out of date, batches cost the server more but stay right.
+    /// Reads the current ring. If it later goes out of date, batches cost the server more but are still correct.
     pub fn replicas(&self, name: &TableName) -> Replicas {
         let cluster = self.session.get_cluster_state();
         Replicas::new(cluster.replica_locator().ring().iter().map(|(last, _)| {

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use lastword_core::error::{Code, Error, Result, suggest};
+use lastword_core::model::{Column, ColumnKind, CqlType, TableName, TableShape, quoted};
 use scylla::cluster::metadata::{CollectionType, ColumnType, NativeType};
 use scylla::value::CqlTimestamp;
 use uuid::Uuid;
 
 use super::{Retry, Store, unreadable};
-use lastword_core::error::{Code, Error, Result, suggest};
-use lastword_core::model::{Column, ColumnKind, CqlType, TableName, TableShape, quoted};
 
 const OPTIONS: &str = "SELECT id, gc_grace_seconds, default_time_to_live FROM system_schema.tables \
                        WHERE keyspace_name = ? AND table_name = ?";
@@ -20,16 +20,16 @@ const DROPPED: &str = "SELECT column_name, dropped_time FROM system_schema.dropp
 
 /// A row of `system_schema.columns`.
 #[derive(scylla::DeserializeRow)]
-struct Described {
+struct ColumnRow {
     column_name: String,
     kind: String,
     position: i32,
     clustering_order: String,
     #[scylla(rename = "type")]
-    spelled: String,
+    type_text: String,
 }
 
-impl Described {
+impl ColumnRow {
     fn kind(&self) -> ColumnKind {
         match self.kind.as_str() {
             "partition_key" => ColumnKind::Partition,
@@ -60,7 +60,7 @@ impl Store {
                     format!("column `{}` has a type that lastword does not know", column.column_name),
                 )
             };
-            let cql_type = cql_type(spec.typ(), column.spelled.starts_with("frozen<")).ok_or_else(unknown)?;
+            let cql_type = cql_type(spec.typ(), column.type_text.starts_with("frozen<")).ok_or_else(unknown)?;
             Ok::<_, Error>(Column { kind: column.kind(), name: column.column_name, cql_type })
         });
         Ok(TableShape {
@@ -73,7 +73,7 @@ impl Store {
         })
     }
 
-    /// A table's id and the names of its columns as one node has them now, if it has the table.
+    /// A table's id and column names according to one node, or `None` if that node does not have the table.
     pub async fn outline(&self, name: &TableName) -> Result<Option<(String, Vec<String>)>> {
         let Some((id, ..)) = self.options(name).await? else { return Ok(None) };
         Ok(Some((id.to_string(), self.columns(name).await?.into_iter().map(|column| column.column_name).collect())))
@@ -97,7 +97,7 @@ impl Store {
         reply.into_rows_result().map_err(unreadable)?.maybe_first_row().map_err(unreadable)
     }
 
-    async fn columns(&self, name: &TableName) -> Result<Vec<Described>> {
+    async fn columns(&self, name: &TableName) -> Result<Vec<ColumnRow>> {
         let reply = self.execute(COLUMNS, (&name.keyspace, &name.table)).await?;
         reply.into_rows_result().map_err(unreadable)?.rows().map_err(unreadable)?.try_collect().map_err(unreadable)
     }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-
-use super::Store;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{TableName, quoted};
+
+use super::Store;
 
 const USUAL_REPLICAS: usize = 3;
 

@@ -5,6 +5,9 @@ use std::net::{TcpStream, ToSocketAddrs};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use lastword_core::config::{CassandraSettings, Identity};
+use lastword_core::error::{Code, Error, Result};
+use lastword_core::tls;
 use openssl::error::ErrorStack;
 use openssl::ssl::{SslConnector, SslConnectorBuilder, SslMethod, SslVerifyMode, SslVersion};
 use openssl::x509::store::X509StoreBuilder;
@@ -16,10 +19,6 @@ use scylla::errors::{
     NewSessionError,
 };
 
-use lastword_core::config::{CassandraSettings, Identity};
-use lastword_core::error::{Code, Error, Result};
-use lastword_core::tls;
-
 /// OpenSSL's `X509_V_ERR_IP_ADDRESS_MISMATCH`.
 const OTHER_ADDRESS: i32 = 64;
 
@@ -27,17 +26,17 @@ const DEFAULT_PORT: u16 = 9042;
 const LISTEN_TIME: Duration = Duration::from_secs(5);
 
 /// Why a node's certificate was first refused. The driver's own error does not say.
-type Distrust = Arc<OnceLock<X509VerifyResult>>;
+type CertificateError = Arc<OnceLock<X509VerifyResult>>;
 
-/// The secured side of one attempt to connect.
+/// The TLS and login settings of one attempt to connect, and the diagnosis of its failure.
 pub(super) struct Security<'a> {
     settings: &'a CassandraSettings,
-    distrust: Distrust,
+    certificate_error: CertificateError,
 }
 
 impl<'a> Security<'a> {
     pub fn new(settings: &'a CassandraSettings) -> Self {
-        Self { settings, distrust: Distrust::default() }
+        Self { settings, certificate_error: CertificateError::default() }
     }
 
     /// Reads the password and the certificates.
@@ -52,7 +51,8 @@ impl<'a> Security<'a> {
         Ok(builder.tls_context(Some(self.watch(context, tls.check_name))))
     }
 
-    /// The error to end with, unless the cluster is merely away. `plain` is the builder before [`Self::apply`].
+    /// Explains a failure to connect if the cluster has refused us. Returns `None` if it is merely down. `plain` is the
+    /// builder before [`Self::apply`].
     pub async fn refusal(&self, error: &NewSessionError, plain: SessionBuilder) -> Option<Error> {
         let refusal = match self.distrusted().or_else(|| refusal(last_attempt(error)?)) {
             None if self.settings.tls.is_none() && hung_up(error) && self.offers_tls(plain).await => {
@@ -64,7 +64,7 @@ impl<'a> Security<'a> {
         Some(self.error(&refusal))
     }
 
-    /// The nodes that a session has discovered have certificates of their own.
+    /// Reports discovered nodes whose certificates were refused. It is an error only if no node is connected.
     pub fn check_nodes(&self, session: &Session) -> Result<()> {
         let Some(refusal) = self.distrusted() else { return Ok(()) };
         if !session.get_cluster_state().get_nodes_info().iter().any(|node| node.is_connected()) {
@@ -75,11 +75,11 @@ impl<'a> Security<'a> {
     }
 
     fn watch(&self, mut context: SslConnectorBuilder, check_name: bool) -> OpenSsl010Config {
-        let distrust = self.distrust.clone();
-        context.set_verify_callback(SslVerifyMode::PEER, move |sound, chain| {
-            let passes = sound || (!check_name && chain.error().as_raw() == OTHER_ADDRESS);
+        let first_error = self.certificate_error.clone();
+        context.set_verify_callback(SslVerifyMode::PEER, move |is_valid, chain| {
+            let passes = is_valid || (!check_name && chain.error().as_raw() == OTHER_ADDRESS);
             if !passes {
-                distrust.get_or_init(|| chain.error());
+                first_error.get_or_init(|| chain.error());
             }
             passes
         });
@@ -87,7 +87,7 @@ impl<'a> Security<'a> {
     }
 
     fn distrusted(&self) -> Option<String> {
-        self.distrust.get().map(|cause| match cause.as_raw() {
+        self.certificate_error.get().map(|cause| match cause.as_raw() {
             OTHER_ADDRESS => "shows a certificate for another name; a node's certificate must list its IP address, \
                               unless [cassandra.tls] has `check-name = false`"
                 .into(),
@@ -111,16 +111,18 @@ impl<'a> Security<'a> {
             }
         };
         let alert = tokio::task::spawn_blocking(listen).await.ok()??;
-        // Cassandra's TLS library at times has no better word for a certificate that it turns down.
+        // Cassandra's TLS library sometimes reports a refused certificate as an internal error.
         tls::refusal(&alert, "cassandra").or_else(|| {
             alert.contains("alert internal error").then(|| tls::distrust("alert internal error", "cassandra"))
         })
     }
 
-    /// Begins a handshake that trusts nobody, and so ends at the node's certificate.
+    /// Whether the node speaks TLS. The handshake trusts no authority, so it ends at the node's certificate, before any
+    /// login.
     async fn offers_tls(&self, plain: SessionBuilder) -> bool {
         let Ok(context) = connector(Some(Vec::new()), None) else { return false };
-        plain.tls_context(Some(self.watch(context, true))).build().await.is_err() && self.distrust.get().is_some()
+        plain.tls_context(Some(self.watch(context, true))).build().await.is_err()
+            && self.certificate_error.get().is_some()
     }
 
     fn error(&self, refusal: &str) -> Error {

@@ -6,24 +6,24 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use itertools::Itertools;
+use lastword_core::error::{Code, Error, Result};
+use lastword_core::model::TableName;
 use scylla::deserialize::row::ColumnIterator;
 use scylla::response::query_result::QueryResult;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::names::STATE_TABLE;
 use super::{Store, unreadable};
-use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::TableName;
-
-pub(super) const TABLE: &str = "lastword_state";
 
 /// The names that begin with `prefix` and a slash.
 pub fn names_under(prefix: &str) -> RangeInclusive<String> {
     format!("{prefix}/")..=format!("{prefix}/~")
 }
 
-/// A kind of document.
+/// A kind of JSON document in `lastword_state`. Its serde names are a stored format, and must stay readable.
 pub trait StateDocument: Serialize + DeserializeOwned {
+    /// The value of the `kind` column. It must differ from that of every other document, and never change.
     const KIND: &'static str;
     /// The format that this release writes, and the highest that it reads.
     const FORMAT: u64;
@@ -39,20 +39,24 @@ struct Numbered<'a, T> {
 /// The documents about one table.
 pub struct State<'a> {
     store: &'a Store,
-    own: TableName,
+    state_table: TableName,
     about: &'a TableName,
 }
 
 impl Store {
     pub fn state<'a>(&'a self, about: &'a TableName) -> State<'a> {
-        State { store: self, own: TableName { keyspace: about.keyspace.clone(), table: TABLE.into() }, about }
+        State {
+            store: self,
+            state_table: TableName { keyspace: about.keyspace.clone(), table: STATE_TABLE.into() },
+            about,
+        }
     }
 }
 
 impl State<'_> {
     /// Whether lastword's table is there. Only [`State::create`] may be called if it is not.
     pub async fn exists(&self) -> Result<bool> {
-        self.store.has_table(&self.own).await
+        self.store.has_table(&self.state_table).await
     }
 
     pub async fn create(&self) -> Result<()> {
@@ -60,7 +64,7 @@ impl State<'_> {
             return Ok(());
         }
         let columns = "table_name text, kind text, name text, body text, PRIMARY KEY (table_name, kind, name)";
-        self.store.define(&format!("CREATE TABLE IF NOT EXISTS {} ({columns})", self.own.cql())).await
+        self.store.define(&format!("CREATE TABLE IF NOT EXISTS {} ({columns})", self.state_table.cql())).await
     }
 
     pub async fn get<T: StateDocument>(&self, name: &str) -> Result<Option<T>> {
@@ -72,9 +76,10 @@ impl State<'_> {
         self.first(i32::MAX).await
     }
 
-    /// The first few of them.
+    /// The first `count` documents of a kind, by name.
     pub async fn first<T: StateDocument>(&self, count: i32) -> Result<Vec<(String, T)>> {
-        let cql = format!("SELECT name, body FROM {} WHERE table_name = ? AND kind = ? LIMIT ?", self.own.cql());
+        let cql =
+            format!("SELECT name, body FROM {} WHERE table_name = ? AND kind = ? LIMIT ?", self.state_table.cql());
         self.documents(self.store.execute(&cql, (&self.about.table, T::KIND, count)).await?)
     }
 
@@ -83,13 +88,13 @@ impl State<'_> {
         self.documents(self.in_range::<T>("SELECT name, body", names, "").await?)
     }
 
-    /// The last of them.
+    /// The last document whose name lies in a range.
     pub async fn last_in<T: StateDocument>(&self, names: &RangeInclusive<String>) -> Result<Option<(String, T)>> {
         let reply = self.in_range::<T>("SELECT name, body", names, "ORDER BY kind DESC, name DESC LIMIT 1").await?;
         Ok(self.documents(reply)?.pop())
     }
 
-    /// Deletes them.
+    /// Deletes the documents whose names lie in a range.
     pub async fn remove<T: StateDocument>(&self, names: &RangeInclusive<String>) -> Result<()> {
         self.in_range::<T>("DELETE", names, "").await.map(drop)
     }
@@ -100,8 +105,9 @@ impl State<'_> {
         names: &RangeInclusive<String>,
         rest: &str,
     ) -> Result<QueryResult> {
-        let own = self.own.cql();
-        let cql = format!("{verb} FROM {own} WHERE table_name = ? AND kind = ? AND name >= ? AND name <= ? {rest}");
+        let state_table = self.state_table.cql();
+        let cql =
+            format!("{verb} FROM {state_table} WHERE table_name = ? AND kind = ? AND name >= ? AND name <= ? {rest}");
         self.store.execute(&cql, (&self.about.table, T::KIND, names.start(), names.end())).await
     }
 
@@ -116,12 +122,13 @@ impl State<'_> {
         self.put_for(name, entry, stamp, Duration::ZERO).await
     }
 
-    /// The same for a document that goes after `life`, unless that is zero.
+    /// Does what [`State::put`] does, with `life` as the TTL. Zero means no TTL.
     pub async fn put_for<T: StateDocument>(&self, name: &str, entry: &T, stamp: i64, life: Duration) -> Result<()> {
-        let (own, ttl) = (self.own.cql(), i32::try_from(life.as_secs()).unwrap_or(i32::MAX));
-        let cql =
-            format!("INSERT INTO {own} (table_name, kind, name, body) VALUES (?, ?, ?, ?) USING TIMESTAMP ? AND TTL ?");
-        self.store.execute(&cql, (&self.about.table, T::KIND, name, print(entry)?, stamp, ttl)).await.map(drop)
+        let (state_table, ttl) = (self.state_table.cql(), i32::try_from(life.as_secs()).unwrap_or(i32::MAX));
+        let cql = format!(
+            "INSERT INTO {state_table} (table_name, kind, name, body) VALUES (?, ?, ?, ?) USING TIMESTAMP ? AND TTL ?"
+        );
+        self.store.execute(&cql, (&self.about.table, T::KIND, name, to_json(entry)?, stamp, ttl)).await.map(drop)
     }
 
     /// Changes a document atomically, and returns it as it then stands. `change` returns `None` to
@@ -131,20 +138,21 @@ impl State<'_> {
         name: &str,
         change: impl Fn(Option<&T>) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
-        let own = self.own.cql();
-        let cql = format!("UPDATE {own} SET body = ? WHERE table_name = ? AND kind = ? AND name = ? IF body = ?");
+        let state_table = self.state_table.cql();
+        let cql =
+            format!("UPDATE {state_table} SET body = ? WHERE table_name = ? AND kind = ? AND name = ? IF body = ?");
         loop {
             let body = self.body::<T>(name).await?;
             let old = body.as_deref().map(|body| self.parse(body)).transpose()?;
             let Some(new) = change(old.as_ref())? else { return Ok(old) };
-            if applied(self.store.execute(&cql, (print(&new)?, &self.about.table, T::KIND, name, body)).await?)? {
+            if applied(self.store.execute(&cql, (to_json(&new)?, &self.about.table, T::KIND, name, body)).await?)? {
                 return Ok(Some(new));
             }
         }
     }
 
     async fn body<T: StateDocument>(&self, name: &str) -> Result<Option<String>> {
-        let cql = format!("SELECT body FROM {} WHERE table_name = ? AND kind = ? AND name = ?", self.own.cql());
+        let cql = format!("SELECT body FROM {} WHERE table_name = ? AND kind = ? AND name = ?", self.state_table.cql());
         let reply = self.store.execute(&cql, (&self.about.table, T::KIND, name)).await?;
         let row = reply.into_rows_result().map_err(unreadable)?.maybe_first_row::<(Option<String>,)>();
         Ok(row.map_err(unreadable)?.and_then(|(body,)| body))
@@ -152,7 +160,7 @@ impl State<'_> {
 
     fn parse<T: StateDocument>(&self, body: &str) -> Result<T> {
         let fault = |cause: String| {
-            Error::new(Code::StoredFormat, format!("the {} of {} in {} {cause}", T::KIND, self.about, self.own))
+            Error::new(Code::StoredFormat, format!("the {} of {} in {} {cause}", T::KIND, self.about, self.state_table))
         };
         let damaged = |error: serde_json::Error| fault(format!("is damaged ({error}); delete that row"));
         let document: serde_json::Value = serde_json::from_str(body).map_err(damaged)?;
@@ -165,7 +173,7 @@ impl State<'_> {
     }
 }
 
-fn print<T: StateDocument>(entry: &T) -> Result<String> {
+fn to_json<T: StateDocument>(entry: &T) -> Result<String> {
     serde_json::to_string(&Numbered { format: T::FORMAT, entry }).map_err(Error::internal)
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use itertools::Itertools;
+use lastword_core::error::Result;
 use scylla::cluster::Node;
 use scylla::policies::load_balancing::{NodeIdentifier, SingleTargetLoadBalancingPolicy};
 use scylla::statement::{Consistency, Statement};
@@ -14,11 +15,10 @@ use tokio::time::timeout;
 use uuid::Uuid;
 
 use super::{Fault, Retry, Store, unreadable};
-use lastword_core::error::Result;
 
 const RECORDS: &str = "SELECT truncated_at FROM system.local WHERE key = 'local'";
 
-/// `TRUNCATE` runs on every node, so a few speak for all.
+/// `TRUNCATE` runs on every node, so it is enough to ask a few.
 const NODES_ASKED: usize = 3;
 /// How long the other nodes are waited for, once one has answered.
 const STRAGGLER_TIME: Duration = Duration::from_secs(1);
@@ -27,7 +27,8 @@ const STRAGGLER_TIME: Duration = Duration::from_secs(1);
 pub type Truncations = BTreeMap<String, i64>;
 
 impl Store {
-    /// Asks the same nodes each time, as long as they are up. It is empty where the role or the server does not tell.
+    /// Asks the same nodes each time, as long as they are up. The result is empty if the role or the server does not
+    /// allow the query.
     pub async fn truncations(&self, table_id: &str) -> Result<Truncations> {
         let attempt = || async {
             let cluster = self.session.get_cluster_state();

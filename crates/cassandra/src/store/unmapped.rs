@@ -1,12 +1,12 @@
 //! The cells that other clients keep in a row. Their values are never read.
 
 use itertools::Itertools;
+use lastword_core::error::Result;
+use lastword_core::model::{Cell, Cells, Column, Layout, quoted};
 use scylla::deserialize::row::ColumnIterator;
 
 use super::read::{Key, equal_to};
 use super::{Store, unreadable};
-use lastword_core::error::Result;
-use lastword_core::model::{Cell, Cells, Column, Layout, quoted};
 
 /// When the cells of one row were written.
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub struct WriteTimes<'a> {
 }
 
 impl Store {
-    /// For the key at the start of `cells`, in a table that has one row for each.
+    /// Reads the write times of the row whose key starts `cells`. The table must have no channel column.
     pub async fn write_times<'a>(&self, layout: &'a Layout, cells: &Cells) -> Result<WriteTimes<'a>> {
         let time_of = |column: &Column| {
             let function = if column.cql_type.is_multi_cell() { "MAXWRITETIME" } else { "WRITETIME" };

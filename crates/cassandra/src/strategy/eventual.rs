@@ -3,9 +3,11 @@
 //! This is what other loaders do, and the baseline for the other strategies. A late file or a
 //! replay undoes newer changes until the next load.
 
-use super::{Content, Needs, Reply, Stamp, Statement, Step, Strategy, Winner, Write};
 use lastword_core::model::StoredRow;
 
+use super::{Content, Needs, Reply, Stamp, Statement, Step, Strategy, Winner, Write};
+
+/// The strategy `eventual`.
 pub struct Eventual;
 
 impl Strategy for Eventual {

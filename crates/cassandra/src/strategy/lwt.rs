@@ -10,9 +10,11 @@
 //! | `IF version < 20` | none: the reply is lost | the same again |
 //! | `IF version < 20` | the row has 20 | done: that was our own write |
 
-use super::{Condition, Content, Needs, Reply, Stamp, Step, Strategy, Winner, Write, marked};
 use lastword_core::model::StoredRow;
 
+use super::{Condition, Content, Needs, Reply, Stamp, Step, Strategy, Winner, Write, marked};
+
+/// The strategy `lwt`.
 pub struct Lwt;
 
 impl Strategy for Lwt {
@@ -37,7 +39,7 @@ impl Strategy for Lwt {
         let condition = if has_version { Condition::VersionBelow(write.version) } else { Condition::NoVersion };
         let mut statements = marked::statements(write, Stamp::Server, None);
         if write.removes {
-            // The key's next owner must inherit nothing.
+            // Columns of other clients are cleared too, so that a later insert of this key does not inherit them.
             statements.iter_mut().for_each(|marker| marker.content = Content::Blank);
         }
         Step::Ask(statements, condition)

@@ -3,10 +3,11 @@
 //! A delete stays as a marker row, so its version is never forgotten. The version outlives a TTL for
 //! the same reason: an expired row is a marker too, known by its null in the deleted column.
 
-use super::{Content, Expiry, Stamp, Statement, Winner, Write};
 use lastword_core::model::{Channel, StoredRow};
 
-/// The statements that make a row, or a marker, of a record.
+use super::{Content, Expiry, Stamp, Statement, Winner, Write};
+
+/// The statements that store a record as a row, or a delete as a marker.
 pub fn statements(write: &Write, stamp: Stamp, channel: Option<Channel>) -> Vec<Statement> {
     let lasting = |content| Statement {
         expiry: Expiry::Never,

@@ -6,19 +6,17 @@ mod lwt;
 mod marked;
 mod needs;
 mod pause;
+mod registry;
 mod split_row;
 mod statement;
 mod timestamp;
 
-use std::sync::Arc;
-
-use itertools::Itertools;
-
 pub use needs::Needs;
+pub use registry::Strategies;
 pub use statement::{Condition, Content, Expiry, Stamp, Statement, Version};
 
-use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::Outcome;
+
 pub use lastword_core::model::{Channel, StoredRow};
 
 /// How a table is written and read.
@@ -43,7 +41,8 @@ pub trait Strategy: Send + Sync {
         true
     }
 
-    /// Whether a snapshot with this cut should call [`Strategy::tidy`] once it has written the key.
+    /// Whether a snapshot should call [`Strategy::tidy`] once it has written the key. `cut` is the snapshot's cutoff:
+    /// the version up to which it has every change.
     fn is_untidy(&self, _rows: &[StoredRow], _cut: Version) -> bool {
         false
     }
@@ -115,7 +114,7 @@ pub struct Winner {
 }
 
 impl Winner {
-    /// With its three fields, in their order.
+    /// Makes a winner from its three fields.
     pub fn new(index: usize, version: Option<Version>, live: bool) -> Self {
         Self { index, version, live }
     }
@@ -131,50 +130,5 @@ impl Write {
     #[doc(hidden)]
     pub fn outcome(&self) -> Outcome {
         if self.removes { Outcome::Deleted } else { Outcome::Written }
-    }
-}
-
-/// The strategies that a program offers. The first is the default.
-#[derive(Clone)]
-pub struct Strategies(Vec<Arc<dyn Strategy>>);
-
-impl Strategies {
-    /// The strategies that come with lastword.
-    pub fn built_in() -> Self {
-        Self(Vec::new())
-            .with(timestamp::Timestamp)
-            .with(lwt::Lwt)
-            .with(split_row::SplitRow)
-            .with(pause::Pause)
-            .with(eventual::Eventual)
-    }
-
-    /// Adds a strategy, in place of any of the same name.
-    #[must_use]
-    pub fn with(mut self, strategy: impl Strategy + 'static) -> Self {
-        match self.0.iter_mut().find(|known| known.name() == strategy.name()) {
-            Some(known) => *known = Arc::new(strategy),
-            None => self.0.push(Arc::new(strategy)),
-        }
-        self
-    }
-
-    #[doc(hidden)]
-    pub fn iter(&self) -> impl Iterator<Item = &Arc<dyn Strategy>> {
-        self.0.iter()
-    }
-
-    #[doc(hidden)]
-    pub fn find(&self, name: Option<&str>) -> Result<Arc<dyn Strategy>> {
-        self.iter().find(|strategy| name.is_none_or(|name| name == strategy.name())).cloned().ok_or_else(|| {
-            let (name, known) = (name.unwrap_or_default(), self.names_where(|_| true));
-            Error::new(Code::Config, format!("there is no strategy `{name}`; choose {known}"))
-        })
-    }
-
-    /// The names of the strategies whose needs pass a test, for a message.
-    #[doc(hidden)]
-    pub fn names_where(&self, test: impl Fn(Needs) -> bool) -> String {
-        self.iter().filter(|strategy| test(strategy.needs())).map(|each| format!("`{}`", each.name())).join(" or ")
     }
 }

@@ -3,10 +3,12 @@
 //! Consumers hold while a load runs, and then read again from before the file's TIME. It needs no
 //! dates, but changes wait for the load, and a reader sees old values until the stream has caught up.
 
-use super::eventual::Eventual;
-use super::{Needs, Reply, Step, Strategy, Winner, Write};
 use lastword_core::model::StoredRow;
 
+use super::eventual::Eventual;
+use super::{Needs, Reply, Step, Strategy, Winner, Write};
+
+/// The strategy `pause`.
 pub struct Pause;
 
 impl Strategy for Pause {

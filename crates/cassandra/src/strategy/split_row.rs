@@ -4,9 +4,11 @@
 //! snapshot prunes the stream's rows that it has caught up with. It deletes each at its own version,
 //! which shuts out a replay of that record and of all before it, and lets every later one in.
 
-use super::{Content, Needs, Reply, Stamp, Statement, Step, Strategy, Version, Winner, Write, marked};
 use lastword_core::model::{Channel, StoredRow};
 
+use super::{Content, Needs, Reply, Stamp, Statement, Step, Strategy, Version, Winner, Write, marked};
+
+/// The strategy `split-row`.
 pub struct SplitRow;
 
 impl Strategy for SplitRow {

@@ -2,7 +2,7 @@
 
 use lastword_core::model::Channel;
 
-/// A record's place in its key's history: its tick, in microseconds since 1970, plus its rank.
+/// A record's position in its key's history: its tick, in microseconds since 1970, plus its rank.
 pub type Version = i64;
 
 /// One write to the row of a record's key.

@@ -3,9 +3,11 @@
 //! Replay and reordering change nothing, and a plain CQL read is right. A write is blind, so
 //! nobody learns whether it was stale.
 
-use super::{Content, Needs, Reply, Stamp, Statement, Step, Strategy, Winner, Write};
 use lastword_core::model::StoredRow;
 
+use super::{Content, Needs, Reply, Stamp, Statement, Step, Strategy, Winner, Write};
+
+/// The strategy `timestamp`, which is the default.
 pub struct Timestamp;
 
 impl Strategy for Timestamp {

@@ -6,18 +6,11 @@
 
 use std::ops::RangeInclusive;
 
-use serde::{Deserialize, Serialize};
-
-use super::generation::Generation;
-use super::marks::{Inherited, LoadedMark, RestatedMark};
-use super::{Table, timely};
-use crate::store::Store;
-use crate::table::Mode;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{StoredRow, Token};
+use serde::{Deserialize, Serialize};
 
-/// Where rows have a version column, this many are searched for one that lastword cannot have written.
-const SAMPLE: usize = 1_000;
+use super::{Mode, Table};
 
 pub const WHOLE_RING: RangeInclusive<Token> = Token::MIN..=Token::MAX;
 
@@ -26,7 +19,7 @@ pub const WHOLE_RING: RangeInclusive<Token> = Token::MIN..=Token::MAX;
 pub struct Unadopted(Vec<RangeInclusive<Token>>);
 
 impl Unadopted {
-    fn everything() -> Self {
+    pub(super) fn everything() -> Self {
         Self(vec![WHOLE_RING])
     }
 
@@ -34,6 +27,7 @@ impl Unadopted {
         self.0.is_empty()
     }
 
+    /// Takes a range of tokens out of the unadopted ones.
     pub(super) fn remove(&mut self, adopted: &RangeInclusive<Token>) {
         let mut left = Vec::new();
         for range in &self.0 {
@@ -47,58 +41,7 @@ impl Unadopted {
         self.0 = left;
     }
 
-    /// Looks at a table to which no writer has yet written under its present strategy. The loads of a `truncated`
-    /// generation may have left rows in it.
-    pub(super) async fn find(store: &Store, table: &Table, truncated: Option<&Generation>) -> Result<Self> {
-        // Where the last write wins, an earlier client's rows are simply the earlier writes.
-        if !table.mode.uses_dates() {
-            return Ok(Self::default());
-        }
-        let loaded = match truncated {
-            Some(generation) => timely::read(store, table, generation).await?,
-            None => None,
-        };
-        let any_row_tells = table.mode.by_cell() && loaded.is_none();
-        let sample = store.sample(&table.layout, if any_row_tells { 1 } else { SAMPLE }).await?;
-        // A row of nulls counts too: they may be tombstones of any time.
-        let is_loaded = |row: &StoredRow| {
-            let mut times = row.cells.iter().filter_map(|cell| cell.written);
-            row.last_written().is_some() && times.all(|written| LoadedMark::explains(loaded, table, written))
-        };
-        let is_foreign = |row| if table.mode.by_cell() { !is_loaded(row) } else { is_misversioned(table, row) };
-        let has_rows = sample.rows.iter().any(is_foreign);
-        match sample.failure {
-            _ if has_rows => Ok(Self::everything()),
-            None => Ok(Self::default()),
-            // Another client's deletes outrank records just as its rows do.
-            Some(cause) if cause.too_many_tombstones => Ok(Self::everything()),
-            Some(cause) => Err(Error::new(
-                Code::CassandraUnavailable,
-                format!(
-                    "table {}: cannot tell whether another client has written to it: {cause}; try again",
-                    table.name
-                ),
-            )),
-        }
-    }
-
-    /// What the notes beside a contract of format 1 come to.
-    pub(super) async fn from_notes(store: &Store, table: &Table) -> Result<Self> {
-        let state = store.state(&table.name);
-        let Some(inherited) = state.get::<Inherited>("").await? else { return Ok(Self::default()) };
-        if !table.mode.by_cell() {
-            return Self::find(store, table, None).await;
-        }
-        let mut unadopted = Self::everything();
-        for (_, restated) in state.all::<RestatedMark>().await? {
-            if inherited.write_times.iter().all(|written| *written <= restated.cut) {
-                unadopted.remove(&restated.tokens);
-            }
-        }
-        Ok(unadopted)
-    }
-
-    /// Why the table is closed to writers and what to do about it, if it is.
+    /// If the table is closed to writers, a message that says why and what to do.
     pub fn fault(&self, table: &Table) -> Option<String> {
         if self.is_empty() {
             return None;
@@ -126,21 +69,24 @@ impl Unadopted {
         })
     }
 
+    /// Fails if any token is still unadopted.
     pub fn refuse(&self, table: &Table) -> Result<()> {
         let refusal = |fault| Error::new(Code::NotAdopted, format!("table {} is not adopted: {fault}", table.name));
         self.fault(table).map(refusal).map_or(Ok(()), Err)
     }
 }
 
+/// The advice for a table whose rows no snapshot can overrule.
 pub const START_AFRESH: &str = "No load can overrule them: drop the table, create it again, and load an export";
 
-/// Whether a snapshot can overrule another client's row. It goes by the version that it reads, so it cannot where
-/// that is in a column and yet write times decide.
+/// Whether a snapshot can overrule another client's row. It cannot if it reads versions from a column while Cassandra
+/// decides by write times.
 pub fn can_restate(table: &Table) -> bool {
     table.mode != Mode::VersionColumn { commutes: true }
 }
 
-/// Where a column holds the version: whether the row has none, or has cells that would outrank a higher one.
+/// For a table with a version column: whether the row has no version, or has cells whose write times would beat a
+/// higher version.
 pub fn is_misversioned(table: &Table, row: &StoredRow) -> bool {
     row.version.is_none() || (table.mode.commutes() && row.newest_cell() > row.column_version())
 }

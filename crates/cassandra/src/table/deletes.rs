@@ -1,4 +1,4 @@
-//! Which deletes Cassandra may have forgotten.
+//! Tracks the tombstones that lastword writes, so that it knows which ones Cassandra may have purged.
 //!
 //! A tombstone may be purged `gc_grace_seconds` after it arrived, and an older record then brings its row back. So
 //! the writers note, for each period of arrival, the highest version at which they have deleted. A null is a
@@ -6,46 +6,49 @@
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
+use lastword_core::error::Result;
+use lastword_core::model::{Channel, MICROS_PER_SECOND, Record, Version, now};
 use serde::{Deserialize, Serialize};
 
 use super::Table;
 use super::contract::{self, Contract};
 use crate::store::{StateDocument, Store, names_under};
-use lastword_core::error::Result;
-use lastword_core::model::{Channel, MICROS_PER_SECOND, Record, Version, now};
 
-/// Dates keep rising in a stream, so its note is made this far above its delete, and few need one of their own.
+/// A stream's dates keep rising, so its note is set this far above the delete. Most deletes then need no new note.
 const HEADROOM: i64 = MICROS_PER_SECOND;
 
-/// What a series of notes is about.
+/// The kinds of tombstone that are tracked separately.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tombstones {
+    /// Deletes of whole rows, by the channel that made them.
     Rows(Channel),
+    /// Cells that were set to null.
     Nulls,
-    /// Records that have no value, and so leave no write time to read.
+    /// Records whose values are all null, and which therefore leave no write time to read.
     Blanks,
 }
 
+/// The highest version of the tombstones that were written in one period.
 #[derive(Serialize, Deserialize)]
-struct Deleted {
+struct TombstoneNote {
     /// The start of the period.
     arrived: i64,
     version: Version,
 }
 
-impl StateDocument for Deleted {
+impl StateDocument for TombstoneNote {
     const KIND: &'static str = "deleted";
     const FORMAT: u64 = 1;
 }
 
-/// The highest version of a delete that may be forgotten, by the channel that made it.
+/// The highest versions of the tombstones that are older than `gc_grace_seconds`, and so may have been purged.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct PurgeableDeletes {
     pub by_loads: Option<Version>,
     pub by_stream: Option<Version>,
-    /// The same for a null, of either channel.
+    /// Of cells that either channel set to null.
     pub nulls: Option<Version>,
-    /// Release 0.1.0 kept no notes, so any delete that it made before this time may be forgotten.
+    /// Release 0.1.0 did not track deletes, so any delete that it made before this time may have been purged.
     pub unnoted: Option<i64>,
 }
 
@@ -61,7 +64,7 @@ impl PurgeableDeletes {
     }
 }
 
-/// The highest versions of the changes that no read can date, forgotten or not.
+/// The highest versions of all tombstones, purged or not. No CQL read can show these.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct TombstoneTimes {
     pub delete: Option<Version>,
@@ -77,10 +80,10 @@ impl TombstoneTimes {
 
 /// All of a table's notes of tombstones, as they stood at one moment.
 pub(super) struct DeleteHistory {
-    by_loads: Vec<Deleted>,
-    by_stream: Vec<Deleted>,
-    nulls: Vec<Deleted>,
-    blanks: Vec<Deleted>,
+    by_loads: Vec<TombstoneNote>,
+    by_stream: Vec<TombstoneNote>,
+    nulls: Vec<TombstoneNote>,
+    blanks: Vec<TombstoneNote>,
 }
 
 impl DeleteHistory {
@@ -95,12 +98,12 @@ impl DeleteHistory {
     }
 
     pub fn unseen(&self) -> TombstoneTimes {
-        let highest = |notes: &[Deleted]| notes.iter().map(|note| note.version).max();
+        let highest = |notes: &[TombstoneNote]| notes.iter().map(|note| note.version).max();
         TombstoneTimes { delete: highest(&self.by_loads).max(highest(&self.by_stream)), blank: highest(&self.blanks) }
     }
 
     pub fn forgotten(&self, table: &Table, contract: Option<&Contract>) -> PurgeableDeletes {
-        let highest = |notes: &[Deleted]| last_forgotten(table, notes).map(|note| note.version);
+        let highest = |notes: &[TombstoneNote]| highest_purgeable(table, notes).map(|note| note.version);
         let upgraded = contract.and_then(Contract::format_1_until);
         PurgeableDeletes {
             by_loads: highest(&self.by_loads),
@@ -111,7 +114,7 @@ impl DeleteHistory {
     }
 }
 
-/// One writer's notes of one kind.
+/// Records one kind of tombstone for one writer. It remembers its last note, to skip those that would add nothing.
 #[derive(Default)]
 pub struct DeleteNotes {
     period: AtomicI64,
@@ -130,7 +133,7 @@ impl DeleteNotes {
         }
         let (state, prefix) = (store.state(&table.name), prefix(table, kind));
         let headroom = if highest.channel == Channel::Stream { HEADROOM } else { 0 };
-        let note = Deleted { arrived, version: version.raised_by(headroom) };
+        let note = TombstoneNote { arrived, version: version.raised_by(headroom) };
         // The version is also the write time, so the highest stays whoever writes last.
         state.put(&format!("{prefix}/{arrived:019}"), &note, note.version.micros()).await?;
         self.version.store(note.version.micros(), Relaxed);
@@ -153,22 +156,26 @@ fn prefix(table: &Table, kind: Tombstones) -> String {
     format!("{}/{series}", table.generation.name())
 }
 
-async fn notes(store: &Store, table: &Table, kind: Tombstones) -> Result<Vec<Deleted>> {
+async fn notes(store: &Store, table: &Table, kind: Tombstones) -> Result<Vec<TombstoneNote>> {
     let named = store.state(&table.name).range(&names_under(&prefix(table, kind))).await?;
     Ok(named.into_iter().map(|(_, note)| note).collect())
 }
 
 /// Of the periods that began longer ago than the grace period, the one with the highest version.
-fn last_forgotten<'a>(table: &Table, notes: &'a [Deleted]) -> Option<&'a Deleted> {
-    let forgotten_until = now() - grace(table);
-    notes.iter().filter(|note| note.arrived <= forgotten_until).max_by_key(|note| note.version)
+fn highest_purgeable<'a>(table: &Table, notes: &'a [TombstoneNote]) -> Option<&'a TombstoneNote> {
+    let purgeable_until = now() - grace(table);
+    notes.iter().filter(|note| note.arrived <= purgeable_until).max_by_key(|note| note.version)
 }
 
-/// Removes the notes that a later one outdoes.
+/// Removes the notes from before the highest purgeable one, which makes them redundant.
 async fn prune(store: &Store, table: &Table, kind: Tombstones) -> Result<()> {
     let notes = notes(store, table, kind).await?;
-    let Some(kept) = last_forgotten(table, &notes) else { return Ok(()) };
+    let Some(kept) = highest_purgeable(table, &notes) else { return Ok(()) };
     let (state, prefix) = (store.state(&table.name), prefix(table, kind));
-    let outdone = format!("{prefix}/")..=format!("{prefix}/{:019}", kept.arrived - 1);
-    if state.last_in::<Deleted>(&outdone).await?.is_some() { state.remove::<Deleted>(&outdone).await } else { Ok(()) }
+    let superseded = format!("{prefix}/")..=format!("{prefix}/{:019}", kept.arrived - 1);
+    if state.last_in::<TombstoneNote>(&superseded).await?.is_some() {
+        state.remove::<TombstoneNote>(&superseded).await
+    } else {
+        Ok(())
+    }
 }

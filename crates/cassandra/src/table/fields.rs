@@ -2,23 +2,23 @@
 
 use std::collections::BTreeSet;
 
+use lastword_core::error::Result;
+use lastword_core::model::now;
 use serde::{Deserialize, Serialize};
 
 use super::Table;
 use crate::store::{StateDocument, Store};
-use lastword_core::error::Result;
-use lastword_core::model::now;
 
-/// It lies under the name of the table's generation, and so says nothing about a later one.
+/// The fields that earlier loads have had. They are stored under the table's generation, so a truncation resets them.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KnownFields {
-    /// The columns that all the files of some load have fed.
+    /// The columns for which every file of some load had a field.
     pub columns: BTreeSet<String>,
     /// The kinds of input in which rows that are no deletes have had the field of `delete-when`.
     pub delete_marks: BTreeSet<InputKind>,
 }
 
-/// Files of changes often mark their deletes, where a whole export of the same source has only live rows.
+/// Whether an input lists changes or is a complete export. The former often has a delete marker that the latter lacks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum InputKind {

@@ -13,21 +13,23 @@
 //! | A 10, B 11 | A 50, C 51 | yes |
 //! | A 10, B 11 | C 51 | only if it began before 51, by the writer's clock |
 
+use lastword_core::error::Result;
+use lastword_core::model::{TableShape, now};
 use serde::{Deserialize, Serialize};
 
-use super::Table;
 use crate::store::{Store, Truncations};
-use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{TableShape, now};
 
+pub use super::data_loss::{DataLoss, check, loss};
+
+/// Identifies one life of a table's rows.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Generation {
     pub(super) table_id: String,
     /// How many truncations have been noticed since the table got its first contract.
     pub(super) number: u64,
-    /// What the nodes said when it was first seen.
+    /// The truncation times that the nodes reported when this generation was first seen.
     truncations: Truncations,
-    /// When that was.
+    /// When this generation was first seen.
     seen: i64,
 }
 
@@ -52,57 +54,15 @@ impl Generation {
         }
     }
 
-    fn has_ended(&self, truncations: &Truncations) -> bool {
-        let known = truncations.iter().filter_map(|(node, time)| Some(time > self.truncations.get(node)?));
-        known.max().unwrap_or_else(|| truncations.values().any(|time| *time > self.seen))
+    pub(super) fn has_ended(&self, truncations: &Truncations) -> bool {
+        // Nodes that answered both times are compared with their own earlier answers, so clock skew plays no part.
+        let mut truncated_again =
+            truncations.iter().filter_map(|(node, time)| Some(time > self.truncations.get(node)?)).peekable();
+        if truncated_again.peek().is_some() {
+            return truncated_again.any(|is_later| is_later);
+        }
+        truncations.values().any(|time| *time > self.seen)
     }
-}
-
-/// What has taken rows or cells from a table. It displays as the words after "it has".
-#[derive(Debug, thiserror::Error)]
-pub enum DataLoss {
-    #[error("been dropped and made again")]
-    Dropped,
-    #[error("been truncated")]
-    Truncated,
-    #[error("had its column `{0}` dropped and added again")]
-    Column(String),
-}
-
-/// The table's loss since it was opened, if any. `recorded` is the contract's generation.
-pub async fn loss(store: &Store, table: &Table, recorded: Option<&Generation>) -> Result<Option<DataLoss>> {
-    let ours = &table.generation;
-    // One node's word is not enough to call a table gone, and the next write would tell.
-    let Some((id, columns)) = store.outline(&table.name).await? else { return Ok(None) };
-    if id != ours.table_id {
-        return Ok(Some(DataLoss::Dropped));
-    }
-    let truncations = store.truncations(&ours.table_id).await?;
-    let recorded = recorded.filter(|it| it.table_id == ours.table_id && it.number >= ours.number);
-    if ours.has_ended(&truncations) || recorded.is_some_and(|it| it.number > ours.number || it.has_ended(&truncations))
-    {
-        return Ok(Some(DataLoss::Truncated));
-    }
-    let readded = store.readded(&table.name, &columns).await?;
-    let mut written = table.layout.data().iter().map(|column| &column.name).chain(table.layout.own.iter());
-    let emptied = written.find(|name| readded.get(*name) > table.shape.readded.get(*name));
-    Ok(emptied.cloned().map(DataLoss::Column))
-}
-
-/// An error if the table has lost rows or cells since it was opened. Whatever vouches for its rows ends with this.
-pub async fn check(store: &Store, table: &Table) -> Result<()> {
-    loss(store, table, None).await?.map_or(Ok(()), |loss| Err(lost(table, &loss)))
-}
-
-pub(super) fn lost(table: &Table, loss: &DataLoss) -> Error {
-    Error::new(
-        Code::TableReplaced,
-        format!(
-            "table {} has {loss} since it was opened, and lacks what was written before; load a whole export, and start \
-         again",
-            table.name
-        ),
-    )
 }
 
 #[cfg(test)]

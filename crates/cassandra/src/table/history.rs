@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use chrono::{DateTime, SubsecRound, Utc};
 use indexmap::IndexMap;
+use lastword_core::error::Result;
+use lastword_core::model::TableName;
 use serde::{Deserialize, Serialize};
 
 use super::lease::new_name;
 use crate::store::{StateDocument, Store};
-use lastword_core::error::Result;
-use lastword_core::model::TableName;
 
 const KEPT: Duration = Duration::from_secs(90 * 24 * 3600);
 const PATHS_KEPT: usize = 5;
@@ -23,7 +23,7 @@ pub struct LoadRecord {
     pub ended: Option<DateTime<Utc>>,
     pub outcome: LoadOutcome,
     pub error: Option<String>,
-    /// The first few, as they were typed.
+    /// The first few input paths, as they were typed.
     pub paths: Vec<String>,
     pub as_of: Option<DateTime<Utc>>,
     pub shard: String,
@@ -31,13 +31,14 @@ pub struct LoadRecord {
     pub counts: IndexMap<String, Option<u64>>,
 }
 
+/// How a load has ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum LoadOutcome {
     /// It is running, or was killed.
     Unfinished,
     Done,
-    /// A repair did not take.
+    /// Some keys were left in conflict.
     Conflicts,
     Refused,
     Failed,
@@ -72,7 +73,9 @@ impl LoadRecord {
     }
 
     pub fn end(&mut self, outcome: LoadOutcome, error: Option<String>) {
-        (self.ended, self.outcome, self.error) = (Some(Utc::now().trunc_subsecs(3).max(self.started)), outcome, error);
+        self.ended = Some(Utc::now().trunc_subsecs(3).max(self.started));
+        self.outcome = outcome;
+        self.error = error;
     }
 
     /// Does nothing in a keyspace where nothing has been written yet.
@@ -81,7 +84,7 @@ impl LoadRecord {
         if state.exists().await? { state.put_for(&self.id, self, stamp, KEPT).await } else { Ok(()) }
     }
 
-    /// Newest first.
+    /// Reads the summaries of the last `count` loads, newest first.
     pub async fn latest(store: &Store, table: &TableName, count: i32) -> Result<Vec<Self>> {
         let state = store.state(table);
         let loads = if state.exists().await? { state.first(count).await? } else { Vec::new() };

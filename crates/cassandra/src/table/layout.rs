@@ -1,11 +1,14 @@
 //! Which of a table's columns records fill, and the tables that a strategy cannot serve.
 
-use super::own;
-use crate::strategy::{Strategies, Strategy};
 use lastword_core::config::{ColumnSetting, FieldSetting, TableSettings};
 use lastword_core::error::{Code, Error, Result, suggest};
 use lastword_core::model::{Column, ColumnKind, CqlType, Encoding, Layout, TableShape};
 
+use super::strategy_columns::{self, SchemaChange};
+use crate::strategy::{Strategies, Strategy};
+
+/// Works out which columns the records fill. Fails if the strategy cannot serve the table, and then may suggest one of
+/// `others`.
 pub fn bind(
     shape: &TableShape,
     settings: &TableSettings,
@@ -18,22 +21,22 @@ pub fn bind(
             "a counter cannot be set or written twice safely; keep the total in a bigint column of another table",
         ));
     }
-    let own = own::names(settings, strategy.needs());
-    if let Some(cql) = own::missing_cql(shape, &own)? {
-        let how = if cql.starts_with("ALTER") {
-            "add them with"
-        } else {
-            "a primary key cannot be changed, so load a new table"
+    let reserved = strategy_columns::names(settings, strategy.needs());
+    if let Some(change) = strategy_columns::required_change(shape, &reserved)? {
+        let how = match change {
+            SchemaChange::AddColumns(_) => "add them with",
+            SchemaChange::NewTable(_) => "a primary key cannot be changed, so load a new table",
         };
+        let cql = change.cql();
         return Err(Error::new(
             Code::Schema,
             format!("the strategy `{}` needs columns that the table lacks; {how}: {cql}", strategy.name()),
         ));
     }
-    let is_own = |name: &String| own.iter().any(|own| own == name);
+    let is_strategy_column = |name: &String| reserved.iter().any(|column| column == name);
     let channels: Vec<_> = settings.channels().map(|channel| settings.channel(channel).columns).collect();
     for (name, setting) in channels.iter().flatten() {
-        if is_own(name) {
+        if is_strategy_column(name) {
             return Err(Error::new(
                 Code::Schema,
                 format!("`{name}` is the strategy's own column; take it out of `columns`"),
@@ -43,11 +46,11 @@ pub fn bind(
     }
     let unmapped = |column: &Column| channels.iter().all(|set| set.get(&column.name) == Some(&ColumnSetting::Unmapped));
     let columns: Vec<Column> =
-        shape.columns.iter().filter(|column| !is_own(&column.name) && !unmapped(column)).cloned().collect();
+        shape.columns.iter().filter(|column| !is_strategy_column(&column.name) && !unmapped(column)).cloned().collect();
     for column in &columns {
         check_mapped(column, strategy, others)?;
     }
-    Ok(Layout { all_columns: shape.columns.clone(), ..Layout::new(shape.name.clone(), columns, own) })
+    Ok(Layout { all_columns: shape.columns.clone(), ..Layout::new(shape.name.clone(), columns, reserved) })
 }
 
 fn check_setting(shape: &TableShape, name: &str, setting: &ColumnSetting) -> Result<()> {
@@ -60,29 +63,29 @@ fn check_setting(shape: &TableShape, name: &str, setting: &ColumnSetting) -> Res
             Code::Schema,
             format!("`{name}` is part of the primary key, so it cannot be set to false in `columns`"),
         )),
-        Some(column) => setting.field_setting().map_or(Ok(()), |feed| check_feed(column, feed)),
+        Some(column) => setting.field_setting().map_or(Ok(()), |field| check_field_setting(column, field)),
     }
 }
 
-/// A setting that would be ignored is a mistake about the column, or about the setting.
-fn check_feed(Column { name, cql_type, .. }: &Column, feed: &FieldSetting) -> Result<()> {
+/// Refuses a setting that has no effect on the column's type, as it shows a mistake about the one or the other.
+fn check_field_setting(Column { name, cql_type, .. }: &Column, field: &FieldSetting) -> Result<()> {
     let times = [CqlType::Timestamp, CqlType::Date, CqlType::Time];
     let takes_bits =
         [CqlType::Blob, CqlType::TinyInt, CqlType::SmallInt, CqlType::Int, CqlType::BigInt, CqlType::VarInt];
-    let is_bits = feed.encoding == Some(Encoding::Bits);
+    let is_bits = field.encoding == Some(Encoding::Bits);
     let uses: [(&str, bool, &[CqlType]); 10] = [
-        ("fixed-length", feed.fixed_length, &[CqlType::Duration]),
+        ("fixed-length", field.fixed_length, &[CqlType::Duration]),
         ("encoding", is_bits, &takes_bits),
-        ("unit", feed.unit.is_some(), &times),
-        ("zoneless", feed.zoneless, &times),
-        ("format", feed.format.is_some(), &times),
-        ("pivot", feed.pivot.is_some(), &times),
-        ("as-json", feed.as_json, &[CqlType::Text, CqlType::Ascii]),
-        ("timezone", feed.timezone.is_some(), &times),
-        ("scale", feed.scale.is_some(), &[CqlType::Decimal]),
+        ("unit", field.unit.is_some(), &times),
+        ("zoneless", field.zoneless, &times),
+        ("format", field.format.is_some(), &times),
+        ("pivot", field.pivot.is_some(), &times),
+        ("as-json", field.as_json, &[CqlType::Text, CqlType::Ascii]),
+        ("timezone", field.timezone.is_some(), &times),
+        ("scale", field.scale.is_some(), &[CqlType::Decimal]),
         (
             "encoding",
-            feed.encoding.is_some() && !is_bits,
+            field.encoding.is_some() && !is_bits,
             &[CqlType::Blob, CqlType::Decimal, CqlType::Uuid, CqlType::TimeUuid],
         ),
     ];

@@ -1,23 +1,23 @@
-//! Where the stream's versions have run ahead of their dates.
+//! Tracks where the stream has written records at versions above their dates.
 //!
-//! An event dated 01:59 that follows a snapshot row dated 02:01 is written at 02:01. To an export of 02:00 it then
-//! looks newer, though the export knows better. So the consumer notes each such lead before it writes, and a snapshot
-//! takes no version inside a lead across its cut for proof of a newer change.
+//! An event dated 01:59 that follows a Debezium snapshot row dated 02:01 is written at 02:01. To an export of 02:00 it
+//! then looks newer, although the export includes it. So the consumer records each such range before it writes. If a
+//! range spans a snapshot's cutoff, the snapshot does not take a version inside it as proof of a newer change.
 
 use std::time::Duration;
 
 use futures::future::try_join_all;
 use itertools::Itertools;
+use lastword_core::error::Result;
+use lastword_core::model::{Version, now};
 use serde::{Deserialize, Serialize};
 
 use super::Table;
 use crate::store::{StateDocument, Store, names_under};
-use lastword_core::error::Result;
-use lastword_core::model::{Version, now};
 
 const KEPT: Duration = Duration::from_secs(30 * 24 * 3600);
 
-/// Some records dated from `date` on were written at versions up to `version`.
+/// Says that some records dated from `date` on were written at versions up to `version`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Lead {
     /// The lowest version that its first record could have had.
@@ -53,7 +53,7 @@ fn name_from(table: &Table, version: Version) -> String {
     format!("{}/{:019}", table.generation.name(), version.micros())
 }
 
-/// Those that overlap become one.
+/// Merges the ranges that overlap.
 fn joined(leads: &[Lead]) -> impl Iterator<Item = Lead> {
     leads.iter().copied().sorted().coalesce(|first, next| match next.date <= first.version {
         true => Ok(Lead { version: first.version.max(next.version), ..first }),

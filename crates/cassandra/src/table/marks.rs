@@ -1,18 +1,20 @@
-//! What loads note about a table, so that a stored write time can be explained later.
+//! Marks are documents in `lastword_state` that record what loads have done, so that a stored version can be explained
+//! later.
 //!
-//! A note's name starts with that of the table's generation and a colon, so it says nothing about a later one.
+//! A mark's name starts with that of the table's generation and a colon, so it does not apply to a later generation.
 
 use std::ops::RangeInclusive;
 
+use lastword_core::error::Result;
+use lastword_core::model::{Ticks, Token, Version, now};
 use serde::{Deserialize, Serialize};
 
 use super::Table;
 use super::adoption::WHOLE_RING;
 use super::contract::{self, Contract};
 use crate::store::{StateDocument, Store};
-use lastword_core::error::Result;
-use lastword_core::model::{Ticks, Token, Version, now};
 
+/// Stores a mark under the table's generation. Of two with one name, that with the higher `stamp` stays.
 pub(super) async fn put<T: StateDocument>(
     store: &Store,
     table: &Table,
@@ -23,13 +25,13 @@ pub(super) async fn put<T: StateDocument>(
     store.state(&table.name).put(&format!("{}:{name}", table.generation.name()), note, stamp).await
 }
 
-/// This table's notes of one kind.
+/// Reads the table's marks of one kind.
 pub(super) async fn all<T: StateDocument>(store: &Store, table: &Table) -> Result<Vec<T>> {
     let Some(contract) = contract::stored(store, table).await? else { return Ok(Vec::new()) };
     all_under(store, table, &contract).await
 }
 
-/// The same, for a caller that has read the table's contract.
+/// Does what [`all`] does, for a caller that has already read the contract.
 pub(super) async fn all_under<T: StateDocument>(store: &Store, table: &Table, contract: &Contract) -> Result<Vec<T>> {
     let is_ours =
         |name: &str| name.split_once(':').map_or(contract.began_in_format_1(), |(id, _)| id == table.generation.name());
@@ -42,7 +44,7 @@ pub fn share_tokens(one: &RangeInclusive<Token>, other: &RangeInclusive<Token>) 
     one.start() <= other.end() && other.start() <= one.end()
 }
 
-/// Beside a contract of format 1: the write times of some rows that the table had before it.
+/// The write times of some rows that the table had before its contract. Only a contract of format 1 has this mark.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Inherited {
     pub write_times: Vec<Version>,
@@ -56,7 +58,7 @@ impl StateDocument for Inherited {
 /// For these tokens, no load has written above this version.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LoadedMark {
-    /// Format 1 has none.
+    /// A mark of format 1 has no range, and covers the whole ring.
     #[serde(default = "whole_ring")]
     pub tokens: RangeInclusive<Token>,
     pub version: Version,
@@ -109,7 +111,7 @@ impl ReplacedMark {
     }
 }
 
-/// For these tokens, an export that had every key up to the cut has been loaded.
+/// For these tokens, an export that had every key up to the cutoff has been loaded.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SweptMark {
     pub tokens: RangeInclusive<Token>,
@@ -127,7 +129,8 @@ impl SweptMark {
     }
 }
 
-/// The load that last began or ceased to write these tokens. If another's stands there, the two have overlapped.
+/// The load that last started or finished writing these tokens. A load that finds another's name here at its end knows
+/// that the two have overlapped.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LastLoad {
     pub tokens: RangeInclusive<Token>,
@@ -151,11 +154,12 @@ impl LastLoad {
     }
 }
 
-/// Where the last write wins: for these tokens, a snapshot has vouched for unchanged rows without writing them.
+/// Says that a snapshot has compared the rows of these tokens, and has not rewritten the unchanged ones. Only
+/// strategies under which the last write wins need it.
 #[derive(Serialize, Deserialize)]
 pub struct ComparedMark {
     pub tokens: RangeInclusive<Token>,
-    /// The write time at which it began.
+    /// The write time at which the snapshot began.
     pub arrival: Version,
 }
 
@@ -174,7 +178,7 @@ impl ComparedMark {
     }
 }
 
-/// For these tokens, what other clients wrote up to the cut does no harm: a snapshot has overruled it, or the user
+/// For these tokens, what other clients wrote up to the cutoff does no harm: a snapshot has overruled it, or the user
 /// has said that it is stamped by date.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RestatedMark {

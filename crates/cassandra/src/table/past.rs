@@ -1,8 +1,11 @@
-//! What the notes in `lastword_state` say of a table's past: who can have written a stored version, and which
-//! records are too old to be trusted with a key that has no row.
+//! A summary of a table's marks and tombstone notes. It says who can have written a stored version, and which records
+//! are too old to create a row.
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
+
+use lastword_core::error::Result;
+use lastword_core::model::{Layout, Record, Ticks, Token, Version};
 
 use super::adoption::WHOLE_RING;
 use super::deletes::{DeleteHistory, PurgeableDeletes, TombstoneTimes};
@@ -10,13 +13,11 @@ use super::marks::{LoadedMark, ReplacedMark, RestatedMark, SweptMark, all_under,
 use super::recent_deletes::{RecentDeletes, fingerprint};
 use super::{Table, contract};
 use crate::store::Store;
-use lastword_core::error::Result;
-use lastword_core::model::{Layout, Record, Ticks, Token, Version};
 
-/// The past of some tokens.
+/// What is known about earlier writes to a range of tokens.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct RangeState {
-    /// A message's version can be any number, so a stream explains them all.
+    /// Whether the table has a stream. A message's version can be any number, so any write time may then be lastword's.
     pub has_stream: bool,
     /// No load has written above this.
     pub loaded: Option<Version>,
@@ -24,10 +25,10 @@ pub struct RangeState {
     pub restated: Option<Version>,
     /// Versions up to here were made under another contract, and have not been restated since.
     pub replaced: Option<Version>,
-    /// The cut of the latest export that had every key.
+    /// The cutoff of the latest export that had every key.
     pub swept: Option<Version>,
     pub unseen: TombstoneTimes,
-    /// Of one record: whether a load has deleted its key at its very version.
+    /// Set for a single record: whether a load has deleted its key at exactly its version.
     pub has_tied_delete: bool,
     pub forgotten: PurgeableDeletes,
 }
@@ -38,39 +39,40 @@ impl RangeState {
         self.has_stream || Some(written) <= self.restated || LoadedMark::reaches(self.loaded, ticks, written)
     }
 
-    /// Whether one of them can have written anything above a version.
+    /// Whether lastword can have written anything above a version.
     pub fn has_changes_above(&self, version: Version) -> bool {
         self.has_stream || self.loaded.max(self.restated) > Some(version)
     }
 
-    /// Whether one of them can have deleted a row above a version.
+    /// Whether lastword can have deleted a row above a version.
     pub fn has_deletes_above(&self, version: Version) -> bool {
         self.unseen.delete > Some(version) || self.has_unnoted_changes_above(version)
     }
 
-    /// Whether one of them can have written a record of nothing but nulls above a version.
+    /// Whether lastword can have written a record of only nulls above a version.
     pub fn has_blanks_above(&self, version: Version) -> bool {
         self.unseen.blank > Some(version) || self.has_unnoted_changes_above(version)
     }
 
-    /// Those of release 0.1.0, and of the client that wrote the table before it was adopted.
+    /// Whether there may be tombstones above a version that were not tracked: those of release 0.1.0, and those of the
+    /// client that wrote the table before it was adopted.
     fn has_unnoted_changes_above(&self, version: Version) -> bool {
         self.restated > Some(version) || (self.forgotten.unnoted.is_some() && self.has_changes_above(version))
     }
 
-    /// For one who must reckon with loads and services that are writing meanwhile.
+    /// Assumes that loads or services are writing at the same time, so that any version may be theirs.
     pub fn while_others_write(self) -> Self {
         Self { loaded: Some(Version::MAX), ..self }
     }
 
-    /// A row above this version can tie with no load's, and is not old.
+    /// The highest of all marks. A record above it cannot tie with an earlier load's row, and cannot be too old.
     pub fn horizon(&self) -> Option<Version> {
         let marks = [self.loaded, self.restated, self.replaced, self.swept];
         marks.into_iter().chain([self.forgotten.by_anyone(), self.forgotten.nulls]).max().flatten()
     }
 }
 
-/// The notes of one table, as they stood at one moment.
+/// The marks and tombstone notes of one table, as they were read at one moment.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct TableState {
     /// What holds for every token.

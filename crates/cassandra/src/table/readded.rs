@@ -1,14 +1,15 @@
 //! Columns that were dropped and added again.
 //!
-//! Cassandra keeps the time of the drop, and hides every cell of the column whose write time is not above it. It takes
-//! such a write without a word. A version is a date at the source, so it may well lie before the drop.
+//! Cassandra keeps the time of the drop, and hides every cell of the column whose write time is not above it. It
+//! accepts such a write without an error. A version is a date at the source, so it may well lie before the drop.
+
+use lastword_core::model::{Cause, Record, Reject, show_date};
 
 use super::Table;
 use crate::strategy::{Content, Stamp, Statement};
-use lastword_core::model::{Cause, Record, Reject, show_date};
 
 impl Table {
-    /// Why a record's statements would not show, if so.
+    /// Rejects a record if Cassandra would hide one of its values, because it is dated before that column was dropped.
     pub fn hides(&self, record: &Record, statements: &[Statement]) -> Option<Reject> {
         let is_hidden = |(name, dropped): &(&String, &i64)| {
             let early = |statement: &&Statement| matches!(statement.stamp, Stamp::At(version) if version <= **dropped);
@@ -18,7 +19,7 @@ impl Table {
         Some(Reject::new(Cause::Refused, hidden(name, *dropped)))
     }
 
-    /// What `check` says of each such column that records fill.
+    /// A warning for each mapped column that was dropped and added again. `lastword check` prints these.
     pub fn readded_columns(&self) -> impl Iterator<Item = String> {
         let is_mapped = |name: &String| self.layout.data().iter().any(|column| column.name == *name);
         let stamps_by_date = self.mode.commutes();

@@ -6,23 +6,24 @@
 use std::ops::RangeInclusive;
 
 use itertools::Itertools;
+use lastword_core::error::Result;
+use lastword_core::model::{Layout, Record, Token, now};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Table, marks};
 use crate::store::{StateDocument, Store};
-use lastword_core::error::Result;
-use lastword_core::model::{Layout, Record, Token, now};
 
-/// A wrong file or setting with more deletes than this still meets some of them.
+/// At most this many deletes are kept. A wrong file that had more is still noticed by some of them.
 pub const MOST_DELETES: usize = 10_000;
 
-/// Stands for a record's key and version.
+/// A hash of a record's key and version.
 pub fn fingerprint(layout: &Layout, record: &Record) -> u64 {
     // JSON keeps a number of this size exact in any reader.
     xxh3_64_with_seed(record.cells.prefix(layout.key_len), record.version.micros().cast_unsigned()) >> 16
 }
 
+/// The deletes of the latest loads of one shard.
 #[derive(Serialize, Deserialize)]
 pub struct RecentDeletes {
     tokens: RangeInclusive<Token>,
@@ -36,7 +37,7 @@ impl StateDocument for RecentDeletes {
 }
 
 impl RecentDeletes {
-    /// Adds those of a load of one shard.
+    /// Adds the fingerprints of one load's deletes, and drops the oldest if there are too many.
     pub async fn add(
         store: &Store,
         table: &Table,

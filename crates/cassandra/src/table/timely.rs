@@ -1,18 +1,19 @@
-//! How far the loads have come, leaving out rows that were dated in the future.
+//! The watermark of loads: the highest version that they have written, ignoring rows that were dated in the future.
 //!
-//! A write time above every loaded version is another client's. But one row dated next year would put every other
-//! client's write below that mark for a year. So this mark counts only versions that had come when they were written.
+//! A write time above every loaded version must be another client's. But one row dated next year would put every other
+//! client's write below the `LoadedMark` for a year. So this mark counts only versions that were not in the future when
+//! they were written.
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
+use lastword_core::config::CLOCK_SKEW;
+use lastword_core::error::Result;
+use lastword_core::model::{Channel, MICROS_PER_SECOND, Record, Version, now};
 use serde::{Deserialize, Serialize};
 
 use super::Table;
 use super::generation::Generation;
 use crate::store::{StateDocument, Store};
-use lastword_core::config::CLOCK_SKEW;
-use lastword_core::error::Result;
-use lastword_core::model::{Channel, MICROS_PER_SECOND, Record, Version, now};
 
 /// How far a clock may be ahead of ours, in microseconds.
 pub const SKEW: i64 = CLOCK_SKEW.as_micros() as i64;
@@ -30,17 +31,17 @@ impl StateDocument for Timely {
     const FORMAT: u64 = 1;
 }
 
-/// To be called only for a generation that has had a contract.
+/// Reads the watermark. The generation must have had a contract.
 pub async fn read(store: &Store, table: &Table, generation: &Generation) -> Result<Option<Version>> {
     Ok(store.state(&table.name).get::<Timely>(&generation.name()).await?.map(|mark| mark.version))
 }
 
-/// How far one writer has raised the mark.
+/// Raises the watermark for one writer, and remembers how far it has done so.
 #[derive(Default)]
 pub struct TimelyMark(AtomicI64);
 
 impl TimelyMark {
-    /// Raises it over the records of files and of the library that are about to be written.
+    /// Raises the watermark above those of the records that come from a file or from the library.
     pub async fn raise(&self, store: &Store, table: &Table, records: &[Record]) -> Result<()> {
         let latest = Version::from_micros(now() + SKEW);
         let loaded = records.iter().filter(|record| record.channel == Channel::Batch).map(|record| record.version);

@@ -1,19 +1,21 @@
-//! Write times for strategies that go by arrival, and the right to use them.
+//! The write times for strategies under which the last write wins.
 
 use std::time::Duration;
 
+use lastword_core::model::now;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::table::lease::Term;
-use lastword_core::model::now;
 
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(10);
 
-/// A list that is sent again must have a later write time, to replace itself and not double.
+/// Hands out write times, and holds back writes outside the writer's [`Term`].
+///
+/// A retry always gets a later write time, so that a non-frozen list replaces itself instead of doubling.
 pub struct Clock {
     /// Whether it follows the wall clock and rises with every reading, so that two writes to a key
     /// never tie. If not, it moves only for a retry, which serves a writer that has each key once.
-    runs: bool,
+    follows_wall_clock: bool,
     state: Mutex<State>,
 }
 
@@ -24,7 +26,7 @@ struct State {
 }
 
 impl Default for Clock {
-    /// A running clock that needs nobody's leave.
+    /// A running clock whose term never ends.
     fn default() -> Self {
         Self::new(true, Term { expires: i64::MAX, ceiling: i64::MAX })
     }
@@ -36,13 +38,13 @@ impl Clock {
         Self::new(true, Term::over(0))
     }
 
-    /// The same, but it stands where [`Clock::raise`] puts it.
+    /// A clock that moves only through [`Clock::raise`] and retries. It admits no write before [`Clock::allow`].
     pub fn standing() -> Self {
         Self::new(false, Term::over(0))
     }
 
-    fn new(runs: bool, term: Term) -> Self {
-        Self { runs, state: Mutex::new(State { reading: 0, term }) }
+    fn new(follows_wall_clock: bool, term: Term) -> Self {
+        Self { follows_wall_clock, state: Mutex::new(State { reading: 0, term }) }
     }
 
     pub fn reading(&self) -> i64 {
@@ -59,7 +61,7 @@ impl Clock {
         self.state().term = term;
     }
 
-    /// Ends the term, and gives one that covers every write so far.
+    /// Ends the term. Returns an ended term whose ceiling covers every write so far.
     pub fn shut(&self) -> Term {
         let mut state = self.state();
         state.term = Term::over(state.reading);
@@ -82,10 +84,10 @@ impl Clock {
         state.term.runs_at(now()) && state.reading < state.term.ceiling
     }
 
-    /// The ceiling holds even for a process that was frozen just after it was admitted.
+    /// The next write time. It never exceeds the ceiling, even if the process was suspended just after it was admitted.
     pub(super) fn next(&self) -> i64 {
         let mut state = self.state();
-        if self.runs {
+        if self.follows_wall_clock {
             state.reading = now().max(state.reading + 1);
         }
         state.reading.min(state.term.ceiling)

@@ -1,12 +1,12 @@
 //! The one path by which both writers reach Cassandra: it carries out a strategy's steps.
 
+mod batching;
 mod clock;
-mod ghosts;
-mod pace;
-mod pack;
 mod permit;
+mod rate_limit;
 mod request;
 mod tombstones;
+mod unmapped_cells;
 mod window;
 
 use std::collections::HashMap;
@@ -16,19 +16,20 @@ use std::sync::{Arc, Once};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
+use lastword_core::error::{Code, Error, Result};
+use lastword_core::model::{Channel, Outcome, Record, Reject, now};
 use prometheus::Histogram;
 
-pub use self::clock::Clock;
-use self::pack::Job;
-pub use self::permit::WritePermit;
+use self::batching::Job;
 use self::request::Sender;
 use self::tombstones::TombstoneNotes;
-use self::window::Place;
+use self::window::Slot;
 use crate::store::{RetryLimit, Store};
 use crate::strategy::{Condition, Content, Reply, Statement, Step, Write};
 use crate::table::Table;
-use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Channel, Outcome, Record, Reject, now};
+
+pub use self::clock::Clock;
+pub use self::permit::WritePermit;
 
 /// What became of one record.
 pub type WriteResult = Result<Outcome, Reject>;
@@ -46,7 +47,7 @@ pub struct Writer {
     row_expected: AtomicBool,
     /// Whether the table has columns that only other clients write.
     is_shared: bool,
-    told_of_hidden: Once,
+    warned_of_hidden: Once,
 }
 
 impl Writer {
@@ -59,7 +60,7 @@ impl Writer {
             store,
             row_expected: AtomicBool::new(false),
             is_shared: table.layout.is_shared(),
-            told_of_hidden: Once::new(),
+            warned_of_hidden: Once::new(),
             table,
         }
     }
@@ -76,7 +77,8 @@ impl Writer {
         self
     }
 
-    /// Takes each record's version for its arrival time.
+    /// Uses each record's version as its write time where the strategy asks for the time of arrival. A replay needs
+    /// this.
     pub fn backdating(mut self) -> Self {
         self.sender.backdates = true;
         self
@@ -89,7 +91,7 @@ impl Writer {
 
     /// Sends at most this many rows a second, repeats included.
     pub fn at_rate(mut self, rows_per_second: Option<NonZeroU32>) -> Self {
-        self.sender.pace = rows_per_second.map(pace::Pace::new);
+        self.sender.rate_limit = rows_per_second.map(rate_limit::RateLimit::new);
         self
     }
 
@@ -102,12 +104,12 @@ impl Writer {
     /// are stored one after another, and calls that share a key must not overlap.
     pub async fn write(&self, records: Vec<Record>) -> Result<Vec<WriteResult>> {
         self.permit.before_write(&records).await?;
-        let noting = self.patiently(|| self.tombstones.note(&self.store, &self.table, &records));
-        Ok(tokio::try_join!(self.carry_out(&records), noting)?.0)
+        let noting = self.with_retries(|| self.tombstones.note(&self.store, &self.table, &records));
+        Ok(tokio::try_join!(self.write_in_rounds(&records), noting)?.0)
     }
 
-    /// Waits out an outage for as long as the writes themselves do.
-    async fn patiently<F: Future<Output = Result<()>>>(&self, attempt: impl Fn() -> F) -> Result<()> {
+    /// Retries through an outage if this writer's own requests are retried for ever.
+    async fn with_retries<F: Future<Output = Result<()>>>(&self, attempt: impl Fn() -> F) -> Result<()> {
         loop {
             match attempt().await {
                 Err(error) if error.is_retryable() && matches!(self.sender.retry_limit, RetryLimit::Forever) => {}
@@ -116,10 +118,10 @@ impl Writer {
         }
     }
 
-    async fn carry_out(&self, records: &[Record]) -> Result<Vec<WriteResult>> {
+    async fn write_in_rounds(&self, records: &[Record]) -> Result<Vec<WriteResult>> {
         let mut results = vec![Ok(Outcome::Stale); records.len()];
         for round in self.rounds(records) {
-            let (mut blind, mut asking) = (Vec::with_capacity(round.len()), Vec::new());
+            let (mut unconditional, mut conditional) = (Vec::with_capacity(round.len()), Vec::new());
             let now = now();
             for index in round {
                 let (record, write) = (&records[index], self.describe(&records[index], now));
@@ -128,39 +130,46 @@ impl Writer {
                         Some(reject) => results[index] = self.hidden(record, reject),
                         None => {
                             results[index] = Ok(write.outcome());
-                            blind.push(Job::new(index, record, statements, &self.table.layout));
+                            unconditional.push(Job::new(index, record, statements, &self.table.layout));
                         }
                     },
-                    _ => asking.push(index),
+                    _ => conditional.push(index),
                 }
             }
-            self.prevent_ghosts(&blind).await?;
-            self.send_jobs(blind).await?.into_iter().for_each(|(index, reject)| results[index] = Err(reject));
+            self.clear_unmapped_cells(&unconditional).await?;
+            for (index, reject) in self.send_jobs(unconditional).await? {
+                results[index] = Err(reject);
+            }
 
-            let talk =
-                |index: usize, place| async move { Ok([(index, self.converse(&records[index], &place).await?)]) };
-            self.sender.each(asking, talk).await?.into_iter().for_each(|(index, result)| results[index] = result);
+            let write_one = |index: usize, slot| async move {
+                Ok([(index, self.write_conditionally(&records[index], &slot).await?)])
+            };
+            for (index, result) in self.sender.each(conditional, write_one).await? {
+                results[index] = result;
+            }
         }
         Ok(results)
     }
 
-    /// The fate of a record that is not sent, as it would not show. A snapshot may still write it at its cut.
+    /// The result of a record that is not sent, because a dropped column would hide it. A file's row is a conflict and
+    /// not a reject, as a snapshot may still write it at its cutoff.
     fn hidden(&self, record: &Record, reject: Reject) -> WriteResult {
         if record.channel == Channel::Stream {
             return Err(reject);
         }
-        self.told_of_hidden.call_once(|| tracing::warn!("table {}: {reject}", self.table.name));
+        self.warned_of_hidden.call_once(|| tracing::warn!("table {}: {reject}", self.table.name));
         Ok(Outcome::Conflict)
     }
 
-    async fn prevent_ghosts(&self, jobs: &[Job<'_>]) -> Result<()> {
+    async fn clear_unmapped_cells(&self, jobs: &[Job<'_>]) -> Result<()> {
         if !self.is_shared || !self.table.mode.by_cell() {
             return Ok(());
         }
         let deletes = jobs.iter().filter(|job| job.statements.iter().any(|each| each.content == Content::Delete));
         let (store, layout) = (&*self.store, &*self.table.layout);
-        let clearings =
-            deletes.map(|job| self.patiently(move || ghosts::before_delete(store, layout, job.record))).collect_vec();
+        let clearings = deletes
+            .map(|job| self.with_retries(move || unmapped_cells::before_delete(store, layout, job.record)))
+            .collect_vec();
         stream::iter(clearings).buffer_unordered(self.store.reads_in_flight()).try_collect().await
     }
 
@@ -173,14 +182,14 @@ impl Writer {
     }
 
     async fn send_jobs(&self, mut jobs: Vec<Job<'_>>) -> Result<Vec<(usize, Reject)>> {
-        let batches = pack::batches(&mut jobs, self.batching.then_some(&self.table.ring));
-        self.sender.each(batches, |batch, place| async move { self.sender.send(batch, &place).await }).await
+        let batches = batching::batches(&mut jobs, self.batching.then_some(&self.table.ring));
+        self.sender.each(batches, |batch, slot| async move { self.sender.send(batch, &slot).await }).await
     }
 
     /// Splits records into rounds that have each key once, unless order makes no difference.
     fn rounds(&self, records: &[Record]) -> Vec<Vec<usize>> {
         if self.table.mode.commutes() && self.is_shared {
-            // Deletes go last, to find the mapped cells that show whether they win.
+            // Deletes go last, because they read the mapped cells to see whether they win.
             let (deletes, others) = (0..records.len()).partition(|index| records[*index].delete);
             return vec![others, deletes];
         } else if self.table.mode.commutes() {
@@ -211,7 +220,7 @@ impl Writer {
     }
 
     /// Takes one record through a strategy whose steps depend on Cassandra's replies.
-    async fn converse(&self, record: &Record, place: &Place<'_>) -> Result<WriteResult> {
+    async fn write_conditionally(&self, record: &Record, slot: &Slot<'_>) -> Result<WriteResult> {
         let write = self.describe(record, now());
         let job = |statements| Job::new(0, record, statements, &self.table.layout);
         let mut last = None;
@@ -221,15 +230,15 @@ impl Writer {
                 Step::Stale => {
                     let layout = &self.table.layout;
                     if self.is_shared && record.delete && layout.own.channel.is_none() {
-                        self.patiently(|| ghosts::after_stale_delete(&self.store, layout, record)).await?;
+                        self.with_retries(|| unmapped_cells::after_stale_delete(&self.store, layout, record)).await?;
                     }
                     return Ok(Ok(Outcome::Stale));
                 }
                 Step::Send(statements) => {
-                    let refused = self.sender.send(&[job(statements)], place).await?.pop();
+                    let refused = self.sender.send(&[job(statements)], slot).await?.pop();
                     return Ok(refused.map_or(Ok(write.outcome()), |(_, reject)| Err(reject)));
                 }
-                Step::Ask(statements, condition) => match self.sender.ask(&job(statements), condition, place).await? {
+                Step::Ask(statements, condition) => match self.sender.ask(&job(statements), condition, slot).await? {
                     Ok(reply) => {
                         let met_row = match reply {
                             Reply::Applied => condition != Condition::NoVersion,

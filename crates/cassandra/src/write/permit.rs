@@ -16,17 +16,17 @@ use crate::table::contract::{self, OnDifferentContract};
 use crate::table::marks::LoadedMark;
 use crate::table::timely::TimelyMark;
 
-/// One program's leave to write one table.
+/// Makes sure that `lastword_state` is up to date before a program writes to a table.
 ///
-/// Every [`Writer`](super::Writer) has one, and passes it before each write. So no record is sent until the contract
-/// is agreed and the [`LoadedMark`] mark covers the record, whatever the caller has or has not done beforehand.
+/// Every [`Writer`](super::Writer) has one, and calls it before each write. So no record is sent until the contract is
+/// agreed and the [`LoadedMark`] covers the record, whatever the caller has done beforehand.
 pub struct WritePermit {
     store: Arc<Store>,
     table: Arc<Table>,
     /// Whether the writer is the load that adopts the table, and so may write while it is closed to all others.
     adopts: bool,
     agreed: OnceCell<()>,
-    /// The tokens that the `LoadedMark` mark is about, and its name.
+    /// The tokens that the `LoadedMark` covers.
     tokens: RangeInclusive<Token>,
     mark_name: String,
     /// How far above a write the mark is raised, in microseconds.
@@ -74,7 +74,7 @@ impl WritePermit {
         self.agreed.get_or_try_init(agree).await.map(drop)
     }
 
-    /// Raises the `LoadedMark` mark over a version, unless it is that high. A load does this once, for all its rows.
+    /// Raises the `LoadedMark` to cover a version, unless it already does. A load calls this once, for all its rows.
     pub async fn raise_mark(&self, version: Version) -> Result<()> {
         self.agree().await?;
         if version.micros() <= self.loaded.load(Relaxed) {
@@ -91,7 +91,7 @@ impl WritePermit {
         if !self.table.mode.uses_dates() {
             return Ok(());
         }
-        // The marks say nothing of messages.
+        // The marks cover only rows of files and of the library, not messages.
         let rows = records.iter().filter(|record| record.channel == Channel::Batch);
         let Some(highest) = rows.map(|record| record.version).max() else { return Ok(()) };
         self.raise_mark(highest).await?;

@@ -1,4 +1,4 @@
-//! Requests, each tried until it is answered.
+//! Sends write requests, and retries each until it is answered.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -6,21 +6,22 @@ use std::time::Instant;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use lastword_core::error::Result;
+use lastword_core::model::{Cause, MICROS_PER_SECOND, Reject, now};
 use parking_lot::Mutex;
 use prometheus::Histogram;
 
+use super::batching::Job;
 use super::clock::Clock;
-use super::pace::Pace;
-use super::pack::Job;
-use super::window::{Place, Queue, Window};
+use super::rate_limit::RateLimit;
+use super::window::{QueueDelay, Slot, Window};
 use crate::store::{Bound, Fault, ReplicaFailure, Retry, RetryLimit, Statements, Store};
 use crate::strategy::{Condition, Expiry, Reply, Stamp};
 use crate::table::Table;
-use lastword_core::error::Result;
-use lastword_core::model::{Cause, MICROS_PER_SECOND, Reject, now};
 
 const STALLED_AFTER: i64 = 5 * MICROS_PER_SECOND;
 
+/// Sends a writer's requests, within the limits on concurrency and rate.
 pub struct Sender {
     statements: Statements,
     pub retry_limit: RetryLimit,
@@ -28,30 +29,31 @@ pub struct Sender {
     pub clock: Arc<Clock>,
     /// Whether a record's version is its moment of arrival.
     pub backdates: bool,
-    /// That of a record with no expiry. With a `ttl` setting it is 0, for ever, and else the table's default.
-    lasting_ttl: Option<i32>,
+    /// The TTL of a record that has no expiry. With a `ttl` setting it is 0, which means for ever. Otherwise the
+    /// table's default applies.
+    ttl_without_expiry: Option<i32>,
     /// When a request last succeeded, or the first of those now waiting began.
     progressed: AtomicI64,
     /// When a request last failed, and why.
     failed: Mutex<(i64, String)>,
     pub histogram: Option<Histogram>,
-    pub pace: Option<Pace>,
+    pub rate_limit: Option<RateLimit>,
 }
 
 impl Sender {
     pub fn new(store: Arc<Store>, table: &Table, retry_limit: RetryLimit) -> Self {
-        let queue = if table.mode.detects_stale() { Queue::CONDITIONAL } else { Queue::PLAIN };
+        let queue = if table.mode.detects_stale() { QueueDelay::CONDITIONAL } else { QueueDelay::PLAIN };
         Self {
             window: Window::new(queue, store.latency_target),
             statements: Statements::new(store, table.layout.clone()),
             retry_limit,
             clock: Arc::default(),
             backdates: false,
-            lasting_ttl: table.settings.ttl.as_ref().map(|_| 0),
+            ttl_without_expiry: table.settings.ttl.as_ref().map(|_| 0),
             progressed: AtomicI64::new(now()),
             failed: Mutex::default(),
             histogram: None,
-            pace: None,
+            rate_limit: None,
         }
     }
 
@@ -62,9 +64,9 @@ impl Sender {
         (!self.window.is_idle() && now() - progressed > STALLED_AFTER).then(|| cause.to_owned())
     }
 
-    /// Starts `work` for each item as a place comes free, and gathers what they give. A caller waits for one
-    /// place at a time, so callers take turns, and with them the nodes that they write to.
-    pub async fn each<'s, I, T, R, F>(&'s self, items: Vec<I>, work: impl Fn(I, Place<'s>) -> F) -> Result<Vec<T>>
+    /// Starts `work` for each item as a slot comes free, and collects the results. A caller waits for one slot at a
+    /// time, so concurrent callers take turns, and so do the nodes that they write to.
+    pub async fn each<'s, I, T, R, F>(&'s self, items: Vec<I>, work: impl Fn(I, Slot<'s>) -> F) -> Result<Vec<T>>
     where
         F: Future<Output = Result<R>>,
         R: IntoIterator<Item = T>,
@@ -75,14 +77,14 @@ impl Sender {
         let (mut running, mut gathered) = (FuturesUnordered::<F>::new(), Vec::new());
         for item in items {
             let mut turn = std::pin::pin!(self.window.enter());
-            let place = loop {
+            let slot = loop {
                 tokio::select! {
                     biased;
-                    place = &mut turn => break place,
+                    slot = &mut turn => break slot,
                     Some(result) = running.next() => gathered.extend(result?),
                 }
             };
-            running.push(work(item, place));
+            running.push(work(item, slot));
         }
         while let Some(result) = running.next().await {
             gathered.extend(result?);
@@ -91,14 +93,14 @@ impl Sender {
     }
 
     /// Stores a batch, and returns the jobs that Cassandra refuses when each is sent alone.
-    pub async fn send(&self, batch: &[Job<'_>], place: &Place<'_>) -> Result<Vec<(usize, Reject)>> {
-        match (self.send_together(batch, place).await?, batch) {
+    pub async fn send(&self, batch: &[Job<'_>], slot: &Slot<'_>) -> Result<Vec<(usize, Reject)>> {
+        match (self.send_together(batch, slot).await?, batch) {
             (Ok(()), _) => Ok(Vec::new()),
             (Err(reject), [only]) => Ok(vec![(only.index, reject)]),
             (Err(_), _) => {
                 let mut refused = Vec::new();
                 for job in batch {
-                    let alone = self.send_together(std::slice::from_ref(job), place).await?;
+                    let alone = self.send_together(std::slice::from_ref(job), slot).await?;
                     refused.extend(alone.err().map(|reject| (job.index, reject)));
                 }
                 Ok(refused)
@@ -106,21 +108,23 @@ impl Sender {
         }
     }
 
-    async fn send_together(&self, jobs: &[Job<'_>], place: &Place<'_>) -> Result<Result<(), Reject>> {
-        self.persist(jobs, place, |_| async { self.statements.send(&self.bind(jobs)).await }).await
+    async fn send_together(&self, jobs: &[Job<'_>], slot: &Slot<'_>) -> Result<Result<(), Reject>> {
+        self.send_with_retries(jobs, slot, |_| async { self.statements.send(&self.bind(jobs)).await }).await
     }
 
-    pub async fn ask(&self, job: &Job<'_>, condition: Condition, place: &Place<'_>) -> Result<Result<Reply, Reject>> {
+    pub async fn ask(&self, job: &Job<'_>, condition: Condition, slot: &Slot<'_>) -> Result<Result<Reply, Reject>> {
         let jobs = std::slice::from_ref(job);
-        self.persist(jobs, place, |again| async move { self.statements.ask(&self.bind(jobs), condition, again).await })
-            .await
+        self.send_with_retries(jobs, slot, |again| async move {
+            self.statements.ask(&self.bind(jobs), condition, again).await
+        })
+        .await
     }
 
-    /// Tries through outages. The attempt is told whether an earlier one has failed.
-    async fn persist<T, F>(
+    /// Retries until the request is answered. `attempt` is told whether an earlier attempt has failed.
+    async fn send_with_retries<T, F>(
         &self,
         jobs: &[Job<'_>],
-        place: &Place<'_>,
+        slot: &Slot<'_>,
         attempt: impl Fn(bool) -> F,
     ) -> Result<Result<T, Reject>>
     where
@@ -128,17 +132,19 @@ impl Sender {
     {
         let mut retry = None;
         loop {
-            if let Some(pace) = &self.pace {
-                pace.admit(jobs.len()).await;
+            if let Some(rate_limit) = &self.rate_limit {
+                rate_limit.admit(jobs.len()).await;
             }
             self.clock.admit().await;
             let sent = Instant::now();
             let retry = retry.get_or_insert_with(|| Retry::new(self.retry_limit));
             let answer = retry.limit(attempt(retry.has_failed())).await;
-            self.histogram.iter().for_each(|histogram| histogram.observe(sent.elapsed().as_secs_f64()));
-            // A replica that fails a row may be far from busy.
+            if let Some(histogram) = &self.histogram {
+                histogram.observe(sent.elapsed().as_secs_f64());
+            }
+            // Only an outage lowers the concurrency. A replica that fails a row need not be overloaded.
             if matches!(answer, Err(Fault::Outage(_))) {
-                place.failed(sent);
+                slot.failed(sent);
             }
             let answer = match answer {
                 Ok(answer) => Ok(answer),
@@ -154,7 +160,7 @@ impl Sender {
                 }
             };
             self.progressed.store(now(), Ordering::Relaxed);
-            place.answered(sent).await;
+            slot.answered(sent).await;
             return Ok(answer);
         }
     }
@@ -172,7 +178,9 @@ impl Sender {
                 Stamp::Server => None,
             },
             ttl: match statement.expiry {
-                Expiry::WithRecord => record.expires.map(|expires| seconds_left(expires, now())).or(self.lasting_ttl),
+                Expiry::WithRecord => {
+                    record.expires.map(|expires| seconds_left(expires, now())).or(self.ttl_without_expiry)
+                }
                 Expiry::Never => Some(0),
             },
         });

@@ -1,13 +1,15 @@
-//! Cassandra shows no tombstone's time, and forgets it in the end. So a writer [notes](crate::table::deletes) them.
+//! Records the tombstones that a writer creates, as Cassandra shows no tombstone's time and purges it in the end. See
+//! [`crate::table::deletes`].
 
 use futures::future::try_join_all;
+use lastword_core::error::Result;
+use lastword_core::model::{Cell, Column, Record, now, value};
 
 use crate::store::Store;
 use crate::table::Table;
 use crate::table::deletes::{DeleteNotes, Tombstones};
-use lastword_core::error::Result;
-use lastword_core::model::{Cell, Column, Record, now, value};
 
+/// One writer's notes for each kind of tombstone.
 #[derive(Default)]
 pub struct TombstoneNotes {
     deletes: DeleteNotes,
@@ -16,7 +18,7 @@ pub struct TombstoneNotes {
 }
 
 impl TombstoneNotes {
-    /// For records that are being written.
+    /// Records the highest version of each kind of tombstone among records that are being written.
     pub async fn note(&self, store: &Store, table: &Table, records: &[Record]) -> Result<()> {
         if !table.mode.by_cell() {
             return Ok(());

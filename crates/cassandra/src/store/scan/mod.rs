@@ -2,35 +2,35 @@
 
 mod piece;
 mod points;
+mod sample;
 
 use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use itertools::Itertools;
+use lastword_core::error::{Code, Error, Result};
+use lastword_core::model::{Layout, StoredRow, Token};
 use scylla::response::PagingState;
 use tokio::sync::Semaphore;
 
 use self::piece::Piece;
 use super::read::{CellMetadata, Key, Selection};
-use super::{Fault, ReplicaFailure, Retry, Store};
-use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Layout, StoredRow, Token};
+use super::{Fault, Retry, Store};
 
 const FIRST_PAGE: usize = 8;
-/// A page of this many rows that meets too many tombstones is not made smaller; its range is.
+/// If a page of this many rows meets too many tombstones, the range is split instead of shrinking the page further.
 const SMALL_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 5_000;
-const SAMPLE_PAGE: i32 = 20;
 
 /// How the reading of a piece has ended.
 enum Read {
     Whole,
-    /// At too many tombstones, with the last row before them.
+    /// The read met too many tombstones. This is the last row before them, if there was one.
     Stopped(Option<StoredRow>),
 }
 
-/// Scans of one table. Cassandra counts a page in rows, so they learn together how many rows fit.
+/// Scans one table. Cassandra sizes a page in rows, so all scans share an estimate of how many rows fit in
+/// `page_bytes`.
 pub struct Scanner {
     store: Arc<Store>,
     layout: Arc<Layout>,
@@ -38,16 +38,23 @@ pub struct Scanner {
     page_bytes: usize,
     page_rows: AtomicUsize,
     /// With a latency target, pages are asked for one at a time.
-    turns: Semaphore,
+    page_permits: Semaphore,
 }
 
 impl Scanner {
     pub fn new(store: Arc<Store>, layout: Arc<Layout>, page_bytes: usize) -> Self {
-        let turns = Semaphore::new(store.latency_target.map_or(Semaphore::MAX_PERMITS, |_| 1));
-        Self { store, layout, times: CellMetadata::Written, page_bytes, page_rows: AtomicUsize::new(FIRST_PAGE), turns }
+        let page_permits = Semaphore::new(store.latency_target.map_or(Semaphore::MAX_PERMITS, |_| 1));
+        Self {
+            store,
+            layout,
+            times: CellMetadata::Written,
+            page_bytes,
+            page_rows: AtomicUsize::new(FIRST_PAGE),
+            page_permits,
+        }
     }
 
-    /// Asks for these of each cell, in place of its write time alone.
+    /// Selects this metadata for each cell. The default is the write time alone.
     pub fn with(self, times: CellMetadata) -> Self {
         Self { times, ..self }
     }
@@ -56,8 +63,8 @@ impl Scanner {
         self.page_bytes
     }
 
-    /// Hands over every page, in ring order. A page may be empty. `expected` is the size of rows that
-    /// the caller knows may come, before any has been seen.
+    /// Passes every page to `each`, in ring order. A page may be empty. `expected` is the size in bytes of the largest
+    /// row that the caller expects, which limits the size of a page.
     pub async fn scan(
         &self,
         tokens: RangeInclusive<Token>,
@@ -69,7 +76,7 @@ impl Scanner {
             let parts = match self.read(&piece, expected, &mut each).await? {
                 Read::Whole => continue,
                 Read::Stopped(Some(last)) => piece.rest(&self.layout, &last),
-                Read::Stopped(None) => piece.cut(&self.layout).ok_or_else(|| self.too_many_tombstones(&piece))?,
+                Read::Stopped(None) => piece.split(&self.layout).ok_or_else(|| self.too_many_tombstones(&piece))?,
             };
             pieces.extend(parts.into_iter().rev());
         }
@@ -89,7 +96,7 @@ impl Scanner {
         loop {
             let rows = || self.page_rows.load(Relaxed).min(self.page_bytes / expected.max(1)).max(1);
             let attempt = || async {
-                let _turn = self.turns.acquire().await;
+                let _turn = self.page_permits.acquire().await;
                 let (mut statement, rows) = (self.store.prepare(&cql).await?, rows());
                 statement.set_page_size(rows as i32);
                 let values = Key(values.as_bytes());
@@ -114,7 +121,7 @@ impl Scanner {
                 }
             };
             let rows = selection.rows(reply)?;
-            self.learn(&rows);
+            self.adapt_page_size(&rows);
             if let Some(row) = rows.last() {
                 last = Some(StoredRow { key: row.key.clone(), channel: row.channel, ..StoredRow::default() });
             }
@@ -126,7 +133,7 @@ impl Scanner {
         }
     }
 
-    /// Left for one row whose collections have that many, and for a clustering column of a type that has parts.
+    /// The error for a piece that cannot be split: a single row, or a clustering column of a composite type.
     fn too_many_tombstones(&self, piece: &Piece) -> Error {
         Error::new(
             Code::TooManyTombstones,
@@ -140,49 +147,10 @@ impl Scanner {
         )
     }
 
-    /// Pages shrink at once, and grow only as far as the rows seen can vouch for.
-    fn learn(&self, rows: &[StoredRow]) {
+    /// Shrinks the page size at once after large rows, and grows it to at most four times the rows just seen.
+    fn adapt_page_size(&self, rows: &[StoredRow]) {
         let Some(largest) = rows.iter().map(StoredRow::bytes).max() else { return };
-        let vouched = self.page_rows.load(Relaxed).max(4 * rows.len());
-        self.page_rows.store((self.page_bytes / largest).min(vouched).clamp(1, LARGEST_PAGE), Relaxed);
-    }
-}
-
-/// Rows from the start of the ring, which the hashing of keys makes a fair sample. Their cells have no values.
-pub struct Sample {
-    pub rows: Vec<StoredRow>,
-    /// Why it ends early: replicas have failed the read, as they do on meeting too many tombstones.
-    pub failure: Option<ReplicaFailure>,
-}
-
-impl Store {
-    /// About `limit` rows, if the table has as many.
-    pub async fn sample(&self, layout: &Layout, limit: usize) -> Result<Sample> {
-        let selection = Selection { layout, times: CellMetadata::Written };
-        let (mut rows, mut position) = (Vec::new(), PagingState::start());
-        while rows.len() < limit {
-            let attempt = || async {
-                let mut statement = self.prepare(&selection.cql()).await?;
-                statement.set_page_size(SAMPLE_PAGE);
-                match self.counted().execute_single_page(&statement, (), position.clone()).await.map_err(Fault::from) {
-                    Err(Fault::Failure(cause)) => Ok(Err(cause)),
-                    page => page.map(Ok),
-                }
-            };
-            let (reply, more) = match Retry::new(self.retry_limit).run(attempt).await? {
-                Ok(page) => page,
-                Err(cause) => return Ok(Sample { rows, failure: Some(cause) }),
-            };
-            // Rows may be large, and only their keys and times are of interest.
-            rows.extend(
-                selection
-                    .rows(reply)?
-                    .into_iter()
-                    .update(|row| row.cells.iter_mut().for_each(|cell| cell.value = None)),
-            );
-            let ControlFlow::Continue(next) = more.into_paging_control_flow() else { break };
-            position = next;
-        }
-        Ok(Sample { rows, failure: None })
+        let growth_limit = self.page_rows.load(Relaxed).max(4 * rows.len());
+        self.page_rows.store((self.page_bytes / largest).min(growth_limit).clamp(1, LARGEST_PAGE), Relaxed);
     }
 }

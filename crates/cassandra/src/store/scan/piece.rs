@@ -1,22 +1,23 @@
 //! A part of a scan that one query reads.
 //!
 //! Cassandra fails a page that crosses over 100,000 tombstones, however few rows it asks for, and does not say where
-//! they are. So a piece that fails is cut into smaller ones: by tokens until it is one partition, and then by each
-//! clustering column in turn. The partition's key is never needed, which a partition of only deletes would not tell.
+//! they are. So a piece that fails is split: by tokens until it is one partition, and then by each clustering column in
+//! turn. This never needs the partition key, which could not be read from a partition that has only tombstones.
 
 use std::ops::RangeInclusive;
 
 use itertools::Itertools;
+use lastword_core::model::{Cell, Cells, Column, ColumnKind, Layout, StoredRow, Token, quoted};
 
 use super::points;
 use crate::store::read::token_of;
 use crate::store::token;
 use crate::store::write::channel_name;
-use lastword_core::model::{Cell, Cells, Column, ColumnKind, Layout, StoredRow, Token, quoted};
 
-/// No scan cuts one piece more often than this, one cut within the other.
-const MOST_CUTS: usize = 1_000;
+/// The limit on how often a piece is split recursively.
+const MAX_SPLITS: usize = 1_000;
 
+/// A range of tokens, or a range of clustering values within one token.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Piece {
     pub tokens: RangeInclusive<Token>,
@@ -25,10 +26,10 @@ pub struct Piece {
     /// The next clustering column lies between these, in the table's order.
     after: Option<Vec<u8>>,
     before: Option<Vec<u8>>,
-    cuts: usize,
+    splits: usize,
 }
 
-/// With the channel column, which is not part of a record's key.
+/// The clustering columns, including the channel column, which is not part of a record's key.
 fn clustering(layout: &Layout) -> impl Iterator<Item = &Column> {
     layout.all_columns.iter().filter(|column| matches!(column.kind, ColumnKind::Clustering { .. }))
 }
@@ -39,10 +40,10 @@ fn descends(column: &Column) -> bool {
 
 impl Piece {
     pub fn of(tokens: RangeInclusive<Token>) -> Self {
-        Self { tokens, equal: Vec::new(), after: None, before: None, cuts: 0 }
+        Self { tokens, equal: Vec::new(), after: None, before: None, splits: 0 }
     }
 
-    /// What follows `WHERE`, and its values.
+    /// The `WHERE` clause, and the values to bind to it.
     pub fn condition(&self, layout: &Layout) -> (String, Cells) {
         let mut columns = clustering(layout);
         let mut tests =
@@ -54,14 +55,14 @@ impl Piece {
         }
         let mut cql = format!("{0} >= ? AND {0} <= ?", token_of(layout));
         let mut values = Cells::default();
-        [self.tokens.start(), self.tokens.end()]
-            .iter()
-            .for_each(|end| values.push(Cell::Value(&end.get().to_be_bytes())));
+        for bound in [self.tokens.start(), self.tokens.end()] {
+            values.push(Cell::Value(&bound.get().to_be_bytes()));
+        }
         for (column, sign, value) in &tests {
             cql += &format!(" AND {} {sign} ?", quoted(&column.name));
             values.push(Cell::Value(value));
         }
-        // Cassandra asks for these words, and yet reads only the slice.
+        // Cassandra demands ALLOW FILTERING here, although it reads only the slice.
         (if tests.is_empty() { cql } else { cql + " ALLOW FILTERING" }, values)
     }
 
@@ -76,14 +77,14 @@ impl Piece {
             equal: values[..depth].to_vec(),
             after: Some(values[depth].clone()),
             before: self.before.clone().filter(|_| depth == self.equal.len()),
-            cuts: self.cuts,
+            splits: self.splits,
         });
         let later = (token < *self.tokens.end()).then(|| Self::of(token.next()..=*self.tokens.end()));
         within.chain(later).collect()
     }
 
-    /// Smaller pieces that hold the same rows, in order; `None` if there is no way to cut it.
-    pub fn cut(&self, layout: &Layout) -> Option<Vec<Self>> {
+    /// Splits this into smaller pieces that hold the same rows, in order. Returns `None` if that is not possible.
+    pub fn split(&self, layout: &Layout) -> Option<Vec<Self>> {
         let (first, last) = (self.tokens.start().get(), self.tokens.end().get());
         if first < last {
             // No partition has the lowest token, and as a range's end it would mean the end of the ring.
@@ -96,13 +97,13 @@ impl Piece {
                     .collect(),
             );
         }
-        let column = clustering(layout).nth(self.equal.len()).filter(|_| self.cuts < MOST_CUTS)?;
+        let column = clustering(layout).nth(self.equal.len()).filter(|_| self.splits < MAX_SPLITS)?;
         let (low, high) = if descends(column) { (&self.before, &self.after) } else { (&self.after, &self.before) };
         let mut points = points::between(low.as_deref(), high.as_deref(), &column.cql_type);
         if descends(column) {
             points.reverse();
         }
-        let (mut pieces, mut open) = (Vec::new(), Self { cuts: self.cuts + 1, ..self.clone() });
+        let (mut pieces, mut open) = (Vec::new(), Self { splits: self.splits + 1, ..self.clone() });
         for point in points {
             let equal = self.equal.iter().chain([&point]).cloned().collect();
             pieces.push(Self { before: Some(point.clone()), ..open.clone() });

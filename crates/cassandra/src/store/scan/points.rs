@@ -1,14 +1,13 @@
-//! Values at which a range of a clustering column can be cut. No I/O.
+//! Finds values at which a range of a clustering column can be split. No I/O.
 //!
-//! Cutting again and again comes to any value of the type: within 8 cuts for an `int`, and 2 for each letter of a text.
+//! Repeated splitting reaches any value of the type: within 8 splits for an `int`, and 2 for each character of a text.
 
 use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, RoundingMode};
 use itertools::Itertools;
-
 use lastword_core::model::{CqlType, value};
 
-/// A read that fails has taken long, and one that finds nothing is quick. So a cut makes many parts.
+/// A read that fails takes long, and one that finds nothing is quick. So a split makes many parts.
 const PARTS: i128 = 16;
 const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 /// The order of the bytes of a version 1 UUID's time.
@@ -87,13 +86,14 @@ fn texts(ends: Ends<'_>) -> Vec<Vec<u8>> {
     // The digits leave out the surrogates, which are no characters.
     const GAP: u32 = 0xd800;
     const GAP_LENGTH: u32 = 0x800;
-    let digit = |letter: char| if u32::from(letter) < GAP { letter.into() } else { u32::from(letter) - GAP_LENGTH };
-    let letter = |digit: u32| char::from_u32(if digit < GAP { digit } else { digit + GAP_LENGTH });
+    let digit =
+        |character: char| if u32::from(character) < GAP { character.into() } else { u32::from(character) - GAP_LENGTH };
+    let character = |digit: u32| char::from_u32(if digit < GAP { digit } else { digit + GAP_LENGTH });
     let [low, high] = ends.map(|end| end.map(|bytes| String::from_utf8_lossy(bytes).chars().map(digit).collect_vec()));
     // Most keys are ASCII, so that is tried first.
     let top = |first| if first < 0x78 { 0x80 } else { digit(char::MAX) + 1 };
     let found = words(&low.unwrap_or_default(), high.as_deref(), top);
-    found.into_iter().map(|word| word.into_iter().filter_map(letter).collect::<String>().into_bytes()).collect()
+    found.into_iter().map(|word| word.into_iter().filter_map(character).collect::<String>().into_bytes()).collect()
 }
 
 /// For a type of `width` bytes, which `to_key` rearranges so that they sort as the values do.

@@ -7,12 +7,12 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
+use lastword_core::model::{Column, CqlType, Layout, TableName, quoted};
 use tokio::sync::Mutex;
 
-use super::Bound;
+use super::cql::Bound;
 use crate::store::{Fault, Store, unreadable};
 use crate::strategy::Content;
-use lastword_core::model::{Column, CqlType, Layout, TableName, quoted};
 
 const INDEXES: &str = "SELECT options FROM system_schema.indexes WHERE keyspace_name = ? AND table_name = ?";
 
@@ -24,14 +24,15 @@ const LARGEST_COMPONENT: f32 = 1e17;
 /// An index, as `system_schema.indexes` describes it.
 type Options = HashMap<String, String>;
 
+/// Why a vector index may be unable to hold a vector.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Oddity {
+enum Unindexable {
     /// It has no direction, so no cosine.
     Zeros,
     OutOfBounds,
 }
 
-impl Oddity {
+impl Unindexable {
     fn of(vector: &[u8]) -> Option<Self> {
         let mut components = vector.as_chunks().0.iter().copied().map(f32::from_be_bytes);
         if components.clone().any(|component| component.is_nan() || component.abs() > LARGEST_COMPONENT) {
@@ -56,7 +57,8 @@ impl Oddity {
     }
 }
 
-/// Checks the vectors of one table's rows. It asks for the indexes only on meeting an odd one.
+/// Checks the vectors of one table's rows. It reads the table's indexes only when it meets a vector that one might
+/// refuse.
 pub struct Vectors {
     /// The columns of float vectors, each with its place among a record's cells.
     columns: Vec<(usize, String)>,
@@ -72,14 +74,14 @@ impl Vectors {
         Self { columns, table: layout.name.clone(), known: Mutex::default() }
     }
 
-    pub async fn check(&self, store: &Store, all: &[Bound<'_>]) -> Result<(), Fault> {
+    pub async fn check(&self, store: &Store, statements: &[Bound<'_>]) -> Result<(), Fault> {
         for (place, column) in &self.columns {
-            for bound in all {
+            for bound in statements {
                 let vector = bound.cells.iter().nth(*place).filter(|_| bound.statement.content == Content::Record);
-                if let Some(oddity) = vector.and_then(|cell| Oddity::of(cell.value()?))
-                    && self.indexes(store).await?.iter().any(|index| oddity.breaks(index, column))
+                if let Some(defect) = vector.and_then(|cell| Unindexable::of(cell.value()?))
+                    && self.indexes(store).await?.iter().any(|index| defect.breaks(index, column))
                 {
-                    return Err(Fault::Data(oddity.explain(column)));
+                    return Err(Fault::Data(defect.explain(column)));
                 }
             }
         }
@@ -106,9 +108,9 @@ mod tests {
 
     #[test]
     fn only_zeros_and_components_out_of_bounds_are_odd() {
-        let of = |vector: [f32; 2]| Oddity::of(vector.map(f32::to_be_bytes).as_flattened());
+        let of = |vector: [f32; 2]| Unindexable::of(vector.map(f32::to_be_bytes).as_flattened());
         assert_eq!([[0.0, 1e-30], [-1e17, 1e17]].map(of), [None; 2]);
-        assert_eq!(of([0.0, -0.0]), Some(Oddity::Zeros));
-        assert_eq!([[0.0, f32::NAN], [1.0, -2e17], [f32::INFINITY, 1.0]].map(of), [Some(Oddity::OutOfBounds); 3]);
+        assert_eq!(of([0.0, -0.0]), Some(Unindexable::Zeros));
+        assert_eq!([[0.0, f32::NAN], [1.0, -2e17], [f32::INFINITY, 1.0]].map(of), [Some(Unindexable::OutOfBounds); 3]);
     }
 }

@@ -1,18 +1,20 @@
-//! Which loads there have been, and how far back that sends a partition. No I/O.
+//! The history of loads under `pause`, from which a consumer works out how far to rewind a partition. No I/O.
 //!
-//! Loads 6, 7 and 8 had the TIMEs 02:00, 01:00 and 03:00. A partition that has honoured load 5 or 6
-//! goes back to 01:00, one that has honoured load 7 to 03:00, and one that has honoured load 8 stays.
+//! Suppose that loads 6, 7 and 8 had the times 02:00, 01:00 and 03:00. A partition that last rewound for load 5 or 6
+//! goes back to 01:00, one that did for load 7 goes back to 03:00, and one that did for load 8 stays.
 
 use serde::{Deserialize, Serialize};
 
 const LOADS_KEPT: usize = 64;
 
+/// The numbers and `--as-of` times of a table's latest loads.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Loads {
-    /// Numbers start again if the lease is deleted, and this tells the new ones from the old.
+    /// Identifies this sequence of load numbers, which starts again if the lease is deleted.
     series: String,
     latest: u64,
-    /// Number and TIME, oldest first. The first stands for all before it too, with the earliest of their TIMEs.
+    /// Each load's number and time, oldest first. The first entry also stands for all earlier loads, and has the
+    /// earliest of their times.
     times: Vec<(u64, i64)>,
 }
 
@@ -32,18 +34,18 @@ impl Loads {
         self.times.last().map(|(_, time)| *time)
     }
 
-    /// What a partition has honoured once it has rewound for all of these.
+    /// What a partition records once it has rewound for all these loads.
     pub fn honoured(&self) -> LastRewind {
         LastRewind { series: self.series.clone(), load: self.latest }
     }
 
-    /// The earliest TIME that is still to be honoured.
+    /// The time to which a partition must rewind: the earliest among the loads since its last rewind, if there are any.
     pub fn owed(&self, honoured: &LastRewind) -> Option<i64> {
         let last = if honoured.series == self.series { honoured.load } else { 0 };
         self.times.iter().filter(|(number, _)| *number > last).map(|(_, time)| *time).min()
     }
 
-    /// Adds a load. The first one's holder names the series.
+    /// Adds a load. The lease holder of the first load gives the series its name.
     pub(super) fn and(mut self, time: i64, holder: &str) -> Self {
         if self.latest == 0 {
             self.series = holder.into();

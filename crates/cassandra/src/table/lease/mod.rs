@@ -17,15 +17,17 @@ mod loads;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-pub use self::loads::{LastRewind, Loads};
-use super::Table;
-use crate::store::{StateDocument, Store};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{now, show_date};
+use serde::{Deserialize, Serialize};
 
-/// A heartbeat outlasts its consumer, for the sake of its ceiling: this is the most that clocks may differ by.
+use super::Table;
+use crate::store::{StateDocument, Store};
+
+pub use self::loads::{LastRewind, Loads};
+
+/// A heartbeat is kept after its consumer has stopped, because its ceiling still matters. This is the most that clocks
+/// may differ by.
 const HEARTBEAT_KEPT: Duration = Duration::from_secs(3600);
 
 /// A writer's promise to send nothing from `expires` on, and to use no write time above `ceiling`.
@@ -36,6 +38,7 @@ pub struct Term {
 }
 
 impl Term {
+    /// A term that has ended, and whose write times were at most `ceiling`.
     pub fn over(ceiling: i64) -> Self {
         Self { expires: 0, ceiling }
     }
@@ -59,7 +62,7 @@ pub fn new_name() -> String {
     format!("{:016x}", RandomState::new().hash_one(now()))
 }
 
-/// A table has one, which stays when its load has ended.
+/// A load's exclusive right to write a table under `pause`. The document stays after the load has ended.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Lease {
     holder: String,
@@ -133,7 +136,7 @@ impl Lease {
     }
 }
 
-/// A consumer's term, under a name of its own.
+/// A consumer's current term. Each consumer stores one under its own name.
 #[derive(Serialize, Deserialize)]
 pub struct Heartbeat {
     pub term: Term,
@@ -145,7 +148,7 @@ impl StateDocument for Heartbeat {
 }
 
 impl Heartbeat {
-    /// Of one consumer's heartbeats, that with the highest `serial` stays.
+    /// Stores the heartbeat. Of one consumer's heartbeats, Cassandra keeps that with the highest `serial`.
     pub async fn send(&self, store: &Store, table: &Table, name: &str, serial: i64) -> Result<()> {
         store.state(&table.name).put_for(name, self, serial, HEARTBEAT_KEPT).await
     }

@@ -2,9 +2,9 @@
 //!
 //! A cluster is kept busy by a short queue; a longer one only makes everybody wait. Answers are judged in
 //! rounds, by their mean, as nodes may differ. The quickest round seen stands for an empty queue. The limit falls
-//! after a round that was queued for longer than its [`Queue`] allows, and rises after any other:
+//! after a round that was queued for longer than its [`QueueDelay`] allows, and rises after any other:
 //!
-//! | The cluster takes | Quickest round | The limit settles near |
+//! | The cluster takes | Quickest round | The limit ends up near |
 //! |---|---|---|
 //! | 5,000 requests a second | 1 ms | 5,000 × (1 + 20) ms = 105 |
 //! | 40,000 | 1 ms | 840 |
@@ -16,36 +16,38 @@
 
 use std::time::{Duration, Instant};
 
-const MOST: f64 = 1024.0;
-const FIRST: f64 = 8.0;
-/// A queue that stands at this many requests is not of our making.
-const FEWEST: f64 = 4.0;
+const MAX_IN_FLIGHT: f64 = 1024.0;
+const INITIAL_IN_FLIGHT: f64 = 8.0;
+/// If requests still queue with only this many in flight, the load comes from other clients.
+const MIN_IN_FLIGHT: f64 = 4.0;
 const STEP: f64 = 1.2;
 const SHORTEST_ROUND: f64 = 16.0;
 
-/// Half of what a 99th percentile allows, as a read takes longer than a write.
+/// The share of the time in which answers may be late. It is half of what a 99th percentile allows, as a read takes
+/// longer than a write.
 const LATE_SHARE: f64 = 0.005;
 /// How fast the limit rises under a target: by this share of itself in a second.
 const RISE: f64 = 0.25;
-/// Below 1, the limit is the share of the time in which a request is in flight. A load always gets on.
+/// A limit below 1 is the share of the time in which one request is in flight. This floor keeps a load moving.
 const SMALLEST_SHARE: f64 = 1.0 / 16.0;
-/// Lateness that the smallest share cannot make up for at once keeps it in force, for at most this many seconds.
-const LONGEST_DEBT: f64 = 30.0;
-/// Timers are no finer, so shorter rests are saved up.
+/// After very late answers, the limit stays at its floor for at most this many seconds.
+const MAX_PENDING_SECONDS: f64 = 30.0;
+/// Shorter pauses are added up, because timers are not more precise than this.
 const SHORTEST_REST: Duration = Duration::from_millis(4);
-/// A rest holds up its answer, and with it a stop or a rebalance.
+/// A pause delays its request's result, and with that a shutdown or a rebalance, so it is kept short.
 const LONGEST_REST: Duration = Duration::from_millis(250);
 
 /// How long requests may wait at the cluster.
 #[derive(Clone, Copy)]
-pub struct Queue(Duration);
+pub struct QueueDelay(Duration);
 
-impl Queue {
+impl QueueDelay {
     pub const PLAIN: Self = Self(Duration::from_millis(20));
     /// A Paxos round passes through several of a node's stages, and each needs a queue to be kept busy.
     pub const CONDITIONAL: Self = Self(Duration::from_millis(160));
 }
 
+/// The adaptive limit on the number of requests in flight.
 pub struct Limit {
     limit: f64,
     queue: Duration,
@@ -67,8 +69,8 @@ struct Target {
     latency: Duration,
     /// Lateness up to this moment has been counted.
     counted: Instant,
-    /// The logarithm of the fall that the limit had no room for.
-    debt: f64,
+    /// The decrease that is still to be applied because the limit was at its floor, as a logarithm.
+    pending_decrease: f64,
     rest: Duration,
     warned: bool,
 }
@@ -80,18 +82,23 @@ impl Round {
 }
 
 impl Limit {
-    pub fn new(Queue(queue): Queue, target: Option<Duration>, now: Instant) -> Self {
-        let target =
-            target.map(|latency| Target { latency, counted: now, debt: 0.0, rest: Duration::ZERO, warned: false });
-        let limit = if target.is_some() { 1.0 } else { FIRST };
+    pub fn new(QueueDelay(queue): QueueDelay, target: Option<Duration>, now: Instant) -> Self {
+        let target = target.map(|latency| Target {
+            latency,
+            counted: now,
+            pending_decrease: 0.0,
+            rest: Duration::ZERO,
+            warned: false,
+        });
+        let limit = if target.is_some() { 1.0 } else { INITIAL_IN_FLIGHT };
         Self { limit, queue, quickest: None, round: Round::new(now), halved: now, target }
     }
 
-    pub fn places(&self) -> usize {
+    pub fn slots(&self) -> usize {
         (self.limit as usize).max(1)
     }
 
-    /// Gives the time for which the request's place is to stay empty, if any.
+    /// Records an answer. Returns how long the request's slot is to stay empty, if at all.
     pub fn answered(&mut self, sent: Instant, now: Instant) -> Option<Duration> {
         self.round.answers += 1;
         self.round.waited += now - sent;
@@ -103,7 +110,7 @@ impl Limit {
 
     /// One burst of failures halves the limit once. A failure that comes late also counts against the target.
     pub fn failed(&mut self, sent: Instant, now: Instant) {
-        // The pause before the next try stands in for a rest.
+        // The result is ignored, because the back-off before the retry is pause enough.
         self.hold_target(sent, now);
         if sent >= self.halved {
             self.divide(2.0);
@@ -115,21 +122,23 @@ impl Limit {
         let round = std::mem::replace(&mut self.round, Round::new(now));
         let in_flight = round.waited.div_duration_f64(now - round.began);
         let mean = round.waited / round.answers;
-        let quickest = *self.quickest.insert(self.quickest.unwrap_or(mean).min(mean));
+        let quickest = self.quickest.map_or(mean, |quickest| quickest.min(mean));
+        self.quickest = Some(quickest);
         if mean - quickest > self.queue.max(quickest) {
-            if self.limit <= FEWEST {
+            if self.limit <= MIN_IN_FLIGHT {
                 self.quickest = Some(mean);
             }
             self.divide(STEP);
         } else if self.target.is_none() && in_flight > self.limit / 2.0 {
-            self.limit = (self.limit * STEP).min(MOST);
+            self.limit = (self.limit * STEP).min(MAX_IN_FLIGHT);
         }
     }
 
     fn divide(&mut self, by: f64) {
-        self.limit = (self.limit / by).max(FEWEST.min(self.limit));
+        self.limit = (self.limit / by).max(MIN_IN_FLIGHT.min(self.limit));
     }
 
+    /// Adjusts the limit to the latency target, and returns a pause if the limit is below one request.
     fn hold_target(&mut self, sent: Instant, now: Instant) -> Option<Duration> {
         // The first answers wait for statements to be prepared.
         let (target, quickest) = self.target.as_mut().zip(self.quickest)?;
@@ -138,17 +147,17 @@ impl Limit {
         let late_until = now - in_time;
         let late = late_until.saturating_duration_since(target.counted.max(sent));
         target.counted = target.counted.max(late_until);
-        // Over all answers this adds up to the time that has passed, if every place is in use.
+        // Over all answers this adds up to the time that has passed, if every slot is in use.
         let passed = in_time.as_secs_f64() / self.limit;
-        let change = RISE * (passed - late.as_secs_f64() / LATE_SHARE) - target.debt;
-        target.debt = ((SMALLEST_SHARE / self.limit).ln() - change).clamp(0.0, RISE * LONGEST_DEBT);
+        let change = RISE * (passed - late.as_secs_f64() / LATE_SHARE) - target.pending_decrease;
+        target.pending_decrease = ((SMALLEST_SHARE / self.limit).ln() - change).clamp(0.0, RISE * MAX_PENDING_SECONDS);
         if self.limit <= SMALLEST_SHARE && !late.is_zero() && !std::mem::replace(&mut target.warned, true) {
             tracing::warn!(
                 "Cassandra answers more slowly than `latency-target` even at the lowest rate of writes; \
                  at best a write has taken {quickest:.1?}"
             );
         }
-        self.limit = (self.limit * change.exp()).clamp(SMALLEST_SHARE, MOST);
+        self.limit = (self.limit * change.exp()).clamp(SMALLEST_SHARE, MAX_IN_FLIGHT);
         target.rest = (target.rest + in_time.mul_f64((1.0 / self.limit - 1.0).max(0.0))).min(LONGEST_REST);
         (target.rest >= SHORTEST_REST).then(|| std::mem::take(&mut target.rest))
     }
@@ -164,7 +173,7 @@ mod tests {
     use super::*;
 
     const MS: Duration = Duration::from_millis(1);
-    const QUEUE: Duration = Queue::PLAIN.0;
+    const QUEUE: Duration = QueueDelay::PLAIN.0;
 
     /// One queue behind a network. It stalls for `stall` after every `stall_after` requests, as a collector does.
     #[derive(Clone, Copy)]
@@ -191,7 +200,7 @@ mod tests {
         let (middle, mut free_at, mut served) = (*now + half, *now, 0);
         let (mut flying, mut latencies, mut stalled) = (VecDeque::new(), Vec::new(), Duration::ZERO);
         while *now < middle + half {
-            while flying.len() < limit.places() {
+            while flying.len() < limit.slots() {
                 served += 1;
                 let stall = if served % cluster.stall_after == 0 { cluster.stall } else { Duration::ZERO };
                 let work = (1000 * MS / cluster.per_second).mul_f64(random.random_range(0.5..1.5));
@@ -213,7 +222,7 @@ mod tests {
 
     fn fresh(target: Option<Duration>, cluster: Cluster, seconds: u64) -> Seen {
         let mut now = Instant::now();
-        drive(&mut Limit::new(Queue::PLAIN, target, now), &mut now, cluster, seconds)
+        drive(&mut Limit::new(QueueDelay::PLAIN, target, now), &mut now, cluster, seconds)
     }
 
     #[test]
@@ -222,7 +231,7 @@ mod tests {
             let seen = fresh(None, Cluster { per_second, trip, ..NEAR }, 10);
             assert!(seen.per_second > 0.97 * f64::from(per_second), "{per_second}, {trip:?}: {seen:?}");
             // Even the first round has a queue, which shows on a slow cluster.
-            let quickest = trip.max(Duration::from_secs_f64(FIRST / f64::from(per_second)));
+            let quickest = trip.max(Duration::from_secs_f64(INITIAL_IN_FLIGHT / f64::from(per_second)));
             let bound = (quickest + QUEUE.max(quickest)).mul_f64(1.4);
             assert!(seen.mean_latency < bound, "{per_second}, {trip:?}: {seen:?}");
         }
@@ -231,15 +240,19 @@ mod tests {
     #[test]
     fn conditional_writes_may_queue_for_longer() {
         let mut now = Instant::now();
-        let seen =
-            drive(&mut Limit::new(Queue::CONDITIONAL, None, now), &mut now, Cluster { per_second: 2_000, ..NEAR }, 10);
+        let seen = drive(
+            &mut Limit::new(QueueDelay::CONDITIONAL, None, now),
+            &mut now,
+            Cluster { per_second: 2_000, ..NEAR },
+            10,
+        );
         assert!((120 * MS..230 * MS).contains(&seen.mean_latency), "{seen:?}");
     }
 
     #[test]
     fn it_follows_a_cluster_that_slows_down_or_moves_away() {
         let mut now = Instant::now();
-        let mut limit = Limit::new(Queue::PLAIN, None, now);
+        let mut limit = Limit::new(QueueDelay::PLAIN, None, now);
         drive(&mut limit, &mut now, NEAR, 4);
         let slow = drive(&mut limit, &mut now, Cluster { per_second: 500, ..NEAR }, 10);
         assert!(slow.mean_latency < 2 * QUEUE, "{slow:?}");
@@ -250,10 +263,10 @@ mod tests {
     /// Sends to nodes in turn for ten seconds. Gives the answers of the last five, and the places at the end.
     fn drive_nodes(nodes: [Cluster; 3]) -> (usize, usize) {
         let start = Instant::now();
-        let (mut limit, mut now, mut free_at) = (Limit::new(Queue::PLAIN, None, start), start, [start; 3]);
+        let (mut limit, mut now, mut free_at) = (Limit::new(QueueDelay::PLAIN, None, start), start, [start; 3]);
         let (mut flying, mut turns, mut answers) = (BinaryHeap::new(), (0..3).cycle(), 0);
         while now < start + 10_000 * MS {
-            for node in turns.by_ref().take(limit.places().saturating_sub(flying.len())) {
+            for node in turns.by_ref().take(limit.slots().saturating_sub(flying.len())) {
                 free_at[node] = free_at[node].max(now) + 1000 * MS / nodes[node].per_second;
                 flying.push(Reverse((free_at[node] + nodes[node].trip, now)));
             }
@@ -262,7 +275,7 @@ mod tests {
             answers += usize::from(now > start + 5_000 * MS);
             limit.answered(sent, now);
         }
-        (answers, limit.places())
+        (answers, limit.slots())
     }
 
     #[test]
@@ -274,14 +287,14 @@ mod tests {
 
     #[test]
     fn requests_do_not_pile_up_on_one_slow_node() {
-        let (answers, places) = drive_nodes([NEAR, NEAR, Cluster { per_second: 500, ..NEAR }]);
-        assert!(answers > 7_000 && places < MOST as usize / 8, "{answers} of 7,500, with {places} in flight");
+        let (answers, slots) = drive_nodes([NEAR, NEAR, Cluster { per_second: 500, ..NEAR }]);
+        assert!(answers > 7_000 && slots < MAX_IN_FLIGHT as usize / 8, "{answers} of 7,500, with {slots} in flight");
     }
 
     #[test]
     fn a_slow_start_is_not_held_against_the_target_and_no_rest_is_long() {
         let (mut now, second) = (Instant::now(), 1000 * MS);
-        let mut limit = Limit::new(Queue::PLAIN, Some(second), now);
+        let mut limit = Limit::new(QueueDelay::PLAIN, Some(second), now);
         assert_eq!(limit.answered(now, now + 2 * second), None);
         now += 2 * second;
         drive(&mut limit, &mut now, NEAR, 1);
@@ -291,9 +304,9 @@ mod tests {
     #[test]
     fn a_time_out_counts_against_the_target_as_a_late_answer_does() {
         let mut now = Instant::now();
-        let mut limit = Limit::new(Queue::PLAIN, Some(20 * MS), now);
+        let mut limit = Limit::new(QueueDelay::PLAIN, Some(20 * MS), now);
         drive(&mut limit, &mut now, NEAR, 30);
-        assert!(limit.places() > 16, "{}", limit.places());
+        assert!(limit.slots() > 16, "{}", limit.slots());
         limit.failed(now, now + 2000 * MS);
         assert_eq!(limit.limit, SMALLEST_SHARE);
     }
@@ -301,13 +314,13 @@ mod tests {
     #[test]
     fn a_burst_of_failures_halves_it_once_and_it_recovers() {
         let mut now = Instant::now();
-        let mut limit = Limit::new(Queue::PLAIN, None, now);
+        let mut limit = Limit::new(QueueDelay::PLAIN, None, now);
         drive(&mut limit, &mut now, NEAR, 4);
-        let before = limit.places();
+        let before = limit.slots();
         (1..50).for_each(|later| limit.failed(now, now + later * MS));
-        assert_eq!(limit.places(), before / 2);
+        assert_eq!(limit.slots(), before / 2);
         (1..50).for_each(|later| limit.failed(now + later * MS, now + later * MS));
-        assert_eq!(limit.places(), FEWEST as usize);
+        assert_eq!(limit.slots(), MIN_IN_FLIGHT as usize);
         now += 50 * MS;
         assert!(drive(&mut limit, &mut now, NEAR, 2).per_second > 4_800.0);
     }
@@ -315,11 +328,11 @@ mod tests {
     #[test]
     fn places_that_are_not_used_do_not_grow() {
         let start = Instant::now();
-        let mut limit = Limit::new(Queue::PLAIN, None, start);
+        let mut limit = Limit::new(QueueDelay::PLAIN, None, start);
         for sent in (0..1_000).map(|tick| start + 10 * tick * MS) {
             limit.answered(sent, sent + MS);
         }
-        assert_eq!(limit.places(), FIRST as usize);
+        assert_eq!(limit.slots(), INITIAL_IN_FLIGHT as usize);
     }
 
     #[test]

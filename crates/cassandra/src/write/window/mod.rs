@@ -1,4 +1,4 @@
-//! The places for requests in flight. [`limit`] decides how many there are.
+//! Limits the number of requests in flight. Each needs a slot, and [`limit`] decides how many slots there are.
 
 mod limit;
 
@@ -8,8 +8,10 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Semaphore;
 
 use self::limit::Limit;
-pub use self::limit::Queue;
 
+pub use self::limit::QueueDelay;
+
+/// A semaphore whose size follows the adaptive limit.
 pub struct Window {
     free: Semaphore,
     state: Mutex<State>,
@@ -17,32 +19,32 @@ pub struct Window {
 
 struct State {
     limit: Limit,
-    /// The places that exist, free or taken. It follows the limit as they are given back.
-    places: usize,
+    /// The number of slots, free or taken. It is adjusted to the limit whenever one is released.
+    slots: usize,
 }
 
 /// The right to have one request in flight. It is kept during a back-off, so a struggling cluster is sent less.
-pub struct Place<'a>(&'a Window);
+pub struct Slot<'a>(&'a Window);
 
 impl Window {
-    pub fn new(queue: Queue, latency_target: Option<Duration>) -> Self {
+    pub fn new(queue: QueueDelay, latency_target: Option<Duration>) -> Self {
         let limit = Limit::new(queue, latency_target, Instant::now());
-        let places = limit.places();
-        Self { free: Semaphore::new(places), state: Mutex::new(State { limit, places }) }
+        let slots = limit.slots();
+        Self { free: Semaphore::new(slots), state: Mutex::new(State { limit, slots }) }
     }
 
-    /// Waits for a place, first come first served.
-    pub async fn enter(&self) -> Place<'_> {
+    /// Waits for a slot, first come first served.
+    pub async fn enter(&self) -> Slot<'_> {
         // The semaphore is never closed.
         if let Ok(permit) = self.free.acquire().await {
             permit.forget();
         }
-        Place(self)
+        Slot(self)
     }
 
     pub fn is_idle(&self) -> bool {
         let state = self.state();
-        self.free.available_permits() == state.places
+        self.free.available_permits() == state.slots
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -50,8 +52,8 @@ impl Window {
     }
 }
 
-impl Place<'_> {
-    /// Notes an answer, and keeps the place empty for a while if even one request at a time is too many.
+impl Slot<'_> {
+    /// Records an answer, and keeps the slot empty for a while if even one request at a time is too many.
     pub async fn answered(&self, sent: Instant) {
         let rest = self.0.state().limit.answered(sent, Instant::now());
         if let Some(rest) = rest {
@@ -65,15 +67,15 @@ impl Place<'_> {
     }
 }
 
-impl Drop for Place<'_> {
+impl Drop for Slot<'_> {
     fn drop(&mut self) {
         let mut state = self.0.state();
-        let (wanted, others) = (state.limit.places(), state.places - 1);
+        let (wanted, others) = (state.limit.slots(), state.slots - 1);
         if wanted > others {
             self.0.free.add_permits(wanted - others);
-            state.places = wanted;
+            state.slots = wanted;
         } else {
-            state.places = others - self.0.free.forget_permits(others - wanted);
+            state.slots = others - self.0.free.forget_permits(others - wanted);
         }
     }
 }
@@ -84,13 +86,13 @@ mod tests {
 
     use super::*;
 
-    fn all_free(window: &Window) -> Vec<Place<'_>> {
+    fn all_free(window: &Window) -> Vec<Slot<'_>> {
         std::iter::from_fn(|| window.enter().now_or_never()).collect()
     }
 
     #[test]
     fn places_follow_the_limit_as_they_are_given_back() {
-        let window = Window::new(Queue::PLAIN, None);
+        let window = Window::new(QueueDelay::PLAIN, None);
         let mut taken = all_free(&window);
         let before = taken.len();
         taken[0].failed(Instant::now());

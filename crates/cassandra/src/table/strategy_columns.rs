@@ -1,12 +1,29 @@
 //! The columns that a strategy keeps for itself, and the CQL that gives them to a table.
 
 use itertools::Itertools;
-
-use crate::strategy::Needs;
 use lastword_core::config::TableSettings;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Column, ColumnKind, CqlType, OwnColumns, TableName, TableShape, quoted};
 
+use crate::strategy::Needs;
+
+/// The statement that gives a table the columns that its strategy needs.
+pub enum SchemaChange {
+    /// An `ALTER TABLE` that adds regular columns.
+    AddColumns(String),
+    /// A `CREATE TABLE` for a replacement, because a primary key column is missing.
+    NewTable(String),
+}
+
+impl SchemaChange {
+    pub fn cql(&self) -> &str {
+        match self {
+            Self::AddColumns(cql) | Self::NewTable(cql) => cql,
+        }
+    }
+}
+
+/// The names of the columns that a strategy with these needs keeps for itself.
 pub fn names(settings: &TableSettings, needs: Needs) -> OwnColumns {
     OwnColumns {
         version: needs.version_columns.then(|| settings.version_column.clone()),
@@ -15,16 +32,16 @@ pub fn names(settings: &TableSettings, needs: Needs) -> OwnColumns {
     }
 }
 
-/// The statement that the user must still run, if any; an error if a column's name is taken.
-pub fn missing_cql(shape: &TableShape, own: &OwnColumns) -> Result<Option<String>> {
-    if !own.iter().all_unique() {
+/// The schema change that the user must still make, if any. Fails if an existing column has the name but does not fit.
+pub fn required_change(shape: &TableShape, reserved: &OwnColumns) -> Result<Option<SchemaChange>> {
+    if !reserved.iter().all_unique() {
         return Err(Error::new(Code::Schema, "version-column, deleted-column and channel-column must be three names"));
     }
     let last_clustering = shape.columns.iter().rfind(|column| matches!(column.kind, ColumnKind::Clustering { .. }));
     let wanted = [
-        (&own.channel, "channel-column", CqlType::Text, ColumnKind::Clustering { descending: false }),
-        (&own.version, "version-column", CqlType::BigInt, ColumnKind::Regular),
-        (&own.deleted, "deleted-column", CqlType::Boolean, ColumnKind::Regular),
+        (&reserved.channel, "channel-column", CqlType::Text, ColumnKind::Clustering { descending: false }),
+        (&reserved.version, "version-column", CqlType::BigInt, ColumnKind::Regular),
+        (&reserved.deleted, "deleted-column", CqlType::Boolean, ColumnKind::Regular),
     ];
     let mut missing = Vec::new();
     for (name, setting, cql_type, kind) in wanted {
@@ -50,8 +67,11 @@ pub fn missing_cql(shape: &TableShape, own: &OwnColumns) -> Result<Option<String
     Ok(match missing.first() {
         None => None,
         // A primary key cannot be altered.
-        Some(first) if first.is_key() => Some(create_table(shape, missing)),
-        Some(_) => Some(format!("ALTER TABLE {} ADD ({});", shape.name.cql(), missing.iter().map(declare).join(", "))),
+        Some(first) if first.is_key() => Some(SchemaChange::NewTable(create_table(shape, missing))),
+        Some(_) => {
+            let columns = missing.iter().map(declare).join(", ");
+            Some(SchemaChange::AddColumns(format!("ALTER TABLE {} ADD ({columns});", shape.name.cql())))
+        }
     })
 }
 
@@ -60,7 +80,8 @@ fn declare(column: &Column) -> String {
     format!("{} {}{shared}", quoted(&column.name), column.cql_type)
 }
 
-/// Of the table's options, it keeps the two that decide which rows there are.
+/// The CQL for a copy of the table with the `added` columns. It keeps only the default TTL and `gc_grace_seconds` of
+/// the options.
 fn create_table(shape: &TableShape, added: Vec<Column>) -> String {
     let columns = shape.columns.iter().chain(&added).collect_vec();
     let partition = columns.iter().filter(|column| column.kind == ColumnKind::Partition);

@@ -2,28 +2,32 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
+use lastword_core::error::Result;
+use lastword_core::model::{Outcome, Record, StoredRow, Token, now};
 
 use super::PlannedWrite;
-use super::{Action, Conflict, MergeRules, ROWS_PER_READ, Review, WinningRow};
+use super::{Action, Conflict, MergeRules, Review, WinningRow};
 use crate::store::{Scanner, Store, token};
 use crate::table::Table;
 use crate::table::deletes::TombstoneTimes;
 use crate::table::past::TableState;
 use crate::write::{WriteResult, Writer};
-use lastword_core::error::Result;
-use lastword_core::model::{Outcome, Record, StoredRow, Token, now};
 
+/// A scan reads about this many rows in the time that one read by key takes.
+pub const ROWS_PER_READ: u64 = 8;
+/// Finds out whether writes took effect, and repeats those that a snapshot may write above a tombstone.
 pub struct ReadBack<'a> {
     pub store: &'a Store,
     pub table: &'a Table,
     pub writer: &'a Writer,
     pub rules: &'a MergeRules,
     pub notes: &'a TableState,
-    /// With the number of rows that the span had before the load. Without it every row is read by its key.
+    /// A scanner, and the number of rows that the token range had before the load. Without it each row is read by its
+    /// key.
     pub scanner: Option<(&'a Scanner, u64)>,
 }
 
-/// A record's final fate, and why, if that is a conflict.
+/// A record's result after any read-back, with the reason if that is a conflict.
 pub struct FinalResult {
     pub result: WriteResult,
     pub conflict: Option<Conflict>,
@@ -40,58 +44,63 @@ impl FinalResult {
 }
 
 impl ReadBack<'_> {
-    /// Turns the fates of writes that have just been written, in ring order, into their final ones.
+    /// Takes writes in ring order with the writer's results, reads back the uncertain ones, and returns the final
+    /// results.
     pub async fn settle(&self, writes: &[&PlannedWrite], results: Vec<WriteResult>) -> Result<Vec<FinalResult>> {
-        let (mut settled, again) = self.review(writes, results).await?;
-        if again.is_empty() {
-            return Ok(settled);
+        let (mut finals, rewrites) = self.review(writes, results).await?;
+        if rewrites.is_empty() {
+            return Ok(finals);
         }
-        let results = self.writer.write(again.iter().map(|(_, write)| write.record.clone()).collect()).await?;
-        let (revived, _) = self.review(&again.iter().map(|(_, write)| write).collect_vec(), results).await?;
-        again.into_iter().zip(revived).for_each(|((index, _), revived)| settled[index] = revived);
-        Ok(settled)
+        let results = self.writer.write(rewrites.iter().map(|(_, write)| write.record.clone()).collect()).await?;
+        let (revived, _) = self.review(&rewrites.iter().map(|(_, write)| write).collect_vec(), results).await?;
+        for ((index, _), result) in rewrites.into_iter().zip(revived) {
+            finals[index] = result;
+        }
+        Ok(finals)
     }
 
-    /// Also answers with the writes that are to be written again, each with its index.
+    /// Returns the result of each write, and the writes that must be repeated at the cutoff, each with its index.
     async fn review(
         &self,
         writes: &[&PlannedWrite],
         results: Vec<WriteResult>,
     ) -> Result<(Vec<FinalResult>, Vec<(usize, PlannedWrite)>)> {
-        let (mut settled, mut unsure, mut again) = (Vec::with_capacity(results.len()), Vec::new(), Vec::new());
+        let (mut finals, mut to_read_back, mut rewrites) = (Vec::with_capacity(results.len()), Vec::new(), Vec::new());
         let revive = |index: usize, record| (index, PlannedWrite { action: Action::Revive, record, ..*writes[index] });
         for (index, (PlannedWrite { action, record, .. }, result)) in writes.iter().zip(results).enumerate() {
             let action = *action;
-            settled.push(match (result, action) {
+            finals.push(match (result, action) {
                 (result @ Err(_), _) => FinalResult::is(result),
-                // The writer has held it back, as it is dated before one of its columns was dropped.
+                // The writer did not send the record, because it is dated before one of its columns was dropped.
                 (Ok(Outcome::Conflict), _) => {
                     if action == Action::Insert && record.version < self.rules.cut {
-                        again.push(revive(index, Record { version: self.rules.cut, ..record.clone() }));
+                        rewrites.push(revive(index, Record { version: self.rules.cut, ..record.clone() }));
                     }
                     FinalResult::conflict(Conflict::DroppedColumn)
                 }
                 (Ok(_), Action::Fill) => FinalResult::is(Ok(Outcome::Stale)),
                 (Ok(_), Action::Renew) => FinalResult::is(Ok(Outcome::Unchanged)),
                 (Ok(outcome), _) => {
-                    // A conditional write that has lost may have lost a tie.
+                    // A conditional write also fails against an equal version, which may be a conflict.
                     let has_lost = outcome == Outcome::Stale && action.outcome(false).is_some();
-                    unsure.extend((action.is_read_back() || has_lost).then_some(index));
+                    if action.is_read_back() || has_lost {
+                        to_read_back.push(index);
+                    }
                     FinalResult::is(Ok(outcome))
                 }
             });
         }
-        let reviews = self.reviews(&unsure.iter().map(|index| writes[*index]).collect_vec()).await?;
-        for (index, review) in unsure.into_iter().zip(reviews) {
+        let reviews = self.reviews(&to_read_back.iter().map(|index| writes[*index]).collect_vec()).await?;
+        for (index, review) in to_read_back.into_iter().zip(reviews) {
             match review {
-                Review::Conflict(conflict) => settled[index] = FinalResult::conflict(conflict),
-                Review::Again(record) => again.push(revive(index, record)),
-                Review::Is(_) if settled[index].result == Ok(Outcome::Stale) => {}
-                Review::Is(outcome) => settled[index].result = Ok(outcome),
+                Review::Conflict(conflict) => finals[index] = FinalResult::conflict(conflict),
+                Review::Again(record) => rewrites.push(revive(index, record)),
+                Review::Is(_) if finals[index].result == Ok(Outcome::Stale) => {}
+                Review::Is(outcome) => finals[index].result = Ok(outcome),
             }
         }
-        again.sort_by_key(|(index, _)| *index);
-        Ok((settled, again))
+        rewrites.sort_by_key(|(index, _)| *index);
+        Ok((finals, rewrites))
     }
 
     async fn reviews(&self, writes: &[&PlannedWrite]) -> Result<Vec<Review>> {
@@ -112,14 +121,14 @@ impl ReadBack<'_> {
         if !reviews.iter().any(|review| matches!(review, Review::Conflict(_))) {
             return Ok(reviews);
         }
-        // The delete or the null may have come since the notes were read.
+        // The tombstone may have been written since the table's state was read, so review again with fresh times.
         Ok(review(Some(TombstoneTimes::read(self.store, self.table).await?)))
     }
 
-    /// What the table has for the writes, in their order.
+    /// Reads the stored rows of each write, by a scan if that is cheaper than reads by key.
     async fn read_back(&self, writes: &[&PlannedWrite]) -> Result<Vec<Vec<StoredRow>>> {
         match (writes, self.scanner) {
-            // Within one token, each portion of a wide partition would scan all of it.
+            // Writes of a single token are read by key, or each batch of a wide partition would scan all of it.
             ([first, .., last], Some((scanner, stored)))
                 if first.token < last.token && stored <= ROWS_PER_READ * writes.len() as u64 =>
             {

@@ -4,10 +4,10 @@
 //! the same replicas. The limits are those above which Cassandra logs a warning.
 
 use itertools::Itertools;
+use lastword_core::model::{Layout, Record, Token, value};
 
 use crate::store::{Replicas, token};
 use crate::strategy::Statement;
-use lastword_core::model::{Layout, Record, Token, value};
 
 const MAX_PARTITIONS: usize = 10;
 const MAX_BYTES: usize = 5 * 1024;
@@ -37,16 +37,19 @@ impl<'a> Job<'a> {
     }
 }
 
-/// Sorts the jobs and cuts them into requests, in which the sets of replicas take turns.
-/// Without `replicas`, each job is a request.
+/// Groups the jobs into batches, each for one replica set, and interleaves the sets. Without `replicas`, each job is a
+/// request of its own.
 pub fn batches<'j, 'a>(jobs: &'j mut [Job<'a>], replicas: Option<&Replicas>) -> Vec<&'j [Job<'a>]> {
     let Some(replicas) = replicas else { return jobs.chunks(1).collect() };
     jobs.sort_by_cached_key(|job| (replicas.of(job.token), job.token));
     let sets = jobs.chunk_by(|a, b| replicas.of(a.token) == replicas.of(b.token));
-    sets.flat_map(|set| cut(set).enumerate()).sorted_by_key(|(turn, _)| *turn).map(|(_, batch)| batch).collect()
+    sets.flat_map(|set| split_into_batches(set).enumerate())
+        .sorted_by_key(|(turn, _)| *turn)
+        .map(|(_, batch)| batch)
+        .collect()
 }
 
-fn cut<'j, 'a>(mut jobs: &'j [Job<'a>]) -> impl Iterator<Item = &'j [Job<'a>]> {
+fn split_into_batches<'j, 'a>(mut jobs: &'j [Job<'a>]) -> impl Iterator<Item = &'j [Job<'a>]> {
     std::iter::from_fn(move || {
         let (mut partitions, mut bytes) = (1, jobs.first()?.bytes);
         let fitting = jobs.windows(2).take_while(|pair| {
@@ -88,7 +91,7 @@ mod tests {
             let jobs = sizes.into_iter().sorted().enumerate()
                 .map(|(index, (token, bytes))| Job { index, record: &record, statements: Vec::new(), token: Token::new(token), bytes })
                 .collect_vec();
-            let batches = cut(&jobs).collect_vec();
+            let batches = split_into_batches(&jobs).collect_vec();
             prop_assert!(batches.iter().flat_map(|batch| batch.iter()).map(|job| job.index).eq(0..jobs.len()));
             for batch in batches.into_iter().filter(|batch| batch.len() > 1) {
                 prop_assert!(batch.iter().map(|job| job.token).dedup().count() <= MAX_PARTITIONS);

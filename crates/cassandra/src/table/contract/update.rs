@@ -1,0 +1,120 @@
+//! Records a table's contract on first use, and changes it with a compare-and-set.
+
+use std::ops::RangeInclusive;
+
+use lastword_core::error::Result;
+use lastword_core::model::Token;
+
+use super::read::under_name;
+use super::terms::Contract;
+use crate::store::Store;
+use crate::table::Table;
+use crate::table::adoption::Unadopted;
+use crate::table::data_loss;
+
+/// What every writer does before its first write. Records the contract on first use; an error if the recorded one
+/// differs, and a refusal, which records nothing, if the table is not adopted.
+pub(crate) async fn agree(store: &Store, table: &Table) -> Result<()> {
+    change(store, table, OnDifferentContract::Keep, |contract| contract.unadopted.refuse(table)).await.map(drop)
+}
+
+/// The contract as [`agree`] would find or record it, whether or not the table is adopted. Writes nothing.
+pub async fn preview(store: &Store, table: &Table) -> Result<Contract> {
+    Ok(draft(store, table, OnDifferentContract::Keep).await?.next)
+}
+
+/// Fails where [`agree`] would, but writes nothing. It serves a dry run, and a writer that has agreed already.
+pub async fn check_writer(store: &Store, table: &Table) -> Result<()> {
+    preview(store, table).await?.unadopted.refuse(table)
+}
+
+/// What to do about a recorded contract whose terms differ from the settings.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OnDifferentContract {
+    /// Keep the recorded contract, and fail.
+    Keep,
+    /// Replace the recorded terms with the settings. A configuration that has no stream leaves the stream's terms as
+    /// they are.
+    Replace,
+}
+
+/// Records the contract, whether or not the table is adopted: for `init`, and for the load that adopts it.
+pub async fn record(store: &Store, table: &Table, terms: OnDifferentContract) -> Result<Contract> {
+    change(store, table, terms, |_| Ok(())).await
+}
+
+/// Records that the rows of these tokens are adopted, so that they no longer block writers.
+pub async fn adopt(store: &Store, table: &Table, tokens: &RangeInclusive<Token>) -> Result<()> {
+    let remove = |contract: &mut Contract| {
+        contract.unadopted.remove(tokens);
+        Ok(())
+    };
+    change(store, table, OnDifferentContract::Keep, remove).await.map(drop)
+}
+
+/// A planned change of the contract.
+struct Draft {
+    found: Option<Contract>,
+    /// The contract to store in place of the one that was found.
+    next: Contract,
+}
+
+async fn draft(store: &Store, table: &Table, terms: OnDifferentContract) -> Result<Draft> {
+    loop {
+        let found = under_name(store, &table.name).await?;
+        let latest = found.as_ref().and_then(|found| found.generation.as_ref());
+        if let Some(loss) = data_loss::loss(store, table, latest).await? {
+            return Err(data_loss::lost(table, &loss));
+        }
+        let recorded = found.as_ref().filter(|found| found.is_about(table));
+        let mut next = Contract::of(table);
+        if let Some(recorded) = recorded {
+            if terms == OnDifferentContract::Keep {
+                next.check(recorded, table)?;
+            }
+            next.stream = next.stream.or_else(|| recorded.stream.clone());
+            next.upgraded = recorded.format_1_until();
+            next.generation = recorded.generation.clone().or(next.generation);
+        }
+        // Rows that another strategy wrote need adopting, just as another client's do.
+        let same_strategy = recorded.filter(|old| old.strategy == next.strategy && old.own_columns == next.own_columns);
+        next.unadopted = match same_strategy {
+            Some(recorded) if recorded.generation.is_some() => recorded.unadopted.clone(),
+            Some(_) => Unadopted::from_notes(store, table).await?,
+            None => {
+                // A load that was running during a truncation may have written rows afterwards. They are ours.
+                let truncated = latest.filter(|latest| recorded.is_none() && latest.table_id == table.shape.id);
+                let overrun =
+                    truncated.filter(|_| found.as_ref().is_some_and(|found| next.check(found, table).is_ok()));
+                Unadopted::find(store, table, overrun).await?
+            }
+        };
+        // A writer records the contract before its first row. So if none has done that while the rows were read,
+        // they are all somebody else's.
+        if next.unadopted.is_empty() || under_name(store, &table.name).await? == found {
+            return Ok(Draft { found, next });
+        }
+    }
+}
+
+/// Stores the draft after applying `edit`, and starts again if another writer has changed the contract meanwhile.
+async fn change(
+    store: &Store,
+    table: &Table,
+    terms: OnDifferentContract,
+    edit: impl Fn(&mut Contract) -> Result<()>,
+) -> Result<Contract> {
+    let state = store.state(&table.name);
+    loop {
+        let Draft { found, mut next } = draft(store, table, terms).await?;
+        edit(&mut next)?;
+        if found.as_ref() == Some(&next) {
+            return Ok(next);
+        }
+        state.create().await?;
+        let if_unchanged = |now: Option<&Contract>| Ok((now == found.as_ref()).then(|| next.clone()));
+        if state.update("", if_unchanged).await?.as_ref() == Some(&next) {
+            return Ok(next);
+        }
+    }
+}
