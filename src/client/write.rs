@@ -10,7 +10,7 @@ use lastword_cassandra::merge::{Conflict, MergeRules};
 use lastword_cassandra::merge::{FinalResult, RecordMerger};
 use lastword_cassandra::store::{Store, token};
 use lastword_cassandra::table::contract::Recheck;
-use lastword_cassandra::table::past::TableState;
+use lastword_cassandra::table::state::TableState;
 use lastword_cassandra::table::{Table, contract};
 use lastword_cassandra::write::{WritePermit, Writer};
 use lastword_core::error::{Code, Error, Result};

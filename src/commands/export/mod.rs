@@ -18,7 +18,7 @@ use self::target::{Sink, Target};
 use lastword_cassandra::read::live;
 use lastword_cassandra::ring::{Slices, across, lanes};
 use lastword_cassandra::store::{Scanner, Store};
-use lastword_cassandra::table::{Table, generation};
+use lastword_cassandra::table::{Table, data_loss};
 use lastword_core::config::{ColumnSetting, DateField, Ttl};
 use lastword_core::error::{Error, Result};
 use lastword_core::mapping::fold;
@@ -52,7 +52,7 @@ pub async fn export(store: &Arc<Store>, table: &Arc<Table>, form: Form, path: Op
     let count = SPANS_PER_LANE * lanes;
     let spans = (0..count).map(|index| Slices::ALL.part(index, count)).collect();
     across(spans, &table.ring, |span| export.clone().span(span)).try_for_each(async |_| Ok(())).await?;
-    generation::check(store, table).await?;
+    data_loss::check(store, table).await?;
     let ending = export.clone();
     spawn_blocking(move || ending.output.lock().finish()).await.map_err(Error::of_worker)??;
     block_in_place(|| target.keep())?;

@@ -2,7 +2,7 @@
 
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::marks::LoadedMark;
-use lastword_cassandra::table::timely::SKEW;
+use lastword_cassandra::table::watermark::SKEW;
 use lastword_core::model::Version;
 
 /// Whether a change since the cut accounts for a difference.

@@ -24,9 +24,9 @@ use lastword_batch::stage::{Entry, Group, JsonLinesFile, Sorted, Sorter, Staged}
 use lastword_cassandra::merge::WinningRow;
 use lastword_cassandra::ring::{Slices, across, lanes};
 use lastword_cassandra::store::Store;
-use lastword_cassandra::table::leads::Lead;
 use lastword_cassandra::table::marks::LoadedMark;
-use lastword_cassandra::table::{Table, contract, generation, timely};
+use lastword_cassandra::table::raised_versions::RaisedVersions;
+use lastword_cassandra::table::{Table, contract, data_loss, watermark};
 use lastword_core::config::Config;
 use lastword_core::error::{Error, Result};
 use lastword_core::model::now;
@@ -96,15 +96,15 @@ impl Verify<'_> {
             Verification { read: tally.read, rejected: intake.rejects.count(), extra, ..Verification::default() };
         let began = now();
         let mismatches = self.scan(staged, began, &mut found).await?;
-        generation::check(store, table).await?;
+        data_loss::check(store, table).await?;
         if mismatches.entries > 0 {
             let (loaded, timely) = match recorded {
                 Some(_) => {
-                    (LoadedMark::read(store, table).await?, timely::read(store, table, &table.generation).await?)
+                    (LoadedMark::read(store, table).await?, watermark::read(store, table, &table.generation).await?)
                 }
                 None => (None, None),
             };
-            let reach = Lead::reach(store, table, cut).await?;
+            let reach = RaisedVersions::highest_up_to(store, table, cut).await?;
             let added = AddedColumns::read(store, table).await?;
             block_in_place(|| {
                 let (changes, complete) = topic::changes_since(config, table, added, cut, &options.intake.limits)?;

@@ -13,7 +13,7 @@ use lastword_cassandra::merge::{
     Action, ConflictCounts, Decision, MergeRules, WinningRow, differences, removes, spare_newer_collections,
 };
 use lastword_cassandra::ring::{Slices, across, lanes};
-use lastword_cassandra::table::past::{RangeState, TableState};
+use lastword_cassandra::table::state::{RangeState, TableState};
 use lastword_core::config::Ttl;
 use lastword_core::error::Result;
 use lastword_core::model::{Counts, Outcome, Record, Token, now};
@@ -106,7 +106,8 @@ impl Planner<'_> {
     fn take(&mut self, Pair { token, group, rows, .. }: Pair) -> Result<()> {
         let stored = WinningRow::of(&self.merge.table, &rows);
         self.merge_counts.stored += u64::from(stored.is_some_and(WinningRow::has_data));
-        if let Some(stored) = stored.filter(|_| self.merge.table.strategy.is_untidy(&rows, self.rules.cut.micros())) {
+        if let Some(stored) = stored.filter(|_| self.merge.table.strategy.is_untidy(&rows, self.rules.cutoff.micros()))
+        {
             let record = group.as_ref().map(|group| group.winner.record.clone());
             let record = record.unwrap_or_else(|| Record::of_key(stored.row.key.clone(), self.rules.sweep));
             self.writes.push(&Entry { token, place: Place::default(), kind: Action::Tidy, record })?;
@@ -116,7 +117,7 @@ impl Planner<'_> {
             group.superseded == 0 && self.notes.has_tied_delete(&self.merge.table.layout, &group.winner.record)
         };
         let has_tied_delete = stored.is_none() && group.as_ref().is_some_and(is_tied);
-        let rules = self.rules.given(RangeState { has_tied_delete, ..self.notes.of_token(token) });
+        let rules = self.rules.with_state(RangeState { has_tied_delete, ..self.notes.of_token(token) });
         match (group, stored) {
             (Some(group), _) if group.is_only_rejected() => Ok(()),
             // The rejected row may be the key's last change, so the others have no right to overrule anything.
@@ -132,7 +133,7 @@ impl Planner<'_> {
         self.rows += 1 + group.superseded;
         self.merge_counts.settled[Outcome::Superseded] += group.superseded;
         // Up to the cut the file has every change, so its rows for a key add up to the whole truth.
-        if !rules.mode.uses_dates() || group.winner.record.version <= rules.cut {
+        if !rules.mode.uses_dates() || group.winner.record.version <= rules.cutoff {
             group.flatten();
         }
         let Group { mut winner, leftovers, .. } = group;
@@ -156,7 +157,7 @@ impl Planner<'_> {
         self.merge_counts.tied_nulls += u64::from(
             decision == Decision::Do(Action::Offer, record.version)
                 && version == Some(record.version)
-                && !rules.past.has_blanks_above(record.version),
+                && !rules.state.has_blanks_above(record.version),
         );
         let outcome = decision.outcome(removes);
         let columns = live.into_iter().flat_map(|stored| differences(layout, record, stored.row));

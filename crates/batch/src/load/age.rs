@@ -5,7 +5,7 @@ use lastword_cassandra::merge::MergeRules;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::deletes::PurgeableDeletes;
-use lastword_cassandra::table::past::RangeState;
+use lastword_cassandra::table::state::RangeState;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{MICROS_PER_SECOND, Version, now, show_date};
 
@@ -30,7 +30,7 @@ pub fn check_snapshot(table: &Table, rules: MergeRules, past: RangeState) -> Res
 /// Fails if the stream has deleted a row while the load ran, and Cassandra may have forgotten that already.
 /// `true_at` is the oldest moment for which the load has written a row.
 pub async fn check_afterwards(store: &Store, table: &Table, before: RangeState, true_at: Version) -> Result<()> {
-    if PurgeableDeletes::read(store, table).await?.by_stream <= before.unseen.delete.max(Some(true_at)) {
+    if PurgeableDeletes::read(store, table).await?.by_stream <= before.tombstone_times.delete.max(Some(true_at)) {
         return Ok(());
     }
     Err(Error::new(

@@ -11,7 +11,7 @@ use lastword_cassandra::merge::DateSummary;
 use lastword_cassandra::merge::ReadBack;
 use lastword_cassandra::merge::{Action, PlannedWrite};
 use lastword_cassandra::ring::Slices;
-use lastword_cassandra::table::past::RangeState;
+use lastword_cassandra::table::state::RangeState;
 use lastword_core::error::Result;
 use lastword_core::model::Outcome;
 
@@ -29,7 +29,7 @@ pub fn is_possible(dates: DateSummary, past: &RangeState) -> bool {
 pub async fn sample_shows(settler: &ReadBack<'_>, staged: &Staged, slices: &Slices) -> Result<bool> {
     let sample = block_in_place(|| sample(settler, staged, slices))?;
     let results = settler.writer.write(sample.iter().map(|write| write.record.clone()).collect()).await?;
-    let settled = settler.settle(&sample.iter().collect_vec(), results).await?;
+    let settled = settler.final_results(&sample.iter().collect_vec(), results).await?;
     // A row that Cassandra refuses is set aside when its turn comes.
     Ok(settled.iter().all(|row| matches!(row.result, Ok(Outcome::Written | Outcome::Deleted) | Err(_))))
 }

@@ -17,7 +17,7 @@ use crate::compare::MergeCounts;
 use crate::stage::StageCounts;
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::{StateDocument, Store};
-use lastword_cassandra::table::{Table, contract, generation};
+use lastword_cassandra::table::{Table, contract, data_loss};
 use lastword_core::error::{Error, Result};
 use lastword_core::model::{Outcome, now};
 
@@ -167,7 +167,7 @@ impl<'a> Progress<'a> {
             self.checkpoint.complete = true;
             self.checkpoint.done.clear();
             self.save().await?;
-            return generation::check(self.store, self.table).await;
+            return data_loss::check(self.store, self.table).await;
         };
         let _ = tokio::time::timeout(LAST_SAVE, self.save()).await;
         Err(error)

@@ -9,7 +9,7 @@ use lastword_cassandra::merge::{Conflict, MergeRules, ROWS_PER_READ};
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::{Store, token};
 use lastword_cassandra::table::Table;
-use lastword_cassandra::table::past::TableState;
+use lastword_cassandra::table::state::TableState;
 use lastword_core::error::Result;
 
 /// So many rows from the start of the ring tell the size of a table well enough.

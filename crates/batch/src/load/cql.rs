@@ -7,7 +7,7 @@ use itertools::Itertools;
 use lastword_cassandra::merge::{FinalResult, MergeRules, ReadBack};
 use lastword_cassandra::store::{Scanner, Store};
 use lastword_cassandra::table::Table;
-use lastword_cassandra::table::past::TableState;
+use lastword_cassandra::table::state::TableState;
 use lastword_cassandra::write::{WriteResult, Writer};
 use lastword_core::error::Result;
 
@@ -32,7 +32,7 @@ impl Destination for CqlDestination {
             let scanner = scanner.as_ref().map(|scanner| (scanner, portion.stored_in_span));
             let settler = ReadBack { store, table, writer, rules, notes, scanner };
             let writes = portion.changes.iter().map(|change| &change.write).collect_vec();
-            let settled = settler.settle(&writes, results).await?;
+            let settled = settler.final_results(&writes, results).await?;
             Tidier(&settler).tidy(portion.untidy.iter().collect()).await?;
             Ok(settled)
         })

@@ -17,10 +17,10 @@ use lastword_cassandra::merge::ReadBack;
 use lastword_cassandra::merge::{Conflict, MergeRules};
 use lastword_cassandra::ring::{Slices, across};
 use lastword_cassandra::table::Mode;
-use lastword_cassandra::table::leads::Lead;
 use lastword_cassandra::table::marks::{ComparedMark, RestatedMark, SweptMark};
-use lastword_cassandra::table::past::{RangeState, TableState};
+use lastword_cassandra::table::raised_versions::RaisedVersions;
 use lastword_cassandra::table::recent_deletes::RecentDeletes;
+use lastword_cassandra::table::state::{RangeState, TableState};
 use lastword_cassandra::write::{WritePermit, Writer};
 use lastword_core::error::Result;
 use lastword_core::model::{Outcome, Version, now};
@@ -92,7 +92,7 @@ impl Run<'_> {
         let Load { store, table, options, .. } = self.load;
         let mut rules = self.rules;
         if let Some(cut) = rules.as_of {
-            rules.reach = Lead::reach(store, table, cut).await?;
+            rules.raised_up_to = RaisedVersions::highest_up_to(store, table, cut).await?;
         }
         let comparison = Comparison::new(store, table, options, self.staged.clone()).await?;
         let (mut plan, notes) = comparison.plan(rules, notes, spans).await?;

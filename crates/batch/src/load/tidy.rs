@@ -39,7 +39,7 @@ impl Tidier<'_> {
                 write.version = version.micros();
                 write
             });
-        Ok((record, self.0.table.strategy.tidy(&rows, self.0.rules.cut.micros(), copy.as_ref())))
+        Ok((record, self.0.table.strategy.tidy(&rows, self.0.rules.cutoff.micros(), copy.as_ref())))
     }
 
     /// Whether a copy made from the record would expire when the stored row does.

@@ -17,7 +17,7 @@ use lastword_cassandra::merge::{FinalResult, PlannedWrite};
 use lastword_cassandra::ring::{Slices, lane_memory};
 use lastword_cassandra::store::Scanner;
 use lastword_cassandra::table::Table;
-use lastword_cassandra::table::past::TableState;
+use lastword_cassandra::table::state::TableState;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Counts, JsonRow, Outcome, Reject, Version, now};
 use lastword_formats::Origin;
@@ -188,7 +188,7 @@ impl Writing {
         };
         let took = matches!(outcome, Outcome::Written | Outcome::Deleted | Outcome::Repaired);
         let expired_unseen = outcome == Outcome::Deleted && action.is_read_back() && !change.write.record.delete;
-        effect.mended += u64::from(took && action.mends() && !expired_unseen);
+        effect.mended += u64::from(took && action.changes_content() && !expired_unseen);
         effect.swept += u64::from(took && action.is_sweep());
         if action.outcome(false).is_some() {
             effect.counts[outcome] += 1;

@@ -96,7 +96,7 @@ impl Action {
     }
 
     /// Whether it changes what a reader sees, if all goes as planned.
-    pub fn mends(self) -> bool {
+    pub fn changes_content(self) -> bool {
         !matches!(self, Self::Refresh | Self::Renew | Self::Fill | Self::FillNulls | Self::Leftover | Self::Tidy)
     }
 }

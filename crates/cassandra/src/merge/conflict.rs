@@ -10,7 +10,7 @@ pub enum Conflict {
     /// The stored row is newer than the file's, but old enough that the snapshot should have had it.
     BeforeTime,
     /// The stream may have raised the stored version from a date before the snapshot's cutoff.
-    Lead,
+    RaisedByStream,
     /// The stored version, or a tombstone, was not written by lastword.
     OtherWriter,
     /// The stored version was made under an earlier contract.
@@ -27,7 +27,7 @@ impl Conflict {
     const ALL: [Self; 8] = [
         Self::SameDate,
         Self::BeforeTime,
-        Self::Lead,
+        Self::RaisedByStream,
         Self::OtherWriter,
         Self::Replaced,
         Self::DroppedColumn,
@@ -47,7 +47,7 @@ impl Conflict {
                 "the table has other content that is dated after the file's row, and yet before --as-of: \
                  either that time is later than the export, or the stored row is wrong"
             }
-            Self::Lead => "the table has other content at a version that the stream has carried past --as-of",
+            Self::RaisedByStream => "the table has other content at a version that the stream has carried past --as-of",
             Self::OtherWriter => {
                 "the record is hidden by a write or delete that no later record explains: another client's, or a \
                  delete of the same date"
@@ -71,7 +71,9 @@ impl Conflict {
                  export began. It must lie in a later tick than the rows' dates and than any earlier TIME, which at \
                  `day` precision means a later day"
             }
-            Self::Lead | Self::DroppedColumn => "Export the source again, and load that with `--as-of TIME --restate`",
+            Self::RaisedByStream | Self::DroppedColumn => {
+                "Export the source again, and load that with `--as-of TIME --restate`"
+            }
             Self::OtherWriter | Self::Replaced => {
                 "Stop any other writer, export the source again, and load that with `--as-of TIME --restate --sweep`"
             }

@@ -42,7 +42,7 @@ impl MergeRules {
             self.insert(record.version, stored)
         };
         // A later snapshot has already decided this row's content, so a disagreement with it is no conflict.
-        let is_superseded = self.is_outdated() && Some(record.version) <= self.past.swept;
+        let is_superseded = self.is_outdated() && Some(record.version) <= self.state.swept;
         match decision {
             Decision::Conflict(conflict) if is_superseded && !conflict.is_age() => Decision::Leave(Outcome::Stale),
             decision => decision,
@@ -51,7 +51,7 @@ impl MergeRules {
 
     /// Plans a write that is read back, because a tombstone may hide it.
     fn offer(&self, file: Version) -> Decision {
-        Decision::Do(if file <= self.cut { Action::Insert } else { Action::Offer }, file)
+        Decision::Do(if file <= self.cutoff { Action::Insert } else { Action::Offer }, file)
     }
 
     /// Decides for a key that has no live row. `marker` is the row that a delete has left, under strategies that keep
@@ -61,9 +61,9 @@ impl MergeRules {
             return Decision::Do(Action::Write, file);
         }
         match marker.and_then(|marker| marker.version).filter(|version| *version >= file) {
-            None if self.past.has_tied_delete && file > self.cut => Decision::Conflict(Conflict::SameDate),
+            None if self.state.has_tied_delete && file > self.cutoff => Decision::Conflict(Conflict::SameDate),
             None => self.age(file).map_or(self.offer(file), Decision::Conflict),
-            Some(version) if version < self.cut => Decision::Do(Action::Revive, self.cut),
+            Some(version) if version < self.cutoff => Decision::Do(Action::Revive, self.cutoff),
             Some(version) => match self.precedence(file, version) {
                 Precedence::Ambiguous(conflict) => Decision::Conflict(conflict),
                 Precedence::Newer | Precedence::Overruled(_) => Decision::Leave(Outcome::Stale),
@@ -84,7 +84,7 @@ impl MergeRules {
         if let Some(conflict) = comparison.conflict {
             return Decision::Conflict(conflict);
         }
-        if comparison.nulls && self.may_have_forgotten_a_null(file) {
+        if comparison.nulls && self.may_have_purged_a_null(file) {
             return Decision::Conflict(Conflict::ForgottenDelete);
         }
         if stored.version < Some(file) {
@@ -97,7 +97,7 @@ impl MergeRules {
         let renewal = self.renewal(file, stored);
         let at = renewal.unwrap_or(file);
         match comparison {
-            CellComparison { nulls: true, .. } if file <= self.cut => Decision::Do(Action::Revive, self.cut),
+            CellComparison { nulls: true, .. } if file <= self.cutoff => Decision::Do(Action::Revive, self.cutoff),
             CellComparison { overruled: Some(overruled), .. } => Decision::Do(Action::Repair, overruled.max(at)),
             CellComparison { nulls: true, newer: true, .. } => Decision::Do(Action::FillNulls, file),
             CellComparison { nulls: true, .. } => Decision::Do(Action::Offer, file),
@@ -109,7 +109,7 @@ impl MergeRules {
 
     /// Decides for a row in which some cells are newer than the record. The record may still set the other cells.
     fn fill(&self, layout: &Layout, record: &Record, stored: WinningRow<'_>, renewal: Option<Version>) -> Decision {
-        let at = if self.restate { record.version.max(self.cut) } else { renewal.unwrap_or(record.version) };
+        let at = if self.restate { record.version.max(self.cutoff) } else { renewal.unwrap_or(record.version) };
         let is_writable =
             |cell: &StoredCell| cell.written < Some(at) || (renewal.is_some() && cell.written == Some(at));
         match self.mode.by_cell() && cells_set(layout, record, stored.row).any(is_writable) {
@@ -124,11 +124,11 @@ impl MergeRules {
         if let Some(at) = renewal {
             return Decision::Do(Action::Renew, at);
         }
-        if file <= self.cut {
+        if file <= self.cutoff {
             return Decision::Leave(Outcome::Unchanged);
         }
         // No earlier load has reached this version, so this load wrote the row itself, as part of its sample.
-        if stored.version == Some(file) && self.past.horizon() < Some(file) && self.mode.commutes() {
+        if stored.version == Some(file) && self.state.horizon() < Some(file) && self.mode.commutes() {
             return Decision::Do(Action::Refresh, file);
         }
         // If this record has never been written, an older one could still overwrite the row's older cells and its
@@ -146,10 +146,10 @@ impl MergeRules {
             Lifetime::Unlimited | Lifetime::ByRecord => None,
             // Of two cells with one write time Cassandra keeps the one that expires later.
             Lifetime::ByDefault if self.mode.by_cell() => {
-                let covered = stored.row.cells.iter().filter_map(|cell| cell.written).filter(|at| *at <= self.cut);
+                let covered = stored.row.cells.iter().filter_map(|cell| cell.written).filter(|at| *at <= self.cutoff);
                 Some(covered.fold(file, Version::max))
             }
-            Lifetime::ByDefault if stored.version < Some(self.cut) => stored.version.map(Version::next),
+            Lifetime::ByDefault if stored.version < Some(self.cutoff) => stored.version.map(Version::next),
             Lifetime::ByDefault => (self.mode.commutes() && stored.version == Some(file)).then_some(file),
         }
     }
@@ -211,7 +211,7 @@ impl MergeRules {
         // A tombstone wins against a cell of the same write time. A marker row does not win a tie under a conditional
         // write, or against cells that expire.
         let wins_ties = self.mode.by_cell() || (self.mode.commutes() && self.lifetime == Lifetime::Unlimited);
-        let highest = if file <= self.cut { self.overruling_version(file, stored) } else { file };
+        let highest = if file <= self.cutoff { self.overruling_version(file, stored) } else { file };
         match self.precedence(file, stored) {
             Precedence::Overruled(at) => Decision::Do(Action::Write, at),
             Precedence::Ambiguous(_) if wins_ties && stored == highest => Decision::Do(Action::Write, stored),
@@ -229,14 +229,16 @@ impl MergeRules {
         }
         match stored.version {
             // Another export of the same moment contained the key.
-            Some(version) if version == self.cut => Decision::Conflict(Conflict::SameDate),
-            Some(version) if version > self.cut && version <= self.reach => Decision::Conflict(Conflict::Lead),
-            Some(version) if version > self.cut => match self.untrusted_version(version) {
+            Some(version) if version == self.cutoff => Decision::Conflict(Conflict::SameDate),
+            Some(version) if version > self.cutoff && version <= self.raised_up_to => {
+                Decision::Conflict(Conflict::RaisedByStream)
+            }
+            Some(version) if version > self.cutoff => match self.untrusted_version(version) {
                 Some(conflict) => Decision::Conflict(conflict),
                 None => Decision::Leave(Outcome::Stale),
             },
-            None if self.mode.by_cell() => Decision::Do(Action::TrySweep, self.cut.previous()),
-            _ => Decision::Do(Action::Sweep, self.cut.previous()),
+            None if self.mode.by_cell() => Decision::Do(Action::TrySweep, self.cutoff.previous()),
+            _ => Decision::Do(Action::Sweep, self.cutoff.previous()),
         }
     }
 }

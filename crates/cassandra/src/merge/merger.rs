@@ -9,7 +9,7 @@ use super::read_back::{FinalResult, ReadBack};
 use super::{Action, Decision, MergeRules, WinningRow, spare_newer_collections};
 use crate::store::{Store, token};
 use crate::table::Table;
-use crate::table::past::{RangeState, TableState};
+use crate::table::state::{RangeState, TableState};
 use crate::write::Writer;
 
 /// Reads the stored row of each record, decides, and writes.
@@ -25,9 +25,9 @@ impl RecordMerger<'_> {
     pub async fn decide(&self, mut record: Record) -> Result<(Record, Decision)> {
         let Table { layout, mode, .. } = self.table;
         let rows = self.store.rows(layout, &record.cells).await?;
-        let (stored, past) = (WinningRow::of(self.table, &rows), self.notes.of_token(token(layout, &record.cells)));
+        let (stored, state) = (WinningRow::of(self.table, &rows), self.notes.of_token(token(layout, &record.cells)));
         let rules =
-            self.rules.given(RangeState { has_tied_delete: self.notes.has_tied_delete(layout, &record), ..past });
+            self.rules.with_state(RangeState { has_tied_delete: self.notes.has_tied_delete(layout, &record), ..state });
         let decision = match rules.decide(layout, &record, stored, now()) {
             // Another writer may store a record of the same date between our read and our write, so the row is read
             // back.
@@ -59,7 +59,7 @@ impl RecordMerger<'_> {
         }
         let results = writer.write(writes.iter().map(|write| write.record.clone()).collect()).await?;
         let read_back = ReadBack { store, table, writer, rules, notes, scanner: None };
-        let mut written = read_back.settle(&writes.iter().collect_vec(), results).await?.into_iter();
+        let mut written = read_back.final_results(&writes.iter().collect_vec(), results).await?.into_iter();
         Ok(left.into_iter().filter_map(|left| left.or_else(|| written.next())).collect())
     }
 }

@@ -10,7 +10,7 @@ use super::{Action, Conflict, MergeRules, Review, WinningRow};
 use crate::store::{Scanner, Store, token};
 use crate::table::Table;
 use crate::table::deletes::TombstoneTimes;
-use crate::table::past::TableState;
+use crate::table::state::TableState;
 use crate::write::{WriteResult, Writer};
 
 /// A scan reads about this many rows in the time that one read by key takes.
@@ -46,7 +46,7 @@ impl FinalResult {
 impl ReadBack<'_> {
     /// Takes writes in ring order with the writer's results, reads back the uncertain ones, and returns the final
     /// results.
-    pub async fn settle(&self, writes: &[&PlannedWrite], results: Vec<WriteResult>) -> Result<Vec<FinalResult>> {
+    pub async fn final_results(&self, writes: &[&PlannedWrite], results: Vec<WriteResult>) -> Result<Vec<FinalResult>> {
         let (mut finals, rewrites) = self.review(writes, results).await?;
         if rewrites.is_empty() {
             return Ok(finals);
@@ -73,8 +73,8 @@ impl ReadBack<'_> {
                 (result @ Err(_), _) => FinalResult::is(result),
                 // The writer did not send the record, because it is dated before one of its columns was dropped.
                 (Ok(Outcome::Conflict), _) => {
-                    if action == Action::Insert && record.version < self.rules.cut {
-                        rewrites.push(revive(index, Record { version: self.rules.cut, ..record.clone() }));
+                    if action == Action::Insert && record.version < self.rules.cutoff {
+                        rewrites.push(revive(index, Record { version: self.rules.cutoff, ..record.clone() }));
                     }
                     FinalResult::conflict(Conflict::DroppedColumn)
                 }
@@ -105,15 +105,15 @@ impl ReadBack<'_> {
 
     async fn reviews(&self, writes: &[&PlannedWrite]) -> Result<Vec<Review>> {
         let rows = self.read_back(writes).await?;
-        let review = |unseen: Option<TombstoneTimes>| {
+        let review = |tombstone_times: Option<TombstoneTimes>| {
             let reviews = writes.iter().zip(&rows).map(|(PlannedWrite { token, action, record }, rows)| {
-                let (seen, mut past) = (WinningRow::of(self.table, rows), self.notes.of_token(*token));
-                past.unseen = unseen.unwrap_or(past.unseen);
+                let (seen, mut state) = (WinningRow::of(self.table, rows), self.notes.of_token(*token));
+                state.tombstone_times = tombstone_times.unwrap_or(state.tombstone_times);
                 // A newer cell may be that of a load or a service that is writing meanwhile.
                 if seen.and_then(|seen| seen.version) > Some(record.version) {
-                    past = past.while_others_write();
+                    state = state.while_others_write();
                 }
-                self.rules.given(past).review(&self.table.layout, *action, record, seen, now())
+                self.rules.with_state(state).review(&self.table.layout, *action, record, seen, now())
             });
             reviews.collect_vec()
         };

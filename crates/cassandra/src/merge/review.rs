@@ -66,43 +66,43 @@ impl MergeRules {
     /// Reviews an upsert whose key has no live row afterwards.
     fn no_row(&self, action: Action, record: &Record, marker: Option<WinningRow<'_>>) -> Review {
         let version = record.version;
-        if action == Action::Insert && version < self.cut {
-            return Review::Again(Record { version: self.cut, ..record.clone() });
+        if action == Action::Insert && version < self.cutoff {
+            return Review::Again(Record { version: self.cutoff, ..record.clone() });
         }
         if let Some(marker) = marker {
             let is_tie = marker.version == Some(version);
             return if is_tie { Review::Conflict(Conflict::SameDate) } else { Review::Is(Outcome::Stale) };
         }
         // Such a record is written only under --allow-old.
-        if self.true_at(version) < self.past.swept {
+        if self.true_at(version) < self.state.swept {
             return Review::Conflict(Conflict::Swept);
         }
         // A row that has expired hides older records as a delete does.
-        let may_have_expired = self.lifetime != Lifetime::Unlimited && self.past.has_changes_above(version);
-        self.hidden(record, self.past.has_deletes_above(version) || may_have_expired)
+        let may_have_expired = self.lifetime != Lifetime::Unlimited && self.state.has_changes_above(version);
+        self.hidden(record, self.state.has_deletes_above(version) || may_have_expired)
     }
 
     /// Reviews an upsert after which the row has a null in place of some of the record's values.
     fn no_value(&self, action: Action, record: &Record, seen: WinningRow<'_>) -> Review {
         let version = record.version;
-        if action == Action::Insert && version < self.cut {
-            return Review::Again(Record { version: self.cut, ..record.clone() });
+        if action == Action::Insert && version < self.cutoff {
+            return Review::Again(Record { version: self.cutoff, ..record.clone() });
         }
         // A newer record would have left a newer cell, unless it had only nulls.
-        let may_be_newer = seen.version > Some(version) || self.past.has_blanks_above(version) || self.is_outdated();
-        if self.past.loaded >= Some(version) && !may_be_newer {
+        let may_be_newer = seen.version > Some(version) || self.state.has_blanks_above(version) || self.is_outdated();
+        if self.state.loaded >= Some(version) && !may_be_newer {
             return Review::Conflict(Conflict::SameDate);
         }
-        self.hidden(record, self.past.has_changes_above(version))
+        self.hidden(record, self.state.has_changes_above(version))
     }
 
     /// Reviews a write that a tombstone hides. `is_explained` says whether lastword can have written that tombstone.
     fn hidden(&self, record: &Record, is_explained: bool) -> Review {
         match is_explained {
-            true if Some(record.version) < self.doubted_up_to && !self.is_outdated() => {
+            true if Some(record.version) < self.rejected_as_of && !self.is_outdated() => {
                 Review::Conflict(Conflict::BeforeTime)
             }
-            true if Some(record.version) < self.past.replaced => Review::Conflict(Conflict::Replaced),
+            true if Some(record.version) < self.state.replaced => Review::Conflict(Conflict::Replaced),
             true => Review::Is(Outcome::Stale),
             false => Review::Conflict(Conflict::OtherWriter),
         }

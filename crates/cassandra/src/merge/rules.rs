@@ -13,7 +13,7 @@
 use lastword_core::model::{Ticks, Version};
 
 use super::{Conflict, Resolution};
-use crate::table::past::RangeState;
+use crate::table::state::RangeState;
 use crate::table::{Lifetime, Mode, Table};
 
 /// Ranks are taken to stay within this many microseconds of their date, even where a tick is shorter.
@@ -30,12 +30,12 @@ pub struct MergeRules {
     pub as_of: Option<Version>,
     /// The input may overrule stored versions up to this one. It is `as_of`, or `Version::MIN` if the input may
     /// overrule nothing.
-    pub cut: Version,
+    pub cutoff: Version,
     /// The highest version at which the stream may have written a record that is dated up to the cutoff.
-    pub reach: Version,
+    pub raised_up_to: Version,
     /// When a snapshot's rejected rows are replayed, that snapshot's cutoff. Such a row overrules nothing, but a stored
     /// version up to here does not count as newer either.
-    pub doubted_up_to: Option<Version>,
+    pub rejected_as_of: Option<Version>,
     /// `--restate`: the input overrules everything up to the cutoff, whatever its date.
     pub restate: bool,
     /// `--sweep`: stored keys that the input lacks are deleted.
@@ -43,7 +43,7 @@ pub struct MergeRules {
     /// `--allow-old`: records are written even if they could bring back a deleted row.
     pub allow_old: bool,
     /// What `lastword_state` says about the key's token.
-    pub past: RangeState,
+    pub state: RangeState,
 }
 
 /// Which side wins when a record differs from stored content whose version is the same or higher.
@@ -70,35 +70,35 @@ impl MergeRules {
             lifetime: Lifetime::Unlimited,
             resolution: Resolution::Tick,
             as_of: None,
-            cut: Version::MIN,
-            reach: Version::MIN,
-            doubted_up_to: None,
+            cutoff: Version::MIN,
+            raised_up_to: Version::MIN,
+            rejected_as_of: None,
             restate: false,
             sweep: false,
             allow_old: false,
-            past: RangeState::default(),
+            state: RangeState::default(),
         }
     }
 
-    /// Turns these into the rules of a snapshot that has every change up to `cut`.
-    pub fn up_to(self, cut: Version) -> Self {
-        Self { as_of: Some(cut), cut, reach: cut, ..self }
+    /// Turns these into the rules of a snapshot that has every change up to `cutoff`.
+    pub fn up_to(self, cutoff: Version) -> Self {
+        Self { as_of: Some(cutoff), cutoff, raised_up_to: cutoff, ..self }
     }
 
     /// Applies what is known about a key's token. A snapshot may overrule nothing where a later one has swept.
-    pub fn given(self, past: RangeState) -> Self {
-        let rules = Self { past, ..self };
+    pub fn with_state(self, state: RangeState) -> Self {
+        let rules = Self { state, ..self };
         if rules.is_outdated() { rules.without_authority() } else { rules }
     }
 
     /// The same rules without the right to overrule or to sweep.
     pub fn without_authority(self) -> Self {
-        Self { cut: Version::MIN, sweep: false, ..self }
+        Self { cutoff: Version::MIN, sweep: false, ..self }
     }
 
     /// Whether this is a snapshot, and a later one with every key has been loaded.
     pub fn is_outdated(&self) -> bool {
-        !self.allow_old && self.as_of.is_some() && self.past.swept > self.as_of
+        !self.allow_old && self.as_of.is_some() && self.state.swept > self.as_of
     }
 
     /// The latest moment at which the input claims that a record of this version was current.
@@ -109,37 +109,37 @@ impl MergeRules {
     /// Checks whether a record is too old to create its row: the source may have deleted the key since, and the table
     /// would not show that.
     pub fn age(&self, file: Version) -> Option<Conflict> {
-        let (true_at, forgotten) = (self.true_at(file), self.past.forgotten);
-        let before_the_notes = self.as_of.is_some() && true_at.map(Version::micros) < forgotten.unnoted;
+        let (true_at, purgeable) = (self.true_at(file), self.state.purgeable);
+        let is_untracked = self.as_of.is_some() && true_at.map(Version::micros) < purgeable.untracked_before;
         if self.allow_old {
             None
-        } else if true_at < self.past.swept {
+        } else if true_at < self.state.swept {
             Some(Conflict::Swept)
         } else {
-            (true_at < forgotten.by_anyone() || before_the_notes).then_some(Conflict::ForgottenDelete)
+            (true_at < purgeable.by_anyone() || is_untracked).then_some(Conflict::ForgottenDelete)
         }
     }
 
     /// Whether a stored null may be a later change, whose tombstone Cassandra has dropped.
-    pub fn may_have_forgotten_a_null(&self, file: Version) -> bool {
-        let forgotten = self.past.forgotten;
-        !self.allow_old && self.true_at(file) < forgotten.nulls.max(forgotten.by_anyone())
+    pub fn may_have_purged_a_null(&self, file: Version) -> bool {
+        let purgeable = self.state.purgeable;
+        !self.allow_old && self.true_at(file) < purgeable.nulls.max(purgeable.by_anyone())
     }
 
     /// Settles a tie: says which side wins when the contents differ and `stored` is at least the record's version, `file`.
     pub(super) fn precedence(&self, file: Version, stored: Version) -> Precedence {
-        if stored <= self.cut {
+        if stored <= self.cutoff {
             return self.precedence_up_to_cutoff(file, stored);
         }
-        if file <= self.cut {
+        if file <= self.cutoff {
             // The stream may have raised an older change to this version. The snapshot cannot overrule it either,
             // because the stream's next change would take the very next version.
-            if stored <= self.reach {
-                return Precedence::Ambiguous(Conflict::Lead);
+            if stored <= self.raised_up_to {
+                return Precedence::Ambiguous(Conflict::RaisedByStream);
             }
         } else if self.is_same_date(file, stored) {
             return Precedence::Ambiguous(Conflict::SameDate);
-        } else if Some(stored) <= self.doubted_up_to {
+        } else if Some(stored) <= self.rejected_as_of {
             return Precedence::Ambiguous(Conflict::BeforeTime);
         }
         match self.untrusted_version(stored) {
@@ -162,9 +162,9 @@ impl MergeRules {
     pub(super) fn overruling_version(&self, file: Version, stored: Version) -> Version {
         let end_of_tick = self.ticks.last(file);
         match self.restate {
-            true => self.cut,
+            true => self.cutoff,
             false if stored <= end_of_tick => end_of_tick,
-            false => self.resolution.last(self.ticks, file).min(self.cut),
+            false => self.resolution.last(self.ticks, file).min(self.cutoff),
         }
     }
 
@@ -184,10 +184,10 @@ impl MergeRules {
 
     /// Why a higher stored version does not prove a later change, if there is such a reason.
     pub(super) fn untrusted_version(&self, stored: Version) -> Option<Conflict> {
-        if Some(stored) <= self.past.replaced {
+        if Some(stored) <= self.state.replaced {
             Some(Conflict::Replaced)
         } else {
-            (self.mode.by_cell() && !self.past.explains(self.ticks, stored)).then_some(Conflict::OtherWriter)
+            (self.mode.by_cell() && !self.state.explains(self.ticks, stored)).then_some(Conflict::OtherWriter)
         }
     }
 }

@@ -22,7 +22,7 @@ use crate::store::{Store, token};
 use crate::strategy::{Stamp, Statement, Step, Write};
 use crate::table::adoption::WHOLE_RING;
 use crate::table::marks::ComparedMark;
-use crate::table::past::TableState;
+use crate::table::state::TableState;
 use crate::table::{Table, contract};
 use crate::write::{WritePermit, WriteResult, Writer};
 
@@ -127,11 +127,11 @@ impl<'a> Replay<'a> {
     /// Fails for a record so old that Cassandra may have purged a later delete which lastword did not track.
     fn check_age(&self, set_aside: i64) -> Result<(), Reject> {
         let grace = self.table.shape.gc_grace_seconds;
-        let unnoted = match self.table.mode.uses_dates() {
-            true => self.notes.of(&WHOLE_RING).forgotten.unnoted,
+        let untracked_before = match self.table.mode.uses_dates() {
+            true => self.notes.of(&WHOLE_RING).purgeable.untracked_before,
             false => Some(self.now - i64::from(grace) * MICROS_PER_SECOND),
         };
-        if self.options.allow_old || Some(set_aside) >= unnoted {
+        if self.options.allow_old || Some(set_aside) >= untracked_before {
             return Ok(());
         }
         let message = format!(
@@ -142,15 +142,19 @@ impl<'a> Replay<'a> {
         Err(Reject::new(Cause::Date, message))
     }
 
-    /// Replays the rejected rows of one load, and returns their results in order. `cut` is given if that load was a
+    /// Replays the rejected rows of one load, and returns their results in order. `cutoff` is given if that load was a
     /// snapshot.
-    pub async fn write_rows(&self, records: Vec<Record>, cut: Option<Version>) -> Result<Vec<WriteResult>> {
+    pub async fn write_rows(&self, records: Vec<Record>, cutoff: Option<Version>) -> Result<Vec<WriteResult>> {
         let Self { store, table, notes, .. } = self;
         if !table.mode.uses_dates() {
             return self.write(records.into_iter().map(Corrected::new).collect()).await;
         }
-        let merger =
-            RecordMerger { store, table, rules: MergeRules { as_of: cut, doubted_up_to: cut, ..self.rules }, notes };
+        let merger = RecordMerger {
+            store,
+            table,
+            rules: MergeRules { as_of: cutoff, rejected_as_of: cutoff, ..self.rules },
+            notes,
+        };
         let deciding = stream::iter(records).map(|record| merger.decide(record));
         let decided: Vec<(Record, Decision)> = deciding.buffered(store.reads_in_flight()).try_collect().await?;
         let decided_results = if self.options.dry_run {
@@ -166,7 +170,7 @@ impl<'a> Replay<'a> {
         let result = |FinalResult { result, conflict }| match conflict {
             None | Some(Conflict::SameDate) => result,
             // A later complete export did not have the key, so the row has been deleted since.
-            Some(Conflict::Swept) if cut.is_some() => Ok(Outcome::Stale),
+            Some(Conflict::Swept) if cutoff.is_some() => Ok(Outcome::Stale),
             Some(conflict) => Err(held_back(conflict)),
         };
         Ok(decided_results.into_iter().map(result).collect())
@@ -204,9 +208,9 @@ impl<'a> Replay<'a> {
     /// Returns the record's result if it must not be written, and `None` if it may be.
     async fn result_without_write(&self, Corrected { record, rivals }: &Corrected) -> Result<Option<WriteResult>> {
         let layout = &self.table.layout;
-        let rules = self.rules.given(self.notes.of_token(token(layout, &record.cells)));
+        let rules = self.rules.with_state(self.notes.of_token(token(layout, &record.cells)));
         let age = rules.age(record.version).filter(|_| !record.removes(self.now));
-        if rivals.is_none() && age.is_none() && !rules.may_have_forgotten_a_null(record.version) {
+        if rivals.is_none() && age.is_none() && !rules.may_have_purged_a_null(record.version) {
             return Ok(None);
         }
         let rows = self.store.rows(layout, &record.cells).await?;
@@ -218,7 +222,7 @@ impl<'a> Replay<'a> {
                 None => rivals.as_ref().and_then(|rivals| settle_tie(layout, record, rivals, &rows, self.now)).map(Ok),
             });
         };
-        if rules.may_have_forgotten_a_null(record.version)
+        if rules.may_have_purged_a_null(record.version)
             && differences(layout, record, stored.row).any(|other| other.stored.is_none())
         {
             return Ok(Some(Err(held_back(Conflict::ForgottenDelete))));

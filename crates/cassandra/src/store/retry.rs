@@ -105,7 +105,7 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn patience_runs_out() {
+    async fn the_retry_limit_ends_an_outage() {
         let retry = Retry::new(RetryLimit::For(Duration::from_millis(30)));
         let ended = retry.run(|| async { Err::<(), _>(Fault::Outage("no replicas".into())) }).await;
         assert!(

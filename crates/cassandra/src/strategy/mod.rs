@@ -41,9 +41,9 @@ pub trait Strategy: Send + Sync {
         true
     }
 
-    /// Whether a snapshot should call [`Strategy::tidy`] once it has written the key. `cut` is the snapshot's cutoff:
+    /// Whether a snapshot should call [`Strategy::tidy`] once it has written the key. `cutoff` is the snapshot's cutoff:
     /// the version up to which it has every change.
-    fn is_untidy(&self, _rows: &[StoredRow], _cut: Version) -> bool {
+    fn is_untidy(&self, _rows: &[StoredRow], _cutoff: Version) -> bool {
         false
     }
 
@@ -51,7 +51,7 @@ pub trait Strategy: Send + Sync {
     ///
     /// `file` is given if the snapshot has the winner's content, which [`Content::Record`] then
     /// writes. Its version is the winner's.
-    fn tidy(&self, _rows: &[StoredRow], _cut: Version, _file: Option<&Write>) -> Vec<Statement> {
+    fn tidy(&self, _rows: &[StoredRow], _cutoff: Version, _file: Option<&Write>) -> Vec<Statement> {
         Vec::new()
     }
 }

@@ -39,12 +39,12 @@ impl Strategy for SplitRow {
         marked::winner(rows)
     }
 
-    fn is_untidy(&self, rows: &[StoredRow], cut: Version) -> bool {
-        version_in(rows, Channel::Stream).is_some_and(|streamed| streamed <= cut)
+    fn is_untidy(&self, rows: &[StoredRow], cutoff: Version) -> bool {
+        version_in(rows, Channel::Stream).is_some_and(|streamed| streamed <= cutoff)
     }
 
-    fn tidy(&self, rows: &[StoredRow], cut: Version, file: Option<&Write>) -> Vec<Statement> {
-        let Some(streamed) = version_in(rows, Channel::Stream).filter(|streamed| *streamed <= cut) else {
+    fn tidy(&self, rows: &[StoredRow], cutoff: Version, file: Option<&Write>) -> Vec<Statement> {
+        let Some(streamed) = version_in(rows, Channel::Stream).filter(|streamed| *streamed <= cutoff) else {
             return Vec::new();
         };
         let erase =

@@ -49,14 +49,14 @@ pub struct PurgeableDeletes {
     /// Of cells that either channel set to null.
     pub nulls: Option<Version>,
     /// Release 0.1.0 did not track deletes, so any delete that it made before this time may have been purged.
-    pub unnoted: Option<i64>,
+    pub untracked_before: Option<i64>,
 }
 
 impl PurgeableDeletes {
     /// To be called only for a table that has a contract.
     pub async fn read(store: &Store, table: &Table) -> Result<Self> {
         let (deletes, contract) = tokio::try_join!(DeleteHistory::read(store, table), contract::stored(store, table))?;
-        Ok(deletes.forgotten(table, contract.as_ref()))
+        Ok(deletes.purgeable(table, contract.as_ref()))
     }
 
     pub fn by_anyone(self) -> Option<Version> {
@@ -74,7 +74,7 @@ pub struct TombstoneTimes {
 
 impl TombstoneTimes {
     pub async fn read(store: &Store, table: &Table) -> Result<Self> {
-        Ok(DeleteHistory::read(store, table).await?.unseen())
+        Ok(DeleteHistory::read(store, table).await?.tombstone_times())
     }
 }
 
@@ -97,19 +97,19 @@ impl DeleteHistory {
         Ok(Self { by_loads, by_stream, nulls, blanks })
     }
 
-    pub fn unseen(&self) -> TombstoneTimes {
+    pub fn tombstone_times(&self) -> TombstoneTimes {
         let highest = |notes: &[TombstoneNote]| notes.iter().map(|note| note.version).max();
         TombstoneTimes { delete: highest(&self.by_loads).max(highest(&self.by_stream)), blank: highest(&self.blanks) }
     }
 
-    pub fn forgotten(&self, table: &Table, contract: Option<&Contract>) -> PurgeableDeletes {
+    pub fn purgeable(&self, table: &Table, contract: Option<&Contract>) -> PurgeableDeletes {
         let highest = |notes: &[TombstoneNote]| highest_purgeable(table, notes).map(|note| note.version);
         let upgraded = contract.and_then(Contract::format_1_until);
         PurgeableDeletes {
             by_loads: highest(&self.by_loads),
             by_stream: highest(&self.by_stream),
             nulls: highest(&self.nulls),
-            unnoted: upgraded.map(|upgraded| upgraded.min(now() - grace(table))),
+            untracked_before: upgraded.map(|upgraded| upgraded.min(now() - grace(table))),
         }
     }
 }

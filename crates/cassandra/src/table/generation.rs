@@ -19,8 +19,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::store::{Store, Truncations};
 
-pub use super::data_loss::{DataLoss, check, loss};
-
 /// Identifies one life of a table's rows.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Generation {

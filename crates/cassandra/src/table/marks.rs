@@ -115,6 +115,7 @@ impl ReplacedMark {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SweptMark {
     pub tokens: RangeInclusive<Token>,
+    /// The cutoff, under the name by which it is stored.
     pub cut: Version,
 }
 
@@ -183,6 +184,7 @@ impl ComparedMark {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RestatedMark {
     pub tokens: RangeInclusive<Token>,
+    /// The cutoff, under the name by which it is stored.
     pub cut: Version,
 }
 

@@ -9,18 +9,18 @@ pub mod fields;
 pub mod generation;
 pub mod history;
 mod layout;
-pub mod leads;
 pub mod lease;
 mod lifetime;
 mod mappings;
 pub mod marks;
 mod mode;
 mod open;
-pub mod past;
+pub mod raised_versions;
 mod readded;
 pub mod recent_deletes;
+pub mod state;
 mod strategy_columns;
-pub mod timely;
+pub mod watermark;
 
 use std::sync::Arc;
 

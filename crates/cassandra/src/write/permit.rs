@@ -14,7 +14,7 @@ use crate::table::Table;
 use crate::table::adoption::WHOLE_RING;
 use crate::table::contract::{self, OnDifferentContract};
 use crate::table::marks::LoadedMark;
-use crate::table::timely::TimelyMark;
+use crate::table::watermark::LoadWatermark;
 
 /// Makes sure that `lastword_state` is up to date before a program writes to a table.
 ///
@@ -33,7 +33,7 @@ pub struct WritePermit {
     headroom: i64,
     /// How far this has raised the mark.
     loaded: AtomicI64,
-    timely: TimelyMark,
+    watermark: LoadWatermark,
 }
 
 impl WritePermit {
@@ -48,7 +48,7 @@ impl WritePermit {
             mark_name: String::new(),
             headroom: 0,
             loaded: AtomicI64::new(i64::MIN),
-            timely: TimelyMark::default(),
+            watermark: LoadWatermark::default(),
         }
     }
 
@@ -95,6 +95,6 @@ impl WritePermit {
         let rows = records.iter().filter(|record| record.channel == Channel::Batch);
         let Some(highest) = rows.map(|record| record.version).max() else { return Ok(()) };
         self.raise_mark(highest).await?;
-        self.timely.raise(&self.store, &self.table, records).await
+        self.watermark.raise(&self.store, &self.table, records).await
     }
 }

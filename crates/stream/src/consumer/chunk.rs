@@ -6,7 +6,7 @@ use crate::dead_letters::letter::Aside;
 use crate::decode::{Decoded, Reading, TakenRank};
 use crate::kafka::{Message, Offsets};
 use crate::order::{Ahead, Seal};
-use lastword_cassandra::table::leads::Lead;
+use lastword_cassandra::table::raised_versions::RaisedVersions;
 use lastword_core::model::Record;
 
 const CHUNK_MESSAGES: usize = 4096;
@@ -36,7 +36,7 @@ pub struct Chunk {
     pub seals: BTreeMap<i32, Seal>,
     /// To be stored before any record is.
     pub ahead: Vec<(i32, Ahead)>,
-    pub leads: Vec<Lead>,
+    pub leads: Vec<RaisedVersions>,
     /// Whether some field may be meant for a column that has been added.
     pub has_unused_fields: bool,
 }

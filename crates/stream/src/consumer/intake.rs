@@ -14,7 +14,7 @@ use crate::decode::{Decoder, Reading};
 use crate::kafka::Message;
 use crate::order::Order;
 use lastword_cassandra::table::Table;
-use lastword_cassandra::table::leads::Lead;
+use lastword_cassandra::table::raised_versions::RaisedVersions;
 use lastword_core::error::Error;
 use lastword_core::model::{TableName, Ticks, now};
 
@@ -100,7 +100,7 @@ impl Intake {
             self.status.metrics.count_rank_overflows(1);
             // A cut that falls within the same millisecond is not worth a note.
             if version > change.above.next() && version.micros() / 1000 > change.above.micros() / 1000 {
-                chunk.leads.push(Lead { date: change.above, version });
+                chunk.leads.push(RaisedVersions { date: change.above, version });
             }
         }
         chunk.push(message, reading);

@@ -85,7 +85,7 @@ impl Safeguards {
         let (Decoded::Record(record), Some(change)) = (&reading.decoded, reading.change) else { return None };
         let is_later = |deleted: &Version| message.timestamp_micros() <= Some(deleted.micros());
         let forgotten = if self.reached.get(&message.partition).is_some_and(|reached| message.offset < *reached) {
-            self.forgotten.by_anyone().max(self.forgotten.unnoted.map(Version::from_micros).filter(is_later))
+            self.forgotten.by_anyone().max(self.forgotten.untracked_before.map(Version::from_micros).filter(is_later))
         } else {
             self.forgotten.by_loads.filter(is_later)
         };

@@ -24,8 +24,8 @@ use crate::subscription::Subscription;
 use lastword_cassandra::store::{RetryLimit, Store};
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::Table;
-use lastword_cassandra::table::generation::{self, DataLoss};
-use lastword_cassandra::table::leads::Lead;
+use lastword_cassandra::table::data_loss::{self, DataLoss};
+use lastword_cassandra::table::raised_versions::RaisedVersions;
 use lastword_cassandra::write::{WritePermit, WriteResult, Writer};
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
@@ -128,7 +128,7 @@ impl Sink {
 
     /// Fails if the table has lost rows or cells since the start.
     pub async fn check_generation(&self) -> Result<()> {
-        generation::loss(&self.store, &self.table, None).await?.map_or(Ok(()), |loss| Err(lost(&loss)))
+        data_loss::loss(&self.store, &self.table, None).await?.map_or(Ok(()), |loss| Err(lost(&loss)))
     }
 
     /// Notes whether the table has gained a column, and fails if it is no longer the one that was opened.
@@ -235,7 +235,7 @@ impl Sink {
             let ahead =
                 chunk.ahead.iter().map(|(partition, one)| subscription.save_ahead(store, table, *partition, one));
             try_join_all(ahead.collect_vec()).await?;
-            Lead::save_all(store, table, &chunk.leads).await?;
+            RaisedVersions::save_all(store, table, &chunk.leads).await?;
             if needs_columns { self.look_for_columns().await } else { Ok(()) }
         };
         loop {

@@ -6,7 +6,7 @@ use super::log::KEYS;
 use super::table::{Row, Table, Value};
 use lastword_cassandra::merge::{Action, Decision, MergeRules, Review, WinningRow};
 use lastword_cassandra::table::Mode;
-use lastword_cassandra::table::past::RangeState;
+use lastword_cassandra::table::state::RangeState;
 use lastword_core::model::{
     Cell, Cells, Channel, Column, ColumnKind, CqlType, Layout, OwnColumns, Precision, Record, StoredCell, StoredRow,
     Ticks, Version,
@@ -53,7 +53,7 @@ impl Loader {
         });
         let is_clean = flaws.count() == 0;
         let blanks = file.values().filter(|(_, row)| *row == Row::default()).map(|(date, _)| *date);
-        self.past.unseen.blank = self.past.unseen.blank.max(blanks.max());
+        self.past.tombstone_times.blank = self.past.tombstone_times.blank.max(blanks.max());
         self.past.loaded = self.past.loaded.max(file.values().map(|(date, _)| *date).max()).max(rules.as_of);
         self.past.swept = self.past.swept.max(rules.as_of);
         is_clean
@@ -66,13 +66,13 @@ impl Loader {
     /// Lets the grace period pass.
     pub fn forget_deletes(&mut self, table: &mut Table) {
         self.note_tombstones(table);
-        (self.past.forgotten.by_stream, self.past.forgotten.nulls) =
-            (self.past.unseen.delete, table.highest_tombstones().1);
+        (self.past.purgeable.by_stream, self.past.purgeable.nulls) =
+            (self.past.tombstone_times.delete, table.highest_tombstones().1);
         table.purge();
     }
 
     fn note_tombstones(&mut self, table: &Table) {
-        self.past.unseen.delete = self.past.unseen.delete.max(table.highest_tombstones().0);
+        self.past.tombstone_times.delete = self.past.tombstone_times.delete.max(table.highest_tombstones().0);
     }
 
     fn rules(&self, how: How) -> MergeRules {
@@ -83,7 +83,7 @@ impl Loader {
             How::Snapshot(cut) => MergeRules { sweep: true, ..plain.up_to(cut) },
             How::Restate(cut) => MergeRules { sweep: true, restate: true, ..plain.up_to(cut) },
         };
-        rules.given(self.past)
+        rules.with_state(self.past)
     }
 
     /// Whether it is no conflict.

@@ -12,7 +12,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::merge::Resolution;
 use crate::table::Mode;
-use crate::table::past::RangeState;
+use crate::table::state::RangeState;
 
 const TICKS: Ticks = Ticks { precision: Precision::Ms, timezone: chrono_tz::UTC };
 
@@ -42,7 +42,7 @@ impl goldenscript::Runner for Runner {
 
 fn rules_with(options: &str) -> MergeRules {
     let state = RangeState { has_stream: true, loaded: Some(Version::from_micros(9_000)), ..RangeState::default() };
-    let mut rules = MergeRules::new(TICKS, Mode::WriteTime { commutes: true }).given(state);
+    let mut rules = MergeRules::new(TICKS, Mode::WriteTime { commutes: true }).with_state(state);
     for option in options.split_whitespace() {
         match option {
             "plain" => {}
@@ -115,24 +115,24 @@ proptest! {
         (ours, theirs) in any::<(Option<bool>, bool)>(),
         (restate, version_columns) in any::<(bool, bool)>(),
     ) {
-        let [file, stored, cut] = [file * 1_000, tick * 1_000 + rank, time * 1_000 - 1].map(Version::from_micros);
+        let [file, stored, cutoff] = [file * 1_000, tick * 1_000 + rank, time * 1_000 - 1].map(Version::from_micros);
         let value = ours.map(|value| vec![u8::from(value)]);
         let cells = [Cell::Value(b"k"), value.as_deref().map_or(Cell::Null, Cell::Value)].into_iter().collect();
         let record = Record { version: file, channel: Channel::Batch, delete: false, expires: None, cells };
         let cell = StoredCell { value: Some(vec![u8::from(theirs)]), written: Some(stored), ttl: None };
         let row = StoredRow { cells: vec![cell], ..StoredRow::default() };
         let mode = if version_columns { Mode::VersionColumn { commutes: false } } else { Mode::WriteTime { commutes: false } };
-        let past = RangeState { has_stream: true, loaded: Some(Version::from_micros(9_000)), ..RangeState::default() };
-        let rules = MergeRules { restate, ..MergeRules::new(TICKS, mode).up_to(cut).given(past) };
+        let state = RangeState { has_stream: true, loaded: Some(Version::from_micros(9_000)), ..RangeState::default() };
+        let rules = MergeRules { restate, ..MergeRules::new(TICKS, mode).up_to(cutoff).with_state(state) };
 
         let is_same = ours == Some(theirs);
         match rules.decide(&layout(), &record, Some(WinningRow { row: &row, version: Some(stored), live: true }), 0) {
-            Decision::Do(_, at) => prop_assert!(stored < at && (file..=file.max(cut)).contains(&at)),
+            Decision::Do(_, at) => prop_assert!(stored < at && (file..=file.max(cutoff)).contains(&at)),
             Decision::Leave(Outcome::Unchanged) => prop_assert!(is_same && stored >= file),
-            Decision::Leave(_) => prop_assert!(!is_same && stored > file.max(cut)),
+            Decision::Leave(_) => prop_assert!(!is_same && stored > file.max(cutoff)),
             Decision::Conflict(_) => {
-                prop_assert!(!is_same && stored >= file && stored <= cut.max(file.raised_by(999)));
-                prop_assert!(!(restate && stored < cut));
+                prop_assert!(!is_same && stored >= file && stored <= cutoff.max(file.raised_by(999)));
+                prop_assert!(!(restate && stored < cutoff));
             }
         }
     }

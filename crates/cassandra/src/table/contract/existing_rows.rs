@@ -8,7 +8,7 @@ use crate::table::Table;
 use crate::table::adoption::{Unadopted, is_misversioned};
 use crate::table::generation::Generation;
 use crate::table::marks::{Inherited, LoadedMark, RestatedMark};
-use crate::table::timely;
+use crate::table::watermark;
 
 /// In a table with a version column, this many rows are searched for one that lastword cannot have written.
 const SAMPLE: usize = 1_000;
@@ -22,7 +22,7 @@ impl Unadopted {
             return Ok(Self::default());
         }
         let loaded = match truncated {
-            Some(generation) => timely::read(store, table, generation).await?,
+            Some(generation) => watermark::read(store, table, generation).await?,
             None => None,
         };
         let any_row_tells = table.mode.by_cell() && loaded.is_none();

@@ -22,25 +22,25 @@ pub const SKEW: i64 = CLOCK_SKEW.as_micros() as i64;
 const HEADROOM: i64 = MICROS_PER_SECOND;
 
 #[derive(Serialize, Deserialize)]
-struct Timely {
+struct StoredWatermark {
     version: Version,
 }
 
-impl StateDocument for Timely {
+impl StateDocument for StoredWatermark {
     const KIND: &'static str = "timely";
     const FORMAT: u64 = 1;
 }
 
 /// Reads the watermark. The generation must have had a contract.
 pub async fn read(store: &Store, table: &Table, generation: &Generation) -> Result<Option<Version>> {
-    Ok(store.state(&table.name).get::<Timely>(&generation.name()).await?.map(|mark| mark.version))
+    Ok(store.state(&table.name).get::<StoredWatermark>(&generation.name()).await?.map(|mark| mark.version))
 }
 
 /// Raises the watermark for one writer, and remembers how far it has done so.
 #[derive(Default)]
-pub struct TimelyMark(AtomicI64);
+pub struct LoadWatermark(AtomicI64);
 
-impl TimelyMark {
+impl LoadWatermark {
     /// Raises the watermark above those of the records that come from a file or from the library.
     pub async fn raise(&self, store: &Store, table: &Table, records: &[Record]) -> Result<()> {
         let latest = Version::from_micros(now() + SKEW);
@@ -50,7 +50,7 @@ impl TimelyMark {
             return Ok(());
         };
         // The version is also the write time, so the highest stays whoever writes last.
-        let mark = Timely { version: highest.raised_by(HEADROOM) };
+        let mark = StoredWatermark { version: highest.raised_by(HEADROOM) };
         store.state(&table.name).put(&table.generation.name(), &mark, mark.version.micros()).await?;
         self.0.fetch_max(mark.version.micros(), Relaxed);
         Ok(())

@@ -27,10 +27,10 @@ pub struct RangeState {
     pub replaced: Option<Version>,
     /// The cutoff of the latest export that had every key.
     pub swept: Option<Version>,
-    pub unseen: TombstoneTimes,
+    pub tombstone_times: TombstoneTimes,
     /// Set for a single record: whether a load has deleted its key at exactly its version.
     pub has_tied_delete: bool,
-    pub forgotten: PurgeableDeletes,
+    pub purgeable: PurgeableDeletes,
 }
 
 impl RangeState {
@@ -46,18 +46,18 @@ impl RangeState {
 
     /// Whether lastword can have deleted a row above a version.
     pub fn has_deletes_above(&self, version: Version) -> bool {
-        self.unseen.delete > Some(version) || self.has_unnoted_changes_above(version)
+        self.tombstone_times.delete > Some(version) || self.has_untracked_changes_above(version)
     }
 
     /// Whether lastword can have written a record of only nulls above a version.
     pub fn has_blanks_above(&self, version: Version) -> bool {
-        self.unseen.blank > Some(version) || self.has_unnoted_changes_above(version)
+        self.tombstone_times.blank > Some(version) || self.has_untracked_changes_above(version)
     }
 
     /// Whether there may be tombstones above a version that were not tracked: those of release 0.1.0, and those of the
     /// client that wrote the table before it was adopted.
-    fn has_unnoted_changes_above(&self, version: Version) -> bool {
-        self.restated > Some(version) || (self.forgotten.unnoted.is_some() && self.has_changes_above(version))
+    fn has_untracked_changes_above(&self, version: Version) -> bool {
+        self.restated > Some(version) || (self.purgeable.untracked_before.is_some() && self.has_changes_above(version))
     }
 
     /// Assumes that loads or services are writing at the same time, so that any version may be theirs.
@@ -68,7 +68,7 @@ impl RangeState {
     /// The highest of all marks. A record above it cannot tie with an earlier load's row, and cannot be too old.
     pub fn horizon(&self) -> Option<Version> {
         let marks = [self.loaded, self.restated, self.replaced, self.swept];
-        marks.into_iter().chain([self.forgotten.by_anyone(), self.forgotten.nulls]).max().flatten()
+        marks.into_iter().chain([self.purgeable.by_anyone(), self.purgeable.nulls]).max().flatten()
     }
 }
 
@@ -96,8 +96,8 @@ impl TableState {
                 DeleteHistory::read(store, table),
                 all_under::<RecentDeletes>(store, table, &contract)
             )?;
-            common.unseen = deletes.unseen();
-            common.forgotten = deletes.forgotten(table, Some(&contract));
+            common.tombstone_times = deletes.tombstone_times();
+            common.purgeable = deletes.purgeable(table, Some(&contract));
             recent_deletes.extend(recent.into_iter().flat_map(|note| note.deletes));
         }
         let (loaded, restated, swept, replaced) = tokio::try_join!(
