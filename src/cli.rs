@@ -3,14 +3,14 @@
 use std::process::ExitCode;
 
 use clap::Parser;
+use lastword_cassandra::strategy::Strategies;
+use lastword_core::error::{Code, Error, Result};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::commands::signals::survive_file_size_limit;
-use crate::commands::{self, Ending, consumer, loader, output};
-use lastword_cassandra::strategy::Strategies;
-use lastword_core::error::{Code, Error, Result};
+use crate::commands::{self, CommandOutcome, consumer, loader, output};
 
 /// Runs `batch-loader` with this process's arguments.
 pub fn batch_loader(strategies: &Strategies) -> ExitCode {
@@ -34,15 +34,16 @@ fn wrong_arguments(error: clap::Error) -> Error {
     Error::new(Code::Arguments, message.trim_end())
 }
 
-/// The one way out of every program.
-fn finish(command: impl Future<Output = Result<Ending>>) -> ExitCode {
+/// Sets up logging and the runtime, runs a command, and turns its result into an exit code.
+fn finish(command: impl Future<Output = Result<CommandOutcome>>) -> ExitCode {
     // The driver logs each failed attempt and each server warning; our own messages say what counts.
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
     let log =
         tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     let _ = tracing_subscriber::registry().with(log).with(ours).try_init();
 
-    // By default OpenSSL frees its state at exit, under any thread that is still closing a Kafka client. Not so after this.
+    // By default OpenSSL frees its state at exit, even while a thread is still closing a Kafka client. This call turns
+    // that off.
     openssl::init();
 
     let runtime = tokio::runtime::Runtime::new()
@@ -56,13 +57,13 @@ fn finish(command: impl Future<Output = Result<Ending>>) -> ExitCode {
         ended
     });
     if let Err(error) = &ended {
-        // The arguments may be what is wrong, so they are not asked.
+        // Parsing the arguments may be what failed, so `--json` is looked for directly.
         output::failure(error, std::env::args_os().any(|argument| argument == "--json"));
     }
     ExitCode::from(match ended {
-        Ok(Ending::Clean) => 0,
-        Ok(Ending::Flawed) => 1,
-        Ok(Ending::NotYet) => 75,
+        Ok(CommandOutcome::Clean) => 0,
+        Ok(CommandOutcome::FoundProblems) => 1,
+        Ok(CommandOutcome::NotYet) => 75,
         Err(error) => error.kind().exit_code(),
     })
 }

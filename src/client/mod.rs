@@ -1,7 +1,7 @@
 //! Reading and writing lastword's tables from a Rust service.
 //!
-//! Keys and rows are any types that serde can turn into, or read from, JSON objects, with values spelled as
-//! `lastword get` prints them. The futures need a Tokio runtime of either kind. `docs/library.md` has the rules.
+//! Keys and rows are any types that serde can turn into, or read from, JSON objects, with values formatted as `lastword
+//! get` prints them. The futures need a Tokio runtime of either kind. `docs/library.md` has the rules.
 //!
 //! ```no_run
 //! use lastword::client::{Client, Error};
@@ -21,12 +21,13 @@ mod write;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use self::error::Error;
-pub use self::table::{Page, Table};
-pub use lastword_cassandra::read::Explanation;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::Config;
+
+pub use self::error::Error;
+pub use self::table::{Page, Table};
+pub use lastword_cassandra::read::Explanation;
 pub use lastword_core::model::Outcome;
 
 /// A connection to the cluster of a configuration file. Clones share it.
@@ -59,7 +60,7 @@ impl Client {
     }
 }
 
-/// The configuration may hold secrets.
+/// Shows no fields, because the configuration may hold secrets.
 impl std::fmt::Debug for Client {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Client").finish_non_exhaustive()

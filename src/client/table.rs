@@ -4,17 +4,17 @@ use std::fmt;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use lastword_cassandra::read::{self, Cursor, Detail, Explanation, Extent, Key, KeyRows};
+use lastword_cassandra::store::Store;
+use lastword_cassandra::table::contract::{self, Recheck};
+use lastword_core::model::Outcome;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use tokio::sync::OnceCell;
 
 use super::error::Error;
-use super::write::Writing;
-use lastword_cassandra::read::{self, Cursor, Detail, Explanation, Extent, Key, KeyRows};
-use lastword_cassandra::store::Store;
-use lastword_cassandra::table::contract::{self, Recheck};
-use lastword_core::model::Outcome;
+use super::write::RecordWriter;
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -26,8 +26,8 @@ struct Shared {
     store: Arc<Store>,
     table: Arc<lastword_cassandra::table::Table>,
     recheck: Recheck,
-    /// Made by the first write, so that a reader needs no right to write.
-    writing: OnceCell<Writing>,
+    /// Created by the first write, so that a reader needs no write permission.
+    record_writer: OnceCell<RecordWriter>,
 }
 
 /// Some rows of a partition.
@@ -36,13 +36,13 @@ struct Shared {
 pub struct Page<T> {
     /// In the table's order. There may be fewer than the limit, or none, on a page that is not the last.
     pub rows: Vec<T>,
-    /// What asks for the next page; `None` on the last.
+    /// The cursor to pass for the next page, or `None` on the last page.
     pub cursor: Option<String>,
 }
 
 impl Table {
     pub(super) fn new(store: Arc<Store>, table: Arc<lastword_cassandra::table::Table>) -> Self {
-        Self(Arc::new(Shared { store, table, recheck: Recheck::default(), writing: OnceCell::new() }))
+        Self(Arc::new(Shared { store, table, recheck: Recheck::default(), record_writer: OnceCell::new() }))
     }
 
     /// The freshest row of a key, unless there is none or it is deleted. `key` has the columns of the primary key.
@@ -80,13 +80,13 @@ impl Table {
     /// Stores a record as a load of that one row would: it has a file's fields, with its date, and loses to newer
     /// records. A record that is bad, or that a load would count as a conflict, is [`Error::Refused`].
     pub async fn write(&self, record: &impl Serialize) -> Result<Outcome> {
-        let Shared { store, table, writing, .. } = &*self.0;
+        let Shared { store, table, record_writer, .. } = &*self.0;
         let begin = || async {
             store.check_unmasked(&table.layout).await?;
-            Writing::begin(store, table).await
+            RecordWriter::begin(store, table).await
         };
-        let writing = writing.get_or_try_init(begin).await?;
-        Ok(writing.write(&to_json(record)?).await?)
+        let record_writer = record_writer.get_or_try_init(begin).await?;
+        Ok(record_writer.write(&to_json(record)?).await?)
     }
 
     async fn find(&self, key: &impl Serialize, detail: Detail) -> Result<KeyRows<'_>> {
@@ -112,11 +112,11 @@ fn to_json(value: &impl Serialize) -> Result<Box<RawValue>> {
         .map_err(|error| Error::Usage(format!("the value has no form in JSON: {error}")))
 }
 
-/// By way of text, in which no number is rounded.
+/// Converts the row through JSON text, so that no number is rounded.
 fn row_of<T: DeserializeOwned>(found: &KeyRows<'_>) -> Result<Option<T>> {
     let row = found.row()?.map(|row| serde_json::from_slice(&serde_json::to_vec(&row)?));
     row.transpose().map_err(|error| {
-        // serde quotes a value before it says what it has expected.
+        // serde's message quotes the value, which may be private, so only the part about what it expected is kept.
         let text = error.to_string();
         let cause = text.rsplit_once(", expected ").map_or(text.clone(), |(_, wanted)| format!("expected {wanted}"));
         Error::Usage(format!("the row does not fit the type {}: {cause}", std::any::type_name::<T>()))

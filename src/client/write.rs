@@ -3,11 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-use serde_json::value::RawValue;
-
-use lastword_cassandra::merge::{Conflict, MergeRules};
-use lastword_cassandra::merge::{FinalResult, RecordMerger};
+use lastword_cassandra::merge::{Conflict, FinalResult, MergeRules, RecordMerger};
 use lastword_cassandra::store::{Store, token};
 use lastword_cassandra::table::contract::Recheck;
 use lastword_cassandra::table::state::TableState;
@@ -16,24 +12,27 @@ use lastword_cassandra::write::{WritePermit, Writer};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Channel, Outcome, Record, Reject, now};
 use lastword_formats::JsonReader;
+use parking_lot::Mutex;
+use serde_json::value::RawValue;
 
 /// Partitions share this many locks.
 const LOCKS: usize = 1024;
-const NOTES_LAST: Duration = Duration::from_secs(60);
+const STATE_CACHE_TIME: Duration = Duration::from_secs(60);
 
-pub struct Writing {
+/// Writes single records to one table for a service.
+pub struct RecordWriter {
     store: Arc<Store>,
     table: Arc<Table>,
     reader: Mutex<JsonReader>,
     writer: Writer,
     recheck: Recheck,
-    /// With the moment at which they were read.
+    /// The cached table state, with the time at which it was read.
     notes: Mutex<Option<(Instant, Arc<TableState>)>>,
-    /// This process's writes of one key take turns, so that the second sees the first.
+    /// Writes to one key from this process run one at a time, so that the second sees the first.
     locks: Vec<tokio::sync::Mutex<()>>,
 }
 
-impl Writing {
+impl RecordWriter {
     pub async fn begin(store: &Arc<Store>, table: &Arc<Table>) -> Result<Self> {
         if table.mode.holds_stream() {
             return Err(Error::new(
@@ -84,11 +83,12 @@ impl Writing {
         Ok(merger.write(&self.writer, vec![(record, decision)]).await?.remove(0))
     }
 
-    /// They are read again before a delete that they lack can be forgotten.
+    /// Returns the table state. The cache expires within half of `gc_grace_seconds`, so the state is read again before
+    /// Cassandra can purge a tombstone that it does not know of.
     async fn notes(&self) -> Result<Arc<TableState>> {
         let grace = Duration::from_secs(self.table.shape.gc_grace_seconds.try_into().unwrap_or(0));
         let known = self.notes.lock().clone();
-        if let Some((_, notes)) = known.filter(|(read, _)| read.elapsed() < NOTES_LAST.min(grace / 2)) {
+        if let Some((_, notes)) = known.filter(|(read, _)| read.elapsed() < STATE_CACHE_TIME.min(grace / 2)) {
             return Ok(notes);
         }
         let (read, notes) = (Instant::now(), TableState::read(&self.store, &self.table).await?.while_others_write());

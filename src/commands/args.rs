@@ -1,21 +1,12 @@
 //! Arguments that several commands share.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use bytesize::ByteSize;
-use futures::future::try_join_all;
-use itertools::Itertools;
-
 use lastword_batch::load::{RowCount, StagingOptions, Threshold};
 use lastword_batch::stage::SortLimits;
-use lastword_cassandra::read;
-use lastword_cassandra::store::Store;
-use lastword_cassandra::strategy::Strategies;
-use lastword_cassandra::table::Table;
-use lastword_core::config::Config;
-use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Datum, Precision, TableName, Ticks, TimeFormat, time};
+use lastword_core::error::Result;
+use lastword_core::model::{Datum, Precision, Ticks, TimeFormat, time};
 
 pub const EXIT_CODES: &str = "\
 Exit codes:
@@ -28,7 +19,7 @@ Exit codes:
 const LEAST_MEMORY: ByteSize = ByteSize::mib(1);
 
 #[derive(clap::Args)]
-pub struct Common {
+pub struct CommonArgs {
     /// The configuration file
     #[arg(long, global = true, value_name = "FILE", default_value = "lastword.toml")]
     pub config: PathBuf,
@@ -39,7 +30,7 @@ pub struct Common {
 
 /// How input is staged and guarded.
 #[derive(clap::Args)]
-pub struct Reading {
+pub struct StagingArgs {
     /// Stop unless the input has exactly this many rows; or as many as this file says
     #[arg(long, value_name = "N|FILE", value_parser = row_count)]
     expect_rows: Option<RowCount>,
@@ -57,7 +48,7 @@ pub struct Reading {
     stage_dir: Option<PathBuf>,
 }
 
-impl Reading {
+impl StagingArgs {
     pub fn options(&self, whole: bool) -> StagingOptions {
         let limits = SortLimits { memory: self.memory, dir: self.stage_dir.clone().unwrap_or_else(std::env::temp_dir) };
         StagingOptions {
@@ -90,46 +81,4 @@ pub fn instant(text: &str) -> Result<i64, &'static str> {
     let ticks = Ticks { precision: Precision::Us, timezone: chrono_tz::UTC };
     time::record_date(&Datum::Text(text.into()), &TimeFormat::default(), ticks)
         .map_err(|_| "expected a time with its zone, such as 2024-03-01T02:00:00Z")
-}
-
-/// Connects, unless the configuration of one of the tables is wrong, which is told even while the cluster is away.
-pub async fn connect(config: &Config, strategies: &Strategies, names: &[&TableName]) -> Result<Arc<Store>> {
-    names.iter().try_for_each(|name| Table::strategy_of(config, strategies, name).map(drop))?;
-    Store::connect(&config.cassandra).await
-}
-
-/// The named tables, or else all. A wrong configuration is told even while the cluster is away.
-pub fn chosen(config: &Config, strategies: &Strategies, named: &[TableName]) -> Result<Vec<TableName>> {
-    let names = if named.is_empty() { config.tables.keys().collect_vec() } else { named.iter().unique().collect() };
-    if names.is_empty() {
-        return Err(Error::new(Code::Config, "no table is configured; add a section such as [tables.\"shop.person\"]"));
-    }
-    names.into_iter().map(|name| Table::strategy_of(config, strategies, name).map(|_| name.clone())).collect()
-}
-
-pub async fn tables(
-    store: &Store,
-    config: &Config,
-    strategies: &Strategies,
-    names: &[&TableName],
-) -> Result<Vec<Arc<Table>>> {
-    try_join_all(names.iter().map(|name| Table::open(store, config, strategies, name))).await
-}
-
-/// For a command that compares stored rows with records.
-pub async fn open_one(config: &Config, strategies: &Strategies, name: &TableName) -> Result<(Arc<Store>, Arc<Table>)> {
-    let store = connect(config, strategies, &[name]).await?;
-    let table = Table::open(&store, config, strategies, name).await?;
-    store.check_unmasked(&table.layout).await?;
-    Ok((store, table))
-}
-
-pub async fn open_to_read(
-    config: &Config,
-    strategies: &Strategies,
-    name: &TableName,
-) -> Result<(Arc<Store>, Arc<Table>)> {
-    let store = connect(config, strategies, &[name]).await?;
-    let table = read::open(&store, config, strategies, name).await?;
-    Ok((store, table))
 }

@@ -4,18 +4,18 @@ use std::net::SocketAddr;
 use std::time::Instant;
 
 use itertools::Itertools;
-use tokio_util::sync::CancellationToken;
-
-use super::args::{self, Common, EXIT_CODES};
-use super::signals::stop_on_signal;
-use super::summary::{Document, Summary};
-use super::{Ending, output};
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::{CLOCK_SKEW, Config};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{TableName, now, show_date};
 use lastword_stream::consumer as stream;
 use lastword_stream::consumer::ConsumeOptions;
+use tokio_util::sync::CancellationToken;
+
+use super::args::{self, CommonArgs, EXIT_CODES};
+use super::signals::stop_on_signal;
+use super::summary::{JsonSummary, Summary};
+use super::{CommandOutcome, open, output};
 
 /// Writes Kafka topics to Cassandra tables, where the most recently modified record wins.
 ///
@@ -42,22 +42,22 @@ pub struct Args {
     #[arg(long, value_name = "ADDR")]
     listen: Option<SocketAddr>,
     #[command(flatten)]
-    common: Common,
+    common: CommonArgs,
 }
 
 impl Args {
-    pub async fn run(self, strategies: &Strategies) -> Result<Ending> {
+    pub async fn run(self, strategies: &Strategies) -> Result<CommandOutcome> {
         let started = Instant::now();
         let stop = stop_on_signal()?;
         let config = Config::load(&self.common.config)?;
         let names = self.chosen(&config)?;
         self.check_from()?;
         let open = async {
-            let store = args::connect(&config, strategies, &names).await?;
-            Ok::<_, Error>((args::tables(&store, &config, strategies, &names).await?, store))
+            let store = open::connect(&config, strategies, &names).await?;
+            Ok::<_, Error>((open::tables(&store, &config, strategies, &names).await?, store))
         };
         let Some((tables, store)) = stop.run_until_cancelled(open).await.transpose()? else {
-            return self.check_finished(&stop).map(|()| Ending::Clean);
+            return self.check_finished(&stop).map(|()| CommandOutcome::Clean);
         };
         let unknowable = tables.iter().flat_map(|table| table.unknowable()).collect_vec();
         let Self { until_caught_up, from, allow_missing, allow_old, listen, .. } = self;
@@ -65,18 +65,18 @@ impl Args {
         let (counts, ended) = stream::consume(store.clone(), &config, strategies, tables, options, stop.clone()).await;
         let ended = ended.and(self.check_finished(&stop));
         if ended.is_err() && counts.total() == 0 {
-            return ended.map(|()| Ending::Clean);
+            return ended.map(|()| CommandOutcome::Clean);
         }
         let (summary, took) = (Summary::new(counts, &unknowable, 0, store.requests()), started.elapsed());
         let printed = if self.common.json {
-            output::json(&Document::new(summary, took).ended(&ended))
+            output::json(&JsonSummary::new(summary, took).ended(&ended))
         } else {
             summary.print(None, took)
         };
-        ended.and(printed).map(|()| Ending::Clean)
+        ended.and(printed).map(|()| CommandOutcome::Clean)
     }
 
-    /// A time that lies ahead is a slip, and would commit past every unread message.
+    /// Refuses a `--from` in the future, which would commit past every unread message.
     fn check_from(&self) -> Result<()> {
         let latest = now() + CLOCK_SKEW.as_micros() as i64;
         self.from.filter(|from| *from > latest).map(show_date).map_or(Ok(()), |from| {
@@ -87,7 +87,7 @@ impl Args {
         })
     }
 
-    /// Whoever waits for the consumer to catch up must not take an interruption for that.
+    /// Makes an interrupted `--until-caught-up` fail, so that a caller does not mistake it for having caught up.
     fn check_finished(&self, stop: &CancellationToken) -> Result<()> {
         if self.until_caught_up && stop.is_cancelled() {
             return Err(Error::new(

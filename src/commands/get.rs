@@ -1,14 +1,15 @@
 //! `lastword get`.
 
-use super::{Ending, args, output};
 use lastword_cassandra::read::{self, Cursor, Detail, Extent, Key, KeyRows, LARGEST_PAGE};
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::Config;
 use lastword_core::error::Result;
 use lastword_core::model::TableName;
 
+use super::{CommandOutcome, open, output};
+
 #[derive(clap::Args)]
-pub struct Get {
+pub struct GetArgs {
     /// The table to read
     #[arg(value_name = "KS.T")]
     table: TableName,
@@ -27,9 +28,9 @@ fn key_part(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("expected COLUMN=VALUE, such as id=1")
 }
 
-impl Get {
-    pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<Ending> {
-        let (store, table) = args::open_to_read(config, strategies, &self.table).await?;
+impl GetArgs {
+    pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<CommandOutcome> {
+        let (store, table) = open::for_reading(config, strategies, &self.table).await?;
         let print = |found: &KeyRows<'_>| match (self.explain, json) {
             (false, _) => output::json(&found.row()?),
             (true, true) => output::json(&found.explain()?),
@@ -37,13 +38,13 @@ impl Get {
         };
         if !self.partition {
             let key = Key::from_text(&table, &self.key, Extent::Row)?;
-            return print(&read::get(&store, &table, &key, Detail::Explained).await?).map(|()| Ending::Clean);
+            return print(&read::get(&store, &table, &key, Detail::Explained).await?).map(|()| CommandOutcome::Clean);
         }
         let (within, mut after) = (Key::from_text(&table, &self.key, Extent::Partition)?, None);
         loop {
             let page = read::page(&store, &table, &within, after, LARGEST_PAGE).await?;
             page.found.iter().try_for_each(print)?;
-            let Some(cursor) = page.cursor else { return Ok(Ending::Clean) };
+            let Some(cursor) = page.cursor else { return Ok(CommandOutcome::Clean) };
             after = Some(Cursor::parse(&cursor, &table.layout, &within)?);
         }
     }

@@ -2,12 +2,22 @@
 
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches};
-
-use super::Ending;
-use super::args::{Common, EXIT_CODES};
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::Config;
 use lastword_core::error::Result;
+
+use super::args::{CommonArgs, EXIT_CODES};
+use super::compare::args::CompareArgs;
+use super::demo::args::DemoArgs;
+use super::export::args::ExportArgs;
+use super::get::GetArgs;
+use super::init::args::InitArgs;
+use super::manuals::ManualsArgs;
+use super::rejects::args::RejectsArgs;
+use super::serve::args::ServeArgs;
+use super::status::args::StatusArgs;
+use super::verify::args::VerifyArgs;
+use super::{CommandOutcome, check, plan};
 
 /// Sets up, examines and reads the tables that batch-loader and stream-consumer write, and runs the night.
 #[derive(clap::Parser)]
@@ -16,7 +26,7 @@ pub struct Args {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    common: Common,
+    common: CommonArgs,
     #[arg(skip)]
     config_is_given: bool,
 }
@@ -24,30 +34,30 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Add lastword's own table to the keyspace, and record each table's contract
-    Init(super::init::args::Init),
+    Init(InitArgs),
     /// Try every server, table, topic and mapping, and say how to mend each fault
     Check,
     /// Show each table's lag, last loads, pause and dead letters
-    Status(super::status::args::Status),
+    Status(StatusArgs),
     /// Print one row as JSON, or null; or the rows of a partition
-    Get(super::get::Get),
+    Get(GetArgs),
     /// Answer reads over HTTP, and show a status page
-    Serve(super::serve::args::Serve),
+    Serve(ServeArgs),
     /// Write the rows that a reader should see as CSV, JSON Lines or Parquet
-    Export(super::export::args::Export),
+    Export(ExportArgs),
     /// Compare a table with an export, and exit 1 if it is wrong; newer rows are right
-    Verify(super::verify::args::Verify),
+    Verify(VerifyArgs),
     /// List rejected rows and dead letters, or write them once their cause is mended
     #[command(subcommand)]
-    Rejects(super::rejects::args::Rejects),
+    Rejects(RejectsArgs),
     /// Run the night's steps in the order of their declared dependencies
     Plan(lastword_plan::Args),
     /// Measure the strategies on your servers, in a keyspace of its own, and recommend one
-    Compare(super::compare::args::Compare),
+    Compare(CompareArgs),
     /// Show a late file losing to a newer change, on real servers
-    Demo(super::demo::args::Demo),
+    Demo(DemoArgs),
     /// Write man pages and shell completions for the three programs
-    Manuals(super::manuals::Manuals),
+    Manuals(ManualsArgs),
 }
 
 impl Args {
@@ -57,20 +67,20 @@ impl Args {
         Ok(Self { config_is_given: matches.value_source("config") == Some(ValueSource::CommandLine), ..args })
     }
 
-    pub async fn run(self, strategies: &Strategies) -> Result<Ending> {
+    pub async fn run(self, strategies: &Strategies) -> Result<CommandOutcome> {
         let (config, json) = (|| Config::load(&self.common.config), self.common.json);
         match &self.command {
             Command::Init(init) => init.run(&self.common, strategies).await,
-            Command::Check => super::check::args::run(&config()?, strategies, json).await,
+            Command::Check => check::print::run(&config()?, strategies, json).await,
             Command::Verify(verify) => verify.run(&config()?, strategies, json).await,
             Command::Get(get) => get.run(&config()?, strategies, json).await,
             Command::Status(status) => status.run(&config()?, strategies, json).await,
             Command::Serve(serve) => serve.run(config()?, strategies).await,
             Command::Export(export) => export.run(&config()?, strategies, json).await,
             Command::Rejects(rejects) => rejects.run(&config()?, strategies, json).await,
-            Command::Plan(plan) => super::plan::run(plan, &self.common, self.config_is_given),
+            Command::Plan(plan) => plan::run(plan, &self.common, self.config_is_given),
             Command::Compare(compare) => compare.run(&self.common, strategies).await,
-            Command::Manuals(manuals) => manuals.run(json),
+            Command::Manuals(manuals) => manuals.run(Self::command(), json),
             Command::Demo(demo) => demo.run(strategies, json).await,
         }
     }

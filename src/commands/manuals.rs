@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
 use clap_complete::Shell;
-
-use super::{Ending, consumer, lastword as admin, loader, output};
 use lastword_core::error::{Code, Error, Result};
+
+use super::{CommandOutcome, consumer, loader, output};
 
 /// Where each shell looks, below a folder such as `/usr/local/share`.
 const COMPLETIONS: [(Shell, &str); 3] = [
@@ -17,15 +17,16 @@ const COMPLETIONS: [(Shell, &str); 3] = [
 ];
 
 #[derive(clap::Args)]
-pub struct Manuals {
+pub struct ManualsArgs {
     /// A `share` folder, such as ~/.local/share
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
 }
 
-impl Manuals {
-    pub fn run(&self, json: bool) -> Result<Ending> {
-        let programs = [admin::Args::command(), loader::Args::command(), consumer::Args::command()];
+impl ManualsArgs {
+    /// `lastword` is the command line of the program that this subcommand belongs to.
+    pub fn run(&self, lastword: clap::Command, json: bool) -> Result<CommandOutcome> {
+        let programs = [lastword, loader::Args::command(), consumer::Args::command()];
         let (written, out) = (programs.into_iter().try_for_each(|it| write(it, &self.out)), self.out.display());
         written.map_err(|error| {
             Error::new(Code::Arguments, format!("cannot write to {out}: {error}; check --out")).caused_by(error)
@@ -35,7 +36,7 @@ impl Manuals {
         } else {
             output::line(format_args!("The man pages, and completions for bash, zsh and fish, are in {out}"))?;
         }
-        Ok(Ending::Clean)
+        Ok(CommandOutcome::Clean)
     }
 }
 

@@ -11,22 +11,23 @@ pub mod init;
 pub mod lastword;
 pub mod loader;
 pub mod manuals;
+mod open;
 pub mod output;
 pub mod plan;
+pub mod program;
 pub mod rejects;
 pub mod serve;
-pub mod sibling;
 pub mod signals;
 pub mod status;
 pub mod summary;
 pub mod verify;
 
-/// How a command that has run to its end came out.
+/// The result of a command that ran to its end, which decides the exit code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
+pub enum CommandOutcome {
     Clean,
     /// It has found, and reported, a difference or a fault.
-    Flawed,
+    FoundProblems,
     /// What a step of a plan waits for is not there yet.
     NotYet,
 }

@@ -2,13 +2,14 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-use serde::Serialize;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lastword_core::error::{Code, Error, Result};
+use serde::Serialize;
 
-/// Whether standard output has a result, after which a failure would be a second JSON document.
+/// Whether a result has gone to standard output. If so, a failure is not printed there, as it would be a second JSON
+/// document.
 static IS_CLAIMED: AtomicBool = AtomicBool::new(false);
 
 /// An error, as `--json` prints it.

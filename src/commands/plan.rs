@@ -3,18 +3,18 @@
 use std::path::Path;
 
 use clap::CommandFactory;
-use lastword_plan::{Host, Table};
-
-use super::args::Common;
-use super::sibling::Sibling;
-use super::{Ending, loader};
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
+use lastword_plan::{Host, Table};
+
+use super::args::CommonArgs;
+use super::program::WriterProgram;
+use super::{CommandOutcome, loader, output};
 
 /// Unless `--config` is given, a plan takes the one beside it.
-pub fn run(plan: &lastword_plan::Args, common: &Common, config_is_given: bool) -> Result<Ending> {
+pub fn run(plan: &lastword_plan::Args, common: &CommonArgs, config_is_given: bool) -> Result<CommandOutcome> {
     let host = Host {
-        loader_program: Sibling::BatchLoader.path()?,
+        loader_program: WriterProgram::BatchLoader.path()?,
         loader: loader::Args::command(),
         config: config_is_given.then(|| common.config.clone()),
         tables,
@@ -22,12 +22,12 @@ pub fn run(plan: &lastword_plan::Args, common: &Common, config_is_given: bool) -
     };
     let ended = tokio::task::block_in_place(|| plan.run(host));
     if lastword_plan::has_printed() {
-        super::output::claim();
+        output::claim();
     }
     match ended {
-        Ok(lastword_plan::Ending::Done) => Ok(Ending::Clean),
-        Ok(lastword_plan::Ending::Failed) => Ok(Ending::Flawed),
-        Ok(lastword_plan::Ending::NotYet) => Ok(Ending::NotYet),
+        Ok(lastword_plan::Ending::Done) => Ok(CommandOutcome::Clean),
+        Ok(lastword_plan::Ending::Failed) => Ok(CommandOutcome::FoundProblems),
+        Ok(lastword_plan::Ending::NotYet) => Ok(CommandOutcome::NotYet),
         Err(error) => Err(Error::new(code_of(&error), error.to_string())),
     }
 }

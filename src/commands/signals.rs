@@ -2,19 +2,18 @@
 
 use std::sync::LazyLock;
 
+use lastword_core::error::{Code, Error, Result};
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use lastword_core::error::{Code, Error, Result};
-
-/// One for the process, so that whoever begins to listen late still hears of a signal.
+/// There is one token for the process, so that code which starts listening late still sees an earlier signal.
 static STOP: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
 
 /// From now on, neither SIGTERM nor SIGINT ends the process by itself.
 pub fn stop_on_signal() -> Result<CancellationToken> {
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let mut signals = signal(kind).map_err(deaf)?;
+        let mut signals = signal(kind).map_err(cannot_listen)?;
         tokio::spawn(async move {
             if signals.recv().await.is_some() {
                 STOP.cancel();
@@ -26,9 +25,9 @@ pub fn stop_on_signal() -> Result<CancellationToken> {
 
 /// From now on, a write past `ulimit -f` fails with an error, and does not end the process without a word.
 pub fn survive_file_size_limit() -> Result<()> {
-    signal(SignalKind::from_raw(Signal::XFSZ.as_raw())).map(drop).map_err(deaf)
+    signal(SignalKind::from_raw(Signal::XFSZ.as_raw())).map(drop).map_err(cannot_listen)
 }
 
-fn deaf(error: std::io::Error) -> Error {
+fn cannot_listen(error: std::io::Error) -> Error {
     Error::new(Code::Internal, format!("cannot listen for signals: {error}"))
 }

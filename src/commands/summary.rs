@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use indicatif::HumanCount;
+use lastword_batch::compare::{SampleKey, Samples};
+use lastword_batch::rejects::RejectsReport;
+use lastword_core::error::Result;
+use lastword_core::model::{Counts, Outcome};
 use serde::Serialize;
 
 use super::output;
-use lastword_batch::compare::{Sample, Samples};
-use lastword_batch::load::RejectsReport;
-use lastword_core::error::Result;
-use lastword_core::model::{Counts, Outcome};
 
 /// The object that `--json` prints.
 #[derive(Serialize)]
-pub struct Document<T> {
+pub struct JsonSummary<T> {
     format: u32,
     #[serde(flatten)]
     body: T,
@@ -23,12 +23,12 @@ pub struct Document<T> {
     error: Option<output::Failure>,
 }
 
-impl<T> Document<T> {
+impl<T> JsonSummary<T> {
     pub fn new(body: T, took: Duration) -> Self {
         Self { format: 1, body, seconds: took.as_millis() as f64 / 1e3, error: None }
     }
 
-    /// For a command that has counts to tell, and may have failed all the same.
+    /// Adds the error, for a command that has counts to report although it failed.
     pub fn ended(self, ended: &Result<()>) -> Self {
         Self { error: ended.as_ref().err().map(Into::into), ..self }
     }
@@ -50,13 +50,15 @@ impl Summary {
         Self { read: counts.total(), outcomes: counts.named(unknowable).into(), swept, requests }
     }
 
-    pub fn print(&self, mended: Option<u64>, took: Duration) -> Result<()> {
+    pub fn print(&self, corrected: Option<u64>, took: Duration) -> Result<()> {
         print_count("read", self.read)?;
         let outcomes = self.outcomes.iter().map(|(name, count)| (format!("  {name}"), count.unwrap_or(0)));
         for (name, count) in outcomes.chain([("swept".into(), self.swept)]).filter(|(_, count)| *count > 0) {
             print_count(&name, count)?;
         }
-        mended.map_or(Ok(()), |mended| print_count("mended", mended))?;
+        if let Some(corrected) = corrected {
+            print_count("mended", corrected)?;
+        }
         let seconds = took.as_secs_f64();
         output::line(format_args!("{seconds:.1} s, {} records/s", HumanCount((self.read as f64 / seconds) as u64)))
     }
@@ -69,7 +71,7 @@ pub fn print_count(name: &str, count: u64) -> Result<()> {
 pub fn print_samples(samples: &Samples) -> Result<()> {
     for (outcome, samples) in &samples.0 {
         output::line(format_args!("\n{outcome}, for example:"))?;
-        for Sample { key, columns } in samples {
+        for SampleKey { key, columns } in samples {
             let key = serde_json::to_string(key).unwrap_or_default();
             let differs = if columns.is_empty() { "" } else { " differs in " };
             output::line(format_args!("  {key}{differs}{}", columns.join(", ")))?;

@@ -1,12 +1,12 @@
 //! The metrics of the last load of each table and shard.
 
 use lastword_cassandra::table::history::{LoadOutcome, LoadRecord};
+use lastword_core::error::Result;
+use lastword_core::metrics::Registry;
 use lastword_core::model::TableName;
 use prometheus::{GaugeVec, IntGaugeVec, Opts};
 
-use lastword_core::error::Result;
-use lastword_core::metrics::Registry;
-
+/// The Prometheus gauges that describe finished loads.
 pub struct LoadMetrics {
     registry: Registry,
     ended: IntGaugeVec,
@@ -15,6 +15,7 @@ pub struct LoadMetrics {
     rows: IntGaugeVec,
 }
 
+/// The values of the gauges for one load.
 pub struct LoadFigures<'a> {
     /// In seconds since 1970.
     pub ended: i64,
@@ -43,7 +44,7 @@ impl LoadMetrics {
         self.ended.with_label_values(&[table, shard]).set(figures.ended);
         self.seconds.with_label_values(&[table, shard]).set(figures.seconds);
         self.done.with_label_values(&[table, shard]).set(figures.done.into());
-        // `read` is the sum of others.
+        // `read` is left out, because it is the sum of the other counts.
         for (outcome, count) in figures.rows.iter().filter(|(outcome, _)| *outcome != "read") {
             self.rows.with_label_values(&[table, shard, outcome]).set(*count as i64);
         }

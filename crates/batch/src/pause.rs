@@ -1,27 +1,29 @@
-//! The loader's side of the [lease](lastword_cassandra::table::lease): it holds the stream for as long as a load runs.
+//! The loader's side of the `pause` strategy. It takes the [lease](lastword_cassandra::table::lease), which keeps the
+//! consumers from writing for as long as the load runs.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{sleep, timeout};
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
-
-use crate::load::LoadOptions;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::lease::{self, Heartbeat, Lease, Term};
 use lastword_cassandra::table::{Table, contract};
 use lastword_cassandra::write::Clock;
 use lastword_core::error::{Code, Error, Kind, Result};
 use lastword_core::model::{now, show_date};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
-const LOOK_EVERY: Duration = Duration::from_millis(50);
+use crate::load::LoadOptions;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const RENEWALS_PER_TERM: u32 = 4;
-/// How many write times each term sets aside for retries.
+/// How many write timestamps each term of the lease reserves for retries.
 const RETRIES_PER_TERM: i64 = 10_000;
-/// How long a load that is over tries to say so.
-const ENDING_TIME: Duration = Duration::from_secs(5);
+/// How long a finished load spends on releasing the lease.
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// Keeps a table's consumers paused while one load writes.
 #[derive(Clone)]
 pub struct StreamPause {
     store: Arc<Store>,
@@ -29,12 +31,13 @@ pub struct StreamPause {
     holder: String,
     time: i64,
     stop: CancellationToken,
-    /// Stands at the moment when the consumers had drained, and admits writes only while the lease runs.
+    /// The source of write timestamps. It is fixed at the moment when the consumers had drained, and allows writes only
+    /// while the lease is valid.
     pub clock: Arc<Clock>,
 }
 
 impl StreamPause {
-    /// The hold that a load needs, if any; an error if its options do not allow one.
+    /// Returns the pause that a load needs, if any. Fails if the load's options do not allow a pause.
     pub fn of(store: &Arc<Store>, table: &Arc<Table>, options: &LoadOptions) -> Result<Option<Self>> {
         if !table.mode.holds_stream() {
             return Ok(None);
@@ -59,18 +62,18 @@ impl StreamPause {
         }))
     }
 
-    /// Does `work` while the stream is held, and lets the stream go however that ends.
+    /// Runs `work` while the stream is paused, and releases the stream whether or not the work succeeds.
     pub async fn around(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
         contract::record(&self.store, &self.table, contract::OnDifferentContract::Keep).await?;
         let mut began = false;
         let held = async {
-            let term = self.take().await?;
-            // A task of its own, as the work blocks at times.
-            let keeper = AbortOnDropHandle::new(tokio::spawn(self.clone().keep(term)));
+            let term = self.take_lease().await?;
+            // The lease is renewed in a separate task, because the work sometimes blocks.
+            let renewer = AbortOnDropHandle::new(tokio::spawn(self.clone().keep_renewing(term)));
             began = true;
             tokio::select! {
                 ended = work => ended,
-                lost = keeper => Err(lost.unwrap_or_else(Error::of_worker)),
+                lost = renewer => Err(lost.unwrap_or_else(Error::of_worker)),
             }
         };
         let ended = tokio::select! {
@@ -78,12 +81,14 @@ impl StreamPause {
             () = self.stop.cancelled() => Err(Error::new(Code::Interrupted, "the load was interrupted by a signal")),
             ended = held => ended,
         };
-        self.end(began && !ended.as_ref().is_err_and(|error| error.kind() == Kind::Refused)).await;
+        let was_refused = ended.as_ref().is_err_and(|error| error.kind() == Kind::Refused);
+        let may_have_written = began && !was_refused;
+        self.end(may_have_written).await;
         ended
     }
 
     /// Takes the lease, waits until no consumer writes, and sets the clock above all that was written before.
-    async fn take(&self) -> Result<Term> {
+    async fn take_lease(&self) -> Result<Term> {
         let Self { store, table, holder, time, clock, .. } = self;
         let Lease { mut term, loads, .. } = Lease::take(store, table, holder, *time).await?;
         let (name, number) = (&table.name, loads.latest());
@@ -96,7 +101,7 @@ impl StreamPause {
                 clock.raise(terms.iter().map(|term| term.ceiling).fold(now(), i64::max));
                 break;
             }
-            sleep(LOOK_EVERY).await;
+            sleep(POLL_INTERVAL).await;
             if renewed.elapsed() >= self.renew_every() {
                 (term, renewed) = (self.renew(term).await?, tokio::time::Instant::now());
             }
@@ -107,7 +112,7 @@ impl StreamPause {
     }
 
     /// Renews the lease, and returns only when it is lost.
-    async fn keep(self, mut term: Term) -> Error {
+    async fn keep_renewing(self, mut term: Term) -> Error {
         loop {
             sleep(self.renew_every()).await;
             match self.renew(term).await {
@@ -123,7 +128,7 @@ impl StreamPause {
         let left = Duration::from_micros(u64::try_from(current.expires - now()).unwrap_or(0));
         let cause = match timeout(left, Lease::renew(store, table, holder, next)).await {
             Ok(Ok(true)) => {
-                // Stopping early leaves the last requests time to land.
+                // Writes stop before the lease expires, so that requests in flight have time to arrive.
                 clock.allow(Term { expires: next.expires - self.renew_every().as_micros() as i64, ..next });
                 return Ok(next);
             }
@@ -141,7 +146,7 @@ impl StreamPause {
 
     async fn end(&self, wrote: bool) {
         let Self { store, table, holder, clock, .. } = self;
-        let ended = timeout(ENDING_TIME, Lease::end(store, table, holder, clock.shut().ceiling, wrote)).await;
+        let ended = timeout(RELEASE_TIMEOUT, Lease::end(store, table, holder, clock.shut().ceiling, wrote)).await;
         if !matches!(ended, Ok(Ok(()))) {
             tracing::warn!("{}: the lease could not be ended, so the stream holds until it expires", table.name);
         }

@@ -1,22 +1,22 @@
-//! What a topic's newest messages show of their producer, and what that producer has to do for the table.
+//! Inspects a topic's newest messages to find mistakes in how their producer is configured.
 
 use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
-use tracing::subscriber::NoSubscriber;
-
-use super::Verdict;
 use lastword_cassandra::table::Table;
 use lastword_core::config::{MessageFormat, StreamSettings};
 use lastword_core::error::Result;
 use lastword_core::model::{Channel, MICROS_PER_SECOND, Precision, Record, now, value};
 use lastword_formats::{EventOrigin, RawMessage, ReadError, Remarks, TopicReader};
 use lastword_stream::kafka::{Brokers, Message};
+use tracing::subscriber::NoSubscriber;
+
+use super::findings::Severity;
 
 const MESSAGES_READ: usize = 100;
 
-/// So many dates do not all fall on whole seconds by chance.
-const TELLING_DATES: usize = 20;
+/// With this many dates, it is no coincidence if all of them fall on whole seconds.
+const FEWEST_DATES: usize = 20;
 
 const POSTGRESQL: &str = "postgresql";
 
@@ -25,10 +25,10 @@ const SKIP_TRUNCATES: [&str; 4] = [POSTGRESQL, "mysql", "mariadb", "oracle"];
 
 const SEND_OLD_ROWS: &str = "run ALTER TABLE ... REPLICA IDENTITY FULL at the source";
 
-type Advice = (Verdict, String);
+type Advice = (Severity, String);
 
-/// One message, and all that it says.
-struct Seen {
+/// One message, with everything that decoding it has revealed.
+struct SampledMessage {
     key: Option<Vec<u8>>,
     record: Option<Record>,
     remarks: Remarks,
@@ -36,23 +36,23 @@ struct Seen {
 }
 
 /// A topic's newest messages, the oldest first.
-struct Sample<'a> {
+struct TopicSample<'a> {
     table: &'a Table,
     stream: &'a StreamSettings,
     partitions: usize,
-    seen: Vec<Seen>,
+    sampled: Vec<SampledMessage>,
 }
 
 pub fn examine(brokers: &Brokers, table: &Table, stream: &StreamSettings) -> Result<Vec<Advice>> {
     let partitions = brokers.partitions(&stream.topic)?.unwrap_or(0);
     let messages = brokers.newest(&stream.topic, MESSAGES_READ)?;
     // `check` has tried the mapping already, and given its warnings.
-    let seen = tracing::subscriber::with_default(NoSubscriber::new(), || read(brokers, table, stream, &messages))?;
-    let sample = Sample { table, stream, partitions, seen };
+    let sampled = tracing::subscriber::with_default(NoSubscriber::new(), || read(brokers, table, stream, &messages))?;
+    let sample = TopicSample { table, stream, partitions, sampled };
     let advice = [
         sample.connector(),
         sample.truncates(),
-        sample.doubtful_values(),
+        sample.unsafe_values(),
         sample.defaults_for_nulls(),
         sample.statement_times(),
         sample.whole_rows(),
@@ -64,10 +64,15 @@ pub fn examine(brokers: &Brokers, table: &Table, stream: &StreamSettings) -> Res
     Ok(advice.into_iter().flatten().collect())
 }
 
-fn read(brokers: &Brokers, table: &Table, stream: &StreamSettings, messages: &[Message]) -> Result<Vec<Seen>> {
+fn read(
+    brokers: &Brokers,
+    table: &Table,
+    stream: &StreamSettings,
+    messages: &[Message],
+) -> Result<Vec<SampledMessage>> {
     let schemas = brokers.schemas()?;
     let mut reader = TopicReader::new(table.mapping(Channel::Stream)?, stream.format, stream.on_null, schemas);
-    let see = |message: &Message| {
+    let read_message = |message: &Message| {
         let parts = RawMessage {
             key: message.key.as_deref(),
             value: message.value.as_deref(),
@@ -81,15 +86,15 @@ fn read(brokers: &Brokers, table: &Table, stream: &StreamSettings, messages: &[M
         };
         let remarks = reader.take_remarks();
         let origin = if stream.format == MessageFormat::Debezium { reader.origin(&parts) } else { None };
-        Ok(Seen { key: message.key.clone(), record, remarks, origin })
+        Ok(SampledMessage { key: message.key.clone(), record, remarks, origin })
     };
-    messages.iter().map(see).collect()
+    messages.iter().map(read_message).collect()
 }
 
-impl Sample<'_> {
-    /// The newest first, as a source that has been mended is to be judged as it is now.
+impl TopicSample<'_> {
+    /// Returns the newest first, so that a source which has been fixed is judged by its current behaviour.
     fn origins(&self) -> impl Iterator<Item = &EventOrigin> {
-        self.seen.iter().rev().filter_map(|seen| seen.origin.as_ref())
+        self.sampled.iter().rev().filter_map(|sampled| sampled.origin.as_ref())
     }
 
     fn connector_name(&self) -> Option<&str> {
@@ -103,43 +108,44 @@ impl Sample<'_> {
 
     fn connector(&self) -> Option<Advice> {
         if let Some(refusal) = self.origins().next()?.refusal.clone() {
-            return Some((Verdict::Fault, refusal));
+            return Some((Severity::Fault, refusal));
         }
         let name = value::excerpt(self.connector_name()?);
-        Some((Verdict::Ok, format!("Debezium's connector {name} writes it")))
+        Some((Severity::Ok, format!("Debezium's connector {name} writes it")))
     }
 
-    /// What would stop the table at the newest update, or at any message after it.
-    fn doubtful_values(&self) -> Option<Advice> {
-        let is_update = |seen: &Seen| seen.origin.as_ref().is_some_and(|origin| origin.has_old_row.is_some());
-        let newest = &self.seen[self.seen.iter().rposition(is_update).unwrap_or(0)..];
+    /// Finds a value that would make the consumer stop the table, from the newest update onwards.
+    fn unsafe_values(&self) -> Option<Advice> {
+        let is_update =
+            |sampled: &SampledMessage| sampled.origin.as_ref().is_some_and(|origin| origin.has_old_row.is_some());
+        let newest = &self.sampled[self.sampled.iter().rposition(is_update).unwrap_or(0)..];
         // The connector and the key have advice of their own.
         let is_plain = |origin: &EventOrigin| origin.refusal.is_none() && origin.columns_beyond.is_empty();
-        let mut others = newest.iter().filter(|seen| seen.origin.as_ref().is_none_or(is_plain));
-        others.find_map(|seen| Some((Verdict::Fault, seen.remarks.hazard.clone()?)))
+        let mut others = newest.iter().filter(|sampled| sampled.origin.as_ref().is_none_or(is_plain));
+        others.find_map(|sampled| Some((Severity::Fault, sampled.remarks.hazard.clone()?)))
     }
 
     fn defaults_for_nulls(&self) -> Option<Advice> {
         let advice = "its converter sends a column's default in place of NULL; give the JSON converter \
                       replace.null.with.default=false, or the Avro converter ignore.default.for.nullables=true";
         let matters = !self.stream.defaults_are_real && self.connector_name()? != "mongodb";
-        (matters && self.origins().next()?.has_defaults_for_nulls).then(|| (Verdict::Note, advice.into()))
+        (matters && self.origins().next()?.has_defaults_for_nulls).then(|| (Severity::Note, advice.into()))
     }
 
     fn truncates(&self) -> Option<Advice> {
         self.connector_name().filter(|name| SKIP_TRUNCATES.contains(name))?;
         let advice = "by default its connector sends no event for a TRUNCATE, so the rows would stay unnoticed; \
                       set skipped.operations=none there";
-        Some((Verdict::Note, advice.into()))
+        Some((Severity::Note, advice.into()))
     }
 
     fn statement_times(&self) -> Option<Advice> {
         self.connector_name().filter(|name| ["mysql", "mariadb"].contains(name))?;
-        let newest = self.seen.iter().rfind(|seen| seen.origin.is_some())?;
+        let newest = self.sampled.iter().rfind(|sampled| sampled.origin.is_some())?;
         let advice = "its events are dated in whole seconds by the start of their statement, not by their commit, \
                       so a change that an export lacks may be dated before that export began; give --as-of a TIME \
                       before the start of every transaction that was open then. MySQL with GTIDs sends commit times";
-        (newest.remarks.resolution == MICROS_PER_SECOND).then(|| (Verdict::Note, advice.into()))
+        (newest.remarks.resolution == MICROS_PER_SECOND).then(|| (Severity::Note, advice.into()))
     }
 
     fn whole_rows(&self) -> Option<Advice> {
@@ -150,33 +156,34 @@ impl Sample<'_> {
         match self.sends_old_rows() {
             Some(true) => None,
             Some(false) => Some((
-                Verdict::Fault,
+                Severity::Fault,
                 format!(
                     "{need}, and its updates have no `before`, so they lack large values that have not changed; \
                      {SEND_OLD_ROWS}"
                 ),
             )),
-            None => Some((Verdict::Note, format!("{need}; unless that is done already, {SEND_OLD_ROWS}"))),
+            None => Some((Severity::Note, format!("{need}; unless that is done already, {SEND_OLD_ROWS}"))),
         }
     }
 
     fn key_beyond_the_sources(&self) -> Option<Advice> {
         let columns = listed(&self.origins().next()?.columns_beyond)?;
-        let has_old_row = |seen: &&Seen| seen.origin.as_ref().is_some_and(|origin| origin.has_old_row == Some(true));
-        let is_sound = |seen: &&Seen| has_old_row(seen) && seen.remarks.hazard.is_none();
-        let mut since_sound = self.seen.iter().rev().take_while(|seen| !is_sound(seen));
-        if let Some(hazard) = since_sound.find_map(|seen| seen.remarks.hazard.clone()) {
-            return Some((Verdict::Fault, hazard));
+        let has_old_row =
+            |sampled: &&SampledMessage| sampled.origin.as_ref().is_some_and(|origin| origin.has_old_row == Some(true));
+        let is_safe = |sampled: &&SampledMessage| has_old_row(sampled) && sampled.remarks.hazard.is_none();
+        let mut since_safe = self.sampled.iter().rev().take_while(|sampled| !is_safe(sampled));
+        if let Some(hazard) = since_safe.find_map(|sampled| sampled.remarks.hazard.clone()) {
+            return Some((Severity::Fault, hazard));
         }
         let mismatch = format!("the table's key has {columns}, which the source's key has not");
         Some(match self.sends_old_rows() {
-            Some(true) => (Verdict::Ok, format!("{mismatch}; updates name the old row, which is deleted if it moves")),
+            Some(true) => (Severity::Ok, format!("{mismatch}; updates name the old row, which is deleted if it moves")),
             Some(false) => (
-                Verdict::Note,
+                Severity::Note,
                 format!("{mismatch}, and updates have no `before`, so a delete would stop the table; {SEND_OLD_ROWS}"),
             ),
             None => (
-                Verdict::Note,
+                Severity::Note,
                 format!("{mismatch}, so updates and deletes must have the old row; in PostgreSQL, {SEND_OLD_ROWS}"),
             ),
         })
@@ -187,18 +194,18 @@ impl Sample<'_> {
         let mismatch = format!("the source's key has {fields}, which the table's key has not");
         Some(if self.rows_collide() {
             let harm = "different rows of the source share a row of the table, which a delete of either removes";
-            (Verdict::Fault, format!("{mismatch}, and {harm}; add that to the table's key"))
+            (Severity::Fault, format!("{mismatch}, and {harm}; add that to the table's key"))
         } else {
             let condition = "that is right only if the table's key is unique at the source too";
-            (Verdict::Note, format!("{mismatch}; {condition}"))
+            (Severity::Note, format!("{mismatch}; {condition}"))
         })
     }
 
     /// Whether two rows of the source have had the same key in the table at once.
     fn rows_collide(&self) -> bool {
         let mut owners: HashMap<&[u8], &[u8]> = HashMap::new();
-        for seen in &self.seen {
-            let (Some(source_key), Some(record)) = (seen.key.as_deref(), &seen.record) else { continue };
+        for sampled in &self.sampled {
+            let (Some(source_key), Some(record)) = (sampled.key.as_deref(), &sampled.record) else { continue };
             owners.retain(|_, owner| *owner != source_key);
             let key = record.cells.prefix(self.table.layout.key_len);
             if !record.delete && owners.insert(key, source_key).is_some() {
@@ -209,7 +216,7 @@ impl Sample<'_> {
     }
 
     fn keyless(&self) -> Option<Advice> {
-        let count = self.seen.iter().filter(|seen| seen.key.is_none() && seen.record.is_some()).count();
+        let count = self.sampled.iter().filter(|sampled| sampled.key.is_none() && sampled.record.is_some()).count();
         if count == 0 || self.partitions < 2 || self.stream.partitioned_by_row {
             return None;
         }
@@ -217,23 +224,23 @@ impl Sample<'_> {
             "{count} of its newest {} messages have no key, so one row's changes may lie on several partitions, where \
              offsets do not order those of one date; have the producer set the row's key as the message's, or set \
              partitioned-by-row = true if it sends all of a row's messages to one partition",
-            self.seen.len()
+            self.sampled.len()
         );
-        Some((Verdict::Note, advice))
+        Some((Severity::Note, advice))
     }
 
-    /// Dates that are coarser than their spelling says.
+    /// Finds dates that are all whole seconds, although their format suggests a finer precision.
     fn whole_seconds(&self) -> Option<Advice> {
         let settings = &self.table.settings;
         let is_fine = matches!(settings.precision, Precision::Ms | Precision::Us);
         if !is_fine || !self.table.mode.uses_dates() || self.table.channel(Channel::Stream).modified.is_none() {
             return None;
         }
-        let taken_as_fine = self.seen.iter().filter(|seen| seen.remarks.resolution < MICROS_PER_SECOND);
+        let taken_as_fine = self.sampled.iter().filter(|sampled| sampled.remarks.resolution < MICROS_PER_SECOND);
         // A delete may be dated by its commit or by Kafka's timestamp.
-        let writes = taken_as_fine.filter_map(|seen| seen.record.as_ref()).filter(|record| !record.delete);
+        let writes = taken_as_fine.filter_map(|sampled| sampled.record.as_ref()).filter(|record| !record.delete);
         let dates: BTreeSet<i64> = writes.map(|record| record.version.micros()).collect();
-        if dates.len() < TELLING_DATES || dates.iter().any(|date| date % MICROS_PER_SECOND != 0) {
+        if dates.len() < FEWEST_DATES || dates.iter().any(|date| date % MICROS_PER_SECOND != 0) {
             return None;
         }
         let advice = format!(
@@ -242,7 +249,7 @@ impl Sample<'_> {
              `format` with no fraction, such as \"%Y-%m-%dT%H:%M:%SZ\"",
             dates.len()
         );
-        Some((Verdict::Fault, advice))
+        Some((Severity::Fault, advice))
     }
 }
 

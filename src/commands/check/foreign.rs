@@ -1,7 +1,8 @@
 //! Finds rows that another client has written.
 //!
-//! Cassandra does not record who wrote a cell. Rows from before the contract are known by that alone. Later ones show
-//! only where lastword cannot have made them: by their version column, or by their write time if there is no stream.
+//! Cassandra does not record who wrote a cell. Rows that are older than the contract must be another client's. Later
+//! rows can only be recognised if lastword cannot have made them: by their version column, or by their write time if
+//! the table has no stream.
 
 use lastword_cassandra::store::{Store, token};
 use lastword_cassandra::table::Table;
@@ -39,7 +40,7 @@ async fn sample(store: &Store, table: &Table) -> Result<Vec<StoredRow>> {
     Ok(sample.rows)
 }
 
-/// Where only loads write, a write time that none of them explains is not lastword's.
+/// In a table that only loads write, finds rows with a write time that no load explains.
 async fn not_loaded(store: &Store, table: &Table) -> Result<Option<String>> {
     let rows = sample(store, table).await?;
     let (loaded, restated) = (LoadedMark::read(store, table).await?, RestatedMark::read(store, table).await?);
@@ -51,7 +52,7 @@ async fn not_loaded(store: &Store, table: &Table) -> Result<Option<String>> {
     };
     let foreign: Vec<_> = rows.iter().filter_map(|row| Some((row, unexplained(row)?))).collect();
     let Some((row, written)) = foreign.first() else { return Ok(None) };
-    // The token finds the row, and unlike its key tells nothing about it.
+    // The message names the token, which locates the row without revealing its key.
     let token = token(&table.layout, &row.key);
     Ok(Some(format!(
         "at least {} of {} sampled rows were written by another client, such as that of token {token} at {}. A row \
@@ -63,7 +64,7 @@ async fn not_loaded(store: &Store, table: &Table) -> Result<Option<String>> {
     )))
 }
 
-/// Where a column holds the version, a row that does not go by it is not lastword's.
+/// In a table with a version column, finds rows whose version is missing or does not match their cells.
 async fn misversioned(store: &Store, table: &Table) -> Result<Option<String>> {
     let rows = sample(store, table).await?;
     let count = rows.iter().filter(|row| is_misversioned(table, row)).count();

@@ -1,81 +1,52 @@
 //! Tries every server, table, topic and mapping, and goes on after a fault. It writes nothing.
 
-pub mod args;
-pub mod connector;
-pub mod foreign;
-
-use serde::Serialize;
-use tokio::task::block_in_place;
+mod connector;
+mod findings;
+mod foreign;
+pub mod print;
 
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::{NO_FILES, Table, contract};
 use lastword_core::config::{Config, StreamSettings};
-use lastword_core::error::{Error, Result};
 use lastword_core::model::{Channel, TableName, now};
 use lastword_stream::decode::{AddedColumns, Decoded, Decoder};
 use lastword_stream::kafka::{Brokers, Message, Registry};
+use tokio::task::block_in_place;
+
+use self::findings::{Finding, Findings, Severity};
 
 const MESSAGES_TRIED: usize = 20;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    Ok,
-    /// Works, but perhaps not as expected.
-    Note,
-    Fault,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Finding {
-    pub verdict: Verdict,
-    pub subject: String,
-    pub message: String,
-}
-
-#[derive(Default)]
-struct Findings(Vec<Finding>);
-
-impl Findings {
-    fn add(&mut self, verdict: Verdict, subject: &str, message: impl Into<String>) {
-        self.0.push(Finding { verdict, subject: subject.into(), message: message.into() });
-    }
-
-    /// Keeps an error as a fault.
-    fn passed<T>(&mut self, subject: &str, tried: Result<T>) -> Option<T> {
-        let fault = |error: Error| {
-            let text = error.to_string();
-            self.add(Verdict::Fault, subject, text.strip_prefix(&format!("{subject}: ")).unwrap_or(&text));
-        };
-        tried.map_err(fault).ok()
-    }
-}
-
 pub async fn check(config: &Config, strategies: &Strategies) -> Vec<Finding> {
     let mut found = Findings::default();
-    let store = found.passed("cassandra", Store::connect(&config.cassandra).await);
+    let store = found.ok_or_fault("cassandra", Store::connect(&config.cassandra).await);
     if let Some(store) = &store
-        && let Some(release) = found.passed("cassandra", store.release().await)
+        && let Some(release) = found.ok_or_fault("cassandra", store.release().await)
     {
-        found.add(Verdict::Ok, "cassandra", format!("version {release} answers"));
+        found.add(Severity::Ok, "cassandra", format!("version {release} answers"));
     }
     let brokers =
-        config.kafka.as_ref().and_then(|kafka| found.passed("kafka", block_in_place(|| Brokers::connect(kafka))));
+        config.kafka.as_ref().and_then(|kafka| found.ok_or_fault("kafka", block_in_place(|| Brokers::connect(kafka))));
     if brokers.is_some() {
-        found.add(Verdict::Ok, "kafka", "the brokers answer");
+        found.add(Severity::Ok, "kafka", "the brokers answer");
     }
-    if let Some(Some(registry)) = config.kafka.as_ref().and_then(|kafka| found.passed("registry", Registry::of(kafka)))
-        && found.passed("registry", block_in_place(|| registry.try_out())).is_some()
+    if let Some(Some(registry)) =
+        config.kafka.as_ref().and_then(|kafka| found.ok_or_fault("registry", Registry::of(kafka)))
+        && found.ok_or_fault("registry", block_in_place(|| registry.try_out())).is_some()
     {
-        found.add(Verdict::Ok, "registry", "it answers");
+        found.add(Severity::Ok, "registry", "it answers");
     }
     if config.tables.is_empty() {
-        found.add(Verdict::Fault, "configuration", "it names no table; add a section such as [tables.\"shop.person\"]");
+        found.add(
+            Severity::Fault,
+            "configuration",
+            "it names no table; add a section such as [tables.\"shop.person\"]",
+        );
     }
     for (name, settings) in &config.tables {
         let table = match &store {
-            Some(store) => found.passed(&subject(name), Table::open(store, config, strategies, name).await),
+            Some(store) => found.ok_or_fault(&subject(name), Table::open(store, config, strategies, name).await),
             None => None,
         };
         if let (Some(store), Some(table)) = (&store, &table) {
@@ -94,51 +65,51 @@ fn subject(name: &TableName) -> String {
 
 async fn check_table(found: &mut Findings, store: &Store, table: &Table) {
     let subject = &subject(&table.name);
-    if found.passed(subject, table.check_mappings()).is_some() {
+    if found.ok_or_fault(subject, table.check_mappings()).is_some() {
         let (strategy, columns) = (table.strategy.name(), table.layout.columns.len());
         found.add(
-            Verdict::Ok,
+            Severity::Ok,
             subject,
             format!("the strategy `{strategy}` can serve it; {columns} columns are mapped"),
         );
     }
     if table.takes_no_files() {
-        found.add(Verdict::Note, subject, NO_FILES);
+        found.add(Severity::Note, subject, NO_FILES);
     } else if table.mode.uses_dates() && !table.is_dated(Channel::Batch) {
-        found.add(Verdict::Note, subject, "its files have no `modified`, so they can be loaded only with --as-of");
+        found.add(Severity::Note, subject, "its files have no `modified`, so they can be loaded only with --as-of");
     }
     if table.shape.default_ttl > 0 {
         let message = "its default_time_to_live counts from each write, so a replay extends it; \
                        set `ttl` to count from the record's date";
-        found.add(Verdict::Note, subject, message);
+        found.add(Severity::Note, subject, message);
     }
-    table.readded_columns().for_each(|message| found.add(Verdict::Note, subject, message));
-    let Some(recorded) = found.passed(subject, contract::recorded(store, table).await) else { return };
+    table.readded_columns().for_each(|message| found.add(Severity::Note, subject, message));
+    let Some(recorded) = found.ok_or_fault(subject, contract::recorded(store, table).await) else { return };
     match recorded {
-        Some(_) => found.add(Verdict::Ok, subject, "the settings agree with its contract"),
+        Some(_) => found.add(Severity::Ok, subject, "the settings agree with its contract"),
         None => {
-            found.add(Verdict::Note, subject, "it has no contract yet; `lastword init` or the first write records it")
+            found.add(Severity::Note, subject, "it has no contract yet; `lastword init` or the first write records it")
         }
     }
-    if let Some(Some(fault)) = found.passed(subject, foreign::rows(store, table, recorded.as_ref()).await) {
-        found.add(Verdict::Fault, subject, fault);
+    if let Some(Some(fault)) = found.ok_or_fault(subject, foreign::rows(store, table, recorded.as_ref()).await) {
+        found.add(Severity::Fault, subject, fault);
     }
 }
 
 fn check_topic(found: &mut Findings, brokers: &Brokers, stream: &StreamSettings, table: Option<&Table>) {
     let subject = &format!("topic {}", stream.topic);
-    match found.passed(subject, brokers.partitions(&stream.topic)) {
+    match found.ok_or_fault(subject, brokers.partitions(&stream.topic)) {
         None => return,
-        Some(None) => return found.add(Verdict::Fault, subject, "it does not exist; create it, or mend `topic`"),
-        Some(Some(count)) => found.add(Verdict::Ok, subject, format!("it exists; partitions: {count}")),
+        Some(None) => return found.add(Severity::Fault, subject, "it does not exist; create it, or mend `topic`"),
+        Some(Some(count)) => found.add(Severity::Ok, subject, format!("it exists; partitions: {count}")),
     }
     let Some(mut decoder) = table.and_then(|table| Decoder::of(table, brokers, AddedColumns::default()).ok()) else {
         return;
     };
-    let Some(messages) = found.passed(subject, brokers.newest(&stream.topic, MESSAGES_TRIED)) else { return };
+    let Some(messages) = found.ok_or_fault(subject, brokers.newest(&stream.topic, MESSAGES_TRIED)) else { return };
     let mut rejected = Vec::new();
     for message in &messages {
-        match found.passed(subject, decoder.decode(message, now()).map(|reading| reading.decoded)) {
+        match found.ok_or_fault(subject, decoder.decode(message, now()).map(|reading| reading.decoded)) {
             None => return,
             Some(Decoded::Rejected(reject)) => rejected.push((message, reject)),
             Some(Decoded::Record(_) | Decoded::Skipped) => {}
@@ -146,10 +117,10 @@ fn check_topic(found: &mut Findings, brokers: &Brokers, stream: &StreamSettings,
     }
     match rejected.first() {
         None if messages.is_empty() => {}
-        None => found.add(Verdict::Ok, subject, format!("its newest {} messages fit the table", messages.len())),
+        None => found.add(Severity::Ok, subject, format!("its newest {} messages fit the table", messages.len())),
         Some((Message { partition, offset, .. }, first)) => found.add(
             // A few bad messages are what the dead-letter topic is for.
-            if 2 * rejected.len() > messages.len() { Verdict::Fault } else { Verdict::Note },
+            if 2 * rejected.len() > messages.len() { Severity::Fault } else { Severity::Note },
             subject,
             format!(
                 "{} of its newest {} messages would be dead-lettered; partition {partition}, offset {offset}: {}",
@@ -159,7 +130,7 @@ fn check_topic(found: &mut Findings, brokers: &Brokers, stream: &StreamSettings,
             ),
         ),
     }
-    let advice = table.and_then(|table| found.passed(subject, connector::examine(brokers, table, stream)));
+    let advice = table.and_then(|table| found.ok_or_fault(subject, connector::examine(brokers, table, stream)));
     for (verdict, message) in advice.unwrap_or_default() {
         found.add(verdict, subject, message);
     }

@@ -4,16 +4,17 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::{Options, Report, Settings};
-use crate::commands::args::Common;
-use crate::commands::signals::stop_on_signal;
-use crate::commands::summary::Document;
-use crate::commands::{Ending, output};
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::error::{Code, Error, Result};
 
+use super::{CompareOptions, Report, Workload};
+use crate::commands::args::CommonArgs;
+use crate::commands::signals::stop_on_signal;
+use crate::commands::summary::JsonSummary;
+use crate::commands::{CommandOutcome, output};
+
 #[derive(clap::Args)]
-pub struct Compare {
+pub struct CompareArgs {
     /// The strategies to measure [default: all]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     strategies: Vec<String>,
@@ -71,8 +72,8 @@ fn percent(text: &str) -> Result<f64, &'static str> {
     lastword_core::config::share(text).ok_or("expected a percentage, such as 10%")
 }
 
-impl Compare {
-    pub async fn run(&self, common: &Common, strategies: &Strategies) -> Result<Ending> {
+impl CompareArgs {
+    pub async fn run(&self, common: &CommonArgs, strategies: &Strategies) -> Result<CommandOutcome> {
         let (started, options) = (Instant::now(), self.options(common));
         options.settings.check()?;
         self.check_outputs()?;
@@ -80,13 +81,16 @@ impl Compare {
         if let Err(error) = &cleaned {
             tracing::error!("{error}");
         }
-        let printed =
-            if common.json { output::json(&Document::new(&report, started.elapsed())) } else { output::line(&report) };
-        self.save(&report).and(printed).and(cleaned).map(|()| Ending::Clean)
+        let printed = if common.json {
+            output::json(&JsonSummary::new(&report, started.elapsed()))
+        } else {
+            output::line(&report)
+        };
+        self.save(&report).and(printed).and(cleaned).map(|()| CommandOutcome::Clean)
     }
 
-    fn options(&self, common: &Common) -> Options {
-        let settings = Settings {
+    fn options(&self, common: &CommonArgs) -> CompareOptions {
+        let settings = Workload {
             rows: self.rows,
             row_size: self.row_size,
             changed: self.changed,
@@ -100,7 +104,7 @@ impl Compare {
             read_rate: self.read_rate,
             seed: self.seed,
         };
-        Options {
+        CompareOptions {
             config: common.config.clone(),
             settings,
             strategies: self.strategies.clone(),
@@ -109,7 +113,7 @@ impl Compare {
         }
     }
 
-    /// Finds now, and not minutes later, that the report has nowhere to go.
+    /// Checks that the report can be written, before minutes are spent on measuring.
     fn check_outputs(&self) -> Result<()> {
         let refused = |flag: &str, path: &Path, error: std::io::Error| {
             Error::new(

@@ -1,7 +1,8 @@
-//! Measures strategies against each other: the same night under each, on the user's own servers.
+//! Benchmarks the strategies on the user's own servers. Each gets the same "night": a stream of changes, with a
+//! snapshot loaded in the middle of it.
 //!
-//! A [`night`] is drawn from the [`settings`]. In a [`scratch`] keyspace, [`play`] has the [`source`] deliver it to the
-//! real writers while a [`reader`] polls. The [`judge`] holds the reads against the night, for the [`report`].
+//! A [`night`] is generated from the [`settings`]. In a [`scratch`] keyspace, [`play`] has the [`source`] deliver it to
+//! the real writers while a [`reader`] polls. The [`judge`] then scores the reads for the [`report`].
 
 pub mod args;
 mod judge;
@@ -17,20 +18,21 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use lastword_cassandra::strategy::{Strategies, Strategy};
+use lastword_core::error::{Code, Error, Result};
 use tokio_util::sync::CancellationToken;
-
-pub use self::report::Report;
-pub use self::settings::Settings;
 
 use self::night::Night;
 use self::report::Figures;
 use self::scratch::Scratch;
-use lastword_cassandra::strategy::{Strategies, Strategy};
-use lastword_core::error::{Code, Error, Result};
 
-pub struct Options {
+pub use self::report::Report;
+pub use self::settings::Workload;
+
+/// The options of one benchmark run.
+pub struct CompareOptions {
     pub config: PathBuf,
-    pub settings: Settings,
+    pub settings: Workload,
     /// Every strategy, if none is named.
     pub strategies: Vec<String>,
     pub replication: Option<usize>,
@@ -39,7 +41,7 @@ pub struct Options {
 
 /// Plays the night under each strategy until `stop`. The second result is that of cleaning up, which is always tried.
 pub async fn compare(
-    options: &Options,
+    options: &CompareOptions,
     strategies: &Strategies,
     stop: &CancellationToken,
 ) -> Result<(Report, Result<()>)> {
@@ -58,20 +60,20 @@ pub async fn compare(
     Ok((Report::new(options.settings, keyspace, replication, played?), removed))
 }
 
-/// A stop never cuts short a change of schema, which could then take effect after the clean-up.
+/// A signal never interrupts a schema change, because the change could then take effect after the clean-up.
 async fn play_all(
     scratch: &mut Scratch,
     chosen: &[Arc<dyn Strategy>],
-    options: &Options,
+    options: &CompareOptions,
     strategies: &Strategies,
     stop: &CancellationToken,
 ) -> Result<Vec<Figures>> {
     scratch.create().await?;
-    let mut play = async |strategy: &dyn Strategy, settings: &Settings| {
-        let venue = scratch.venue(strategy, strategies).await?;
+    let mut play = async |strategy: &dyn Strategy, settings: &Workload| {
+        let test_bed = scratch.test_bed(strategy, strategies).await?;
         let night = Arc::new(Night::draw(settings));
-        let played = stop.run_until_cancelled(play::play(&venue, &night, settings)).await;
-        // Ctrl-C reaches the writers too, and their end is then no news.
+        let played = stop.run_until_cancelled(play::play(&test_bed, &night, settings)).await;
+        // Ctrl-C also reaches the writers, so their failure after it is not worth reporting.
         let played =
             played.filter(|_| !stop.is_cancelled()).ok_or_else(|| Error::new(Code::Interrupted, "interrupted"))?;
         played.map_err(|error| error.within(format_args!("under `{}`", strategy.name())))
@@ -79,7 +81,7 @@ async fn play_all(
     let settings = options.settings;
     if let Some(first) = chosen.first().filter(|_| options.warm_up) {
         tracing::info!("warming up the servers");
-        play(first.as_ref(), &Settings { rows: settings.rows.min(50_000), length: 3.0, load_rate: None, ..settings })
+        play(first.as_ref(), &Workload { rows: settings.rows.min(50_000), length: 3.0, load_rate: None, ..settings })
             .await?;
     }
     let mut figures = Vec::new();

@@ -18,7 +18,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::Settings;
+use super::Workload;
 
 pub type Key = u32;
 pub type Serial = u32;
@@ -27,13 +27,14 @@ pub const YESTERDAY: Serial = 0;
 pub const UNSTREAMED: Serial = 1;
 const FIRST_STREAMED: Serial = 2;
 
+/// One version of a key in the true history.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct State {
+pub struct KeyState {
     pub serial: Serial,
     pub deleted: bool,
 }
 
-impl State {
+impl KeyState {
     /// The change of the stream that brings this state, if one does.
     pub fn change(self) -> Option<usize> {
         self.serial.checked_sub(FIRST_STREAMED).map(|index| index as usize)
@@ -42,25 +43,26 @@ impl State {
 
 /// A change in the stream.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Change {
+pub struct StreamChange {
     pub key: Key,
     /// Its date in milliseconds from the start of the night, which is also when it is due to be sent.
     pub tick: u32,
     pub deleted: bool,
 }
 
+/// Every change that the source makes during one benchmark run.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Night {
     /// For each key, whether an unstreamed change deletes it; `None` if it has no such change.
     unstreamed: Vec<Option<bool>>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<StreamChange>,
     /// The snapshot holds this many of the changes, and is taken in the middle of the last one's tick.
     pub in_snapshot: usize,
-    by_key: HashMap<Key, Vec<State>>,
+    by_key: HashMap<Key, Vec<KeyState>>,
 }
 
 impl Night {
-    pub fn draw(settings: &Settings) -> Self {
+    pub fn draw(settings: &Workload) -> Self {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(settings.seed);
         let (count, deletes) = (settings.changes() as usize, settings.deletes / 100.0);
         let unstreamed = (0..settings.rows)
@@ -68,9 +70,10 @@ impl Night {
             .collect();
         let colliding = (f64::from(settings.rows) * settings.collide / 100.0).ceil();
         let in_snapshot = count / 6;
-        let mut changes: Vec<Change> = Vec::with_capacity(count);
+        let mut changes: Vec<StreamChange> = Vec::with_capacity(count);
         for index in 0..count {
-            // The hardest tie is the one that the snapshot cuts in two, so a night with ties has it.
+            // The hardest tie has one change inside the snapshot and one after it, so every night with ties includes
+            // that case.
             let ties = random.random_bool(settings.equal_dates / 100.0)
                 || (index == in_snapshot && settings.equal_dates > 0.0);
             let (key, tick) = match changes.last() {
@@ -80,20 +83,20 @@ impl Night {
                     (index as u64 * 1000 / u64::from(settings.stream_rate)) as u32,
                 ),
             };
-            changes.push(Change { key, tick, deleted: random.random_bool(deletes) });
+            changes.push(StreamChange { key, tick, deleted: random.random_bool(deletes) });
         }
-        // Busy keys are soon written again, which hides what a late file did. So the last change before
-        // the load is to a key that is as quiet as can be.
-        if let Some(last) = changes[..count / 3].get_mut(in_snapshot + 1..).and_then(<[Change]>::last_mut) {
-            *last = Change { key: settings.rows - 1, deleted: false, ..*last };
+        // Busy keys are soon written again, which hides any damage from a late file. So the last change before the load
+        // goes to the least busy key.
+        if let Some(last) = changes[..count / 3].get_mut(in_snapshot + 1..).and_then(<[StreamChange]>::last_mut) {
+            *last = StreamChange { key: settings.rows - 1, deleted: false, ..*last };
         }
         Self::new(unstreamed, changes, in_snapshot)
     }
 
-    pub fn new(unstreamed: Vec<Option<bool>>, changes: Vec<Change>, in_snapshot: usize) -> Self {
-        let mut by_key: HashMap<Key, Vec<State>> = HashMap::new();
+    pub fn new(unstreamed: Vec<Option<bool>>, changes: Vec<StreamChange>, in_snapshot: usize) -> Self {
+        let mut by_key: HashMap<Key, Vec<KeyState>> = HashMap::new();
         for (serial, change) in (FIRST_STREAMED..).zip(&changes) {
-            by_key.entry(change.key).or_default().push(State { serial, deleted: change.deleted });
+            by_key.entry(change.key).or_default().push(KeyState { serial, deleted: change.deleted });
         }
         Self { unstreamed, changes, in_snapshot, by_key }
     }
@@ -103,26 +106,26 @@ impl Night {
     }
 
     /// The state that a change brings.
-    pub fn state_of(&self, change: usize) -> State {
-        State { serial: FIRST_STREAMED + change as Serial, deleted: self.changes[change].deleted }
+    pub fn state_of(&self, change: usize) -> KeyState {
+        KeyState { serial: FIRST_STREAMED + change as Serial, deleted: self.changes[change].deleted }
     }
 
     /// The states that the stream brings a key, oldest first.
-    pub fn streamed(&self, key: Key) -> &[State] {
+    pub fn streamed(&self, key: Key) -> &[KeyState] {
         self.by_key.get(&key).map_or(&[], Vec::as_slice)
     }
 
     /// A key's state when the stream starts.
-    pub fn at_dusk(&self, key: Key) -> State {
-        let unstreamed = self.unstreamed[key as usize].map(|deleted| State { serial: UNSTREAMED, deleted });
-        unstreamed.unwrap_or(State { serial: YESTERDAY, deleted: false })
+    pub fn before_stream(&self, key: Key) -> KeyState {
+        let unstreamed = self.unstreamed[key as usize].map(|deleted| KeyState { serial: UNSTREAMED, deleted });
+        unstreamed.unwrap_or(KeyState { serial: YESTERDAY, deleted: false })
     }
 
     /// A key's state after the first `count` changes of the stream.
-    pub fn after(&self, key: Key, count: usize) -> State {
+    pub fn after(&self, key: Key, count: usize) -> KeyState {
         let streamed = self.streamed(key);
         let past = streamed.partition_point(|state| state.change() < Some(count));
-        streamed[..past].last().copied().unwrap_or_else(|| self.at_dusk(key))
+        streamed[..past].last().copied().unwrap_or_else(|| self.before_stream(key))
     }
 
     pub fn snapshot_taken(&self) -> Duration {
@@ -146,7 +149,7 @@ fn skewed(uniform: f64, keys: f64, skew: f64) -> Key {
     (rank.clamp(1.0, keys) - 1.0) as Key
 }
 
-/// The text of a row. No two states have the same, so a row that is blended from two is found out.
+/// The text of a row. It is different for every state, so a row that mixes the cells of two states is detected.
 pub fn body(key: Key, serial: Serial, size: u32) -> String {
     let (state, size) = (u64::from(key) << 32 | u64::from(serial), size as usize);
     let mut text = String::with_capacity(size + 16);
@@ -167,17 +170,17 @@ mod tests {
 
     #[test]
     fn the_seed_decides_the_night() {
-        let night = |seed| Night::draw(&Settings { seed, ..Settings::small() });
+        let night = |seed| Night::draw(&Workload { seed, ..Workload::small() });
         assert_eq!(night(1), night(1));
         assert_ne!(night(1), night(2));
     }
 
     #[test]
     fn the_shares_are_those_asked_for() {
-        let night = Night::draw(&Settings::small());
+        let night = Night::draw(&Workload::small());
         let deletes = night.changes.iter().filter(|change| change.deleted).count();
         let ties = night.changes.iter().tuple_windows().filter(|(a, b)| (a.key, a.tick) == (b.key, b.tick)).count();
-        let changed = night.keys().filter(|key| night.at_dusk(*key).serial == UNSTREAMED).count();
+        let changed = night.keys().filter(|key| night.before_stream(*key).serial == UNSTREAMED).count();
         assert_eq!((night.changes.len(), night.by_key.len()), (6000, 201));
         assert!((500..700).contains(&deletes) && (500..700).contains(&ties), "{deletes} {ties}");
         assert!((450..550).contains(&changed), "{changed}");
@@ -185,13 +188,13 @@ mod tests {
 
     #[test]
     fn one_key_changes_between_snapshot_and_load_and_never_again() {
-        let night = Night::draw(&Settings { collide: 0.01, ..Settings::small() });
+        let night = Night::draw(&Workload { collide: 0.01, ..Workload::small() });
         assert_eq!(night.streamed(night.keys().end - 1), [night.state_of(night.before_load() - 1)]);
     }
 
     #[test]
     fn skew_heaps_changes_on_the_first_key() {
-        let first = |skew| Night::draw(&Settings { skew, ..Settings::small() }).streamed(0).len();
+        let first = |skew| Night::draw(&Workload { skew, ..Workload::small() }).streamed(0).len();
         assert!(first(0.0) < 60 && (650..950).contains(&first(1.0)) && first(2.0) > 2700);
     }
 
@@ -202,7 +205,7 @@ mod tests {
         fn the_snapshot_has_every_change_of_an_earlier_tick_and_cuts_a_tie(
             seed: u64, stream_rate in 10..3000u32, skew in 0.0..=2.0, collide in 0.001..=100.0,
         ) {
-            let night = Night::draw(&Settings { seed, stream_rate, skew, collide, length: 3.0, ..Settings::small() });
+            let night = Night::draw(&Workload { seed, stream_rate, skew, collide, length: 3.0, ..Workload::small() });
             prop_assert!(night.changes.is_sorted_by_key(|change| change.tick));
             prop_assert!(night.changes.iter().all(|change| night.keys().contains(&change.key)));
             let (last, next) = (night.changes[night.in_snapshot - 1], night.changes[night.in_snapshot]);

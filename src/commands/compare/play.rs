@@ -1,7 +1,7 @@
 //! One night under one strategy, through the real writers.
 //!
 //! ```text
-//! first load | stream ──────────────────────────────────── | catch up | census | backlog
+//! first load | stream ──────────────────────────────────── | catch up | scan   | backlog
 //!            |      ↑ snapshot   ├── its load ──┤          |          |
 //!            | reader ─────────────────────────────────────────────── |
 //! ```
@@ -12,6 +12,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use lastword_core::error::{Code, Error, Result};
+use lastword_stream::kafka::Brokers;
 use serde::Deserialize;
 use tokio::sync::watch;
 use tokio::task::block_in_place;
@@ -20,18 +22,17 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio::try_join;
 use tokio_util::sync::CancellationToken;
 
-use super::Settings;
+use super::Workload;
 use super::judge::{Observations, judge};
 use super::night::Night;
-use super::reader::Reader;
-use super::report::{Figures, Needed, Work};
-use super::scratch::{PARTITIONS, Venue};
-use super::source::{Origin, Source};
-use crate::commands::sibling::Sibling;
-use lastword_core::error::{Code, Error, Result};
-use lastword_stream::kafka::Brokers;
+use super::reader::TableReader;
+use super::report::{Figures, StrategyNeeds, Throughput};
+use super::scratch::{PARTITIONS, TestBed};
+use super::source::{SourceSystem, StartTime};
+use crate::commands::program::WriterProgram;
 
-/// The writers wait out an outage; a measurement is worth nothing after one.
+/// The writers would wait through an outage, but the measurement would be worthless, so the run gives up after this
+/// long.
 const LONGEST_STALL: Duration = Duration::from_secs(120);
 const ASK_EVERY: Duration = Duration::from_millis(100);
 /// The time that a running consumer has to notice that a load is over.
@@ -39,50 +40,51 @@ const NOTICE_TIME: Duration = Duration::from_secs(2);
 
 /// The part of a writer's summary that counts here.
 #[derive(Deserialize)]
-struct Summary {
+struct WriterSummary {
     read: u64,
     rejected: u64,
     requests: u64,
     seconds: f64,
 }
 
-impl Summary {
-    fn work(&self) -> Work {
-        Work::new(self.read, self.seconds, self.requests)
+impl WriterSummary {
+    fn work(&self) -> Throughput {
+        Throughput::new(self.read, self.seconds, self.requests)
     }
 }
 
-pub async fn play(venue: &Venue, night: &Arc<Night>, settings: &Settings) -> Result<Figures> {
-    let source = Source { night: night.clone(), row_size: settings.row_size, set_up: Origin::now() };
-    let reader = Reader { store: &venue.store, table: &venue.table, night, settings };
-    let (producer, file) = (venue.brokers.producer()?, venue.folder.join("export.csv"));
-    let first_load = venue.load(&file, &source.export_yesterday(&file).await?, None).await?;
+pub async fn play(test_bed: &TestBed, night: &Arc<Night>, settings: &Workload) -> Result<Figures> {
+    let source = SourceSystem { night: night.clone(), row_size: settings.row_size, set_up: StartTime::now() };
+    let reader = TableReader { store: &test_bed.store, table: &test_bed.table, night, settings };
+    let (producer, file) = (test_bed.brokers.producer()?, test_bed.folder.join("export.csv"));
+    let first_load = test_bed.load(&file, &source.export_yesterday(&file).await?, None).await?;
 
     let (stop_consumer, over) = (CancellationToken::new(), CancellationToken::new());
     let (handed, stored) = (watch::Sender::new(0), watch::Sender::new(0));
     let (started, start) = tokio::sync::oneshot::channel();
     let writers = async {
         let consumer = async {
-            let summary = venue.run(Sibling::StreamConsumer, Vec::new(), &stop_consumer).await?;
+            let summary = test_bed.run(WriterProgram::StreamConsumer, Vec::new(), &stop_consumer).await?;
             let early = || Error::new(Code::Interrupted, "stream-consumer was stopped in the middle of the night");
             stop_consumer.is_cancelled().then_some(summary).ok_or_else(early)
         };
         let script = async {
-            patiently(Duration::ZERO, producer.send(&venue.topic, &source.greeting())).await?;
-            venue.caught_up().await?;
-            let origin = Origin::now();
+            with_stall_timeout(Duration::ZERO, producer.send(&test_bed.topic, &source.warm_up_message())).await?;
+            test_bed.caught_up().await?;
+            let origin = StartTime::now();
             let _ = started.send(origin);
-            let stream = source.stream(&producer, &venue.topic, origin, &handed, &stored);
-            let load = late_load(venue, &source, settings, origin, &stored);
-            let (sent, (load, span)) = try_join!(patiently(Duration::from_secs_f64(settings.length), stream), load)?;
+            let stream = source.stream(&producer, &test_bed.topic, origin, &handed, &stored);
+            let load = late_load(test_bed, &source, settings, origin, &stored);
+            let (sent, (load, span)) =
+                try_join!(with_stall_timeout(Duration::from_secs_f64(settings.length), stream), load)?;
             sleep_until(origin.instant + span.end + NOTICE_TIME).await;
-            venue.caught_up().await?;
+            test_bed.caught_up().await?;
             stop_consumer.cancel();
             Ok((sent, load, span))
         };
         let (live, played) = try_join!(consumer, script)?;
         // A consumer that starts now does whatever the load has left to be done, such as a rewind.
-        let rest = venue.consume_backlog().await?;
+        let rest = test_bed.consume_backlog().await?;
         over.cancel();
         Ok((live, rest, played))
     };
@@ -93,56 +95,56 @@ pub async fn play(venue: &Venue, night: &Arc<Night>, settings: &Settings) -> Res
     // The runtime's budget for one task would hold some of the many readers back, and that would count as latency.
     let ((live, rest, (sent, load, span)), (watched, followed)) =
         unconstrained(async { try_join!(biased; writers, readers) }).await?;
-    let merge_counts = reader.merge_counts().await?;
+    let final_table = reader.scan_table().await?;
 
     // Kafka is given a second for every thousand messages.
-    patiently(Duration::from_millis(settings.rows.into()), source.backlog(&producer, &venue.topic)).await?;
-    let backlog = venue.consume_backlog().await?;
+    with_stall_timeout(Duration::from_millis(settings.rows.into()), source.backlog(&producer, &test_bed.topic)).await?;
+    let backlog = test_bed.consume_backlog().await?;
 
     let streamed = sent.last().map_or(0.0, Duration::as_secs_f64);
     let observed =
-        Observations { sent, watched, followed, at_end: merge_counts.seen, strangers: merge_counts.strangers };
+        Observations { sent, watched, followed, at_end: final_table.seen, unknown_keys: final_table.unknown_keys };
     Ok(Figures {
-        strategy: venue.table.strategy.name(),
-        needs: Needed::from(venue.table.strategy.needs()),
+        strategy: test_bed.table.strategy.name(),
+        needs: StrategyNeeds::from(test_bed.table.strategy.needs()),
         first_load: first_load.work(),
         load: load.work(),
         load_began: span.start.as_millis() as f64 / 1e3,
         load_ended: span.end.as_millis() as f64 / 1e3,
-        stream: Work::new(night.changes.len() as u64, streamed, live.requests + rest.requests),
+        stream: Throughput::new(night.changes.len() as u64, streamed, live.requests + rest.requests),
         backlog: backlog.work(),
-        rows_stored: merge_counts.stored,
+        rows_stored: final_table.stored,
         verdict: block_in_place(|| judge(night, &observed)),
     })
 }
 
 /// Takes the snapshot, and loads it once the table holds changes that it lacks.
 async fn late_load(
-    venue: &Venue,
-    source: &Source,
-    settings: &Settings,
-    origin: Origin,
+    test_bed: &TestBed,
+    source: &SourceSystem,
+    settings: &Workload,
+    origin: StartTime,
     stored: &watch::Sender<usize>,
-) -> Result<(Summary, Range<Duration>)> {
-    let file = venue.folder.join("export.csv");
+) -> Result<(WriterSummary, Range<Duration>)> {
+    let file = test_bed.folder.join("export.csv");
     let time = source.export_snapshot(&file, origin).await?;
-    // The sender outlives this.
+    // This cannot fail, because the sender is still alive.
     let _ = stored.subscribe().wait_for(|stored| *stored >= source.night.before_load()).await;
-    venue.caught_up().await?;
+    test_bed.caught_up().await?;
     let began = origin.elapsed();
-    let summary = venue.load(&file, &time, settings.load_rate.map(|rate| rate.to_string())).await?;
+    let summary = test_bed.load(&file, &time, settings.load_rate.map(|rate| rate.to_string())).await?;
     Ok((summary, began..origin.elapsed()))
 }
 
-/// Gives up on sending that runs far over its time.
-async fn patiently<T>(due: Duration, sending: impl Future<Output = Result<T>>) -> Result<T> {
+/// Fails if sending takes much longer than it is due to.
+async fn with_stall_timeout<T>(due: Duration, sending: impl Future<Output = Result<T>>) -> Result<T> {
     let overdue =
         |_| Error::new(Code::KafkaUnavailable, "Kafka is two minutes behind in taking the stream; check that it runs");
     tokio::time::timeout(due + LONGEST_STALL, sending).await.map_err(overdue)?
 }
 
-impl Venue {
-    async fn load(&self, file: &Path, time: &str, rate: Option<String>) -> Result<Summary> {
+impl TestBed {
+    async fn load(&self, file: &Path, time: &str, rate: Option<String>) -> Result<WriterSummary> {
         let table = self.table.name.to_string();
         let mut args: Vec<OsString> =
             ["--table", &table, "--as-of", time, "--sweep", "--max-deletes", "100%"].map(Into::into).into();
@@ -151,27 +153,32 @@ impl Venue {
         );
         args.extend(rate.into_iter().flat_map(|rate| ["--rate".into(), rate.into()]));
         args.push(file.into());
-        self.run(Sibling::BatchLoader, args, &CancellationToken::new()).await
+        self.run(WriterProgram::BatchLoader, args, &CancellationToken::new()).await
     }
 
-    async fn consume_backlog(&self) -> Result<Summary> {
+    async fn consume_backlog(&self) -> Result<WriterSummary> {
         let never = CancellationToken::new();
         let stalled = async {
             self.caught_up().await?;
             std::future::pending().await
         };
         tokio::select! {
-            summary = self.run(Sibling::StreamConsumer, vec!["--until-caught-up".into()], &never) => summary,
+            summary = self.run(WriterProgram::StreamConsumer, vec!["--until-caught-up".into()], &never) => summary,
             stalled = stalled => stalled,
         }
     }
 
     /// The writers keep this program's working folder, so that a relative path in the settings keeps its meaning.
-    async fn run(&self, writer: Sibling, mut args: Vec<OsString>, stop: &CancellationToken) -> Result<Summary> {
+    async fn run(
+        &self,
+        writer: WriterProgram,
+        mut args: Vec<OsString>,
+        stop: &CancellationToken,
+    ) -> Result<WriterSummary> {
         args.extend(["--config".into(), "/dev/stdin".into()]);
         let name = writer.name();
         let summary = writer.run_until(Path::new("."), args, &self.configuration, stop).await?;
-        let summary: Summary = serde_json::from_value(summary).map_err(|error| {
+        let summary: WriterSummary = serde_json::from_value(summary).map_err(|error| {
             Error::new(Code::Internal, format!("cannot read the summary of {name}: {error}")).caused_by(error)
         })?;
         match summary.rejected {

@@ -4,6 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::try_join_all;
+use lastword_cassandra::read::{self, KeyRows};
+use lastword_cassandra::store::{Scanner, Store};
+use lastword_cassandra::table::Table;
+use lastword_core::error::Result;
+use lastword_core::model::{JsonRow, StoredRow, Token};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IteratorRandom;
@@ -11,15 +16,10 @@ use tokio::sync::watch;
 use tokio::time::{MissedTickBehavior, interval_at, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::Settings;
-use super::judge::{Read, Seen, met};
+use super::Workload;
+use super::judge::{Read, ReadResult, matching_state};
 use super::night::{Key, Night, UNSTREAMED, body};
-use super::source::{GREETING, Origin};
-use lastword_cassandra::read::{self, KeyRows};
-use lastword_cassandra::store::{Scanner, Store};
-use lastword_cassandra::table::Table;
-use lastword_core::error::Result;
-use lastword_core::model::{JsonRow, StoredRow, Token};
+use super::source::{StartTime, WARM_UP_KEY};
 
 /// How many keys are watched among those that the stream changes, and among those that only the snapshot does.
 const WATCHED: (usize, usize) = (400, 100);
@@ -28,28 +28,29 @@ const FOLLOWED: usize = 1000;
 const FOLLOW_PAUSE: (Duration, u32) = (Duration::from_millis(5), 5);
 const PAGE_BYTES: usize = 4 << 20;
 
-pub struct Reader<'a> {
+/// Reads the table during a run, as an application would.
+pub struct TableReader<'a> {
     pub store: &'a Arc<Store>,
     pub table: &'a Table,
     pub night: &'a Night,
-    pub settings: &'a Settings,
+    pub settings: &'a Workload,
 }
 
-/// The whole table.
-pub struct Census {
+/// The content of the whole table at the end of the night.
+pub struct FinalTable {
     /// For each key of the night.
-    pub seen: Vec<Seen>,
-    pub strangers: u64,
+    pub seen: Vec<ReadResult>,
+    pub unknown_keys: u64,
     /// Rows as Cassandra counts them: each channel's row, and markers too.
     pub stored: u64,
 }
 
-impl Reader<'_> {
+impl TableReader<'_> {
     /// Reads a fixed sample of keys in turn until `over`.
-    pub async fn watch(&self, origin: Origin, over: &CancellationToken) -> Result<Vec<(Key, Vec<Read>)>> {
+    pub async fn watch(&self, origin: StartTime, over: &CancellationToken) -> Result<Vec<(Key, Vec<Read>)>> {
         let (night, mut random) = (self.night, Xoshiro256PlusPlus::seed_from_u64(self.settings.seed));
         let is_streamed = |key: &Key| !night.streamed(*key).is_empty();
-        let only_loaded = |key: &Key| !is_streamed(key) && night.at_dusk(*key).serial == UNSTREAMED;
+        let only_loaded = |key: &Key| !is_streamed(key) && night.before_stream(*key).serial == UNSTREAMED;
         let mut keys = night.keys().filter(is_streamed).sample(&mut random, WATCHED.0);
         keys.extend(night.keys().filter(only_loaded).sample(&mut random, WATCHED.1));
         rand::seq::SliceRandom::shuffle(keys.as_mut_slice(), &mut random);
@@ -70,7 +71,7 @@ impl Reader<'_> {
     /// Reads the keys of evenly spaced changes, each from when it is sent until it shows, or once more after `over`.
     pub async fn follow(
         &self,
-        origin: Origin,
+        origin: StartTime,
         sent: &watch::Sender<usize>,
         over: &CancellationToken,
     ) -> Result<Vec<(usize, Vec<Read>)>> {
@@ -79,7 +80,7 @@ impl Reader<'_> {
         let every = changes.len().div_ceil(FOLLOWED).max(self.settings.stream_rate as usize / 50);
         try_join_all(changes.iter().enumerate().step_by(every).map(async |(index, change)| {
             sleep_until(origin.instant + Duration::from_millis(change.tick.into())).await;
-            // The sender outlives this.
+            // This cannot fail, because the sender is still alive.
             let _ = sent.subscribe().wait_for(|sent| *sent > index).await;
             let (since, serial, mut reads) = (origin.elapsed(), self.night.state_of(index).serial, Vec::new());
             loop {
@@ -88,7 +89,7 @@ impl Reader<'_> {
                 let known = *sent.borrow();
                 let read = self.read(change.key, origin).await?;
                 reads.push(read);
-                if last || met(self.night, change.key, read.seen, serial, known).is_some() {
+                if last || matching_state(self.night, change.key, read.seen, serial, known).is_some() {
                     return Ok((index, reads));
                 }
             }
@@ -96,45 +97,49 @@ impl Reader<'_> {
         .await
     }
 
-    async fn read(&self, key: Key, origin: Origin) -> Result<Read> {
+    async fn read(&self, key: Key, origin: StartTime) -> Result<Read> {
         let began = origin.elapsed();
         let row = read::by_id(self.store, self.table, key).await?;
         let ended = origin.elapsed();
-        Ok(Read { began, ended, seen: row.map_or(Seen::Absent, |row| self.identify(key, &row)) })
+        Ok(Read { began, ended, seen: row.map_or(ReadResult::Absent, |row| self.identify(key, &row)) })
     }
 
-    fn identify(&self, key: Key, row: &JsonRow) -> Seen {
+    fn identify(&self, key: Key, row: &JsonRow) -> ReadResult {
         let is_whole = |serial: &_| text(row, "body") == Some(&body(key, *serial, self.settings.row_size));
-        text(row, "serial").and_then(|serial| serial.parse().ok()).filter(is_whole).map_or(Seen::Garbled, Seen::Row)
+        text(row, "serial")
+            .and_then(|serial| serial.parse().ok())
+            .filter(is_whole)
+            .map_or(ReadResult::Garbled, ReadResult::Row)
     }
 
-    pub async fn merge_counts(&self) -> Result<Census> {
-        let mut merge_counts = Census { seen: vec![Seen::Absent; self.night.keys().len()], strangers: 0, stored: 0 };
+    pub async fn scan_table(&self) -> Result<FinalTable> {
+        let mut final_table =
+            FinalTable { seen: vec![ReadResult::Absent; self.night.keys().len()], unknown_keys: 0, stored: 0 };
         let mut of_one_key: Vec<StoredRow> = Vec::new();
         let scanner = Scanner::new(self.store.clone(), self.table.layout.clone(), PAGE_BYTES);
         let each_page = |page: Vec<StoredRow>| {
             for row in page {
                 if of_one_key.last().is_some_and(|last| last.key != row.key) {
-                    self.count(std::mem::take(&mut of_one_key), &mut merge_counts)?;
+                    self.count(std::mem::take(&mut of_one_key), &mut final_table)?;
                 }
                 of_one_key.push(row);
             }
             Ok(())
         };
         scanner.scan(Token::MIN..=Token::MAX, 0, each_page).await?;
-        self.count(of_one_key, &mut merge_counts)?;
-        Ok(merge_counts)
+        self.count(of_one_key, &mut final_table)?;
+        Ok(final_table)
     }
 
-    fn count(&self, rows: Vec<StoredRow>, merge_counts: &mut Census) -> Result<()> {
+    fn count(&self, rows: Vec<StoredRow>, final_table: &mut FinalTable) -> Result<()> {
         let id = rows.first().and_then(|row| row.key.iter().next()?.value()?.try_into().ok()).map(i64::from_be_bytes);
-        if id != Some(GREETING) {
-            merge_counts.stored += rows.len() as u64;
+        if id != Some(WARM_UP_KEY) {
+            final_table.stored += rows.len() as u64;
         }
         let Some(row) = KeyRows::among(self.table, rows).row()? else { return Ok(()) };
         match id.and_then(|id| Key::try_from(id).ok()).filter(|key| self.night.keys().contains(key)) {
-            Some(key) => merge_counts.seen[key as usize] = self.identify(key, &row),
-            None => merge_counts.strangers += 1,
+            Some(key) => final_table.seen[key as usize] = self.identify(key, &row),
+            None => final_table.unknown_keys += 1,
         }
         Ok(())
     }

@@ -6,10 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tempfile::TempDir;
-use tokio::task::block_in_place;
-
-use super::source::{COLUMNS, MAPPING};
 use lastword_cassandra::store::{Replication, Store};
 use lastword_cassandra::strategy::{Strategies, Strategy};
 use lastword_cassandra::table::Table;
@@ -17,12 +13,17 @@ use lastword_core::config::{Config, KafkaSettings};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
 use lastword_stream::kafka::Brokers;
+use tempfile::TempDir;
+use tokio::task::block_in_place;
+
+use super::source::{COLUMNS, MAPPING};
 
 pub const PARTITIONS: [i32; 4] = [0, 1, 2, 3];
 
 /// The source and Kafka share one clock here, and the night is short.
 const REWIND_MARGIN: &str = "1s";
 
+/// The temporary keyspace, topics and folder of one run.
 pub struct Scratch {
     pub store: Arc<Store>,
     pub keyspace: String,
@@ -34,8 +35,8 @@ pub struct Scratch {
     topics: Vec<String>,
 }
 
-/// Where one night is played.
-pub struct Venue {
+/// The table, topic and folder in which one strategy is measured.
+pub struct TestBed {
     pub store: Arc<Store>,
     pub table: Arc<Table>,
     pub topic: String,
@@ -75,7 +76,7 @@ impl Scratch {
     }
 
     /// Makes a table that meets the strategy's needs, a topic, and the configuration that joins them.
-    pub async fn venue(&mut self, strategy: &dyn Strategy, strategies: &Strategies) -> Result<Venue> {
+    pub async fn test_bed(&mut self, strategy: &dyn Strategy, strategies: &Strategies) -> Result<TestBed> {
         let name = TableName { keyspace: self.keyspace.clone(), table: format!("night{}", self.topics.len()) };
         let (mut columns, mut key, needs) = (COLUMNS.to_vec(), vec![COLUMNS[0].0], strategy.needs());
         if needs.version_columns {
@@ -104,7 +105,7 @@ impl Scratch {
         let group = kafka.group_of(&name);
         let brokers = block_in_place(|| Brokers::connect(&KafkaSettings { group, ..kafka.clone() }))?;
         let table = Table::open(&self.store, &config, strategies, &name).await?;
-        Ok(Venue { store: self.store.clone(), table, topic, brokers: Arc::new(brokers), folder, configuration: text })
+        Ok(TestBed { store: self.store.clone(), table, topic, brokers: Arc::new(brokers), folder, configuration: text })
     }
 
     /// Removes all that it can, and names what is left.

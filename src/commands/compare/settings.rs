@@ -4,18 +4,17 @@ use std::fmt::Display;
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 
+use lastword_core::error::{Code, Error, Result};
 use serde::Serialize;
 
-use lastword_core::error::{Code, Error, Result};
-
-/// The history of the stream is held in memory.
+/// The stream's history is held in memory, so its length is limited.
 const MOST_CHANGES: u64 = 10_000_000;
-/// A file is written to the temporary folder.
+/// The export is written to the temporary folder, so its size is limited.
 const MOST_BYTES: u64 = 10_000_000_000;
 
 /// Each field is the flag of its name. Shares are in percent.
 #[derive(Debug, Clone, Copy, Serialize)]
-pub struct Settings {
+pub struct Workload {
     pub rows: u32,
     pub row_size: u32,
     pub changed: f64,
@@ -31,7 +30,7 @@ pub struct Settings {
     pub seed: u64,
 }
 
-impl Settings {
+impl Workload {
     pub fn check(&self) -> Result<()> {
         within("rows", self.rows, 100..=10_000_000, "")?;
         within("row-size", self.row_size, 16..=100_000, " bytes")?;

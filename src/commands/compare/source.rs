@@ -7,33 +7,33 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use lastword_core::error::{Code, Error, Result};
+use lastword_core::model::{now, show_date};
+use lastword_stream::kafka::{Message, Producer};
 use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::night::{Key, Night, Serial, State, YESTERDAY, body};
-use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{now, show_date};
-use lastword_stream::kafka::{Message, Producer};
+use super::night::{Key, KeyState, Night, Serial, YESTERDAY, body};
 
-/// The data columns of every table, and the settings that say how files and messages feed them.
+/// The data columns of every table, and the settings that map files and messages to them.
 pub const COLUMNS: [(&str, &str); 3] = [("id", "bigint"), ("serial", "bigint"), ("body", "text")];
 pub const MAPPING: &str = "modified = { field = 'at', unit = 'ms' }\ndelete-when = { field = 'op', equals = 'D' }";
 
-/// A key that is no part of the night. Its delete is the first message, and shows when the consumer is up.
-pub const GREETING: i64 = -1;
+/// A key that is not part of the night. Its delete is sent first, and shows when the consumer is running.
+pub const WARM_UP_KEY: i64 = -1;
 
 const HOUR_MS: i64 = 3_600_000;
 const IN_FLIGHT: usize = 10_000;
 
 /// A moment, by the monotonic clock and by the calendar.
 #[derive(Debug, Clone, Copy)]
-pub struct Origin {
+pub struct StartTime {
     pub instant: Instant,
     date_ms: i64,
 }
 
-impl Origin {
+impl StartTime {
     /// The date is never ahead of the instant, so no message is sent before its date.
     pub fn now() -> Self {
         Self { date_ms: now() / 1000, instant: Instant::now() }
@@ -44,28 +44,29 @@ impl Origin {
     }
 }
 
+/// Produces the export files and the Kafka messages of a night.
 #[derive(Clone)]
-pub struct Source {
+pub struct SourceSystem {
     pub night: Arc<Night>,
     pub row_size: u32,
     /// The history before the night is dated back from here.
-    pub set_up: Origin,
+    pub set_up: StartTime,
 }
 
-impl Source {
+impl SourceSystem {
     /// Writes yesterday's export, and returns its time.
     pub async fn export_yesterday(&self, path: &Path) -> Result<String> {
-        self.export(path, self.set_up, |_, _| State { serial: YESTERDAY, deleted: false }).await?;
+        self.export(path, self.set_up, |_, _| KeyState { serial: YESTERDAY, deleted: false }).await?;
         Ok(show_date((self.set_up.date_ms - 23 * HOUR_MS) * 1000))
     }
 
     /// Writes the snapshot of the night that started at `origin`, and returns its time.
-    pub async fn export_snapshot(&self, path: &Path, origin: Origin) -> Result<String> {
+    pub async fn export_snapshot(&self, path: &Path, origin: StartTime) -> Result<String> {
         self.export(path, origin, |night, key| night.after(key, night.in_snapshot)).await?;
         Ok(show_date(origin.date_ms * 1000 + self.night.snapshot_taken().as_micros() as i64))
     }
 
-    async fn export(&self, path: &Path, origin: Origin, state_of: fn(&Night, Key) -> State) -> Result<()> {
+    async fn export(&self, path: &Path, origin: StartTime, state_of: fn(&Night, Key) -> KeyState) -> Result<()> {
         let failed =
             |error| Error::new(Code::Disk, format!("cannot write {}: {error}", path.display())).caused_by(error);
         let (source, mut file) = (self.clone(), BufWriter::new(File::create(path).map_err(failed)?));
@@ -81,7 +82,7 @@ impl Source {
         tokio::task::spawn_blocking(write).await.map_err(Error::of_worker)?.map_err(failed)
     }
 
-    fn date(&self, state: State, origin: Origin) -> i64 {
+    fn date(&self, state: KeyState, origin: StartTime) -> i64 {
         match state.change() {
             Some(change) => origin.date_ms + i64::from(self.night.changes[change].tick),
             None if state.serial == YESTERDAY => self.set_up.date_ms - 24 * HOUR_MS,
@@ -89,8 +90,8 @@ impl Source {
         }
     }
 
-    pub fn greeting(&self) -> Message {
-        delete(GREETING, self.set_up.date_ms)
+    pub fn warm_up_message(&self) -> Message {
+        delete(WARM_UP_KEY, self.set_up.date_ms)
     }
 
     /// Sends each change when it is due, and returns when each was sent. `handed` and `stored` count those that
@@ -99,7 +100,7 @@ impl Source {
         &self,
         producer: &Producer,
         topic: &str,
-        origin: Origin,
+        origin: StartTime,
         handed: &watch::Sender<usize>,
         stored: &watch::Sender<usize>,
     ) -> Result<Vec<Duration>> {

@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use serde_json::json;
-
-use super::{Options, Step, Stored};
-use crate::commands::{Ending, output};
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::error::Result;
+use serde_json::json;
+
+use super::setup::DemoOptions;
+use super::{DemoStep, ReadBackRow};
+use crate::commands::{CommandOutcome, output};
 
 #[derive(clap::Args)]
-pub struct Demo {
+pub struct DemoArgs {
     /// A Cassandra node, on which the keyspace `shop` is created
     #[arg(long, value_name = "HOST:PORT")]
     cassandra: String,
@@ -22,11 +23,12 @@ pub struct Demo {
     cql: PathBuf,
 }
 
-impl Demo {
-    pub async fn run(&self, strategies: &Strategies, json: bool) -> Result<Ending> {
-        let options = Options { cassandra: self.cassandra.clone(), kafka: self.kafka.clone(), cql: self.cql.clone() };
+impl DemoArgs {
+    pub async fn run(&self, strategies: &Strategies, json: bool) -> Result<CommandOutcome> {
+        let options =
+            DemoOptions { cassandra: self.cassandra.clone(), kafka: self.kafka.clone(), cql: self.cql.clone() };
         let steps = super::play(&options, strategies, |step| if json { Ok(()) } else { print(step) }).await?;
-        let as_expected = steps.iter().flat_map(|step| &step.stored).all(Stored::as_expected);
+        let as_expected = steps.iter().flat_map(|step| &step.stored).all(ReadBackRow::as_expected);
         if json {
             output::json(&json!({ "format": 1, "as_expected": as_expected, "steps": steps }))?;
         } else if as_expected {
@@ -34,11 +36,11 @@ impl Demo {
         } else {
             output::line("The story did not come out as it should: see the rows marked WRONG.")?;
         }
-        Ok(if as_expected { Ending::Clean } else { Ending::Flawed })
+        Ok(if as_expected { CommandOutcome::Clean } else { CommandOutcome::FoundProblems })
     }
 }
 
-fn print(step: &Step) -> Result<()> {
+fn print(step: &DemoStep) -> Result<()> {
     output::line(step.event)?;
     output::line(format_args!("  {:<34}{}", format!("sent through {}", step.program), step.sent))?;
     for stored in &step.stored {

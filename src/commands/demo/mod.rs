@@ -1,7 +1,7 @@
 //! A late file meets a newer change, through the real writers, in two tables at once.
 //!
-//! A version cannot be taken back, so each run has a customer of its own, under an id that neither
-//! table has. Her rows stay, to be looked at. The run's topic is its own too, and is deleted.
+//! A version cannot be taken back, so each run uses a new customer id that neither table has. The rows stay, so that
+//! the user can look at them. Each run also creates its own topic, and deletes it at the end.
 
 pub mod args;
 mod setup;
@@ -9,17 +9,11 @@ mod story;
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use serde::Serialize;
-use serde_json::{Value, json};
-use tokio::task::block_in_place;
-
-use self::story::{Event, NAME};
-use super::sibling::Sibling;
 use lastword_cassandra::read;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
@@ -28,46 +22,49 @@ use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Channel, now};
 use lastword_stream::kafka::{Brokers, Message};
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio::task::block_in_place;
 
-/// Each table, with its strategy.
-const TABLES: [(&str, &str); 2] = [("shop.person", "timestamp"), ("shop.person_eventual", "eventual")];
-/// The writers wait out an outage; a demo should not.
+use self::setup::{DemoOptions, TABLES};
+use self::story::{Event, NAME};
+use super::program::WriterProgram;
+
+/// The writers would wait through an outage, but the demo gives up after this long.
 const LONGEST_STEP: Duration = Duration::from_secs(120);
 /// Ids have ten digits, and fit an `int`.
 const FIRST_ID: i64 = 1_000_000_000;
 
-pub struct Options {
-    pub cassandra: String,
-    pub kafka: String,
-    pub cql: PathBuf,
-}
-
 /// A delivery, and what the tables held after it.
 #[derive(Serialize)]
-pub struct Step {
+pub struct DemoStep {
     pub event: &'static str,
     pub program: &'static str,
     pub sent: Value,
-    pub stored: Vec<Stored>,
+    pub stored: Vec<ReadBackRow>,
 }
 
 /// A row as read back from Cassandra.
 #[derive(Serialize)]
-pub struct Stored {
+pub struct ReadBackRow {
     pub table: String,
     pub strategy: &'static str,
     pub row: Value,
     pub expected_phone: &'static str,
 }
 
-impl Stored {
+impl ReadBackRow {
     pub fn as_expected(&self) -> bool {
         self.row["phone"] == self.expected_phone
     }
 }
 
 /// Plays the story, and hands each step to `show` as soon as it is over.
-pub async fn play(options: &Options, strategies: &Strategies, show: impl Fn(&Step) -> Result<()>) -> Result<Vec<Step>> {
+pub async fn play(
+    options: &DemoOptions,
+    strategies: &Strategies,
+    show: impl Fn(&DemoStep) -> Result<()>,
+) -> Result<Vec<DemoStep>> {
     let cql = setup::read_cql(&options.cql)?;
     let topic = format!("lastword-demo-{}-{}", now(), std::process::id());
     let configuration = setup::configuration(options, &topic);
@@ -100,7 +97,7 @@ struct Demo<'a> {
 }
 
 impl Demo<'_> {
-    async fn play(&self, show: impl Fn(&Step) -> Result<()>) -> Result<Vec<Step>> {
+    async fn play(&self, show: impl Fn(&DemoStep) -> Result<()>) -> Result<Vec<DemoStep>> {
         let mut steps = Vec::new();
         for event in story::events(chrono::Utc::now()) {
             let overdue = |_| {
@@ -113,7 +110,7 @@ impl Demo<'_> {
         Ok(steps)
     }
 
-    async fn step(&self, event: &Event) -> Result<Step> {
+    async fn step(&self, event: &Event) -> Result<DemoStep> {
         let sent = json!({ "id": self.id, "name": NAME, "phone": event.phone, "modified_at": event.modified_at });
         let program = match event.channel {
             Channel::Batch => self.load(event).await?,
@@ -122,25 +119,30 @@ impl Demo<'_> {
         let mut stored = Vec::new();
         for (table, expected_phone) in self.tables.iter().zip(event.expected) {
             let row = row(self.store, table, self.id).await?;
-            stored.push(Stored { table: table.name.to_string(), strategy: table.strategy.name(), row, expected_phone });
+            stored.push(ReadBackRow {
+                table: table.name.to_string(),
+                strategy: table.strategy.name(),
+                row,
+                expected_phone,
+            });
         }
-        Ok(Step { event: event.caption, program: program.name(), sent, stored })
+        Ok(DemoStep { event: event.caption, program: program.name(), sent, stored })
     }
 
-    async fn load(&self, Event { phone, modified_at, .. }: &Event) -> Result<Sibling> {
+    async fn load(&self, Event { phone, modified_at, .. }: &Event) -> Result<WriterProgram> {
         let file = format!("id,name,phone,modified_at\n{},{NAME},{phone},{modified_at}\n", self.id);
         setup::write(self.folder, "people.csv", &file)?;
         for (table, _) in TABLES {
-            Sibling::BatchLoader.run(self.folder, ["--table", table, "people.csv"]).await?;
+            WriterProgram::BatchLoader.run(self.folder, ["--table", table, "people.csv"]).await?;
         }
-        Ok(Sibling::BatchLoader)
+        Ok(WriterProgram::BatchLoader)
     }
 
-    async fn stream(&self, record: &Value) -> Result<Sibling> {
+    async fn stream(&self, record: &Value) -> Result<WriterProgram> {
         let message = Message::new(Some(self.id.to_string().into()), Some(record.to_string().into()));
         self.brokers.producer()?.send(self.topic, &message).await?;
-        Sibling::StreamConsumer.run(self.folder, ["--until-caught-up"]).await?;
-        Ok(Sibling::StreamConsumer)
+        WriterProgram::StreamConsumer.run(self.folder, ["--until-caught-up"]).await?;
+        Ok(WriterProgram::StreamConsumer)
     }
 }
 

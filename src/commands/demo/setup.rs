@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::{Options, TABLES};
 use lastword_cassandra::store::Store;
 use lastword_core::error::{Code, Error, Result};
 
@@ -42,7 +41,7 @@ pub async fn apply_cql(store: &Store, files: &[(PathBuf, String)]) -> Result<()>
 }
 
 /// The text of `lastword.toml`. `run` names both the topic and the consumer groups.
-pub fn configuration(options: &Options, run: &str) -> String {
+pub fn configuration(options: &DemoOptions, run: &str) -> String {
     let [cassandra, kafka] = [&options.cassandra, &options.kafka].map(|address| toml::Value::from(address.as_str()));
     let tables = TABLES.map(|(table, strategy)| {
         format!("[tables.'{table}']\nstrategy = '{strategy}'\nmodified.field = 'modified_at'\nstream.topic = '{run}'\n")
@@ -54,4 +53,14 @@ pub fn write(folder: &Path, name: &str, text: &str) -> Result<()> {
     let path = folder.join(name);
     std::fs::write(&path, text)
         .map_err(|error| Error::new(Code::Disk, format!("cannot write {}: {error}", path.display())).caused_by(error))
+}
+
+/// Each table, with its strategy.
+pub const TABLES: [(&str, &str); 2] = [("shop.person", "timestamp"), ("shop.person_eventual", "eventual")];
+
+/// The servers and the CQL files that the demo uses.
+pub struct DemoOptions {
+    pub cassandra: String,
+    pub kafka: String,
+    pub cql: PathBuf,
 }

@@ -1,7 +1,6 @@
 //! What happens in the demo, and what it should lead to.
 
 use chrono::{DateTime, Duration, NaiveTime, SecondsFormat, Utc};
-
 use lastword_core::model::Channel;
 
 pub const NAME: &str = "Ada";
@@ -14,7 +13,7 @@ pub struct Event {
     pub channel: Channel,
     pub phone: &'static str,
     pub modified_at: String,
-    /// The phone that each of [`super::TABLES`] should then hold.
+    /// The phone that each of [`super::setup::TABLES`] should then hold.
     pub expected: [&'static str; 2],
 }
 

@@ -1,26 +1,26 @@
 //! `lastword export`.
 
+use serde::Deserialize;
+use serde::de::IntoDeserializer;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use serde::Deserialize;
-use serde::de::IntoDeserializer;
-use serde::de::value::Error as Unknown;
-use serde_json::json;
-
-use crate::commands::signals::stop_on_signal;
-use crate::commands::summary::{self, Document};
-use crate::commands::{Ending, args, output};
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::{Config, FileFormat};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
 use lastword_formats::Form;
+use serde::de::value::Error as Unknown;
+use serde_json::json;
+
+use crate::commands::signals::stop_on_signal;
+use crate::commands::summary::{self, JsonSummary};
+use crate::commands::{CommandOutcome, open, output};
 
 const STANDARD_OUTPUT: [&str; 3] = ["-", "/dev/stdout", "/dev/fd/1"];
 
 #[derive(clap::Args)]
-pub struct Export {
+pub struct ExportArgs {
     /// The table to read
     #[arg(value_name = "KS.T")]
     table: TableName,
@@ -40,12 +40,12 @@ fn format(text: &str) -> Result<FileFormat, &'static str> {
         .map_err(|_: Unknown| "expected csv, tsv, jsonl or parquet")
 }
 
-impl Export {
-    pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<Ending> {
+impl ExportArgs {
+    pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<CommandOutcome> {
         let (started, path) =
             (Instant::now(), self.out.as_deref().filter(|path| !STANDARD_OUTPUT.map(Path::new).contains(path)));
         let form = Form::choose(self.format, path, self.for_spreadsheet)?;
-        let (store, table) = args::open_to_read(config, strategies, &self.table).await?;
+        let (store, table) = open::for_reading(config, strategies, &self.table).await?;
         store.check_unmasked(&table.layout).await?;
         if path.is_none() {
             output::claim();
@@ -56,9 +56,9 @@ impl Export {
         match path {
             // Standard output has the rows.
             None => tracing::info!("{}: exported {rows} rows", table.name),
-            Some(_) if json => output::json(&Document::new(json!({ "rows": rows }), started.elapsed()))?,
+            Some(_) if json => output::json(&JsonSummary::new(json!({ "rows": rows }), started.elapsed()))?,
             Some(_) => summary::print_count("rows", rows)?,
         }
-        Ok(Ending::Clean)
+        Ok(CommandOutcome::Clean)
     }
 }

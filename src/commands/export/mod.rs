@@ -1,52 +1,53 @@
 //! The rows that a reader should see, from a scan of several spans of the ring at a time.
 
 pub mod args;
-mod dating;
+mod date_fields;
+mod reloading;
 mod target;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures::TryStreamExt;
 use itertools::Itertools;
-use parking_lot::Mutex;
-use tokio::task::{block_in_place, spawn_blocking};
-
-use self::dating::Dating;
-use self::target::{Sink, Target};
 use lastword_cassandra::read::live;
 use lastword_cassandra::ring::{Slices, across, lanes};
 use lastword_cassandra::store::{Scanner, Store};
 use lastword_cassandra::table::{Table, data_loss};
-use lastword_core::config::{ColumnSetting, DateField, Ttl};
 use lastword_core::error::{Error, Result};
-use lastword_core::mapping::fold;
-use lastword_core::model::{Cells, Channel, Column, CqlType, Dialect, StoredRow, Version, now};
+use lastword_core::model::{Cells, StoredRow, Version, now};
 use lastword_formats::{Form, Output, Printer};
+use parking_lot::Mutex;
+use tokio::task::{block_in_place, spawn_blocking};
 
-/// The pages of all lanes together. Each is held as a reply, as rows and as output.
+use self::date_fields::DateFields;
+use self::reloading::conflicting_settings;
+use self::target::{Sink, Target};
+
+/// The memory for the pages of all lanes together. Each page is held as a response, as rows and as output.
 const PAGES_BYTES: usize = 16 << 20;
 /// Enough for the lanes to end together, and for most spans to lie on one set of replicas.
 const SPANS_PER_LANE: usize = 32;
 
 /// Writes the table to `path`, which changes only if all goes well, or to standard output. Gives the number of rows.
 pub async fn export(store: &Arc<Store>, table: &Arc<Table>, form: Form, path: Option<&Path>) -> Result<u64> {
-    let (dating, lanes) = (Dating::of(table), lanes(&table.ring));
+    let (date_fields, lanes) = (DateFields::of(table), lanes(&table.ring));
     let columns = table.layout.columns.iter().map(|column| (column.name.clone(), column.cql_type.clone()));
-    let printer = Printer::new(form, columns.chain(dating.fields()).collect());
-    // A pipe may block for ever, which must not keep this future from being dropped.
+    let printer = Printer::new(form, columns.chain(date_fields.fields()).collect());
+    // Opening a pipe may block for ever, so it happens on another thread, and this future can still be dropped.
     let path = path.map(Path::to_owned);
     let (target, sink) = spawn_blocking(move || Target::open(path.as_deref())).await.map_err(Error::of_worker)??;
     let scanner = Scanner::new(store.clone(), table.layout.clone(), PAGES_BYTES / lanes);
     let export = Arc::new(Export {
         store: store.clone(),
         table: table.clone(),
-        scanner: scanner.with(dating.times),
+        scanner: scanner.with(date_fields.times),
         output: Mutex::new(printer.open(sink)?),
         rows: AtomicU64::new(0),
         misdated: AtomicU64::new(0),
-        dating,
+        date_fields,
         printer,
     });
     let count = SPANS_PER_LANE * lanes;
@@ -69,7 +70,7 @@ pub async fn export(store: &Arc<Store>, table: &Arc<Table>, form: Form, path: Op
              would reject or misdate them; for an exact copy, export and load with a `modified` field that is no column"
         );
     }
-    if let Some(settings) = respelling(table) {
+    if let Some(settings) = conflicting_settings(table) {
         tracing::warn!("the export has the columns' own names and plain spellings; to load it, leave out {settings}");
     }
     Ok(export.rows.load(Relaxed))
@@ -79,7 +80,7 @@ struct Export {
     store: Arc<Store>,
     table: Arc<Table>,
     scanner: Scanner,
-    dating: Dating,
+    date_fields: DateFields,
     printer: Printer,
     output: Mutex<Output<Sink>>,
     rows: AtomicU64,
@@ -113,10 +114,10 @@ impl Export {
         let seen = |rows: &[StoredRow]| {
             let (row, winner) = live(rows, self.table.strategy.winner(rows))?;
             let mut cells: Cells = row.content().collect();
-            if self.dating.misdates(row, winner.version.map(Version::from_micros)) {
+            if self.date_fields.misdates(row, winner.version.map(Version::from_micros)) {
                 self.misdated.fetch_add(1, Relaxed);
             }
-            self.dating.add(row, winner.version.map(Version::from_micros), now, &mut cells);
+            self.date_fields.add(row, winner.version.map(Version::from_micros), now, &mut cells);
             Some(cells)
         };
         let rows = stored.chunk_by(|a, b| self.table.layout.shares_key(&a.key, &b.key)).filter_map(seen).collect_vec();
@@ -127,45 +128,4 @@ impl Export {
         self.rows.fetch_add(rows.len() as u64, Relaxed);
         self.output.lock().add(&piece)
     }
-}
-
-/// The exported column in which a load would find `field`, with its position.
-fn column_of<'a>(table: &'a Table, field: &str) -> Option<(usize, &'a Column)> {
-    table.layout.columns.iter().find_position(|column| fold(&column.name) == fold(field))
-}
-
-/// The table's settings for files that would misread its own export, if it has any.
-fn respelling(table: &Table) -> Option<String> {
-    let (batch, own) = (&table.settings.batch, table.channel(Channel::Batch));
-    let respells = |(name, setting): &(&String, &ColumnSetting)| {
-        setting.field_setting().is_some_and(|feed| {
-            feed.field.as_ref().is_some_and(|field| field != *name)
-                || feed.format.is_some()
-                || feed.scale.is_some()
-                || feed.encoding.is_some()
-        })
-    };
-    let columns = own.columns.iter().filter(respells).map(|(name, _)| format!("columns.{name}"));
-    let expiry = if let Some(Ttl::At(field)) = &table.settings.ttl { Some(field) } else { None };
-    // A date that a text column holds keeps its spelling.
-    let is_respelled = |date: &DateField| {
-        date.format.is_some()
-            && column_of(table, &date.field).is_none_or(|(_, column)| column.cql_type != CqlType::Text)
-    };
-    let others = [
-        ("modified.format", own.modified.as_ref().is_some_and(is_respelled)),
-        ("ttl.format", expiry.is_some_and(is_respelled)),
-        ("delete-when", own.delete_when.as_ref().is_some_and(|when| column_of(table, &when.field).is_some())),
-        ("dialect", batch.dialect != Dialect::Standard),
-        ("null", batch.null.is_some()),
-        ("quotes", batch.quotes == Some(false)),
-        ("escapes", batch.escapes.is_some()),
-        ("line-end", batch.line_end.is_some()),
-        ("delimiter", batch.delimiter.is_some()),
-        ("header", batch.header.is_some()),
-        ("encoding", batch.encoding.is_some()),
-        ("decimal-mark", batch.decimal_mark.is_some()),
-    ];
-    let names = columns.chain(others.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name.to_owned()));
-    Some(names.map(|name| format!("`{name}`")).join(", ")).filter(|names| !names.is_empty())
 }

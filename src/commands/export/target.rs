@@ -1,12 +1,12 @@
-//! Where an export goes. A file appears whole or not at all, as half of one would sweep the rest of a table.
+//! Where an export goes. A file appears complete or not at all, because loading half of one with `--sweep` would delete
+//! the other rows.
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
 use lastword_core::error::{Code, Error, Result};
+use tempfile::NamedTempFile;
 
 pub type Sink = Box<dyn Write + Send>;
 

@@ -1,19 +1,19 @@
 //! `lastword init`.
 
-use serde_json::json;
-
-use super::{InitOptions, Initialised};
-use crate::commands::args::{self, Common};
-use crate::commands::{Ending, output};
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::Table;
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
+use serde_json::json;
+
+use super::{InitOptions, Initialised, sample};
+use crate::commands::args::CommonArgs;
+use crate::commands::{CommandOutcome, open, output};
 
 #[derive(clap::Args)]
-pub struct Init {
+pub struct InitArgs {
     /// The table to set up [default: every configured table]
     #[arg(value_name = "KS.T")]
     table: Option<TableName>,
@@ -28,19 +28,19 @@ pub struct Init {
     sample: Option<String>,
 }
 
-impl Init {
-    pub async fn run(&self, common: &Common, strategies: &Strategies) -> Result<Ending> {
+impl InitArgs {
+    pub async fn run(&self, common: &CommonArgs, strategies: &Strategies) -> Result<CommandOutcome> {
         if let (Some(table), Some(file)) = (&self.table, &self.sample) {
-            return super::sample::args::run(common, strategies, table, file).await;
+            return sample::print::run(common, strategies, table, file).await;
         }
         let (config, json) = (&Config::load(&common.config)?, common.json);
-        let names = args::chosen(config, strategies, self.table.as_slice())?;
+        let names = open::table_names(config, strategies, self.table.as_slice())?;
         let names = Vec::from_iter(&names);
-        let store = args::connect(config, strategies, &names).await?;
+        let store = open::connect(config, strategies, &names).await?;
         print_missing_cql(&store, config, strategies, &names, json).await?;
         let options = InitOptions { replace: self.replace, stamped_by_date: self.stamped_by_date };
         let mut done = Vec::new();
-        for table in &args::tables(&store, config, strategies, &names).await? {
+        for table in &open::tables(&store, config, strategies, &names).await? {
             let (contract, unadopted) = super::init(&store, table, options).await?;
             let (name, strategy) = (table.name.to_string(), table.strategy.name());
             let what = match contract {
@@ -60,7 +60,7 @@ impl Init {
         if json {
             output::json(&json!({ "format": 1, "tables": done, "cql": [] }))?;
         }
-        Ok(Ending::Clean)
+        Ok(CommandOutcome::Clean)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Records a table's contract before any writer does.
 
 pub mod args;
-pub mod sample;
+mod sample;
 
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
@@ -11,11 +11,12 @@ use lastword_cassandra::table::marks::{LoadedMark, ReplacedMark, RestatedMark};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Version, now};
 
+/// The options of `init`.
 #[derive(Debug, Clone, Copy)]
 pub struct InitOptions {
     /// Changes a contract that differs.
     pub replace: bool,
-    /// The user's word that the write times of the stored rows are their source's dates.
+    /// The user's assurance that the write times of the stored rows are the source's dates.
     pub stamped_by_date: bool,
 }
 

@@ -3,38 +3,37 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use lastword_batch::input::Inputs;
+use lastword_batch::load;
+use lastword_batch::load::{LoadOptions, LoadReport};
+use lastword_cassandra::store::Store;
+use lastword_cassandra::table::Table;
+use lastword_core::error::{Code, Error, Result};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use lastword_batch::input::Inputs;
-use lastword_batch::load as batch;
-use lastword_batch::load::{LoadOptions, Report};
-use lastword_cassandra::store::Store;
-use lastword_cassandra::table::Table;
-use lastword_core::error::{Code, Error, Result};
-
-/// That of a main thread.
+/// The stack size of a main thread.
 const STACK_BYTES: usize = 8 << 20;
-/// How long a load that may hold the stream gets to let it go.
+/// How long an interrupted load gets to release a stream that it has paused.
 const RELEASE_TIME: Duration = Duration::from_secs(7);
 
 pub fn interrupted() -> Error {
     Error::new(Code::Interrupted, "the load was interrupted by a signal")
 }
 
-/// Runs a load on a thread of its own, since one that sorts, or waits for a pipe, cannot look out for signals.
+/// Runs a load on its own thread, because a load that is sorting or waiting for a pipe cannot watch for signals.
 pub async fn load(
     store: Arc<Store>,
     table: Arc<Table>,
     inputs: Inputs,
     options: LoadOptions,
     stop: &CancellationToken,
-) -> (Report, Result<()>) {
+) -> (LoadReport, Result<()>) {
     let holds_stream = table.mode.holds_stream();
     let (runtime, stopped, (sender, receiver)) = (Handle::current(), stop.clone(), oneshot::channel());
     let run = move || {
-        let load = batch::load(&store, &table, &inputs, &options);
+        let load = load::load(&store, &table, &inputs, &options);
         // A load that holds the stream ends itself at a signal.
         let ended = if holds_stream {
             Some(runtime.block_on(load))
@@ -43,7 +42,7 @@ pub async fn load(
         };
         drop(sender.send(ended));
     };
-    let failed = |error| (Report::default(), Err(error));
+    let failed = |error| (LoadReport::default(), Err(error));
     if let Err(error) = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(run) {
         return failed(Error::new(Code::Internal, format!("cannot start: {error}")));
     }

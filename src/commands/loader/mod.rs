@@ -1,27 +1,27 @@
 //! `batch-loader`.
 
-pub mod interrupt;
+mod interrupt;
 
 use std::borrow::Cow;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
-
-use super::args::{self, Common, EXIT_CODES, Reading};
-use super::signals::stop_on_signal;
-use super::summary::{self, Document, Summary};
-use super::{Ending, output};
 use lastword_batch::compare::Samples;
 use lastword_batch::input::Inputs;
-use lastword_batch::load::{Completeness, LoadOptions, LoadReporter, Report, Resumable, Snapshot, Threshold};
+use lastword_batch::load::{Completeness, LoadOptions, LoadReport, LoadReporter, Resumable, Snapshot, Threshold};
 use lastword_cassandra::ring::Shard;
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::history::LoadRecord;
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Outcome, TableName};
+use serde::Serialize;
+
+use super::args::{self, CommonArgs, EXIT_CODES, StagingArgs};
+use super::signals::stop_on_signal;
+use super::summary::{self, JsonSummary, Summary};
+use super::{CommandOutcome, open, output};
 
 /// Loads files into a Cassandra table, where the most recently modified record wins.
 ///
@@ -66,16 +66,17 @@ pub struct Args {
     #[arg(long, value_name = "FILE", conflicts_with = "dry_run")]
     metrics_file: Option<PathBuf>,
     #[command(flatten)]
-    reading: Reading,
+    staging: StagingArgs,
     #[command(flatten)]
-    common: Common,
+    common: CommonArgs,
 }
 
 #[derive(Serialize)]
-struct Printed<'a> {
+struct LoadSummary<'a> {
     #[serde(flatten)]
     summary: Summary,
-    mended: Option<u64>,
+    #[serde(rename = "mended")]
+    corrected: Option<u64>,
     dry_run: bool,
     rejects_file: Option<Cow<'a, str>>,
     swept_file: Option<Cow<'a, str>>,
@@ -84,15 +85,15 @@ struct Printed<'a> {
 }
 
 impl Args {
-    pub async fn run(self, strategies: &Strategies) -> Result<Ending> {
+    pub async fn run(self, strategies: &Strategies) -> Result<CommandOutcome> {
         let load = LoadRecord::new(&self.paths, self.as_of, self.shard.to_string());
-        let mut account = LoadReporter::new(self.table.clone(), load, self.metrics_file.clone())?;
-        let ended = self.load(strategies, &mut account).await;
-        let accounted = account.end(ended.as_ref().err()).await;
-        ended.and_then(|ending| accounted.map(|()| ending))
+        let mut reporter = LoadReporter::new(self.table.clone(), load, self.metrics_file.clone())?;
+        let ended = self.load(strategies, &mut reporter).await;
+        let recorded = reporter.end(ended.as_ref().err()).await;
+        ended.and_then(|outcome| recorded.map(|()| outcome))
     }
 
-    async fn load(&self, strategies: &Strategies, account: &mut LoadReporter) -> Result<Ending> {
+    async fn load(&self, strategies: &Strategies, reporter: &mut LoadReporter) -> Result<CommandOutcome> {
         let started = Instant::now();
         let config = Config::load(&self.common.config)?;
         let settings = config.table(&self.table)?;
@@ -102,29 +103,30 @@ impl Args {
         let stop = stop_on_signal()?;
         let inputs = Inputs::resolve(&self.paths, &settings.batch, &config.s3);
         let begin = stop.run_until_cancelled(async {
-            let (store, table) = args::open_one(&config, strategies, &self.table).await?;
+            let (store, table) = open::for_comparing(&config, strategies, &self.table).await?;
             if !self.dry_run {
-                account.begin(&store).await?;
+                reporter.begin(&store).await?;
             }
             Ok::<_, Error>((store, table))
         });
         let (inputs, (store, table)) = match inputs {
             Ok(inputs) => (inputs, begin.await.unwrap_or_else(|| Err(interrupt::interrupted()))?),
-            // An export that never came must show in the status. It stays the cause, whatever else is wrong.
+            // The failure is recorded if possible, so that a missing export shows in `lastword status`. The error about
+            // the input is returned even if recording fails too.
             Err(error) => {
-                let _ = tokio::time::timeout(LoadReporter::PATIENCE, begin).await;
+                let _ = tokio::time::timeout(LoadReporter::RECORD_TIMEOUT, begin).await;
                 return Err(error);
             }
         };
         let Self { restate, allow_old, dry_run, rate, resume, shard, .. } = *self;
-        let (intake, resumable) = (self.reading.options(self.sweep), Resumable::default());
-        let vouched = intake.expect_rows.is_some() || inputs.is_whole() || self.max_deletes.is_some();
-        let sweep = self.sweep.then_some(if vouched { Completeness::Given } else { Completeness::Missing });
+        let (staging, resumable) = (self.staging.options(self.sweep), Resumable::default());
+        let is_known_complete = staging.expect_rows.is_some() || inputs.is_whole() || self.max_deletes.is_some();
+        let sweep = self.sweep.then_some(if is_known_complete { Completeness::Given } else { Completeness::Missing });
         let max_deletes = self.max_deletes.unwrap_or(Threshold::DELETES);
         let snapshot = self.as_of.map(|time| Snapshot { time, sweep, restate });
         let options = LoadOptions {
             stop: stop.clone(),
-            intake,
+            staging,
             snapshot,
             max_deletes,
             allow_old,
@@ -138,47 +140,47 @@ impl Args {
         let (report, ended) = interrupt::load(store.clone(), table.clone(), inputs, options, &stop).await;
         let ended = ended.map_err(|error| resumable.advise(error));
         summary::log_rejects(&report.rejected);
-        let unknowable = if report.is_blind { table.unknowable() } else { Vec::new() };
-        account.count(&report, &unknowable);
+        let unknowable = if report.skips_comparison { table.unknowable() } else { Vec::new() };
+        reporter.count(&report, &unknowable);
         let printed = if report.staged {
             self.print(&report, &unknowable, store.requests(), started.elapsed(), &ended)
         } else {
             Ok(())
         };
         ended.and(printed)?;
-        for (conflict, keys) in report.effect.conflicts.iter() {
+        for (conflict, keys) in report.totals.conflicts.iter() {
             tracing::error!("conflicts: {keys}, where {}. {}", conflict.cause(), conflict.remedy());
         }
-        let is_clean = report.effect.counts[Outcome::Conflict] + report.effect.unswept == 0;
+        let is_clean = report.totals.counts[Outcome::Conflict] + report.totals.unswept == 0;
         if !is_clean && !dry_run {
             tracing::info!("the other rows are loaded; --dry-run shows some keys of the conflicts that it can foresee");
         }
-        Ok(if is_clean { Ending::Clean } else { Ending::Flawed })
+        Ok(if is_clean { CommandOutcome::Clean } else { CommandOutcome::FoundProblems })
     }
 
     fn print(
         &self,
-        report: &Report,
+        report: &LoadReport,
         unknowable: &[Outcome],
         requests: u64,
         took: Duration,
         ended: &Result<()>,
     ) -> Result<()> {
-        let printed = Printed {
-            summary: Summary::new(report.effect.counts, unknowable, report.effect.swept, requests),
-            mended: self.as_of.map(|_| report.effect.mended),
+        let printed = LoadSummary {
+            summary: Summary::new(report.totals.counts, unknowable, report.totals.swept, requests),
+            corrected: self.as_of.map(|_| report.totals.corrected),
             dry_run: self.dry_run,
             rejects_file: report.rejected.file.as_ref().map(|path| path.to_string_lossy()),
             swept_file: report.swept_file.as_ref().map(|path| path.to_string_lossy()),
             samples: self.dry_run.then_some(&report.samples),
         };
         if self.common.json {
-            return output::json(&Document::new(printed, took).ended(ended));
+            return output::json(&JsonSummary::new(printed, took).ended(ended));
         }
-        printed.summary.print(printed.mended, took)?;
-        printed
-            .swept_file
-            .map_or(Ok(()), |path| output::line(format_args!("The rows of the sweep are listed in {path}")))?;
+        printed.summary.print(printed.corrected, took)?;
+        if let Some(path) = &printed.swept_file {
+            output::line(format_args!("The rows of the sweep are listed in {path}"))?;
+        }
         let Some(samples) = printed.samples else { return Ok(()) };
         summary::print_samples(samples)?;
         output::line("\nThis was a dry run: nothing was written.")

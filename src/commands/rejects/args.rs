@@ -5,25 +5,25 @@ use std::time::Instant;
 
 use indicatif::HumanCount;
 use itertools::Itertools;
-use serde::Serialize;
-
-use super::Places;
-use crate::commands::summary::{Document, Summary, print_count};
-use crate::commands::{Ending, args, output};
 use lastword_cassandra::replay::{RejectGroups, ReplayOptions, ReplayReport};
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Outcome, TableName};
+use serde::Serialize;
+
+use super::RejectLocations;
+use crate::commands::summary::{JsonSummary, Summary, print_count};
+use crate::commands::{CommandOutcome, open, output};
 
 #[derive(clap::Subcommand)]
-pub enum Rejects {
+pub enum RejectsArgs {
     /// Show a table's rejected rows and dead letters, by cause and field
-    List(Source),
+    List(RejectsSelection),
     /// Write those whose cause is mended, each at the version that it would have had; exit 1 if any is left
     Replay {
         #[command(flatten)]
-        source: Source,
+        selection: RejectsSelection,
         /// Read, check and count, but change nothing
         #[arg(long)]
         dry_run: bool,
@@ -34,7 +34,7 @@ pub enum Rejects {
 }
 
 #[derive(clap::Args)]
-pub struct Source {
+pub struct RejectsSelection {
     /// The table whose rejects are meant
     #[arg(value_name = "KS.T")]
     table: TableName,
@@ -43,24 +43,24 @@ pub struct Source {
     rejects: Option<PathBuf>,
     /// Take only one kind
     #[arg(long, value_name = "KIND")]
-    only: Option<Kind>,
+    only: Option<RejectKind>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Kind {
+enum RejectKind {
     Rows,
     DeadLetters,
 }
 
-impl Source {
-    fn places(&self) -> Result<Places> {
+impl RejectsSelection {
+    fn locations(&self) -> Result<RejectLocations> {
         if let Some(path) = self.rejects.as_ref().filter(|path| !path.exists()) {
             return Err(Error::new(Code::Arguments, format!("there is no {}; check --rejects", path.display())));
         }
         let files = self.rejects.clone().unwrap_or_else(|| "rejects".into());
-        Ok(Places {
-            files: (self.only != Some(Kind::DeadLetters)).then_some(files),
-            dead_letters: self.only != Some(Kind::Rows),
+        Ok(RejectLocations {
+            files: (self.only != Some(RejectKind::DeadLetters)).then_some(files),
+            dead_letters: self.only != Some(RejectKind::Rows),
         })
     }
 }
@@ -73,23 +73,28 @@ struct ReplaySummary<'a> {
     groups: &'a RejectGroups,
 }
 
-impl Rejects {
-    pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<Ending> {
+impl RejectsArgs {
+    pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<CommandOutcome> {
         match *self {
-            Self::List(ref source) => list(config, strategies, source, json).await,
-            Self::Replay { ref source, dry_run, allow_old } => {
-                replay(config, strategies, source, ReplayOptions { dry_run, allow_old }, json).await
+            Self::List(ref selection) => list(config, strategies, selection, json).await,
+            Self::Replay { ref selection, dry_run, allow_old } => {
+                replay(config, strategies, selection, ReplayOptions { dry_run, allow_old }, json).await
             }
         }
     }
 }
 
-async fn list(config: &Config, strategies: &Strategies, source: &Source, json: bool) -> Result<Ending> {
-    let (started, places) = (Instant::now(), source.places()?);
-    let store = args::connect(config, strategies, &[&source.table]).await?;
-    let listing = super::list(config, &store, &source.table, &places).await?;
+async fn list(
+    config: &Config,
+    strategies: &Strategies,
+    selection: &RejectsSelection,
+    json: bool,
+) -> Result<CommandOutcome> {
+    let (started, locations) = (Instant::now(), selection.locations()?);
+    let store = open::connect(config, strategies, &[&selection.table]).await?;
+    let listing = super::list(config, &store, &selection.table, &locations).await?;
     if json {
-        return output::json(&Document::new(&listing, started.elapsed())).map(|()| Ending::Clean);
+        return output::json(&JsonSummary::new(&listing, started.elapsed())).map(|()| CommandOutcome::Clean);
     }
     print_count("rows", listing.rows)?;
     for file in &listing.files {
@@ -97,27 +102,27 @@ async fn list(config: &Config, strategies: &Strategies, source: &Source, json: b
         output::line(format_args!("  {} in {}{unloaded}", HumanCount(file.rows), file.path.display()))?;
     }
     print_count("dead letters", listing.dead_letters)?;
-    print_groups(&listing.groups).map(|()| Ending::Clean)
+    print_groups(&listing.groups).map(|()| CommandOutcome::Clean)
 }
 
 async fn replay(
     config: &Config,
     strategies: &Strategies,
-    source: &Source,
+    selection: &RejectsSelection,
     options: ReplayOptions,
     json: bool,
-) -> Result<Ending> {
-    let (started, places) = (Instant::now(), source.places()?);
-    let (store, table) = args::open_one(config, strategies, &source.table).await?;
+) -> Result<CommandOutcome> {
+    let (started, locations) = (Instant::now(), selection.locations()?);
+    let (store, table) = open::for_comparing(config, strategies, &selection.table).await?;
     let mut report = ReplayReport::default();
-    let ended = super::replay(config, &store, &table, &places, options, &mut report).await;
+    let ended = super::replay(config, &store, &table, &locations, options, &mut report).await;
     let ReplayReport { counts, left } = &report;
     if ended.is_ok() || counts.total() > 0 {
         let knows_stale = table.mode.detects_stale() && !options.dry_run;
         let summary = Summary::new(*counts, if knows_stale { &[] } else { &[Outcome::Stale] }, 0, store.requests());
         if json {
             let summary = ReplaySummary { summary, dry_run: options.dry_run, groups: left };
-            output::json(&Document::new(summary, started.elapsed()).ended(&ended))?;
+            output::json(&JsonSummary::new(summary, started.elapsed()).ended(&ended))?;
         } else {
             summary.print(None, started.elapsed())?;
             print_groups(left)?;
@@ -126,9 +131,13 @@ async fn replay(
             }
         }
     }
-    ended.map(
-        |()| if counts[Outcome::Rejected] + counts[Outcome::Conflict] == 0 { Ending::Clean } else { Ending::Flawed },
-    )
+    ended.map(|()| {
+        if counts[Outcome::Rejected] + counts[Outcome::Conflict] == 0 {
+            CommandOutcome::Clean
+        } else {
+            CommandOutcome::FoundProblems
+        }
+    })
 }
 
 fn print_groups(reasons: &RejectGroups) -> Result<()> {
@@ -144,7 +153,7 @@ fn print_groups(reasons: &RejectGroups) -> Result<()> {
     Ok(())
 }
 
-/// Bad data must not steer the terminal.
+/// Escapes control characters, so that bad data cannot send commands to the terminal.
 fn one_line(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() }).join("")
 }

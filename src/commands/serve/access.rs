@@ -6,23 +6,24 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderValue, Request, StatusCode, Version, header};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use lastword_core::config::Secret;
+use lastword_core::error::{Code, Error, Result};
 use openssl::memcmp;
 use openssl::sha::sha256;
 
 use super::problem::Problem;
-use lastword_core::config::Secret;
-use lastword_core::error::{Code, Error, Result};
 
 const SHORTEST_TOKEN: usize = 16;
 
 /// The headers that proxies add, beside those that start with `x-forwarded-`.
 const PROXY_HEADERS: [&str; 6] = ["forwarded", "via", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip"];
 
+/// Which clients the server answers.
 pub enum Access {
-    /// Whoever is on this machine, and asks for it by a name of loopback. A web page that points its own name at
-    /// 127.0.0.1 does not, and nor does a proxy, which asks for others.
+    /// Allows clients on this machine that use a loopback host name. That excludes a web page which points its own name
+    /// at 127.0.0.1, and a proxy, which asks on behalf of others.
     Local,
-    /// Whoever has the token of this hash.
+    /// Allows clients that send the token with this SHA-256 hash.
     Token([u8; 32]),
     Everybody,
 }
@@ -30,9 +31,9 @@ pub enum Access {
 impl Access {
     /// `has_login` says that Cassandra lets this process in by a password or a certificate.
     pub fn choose(address: SocketAddr, token: Option<Secret>, no_token: bool, has_login: bool) -> Result<Self> {
-        let is_sound = |token: &str| token.len() >= SHORTEST_TOKEN && token.bytes().all(|byte| byte.is_ascii_graphic());
+        let is_valid = |token: &str| token.len() >= SHORTEST_TOKEN && token.bytes().all(|byte| byte.is_ascii_graphic());
         match token {
-            Some(token) if is_sound(token.expose()) => Ok(Self::Token(sha256(token.expose().as_bytes()))),
+            Some(token) if is_valid(token.expose()) => Ok(Self::Token(sha256(token.expose().as_bytes()))),
             Some(_) => Err(Error::new(
                 Code::Arguments,
                 format!(

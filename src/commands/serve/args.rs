@@ -4,16 +4,17 @@ use std::net::SocketAddr;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 
-use super::{Access, ServeOptions};
-use crate::commands::signals::stop_on_signal;
-use crate::commands::{Ending, args};
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::{Config, SecretSource};
 use lastword_core::error::Result;
 use lastword_core::model::TableName;
 
+use super::{Access, ServeOptions};
+use crate::commands::signals::stop_on_signal;
+use crate::commands::{CommandOutcome, open};
+
 #[derive(clap::Args)]
-pub struct Serve {
+pub struct ServeArgs {
     /// The address to listen on; any but loopback, and any with a login to Cassandra, needs a token, or --no-token
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
@@ -34,14 +35,14 @@ pub struct Serve {
     max_requests: NonZeroU16,
 }
 
-impl Serve {
-    pub async fn run(&self, config: Config, strategies: &Strategies) -> Result<Ending> {
+impl ServeArgs {
+    pub async fn run(&self, config: Config, strategies: &Strategies) -> Result<CommandOutcome> {
         let token = SecretSource::of("--token", self.token_env.as_deref(), self.token_file.as_deref())?;
         let token = token.map(|source| source.read()).transpose()?;
         let access = Access::choose(self.listen, token, self.no_token, config.cassandra.has_login())?;
-        let tables = args::chosen(&config, strategies, &self.tables)?;
+        let tables = open::table_names(&config, strategies, &self.tables)?;
         let options =
             ServeOptions { listen: self.listen, access, tables, max_requests: self.max_requests.get().into() };
-        super::serve(config, strategies.clone(), options, stop_on_signal()?).await.map(|()| Ending::Clean)
+        super::serve(config, strategies.clone(), options, stop_on_signal()?).await.map(|()| CommandOutcome::Clean)
     }
 }

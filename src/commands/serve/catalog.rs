@@ -6,12 +6,6 @@ use std::time::{Duration, Instant};
 use axum::http::StatusCode;
 use futures::future::{join_all, try_join_all};
 use indexmap::IndexMap;
-use parking_lot::{RwLock, RwLockReadGuard};
-use tokio::sync::Mutex;
-
-use super::READ_TIME;
-use super::problem::Problem;
-use crate::commands::status::Status;
 use lastword_cassandra::read;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
@@ -21,33 +15,41 @@ use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Kind, Result, suggest};
 use lastword_core::model::TableName;
 use lastword_core::model::value::excerpt;
+use parking_lot::{RwLock, RwLockReadGuard};
+use tokio::sync::Mutex;
 
-const LOOK_EVERY: Duration = Duration::from_secs(5);
-const STATUS_KEPT: Duration = Duration::from_secs(1);
-/// Among so many is each shard's last load looked for.
+use super::problem::Problem;
+use super::timeouts::READ_TIME;
+use crate::commands::status::{self, StatusReport};
+
+const REFRESH_INTERVAL: Duration = Duration::from_secs(5);
+const STATUS_CACHE_TIME: Duration = Duration::from_secs(1);
+/// How many recent loads are searched for each shard's last load.
 const LOADS_KEPT: i32 = 64;
 
+/// All the tables that are served.
 pub struct Catalog {
     pub store: Arc<Store>,
     config: Config,
     strategies: Strategies,
-    tables: IndexMap<TableName, Served>,
-    status: Mutex<Option<(Instant, Arc<Status>)>>,
+    tables: IndexMap<TableName, ServedTable>,
+    status: Mutex<Option<(Instant, Arc<StatusReport>)>>,
 }
 
-pub struct Served {
+/// One table that is served, with what was last read about it.
+pub struct ServedTable {
     pub name: String,
-    known: RwLock<Known>,
+    info: RwLock<TableInfo>,
 }
 
-/// What the last good look has found, and why a later one has failed.
-pub struct Known {
+/// What the last successful refresh found, and the error if a later one failed.
+pub struct TableInfo {
     pub table: Arc<Table>,
     pub loads: Vec<LoadRecord>,
     pub fault: Option<Error>,
 }
 
-impl Known {
+impl TableInfo {
     async fn find(store: &Store, config: &Config, strategies: &Strategies, name: &TableName) -> Result<Self> {
         let table = read::open(store, config, strategies, name).await?;
         store.try_reading(&table.layout).await?;
@@ -55,32 +57,35 @@ impl Known {
     }
 }
 
-impl Served {
-    pub fn known(&self) -> RwLockReadGuard<'_, Known> {
-        self.known.read()
+impl ServedTable {
+    pub fn info(&self) -> RwLockReadGuard<'_, TableInfo> {
+        self.info.read()
     }
 
-    /// The table, unless it would be misread. An outage may be over, so it stops nobody from trying.
+    /// Returns the table, unless a configuration error means that it would be misread. An outage does not stop a
+    /// request, because it may be over.
     pub fn table(&self) -> Result<Arc<Table>> {
-        match &*self.known() {
-            Known { fault: Some(lasting), .. } if lasting.kind() == Kind::Usage => Err(lasting.clone()),
-            known => Ok(known.table.clone()),
+        match &*self.info() {
+            TableInfo { fault: Some(permanent), .. } if permanent.kind() == Kind::Usage => Err(permanent.clone()),
+            info => Ok(info.table.clone()),
         }
     }
 
-    fn update(&self, found: Result<Known>) {
-        let mut known = self.known.write();
-        match (found, &known.fault) {
+    fn update(&self, found: Result<TableInfo>) {
+        let mut info = self.info.write();
+        match (found, &info.fault) {
             (Ok(found), fault) => {
-                fault.iter().for_each(|_| tracing::info!("{} can be read again", self.name));
-                *known = found;
+                if fault.is_some() {
+                    tracing::info!("{} can be read again", self.name);
+                }
+                *info = found;
             }
-            // An outage does not mend what was wrong before it.
+            // An outage must not hide an error that was found before it.
             (Err(error), Some(_)) if error.is_unfinished_work() => {}
             (Err(error), fault) if fault.as_ref() == Some(&error) => {}
             (Err(error), _) => {
                 tracing::warn!("{} cannot be read: {error}", self.name);
-                known.fault = Some(error);
+                info.fault = Some(error);
             }
         }
     }
@@ -89,19 +94,19 @@ impl Served {
 impl Catalog {
     pub async fn open(config: Config, strategies: Strategies, names: Vec<TableName>) -> Result<Arc<Self>> {
         let store = Store::connect_impatiently(&config.cassandra).await?;
-        let found = try_join_all(names.iter().map(|name| Known::find(&store, &config, &strategies, name))).await?;
-        let served = |(name, known): (TableName, _)| {
-            (name.clone(), Served { name: name.to_string(), known: RwLock::new(known) })
+        let found = try_join_all(names.iter().map(|name| TableInfo::find(&store, &config, &strategies, name))).await?;
+        let served = |(name, info): (TableName, _)| {
+            (name.clone(), ServedTable { name: name.to_string(), info: RwLock::new(info) })
         };
         let tables = names.into_iter().zip(found).map(served).collect();
         Ok(Arc::new(Self { store, config, strategies, tables, status: Mutex::default() }))
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Served> {
+    pub fn all(&self) -> impl Iterator<Item = &ServedTable> {
         self.tables.values()
     }
 
-    pub fn find(&self, typed: &str) -> Result<&Served, Problem> {
+    pub fn find(&self, typed: &str) -> Result<&ServedTable, Problem> {
         typed.parse().ok().and_then(|name: TableName| self.tables.get(&name)).ok_or_else(|| {
             let typed_part: String = typed.chars().take(100).collect();
             let hint = suggest(&typed_part, self.all().map(|served| served.name.as_str()));
@@ -111,32 +116,33 @@ impl Catalog {
 
     pub async fn watch(self: Arc<Self>) {
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
-            join_all(self.tables.iter().map(|(name, served)| self.look(name, served))).await;
+            tokio::time::sleep(REFRESH_INTERVAL).await;
+            join_all(self.tables.iter().map(|(name, served)| self.refresh(name, served))).await;
         }
     }
 
-    async fn look(&self, name: &TableName, served: &Served) {
+    async fn refresh(&self, name: &TableName, served: &ServedTable) {
         let found =
-            tokio::time::timeout(READ_TIME, Known::find(&self.store, &self.config, &self.strategies, name)).await;
+            tokio::time::timeout(READ_TIME, TableInfo::find(&self.store, &self.config, &self.strategies, name)).await;
         served.update(
             found.unwrap_or_else(|_| Err(Error::new(Code::CassandraUnavailable, "Cassandra is not answering"))),
         );
     }
 
-    /// However many ask, and whether or not they wait for it, the servers are asked by one at a time.
-    pub async fn status(self: &Arc<Self>) -> Result<Arc<Status>> {
+    /// Returns the status, which is cached briefly. Only one task queries the servers at a time, even if clients
+    /// disconnect while they wait.
+    pub async fn status(self: &Arc<Self>) -> Result<Arc<StatusReport>> {
         let (catalog, asked) = (self.clone(), Instant::now());
         let answer = async move {
             let Self { store, config, strategies, tables, status } = &*catalog;
-            let mut kept = status.lock().await;
-            if let Some((_, status)) = kept.as_ref().filter(|(made, _)| *made + STATUS_KEPT > asked) {
+            let mut cached = status.lock().await;
+            if let Some((_, status)) = cached.as_ref().filter(|(made, _)| *made + STATUS_CACHE_TIME > asked) {
                 return Ok(status.clone());
             }
             let names: Vec<TableName> = tables.keys().cloned().collect();
-            let status =
-                Arc::new(crate::commands::status::status(Ok(store.clone()), config, strategies, &names).await?);
-            Ok(kept.insert((Instant::now(), status)).1.clone())
+            let status = Arc::new(status::status(Ok(store.clone()), config, strategies, &names).await?);
+            *cached = Some((Instant::now(), status.clone()));
+            Ok(status)
         };
         tokio::spawn(answer).await.map_err(Error::of_worker)?
     }

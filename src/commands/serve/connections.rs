@@ -12,15 +12,15 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::HttpService;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use lastword_core::error::{Code, Error, Result};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::STATUS_TIME;
-use lastword_core::error::{Code, Error, Result};
+use super::timeouts::STATUS_TIME;
 
-/// Beyond one for each request that may be answered. Further clients wait to be accepted.
+/// The connections allowed beyond `--max-requests`. Further clients wait to be accepted.
 const SPARE_CONNECTIONS: usize = 512;
 /// Longer than load balancers keep an idle connection.
 const IDLE_TIME: Duration = Duration::from_secs(75);
@@ -37,13 +37,13 @@ where
     };
     let mut listener = TcpListener::bind(address).await.map_err(refused)?;
     tracing::info!("listening on http://{}", TcpListener::local_addr(&listener).map_err(refused)?);
-    let (places, open) = (Arc::new(Semaphore::new(max_requests + SPARE_CONNECTIONS)), TaskTracker::new());
-    let mut accept = async || (places.clone().acquire_owned().await, Listener::accept(&mut listener).await.0);
-    while let Some((place, stream)) = stop.run_until_cancelled(accept()).await {
-        let talk = converse(stream, routes.clone(), stop.child_token());
+    let (permits, open) = (Arc::new(Semaphore::new(max_requests + SPARE_CONNECTIONS)), TaskTracker::new());
+    let mut accept = async || (permits.clone().acquire_owned().await, Listener::accept(&mut listener).await.0);
+    while let Some((permit, stream)) = stop.run_until_cancelled(accept()).await {
+        let serving = serve_connection(stream, routes.clone(), stop.child_token());
         open.spawn(async move {
-            talk.await;
-            drop(place);
+            serving.await;
+            drop(permit);
         });
     }
     drop(listener);
@@ -55,8 +55,12 @@ where
     Ok(())
 }
 
-/// A connection's faults are its client's business.
-async fn converse(stream: TcpStream, routes: impl HttpService<Incoming, ResBody = Body>, stop: CancellationToken) {
+/// Serves one connection until it closes or the server stops. Its errors only concern the client, and are ignored.
+async fn serve_connection(
+    stream: TcpStream,
+    routes: impl HttpService<Incoming, ResBody = Body>,
+    stop: CancellationToken,
+) {
     let _ = stream.set_nodelay(true);
     let mut settings = http1::Builder::new();
     settings.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME).max_buf_size(LARGEST_HEAD);

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts};
-
 use lastword_core::error::Result;
 use lastword_core::metrics::Registry;
+use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts};
 
+/// The Prometheus metrics of the HTTP server.
 pub struct ServeMetrics {
     registry: Registry,
     reads: IntCounterVec,

@@ -4,22 +4,24 @@ mod access;
 pub mod args;
 mod catalog;
 mod connections;
-pub mod metrics;
+mod metrics;
 mod openapi;
 mod page;
 mod probes;
 mod problem;
 mod query;
+mod reply;
 mod rows;
 mod schemas;
+mod server;
+mod timeouts;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Router;
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -27,42 +29,27 @@ use futures::{FutureExt, TryFutureExt, future};
 use hyper::body::Incoming;
 use hyper::service::{Service, service_fn};
 use hyper_util::service::TowerToHyperService;
-use serde::Serialize;
+use lastword_cassandra::strategy::Strategies;
+use lastword_core::config::Config;
+use lastword_core::error::Result;
+use lastword_core::model::TableName;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-pub use self::access::Access;
 use self::catalog::Catalog;
 use self::metrics::ServeMetrics;
 use self::problem::Problem;
-use super::status::Status;
-use lastword_cassandra::strategy::Strategies;
-use lastword_core::config::Config;
-use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::TableName;
+use self::server::Server;
 
-/// How long a read may take, from the end of its request's head.
-const READ_TIME: Duration = Duration::from_secs(10);
-/// The status may wait for a Kafka that is away.
-const STATUS_TIME: Duration = Duration::from_secs(20);
-/// Bytes that hold a row of a few columns, so that its reply need not grow.
-const USUAL_REPLY: usize = 512;
+pub use self::access::Access;
 
+/// The options of the HTTP server.
 pub struct ServeOptions {
     pub listen: SocketAddr,
     pub access: Access,
     pub tables: Vec<TableName>,
     pub max_requests: usize,
 }
-
-struct Server {
-    catalog: Arc<Catalog>,
-    access: Access,
-    places: Semaphore,
-    metrics: ServeMetrics,
-}
-
-type Shared = State<Arc<Server>>;
 
 /// Answers until `stop`, and then finishes the requests that have begun.
 pub async fn serve(
@@ -77,7 +64,7 @@ pub async fn serve(
     };
     tokio::spawn(stop.clone().run_until_cancelled_owned(catalog.clone().watch()));
     let server =
-        Arc::new(Server { catalog, access, places: Semaphore::new(max_requests), metrics: ServeMetrics::new()? });
+        Arc::new(Server { catalog, access, permits: Semaphore::new(max_requests), metrics: ServeMetrics::new()? });
     let routes = Router::new()
         .route("/", get(page::show))
         .route("/v1/status", get(probes::status))
@@ -94,7 +81,8 @@ pub async fn serve(
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", "this server only reads; see the Allow header")
         })
         .with_state(server.clone());
-    // Not as a layer of the router, which would copy and box the route once more for each request.
+    // The access check is not a layer of the router, because a layer would copy and box the route again for each
+    // request.
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(move |request| guard(&server.access, &routes, request));
     connections::serve(listen, service, max_requests, stop).await
@@ -116,30 +104,4 @@ fn guard(
         response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         response
     })
-}
-
-impl Server {
-    /// Those who wait for the status take no place of a reader, as it may be slow while reads are not.
-    async fn status(&self) -> Result<Arc<Status>, Problem> {
-        Ok(within(STATUS_TIME, self.catalog.status()).await??)
-    }
-
-    /// Does `work` if there is a place for it, and for no longer than `time`.
-    async fn limited<T>(&self, time: Duration, work: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
-        let busy = "as many requests as --max-requests allows are being answered; try again";
-        let _place =
-            self.places.try_acquire().map_err(|_| Problem::new(StatusCode::TOO_MANY_REQUESTS, "busy", busy))?;
-        within(time, work).await?
-    }
-}
-
-async fn within<T>(time: Duration, work: impl Future<Output = T>) -> Result<T> {
-    let late = |_| Error::new(Code::CassandraUnavailable, format!("there is no answer after {} s", time.as_secs()));
-    tokio::time::timeout(time, work).await.map_err(late)
-}
-
-fn json(value: &impl Serialize) -> Result<Response, Problem> {
-    let mut body = Vec::with_capacity(USUAL_REPLY);
-    serde_json::to_writer(&mut body, value).map_err(Error::internal)?;
-    Ok(([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response())
 }

@@ -2,16 +2,17 @@
 
 use axum::extract::State;
 use axum::response::Response;
+use lastword_cassandra::read::{LARGEST_PAGE, MOST_KEYS};
+use lastword_core::model::Layout;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
 use super::access::Access;
 use super::problem::Problem;
 use super::query::{DEFAULT_LIMIT, option_name};
+use super::reply::json;
 use super::schemas::{self, list, named, nullable, record};
-use super::{Shared, json};
-use lastword_cassandra::read::{LARGEST_PAGE, MOST_KEYS};
-use lastword_core::model::Layout;
+use super::server::Shared;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.');
 
@@ -30,7 +31,7 @@ const PROBLEMS: [(&str, &str); 9] = [
 pub async fn document(State(server): Shared) -> Result<Response, Problem> {
     let (mut paths, mut schemas) = (Map::new(), schemas::shared());
     for served in server.catalog.all() {
-        let layout = served.known().table.layout.clone();
+        let layout = served.info().table.layout.clone();
         let name = utf8_percent_encode(&served.name, ESCAPED).to_string();
         // A schema's name may have only letters, digits and `._-`.
         let id = name.replace('%', "-");

@@ -5,16 +5,17 @@ use axum::http::{StatusCode, Uri, header};
 use axum::response::{Html, IntoResponse, Response};
 use indexmap::IndexMap;
 use indicatif::HumanCount;
+use lastword_cassandra::read::{self, CellExplanation, Detail, Explanation, Extent, Key};
+use lastword_core::error::{Code, Error};
+use lastword_core::model::JsonRow;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, context};
 use serde::Serialize;
 
 use super::problem::Problem;
 use super::query::Query;
-use super::{READ_TIME, Server, Shared};
-use lastword_cassandra::read::{self, CellExplanation, Detail, Explanation, Extent, Key};
-use lastword_core::error::{Code, Error};
-use lastword_core::model::JsonRow;
+use super::server::{Server, Shared};
+use super::timeouts::READ_TIME;
 
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'none'";
@@ -28,13 +29,13 @@ struct Lookup {
     typed: IndexMap<String, String>,
     error: Option<String>,
     reason: Option<String>,
-    cells: Vec<Line>,
-    stored: Vec<Line>,
+    cells: Vec<LookupRow>,
+    stored: Vec<LookupRow>,
 }
 
 /// A cell or a stored row, with its value as JSON.
 #[derive(Serialize)]
-struct Line {
+struct LookupRow {
     name: String,
     value: String,
     story: Option<CellExplanation>,
@@ -53,7 +54,7 @@ pub async fn show(State(server): Shared, uri: Uri) -> Result<Response, Problem> 
     }
     let status = server.status().await?;
     let keys = server.catalog.all().map(|served| {
-        let columns = served.known().table.layout.key().to_vec();
+        let columns = served.info().table.layout.key().to_vec();
         (&served.name, Vec::from_iter(columns.into_iter().map(|column| (column.name, column.cql_type.to_string()))))
     });
     let keys: IndexMap<_, _> = keys.collect();
@@ -65,7 +66,7 @@ pub async fn show(State(server): Shared, uri: Uri) -> Result<Response, Problem> 
     environment.add_filter("grouped", |count: u64| HumanCount(count).to_string());
     environment.add_filter("time", |time: &str| time.get(..19).unwrap_or(time).replace('T', " "));
     let context = context! { status => Serde(&*status), keys => Serde(&keys), seconds => Serde(&seconds), lookup => Serde(&lookup) };
-    // The name's ending turns escaping on.
+    // The template's `.html` extension turns escaping on.
     let page = environment.render_named_str("page.html", include_str!("page.html"), context);
     let page =
         page.map_err(|error| Error::new(Code::Internal, format!("cannot make the page: {error}")).caused_by(error))?;
@@ -82,10 +83,10 @@ impl Lookup {
         self.reason = Some(reason);
         for (name, value) in row.into_iter().flatten() {
             let value = value.map_or_else(|| "null".into(), |json| json.get().into());
-            self.cells.push(Line { story: cells.swap_remove(&name), name, value });
+            self.cells.push(LookupRow { story: cells.swap_remove(&name), name, value });
         }
         let content = |row: JsonRow| serde_json::to_string(&row).unwrap_or_default();
-        self.stored.extend(stored.into_iter().map(|stored| Line {
+        self.stored.extend(stored.into_iter().map(|stored| LookupRow {
             name: if stored.wins { "wins" } else { "loses" }.into(),
             value: stored.row.map_or_else(|| "a marker".into(), content),
             story: Some(stored.story),

@@ -4,21 +4,22 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use itertools::Itertools;
-
-use super::problem::Problem;
-use super::{Shared, json};
-use lastword_batch::metrics::LoadMetrics;
+use lastword_batch::metrics::{LoadMetrics, publish};
 use lastword_cassandra::table::history::LoadRecord;
 use lastword_core::metrics::CONTENT_TYPE;
 
-/// A restart mends nothing that could be wrong with a server that answers.
+use super::problem::Problem;
+use super::reply::json;
+use super::server::Shared;
+
+/// Always succeeds, because a restart would not fix anything in a server that still answers.
 pub async fn health() -> &'static str {
     "ok\n"
 }
 
-/// One table's fault must not take the others out of service.
+/// Succeeds if any table can be read, so that one table's fault does not take the others out of service.
 pub async fn ready(State(server): Shared) -> (StatusCode, &'static str) {
-    if server.catalog.all().any(|served| served.known().fault.is_none()) {
+    if server.catalog.all().any(|served| served.info().fault.is_none()) {
         (StatusCode::OK, "ready\n")
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "no table can be read; the log says why\n")
@@ -32,15 +33,14 @@ pub async fn status(State(server): Shared) -> Result<Response, Problem> {
 pub async fn metrics(State(server): Shared) -> Result<Response, Problem> {
     let loads = LoadMetrics::new()?;
     for served in server.catalog.all() {
-        let known = served.known();
-        server.metrics.set_readable(&served.name, known.fault.is_none());
-        last_of_each_shard(&known.loads)
-            .for_each(|load| lastword_batch::metrics::publish(load, &known.table.name, &loads));
+        let info = served.info();
+        server.metrics.set_readable(&served.name, info.fault.is_none());
+        last_of_each_shard(&info.loads).for_each(|load| publish(load, &info.table.name, &loads));
     }
     Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], server.metrics.render()? + &loads.render()?).into_response())
 }
 
-/// Loads that were cut into another number of shards than the newest are history.
+/// The last finished load of each shard. Older loads with a different number of shards are ignored.
 fn last_of_each_shard(loads: &[LoadRecord]) -> impl Iterator<Item = &LoadRecord> {
     let ended = loads.iter().filter(|load| load.ended.is_some());
     let shards = |load: &LoadRecord| load.shard.split('/').nth(1).map(str::to_owned);

@@ -2,10 +2,10 @@
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use lastword_core::error::{Error, Kind};
 use serde_json::json;
 
-use lastword_core::error::{Error, Kind};
-
+/// An HTTP error response.
 #[derive(Debug)]
 pub struct Problem {
     pub status: StatusCode,

@@ -1,18 +1,18 @@
 //! A URL's parameters: the options, and the key's columns.
 
-use percent_encoding::percent_decode_str;
-
-use super::problem::Problem;
 use lastword_cassandra::read::{self, Detail};
 use lastword_core::model::Layout;
 use lastword_core::model::value::excerpt;
+use percent_encoding::percent_decode_str;
+
+use super::problem::Problem;
 
 pub const DEFAULT_LIMIT: usize = 100;
 
-/// What has not been taken as an option names the key.
+/// The query parameters. Those that are not taken as options name the key's columns.
 pub struct Query(pub Vec<(String, String)>);
 
-/// An option's name takes underscores in front until no key column has it.
+/// The name of an option, prefixed with underscores until it differs from every key column's name.
 pub fn option_name(option: &str, layout: &Layout) -> String {
     let mut name = option.to_owned();
     while layout.key().iter().any(|column| column.name == name) {
@@ -22,7 +22,7 @@ pub fn option_name(option: &str, layout: &Layout) -> String {
 }
 
 impl Query {
-    /// Unlike a form's decoder, this puts no stand-in for bytes that are not UTF-8, which would name another key.
+    /// Refuses bytes that are not UTF-8. A form decoder would replace them, and so look up a different key.
     pub fn parse(query: Option<&str>) -> Result<Self, Problem> {
         let decode = |part: &str| {
             let decoded = percent_decode_str(&part.replace('+', " ")).decode_utf8().map(String::from);

@@ -8,31 +8,33 @@ use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
-
-use super::problem::Problem;
-use super::query::Query;
-use super::{READ_TIME, Server, Shared, json};
 use lastword_cassandra::read::{self, Cursor, Detail, Explanation, Extent, Key, KeyRows};
 use lastword_cassandra::table::Table;
 use lastword_core::error::{Kind, Result};
 use lastword_core::model::JsonRow;
 use lastword_core::model::value::excerpt;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::problem::Problem;
+use super::query::Query;
+use super::reply::json;
+use super::server::{Server, Shared};
+use super::timeouts::READ_TIME;
 
 const LARGEST_BODY: usize = 1 << 20;
 const BODY_TIME: Duration = Duration::from_secs(5);
 
-type Named = Result<Path<String>, PathRejection>;
+type TablePath = Result<Path<String>, PathRejection>;
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Shown {
+enum RowReply {
     Row(Option<JsonRow>),
     Explained(Explanation),
 }
 
-impl Shown {
+impl RowReply {
     fn of(found: &KeyRows<'_>, detail: Detail) -> Result<Self> {
         match detail {
             Detail::Row => found.row().map(Self::Row),
@@ -47,12 +49,12 @@ impl Shown {
 
 #[derive(Serialize)]
 struct Rows {
-    rows: Vec<Shown>,
+    rows: Vec<RowReply>,
 }
 
 #[derive(Serialize)]
 struct Page {
-    rows: Vec<Shown>,
+    rows: Vec<RowReply>,
     cursor: Option<String>,
 }
 
@@ -63,13 +65,13 @@ struct Keys<'a> {
     keys: Vec<&'a RawValue>,
 }
 
-pub async fn row(State(server): Shared, name: Named, uri: Uri) -> Response {
+pub async fn row(State(server): Shared, name: TablePath, uri: Uri) -> Response {
     let store = &server.catalog.store;
     let work = |table: Arc<Table>, mut query: Query| async move {
         let detail = query.detail(&table.layout)?;
         let key = Key::from_text(&table, &query.0, Extent::Row).map_err(Problem::bad_request)?;
-        match Shown::of(&read::get(store, &table, &key, detail).await?, detail)? {
-            Shown::Row(None) => {
+        match RowReply::of(&read::get(store, &table, &key, detail).await?, detail)? {
+            RowReply::Row(None) => {
                 Err(Problem::new(StatusCode::NOT_FOUND, "no_row", "the table has no row with this key"))
             }
             shown => json(&shown),
@@ -78,7 +80,7 @@ pub async fn row(State(server): Shared, name: Named, uri: Uri) -> Response {
     server.answer("row", name, &uri, work).await
 }
 
-pub async fn partition(State(server): Shared, name: Named, uri: Uri) -> Response {
+pub async fn partition(State(server): Shared, name: TablePath, uri: Uri) -> Response {
     let store = &server.catalog.store;
     let work = |table: Arc<Table>, mut query: Query| async move {
         let layout = &table.layout;
@@ -86,12 +88,12 @@ pub async fn partition(State(server): Shared, name: Named, uri: Uri) -> Response
         let key = Key::from_text(&table, &query.0, Extent::Partition).map_err(Problem::bad_request)?;
         let after = cursor.map(|text| Cursor::parse(&text, layout, &key)).transpose().map_err(Problem::bad_request)?;
         let page = read::page(store, &table, &key, after, limit).await?;
-        json(&Page { rows: Shown::all(&page.found, detail)?, cursor: page.cursor })
+        json(&Page { rows: RowReply::all(&page.found, detail)?, cursor: page.cursor })
     };
     server.answer("partition", name, &uri, work).await
 }
 
-pub async fn keys(State(server): Shared, name: Named, uri: Uri, body: Body) -> Response {
+pub async fn keys(State(server): Shared, name: TablePath, uri: Uri, body: Body) -> Response {
     let store = &server.catalog.store;
     let work = |table: Arc<Table>, mut query: Query| async move {
         let (body, detail) = (receive(body).await?, query.detail(&table.layout)?);
@@ -108,7 +110,7 @@ pub async fn keys(State(server): Shared, name: Named, uri: Uri, body: Body) -> R
             error if error.kind() == Kind::Usage => Problem::bad_request(error.to_string()),
             too_many => too_many.into(),
         })?;
-        json(&Rows { rows: Shown::all(&read::get_many(store, &table, keys, detail).await?, detail)? })
+        json(&Rows { rows: RowReply::all(&read::get_many(store, &table, keys, detail).await?, detail)? })
     };
     server.answer("keys", name, &uri, work).await
 }
@@ -130,7 +132,7 @@ impl Server {
     async fn answer<F>(
         &self,
         route: &str,
-        name: Named,
+        name: TablePath,
         uri: &Uri,
         work: impl FnOnce(Arc<Table>, Query) -> F,
     ) -> Response

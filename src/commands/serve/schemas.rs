@@ -1,8 +1,7 @@
 //! JSON Schemas of what the server takes and gives.
 
-use serde_json::{Map, Value, json};
-
 use lastword_core::model::{Column, CqlType, Layout};
+use serde_json::{Map, Value, json};
 
 pub fn named(name: &str) -> Value {
     json!({ "$ref": format!("#/components/schemas/{name}") })
@@ -49,7 +48,7 @@ fn of_type(cql_type: &CqlType) -> Value {
         CqlType::Boolean => plain("boolean"),
         CqlType::Uuid | CqlType::TimeUuid => json!({ "type": "string", "format": "uuid" }),
         CqlType::Blob => json!({ "type": "string", "pattern": "^0x([0-9a-f]{2})*$" }),
-        // A number beyond the calendar's years.
+        // A value beyond the calendar's years is printed as a number.
         CqlType::Timestamp | CqlType::Date => json!({ "type": ["string", "integer"] }),
         CqlType::Ascii | CqlType::Text | CqlType::Inet | CqlType::Time | CqlType::Duration => plain("string"),
         CqlType::List { element, .. } | CqlType::Set { element, .. } | CqlType::Vector { element, .. } => {

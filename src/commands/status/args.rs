@@ -3,9 +3,6 @@
 use chrono::{DateTime, SecondsFormat, Utc};
 use indicatif::HumanCount;
 use itertools::Itertools;
-
-use super::TableStatus;
-use crate::commands::{Ending, args, output};
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::history::LoadRecord;
@@ -13,16 +10,19 @@ use lastword_core::config::Config;
 use lastword_core::error::Result;
 use lastword_core::model::TableName;
 
+use super::TableStatus;
+use crate::commands::{CommandOutcome, open, output};
+
 #[derive(clap::Args)]
-pub struct Status {
+pub struct StatusArgs {
     /// The tables to show [default: every configured table]
     #[arg(value_name = "KS.T")]
     tables: Vec<TableName>,
 }
 
-impl Status {
-    pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<Ending> {
-        let names = args::chosen(config, strategies, &self.tables)?;
+impl StatusArgs {
+    pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<CommandOutcome> {
+        let names = open::table_names(config, strategies, &self.tables)?;
         let store = Store::connect_impatiently(&config.cassandra).await;
         let status = super::status(store, config, strategies, &names).await?;
         if json {
@@ -31,7 +31,7 @@ impl Status {
             output::line(status.tables.iter().map(|table| lines(table).join("\n")).join("\n\n"))?;
         }
         let fault = status.tables.iter().find_map(|table| table.faults.first());
-        fault.map_or(Ok(Ending::Clean), |fault| Err(fault.clone().within("the status is not whole")))
+        fault.map_or(Ok(CommandOutcome::Clean), |fault| Err(fault.clone().within("the status is not whole")))
     }
 }
 
@@ -56,7 +56,9 @@ fn lines(table: &TableStatus) -> Vec<String> {
     }
     for (index, load) in table.loads.iter().enumerate() {
         add(if index == 0 { "loads" } else { "" }, describe(load));
-        load.error.iter().for_each(|error| add("", format!("  {}", error.replace(char::is_control, " "))));
+        if let Some(error) = &load.error {
+            add("", format!("  {}", error.replace(char::is_control, " ")));
+        }
     }
     table.faults.iter().for_each(|fault| add("FAULT", fault.to_string()));
     lines

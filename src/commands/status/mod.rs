@@ -1,4 +1,4 @@
-//! How each table stands: its stream, its loads, a pause, and its dead letters. Nothing is written.
+//! The status of each table: its lag, its loads, a pause, and its dead letters. Nothing is written.
 
 pub mod args;
 
@@ -6,9 +6,6 @@ use std::sync::Arc;
 
 use chrono::{DateTime, SubsecRound, Utc};
 use futures::future::try_join_all;
-use serde::Serialize;
-use tokio::task::block_in_place;
-
 use lastword_cassandra::read;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
@@ -20,39 +17,45 @@ use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
 use lastword_stream::dead_letters::replay::DeadLetters;
 use lastword_stream::kafka::Brokers;
+use serde::Serialize;
+use tokio::task::block_in_place;
 
 const LOADS_SHOWN: i32 = 10;
 
+/// The status of some tables at one moment.
 #[derive(Serialize)]
-pub struct Status {
+pub struct StatusReport {
     format: u32,
     pub at: DateTime<Utc>,
     pub tables: Vec<TableStatus>,
 }
 
+/// The status of one table.
 #[derive(Serialize)]
 pub struct TableStatus {
     pub table: String,
     pub strategy: &'static str,
-    pub stream: Option<Stream>,
+    pub stream: Option<StreamStatus>,
     pub dead_letters: Option<DeadLetters>,
-    pub pause: Option<Pause>,
+    pub pause: Option<PauseStatus>,
     pub loads: Vec<LoadRecord>,
     /// Why something could not be found out.
     #[serde(serialize_with = "as_texts")]
     pub faults: Vec<Error>,
 }
 
+/// How far a table's consumer group is behind its topic.
 #[derive(Serialize)]
-pub struct Stream {
+pub struct StreamStatus {
     pub topic: String,
     group: String,
     /// Offsets between the group's commits and the ends of the partitions; `None` if Kafka does not tell.
     pub lag: Option<i64>,
 }
 
+/// The load that has paused a table's stream.
 #[derive(Serialize)]
-pub struct Pause {
+pub struct PauseStatus {
     pub load: u64,
     pub as_of: Option<DateTime<Utc>>,
     /// Unless the loader renews its lease.
@@ -63,22 +66,22 @@ fn as_texts<S: serde::Serializer>(faults: &[Error], serializer: S) -> Result<S::
     serializer.collect_seq(faults.iter().map(Error::to_string))
 }
 
-/// A fault of one table, or of one server, leaves the rest to be shown.
+/// Collects the status. If one table or server fails, the rest is still reported.
 pub async fn status(
     store: Result<Arc<Store>>,
     config: &Config,
     strategies: &Strategies,
     names: &[TableName],
-) -> Result<Status> {
+) -> Result<StatusReport> {
     let shared = Arc::new((store, config.clone(), strategies.clone()));
     let of_table = |name: TableName| {
         let shared = shared.clone();
-        // Kafka's calls block.
+        // Each table gets its own task, because Kafka's calls block.
         tokio::spawn(async move { TableStatus::of(&shared.0, &shared.1, &shared.2, &name).await })
     };
     let at = Utc::now().trunc_subsecs(3);
     let tables = try_join_all(names.iter().cloned().map(of_table)).await.map_err(Error::of_worker)?;
-    Ok(Status { format: 1, at, tables: tables.into_iter().collect::<Result<_>>()? })
+    Ok(StatusReport { format: 1, at, tables: tables.into_iter().collect::<Result<_>>()? })
 }
 
 impl TableStatus {
@@ -114,7 +117,7 @@ impl TableStatus {
         self.loads = LoadRecord::latest(store, name, LOADS_SHOWN).await?;
         let table = read::open(store, config, strategies, name).await?;
         let time = |micros| DateTime::from_timestamp_micros(micros).map(|time| time.trunc_subsecs(3));
-        self.pause = Lease::in_force(store, &table).await?.map(|lease| Pause {
+        self.pause = Lease::in_force(store, &table).await?.map(|lease| PauseStatus {
             load: lease.loads.latest(),
             as_of: lease.loads.latest_time().and_then(time),
             expires: time(lease.term.expires),
@@ -130,7 +133,7 @@ impl TableStatus {
         name: &TableName,
     ) -> Result<()> {
         let (topic, group) = (&stream.topic, kafka.group_of(name));
-        let shown = self.stream.insert(Stream { topic: topic.clone(), group: group.clone(), lag: None });
+        let shown = self.stream.insert(StreamStatus { topic: topic.clone(), group: group.clone(), lag: None });
         let brokers = block_in_place(|| Brokers::connect(&KafkaSettings { group, ..kafka.clone() }))?;
         shown.lag = Some(block_in_place(|| lag(&brokers, topic))?);
         self.dead_letters =

@@ -3,18 +3,19 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use super::{Verification, VerifyOptions};
-use crate::commands::args::{self, Reading};
-use crate::commands::summary::{self, Document};
-use crate::commands::{Ending, output};
 use lastword_batch::input::Inputs;
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::Config;
 use lastword_core::error::Result;
 use lastword_core::model::TableName;
 
+use super::{Verification, VerifyOptions};
+use crate::commands::args::{self, StagingArgs};
+use crate::commands::summary::{self, JsonSummary};
+use crate::commands::{CommandOutcome, open, output};
+
 #[derive(clap::Args)]
-pub struct Verify {
+pub struct VerifyArgs {
     /// The table to examine
     #[arg(value_name = "KS.T")]
     table: TableName,
@@ -31,21 +32,25 @@ pub struct Verify {
     #[arg(long, value_name = "FILE")]
     differences: Option<PathBuf>,
     #[command(flatten)]
-    reading: Reading,
+    staging: StagingArgs,
 }
 
-impl Verify {
-    pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<Ending> {
+impl VerifyArgs {
+    pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<CommandOutcome> {
         let started = Instant::now();
         let inputs = Inputs::resolve(&self.paths, &config.table(&self.table)?.batch, &config.s3)?;
-        let (store, table) = args::open_one(config, strategies, &self.table).await?;
-        let (intake, differences) = (self.reading.options(self.whole), self.differences.clone());
-        let options = VerifyOptions { intake, time: self.as_of, whole: self.whole, differences };
+        let (store, table) = open::for_comparing(config, strategies, &self.table).await?;
+        let (staging, differences) = (self.staging.options(self.whole), self.differences.clone());
+        let options = VerifyOptions { staging, time: self.as_of, whole: self.whole, differences };
         let (rejected, found) = super::verify(config, &store, &table, &inputs, &options).await;
         summary::log_rejects(&rejected);
         let found = found?;
-        if json { output::json(&Document::new(&found, started.elapsed())) } else { print(&found) }?;
-        Ok(if found.holds() { Ending::Clean } else { Ending::Flawed })
+        if json {
+            output::json(&JsonSummary::new(&found, started.elapsed()))?;
+        } else {
+            print(&found)?;
+        }
+        Ok(if found.is_clean() { CommandOutcome::Clean } else { CommandOutcome::FoundProblems })
     }
 }
 

@@ -1,4 +1,4 @@
-//! Who can have written a version above the cut, where the topic has no record to show for it.
+//! Decides whether lastword wrote a version above the cut, when no record in the topic explains it.
 
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::marks::LoadedMark;
@@ -14,6 +14,7 @@ pub enum Explained {
     Yes,
 }
 
+/// What is known about the writes that lastword has made since the cut.
 pub struct Evidence<'a> {
     pub table: &'a Table,
     pub cut: Version,
@@ -21,7 +22,7 @@ pub struct Evidence<'a> {
     pub reach: Version,
     /// No load has written above this.
     pub loaded: Option<Version>,
-    /// The same, leaving out rows that were dated in the future.
+    /// The same limit, but ignoring rows that were dated in the future.
     pub timely: Option<Version>,
     /// Whether every stream record above the cut is known.
     pub complete: bool,
@@ -32,7 +33,8 @@ pub struct Evidence<'a> {
 impl Evidence<'_> {
     pub fn explains(&self, version: Version) -> Explained {
         let may_be_loaded = LoadedMark::explains(self.loaded, self.table, version);
-        // Between the two marks lie the rows that were loaded ahead of their time, and every other client's clock.
+        // A version between the two marks may belong to a future-dated row of a load, or to another client's clock. It
+        // cannot be a clock's if it equals the mark or lies in the future.
         let is_no_clock = Some(version) == self.loaded || version.micros() > self.began + SKEW;
         if version <= self.reach {
             Explained::No

@@ -4,20 +4,21 @@ use std::borrow::Cow;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use serde::Serialize;
-use serde_json::value::RawValue;
-
-use super::evidence::{Evidence, Explained};
 use lastword_batch::stage::{SortKey, Sortable};
 use lastword_cassandra::merge::{MergeRules, WinningRow, differences};
 use lastword_cassandra::table::Table;
 use lastword_core::model::{Cell, Cells, JsonRow, Layout, Record, Token, Version, now, value};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::evidence::{Evidence, Explained};
 
 /// Stands for a version that cannot be told.
 const UNKNOWN: Version = Version::MIN;
 
+/// How a key in the table differs from the file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub enum MismatchKind {
     Newer,
     Different,
     Missing,
@@ -26,7 +27,7 @@ pub enum Verdict {
     Unknown,
 }
 
-impl Verdict {
+impl MismatchKind {
     const ALL: [Self; 5] = [Self::Newer, Self::Different, Self::Missing, Self::Extra, Self::Unknown];
 
     pub fn name(self) -> &'static str {
@@ -40,7 +41,8 @@ impl Verdict {
     }
 }
 
-pub struct DoubtedColumn {
+/// A column whose stored value differs from the file's.
+pub struct DifferingColumn {
     pub index: usize,
     /// The stored cell's version, or its row's where it has none of its own.
     version: Version,
@@ -50,24 +52,25 @@ pub struct DoubtedColumn {
     streamed: bool,
 }
 
+/// A key for which the file and the table differ.
 pub struct Mismatch {
     pub token: Token,
     pub key: Cells,
-    /// The verdict, unless something newer explains it.
-    verdict: Verdict,
+    /// What kind of difference this is, unless a newer change explains it.
+    verdict: MismatchKind,
     /// The version of the stored row or marker.
     version: Version,
     /// The version of the file's row: nothing below it is newer.
     file_version: Version,
-    /// None if the doubt is whether there should be a row at all.
-    pub columns: Vec<DoubtedColumn>,
-    /// Whether the stream has made the row be there, or gone, as it is, since the cut.
+    /// The columns that differ. This is empty if the difference is whether the row exists at all.
+    pub columns: Vec<DifferingColumn>,
+    /// Whether a stream record after the cut explains why the row exists, or why it does not.
     streamed: bool,
 }
 
 /// A line of the file of differences.
 #[derive(Serialize)]
-pub struct Line {
+pub struct DifferenceLine {
     format: u32,
     verdict: &'static str,
     key: JsonRow,
@@ -94,13 +97,13 @@ impl Mismatch {
         let mut columns = Vec::new();
         let (verdict, cells) = match (record, stored.filter(|stored| stored.live)) {
             (None, None) => return None,
-            (None, Some(stored)) => (Verdict::Extra, &stored.row.key),
+            (None, Some(stored)) => (MismatchKind::Extra, &stored.row.key),
             (Some(record), None) if record.may_be_gone(now()) => return None,
-            (Some(record), None) => (Verdict::Missing, &record.cells),
-            (Some(record), Some(_)) if record.surely_gone(began) => (Verdict::Different, &record.cells),
+            (Some(record), None) => (MismatchKind::Missing, &record.cells),
+            (Some(record), Some(_)) if record.surely_gone(began) => (MismatchKind::Different, &record.cells),
             (Some(record), Some(stored)) => {
                 let own = |index: usize| stored.row.cells[index].written.filter(|_| mode.by_cell());
-                columns.extend(differences(layout, record, stored.row).map(|other| DoubtedColumn {
+                columns.extend(differences(layout, record, stored.row).map(|other| DifferingColumn {
                     index: other.index,
                     version: own(other.index).unwrap_or(version),
                     file: other.file.map(<[u8]>::to_vec),
@@ -112,9 +115,18 @@ impl Mismatch {
                 for index in expiring {
                     let value = stored.row.cells[index].value.clone();
                     let version = own(index).unwrap_or(version);
-                    columns.push(DoubtedColumn { index, version, file: value.clone(), stored: value, streamed: false });
+                    columns.push(DifferingColumn {
+                        index,
+                        version,
+                        file: value.clone(),
+                        stored: value,
+                        streamed: false,
+                    });
                 }
-                (columns.first().map(|_| Verdict::Different)?, &record.cells)
+                if columns.is_empty() {
+                    return None;
+                }
+                (MismatchKind::Different, &record.cells)
             }
         };
         Some(Self {
@@ -128,13 +140,14 @@ impl Mismatch {
         })
     }
 
-    /// Takes note of a stream record above the cut. Any of them may be the last that the consumer has stored.
-    pub fn hear(&mut self, layout: &Layout, record: &Record, evidence: &Evidence<'_>) {
+    /// Notes what a stream record above the cut explains. Every such record counts, because any of them may be the last
+    /// that the consumer has stored.
+    pub fn apply_stream_record(&mut self, layout: &Layout, record: &Record, evidence: &Evidence<'_>) {
         if record.version < self.file_version {
             return;
         }
         let removes = record.surely_gone(evidence.began);
-        self.streamed |= if self.verdict == Verdict::Missing { record.may_be_gone(now()) } else { !removes };
+        self.streamed |= if self.verdict == MismatchKind::Missing { record.may_be_gone(now()) } else { !removes };
         for column in &mut self.columns {
             let cell =
                 record.cells.iter().nth(layout.key_len + column.index).filter(|_| !removes).unwrap_or(Cell::Null);
@@ -143,8 +156,8 @@ impl Mismatch {
         }
     }
 
-    /// Keeps only the columns that nothing explains.
-    pub fn judge(&mut self, evidence: &Evidence<'_>) -> Verdict {
+    /// Returns the final verdict, and keeps only the columns that nothing explains.
+    pub fn judge(&mut self, evidence: &Evidence<'_>) -> MismatchKind {
         let lowest = self.file_version.max(evidence.cut.next());
         let explained = |version: Version, streamed: bool| match version {
             _ if streamed && (version == UNKNOWN || version >= lowest) => Explained::Yes,
@@ -152,27 +165,30 @@ impl Mismatch {
             _ => Explained::No,
         };
         // A null has no version to show that it is newer.
-        let of_column = |column: &DoubtedColumn| match column.stored {
+        let of_column = |column: &DifferingColumn| match column.stored {
             None if column.streamed => Explained::Yes,
             _ => explained(column.version, column.streamed),
         };
         let least = self.columns.iter().map(of_column).min().unwrap_or_else(|| explained(self.version, self.streamed));
         self.columns.retain(|column| of_column(column) != Explained::Yes);
         match least {
-            Explained::Yes => Verdict::Newer,
-            Explained::Perhaps => Verdict::Unknown,
+            Explained::Yes => MismatchKind::Newer,
+            Explained::Perhaps => MismatchKind::Unknown,
             Explained::No => self.verdict,
         }
     }
 
-    pub fn to_line(&self, verdict: Verdict, layout: &Layout) -> Result<Line, String> {
-        let columns = self.columns.iter().map(|doubted| {
-            let column = &layout.data()[doubted.index];
+    pub fn to_line(&self, verdict: MismatchKind, layout: &Layout) -> Result<DifferenceLine, String> {
+        let columns = self.columns.iter().map(|differing| {
+            let column = &layout.data()[differing.index];
             let json =
                 |side: &Option<Vec<u8>>| side.as_ref().map(|bytes| value::to_json(bytes, &column.cql_type)).transpose();
-            Ok::<_, String>((column.name.clone(), Sides { file: json(&doubted.file)?, stored: json(&doubted.stored)? }))
+            Ok::<_, String>((
+                column.name.clone(),
+                Sides { file: json(&differing.file)?, stored: json(&differing.stored)? },
+            ))
         });
-        Ok(Line {
+        Ok(DifferenceLine {
             format: 1,
             verdict: verdict.name(),
             key: layout.key_to_json(&self.key)?,
@@ -208,7 +224,7 @@ impl Sortable for Mismatch {
         let (key, mut rest) = body.split_at_checked(usize::from_le_bytes(take(&mut fields)?))?;
         let mut columns = Vec::new();
         while !rest.is_empty() {
-            columns.push(DoubtedColumn {
+            columns.push(DifferingColumn {
                 index: usize::from_le_bytes(take(&mut rest)?),
                 version: Version::from_micros(i64::from_le_bytes(take(&mut rest)?)),
                 file: take_value(&mut rest)?,
@@ -219,7 +235,7 @@ impl Sortable for Mismatch {
         Some(Self {
             token: sort_key.token,
             key: Cells::from_bytes(key.to_vec()),
-            verdict: *Verdict::ALL.get(usize::from(sort_key.class))?,
+            verdict: *MismatchKind::ALL.get(usize::from(sort_key.class))?,
             version: sort_key.version,
             file_version,
             columns,

@@ -1,7 +1,7 @@
 //! `verify`: the merge of a snapshot with its table, with no writes.
 //!
-//! The table may be newer than the file, and a delete leaves nothing to show for it. So the keys
-//! that differ are put aside, the topic is read once the scan is over, and only then is each judged.
+//! The table may be newer than the file, and a delete leaves no trace that a scan can see. So the keys that differ are
+//! saved, the topic is read after the scan, and only then is each key judged.
 
 pub mod args;
 mod evidence;
@@ -12,14 +12,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::TryStreamExt;
-use serde::Serialize;
-use tokio::task::block_in_place;
-
-use self::evidence::Evidence;
-use self::mismatch::{Mismatch, Verdict};
-use lastword_batch::compare::{Merge, Pair, Samples};
+use lastword_batch::compare::{KeyPair, Merge, Samples};
 use lastword_batch::input::Inputs;
-use lastword_batch::load::{RejectsReport, Staging, StagingOptions, progress};
+use lastword_batch::load::{Staging, StagingOptions, progress};
+use lastword_batch::rejects::RejectsReport;
 use lastword_batch::stage::{Entry, Group, JsonLinesFile, Sorted, Sorter, Staged};
 use lastword_cassandra::merge::WinningRow;
 use lastword_cassandra::ring::{Slices, across, lanes};
@@ -31,15 +27,22 @@ use lastword_core::config::Config;
 use lastword_core::error::{Error, Result};
 use lastword_core::model::now;
 use lastword_stream::decode::AddedColumns;
+use serde::Serialize;
+use tokio::task::block_in_place;
 
+use self::evidence::Evidence;
+use self::mismatch::{Mismatch, MismatchKind};
+
+/// The options of `verify`.
 pub struct VerifyOptions {
-    pub intake: StagingOptions,
+    pub staging: StagingOptions,
     pub time: i64,
     /// Whether the input has every key.
     pub whole: bool,
     pub differences: Option<PathBuf>,
 }
 
+/// The counts that `verify` reports.
 #[derive(Debug, Default, Serialize)]
 pub struct Verification {
     pub read: u64,
@@ -55,7 +58,7 @@ pub struct Verification {
 }
 
 impl Verification {
-    pub fn holds(&self) -> bool {
+    pub fn is_clean(&self) -> bool {
         self.different + self.missing + self.extra.unwrap_or(0) + self.unknown + self.rejected == 0
     }
 }
@@ -67,9 +70,9 @@ pub async fn verify(
     inputs: &Inputs,
     options: &VerifyOptions,
 ) -> (RejectsReport, Result<Verification>) {
-    let intake = Staging::new(table, &options.intake);
-    let verified = Verify { config, store, table, options }.run(&intake, inputs).await;
-    match intake.rejected() {
+    let staging = Staging::new(table, &options.staging);
+    let verified = Verify { config, store, table, options }.run(&staging, inputs).await;
+    match staging.rejects.report() {
         Ok(rejected) => (rejected, verified),
         Err(error) => (RejectsReport::default(), verified.and(Err(error))),
     }
@@ -83,17 +86,21 @@ struct Verify<'a> {
 }
 
 impl Verify<'_> {
-    async fn run(&self, intake: &Staging<'_>, inputs: &Inputs) -> Result<Verification> {
+    async fn run(&self, staging: &Staging<'_>, inputs: &Inputs) -> Result<Verification> {
         let Self { config, store, table, options } = *self;
         let recorded = contract::recorded(store, table).await?;
-        let cut = intake.cut(options.time)?;
-        let (staged, tally) = intake.stage(inputs, Slices::ALL, Some(cut))?;
-        intake.check(store, &tally).await?;
-        let journal = options.differences.as_deref().map(JsonLinesFile::at).transpose()?;
+        let cut = staging.cut(options.time)?;
+        let (staged, stage_counts) = staging.stage(inputs, Slices::ALL, Some(cut))?;
+        staging.check(store, &stage_counts).await?;
+        let differences_file = options.differences.as_deref().map(JsonLinesFile::at).transpose()?;
 
         let extra = options.whole.then_some(0);
-        let mut found =
-            Verification { read: tally.read, rejected: intake.rejects.count(), extra, ..Verification::default() };
+        let mut found = Verification {
+            read: stage_counts.read,
+            rejected: staging.rejects.count(),
+            extra,
+            ..Verification::default()
+        };
         let began = now();
         let mismatches = self.scan(staged, began, &mut found).await?;
         data_loss::check(store, table).await?;
@@ -107,12 +114,12 @@ impl Verify<'_> {
             let reach = RaisedVersions::highest_up_to(store, table, cut).await?;
             let added = AddedColumns::read(store, table).await?;
             block_in_place(|| {
-                let (changes, complete) = topic::changes_since(config, table, added, cut, &options.intake.limits)?;
+                let (changes, complete) = topic::changes_since(config, table, added, cut, &options.staging.limits)?;
                 // Where no stream has ever written, only a load can explain a version.
                 let complete =
                     complete || (table.settings.stream.is_none() && recorded.is_some_and(|terms| !terms.has_stream()));
                 let evidence = Evidence { table, cut, reach, loaded, timely, complete, began };
-                self.judge(&mismatches, &changes, &evidence, journal.as_ref(), &mut found)?;
+                self.judge(&mismatches, &changes, &evidence, differences_file.as_ref(), &mut found)?;
                 if found.unknown > 0 {
                     let (count, cause) = (found.unknown, why_unknown(&evidence));
                     tracing::warn!(
@@ -122,13 +129,15 @@ impl Verify<'_> {
                 Ok::<_, Error>(())
             })?;
         }
-        journal.map(|journal| journal.sync()).transpose()?;
+        if let Some(file) = differences_file {
+            file.sync()?;
+        }
         Ok(found)
     }
 
     /// Counts the keys that are equal, and returns the others.
     async fn scan(&self, staged: Staged, began: i64, found: &mut Verification) -> Result<Sorted<Mismatch>> {
-        let (limits, whole) = (&self.options.intake.limits, self.options.whole);
+        let (limits, whole) = (&self.options.staging.limits, self.options.whole);
         let (spans, bar) = (Slices::ALL.spans(staged.entries()), progress::rows("comparing", staged.entries()));
         let mismatches = Sorter::new(self.table.layout.clone(), limits, lanes(&self.table.ring))?;
         let shared = Arc::new((Merge::new(self.store, self.table, staged, limits), mismatches, bar));
@@ -136,13 +145,15 @@ impl Verify<'_> {
             let (shared, store) = (shared.clone(), self.store.clone());
             async move {
                 let (merge, mismatches, bar) = &*shared;
-                let (mut mismatches, mut equal, mut superseded) = (mismatches.filler(), 0, 0);
-                let mut take = |Pair { token, mut group, rows, .. }| {
+                let (mut mismatches, mut equal, mut superseded) = (mismatches.sort_buffer(), 0, 0);
+                let mut take = |KeyPair { token, mut group, rows, .. }| {
                     if group.as_ref().map_or(!whole, Group::is_only_rejected) {
                         return Ok(());
                     }
                     superseded += group.as_ref().map_or(0, |group| group.superseded);
-                    group.iter_mut().for_each(Group::flatten);
+                    if let Some(group) = &mut group {
+                        group.flatten();
+                    }
                     let record = group.as_ref().map(|group| &group.winner.record);
                     match Mismatch::of(&merge.table, token, record, WinningRow::of(&merge.table, &rows), began) {
                         Some(mismatch) => mismatches.push(&mismatch)?,
@@ -151,18 +162,18 @@ impl Verify<'_> {
                     Ok(())
                 };
                 // Between two pages, a load may move a key's content from its second row to its first.
-                let (layout, mut parted) = (&merge.table.layout, Vec::new());
-                let each = |pair: Pair| {
+                let (layout, mut at_page_end) = (&merge.table.layout, Vec::new());
+                let each = |pair: KeyPair| {
                     if pair.ends_page && layout.own.channel.is_some() {
-                        parted.push(pair);
+                        at_page_end.push(pair);
                         return Ok(());
                     }
                     take(pair)
                 };
                 merge.pairs(&span, each).await?;
-                for pair in parted {
+                for pair in at_page_end {
                     let rows = store.rows(layout, &pair.rows[0].key).await?;
-                    block_in_place(|| take(Pair { rows, ..pair }))?;
+                    block_in_place(|| take(KeyPair { rows, ..pair }))?;
                 }
                 bar.inc(equal + superseded);
                 Ok((equal, superseded))
@@ -180,7 +191,7 @@ impl Verify<'_> {
         mismatches: &Sorted<Mismatch>,
         changes: &Sorted<Entry>,
         evidence: &Evidence<'_>,
-        journal: Option<&JsonLinesFile>,
+        differences_file: Option<&JsonLinesFile>,
         found: &mut Verification,
     ) -> Result<()> {
         let layout = &self.table.layout;
@@ -193,26 +204,27 @@ impl Verify<'_> {
                 changes.next_if(|next| !next.as_ref().is_ok_and(|next| order(next).is_gt())).transpose()?
             {
                 if order(&change).is_eq() {
-                    mismatch.hear(layout, &change.record, evidence);
+                    mismatch.apply_stream_record(layout, &change.record, evidence);
                 }
             }
             let verdict = mismatch.judge(evidence);
-            *match verdict {
-                Verdict::Newer => &mut found.newer,
-                Verdict::Different => &mut found.different,
-                Verdict::Missing => &mut found.missing,
-                Verdict::Unknown => &mut found.unknown,
-                Verdict::Extra => found.extra.get_or_insert(0),
-            } += 1;
-            if verdict != Verdict::Newer {
+            let count = match verdict {
+                MismatchKind::Newer => &mut found.newer,
+                MismatchKind::Different => &mut found.different,
+                MismatchKind::Missing => &mut found.missing,
+                MismatchKind::Unknown => &mut found.unknown,
+                MismatchKind::Extra => found.extra.get_or_insert(0),
+            };
+            *count += 1;
+            if verdict != MismatchKind::Newer {
                 found.samples.offer(
                     verdict.name(),
                     layout,
                     &mismatch.key,
                     mismatch.columns.iter().map(|column| column.index),
                 )?;
-                if let Some(journal) = journal {
-                    journal.add(&mismatch.to_line(verdict, layout).map_err(Error::internal)?)?;
+                if let Some(differences_file) = differences_file {
+                    differences_file.add(&mismatch.to_line(verdict, layout).map_err(Error::internal)?)?;
                 }
             }
         }

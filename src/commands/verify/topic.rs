@@ -1,4 +1,4 @@
-//! What a table's topic has said since a cut.
+//! Reads the changes that a table's topic has had since a cut.
 
 use lastword_batch::stage::{Entry, Place, RowKind, SortLimits, Sorted, Sorter};
 use lastword_cassandra::store::token;
@@ -25,15 +25,15 @@ pub fn changes_since(
     let margin = if dated { table.settings.max_future.as_micros() as i64 } else { 0 };
     let brokers = Brokers::connect(config.kafka()?)?;
     let mut decoder = Decoder::of(table, &brokers, added)?;
-    let mut filler = changes.filler();
+    let mut sort_buffer = changes.sort_buffer();
     let keep = |message: Message| {
         let Reading { decoded, change, old_row, .. } = decoder.decode(&message, now())?;
-        // A date in coarse units counts as their end, as it does for the consumer.
+        // A date in a coarse unit, such as a day, counts as the end of that unit, as it does in the consumer.
         let version = change.map_or(Version::UNDATED, |change| change.above);
         let record = if let Decoded::Record(record) = decoded { Some(record) } else { None };
         for record in record.into_iter().chain(old_row).filter(|_| !dated || version > cut) {
             let (token, record) = (token(layout, &record.cells), Record { version, ..record });
-            filler.push(&Entry { token, place: Place::default(), kind: RowKind::Row, record })?;
+            sort_buffer.push(&Entry { token, place: Place::default(), kind: RowKind::Row, record })?;
         }
         Ok(())
     };
@@ -44,6 +44,6 @@ pub fn changes_since(
             stream.topic
         );
     }
-    drop(filler);
+    drop(sort_buffer);
     Ok((changes.finish()?, complete))
 }

@@ -1,4 +1,4 @@
-//! Staged rows against stored rows.
+//! Compares the staged rows with the stored rows.
 //!
 //! Both come in ring order, so a span is merged in one pass with a page of each in memory:
 //!
@@ -23,18 +23,20 @@ use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Cells, Layout, StoredRow, Token};
 use tokio::task::block_in_place;
 
-pub use self::plan::{MergeCounts, Plan, plan};
-pub use self::samples::{Sample, Samples};
 use crate::stage::{Group, Groups, SortLimits, Staged};
+
+pub use self::plan::{MergeCounts, Plan, plan};
+pub use self::samples::{SampleKey, Samples};
 
 const READS_PER_PORTION: usize = 512;
 
 /// One key, with what the file and the table have for it; at least one of them has something.
-pub struct Pair {
+pub struct KeyPair {
     pub token: Token,
     pub group: Option<Group>,
     pub rows: Vec<StoredRow>,
-    /// A page ended with these rows. Another row of the key may have been removed before the next was read.
+    /// Whether a page of the scan ended with these rows. If so, another row of the key may have been removed before the
+    /// next page was read.
     pub ends_page: bool,
 }
 
@@ -58,7 +60,8 @@ impl Merge {
         }
     }
 
-    /// Reads the staged keys one by one, in place of a scan, and so meets no stored row that the input lacks.
+    /// Reads the staged keys one by one instead of scanning the table. Stored rows that the input lacks are then not
+    /// seen.
     pub fn by_key(self) -> Self {
         Self { by_key: true, ..self }
     }
@@ -66,7 +69,7 @@ impl Merge {
     async fn pairs_by_key(
         &self,
         mut groups: impl Iterator<Item = Result<Group>>,
-        mut each: impl FnMut(Pair) -> Result<()>,
+        mut each: impl FnMut(KeyPair) -> Result<()>,
     ) -> Result<()> {
         loop {
             let (mut portion, mut bytes) = (Vec::new(), 0);
@@ -81,7 +84,7 @@ impl Merge {
             let reads = portion.iter().map(|group| self.store.rows(&self.table.layout, &group.winner.record.cells));
             let reads = stream::iter(reads.collect_vec()).buffered(self.store.reads_in_flight());
             let stored: Vec<Vec<StoredRow>> = reads.try_collect().await?;
-            let pair = |(group, rows): (Group, _)| Pair {
+            let pair = |(group, rows): (Group, _)| KeyPair {
                 token: group.winner.token,
                 group: Some(group),
                 rows,
@@ -91,8 +94,8 @@ impl Merge {
         }
     }
 
-    /// Hands over every key of the span, in ring order. `each` may block.
-    pub async fn pairs(&self, span: &Slices, mut each: impl FnMut(Pair) -> Result<()>) -> Result<()> {
+    /// Calls `each` for every key of the span, in ring order. `each` may block.
+    pub async fn pairs(&self, span: &Slices, mut each: impl FnMut(KeyPair) -> Result<()>) -> Result<()> {
         let layout = &self.table.layout;
         let mut groups = Groups::new(self.staged.read(span)?, layout.clone(), self.table.whole_rows()).peekable();
         if self.by_key {
@@ -100,23 +103,24 @@ impl Merge {
         }
         let order = |a: (Token, &Cells), b: (Token, &Cells)| layout.order_on_ring(a, b);
 
-        // Hands over the staged keys up to a stored one, and then that; or, at the end, all that are left.
-        let mut up_to = |stored: Option<Pair>| {
+        // Passes on the staged keys that come before a stored key, and then the stored key itself. With `None`, it
+        // passes on all the staged keys that are left.
+        let mut up_to = |stored: Option<KeyPair>| {
             let place = |group: &Result<Group>| match (group, &stored) {
-                (Ok(Group { winner, .. }), Some(Pair { token, rows, .. })) => {
+                (Ok(Group { winner, .. }), Some(KeyPair { token, rows, .. })) => {
                     order((winner.token, &winner.record.cells), (*token, &rows[0].key))
                 }
                 _ => Ordering::Less,
             };
             while let Some(group) = groups.next_if(|group| place(group).is_lt()).transpose()? {
-                each(Pair { token: group.winner.token, group: Some(group), rows: Vec::new(), ends_page: false })?;
+                each(KeyPair { token: group.winner.token, group: Some(group), rows: Vec::new(), ends_page: false })?;
             }
             let group = groups.next_if(|group| place(group).is_eq()).transpose()?;
-            stored.map_or(Ok(()), |stored| each(Pair { group, ..stored }))
+            stored.map_or(Ok(()), |stored| each(KeyPair { group, ..stored }))
         };
 
         // A key's rows may lie on both sides of the end of a page.
-        let mut open: Option<Pair> = None;
+        let mut open: Option<KeyPair> = None;
         let mut take = |page: Vec<StoredRow>| {
             for row in page {
                 let token = token(layout, &row.key);
@@ -130,25 +134,32 @@ impl Merge {
                         Ordering::Greater => return Err(out_of_order(layout)),
                     }
                 }
-                open = Some(Pair { token, group: None, rows: vec![row], ends_page: false });
+                open = Some(KeyPair { token, group: None, rows: vec![row], ends_page: false });
             }
-            open.iter_mut().for_each(|last| last.ends_page = true);
+            if let Some(last) = &mut open {
+                last.ends_page = true;
+            }
             Ok(())
         };
         let largest = self.staged.large_rows(span, self.scanner.page_bytes());
         self.scanner.scan(span.tokens(), largest, |page| block_in_place(|| take(page))).await?;
-        block_in_place(|| open.map_or(Ok(()), |last| up_to(Some(last))).and_then(|()| up_to(None)))
+        block_in_place(|| {
+            if let Some(last) = open {
+                up_to(Some(last))?;
+            }
+            up_to(None)
+        })
     }
 }
 
-/// A page is held twice over, as a reply and as rows, in every lane.
+/// A scanner whose pages fit the memory limit. Every lane holds its page twice, as a response and as decoded rows.
 pub fn scanner(store: &Arc<Store>, table: &Table, limits: &SortLimits) -> Scanner {
     let scanner =
         Scanner::new(store.clone(), table.layout.clone(), lane_memory(&table.ring, limits.memory).min(2 << 20));
     if table.lifetime == Lifetime::ByRecord { scanner.with(CellMetadata::WithTtls) } else { scanner }
 }
 
-/// A merge that went on would take present rows for missing ones, and sweep them.
+/// The merge must stop here. Otherwise it would take rows that the file has for missing ones, and sweep them.
 fn out_of_order(layout: &Layout) -> Error {
     let types = layout.key().iter().map(|column| &column.cql_type).join(", ");
     Error::new(

@@ -1,4 +1,4 @@
-//! Everything that a load will write, settled and on disk before the first write.
+//! Decides every write of a load, and stores the decisions on disk before the first write is made.
 
 use std::collections::HashMap;
 use std::ops::AddAssign;
@@ -6,9 +6,6 @@ use std::sync::Arc;
 
 use futures::TryStreamExt;
 use indicatif::ProgressBar;
-
-use super::{Merge, Pair, Samples};
-use crate::stage::{Entry, Group, Place, SortBuffer, SortLimits, Sorted, Sorter};
 use lastword_cassandra::merge::{
     Action, ConflictCounts, Decision, MergeRules, WinningRow, differences, removes, spare_newer_collections,
 };
@@ -18,26 +15,29 @@ use lastword_core::config::Ttl;
 use lastword_core::error::Result;
 use lastword_core::model::{Counts, Outcome, Record, Token, now};
 
+use super::{KeyPair, Merge, Samples};
+use crate::stage::{Entry, Group, Place, SortBuffer, SortLimits, Sorted, Sorter};
+
 /// What the merge has found in some slices.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct MergeCounts {
     /// The file rows that need no write.
-    pub settled: Counts,
-    /// The stored rows, markers apart.
+    pub without_write: Counts,
+    /// The number of stored rows, not counting delete markers.
     pub stored: u64,
     pub sweeps: u64,
-    /// The stored rows that go because their file row has expired.
+    /// The stored rows that will be deleted because their row in the file has expired.
     pub expired: u64,
-    /// The stored rows that the file lacks, and of which it is not known whether they are newer.
+    /// The stored rows that the file lacks, but that cannot be swept because they may be newer than the file.
     pub unswept: u64,
     pub conflicts: ConflictCounts,
-    /// The rows of the file's own date that have a null where it has a value.
+    /// The stored rows that have the same date as the file's row, and a null where the file has a value.
     pub tied_nulls: u64,
 }
 
 impl AddAssign for MergeCounts {
     fn add_assign(&mut self, other: Self) {
-        self.settled += other.settled;
+        self.without_write += other.without_write;
         self.stored += other.stored;
         self.sweeps += other.sweeps;
         self.expired += other.expired;
@@ -47,6 +47,7 @@ impl AddAssign for MergeCounts {
     }
 }
 
+/// The writes that a load has decided on, sorted on disk, with the counts for each span.
 pub struct Plan {
     pub writes: Sorted<Entry<Action>>,
     pub spans: HashMap<Slices, MergeCounts>,
@@ -54,10 +55,12 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Of all its spans.
+    /// The counts of all spans, added up.
     pub fn merge_counts(&self) -> MergeCounts {
         let mut all = MergeCounts::default();
-        self.spans.values().for_each(|merge_counts| all += *merge_counts);
+        for counts in self.spans.values() {
+            all += *counts;
+        }
         all
     }
 }
@@ -79,7 +82,8 @@ pub async fn plan(
         async move {
             let (merge, writes, notes, progress) = &*shared;
             let (merge_counts, samples) = Default::default();
-            let mut planner = Planner { merge, rules, notes, writes: writes.filler(), merge_counts, samples, rows: 0 };
+            let mut planner =
+                Planner { merge, rules, notes, writes: writes.sort_buffer(), merge_counts, samples, rows: 0 };
             merge.pairs(&span, |pair| planner.take(pair)).await?;
             progress.inc(planner.rows);
             Ok((planner.merge_counts, planner.samples))
@@ -87,7 +91,7 @@ pub async fn plan(
     });
     while let Some((span, (merge_counts, more))) = planned.try_next().await? {
         found.insert(span, merge_counts);
-        samples.absorb(more);
+        samples.merge(more);
     }
     Ok(Plan { writes: tokio::task::block_in_place(|| shared.1.finish())?, spans: found, samples })
 }
@@ -103,7 +107,7 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    fn take(&mut self, Pair { token, group, rows, .. }: Pair) -> Result<()> {
+    fn take(&mut self, KeyPair { token, group, rows, .. }: KeyPair) -> Result<()> {
         let stored = WinningRow::of(&self.merge.table, &rows);
         self.merge_counts.stored += u64::from(stored.is_some_and(WinningRow::has_data));
         if let Some(stored) = stored.filter(|_| self.merge.table.strategy.is_untidy(&rows, self.rules.cutoff.micros()))
@@ -112,7 +116,8 @@ impl Planner<'_> {
             let record = record.unwrap_or_else(|| Record::of_key(stored.row.key.clone(), self.rules.sweep));
             self.writes.push(&Entry { token, place: Place::default(), kind: Action::Tidy, record })?;
         }
-        // Where the file has several rows of the key, the delete may be one of its own, from an earlier run.
+        // If the file has several rows for the key, an earlier run of this same file may have made the delete, so it
+        // does not count as a tie.
         let is_tied = |group: &Group| {
             group.superseded == 0 && self.notes.has_tied_delete(&self.merge.table.layout, &group.winner.record)
         };
@@ -120,7 +125,8 @@ impl Planner<'_> {
         let rules = self.rules.with_state(RangeState { has_tied_delete, ..self.notes.of_token(token) });
         match (group, stored) {
             (Some(group), _) if group.is_only_rejected() => Ok(()),
-            // The rejected row may be the key's last change, so the others have no right to overrule anything.
+            // The rejected row may be the key's latest change, so the key's other rows must not overrule what is
+            // stored.
             (Some(group), _) if group.has_rejected => self.file_row(&rules.without_authority(), group, stored),
             (Some(group), _) => self.file_row(&rules, group, stored),
             (None, Some(stored)) => self.stored_row(&rules, token, stored),
@@ -131,8 +137,8 @@ impl Planner<'_> {
     fn file_row(&mut self, rules: &MergeRules, mut group: Group, stored: Option<WinningRow<'_>>) -> Result<()> {
         let (layout, now) = (&self.merge.table.layout, now());
         self.rows += 1 + group.superseded;
-        self.merge_counts.settled[Outcome::Superseded] += group.superseded;
-        // Up to the cut the file has every change, so its rows for a key add up to the whole truth.
+        self.merge_counts.without_write[Outcome::Superseded] += group.superseded;
+        // The file has every change up to the cut, so its rows for one key can be combined into the complete row.
         if !rules.mode.uses_dates() || group.winner.record.version <= rules.cutoff {
             group.flatten();
         }
@@ -148,7 +154,7 @@ impl Planner<'_> {
         let decision = conflict.unwrap_or_else(|| rules.decide(layout, record, stored, now));
         let (removes, live) = (removes(record, stored, now), stored.filter(|stored| stored.live));
         let version = live.and_then(|stored| stored.version);
-        // Outside a snapshot, a newer record whose own expiry has passed is as good as a delete.
+        // Outside a snapshot, a newer record whose own expiry has passed counts as a delete that the input asked for.
         let is_data = rules.as_of.is_none()
             && matches!(self.merge.table.settings.ttl, Some(Ttl::At(_)))
             && version < Some(record.version);
@@ -165,7 +171,7 @@ impl Planner<'_> {
 
         if let Decision::Conflict(conflict) = decision {
             self.merge_counts.conflicts.add(conflict, 1);
-            self.merge_counts.settled[outcome] += 1;
+            self.merge_counts.without_write[outcome] += 1;
             return Ok(());
         }
         let spare = |record: &mut Record| {
@@ -178,7 +184,7 @@ impl Planner<'_> {
             self.writes.push(&Entry { token: winner.token, place: winner.place, kind: Action::Leftover, record })?;
         }
         let Decision::Do(action, at) = decision else {
-            self.merge_counts.settled[outcome] += 1;
+            self.merge_counts.without_write[outcome] += 1;
             return Ok(());
         };
         winner.record.version = at;
@@ -198,7 +204,7 @@ impl Planner<'_> {
             Decision::Do(action, version) => {
                 self.merge_counts.sweeps += 1;
                 self.samples.offer("swept", layout, key, std::iter::empty())?;
-                // The row's content goes along, for the file of swept rows.
+                // The record carries the row's content, so that it can be logged in the file of swept rows.
                 let record = Record { version, ..Record::of_key(stored.row.content().collect(), true) };
                 self.writes.push(&Entry { token, place: Place::default(), kind: action, record })
             }

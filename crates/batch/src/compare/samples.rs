@@ -2,25 +2,27 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
 use lastword_core::error::{Error, Result};
 use lastword_core::model::{Cells, JsonRow, Layout};
+use serde::Serialize;
 
-const KEPT: usize = 5;
+const SAMPLES_PER_OUTCOME: usize = 5;
 
+/// One key that serves as an example of an outcome.
 #[derive(Debug, Serialize)]
-pub struct Sample {
+pub struct SampleKey {
     pub key: JsonRow,
     /// The columns in which the file and the table differ.
     pub columns: Vec<String>,
 }
 
+/// A few example keys for each outcome, by the outcome's name.
 #[derive(Debug, Default, Serialize)]
-pub struct Samples(pub BTreeMap<&'static str, Vec<Sample>>);
+pub struct Samples(pub BTreeMap<&'static str, Vec<SampleKey>>);
 
 impl Samples {
-    /// `columns` are places among the columns after the key, and are not read unless the sample is kept.
+    /// Keeps the key as a sample unless the outcome has enough. `columns` are indexes among the non-key columns, and
+    /// are only read if the key is kept.
     pub fn offer(
         &mut self,
         outcome: &'static str,
@@ -28,19 +30,19 @@ impl Samples {
         key: &Cells,
         columns: impl Iterator<Item = usize>,
     ) -> Result<()> {
-        let kept = self.0.entry(outcome).or_default();
-        if kept.len() < KEPT {
+        let samples_so_far = self.0.entry(outcome).or_default();
+        if samples_so_far.len() < SAMPLES_PER_OUTCOME {
             let columns = columns.map(|index| layout.data()[index].name.clone()).collect();
-            kept.push(Sample { key: layout.key_to_json(key).map_err(Error::internal)?, columns });
+            samples_so_far.push(SampleKey { key: layout.key_to_json(key).map_err(Error::internal)?, columns });
         }
         Ok(())
     }
 
-    pub fn absorb(&mut self, other: Self) {
+    pub fn merge(&mut self, other: Self) {
         for (outcome, more) in other.0 {
-            let kept = self.0.entry(outcome).or_default();
-            kept.extend(more);
-            kept.truncate(KEPT);
+            let samples_so_far = self.0.entry(outcome).or_default();
+            samples_so_far.extend(more);
+            samples_so_far.truncate(SAMPLES_PER_OUTCOME);
         }
     }
 }

@@ -1,12 +1,9 @@
-//! The one load that an [unadopted](lastword_cassandra::table::adoption) table takes. It must leave none of the old rows standing
-//! above the source's, so it has guards of its own.
+//! Adoption: the first load into an [unadopted](lastword_cassandra::table::adoption) table, which has rows from another
+//! writer. None of those rows may still outrank the source's afterwards, so this load has extra guards.
 
 use std::sync::Arc;
 
 use futures::TryStreamExt;
-
-use super::guards::refuse;
-use super::{LoadOptions, Snapshot};
 use lastword_cassandra::ring::across;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::adoption::{START_AFRESH, can_restate, is_misversioned};
@@ -15,6 +12,11 @@ use lastword_cassandra::table::{Table, contract};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Counts, Date, Outcome, StoredRow, Version, now, show_date};
 
+use super::guards::refuse;
+use super::options::{LoadOptions, Snapshot};
+use crate::compare::scanner;
+
+/// The extra checks of a load that takes over a table from another writer.
 pub struct Adoption<'a> {
     store: &'a Arc<Store>,
     table: &'a Arc<Table>,
@@ -23,7 +25,8 @@ pub struct Adoption<'a> {
 }
 
 impl<'a> Adoption<'a> {
-    /// `None` for a table that needs none, and a refusal for a load that cannot adopt it. Writes nothing.
+    /// Returns `None` if the table needs no adoption, and an error if it does but this load cannot adopt it. Nothing is
+    /// written.
     pub async fn of(store: &'a Arc<Store>, table: &'a Arc<Table>, options: &'a LoadOptions) -> Result<Option<Self>> {
         let unadopted = contract::preview(store, table).await?.unadopted;
         match options.snapshot {
@@ -45,7 +48,7 @@ impl<'a> Adoption<'a> {
                 "Mend them, or leave them out of the export, so that --sweep deletes them",
             ));
         }
-        let Some(written) = self.latest_out_of_reach().await? else { return Ok(()) };
+        let Some(written) = self.latest_unbeatable_write().await? else { return Ok(()) };
         if !can_restate(self.table) {
             return Err(refuse(&format!("table {name} has rows of another client or strategy"), START_AFRESH));
         }
@@ -56,18 +59,19 @@ impl<'a> Adoption<'a> {
         ))
     }
 
-    /// The latest write time of the rows that the snapshot cannot overrule. It takes a scan of its own, as a sample
-    /// would miss the other writer's last writes.
-    async fn latest_out_of_reach(&self) -> Result<Option<i64>> {
+    /// The latest write time among the rows that the snapshot cannot overrule. This scans the whole shard, because a
+    /// sample could miss the other writer's last writes.
+    async fn latest_unbeatable_write(&self) -> Result<Option<i64>> {
         let Self { store, table, options, cut } = *self;
         let loaded = LoadedMark::read(store, table).await?;
-        let scanner = Arc::new(crate::compare::scanner(store, table, &options.intake.limits));
+        let scanner = Arc::new(scanner(store, table, &options.staging.limits));
         let mut scans = across(options.shard.slices().spans(0), &table.ring, |span| {
             let (scanner, table) = (scanner.clone(), table.clone());
             async move {
                 let mut latest = None;
                 let take = |page: Vec<StoredRow>| {
-                    latest = latest.max(page.iter().filter_map(|row| out_of_reach(&table, row, cut, loaded)).max());
+                    latest =
+                        latest.max(page.iter().filter_map(|row| unbeatable_write_time(&table, row, cut, loaded)).max());
                     Ok(())
                 };
                 scanner.scan(span.tokens(), 0, take).await?;
@@ -81,9 +85,9 @@ impl<'a> Adoption<'a> {
         Ok(latest)
     }
 
-    /// Records the shard as adopted, unless a row of the file has failed to take its place.
+    /// Records the shard as adopted, unless some row of the file failed to replace the stored one.
     pub async fn finish(&self, counts: &Counts, rejected: u64) -> Result<()> {
-        // No scan shows a delete or a null that lies above the cut, but the row that it hides is stale.
+        // A scan cannot see a tombstone above the cut. It shows only because the row that it hides is counted as stale.
         let hidden = if self.table.mode.by_cell() { counts[Outcome::Stale] } else { 0 };
         let failed = hidden + counts[Outcome::Conflict] + rejected;
         if failed > 0 {
@@ -102,9 +106,9 @@ impl<'a> Adoption<'a> {
 }
 
 /// A write time of the row that a snapshot with this cut cannot overrule.
-fn out_of_reach(table: &Table, row: &StoredRow, cut: Version, loaded: Option<Version>) -> Option<i64> {
+fn unbeatable_write_time(table: &Table, row: &StoredRow, cut: Version, loaded: Option<Version>) -> Option<i64> {
     if table.mode.by_cell() {
-        // An earlier try at the adoption has written at its cut, and at dates above it.
+        // An earlier attempt at adoption may have written at its cut and at later dates. Those writes are our own.
         let times = row.cells.iter().filter_map(|cell| cell.written);
         times
             .filter(|written| *written >= cut && !LoadedMark::explains(loaded, table, *written))

@@ -1,6 +1,6 @@
-//! The guards against old input that concern a whole load. The [rules](lastword_cassandra::merge::MergeRules) judge each row.
+//! Guards that refuse a whole load because its input is too old. Single rows are judged by the
+//! [rules](lastword_cassandra::merge::MergeRules).
 
-use super::guards::refuse;
 use lastword_cassandra::merge::MergeRules;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
@@ -9,7 +9,9 @@ use lastword_cassandra::table::state::RangeState;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{MICROS_PER_SECOND, Version, now, show_date};
 
-/// Refuses an old snapshot that would overrule the table whatever its rows' dates.
+use super::guards::refuse;
+
+/// Refuses an old snapshot that would overwrite the table regardless of the dates of its rows.
 pub fn check_snapshot(table: &Table, rules: MergeRules, past: RangeState) -> Result<()> {
     let Some(cut) = rules.as_of.filter(|_| !rules.allow_old) else { return Ok(()) };
     let grace = table.shape.gc_grace_seconds;
@@ -17,7 +19,7 @@ pub fn check_snapshot(table: &Table, rules: MergeRules, past: RangeState) -> Res
         Some(swept) if rules.restate || !table.mode.uses_dates() => {
             format!("a later export, as of {}, has been loaded with --sweep", show_date(swept.next().micros()))
         }
-        // Where the last write wins, the table knows no date of any delete.
+        // If the last write wins, the table keeps no dates of deletes, so only the snapshot's age can be checked.
         _ if !table.mode.uses_dates() && now() - cut.micros() > i64::from(grace).max(86_400) * MICROS_PER_SECOND => {
             format!("--as-of is older than the table's grace period (gc_grace_seconds = {grace})")
         }
@@ -27,10 +29,11 @@ pub fn check_snapshot(table: &Table, rules: MergeRules, past: RangeState) -> Res
     Err(refuse(&cause, "Load a newer export, or accept that with --allow-old"))
 }
 
-/// Fails if the stream has deleted a row while the load ran, and Cassandra may have forgotten that already.
-/// `true_at` is the oldest moment for which the load has written a row.
-pub async fn check_afterwards(store: &Store, table: &Table, before: RangeState, true_at: Version) -> Result<()> {
-    if PurgeableDeletes::read(store, table).await?.by_stream <= before.tombstone_times.delete.max(Some(true_at)) {
+/// Fails if the stream deleted a row while the load ran, and Cassandra may already have purged the tombstone.
+/// `oldest_written` is the oldest version that the load has written.
+pub async fn check_afterwards(store: &Store, table: &Table, before: RangeState, oldest_written: Version) -> Result<()> {
+    if PurgeableDeletes::read(store, table).await?.by_stream <= before.tombstone_times.delete.max(Some(oldest_written))
+    {
         return Ok(());
     }
     Err(Error::new(

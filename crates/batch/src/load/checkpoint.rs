@@ -4,28 +4,28 @@
 //! first. The resumed load stages every row again, finds the same fingerprints, and writes the second
 //! and the third; rows of the second that were stored already are stored once more, to no effect.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_128;
-
-use super::guards::{Completeness, refuse};
-use super::{LoadOptions, WriteTotals};
-use crate::compare::MergeCounts;
-use crate::stage::StageCounts;
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::{StateDocument, Store};
 use lastword_cassandra::table::{Table, contract, data_loss};
-use lastword_core::error::{Error, Result};
+use lastword_core::error::Result;
 use lastword_core::model::{Outcome, now};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::WriteTotals;
+use super::guards::refuse;
+use super::options::{Completeness, LoadOptions};
+use super::resumable::Resumable;
+use crate::compare::MergeCounts;
+use crate::stage::StageCounts;
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
-/// How long a load that has failed waits to say how far it got.
+/// How long a load that has failed spends on saving its last checkpoint.
 const LAST_SAVE: Duration = Duration::from_secs(2);
 
-/// There is one for each table and shard: that of the latest load.
+/// The stored progress of the latest load. There is one checkpoint for each table and shard.
 #[derive(Debug, Serialize, Deserialize)]
 struct Checkpoint {
     /// A hash of the input's bytes.
@@ -36,9 +36,9 @@ struct Checkpoint {
     table_id: String,
     /// The first slice of each finished span, and the one after its last.
     done: Vec<(usize, usize)>,
-    /// What the merge found in those spans, which still counts towards `--max-deletes`.
+    /// The number of stored rows in those spans. A resumed load needs it to apply `--max-deletes`.
     stored: u64,
-    /// With the rows that a `ttl` has removed.
+    /// The number of rows swept in those spans, including those that a `ttl` removed.
     sweeps: u64,
     complete: bool,
 }
@@ -49,14 +49,14 @@ impl StateDocument for Checkpoint {
 }
 
 impl Checkpoint {
-    fn new(table: &Table, options: &LoadOptions, tally: &StageCounts) -> Self {
+    fn new(table: &Table, options: &LoadOptions, stage_counts: &StageCounts) -> Self {
         let columns = table.layout.columns.iter().map(|column| format!("{} {}", column.name, column.cql_type));
         let readded = table.shape.readded.iter().map(|(name, time)| format!("{name} dropped {time}"));
         let columns: Vec<_> = columns.chain(readded).collect();
         let snapshot = options.snapshot.map(|snapshot| (snapshot.time, snapshot.sweep.is_some(), snapshot.restate));
         let settings = serde_json::json!([table.settings.canonical, columns, snapshot]).to_string();
         Self {
-            input: format!("{:032x}", tally.fingerprint),
+            input: format!("{:032x}", stage_counts.fingerprint),
             settings: format!("{:032x}", xxh3_128(settings.as_bytes())),
             table_id: table.generation.name(),
             done: Vec::new(),
@@ -76,44 +76,35 @@ impl Checkpoint {
     }
 }
 
-/// Whether the stored checkpoint is this load's, and unfinished. If not, `--resume` may meet that of other files.
-#[derive(Debug, Clone, Default)]
-pub struct Resumable(Arc<AtomicBool>);
-
-impl Resumable {
-    /// Adds how to go on to the error that has ended a load.
-    pub fn advise(&self, error: Error) -> Error {
-        match error {
-            _ if !self.0.load(Ordering::Relaxed) => error,
-            _ if error.is_unfinished_work() => {
-                error.within("the load is partly written, and --resume goes on from there")
-            }
-            // What mends these is a change of the settings or the table, after which a checkpoint does not count.
-            _ => error.within("the load is partly written; mend this, and run it again from the start"),
-        }
-    }
-}
-
-pub struct Progress<'a> {
+/// Tracks the finished spans of a running load, and saves them at intervals.
+pub struct Checkpointer<'a> {
     store: &'a Store,
     table: &'a Table,
     name: String,
     dry_run: bool,
-    /// Whether the load may sweep. If not, the rows that it has removed had expired.
+    /// Whether the load may sweep. If it may not, every row that it removed was an expired one.
     sweeps: bool,
     checkpoint: Checkpoint,
     saved: Instant,
     resumable: Resumable,
 }
 
-impl<'a> Progress<'a> {
-    pub async fn open(store: &'a Store, table: &'a Table, options: &LoadOptions, tally: &StageCounts) -> Result<Self> {
-        let (name, mut checkpoint) = (options.shard.to_string(), Checkpoint::new(table, options, tally));
+impl<'a> Checkpointer<'a> {
+    pub async fn open(
+        store: &'a Store,
+        table: &'a Table,
+        options: &LoadOptions,
+        stage_counts: &StageCounts,
+    ) -> Result<Self> {
+        let (name, mut checkpoint) = (options.shard.to_string(), Checkpoint::new(table, options, stage_counts));
         if options.resume {
             let used = contract::stored(store, table).await?.is_some();
             let last = if used { store.state(&table.name).get::<Checkpoint>(&name).await? } else { None };
             match last.filter(|last| !last.complete && last.table_id == checkpoint.table_id) {
-                Some(last) => checkpoint = last.check(&checkpoint).map(|()| last)?,
+                Some(last) => {
+                    last.check(&checkpoint)?;
+                    checkpoint = last;
+                }
                 None => {
                     tracing::info!("no load of {} is unfinished, so this one starts from the beginning", table.name)
                 }
@@ -141,9 +132,10 @@ impl<'a> Progress<'a> {
         }
     }
 
-    pub async fn finished(&mut self, span: &Slices, merge_counts: MergeCounts, effect: &WriteTotals) -> Result<()> {
-        // Such a span stays open, so that a resumed load cannot end well without meeting its faults again.
-        if effect.counts[Outcome::Conflict] + effect.counts[Outcome::Rejected] + effect.unswept > 0 {
+    pub async fn finished(&mut self, span: &Slices, merge_counts: MergeCounts, totals: &WriteTotals) -> Result<()> {
+        // A span with conflicts or rejects is not checkpointed. Otherwise a resumed load would skip it and report
+        // success.
+        if totals.counts[Outcome::Conflict] + totals.counts[Outcome::Rejected] + totals.unswept > 0 {
             return Ok(());
         }
         self.checkpoint.done.push((span.0.start, span.0.end));
@@ -156,12 +148,13 @@ impl<'a> Progress<'a> {
         self.saved = Instant::now();
         if !self.dry_run {
             self.store.state(&self.table.name).put(&self.name, &self.checkpoint, now()).await?;
-            self.resumable.0.store(!self.checkpoint.complete, Ordering::Relaxed);
+            self.resumable.set(!self.checkpoint.complete);
         }
         Ok(())
     }
 
-    /// Records how the writing has ended, and passes that on. It is an error if the table has lost rows meanwhile.
+    /// Saves the final checkpoint, and passes on the result of the writing. It also fails if the table lost rows during
+    /// the load.
     pub async fn close(mut self, written: Result<()>) -> Result<()> {
         let Err(error) = written else {
             self.checkpoint.complete = true;

@@ -1,10 +1,7 @@
-//! Holds a load's staged rows against the table, and settles every write before the first.
+//! Chooses how to compare a load's staged rows with the table, by scan or by key, and runs the comparison.
 
 use std::sync::Arc;
 
-use super::{LoadOptions, progress};
-use crate::compare::{Merge, Plan};
-use crate::stage::Staged;
 use lastword_cassandra::merge::{Conflict, MergeRules, ROWS_PER_READ};
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::{Store, token};
@@ -12,9 +9,16 @@ use lastword_cassandra::table::Table;
 use lastword_cassandra::table::state::TableState;
 use lastword_core::error::Result;
 
-/// So many rows from the start of the ring tell the size of a table well enough.
+use super::direct::FEW_ROWS;
+use super::options::LoadOptions;
+use super::progress;
+use crate::compare::{Merge, Plan, plan};
+use crate::stage::Staged;
+
+/// This many rows from the start of the ring are enough to estimate the size of a table.
 const SAMPLE: usize = 100;
 
+/// The comparison of one load's staged rows with its table.
 pub struct Comparison<'a> {
     store: &'a Arc<Store>,
     table: &'a Arc<Table>,
@@ -38,7 +42,7 @@ impl<'a> Comparison<'a> {
 
     async fn is_quicker_by_key(&self) -> Result<bool> {
         let (rows, slices) = (self.staged.entries(), self.options.shard.slices());
-        if rows <= super::blind::FEW_ROWS {
+        if rows <= FEW_ROWS {
             return Ok(true);
         }
         let sample = self.store.sample(&self.table.layout, SAMPLE).await?;
@@ -50,7 +54,7 @@ impl<'a> Comparison<'a> {
         Ok(sample.rows.len() as f64 * own_tokens / sampled_tokens > (ROWS_PER_READ * rows) as f64)
     }
 
-    /// Also answers with the notes that the plan goes by.
+    /// Returns the plan, and the table state that it is based on.
     pub async fn plan(
         &self,
         rules: MergeRules,
@@ -61,7 +65,8 @@ impl<'a> Comparison<'a> {
         if plan.merge_counts().conflicts.count(Conflict::OtherWriter) == 0 {
             return Ok((plan, notes));
         }
-        // The other writer may be a load or a service that has begun since the notes were read.
+        // The other writer may be a load or a service that started after the table state was read, so the state is read
+        // again.
         let later = TableState::read(self.store, self.table).await?;
         if later == *notes {
             return Ok((plan, notes));
@@ -70,7 +75,7 @@ impl<'a> Comparison<'a> {
         Ok((self.merge("comparing", rules, &later, spans).await?, later))
     }
 
-    /// After the writing: how many keys have other content for their own date.
+    /// Counts, after writing, the keys whose stored content differs from the file's although the date is the same.
     pub async fn count_ties(&self, rules: MergeRules, spans: &[Slices]) -> Result<u64> {
         let notes = Arc::new(TableState::read(self.store, self.table).await?.while_others_write());
         let found = self.merge("checking", rules.without_authority(), &notes, spans).await?.merge_counts();
@@ -84,9 +89,9 @@ impl<'a> Comparison<'a> {
         notes: &Arc<TableState>,
         spans: &[Slices],
     ) -> Result<Plan> {
-        let (limits, bar) = (&self.options.intake.limits, progress::rows(doing, self.staged.entries()));
+        let (limits, bar) = (&self.options.staging.limits, progress::rows(doing, self.staged.entries()));
         let merge = Merge::new(self.store, self.table, self.staged.clone(), limits);
         let merge = if self.by_key { merge.by_key() } else { merge };
-        crate::compare::plan(merge, rules, notes.clone(), spans.to_vec(), limits, bar).await
+        plan(merge, rules, notes.clone(), spans.to_vec(), limits, bar).await
     }
 }

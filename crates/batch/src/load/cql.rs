@@ -11,16 +11,17 @@ use lastword_cassandra::table::state::TableState;
 use lastword_cassandra::write::{WriteResult, Writer};
 use lastword_core::error::Result;
 
-use super::destination::{Change, Destination, Portion};
-use super::tidy::Tidier;
+use super::compact::RowCompactor;
+use super::destination::{Destination, KeyWrite, Portion};
 
+/// Writes a load's rows to Cassandra.
 pub struct CqlDestination {
     pub store: Arc<Store>,
     pub table: Arc<Table>,
     pub writer: Writer,
     pub rules: MergeRules,
     pub notes: Arc<TableState>,
-    /// For reading back, unless that is done by key.
+    /// The scanner that reads rows back, or `None` if they are read back by key.
     pub scanner: Option<Scanner>,
 }
 
@@ -30,21 +31,21 @@ impl Destination for CqlDestination {
             let Self { store, table, writer, rules, notes, scanner } = self;
             let results = self.write(&portion.changes).await?;
             let scanner = scanner.as_ref().map(|scanner| (scanner, portion.stored_in_span));
-            let settler = ReadBack { store, table, writer, rules, notes, scanner };
+            let read_back = ReadBack { store, table, writer, rules, notes, scanner };
             let writes = portion.changes.iter().map(|change| &change.write).collect_vec();
-            let settled = settler.final_results(&writes, results).await?;
-            Tidier(&settler).tidy(portion.untidy.iter().collect()).await?;
-            Ok(settled)
+            let final_results = read_back.final_results(&writes, results).await?;
+            RowCompactor(&read_back).tidy(portion.to_compact.iter().collect()).await?;
+            Ok(final_results)
         })
     }
 }
 
 impl CqlDestination {
-    /// One fate for each change: that of its own write, unless Cassandra refuses any part of it.
-    async fn write(&self, changes: &[Change]) -> Result<Vec<WriteResult>> {
-        let records = changes.iter().flat_map(Change::records).cloned().collect_vec();
+    /// Returns one result for each key. If Cassandra refuses any of the key's records, that refusal is the result.
+    async fn write(&self, changes: &[KeyWrite]) -> Result<Vec<WriteResult>> {
+        let records = changes.iter().flat_map(KeyWrite::records).cloned().collect_vec();
         let mut results = self.writer.write(records).await?.into_iter();
-        let of_change = |change: &Change| results.by_ref().take(1 + change.leftovers.len()).reduce(Result::and);
+        let of_change = |change: &KeyWrite| results.by_ref().take(1 + change.leftovers.len()).reduce(Result::and);
         Ok(changes.iter().filter_map(of_change).collect())
     }
 }

@@ -9,35 +9,36 @@ use crate::stage::{Entry, Group, Place};
 
 /// Takes the writes that a load has decided on.
 pub trait Destination: Send + Sync {
-    /// Stores a portion, and answers for each of its `changes`, in their order.
+    /// Stores a portion, and returns one result for each of its `changes`, in the same order.
     ///
-    /// What it has answered for must be durable, as a checkpoint may follow. It must be safe to store a portion again,
-    /// and to store those of different spans at once. A change that is refused for its data is an answer, not an error.
+    /// Writes must be durable once this returns, because a checkpoint may follow. Storing a portion twice must be safe,
+    /// and so must storing portions of different spans concurrently. A write that is refused for its data must be
+    /// reported in its result, not as an error.
     fn store<'a>(&'a self, portion: &'a Portion) -> BoxFuture<'a, Result<Vec<FinalResult>>>;
 }
 
 /// As many of a span's writes as fit in memory, in ring order.
 pub struct Portion {
-    pub changes: Vec<Change>,
-    /// What the file says of the keys whose rows the strategy may make fewer, once the changes are stored.
-    pub untidy: Vec<Record>,
+    pub changes: Vec<KeyWrite>,
+    /// The file's records for those keys whose stored rows the strategy may compact after the changes are stored.
+    pub to_compact: Vec<Record>,
     /// How many rows the whole span had before the load, if they were counted; else 0.
     pub stored_in_span: u64,
 }
 
-/// One write, with what it takes to count it.
-pub struct Change {
+/// The write for one key, with the details that are needed to count it.
+pub struct KeyWrite {
     pub write: PlannedWrite,
     pub place: Place,
-    /// What still counts of the key's other rows, newest first.
+    /// The parts of the key's older rows that must still be written, newest first.
     pub leftovers: Vec<Record>,
     /// How many other rows the key has.
     pub superseded: u64,
 }
 
-impl Change {
-    /// For the rows of a key that has not been compared with the table.
-    pub fn unread(Group { winner, leftovers, superseded, .. }: Group) -> Self {
+impl KeyWrite {
+    /// The write for a key that has not been compared with the table.
+    pub fn uncompared(Group { winner, leftovers, superseded, .. }: Group) -> Self {
         let write = PlannedWrite { token: winner.token, action: Action::Write, record: winner.record };
         Self { write, place: winner.place, leftovers, superseded }
     }
@@ -46,7 +47,7 @@ impl Change {
         Self { write: PlannedWrite { token, action: kind, record }, place, leftovers: Vec::new(), superseded: 0 }
     }
 
-    /// In the order in which they are to be written.
+    /// The records, in the order in which they must be written.
     pub fn records(&self) -> impl Iterator<Item = &Record> {
         self.leftovers.iter().rev().chain([&self.write.record])
     }

@@ -1,30 +1,32 @@
-//! The guard against a field that stops arriving, which would leave its column as it is for ever.
+//! The guard against a field that disappears from the input. Without it, the column would keep its old values for ever.
 
-use super::guards::refuse;
-use crate::stage::Presence;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::fields::{InputKind, KnownFields};
 use lastword_core::error::{Error, Result};
 use lastword_core::mapping::{MappedColumn, Mapping};
 
+use super::guards::refuse;
+use crate::stage::ColumnPresence;
+
 /// The fields of one input. A mapping that is not [watchful](Mapping::watchful) has shown none.
-pub struct Arrived<'a> {
+pub struct InputFields<'a> {
     pub table: &'a Table,
     pub mapping: &'a Mapping,
-    pub presence: &'a Presence,
+    pub presence: &'a ColumnPresence,
     pub kind: InputKind,
 }
 
-impl Arrived<'_> {
+impl InputFields<'_> {
     pub async fn check(&self, store: &Store) -> Result<()> {
         let Self { table, mapping, presence, kind } = *self;
         if !presence.has_rows() {
             return Ok(());
         }
         if table.whole_rows() {
-            let unfed = mapping.mapped_columns().find(|fed| !presence.is_given(fed.place)).map(|fed| fed.field);
-            if let Some(field) = unfed.or(mapping.unseen_expiry()) {
+            let absent_field =
+                mapping.mapped_columns().find(|mapped| !presence.is_given(mapped.place)).map(|mapped| mapped.field);
+            if let Some(field) = absent_field.or(mapping.unseen_expiry()) {
                 return Err(refuse(
                     &format!("no row has the field `{field}`, and this table's strategy or ttl needs whole rows"),
                     "Export it, name its new field in the settings, or set absent = \"null\" if it is null in every row",
@@ -35,10 +37,10 @@ impl Arrived<'_> {
         let lacking = || {
             mapping
                 .mapped_columns()
-                .filter_map(|fed| Some((fed, presence.file_without(fed.place, mapping.has_stray_fields())?)))
+                .filter_map(|mapped| Some((mapped, presence.file_without(mapped.place, mapping.has_stray_fields())?)))
         };
-        if let Some((fed, file)) = lacking().find(|(fed, _)| earlier.columns.contains(fed.column)) {
-            return Err(stopped(file, fed));
+        if let Some((mapped, file)) = lacking().find(|(mapped, _)| earlier.columns.contains(mapped.column)) {
+            return Err(missing_field_error(file, mapped));
         }
         if let Some(field) = mapping.lost_delete_mark().filter(|_| earlier.delete_marks.contains(&kind)) {
             return Err(refuse(
@@ -49,11 +51,11 @@ impl Arrived<'_> {
                  table's batch section",
             ));
         }
-        lacking().for_each(|(fed, _)| mapping.warn_unfilled(fed));
+        lacking().for_each(|(mapped, _)| mapping.warn_unfilled(mapped));
         Ok(())
     }
 
-    /// Makes later loads expect them.
+    /// Records the fields, so that later loads are expected to have them.
     pub async fn record(&self, store: &Store) -> Result<()> {
         let Self { table, mapping, presence, kind } = *self;
         if !presence.has_rows() {
@@ -61,14 +63,14 @@ impl Arrived<'_> {
         }
         let in_all = mapping
             .mapped_columns()
-            .filter(|fed| presence.file_without(fed.place, mapping.has_stray_fields()).is_none());
-        let columns = in_all.map(|fed| fed.column.to_owned()).collect();
+            .filter(|mapped| presence.file_without(mapped.place, mapping.has_stray_fields()).is_none());
+        let columns = in_all.map(|mapped| mapped.column.to_owned()).collect();
         let delete_marks = mapping.marks_live_rows().then_some(kind).into_iter().collect();
         KnownFields { columns, delete_marks }.record(store, table).await
     }
 }
 
-fn stopped(file: &str, MappedColumn { column, field, .. }: MappedColumn<'_>) -> Error {
+fn missing_field_error(file: &str, MappedColumn { column, field, .. }: MappedColumn<'_>) -> Error {
     refuse(
         &format!(
             "{file} lacks the field `{field}`, so the column `{column}`, which earlier loads fed, would keep its old values"

@@ -1,16 +1,16 @@
-//! What stands for the bytes of a row that Cassandra has refused, which are gone by then.
+//! A row that Cassandra refused, rebuilt as JSON because the input's original bytes are gone by then.
 
 use chrono::DateTime;
-use serde::{Deserialize, Serialize};
-
 use lastword_cassandra::table::Table;
 use lastword_core::config::ColumnSetting;
 use lastword_core::model::{
     Cause, Cell, Cells, Channel, Datum, JsonRow, Reason, Record, Reject, ValueOptions, Version, show_date, value,
 };
+use serde::{Deserialize, Serialize};
 
+/// A record in the form in which a rejects file keeps it.
 #[derive(Serialize, Deserialize)]
-pub struct Rebuilt {
+pub struct RebuiltRow {
     row: JsonRow,
     /// The version, to the microsecond.
     date: Option<String>,
@@ -18,15 +18,15 @@ pub struct Rebuilt {
     expires: Option<String>,
 }
 
-impl Rebuilt {
-    pub fn spell(record: &Record, table: &Table) -> Result<Vec<u8>, String> {
+impl RebuiltRow {
+    pub fn to_json(record: &Record, table: &Table) -> Result<Vec<u8>, String> {
         let row = table.layout.to_json(record.cells.iter())?;
         let date = table.mode.uses_dates().then(|| show_date(record.version.micros()));
         let rebuilt = Self { row, date, delete: record.delete, expires: record.expires.map(show_date) };
         serde_json::to_vec(&rebuilt).map_err(|error| error.to_string())
     }
 
-    /// The record again, without the columns that files no longer feed.
+    /// Turns the JSON back into a record, leaving out columns that are no longer mapped for files.
     pub fn read(raw: &[u8], table: &Table) -> Result<Record, Reject> {
         let damaged = |error| Reason::new("the rebuilt row is damaged", format!("the rebuilt row is damaged: {error}"));
         let rebuilt: Self = serde_json::from_slice(raw).map_err(|error| Reject::new(Cause::Syntax, damaged(error)))?;
@@ -50,15 +50,15 @@ impl Rebuilt {
         for column in if self.delete { table.layout.key() } else { &table.layout.columns } {
             let cause = if column.is_key() { Cause::Key } else { Cause::Value };
             let reject = |message: Reason| Reject::in_field(cause, &column.name, message);
-            let fed = settings.get(&column.name) != Some(&ColumnSetting::Unmapped);
-            let given = self.row.get(&column.name).filter(|_| fed);
+            let is_mapped = settings.get(&column.name) != Some(&ColumnSetting::Unmapped);
+            let given = self.row.get(&column.name).filter(|_| is_mapped);
             let datum = given.and_then(Option::as_deref).map_or(Ok(Datum::Null), Datum::from_json);
             let datum = datum.map_err(|error| reject(error.to_string().into()))?;
             let stored = cells.push_with(|out| value::encode(&datum, &column.cql_type, &ValueOptions::default(), out));
             match (stored.map_err(reject)?, given) {
                 (true, _) => {}
                 _ if column.is_key() => return Err(reject("the key column needs a value".into())),
-                (false, None) if !(fed && table.whole_rows()) => cells.push(Cell::Unset),
+                (false, None) if !(is_mapped && table.whole_rows()) => cells.push(Cell::Unset),
                 (false, _) => cells.push(Cell::Null),
             }
         }

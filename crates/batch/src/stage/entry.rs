@@ -15,7 +15,7 @@ pub struct Place {
     pub line: u64,
 }
 
-/// A staged row by default. With an [`Action`] for its kind, it is a write of a load's plan.
+/// An item for the sorter. By default it is a staged row; with an [`Action`] as its kind, it is a planned write.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Entry<K = RowKind> {
     pub token: Token,

@@ -1,4 +1,5 @@
-//! Several rows of one load with the same key, reduced to writes that cannot blend.
+//! Reduces several input rows with the same key to writes that do not overlap, so that Cassandra cannot mix their
+//! cells.
 //!
 //! The newest row wins, and the later one of equal dates. An older row keeps only the cells that no
 //! better row sets, so the table ends as if the rows had been written one by one, oldest first:
@@ -12,15 +13,16 @@
 use std::iter::Peekable;
 use std::sync::Arc;
 
-use super::entry::{Entry, RowKind};
 use lastword_core::error::Result;
 use lastword_core::model::{Cell, Layout, Record};
+
+use super::entry::{Entry, RowKind};
 
 /// All the rows of one key.
 #[derive(Debug)]
 pub struct Group {
     pub winner: Entry,
-    /// What still counts of the other rows, newest first.
+    /// The parts of the older rows that must still be written, newest first.
     pub leftovers: Vec<Record>,
     /// How many other rows there are.
     pub superseded: u64,
@@ -38,7 +40,7 @@ impl Group {
         self.winner.kind == RowKind::RejectedKey
     }
 
-    /// Makes the winner say all that the rows say together.
+    /// Fills the winner's unset cells from the older rows, so that it alone describes the key.
     pub fn flatten(&mut self) {
         for older in self.leftovers.drain(..) {
             let below = older.cells.iter().chain(std::iter::repeat(Cell::Null));
@@ -62,7 +64,7 @@ impl Group {
             return;
         }
         if older.delete {
-            // At the same version the delete would win.
+            // Cassandra lets a tombstone win a tie, so the older delete must get a lower version.
             older.version = older.version.min(last.version.previous());
             self.leftovers.push(older);
             return;
@@ -114,7 +116,8 @@ impl<I: Iterator<Item = Result<Entry>>> Iterator for Groups<I> {
                     continue;
                 }
                 group.superseded += 1;
-                // A delete also takes the cells of other clients, which no row replaces.
+                // A delete also removes the cells of other clients, which a newer row does not overwrite, so it must be
+                // kept.
                 if !self.whole_rows || (older.record.delete && self.layout.is_shared()) {
                     group.absorb(older.record, &self.layout);
                 }

@@ -5,20 +5,20 @@ use std::ops::BitOrAssign;
 
 use lastword_core::model::{Cell, Cells};
 
-/// What some rows, none of them a delete, say about one column.
+/// Whether some rows give one column, and whether some leave it out. Deletes are not counted.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Seen {
+pub struct ColumnUse {
     given: bool,
     left_out: bool,
 }
 
-impl Seen {
+impl ColumnUse {
     /// Adds a row to `columns`, which has an element for each of its cells.
     pub fn note(columns: &mut [Self], cells: &Cells) {
-        for (seen, cell) in columns.iter_mut().zip(cells.iter()) {
+        for (usage, cell) in columns.iter_mut().zip(cells.iter()) {
             match cell {
-                Cell::Unset => seen.left_out = true,
-                Cell::Value(_) | Cell::Null => seen.given = true,
+                Cell::Unset => usage.left_out = true,
+                Cell::Value(_) | Cell::Null => usage.given = true,
             }
         }
     }
@@ -28,7 +28,7 @@ impl Seen {
     }
 }
 
-impl BitOrAssign for Seen {
+impl BitOrAssign for ColumnUse {
     fn bitor_assign(&mut self, other: Self) {
         self.given |= other.given;
         self.left_out |= other.left_out;
@@ -37,19 +37,19 @@ impl BitOrAssign for Seen {
 
 /// One of the input's files.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Source {
+pub struct InputFile {
     pub name: String,
     pub has_schema: bool,
 }
 
-/// A column is given by its place among a record's cells.
+/// Which columns each input file gives. A column is identified by its index among a record's cells.
 #[derive(Debug, Default)]
-pub struct Presence(BTreeMap<Source, Vec<Seen>>);
+pub struct ColumnPresence(BTreeMap<InputFile, Vec<ColumnUse>>);
 
-impl Presence {
-    pub fn add(&mut self, file: Source, columns: Vec<Seen>) {
-        let known = self.0.entry(file).or_insert_with(|| vec![Seen::default(); columns.len()]);
-        known.iter_mut().zip(columns).for_each(|(known, seen)| *known |= seen);
+impl ColumnPresence {
+    pub fn add(&mut self, file: InputFile, columns: Vec<ColumnUse>) {
+        let known = self.0.entry(file).or_insert_with(|| vec![ColumnUse::default(); columns.len()]);
+        known.iter_mut().zip(columns).for_each(|(known, usage)| *known |= usage);
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -70,8 +70,9 @@ impl Presence {
         self.is_given(column) && self.0.values().any(|columns| columns[column].left_out)
     }
 
-    /// A file that has rows, none of which gives the column. JSON leaves out what is null, so one such file among
-    /// others tells nothing, unless the input `has_stray_fields`, of which one may be the field under a new name.
+    /// Finds a file that has rows, none of which gives the column. JSON often omits nulls, so a JSON file does not
+    /// count if another JSON file gives the column. The exception is an input that `has_stray_fields`, because one of
+    /// those may be the same field under a new name.
     pub fn file_without(&self, column: usize, has_stray_fields: bool) -> Option<&str> {
         let in_other_json = self.0.iter().any(|(file, columns)| !file.has_schema && columns[column].given);
         let mut lacking = self.0.iter().filter(|(_, columns)| columns[column].is_lacking()).map(|(file, _)| file);

@@ -14,16 +14,16 @@ pub fn folder(path: &Path) -> io::Result<()> {
 
 /// Makes or empties a file.
 pub fn file(path: &Path) -> io::Result<File> {
-    closed(File::options().write(true).create(true).truncate(true).mode(FILE_MODE).open(path)?)
+    restrict_to_owner(File::options().write(true).create(true).truncate(true).mode(FILE_MODE).open(path)?)
 }
 
 /// A file with no name, which goes when it is closed.
 pub fn unnamed(dir: &Path) -> io::Result<File> {
-    closed(tempfile::tempfile_in(dir)?)
+    restrict_to_owner(tempfile::tempfile_in(dir)?)
 }
 
-/// A pipe or a terminal is left alone.
-fn closed(file: File) -> io::Result<File> {
+/// Removes the permissions of the group and of others. A pipe or a terminal is left alone.
+fn restrict_to_owner(file: File) -> io::Result<File> {
     let found = file.metadata()?;
     if found.is_file() && found.permissions().mode() & 0o077 != 0 {
         file.set_permissions(Permissions::from_mode(FILE_MODE))?;

@@ -9,23 +9,27 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::sortable::Encoded;
 use lastword_cassandra::ring::{SLICES, Slices, slice_of};
+
+use super::private;
+use super::sortable::Encoded;
 
 pub const BLOCK_BYTES: usize = 32 * 1024;
 
-pub struct Run {
+/// A temporary file of sorted entries.
+pub struct SortedRun {
     file: File,
     /// The offset of each slice's first block, and then the file's length.
     starts: Vec<u64>,
 }
 
-impl Run {
+impl SortedRun {
     pub fn bytes(&self) -> u64 {
         self.starts[SLICES]
     }
 }
 
+/// Writes one sorted run.
 pub struct RunWriter {
     file: BufWriter<File>,
     written: u64,
@@ -35,7 +39,7 @@ pub struct RunWriter {
 
 impl RunWriter {
     pub fn create(dir: &Path) -> io::Result<Self> {
-        let file = BufWriter::with_capacity(2 * BLOCK_BYTES, super::private::unnamed(dir)?);
+        let file = BufWriter::with_capacity(2 * BLOCK_BYTES, private::unnamed(dir)?);
         Ok(Self { file, written: 0, starts: Vec::with_capacity(SLICES + 1), block: Vec::new() })
     }
 
@@ -62,16 +66,16 @@ impl RunWriter {
         Ok(())
     }
 
-    pub fn finish(mut self) -> io::Result<Run> {
+    pub fn finish(mut self) -> io::Result<SortedRun> {
         self.end_block()?;
         self.starts.resize(SLICES + 1, self.written);
-        Ok(Run { file: self.file.into_inner()?, starts: self.starts })
+        Ok(SortedRun { file: self.file.into_inner()?, starts: self.starts })
     }
 }
 
 /// Walks some slices of a run, one block in memory at a time.
 pub struct Cursor {
-    run: Arc<Run>,
+    run: Arc<SortedRun>,
     unread: Range<u64>,
     block: Vec<u8>,
     current: Range<usize>,
@@ -79,7 +83,7 @@ pub struct Cursor {
 
 impl Cursor {
     /// A cursor on the first entry of the slices, if they have one.
-    pub fn open(run: Arc<Run>, slices: &Slices) -> io::Result<Option<Self>> {
+    pub fn open(run: Arc<SortedRun>, slices: &Slices) -> io::Result<Option<Self>> {
         let unread = run.starts[slices.0.start]..run.starts[slices.0.end];
         let mut cursor = Self { run, unread, block: Vec::new(), current: 0..0 };
         Ok(cursor.advance()?.then_some(cursor))

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{Place, StageCounts};
 use lastword_core::error::{Code, Error};
 use lastword_core::model::{Cell, Record};
 use lastword_formats::Origin;
 
+use super::Place;
+use super::counts::StageCounts;
+
+/// Fills in the nulls that a snapshot's rows omit, and reports rows that contradict each other.
 pub struct SnapshotRules {
     /// The places of the cells that are null where a row leaves them out.
     nulls: Vec<usize>,
@@ -14,8 +17,8 @@ pub struct SnapshotRules {
 }
 
 impl SnapshotRules {
-    pub fn new(nulls: Vec<usize>, tally: &StageCounts) -> Self {
-        Self { nulls, files: tally.files.clone() }
+    pub fn new(nulls: Vec<usize>, stage_counts: &StageCounts) -> Self {
+        Self { nulls, files: stage_counts.files.clone() }
     }
 
     pub(super) fn complete(&self, record: &mut Record) {
@@ -29,7 +32,7 @@ impl SnapshotRules {
         record.cells = completed.collect();
     }
 
-    /// For two rows that tie and differ.
+    /// The error for two rows of one key that have the same date but different content.
     pub(super) fn refusal(&self, first: Place, second: Place) -> Error {
         let [first, second] = [first, second].map(|Place { row, line }| {
             let file = self.files.range(..=row).next_back().map_or("", |(_, name)| name);

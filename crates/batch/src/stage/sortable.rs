@@ -1,5 +1,5 @@
-//! What the sorter asks of its items, and how one lies on disk. Sorted data never outlives its process, so it has no
-//! format number.
+//! The trait for items that can be sorted on disk, and their encoding. Sorted data never outlives its process, so the
+//! encoding has no format number.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;

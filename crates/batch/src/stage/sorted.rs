@@ -7,39 +7,25 @@ use std::fs::File;
 use std::io;
 use std::marker::PhantomData;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use rustix::io::Errno;
-
-use super::run::{Cursor, Run, RunWriter};
-use super::sortable::{Encoded, Sortable};
 use lastword_cassandra::ring::Slices;
-use lastword_core::error::{Code, Error, Result};
+use lastword_core::error::Result;
 use lastword_core::model::Layout;
 
-/// What writing and reading have in common.
-pub struct Disk {
+use super::disk_errors::disk_error;
+use super::run::{Cursor, RunWriter, SortedRun};
+use super::sortable::{Encoded, Sortable};
+
+/// The layout and the files that the sorter shares with the readers of its output.
+pub struct SortFiles {
     pub layout: Arc<Layout>,
     pub dir: PathBuf,
     pub large_rows: File,
 }
 
-pub fn disk_error(dir: &Path, error: &io::Error) -> Error {
-    Error::new(Code::Disk, format!("cannot stage in {}: {error}; {}", dir.display(), disk_remedy(error, "--stage-dir")))
-}
-
-/// What to do about a file that cannot be made or written. `place` says how the user can put it elsewhere.
-pub fn disk_remedy(error: &io::Error, place: &str) -> String {
-    match Errno::from_io_error(error) {
-        Some(Errno::MFILE | Errno::NFILE) => "allow more open files, as with `ulimit -n`".into(),
-        Some(Errno::FBIG) => format!("allow larger files, as with `ulimit -f`, or name another {place}"),
-        Some(Errno::NOSPC | Errno::DQUOT) => format!("make room there, or name another {place}"),
-        _ => format!("check that it is there and can be written, or name another {place}"),
-    }
-}
-
-impl Disk {
+impl SortFiles {
     fn decode<T: Sortable>(&self, item: Encoded<'_>) -> io::Result<T> {
         let body = match item.elsewhere() {
             None => item.body().to_vec(),
@@ -52,7 +38,7 @@ impl Disk {
         T::decode(item.sort_key(), item.fields(), body).ok_or_else(|| io::ErrorKind::InvalidData.into())
     }
 
-    pub fn merge(&self, runs: &[Arc<Run>]) -> io::Result<Run> {
+    pub fn merge(&self, runs: &[Arc<SortedRun>]) -> io::Result<SortedRun> {
         let mut entries = Heads::open(self, runs, &Slices::ALL)?;
         let mut writer = RunWriter::create(&self.dir)?;
         while entries.take_next(|entry| writer.push(entry))?.is_some() {}
@@ -60,20 +46,20 @@ impl Disk {
     }
 }
 
-/// The rows of one slice that are stored apart.
+/// The sizes of one slice's large rows, which are stored in a separate file.
 #[derive(Clone, Copy, Default)]
-pub struct Large {
+pub struct LargeRows {
     pub bytes: usize,
     pub largest: usize,
 }
 
 /// Items on disk, ready to be read by slice.
 pub struct Sorted<T> {
-    pub(super) disk: Arc<Disk>,
-    pub(super) runs: Vec<Arc<Run>>,
+    pub(super) disk: Arc<SortFiles>,
+    pub(super) runs: Vec<Arc<SortedRun>>,
     pub entries: u64,
     /// By slice.
-    pub(super) large: Vec<Large>,
+    pub(super) large: Vec<LargeRows>,
     pub(super) item: PhantomData<fn() -> T>,
 }
 
@@ -119,7 +105,7 @@ impl Eq for Head {}
 struct Heads(BinaryHeap<Head>);
 
 impl Heads {
-    fn open(disk: &Disk, runs: &[Arc<Run>], slices: &Slices) -> io::Result<Self> {
+    fn open(disk: &SortFiles, runs: &[Arc<SortedRun>], slices: &Slices) -> io::Result<Self> {
         let cursors = runs.iter().filter_map(|run| Cursor::open(run.clone(), slices).transpose());
         cursors.map(|cursor| Ok(Head(cursor?, disk.layout.clone()))).collect::<io::Result<_>>().map(Self)
     }
@@ -136,7 +122,7 @@ impl Heads {
 
 /// The items of some slices, in ring order.
 pub struct Items<T> {
-    disk: Arc<Disk>,
+    disk: Arc<SortFiles>,
     heads: Heads,
     item: PhantomData<fn() -> T>,
 }
@@ -161,18 +147,5 @@ impl<T: Sortable> Iterator for Items<T> {
     fn next(&mut self) -> Option<Result<T>> {
         let taken = self.heads.take_next(|item| self.disk.decode(item));
         taken.map_err(|error| disk_error(&self.disk.dir, &error)).transpose()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_full_disk_is_told_to_make_room() {
-        for (errno, remedy) in [(Errno::MFILE, "ulimit -n"), (Errno::FBIG, "ulimit -f"), (Errno::NOSPC, "make room")] {
-            let said = disk_error("stage".as_ref(), &errno.into()).to_string();
-            assert!(said.contains(remedy) && said.contains("room") == (errno == Errno::NOSPC), "{said}");
-        }
     }
 }

@@ -9,17 +9,20 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use parking_lot::{Mutex, MutexGuard};
-
-use super::SortLimits;
-use super::run::{BLOCK_BYTES, Run, RunWriter};
-use super::sortable::{Encoded, OVERHEAD, Sortable, encode};
-use super::sorted::{Disk, Large, Sorted, disk_error, disk_remedy};
 use lastword_cassandra::ring::{SLICES, slice_of};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Layout, Token};
+use parking_lot::{Mutex, MutexGuard};
+
+use super::disk_errors::{disk_error, disk_remedy};
+use super::limits::SortLimits;
+use super::private;
+use super::run::{BLOCK_BYTES, RunWriter, SortedRun};
+use super::sortable::{Encoded, OVERHEAD, Sortable, encode};
+use super::sorted::{LargeRows, SortFiles, Sorted};
 
 /// Larger buffers sort no faster.
 const LARGEST_BUFFER: usize = 64 << 20;
@@ -33,7 +36,7 @@ struct Buffer {
     index: Vec<(Token, Range<u32>)>,
 }
 
-/// One thread's way into a sorter. Its buffer goes back to the sorter when it is dropped.
+/// One thread's buffer for adding items to a sorter. It is returned to the sorter when it is dropped.
 pub struct SortBuffer<'a, T> {
     sorter: &'a Sorter<T>,
     buffer: Buffer,
@@ -44,7 +47,7 @@ impl<T: Sortable> SortBuffer<'_, T> {
         self.sorter.push(&mut self.buffer, item)
     }
 
-    /// Does on this thread what [`Sorter::finish`] would otherwise do.
+    /// Writes the buffer to disk on this thread, so that [`Sorter::finish`] does not have to.
     pub fn spill(mut self) -> Result<()> {
         self.sorter.spill(&mut self.buffer)
     }
@@ -60,23 +63,24 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock()
 }
 
+/// An external merge sort by token, which several threads can fill at once.
 pub struct Sorter<T> {
-    disk: Arc<Disk>,
+    disk: Arc<SortFiles>,
     buffer_bytes: usize,
     idle: Mutex<Vec<Buffer>>,
     fan_in: usize,
     large_bytes: AtomicU64,
-    large: Mutex<Vec<Large>>,
+    large: Mutex<Vec<LargeRows>>,
     entries: AtomicU64,
     /// Runs by how many merges they have been through.
-    levels: Mutex<Vec<Vec<Arc<Run>>>>,
+    levels: Mutex<Vec<Vec<Arc<SortedRun>>>>,
     item: PhantomData<fn(T)>,
 }
 
 impl<T: Sortable> Sorter<T> {
-    /// The buffers of `threads` fillers together take a third of the memory.
+    /// The buffers of `threads` threads together take a third of the memory.
     pub fn new(layout: Arc<Layout>, limits: &SortLimits, threads: usize) -> Result<Self> {
-        let large_rows = super::private::unnamed(&limits.dir).map_err(|error| {
+        let large_rows = private::unnamed(&limits.dir).map_err(|error| {
             Error::new(
                 Code::Arguments,
                 format!("cannot stage in {}: {error}; {}", limits.dir.display(), disk_remedy(&error, "--stage-dir")),
@@ -84,19 +88,19 @@ impl<T: Sortable> Sorter<T> {
             .caused_by(error)
         })?;
         Ok(Self {
-            disk: Arc::new(Disk { layout, dir: limits.dir.clone(), large_rows }),
+            disk: Arc::new(SortFiles { layout, dir: limits.dir.clone(), large_rows }),
             buffer_bytes: (limits.memory / 3 / threads).min(LARGEST_BUFFER),
             idle: Mutex::default(),
             fan_in: (limits.memory / 64 / BLOCK_BYTES).clamp(8, MOST_RUNS),
             large_bytes: AtomicU64::new(0),
-            large: Mutex::new(vec![Large::default(); SLICES]),
+            large: Mutex::new(vec![LargeRows::default(); SLICES]),
             entries: AtomicU64::new(0),
             levels: Mutex::default(),
             item: PhantomData,
         })
     }
 
-    pub fn filler(&self) -> SortBuffer<'_, T> {
+    pub fn sort_buffer(&self) -> SortBuffer<'_, T> {
         let fresh =
             || Buffer { bytes: Vec::with_capacity(self.buffer_bytes + BLOCK_BYTES + OVERHEAD), index: Vec::new() };
         SortBuffer { sorter: self, buffer: lock(&self.idle).pop().unwrap_or_else(fresh) }
@@ -108,7 +112,7 @@ impl<T: Sortable> Sorter<T> {
         if let Some(offset) = elsewhere {
             self.disk.large_rows.write_all_at(&body, offset).map_err(|error| disk_error(&self.disk.dir, &error))?;
             let slice = &mut lock(&self.large)[slice_of(token)];
-            *slice = Large { bytes: slice.bytes + body.len(), largest: slice.largest.max(body.len()) };
+            *slice = LargeRows { bytes: slice.bytes + body.len(), largest: slice.largest.max(body.len()) };
         }
         let start = buffer.bytes.len() as u32;
         encode(item, &body, &self.disk.layout, elsewhere, &mut buffer.bytes);
@@ -124,13 +128,13 @@ impl<T: Sortable> Sorter<T> {
             return Ok(());
         }
         self.entries.fetch_add(buffer.index.len() as u64, Relaxed);
-        let spilled = self.write_run(buffer).and_then(|run| self.shelve(run));
+        let spilled = self.write_run(buffer).and_then(|run| self.add_run(run));
         buffer.bytes.clear();
         buffer.index.clear();
         spilled.map_err(|error| disk_error(&self.disk.dir, &error))
     }
 
-    fn write_run(&self, Buffer { bytes, index }: &mut Buffer) -> io::Result<Run> {
+    fn write_run(&self, Buffer { bytes, index }: &mut Buffer) -> io::Result<SortedRun> {
         let at = |range: &Range<u32>| Encoded(&bytes[range.start as usize..range.end as usize]);
         index.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| at(&a.1).order(at(&b.1), &self.disk.layout)));
         let mut writer = RunWriter::create(&self.disk.dir)?;
@@ -138,7 +142,7 @@ impl<T: Sortable> Sorter<T> {
         writer.finish()
     }
 
-    fn shelve(&self, mut run: Run) -> io::Result<()> {
+    fn add_run(&self, mut run: SortedRun) -> io::Result<()> {
         for level in 0.. {
             let mut levels = lock(&self.levels);
             if levels.len() == level {
@@ -155,7 +159,7 @@ impl<T: Sortable> Sorter<T> {
         Ok(())
     }
 
-    /// Hands over all that has been pushed. No filler may be in use.
+    /// Returns everything that has been pushed, sorted. No [`SortBuffer`] may still be in use.
     pub fn finish(&self) -> Result<Sorted<T>> {
         let buffers = std::mem::take(&mut *lock(&self.idle));
         buffers.into_iter().try_for_each(|mut buffer| self.spill(&mut buffer))?;
@@ -220,7 +224,7 @@ mod tests {
 
         for memory in [6_000, 100_000, 1 << 30] {
             let sorter = Sorter::new(layout.clone(), &SortLimits { memory, dir: std::env::temp_dir() }, 1).unwrap();
-            made.iter().for_each(|(_, entry)| sorter.filler().push(entry).unwrap());
+            made.iter().for_each(|(_, entry)| sorter.sort_buffer().push(entry).unwrap());
             let sorted = sorter.finish().unwrap();
             assert!(sorted.runs.len() <= 8);
             let parts = (0..7).flat_map(|part| sorted.read(&Slices::ALL.part(part, 7)).unwrap());

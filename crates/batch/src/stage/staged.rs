@@ -9,6 +9,7 @@ use super::entry::{Entry, RowKind};
 use super::snapshot::SnapshotRules;
 use super::sorted::{Items, Sorted};
 
+/// A load's input, sorted on disk. Clones share the files.
 #[derive(Clone)]
 pub struct Staged {
     rows: Arc<Sorted<Entry>>,
@@ -40,6 +41,7 @@ impl Staged {
     }
 }
 
+/// An iterator over the staged rows of some slices.
 pub struct StagedRows {
     rows: Items<Entry>,
     snapshot: Option<Arc<SnapshotRules>>,

@@ -1,4 +1,4 @@
-//! Holds what was read, and when, against the true history. It knows nothing of strategies, versions or dates.
+//! Scores the reads against the true history. It knows nothing of strategies, versions or dates.
 //!
 //! A key has the states 0, 5 and 9. State 5 is sent at 1.0 s, and state 9 at 3.0 s:
 //!
@@ -9,7 +9,7 @@
 //! | 2.0 s | 0 | stale, and back in time: this reader has seen state 5 |
 //! | the end | 5 | wrong: the last state is 9 |
 //!
-//! An absent row does not say which delete removed it, so it is taken for whichever is kindest to the strategy.
+//! An absent row does not show which delete removed it, so the judge assumes the delete that favours the strategy most.
 
 #[cfg(test)]
 mod tests;
@@ -19,14 +19,14 @@ use std::time::Duration;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::night::{Key, Night, Serial, State, UNSTREAMED, YESTERDAY};
+use super::night::{Key, KeyState, Night, Serial, UNSTREAMED, YESTERDAY};
 
 /// The night is charted in about this many steps.
 const STEPS: u32 = 100;
 
 /// What a read returned.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Seen {
+pub enum ReadResult {
     Absent,
     Row(Serial),
     /// A row whose cells belong to no one state.
@@ -38,7 +38,7 @@ pub enum Seen {
 pub struct Read {
     pub began: Duration,
     pub ended: Duration,
-    pub seen: Seen,
+    pub seen: ReadResult,
 }
 
 /// Each list of reads is in order, and its reads do not overlap.
@@ -51,13 +51,14 @@ pub struct Observations {
     /// Changes whose key was read until they showed.
     pub followed: Vec<(usize, Vec<Read>)>,
     /// What each key had at the end.
-    pub at_end: Vec<Seen>,
+    pub at_end: Vec<ReadResult>,
     /// Rows at the end whose keys the source never had.
-    pub strangers: u64,
+    pub unknown_keys: u64,
 }
 
+/// How correct and how fresh the reads under one strategy were.
 #[derive(Debug, Clone, Default, Serialize)]
-pub struct Verdict {
+pub struct Scores {
     pub wrong_rows: u64,
     /// The reads of watched keys that the stream changes, which the next two figures are among.
     pub reads: u64,
@@ -65,14 +66,15 @@ pub struct Verdict {
     pub backward_reads: u64,
     pub followed: u64,
     pub never_shown: u64,
-    pub delay_ms: Option<Spread>,
-    pub read_ms: Option<Spread>,
+    pub delay_ms: Option<Percentiles>,
+    pub read_ms: Option<Percentiles>,
     pub while_loading: WhileLoading,
-    pub timeline: Vec<Step>,
+    pub timeline: Vec<TimelineStep>,
 }
 
+/// The distribution of some durations, in milliseconds.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-pub struct Spread {
+pub struct Percentiles {
     pub p50: f64,
     pub p99: f64,
     pub worst: f64,
@@ -87,40 +89,41 @@ pub struct WhileLoading {
 
 /// The reads that began from `second` until the next step.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
-pub struct Step {
+pub struct TimelineStep {
     pub second: f64,
     pub reads: u64,
     pub stale: u64,
 }
 
-/// The oldest state of `key`, from `least` on and among the first `sent` changes, that a read may have met.
-pub fn met(night: &Night, key: Key, seen: Seen, least: Serial, sent: usize) -> Option<Serial> {
+/// Returns the oldest state of `key` that matches what a read saw. Only states from `least` onwards, and among the
+/// first `sent` changes, are considered.
+pub fn matching_state(night: &Night, key: Key, seen: ReadResult, least: Serial, sent: usize) -> Option<Serial> {
     let streamed = night.streamed(key);
-    let from = if let Seen::Row(serial) = seen { serial.max(least) } else { least };
+    let from = if let ReadResult::Row(serial) = seen { serial.max(least) } else { least };
     let streamed = &streamed[streamed.partition_point(|state| state.serial < from)..];
-    let early = [State { serial: YESTERDAY, deleted: false }, night.at_dusk(key)];
+    let early = [KeyState { serial: YESTERDAY, deleted: false }, night.before_stream(key)];
     let states = early.iter().filter(|state| state.serial >= from).chain(streamed);
     let mut states = states.take_while(|state| state.change() < Some(sent));
     let state = match seen {
-        Seen::Absent => states.find(|state| state.deleted),
-        Seen::Row(serial) => states.next().filter(|state| state.serial == serial && !state.deleted),
-        Seen::Garbled => None,
+        ReadResult::Absent => states.find(|state| state.deleted),
+        ReadResult::Row(serial) => states.next().filter(|state| state.serial == serial && !state.deleted),
+        ReadResult::Garbled => None,
     };
     state.map(|state| state.serial)
 }
 
-pub fn judge(night: &Night, observed: &Observations) -> Verdict {
+pub fn judge(night: &Night, observed: &Observations) -> Scores {
     let judge = Judge { night, observed };
     let shown = observed.followed.iter().map(|(change, reads)| (observed.sent[*change], judge.shown(*change, reads)));
     let shown = shown.collect_vec();
     let watched = observed.watched.iter().flat_map(|(_, reads)| reads);
-    let mut verdict = Verdict {
+    let mut verdict = Scores {
         wrong_rows: judge.wrong_rows(),
         followed: shown.len() as u64,
         never_shown: shown.iter().filter(|(_, shown)| shown.is_none()).count() as u64,
         delay_ms: spread(shown.iter().filter_map(|(sent, shown)| Some((*shown)?.saturating_sub(*sent)))),
         read_ms: spread(watched.map(|read| read.ended - read.began)),
-        ..Verdict::default()
+        ..Scores::default()
     };
     if let Some(writing) = judge.load_writing() {
         for (_, shown) in shown.iter().filter(|(sent, _)| writing.contains(sent)) {
@@ -128,7 +131,7 @@ pub fn judge(night: &Night, observed: &Observations) -> Verdict {
             verdict.while_loading.shown += u64::from(shown.is_some_and(|shown| writing.contains(&shown)));
         }
     }
-    judge.weigh_reads(&mut verdict);
+    judge.score_reads(&mut verdict);
     verdict
 }
 
@@ -142,50 +145,51 @@ impl Judge<'_> {
         self.observed.sent.partition_point(|sent| *sent <= time)
     }
 
-    fn met(&self, key: Key, read: &Read, least: Serial) -> Option<Serial> {
-        met(self.night, key, read.seen, least, self.sent_by(read.ended))
+    fn matching_state(&self, key: Key, read: &Read, least: Serial) -> Option<Serial> {
+        matching_state(self.night, key, read.seen, least, self.sent_by(read.ended))
     }
 
     fn wrong_rows(&self) -> u64 {
         let is_wrong = |key: &Key| {
             let last = self.night.after(*key, self.night.changes.len());
             self.observed.at_end.get(*key as usize)
-                != Some(&if last.deleted { Seen::Absent } else { Seen::Row(last.serial) })
+                != Some(&if last.deleted { ReadResult::Absent } else { ReadResult::Row(last.serial) })
         };
-        self.night.keys().filter(is_wrong).count() as u64 + self.observed.strangers
+        self.night.keys().filter(is_wrong).count() as u64 + self.observed.unknown_keys
     }
 
     /// When a read first returned the change, or one that had overtaken it.
     fn shown(&self, change: usize, reads: &[Read]) -> Option<Duration> {
         let (key, serial) = (self.night.changes[change].key, self.night.state_of(change).serial);
-        reads.iter().find(|read| self.met(key, read, serial).is_some()).map(|read| read.ended)
+        reads.iter().find(|read| self.matching_state(key, read, serial).is_some()).map(|read| read.ended)
     }
 
-    /// A time all through which the load had written some of its own changes, and not yet all.
+    /// The period in which the load had certainly written some of its changes, but not yet all.
     fn load_writing(&self) -> Option<std::ops::Range<Duration>> {
         let only_loaded =
-            |key: Key| self.night.streamed(key).is_empty() && self.night.at_dusk(key).serial == UNSTREAMED;
+            |key: Key| self.night.streamed(key).is_empty() && self.night.before_stream(key).serial == UNSTREAMED;
         let reads = self.observed.watched.iter().filter(|(key, _)| only_loaded(*key)).flat_map(|(_, reads)| reads);
-        let (old, new): (Vec<&Read>, Vec<&Read>) = reads.partition(|read| read.seen == Seen::Row(YESTERDAY));
+        let (old, new): (Vec<&Read>, Vec<&Read>) = reads.partition(|read| read.seen == ReadResult::Row(YESTERDAY));
         Some(new.iter().map(|read| read.ended).min()?..old.iter().map(|read| read.began).max()?)
     }
 
-    fn weigh_reads(&self, verdict: &mut Verdict) {
+    fn score_reads(&self, verdict: &mut Scores) {
         let watched = || self.observed.watched.iter().filter(|(key, _)| !self.night.streamed(*key).is_empty());
         let Some(end) = watched().filter_map(|(_, reads)| reads.last()).map(|read| read.began).max() else { return };
         let step = 0.5 * (2.0 * end.as_secs_f64() / f64::from(STEPS)).ceil().max(1.0);
         let index = |time: Duration| (time.as_secs_f64() / step) as usize;
-        let mut timeline = (0..=index(end)).map(|i| Step { second: i as f64 * step, ..Step::default() }).collect_vec();
+        let mut timeline =
+            (0..=index(end)).map(|i| TimelineStep { second: i as f64 * step, ..TimelineStep::default() }).collect_vec();
         for (key, reads) in watched() {
             let mut newest_seen = YESTERDAY;
             for read in reads {
-                // What only the snapshot brings is not owed before the end.
+                // A change that only the snapshot brings is not expected to be visible before the end.
                 let latest = self.night.after(*key, self.sent_by(read.began));
-                let owed = latest.change().map_or(YESTERDAY, |_| latest.serial);
+                let expected = latest.change().map_or(YESTERDAY, |_| latest.serial);
                 let step = &mut timeline[index(read.began)];
                 step.reads += 1;
-                step.stale += u64::from(self.met(*key, read, owed).is_none());
-                match self.met(*key, read, newest_seen) {
+                step.stale += u64::from(self.matching_state(*key, read, expected).is_none());
+                match self.matching_state(*key, read, newest_seen) {
                     Some(serial) => newest_seen = serial,
                     None => verdict.backward_reads += 1,
                 }
@@ -198,11 +202,11 @@ impl Judge<'_> {
 }
 
 /// Percentiles by nearest rank, in milliseconds.
-fn spread(times: impl Iterator<Item = Duration>) -> Option<Spread> {
+fn spread(times: impl Iterator<Item = Duration>) -> Option<Percentiles> {
     let sorted = times.sorted_unstable().collect_vec();
     let at = |percent: usize| {
         let time = sorted.get((sorted.len() * percent).div_ceil(100).checked_sub(1)?)?;
         Some(time.as_micros() as f64 / 1e3)
     };
-    Some(Spread { p50: at(50)?, p99: at(99)?, worst: at(100)? })
+    Some(Percentiles { p50: at(50)?, p99: at(99)?, worst: at(100)? })
 }

@@ -1,28 +1,29 @@
-use super::Seen::{Absent, Garbled, Row};
+use super::ReadResult::{Absent, Garbled, Row};
 use super::*;
-use crate::commands::compare::night::Change;
+use crate::commands::compare::night::StreamChange;
 
 /// Key 0 gets state 2 at 1 s, is deleted (3) at 2 s, and gets state 4 at 3 s. Only the snapshot changes key 1 and
 /// deletes key 2.
 fn night() -> Night {
-    let changes = [(1000, false), (2000, true), (3000, false)].map(|(tick, deleted)| Change { key: 0, tick, deleted });
+    let changes =
+        [(1000, false), (2000, true), (3000, false)].map(|(tick, deleted)| StreamChange { key: 0, tick, deleted });
     Night::new(vec![None, Some(false), Some(true)], changes.into(), 1)
 }
 
 /// Reads that begin at these milliseconds, and take 10 each.
-fn reads(reads: &[(u64, Seen)]) -> Vec<Read> {
+fn reads(reads: &[(u64, ReadResult)]) -> Vec<Read> {
     let ms = Duration::from_millis;
     reads.iter().map(|&(at, seen)| Read { began: ms(at), ended: ms(at + 10), seen }).collect()
 }
 
-fn verdict(edit: impl FnOnce(&mut Observations)) -> Verdict {
+fn verdict(edit: impl FnOnce(&mut Observations)) -> Scores {
     let sent = [1, 2, 3].map(Duration::from_secs).into();
     let mut observed = Observations { sent, at_end: vec![Row(4), Row(1), Absent], ..Observations::default() };
     edit(&mut observed);
     judge(&night(), &observed)
 }
 
-fn stale_and_backward(seen: &[(u64, Seen)]) -> (u64, u64) {
+fn stale_and_backward(seen: &[(u64, ReadResult)]) -> (u64, u64) {
     let verdict = verdict(|observed| observed.watched = vec![(0, reads(seen))]);
     assert_eq!(verdict.reads, seen.len() as u64);
     (verdict.stale_reads, verdict.backward_reads)
@@ -34,7 +35,7 @@ fn each_kind_of_wrong_row_is_found() {
     for (key, seen) in [(0, Row(2)), (0, Absent), (0, Garbled), (1, Row(0)), (2, Row(0)), (2, Row(1))] {
         assert_eq!(verdict(|observed| observed.at_end[key] = seen).wrong_rows, 1, "{key} {seen:?}");
     }
-    assert_eq!(verdict(|observed| observed.strangers = 2).wrong_rows, 2);
+    assert_eq!(verdict(|observed| observed.unknown_keys = 2).wrong_rows, 2);
     assert_eq!(verdict(|observed| observed.at_end.clear()).wrong_rows, 3);
 }
 
@@ -85,7 +86,7 @@ fn a_change_shows_with_whatever_overtakes_it_or_never() {
         ];
     });
     assert_eq!((verdict.followed, verdict.never_shown), (3, 1));
-    assert_eq!(verdict.delay_ms, Some(Spread { p50: 50.0, p99: 1200.0, worst: 1200.0 }));
+    assert_eq!(verdict.delay_ms, Some(Percentiles { p50: 50.0, p99: 1200.0, worst: 1200.0 }));
 }
 
 #[test]
@@ -104,6 +105,6 @@ fn a_change_that_shows_in_the_middle_of_the_load_is_counted() {
 #[test]
 fn percentiles_are_by_nearest_rank() {
     let times = (1..=200).rev().map(Duration::from_millis);
-    assert_eq!(spread(times), Some(Spread { p50: 100.0, p99: 198.0, worst: 200.0 }));
+    assert_eq!(spread(times), Some(Percentiles { p50: 100.0, p99: 198.0, worst: 200.0 }));
     assert_eq!(spread(std::iter::empty()), None);
 }

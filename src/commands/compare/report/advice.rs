@@ -3,13 +3,15 @@
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Figures, count, time};
+use super::figures::Figures;
+use super::numbers::{count, time};
 
 /// A p99 is as good as the best if it is within this factor of it, or below this many milliseconds.
 const AS_FRESH: (f64, f64) = (3.0, 1000.0);
 /// A speed is as good as the best if it reaches this part of it: two runs can differ by that much.
 const AS_FAST: f64 = 0.75;
 
+/// The recommended strategy, with the reasons.
 #[derive(Debug, Serialize)]
 pub struct Advice {
     pub strategy: Option<&'static str>,
@@ -17,6 +19,7 @@ pub struct Advice {
     pub notes: Vec<Note>,
 }
 
+/// What the recommendation says about one of the other strategies.
 #[derive(Debug, Serialize)]
 pub struct Note {
     pub strategy: &'static str,
@@ -34,7 +37,8 @@ pub fn advise(all: &[Figures]) -> Advice {
     Advice { strategy: choice.map(|choice| choice.strategy), summary, notes }
 }
 
-/// Right at the end; then never back in time; then fresh; then fast; then asking least of the table.
+/// Narrows the strategies down in this order: correct final rows, no read going back in time, freshness, speed, and
+/// finally the fewest extra columns and requests.
 fn choose(all: &[Figures]) -> Option<&Figures> {
     let mut left = all.iter().filter(|each| each.verdict.wrong_rows == 0 && each.needs.guards_order).collect_vec();
     if left.iter().any(|each| each.verdict.backward_reads == 0) {

@@ -1,12 +1,14 @@
 //! The charts, as SVG.
 
 use itertools::Itertools;
+use lastword_core::error::{Code, Error, Result};
 use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::{Figures, Report, count};
-use lastword_core::error::{Code, Error, Result};
+use super::Report;
+use super::figures::Figures;
+use super::numbers::count;
 
 const WIDTH: u32 = 880;
 const PANEL_HEIGHT: u32 = 104;
@@ -135,7 +137,7 @@ fn speed(area: &Area<'_>, all: &[Figures]) -> Drawn {
         .y_desc("time for a change to show, p99")
         .draw()?;
     let centres = marks.iter().map(|(_, _, point)| chart.backend_coord(point)).collect_vec();
-    let mut taken = centres.iter().map(|(x, y)| Spot { x: x - 8, y: *y, width: 16 }).collect_vec();
+    let mut taken = centres.iter().map(|(x, y)| LabelBox { x: x - 8, y: *y, width: 16 }).collect_vec();
     let base = area.get_base_pixel();
     for ((figures, colour, point), centre) in marks.into_iter().zip(centres) {
         let style = if figures.verdict.wrong_rows == 0 { colour.filled() } else { colour.stroke_width(2) };
@@ -148,21 +150,21 @@ fn speed(area: &Area<'_>, all: &[Figures]) -> Drawn {
     Ok(())
 }
 
-/// The room of a mark or a label, one line high, from the middle of its left edge.
-struct Spot {
+/// The space that a mark or a label takes. It is one line high, and its position is the middle of its left edge.
+struct LabelBox {
     x: i32,
     y: i32,
     width: i32,
 }
 
 /// A place for a mark's label that covers nothing: beside it, or else the nearest above or below.
-fn free_spot((x, y): (i32, i32), label: &str, taken: &[Spot]) -> Spot {
+fn free_spot((x, y): (i32, i32), label: &str, taken: &[LabelBox]) -> LabelBox {
     const LINE: i32 = 17;
     let width = 7 * label.chars().count() as i32 + 4;
-    let beside = [x + 10, x - 10 - width].map(|x| Spot { x, y, width });
+    let beside = [x + 10, x - 10 - width].map(|x| LabelBox { x, y, width });
     let lines = (1..=taken.len() as i32).flat_map(|lines| [-lines, lines]);
-    let around = lines.map(|lines| Spot { x: x - width / 2, y: y + lines * LINE, width });
-    let covers = |a: &Spot, b: &Spot| (a.y - b.y).abs() < LINE && a.x < b.x + b.width && b.x < a.x + a.width;
-    let is_free = |spot: &Spot| !taken.iter().any(|other| covers(spot, other));
-    beside.into_iter().chain(around).find(is_free).unwrap_or(Spot { x: x + 10, y, width })
+    let around = lines.map(|lines| LabelBox { x: x - width / 2, y: y + lines * LINE, width });
+    let covers = |a: &LabelBox, b: &LabelBox| (a.y - b.y).abs() < LINE && a.x < b.x + b.width && b.x < a.x + a.width;
+    let is_free = |spot: &LabelBox| !taken.iter().any(|other| covers(spot, other));
+    beside.into_iter().chain(around).find(is_free).unwrap_or(LabelBox { x: x + 10, y, width })
 }

@@ -1,10 +1,11 @@
 //! The report as one HTML page that needs no network.
 
+use lastword_core::error::{Code, Error, Result};
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, context};
 
-use super::{Report, count};
-use lastword_core::error::{Code, Error, Result};
+use super::Report;
+use super::numbers::count;
 
 impl Report {
     pub fn page(&self) -> Result<String> {
@@ -17,7 +18,7 @@ impl Report {
             charts => Serde(self.charts()?.map(|(_, svg)| svg)),
             flags => self.settings.flags(),
         };
-        // The name's ending turns escaping on.
+        // The template's `.html` extension turns escaping on.
         environment
             .render_named_str("page.html", include_str!("page.html"), context)
             .map_err(|error| Error::new(Code::Internal, format!("cannot make the page: {error}")).caused_by(error))

@@ -4,17 +4,19 @@ use std::fmt::{self, Display};
 
 use serde::Serialize;
 
-use super::{Figures, Report, count, time};
-use crate::commands::compare::judge::Spread;
+use super::Report;
+use super::figures::Figures;
+use super::numbers::{count, time};
+use crate::commands::compare::judge::Percentiles;
 
 #[derive(Serialize)]
 pub struct Section {
     title: &'static str,
-    lines: Vec<Line>,
+    lines: Vec<TableRow>,
 }
 
 #[derive(Serialize)]
-struct Line {
+struct TableRow {
     label: &'static str,
     cells: Vec<String>,
     /// Whether anything but zero is a fault.
@@ -23,12 +25,12 @@ struct Line {
 
 impl Report {
     pub(super) fn sections(&self) -> Vec<Section> {
-        let line = |label, cell: fn(&Figures) -> String| Line {
+        let line = |label, cell: fn(&Figures) -> String| TableRow {
             label,
             cells: self.strategies.iter().map(cell).collect(),
             faults: false,
         };
-        let faults = |label, cell| Line { faults: true, ..line(label, cell) };
+        let faults = |label, cell| TableRow { faults: true, ..line(label, cell) };
         let section = |title, lines| Section { title, lines };
         vec![
             section(
@@ -76,7 +78,7 @@ impl Report {
     }
 }
 
-fn part(spread: Option<Spread>, pick: fn(Spread) -> f64) -> String {
+fn part(spread: Option<Percentiles>, pick: fn(Percentiles) -> f64) -> String {
     spread.map(pick).map_or_else(|| "-".into(), time)
 }
 

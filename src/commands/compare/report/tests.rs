@@ -1,11 +1,11 @@
 use super::*;
-use crate::commands::compare::judge::Spread;
+use crate::commands::compare::judge::{Percentiles, Scores};
 
 /// A strategy that did nothing wrong.
 fn sound(strategy: &'static str, p99: f64, rate: u64) -> Figures {
-    let verdict = Verdict { delay_ms: Some(Spread { p50: 1.0, p99, worst: p99 }), ..Verdict::default() };
-    let work = Work::new(rate, 1.0, 10);
-    let needs = Needed { guards_order: true, ..Needed::default() };
+    let verdict = Scores { delay_ms: Some(Percentiles { p50: 1.0, p99, worst: p99 }), ..Scores::default() };
+    let work = Throughput::new(rate, 1.0, 10);
+    let needs = StrategyNeeds { guards_order: true, ..StrategyNeeds::default() };
     Figures { strategy, needs, load: work, backlog: work, verdict, ..Figures::default() }
 }
 
@@ -15,7 +15,7 @@ fn with(mut figures: Figures, edit: fn(&mut Figures)) -> Figures {
 }
 
 fn report(all: &[Figures]) -> Report {
-    Report::new(Settings::small(), "k".into(), [("dc".into(), 1)].into(), all.into())
+    Report::new(Workload::small(), "k".into(), [("dc".into(), 1)].into(), all.into())
 }
 
 /// Which of two is chosen, whichever ran first.

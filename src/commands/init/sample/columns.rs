@@ -1,21 +1,21 @@
-//! Which field feeds which column, and how its values are spelled.
+//! Proposes which field maps to which column, and the format of its values.
 
 use itertools::Itertools;
-
-use super::fields::{Field, Sample};
-use super::section::{Section, inline, setting, text};
-use super::types::readings;
 use lastword_core::mapping::fold;
 use lastword_core::model::time::lacks_century;
 use lastword_core::model::value::excerpt;
 use lastword_core::model::{Column, ColumnKind, CqlType, Encoding, TableShape, ValueOptions};
 
+use super::fields::{Field, FileSample};
+use super::section::{Section, inline, setting, text};
+use super::types::time_readings;
+
 const ALIKE: f64 = 0.9;
 
-/// Proposes the feeds of a table that exists.
+/// Proposes the mapping for a table that already exists.
 pub fn of_table(
     shape: &TableShape,
-    sample: &Sample,
+    sample: &FileSample,
     date: Option<&Field>,
     mark: Option<&Field>,
     section: &mut Section,
@@ -43,7 +43,7 @@ pub fn of_table(
         let best = sample.fields.iter().filter(|field| fit(field) > 0).max_set_by_key(|field| fit(field));
         used.extend(&best);
         match best[..] {
-            [field] => feed(column, field, fit(field) < 3, date, section),
+            [field] => map_column(column, field, fit(field) < 3, date, section),
             [] if !column.is_key() => section.note(&format!("No field feeds the column {shown}.")),
             _ => {
                 let paths = best.iter().map(|field| field.path.as_str()).pad_using(1, |_| "FIELD");
@@ -57,15 +57,16 @@ pub fn of_table(
     unused.for_each(|field| section.note(&format!("The field {} feeds no column.", field.shown())));
 }
 
-/// Adds what the column needs to be fed by the field, if anything. `named` says that the field has to be named.
-pub fn feed(column: &Column, field: &Field, named: bool, date: Option<&Field>, section: &mut Section) {
-    let value = |spelling: Option<(&str, &str)>| match spelling {
+/// Adds the settings that map the field to the column, if any are needed. `named` says that the field must be named
+/// explicitly.
+pub fn map_column(column: &Column, field: &Field, named: bool, date: Option<&Field>, section: &mut Section) {
+    let value = |format: Option<(&str, &str)>| match format {
         None => text(&field.path),
-        Some(spelling) => inline(named.then_some(("field", field.path.as_str())).into_iter().chain([spelling])),
+        Some(format) => inline(named.then_some(("field", field.path.as_str())).into_iter().chain([format])),
     };
-    // A column takes the date's spelling from `modified`.
+    // The date's column takes its format from `modified`.
     let is_date = date.is_some_and(|date| date.path == field.path);
-    let ways = if is_date || field.fits(&column.cql_type) { Vec::new() } else { spellings(column, field) };
+    let ways = if is_date || field.fits(&column.cql_type) { Vec::new() } else { fitting_settings(column, field) };
     let values = ways.iter().map(|(name, way)| value(Some((name, way)))).collect_vec();
     if ways.iter().any(|(name, way)| *name == "format" && lacks_century(way)) {
         let with_pivot =
@@ -85,13 +86,13 @@ pub fn feed(column: &Column, field: &Field, named: bool, date: Option<&Field>, s
     }
 }
 
-/// The settings with each of which every value fits.
-fn spellings(column: &Column, field: &Field) -> Vec<(&'static str, String)> {
+/// Returns each setting under which all of the field's values fit the column.
+fn fitting_settings(column: &Column, field: &Field) -> Vec<(&'static str, String)> {
     let options = ValueOptions::default;
     let mut tried = Vec::new();
     match column.cql_type {
         CqlType::Timestamp | CqlType::Date => tried.extend(
-            readings(field).into_iter().map(|way| (way.setting, ValueOptions { time: way.spelling, ..options() })),
+            time_readings(field).into_iter().map(|way| (way.setting, ValueOptions { time: way.format, ..options() })),
         ),
         CqlType::Blob => {
             tried.extend([(Encoding::Hex, "hex"), (Encoding::Base64, "base64")].map(|(encoding, name)| {

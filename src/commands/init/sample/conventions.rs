@@ -1,10 +1,11 @@
 //! The program that wrote a CSV sample, and its way to write a null, as far as the sample shows them.
 
-use super::grid::Cells;
-use super::section::{Section, text};
 use lastword_core::config::BatchSettings;
 use lastword_core::model::Dialect;
 use lastword_formats::check_escapes;
+
+use super::grid::CsvRow;
+use super::section::{Section, text};
 
 /// A guess at how files are written. Each part is `None` where what the user has declared stands.
 #[derive(Debug, Clone, Copy, Default)]
@@ -19,7 +20,7 @@ impl Convention {
         Self { dialect: Some(dialect), ..Self::default() }
     }
 
-    /// Those that differ in how they escape a quote, the plainest first.
+    /// The conventions that differ in how they escape a quote, the plainest first.
     pub fn quotings(declared: &BatchSettings) -> Vec<Self> {
         let mut quotings = vec![Self::default()];
         if declared.dialect == Dialect::Standard && declared.escapes.is_none() {
@@ -28,7 +29,7 @@ impl Convention {
         quotings
     }
 
-    /// Those in which a quote is text.
+    /// The conventions in which a quote is an ordinary character.
     pub fn unquoted(declared: &BatchSettings, delimiter: &str) -> Vec<Self> {
         let mut unquoted = Vec::new();
         if declared.dialect == Dialect::Standard && declared.quotes.is_none() {
@@ -39,7 +40,7 @@ impl Convention {
     }
 
     /// The conventions that some rows show signs of, the likeliest first.
-    pub fn signed(rows: &[Cells], delimiter: &str, file: &str) -> Vec<Self> {
+    pub fn suggested_by(rows: &[CsvRow], delimiter: &str, file: &str) -> Vec<Self> {
         let seen = |test: &dyn Fn(&str) -> bool| rows.iter().flatten().flatten().any(|cell| test(cell));
         let name = file.rsplit('/').next().unwrap_or(file);
         let is_escaped = delimiter == "\t" && seen(&|cell| cell == "\\N" || check_escapes(cell.as_bytes()).is_err());
@@ -58,8 +59,8 @@ impl Convention {
         signs.into_iter().filter(|(is_seen, _)| *is_seen).map(|(_, dialect)| Self::of(dialect)).collect()
     }
 
-    /// This one with each null marker that some rows may have.
-    pub fn with_markers(self, rows: &[Cells]) -> impl Iterator<Item = Self> {
+    /// Variants of this convention, one for each null marker that occurs in the rows.
+    pub fn with_markers(self, rows: &[CsvRow]) -> impl Iterator<Item = Self> {
         let is_seen = |marker: &&str| rows.iter().flatten().flatten().any(|cell| cell == marker);
         ["\\N", "NULL", "null"].into_iter().filter(is_seen).map(move |marker| Self { null: Some(marker), ..self })
     }

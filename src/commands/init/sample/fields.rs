@@ -1,25 +1,27 @@
 //! A sample's fields, each with its values.
 
 use indexmap::IndexMap;
-use serde_json::value::RawValue;
-
-use super::grid::Cells;
 use lastword_batch::input::RawRow;
 use lastword_core::mapping::fold;
 use lastword_core::model::{CqlType, Datum, Notation, ValueOptions, extended, value};
 use lastword_formats::Partition;
+use serde_json::value::RawValue;
+
+use super::grid::CsvRow;
 
 /// How deep objects are opened, and how many fields are looked at.
 const DEEPEST: usize = 4;
 const MOST_FIELDS: usize = 2_000;
 
+/// The first rows of a file, arranged by field.
 #[derive(Default)]
-pub struct Sample {
+pub struct FileSample {
     /// The rows that could be taken apart.
     pub rows: usize,
     pub fields: Vec<Field>,
 }
 
+/// One field of a sample, with its values.
 #[derive(Clone)]
 pub struct Field {
     /// A name, or a dotted path.
@@ -38,13 +40,13 @@ enum Value {
 
 type Members<'a> = IndexMap<String, &'a RawValue>;
 
-impl Sample {
-    pub fn of_csv(names: &[String], rows: &[Cells], notation: Notation) -> Self {
+impl FileSample {
+    pub fn of_csv(names: &[String], rows: &[CsvRow], notation: Notation) -> Self {
         let mut fields = Fields::default();
         for (name, cell) in rows.iter().flat_map(|row| names.iter().zip(row)) {
             fields.add(name, None, cell.clone().map(Value::Csv));
         }
-        Self { rows: rows.len(), fields: fields.0.values().map(|field| field.spelled(notation)).collect() }
+        Self { rows: rows.len(), fields: fields.0.values().map(|field| field.with_notation(notation)).collect() }
     }
 
     pub fn of_json(rows: &[RawRow]) -> Self {
@@ -121,7 +123,7 @@ impl Field {
     }
 
     /// The same values, read by other rules.
-    pub fn spelled(&self, notation: Notation) -> Self {
+    pub fn with_notation(&self, notation: Notation) -> Self {
         Self { notation, ..self.clone() }
     }
 

@@ -4,18 +4,17 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-
 use lastword_batch::input::RawRow;
 
 /// How many full rows may lie above the header.
 const TITLE_ROWS: usize = 10;
 
-pub type Cells = Vec<Option<String>>;
+pub type CsvRow = Vec<Option<String>>;
 
 /// The rows that have the commonest number of fields.
 pub struct Grid {
     pub width: usize,
-    pub rows: Vec<Cells>,
+    pub rows: Vec<CsvRow>,
 }
 
 impl Grid {
@@ -28,12 +27,14 @@ impl Grid {
         Self { width, rows }
     }
 
-    /// Lower for the delimiter and quoting that explain more rows. Any delimiter makes rows of one field.
+    /// A score that is lower if the delimiter and quoting fit more rows. Rows of one field score worst, because any
+    /// delimiter produces those.
     pub fn misfit(&self) -> impl Ord + use<> {
         Reverse((self.width > 1, self.rows.len(), self.width))
     }
 
-    /// Whether it has more rows than another reading, or has fields where that has none. To be wider is not enough.
+    /// Whether this grid has more rows than the other, or splits rows that the other leaves whole. Being wider is not
+    /// enough.
     pub fn explains_more_than(&self, other: &Self) -> bool {
         let (rows, other_rows) = (self.rows.len(), other.rows.len());
         self.width > 1 && (rows > other_rows || (rows == other_rows && other.width == 1))
@@ -41,7 +42,7 @@ impl Grid {
 
     /// Removes the header, if there is one, with all above it and their repeats in further files.
     pub fn take_header(&mut self) -> Option<Vec<String>> {
-        let filled = |row: &Cells| row.iter().flatten().filter(|cell| !cell.trim().is_empty()).count();
+        let filled = |row: &CsvRow| row.iter().flatten().filter(|cell| !cell.trim().is_empty()).count();
         let most = self.rows.iter().map(filled).max()?;
         let full = self.rows.iter().positions(|row| 2 * filled(row) > most).take(TITLE_ROWS);
         let at = full.into_iter().find_or_first(|at| !self.rows[*at].iter().flatten().any(|cell| is_data(cell)))?;

@@ -1,17 +1,17 @@
 //! The field that marks a row as a delete.
 
 use itertools::Itertools;
-
-use super::fields::{Field, Sample};
-use super::section::{Section, inline, setting};
 use lastword_core::model::CqlType;
+
+use super::fields::{Field, FileSample};
+use super::section::{Section, inline, setting};
 
 const FLAGS: [&str; 4] = ["deleted", "isdeleted", "delete", "deleteflag"];
 const OPERATIONS: [&str; 6] = ["op", "operation", "optype", "action", "changetype", "cdcop"];
 const DELETES: [&str; 4] = ["d", "del", "delete", "deleted"];
 
-/// Answers with the field, unless there is none or that is left to the user.
-pub fn propose<'a>(sample: &'a Sample, section: &mut Section) -> Option<&'a Field> {
+/// Proposes the delete marker field and returns it, or returns `None` if there is none or the user has to choose.
+pub fn propose<'a>(sample: &'a FileSample, section: &mut Section) -> Option<&'a Field> {
     let found = sample.fields.iter().filter_map(|field| Some((field, delete_value(field)?))).collect_vec();
     let when = |field: &Field, equals: &str| inline([("field", field.path.as_str()), ("equals", equals)]);
     match &found[..] {

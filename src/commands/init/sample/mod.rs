@@ -1,24 +1,23 @@
 //! `init --sample`: the settings, and if need be the table, that the first rows of a file suggest.
 //!
-//! Whether a value fits a type is asked of the code that converts it in a load, and the finished proposal is tried
+//! Values are tested against types with the same code that converts them in a load. The finished proposal is then tried
 //! on the same rows.
 
-pub mod args;
 mod columns;
 mod conventions;
-mod dating;
+mod date_field;
 mod fields;
+mod file_format;
 mod grid;
 mod marks;
+mod names;
+pub mod print;
 mod schema;
 mod section;
-mod spelling;
 mod types;
 
 use std::sync::Arc;
 
-use self::section::{Section, text};
-use self::spelling::Source;
 use lastword_batch::input::{Inputs, first_rows};
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::bind;
@@ -26,11 +25,16 @@ use lastword_core::config::{BatchSettings, Config, FileFormat, S3Settings, Table
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::mapping::{Mapping, Requirements};
 use lastword_core::model::{Channel, TableName, TableShape};
+use lastword_formats::FileOptions;
+
+use self::file_format::SampleFiles;
+use self::section::{Section, text};
 
 /// The settings of a `batch` section without which a file may not be readable.
-const KEPT: [&str; 10] =
+const FILE_SETTINGS: [&str; 10] =
     ["format", "dialect", "delimiter", "header", "null", "quotes", "escapes", "line-end", "encoding", "decimal-mark"];
 
+/// The settings, and perhaps the table, that a sample suggests.
 pub struct Proposal {
     /// `CREATE TABLE`, if there is no table.
     pub cql: Option<String>,
@@ -42,6 +46,7 @@ pub struct Proposal {
     pub open: Vec<String>,
 }
 
+/// Makes a proposal for one table.
 pub struct Proposer<'a> {
     pub name: &'a TableName,
     /// `None` if there is no such table.
@@ -53,7 +58,7 @@ pub struct Proposer<'a> {
 }
 
 impl Proposer<'_> {
-    /// This blocks.
+    /// Reads the file's first rows, and proposes settings for them. This blocks.
     pub fn propose(&self, file: &str) -> Result<Proposal> {
         if file == "-" || std::fs::metadata(file).is_ok_and(|found| !found.is_file() && !found.is_dir()) {
             return Err(Error::new(
@@ -62,9 +67,9 @@ impl Proposer<'_> {
             ));
         }
         let declared = &self.config.tables.get(self.name).map(|table| table.batch.clone()).unwrap_or_default();
-        let [mut top, mut main, mut feeds, mut batch] = <[Section; 4]>::default();
+        let [mut top, mut main, mut mappings, mut batch] = <[Section; 4]>::default();
         let inputs = &resolve(file, declared, &self.config.s3, &mut batch)?;
-        let sample = Source { table: self.name, shape: self.shape.as_ref(), inputs, declared }.read(&mut batch)?;
+        let sample = SampleFiles { table: self.name, shape: self.shape.as_ref(), inputs, declared }.read(&mut batch)?;
         if sample.rows == 0 || sample.fields.is_empty() {
             return Err(Error::new(
                 Code::BadFile,
@@ -77,17 +82,17 @@ impl Proposer<'_> {
         }
         self.keep_declared(&mut batch);
 
-        let date = dating::propose(&sample, &mut main);
+        let date = date_field::propose(&sample, &mut main);
         let mark = marks::propose(&sample, &mut main);
         let shape = match &self.shape {
             Some(shape) => {
-                columns::of_table(shape, &sample, date, mark, &mut feeds);
+                columns::of_table(shape, &sample, date, mark, &mut mappings);
                 shape.clone()
             }
-            None => schema::table(self.name, &sample, date, mark, &mut feeds),
+            None => schema::table(self.name, &sample, date, mark, &mut mappings),
         };
         let table = format!("tables.{}", text(&self.name.to_string()));
-        let sections = [(main, ""), (feeds, ".columns"), (batch, ".batch")];
+        let sections = [(main, ""), (mappings, ".columns"), (batch, ".batch")];
         let printed = sections.iter().filter_map(|(section, suffix)| section.print(&format!("{table}{suffix}")));
         let body = printed.collect::<Vec<_>>().join("\n");
         let mut open: Vec<String> = sections.into_iter().flat_map(|(section, _)| section.open).collect();
@@ -111,7 +116,7 @@ impl Proposer<'_> {
         let tables = self.typed.get("tables").and_then(toml::Value::as_table).into_iter().flatten();
         let mut own = tables.filter(|(name, _)| name.parse::<TableName>().as_ref() == Ok(self.name));
         let declared = own.next().and_then(|(_, table)| table.get("batch")?.as_table());
-        for (name, value) in declared.into_iter().flatten().filter(|(name, _)| KEPT.contains(&name.as_str())) {
+        for (name, value) in declared.into_iter().flatten().filter(|(name, _)| FILE_SETTINGS.contains(&name.as_str())) {
             batch.keep(name, value);
         }
     }
@@ -127,9 +132,9 @@ impl Proposer<'_> {
         }
         let strategy = self.strategies.find(None)?;
         let layout = Arc::new(bind(shape, &settings, strategy.as_ref(), self.strategies)?);
-        let demands = Requirements { dates: true, whole_rows: strategy.needs().whole_rows };
-        let mapping = Arc::new(Mapping::new(layout, &settings, Channel::Batch, demands)?);
-        first_rows(inputs, &lastword_formats::FileOptions::new(mapping, &settings), &mut |row| {
+        let requirements = Requirements { dates: true, whole_rows: strategy.needs().whole_rows };
+        let mapping = Arc::new(Mapping::new(layout, &settings, Channel::Batch, requirements)?);
+        first_rows(inputs, &FileOptions::new(mapping, &settings), &mut |row| {
             trial.rows += 1;
             match row.record {
                 Ok(_) => trial.loads += 1,

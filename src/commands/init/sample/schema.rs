@@ -3,16 +3,17 @@
 use std::collections::HashSet;
 
 use itertools::Itertools;
-
-use super::columns::feed;
-use super::fields::{Field, Sample};
-use super::section::Section;
-use super::types::{odd_among_numbers, type_of};
 use lastword_core::mapping::fold;
 use lastword_core::model::value::excerpt;
 use lastword_core::model::{Column, ColumnKind, CqlType, TableName, TableShape, quoted};
 
-/// An object with more members than this, over all rows, has data for names: it is a map.
+use super::columns::map_column;
+use super::fields::{Field, FileSample};
+use super::names::column_name;
+use super::section::Section;
+use super::types::{odd_among_numbers, type_of};
+
+/// An object with more distinct members than this, over all rows, is taken to be a map.
 const MOST_MEMBERS: usize = 24;
 
 /// A key is looked for among this many fields, and has at most this many.
@@ -24,10 +25,10 @@ const RESERVED: &str = "add allow alter and apply asc authorize batch begin by c
     mbean mbeans modify nan norecursive not null of on or order primary rename replace revoke schema select set table \
     to token true truncate unlogged unset update use using view where with";
 
-/// The table, with no key if none is found. The feeds of its columns go to `section`.
+/// Proposes a table, which has no key if none is found. The mappings of its columns are added to `section`.
 pub fn table(
     table: &TableName,
-    sample: &Sample,
+    sample: &FileSample,
     date: Option<&Field>,
     mark: Option<&Field>,
     section: &mut Section,
@@ -42,7 +43,7 @@ pub fn table(
         let column = Column { name, cql_type: column_type(table, field, section), kind: ColumnKind::Regular };
         let mut namesakes = sample.fields.iter().filter(|other| fold(&other.path) == fold(&column.name));
         let by_name = namesakes.next().is_some_and(|other| other.path == field.path) && namesakes.next().is_none();
-        feed(&column, field, !by_name, date, section);
+        map_column(&column, field, !by_name, date, section);
         columns.push((column, field));
     }
 
@@ -56,7 +57,7 @@ pub fn table(
     let candidates = candidates.map(|(index, (_, field))| (index, *field)).collect();
     match key(table, candidates, date) {
         Some(key) => {
-            let is_id = |index: &usize| distance(table, columns[*index].1) == 0;
+            let is_id = |index: &usize| key_name_rank(table, columns[*index].1) == 0;
             if let Some(id) = (0..columns.len()).find(is_id).filter(|_| !key.iter().any(is_id)) {
                 let id = columns[id].1.shown();
                 section.decide(
@@ -86,7 +87,7 @@ pub fn table(
 fn column_type(table: &TableName, field: &Field, section: &mut Section) -> CqlType {
     match type_of(field) {
         // Data frames write 1 as 1.0.
-        CqlType::Decimal if distance(table, field) < 2 && field.fits(&CqlType::BigInt) => CqlType::BigInt,
+        CqlType::Decimal if key_name_rank(table, field) < 2 && field.fits(&CqlType::BigInt) => CqlType::BigInt,
         CqlType::Text => {
             if let Some(odd) = odd_among_numbers(field) {
                 section.note(&format!(
@@ -102,7 +103,7 @@ fn column_type(table: &TableName, field: &Field, section: &mut Section) -> CqlTy
 }
 
 /// 0 for a field that is named as the table's id, 1 for one that is named as some key, and 2 for any other.
-fn distance(table: &TableName, field: &Field) -> u8 {
+fn key_name_rank(table: &TableName, field: &Field) -> u8 {
     match column_name(&field.path).rsplit('_').next() {
         _ if ["id".to_owned(), fold(&table.table) + "id"].contains(&fold(&field.path)) => 0,
         Some("id" | "uuid" | "key" | "code" | "no" | "number" | "sku") => 1,
@@ -111,7 +112,7 @@ fn distance(table: &TableName, field: &Field) -> u8 {
 }
 
 /// The fields that become columns: an object's members in place of the object, unless it is a map.
-fn leaves(sample: &Sample) -> Vec<&Field> {
+fn leaves(sample: &FileSample) -> Vec<&Field> {
     let members = sample.fields.iter().filter_map(|field| field.parent.as_deref()).counts();
     let (mut opened, mut leaves) = (HashSet::new(), Vec::new());
     for field in &sample.fields {
@@ -128,31 +129,20 @@ fn leaves(sample: &Sample) -> Vec<&Field> {
     leaves
 }
 
-/// `first_name` for `First Name` and for `firstName`.
-pub fn column_name(path: &str) -> String {
-    let mut spaced = String::new();
-    for (before, c) in " ".chars().chain(path.chars()).tuple_windows() {
-        spaced.extend((before.is_lowercase() && c.is_uppercase()).then_some(' '));
-        spaced.push(c);
-    }
-    let name = spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).join("_").to_lowercase();
-    if name.is_empty() { "field".into() } else { name }
-}
-
 /// The fewest fields that tell the rows apart, and before any others those that are named like a key.
 fn key(table: &TableName, mut candidates: Vec<(usize, &Field)>, date: Option<&Field>) -> Option<Vec<usize>> {
-    let distance = |field: &Field| distance(table, field);
-    candidates.sort_by_key(|(_, field)| distance(field));
+    let key_name_rank = |field: &Field| key_name_rank(table, field);
+    candidates.sort_by_key(|(_, field)| key_name_rank(field));
     candidates.truncate(KEY_CANDIDATES);
     let values = candidates.iter().map(|(_, field)| field.texts().collect_vec()).collect_vec();
     let is_unique = |key: &Vec<usize>| {
         (0..values[key[0]].len()).map(|row| key.iter().map(|part| &values[*part][row]).collect_vec()).all_unique()
     };
-    let named = candidates.iter().filter(|(_, field)| distance(field) < 2).count();
+    let named = candidates.iter().filter(|(_, field)| key_name_rank(field) < 2).count();
     let among = |count: usize| (1..=LONGEST_KEY).flat_map(move |length| (0..count).combinations(length));
-    // An id that comes again with another date is a row that has changed.
+    // An id that repeats with a different date is taken to be a row that has changed, so it can still be the key.
     let changing = || {
-        let (_, id) = candidates.first().filter(|(_, field)| distance(field) == 0)?;
+        let (_, id) = candidates.first().filter(|(_, field)| key_name_rank(field) == 0)?;
         id.texts().zip(date?.texts()).all_unique().then(|| vec![0])
     };
     let key = among(named).find(is_unique).or_else(changing).or_else(|| among(candidates.len()).find(is_unique))?;

@@ -1,4 +1,5 @@
-//! A section of TOML with comments. Whatever a file's names and values hold, they stay within their string or line.
+//! A section of TOML with comments. Names and values from the file are escaped, so they cannot break out of their
+//! string or line.
 
 use itertools::Itertools;
 

@@ -1,18 +1,19 @@
-//! The type that a field's values suggest, and the ways in which they could spell a time.
+//! Guesses a field's CQL type from its values, and finds the formats in which they could be times.
 
 use std::net::IpAddr;
 
-use super::fields::Field;
-use super::schema::column_name;
 use lastword_core::model::{
     CqlType, Datum, DecimalMark, Dialect, MICROS_PER_SECOND, NumberMarks, TimeFormat, Unit, ValueOptions, now, time,
 };
+
+use super::fields::Field;
+use super::names::column_name;
 
 /// A count is taken for a time only if it lies between 1990 and some years from now, where no two units overlap.
 const EARLIEST_COUNT: i64 = 631_152_000 * MICROS_PER_SECOND;
 const COUNTS_AHEAD: i64 = 20 * 365 * 86_400 * MICROS_PER_SECOND;
 
-/// 1920: a spreadsheet's dates are often births.
+/// A spreadsheet's serial dates are accepted from 1920, because they are often dates of birth.
 const EARLIEST_SERIAL: i64 = -1_577_923_200 * MICROS_PER_SECOND;
 
 const UNITS: [(Unit, &str); 6] = [
@@ -29,40 +30,41 @@ const DAYS: [&str; 9] =
 const CLOCKS: [&str; 6] = ["", " %H:%M", " %H:%M:%S%.f", " %H:%M:%S%.f %#z", " %I:%M %p", " %I:%M:%S %p"];
 
 /// A way to read all of a field's values as times.
-pub struct Reading {
-    pub spelling: TimeFormat,
+pub struct TimeReading {
+    pub format: TimeFormat,
     /// `unit` or `format` with its value, unless the text explains itself.
     pub setting: Option<(&'static str, String)>,
 }
 
-impl Reading {
+impl TimeReading {
     pub fn members(&self) -> Option<(&str, &str)> {
         self.setting.as_ref().map(|(name, value)| (*name, value.as_str()))
     }
 
     pub fn instants(&self, field: &Field) -> Option<Vec<i64>> {
-        field.data().map(|datum| time::data_instant(&datum, &self.spelling).ok()).collect()
+        field.data().map(|datum| time::data_instant(&datum, &self.format).ok()).collect()
     }
 }
 
 /// Every way to read the field as times. More than one means that the sample cannot tell.
-pub fn readings(field: &Field) -> Vec<Reading> {
-    let formatted = |format: String| Reading {
-        spelling: TimeFormat { format: Some(format.clone()), pivot: Some(1970), ..TimeFormat::default() },
+pub fn time_readings(field: &Field) -> Vec<TimeReading> {
+    let formatted = |format: String| TimeReading {
+        format: TimeFormat { format: Some(format.clone()), pivot: Some(1970), ..TimeFormat::default() },
         setting: Some(("format", format)),
     };
-    let counted = |(unit, name): (Unit, &str)| Reading {
-        spelling: TimeFormat { unit: Some(unit), ..TimeFormat::default() },
+    let counted = |(unit, name): (Unit, &str)| TimeReading {
+        format: TimeFormat { unit: Some(unit), ..TimeFormat::default() },
         setting: Some(("unit", name.into())),
     };
-    let plain = Reading { spelling: TimeFormat::default(), setting: None };
+    let plain = TimeReading { format: TimeFormat::default(), setting: None };
     if field.data().next().is_none() {
         Vec::new()
     } else if field.all(is_number) {
-        let is_plausible = |reading: &Reading| {
-            let earliest = if reading.spelling.unit == Some(Unit::Serial) { EARLIEST_SERIAL } else { EARLIEST_COUNT };
+        let is_plausible = |time_reading: &TimeReading| {
+            let earliest =
+                if time_reading.format.unit == Some(Unit::Serial) { EARLIEST_SERIAL } else { EARLIEST_COUNT };
             let range = earliest..now() + COUNTS_AHEAD;
-            reading.instants(field).is_some_and(|instants| instants.iter().all(|at| range.contains(at)))
+            time_reading.instants(field).is_some_and(|instants| instants.iter().all(|at| range.contains(at)))
         };
         let digits = DIGITS.into_iter().filter(|format| field.all(|text| text.len() == format.len() + 2));
         let tried = UNITS.into_iter().map(counted).chain(digits.map(|format| formatted(format.into())));
@@ -71,11 +73,11 @@ pub fn readings(field: &Field) -> Vec<Reading> {
         vec![plain]
     } else {
         let formats = itertools::iproduct!(DAYS, CLOCKS).map(|(day, clock)| formatted(format!("{day}{clock}")));
-        formats.filter(|reading| reading.instants(field).is_some()).collect()
+        formats.filter(|time_reading| time_reading.instants(field).is_some()).collect()
     }
 }
 
-/// Whether a field's name speaks of time, without which a number is only a number.
+/// Whether a field's name suggests a time. Otherwise its numbers are not read as times.
 pub fn is_named_as_time(field: &Field) -> bool {
     let (name, path, words) = (field.name(), &field.path, column_name(&field.path));
     let last = words.rsplit('_').next().unwrap_or_default();
@@ -103,11 +105,11 @@ pub fn odd_among_numbers(field: &Field) -> Option<String> {
     others.first().filter(|_| numbers.len() > others.len()).cloned()
 }
 
-/// The narrowest of the roomy types that takes every value.
+/// The narrowest type that holds every value. Only generous types are considered, such as `bigint` but not `int`.
 pub fn type_of(field: &Field) -> CqlType {
-    let times = readings(field);
-    if let Some(reading) = times.first().filter(|_| is_named_as_time(field) || !field.all(is_number)) {
-        let options = ValueOptions { time: reading.spelling.clone(), ..ValueOptions::default() };
+    let times = time_readings(field);
+    if let Some(time_reading) = times.first().filter(|_| is_named_as_time(field) || !field.all(is_number)) {
+        let options = ValueOptions { time: time_reading.format.clone(), ..ValueOptions::default() };
         let has_clock = field.texts().any(|text| text.contains(':') || (is_number(&text) && text.len() > 8));
         return if !has_clock && field.fits_with(&CqlType::Date, &options) {
             CqlType::Date
@@ -180,7 +182,7 @@ fn hive_collections(field: &Field) -> Vec<CqlType> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::commands::init::sample::fields::Sample;
+    use crate::commands::init::sample::fields::FileSample;
 
     #[test]
     fn a_number_is_a_time_only_if_its_name_means_one() {
@@ -191,7 +193,7 @@ mod tests {
             ("birth_date", "12000", CqlType::Date),
             ("lastModified", "1709287200", CqlType::Timestamp),
         ] {
-            let sample = Sample::of_csv(&[name.into()], &[vec![Some(value.into())]], Default::default());
+            let sample = FileSample::of_csv(&[name.into()], &[vec![Some(value.into())]], Default::default());
             assert_eq!(type_of(&sample.fields[0]), expected, "{name}");
         }
     }

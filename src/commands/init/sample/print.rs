@@ -1,18 +1,23 @@
-//! `lastword init --sample`.
+//! Runs `lastword init --sample`, and prints its proposal.
 
-use serde_json::json;
-use tokio::task::block_in_place;
-
-use super::{Proposal, Proposer};
-use crate::commands::args::Common;
-use crate::commands::{Ending, output};
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::Config;
 use lastword_core::error::Result;
 use lastword_core::model::TableName;
+use serde_json::json;
+use tokio::task::block_in_place;
 
-pub async fn run(common: &Common, strategies: &Strategies, table: &TableName, file: &str) -> Result<Ending> {
+use super::{Proposal, Proposer};
+use crate::commands::args::CommonArgs;
+use crate::commands::{CommandOutcome, output};
+
+pub async fn run(
+    common: &CommonArgs,
+    strategies: &Strategies,
+    table: &TableName,
+    file: &str,
+) -> Result<CommandOutcome> {
     let (config, typed) = Config::load_with_sections(&common.config)?;
     let store = Store::connect(&config.cassandra).await?;
     let shape = if store.has_table(table).await? { Some(store.shape(table).await?) } else { None };
@@ -21,11 +26,13 @@ pub async fn run(common: &Common, strategies: &Strategies, table: &TableName, fi
     if common.json {
         output::json(&json!({ "format": 1, "cql": cql, "toml": toml, "rows": rows, "loads": loads, "open": open }))?;
     } else {
-        cql.map_or(Ok(()), |cql| output::line(format_args!("{cql}\n")))?;
+        if let Some(cql) = cql {
+            output::line(format_args!("{cql}\n"))?;
+        }
         output::line(toml.trim_end())?;
     }
     if !open.is_empty() {
         tracing::warn!("{} question(s) are left for you to settle; look for DECIDE", open.len());
     }
-    Ok(Ending::Clean)
+    Ok(CommandOutcome::Clean)
 }

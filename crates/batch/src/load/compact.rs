@@ -1,27 +1,26 @@
-//! Lets a strategy shrink the rows of keys that a snapshot has just brought up to date.
+//! Lets a strategy compact the stored rows of keys that a snapshot has just brought up to date.
 
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-
-use lastword_cassandra::merge::ReadBack;
-use lastword_cassandra::merge::{WinningRow, differences};
+use lastword_cassandra::merge::{ReadBack, WinningRow, differences};
 use lastword_cassandra::strategy::Statement;
 use lastword_cassandra::table::Lifetime;
 use lastword_core::error::Result;
 use lastword_core::model::{MICROS_PER_SECOND, Record, StoredRow, now};
 
-pub struct Tidier<'a>(pub &'a ReadBack<'a>);
+/// Rereads keys, and sends the statements with which the strategy compacts their rows.
+pub struct RowCompactor<'a>(pub &'a ReadBack<'a>);
 
-impl Tidier<'_> {
+impl RowCompactor<'_> {
     /// Each record is what the file says of a key: its row, a delete, or only the key.
     pub async fn tidy(&self, records: Vec<&Record>) -> Result<()> {
-        let reads = records.into_iter().map(|record| self.tidying(record)).collect_vec();
+        let reads = records.into_iter().map(|record| self.plan_compaction(record)).collect_vec();
         let found: Vec<_> = stream::iter(reads).buffered(self.0.store.reads_in_flight()).try_collect().await?;
         self.0.writer.send(found.into_iter().filter(|(_, statements)| !statements.is_empty()).collect()).await
     }
 
     /// The rows are read again, as the snapshot's own writes and the stream have changed them.
-    async fn tidying<'r>(&self, record: &'r Record) -> Result<(&'r Record, Vec<Statement>)> {
+    async fn plan_compaction<'r>(&self, record: &'r Record) -> Result<(&'r Record, Vec<Statement>)> {
         let (layout, now) = (&self.0.table.layout, now());
         let rows = self.0.store.rows(layout, &record.cells).await?;
         let agrees = |stored: &WinningRow<'_>| match (stored.live, record.removes(now)) {
@@ -45,15 +44,15 @@ impl Tidier<'_> {
     /// Whether a copy made from the record would expire when the stored row does.
     fn same_expiry(&self, record: &Record, row: &StoredRow, now: i64) -> bool {
         let mut cells = row.cells.iter().zip(self.0.table.layout.data());
-        let told = cells.find(|(cell, column)| cell.value.is_some() && !column.cql_type.is_multi_cell());
-        let lasting = record.expires.is_none() && self.0.rules.lifetime != Lifetime::ByDefault;
-        match told.map(|(cell, _)| cell.ttl) {
+        let with_ttl = cells.find(|(cell, column)| cell.value.is_some() && !column.cql_type.is_multi_cell());
+        let never_expires = record.expires.is_none() && self.0.rules.lifetime != Lifetime::ByDefault;
+        match with_ttl.map(|(cell, _)| cell.ttl) {
             Some(Some(ttl)) => {
                 let expires = now + i64::from(ttl) * MICROS_PER_SECOND;
                 record.may_be_gone(expires) && !record.surely_gone(expires)
             }
-            Some(None) => lasting,
-            None => lasting && self.0.table.lifetime != Lifetime::ByRecord,
+            Some(None) => never_expires,
+            None => never_expires && self.0.table.lifetime != Lifetime::ByRecord,
         }
     }
 }

@@ -1,17 +1,19 @@
-//! A file of JSON lines that a run leaves behind, made, unless it is given a name, only when its first line is written.
+//! An output file of JSON lines. Unless the user names it, it is only created when its first line is written.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use chrono::Utc;
+use lastword_core::error::{Code, Error, Result};
+use lastword_core::model::TableName;
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use super::disk_errors::disk_remedy;
 use super::private;
-use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::TableName;
 
+/// A file to which several threads can append JSON lines.
 pub struct JsonLinesFile {
     dir: PathBuf,
     prefix: String,
@@ -26,7 +28,7 @@ impl JsonLinesFile {
         Self { dir: dir.to_owned(), prefix, suffix: format!(".{kind}.jsonl"), file: Mutex::default() }
     }
 
-    /// A file of the user's choosing, emptied at once.
+    /// Opens a file that the user has named, and truncates it at once.
     pub fn at(path: &Path) -> Result<Self> {
         let file = private::file(path);
         let file = file.map_err(|error| {
@@ -60,13 +62,14 @@ impl JsonLinesFile {
         private::folder(&self.dir)?;
         let (file, path) =
             tempfile::Builder::new().prefix(&self.prefix).suffix(&self.suffix).tempfile_in(&self.dir)?.keep()?;
-        // Keeps a replay away while lines are added. A file system without locks is no reason to lose them.
+        // The lock keeps a replay away while lines are added. If the file system has no locks, the lines are still
+        // written.
         let _ = file.try_lock();
         Ok((BufWriter::new(file), path))
     }
 
     fn error(&self, error: &io::Error) -> Error {
-        let remedy = super::sorted::disk_remedy(error, "place");
+        let remedy = disk_remedy(error, "place");
         Error::new(Code::Disk, format!("cannot keep rows in {}: {error}; {remedy}", self.dir.display()))
     }
 }

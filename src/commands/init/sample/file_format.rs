@@ -1,21 +1,21 @@
 //! How a sample is written: the `batch` section's delimiter, dialect, header and decimal mark.
 
 use itertools::Itertools;
-
-use super::conventions::Convention;
-use super::fields::{Field, Sample};
-use super::grid::Grid;
-use super::section::{Section, setting, text};
 use lastword_batch::input::{Inputs, RawSample};
 use lastword_core::config::{BatchSettings, HeaderSetting, TableSettings};
 use lastword_core::error::{Kind, Result};
 use lastword_core::model::{CqlType, DecimalMark, Dialect, Notation, NumberMarks, TableName, TableShape};
 use lastword_formats::Partition;
 
+use super::conventions::Convention;
+use super::fields::{Field, FileSample};
+use super::grid::Grid;
+use super::section::{Section, setting, text};
+
 const DELIMITERS: [&str; 5] = [",", ";", "\t", "|", "\u{1}"];
 
 /// The files, and what the user has already said about them.
-pub struct Source<'a> {
+pub struct SampleFiles<'a> {
     pub table: &'a TableName,
     pub shape: Option<&'a TableShape>,
     pub inputs: &'a Inputs,
@@ -31,17 +31,17 @@ struct Split {
     folders: Vec<Partition>,
 }
 
-impl Source<'_> {
+impl SampleFiles<'_> {
     /// Reads the sample, and adds to `section` what had to be guessed for that.
-    pub fn read(&self, section: &mut Section) -> Result<Sample> {
+    pub fn read(&self, section: &mut Section) -> Result<FileSample> {
         let as_declared = self.survey(self.declared.delimiter.as_deref(), Convention::default());
         match as_declared {
-            Ok(RawSample { rows, notation: None, folders }) => Ok(Sample::of_json(&rows).in_folders(&folders)),
+            Ok(RawSample { rows, notation: None, folders }) => Ok(FileSample::of_json(&rows).in_folders(&folders)),
             // Under another delimiter or dialect, a quote that is left open may close.
             Err(error) if error.kind() != Kind::Refused => Err(error),
             _ => match self.best_split() {
                 Some(split) => Ok(self.csv(split, section)),
-                None => as_declared.map(|_| Sample::default()),
+                None => as_declared.map(|_| FileSample::default()),
             },
         }
     }
@@ -73,12 +73,13 @@ impl Source<'_> {
         if self.declared.dialect != Dialect::Standard {
             return Some(best);
         }
-        let signed = Convention::signed(&best.grid.rows, &best.delimiter, self.inputs.names().next()?);
-        let mut signed = signed.into_iter().filter_map(|convention| self.split(&best.delimiter, convention));
-        if let Some(split) = signed.find(|split| split.grid.misfit() <= best.grid.misfit()) {
+        let suggested_by = Convention::suggested_by(&best.grid.rows, &best.delimiter, self.inputs.names().next()?);
+        let mut suggested_by =
+            suggested_by.into_iter().filter_map(|convention| self.split(&best.delimiter, convention));
+        if let Some(split) = suggested_by.find(|split| split.grid.misfit() <= best.grid.misfit()) {
             best = split;
         }
-        // A marker counts only where it has no quotes, and so takes a value away.
+        // A null marker only counts if it is unquoted, which shows in that declaring it turns some value into a null.
         let marked = best.convention.with_markers(&best.grid.rows).filter(|_| self.declared.null.is_none());
         let count =
             |split: &Split, marker| split.grid.rows.iter().flatten().filter(|cell| cell.as_deref() == marker).count();
@@ -94,7 +95,7 @@ impl Source<'_> {
         &self,
         Split { delimiter, convention, mut notation, mut grid, folders }: Split,
         section: &mut Section,
-    ) -> Sample {
+    ) -> FileSample {
         convention.propose(section);
         let names = match &self.declared.header {
             Some(HeaderSetting::Names(names)) => Some(names.clone()),
@@ -113,11 +114,11 @@ impl Source<'_> {
         }
         let names = names.unwrap_or_else(|| self.name_fields(grid.width, section));
         if matches!(notation.marks, NumberMarks::Evident | NumberMarks::Ambiguous)
-            && let Some(mark) = decimal_mark(&Sample::of_csv(&names, &grid.rows, notation), notation, section)
+            && let Some(mark) = decimal_mark(&FileSample::of_csv(&names, &grid.rows, notation), notation, section)
         {
             notation.marks = NumberMarks::Stated(mark);
         }
-        Sample::of_csv(&names, &grid.rows, notation).in_folders(&folders)
+        FileSample::of_csv(&names, &grid.rows, notation).in_folders(&folders)
     }
 
     fn name_fields(&self, width: usize, section: &mut Section) -> Vec<String> {
@@ -135,25 +136,26 @@ impl Source<'_> {
 }
 
 /// The mark that some numbers need, if the sample shows which it is.
-fn decimal_mark(sample: &Sample, notation: Notation, section: &mut Section) -> Option<DecimalMark> {
-    let reads = |field: &Field, marks| field.spelled(Notation { marks, ..notation }).fits(&CqlType::Decimal);
+fn decimal_mark(sample: &FileSample, notation: Notation, section: &mut Section) -> Option<DecimalMark> {
+    let reads = |field: &Field, marks| field.with_notation(Notation { marks, ..notation }).fits(&CqlType::Decimal);
     let marked = sample.fields.iter().filter(|field| field.texts().any(|text| text.contains(['.', ','])));
     let marked = marked.filter(|field| !field.fits(&CqlType::Inet));
     let numbers = marked.map(|field| {
         (field, [DecimalMark::Point, DecimalMark::Comma].map(|mark| reads(field, NumberMarks::Stated(mark))))
     });
     let numbers = numbers.filter(|(_, marks)| marks.contains(&true)).collect_vec();
-    let (needy, _) =
+    let (needs_mark, _) =
         numbers.iter().find(|(field, _)| !reads(field, NumberMarks::Plain) || !reads(field, notation.marks))?;
     let (mark, sign) = match [0, 1].map(|mark| numbers.iter().all(|(_, marks)| marks[mark])) {
         [true, false] => (DecimalMark::Point, "."),
         [false, true] => (DecimalMark::Comma, ","),
         _ => {
-            let question = format!("if {} holds numbers, say what starts a fraction and run this again", needy.shown());
+            let question =
+                format!("if {} holds numbers, say what starts a fraction and run this again", needs_mark.shown());
             section.decide(&question, &[".", ","].map(|sign| setting("decimal-mark", &text(sign))));
             return None;
         }
     };
-    section.guess(&format!("this starts the fractions in {}.", needy.shown()), "decimal-mark", &text(sign));
+    section.guess(&format!("this starts the fractions in {}.", needs_mark.shown()), "decimal-mark", &text(sign));
     Some(mark)
 }

@@ -2,23 +2,25 @@
 
 use chrono_tz::Tz;
 use itertools::Itertools;
-
-use super::fields::{Field, Sample};
-use super::section::{Section, inline, setting, text};
-use super::types::{Reading, is_named_as_time, readings};
 use lastword_core::model::{MICROS_PER_SECOND, Precision, Ticks, TimeFormat, time};
+
+use super::fields::{Field, FileSample};
+use super::section::{Section, inline, setting, text};
+use super::types::{TimeReading, is_named_as_time, time_readings};
 
 const CHANGE_WORDS: [&str; 5] = ["modif", "updat", "chang", "mtime", "edited"];
 const NEUTRAL_NAMES: [&str; 8] = ["at", "ts", "tsms", "tsus", "time", "timestamp", "eventtime", "asof"];
 
-/// Answers with the field, unless that is left to the user.
-pub fn propose<'a>(sample: &'a Sample, section: &mut Section) -> Option<&'a Field> {
-    let times = sample.fields.iter().map(|field| (field, readings(field)));
-    let plain = |readings: &[Reading]| readings.iter().any(|reading| reading.spelling.unit.is_none());
+/// Proposes the date field and returns it, or returns `None` if the user has to choose.
+pub fn propose<'a>(sample: &'a FileSample, section: &mut Section) -> Option<&'a Field> {
+    let times = sample.fields.iter().map(|field| (field, time_readings(field)));
+    let plain =
+        |time_readings: &[TimeReading]| time_readings.iter().any(|time_reading| time_reading.format.unit.is_none());
     let times = times.filter(|(field, found)| plain(found) || (!found.is_empty() && is_named_as_time(field)));
     let likeliest = times.max_set_by_key(|(field, _)| likelihood(field));
-    let answers =
-        likeliest.iter().flat_map(|(field, readings)| readings.iter().map(|reading| modified(field, reading)));
+    let answers = likeliest
+        .iter()
+        .flat_map(|(field, time_readings)| time_readings.iter().map(|time_reading| modified(field, time_reading)));
     let answers = answers.map(|value| setting("modified", &value)).collect_vec();
     match &likeliest[..] {
         [] => {
@@ -27,14 +29,14 @@ pub fn propose<'a>(sample: &'a Sample, section: &mut Section) -> Option<&'a Fiel
             section.decide(question, &[setting("modified", &inline([("field", "NAME")]))]);
             None
         }
-        [(field, readings)] if likelihood(field) > 0 => {
-            if let [reading] = &readings[..] {
+        [(field, time_readings)] if likelihood(field) > 0 => {
+            if let [time_reading] = &time_readings[..] {
                 let why = format!("{} says when the source changed a row.", field.shown());
-                section.guess(&why, "modified", &modified(field, reading));
+                section.guess(&why, "modified", &modified(field, time_reading));
             } else {
                 section.decide(&format!("{} can be read in more than one way; take one", field.shown()), &answers);
             }
-            zone_and_precision(field, &readings[0], section);
+            zone_and_precision(field, &time_readings[0], section);
             Some(field)
         }
         _ => {
@@ -46,22 +48,22 @@ pub fn propose<'a>(sample: &'a Sample, section: &mut Section) -> Option<&'a Fiel
     }
 }
 
-/// A time of birth or of creation does not order changes, so a time alone is not enough.
+/// Scores how much the field's name suggests a modification date. A birth or creation date does not order changes.
 fn likelihood(field: &Field) -> u8 {
     let name = field.name();
     2 * u8::from(CHANGE_WORDS.iter().any(|word| name.contains(word))) + u8::from(NEUTRAL_NAMES.contains(&name.as_str()))
 }
 
-fn modified(field: &Field, reading: &Reading) -> String {
-    inline([("field", field.path.as_str())].into_iter().chain(reading.members()))
+fn modified(field: &Field, time_reading: &TimeReading) -> String {
+    inline([("field", field.path.as_str())].into_iter().chain(time_reading.members()))
 }
 
-fn zone_and_precision(field: &Field, reading: &Reading, section: &mut Section) {
+fn zone_and_precision(field: &Field, time_reading: &TimeReading, section: &mut Section) {
     let is_date = |precision, timezone| {
-        let spelling = TimeFormat { timezone, ..reading.spelling.clone() };
-        field.data().all(|datum| time::record_date(&datum, &spelling, Ticks { precision, timezone: Tz::UTC }).is_ok())
+        let format = TimeFormat { timezone, ..time_reading.format.clone() };
+        field.data().all(|datum| time::record_date(&datum, &format, Ticks { precision, timezone: Tz::UTC }).is_ok())
     };
-    let instants = reading.instants(field).unwrap_or_default();
+    let instants = time_reading.instants(field).unwrap_or_default();
     let (precision, found) = if !is_date(Precision::Ms, Some(Tz::UTC)) {
         ("day", "the dates are days, taken in UTC unless you set `timezone`")
     } else if instants.iter().all(|instant| instant % MICROS_PER_SECOND == 0) {

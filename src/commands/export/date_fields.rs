@@ -1,6 +1,5 @@
 //! The fields that a load needs beside the columns: a row's date, and its expiry.
 
-use super::column_of;
 use lastword_cassandra::store::CellMetadata;
 use lastword_cassandra::table::Table;
 use lastword_core::config::{DateField, Ttl};
@@ -8,14 +7,17 @@ use lastword_core::model::{
     Cell, Cells, Channel, CqlType, MICROS_PER_SECOND, Precision, StoredRow, Ticks, Version, show_date,
 };
 
-/// Each is named as in the table's settings for files, and left out if a column has that name.
-pub struct Dating {
+use super::reloading::column_of;
+
+/// The extra fields of an export. Each is named as in the table's settings for files, and is left out if a column has
+/// that name.
+pub struct DateFields {
     date: Option<String>,
     expiry: Option<String>,
     ticks: Ticks,
     /// How long after its date a row expires, in microseconds, if the settings say.
     lifetime: Option<i64>,
-    /// The date of a row that shows none, so that it outranks nothing.
+    /// The date given to a row that has none. It is the earliest allowed, so that the row outranks nothing.
     earliest: i64,
     /// The position of the column that stands in for the date, and whether it is a `timestamp`.
     column: Option<(usize, bool)>,
@@ -23,7 +25,7 @@ pub struct Dating {
     pub times: CellMetadata,
 }
 
-impl Dating {
+impl DateFields {
     pub fn of(table: &Table) -> Self {
         let settings = &table.settings;
         let added = |date: &DateField| column_of(table, &date.field).is_none().then(|| date.field.clone());
@@ -37,12 +39,14 @@ impl Dating {
         let date = modified.as_ref().and_then(added);
         // A column that dates the records of both channels holds the date of its row, unless it is too coarse.
         let may_differ = table.channel(Channel::Stream).modified != modified || settings.precision == Precision::Us;
-        let times = match () {
-            () if expiry.is_some() || lifetime.is_some() => CellMetadata::WithTtls,
-            () if date.is_some() || (modified.is_some() && may_differ) || table.strategy.wins_by_write_times() => {
-                CellMetadata::Written
-            }
-            () => CellMetadata::None,
+        let needs_write_times =
+            date.is_some() || (modified.is_some() && may_differ) || table.strategy.wins_by_write_times();
+        let times = if expiry.is_some() || lifetime.is_some() {
+            CellMetadata::WithTtls
+        } else if needs_write_times {
+            CellMetadata::Written
+        } else {
+            CellMetadata::None
         };
         Self {
             date,
@@ -57,12 +61,12 @@ impl Dating {
         }
     }
 
-    /// They are text, as a `timestamp` has no microseconds.
+    /// The names and types of the fields. They are text, because a `timestamp` cannot hold microseconds.
     pub fn fields(&self) -> impl Iterator<Item = (String, CqlType)> {
         self.date.iter().chain(&self.expiry).map(|name| (name.clone(), CqlType::Text))
     }
 
-    /// Whether a load would date the row otherwise than it is stored, or find no date.
+    /// Whether a load of the export would give the row a different date than it has now, or none.
     pub fn misdates(&self, row: &StoredRow, version: Option<Version>) -> bool {
         let Some((index, is_timestamp)) = self.column else { return false };
         let Some(value) = row.content().nth(index).and_then(|cell| cell.value()) else { return true };

@@ -5,11 +5,10 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use chrono::{DateTime, SubsecRound, Utc};
-use serde::{Deserialize, Serialize};
-
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Cause, Reason, Reject, Version};
 use lastword_formats::Origin;
+use serde::{Deserialize, Serialize};
 
 const FORMAT: u32 = 1;
 
@@ -28,9 +27,9 @@ pub struct RejectedRow {
     /// The header's own bytes, if they are not UTF-8.
     #[serde(default, skip_serializing_if = "Vec::is_empty", with = "as_base64")]
     header_base64: Vec<u8>,
-    /// `raw` is a [`Rebuilt`](super::Rebuilt) row.
+    /// `raw` is a [`RebuiltRow`](super::RebuiltRow) row.
     pub rebuilt: bool,
-    /// Its number in the load, which settles ties.
+    /// The row's number in the load, which breaks ties between equal dates.
     pub row: u64,
     /// The cut of a snapshot whose rows have no dates.
     pub version: Option<Version>,
@@ -38,12 +37,13 @@ pub struct RejectedRow {
     pub rejected_at: DateTime<Utc>,
 }
 
-/// A line that is no rejected row, such as the half that a killed load leaves.
-pub struct Damaged {
+/// A line that cannot be parsed as a rejected row, such as the half line that a killed load leaves.
+pub struct DamagedLine {
     pub bytes: Vec<u8>,
     pub reject: Reject,
 }
 
+/// The original bytes of a rejected row, as text if they are UTF-8.
 #[derive(Serialize, Deserialize)]
 pub enum Raw {
     #[serde(rename = "raw")]
@@ -96,19 +96,19 @@ impl RejectedRow {
     }
 
     /// The rows of a rejects file, each with its line there.
-    pub fn read(path: &Path) -> Result<impl Iterator<Item = Result<(u64, Result<Self, Damaged>)>>> {
+    pub fn read(path: &Path) -> Result<impl Iterator<Item = Result<(u64, Result<Self, DamagedLine>)>>> {
         let unreadable =
             move |error| Error::new(Code::NoInput, format!("cannot read {}: {error}", path.display())).caused_by(error);
         let lines = (1..).zip(BufReader::new(File::open(path).map_err(unreadable)?).split(b'\n'));
         let lines = lines.filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
         Ok(lines.map(move |(number, line)| {
-            let kept = Self::parse(line.map_err(unreadable)?);
-            Ok((number, kept.map_err(|error| error.within(format_args!("{}, line {number}", path.display())))?))
+            let rejected_row = Self::parse(line.map_err(unreadable)?);
+            Ok((number, rejected_row.map_err(|error| error.within(format_args!("{}, line {number}", path.display())))?))
         }))
     }
 
-    /// Fails for a line of another release.
-    fn parse(bytes: Vec<u8>) -> Result<Result<Self, Damaged>> {
+    /// Fails if the line is in a format that this release does not know.
+    fn parse(bytes: Vec<u8>) -> Result<Result<Self, DamagedLine>> {
         #[derive(Deserialize)]
         struct Numbered {
             format: u32,
@@ -130,7 +130,7 @@ impl RejectedRow {
                 Reason::new("this is not a rejected row", format!("this is not a rejected row ({error})"))
             };
             let message = fault.map(|fault| format!("{fault}; mend or delete the line, or load its input again"));
-            Damaged { bytes, reject: Reject::new(Cause::Syntax, message) }
+            DamagedLine { bytes, reject: Reject::new(Cause::Syntax, message) }
         }))
     }
 
@@ -148,8 +148,8 @@ impl RejectedRow {
         Reject { cause: self.cause, field: self.field.clone(), message: Reason::kept(&self.reason) }
     }
 
-    /// Gives the row its present reason.
-    pub fn restate(&mut self, reject: &Reject) {
+    /// Replaces the reason with the one for which the row is rejected now.
+    pub fn set_reason(&mut self, reject: &Reject) {
         (self.cause, self.field, self.reason) =
             (reject.cause, reject.field.clone(), reject.message.with_values().into());
     }

@@ -5,20 +5,20 @@ use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::process::{Output, Stdio};
 
+use lastword_core::error::{Code, Error, Result};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
-use lastword_core::error::{Code, Error, Result};
-
+/// One of the two programs that write to Cassandra.
 #[derive(Debug, Clone, Copy)]
-pub enum Sibling {
+pub enum WriterProgram {
     BatchLoader,
     StreamConsumer,
 }
 
-impl Sibling {
+impl WriterProgram {
     pub fn name(self) -> &'static str {
         match self {
             Self::BatchLoader => "batch-loader",
@@ -74,7 +74,7 @@ impl Sibling {
 async fn output(command: &mut Command, input: &str, stop: &CancellationToken) -> std::io::Result<Output> {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     if let Some(mut pipe) = child.stdin.take() {
-        // A program that ends without reading it says why itself.
+        // A failed write is ignored, because a program that exits without reading its input reports why itself.
         let _ = pipe.write_all(input.as_bytes()).await;
     }
     let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
@@ -82,6 +82,8 @@ async fn output(command: &mut Command, input: &str, stop: &CancellationToken) ->
     if let Some(ended) = stop.run_until_cancelled(&mut output).await {
         return ended;
     }
-    pid.map_or(Ok(()), |pid| kill_process(pid, Signal::TERM))?;
+    if let Some(pid) = pid {
+        kill_process(pid, Signal::TERM)?;
+    }
     output.await
 }

@@ -1,4 +1,4 @@
-//! What a load tells of itself: its summary in the keyspace, and a file of metrics.
+//! Records the result of a load in the keyspace, and in a file of metrics.
 
 use std::fs::Permissions;
 use std::io::{self, Write};
@@ -7,15 +7,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tempfile::NamedTempFile;
-
-use super::Report;
-use crate::metrics::LoadMetrics;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::history::{LoadOutcome, LoadRecord};
 use lastword_core::error::{Code, Error, Kind, Result};
 use lastword_core::model::{Outcome, TableName};
+use tempfile::NamedTempFile;
 
+use super::report::LoadReport;
+use crate::metrics::{LoadMetrics, publish};
+
+/// Records how a load began and ended, for `lastword status` and for Prometheus.
 pub struct LoadReporter {
     table: TableName,
     load: LoadRecord,
@@ -25,13 +26,13 @@ pub struct LoadReporter {
 }
 
 impl LoadReporter {
-    /// How long a load that has failed tries to say so.
-    pub const PATIENCE: Duration = Duration::from_secs(3);
+    /// How long a load that has failed spends on recording its failure.
+    pub const RECORD_TIMEOUT: Duration = Duration::from_secs(3);
 
     /// Fails if the file of metrics could not be written.
     pub fn new(table: TableName, load: LoadRecord, metrics_file: Option<PathBuf>) -> Result<Self> {
         if let Some(path) = &metrics_file {
-            let tried = if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { draft_of(path) };
+            let tried = if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { temp_file_beside(path) };
             tried.map_err(|error| Error::new(Code::Arguments, unwritable(path, &error)))?;
         }
         Ok(Self { table, load, has_conflicts: false, metrics_file, store: None })
@@ -44,11 +45,12 @@ impl LoadReporter {
         Ok(())
     }
 
-    pub fn count(&mut self, report: &Report, unknowable: &[Outcome]) {
-        let (counts, swept) = (report.effect.counts, report.effect.swept);
-        let all = [("read", Some(counts.total()))].into_iter().chain(counts.named(unknowable));
+    pub fn count(&mut self, report: &LoadReport, unknowable: &[Outcome]) {
+        let (counts, swept) = (report.totals.counts, report.totals.swept);
+        let read = [("read", Some(counts.total()))];
+        let all = read.into_iter().chain(counts.named(unknowable));
         let all = all.chain([("swept", Some(swept))]).filter(|_| report.staged);
-        self.has_conflicts = counts[Outcome::Conflict] + report.effect.unswept > 0;
+        self.has_conflicts = counts[Outcome::Conflict] + report.totals.unswept > 0;
         self.load.counts = all.map(|(name, count)| (name.into(), count)).collect();
     }
 
@@ -62,23 +64,23 @@ impl LoadReporter {
         self.load.end(outcome, error.map(Error::to_string));
         let recorded = match self.store.as_ref().map(|store| self.load.record(store, &self.table)) {
             Some(recording) if error.is_none() => recording.await,
-            Some(recording) => tokio::time::timeout(Self::PATIENCE, recording).await.unwrap_or(Ok(())),
+            Some(recording) => tokio::time::timeout(Self::RECORD_TIMEOUT, recording).await.unwrap_or(Ok(())),
             None => Ok(()),
         };
         if let Err(error) = &recorded {
             self.load.end(LoadOutcome::Failed, Some(error.to_string()));
         }
-        let filed = self.file_metrics();
+        let filed = self.write_metrics_file();
         recorded.map_err(|error| error.within("the rows are written, but not the load's summary")).and(filed)
     }
 
-    /// A collector sees the old file or the new one.
-    fn file_metrics(&self) -> Result<()> {
+    /// Replaces the file atomically, so that a collector never reads half of it.
+    fn write_metrics_file(&self) -> Result<()> {
         let Some(path) = &self.metrics_file else { return Ok(()) };
         let metrics = LoadMetrics::new()?;
-        crate::metrics::publish(&self.load, &self.table, &metrics);
+        publish(&self.load, &self.table, &metrics);
         let text = metrics.render()?;
-        let written = draft_of(path).and_then(|mut draft| {
+        let written = temp_file_beside(path).and_then(|mut draft| {
             draft.write_all(text.as_bytes())?;
             draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
             Ok(draft.persist(path)?)
@@ -87,7 +89,7 @@ impl LoadReporter {
     }
 }
 
-fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
+fn temp_file_beside(path: &Path) -> io::Result<NamedTempFile> {
     NamedTempFile::new_in(std::path::absolute(path)?.with_file_name(""))
 }
 

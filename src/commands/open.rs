@@ -1,0 +1,60 @@
+//! Connects to Cassandra, and opens the tables that a command names.
+
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use itertools::Itertools;
+use lastword_cassandra::read;
+use lastword_cassandra::store::Store;
+use lastword_cassandra::strategy::Strategies;
+use lastword_cassandra::table::Table;
+use lastword_core::config::Config;
+use lastword_core::error::{Code, Error, Result};
+use lastword_core::model::TableName;
+
+/// Checks the configuration of the tables, and then connects. That way a mistake in it is reported even if the cluster
+/// is down.
+pub async fn connect(config: &Config, strategies: &Strategies, names: &[&TableName]) -> Result<Arc<Store>> {
+    names.iter().try_for_each(|name| Table::strategy_of(config, strategies, name).map(drop))?;
+    Store::connect(&config.cassandra).await
+}
+
+/// Returns the named tables, or all configured tables if none is named, after checking their configuration.
+pub fn table_names(config: &Config, strategies: &Strategies, named: &[TableName]) -> Result<Vec<TableName>> {
+    let names = if named.is_empty() { config.tables.keys().collect_vec() } else { named.iter().unique().collect() };
+    if names.is_empty() {
+        return Err(Error::new(Code::Config, "no table is configured; add a section such as [tables.\"shop.person\"]"));
+    }
+    names.into_iter().map(|name| Table::strategy_of(config, strategies, name).map(|_| name.clone())).collect()
+}
+
+pub async fn tables(
+    store: &Store,
+    config: &Config,
+    strategies: &Strategies,
+    names: &[&TableName],
+) -> Result<Vec<Arc<Table>>> {
+    try_join_all(names.iter().map(|name| Table::open(store, config, strategies, name))).await
+}
+
+/// Opens a table for a command that compares stored rows with records, and so must see unmasked values.
+pub async fn for_comparing(
+    config: &Config,
+    strategies: &Strategies,
+    name: &TableName,
+) -> Result<(Arc<Store>, Arc<Table>)> {
+    let store = connect(config, strategies, &[name]).await?;
+    let table = Table::open(&store, config, strategies, name).await?;
+    store.check_unmasked(&table.layout).await?;
+    Ok((store, table))
+}
+
+pub async fn for_reading(
+    config: &Config,
+    strategies: &Strategies,
+    name: &TableName,
+) -> Result<(Arc<Store>, Arc<Table>)> {
+    let store = connect(config, strategies, &[name]).await?;
+    let table = read::open(&store, config, strategies, name).await?;
+    Ok((store, table))
+}
