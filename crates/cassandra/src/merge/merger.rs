@@ -45,9 +45,9 @@ impl RecordMerger<'_> {
     /// Carries out the decisions, and returns their results in the same order.
     pub async fn write(&self, writer: &Writer, decided: Vec<(Record, Decision)>) -> Result<Vec<FinalResult>> {
         let Self { store, table, rules, notes } = self;
-        let (mut writes, mut left) = (Vec::new(), Vec::new());
+        let (mut writes, mut known_results) = (Vec::new(), Vec::new());
         for (record, decision) in decided {
-            left.push(match decision {
+            known_results.push(match decision {
                 Decision::Leave(outcome) => Some(FinalResult::is(Ok(outcome))),
                 Decision::Conflict(conflict) => Some(FinalResult::conflict(conflict)),
                 Decision::Do(action, version) => {
@@ -60,6 +60,7 @@ impl RecordMerger<'_> {
         let results = writer.write(writes.iter().map(|write| write.record.clone()).collect()).await?;
         let read_back = ReadBack { store, table, writer, rules, notes, scanner: None };
         let mut written = read_back.final_results(&writes.iter().collect_vec(), results).await?.into_iter();
-        Ok(left.into_iter().filter_map(|left| left.or_else(|| written.next())).collect())
+        // The gaps among the known results are those of the writes, in order.
+        Ok(known_results.into_iter().filter_map(|known| known.or_else(|| written.next())).collect())
     }
 }

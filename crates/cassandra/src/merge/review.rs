@@ -39,7 +39,7 @@ impl MergeRules {
             return if record.may_be_gone(now) {
                 Review::Is(Outcome::Deleted)
             } else {
-                self.no_row(action, record, seen)
+                self.review_missing_row(action, record, seen)
             };
         };
         if record.delete {
@@ -56,7 +56,7 @@ impl MergeRules {
             Some(conflict) if !self.is_outdated() => Review::Conflict(conflict),
             _ if comparison.older => Review::Conflict(Conflict::OtherWriter),
             // A repair is never planned over a null, so after a repair a null must be a later change.
-            _ if comparison.nulls && action != Action::Repair => self.no_value(action, record, row),
+            _ if comparison.nulls && action != Action::Repair => self.review_missing_value(action, record, row),
             _ if is_repair && !comparison.nulls => Review::Is(Outcome::Repaired),
             _ if comparison.is_none() && action != Action::FillNulls => Review::Is(Outcome::Written),
             _ => Review::Is(Outcome::Stale),
@@ -64,7 +64,7 @@ impl MergeRules {
     }
 
     /// Reviews an upsert whose key has no live row afterwards.
-    fn no_row(&self, action: Action, record: &Record, marker: Option<WinningRow<'_>>) -> Review {
+    fn review_missing_row(&self, action: Action, record: &Record, marker: Option<WinningRow<'_>>) -> Review {
         let version = record.version;
         if action == Action::Insert && version < self.cutoff {
             return Review::Again(Record { version: self.cutoff, ..record.clone() });
@@ -79,11 +79,11 @@ impl MergeRules {
         }
         // A row that has expired hides older records as a delete does.
         let may_have_expired = self.lifetime != Lifetime::Unlimited && self.state.has_changes_above(version);
-        self.hidden(record, self.state.has_deletes_above(version) || may_have_expired)
+        self.review_hidden(record, self.state.has_deletes_above(version) || may_have_expired)
     }
 
     /// Reviews an upsert after which the row has a null in place of some of the record's values.
-    fn no_value(&self, action: Action, record: &Record, seen: WinningRow<'_>) -> Review {
+    fn review_missing_value(&self, action: Action, record: &Record, seen: WinningRow<'_>) -> Review {
         let version = record.version;
         if action == Action::Insert && version < self.cutoff {
             return Review::Again(Record { version: self.cutoff, ..record.clone() });
@@ -93,18 +93,20 @@ impl MergeRules {
         if self.state.loaded >= Some(version) && !may_be_newer {
             return Review::Conflict(Conflict::SameDate);
         }
-        self.hidden(record, self.state.has_changes_above(version))
+        self.review_hidden(record, self.state.has_changes_above(version))
     }
 
     /// Reviews a write that a tombstone hides. `is_explained` says whether lastword can have written that tombstone.
-    fn hidden(&self, record: &Record, is_explained: bool) -> Review {
-        match is_explained {
-            true if Some(record.version) < self.rejected_as_of && !self.is_outdated() => {
-                Review::Conflict(Conflict::BeforeTime)
-            }
-            true if Some(record.version) < self.state.replaced => Review::Conflict(Conflict::Replaced),
-            true => Review::Is(Outcome::Stale),
-            false => Review::Conflict(Conflict::OtherWriter),
+    fn review_hidden(&self, record: &Record, is_explained: bool) -> Review {
+        let version = Some(record.version);
+        if !is_explained {
+            Review::Conflict(Conflict::OtherWriter)
+        } else if version < self.rejected_as_of && !self.is_outdated() {
+            Review::Conflict(Conflict::BeforeTime)
+        } else if version < self.state.replaced {
+            Review::Conflict(Conflict::Replaced)
+        } else {
+            Review::Is(Outcome::Stale)
         }
     }
 }

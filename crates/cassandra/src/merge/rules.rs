@@ -161,10 +161,12 @@ impl MergeRules {
     /// The version at which a snapshot writes over a stored one.
     pub(super) fn overruling_version(&self, file: Version, stored: Version) -> Version {
         let end_of_tick = self.ticks.last(file);
-        match self.restate {
-            true => self.cutoff,
-            false if stored <= end_of_tick => end_of_tick,
-            false => self.resolution.last(self.ticks, file).min(self.cutoff),
+        if self.restate {
+            self.cutoff
+        } else if stored <= end_of_tick {
+            end_of_tick
+        } else {
+            self.resolution.last(self.ticks, file).min(self.cutoff)
         }
     }
 

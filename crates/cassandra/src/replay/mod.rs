@@ -244,11 +244,13 @@ impl<'a> Replay<'a> {
         });
         // A null has no write time, and so counts as old.
         let exposed = |written: Option<Version>| written <= Some(record.version);
-        left_alone
-            && match record.removes(self.now) {
-                true => exposed(oldest),
-                false => differences(layout, record, row).any(|cell| exposed(row.cells[cell.index].written)),
-            }
+        if !left_alone {
+            return false;
+        }
+        if record.removes(self.now) {
+            return exposed(oldest);
+        }
+        differences(layout, record, row).any(|cell| exposed(row.cells[cell.index].written))
     }
 }
 

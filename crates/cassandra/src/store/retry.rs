@@ -71,11 +71,7 @@ impl Retry {
         if matches!(self.retry_limit, RetryLimit::Brief) && self.delays.is_some() && self.started.elapsed() >= BRIEFLY {
             return Err(Fault::Outage(cause.into()).into_error());
         }
-        static WARNED: AtomicI64 = AtomicI64::new(0);
-        let due = |last: i64| Some(now()).filter(|now| now - last > WARN_EVERY);
-        if WARNED.fetch_update(Relaxed, Relaxed, due).is_ok() {
-            tracing::warn!("a request to Cassandra failed and will be tried again: {cause}");
-        }
+        warn_now_and_then(cause);
         let delays = self.delays.get_or_insert_with(|| {
             let delays = ExponentialBuilder::new().with_min_delay(FIRST_DELAY).with_max_delay(LONGEST_DELAY);
             delays.with_jitter().without_max_times().build()
@@ -95,6 +91,15 @@ impl Retry {
                 other => return other.map_err(Fault::into_error),
             }
         }
+    }
+}
+
+/// Logs a failed request, unless one has been logged lately. An outage fails many requests at once.
+fn warn_now_and_then(cause: &str) {
+    static LAST_WARNING: AtomicI64 = AtomicI64::new(0);
+    let claim_if_due = |last: i64| Some(now()).filter(|now| now - last > WARN_EVERY);
+    if LAST_WARNING.fetch_update(Relaxed, Relaxed, claim_if_due).is_ok() {
+        tracing::warn!("a request to Cassandra failed and will be tried again: {cause}");
     }
 }
 

@@ -42,15 +42,12 @@ impl RaisedVersions {
 
     /// The highest version that a record dated up to `cutoff` may have.
     pub async fn highest_up_to(store: &Store, table: &Table, cutoff: Version) -> Result<Version> {
-        let later =
-            name_from(table, cutoff.max(Version::UNDATED))..=names_under(&table.generation.name()).into_inner().1;
+        let end_of_generation = names_under(&table.generation.name()).end().clone();
+        let later = name_from(table, cutoff.max(Version::UNDATED))..=end_of_generation;
         let state = store.state(&table.name);
         let ranges = if state.exists().await? { state.range::<Self>(&later).await? } else { Vec::new() };
-        Ok(ranges
-            .iter()
-            .filter(|(_, range)| range.date <= cutoff)
-            .map(|(_, range)| range.version)
-            .fold(cutoff, Version::max))
+        let spanning_cutoff = ranges.iter().filter(|(_, range)| range.date <= cutoff);
+        Ok(spanning_cutoff.map(|(_, range)| range.version).fold(cutoff, Version::max))
     }
 }
 

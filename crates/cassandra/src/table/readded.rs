@@ -12,8 +12,9 @@ impl Table {
     /// Rejects a record if Cassandra would hide one of its values, because it is dated before that column was dropped.
     pub fn hides(&self, record: &Record, statements: &[Statement]) -> Option<Reject> {
         let is_hidden = |(name, dropped): &(&String, &i64)| {
-            let early = |statement: &&Statement| matches!(statement.stamp, Stamp::At(version) if version <= **dropped);
-            statements.iter().filter(early).any(|statement| self.gives_value(name, record, statement))
+            let is_before_drop =
+                |statement: &&Statement| matches!(statement.stamp, Stamp::At(version) if version <= **dropped);
+            statements.iter().filter(is_before_drop).any(|statement| self.writes_value_to(name, record, statement))
         };
         let (name, dropped) = self.shape.readded.iter().find(is_hidden)?;
         Some(Reject::new(Cause::Refused, hidden(name, *dropped)))
@@ -27,7 +28,7 @@ impl Table {
         readded.map(|(name, dropped)| hidden(name, *dropped))
     }
 
-    fn gives_value(&self, name: &String, record: &Record, statement: &Statement) -> bool {
+    fn writes_value_to(&self, name: &String, record: &Record, statement: &Statement) -> bool {
         let own = &self.layout.own;
         let mut cells = self.layout.columns.iter().zip(record.cells.iter());
         (statement.version.is_some() && own.version.as_ref() == Some(name))

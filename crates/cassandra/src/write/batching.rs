@@ -29,9 +29,9 @@ impl<'a> Job<'a> {
     pub fn new(index: usize, record: &'a Record, statements: Vec<Statement>, layout: &Layout) -> Self {
         let data = record.cells.iter().zip(&layout.columns).skip(layout.key_len);
         let elements = data.filter_map(|(cell, column)| Some(value::cell_count(cell.value()?, &column.cql_type)));
-        let own =
+        let strategy_cells =
             statements.iter().map(|each| usize::from(each.version.is_some()) + usize::from(each.deleted.is_some()));
-        let cells = elements.sum::<usize>().max(layout.data().len()) + 2 * own.sum::<usize>();
+        let cells = elements.sum::<usize>().max(layout.data().len()) + 2 * strategy_cells.sum::<usize>();
         let bytes = record.cells.as_bytes().len() + cells * CELL_OVERHEAD + statements.len() * ROW_OVERHEAD;
         Self { index, record, statements, token: token(layout, &record.cells), bytes }
     }
@@ -43,10 +43,9 @@ pub fn batches<'j, 'a>(jobs: &'j mut [Job<'a>], replicas: Option<&Replicas>) -> 
     let Some(replicas) = replicas else { return jobs.chunks(1).collect() };
     jobs.sort_by_cached_key(|job| (replicas.of(job.token), job.token));
     let sets = jobs.chunk_by(|a, b| replicas.of(a.token) == replicas.of(b.token));
-    sets.flat_map(|set| split_into_batches(set).enumerate())
-        .sorted_by_key(|(turn, _)| *turn)
-        .map(|(_, batch)| batch)
-        .collect()
+    // Take the first batch of every replica set, then the second of every set, and so on.
+    let numbered = sets.flat_map(|set| split_into_batches(set).enumerate());
+    numbered.sorted_by_key(|(number, _)| *number).map(|(_, batch)| batch).collect()
 }
 
 fn split_into_batches<'j, 'a>(mut jobs: &'j [Job<'a>]) -> impl Iterator<Item = &'j [Job<'a>]> {

@@ -25,8 +25,8 @@ impl Unadopted {
             Some(generation) => watermark::read(store, table, generation).await?,
             None => None,
         };
-        let any_row_tells = table.mode.by_cell() && loaded.is_none();
-        let sample = store.sample(&table.layout, if any_row_tells { 1 } else { SAMPLE }).await?;
+        let any_row_is_foreign = table.mode.by_cell() && loaded.is_none();
+        let sample = store.sample(&table.layout, if any_row_is_foreign { 1 } else { SAMPLE }).await?;
         // A row of nulls counts too: they may be tombstones of any time.
         let is_loaded = |row: &StoredRow| {
             let mut times = row.cells.iter().filter_map(|cell| cell.written);

@@ -81,7 +81,8 @@ impl Contract {
         }
     }
 
-    /// The contract that a reader compares with `recorded`. A reader parses no dates, so it takes those settings as they are.
+    /// The contract that a reader compares with `recorded`. A reader parses no dates, so it accepts any
+    /// date settings.
     pub(super) fn of_reader(table: &Table, recorded: &Self) -> Self {
         Self { batch: recorded.batch.clone(), stream: None, ..Self::of(table) }
     }

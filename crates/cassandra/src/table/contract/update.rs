@@ -18,12 +18,12 @@ pub(crate) async fn agree(store: &Store, table: &Table) -> Result<()> {
     change(store, table, OnDifferentContract::Keep, |contract| contract.unadopted.refuse(table)).await.map(drop)
 }
 
-/// The contract as [`agree`] would find or record it, whether or not the table is adopted. Writes nothing.
+/// The contract as `agree` would find or record it, whether or not the table is adopted. Writes nothing.
 pub async fn preview(store: &Store, table: &Table) -> Result<Contract> {
     Ok(draft(store, table, OnDifferentContract::Keep).await?.next)
 }
 
-/// Fails where [`agree`] would, but writes nothing. It serves a dry run, and a writer that has agreed already.
+/// Fails where `agree` would, but writes nothing. It serves a dry run, and a writer that has agreed already.
 pub async fn check_writer(store: &Store, table: &Table) -> Result<()> {
     preview(store, table).await?.unadopted.refuse(table)
 }
@@ -84,9 +84,9 @@ async fn draft(store: &Store, table: &Table, terms: OnDifferentContract) -> Resu
             None => {
                 // A load that was running during a truncation may have written rows afterwards. They are ours.
                 let truncated = latest.filter(|latest| recorded.is_none() && latest.table_id == table.shape.id);
-                let overrun =
-                    truncated.filter(|_| found.as_ref().is_some_and(|found| next.check(found, table).is_ok()));
-                Unadopted::find(store, table, overrun).await?
+                let has_same_terms = found.as_ref().is_some_and(|found| next.check(found, table).is_ok());
+                let written_by_us = truncated.filter(|_| has_same_terms);
+                Unadopted::find(store, table, written_by_us).await?
             }
         };
         // A writer records the contract before its first row. So if none has done that while the rows were read,
