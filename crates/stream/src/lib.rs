@@ -7,8 +7,8 @@
 //! | [`subscription`] | How far each partition has come, stored in Cassandra |
 //! | [`decode`] | Messages to records with their versions |
 //! | [`consumer`] | Polling, rebalances, writing and committing |
-//! | [`dead_letters`] | The messages that were set aside, and their replay |
-//! | `pause` | Standing still while a load holds the stream, under the `pause` strategy |
+//! | [`dead_letters`] | The messages that could not be stored, and their replay |
+//! | `pause` | Stopping writes during a load and rewinding after it, under the `pause` strategy |
 //!
 //! Invariants:
 //!

@@ -1,8 +1,9 @@
-//! The consumer's side of the [lease](lastword_cassandra::table::lease): when it may write.
+//! The consumer's side of the `pause` strategy: it stops writing while a load holds the
+//! [lease](lastword_cassandra::table::lease), and rewinds afterwards.
 //!
-//! A task announces a term and reads the lease, several times a second. The consumer's thread opens the gate
-//! for an assignment, and the task keeps it open for as long as no load begins and no term runs out. After
-//! either, the assignment is given up, and the next one finds out where to read from.
+//! Several times a second, a task sends a heartbeat that announces until when this consumer may write (its *term*), and
+//! then reads the lease. An assignment may write for as long as no load begins and the term does not run out. After
+//! either, the assignment ends, and the next one works out where to read from.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::metrics::ConsumerState;
+use crate::subscription::CommitMetadata;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::lease::{self, Heartbeat, Lease, Loads, Term};
@@ -22,58 +24,63 @@ const WITHDRAW_TIME: Duration = Duration::from_secs(3);
 
 /// What was last read of the lease.
 #[derive(Clone)]
-enum Sight {
-    /// There was none, after this term had been announced.
+enum LeaseStatus {
+    /// No load held the lease when it was read, which was after this term had been announced.
     Free(Loads, Term),
+    /// The load with this number holds the lease.
     Held(u64),
     Unreadable(Error),
 }
 
-struct State {
-    sight: Sight,
+struct WatcherState {
+    status: LeaseStatus,
     /// The loads that the running assignment knows of.
     open: Option<Loads>,
-    /// That of the last heartbeat.
+    /// The serial number of the last heartbeat.
     serial: i64,
 }
 
 /// Whether an assignment may start.
-pub enum Leave {
-    /// Yes, if it honours these loads.
+pub enum Permission {
+    /// Yes, once its partitions have been rewound for these loads.
     Go(Loads),
     /// No, for this reason.
     Wait(ConsumerState, String),
 }
 
-pub struct Gate {
+/// Follows one table's lease, and lets the consumer's writes through only while no load holds it.
+pub struct LeaseWatcher {
     store: Arc<Store>,
     table: Arc<Table>,
     name: String,
     pub clock: Arc<Clock>,
-    state: Mutex<State>,
+    state: Mutex<WatcherState>,
 }
 
-impl Gate {
+impl LeaseWatcher {
     pub fn new(store: Arc<Store>, table: Arc<Table>) -> Self {
-        let state = State { sight: Sight::Free(Loads::default(), Term::over(0)), open: None, serial: now() };
+        let state =
+            WatcherState { status: LeaseStatus::Free(Loads::default(), Term::over(0)), open: None, serial: now() };
         Self { store, table, name: lease::new_name(), clock: Arc::new(Clock::running()), state: Mutex::new(state) }
     }
 
-    pub fn leave(&self) -> Result<Leave> {
-        match self.state().sight.clone() {
-            Sight::Free(loads, term) if term.runs_at(now()) => Ok(Leave::Go(loads)),
-            Sight::Free(..) => {
-                Ok(Leave::Wait(ConsumerState::Stalled, "holding until Cassandra says whether a load is running".into()))
-            }
-            Sight::Held(load) => Ok(Leave::Wait(ConsumerState::Holding, format!("holding for load {load}"))),
-            Sight::Unreadable(error) => Err(error),
+    /// Says whether an assignment may start now. Fails if the lease cannot be read and retrying would not help.
+    pub fn permission(&self) -> Result<Permission> {
+        match self.state().status.clone() {
+            LeaseStatus::Free(loads, term) if term.runs_at(now()) => Ok(Permission::Go(loads)),
+            LeaseStatus::Free(..) => Ok(Permission::Wait(
+                ConsumerState::Stalled,
+                "holding until Cassandra says whether a load is running".into(),
+            )),
+            LeaseStatus::Held(load) => Ok(Permission::Wait(ConsumerState::Holding, format!("holding for load {load}"))),
+            LeaseStatus::Unreadable(error) => Err(error),
         }
     }
 
-    /// Lets an assignment write, unless another load has begun since it was given leave.
+    /// Lets an assignment write, unless another load has begun since it got its permission.
     pub fn open(&self, known: &Loads) {
         let mut state = self.state();
-        if let Sight::Free(loads, term) = &state.sight
+        if let LeaseStatus::Free(loads, term) = &state.status
             && loads == known
         {
             self.clock.allow(*term);
@@ -81,16 +88,28 @@ impl Gate {
         }
     }
 
+    /// Takes over a partition from its last owner, whose commit had `note`.
+    ///
+    /// It raises the clock above that owner's writes, and marks `loads` as dealt with. If the partition has not been
+    /// rewound for all of them yet, it returns the time to rewind to.
+    pub fn take_over(&self, metadata: &mut CommitMetadata, loads: &Loads) -> Option<i64> {
+        self.clock.raise(metadata.clock);
+        let last_rewind = std::mem::replace(&mut metadata.honoured, loads.honoured());
+        let time = loads.owed(&last_rewind)?;
+        Some(time.saturating_sub(self.table.settings.rewind_margin.as_micros() as i64))
+    }
+
     /// Whether the running assignment may go on.
     pub fn is_open(&self) -> bool {
-        self.lets_on(&self.state())
+        self.allows_writes(&self.state())
     }
 
-    fn lets_on(&self, state: &State) -> bool {
-        matches!(&state.sight, Sight::Free(loads, _) if state.open.as_ref() == Some(loads)) && self.clock.is_open()
+    fn allows_writes(&self, state: &WatcherState) -> bool {
+        matches!(&state.status, LeaseStatus::Free(loads, _) if state.open.as_ref() == Some(loads))
+            && self.clock.is_open()
     }
 
-    /// To be called when the assignment has drained or is cancelled.
+    /// Forbids further writes. It must be called when the assignment has drained or is cancelled.
     pub fn shut(&self) {
         let mut state = self.state();
         state.open = None;
@@ -100,22 +119,23 @@ impl Gate {
     /// Follows the lease, for ever.
     pub async fn watch(self: Arc<Self>) {
         loop {
-            match self.look().await {
+            match self.refresh().await {
                 Ok(()) => {}
                 Err(cause) if cause.is_retryable() => {
                     tracing::warn!("{}: cannot read the lease: {cause}", self.table.name)
                 }
-                Err(lasting) => self.see(Sight::Unreadable(lasting)),
+                Err(lasting) => self.set_status(LeaseStatus::Unreadable(lasting)),
             }
             tokio::time::sleep(LOOK_EVERY).await;
         }
     }
 
-    async fn look(&self) -> Result<()> {
+    /// Sends one heartbeat and reads the lease. While a load holds it, the heartbeat says that writing has stopped.
+    async fn refresh(&self) -> Result<()> {
         let Self { store, table, clock, .. } = self;
         let (held, drained) = {
             let state = self.state();
-            (matches!(state.sight, Sight::Held(_)), state.open.is_none())
+            (matches!(state.status, LeaseStatus::Held(_)), state.open.is_none())
         };
         if held {
             if drained {
@@ -131,18 +151,18 @@ impl Gate {
         let lease = Lease::read(store, table).await?;
         if lease.term.is_over() {
             clock.raise(lease.term.ceiling);
-            self.see(Sight::Free(lease.loads, term));
+            self.set_status(LeaseStatus::Free(lease.loads, term));
         } else {
-            self.see(Sight::Held(lease.loads.latest()));
+            self.set_status(LeaseStatus::Held(lease.loads.latest()));
         }
         Ok(())
     }
 
-    fn see(&self, sight: Sight) {
+    fn set_status(&self, status: LeaseStatus) {
         let mut state = self.state();
-        state.sight = sight;
-        if let Sight::Free(_, term) = state.sight
-            && self.lets_on(&state)
+        state.status = status;
+        if let LeaseStatus::Free(_, term) = state.status
+            && self.allows_writes(&state)
         {
             self.clock.allow(term);
         }
@@ -150,7 +170,7 @@ impl Gate {
 
     /// Says that this consumer will write no more, so that no load waits for it.
     pub async fn withdraw(&self) {
-        self.see(Sight::Free(Loads::default(), Term::over(0)));
+        self.set_status(LeaseStatus::Free(Loads::default(), Term::over(0)));
         if !matches!(tokio::time::timeout(WITHDRAW_TIME, self.announce(self.clock.shut())).await, Ok(Ok(()))) {
             tracing::warn!(
                 "{}: the heartbeat could not be withdrawn; a load may wait for it to expire",
@@ -168,7 +188,7 @@ impl Gate {
         Heartbeat { term }.send(&self.store, &self.table, &self.name, serial).await
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, WatcherState> {
         self.state.lock()
     }
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lastword_core::error::{Code, Error, Result};
-use lastword_stream::kafka::Brokers;
+use lastword_stream::kafka::{Brokers, Offset};
 use serde::Deserialize;
 use tokio::sync::watch;
 use tokio::task::block_in_place;
@@ -195,7 +195,7 @@ impl TestBed {
         let (mut last, mut moved) = (None, Instant::now());
         loop {
             let committed = self.ask(|brokers, topic| brokers.committed(topic, &PARTITIONS)).await?;
-            if ends.iter().all(|(partition, end)| committed.get(partition).unwrap_or(&0) >= end) {
+            if ends.iter().all(|(partition, end)| committed.get(partition).unwrap_or(&Offset::ZERO) >= end) {
                 return Ok(());
             }
             if last.as_ref() != Some(&committed) {

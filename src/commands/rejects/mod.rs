@@ -12,7 +12,7 @@ use lastword_cassandra::table::{Table, contract};
 use lastword_core::config::Config;
 use lastword_core::error::Result;
 use lastword_core::model::TableName;
-use lastword_stream::dead_letters::replay as letters;
+use lastword_stream::dead_letters::DeadLetterTopic;
 use serde::Serialize;
 
 /// Where to look.
@@ -39,7 +39,7 @@ pub async fn list(config: &Config, store: &Store, name: &TableName, locations: &
         listing.files.push(file);
     }
     if locations.dead_letters
-        && let Some(letters) = letters::Letters::open(config, store, name).await?
+        && let Some(letters) = DeadLetterTopic::open(config, store, name).await?
     {
         listing.dead_letters = letters.list(&mut listing.groups)?;
     }
@@ -61,7 +61,7 @@ pub async fn replay(
         rejects::replay(&replay, &path, report).await?;
     }
     if locations.dead_letters
-        && let Some(letters) = letters::Letters::open(config, store, &table.name).await?
+        && let Some(letters) = DeadLetterTopic::open(config, store, &table.name).await?
     {
         letters.replay(&replay, report).await?;
     }

@@ -15,8 +15,8 @@ use lastword_cassandra::table::lease::Lease;
 use lastword_core::config::{Config, KafkaSettings, StreamSettings};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
-use lastword_stream::dead_letters::replay::DeadLetters;
-use lastword_stream::kafka::Brokers;
+use lastword_stream::dead_letters::DeadLetterCount;
+use lastword_stream::kafka::{Brokers, Offset};
 use serde::Serialize;
 use tokio::task::block_in_place;
 
@@ -36,7 +36,7 @@ pub struct TableStatus {
     pub table: String,
     pub strategy: &'static str,
     pub stream: Option<StreamStatus>,
-    pub dead_letters: Option<DeadLetters>,
+    pub dead_letters: Option<DeadLetterCount>,
     pub pause: Option<PauseStatus>,
     pub loads: Vec<LoadRecord>,
     /// Why something could not be found out.
@@ -137,7 +137,7 @@ impl TableStatus {
         let brokers = block_in_place(|| Brokers::connect(&KafkaSettings { group, ..kafka.clone() }))?;
         shown.lag = Some(block_in_place(|| lag(&brokers, topic))?);
         self.dead_letters =
-            Some(lastword_stream::dead_letters::replay::count_letters(brokers, store, name, stream).await?);
+            Some(lastword_stream::dead_letters::count_dead_letters(brokers, store, name, stream).await?);
         Ok(())
     }
 }
@@ -146,8 +146,8 @@ fn lag(brokers: &Brokers, topic: &str) -> Result<i64> {
     let missing = || Error::new(Code::NoTopic, format!("Kafka has no topic `{topic}`; create it, or mend `topic`"));
     let (starts, ends) = brokers.extent(topic)?.ok_or_else(missing)?;
     let committed = brokers.committed(topic, &Vec::from_iter(ends.keys().copied()))?;
-    let behind = |(partition, end): (&i32, &i64)| {
-        (end - committed.get(partition).max(starts.get(partition)).unwrap_or(end)).max(0)
+    let behind = |(partition, end): (&i32, &Offset)| {
+        end.distance_from(*committed.get(partition).max(starts.get(partition)).unwrap_or(end)).max(0)
     };
     Ok(ends.iter().map(behind).sum())
 }

@@ -6,7 +6,7 @@ use lastword_cassandra::table::Table;
 use lastword_core::config::Config;
 use lastword_core::error::Result;
 use lastword_core::model::{Record, Version, now};
-use lastword_stream::decode::{AddedColumns, Decoded, Decoder, Reading};
+use lastword_stream::decode::{AddedColumns, Decoded, DecodedMessage, Decoder};
 use lastword_stream::kafka::{Brokers, Message};
 
 /// The records above the cut, and whether they are all that the stream has had. This blocks.
@@ -27,7 +27,7 @@ pub fn changes_since(
     let mut decoder = Decoder::of(table, &brokers, added)?;
     let mut sort_buffer = changes.sort_buffer();
     let keep = |message: Message| {
-        let Reading { decoded, change, old_row, .. } = decoder.decode(&message, now())?;
+        let DecodedMessage { decoded, change, old_row, .. } = decoder.decode(&message, now())?;
         // A date in a coarse unit, such as a day, counts as the end of that unit, as it does in the consumer.
         let version = change.map_or(Version::UNDATED, |change| change.above);
         let record = if let Decoded::Record(record) = decoded { Some(record) } else { None };

@@ -1,22 +1,25 @@
 //! The work on one set of partitions, from the rebalance that gave them to the one that takes them away.
 //!
-//! Messages gather in an open chunk. It is sent when it is full, or as soon as Kafka has nothing more at hand,
-//! so a quiet topic sends chunks of one and a backlog full ones. Ranks, running writes and offsets all belong
-//! to the assignment and go with it: a write that outlives it has nowhere to report, and can never commit.
+//! Messages are collected in an open chunk. It is sent when it is full, or as soon as Kafka has nothing more ready, so
+//! a quiet topic has low latency and a backlog is written in large chunks.
+//!
+//! Ranks, running writes and offsets all belong to the assignment and are dropped with it. A write that outlives its
+//! assignment therefore cannot cause a commit.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::chunk::Chunk;
-use super::intake::{Intake, Item};
-use super::ledger::Ledger;
-use super::offsets::Progress;
+use super::decode_queue::{DecodeQueue, Item};
+use super::offsets::OffsetTracker;
 use super::pipeline::Pipeline;
+use super::position_store::PositionStore;
 use super::resume::Resumed;
-use super::sink::{Sink, Stored};
-use super::wait_for;
-use crate::dead_letters::flood::{Allowance, Queue};
-use crate::kafka::{CommitNotes, Event, Member, Offsets};
+use super::sink::Sink;
+use super::timeouts::wait_for;
+use super::write::StoredChunk;
+use crate::dead_letters::budget::{BudgetRelay, RejectBudget};
+use crate::kafka::{Event, Member, MetadataTexts, Offsets};
 use crate::subscription::Subscription;
 use lastword_cassandra::table::lease::Loads;
 use lastword_core::error::{Error, Result};
@@ -31,34 +34,35 @@ const CHUNKS_IN_FLIGHT: usize = 4;
 /// A turn ends after this long, so that a stream that never rests cannot hold up commits or a stop.
 const LONGEST_TURN: Duration = Duration::from_millis(100);
 
-/// Pausing throws away what was prefetched, so a writer that is merely busy is waited for instead.
+/// How long to wait for a busy writer before pausing the partitions. Pausing discards what was prefetched.
 const PAUSE_AFTER: Duration = Duration::from_secs(2);
 
 const COMMIT_EVERY: Duration = Duration::from_millis(200);
 
-/// Each partition's position is a write of its own, so many partitions commit less often.
+/// The time between commits grows by this much for each partition, because each position is a separate write.
 const PER_POSITION: Duration = Duration::from_millis(10);
 
-/// How long Cassandra has to store the positions. The polls wait meanwhile.
+/// How long Cassandra has to store the positions. Kafka is not polled meanwhile.
 const SAVE_TIME: Duration = Duration::from_secs(4);
 
-/// How long a table that stops at a message gives the writes before it.
+/// When a message stops the table, the writes of earlier messages get this long to finish.
 const LAST_WRITES: Duration = Duration::from_secs(5);
 
+/// Reads, writes and commits the partitions that the group has assigned to this member.
 pub struct Assignment<'m> {
     member: &'m Member,
     sink: Arc<Sink>,
-    intake: Intake,
-    progress: Progress,
-    ledger: Ledger,
+    decode_queue: DecodeQueue,
+    progress: OffsetTracker,
+    position_store: PositionStore,
     subscription: Arc<Subscription>,
-    /// The loads that its starting places have honoured.
+    /// The loads for which the partitions had been rewound when the assignment began.
     loads: Loads,
-    open: Chunk,
-    pipeline: Pipeline<Stored>,
-    queue: Queue,
-    /// As it stands at the finished offsets.
-    allowance: Allowance,
+    open_chunk: Chunk,
+    pipeline: Pipeline<StoredChunk>,
+    queue: BudgetRelay,
+    /// The reject budget at the finished offsets, which is committed with them.
+    budget: RejectBudget,
     paused: bool,
     next_commit: Instant,
     commit_fault: Option<Error>,
@@ -66,26 +70,32 @@ pub struct Assignment<'m> {
 
 impl<'m> Assignment<'m> {
     pub fn start(member: &'m Member, sink: Arc<Sink>, resumed: Resumed, loads: Loads) -> Result<Self> {
-        let Resumed { places, ledger, intake } = resumed;
-        let starts = places.iter().map(|place| (place.position.partition, place.at()));
-        let committed = starts.clone().zip(&places).filter(|(_, place)| place.is_committed());
-        let progress = Progress::new(starts.collect(), committed.map(|(start, _)| start).collect());
+        let Resumed { starting_points, position_store, decode_queue } = resumed;
+        let starts =
+            starting_points.iter().map(|starting_point| (starting_point.position.partition, starting_point.at()));
+        let committed =
+            starts.clone().zip(&starting_points).filter(|(_, starting_point)| starting_point.is_committed());
+        let progress = OffsetTracker::new(starts.collect(), committed.map(|(start, _)| start).collect());
         member.accept(progress.read())?;
-        sink.status.set_reading(&places);
-        sink.gate.iter().for_each(|gate| gate.open(&loads));
-        let debts = places.iter().map(|place| (place.position.partition, place.position.note.debt));
-        let allowance = Allowance::new(sink.max_rejects, debts);
+        sink.status.set_reading(&starting_points);
+        if let Some(lease_watcher) = &sink.lease_watcher {
+            lease_watcher.open(&loads);
+        }
+        let reject_levels = starting_points
+            .iter()
+            .map(|starting_point| (starting_point.position.partition, starting_point.position.metadata.reject_level));
+        let budget = RejectBudget::new(sink.max_rejects, reject_levels);
         Ok(Self {
             member,
-            intake,
+            decode_queue,
             progress,
-            subscription: Arc::new(ledger.subscription.clone()),
-            ledger,
+            subscription: Arc::new(position_store.subscription.clone()),
+            position_store,
             loads,
-            open: Chunk::default(),
+            open_chunk: Chunk::default(),
             pipeline: Pipeline::new(if sink.table.mode.commutes() { CHUNKS_IN_FLIGHT } else { 1 }),
-            queue: Queue::new(allowance.clone()),
-            allowance,
+            queue: BudgetRelay::new(budget.clone()),
+            budget,
             paused: false,
             next_commit: Instant::now(),
             commit_fault: None,
@@ -93,7 +103,7 @@ impl<'m> Assignment<'m> {
         })
     }
 
-    pub fn progress(&self) -> &Progress {
+    pub fn progress(&self) -> &OffsetTracker {
         &self.progress
     }
 
@@ -105,9 +115,11 @@ impl<'m> Assignment<'m> {
         &self.subscription
     }
 
-    /// Whether it must be given up: a load has begun or may have, or there is something new to go by.
-    pub fn is_barred(&self) -> bool {
-        self.sink.wants_retake() || self.sink.gate.as_ref().is_some_and(|gate| !gate.is_open())
+    /// Whether the assignment must end and be set up again: a load may have begun, or the table, the topic or the
+    /// subscription has changed.
+    pub fn must_restart(&self) -> bool {
+        self.sink.needs_new_assignment()
+            || self.sink.lease_watcher.as_ref().is_some_and(|lease_watcher| !lease_watcher.is_open())
     }
 
     /// Does a short stretch of work, and passes on any event that concerns the assignment as a whole.
@@ -116,15 +128,17 @@ impl<'m> Assignment<'m> {
         if Instant::now() >= self.next_commit {
             self.commit()?;
         }
-        self.intake.advance(&mut self.open);
-        if let Some(refusal) = self.intake.refusal.clone() {
-            return self.drain(LAST_WRITES).and(Err(refusal));
+        self.decode_queue.advance(&mut self.open_chunk);
+        if let Some(fatal_error) = self.decode_queue.fatal_error.clone() {
+            self.drain(LAST_WRITES)?;
+            return Err(fatal_error);
         }
-        self.set_paused(self.intake.is_stalled() || (self.open.is_full() && !self.pipeline.has_room()))?;
+        let is_backed_up = self.open_chunk.is_full() && !self.pipeline.has_room();
+        self.set_paused(self.decode_queue.is_stalled() || is_backed_up)?;
         let event = self.gather()?;
-        if event.is_none() && !self.open.is_empty() {
-            let retry_limit = if self.open.is_full() && !self.paused { PAUSE_AFTER } else { IDLE_POLL };
-            self.collect(if self.pipeline.has_room() { Duration::ZERO } else { retry_limit })?;
+        if event.is_none() && !self.open_chunk.is_empty() {
+            let longest_wait = if self.open_chunk.is_full() && !self.paused { PAUSE_AFTER } else { IDLE_POLL };
+            self.collect(if self.pipeline.has_room() { Duration::ZERO } else { longest_wait })?;
             self.send();
         }
         Ok(event)
@@ -134,29 +148,29 @@ impl<'m> Assignment<'m> {
     fn gather(&mut self) -> Result<Option<Event>> {
         let over = Instant::now() + LONGEST_TURN;
         loop {
-            match self.member.poll(if self.open.is_empty() { IDLE_POLL } else { Duration::ZERO })? {
+            match self.member.poll(if self.open_chunk.is_empty() { IDLE_POLL } else { Duration::ZERO })? {
                 Some(Event::Message(message)) => {
                     if self.progress.arrive(message.partition, message.offset) {
-                        self.ledger.see(&self.sink, &message);
-                        self.intake.add(Item::Message(message), &mut self.open);
+                        self.position_store.see(&self.sink, &message);
+                        self.decode_queue.add(Item::Message(message), &mut self.open_chunk);
                     }
                 }
                 Some(Event::End { partition, offset }) => {
-                    if self.progress.arrive(partition, offset - 1) {
-                        self.intake.add(Item::End { partition, offset }, &mut self.open);
+                    if self.progress.arrive(partition, offset.previous()) {
+                        self.decode_queue.add(Item::End { partition, offset }, &mut self.open_chunk);
                     }
                 }
                 other => return Ok(other),
             }
-            if self.open.is_full() || self.intake.is_stalled() || Instant::now() >= over {
+            if self.open_chunk.is_full() || self.decode_queue.is_stalled() || Instant::now() >= over {
                 return Ok(None);
             }
         }
     }
 
-    /// Stores and commits all that was read. If `retry_limit` runs out first, says what is left undone.
-    pub fn drain(&mut self, retry_limit: Duration) -> Result<Option<String>> {
-        let deadline = Instant::now() + retry_limit;
+    /// Stores and commits all that was read. If that fails within `time_limit`, returns what is left undone.
+    pub fn drain(&mut self, time_limit: Duration) -> Result<Option<String>> {
+        let deadline = Instant::now() + time_limit;
         let left = || deadline.saturating_duration_since(Instant::now());
         self.send();
         while !self.pipeline.is_empty() && !left().is_zero() {
@@ -171,12 +185,12 @@ impl<'m> Assignment<'m> {
             return Ok(Some("the table had gained a column".into()));
         }
         if !self.pipeline.is_empty() {
-            return Ok(Some(format!("not all that was read could be stored within {} s", retry_limit.as_secs())));
+            return Ok(Some(format!("not all that was read could be stored within {} s", time_limit.as_secs())));
         }
         Ok(self.commit_fault.as_ref().map(Error::to_string))
     }
 
-    /// Keeps what was done before a failure, as far as Kafka lets it.
+    /// Tries to commit the finished offsets after a failure. An error here is only logged.
     pub fn commit_finished(&mut self) {
         if let Err(error) = self.commit() {
             tracing::warn!("{}: {error}", self.sink.table.name);
@@ -184,7 +198,8 @@ impl<'m> Assignment<'m> {
     }
 
     pub fn set_paused(&mut self, paused: bool) -> Result<()> {
-        if std::mem::replace(&mut self.paused, paused) != paused {
+        if self.paused != paused {
+            self.paused = paused;
             self.member.set_paused(paused)?;
         }
         Ok(())
@@ -192,25 +207,31 @@ impl<'m> Assignment<'m> {
 
     /// Starts to write the open chunk, if there is one and there is room.
     fn send(&mut self) {
-        if !self.open.is_empty() && self.pipeline.has_room() {
-            let mut chunk = std::mem::take(&mut self.open);
-            self.intake.close(&mut chunk, self.sink.is_compacted);
+        if !self.open_chunk.is_empty() && self.pipeline.has_room() {
+            let mut chunk = std::mem::take(&mut self.open_chunk);
+            self.decode_queue.close(&mut chunk, self.sink.is_compacted);
             self.pipeline.start(self.sink.clone().store(chunk, self.subscription.clone(), self.queue.join()));
         }
     }
 
-    /// Takes in the unbroken run of finished chunks, waiting up to `wait` for the first.
+    /// Collects finished chunks in the order of reading, up to the first unfinished one. Waits up to `wait` for the
+    /// first.
     fn collect(&mut self, mut wait: Duration) -> Result<()> {
-        while let Some(Stored { ends, seals, allowance, flood }) = self.pipeline.next(std::mem::take(&mut wait))? {
+        while let Some(StoredChunk { ends, snapshots, budget, budget_error }) =
+            self.pipeline.next(std::mem::take(&mut wait))?
+        {
             self.progress.finish(ends);
-            self.ledger.seal(seals);
-            self.allowance = allowance;
-            flood.map_or(Ok(()), Err)?;
+            self.position_store.set_snapshots(snapshots);
+            self.budget = budget;
+            if let Some(error) = budget_error {
+                return Err(error);
+            }
         }
         Ok(())
     }
 
-    /// Commits what is finished. After a fault that may pass, the next commit makes up for this one.
+    /// Saves and commits the finished offsets. A retryable error is only remembered, as the next commit covers them
+    /// too.
     fn commit(&mut self) -> Result<()> {
         let offsets = self.progress.uncommitted();
         if offsets.is_empty() || self.sink.is_outdated() {
@@ -225,7 +246,7 @@ impl<'m> Assignment<'m> {
         self.next_commit = Instant::now() + COMMIT_EVERY.max(PER_POSITION * offsets.len() as u32);
         match answer {
             Ok(()) => {
-                self.ledger.was_owner_at(began);
+                self.position_store.was_owner_at(began);
                 self.sink.status.note_committed(&offsets);
                 self.progress.acknowledge(offsets);
                 self.commit_fault = None;
@@ -241,28 +262,34 @@ impl<'m> Assignment<'m> {
         Ok(())
     }
 
-    /// Gives the notes to commit, unless the messages must be read again for a column that has been added.
-    async fn save_positions(&mut self, offsets: &Offsets) -> Result<Option<CommitNotes>> {
-        if self.intake.decoder.has_unused_fields() {
+    /// Saves the positions in Cassandra, and returns the metadata to commit with them. Returns `None` if the table has
+    /// gained a column, because the uncommitted messages must then be read again to fill it.
+    async fn save_positions(&mut self, offsets: &Offsets) -> Result<Option<MetadataTexts>> {
+        if self.decode_queue.decoder.has_unused_fields() {
             self.sink.look_for_columns().await?;
         }
         if self.sink.is_outdated() {
             return Ok(None);
         }
-        self.intake.order.iter_mut().for_each(|order| self.ledger.keep_checkpoints(order));
-        for (&partition, &offset) in offsets {
-            let Some(position) = self.ledger.position(partition) else { continue };
-            position.offset = offset;
-            position.arrivals = self.intake.decoder.added.arrivals(partition);
-            position.note.debt = self.allowance.debt(partition);
-            position.note.clock = self.sink.gate.as_ref().map_or(0, |gate| gate.clock.reading());
+        if let Some(order) = &mut self.decode_queue.order {
+            self.position_store.keep_checkpoints(order);
         }
-        self.ledger.save(&self.sink, &Vec::from_iter(offsets.keys().copied())).await.map(Some)
+        for (&partition, &offset) in offsets {
+            let Some(position) = self.position_store.position(partition) else { continue };
+            position.offset = offset;
+            position.arrivals = self.decode_queue.decoder.added.arrivals(partition);
+            position.metadata.reject_level = self.budget.reject_level(partition);
+            position.metadata.clock =
+                self.sink.lease_watcher.as_ref().map_or(0, |lease_watcher| lease_watcher.clock.reading());
+        }
+        self.position_store.save(&self.sink, &Vec::from_iter(offsets.keys().copied())).await.map(Some)
     }
 }
 
 impl Drop for Assignment<'_> {
     fn drop(&mut self) {
-        self.sink.gate.iter().for_each(|gate| gate.shut());
+        if let Some(lease_watcher) = &self.sink.lease_watcher {
+            lease_watcher.shut();
+        }
     }
 }

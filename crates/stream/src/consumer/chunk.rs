@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use crate::dead_letters::letter::Aside;
-use crate::decode::{Decoded, Reading, TakenRank};
-use crate::kafka::{Message, Offsets};
-use crate::order::{Ahead, Seal};
+use crate::dead_letters::dead_letter::RejectedMessage;
+use crate::decode::{Decoded, DecodedMessage, TakenRank};
+use crate::kafka::{Message, Offset, Offsets};
+use crate::order::{CommitSnapshot, WriteAheadSummary};
 use lastword_cassandra::table::raised_versions::RaisedVersions;
 use lastword_core::model::Record;
 
 const CHUNK_MESSAGES: usize = 4096;
 const CHUNK_BYTES: usize = 4 << 20;
 
-/// The message of a record, in case Cassandra refuses it.
+/// The message that a record came from. It is kept for the dead-letter topic, in case Cassandra refuses the record.
 pub struct Origin {
     pub message: Message,
     pub rank: Option<TakenRank>,
@@ -20,31 +20,34 @@ pub struct Origin {
     pub date: Option<i64>,
 }
 
+/// A batch of consecutive messages from any of the assigned partitions.
 #[derive(Default)]
 pub struct Chunk {
     pub records: Vec<Record>,
-    /// One for each record; `None` for the delete of a row that an update has left.
+    /// One for each record. It is `None` for the delete of the old row when an update has changed the primary key.
     pub origins: Vec<Option<Origin>>,
-    /// Each with the number of records that came before it.
-    pub rejects: Vec<(usize, Aside)>,
+    /// The rejected messages, each with the number of records that came before it.
+    pub rejects: Vec<(usize, RejectedMessage)>,
     /// The partition and offset of every message, in the order of reading.
-    pub trail: Vec<(i32, i64)>,
+    pub message_offsets: Vec<(i32, Offset)>,
     pub skipped: usize,
     bytes: usize,
+    /// For each partition, the offset that may be committed once the chunk is stored.
     pub ends: Offsets,
-    /// How the order stands at those ends.
-    pub seals: BTreeMap<i32, Seal>,
-    /// To be stored before any record is.
-    pub ahead: Vec<(i32, Ahead)>,
-    pub leads: Vec<RaisedVersions>,
+    /// The state of each partition's ordering at those offsets.
+    pub snapshots: BTreeMap<i32, CommitSnapshot>,
+    /// For a compacted topic, the summaries that must be saved before any record is written.
+    pub ahead: Vec<(i32, WriteAheadSummary)>,
+    /// The versions that ran past their tick. These too are saved before any record is written.
+    pub raised_versions: Vec<RaisedVersions>,
     /// Whether some field may be meant for a column that has been added.
     pub has_unused_fields: bool,
 }
 
 impl Chunk {
-    pub fn push(&mut self, message: Message, reading: Reading) {
-        self.reach(message.partition, message.offset + 1);
-        self.trail.push((message.partition, message.offset));
+    pub fn push(&mut self, message: Message, reading: DecodedMessage) {
+        self.reach(message.partition, message.offset.next());
+        self.message_offsets.push((message.partition, message.offset));
         self.bytes += message.size();
         let (rank, date) = (reading.taken_rank(), reading.change.map(|change| change.tick.micros()));
         if let Some(old_row) = reading.old_row {
@@ -59,13 +62,13 @@ impl Chunk {
             }
             Decoded::Skipped => self.skipped += 1,
             Decoded::Rejected(reject) => {
-                self.rejects.push((self.records.len(), Aside { message, reject, rank, arrival: None }))
+                self.rejects.push((self.records.len(), RejectedMessage { message, reject, rank, arrival: None }))
             }
         }
     }
 
-    /// Makes the chunk answer for a partition's offsets up to `end`.
-    pub fn reach(&mut self, partition: i32, end: i64) {
+    /// Extends the chunk to cover a partition's offsets below `end`.
+    pub fn reach(&mut self, partition: i32, end: Offset) {
         self.ends.insert(partition, end);
     }
 
@@ -74,6 +77,6 @@ impl Chunk {
     }
 
     pub fn is_full(&self) -> bool {
-        self.trail.len() >= CHUNK_MESSAGES || self.bytes >= CHUNK_BYTES
+        self.message_offsets.len() >= CHUNK_MESSAGES || self.bytes >= CHUNK_BYTES
     }
 }

@@ -17,7 +17,7 @@ use lastword_core::error::{Code, Error, Result};
 use lastword_core::metrics::CONTENT_TYPE;
 use lastword_core::model::now;
 
-struct Watched {
+struct EndpointState {
     metrics: Metrics,
     sinks: Vec<Arc<Sink>>,
 }
@@ -40,41 +40,41 @@ pub async fn serve(
         .route("/healthz", get(health))
         .route("/readyz", get(ready))
         .route("/metrics", get(scrape))
-        .with_state(Arc::new(Watched { metrics, sinks }));
+        .with_state(Arc::new(EndpointState { metrics, sinks }));
     tokio::spawn(axum::serve(listener, routes).with_graceful_shutdown(ended.cancelled_owned()).into_future());
     Ok(())
 }
 
-impl Watched {
+impl EndpointState {
     /// A line for each table that is not working, and whose state is of interest.
     fn reasons(&self, of_interest: impl Fn(ConsumerState) -> bool) -> String {
         let line = |sink: &Arc<Sink>| {
-            let (state, reason) = sink.unready()?;
+            let (state, reason) = sink.not_ready_reason()?;
             of_interest(state).then(|| format!("{}: {reason}\n", sink.table.name))
         };
         self.sinks.iter().filter_map(line).collect()
     }
 }
 
-/// Names each table in trouble, but fails only where a restart may help. Any other restart would cut off the sound
-/// tables, and meet the same fault.
-async fn health(State(watched): State<Arc<Watched>>) -> (StatusCode, String) {
-    let wants_restart = watched.sinks.iter().any(|sink| sink.status.wants_restart());
-    let reasons = watched.reasons(|state| matches!(state, ConsumerState::Stalled | ConsumerState::Stopped));
+/// Lists each table that is stalled or stopped, but fails only if a restart may help. A needless restart would
+/// interrupt the healthy tables and then meet the same error.
+async fn health(State(endpoints): State<Arc<EndpointState>>) -> (StatusCode, String) {
+    let wants_restart = endpoints.sinks.iter().any(|sink| sink.status.wants_restart());
+    let reasons = endpoints.reasons(|state| matches!(state, ConsumerState::Stalled | ConsumerState::Stopped));
     if wants_restart { (StatusCode::SERVICE_UNAVAILABLE, reasons) } else { (StatusCode::OK, format!("ok\n{reasons}")) }
 }
 
-async fn ready(State(watched): State<Arc<Watched>>) -> (StatusCode, String) {
-    let reasons = watched.reasons(|_| true);
+async fn ready(State(endpoints): State<Arc<EndpointState>>) -> (StatusCode, String) {
+    let reasons = endpoints.reasons(|_| true);
     if reasons.is_empty() { (StatusCode::OK, "ready\n".into()) } else { (StatusCode::SERVICE_UNAVAILABLE, reasons) }
 }
 
-async fn scrape(State(watched): State<Arc<Watched>>) -> Response {
-    for sink in &watched.sinks {
+async fn scrape(State(endpoints): State<Arc<EndpointState>>) -> Response {
+    for sink in &endpoints.sinks {
         sink.status.publish(now());
-        sink.status.metrics.set_state(sink.unready().map_or(ConsumerState::Working, |(state, _)| state));
+        sink.status.metrics.set_state(sink.not_ready_reason().map_or(ConsumerState::Working, |(state, _)| state));
     }
-    match watched.metrics.render() {
+    match endpoints.metrics.render() {
         Ok(text) => ([(header::CONTENT_TYPE, CONTENT_TYPE)], text).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }

@@ -1,19 +1,20 @@
 //! Whether the stored positions and the group's commits were made for this table and this topic. Every call blocks.
 
-use super::note::Commits;
+use super::errors::RELOAD_ADVICE;
+use super::metadata::Commits;
 use super::sink::Sink;
-use super::{FRESH_START, ask_cassandra};
-use crate::kafka::{Brokers, Offsets};
-use crate::subscription::{Note, Subscription, Witness};
+use super::timeouts::block_on_cassandra;
+use crate::kafka::{Brokers, Offset, Offsets};
+use crate::subscription::{CommitMetadata, MessageFingerprint, Subscription};
 use lastword_cassandra::table::contract;
 use lastword_core::error::{Code, Error, Kind, Result};
 
-/// The subscription under which the table reads its topic. With `from`, the user has said where to begin, so one
-/// that does not fit gives way to a new one.
+/// Finds or begins the table's subscription to its topic. `from` says that the user gave `--from`; a subscription that
+/// no longer matches the topic is then replaced, where it would otherwise be an error.
 pub fn subscribe(sink: &Sink, starts: &Offsets, commits: &Commits, from: bool) -> Result<Subscription> {
     let Sink { store, table, topic, brokers, .. } = sink;
-    let stored = ask_cassandra(Subscription::stored(store, table, topic))?;
-    let begin = |old: Option<&Subscription>| ask_cassandra(Subscription::begin(store, table, topic, old, starts));
+    let stored = block_on_cassandra(Subscription::stored(store, table, topic))?;
+    let begin = |old: Option<&Subscription>| block_on_cassandra(Subscription::begin(store, table, topic, old, starts));
     let mut subscription = match stored {
         None => begin(None)?,
         Some(old) if old.table_id != table.generation.name() => {
@@ -22,9 +23,11 @@ pub fn subscribe(sink: &Sink, starts: &Offsets, commits: &Commits, from: bool) -
             begin(Some(&old))?
         }
         Some(stored) => {
-            let positions = ask_cassandra(stored.positions(store, table))?;
-            let witness = positions.values().find_map(|position| Some((position.partition, position.witness?)));
-            match witness.map_or(Ok(()), |witness| check_topic(brokers, topic, witness, Look::Thorough)) {
+            let positions = block_on_cassandra(stored.positions(store, table))?;
+            let fingerprint = positions.values().find_map(|position| Some((position.partition, position.fingerprint?)));
+            match fingerprint
+                .map_or(Ok(()), |fingerprint| check_topic(brokers, topic, fingerprint, CheckDepth::Thorough))
+            {
                 Err(error) if error.kind() == Kind::Usage && from => begin(Some(&stored))?,
                 checked => checked.map(|()| stored)?,
             }
@@ -34,19 +37,20 @@ pub fn subscribe(sink: &Sink, starts: &Offsets, commits: &Commits, from: bool) -
         let foreign: Vec<&str> = foreign_ids(&subscription, commits).collect();
         let disregard = |subscription: &mut Subscription| foreign.iter().for_each(|id| subscription.disregard(id));
         if !foreign.is_empty() {
-            ask_cassandra(subscription.change(store, table, topic, disregard))?;
+            block_on_cassandra(subscription.change(store, table, topic, disregard))?;
         }
     }
     check_group(&subscription, commits).map(|()| subscription)
 }
 
+/// The ids in the group's commits that belong to no subscription that this table has ever had.
 fn foreign_ids<'c>(subscription: &Subscription, commits: &'c Commits) -> impl Iterator<Item = &'c str> + use<'c> {
     let known: Vec<String> = subscription.earlier.iter().chain([&subscription.id]).cloned().collect();
-    let ids = commits.values().filter_map(|(_, note)| note.subscription.as_deref());
+    let ids = commits.values().filter_map(|(_, metadata)| metadata.subscription.as_deref());
     ids.filter(move |id| known.iter().all(|known| known != id))
 }
 
-/// Fails if the group also serves a table that this keyspace knows nothing of.
+/// Fails if the group is shared with a consumer of another table, such as one of the same name in another cluster.
 pub fn check_group(subscription: &Subscription, commits: &Commits) -> Result<()> {
     if foreign_ids(subscription, commits).next().is_none() {
         return Ok(());
@@ -54,14 +58,16 @@ pub fn check_group(subscription: &Subscription, commits: &Commits) -> Result<()>
     Err(another_tables_group())
 }
 
-/// The commits that count. One that names no subscription is for this table if that has a position in its partition,
-/// or was written by release 0.1.0. Any other was made for who knows what, and only `from` passes over it.
+/// Returns the commits that belong to this table.
+///
+/// A commit without a subscription id belongs to it if the table has a position for that partition, or was first
+/// written by release 0.1.0. Any other is of unknown origin. That is an error, unless the user gave `--from`.
 pub fn own_commits(sink: &Sink, mut commits: Commits, known: &[i32], starts: &Offsets, from: bool) -> Result<Commits> {
-    let is_stray = |partition: &i32, (offset, note): &(i64, Note)| {
-        note.subscription.is_none() && !known.contains(partition) && *offset > starts[partition]
+    let is_stray = |partition: &i32, (offset, metadata): &(Offset, CommitMetadata)| {
+        metadata.subscription.is_none() && !known.contains(partition) && *offset > starts[partition]
     };
     if !commits.iter().any(|(partition, commit)| is_stray(partition, commit))
-        || ask_cassandra(contract::stored(&sink.store, &sink.table))?.is_some_and(|it| it.began_in_format_1())
+        || block_on_cassandra(contract::stored(&sink.store, &sink.table))?.is_some_and(|it| it.began_in_format_1())
     {
         return Ok(commits);
     }
@@ -78,38 +84,46 @@ fn another_tables_group() -> Error {
     )
 }
 
+/// How much work [`check_topic`] does.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Look {
-    /// Fetches the message only if Kafka's index of timestamps gives cause.
+pub enum CheckDepth {
+    /// Fetches the message only if Kafka's timestamp index suggests that the topic has changed.
     Quick,
+    /// Always fetches the message.
     Thorough,
 }
 
-/// Fails unless the partition still has its witness, or has lost it to retention or compaction.
-pub fn check_topic(brokers: &Brokers, topic: &str, (partition, witness): (i32, Witness), look: Look) -> Result<()> {
+/// Fails if the topic has been recreated, which shows as another message at the fingerprint's offset, or as a log that
+/// is too short. A message that retention or compaction has removed proves nothing, and passes.
+pub fn check_topic(
+    brokers: &Brokers,
+    topic: &str,
+    (partition, fingerprint): (i32, MessageFingerprint),
+    depth: CheckDepth,
+) -> Result<()> {
     let made_again = || {
         Error::new(
             Code::StreamPosition,
             format!(
                 "topic `{topic}` has been deleted and made again, and any message that was not read by then is lost; \
-             {FRESH_START}"
+             {RELOAD_ADVICE}"
             ),
         )
     };
     if brokers.partitions(topic)?.is_some_and(|count| count <= partition as usize) {
         return Err(made_again());
     }
-    if witness.offset < brokers.starts(topic, &[partition])?[&partition] {
+    if fingerprint.offset < brokers.starts(topic, &[partition])?[&partition] {
         return Ok(());
     }
-    if brokers.ends(topic, &[partition])?[&partition] <= witness.offset {
+    if brokers.ends(topic, &[partition])?[&partition] <= fingerprint.offset {
         return Err(made_again());
     }
-    if let (Look::Quick, Some(published)) = (look, witness.timestamp)
-        && brokers.offsets_at(topic, &[partition], published + 1000)?[&partition] > witness.offset
+    if let (CheckDepth::Quick, Some(published)) = (depth, fingerprint.timestamp)
+        && brokers.offsets_at(topic, &[partition], published + 1000)?[&partition] > fingerprint.offset
     {
         return Ok(());
     }
-    let found = brokers.first_in(topic, partition, witness.offset..witness.offset + 1)?;
-    if found.is_none_or(|message| Witness::of(&message) == witness) { Ok(()) } else { Err(made_again()) }
+    let found = brokers.first_in(topic, partition, fingerprint.offset..fingerprint.offset.next())?;
+    if found.is_none_or(|message| MessageFingerprint::of(&message) == fingerprint) { Ok(()) } else { Err(made_again()) }
 }

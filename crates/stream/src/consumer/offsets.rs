@@ -9,17 +9,17 @@
 //! | A is stored, which frees B | 530 | 530 | 500 |
 //! | the broker acknowledges a commit | 530 | 530 | 530 |
 
-use crate::kafka::Offsets;
+use crate::kafka::{Offset, Offsets};
 
 /// The offsets of one assignment. Each is that of the next message, as in a commit.
-pub struct Progress {
+pub struct OffsetTracker {
     read: Offsets,
     finished: Offsets,
     committed: Offsets,
 }
 
-impl Progress {
-    /// `committed` has those of the `starts` that the group has already.
+impl OffsetTracker {
+    /// `committed` holds those of the `starts` that the group has already committed.
     pub fn new(starts: Offsets, committed: Offsets) -> Self {
         Self { read: starts.clone(), finished: starts, committed }
     }
@@ -38,9 +38,9 @@ impl Progress {
 
     /// Notes that a partition has been read up to and including `offset`. Says whether that is new: it is not if it
     /// was delivered before, or if the partition is not held.
-    pub fn arrive(&mut self, partition: i32, offset: i64) -> bool {
+    pub fn arrive(&mut self, partition: i32, offset: Offset) -> bool {
         let Some(read) = self.read.get_mut(&partition).filter(|read| **read <= offset) else { return false };
-        *read = offset + 1;
+        *read = offset.next();
         true
     }
 
@@ -51,7 +51,7 @@ impl Progress {
 
     /// The finished offsets that the group does not have yet.
     pub fn uncommitted(&self) -> Offsets {
-        let differs = |(partition, offset): &(i32, i64)| self.committed.get(partition) != Some(offset);
+        let differs = |(partition, offset): &(i32, Offset)| self.committed.get(partition) != Some(offset);
         self.finished.clone().into_iter().filter(differs).collect()
     }
 
@@ -70,25 +70,29 @@ impl Progress {
 mod tests {
     use super::*;
 
+    fn at(offset: i64) -> Offsets {
+        [(0, Offset::new(offset))].into()
+    }
+
     #[test]
     fn only_what_lies_past_the_commit_is_new() {
-        let mut progress = Progress::new([(0, 500)].into(), [(0, 500)].into());
-        let arrivals =
-            [(0, 499), (0, 500), (0, 500), (1, 501), (0, 507)].map(|(at, offset)| progress.arrive(at, offset));
+        let mut progress = OffsetTracker::new(at(500), at(500));
+        let arrivals = [(0, 499), (0, 500), (0, 500), (1, 501), (0, 507)]
+            .map(|(partition, offset)| progress.arrive(partition, Offset::new(offset)));
         assert_eq!(arrivals, [false, true, false, false, true]);
         assert!(progress.uncommitted().is_empty());
-        progress.finish([(0, 508)].into());
-        assert_eq!(progress.uncommitted(), [(0, 508)].into());
+        progress.finish(at(508));
+        assert_eq!(progress.uncommitted(), at(508));
     }
 
     #[test]
     fn a_rewind_is_committed_and_the_old_commit_does_not_count_as_caught_up() {
-        let (mut progress, goal) = (Progress::new([(0, 600)].into(), Offsets::new()), [(0, 900)].into());
-        assert_eq!(progress.uncommitted(), [(0, 600)].into());
+        let (mut progress, goal) = (OffsetTracker::new(at(600), Offsets::new()), at(900));
+        assert_eq!(progress.uncommitted(), at(600));
         assert!(!progress.has_committed(&goal));
-        progress.acknowledge([(0, 600)].into());
+        progress.acknowledge(at(600));
         assert!(!progress.has_committed(&goal));
-        progress.acknowledge([(0, 900)].into());
+        progress.acknowledge(at(900));
         assert!(progress.has_committed(&goal));
     }
 }

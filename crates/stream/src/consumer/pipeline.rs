@@ -1,4 +1,4 @@
-//! Work that runs side by side but is taken back in the order in which it began.
+//! Runs writes concurrently, but returns their results in the order in which they were started.
 
 use std::collections::VecDeque;
 use std::time::Duration;

@@ -1,8 +1,8 @@
-//! The messages at which a table stops, as writing them could leave a wrong row. No I/O.
+//! Stops a table at a message that could leave a wrong row if it were written. No I/O.
 
-use super::FRESH_START;
-use super::place::Place;
-use crate::decode::{Decoded, Reading};
+use super::errors::RELOAD_ADVICE;
+use super::starting_point::StartingPoint;
+use crate::decode::{Decoded, DecodedMessage};
 use crate::kafka::{Message, Offsets};
 use crate::order::Order;
 use lastword_cassandra::table::Table;
@@ -10,6 +10,7 @@ use lastword_cassandra::table::deletes::PurgeableDeletes;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{MICROS_PER_SECOND, Version, show_date};
 
+/// What the checks need to know about the table, the topic and the messages so far.
 pub struct Safeguards {
     forgotten: PurgeableDeletes,
     /// Below these offsets the messages have been written before.
@@ -25,28 +26,36 @@ pub struct Safeguards {
 
 impl Safeguards {
     /// `partitions` is the number that the topic has.
-    pub fn new(table: &Table, places: &[Place], partitions: usize, forgotten: PurgeableDeletes) -> Self {
+    pub fn new(
+        table: &Table,
+        starting_points: &[StartingPoint],
+        partitions: usize,
+        forgotten: PurgeableDeletes,
+    ) -> Self {
         let is_by_row = table.settings.stream.as_ref().is_some_and(|stream| stream.partitioned_by_row);
         Self {
             forgotten,
-            reached: places.iter().map(|place| (place.position.partition, place.position.reached)).collect(),
+            reached: starting_points
+                .iter()
+                .map(|starting_point| (starting_point.position.partition, starting_point.position.reached))
+                .collect(),
             rows_may_scatter: partitions > 1 && !is_by_row,
-            holds_every_partition: places.len() == partitions,
+            holds_every_partition: starting_points.len() == partitions,
             goes_by_order: table.mode.holds_stream(),
             has_fine_dates: false,
         }
     }
 
-    /// Learns from a message that is not to be written.
-    pub fn recall(&mut self, reading: &Reading) {
+    /// Notes the precision of a message's date. Messages that are only reread count too.
+    pub fn observe(&mut self, reading: &DecodedMessage) {
         let is_record = matches!(reading.decoded, Decoded::Record(_));
         self.has_fine_dates |=
             is_record && reading.change.is_some_and(|change| change.tick.micros() % MICROS_PER_SECOND != 0);
     }
 
-    /// To be called before the message is ranked.
-    pub fn check(&mut self, message: &Message, reading: &Reading, order: Option<&Order>) -> Result<()> {
-        self.recall(reading);
+    /// Fails if the message is unsafe to write. It must be called before the message is ranked.
+    pub fn check(&mut self, message: &Message, reading: &DecodedMessage, order: Option<&Order>) -> Result<()> {
+        self.observe(reading);
         let cause = (reading.hazard.clone())
             .or_else(|| self.order_unknown(message, reading, order))
             .or_else(|| self.could_revive(message, reading));
@@ -56,7 +65,8 @@ impl Safeguards {
         })
     }
 
-    fn order_unknown(&self, message: &Message, reading: &Reading, order: Option<&Order>) -> Option<String> {
+    /// Explains why the message cannot be ordered, if it has no key and its row may also be in other partitions.
+    fn order_unknown(&self, message: &Message, reading: &DecodedMessage, order: Option<&Order>) -> Option<String> {
         if message.key.is_some() || !self.rows_may_scatter || !matches!(reading.decoded, Decoded::Record(_)) {
             return None;
         }
@@ -80,8 +90,11 @@ impl Safeguards {
         ))
     }
 
-    /// The stream's own deletes follow in the log, unless it is read again from some point in between. A load's do not.
-    fn could_revive(&self, message: &Message, reading: &Reading) -> Option<String> {
+    /// Explains why the message could bring back a row whose tombstone Cassandra may have purged, if it could.
+    ///
+    /// On a first reading only a load's deletes matter, as the stream's own follow later in the log. When offsets are
+    /// read again, anyone's deletes do.
+    fn could_revive(&self, message: &Message, reading: &DecodedMessage) -> Option<String> {
         let (Decoded::Record(record), Some(change)) = (&reading.decoded, reading.change) else { return None };
         let is_later = |deleted: &Version| message.timestamp_micros() <= Some(deleted.micros());
         let forgotten = if self.reached.get(&message.partition).is_some_and(|reached| message.offset < *reached) {
@@ -92,7 +105,7 @@ impl Safeguards {
         let deleted = forgotten.filter(|deleted| !record.delete && change.above < *deleted)?;
         Some(format!(
             "the message is older than deletes that Cassandra may have forgotten by now (gc_grace_seconds), so it could \
-             bring a deleted row back. Give --from a time after {}; or {FRESH_START}; or accept that with --allow-old",
+             bring a deleted row back. Give --from a time after {}; or {RELOAD_ADVICE}; or accept that with --allow-old",
             show_date(deleted.micros())
         ))
     }

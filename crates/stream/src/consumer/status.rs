@@ -1,4 +1,4 @@
-//! What a table's consumer tells the endpoints and the summary.
+//! The state of one table's consumer, as the HTTP endpoints and the final summary report it.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -7,34 +7,35 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::on_thread;
-use super::place::Place;
-use crate::kafka::{Brokers, Offsets};
+use super::starting_point::StartingPoint;
+use crate::kafka::{Brokers, Offset, Offsets};
 use crate::metrics::{ConsumerState, TableMetrics};
+use crate::threads::on_thread;
 use lastword_core::error::{Error, Result};
 use lastword_core::model::{Counts, MICROS_PER_SECOND};
 
 const ASK_FOR_ENDS_EVERY: Duration = Duration::from_secs(1);
 
+/// Shared between the consumer's thread, which updates it, and the endpoints.
 pub struct Status {
     pub metrics: TableMetrics,
-    state: Mutex<State>,
+    state: Mutex<StatusFields>,
 }
 
 #[derive(Default)]
-struct State {
+struct StatusFields {
     /// Why the consumer holds no assignment.
     absent: Option<(ConsumerState, String)>,
-    /// Whether it has stopped for a fault that another run may not meet.
+    /// Whether it has stopped with an error that a restart may cure.
     wants_restart: bool,
-    /// Why the ends of the partitions could not be had.
+    /// Why Kafka did not return the end offsets.
     outage: Option<String>,
     /// Why the next message cannot be decoded yet.
-    undecoded: Option<String>,
-    /// Why what must be stored before the next records cannot be.
-    unnoted: Option<String>,
+    decode_fault: Option<String>,
+    /// Why the state that must be saved before the next records cannot be written.
+    state_write_fault: Option<String>,
     /// For each partition held, from its commit to its end.
-    backlog: BTreeMap<i32, Range<i64>>,
+    backlog: BTreeMap<i32, Range<Offset>>,
     counts: Counts,
     /// The date of the newest record stored.
     newest: Option<i64>,
@@ -43,19 +44,24 @@ struct State {
 impl Status {
     pub fn new(metrics: TableMetrics) -> Self {
         let absent = Some((ConsumerState::Joining, "not yet in its consumer group".into()));
-        Self { metrics, state: Mutex::new(State { absent, ..State::default() }) }
+        Self { metrics, state: Mutex::new(StatusFields { absent, ..StatusFields::default() }) }
     }
 
-    pub fn set_reading(&self, places: &[Place]) {
+    pub fn set_reading(&self, starting_points: &[StartingPoint]) {
         let mut state = self.state();
-        (state.absent, state.outage, state.undecoded, state.unnoted) = (None, None, None, None);
-        state.backlog = places.iter().map(|place| (place.position.partition, place.at()..place.held.end)).collect();
+        (state.absent, state.outage, state.decode_fault, state.state_write_fault) = (None, None, None, None);
+        state.backlog = starting_points
+            .iter()
+            .map(|starting_point| (starting_point.position.partition, starting_point.at()..starting_point.held.end))
+            .collect();
     }
 
     pub fn set_absent(&self, doing: ConsumerState, reason: String) {
         let mut state = self.state();
         state.absent = Some((doing, reason));
-        std::mem::take(&mut state.backlog).into_keys().for_each(|partition| self.metrics.forget_lag(partition));
+        for partition in std::mem::take(&mut state.backlog).into_keys() {
+            self.metrics.forget_lag(partition);
+        }
     }
 
     pub fn set_ended(&self, result: &Result<()>) {
@@ -70,21 +76,21 @@ impl Status {
         self.state().wants_restart
     }
 
-    pub fn set_undecoded(&self, cause: Option<String>) {
-        self.state().undecoded = cause;
+    pub fn set_decode_fault(&self, cause: Option<String>) {
+        self.state().decode_fault = cause;
     }
 
-    pub fn set_unnoted(&self, cause: Option<String>) {
-        self.state().unnoted = cause;
+    pub fn set_state_write_fault(&self, cause: Option<String>) {
+        self.state().state_write_fault = cause;
     }
 
     /// Why messages are not being read, if they are not.
     pub fn absence(&self) -> Option<(ConsumerState, String)> {
         let state = self.state();
-        let stall = state.outage.as_ref().or(state.undecoded.as_ref()).or(state.unnoted.as_ref());
+        let stall = state.outage.as_ref().or(state.decode_fault.as_ref()).or(state.state_write_fault.as_ref());
         let stall = stall.map(|cause| (ConsumerState::Stalled, format!("stalled: {cause}")));
         match state.absent.clone() {
-            // A member whose brokers are away loses its partitions, and cannot join.
+            // While the brokers are down a member cannot join, so the outage is the more useful reason.
             Some((ConsumerState::Joining, _)) if state.outage.is_some() => stall,
             absent => absent.or(stall),
         }
@@ -111,14 +117,14 @@ impl Status {
     pub fn publish(&self, now: i64) {
         let state = self.state();
         for (partition, backlog) in &state.backlog {
-            self.metrics.set_lag(*partition, (backlog.end - backlog.start).max(0));
+            self.metrics.set_lag(*partition, backlog.end.distance_from(backlog.start).max(0));
         }
         if let Some(newest) = state.newest {
             self.metrics.set_newest_age(now.saturating_sub(newest) as f64 / MICROS_PER_SECOND as f64);
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, StatusFields> {
         self.state.lock()
     }
 }

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::kafka::Message;
+use crate::kafka::{Message, Offset};
 use crate::subscription::{Position, Subscription};
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
@@ -15,12 +15,13 @@ use lastword_core::error::Result;
 use lastword_core::mapping::Mapping;
 use lastword_core::model::{Cause, Cell, Record, Reject};
 
+/// The columns that were added since the subscription began, and where their fields first appeared.
 #[derive(Debug, Clone, Default)]
 pub struct AddedColumns {
-    /// Each with its place among a record's cells.
+    /// Each column's index among a record's cells, and its name.
     columns: Vec<(usize, String)>,
     /// By partition and column, the offset at which the field first came.
-    arrivals: BTreeMap<i32, BTreeMap<String, i64>>,
+    arrivals: BTreeMap<i32, BTreeMap<String, Offset>>,
 }
 
 impl AddedColumns {
@@ -33,7 +34,7 @@ impl AddedColumns {
         }
     }
 
-    /// As the consumers have left them.
+    /// Loads them from the positions that the consumers have saved.
     pub async fn read(store: &Store, table: &Table) -> Result<Self> {
         let Some(subscription) = Subscription::current(store, table).await? else { return Ok(Self::default()) };
         Ok(Self::new(table, &subscription, subscription.positions(store, table).await?.values()))
@@ -44,7 +45,7 @@ impl AddedColumns {
         table.stream_mapping(&Vec::from_iter(self.columns.iter().map(|(_, name)| name.clone())))
     }
 
-    pub fn arrivals(&self, partition: i32) -> BTreeMap<String, i64> {
+    pub fn arrivals(&self, partition: i32) -> BTreeMap<String, Offset> {
         self.arrivals.get(&partition).cloned().unwrap_or_default()
     }
 

@@ -10,9 +10,9 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 pub use self::added::AddedColumns;
-pub use self::rereading::{Rereading, Stretch};
+pub use self::rereading::{RereadRange, Rereading};
 use crate::kafka::{Brokers, Message};
-use crate::order::{Change, Order, Placement, Rules};
+use crate::order::{Change, Order, OrderRules, Placement};
 use lastword_cassandra::table::Table;
 use lastword_core::config::TableSettings;
 use lastword_core::error::Result;
@@ -28,12 +28,12 @@ const NO_PLACE: &str = "its place among the changes of its key is not known: it 
                         Send each row's messages in order and with its key; a fresh export, loaded with --as-of, settles this row";
 
 /// How a table's topic is ordered; `None` if its strategy has no use for versions.
-pub fn rules(table: &Table) -> Option<Rules> {
+pub fn rules(table: &Table) -> Option<OrderRules> {
     table.mode.uses_dates().then(|| rules_of(&table.settings))
 }
 
-fn rules_of(settings: &TableSettings) -> Rules {
-    Rules { window: settings.tie_window.into(), change_log: settings.has_commit_times(Channel::Stream) }
+fn rules_of(settings: &TableSettings) -> OrderRules {
+    OrderRules { window: settings.tie_window.into(), change_log: settings.has_commit_times(Channel::Stream) }
 }
 
 /// How far a message's version lies above its tick. `tie` is a hash of its key and that tick.
@@ -52,26 +52,29 @@ pub enum Decoded {
     Rejected(Reject),
 }
 
-/// All that one message says. Its records stand at their bare tick until it is [ranked](Reading::rank).
+/// The result of decoding one message. Its records have their tick as their version until it is
+/// [ranked](DecodedMessage::rank).
 #[derive(Debug)]
-pub struct Reading {
+pub struct DecodedMessage {
     pub decoded: Decoded,
-    /// If the key and the date could be read, even of a message that is rejected.
+    /// What the ordering needs. It is set whenever the key and the date could be read, even for a rejected message.
     pub change: Option<Change>,
     /// The hash of the key and the tick.
     pub tie: Option<u64>,
-    /// Once it has been ranked.
+    /// The message's version, once it has been ranked.
     pub version: Option<Version>,
-    /// The delete of the row that an update has left, as it changed a column of the table's key.
+    /// The delete of the old row, if an update has changed a column of the table's primary key.
     pub old_row: Option<Record>,
-    /// Why writing it would leave a wrong row, and the way out.
+    /// Why writing it would leave a wrong row, and what the user can do about that.
     pub hazard: Option<String>,
 }
 
-impl Reading {
+impl DecodedMessage {
     /// Gives its records their versions. A rejected message takes one too, which it keeps for a replay.
     pub fn rank(&mut self, message: &Message, order: &mut Order) {
-        order.ranker(message.partition).into_iter().for_each(|ranker| ranker.arrive(message.offset));
+        if let Some(ranker) = order.ranker(message.partition) {
+            ranker.arrive(message.offset);
+        }
         let Some(change) = self.change else { return };
         if let Some(old_row) = self.old_row.take() {
             let placement = order.place(Change { key: xxh3_64(old_row.cells.as_bytes()), whole: true, ..change });
@@ -94,7 +97,7 @@ impl Reading {
         }
     }
 
-    /// What a dead letter keeps of its place.
+    /// The rank to put in the headers of a dead letter, if the message got one.
     pub fn taken_rank(&self) -> Option<TakenRank> {
         Some(TakenRank { tie: self.tie?, rank: self.version?.rank_above(self.change?.tick) })
     }
@@ -109,7 +112,7 @@ pub struct Decoder {
     pub added: AddedColumns,
     ticks: Ticks,
     key_len: usize,
-    rules: Option<Rules>,
+    rules: Option<OrderRules>,
 }
 
 impl Decoder {
@@ -125,7 +128,7 @@ impl Decoder {
         settings: &TableSettings,
         schemas: Option<Arc<dyn Schemas>>,
         key_len: usize,
-        rules: Option<Rules>,
+        rules: Option<OrderRules>,
     ) -> Self {
         let (format, on_null) =
             settings.stream.as_ref().map(|stream| (stream.format, stream.on_null)).unwrap_or_default();
@@ -133,12 +136,12 @@ impl Decoder {
         Self { mapping, reader, added: AddedColumns::default(), ticks: settings.ticks(), key_len, rules }
     }
 
-    /// Whether any message has had a field that feeds no column.
+    /// Whether any message has had a field that is mapped to no column.
     pub fn has_unused_fields(&self) -> bool {
         self.mapping.has_unused_fields()
     }
 
-    pub fn decode(&mut self, message: &Message, now: i64) -> Result<Reading> {
+    pub fn decode(&mut self, message: &Message, now: i64) -> Result<DecodedMessage> {
         let (read, mut remarks) = self.read(message, now)?;
         let (decoded, identity) = match read {
             Ok(None) => (Decoded::Skipped, None),
@@ -172,11 +175,19 @@ impl Decoder {
             above: self.lowest_version(message, tick, resolution),
             whole: matches!(&decoded, Decoded::Record(record) if record.cells.iter().all(|cell| cell != Cell::Unset)),
         });
-        Ok(Reading { decoded, change, tie: identity.map(|identity| identity.tie), version: None, old_row, hazard })
+        Ok(DecodedMessage {
+            decoded,
+            change,
+            tie: identity.map(|identity| identity.tie),
+            version: None,
+            old_row,
+            hazard,
+        })
     }
 
-    /// A date that lies too far ahead becomes acceptable in time. Its message takes its place among its ties now, so
-    /// that a replay moves no other. In a change log it takes none, as it would lift every event after it.
+    /// Identifies a message that was rejected for a date in the future. Such a date becomes valid in time, so the
+    /// message is ranked now, and a replay need not move any other. In a change log it is not ranked, because it would
+    /// raise the version of every later event of its key.
     fn identify_early(
         &mut self,
         message: &Message,
@@ -205,7 +216,7 @@ impl Decoder {
     fn lowest_version(&self, message: &Message, tick: Tick, resolution: i64) -> Version {
         if self.ticks.precision == Precision::Day {
             // A day has room for every offset.
-            return Version::of(tick, Rank::new(message.offset));
+            return Version::of(tick, Rank::new(message.offset.get()));
         }
         // A change that is dated 10:00:00 in whole seconds may be later than a file's row of 10:00:00.9.
         let latest = Date::from_micros(tick.micros().saturating_add((resolution - 1).max(0)));

@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::kafka::Offset;
 use crate::order::{History, Ranker};
 use lastword_core::mapping::Requirements;
 use lastword_core::model::{Column, ColumnKind, CqlType, Layout, OwnColumns};
@@ -26,7 +27,7 @@ fn decoder(settings: &str, on_null: &str) -> Consumer {
     let mapping =
         Mapping::new(layout, &settings, Channel::Stream, Requirements { dates: true, whole_rows: false }).unwrap();
     let rules = rules_of(&settings);
-    let rankers = [0, 1].map(|partition| (partition, Ranker::resume(rules, History::default(), 0)));
+    let rankers = [0, 1].map(|partition| (partition, Ranker::resume(rules, History::default(), Offset::ZERO)));
     let decoder = Decoder::new(Arc::new(mapping), &settings, None, 1, Some(rules));
     Consumer { decoder, order: Order::new(rules, rankers.into()) }
 }
@@ -45,7 +46,7 @@ impl Consumer {
 
 fn message(offset: i64, id: i32, v: &str, at: i64) -> Message {
     let mut message = Message::new(None, Some(format!(r#"{{"id":{id},"v":{v},"at":{at}}}"#).into_bytes()));
-    message.offset = offset;
+    message.offset = Offset::new(offset);
     message
 }
 
@@ -56,7 +57,7 @@ fn versions(decoder: &mut Consumer, log: &[Message], now: i64) -> Vec<Option<i64
 #[test]
 fn ties_are_counted_by_key_and_tick() {
     let mut log = [(1, T1 + 900), (2, T1), (1, T1 + 1000), (1, T1), (1, T1)].map(|(id, at)| message(0, id, "0", at));
-    (0..).zip(&mut log).for_each(|(offset, message)| message.offset = offset);
+    (0..).zip(&mut log).for_each(|(offset, message)| message.offset = Offset::new(offset));
     (log[4].partition, log[4].timestamp) = (1, Some(T1 / 1000));
     assert_eq!(versions(&mut decoder("", "reject"), &log, T1), [1, 1, 1001, 2, 3].map(|later| Some(T1 + later)));
 }
@@ -77,7 +78,7 @@ fn a_record_that_came_too_early_keeps_its_place() {
 #[test]
 fn a_null_value_is_a_ranked_delete_only_if_asked() {
     let mut null = Message::new(Some(b"1".to_vec()), None);
-    (null.offset, null.timestamp) = (1, Some(T1 / 1000));
+    (null.offset, null.timestamp) = (Offset::new(1), Some(T1 / 1000));
     assert!(decoder("", "reject").record(&null, T1).unwrap_err().to_string().contains("on-null"));
 
     let mut decoder = decoder("", "delete");

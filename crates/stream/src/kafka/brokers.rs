@@ -1,43 +1,38 @@
-//! Questions about topics, and making and removing them. Every call blocks, for a bounded time.
+//! Looks up, reads, creates and deletes topics. Every call blocks, for a bounded time.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
-
-use lastword_formats::Schemas;
-
-use super::Registry;
 use std::time::{Duration, Instant};
 
 use futures::executor::block_on;
-use rdkafka::Offset;
+use rdkafka::Offset as KafkaOffset;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication, TopicResult};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as KafkaCode};
 
 use super::faults::{Reporter, fault};
-use super::security::{self, Watchful};
+use super::partition_lists::{ANSWER_TIME, answered, list, list_at};
+use super::security::{self, RefusalDetector};
 use super::settings::{Role, client};
-use super::{Member, Message, Offsets, Producer, answered, list, list_at};
+use super::{Member, Message, Offset, Offsets, Producer, Registry};
 use lastword_core::config::KafkaSettings;
 use lastword_core::error::{Code, Error, Result};
-
-/// How long a broker has to answer one question.
-pub(super) const ANSWER_TIME: Duration = Duration::from_secs(8);
+use lastword_formats::Schemas;
 
 const ADMIN_TIME: Duration = Duration::from_secs(15);
 
 /// How often a client that is connecting looks for a refusal.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
-/// How long each further broker has to let in a client that one has turned away.
+/// After one broker has refused the client, how long each of the others gets to accept it.
 const SECOND_CHANCE: Duration = Duration::from_millis(500);
 
 /// A connection to the cluster that belongs to no group.
 pub struct Brokers {
     settings: KafkaSettings,
-    client: BaseConsumer<Watchful>,
-    /// Made when first needed, as it asks the cluster about the group.
+    client: BaseConsumer<RefusalDetector>,
+    /// A client with the group's id. It is created only when needed, because it needs permission for the group.
     of_group: OnceLock<Result<BaseConsumer<Reporter>>>,
     registry: OnceLock<Result<Option<Arc<Registry>>>>,
 }
@@ -45,7 +40,7 @@ pub struct Brokers {
 impl Brokers {
     pub fn connect(settings: &KafkaSettings) -> Result<Self> {
         let settings = security::with_secrets(settings)?;
-        let client = client(&settings, Role::Asking, Watchful::new(&settings))?;
+        let client = client(&settings, Role::Asking, RefusalDetector::new(&settings))?;
         let brokers = Self { settings, client, of_group: OnceLock::new(), registry: OnceLock::new() };
         brokers.await_first_answer().map(|()| brokers)
     }
@@ -57,19 +52,19 @@ impl Brokers {
     }
 
     fn await_first_answer(&self) -> Result<()> {
-        let (addresses, watchful) = (&self.settings.brokers, self.client.context());
+        let (addresses, detector) = (&self.settings.brokers, self.client.context());
         let (mut deadline, mut complaint) = (Instant::now() + ANSWER_TIME, None);
         while Instant::now() < deadline {
             if self.client.client().fetch_cluster_id(LOOK_EVERY).is_some() {
                 return Ok(());
             }
             complaint = self.last_complaint().or(complaint);
-            if watchful.refusal().is_some() {
+            if detector.refusal().is_some() {
                 deadline = deadline.min(Instant::now() + SECOND_CHANCE * addresses.len().saturating_sub(1) as u32);
             }
         }
         let (addresses, cause) = (addresses.join(", "), complaint.as_deref().unwrap_or("no answer"));
-        Err(match watchful.refusal() {
+        Err(match detector.refusal() {
             Some(refusal) => Error::new(Code::KafkaRefuses, format!("Kafka at {addresses} {refusal}")),
             None => Error::new(
                 Code::KafkaUnavailable,
@@ -96,21 +91,21 @@ impl Brokers {
 
     /// The first offset that each partition still holds.
     pub fn starts(&self, topic: &str, partitions: &[i32]) -> Result<Offsets> {
-        self.find(topic, partitions, Offset::Beginning)
+        self.find(topic, partitions, KafkaOffset::Beginning)
     }
 
     /// The offset after each partition's last message, or that of its first open transaction.
     pub fn ends(&self, topic: &str, partitions: &[i32]) -> Result<Offsets> {
-        self.find(topic, partitions, Offset::End)
+        self.find(topic, partitions, KafkaOffset::End)
     }
 
     /// The offsets of the group whose whole name is `group` in this connection's settings.
     pub fn committed(&self, topic: &str, partitions: &[i32]) -> Result<Offsets> {
         let client = self.of_group.get_or_init(|| reader(&self.settings)).as_ref().map_err(Error::clone)?;
-        let found = list(topic, partitions.iter().map(|partition| (*partition, Offset::Invalid)))
+        let found = list(topic, partitions.iter().map(|partition| (*partition, KafkaOffset::Invalid)))
             .and_then(|question| client.committed_offsets(question, ANSWER_TIME))
             .and_then(answered);
-        // If the group is not ours to describe, the question only times out, and the cause comes as an event.
+        // Without permission for the group the request only times out, and the real cause arrives as an event.
         let events = std::iter::from_fn(|| client.poll(Duration::from_millis(1))).filter_map(Result::err);
         let refusal =
             events.filter(|error| error.rdkafka_error_code() == Some(KafkaCode::GroupAuthorizationFailed)).last();
@@ -122,11 +117,11 @@ impl Brokers {
     pub fn offsets_at(&self, topic: &str, partitions: &[i32], time: i64) -> Result<Offsets> {
         // The ends come first, so that a message that arrives in between is not stepped over.
         let mut offsets = self.ends(topic, partitions)?;
-        offsets.extend(self.find(topic, partitions, Offset::Offset(time.max(0) / 1000))?);
+        offsets.extend(self.find(topic, partitions, KafkaOffset::Offset(time.max(0) / 1000))?);
         Ok(offsets)
     }
 
-    fn find(&self, topic: &str, partitions: &[i32], wanted: Offset) -> Result<Offsets> {
+    fn find(&self, topic: &str, partitions: &[i32], wanted: KafkaOffset) -> Result<Offsets> {
         if partitions.is_empty() {
             return Ok(Offsets::new());
         }
@@ -134,7 +129,7 @@ impl Brokers {
             .and_then(|question| self.client.offsets_for_times(question, ANSWER_TIME))
             .and_then(answered)
             .and_then(|found| match wanted {
-                Offset::Beginning | Offset::End if found.len() < partitions.len() => {
+                KafkaOffset::Beginning | KafkaOffset::End if found.len() < partitions.len() => {
                     Err(KafkaError::MetadataFetch(KafkaCode::OffsetNotAvailable))
                 }
                 _ => Ok(found),
@@ -147,7 +142,7 @@ impl Brokers {
         let partitions: Vec<i32> = (0..).take(self.partitions(topic)?.unwrap_or(0)).collect();
         let (starts, ends) = (self.starts(topic, &partitions)?, self.ends(topic, &partitions)?);
         let from: Offsets = (partitions.iter().filter(|partition| starts[partition] < ends[partition]))
-            .map(|partition| (*partition, starts[partition].max(ends[partition] - count as i64)))
+            .map(|partition| (*partition, starts[partition].max(ends[partition].back_by(count as i64))))
             .collect();
         let mut messages = Vec::new();
         self.read(topic, from, &ends, |message| {
@@ -158,12 +153,12 @@ impl Brokers {
         Ok(messages.split_off(messages.len().saturating_sub(count)))
     }
 
-    /// Hands over the messages from `time` up to now, and says whether retention has surely removed none of them.
+    /// Calls `each` with the messages from `time` up to now. Returns true if retention has surely removed none of them.
     pub fn read_since(&self, topic: &str, time: i64, each: impl FnMut(Message) -> Result<()>) -> Result<bool> {
         let missing = || Error::new(Code::NoTopic, format!("Kafka has no topic `{topic}`; mend `topic`"));
         let partitions: Vec<i32> = (0..).take(self.partitions(topic)?.ok_or_else(missing)?).collect();
         let (starts, mut from) = (self.starts(topic, &partitions)?, self.offsets_at(topic, &partitions, time)?);
-        let complete = from.iter().all(|(partition, first)| *first == 0 || starts[partition] < *first);
+        let complete = from.iter().all(|(partition, first)| *first == Offset::ZERO || starts[partition] < *first);
         let ends = self.ends(topic, &partitions)?;
         from.retain(|partition, first| *first < ends[partition]);
         self.read(topic, from, &ends, each).map(|()| complete)
@@ -177,7 +172,7 @@ impl Brokers {
     }
 
     /// A partition's first message among some offsets.
-    pub fn first_in(&self, topic: &str, partition: i32, offsets: Range<i64>) -> Result<Option<Message>> {
+    pub fn first_in(&self, topic: &str, partition: i32, offsets: Range<Offset>) -> Result<Option<Message>> {
         let mut first = None;
         self.read(topic, [(partition, offsets.start)].into(), &[(partition, offsets.end)].into(), |message| {
             first.get_or_insert(message);
@@ -194,7 +189,7 @@ impl Brokers {
         Ok(policy.is_none_or(|policy| policy.contains("compact")))
     }
 
-    /// Hands over the messages of some partitions, each from an offset that lies below its end.
+    /// Calls `each` with the messages from the offsets `from` up to `ends`. Each start must lie below its end.
     pub fn read(
         &self,
         topic: &str,
@@ -220,12 +215,12 @@ impl Brokers {
                 Some(Ok(Message { partition, .. }) | Err(KafkaError::PartitionEOF(partition))) => {
                     // Its backlog would otherwise be fetched for as long as another partition is read.
                     if unread.remove(&partition) && !unread.is_empty() {
-                        list(topic, [(partition, Offset::Invalid)])
+                        list(topic, [(partition, KafkaOffset::Invalid)])
                             .and_then(|done| reader.pause(&done))
                             .map_err(failed)?;
                     }
                 }
-                // The reader's group is only a name, to which it needs no right.
+                // The reader never joins its group, so it needs no permission for it.
                 Some(Err(KafkaError::MessageConsumption(KafkaCode::GroupAuthorizationFailed))) | None => continue,
                 Some(Err(error)) => return Err(failed(error)),
             }
@@ -253,8 +248,8 @@ impl Brokers {
         Producer::new(&self.settings)
     }
 
-    /// Starts to join a consumer group that reads one topic. If it falls silent, it keeps its partitions for longer
-    /// than `outlasting`.
+    /// Starts to join a consumer group that reads one topic. If the member stops responding, it keeps its partitions
+    /// for longer than `outlasting`.
     pub fn join(&self, group: &str, topic: &str, outlasting: Option<Duration>) -> Result<Member> {
         Member::join(&self.settings, Role::Reading { group, outlasting }, topic)
     }
@@ -273,7 +268,7 @@ impl Brokers {
         })
     }
 
-    /// Empties the client's queue of complaints, which nothing else reads.
+    /// Drains the client's queue of error events, which nothing else reads, and returns the last.
     fn last_complaint(&self) -> Option<String> {
         while self.client.poll(Duration::from_millis(1)).is_some() {}
         self.client.context().reporter.take_last()

@@ -19,7 +19,7 @@ const REPEAT_AFTER: Duration = Duration::from_secs(30);
 /// A shorter value, such as `1`, is part of many words; it is hidden only if it is a credential.
 const SHORTEST_HIDDEN: usize = 4;
 
-/// Sorts an error into those that last and those that may pass.
+/// Converts an error of librdkafka to one that is either retryable or permanent.
 pub(super) fn fault(doing: impl std::fmt::Display, error: &KafkaError) -> Error {
     let code = match error {
         KafkaError::AdminOp(code) => Some(*code),
@@ -59,16 +59,16 @@ fn lasts(code: KafkaCode) -> bool {
     )
 }
 
-/// Hears one client's complaints.
+/// Receives one client's errors and log lines, hides secrets in them, and limits how often they are logged.
 pub(super) struct Reporter {
     /// Each property's value and name, the longest value first.
     hidden: Vec<(String, String)>,
     aloud: bool,
-    heard: Mutex<Heard>,
+    complaints: Mutex<Complaints>,
 }
 
 #[derive(Default)]
-struct Heard {
+struct Complaints {
     last: Option<String>,
     logged: HashMap<String, Instant>,
 }
@@ -82,7 +82,7 @@ impl Reporter {
             .map(|(key, value)| (value.clone(), format!("<{key}>")))
             .collect();
         hidden.sort_by_key(|(value, _)| Reverse(value.len()));
-        Self { hidden, aloud: false, heard: Mutex::default() }
+        Self { hidden, aloud: false, complaints: Mutex::default() }
     }
 
     /// Logs complaints, for a client that waits outages out.
@@ -95,16 +95,16 @@ impl Reporter {
     }
 
     pub fn take_last(&self) -> Option<String> {
-        self.heard.lock().last.take()
+        self.complaints.lock().last.take()
     }
 
-    /// Whether a complaint of this kind is due to be logged.
+    /// Records a complaint, and returns whether one of its kind is due to be logged.
     fn hear(&self, kind: &str, text: &str, now: Instant) -> bool {
-        let mut heard = self.heard.lock();
-        heard.last = Some(text.to_owned());
-        let due = heard.logged.get(kind).is_none_or(|logged| now - *logged >= REPEAT_AFTER);
+        let mut complaints = self.complaints.lock();
+        complaints.last = Some(text.to_owned());
+        let due = complaints.logged.get(kind).is_none_or(|logged| now - *logged >= REPEAT_AFTER);
         if due {
-            heard.logged.insert(kind.to_owned(), now);
+            complaints.logged.insert(kind.to_owned(), now);
         }
         due
     }

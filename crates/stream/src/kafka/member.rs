@@ -8,6 +8,7 @@
 //! | `Offered([0, 1])` | finds where each partition is to be read from | [`Member::accept`] |
 //! | `Revoked` | finishes its writes and commits | [`Member::release`] |
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -15,14 +16,17 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::types::RDKafkaRespErr;
-use rdkafka::{ClientContext, Offset, TopicPartitionList};
+use rdkafka::{ClientContext, Offset as KafkaOffset, TopicPartitionList};
 
-use super::brokers::ANSWER_TIME;
 use super::faults::{Reporter, fault};
+use super::partition_lists::{ANSWER_TIME, answered, list, list_at};
 use super::settings::{Role, client};
-use super::{CommitNotes, Message, Offsets, answered, list, list_at};
+use super::{Message, Offset, Offsets};
 use lastword_core::config::KafkaSettings;
 use lastword_core::error::Result;
+
+/// The metadata that was committed with each of some offsets.
+pub type MetadataTexts = BTreeMap<i32, String>;
 
 /// What a poll found.
 #[derive(Debug)]
@@ -31,7 +35,7 @@ pub enum Event {
     Message(Message),
     /// A partition has no more messages below `offset`. Markers and aborted or compacted messages leave
     /// gaps, so this can lie well past its last message.
-    End { partition: i32, offset: i64 },
+    End { partition: i32, offset: Offset },
     /// The group hands this member these partitions, perhaps none.
     Offered(Vec<i32>),
     /// The group takes back every partition.
@@ -48,7 +52,7 @@ pub struct Member {
 
 impl Member {
     pub(super) fn join(settings: &KafkaSettings, role: Role<'_>, topic: &str) -> Result<Self> {
-        let listener = Listener { reporter: Reporter::aloud(settings), notes: Mutex::default() };
+        let listener = Listener { reporter: Reporter::aloud(settings), events: Mutex::default() };
         let member = Self { consumer: client(settings, role, listener)?, topic: topic.to_owned() };
         member.answer("subscribe to", member.consumer.subscribe(&[topic]))?;
         Ok(member)
@@ -56,12 +60,12 @@ impl Member {
 
     /// Waits up to `wait` for an event. Faults that may pass are logged, and librdkafka tries again.
     pub fn poll(&self, wait: Duration) -> Result<Option<Event>> {
-        let notes = || self.consumer.context().notes();
+        let events = || self.consumer.context().events();
         match self.consumer.poll(wait) {
             Some(Ok(message)) => Ok(Some(Event::Message(Message::copy_of(&message)))),
-            None => Ok(notes().rebalance.take()),
+            None => Ok(events().rebalance.take()),
             Some(Err(KafkaError::PartitionEOF(partition))) => {
-                Ok(notes().end.take().map(|offset| Event::End { partition, offset }))
+                Ok(events().end.take().map(|offset| Event::End { partition, offset }))
             }
             Some(Err(KafkaError::MessageConsumption(Code::AutoOffsetReset))) => Ok(Some(Event::OutOfRange)),
             Some(Err(error)) => match fault(format_args!("read topic `{}`", self.topic), &error) {
@@ -92,12 +96,12 @@ impl Member {
         self.answer("pause or resume", set)
     }
 
-    /// The group's offsets, for the partitions that have one, and their notes.
-    pub fn committed(&self, partitions: &[i32]) -> Result<(Offsets, CommitNotes)> {
+    /// The group's committed offsets and their metadata, for the partitions that have a commit.
+    pub fn committed(&self, partitions: &[i32]) -> Result<(Offsets, MetadataTexts)> {
         if partitions.is_empty() {
             return Ok(Default::default());
         }
-        let committed = list(&self.topic, partitions.iter().map(|partition| (*partition, Offset::Invalid)))
+        let committed = list(&self.topic, partitions.iter().map(|partition| (*partition, KafkaOffset::Invalid)))
             .and_then(|question| self.consumer.committed_offsets(question, ANSWER_TIME))
             .and_then(|list| {
                 let notes = list.elements().iter().map(|one| (one.partition(), one.metadata().to_owned())).collect();
@@ -107,11 +111,11 @@ impl Member {
     }
 
     /// Commits the next offsets to read, forwards or back, and waits for the broker's answer.
-    pub fn commit(&self, offsets: &Offsets, notes: &CommitNotes) -> Result<()> {
+    pub fn commit(&self, offsets: &Offsets, notes: &MetadataTexts) -> Result<()> {
         let commit = list_at(&self.topic, offsets).and_then(|list| {
             for mut one in list.elements() {
-                if let Some(note) = notes.get(&one.partition()) {
-                    one.set_metadata(note);
+                if let Some(metadata) = notes.get(&one.partition()) {
+                    one.set_metadata(metadata);
                 }
             }
             self.consumer.commit(&list, CommitMode::Sync)
@@ -126,7 +130,7 @@ impl Member {
 
 impl Drop for Member {
     fn drop(&mut self) {
-        self.consumer.context().notes().leaving = true;
+        self.consumer.context().events().leaving = true;
         // Closing waits for the answer to a rebalance that is under way.
         if let Err(error) = self.release() {
             tracing::debug!("{error}");
@@ -136,20 +140,20 @@ impl Drop for Member {
 
 struct Listener {
     reporter: Reporter,
-    notes: Mutex<Notes>,
+    events: Mutex<CallbackEvents>,
 }
 
-/// What callbacks leave for the poll that ran them.
+/// What librdkafka's callbacks record for the poll during which they ran.
 #[derive(Default)]
-struct Notes {
+struct CallbackEvents {
     rebalance: Option<Event>,
-    end: Option<i64>,
+    end: Option<Offset>,
     leaving: bool,
 }
 
 impl Listener {
-    fn notes(&self) -> MutexGuard<'_, Notes> {
-        self.notes.lock()
+    fn events(&self) -> MutexGuard<'_, CallbackEvents> {
+        self.events.lock()
     }
 }
 
@@ -160,7 +164,7 @@ impl ClientContext for Listener {
 
     fn error(&self, error: KafkaError, reason: &str) {
         match error.rdkafka_error_code() {
-            Some(Code::PartitionEOF) => self.notes().end = end_offset(reason),
+            Some(Code::PartitionEOF) => self.events().end = end_offset(reason),
             _ => self.reporter.error(error, reason),
         }
     }
@@ -168,21 +172,21 @@ impl ClientContext for Listener {
 
 impl ConsumerContext for Listener {
     fn rebalance(&self, consumer: &BaseConsumer<Self>, kind: RDKafkaRespErr, partitions: &mut TopicPartitionList) {
-        let mut notes = self.notes();
-        if notes.leaving {
+        let mut events = self.events();
+        if events.leaving {
             if let Err(error) = consumer.unassign() {
                 tracing::debug!("cannot give up partitions while leaving: {error}");
             }
         } else if kind == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS {
-            notes.rebalance = Some(Event::Offered(partitions.elements().iter().map(|one| one.partition()).collect()));
+            events.rebalance = Some(Event::Offered(partitions.elements().iter().map(|one| one.partition()).collect()));
         } else {
-            notes.rebalance = Some(Event::Revoked);
+            events.rebalance = Some(Event::Revoked);
         }
     }
 }
 
 /// rdkafka drops the offset of an end-of-partition event, so it is read from the event's text.
 /// The consumer's position is no substitute: it stays behind a tail that compaction has emptied.
-fn end_offset(reason: &str) -> Option<i64> {
-    reason.split_once("at offset ")?.1.split(' ').next()?.parse().ok()
+fn end_offset(reason: &str) -> Option<Offset> {
+    reason.split_once("at offset ")?.1.split(' ').next()?.parse().ok().map(Offset::new)
 }

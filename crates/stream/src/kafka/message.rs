@@ -3,13 +3,14 @@
 use rdkafka::Message as _;
 use rdkafka::message::{BorrowedHeaders, BorrowedMessage, Header, Headers, OwnedHeaders};
 
+use super::Offset;
 use lastword_core::panics::unless_it_panics;
 
 /// A message that was read, or one to be sent. Sending ignores `partition` and `offset`.
 #[derive(Debug, Clone, Default)]
 pub struct Message {
     pub partition: i32,
-    pub offset: i64,
+    pub offset: Offset,
     /// Milliseconds since 1970.
     pub timestamp: Option<i64>,
     pub key: Option<Vec<u8>>,
@@ -25,7 +26,7 @@ impl Message {
     pub(super) fn copy_of(message: &BorrowedMessage<'_>) -> Self {
         Self {
             partition: message.partition(),
-            offset: message.offset(),
+            offset: Offset::new(message.offset()),
             timestamp: message.timestamp().to_millis(),
             key: message.key().map(<[u8]>::to_vec),
             value: message.payload().map(<[u8]>::to_vec),

@@ -48,7 +48,7 @@ const APICURIO_NOT_FOUND: u32 = 404;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Stored {
+struct SchemaResponse {
     schema: String,
     schema_type: Option<String>,
     references: Option<Vec<Reference>>,
@@ -61,7 +61,7 @@ struct Reference {
 }
 
 #[derive(Deserialize)]
-struct Refusal {
+struct ErrorResponse {
     error_code: u32,
 }
 
@@ -70,18 +70,18 @@ enum Password {
     Kept(SecretSource),
 }
 
-/// Not `Debug`: it may hold a password. Every request blocks.
+/// A schema registry, with a cache of its answers. Every request blocks. It is not `Debug`, as it may hold a password.
 pub struct Registry {
     /// Without the login, so that it may be shown.
     url: Url,
     login: Option<(String, Password)>,
     ca_file: Option<PathBuf>,
     client: OnceLock<Result<Client>>,
-    known: Mutex<Known>,
+    cache: Mutex<SchemaCache>,
 }
 
 #[derive(Default)]
-struct Known {
+struct SchemaCache {
     schemas: HashMap<SchemaId, Arc<Registered>>,
     missing: HashMap<SchemaId, (Instant, String)>,
 }
@@ -113,19 +113,19 @@ impl Registry {
         if ca_file.is_some() && url.scheme() == "http" {
             return Err(usage("`registry-ca-file` is set, but `registry` does not start with https://"));
         }
-        Ok(Some(Self { url, login, ca_file, client: OnceLock::new(), known: Mutex::default() }))
+        Ok(Some(Self { url, login, ca_file, client: OnceLock::new(), cache: Mutex::default() }))
     }
 
-    /// Checks that it answers, and takes the login.
+    /// Checks that the registry answers and accepts the login.
     pub fn try_out(&self) -> Result<()> {
         self.ask::<Vec<IgnoredAny>>(&["subjects"], Some("limit=1")).map(drop)
     }
 
     fn fetch(&self, id: SchemaId) -> Result<Result<Registered, String>> {
         let stored = match id {
-            // Its ids are Java's `int`. To a larger number it answers as to a wrong address, which would stop the table.
+            // Its ids are Java `int`s. A larger number gets the same answer as a wrong URL, which would stop the table.
             SchemaId::Number(number) if i32::try_from(number).is_err() => None,
-            SchemaId::Number(_) => self.ask::<Stored>(&["schemas", "ids", &id.to_string()], None)?,
+            SchemaId::Number(_) => self.ask::<SchemaResponse>(&["schemas", "ids", &id.to_string()], None)?,
             SchemaId::Guid(_) => self.ask(&["schemas", "guids", &id.to_string()], None)?,
             SchemaId::Global(number) if i64::try_from(number).is_err() => None,
             SchemaId::Global(_) => {
@@ -138,7 +138,7 @@ impl Registry {
                 url.set_path(&format!("{root}/apis/registry/v2/ids/globalIds/{id}"));
                 url.set_query(Some("dereference=true"));
                 let schema = self.get_json::<serde_json::Value>(url, &[APICURIO_NOT_FOUND])?;
-                schema.map(|schema| Stored { schema: schema.to_string(), schema_type: None, references: None })
+                schema.map(|schema| SchemaResponse { schema: schema.to_string(), schema_type: None, references: None })
             }
         };
         let Some(stored) = stored else {
@@ -156,7 +156,7 @@ impl Registry {
     /// Adds the texts that a schema refers to, each once, and after those that it refers to in turn.
     fn gather(
         &self,
-        of: &Stored,
+        of: &SchemaResponse,
         seen: &mut HashSet<Reference>,
         texts: &mut Vec<String>,
     ) -> Result<Result<(), String>> {
@@ -169,7 +169,7 @@ impl Registry {
             }
             let Reference { subject, version } = reference;
             let path = ["subjects", subject, "versions", &version.to_string()];
-            let Some(stored) = self.ask::<Stored>(&path, Some("deleted=true"))? else {
+            let Some(stored) = self.ask::<SchemaResponse>(&path, Some("deleted=true"))? else {
                 return Ok(Err(format!("it refers to version {version} of {}, which is gone", excerpt(subject))));
             };
             if let Err(cause) = self.gather(&stored, seen, texts)? {
@@ -216,7 +216,7 @@ impl Registry {
             )
         };
         let says_missing =
-            || serde_json::from_slice(&body).is_ok_and(|said: Refusal| not_found.contains(&said.error_code));
+            || serde_json::from_slice(&body).is_ok_and(|said: ErrorResponse| not_found.contains(&said.error_code));
         match status {
             StatusCode::OK => serde_json::from_slice(&body).map(Some).map_err(|_| foreign()),
             StatusCode::NOT_FOUND if says_missing() => Ok(None),
@@ -251,23 +251,27 @@ impl Registry {
 
 impl Schemas for Registry {
     fn get(&self, id: SchemaId) -> Result<Result<Arc<Registered>, String>> {
-        let mut known = self.known.lock();
-        if let Some(schema) = known.schemas.get(&id) {
+        let mut cache = self.cache.lock();
+        if let Some(schema) = cache.schemas.get(&id) {
             return Ok(Ok(Arc::clone(schema)));
         }
-        if let Some((_, cause)) = known.missing.get(&id).filter(|(since, _)| since.elapsed() < MISSING_FOR) {
+        if let Some((_, cause)) = cache.missing.get(&id).filter(|(since, _)| since.elapsed() < MISSING_FOR) {
             return Ok(Err(cause.clone()));
         }
-        known.missing.retain(|_, (since, _)| since.elapsed() < MISSING_FOR);
+        cache.missing.retain(|_, (since, _)| since.elapsed() < MISSING_FOR);
         let mut fetched = self.fetch(id)?.map(Arc::new);
-        // Not while others are missing, or a run of made-up ids would wait once for each.
-        if fetched.is_err() && known.missing.is_empty() {
+        // Retry once for a lagging replica, but not while other ids are missing, or each invalid id would cost a wait.
+        if fetched.is_err() && cache.missing.is_empty() {
             std::thread::sleep(REPLICA_LAG);
             fetched = self.fetch(id)?.map(Arc::new);
         }
         match &fetched {
-            Ok(schema) => drop(known.schemas.insert(id, Arc::clone(schema))),
-            Err(cause) => drop(known.missing.insert(id, (Instant::now(), cause.clone()))),
+            Ok(schema) => {
+                cache.schemas.insert(id, Arc::clone(schema));
+            }
+            Err(cause) => {
+                cache.missing.insert(id, (Instant::now(), cause.clone()));
+            }
         }
         Ok(fetched)
     }
@@ -289,7 +293,7 @@ fn authorities(path: &Path) -> Result<Vec<Certificate>> {
     usable.collect::<Option<_>>().ok_or_else(|| Error::new(Code::Tls, "`registry-ca-file` has a damaged certificate"))
 }
 
-/// What the registry does, if a request has failed for a fault of TLS that waiting cannot mend.
+/// Describes the TLS problem behind a failed request, if it is one that retrying cannot fix.
 fn tls_refusal(error: &(dyn std::error::Error + 'static)) -> Option<String> {
     use AlertDescription::{BadCertificate, CertificateRequired, HandshakeFailure, ProtocolVersion};
     use CertificateError::{NotValidForName, NotValidForNameContext};

@@ -1,4 +1,4 @@
-//! TLS and the login as librdkafka's properties, and telling brokers that turn lastword away from those that are down.
+//! Turns the TLS and login settings into librdkafka's properties, and tells a refused connection from an outage.
 
 use std::sync::OnceLock;
 
@@ -14,8 +14,8 @@ use lastword_core::config::{Identity, KafkaSettings};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::tls;
 
-/// How the properties begin that only `tls` and the login may set, so that no secret is in the configuration and
-/// no check is switched off.
+/// The prefixes of properties that only `tls` and the login settings may set. This keeps secrets out of the
+/// configuration file, and prevents checks from being switched off.
 const RESERVED: &[&str] = &[
     "enable.ssl.certificate.verification",
     "security.protocol",
@@ -87,18 +87,18 @@ fn pem(parts: impl IntoIterator<Item = Result<Vec<u8>, ErrorStack>>) -> Result<S
     })
 }
 
-/// A [`Reporter`] that also notes the first sign of being turned away. librdkafka itself would try for ever.
-pub(super) struct Watchful {
+/// A [`Reporter`] that also records the first refusal of TLS or of the login. librdkafka itself would retry for ever.
+pub(super) struct RefusalDetector {
     pub reporter: Reporter,
     refusal: OnceLock<String>,
 }
 
-impl Watchful {
+impl RefusalDetector {
     pub fn new(settings: &KafkaSettings) -> Self {
         Self { reporter: Reporter::quiet(settings), refusal: OnceLock::new() }
     }
 
-    /// What a broker does, and the remedy.
+    /// How a broker has refused the client and how to fix that, if one has.
     pub fn refusal(&self) -> Option<&str> {
         self.refusal.get().map(String::as_str)
     }
@@ -110,7 +110,7 @@ impl Watchful {
     }
 }
 
-impl ClientContext for Watchful {
+impl ClientContext for RefusalDetector {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, text: &str) {
         self.hear(text);
         self.reporter.log(level, facility, text);
@@ -122,10 +122,10 @@ impl ClientContext for Watchful {
     }
 }
 
-impl ConsumerContext for Watchful {}
+impl ConsumerContext for RefusalDetector {}
 
-/// Goes by the words, as librdkafka's codes for TLS and logins also cover a connection that breaks half-way.
-/// None of the words is passed on.
+/// Recognises a refusal by its text, because librdkafka uses the same codes for a connection that breaks half-way. The
+/// text itself is not passed on, as it may hold secrets.
 fn refusal(complaint: &str) -> Option<String> {
     let says = |phrase| complaint.contains(phrase);
     let refusal = if says("certificate verify failed") {

@@ -1,8 +1,8 @@
 //! librdkafka's properties: those that lastword fixes, its defaults, and the user's.
 
-use rdkafka::ClientConfig;
 use std::time::Duration;
 
+use rdkafka::ClientConfig;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes;
@@ -68,7 +68,7 @@ const DEFAULTS_FOR_READING: Properties = &[
     ("fetch.wait.max.ms", "100"),
 ];
 
-/// A session counts from the last heartbeat, which may be some seconds old.
+/// Added to the session timeout, which counts from the last heartbeat, and that may be some seconds old.
 const SESSION_MARGIN: Duration = Duration::from_secs(5);
 
 /// librdkafka's default, which may not lie below the session.

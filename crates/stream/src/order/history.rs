@@ -4,69 +4,75 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::floors::Floors;
-use super::peaks::Peaks;
+use super::key_bounds::KeyBounds;
+use super::tick_bounds::TickBounds;
+use crate::kafka::Offset;
 
 /// Bounds on the versions of some messages, which stand in for the messages themselves.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {
     /// In a change log, the highest version of each key.
-    pub(super) peaks: Peaks,
+    #[serde(rename = "peaks")]
+    pub(super) key_bounds: KeyBounds,
     /// In any other topic, the highest up to each tick.
-    pub(super) floors: Floors,
+    #[serde(rename = "floors")]
+    pub(super) tick_bounds: TickBounds,
 }
 
 impl Summary {
     pub fn merge(&mut self, other: &Self) {
-        self.peaks.merge(&other.peaks);
-        self.floors.merge(&other.floors);
+        self.key_bounds.merge(&other.key_bounds);
+        self.tick_bounds.merge(&other.tick_bounds);
     }
 }
 
 /// The summary of a partition's messages below an offset.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Checkpoint {
-    pub offset: i64,
+    pub offset: Offset,
     pub summary: Summary,
 }
 
-/// In a compacted topic, the summary of all that may have been written, committed or not.
+/// For a compacted topic, the summary of all that may have been written, committed or not. It is saved before the
+/// writes, because compaction may remove an uncommitted message whose version later ones must still exceed.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ahead {
-    pub offset: i64,
+pub struct WriteAheadSummary {
+    pub offset: Offset,
     pub summary: Summary,
-    /// Its write time, which lies above the last one's whatever the clock says.
+    /// The document's write time. It always exceeds the previous one, even if the clock has gone back.
     pub stamp: i64,
 }
 
-/// How the order stood at a commit. It shows whether the log still reads as it did, and takes its place if not.
+/// The state of the ordering at a commit. The next owner compares it with what it gets by rereading the log. If they
+/// differ, because of compaction, retention or changed settings, it goes on from this summary.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Seal {
-    pub offset: i64,
+pub struct CommitSnapshot {
+    pub offset: Offset,
     pub summary: Summary,
-    /// A hash of the offsets and versions since the last checkpoint. A commit that came with no seal has none.
+    /// A hash of the offsets and versions since the last checkpoint. It is `None` for a commit that had no snapshot.
     pub(super) digest: Option<u64>,
-    /// How many messages before such a commit were gone when it was found. Each may tie with the next change.
+    /// How many messages before such a commit were already gone from the log. Each may tie with the next change.
     pub(super) unseen: i64,
 }
 
-impl Seal {
+impl CommitSnapshot {
     /// For a commit that release 0.1.0 or another tool has made, where only the log tells what was written.
-    pub fn unknown_below(offset: i64) -> Self {
+    pub fn unknown_below(offset: Offset) -> Self {
         Self { offset, ..Self::default() }
     }
 }
 
-/// Offsets that may have been written under other settings. They are written again at higher versions, not to blend.
+/// Raises the versions of offsets that may have been written with other settings. At equal versions Cassandra would mix
+/// the old and the new values in one row.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Lift {
-    pub offsets: Range<i64>,
+pub struct VersionBoost {
+    pub offsets: Range<Offset>,
     pub by: i64,
 }
 
-impl Lift {
-    /// A lift that outdoes this one.
-    pub fn again(&self, offsets: Range<i64>) -> Self {
+impl VersionBoost {
+    /// A boost for `offsets` that exceeds this one wherever they overlap.
+    pub fn again(&self, offsets: Range<Offset>) -> Self {
         let overlaps = offsets.start < self.offsets.end && self.offsets.start < offsets.end;
         Self { offsets, by: if overlaps { self.by + 1 } else { 1 } }
     }
@@ -78,8 +84,8 @@ pub struct History {
     /// The last checkpoint at or below the offset to resume at, and all after it, in order.
     pub checkpoints: Vec<Checkpoint>,
     /// The highest offset that has been committed.
-    pub reached: i64,
-    pub seal: Option<Seal>,
-    pub ahead: Ahead,
-    pub lift: Lift,
+    pub reached: Offset,
+    pub snapshot: Option<CommitSnapshot>,
+    pub ahead: WriteAheadSummary,
+    pub boost: VersionBoost,
 }

@@ -1,72 +1,57 @@
-//! Gives each message a version that lies above the earlier changes of its key. No I/O.
+//! Gives each message a version, its Cassandra write time, that lies above the earlier changes of its key. No I/O.
+//!
+//! # How a tie is settled
+//!
+//! A version is a *tick*, the record's date rounded down to the table's precision, plus a *rank* in microseconds.
+//! Suppose that the precision is a millisecond, and that these messages arrive in one partition:
+//!
+//! | Offset | Key | Date in µs | Tick | Must lie above | Rank | Version |
+//! |---|---|---|---|---|---|---|
+//! | 10 | a | 5,200 | 5,000 | its tick | 1 | 5,001 |
+//! | 11 | b | 5,200 | 5,000 | its tick | 1 | 5,001 |
+//! | 12 | a | 5,200 | 5,000 | offset 10 | 2 | 5,002 |
+//! | 13 | a | 4,700 | 4,000 | its tick | 1 | 4,001 |
+//!
+//! Offsets 10 and 12 tie: they have the same key and tick. With equal write times Cassandra would keep the greater
+//! value of each cell, and mix the two rows. The rank makes offset 12 win whole, in whichever order the writes land.
+//! Offset 13 has an older date and loses to both. A file's row dated 5,000 has rank 0, and loses to offset 10.
+//!
+//! # The rule
 //!
 //! | The topic is | A message lies above |
 //! |---|---|
 //! | a change log, such as Debezium's | every earlier message of its key, whatever their dates |
 //! | any other | the earlier messages of its key that have its tick or an older one |
 //!
-//! A version is the lowest that keeps this rule, so it nearly always lies in the message's own tick, and dates go on
-//! settling the stream against files. A [`Ranker`] keeps the rule within one partition, in bounded memory.
-//! [`crossings`] settles the keys that turn up in two.
+//! A version is the lowest that keeps this rule. It therefore nearly always lies in the message's own tick, and dates
+//! still decide between the stream and files. A [`Ranker`] keeps the rule within one partition, in bounded memory.
+//! [`Order`] adds the keys that appear in more than one.
 
-mod crossings;
-mod floors;
+mod change;
 mod history;
-mod peaks;
+mod key_bounds;
 mod ranker;
+mod recent_changes;
+mod tick_bounds;
 
 use std::collections::BTreeMap;
 
-use self::crossings::{Crossings, Seen};
-pub use self::history::{Ahead, Checkpoint, History, Lift, Seal, Summary};
+pub use self::change::{Change, OrderRules, Placement};
+pub use self::history::{Checkpoint, CommitSnapshot, History, Summary, VersionBoost, WriteAheadSummary};
 pub use self::ranker::Ranker;
-use lastword_core::model::{Tick, Version};
-
-/// How one table's topic is ordered.
-#[derive(Debug, Clone, Copy)]
-pub struct Rules {
-    /// How many offsets of a partition are remembered key by key.
-    pub window: i64,
-    /// Whether the last message of a key wins whatever its date.
-    pub change_log: bool,
-}
-
-/// What the order needs to know of a message.
-#[derive(Debug, Clone, Copy)]
-pub struct Change {
-    pub partition: i32,
-    pub offset: i64,
-    /// Its Kafka timestamp.
-    pub published: Option<i64>,
-    /// A hash of the row's key.
-    pub key: u64,
-    pub tick: Tick,
-    /// Its version must lie above this, which is its tick or more.
-    pub above: Version,
-    /// Whether it leaves nothing of the key's older changes, as a delete and a whole row do.
-    pub whole: bool,
-}
-
-/// Where a change belongs in its key's history.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Placement {
-    At(Version),
-    /// No version is free below a newer change, which leaves nothing of this one anyway.
-    Superseded,
-    /// No version would put it in its place.
-    Unknown,
-}
+use self::recent_changes::{RecentChange, RecentChanges};
+use lastword_core::model::Tick;
 
 /// The order of the partitions that one consumer reads.
 pub struct Order {
-    rules: Rules,
+    rules: OrderRules,
     rankers: BTreeMap<i32, Ranker>,
-    crossings: Crossings,
+    recent_changes: RecentChanges,
 }
 
 impl Order {
-    pub fn new(rules: Rules, rankers: BTreeMap<i32, Ranker>) -> Self {
-        Self { rules, rankers, crossings: Crossings::new(rules.window as usize) }
+    pub fn new(rules: OrderRules, rankers: BTreeMap<i32, Ranker>) -> Self {
+        Self { rules, rankers, recent_changes: RecentChanges::new(rules.window as usize) }
     }
 
     /// The ranker of a partition that was given to [`Order::new`].
@@ -84,9 +69,10 @@ impl Order {
             return self.place_in_its_partition(change);
         }
         let tie = (change.key, if self.rules.change_log { Tick::default() } else { change.tick });
-        let Some(rival) = self.crossings.in_another_partition(tie, change.partition) else {
+        let Some(rival) = self.recent_changes.in_another_partition(tie, change.partition) else {
             return self.place_and_remember(tie, change);
         };
+        // The key was last seen in another partition, so the Kafka timestamps decide which change is the later.
         if change.published > rival.published {
             let ranker = &self.rankers[&rival.partition];
             change.above = change.above.max(rival.version).max(ranker.floor(&change));
@@ -99,6 +85,7 @@ impl Order {
                 Placement::Unknown
             };
         }
+        // This change is the earlier one, so it must stay below its rival.
         match self.place_in_its_partition(change) {
             Placement::At(version) if version < rival.tick.first_version() => Placement::At(version),
             _ if rival.whole => Placement::Superseded,
@@ -106,17 +93,17 @@ impl Order {
         }
     }
 
-    /// Whether a change of this key and tick could lie in another of these partitions, and not be remembered.
+    /// Whether another of these partitions may have had a change with this key and tick that is no longer remembered.
     pub fn may_miss_a_tie(&self, change: &Change) -> bool {
         let mut others = self.rankers.iter().filter(|(partition, _)| **partition != change.partition);
-        self.crossings.has_forgotten(change.tick) || others.any(|(_, ranker)| ranker.began_after(change.tick))
+        self.recent_changes.has_forgotten(change.tick) || others.any(|(_, ranker)| ranker.began_after(change.tick))
     }
 
     fn place_and_remember(&mut self, tie: (u64, Tick), change: Change) -> Placement {
         let placement = self.place_in_its_partition(change);
         if let Placement::At(version) = placement {
             let Change { partition, published, tick, whole, .. } = change;
-            self.crossings.remember(tie, Seen { partition, published, tick, version, whole });
+            self.recent_changes.remember(tie, RecentChange { partition, published, tick, version, whole });
         }
         placement
     }
@@ -129,10 +116,15 @@ impl Order {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::kafka::Offset;
+    use lastword_core::model::Version;
 
     fn order(change_log: bool, window: i64) -> Order {
-        let rules = Rules { window, change_log };
-        Order::new(rules, [0, 1].map(|partition| (partition, Ranker::resume(rules, History::default(), 0))).into())
+        let rules = OrderRules { window, change_log };
+        Order::new(
+            rules,
+            [0, 1].map(|partition| (partition, Ranker::resume(rules, History::default(), Offset::ZERO))).into(),
+        )
     }
 
     fn at(version: i64) -> Placement {
@@ -141,7 +133,15 @@ mod tests {
 
     fn change(partition: i32, published: i64, tick: i64, whole: bool) -> Change {
         let tick = Tick::from_micros(tick);
-        Change { partition, offset: 0, published: Some(published), key: 7, tick, above: tick.first_version(), whole }
+        Change {
+            partition,
+            offset: Offset::ZERO,
+            published: Some(published),
+            key: 7,
+            tick,
+            above: tick.first_version(),
+            whole,
+        }
     }
 
     #[test]

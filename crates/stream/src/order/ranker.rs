@@ -1,8 +1,8 @@
 //! The versions of one partition's messages.
 //!
-//! The offsets are cut into blocks of `window`. Within a block each key's versions are remembered. At its end they
-//! are boiled down to a [`Summary`], which is stored as a [`Checkpoint`], and which every later version must clear.
-//! With a window of 4, all in one tick:
+//! The offsets are divided into blocks of `window`. Within a block each key's versions are remembered exactly. At its
+//! end they are reduced to a [`Summary`], which is stored as a [`Checkpoint`], and which every later version must
+//! exceed. With a window of 4, and all messages in one tick:
 //!
 //! | Offset | Key | Must clear | Rank |
 //! |---|---|---|---|
@@ -14,7 +14,7 @@
 //!
 //! So a version depends on a checkpoint and the log after it, and not on where reading began. A consumer that takes
 //! over at offset 5 reads 4 again, and gives 5 the same rank. If the log no longer reads as it did, because of
-//! compaction, retention or other settings, the [`Seal`] of the commit shows that, and a new block begins there.
+//! compaction, retention or other settings, the [`CommitSnapshot`] of the commit shows that, and a new block begins there.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Bound::{Excluded, Included};
@@ -22,141 +22,152 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::history::{Ahead, Checkpoint, History, Lift, Seal, Summary};
-use super::{Change, Placement, Rules};
+use super::history::{Checkpoint, CommitSnapshot, History, Summary, VersionBoost, WriteAheadSummary};
+use super::{Change, OrderRules, Placement};
+use crate::kafka::Offset;
 use lastword_core::model::{Tick, Version};
 
-/// The changes of one key and tick. In a change log, of one key.
+/// The lowest and highest version given to one key in one tick. In a change log, to one key in any tick.
 #[derive(Clone, Copy)]
 struct Versions {
     first: Version,
     last: Version,
-    /// Whether any of them leaves nothing of older changes.
+    /// Whether any of these changes replaces the whole row.
     whole: bool,
 }
 
+/// Gives versions to the messages of one partition, which it must be shown in the order of their offsets.
 pub struct Ranker {
-    rules: Rules,
+    rules: OrderRules,
     /// Where the block began.
     start: Checkpoint,
-    /// By key and tick.
+    /// The versions given in the current block, by key and tick.
     block: BTreeMap<(u64, Tick), Versions>,
-    /// Of the block and all before it.
+    /// The summary of the current block and of all before it.
     summary: Summary,
+    /// A hash of the offsets and versions in the current block.
     digest: u64,
     /// The offset after the last message.
-    next: i64,
+    next: Offset,
     /// The last tick of the messages that are known only by the checkpoint at which reading began.
     last_unread_tick: Option<Tick>,
     /// Stored checkpoints that still lie ahead.
     upcoming: VecDeque<Checkpoint>,
-    /// The stored seal, until it is reached.
-    seal: Option<Seal>,
-    ahead: Ahead,
+    /// The snapshot of the last commit, until its offset is reached.
+    snapshot: Option<CommitSnapshot>,
+    ahead: WriteAheadSummary,
     /// The offsets that an earlier run may have written and not committed.
-    uncommitted: Option<Range<i64>>,
-    lift: Lift,
+    uncommitted: Option<Range<Offset>>,
+    boost: VersionBoost,
     /// How many messages have come among the last `window` offsets before a commit that has no digest.
-    seen_before_seal: i64,
+    seen_before_snapshot: i64,
     unseen: i64,
     unsaved: Vec<Checkpoint>,
 }
 
 impl Ranker {
-    /// Before the message at `at`, those from [`Ranker::next_offset`] on must be given to it again.
-    pub fn resume(rules: Rules, history: History, at: i64) -> Self {
-        let History { checkpoints, reached, seal, ahead, lift } = history;
+    /// Prepares to rank from the offset `at`. The caller must first show it the messages from [`Ranker::next_offset`]
+    /// up to `at` again.
+    pub fn resume(rules: OrderRules, history: History, at: Offset) -> Self {
+        let History { checkpoints, reached, snapshot, ahead, boost } = history;
         let mut upcoming = VecDeque::from(checkpoints);
         let start = upcoming.pop_front_if(|first| first.offset <= at).unwrap_or_default();
-        let sealed_at = seal.as_ref().map_or(0, |seal| seal.offset);
-        let needs_whole_log = seal.as_ref().is_some_and(|seal| seal.digest.is_none());
+        let snapshot_offset = snapshot.as_ref().map_or(Offset::ZERO, |snapshot| snapshot.offset);
+        let needs_whole_log = snapshot.as_ref().is_some_and(|snapshot| snapshot.digest.is_none());
         let mut ranker = Self {
             rules,
             block: BTreeMap::new(),
             summary: start.summary.clone(),
             digest: 0,
             next: start.offset,
-            last_unread_tick: start.summary.floors.last_tick().max(start.summary.peaks.highest().map(Version::as_tick)),
+            last_unread_tick: start
+                .summary
+                .tick_bounds
+                .last_tick()
+                .max(start.summary.key_bounds.highest().map(Version::as_tick)),
             start,
             upcoming,
-            seal,
-            uncommitted: Some(sealed_at..ahead.offset),
+            snapshot,
+            uncommitted: Some(snapshot_offset..ahead.offset),
             ahead,
-            lift,
-            seen_before_seal: 0,
+            boost,
+            seen_before_snapshot: 0,
             unseen: 0,
             unsaved: Vec::new(),
         };
-        // Whole blocks that nobody has written need no reading.
-        let own_block = at - at % rules.window;
+        // Blocks past the highest commit have never been written, so they need not be reread.
+        let own_block = at.block_start(rules.window);
         if own_block > reached && !needs_whole_log {
             ranker.reach(own_block);
         }
         ranker
     }
 
-    pub fn next_offset(&self) -> i64 {
+    pub fn next_offset(&self) -> Offset {
         self.next
     }
 
     /// To be called for every message, in order, before its changes are placed.
-    pub fn arrive(&mut self, offset: i64) {
+    pub fn arrive(&mut self, offset: Offset) {
         self.reach(offset);
-        self.next = offset + 1;
-        if self.seal.as_ref().is_some_and(|seal| offset >= seal.offset - self.rules.window) {
-            self.seen_before_seal += 1;
+        self.next = offset.next();
+        if self.snapshot.as_ref().is_some_and(|snapshot| offset >= snapshot.offset.back_by(self.rules.window)) {
+            self.seen_before_snapshot += 1;
         }
     }
 
     /// Notes that there are no more messages below `offset`, and begins a block if one is due.
-    pub fn reach(&mut self, offset: i64) {
-        let broken_seal = self.check_seal(offset);
+    pub fn reach(&mut self, offset: Offset) {
+        let outdated_snapshot = self.check_snapshot(offset);
         let gap = self.check_gap(offset);
         let mut stored = None;
         while let Some(checkpoint) = self.upcoming.pop_front_if(|checkpoint| checkpoint.offset <= offset) {
-            // What was stored comes first, so that the summary stays the same if this run has nothing to add to it.
+            // Merge ours into the stored summary, and not the reverse, so that it stays identical if we add nothing.
             let ours = std::mem::replace(&mut self.summary, checkpoint.summary.clone());
             self.summary.merge(&ours);
             stored = Some(checkpoint);
         }
-        let full = Some(offset - offset % self.rules.window).filter(|boundary| *boundary > self.start.offset);
+        let full_block = Some(offset.block_start(self.rules.window)).filter(|boundary| *boundary > self.start.offset);
         let stored_at = stored.as_ref().map(|checkpoint| checkpoint.offset);
-        if let Some(start) = [broken_seal, gap, stored_at, full].into_iter().flatten().max() {
+        if let Some(start) = [outdated_snapshot, gap, stored_at, full_block].into_iter().flatten().max() {
             self.begin_block(start.max(self.start.offset), stored.as_ref());
         }
         self.next = self.next.max(offset);
     }
 
-    /// The offset of the seal, if it has been reached and the log before it has changed.
-    fn check_seal(&mut self, offset: i64) -> Option<i64> {
-        let seal = self.seal.take_if(|seal| seal.offset <= offset)?;
-        let Some(digest) = seal.digest else {
-            self.unseen = (seal.offset.min(self.rules.window) - self.seen_before_seal).max(0);
+    /// Returns the snapshot's offset if that has been reached and the log before it no longer matches the snapshot.
+    fn check_snapshot(&mut self, offset: Offset) -> Option<Offset> {
+        let snapshot = self.snapshot.take_if(|snapshot| snapshot.offset <= offset)?;
+        let Some(digest) = snapshot.digest else {
+            self.unseen = (snapshot.offset.get().min(self.rules.window) - self.seen_before_snapshot).max(0);
             return None;
         };
-        self.unseen = seal.unseen;
+        self.unseen = snapshot.unseen;
         if digest == self.digest {
             return None;
         }
-        self.take_unread(&seal.summary);
-        Some(seal.offset)
+        self.take_unread(&snapshot.summary);
+        Some(snapshot.offset)
     }
 
-    /// `offset`, if a message before it is gone that may have been written though it was not committed.
-    fn check_gap(&mut self, offset: i64) -> Option<i64> {
+    /// Returns `offset` if compaction has removed an earlier message that may have been written but not committed.
+    fn check_gap(&mut self, offset: Offset) -> Option<Offset> {
         let next = self.next;
         self.uncommitted.take_if(|uncommitted| next.max(uncommitted.start) < offset.min(uncommitted.end))?;
         self.take_unread(&self.ahead.summary.clone());
         Some(offset)
     }
 
+    /// Accounts for messages that can no longer be read, and are known only by their summary.
     fn take_unread(&mut self, summary: &Summary) {
         self.summary.merge(summary);
-        self.last_unread_tick =
-            self.last_unread_tick.max(summary.floors.last_tick()).max(summary.peaks.highest().map(Version::as_tick));
+        self.last_unread_tick = self
+            .last_unread_tick
+            .max(summary.tick_bounds.last_tick())
+            .max(summary.key_bounds.highest().map(Version::as_tick));
     }
 
-    fn begin_block(&mut self, offset: i64, stored: Option<&Checkpoint>) {
+    fn begin_block(&mut self, offset: Offset, stored: Option<&Checkpoint>) {
         let start = Checkpoint { offset, summary: self.summary.clone() };
         if stored != Some(&start) && self.start != start {
             self.unsaved.push(start.clone());
@@ -166,81 +177,87 @@ impl Ranker {
         self.digest = 0;
     }
 
+    /// Finds the lowest version for `change` that lies above its key's earlier changes and below any with a newer date.
     pub fn place(&mut self, change: Change) -> Placement {
         if self.unseen > 0 {
-            let known = self.floor(&change).max(self.summary.peaks.highest().unwrap_or(Version::MIN));
+            let known = self.floor(&change).max(self.summary.key_bounds.highest().unwrap_or(Version::MIN));
             let highest = known.max(change.above).raised_by(std::mem::take(&mut self.unseen));
             self.summarise(None, change.tick, highest);
             self.begin_block(change.offset, None);
         }
         let Change { offset, key, whole, above, .. } = change;
-        // A date in coarse units may be as late as their end, so it ties with the finer dates before that.
+        // A date in coarse units, such as whole seconds, may mean any moment in that unit, so it ties with all of them.
         let (tick, latest) = if self.rules.change_log { Default::default() } else { (change.tick, above.as_tick()) };
         let earlier = self.block.range((key, Tick::MIN)..=(key, latest)).next_back();
         let tick = earlier.map_or(tick, |((_, finer), _)| tick.max(*finer));
         let earlier = earlier.map(|(_, earlier)| earlier.last);
         let newer = self.block.range((Excluded((key, tick)), Included((key, Tick::MAX)))).next();
-        let lift = if self.lift.offsets.contains(&offset) { self.lift.by } else { 0 };
+        let boost = if self.boost.offsets.contains(&offset) { self.boost.by } else { 0 };
 
         let to_clear = self.floor_in(&self.start.summary, &change).max(earlier).map_or(above, |floor| floor.max(above));
-        let version = to_clear.raised_by(1 + lift);
+        let version = to_clear.raised_by(1 + boost);
         if let Some((_, newer)) = newer.filter(|(_, newer)| newer.first <= version) {
             return if newer.whole { Placement::Superseded } else { Placement::Unknown };
         }
         let ties = self.block.entry((key, tick)).or_insert(Versions { first: version, last: version, whole });
-        (ties.last, ties.whole) = (version, ties.whole || whole);
+        ties.last = version;
+        ties.whole |= whole;
         self.summarise(Some(key), change.tick, version);
         self.digest =
-            xxh3_64_with_seed([offset, version.micros()].map(i64::to_be_bytes).as_flattened(), self.digest ^ key);
+            xxh3_64_with_seed([offset.get(), version.micros()].map(i64::to_be_bytes).as_flattened(), self.digest ^ key);
         Placement::At(version)
     }
 
-    /// With no key, it may be any.
+    /// Adds a version to the summary. With no `key`, it counts for every key.
     fn summarise(&mut self, key: Option<u64>, tick: Tick, version: Version) {
         match (self.rules.change_log, key) {
-            (true, Some(key)) => self.summary.peaks.add(key, version),
-            (true, None) => self.summary.peaks.add_for_any_key(version),
-            (false, _) => self.summary.floors.add(tick, version),
+            (true, Some(key)) => self.summary.key_bounds.add(key, version),
+            (true, None) => self.summary.key_bounds.add_for_any_key(version),
+            (false, _) => self.summary.tick_bounds.add(tick, version),
         }
     }
 
-    /// No message so far that `change` would have to clear lies above this.
+    /// An upper bound on the versions so far that `change` would have to exceed.
     pub(super) fn floor(&self, change: &Change) -> Version {
         self.floor_in(&self.summary, change).unwrap_or(Version::MIN)
     }
 
     fn floor_in(&self, summary: &Summary, change: &Change) -> Option<Version> {
-        if self.rules.change_log { summary.peaks.of(change.key) } else { summary.floors.at(change.tick) }
+        if self.rules.change_log { summary.key_bounds.of(change.key) } else { summary.tick_bounds.at(change.tick) }
     }
 
-    /// Whether messages of this tick may lie before those that it has been given.
+    /// Whether messages with this tick may be among those that this ranker knows only from a summary.
     pub(super) fn began_after(&self, tick: Tick) -> bool {
         Some(tick) <= self.last_unread_tick
     }
 
-    /// Of every message so far.
+    /// The summary of every message so far.
     pub fn summary(&self) -> &Summary {
         &self.summary
     }
 
     /// The summary of every message so far, which all lie below `end`.
-    pub fn checkpoint(&self, end: i64) -> Checkpoint {
+    pub fn checkpoint(&self, end: Offset) -> Checkpoint {
         Checkpoint { offset: end, summary: self.summary.clone() }
     }
 
     /// What to store before the messages below `end` are written. It still covers all that earlier runs wrote.
-    pub fn ahead(&mut self, end: i64, now: i64) -> Ahead {
+    pub fn ahead(&mut self, end: Offset, now: i64) -> WriteAheadSummary {
         self.ahead.offset = self.ahead.offset.max(end);
         self.ahead.summary.merge(&self.summary);
         self.ahead.stamp = now.max(self.ahead.stamp + 1);
         self.ahead.clone()
     }
 
-    /// What to store with a commit of `end`. In a replay that is the old seal, which lies further on.
-    pub fn seal(&self, end: i64) -> Seal {
-        let of_this_run =
-            || Seal { offset: end, summary: self.summary.clone(), digest: Some(self.digest), unseen: self.unseen };
-        self.seal.clone().unwrap_or_else(of_this_run)
+    /// The snapshot to store with a commit of `end`. After a rewind the old one is kept, as it covers more of the log.
+    pub fn snapshot(&self, end: Offset) -> CommitSnapshot {
+        let of_this_run = || CommitSnapshot {
+            offset: end,
+            summary: self.summary.clone(),
+            digest: Some(self.digest),
+            unseen: self.unseen,
+        };
+        self.snapshot.clone().unwrap_or_else(of_this_run)
     }
 
     /// The checkpoints that have been made or raised since the last call. They must be stored before a later commit.
@@ -258,7 +275,7 @@ mod tests {
 
     fn play(ranker: &mut Ranker, log: &[Line]) -> Vec<Placement> {
         let place = |&(offset, key, tick): &Line| {
-            let tick = Tick::from_micros(tick);
+            let (offset, tick) = (Offset::new(offset), Tick::from_micros(tick));
             ranker.arrive(offset);
             ranker.place(Change {
                 partition: 0,
@@ -278,7 +295,7 @@ mod tests {
     }
 
     fn fresh(window: i64, change_log: bool) -> Ranker {
-        Ranker::resume(Rules { window, change_log }, History::default(), 0)
+        Ranker::resume(OrderRules { window, change_log }, History::default(), Offset::ZERO)
     }
 
     #[test]
@@ -311,8 +328,12 @@ mod tests {
 
     #[test]
     fn ties_that_were_gone_before_a_commit_with_no_seal_are_allowed_for() {
-        let history = History { reached: 3, seal: Some(Seal::unknown_below(3)), ..History::default() };
-        let mut ranker = Ranker::resume(Rules { window: 100, change_log: false }, history, 3);
+        let history = History {
+            reached: Offset::new(3),
+            snapshot: Some(CommitSnapshot::unknown_below(Offset::new(3))),
+            ..History::default()
+        };
+        let mut ranker = Ranker::resume(OrderRules { window: 100, change_log: false }, history, Offset::new(3));
         assert_eq!(play(&mut ranker, &[(2, 0, 0), (3, 0, 0), (4, 0, 1000)]), [1, 4, 1001].map(at));
     }
 }

@@ -7,7 +7,8 @@ use rand::prelude::*;
 use super::log::{Kind, Log, Message};
 use super::old_rule;
 use super::table::Table;
-use crate::order::{Ahead, Change, Checkpoint, History, Placement, Ranker, Rules, Seal};
+use crate::kafka::Offset;
+use crate::order::{Change, Checkpoint, CommitSnapshot, History, OrderRules, Placement, Ranker, WriteAheadSummary};
 use lastword_core::model::{Tick, Version};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,15 +19,15 @@ pub enum Rule {
 
 /// What `lastword_state` has.
 #[derive(Default)]
-struct State {
+struct PersistedState {
     offset: i64,
     reached: i64,
-    seal: Option<Seal>,
+    snapshot: Option<CommitSnapshot>,
     checkpoints: BTreeMap<i64, Checkpoint>,
-    ahead: Ahead,
+    ahead: WriteAheadSummary,
 }
 
-/// What a kill or a rebalance takes away.
+/// The state in memory, which a kill or a rebalance destroys.
 struct Assignment {
     ranker: Ranker,
     next: i64,
@@ -35,8 +36,8 @@ struct Assignment {
 
 pub struct Consumer {
     rule: Rule,
-    rules: Rules,
-    state: State,
+    rules: OrderRules,
+    state: PersistedState,
     assignment: Option<Assignment>,
     /// The writes of members that have lost the partition. They may land at any time.
     late: Vec<(Message, Version)>,
@@ -46,14 +47,14 @@ pub struct Consumer {
     versions: BTreeMap<i64, BTreeSet<Version>>,
     /// The messages that it has said it cannot place.
     unplaced: BTreeSet<i64>,
-    /// The keys whose last word no consumer could know.
+    /// The keys whose final value no consumer could know, and which are therefore not checked.
     lost_keys: BTreeSet<u64>,
     pub table: Table,
 }
 
 impl Consumer {
     pub fn new(log: &Log, rule: Rule) -> Self {
-        let rules = Rules { window: log.window, change_log: log.kind == Kind::ChangeLog };
+        let rules = OrderRules { window: log.window, change_log: log.kind == Kind::ChangeLog };
         let (state, late, letters, versions, unplaced, lost_keys, table) = Default::default();
         Self { rule, rules, state, assignment: None, late, letters, versions, unplaced, lost_keys, table }
     }
@@ -85,7 +86,7 @@ impl Consumer {
             }
         }
         if log.is_compacted {
-            self.state.ahead = assignment.ranker.ahead(assignment.next, 0);
+            self.state.ahead = assignment.ranker.ahead(Offset::new(assignment.next), 0);
         }
         assignment.unsent.shuffle(random);
         let kept = if random.random_ratio(1, 3) { random.random_range(0..=assignment.unsent.len()) } else { 0 };
@@ -97,16 +98,21 @@ impl Consumer {
     }
 
     fn resume(&mut self, log: &Log) -> Assignment {
-        let State { offset: at, reached, seal, checkpoints, ahead } = &self.state;
+        let PersistedState { offset: at, reached, snapshot, checkpoints, ahead } = &self.state;
         let first = checkpoints.range(..=at).next_back().into_iter();
         let checkpoints = first.chain(checkpoints.range(at + 1..)).map(|(_, checkpoint)| checkpoint.clone()).collect();
-        let history =
-            History { checkpoints, reached: *reached, seal: seal.clone(), ahead: ahead.clone(), ..History::default() };
-        let (at, mut ranker) = (*at, Ranker::resume(self.rules, history, *at));
-        for message in log.read(ranker.next_offset()).take_while(|message| message.offset < at) {
+        let history = History {
+            checkpoints,
+            reached: Offset::new(*reached),
+            snapshot: snapshot.clone(),
+            ahead: ahead.clone(),
+            ..History::default()
+        };
+        let (at, mut ranker) = (*at, Ranker::resume(self.rules, history, Offset::new(*at)));
+        for message in log.read(ranker.next_offset().get()).take_while(|message| message.offset < at) {
             place(&mut ranker, message);
         }
-        ranker.reach(at);
+        ranker.reach(Offset::new(at));
         self.commit(&mut ranker, at);
         Assignment { ranker, next: at, unsent: Vec::new() }
     }
@@ -128,8 +134,8 @@ impl Consumer {
         let state = &mut self.state;
         (state.offset, state.reached) = (offset, state.reached.max(offset));
         if self.rule == Rule::Present {
-            state.checkpoints.extend(ranker.take_checkpoints().into_iter().map(|one| (one.offset, one)));
-            state.seal = Some(ranker.seal(offset));
+            state.checkpoints.extend(ranker.take_checkpoints().into_iter().map(|one| (one.offset.get(), one)));
+            state.snapshot = Some(ranker.snapshot(Offset::new(offset)));
         }
     }
 
@@ -161,7 +167,8 @@ impl Consumer {
     /// Goes on from the commit of release 0.1.0, which has stored no order.
     pub fn upgrade(&mut self, log: &Log) {
         self.kill();
-        (self.rule, self.state.seal) = (Rule::Present, Some(Seal::unknown_below(self.state.offset)));
+        (self.rule, self.state.snapshot) =
+            (Rule::Present, Some(CommitSnapshot::unknown_below(Offset::new(self.state.offset))));
         // The released rule has put some keys in a wrong order already.
         let committed = || log.published().filter(|message| message.offset < self.state.offset);
         let is_lost = |later: &&Message| committed().any(|earlier| misorders(log, earlier, later));
@@ -203,7 +210,7 @@ impl Consumer {
 fn place(ranker: &mut Ranker, message: &Message) -> Placement {
     let Message { offset, key, tick, row, is_bad } = *message;
     let whole = !is_bad && row.is_none_or(|row| row.iter().all(Option::is_some));
-    let tick = Tick::from_micros(tick);
+    let (offset, tick) = (Offset::new(offset), Tick::from_micros(tick));
     ranker.arrive(offset);
     ranker.place(Change { partition: 0, offset, published: None, key, tick, above: tick.first_version(), whole })
 }

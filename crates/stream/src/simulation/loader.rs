@@ -16,9 +16,9 @@ use lastword_core::model::{
 pub type File = BTreeMap<u64, (Version, Row)>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum How {
+pub enum LoadKind {
     Plain,
-    /// With `--sweep`, for this cut.
+    /// With `--sweep`, and this `--as-of` time.
     Snapshot(Version),
     /// With `--restate` too.
     Restate(Version),
@@ -40,13 +40,13 @@ impl Loader {
     }
 
     /// Whether the load exits with 0.
-    pub fn load(&mut self, table: &mut Table, file: &File, how: How) -> bool {
-        if self.is_blind && how == How::Plain {
+    pub fn load(&mut self, table: &mut Table, file: &File, kind_of_load: LoadKind) -> bool {
+        if self.is_blind && kind_of_load == LoadKind::Plain {
             file.iter().for_each(|(key, (date, row))| write(table, *key, &record(*date, *row)));
             return true;
         }
         self.note_tombstones(table);
-        let rules = self.rules(how);
+        let rules = self.rules(kind_of_load);
         let flaws = (0..KEYS).filter(|key| match file.get(key) {
             Some((date, row)) => !self.load_row(table, &rules, *key, &record(*date, *row)),
             None => !sweep(table, &rules, *key),
@@ -75,18 +75,18 @@ impl Loader {
         self.past.tombstone_times.delete = self.past.tombstone_times.delete.max(table.highest_tombstones().0);
     }
 
-    fn rules(&self, how: How) -> MergeRules {
+    fn rules(&self, kind_of_load: LoadKind) -> MergeRules {
         let ticks = Ticks { precision: Precision::Ms, timezone: chrono_tz::UTC };
         let plain = MergeRules::new(ticks, Mode::WriteTime { commutes: true });
-        let rules = match how {
-            How::Plain => plain,
-            How::Snapshot(cut) => MergeRules { sweep: true, ..plain.up_to(cut) },
-            How::Restate(cut) => MergeRules { sweep: true, restate: true, ..plain.up_to(cut) },
+        let rules = match kind_of_load {
+            LoadKind::Plain => plain,
+            LoadKind::Snapshot(as_of) => MergeRules { sweep: true, ..plain.up_to(as_of) },
+            LoadKind::Restate(as_of) => MergeRules { sweep: true, restate: true, ..plain.up_to(as_of) },
         };
         rules.with_state(self.past)
     }
 
-    /// Whether it is no conflict.
+    /// Loads one row. Returns false if that is a conflict.
     fn load_row(&self, table: &mut Table, rules: &MergeRules, key: u64, file: &Record) -> bool {
         let decision = rules.decide(&self.layout, file, read(table, key).as_ref().map(stored), 0);
         let Decision::Do(action, version) = decision else { return !matches!(decision, Decision::Conflict(_)) };
@@ -103,7 +103,7 @@ impl Loader {
     }
 }
 
-/// Whether it is no conflict.
+/// Sweeps one key. Returns false if that is a conflict.
 fn sweep(table: &mut Table, rules: &MergeRules, key: u64) -> bool {
     let decision = read(table, key).map(|row| rules.sweep(stored(&row)));
     if let Some(Decision::Do(_, version)) = decision {

@@ -82,9 +82,23 @@ fn play(seed: u64, rule: Rule) -> Result<(), String> {
     Ok(())
 }
 
+/// Plays the seeds below `count` on all cores, and returns what went wrong in the order of the seeds.
+fn failures(count: u64, play: impl Fn(u64) -> Result<(), String> + Sync) -> Vec<String> {
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
+    let share = count.div_ceil(threads);
+    let play_share = |thread: u64| -> Vec<String> {
+        let seeds = thread * share..count.min((thread + 1) * share);
+        seeds.filter_map(|seed| play(seed).err()).collect()
+    };
+    std::thread::scope(|scope| {
+        let running: Vec<_> = (0..threads).map(|thread| scope.spawn(move || play_share(thread))).collect();
+        running.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
 #[test]
 fn every_history_ends_as_its_messages_add_up() {
-    let wrong: Vec<String> = (0..LOGS).filter_map(|seed| play(seed, Rule::Present).err()).collect();
+    let wrong = failures(LOGS, |seed| play(seed, Rule::Present));
     assert!(
         wrong.is_empty(),
         "{} logs end wrong; the shortest is {:?}",

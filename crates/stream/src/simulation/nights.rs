@@ -3,21 +3,21 @@
 use rand::prelude::*;
 
 use super::consumer::{Consumer, Rule};
-use super::loader::{File, How, Loader};
+use super::loader::{File, LoadKind, Loader};
 use super::log::{Kind, Log};
-use super::{LOGS, judge};
+use super::{LOGS, failures, judge};
 use lastword_core::model::Version;
 
 /// The ticks of a [`Kind::Late`] log, in milliseconds, and a few on either side.
 const TICKS: std::ops::Range<i64> = 9..18;
 
-fn cut_after(tick: i64) -> Version {
+fn end_of_tick(tick: i64) -> Version {
     Version::from_micros(tick * 1000 + 999)
 }
 
-/// What the source had at a cut. It may be ahead of its topic.
-fn export(log: &Log, cut: Version) -> File {
-    let changes = || log.all().filter(move |message| message.tick <= cut.micros());
+/// An export of the source at the time `as_of`. It may have changes that the topic does not have yet.
+fn export(log: &Log, as_of: Version) -> File {
+    let changes = || log.all().filter(move |message| message.tick <= as_of.micros());
     let date = |key| changes().filter(|message| message.key == key).map(|message| message.tick).max();
     judge(log.kind, changes())
         .into_iter()
@@ -37,17 +37,30 @@ fn garbled(mut file: File, random: &mut StdRng) -> File {
 
 /// An export of any moment, loaded plainly or as a snapshot.
 fn load_any(log: &Log, loader: &mut Loader, consumer: &mut Consumer, random: &mut StdRng) -> bool {
-    let cut = cut_after(random.random_range(TICKS.start..TICKS.end - 2));
-    loader.load(&mut consumer.table, &export(log, cut), if random.random() { How::Plain } else { How::Snapshot(cut) })
+    let as_of = end_of_tick(random.random_range(TICKS.start..TICKS.end - 2));
+    loader.load(
+        &mut consumer.table,
+        &export(log, as_of),
+        if random.random() { LoadKind::Plain } else { LoadKind::Snapshot(as_of) },
+    )
+}
+
+/// Draws logs until one has late messages and keeps them all.
+fn lasting_late_log(random: &mut StdRng) -> Log {
+    loop {
+        let log = Log::random(random);
+        if log.is_lasting() && log.kind == Kind::Late {
+            return log;
+        }
+    }
 }
 
 /// Plays one history, and says what is wrong with it.
 fn play(seed: u64, is_blind: bool) -> Result<(), String> {
     let random = &mut StdRng::seed_from_u64(seed);
-    let logs = std::iter::repeat_with(|| Log::random(random));
-    let mut log = logs.filter(Log::is_lasting).find(|log| log.kind == Kind::Late).unwrap();
+    let mut log = lasting_late_log(random);
     let (mut consumer, mut loader) = (Consumer::new(&log, Rule::Present), Loader::new(is_blind));
-    let (last_night, next_night) = (cut_after(TICKS.end - 2), cut_after(TICKS.end - 1));
+    let (last_night, next_night) = (end_of_tick(TICKS.end - 2), end_of_tick(TICKS.end - 1));
     let (whole, truth) = (export(&log, last_night), judge(log.kind, log.all()));
     let expect = |consumer: &Consumer, log: &Log, after: &str| match consumer.table.rows() {
         found if found == truth => Ok(()),
@@ -57,8 +70,8 @@ fn play(seed: u64, is_blind: bool) -> Result<(), String> {
     let (loses_changes, is_corrected) = (random.random_ratio(1, 3), random.random_ratio(1, 3));
     let mut is_clean = true;
     if is_corrected {
-        loader.load(&mut consumer.table, &garbled(whole.clone(), random), How::Plain);
-        is_clean = loader.load(&mut consumer.table, &whole, How::Plain);
+        loader.load(&mut consumer.table, &garbled(whole.clone(), random), LoadKind::Plain);
+        is_clean = loader.load(&mut consumer.table, &whole, LoadKind::Plain);
     }
     while log.has_more() {
         match random.random_range(0..10) {
@@ -80,8 +93,8 @@ fn play(seed: u64, is_blind: bool) -> Result<(), String> {
         }
     }
 
-    let is_settled = loader.load(&mut consumer.table, &whole, How::Snapshot(last_night))
-        || (is_corrected && loader.load(&mut consumer.table, &whole, How::Restate(next_night)));
+    let is_settled = loader.load(&mut consumer.table, &whole, LoadKind::Snapshot(last_night))
+        || (is_corrected && loader.load(&mut consumer.table, &whole, LoadKind::Restate(next_night)));
     if !is_settled {
         return Err(format!("seed {seed}: the last snapshot is a conflict, in {log:?}"));
     }
@@ -97,8 +110,7 @@ fn play(seed: u64, is_blind: bool) -> Result<(), String> {
 /// The same without a sweep, so that only the notes of deletes can keep old rows out.
 fn play_forgotten_deletes(seed: u64, is_blind: bool) -> Result<(), String> {
     let random = &mut StdRng::seed_from_u64(seed);
-    let logs = std::iter::repeat_with(|| Log::random(random));
-    let mut log = logs.filter(Log::is_lasting).find(|log| log.kind == Kind::Late).unwrap();
+    let mut log = lasting_late_log(random);
     let (mut consumer, mut loader) = (Consumer::new(&log, Rule::Present), Loader::new(is_blind));
     while log.has_more() {
         log.publish(random);
@@ -114,7 +126,7 @@ fn play_forgotten_deletes(seed: u64, is_blind: bool) -> Result<(), String> {
 }
 
 fn wrong(logs: u64, is_blind: bool) -> [Vec<String>; 2] {
-    [play, play_forgotten_deletes].map(|play| (0..logs).filter_map(|seed| play(seed, is_blind).err()).collect())
+    [play, play_forgotten_deletes].map(|play| failures(logs, |seed| play(seed, is_blind)))
 }
 
 #[test]

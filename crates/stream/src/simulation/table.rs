@@ -17,14 +17,14 @@ pub enum Value {
 pub type Visible = [Option<(Version, u8)>; 2];
 
 #[derive(Debug, Clone, Copy, Default)]
-struct Stored {
+struct ModelRow {
     deleted: Option<Version>,
     /// The row marker that every insert writes.
     inserted: Option<Version>,
     cells: [Option<(Version, Value)>; 2],
 }
 
-impl Stored {
+impl ModelRow {
     fn visible(&self) -> Option<Visible> {
         let shown = |cell: Option<(Version, Value)>| match cell? {
             (written, Value::Byte(byte)) if Some(written) > self.deleted => Some((written, byte)),
@@ -35,7 +35,7 @@ impl Stored {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Table(BTreeMap<u64, Stored>);
+pub struct Table(BTreeMap<u64, ModelRow>);
 
 impl Table {
     /// A `row` that is `None` is a delete.

@@ -1,21 +1,23 @@
 //! Which table a topic's offsets count for, and how far each partition has come.
 //!
 //! Kafka keeps a group's offsets by name alone, and forgets them after a week. So the offsets that count are the
-//! [positions](Position) in `lastword_state`, beside the table that they describe. They belong to a subscription:
-//! one generation of a table, reading one topic. If the table is truncated, or either is made again, a new one begins.
+//! [positions](Position) in `lastword_state`, beside the table that they describe. They belong to a *subscription*: one
+//! generation of a table, reading one topic. If the table is truncated, or either is recreated, a new one begins.
 
+mod mapping;
 mod position;
 mod timeline;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
 
-pub use self::position::{Note, Position, Witness};
+pub use self::mapping::MappingSettings;
+use self::mapping::mapped_columns;
+pub use self::position::{CommitMetadata, MessageFingerprint, Position};
 pub use self::timeline::Timeline;
-use crate::kafka::Offsets;
-use crate::order::{Ahead, Checkpoint, History, Summary};
+use crate::kafka::{Offset, Offsets};
+use crate::order::{Checkpoint, History, Summary, WriteAheadSummary};
 use lastword_cassandra::store::{StateDocument, Store, names_under};
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::lease::new_name;
@@ -25,22 +27,22 @@ use lastword_core::model::now;
 /// How many earlier subscriptions, and requests to read again, are remembered.
 const KEPT: usize = 16;
 
-/// The document of one topic.
+/// The stored record that one generation of a table reads one topic.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Subscription {
-    /// Every commit carries it.
+    /// A unique name, which the metadata of every commit carries.
     pub id: String,
-    /// Those whose commits count for nothing here, and are no sign of another cluster.
+    /// The ids of earlier subscriptions. Their commits are ignored, and not mistaken for those of another cluster.
     pub earlier: Vec<String>,
     /// The name of the table's generation.
     pub table_id: String,
-    /// The topic's partitions, as far as their order has been joined up.
+    /// The number of partitions. One that is added counts only once its order has been linked to that of the others.
     pub partitions: usize,
     /// Where each partition is first read from, if not from offset 0.
     pub starts: Offsets,
     /// The mapped columns at the beginning. Any other was added later.
     pub columns: Vec<String>,
-    /// What the table's other subscriptions had written at the beginning.
+    /// The summary of what the table's subscriptions to other topics had written when this one began.
     pub inherited: Summary,
     /// Requests to write some offsets again, as their versions have risen. Each has a number, the latest the highest.
     pub redos: Vec<(u64, Offsets)>,
@@ -56,47 +58,9 @@ impl StateDocument for Checkpoint {
     const FORMAT: u64 = 1;
 }
 
-impl StateDocument for Ahead {
+impl StateDocument for WriteAheadSummary {
     const KIND: &'static str = "ahead";
     const FORMAT: u64 = 1;
-}
-
-/// The settings that decide which values a message gives.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Terms {
-    terms: BTreeMap<String, String>,
-}
-
-impl StateDocument for Terms {
-    const KIND: &'static str = "mapping";
-    const FORMAT: u64 = 1;
-}
-
-impl Terms {
-    pub fn of(table: &Table) -> Self {
-        Self { terms: table.settings.stream_terms(&mapped_columns(table)) }
-    }
-
-    /// The name of its document.
-    pub fn name(&self) -> String {
-        format!("{:016x}", xxh3_64(serde_json::json!(self.terms).to_string().as_bytes()))
-    }
-
-    /// These, and those of `earlier` terms that have lapsed, such as the field of a column that is no longer mapped.
-    pub fn with_lapsed(mut self, earlier: Self) -> Self {
-        earlier.terms.into_iter().for_each(|(term, value)| _ = self.terms.entry(term).or_insert(value));
-        self
-    }
-
-    /// The first setting that both have, and that differs.
-    pub fn difference(&self, other: &Self) -> Option<&str> {
-        let differs = |(term, ours): &(&String, &String)| other.terms.get(*term).is_some_and(|theirs| theirs != *ours);
-        self.terms.iter().find(differs).map(|(term, _)| term.as_str())
-    }
-}
-
-fn mapped_columns(table: &Table) -> Vec<String> {
-    table.layout.columns.iter().map(|column| column.name.clone()).collect()
 }
 
 impl Subscription {
@@ -127,7 +91,9 @@ impl Subscription {
             state.all::<Self>().await?.iter().filter(|(_, other)| other.table_id == table.generation.name())
         {
             let positions = other.positions(store, table).await?;
-            positions.values().filter_map(|one| one.seal.as_ref()).for_each(|seal| inherited.merge(&seal.summary));
+            for snapshot in positions.values().filter_map(|position| position.snapshot.as_ref()) {
+                inherited.merge(&snapshot.summary);
+            }
         }
         let mut new = Self {
             id: new_name(),
@@ -139,24 +105,27 @@ impl Subscription {
             inherited,
             redos: Vec::new(),
         };
-        old.iter().for_each(|old| new.disregard(&old.id));
+        if let Some(old) = old {
+            new.disregard(&old.id);
+        }
 
         let is_old = |stored: Option<&Self>| stored.map(|stored| &stored.id) == old.map(|old| &old.id);
         let begun = state.update(topic, |stored| Ok(is_old(stored).then(|| new.clone()))).await?;
         if let Some(names) = old.map(|old| names_under(&old.id)) {
             state.remove::<Position>(&names).await?;
             state.remove::<Checkpoint>(&names).await?;
-            state.remove::<Ahead>(&names).await?;
+            state.remove::<WriteAheadSummary>(&names).await?;
         }
         Ok(begun.unwrap_or(new))
     }
 
-    /// Changes the stored document, unless another subscription has taken its place.
+    /// Applies `edit` to the stored subscription, unless another has replaced it, and updates `self` from the store.
     pub async fn change(&mut self, store: &Store, table: &Table, topic: &str, edit: impl Fn(&mut Self)) -> Result<()> {
         let edited = |stored: Option<&Self>| {
-            let mut edited = stored.filter(|stored| stored.id == self.id).cloned();
-            edited.iter_mut().for_each(&edit);
-            Ok(edited.filter(|edited| Some(edited) != stored))
+            let Some(stored) = stored.filter(|stored| stored.id == self.id) else { return Ok(None) };
+            let mut edited = stored.clone();
+            edit(&mut edited);
+            Ok((edited != *stored).then_some(edited))
         };
         if let Some(stored) = store.state(&table.name).update(topic, edited).await? {
             *self = stored;
@@ -164,11 +133,11 @@ impl Subscription {
         Ok(())
     }
 
-    pub fn start_of(&self, partition: i32) -> i64 {
-        self.starts.get(&partition).copied().unwrap_or(0)
+    pub fn start_of(&self, partition: i32) -> Offset {
+        self.starts.get(&partition).copied().unwrap_or(Offset::ZERO)
     }
 
-    /// From now on, commits that carry `id` count for nothing.
+    /// From now on, commits that carry `id` are ignored.
     pub fn disregard(&mut self, id: &str) {
         self.earlier.retain(|earlier| earlier != id);
         self.earlier.insert(0, id.to_owned());
@@ -193,7 +162,7 @@ impl Subscription {
     }
 
     /// Where a partition must be written again from, if it has carried out the requests up to `redone`.
-    pub fn redo_from(&self, partition: i32, redone: u64) -> Option<i64> {
+    pub fn redo_from(&self, partition: i32, redone: u64) -> Option<Offset> {
         let open = self.redos.iter().filter(|(number, _)| *number > redone);
         open.filter_map(|(_, from)| from.get(&partition).copied()).min()
     }
@@ -207,19 +176,20 @@ impl Subscription {
         store.state(&table.name).put(&self.name_of(position.partition), position, position.serial).await
     }
 
-    /// What a partition's order resumes from at the offset `at`.
-    pub async fn history(&self, store: &Store, table: &Table, position: &Position, at: i64) -> Result<History> {
+    /// Loads the checkpoints and summaries that a partition's ranker needs to resume at the offset `at`.
+    pub async fn history(&self, store: &Store, table: &Table, position: &Position, at: Offset) -> Result<History> {
         let (state, partition) = (store.state(&table.name), position.partition);
         let name = |offset| self.checkpoint_name(partition, offset);
-        let first = state.last_in::<Checkpoint>(&(name(0)..=name(at))).await?.map(|(_, checkpoint)| checkpoint);
-        let first = first.unwrap_or_else(|| Checkpoint { offset: 0, summary: self.inherited.clone() });
-        let later = state.range::<Checkpoint>(&(name(at + 1)..=name(i64::MAX))).await?;
+        let first =
+            state.last_in::<Checkpoint>(&(name(Offset::ZERO)..=name(at))).await?.map(|(_, checkpoint)| checkpoint);
+        let first = first.unwrap_or_else(|| Checkpoint { offset: Offset::ZERO, summary: self.inherited.clone() });
+        let later = state.range::<Checkpoint>(&(name(at.next())..=name(Offset::MAX))).await?;
         Ok(History {
             checkpoints: [first].into_iter().chain(later.into_iter().map(|(_, checkpoint)| checkpoint)).collect(),
             reached: position.reached,
-            seal: position.seal.clone(),
-            ahead: state.get::<Ahead>(&self.name_of(partition)).await?.unwrap_or_default(),
-            lift: position.lift.clone(),
+            snapshot: position.snapshot.clone(),
+            ahead: state.get::<WriteAheadSummary>(&self.name_of(partition)).await?.unwrap_or_default(),
+            boost: position.boost.clone(),
         })
     }
 
@@ -227,16 +197,22 @@ impl Subscription {
         store.state(&table.name).put(&self.checkpoint_name(partition, one.offset), one, now()).await
     }
 
-    pub async fn save_ahead(&self, store: &Store, table: &Table, partition: i32, ahead: &Ahead) -> Result<()> {
+    pub async fn save_ahead(
+        &self,
+        store: &Store,
+        table: &Table,
+        partition: i32,
+        ahead: &WriteAheadSummary,
+    ) -> Result<()> {
         store.state(&table.name).put(&self.name_of(partition), ahead, ahead.stamp).await
     }
 
     /// Deletes the checkpoints that no message of a log that begins at `start` needs.
-    pub async fn prune(&self, store: &Store, table: &Table, partition: i32, start: i64) -> Result<()> {
+    pub async fn prune(&self, store: &Store, table: &Table, partition: i32, start: Offset) -> Result<()> {
         let (state, name) = (store.state(&table.name), |offset| self.checkpoint_name(partition, offset));
-        let needed = state.last_in::<Checkpoint>(&(name(0)..=name(start))).await?;
-        let Some((_, needed)) = needed.filter(|(_, needed)| needed.offset > 0) else { return Ok(()) };
-        let needless = name(0)..=name(needed.offset - 1);
+        let needed = state.last_in::<Checkpoint>(&(name(Offset::ZERO)..=name(start))).await?;
+        let Some((_, needed)) = needed.filter(|(_, needed)| needed.offset > Offset::ZERO) else { return Ok(()) };
+        let needless = name(Offset::ZERO)..=name(needed.offset.previous());
         if state.last_in::<Checkpoint>(&needless).await?.is_some() {
             state.remove::<Checkpoint>(&needless).await?;
         }
@@ -247,7 +223,7 @@ impl Subscription {
         format!("{}/{partition:05}", self.id)
     }
 
-    fn checkpoint_name(&self, partition: i32, offset: i64) -> String {
+    fn checkpoint_name(&self, partition: i32, offset: Offset) -> String {
         format!("{}/{offset:019}", self.name_of(partition))
     }
 }
@@ -259,10 +235,13 @@ mod tests {
     #[test]
     fn a_request_to_write_again_is_never_forgotten() {
         let mut subscription = Subscription::default();
-        subscription.ask_redo(&[(0, 5), (1, 7)].into());
-        (0..40).for_each(|later| subscription.ask_redo(&[(0, 100 + later)].into()));
+        subscription.ask_redo(&[(0, Offset::new(5)), (1, Offset::new(7))].into());
+        (0..40).for_each(|later| subscription.ask_redo(&[(0, Offset::new(100 + later))].into()));
         assert_eq!(subscription.redos.len(), KEPT);
-        assert_eq!([0, 1, 2].map(|partition| subscription.redo_from(partition, 0)), [Some(5), Some(7), None]);
-        assert_eq!([40, 41].map(|redone| subscription.redo_from(0, redone)), [Some(139), None]);
+        assert_eq!(
+            [0, 1, 2].map(|partition| subscription.redo_from(partition, 0).map(Offset::get)),
+            [Some(5), Some(7), None]
+        );
+        assert_eq!([40, 41].map(|redone| subscription.redo_from(0, redone).map(Offset::get)), [Some(139), None]);
     }
 }

@@ -7,15 +7,15 @@ use chrono::DateTime;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::decode::TakenRank;
-use crate::kafka::Message;
+use crate::kafka::{Message, Offset};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Rank, Reason, Reject, TableName, now, show_date};
 
 /// The number of the layout of the headers.
 const FORMAT: &str = "1";
 
-/// A message that is to become a letter.
-pub struct Aside {
+/// A message that could not be stored, on its way to the dead-letter topic.
+pub struct RejectedMessage {
     pub message: Message,
     pub reject: Reject,
     pub rank: Option<TakenRank>,
@@ -23,12 +23,12 @@ pub struct Aside {
     pub arrival: Option<i64>,
 }
 
-/// A letter that has been read back.
-pub struct Letter {
-    /// The same for every copy, unless each had an arrival of its own.
+/// A message that has been read back from the dead-letter topic.
+pub struct DeadLetter {
+    /// Identifies the original message, so that duplicates are replayed once. Copies with different `arrival`s differ.
     pub id: u64,
     pub topic: String,
-    /// With its partition, offset and timestamp in `topic`.
+    /// The original message, with the partition, offset and timestamp that it had in `topic`.
     pub message: Message,
     pub reject: Reject,
     pub rank: Option<TakenRank>,
@@ -36,9 +36,9 @@ pub struct Letter {
     pub rejected_at: i64,
 }
 
-impl Aside {
+impl RejectedMessage {
     /// Adds the headers to a message of `topic`.
-    pub fn seal(self, table: &str, topic: &str) -> Message {
+    pub fn into_dead_letter(self, table: &str, topic: &str) -> Message {
         let Self { mut message, reject, rank, arrival } = self;
         for (name, value) in [
             ("format", Some(FORMAT.to_owned())),
@@ -63,12 +63,12 @@ impl Aside {
     }
 }
 
-impl Letter {
-    /// `None` for a message that is not one of this table's letters.
-    pub fn open(message: Message, table: &TableName) -> Result<Option<Self>> {
+impl DeadLetter {
+    /// Reads the headers of a message. Returns `None` if it is not one of this table's dead letters.
+    pub fn parse(message: Message, table: &TableName) -> Result<Option<Self>> {
         let mut headers = Headers::default();
         for (name, value) in message.headers() {
-            // A letter that was sent to its topic again has older headers before the ones that count.
+            // A dead letter that was republished and rejected again has two sets of headers. The last one counts.
             if name == "lastword.format" && headers.0.contains_key("format") {
                 headers.0.clear();
             }
@@ -79,7 +79,7 @@ impl Letter {
             return Ok(None);
         }
         let Message { partition, offset, .. } = message;
-        let letter = headers.letter(message).ok_or_else(|| {
+        let dead_letter = headers.dead_letter(message).ok_or_else(|| {
             Error::new(
                 Code::StoredFormat,
                 format!(
@@ -88,7 +88,7 @@ impl Letter {
                 ),
             )
         });
-        letter.map(Some)
+        dead_letter.map(Some)
     }
 }
 
@@ -100,27 +100,28 @@ impl Headers {
         self.0.get(name)?.parse().ok()
     }
 
-    fn letter(&self, mut message: Message) -> Option<Letter> {
+    fn dead_letter(&self, mut message: Message) -> Option<DeadLetter> {
         self.0.get("format").filter(|format| *format == FORMAT)?;
         let topic: String = self.get("topic")?;
-        (message.partition, message.offset) = (self.get("partition")?, self.get("offset")?);
-        // A dead-letter topic may stamp messages with their arrival.
+        (message.partition, message.offset) = (self.get("partition")?, Offset::new(self.get("offset")?));
+        // The header has the original timestamp. The dead-letter topic may have replaced the message's own.
         message.timestamp = self.get("timestamp");
 
         let cause = serde_json::from_value(self.get::<String>("cause")?.into()).ok()?;
         let mut reject = Reject { cause, field: self.get("field"), message: "".into() };
-        // The reason begins with its field, in words that another release may have chosen otherwise.
+        // The reason starts with the field's name, unless another release worded it differently.
         let reason = self.0.get("reason")?;
         reject.message = Reason::kept(reason.strip_prefix(&reject.to_string()).unwrap_or(reason));
 
-        // A topic that is made again starts at the same offsets.
+        // A recreated topic reuses its offsets, so the id also covers the timestamp and the content.
         let mut id = Xxh3::new();
         id.update(topic.as_bytes());
         let arrival = self.get("arrival");
-        let place = [message.partition.into(), message.offset, message.timestamp.unwrap_or(0), arrival.unwrap_or(0)];
-        id.update(place.map(i64::to_be_bytes).as_flattened());
+        let origin =
+            [message.partition.into(), message.offset.get(), message.timestamp.unwrap_or(0), arrival.unwrap_or(0)];
+        id.update(origin.map(i64::to_be_bytes).as_flattened());
         message.key.iter().chain(&message.value).for_each(|bytes| id.update(bytes));
-        Some(Letter {
+        Some(DeadLetter {
             id: id.digest(),
             rank: self.get("tie").zip(self.get("rank")).map(|(tie, rank)| TakenRank { tie, rank: Rank::new(rank) }),
             rejected_at: DateTime::parse_from_rfc3339(self.0.get("rejected-at")?).ok()?.timestamp_micros(),

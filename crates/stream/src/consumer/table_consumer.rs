@@ -1,4 +1,4 @@
-//! One table's place in its consumer group: joining, rebalances, catching up and stopping.
+//! One table's membership of its consumer group: joining, rebalancing, catching up and stopping.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -7,32 +7,34 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::assignment::{Assignment, IDLE_POLL};
-use super::identity::{Look, check_group};
+use super::identity::{CheckDepth, check_group};
+use super::options::ConsumeOptions;
 use super::resume::Resumption;
 use super::sink::Sink;
-use super::{ConsumeOptions, drift, note};
+use super::{metadata, monitor};
 use crate::kafka::{Brokers, Event, Member, Offsets};
 use crate::metrics::ConsumerState;
-use crate::pause::Leave;
-use crate::subscription::Note;
+use crate::pause::Permission;
+use crate::subscription::CommitMetadata;
 use lastword_cassandra::table::lease::Loads;
 use lastword_core::error::{Code, Error, Result};
 
 /// How long a stopping consumer waits for what it has read to be stored.
 pub const DRAIN_TIME: Duration = Duration::from_secs(15);
 
-/// The same at a rebalance, where the whole group waits.
+/// How long it waits at a rebalance. This is shorter, because the whole group is waiting.
 const HANDOVER_TIME: Duration = Duration::from_secs(5);
 
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(500);
 
 const CHECK_OTHERS_EVERY: Duration = Duration::from_secs(2);
 
-pub struct Consumer {
+/// Consumes one table's topic on a thread of its own, through any number of rebalances.
+pub struct TableConsumer {
     sink: Arc<Sink>,
     group: String,
     options: ConsumeOptions,
-    /// The partitions whose move to `from` has been committed.
+    /// The partitions that `--from` has already moved. A later rebalance must not move them again.
     moved: BTreeSet<i32>,
     /// With `--until-caught-up`, the end that each partition with messages had at the start.
     goal: Option<Offsets>,
@@ -42,12 +44,12 @@ pub struct Consumer {
     of_others: Vec<i32>,
     /// The loads that had ended when the goal was set.
     goal_loads: Loads,
-    /// The partitions that are this member's, but are not read while the stream is held.
+    /// The partitions that are assigned to this member, but are not read because a load has paused the stream.
     waiting: Option<Vec<i32>>,
 }
 
-impl Consumer {
-    /// Blocks.
+impl TableConsumer {
+    /// Creates the consumer without joining the group. With `--until-caught-up` it blocks to find the end offsets.
     pub fn new(sink: Sink, group: String, options: ConsumeOptions) -> Result<Self> {
         let goal = options.until_caught_up.then(|| goal(&sink.brokers, &sink.topic)).transpose()?;
         Ok(Self {
@@ -69,8 +71,9 @@ impl Consumer {
 
     /// Consumes until `stop`, the goal or a failure, and leaves the group. Blocks.
     pub fn run(mut self, stop: &CancellationToken) -> Result<()> {
-        // Where the last write wins, a member that wakes from a freeze may write until its term of the lease is over.
-        let lease = self.sink.gate.as_ref().map(|_| self.sink.table.settings.lease);
+        // Under `pause`, a member that wakes from a freeze may go on writing until its term of the lease is over. Its
+        // partitions must not go to another member before then, so the session has to outlast the lease.
+        let lease = self.sink.lease_watcher.as_ref().map(|_| self.sink.table.settings.lease);
         let member = self.sink.brokers.join(&self.group, &self.sink.topic, lease)?;
         let mut held = None;
         let result = self.follow(&member, &mut held, stop);
@@ -89,6 +92,7 @@ impl Consumer {
         }
     }
 
+    /// The main loop: polls, answers rebalances, and starts or ends the assignment in `held`.
     fn follow<'m>(
         &mut self,
         member: &'m Member,
@@ -102,7 +106,7 @@ impl Consumer {
             };
             let wanted = match event {
                 Some(Event::Offered(partitions)) => Some(partitions),
-                // Taking the partitions again finds out why the offset is gone.
+                // Setting the assignment up again finds out why the offset is gone, and reports that.
                 Some(Event::OutOfRange) if held.is_some() => Some(self.give_up(held)?),
                 Some(Event::Revoked) => {
                     self.give_up(held)?;
@@ -110,14 +114,18 @@ impl Consumer {
                     member.release()?;
                     None
                 }
-                _ if held.as_ref().is_some_and(Assignment::is_barred) => Some(self.give_up(held)?),
+                _ if held.as_ref().is_some_and(Assignment::must_restart) => Some(self.give_up(held)?),
                 _ => None,
             };
             let is_new = wanted.is_some();
             if let Some(partitions) = wanted.or(self.waiting.take()) {
-                match self.sink.gate.as_ref().map_or(Ok(Leave::Go(Loads::default())), |gate| gate.leave())? {
-                    Leave::Go(loads) => *held = self.take(member, &partitions, loads, stop)?,
-                    Leave::Wait(state, reason) => self.wait(member, partitions, state, reason, is_new)?,
+                let permission = match &self.sink.lease_watcher {
+                    Some(lease_watcher) => lease_watcher.permission()?,
+                    None => Permission::Go(Loads::default()),
+                };
+                match permission {
+                    Permission::Go(loads) => *held = self.take(member, &partitions, loads, stop)?,
+                    Permission::Wait(state, reason) => self.wait(member, partitions, state, reason, is_new)?,
                 }
             }
             if let Some(assignment) = held {
@@ -148,7 +156,7 @@ impl Consumer {
         Ok(())
     }
 
-    /// Finishes what it can, cancels the rest, and names the partitions that were held.
+    /// Ends the assignment: stores and commits what it can in time, and cancels the rest. Returns its partitions.
     fn give_up(&mut self, held: &mut Option<Assignment<'_>>) -> Result<Vec<i32>> {
         self.sink.status.set_absent(ConsumerState::Joining, "waiting for its group to rebalance".into());
         let Some(mut assignment) = held.take() else { return Ok(Vec::new()) };
@@ -181,14 +189,15 @@ impl Consumer {
             });
             match resumed {
                 Ok(resumed) => {
-                    let all = 0..resumed.ledger.subscription.partitions as i32;
+                    let all = 0..resumed.position_store.subscription.partitions as i32;
                     self.of_others = all.filter(|partition| !partitions.contains(partition)).collect();
                     tracing::info!("{name}: reading partitions {partitions:?} of topic `{}`", self.sink.topic);
                     return Assignment::start(member, self.sink.clone(), resumed, loads).map(Some);
                 }
                 Err(error) if error.is_unfinished_work() && stop.is_cancelled() => {}
                 Err(cause) if cause.is_retryable() => {
-                    if !std::mem::replace(&mut warned, true) {
+                    if !warned {
+                        warned = true;
                         tracing::warn!("{name}: {cause}; trying again");
                     }
                     self.sink.status.set_absent(ConsumerState::Stalled, format!("stalled: {cause}"));
@@ -200,7 +209,8 @@ impl Consumer {
         Ok(None)
     }
 
-    /// A load may have undone changes past the goal, which another consumer had stored.
+    /// Moves the goal to the current end offsets after a load. The load may have overwritten changes that lie past the
+    /// old goal and that another consumer had already stored, so those must be written again too.
     fn move_goal(&mut self, loads: &Loads) -> Result<()> {
         if self.goal.is_some() && self.goal_loads != *loads {
             self.goal = Some(goal(&self.sink.brokers, &self.sink.topic)?);
@@ -209,7 +219,8 @@ impl Consumer {
         Ok(())
     }
 
-    /// Another cluster may join the group at any time, and only its commits give it away.
+    /// Checks from time to time that the other members write to the same table. A consumer for another Cassandra
+    /// cluster may join the group at any time, and only the metadata of its commits reveals that.
     fn check_others(&mut self, member: &Member, assignment: &Assignment<'_>) -> Result<()> {
         if self.of_others.is_empty() || self.others_checked.elapsed() < CHECK_OTHERS_EVERY {
             return Ok(());
@@ -217,22 +228,24 @@ impl Consumer {
         self.commits_of_others(member, assignment, &self.of_others.clone()).map(drop)
     }
 
-    /// Having no answer counts as no commit.
+    /// Fetches and checks the commits of other members. If Kafka does not answer, they count as not having committed.
     fn commits_of_others(
         &mut self,
         member: &Member,
         own: &Assignment<'_>,
         partitions: &[i32],
-    ) -> Result<note::Commits> {
-        let commits = note::commits(member, partitions).unwrap_or_default();
+    ) -> Result<metadata::Commits> {
+        let commits = metadata::commits(member, partitions).unwrap_or_default();
         self.others_checked = Instant::now();
-        check_group(own.subscription(), &commits).map(|()| commits)
+        check_group(own.subscription(), &commits)?;
+        Ok(commits)
     }
 
+    /// Whether the whole group has committed up to the goal, and has carried out every rewind that is due.
     fn has_caught_up(&mut self, member: &Member, assignment: &Assignment<'_>) -> Result<bool> {
         let progress = assignment.progress();
         let Some(goal) = self.goal.clone().filter(|goal| progress.has_committed(goal)) else { return Ok(false) };
-        if assignment.is_barred() {
+        if assignment.must_restart() {
             return Ok(false);
         }
         let others: Vec<i32> = goal.keys().copied().filter(|one| !progress.committed().contains_key(one)).collect();
@@ -242,22 +255,22 @@ impl Consumer {
             }
             let (commits, subscription) =
                 (self.commits_of_others(member, assignment, &others)?, assignment.subscription());
-            let has_gone_back = |note: &Note| {
-                note.subscription.as_ref() == Some(&subscription.id)
-                    && note.redone >= subscription.redos()
-                    && assignment.loads().owed(&note.honoured).is_none()
+            let has_gone_back = |metadata: &CommitMetadata| {
+                metadata.subscription.as_ref() == Some(&subscription.id)
+                    && metadata.redone >= subscription.redos()
+                    && assignment.loads().owed(&metadata.honoured).is_none()
             };
             let is_done = |partition| {
-                commits.get(partition).is_some_and(|(at, note)| *at >= goal[partition] && has_gone_back(note))
+                commits.get(partition).is_some_and(|(at, metadata)| *at >= goal[partition] && has_gone_back(metadata))
             };
             if !others.iter().all(is_done) {
                 return Ok(false);
             }
         }
-        // The offsets prove nothing if the topic has been made again meanwhile.
-        match drift::look_at_topic(&self.sink, Look::Quick) {
+        // The offsets prove nothing if the topic has been recreated meanwhile.
+        match monitor::check_topic_exists(&self.sink, CheckDepth::Quick) {
             Err(error) if error.is_retryable() => Ok(false),
-            exists => Ok(exists? && !assignment.is_barred()),
+            exists => Ok(exists? && !assignment.must_restart()),
         }
     }
 }

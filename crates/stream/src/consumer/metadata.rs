@@ -1,48 +1,48 @@
-//! The metadata of a commit. It tells the other members how a partition stands, and whose commit it is.
+//! Writes and parses the JSON metadata of a Kafka commit, which tells other members whose commit it is.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::kafka::Member;
-use crate::subscription::Note;
+use crate::kafka::{Member, Offset};
+use crate::subscription::CommitMetadata;
 use lastword_core::error::{Code, Error, Result};
 
 const FORMAT: u64 = 2;
 
-/// The group's offset and note, for each of some partitions that has one.
-pub type Commits = BTreeMap<i32, (i64, Note)>;
+/// The group's committed offset and its metadata, for each partition that has a commit.
+pub type Commits = BTreeMap<i32, (Offset, CommitMetadata)>;
 
 #[derive(Serialize)]
 struct Numbered<'a> {
     format: u64,
     #[serde(flatten)]
-    note: &'a Note,
+    metadata: &'a CommitMetadata,
 }
 
-pub fn print(note: &Note) -> String {
-    serde_json::json!(Numbered { format: FORMAT, note }).to_string()
+pub fn print(metadata: &CommitMetadata) -> String {
+    serde_json::json!(Numbered { format: FORMAT, metadata }).to_string()
 }
 
 pub fn commits(member: &Member, partitions: &[i32]) -> Result<Commits> {
     let (offsets, texts) = member.committed(partitions)?;
     let commit = |(partition, offset)| {
-        let note = parse(texts.get(&partition).map_or("", String::as_str));
-        Ok((partition, (offset, note.map_err(|error| error.within(format_args!("partition {partition}")))?)))
+        let metadata = parse(texts.get(&partition).map_or("", String::as_str));
+        Ok((partition, (offset, metadata.map_err(|error| error.within(format_args!("partition {partition}")))?)))
     };
     offsets.into_iter().map(commit).collect()
 }
 
-/// A commit that another tool has made says nothing.
-fn parse(text: &str) -> Result<Note> {
-    let note: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
-    match note["format"].as_u64() {
-        Some(..=FORMAT) => Ok(serde_json::from_value(note).unwrap_or_default()),
+/// Metadata that another tool has written is treated as empty.
+fn parse(text: &str) -> Result<CommitMetadata> {
+    let metadata: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
+    match metadata["format"].as_u64() {
+        Some(..=FORMAT) => Ok(serde_json::from_value(metadata).unwrap_or_default()),
         Some(_) => Err(Error::new(
             Code::StoredFormat,
             format!("its commit has a format above {FORMAT}; use the release of lastword that made it"),
         )),
-        None => Ok(Note::default()),
+        None => Ok(CommitMetadata::default()),
     }
 }
 
@@ -68,7 +68,7 @@ mod tests {
     #[test]
     fn a_foreign_note_has_honoured_nothing_and_a_newer_one_is_refused() {
         for text in ["", "host-3", "[1]", r#"{"format":"x"}"#] {
-            assert_eq!(parse(text), Ok(Note::default()), "{text}");
+            assert_eq!(parse(text), Ok(CommitMetadata::default()), "{text}");
         }
         assert!(parse(r#"{"format":3}"#).unwrap_err().to_string().contains("release"));
     }

@@ -1,7 +1,7 @@
-//! What was read from Kafka, on its way into a chunk.
+//! Decodes and ranks polled messages, and adds them to the open chunk.
 //!
-//! It passes at once, unless the schema registry is down. Then the message that needs it waits here with all that
-//! came after it, ends of partitions too, so that neither a rank nor a commit can overtake it.
+//! Messages normally pass straight through. If the schema registry is down, the message that needs it waits here with
+//! everything polled after it, end-of-partition events included, so that neither a rank nor a commit can overtake it.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use super::chunk::Chunk;
 use super::safeguards::Safeguards;
 use super::status::Status;
-use crate::decode::{Decoder, Reading};
-use crate::kafka::Message;
+use crate::decode::{DecodedMessage, Decoder};
+use crate::kafka::{Message, Offset};
 use crate::order::Order;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::raised_versions::RaisedVersions;
@@ -20,12 +20,14 @@ use lastword_core::model::{TableName, Ticks, now};
 
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
+/// A polled message, or the event that a partition has no more messages below `offset`.
 pub enum Item {
     Message(Message),
-    End { partition: i32, offset: i64 },
+    End { partition: i32, offset: Offset },
 }
 
-pub struct Intake {
+/// The polled items that are not yet in a chunk, and what is needed to decode them.
+pub struct DecodeQueue {
     status: Arc<Status>,
     name: TableName,
     ticks: Ticks,
@@ -34,13 +36,13 @@ pub struct Intake {
     pub order: Option<Order>,
     safeguards: Safeguards,
     waiting: VecDeque<Item>,
-    /// When to try the first of them again.
+    /// When to retry the first waiting message, after a retryable error.
     retry: Option<Instant>,
-    /// Why the first of them can never pass.
-    pub refusal: Option<Error>,
+    /// The error for which the first waiting message stops the table.
+    pub fatal_error: Option<Error>,
 }
 
-impl Intake {
+impl DecodeQueue {
     pub fn new(
         status: Arc<Status>,
         table: &Table,
@@ -49,12 +51,22 @@ impl Intake {
         safeguards: Safeguards,
     ) -> Self {
         let (name, ticks) = (table.name.clone(), table.ticks);
-        Self { status, name, ticks, decoder, order, safeguards, waiting: VecDeque::new(), retry: None, refusal: None }
+        Self {
+            status,
+            name,
+            ticks,
+            decoder,
+            order,
+            safeguards,
+            waiting: VecDeque::new(),
+            retry: None,
+            fatal_error: None,
+        }
     }
 
     /// Whether nothing more should be read for now.
     pub fn is_stalled(&self) -> bool {
-        self.retry.is_some() || self.refusal.is_some()
+        self.retry.is_some() || self.fatal_error.is_some()
     }
 
     pub fn add(&mut self, item: Item, chunk: &mut Chunk) {
@@ -64,7 +76,7 @@ impl Intake {
 
     /// Moves all that it can into the chunk.
     pub fn advance(&mut self, chunk: &mut Chunk) {
-        if self.refusal.is_some() || self.retry.is_some_and(|retry| Instant::now() < retry) {
+        if self.fatal_error.is_some() || self.retry.is_some_and(|retry| Instant::now() < retry) {
             return;
         }
         while let Some(item) = self.waiting.pop_front() {
@@ -80,11 +92,11 @@ impl Intake {
             }
         }
         if self.retry.take().is_some() {
-            self.status.set_undecoded(None);
+            self.status.set_decode_fault(None);
         }
     }
 
-    fn read(&mut self, message: &Message) -> Result<Reading, Error> {
+    fn read(&mut self, message: &Message) -> Result<DecodedMessage, Error> {
         let mut reading = self.decoder.decode(message, now())?;
         self.safeguards.check(message, &reading, self.order.as_ref())?;
         if let Some(order) = &mut self.order {
@@ -93,39 +105,42 @@ impl Intake {
         Ok(reading)
     }
 
-    fn push(&self, message: Message, reading: Reading, chunk: &mut Chunk) {
+    fn push(&self, message: Message, reading: DecodedMessage, chunk: &mut Chunk) {
         if let Some((change, version)) = reading.change.zip(reading.version)
             && version > self.ticks.last(change.above)
         {
             self.status.metrics.count_rank_overflows(1);
-            // A cut that falls within the same millisecond is not worth a note.
+            // The version has run past its tick, and loads need to know that. Within one millisecond it is not worth a
+            // write.
             if version > change.above.next() && version.micros() / 1000 > change.above.micros() / 1000 {
-                chunk.leads.push(RaisedVersions { date: change.above, version });
+                chunk.raised_versions.push(RaisedVersions { date: change.above, version });
             }
         }
         chunk.push(message, reading);
     }
 
-    /// Adds to a chunk that is about to be written how the order stands at its end.
+    /// Completes a chunk that is about to be written with the state of the ordering at its end offsets.
     pub fn close(&mut self, chunk: &mut Chunk, is_compacted: bool) {
         chunk.has_unused_fields = self.decoder.has_unused_fields();
         for (partition, ranker) in self.order.iter_mut().flat_map(Order::rankers) {
             let Some(end) = chunk.ends.get(&partition).copied() else { continue };
-            chunk.seals.insert(partition, ranker.seal(end));
-            chunk.ahead.extend(is_compacted.then(|| (partition, ranker.ahead(end, now()))));
+            chunk.snapshots.insert(partition, ranker.snapshot(end));
+            if is_compacted {
+                chunk.ahead.push((partition, ranker.ahead(end, now())));
+            }
         }
     }
 
-    /// Waits out a fault that may pass.
+    /// Schedules a retry, or stops the queue for good if the error is not retryable.
     fn stall(&mut self, error: Error) {
         if !error.is_retryable() {
-            self.refusal = Some(error);
+            self.fatal_error = Some(error);
             return;
         }
         let cause = error.to_string();
         if self.retry.replace(Instant::now() + ASK_AGAIN_AFTER).is_none() {
             tracing::warn!("{}: {cause}; trying again", self.name);
         }
-        self.status.set_undecoded(Some(cause));
+        self.status.set_decode_fault(Some(cause));
     }
 }

@@ -1,4 +1,4 @@
-//! For each tick, a version that no change of that tick or an older one lies above. It takes a few hundred bytes.
+//! An upper bound on the versions given so far, for each tick and all older ones. It takes a few hundred bytes.
 //!
 //! It is kept as spans of ticks, each with the highest rank that was given in it:
 //!
@@ -8,7 +8,7 @@
 //! | 5,000 to 5,000 | 1,500 | 6,000 | 6,500 |
 //! | | | 20,000 | 9,002, which it does anyway |
 //!
-//! When there are too many spans, two are joined. That can only raise a floor, and so never breaks the order of a key.
+//! When there are too many spans, two are joined. That can only raise a bound, so it never breaks the order of a key.
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -36,17 +36,19 @@ impl Span {
         Self { first: self.first.min(other.first), last: self.last.max(other.last), rank: self.rank.max(other.rank) }
     }
 
-    /// High ranks weigh most, so that the burst of one key in one tick does not spread to other ticks.
+    /// The measure by which spans are chosen for joining. High ranks weigh most, so that a burst of changes in one tick
+    /// does not raise the bounds of other ticks.
     fn weight(self) -> f64 {
         (self.last.micros() as f64 - self.first.micros() as f64 + 1.0) * (self.rank.get() as f64).powi(2)
     }
 }
 
+/// The bounds, as a short list of spans.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Floors(Vec<Span>);
+pub struct TickBounds(Vec<Span>);
 
-impl Floors {
-    /// `None` if no change of this tick or an older one has been added.
+impl TickBounds {
+    /// The bound for `tick`, or `None` if no change with this tick or an older one has been added.
     pub fn at(&self, tick: Tick) -> Option<Version> {
         let reached = self.0.iter().filter(|span| span.first <= tick);
         reached.map(|span| Version::of(span.last.min(tick), span.rank)).max()
@@ -103,31 +105,37 @@ mod tests {
 
     const HOUR: i64 = 3600 * MICROS_PER_SECOND;
 
-    fn add(floors: &mut Floors, tick: i64, version: i64) {
-        floors.add(Tick::from_micros(tick), Version::from_micros(version));
+    fn add(tick_bounds: &mut TickBounds, tick: i64, version: i64) {
+        tick_bounds.add(Tick::from_micros(tick), Version::from_micros(version));
     }
 
-    fn at(floors: &Floors, tick: i64) -> Option<i64> {
-        floors.at(Tick::from_micros(tick)).map(Version::micros)
+    fn at(tick_bounds: &TickBounds, tick: i64) -> Option<i64> {
+        tick_bounds.at(Tick::from_micros(tick)).map(Version::micros)
     }
 
     #[test]
     fn the_example_above() {
-        let mut floors = Floors::default();
+        let mut tick_bounds = TickBounds::default();
         [(1000, 1002), (9000, 9002), (5000, 6500)]
             .into_iter()
-            .for_each(|(tick, version)| add(&mut floors, tick, version));
-        assert_eq!([0, 4000, 6000, 20_000].map(|tick| at(&floors, tick)), [None, Some(4002), Some(6500), Some(9002)]);
+            .for_each(|(tick, version)| add(&mut tick_bounds, tick, version));
+        assert_eq!(
+            [0, 4000, 6000, 20_000].map(|tick| at(&tick_bounds, tick)),
+            [None, Some(4002), Some(6500), Some(9002)]
+        );
     }
 
     #[test]
     fn a_burst_stays_in_its_own_tick_through_a_year_of_other_changes() {
-        let mut floors = Floors::default();
+        let mut tick_bounds = TickBounds::default();
         for hour in 0..9000 {
-            add(&mut floors, hour * HOUR, hour * HOUR + if hour == 100 { 5000 } else { 1 + hour % 3 });
+            add(&mut tick_bounds, hour * HOUR, hour * HOUR + if hour == 100 { 5000 } else { 1 + hour % 3 });
         }
-        assert_eq!(at(&floors, 100 * HOUR), Some(100 * HOUR + 5000));
-        assert!([99, 101, 8000].iter().all(|hour| at(&floors, hour * HOUR) <= Some(hour * HOUR + 3)), "{floors:?}");
+        assert_eq!(at(&tick_bounds, 100 * HOUR), Some(100 * HOUR + 5000));
+        assert!(
+            [99, 101, 8000].iter().all(|hour| at(&tick_bounds, hour * HOUR) <= Some(hour * HOUR + 3)),
+            "{tick_bounds:?}"
+        );
     }
 
     proptest! {
@@ -137,16 +145,16 @@ mod tests {
         fn a_floor_is_never_too_low_and_the_spans_stay_few(
             changes in prop::collection::vec((0..200_i64, 1..3000_i64, any::<bool>()), 0..200),
         ) {
-            let (mut floors, mut others) = (Floors::default(), Floors::default());
+            let (mut tick_bounds, mut others) = (TickBounds::default(), TickBounds::default());
             for (hour, rank, apart) in &changes {
-                let target = if *apart { &mut others } else { &mut floors };
+                let target = if *apart { &mut others } else { &mut tick_bounds };
                 add(target, hour * HOUR, hour * HOUR + rank);
             }
-            floors.merge(&others);
-            prop_assert!(floors.0.len() <= MOST_SPANS);
+            tick_bounds.merge(&others);
+            prop_assert!(tick_bounds.0.len() <= MOST_SPANS);
             for (hour, rank, _) in &changes {
                 for later in [0, 1, HOUR] {
-                    prop_assert!(at(&floors, hour * HOUR + later) >= Some(hour * HOUR + rank));
+                    prop_assert!(at(&tick_bounds, hour * HOUR + later) >= Some(hour * HOUR + rank));
                 }
             }
         }

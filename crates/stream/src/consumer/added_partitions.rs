@@ -1,24 +1,26 @@
-//! Joins up the order of a topic that has gained partitions.
+//! Keeps each key's changes in order when a topic gains partitions.
 //!
-//! Keys then move, so a key's next change may come in a partition that knows nothing of its last. The first message
-//! of a new partition marks the moment. There every partition gets the same checkpoint, which sums up all that any of
-//! them had before, and whatever has been written since is written again above it.
+//! Keys then hash to other partitions, so a key's next change may arrive in a partition that knows nothing of its last.
+//! The timestamp of the first message in a new partition marks the moment of the change. At that moment every partition
+//! gets the same checkpoint, which summarises what all of them had before. Messages that have been written since are
+//! then written again, at versions above that checkpoint.
 //!
-//! Where the last write wins there are no checkpoints. Once all that came before is stored, the rest is written again.
+//! Where the last write wins there are no checkpoints. The consumer waits until everything before that moment is
+//! stored, and then writes everything after it again.
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::ask_cassandra;
 use super::sink::Sink;
-use crate::decode::{AddedColumns, Decoder, Rereading, Stretch};
-use crate::kafka::Offsets;
-use crate::order::{Checkpoint, Rules, Summary};
+use super::timeouts::block_on_cassandra;
+use crate::decode::{AddedColumns, Decoder, RereadRange, Rereading};
+use crate::kafka::{Offset, Offsets};
+use crate::order::{Checkpoint, OrderRules, Summary};
 use crate::subscription::{Position, Subscription};
 use lastword_core::error::Result;
 
-/// A partition may begin with this many offsets of aborted messages.
+/// How many offsets are searched for a partition's first message. It may begin with aborted transactions.
 const SEARCHED: i64 = 10_000;
 
 /// The partitions that have been added and have messages.
@@ -26,10 +28,10 @@ pub fn new_partitions(known: usize, (starts, ends): &(Offsets, Offsets)) -> Vec<
     ends.keys().copied().skip(known).filter(|partition| starts[partition] < ends[partition]).collect()
 }
 
-/// Does nothing until a new partition has a message. Blocks.
+/// Adds the new partitions to the subscription, as described above, once one of them has a message. Blocks.
 pub fn join(
     sink: &Sink,
-    rules: Option<Rules>,
+    rules: Option<OrderRules>,
     subscription: &mut Subscription,
     extent: &(Offsets, Offsets),
 ) -> Result<()> {
@@ -41,7 +43,7 @@ pub fn join(
     }
     let first_of = |partition: &i32| {
         let start = starts[partition];
-        brokers.first_in(topic, *partition, start..ends[partition].min(start + SEARCHED))
+        brokers.first_in(topic, *partition, start..ends[partition].min(start.forward_by(SEARCHED)))
     };
     let firsts: Vec<_> = new.iter().map(first_of).flatten_ok().try_collect()?;
     let old: Vec<i32> = ends.keys().copied().take(subscription.partitions).collect();
@@ -50,25 +52,25 @@ pub fn join(
         None => brokers.ends(topic, &old)?,
     };
 
-    let positions = ask_cassandra(subscription.positions(store, table))?;
+    let positions = block_on_cassandra(subscription.positions(store, table))?;
     let mut boundaries = ends_before.clone();
-    boundaries.extend(ends.keys().skip(subscription.partitions).map(|partition| (*partition, 0)));
-    let is_stored = |(partition, end): (&i32, &i64)| {
+    boundaries.extend(ends.keys().skip(subscription.partitions).map(|partition| (*partition, Offset::ZERO)));
+    let is_stored = |(partition, end): (&i32, &Offset)| {
         positions.get(partition).map_or(starts[partition], |position| position.offset) >= *end
     };
     match rules {
         Some(rules) => {
-            let summary = sum_up(sink, rules, subscription, &positions, starts, &ends_before)?;
+            let summary = summarise_partitions(sink, rules, subscription, &positions, starts, &ends_before)?;
             for (&partition, &offset) in &boundaries {
                 let checkpoint = Checkpoint { offset, summary: summary.clone() };
-                ask_cassandra(subscription.save_checkpoint(store, table, partition, &checkpoint))?;
+                block_on_cassandra(subscription.save_checkpoint(store, table, partition, &checkpoint))?;
             }
         }
         None if ends_before.iter().all(is_stored) => {}
         None => return Ok(()),
     }
     tracing::info!("{}: topic `{topic}` has grown to {} partitions", table.name, ends.len());
-    ask_cassandra(subscription.change(store, table, topic, |subscription| {
+    block_on_cassandra(subscription.change(store, table, topic, |subscription| {
         if subscription.partitions < ends.len() {
             subscription.partitions = ends.len();
             subscription.ask_redo(&boundaries);
@@ -77,25 +79,27 @@ pub fn join(
 }
 
 /// The summary of every partition's messages below its end.
-fn sum_up(
+fn summarise_partitions(
     sink: &Sink,
-    rules: Rules,
+    rules: OrderRules,
     subscription: &Subscription,
     positions: &BTreeMap<i32, Position>,
     starts: &Offsets,
     ends: &Offsets,
 ) -> Result<Summary> {
     let Sink { store, table, topic, brokers, .. } = sink;
-    let stretch = |(&partition, &end): (&i32, &i64)| {
+    let range = |(&partition, &end): (&i32, &Offset)| {
         let position = positions.get(&partition).cloned().unwrap_or(Position { partition, ..Position::default() });
         let from = end.min(position.reached);
-        let history = ask_cassandra(subscription.history(store, table, &position, from))?;
-        Ok(Stretch { partition, history, log_start: starts[&partition], from, to: end })
+        let history = block_on_cassandra(subscription.history(store, table, &position, from))?;
+        Ok(RereadRange { partition, history, log_start: starts[&partition], from, to: end })
     };
-    let stretches = ends.iter().map(stretch).collect::<Result<_>>()?;
+    let ranges = ends.iter().map(range).collect::<Result<_>>()?;
     let decoder = &mut Decoder::of(&sink.target().table, brokers, AddedColumns::default())?;
-    let mut order = Rereading { brokers, topic, rules, decoder }.run(stretches, |_, _| Ok(()))?;
+    let mut order = Rereading { brokers, topic, rules, decoder }.run(ranges, |_, _| Ok(()))?;
     let mut summary = Summary::default();
-    order.rankers().for_each(|(_, ranker)| summary.merge(ranker.summary()));
+    for (_, ranker) in order.rankers() {
+        summary.merge(ranker.summary());
+    }
     Ok(summary)
 }

@@ -1,0 +1,135 @@
+//! Reads a table's dead-letter topic, to count, list or replay its dead letters.
+//!
+//! The topic is never changed. The ids of the dead letters that have been replayed are saved in `lastword_state`.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use tokio::task::block_in_place;
+
+use super::dead_letter::DeadLetter;
+use crate::kafka::{Brokers, Offsets};
+use lastword_cassandra::replay::RejectGroups;
+use lastword_cassandra::store::{StateDocument, Store};
+use lastword_core::config::{Config, StreamSettings};
+use lastword_core::error::Result;
+use lastword_core::model::{Reject, TableName};
+
+/// `status` does not read a dead-letter topic with more messages than this.
+const MOST_COUNTED: u64 = 10_000;
+
+/// How many dead letters a table has, as `status` reports it.
+#[derive(Serialize)]
+pub struct DeadLetterCount {
+    pub topic: String,
+    /// The number of messages in the topic, including duplicates and those that have been replayed.
+    pub held: u64,
+    /// How many are still to be replayed, if they were counted.
+    pub waiting: Option<u64>,
+}
+
+/// Counts a table's dead letters. `store` is needed to tell which of them have been replayed.
+pub async fn count_dead_letters(
+    brokers: Brokers,
+    store: Option<&Store>,
+    table: &TableName,
+    stream: &StreamSettings,
+) -> Result<DeadLetterCount> {
+    let topic = stream.dead_letter_topic();
+    let Some(dead_letters) = DeadLetterTopic::with_brokers(brokers, store, table, stream).await? else {
+        return Ok(DeadLetterCount { topic, held: 0, waiting: Some(0) });
+    };
+    let (starts, ends) = &dead_letters.extent;
+    let held = ends.iter().map(|(partition, end)| end.distance_from(starts[partition])).sum::<i64>().unsigned_abs();
+    let waiting =
+        store.filter(|_| held <= MOST_COUNTED).map(|_| dead_letters.list(&mut RejectGroups::default())).transpose()?;
+    Ok(DeadLetterCount { topic, held, waiting })
+}
+
+/// The ids of some dead letters that need no further replay.
+#[derive(Serialize, Deserialize)]
+pub(super) struct ReplayReceipt {
+    #[serde(rename = "letters")]
+    pub dead_letters: Vec<u64>,
+}
+
+impl StateDocument for ReplayReceipt {
+    const KIND: &'static str = "replayed";
+    const FORMAT: u64 = 1;
+}
+
+/// A table's dead-letter topic, opened for listing or replaying.
+pub struct DeadLetterTopic {
+    pub(super) brokers: Brokers,
+    table: TableName,
+    pub(super) source: String,
+    topic: String,
+    /// Each partition's start and end offsets when the command began. Later dead letters wait for the next command.
+    extent: (Offsets, Offsets),
+    done: HashSet<u64>,
+}
+
+impl DeadLetterTopic {
+    /// `None` if the table has no stream, or has never had a dead letter.
+    pub async fn open(config: &Config, store: &Store, table: &TableName) -> Result<Option<Self>> {
+        let Some(stream) = &config.table(table)?.stream else { return Ok(None) };
+        Self::with_brokers(block_in_place(|| Brokers::connect(config.kafka()?))?, Some(store), table, stream).await
+    }
+
+    /// Without `store`, every dead letter counts as not yet replayed.
+    async fn with_brokers(
+        brokers: Brokers,
+        store: Option<&Store>,
+        table: &TableName,
+        stream: &StreamSettings,
+    ) -> Result<Option<Self>> {
+        let topic = stream.dead_letter_topic();
+        let Some(extent) = block_in_place(|| brokers.extent(&topic))? else { return Ok(None) };
+        let receipts = match store.map(|store| store.state(table)) {
+            Some(state) if state.exists().await? => state.all::<ReplayReceipt>().await?,
+            _ => Vec::new(),
+        };
+        let done = receipts.into_iter().flat_map(|(_, receipt)| receipt.dead_letters).collect();
+        Ok(Some(Self { brokers, table: table.clone(), source: stream.topic.clone(), topic, extent, done }))
+    }
+
+    /// Calls `take` once for each dead letter, however many copies it has, with whether it is still to be replayed.
+    pub(super) fn for_each_distinct(&self, mut take: impl FnMut(DeadLetter, bool) -> Result<()>) -> Result<()> {
+        let mut seen = HashSet::new();
+        self.for_each_copy(
+            |dead_letter, pending| if seen.insert(dead_letter.id) { take(dead_letter, pending) } else { Ok(()) },
+        )
+    }
+
+    pub(super) fn for_each_copy(&self, mut take: impl FnMut(DeadLetter, bool) -> Result<()>) -> Result<()> {
+        let (mut from, ends) = self.extent.clone();
+        from.retain(|partition, start| *start < ends[partition]);
+        block_in_place(|| {
+            self.brokers.read(&self.topic, from, &ends, |message| {
+                let dead_letter = DeadLetter::parse(message, &self.table).map_err(|error| error.within(&self.topic))?;
+                let Some(dead_letter) = dead_letter else { return Ok(()) };
+                let pending = !self.done.contains(&dead_letter.id);
+                take(dead_letter, pending)
+            })
+        })
+    }
+
+    /// Adds the dead letters that are still to be replayed to `reasons`, and returns their number.
+    pub fn list(&self, reasons: &mut RejectGroups) -> Result<u64> {
+        let mut count = 0;
+        self.for_each_distinct(|dead_letter, pending| {
+            if pending {
+                add_reason(reasons, &dead_letter, &dead_letter.reject);
+                count += 1;
+            }
+            Ok(())
+        })?;
+        Ok(count)
+    }
+}
+
+/// Counts `reject` among the reasons, with the dead letter as an example of it.
+pub(super) fn add_reason(reasons: &mut RejectGroups, DeadLetter { topic, message, .. }: &DeadLetter, reject: &Reject) {
+    let origin = || format!("topic {topic}, partition {}, offset {}", message.partition, message.offset);
+    reasons.add(reject, message.value.as_deref().unwrap_or_default(), origin);
+}
