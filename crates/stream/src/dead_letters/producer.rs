@@ -124,11 +124,11 @@ impl DeadLetterProducer {
         if error.kind() != Kind::Usage {
             return error;
         }
-        let (describe_origin, size) = (self.describe_origin(dead_letter), dead_letter.size());
+        let (origin, size) = (self.describe_origin(dead_letter), dead_letter.size());
         Error::new(
             Code::DeadLetters,
             format!(
-                "{describe_origin} ({size} bytes) can be neither stored nor dead-lettered, and is not committed: {error}; \
+                "{origin} ({size} bytes) can be neither stored nor dead-lettered, and is not committed: {error}; \
              make the dead-letter topic take it (if it is too large, raise max.message.bytes) and start again"
             ),
         )
