@@ -79,12 +79,11 @@ impl Args {
     /// Refuses a `--from` in the future, which would commit past every unread message.
     fn check_from(&self) -> Result<()> {
         let latest = now() + CLOCK_SKEW.as_micros() as i64;
-        self.from.filter(|from| *from > latest).map(show_date).map_or(Ok(()), |from| {
-            Err(Error::new(
-                Code::Arguments,
-                format!("--from {from} lies in the future, and would skip every unread message; check its zone"),
-            ))
-        })
+        let Some(from) = self.from.filter(|from| *from > latest).map(show_date) else { return Ok(()) };
+        Err(Error::new(
+            Code::Arguments,
+            format!("--from {from} lies in the future, and would skip every unread message; check its zone"),
+        ))
     }
 
     /// Makes an interrupted `--until-caught-up` fail, so that a caller does not mistake it for having caught up.

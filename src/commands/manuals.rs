@@ -27,7 +27,8 @@ impl ManualsArgs {
     /// `lastword` is the command line of the program that this subcommand belongs to.
     pub fn run(&self, lastword: clap::Command, json: bool) -> Result<CommandOutcome> {
         let programs = [lastword, loader::Args::command(), consumer::Args::command()];
-        let (written, out) = (programs.into_iter().try_for_each(|it| write(it, &self.out)), self.out.display());
+        let written = programs.into_iter().try_for_each(|it| write(it, &self.out));
+        let out = self.out.display();
         written.map_err(|error| {
             Error::new(Code::Arguments, format!("cannot write to {out}: {error}; check --out")).caused_by(error)
         })?;

@@ -18,6 +18,7 @@ use self::findings::{Finding, Findings, Severity};
 
 const MESSAGES_TRIED: usize = 20;
 
+/// Runs every check, and returns the findings in order.
 pub async fn check(config: &Config, strategies: &Strategies) -> Vec<Finding> {
     let mut found = Findings::default();
     let store = found.ok_or_fault("cassandra", Store::connect(&config.cassandra).await);

@@ -1,17 +1,25 @@
 //! `lastword compare`.
 
-use std::num::{NonZeroU32, NonZeroUsize};
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::num::NonZeroU32;
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::path::PathBuf;
+use std::time::Duration;
+use std::time::Instant;
 
 use lastword_cassandra::strategy::Strategies;
-use lastword_core::error::{Code, Error, Result};
+use lastword_core::error::Code;
+use lastword_core::error::Error;
+use lastword_core::error::Result;
 
-use super::{CompareOptions, Report, Workload};
+use super::BenchmarkReport;
+use super::CompareOptions;
+use super::Workload;
+use crate::commands::CommandOutcome;
 use crate::commands::args::CommonArgs;
+use crate::commands::output;
 use crate::commands::signals::stop_on_signal;
 use crate::commands::summary::JsonSummary;
-use crate::commands::{CommandOutcome, output};
 
 #[derive(clap::Args)]
 pub struct CompareArgs {
@@ -132,7 +140,7 @@ impl CompareArgs {
             .map_err(|error| refused("--html", &self.html, error))
     }
 
-    fn save(&self, report: &Report) -> Result<()> {
+    fn save(&self, report: &BenchmarkReport) -> Result<()> {
         let write = |path: &Path, text: String| {
             std::fs::write(path, text).map_err(|error| {
                 Error::new(Code::Disk, format!("cannot write {}: {error}", path.display())).caused_by(error)

@@ -13,20 +13,24 @@ mod report;
 mod scratch;
 mod settings;
 mod source;
+mod writers;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use lastword_cassandra::strategy::{Strategies, Strategy};
-use lastword_core::error::{Code, Error, Result};
+use lastword_cassandra::strategy::Strategies;
+use lastword_cassandra::strategy::Strategy;
+use lastword_core::error::Code;
+use lastword_core::error::Error;
+use lastword_core::error::Result;
 use tokio_util::sync::CancellationToken;
 
 use self::night::Night;
 use self::report::Figures;
 use self::scratch::Scratch;
 
-pub use self::report::Report;
+pub use self::report::BenchmarkReport;
 pub use self::settings::Workload;
 
 /// The options of one benchmark run.
@@ -44,7 +48,7 @@ pub async fn compare(
     options: &CompareOptions,
     strategies: &Strategies,
     stop: &CancellationToken,
-) -> Result<(Report, Result<()>)> {
+) -> Result<(BenchmarkReport, Result<()>)> {
     options.settings.check()?;
     let chosen: Vec<_> = match options.strategies.as_slice() {
         [] => strategies.iter().cloned().collect(),
@@ -57,7 +61,7 @@ pub async fn compare(
     if let (Err(_), Err(error)) = (&played, &removed) {
         tracing::error!("{error}");
     }
-    Ok((Report::new(options.settings, keyspace, replication, played?), removed))
+    Ok((BenchmarkReport::new(options.settings, keyspace, replication, played?), removed))
 }
 
 /// A signal never interrupts a schema change, because the change could then take effect after the clean-up.

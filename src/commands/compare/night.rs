@@ -14,13 +14,16 @@ use std::collections::HashMap;
 use std::fmt::Write;
 use std::time::Duration;
 
+use rand::RngExt;
+use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Workload;
 
-pub type Key = u32;
+/// The primary key of a row of the benchmark.
+pub type RowId = u32;
+/// The number of a state of a key. A higher number is newer.
 pub type Serial = u32;
 
 pub const YESTERDAY: Serial = 0;
@@ -44,7 +47,7 @@ impl KeyState {
 /// A change in the stream.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct StreamChange {
-    pub key: Key,
+    pub key: RowId,
     /// Its date in milliseconds from the start of the night, which is also when it is due to be sent.
     pub tick: u32,
     pub deleted: bool,
@@ -58,7 +61,7 @@ pub struct Night {
     pub changes: Vec<StreamChange>,
     /// The snapshot holds this many of the changes, and is taken in the middle of the last one's tick.
     pub in_snapshot: usize,
-    by_key: HashMap<Key, Vec<KeyState>>,
+    by_key: HashMap<RowId, Vec<KeyState>>,
 }
 
 impl Night {
@@ -94,15 +97,15 @@ impl Night {
     }
 
     pub fn new(unstreamed: Vec<Option<bool>>, changes: Vec<StreamChange>, in_snapshot: usize) -> Self {
-        let mut by_key: HashMap<Key, Vec<KeyState>> = HashMap::new();
+        let mut by_key: HashMap<RowId, Vec<KeyState>> = HashMap::new();
         for (serial, change) in (FIRST_STREAMED..).zip(&changes) {
             by_key.entry(change.key).or_default().push(KeyState { serial, deleted: change.deleted });
         }
         Self { unstreamed, changes, in_snapshot, by_key }
     }
 
-    pub fn keys(&self) -> std::ops::Range<Key> {
-        0..self.unstreamed.len() as Key
+    pub fn keys(&self) -> std::ops::Range<RowId> {
+        0..self.unstreamed.len() as RowId
     }
 
     /// The state that a change brings.
@@ -111,18 +114,18 @@ impl Night {
     }
 
     /// The states that the stream brings a key, oldest first.
-    pub fn streamed(&self, key: Key) -> &[KeyState] {
+    pub fn streamed(&self, key: RowId) -> &[KeyState] {
         self.by_key.get(&key).map_or(&[], Vec::as_slice)
     }
 
     /// A key's state when the stream starts.
-    pub fn before_stream(&self, key: Key) -> KeyState {
+    pub fn before_stream(&self, key: RowId) -> KeyState {
         let unstreamed = self.unstreamed[key as usize].map(|deleted| KeyState { serial: UNSTREAMED, deleted });
         unstreamed.unwrap_or(KeyState { serial: YESTERDAY, deleted: false })
     }
 
     /// A key's state after the first `count` changes of the stream.
-    pub fn after(&self, key: Key, count: usize) -> KeyState {
+    pub fn after(&self, key: RowId, count: usize) -> KeyState {
         let streamed = self.streamed(key);
         let past = streamed.partition_point(|state| state.change() < Some(count));
         streamed[..past].last().copied().unwrap_or_else(|| self.before_stream(key))
@@ -139,18 +142,18 @@ impl Night {
 }
 
 /// Turns a number from 0 to 1 into one of `keys` keys, where key k is about as likely as 1 / (k + 1)^skew.
-fn skewed(uniform: f64, keys: f64, skew: f64) -> Key {
+fn skewed(uniform: f64, keys: f64, skew: f64) -> RowId {
     let (end, power) = (keys + 1.0, 1.0 - skew);
     let rank = if power.abs() < 1e-6 {
         end.powf(uniform)
     } else {
         (1.0 + uniform * (end.powf(power) - 1.0)).powf(1.0 / power)
     };
-    (rank.clamp(1.0, keys) - 1.0) as Key
+    (rank.clamp(1.0, keys) - 1.0) as RowId
 }
 
 /// The text of a row. It is different for every state, so a row that mixes the cells of two states is detected.
-pub fn body(key: Key, serial: Serial, size: u32) -> String {
+pub fn body(key: RowId, serial: Serial, size: u32) -> String {
     let (state, size) = (u64::from(key) << 32 | u64::from(serial), size as usize);
     let mut text = String::with_capacity(size + 16);
     while text.len() < size {

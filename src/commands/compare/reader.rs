@@ -4,22 +4,35 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use lastword_cassandra::read::{self, KeyRows};
-use lastword_cassandra::store::{Scanner, Store};
+use lastword_cassandra::read;
+use lastword_cassandra::read::KeyRows;
+use lastword_cassandra::store::Scanner;
+use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
 use lastword_core::error::Result;
-use lastword_core::model::{JsonRow, StoredRow, Token};
+use lastword_core::model::JsonRow;
+use lastword_core::model::StoredRow;
+use lastword_core::model::Token;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IteratorRandom;
 use tokio::sync::watch;
-use tokio::time::{MissedTickBehavior, interval_at, sleep, sleep_until};
+use tokio::time::MissedTickBehavior;
+use tokio::time::interval_at;
+use tokio::time::sleep;
+use tokio::time::sleep_until;
 use tokio_util::sync::CancellationToken;
 
 use super::Workload;
-use super::judge::{Read, ReadResult, matching_state};
-use super::night::{Key, Night, UNSTREAMED, body};
-use super::source::{StartTime, WARM_UP_KEY};
+use super::judge::ReadResult;
+use super::judge::TimedRead;
+use super::judge::matching_state;
+use super::night::Night;
+use super::night::RowId;
+use super::night::UNSTREAMED;
+use super::night::body;
+use super::source::StartTime;
+use super::source::WARM_UP_KEY;
 
 /// How many keys are watched among those that the stream changes, and among those that only the snapshot does.
 const WATCHED: (usize, usize) = (400, 100);
@@ -47,10 +60,10 @@ pub struct FinalTable {
 
 impl TableReader<'_> {
     /// Reads a fixed sample of keys in turn until `over`.
-    pub async fn watch(&self, origin: StartTime, over: &CancellationToken) -> Result<Vec<(Key, Vec<Read>)>> {
+    pub async fn watch(&self, origin: StartTime, over: &CancellationToken) -> Result<Vec<(RowId, Vec<TimedRead>)>> {
         let (night, mut random) = (self.night, Xoshiro256PlusPlus::seed_from_u64(self.settings.seed));
-        let is_streamed = |key: &Key| !night.streamed(*key).is_empty();
-        let only_loaded = |key: &Key| !is_streamed(key) && night.before_stream(*key).serial == UNSTREAMED;
+        let is_streamed = |key: &RowId| !night.streamed(*key).is_empty();
+        let only_loaded = |key: &RowId| !is_streamed(key) && night.before_stream(*key).serial == UNSTREAMED;
         let mut keys = night.keys().filter(is_streamed).sample(&mut random, WATCHED.0);
         keys.extend(night.keys().filter(only_loaded).sample(&mut random, WATCHED.1));
         rand::seq::SliceRandom::shuffle(keys.as_mut_slice(), &mut random);
@@ -74,7 +87,7 @@ impl TableReader<'_> {
         origin: StartTime,
         sent: &watch::Sender<usize>,
         over: &CancellationToken,
-    ) -> Result<Vec<(usize, Vec<Read>)>> {
+    ) -> Result<Vec<(usize, Vec<TimedRead>)>> {
         let changes = &self.night.changes;
         // No more than 50 a second, which would be a load of its own.
         let every = changes.len().div_ceil(FOLLOWED).max(self.settings.stream_rate as usize / 50);
@@ -97,14 +110,14 @@ impl TableReader<'_> {
         .await
     }
 
-    async fn read(&self, key: Key, origin: StartTime) -> Result<Read> {
+    async fn read(&self, key: RowId, origin: StartTime) -> Result<TimedRead> {
         let began = origin.elapsed();
         let row = read::by_id(self.store, self.table, key).await?;
         let ended = origin.elapsed();
-        Ok(Read { began, ended, seen: row.map_or(ReadResult::Absent, |row| self.identify(key, &row)) })
+        Ok(TimedRead { began, ended, seen: row.map_or(ReadResult::Absent, |row| self.identify(key, &row)) })
     }
 
-    fn identify(&self, key: Key, row: &JsonRow) -> ReadResult {
+    fn identify(&self, key: RowId, row: &JsonRow) -> ReadResult {
         let is_whole = |serial: &_| text(row, "body") == Some(&body(key, *serial, self.settings.row_size));
         text(row, "serial")
             .and_then(|serial| serial.parse().ok())
@@ -137,7 +150,7 @@ impl TableReader<'_> {
             final_table.stored += rows.len() as u64;
         }
         let Some(row) = KeyRows::among(self.table, rows).row()? else { return Ok(()) };
-        match id.and_then(|id| Key::try_from(id).ok()).filter(|key| self.night.keys().contains(key)) {
+        match id.and_then(|id| RowId::try_from(id).ok()).filter(|key| self.night.keys().contains(key)) {
             Some(key) => final_table.seen[key as usize] = self.identify(key, &row),
             None => final_table.unknown_keys += 1,
         }

@@ -2,21 +2,28 @@
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use lastword_cassandra::store::{Replication, Store};
-use lastword_cassandra::strategy::{Strategies, Strategy};
+use lastword_cassandra::store::Replication;
+use lastword_cassandra::store::Store;
+use lastword_cassandra::strategy::Strategies;
+use lastword_cassandra::strategy::Strategy;
 use lastword_cassandra::table::Table;
-use lastword_core::config::{Config, KafkaSettings};
-use lastword_core::error::{Code, Error, Result};
+use lastword_core::config::Config;
+use lastword_core::config::KafkaSettings;
+use lastword_core::error::Code;
+use lastword_core::error::Error;
+use lastword_core::error::Result;
 use lastword_core::model::TableName;
 use lastword_stream::kafka::Brokers;
 use tempfile::TempDir;
 use tokio::task::block_in_place;
 
-use super::source::{COLUMNS, MAPPING};
+use super::source::COLUMNS;
+use super::source::MAPPING;
 
 pub const PARTITIONS: [i32; 4] = [0, 1, 2, 3];
 
@@ -121,12 +128,9 @@ impl Scratch {
         {
             left.push(format!("the topics that start with {} ({error})", self.keyspace));
         }
-        match left.is_empty() {
-            true => Ok(()),
-            false => Err(Error::new(
-                Code::CassandraUnavailable,
-                format!("could not clean up; remove {}", left.iter().join(" and ")),
-            )),
+        if left.is_empty() {
+            return Ok(());
         }
+        Err(Error::new(Code::CassandraUnavailable, format!("could not clean up; remove {}", left.iter().join(" and "))))
     }
 }

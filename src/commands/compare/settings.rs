@@ -4,7 +4,9 @@ use std::fmt::Display;
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 
-use lastword_core::error::{Code, Error, Result};
+use lastword_core::error::Code;
+use lastword_core::error::Error;
+use lastword_core::error::Result;
 use serde::Serialize;
 
 /// The stream's history is held in memory, so its length is limited.

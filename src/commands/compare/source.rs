@@ -1,20 +1,32 @@
 //! The source system: a night's history as files and messages.
 
 use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::BufWriter;
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{StreamExt, TryStreamExt, stream};
-use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{now, show_date};
-use lastword_stream::kafka::{Message, Producer};
+use futures::StreamExt;
+use futures::TryStreamExt;
+use futures::stream;
+use lastword_core::error::Code;
+use lastword_core::error::Error;
+use lastword_core::error::Result;
+use lastword_core::model::now;
+use lastword_core::model::show_date;
+use lastword_stream::kafka::Message;
+use lastword_stream::kafka::Producer;
 use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::night::{Key, KeyState, Night, Serial, YESTERDAY, body};
+use super::night::KeyState;
+use super::night::Night;
+use super::night::RowId;
+use super::night::Serial;
+use super::night::YESTERDAY;
+use super::night::body;
 
 /// The data columns of every table, and the settings that map files and messages to them.
 pub const COLUMNS: [(&str, &str); 3] = [("id", "bigint"), ("serial", "bigint"), ("body", "text")];
@@ -66,7 +78,7 @@ impl SourceSystem {
         Ok(show_date(origin.date_ms * 1000 + self.night.snapshot_taken().as_micros() as i64))
     }
 
-    async fn export(&self, path: &Path, origin: StartTime, state_of: fn(&Night, Key) -> KeyState) -> Result<()> {
+    async fn export(&self, path: &Path, origin: StartTime, state_of: fn(&Night, RowId) -> KeyState) -> Result<()> {
         let failed =
             |error| Error::new(Code::Disk, format!("cannot write {}: {error}", path.display())).caused_by(error);
         let (source, mut file) = (self.clone(), BufWriter::new(File::create(path).map_err(failed)?));
@@ -128,7 +140,7 @@ impl SourceSystem {
         stream::iter(sends).buffered(IN_FLIGHT).try_collect().await
     }
 
-    fn row(&self, key: Key, serial: Serial, date: i64) -> Message {
+    fn row(&self, key: RowId, serial: Serial, date: i64) -> Message {
         let row =
             json!({ "id": key, "serial": serial, "body": body(key, serial, self.row_size), "at": date, "op": "U" });
         Message::new(Some(key.to_string().into()), Some(row.to_string().into()))

@@ -24,7 +24,7 @@ use tokio::task::{block_in_place, spawn_blocking};
 
 use self::date_fields::DateFields;
 use self::reloading::conflicting_settings;
-use self::target::{Sink, Target};
+use self::target::{OutputFile, OutputStream};
 
 /// The memory for the pages of all lanes together. Each page is held as a response, as rows and as output.
 const PAGES_BYTES: usize = 16 << 20;
@@ -38,7 +38,8 @@ pub async fn export(store: &Arc<Store>, table: &Arc<Table>, form: Form, path: Op
     let printer = Printer::new(form, columns.chain(date_fields.fields()).collect());
     // Opening a pipe may block for ever, so it happens on another thread, and this future can still be dropped.
     let path = path.map(Path::to_owned);
-    let (target, sink) = spawn_blocking(move || Target::open(path.as_deref())).await.map_err(Error::of_worker)??;
+    let (target, sink) =
+        spawn_blocking(move || OutputFile::open(path.as_deref())).await.map_err(Error::of_worker)??;
     let scanner = Scanner::new(store.clone(), table.layout.clone(), PAGES_BYTES / lanes);
     let export = Arc::new(Export {
         store: store.clone(),
@@ -82,7 +83,7 @@ struct Export {
     scanner: Scanner,
     date_fields: DateFields,
     printer: Printer,
-    output: Mutex<Output<Sink>>,
+    output: Mutex<Output<OutputStream>>,
     rows: AtomicU64,
     misdated: AtomicU64,
 }

@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use lastword_core::error::{Code, Error, Result};
 use tempfile::NamedTempFile;
 
-pub type Sink = Box<dyn Write + Send>;
+/// The file, pipe or standard output that receives the bytes.
+pub type OutputStream = Box<dyn Write + Send>;
 
 /// The hidden file that is written, which only its owner can read, and the name that it gets. Dropping it removes it.
-pub struct Target(Option<(NamedTempFile, PathBuf)>);
+pub struct OutputFile(Option<(NamedTempFile, PathBuf)>);
 
-impl Target {
-    pub fn open(path: Option<&Path>) -> Result<(Self, Sink)> {
+impl OutputFile {
+    pub fn open(path: Option<&Path>) -> Result<(Self, OutputStream)> {
         let Some(path) = path else { return Ok((Self(None), Box::new(io::stdout()))) };
         Self::at(path).map_err(|error| {
             Error::new(Code::Arguments, format!("cannot write {}: {error}; check --out", path.display()))
@@ -22,7 +23,7 @@ impl Target {
         })
     }
 
-    fn at(path: &Path) -> io::Result<(Self, Sink)> {
+    fn at(path: &Path) -> io::Result<(Self, OutputStream)> {
         // A pipe or a device cannot be replaced.
         if path.metadata().is_ok_and(|found| !found.is_file()) {
             return Ok((Self(None), Box::new(File::options().write(true).open(path)?)));

@@ -43,12 +43,8 @@ pub async fn init(store: &Store, table: &Table, options: InitOptions) -> Result<
         ));
     }
     let before = contract::stored(store, table).await?;
-    let mut after = contract::record(
-        store,
-        table,
-        if options.replace { OnDifferentContract::Replace } else { OnDifferentContract::Keep },
-    )
-    .await?;
+    let on_different = if options.replace { OnDifferentContract::Replace } else { OnDifferentContract::Keep };
+    let mut after = contract::record(store, table, on_different).await?;
     if options.stamped_by_date {
         RestatedMark { tokens: WHOLE_RING, cut: Version::from_micros(now()) }
             .record(store, table, "stamped-by-date")

@@ -34,7 +34,7 @@ pub async fn load(
     let (runtime, stopped, (sender, receiver)) = (Handle::current(), stop.clone(), oneshot::channel());
     let run = move || {
         let load = load::load(&store, &table, &inputs, &options);
-        // A load that holds the stream ends itself at a signal.
+        // A load that has paused the stream handles the signal itself, so that it can release the lease.
         let ended = if holds_stream {
             Some(runtime.block_on(load))
         } else {

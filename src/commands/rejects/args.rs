@@ -131,13 +131,9 @@ async fn replay(
             }
         }
     }
-    ended.map(|()| {
-        if counts[Outcome::Rejected] + counts[Outcome::Conflict] == 0 {
-            CommandOutcome::Clean
-        } else {
-            CommandOutcome::FoundProblems
-        }
-    })
+    ended?;
+    let left_over = counts[Outcome::Rejected] + counts[Outcome::Conflict];
+    Ok(if left_over == 0 { CommandOutcome::Clean } else { CommandOutcome::FoundProblems })
 }
 
 fn print_groups(reasons: &RejectGroups) -> Result<()> {

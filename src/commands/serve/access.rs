@@ -72,21 +72,20 @@ impl Access {
                 "forwarded",
                 "the request has a proxy's header, or is HTTP/1.0; behind a proxy, serve with a token or --no-token",
             )),
-            Self::Token(hash)
-                if !headers
-                    .get(header::AUTHORIZATION)
-                    .and_then(token_hash)
-                    .is_some_and(|given| memcmp::eq(&given, hash)) =>
-            {
-                Err(Problem::new(
-                    StatusCode::UNAUTHORIZED,
-                    "unauthorized",
-                    "send the header `Authorization: Bearer TOKEN`",
-                ))
-            }
+            Self::Token(hash) if !has_token(request, hash) => Err(Problem::new(
+                StatusCode::UNAUTHORIZED,
+                "unauthorized",
+                "send the header `Authorization: Bearer TOKEN`",
+            )),
             _ => Ok(()),
         }
     }
+}
+
+/// Compares in constant time, so that the time of a refusal reveals nothing about the token.
+fn has_token<B>(request: &Request<B>, hash: &[u8; 32]) -> bool {
+    let given = request.headers().get(header::AUTHORIZATION).and_then(token_hash);
+    given.is_some_and(|given| memcmp::eq(&given, hash))
 }
 
 /// Unless it is told otherwise, nginx adds no header, and forwards in HTTP/1.0.

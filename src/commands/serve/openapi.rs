@@ -12,7 +12,7 @@ use super::problem::Problem;
 use super::query::{DEFAULT_LIMIT, option_name};
 use super::reply::json;
 use super::schemas::{self, list, named, nullable, record};
-use super::server::Shared;
+use super::server::ServerState;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.');
 
@@ -28,7 +28,7 @@ const PROBLEMS: [(&str, &str); 9] = [
     ("503", "Cassandra is away; try again."),
 ];
 
-pub async fn document(State(server): Shared) -> Result<Response, Problem> {
+pub async fn document(State(server): ServerState) -> Result<Response, Problem> {
     let (mut paths, mut schemas) = (Map::new(), schemas::shared());
     for served in server.catalog.all() {
         let layout = served.info().table.layout.clone();

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use super::problem::Problem;
 use super::query::Query;
-use super::server::{Server, Shared};
+use super::server::{Server, ServerState};
 use super::timeouts::READ_TIME;
 
 const POLICY: &str =
@@ -41,7 +41,7 @@ struct LookupRow {
     story: Option<CellExplanation>,
 }
 
-pub async fn show(State(server): Shared, uri: Uri) -> Result<Response, Problem> {
+pub async fn show(State(server): ServerState, uri: Uri) -> Result<Response, Problem> {
     let mut query = Query::parse(uri.query())?;
     let (mut lookup, mut code) = (Lookup::default(), StatusCode::OK);
     if let Some(table) = query.take("table")? {

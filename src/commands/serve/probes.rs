@@ -10,7 +10,7 @@ use lastword_core::metrics::CONTENT_TYPE;
 
 use super::problem::Problem;
 use super::reply::json;
-use super::server::Shared;
+use super::server::ServerState;
 
 /// Always succeeds, because a restart would not fix anything in a server that still answers.
 pub async fn health() -> &'static str {
@@ -18,7 +18,7 @@ pub async fn health() -> &'static str {
 }
 
 /// Succeeds if any table can be read, so that one table's fault does not take the others out of service.
-pub async fn ready(State(server): Shared) -> (StatusCode, &'static str) {
+pub async fn ready(State(server): ServerState) -> (StatusCode, &'static str) {
     if server.catalog.all().any(|served| served.info().fault.is_none()) {
         (StatusCode::OK, "ready\n")
     } else {
@@ -26,11 +26,11 @@ pub async fn ready(State(server): Shared) -> (StatusCode, &'static str) {
     }
 }
 
-pub async fn status(State(server): Shared) -> Result<Response, Problem> {
+pub async fn status(State(server): ServerState) -> Result<Response, Problem> {
     json(&*server.status().await?)
 }
 
-pub async fn metrics(State(server): Shared) -> Result<Response, Problem> {
+pub async fn metrics(State(server): ServerState) -> Result<Response, Problem> {
     let loads = LoadMetrics::new()?;
     for served in server.catalog.all() {
         let info = served.info();

@@ -19,7 +19,7 @@ use serde_json::value::RawValue;
 use super::problem::Problem;
 use super::query::Query;
 use super::reply::json;
-use super::server::{Server, Shared};
+use super::server::{Server, ServerState};
 use super::timeouts::READ_TIME;
 
 const LARGEST_BODY: usize = 1 << 20;
@@ -65,7 +65,7 @@ struct Keys<'a> {
     keys: Vec<&'a RawValue>,
 }
 
-pub async fn row(State(server): Shared, name: TablePath, uri: Uri) -> Response {
+pub async fn row(State(server): ServerState, name: TablePath, uri: Uri) -> Response {
     let store = &server.catalog.store;
     let work = |table: Arc<Table>, mut query: Query| async move {
         let detail = query.detail(&table.layout)?;
@@ -80,7 +80,7 @@ pub async fn row(State(server): Shared, name: TablePath, uri: Uri) -> Response {
     server.answer("row", name, &uri, work).await
 }
 
-pub async fn partition(State(server): Shared, name: TablePath, uri: Uri) -> Response {
+pub async fn partition(State(server): ServerState, name: TablePath, uri: Uri) -> Response {
     let store = &server.catalog.store;
     let work = |table: Arc<Table>, mut query: Query| async move {
         let layout = &table.layout;
@@ -93,7 +93,7 @@ pub async fn partition(State(server): Shared, name: TablePath, uri: Uri) -> Resp
     server.answer("partition", name, &uri, work).await
 }
 
-pub async fn keys(State(server): Shared, name: TablePath, uri: Uri, body: Body) -> Response {
+pub async fn keys(State(server): ServerState, name: TablePath, uri: Uri, body: Body) -> Response {
     let store = &server.catalog.store;
     let work = |table: Arc<Table>, mut query: Query| async move {
         let (body, detail) = (receive(body).await?, query.detail(&table.layout)?);

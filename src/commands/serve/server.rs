@@ -42,4 +42,5 @@ impl Server {
     }
 }
 
-pub type Shared = State<Arc<Server>>;
+/// The extractor through which a route reaches the server.
+pub type ServerState = State<Arc<Server>>;

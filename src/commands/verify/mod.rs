@@ -63,6 +63,7 @@ impl Verification {
     }
 }
 
+/// Compares the input with the table. The rejected rows are reported even if that fails.
 pub async fn verify(
     config: &Config,
     store: &Arc<Store>,

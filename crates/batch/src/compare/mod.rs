@@ -105,7 +105,7 @@ impl Merge {
 
         // Passes on the staged keys that come before a stored key, and then the stored key itself. With `None`, it
         // passes on all the staged keys that are left.
-        let mut up_to = |stored: Option<KeyPair>| {
+        let mut emit_up_to = |stored: Option<KeyPair>| {
             let place = |group: &Result<Group>| match (group, &stored) {
                 (Ok(Group { winner, .. }), Some(KeyPair { token, rows, .. })) => {
                     order((winner.token, &winner.record.cells), (*token, &rows[0].key))
@@ -120,13 +120,13 @@ impl Merge {
         };
 
         // A key's rows may lie on both sides of the end of a page.
-        let mut open: Option<KeyPair> = None;
+        let mut pending: Option<KeyPair> = None;
         let mut take = |page: Vec<StoredRow>| {
             for row in page {
                 let token = token(layout, &row.key);
-                if let Some(last) = &mut open {
+                if let Some(last) = &mut pending {
                     match order((last.token, &last.rows[0].key), (token, &row.key)) {
-                        Ordering::Less => up_to(open.take())?,
+                        Ordering::Less => emit_up_to(pending.take())?,
                         Ordering::Equal => {
                             last.rows.push(row);
                             continue;
@@ -134,9 +134,9 @@ impl Merge {
                         Ordering::Greater => return Err(out_of_order(layout)),
                     }
                 }
-                open = Some(KeyPair { token, group: None, rows: vec![row], ends_page: false });
+                pending = Some(KeyPair { token, group: None, rows: vec![row], ends_page: false });
             }
-            if let Some(last) = &mut open {
+            if let Some(last) = &mut pending {
                 last.ends_page = true;
             }
             Ok(())
@@ -144,10 +144,10 @@ impl Merge {
         let largest = self.staged.large_rows(span, self.scanner.page_bytes());
         self.scanner.scan(span.tokens(), largest, |page| block_in_place(|| take(page))).await?;
         block_in_place(|| {
-            if let Some(last) = open {
-                up_to(Some(last))?;
+            if let Some(last) = pending {
+                emit_up_to(Some(last))?;
             }
-            up_to(None)
+            emit_up_to(None)
         })
     }
 }

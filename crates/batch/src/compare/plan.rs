@@ -65,6 +65,7 @@ impl Plan {
     }
 }
 
+/// Compares the spans concurrently, and decides what to write for each key.
 pub async fn plan(
     merge: Merge,
     rules: MergeRules,
@@ -84,7 +85,7 @@ pub async fn plan(
             let (merge_counts, samples) = Default::default();
             let mut planner =
                 Planner { merge, rules, notes, writes: writes.sort_buffer(), merge_counts, samples, rows: 0 };
-            merge.pairs(&span, |pair| planner.take(pair)).await?;
+            merge.pairs(&span, |pair| planner.plan_key(pair)).await?;
             progress.inc(planner.rows);
             Ok((planner.merge_counts, planner.samples))
         }
@@ -107,7 +108,7 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    fn take(&mut self, KeyPair { token, group, rows, .. }: KeyPair) -> Result<()> {
+    fn plan_key(&mut self, KeyPair { token, group, rows, .. }: KeyPair) -> Result<()> {
         let stored = WinningRow::of(&self.merge.table, &rows);
         self.merge_counts.stored += u64::from(stored.is_some_and(WinningRow::has_data));
         if let Some(stored) = stored.filter(|_| self.merge.table.strategy.is_untidy(&rows, self.rules.cutoff.micros()))
@@ -127,14 +128,14 @@ impl Planner<'_> {
             (Some(group), _) if group.is_only_rejected() => Ok(()),
             // The rejected row may be the key's latest change, so the key's other rows must not overrule what is
             // stored.
-            (Some(group), _) if group.has_rejected => self.file_row(&rules.without_authority(), group, stored),
-            (Some(group), _) => self.file_row(&rules, group, stored),
-            (None, Some(stored)) => self.stored_row(&rules, token, stored),
+            (Some(group), _) if group.has_rejected => self.plan_file_row(&rules.without_authority(), group, stored),
+            (Some(group), _) => self.plan_file_row(&rules, group, stored),
+            (None, Some(stored)) => self.plan_missing_row(&rules, token, stored),
             (None, None) => Ok(()),
         }
     }
 
-    fn file_row(&mut self, rules: &MergeRules, mut group: Group, stored: Option<WinningRow<'_>>) -> Result<()> {
+    fn plan_file_row(&mut self, rules: &MergeRules, mut group: Group, stored: Option<WinningRow<'_>>) -> Result<()> {
         let (layout, now) = (&self.merge.table.layout, now());
         self.rows += 1 + group.superseded;
         self.merge_counts.without_write[Outcome::Superseded] += group.superseded;
@@ -143,28 +144,32 @@ impl Planner<'_> {
             group.flatten();
         }
         let Group { mut winner, leftovers, .. } = group;
-        let of_leftover = |record: &Record| match record.delete {
-            true => Decision::Do(Action::Leftover, record.version),
-            false => rules.without_authority().decide(layout, record, stored, now),
+        let decide_leftover = |record: &Record| {
+            if record.delete {
+                Decision::Do(Action::Leftover, record.version)
+            } else {
+                rules.without_authority().decide(layout, record, stored, now)
+            }
         };
-        let leftovers: Vec<_> = leftovers.into_iter().map(|record| (of_leftover(&record), record)).collect();
+        let leftovers: Vec<_> = leftovers.into_iter().map(|record| (decide_leftover(&record), record)).collect();
         let conflict = leftovers.iter().map(|(decision, _)| *decision).find(|it| matches!(it, Decision::Conflict(_)));
 
         let record = &winner.record;
         let decision = conflict.unwrap_or_else(|| rules.decide(layout, record, stored, now));
-        let (removes, live) = (removes(record, stored, now), stored.filter(|stored| stored.live));
+        let removes = removes(record, stored, now);
+        let live = stored.filter(|stored| stored.live);
         let version = live.and_then(|stored| stored.version);
         // Outside a snapshot, a newer record whose own expiry has passed counts as a delete that the input asked for.
-        let is_data = rules.as_of.is_none()
+        let is_requested_delete = rules.as_of.is_none()
             && matches!(self.merge.table.settings.ttl, Some(Ttl::At(_)))
             && version < Some(record.version);
-        self.merge_counts.expired +=
-            u64::from(removes && !record.delete && !is_data && matches!(decision, Decision::Do(Action::Write, _)));
-        self.merge_counts.tied_nulls += u64::from(
-            decision == Decision::Do(Action::Offer, record.version)
-                && version == Some(record.version)
-                && !rules.state.has_blanks_above(record.version),
-        );
+        let expires_stored_row =
+            removes && !record.delete && !is_requested_delete && matches!(decision, Decision::Do(Action::Write, _));
+        self.merge_counts.expired += u64::from(expires_stored_row);
+        let ties_with_null = decision == Decision::Do(Action::Offer, record.version)
+            && version == Some(record.version)
+            && !rules.state.has_blanks_above(record.version);
+        self.merge_counts.tied_nulls += u64::from(ties_with_null);
         let outcome = decision.outcome(removes);
         let columns = live.into_iter().flat_map(|stored| differences(layout, record, stored.row));
         self.samples.offer(outcome.name(), layout, &record.cells, columns.map(|difference| difference.index))?;
@@ -192,7 +197,7 @@ impl Planner<'_> {
         self.writes.push(&Entry { token: winner.token, place: winner.place, kind: action, record: winner.record })
     }
 
-    fn stored_row(&mut self, rules: &MergeRules, token: Token, stored: WinningRow<'_>) -> Result<()> {
+    fn plan_missing_row(&mut self, rules: &MergeRules, token: Token, stored: WinningRow<'_>) -> Result<()> {
         let (layout, key) = (&self.merge.table.layout, &stored.row.key);
         match rules.sweep(stored) {
             Decision::Leave(_) => Ok(()),

@@ -20,6 +20,7 @@ pub const FEW_ROWS: u64 = 1_000;
 const SAMPLE_ROWS: usize = 4;
 const SAMPLE_BYTES: usize = 4 << 20;
 
+/// Whether the input is large enough to gain from it, and newer than everything that it could tie with.
 pub fn is_possible(dates: DateSummary, past: &RangeState) -> bool {
     dates.rows > FEW_ROWS && past.horizon() < Some(dates.oldest)
 }

@@ -49,6 +49,7 @@ pub use self::staging::Staging;
 pub use self::threshold::Threshold;
 pub use self::write::WriteTotals;
 
+/// Loads the input into the table. The report says what was done, even if the result is an error.
 pub async fn load(
     store: &Arc<Store>,
     table: &Arc<Table>,

@@ -46,9 +46,10 @@ impl StagedLoad<'_> {
         let past = notes.of(&options.shard.slices().tokens());
         age::check_snapshot(table, self.rules, past)?;
 
-        let mut work = match self.needs_comparing(&past) {
-            true => self.plan(notes, &spans, &checkpointer, report).await?,
-            false => PendingWrites::uncompared(self.staged.clone(), self.rules, notes),
+        let mut work = if self.needs_comparing(&past) {
+            self.plan(notes, &spans, &checkpointer, report).await?
+        } else {
+            PendingWrites::uncompared(self.staged.clone(), self.rules, notes)
         };
         if options.dry_run {
             report.skips_comparison = work.skips_comparison();

@@ -50,6 +50,7 @@ pub fn find(place: Option<&Path>, table: &TableName) -> Result<Vec<PathBuf>> {
     Ok(vec![path])
 }
 
+/// Counts the rows of one rejects file, and adds their reasons to `groups`.
 pub async fn list(store: &Store, table: &TableName, path: PathBuf, groups: &mut RejectGroups) -> Result<ListedFile> {
     let mut rows = 0;
     for line in RejectedRow::read(&path)? {

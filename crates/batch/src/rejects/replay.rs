@@ -24,6 +24,7 @@ use crate::stage::{Entry, Group, Groups, Place, RowKind, SortLimits, Sorted, Sor
 
 const SORT_MEMORY: usize = 64 << 20;
 
+/// Writes the rows of one rejects file that are now valid, and adds the outcomes to `report`.
 pub async fn replay(replay: &Replay<'_>, path: &Path, report: &mut ReplayReport) -> Result<()> {
     let lock = File::open(path).map_err(|error| unreadable(path, &error))?;
     if let Err(TryLockError::WouldBlock) = lock.try_lock() {

@@ -33,16 +33,16 @@ pub enum RowKind {
 }
 
 /// The kinds of the entries of one sorter.
-pub trait Kind: Copy + PartialEq + 'static {
+pub trait EntryKind: Copy + PartialEq + 'static {
     /// Must list every value, and at most 256. The entries of one key are sorted in this order.
     const IN_ORDER: &'static [Self];
 }
 
-impl Kind for RowKind {
+impl EntryKind for RowKind {
     const IN_ORDER: &'static [Self] = &[Self::Row, Self::RejectedKey];
 }
 
-impl Kind for Action {
+impl EntryKind for Action {
     const IN_ORDER: &'static [Self] = &Self::ALL;
 }
 
@@ -50,7 +50,7 @@ const DELETE: u8 = 1;
 const STREAM: u8 = 2;
 const EXPIRES: u8 = 4;
 
-impl<K: Kind> Sortable for Entry<K> {
+impl<K: EntryKind> Sortable for Entry<K> {
     fn sort_key(&self) -> SortKey {
         let class = K::IN_ORDER.iter().take_while(|kind| **kind != self.kind).count() as u8;
         SortKey { token: self.token, class, version: self.record.version, row: self.place.row }

@@ -78,27 +78,27 @@ impl Stage<'_> {
         let mut stage_counts = StageCounts::default();
         thread::scope(|scope| {
             let sorter = &sorter;
-            let spawn = |chunks| scope.spawn(move || self.work(&chunks, sorter.sort_buffer()));
+            let spawn = |chunks| scope.spawn(move || self.run_worker(&chunks, sorter.sort_buffer()));
             let workers: Vec<_> = std::iter::repeat_n(chunks, workers).map(spawn).collect();
-            let gone = || Error::new(Code::Internal, "a worker ended early");
+            let worker_ended = || Error::new(Code::Internal, "a worker ended early");
             let read = inputs.read(self.files, chunk_bytes, &mut |chunk| {
                 // A worker that has failed has finished. Its own error is reported below, in preference to this one.
                 let healthy = !workers.iter().any(|worker| worker.is_finished());
                 if !healthy {
-                    return Err(gone());
+                    return Err(worker_ended());
                 }
-                sender.send(chunk).map_err(|_| gone())
+                sender.send(chunk).map_err(|_| worker_ended())
             });
             drop(sender);
             for worker in workers {
-                stage_counts.absorb(worker.join().map_err(|_| gone())??);
+                stage_counts.absorb(worker.join().map_err(|_| worker_ended())??);
             }
             read.map(|fingerprint| stage_counts.fingerprint = fingerprint)
         })?;
         Ok((Staged::new(sorter.finish()?), stage_counts))
     }
 
-    fn work(&self, chunks: &Receiver<Chunk>, mut sort_buffer: SortBuffer<'_, Entry>) -> Result<StageCounts> {
+    fn run_worker(&self, chunks: &Receiver<Chunk>, mut sort_buffer: SortBuffer<'_, Entry>) -> Result<StageCounts> {
         let mut stage_counts = StageCounts::default();
         for chunk in chunks {
             let mut usage = vec![ColumnUse::default(); self.layout.columns.len()];
@@ -109,7 +109,7 @@ impl Stage<'_> {
                     ColumnUse::note(&mut usage, &record.cells);
                     self.files.mapping.keep_nulls(record);
                 }
-                self.take(row, &mut stage_counts)?.map_or(Ok(()), |entry| sort_buffer.push(&entry))
+                self.stage_row(row, &mut stage_counts)?.map_or(Ok(()), |entry| sort_buffer.push(&entry))
             })?;
             stage_counts
                 .presence
@@ -120,7 +120,11 @@ impl Stage<'_> {
     }
 
     /// Counts a row, and returns what is to be kept of it.
-    fn take(&self, Row { number, record, origin }: Row<'_>, stage_counts: &mut StageCounts) -> Result<Option<Entry>> {
+    fn stage_row(
+        &self,
+        Row { number, record, origin }: Row<'_>,
+        stage_counts: &mut StageCounts,
+    ) -> Result<Option<Entry>> {
         stage_counts.read += 1;
         if stage_counts.files.last_key_value().is_none_or(|(_, name)| name != origin.file) {
             stage_counts.files.insert(number, origin.file.to_owned());

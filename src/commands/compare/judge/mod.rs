@@ -19,7 +19,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::night::{Key, KeyState, Night, Serial, UNSTREAMED, YESTERDAY};
+use super::night::{KeyState, Night, RowId, Serial, UNSTREAMED, YESTERDAY};
 
 /// The night is charted in about this many steps.
 const STEPS: u32 = 100;
@@ -35,7 +35,7 @@ pub enum ReadResult {
 
 /// Times count from the start of the night.
 #[derive(Debug, Clone, Copy)]
-pub struct Read {
+pub struct TimedRead {
     pub began: Duration,
     pub ended: Duration,
     pub seen: ReadResult,
@@ -47,9 +47,9 @@ pub struct Observations {
     /// When each change of the stream was handed to Kafka.
     pub sent: Vec<Duration>,
     /// Keys that were read all night.
-    pub watched: Vec<(Key, Vec<Read>)>,
+    pub watched: Vec<(RowId, Vec<TimedRead>)>,
     /// Changes whose key was read until they showed.
-    pub followed: Vec<(usize, Vec<Read>)>,
+    pub followed: Vec<(usize, Vec<TimedRead>)>,
     /// What each key had at the end.
     pub at_end: Vec<ReadResult>,
     /// Rows at the end whose keys the source never had.
@@ -97,7 +97,7 @@ pub struct TimelineStep {
 
 /// Returns the oldest state of `key` that matches what a read saw. Only states from `least` onwards, and among the
 /// first `sent` changes, are considered.
-pub fn matching_state(night: &Night, key: Key, seen: ReadResult, least: Serial, sent: usize) -> Option<Serial> {
+pub fn matching_state(night: &Night, key: RowId, seen: ReadResult, least: Serial, sent: usize) -> Option<Serial> {
     let streamed = night.streamed(key);
     let from = if let ReadResult::Row(serial) = seen { serial.max(least) } else { least };
     let streamed = &streamed[streamed.partition_point(|state| state.serial < from)..];
@@ -145,12 +145,12 @@ impl Judge<'_> {
         self.observed.sent.partition_point(|sent| *sent <= time)
     }
 
-    fn matching_state(&self, key: Key, read: &Read, least: Serial) -> Option<Serial> {
+    fn matching_state(&self, key: RowId, read: &TimedRead, least: Serial) -> Option<Serial> {
         matching_state(self.night, key, read.seen, least, self.sent_by(read.ended))
     }
 
     fn wrong_rows(&self) -> u64 {
-        let is_wrong = |key: &Key| {
+        let is_wrong = |key: &RowId| {
             let last = self.night.after(*key, self.night.changes.len());
             self.observed.at_end.get(*key as usize)
                 != Some(&if last.deleted { ReadResult::Absent } else { ReadResult::Row(last.serial) })
@@ -159,7 +159,7 @@ impl Judge<'_> {
     }
 
     /// When a read first returned the change, or one that had overtaken it.
-    fn shown(&self, change: usize, reads: &[Read]) -> Option<Duration> {
+    fn shown(&self, change: usize, reads: &[TimedRead]) -> Option<Duration> {
         let (key, serial) = (self.night.changes[change].key, self.night.state_of(change).serial);
         reads.iter().find(|read| self.matching_state(key, read, serial).is_some()).map(|read| read.ended)
     }
@@ -167,9 +167,10 @@ impl Judge<'_> {
     /// The period in which the load had certainly written some of its changes, but not yet all.
     fn load_writing(&self) -> Option<std::ops::Range<Duration>> {
         let only_loaded =
-            |key: Key| self.night.streamed(key).is_empty() && self.night.before_stream(key).serial == UNSTREAMED;
+            |key: RowId| self.night.streamed(key).is_empty() && self.night.before_stream(key).serial == UNSTREAMED;
         let reads = self.observed.watched.iter().filter(|(key, _)| only_loaded(*key)).flat_map(|(_, reads)| reads);
-        let (old, new): (Vec<&Read>, Vec<&Read>) = reads.partition(|read| read.seen == ReadResult::Row(YESTERDAY));
+        let (old, new): (Vec<&TimedRead>, Vec<&TimedRead>) =
+            reads.partition(|read| read.seen == ReadResult::Row(YESTERDAY));
         Some(new.iter().map(|read| read.ended).min()?..old.iter().map(|read| read.began).max()?)
     }
 

@@ -11,9 +11,9 @@ fn night() -> Night {
 }
 
 /// Reads that begin at these milliseconds, and take 10 each.
-fn reads(reads: &[(u64, ReadResult)]) -> Vec<Read> {
+fn reads(reads: &[(u64, ReadResult)]) -> Vec<TimedRead> {
     let ms = Duration::from_millis;
-    reads.iter().map(|&(at, seen)| Read { began: ms(at), ended: ms(at + 10), seen }).collect()
+    reads.iter().map(|&(at, seen)| TimedRead { began: ms(at), ended: ms(at + 10), seen }).collect()
 }
 
 fn verdict(edit: impl FnOnce(&mut Observations)) -> Scores {

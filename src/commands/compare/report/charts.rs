@@ -6,7 +6,7 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::Report;
+use super::BenchmarkReport;
 use super::figures::Figures;
 use super::numbers::count;
 
@@ -29,7 +29,7 @@ const COLOURS: [RGBColor; 6] = [
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 type Drawn = std::result::Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
-impl Report {
+impl BenchmarkReport {
     /// Each chart, with a name for its file.
     pub fn charts(&self) -> Result<[(&'static str, String); 2]> {
         let all = self.strategies.as_slice();

@@ -19,7 +19,7 @@ pub use self::figures::{Figures, StrategyNeeds, Throughput};
 
 /// The results of all strategies.
 #[derive(Serialize)]
-pub struct Report {
+pub struct BenchmarkReport {
     settings: Workload,
     keyspace: String,
     replication: Replication,
@@ -27,7 +27,7 @@ pub struct Report {
     recommendation: Advice,
 }
 
-impl Report {
+impl BenchmarkReport {
     pub(super) fn new(
         settings: Workload,
         keyspace: String,

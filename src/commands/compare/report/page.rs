@@ -4,10 +4,10 @@ use lastword_core::error::{Code, Error, Result};
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, context};
 
-use super::Report;
+use super::BenchmarkReport;
 use super::numbers::count;
 
-impl Report {
+impl BenchmarkReport {
     pub fn page(&self) -> Result<String> {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);

@@ -4,13 +4,14 @@ use std::fmt::{self, Display};
 
 use serde::Serialize;
 
-use super::Report;
+use super::BenchmarkReport;
 use super::figures::Figures;
 use super::numbers::{count, time};
 use crate::commands::compare::judge::Percentiles;
 
+/// A titled group of rows in the table.
 #[derive(Serialize)]
-pub struct Section {
+pub struct TableSection {
     title: &'static str,
     lines: Vec<TableRow>,
 }
@@ -23,15 +24,15 @@ struct TableRow {
     faults: bool,
 }
 
-impl Report {
-    pub(super) fn sections(&self) -> Vec<Section> {
+impl BenchmarkReport {
+    pub(super) fn sections(&self) -> Vec<TableSection> {
         let line = |label, cell: fn(&Figures) -> String| TableRow {
             label,
             cells: self.strategies.iter().map(cell).collect(),
             faults: false,
         };
         let faults = |label, cell| TableRow { faults: true, ..line(label, cell) };
-        let section = |title, lines| Section { title, lines };
+        let section = |title, lines| TableSection { title, lines };
         vec![
             section(
                 "Correctness",
@@ -82,7 +83,7 @@ fn part(spread: Option<Percentiles>, pick: fn(Percentiles) -> f64) -> String {
     spread.map(pick).map_or_else(|| "-".into(), time)
 }
 
-impl Display for Report {
+impl Display for BenchmarkReport {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sections = self.sections();
         let lines = || sections.iter().flat_map(|section| &section.lines);

@@ -14,8 +14,8 @@ fn with(mut figures: Figures, edit: fn(&mut Figures)) -> Figures {
     figures
 }
 
-fn report(all: &[Figures]) -> Report {
-    Report::new(Workload::small(), "k".into(), [("dc".into(), 1)].into(), all.into())
+fn report(all: &[Figures]) -> BenchmarkReport {
+    BenchmarkReport::new(Workload::small(), "k".into(), [("dc".into(), 1)].into(), all.into())
 }
 
 /// Which of two is chosen, whichever ran first.

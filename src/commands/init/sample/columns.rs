@@ -7,7 +7,7 @@ use lastword_core::model::value::excerpt;
 use lastword_core::model::{Column, ColumnKind, CqlType, Encoding, TableShape, ValueOptions};
 
 use super::fields::{Field, FileSample};
-use super::section::{Section, inline, setting, text};
+use super::section::{TomlSection, inline, setting, text};
 use super::types::time_readings;
 
 const ALIKE: f64 = 0.9;
@@ -18,7 +18,7 @@ pub fn of_table(
     sample: &FileSample,
     date: Option<&Field>,
     mark: Option<&Field>,
-    section: &mut Section,
+    section: &mut TomlSection,
 ) {
     let is_taken = |field: &Field| shape.columns.iter().any(|column| fold(&column.name) == fold(&field.path));
     let mut used: Vec<&Field> = date.into_iter().chain(mark).collect();
@@ -59,7 +59,7 @@ pub fn of_table(
 
 /// Adds the settings that map the field to the column, if any are needed. `named` says that the field must be named
 /// explicitly.
-pub fn map_column(column: &Column, field: &Field, named: bool, date: Option<&Field>, section: &mut Section) {
+pub fn map_column(column: &Column, field: &Field, named: bool, date: Option<&Field>, section: &mut TomlSection) {
     let value = |format: Option<(&str, &str)>| match format {
         None => text(&field.path),
         Some(format) => inline(named.then_some(("field", field.path.as_str())).into_iter().chain([format])),

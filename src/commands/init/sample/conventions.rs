@@ -5,7 +5,7 @@ use lastword_core::model::Dialect;
 use lastword_formats::check_escapes;
 
 use super::grid::CsvRow;
-use super::section::{Section, text};
+use super::section::{TomlSection, text};
 
 /// A guess at how files are written. Each part is `None` where what the user has declared stands.
 #[derive(Debug, Clone, Copy, Default)]
@@ -73,7 +73,7 @@ impl Convention {
         settings
     }
 
-    pub fn propose(self, section: &mut Section) {
+    pub fn propose(self, section: &mut TomlSection) {
         if let Some(dialect) = self.dialect {
             let name = serde_json::json!(dialect).to_string();
             section.guess("quotes, nulls or values are spelled as this program does it.", "dialect", &name);

@@ -5,14 +5,14 @@ use itertools::Itertools;
 use lastword_core::model::{MICROS_PER_SECOND, Precision, Ticks, TimeFormat, time};
 
 use super::fields::{Field, FileSample};
-use super::section::{Section, inline, setting, text};
+use super::section::{TomlSection, inline, setting, text};
 use super::types::{TimeReading, is_named_as_time, time_readings};
 
 const CHANGE_WORDS: [&str; 5] = ["modif", "updat", "chang", "mtime", "edited"];
 const NEUTRAL_NAMES: [&str; 8] = ["at", "ts", "tsms", "tsus", "time", "timestamp", "eventtime", "asof"];
 
 /// Proposes the date field and returns it, or returns `None` if the user has to choose.
-pub fn propose<'a>(sample: &'a FileSample, section: &mut Section) -> Option<&'a Field> {
+pub fn propose<'a>(sample: &'a FileSample, section: &mut TomlSection) -> Option<&'a Field> {
     let times = sample.fields.iter().map(|field| (field, time_readings(field)));
     let plain =
         |time_readings: &[TimeReading]| time_readings.iter().any(|time_reading| time_reading.format.unit.is_none());
@@ -58,7 +58,7 @@ fn modified(field: &Field, time_reading: &TimeReading) -> String {
     inline([("field", field.path.as_str())].into_iter().chain(time_reading.members()))
 }
 
-fn zone_and_precision(field: &Field, time_reading: &TimeReading, section: &mut Section) {
+fn zone_and_precision(field: &Field, time_reading: &TimeReading, section: &mut TomlSection) {
     let is_date = |precision, timezone| {
         let format = TimeFormat { timezone, ..time_reading.format.clone() };
         field.data().all(|datum| time::record_date(&datum, &format, Ticks { precision, timezone: Tz::UTC }).is_ok())

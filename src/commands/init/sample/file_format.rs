@@ -10,7 +10,7 @@ use lastword_formats::Partition;
 use super::conventions::Convention;
 use super::fields::{Field, FileSample};
 use super::grid::Grid;
-use super::section::{Section, setting, text};
+use super::section::{TomlSection, setting, text};
 
 const DELIMITERS: [&str; 5] = [",", ";", "\t", "|", "\u{1}"];
 
@@ -33,7 +33,7 @@ struct Split {
 
 impl SampleFiles<'_> {
     /// Reads the sample, and adds to `section` what had to be guessed for that.
-    pub fn read(&self, section: &mut Section) -> Result<FileSample> {
+    pub fn read(&self, section: &mut TomlSection) -> Result<FileSample> {
         let as_declared = self.survey(self.declared.delimiter.as_deref(), Convention::default());
         match as_declared {
             Ok(RawSample { rows, notation: None, folders }) => Ok(FileSample::of_json(&rows).in_folders(&folders)),
@@ -94,7 +94,7 @@ impl SampleFiles<'_> {
     fn csv(
         &self,
         Split { delimiter, convention, mut notation, mut grid, folders }: Split,
-        section: &mut Section,
+        section: &mut TomlSection,
     ) -> FileSample {
         convention.propose(section);
         let names = match &self.declared.header {
@@ -121,7 +121,7 @@ impl SampleFiles<'_> {
         FileSample::of_csv(&names, &grid.rows, notation).in_folders(&folders)
     }
 
-    fn name_fields(&self, width: usize, section: &mut Section) -> Vec<String> {
+    fn name_fields(&self, width: usize, section: &mut TomlSection) -> Vec<String> {
         let (names, why): (Vec<String>, _) = match self.shape.filter(|shape| shape.columns.len() == width) {
             Some(shape) => (shape.columns.iter().map(|column| column.name.clone()).collect(), "the table's order"),
             None => {
@@ -136,7 +136,7 @@ impl SampleFiles<'_> {
 }
 
 /// The mark that some numbers need, if the sample shows which it is.
-fn decimal_mark(sample: &FileSample, notation: Notation, section: &mut Section) -> Option<DecimalMark> {
+fn decimal_mark(sample: &FileSample, notation: Notation, section: &mut TomlSection) -> Option<DecimalMark> {
     let reads = |field: &Field, marks| field.with_notation(Notation { marks, ..notation }).fits(&CqlType::Decimal);
     let marked = sample.fields.iter().filter(|field| field.texts().any(|text| text.contains(['.', ','])));
     let marked = marked.filter(|field| !field.fits(&CqlType::Inet));

@@ -9,6 +9,7 @@ use lastword_batch::input::RawRow;
 /// How many full rows may lie above the header.
 const TITLE_ROWS: usize = 10;
 
+/// The fields of one CSV row. A null is `None`.
 pub type CsvRow = Vec<Option<String>>;
 
 /// The rows that have the commonest number of fields.

@@ -28,7 +28,7 @@ use lastword_core::model::{Channel, TableName, TableShape};
 use lastword_formats::FileOptions;
 
 use self::file_format::SampleFiles;
-use self::section::{Section, text};
+use self::section::{TomlSection, text};
 
 /// The settings of a `batch` section without which a file may not be readable.
 const FILE_SETTINGS: [&str; 10] =
@@ -67,7 +67,7 @@ impl Proposer<'_> {
             ));
         }
         let declared = &self.config.tables.get(self.name).map(|table| table.batch.clone()).unwrap_or_default();
-        let [mut top, mut main, mut mappings, mut batch] = <[Section; 4]>::default();
+        let [mut top, mut main, mut mappings, mut batch] = <[TomlSection; 4]>::default();
         let inputs = &resolve(file, declared, &self.config.s3, &mut batch)?;
         let sample = SampleFiles { table: self.name, shape: self.shape.as_ref(), inputs, declared }.read(&mut batch)?;
         if sample.rows == 0 || sample.fields.is_empty() {
@@ -112,7 +112,7 @@ impl Proposer<'_> {
     }
 
     /// Repeats what the user has said about the files, which the trial needs too.
-    fn keep_declared(&self, batch: &mut Section) {
+    fn keep_declared(&self, batch: &mut TomlSection) {
         let tables = self.typed.get("tables").and_then(toml::Value::as_table).into_iter().flatten();
         let mut own = tables.filter(|(name, _)| name.parse::<TableName>().as_ref() == Ok(self.name));
         let declared = own.next().and_then(|(_, table)| table.get("batch")?.as_table());
@@ -148,7 +148,7 @@ impl Proposer<'_> {
 }
 
 /// Hive and Redshift give their text files names that tell no format.
-fn resolve(file: &str, declared: &BatchSettings, s3: &S3Settings, batch: &mut Section) -> Result<Inputs> {
+fn resolve(file: &str, declared: &BatchSettings, s3: &S3Settings, batch: &mut TomlSection) -> Result<Inputs> {
     let paths = [file.to_owned()];
     Inputs::resolve(&paths, declared, s3).or_else(|error| {
         let mut as_text = declared.clone();

@@ -10,7 +10,7 @@ use lastword_core::model::{Column, ColumnKind, CqlType, TableName, TableShape, q
 use super::columns::map_column;
 use super::fields::{Field, FileSample};
 use super::names::column_name;
-use super::section::Section;
+use super::section::TomlSection;
 use super::types::{odd_among_numbers, type_of};
 
 /// An object with more distinct members than this, over all rows, is taken to be a map.
@@ -31,7 +31,7 @@ pub fn table(
     sample: &FileSample,
     date: Option<&Field>,
     mark: Option<&Field>,
-    section: &mut Section,
+    section: &mut TomlSection,
 ) -> TableShape {
     let is = |field: &Field, other: Option<&Field>| other.is_some_and(|other| other.path == field.path);
     let mut names = HashSet::new();
@@ -84,7 +84,7 @@ pub fn table(
     }
 }
 
-fn column_type(table: &TableName, field: &Field, section: &mut Section) -> CqlType {
+fn column_type(table: &TableName, field: &Field, section: &mut TomlSection) -> CqlType {
     match type_of(field) {
         // Data frames write 1 as 1.0.
         CqlType::Decimal if key_name_rank(table, field) < 2 && field.fits(&CqlType::BigInt) => CqlType::BigInt,

@@ -3,8 +3,9 @@
 
 use itertools::Itertools;
 
+/// The lines of one section of the proposal.
 #[derive(Default)]
-pub struct Section {
+pub struct TomlSection {
     pub lines: String,
     /// The questions that are left to the user.
     pub open: Vec<String>,
@@ -12,7 +13,7 @@ pub struct Section {
     names: Vec<String>,
 }
 
-impl Section {
+impl TomlSection {
     pub fn note(&mut self, comment: &str) {
         let plain = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() };
         self.lines += &format!("# {}\n", comment.chars().map(plain).join(""));
@@ -83,7 +84,7 @@ mod tests {
 
         #[test]
         fn any_text_stays_text(name in "[a\"'\\\\\n\r\t\0\u{7f}\u{85}é#=.\\[\\] ]{0,8}", value in any::<String>()) {
-            let mut section = Section::default();
+            let mut section = TomlSection::default();
             section.guess(&name, &name, &inline([("field", value.as_str())]));
             section.decide(&name, &[setting("other", &text(&name))]);
             let read: serde_json::Value = toml::from_str(&section.lines).unwrap();
