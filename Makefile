@@ -85,7 +85,7 @@ bench: prerequisites
 
 bench-formats:
 	@scripts/require rust cc openssl
-	cargo bench --locked --package lastword-batch --bench formats
+	cargo bench --locked --bench formats
 
 bench-plan:
 	@scripts/require rust cc openssl

@@ -8,7 +8,7 @@ use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::{CLOCK_SKEW, Config};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{TableName, now, show_date};
-use lastword_stream::consumer as stream;
+use lastword_stream::consumer;
 use lastword_stream::consumer::ConsumeOptions;
 use tokio_util::sync::CancellationToken;
 
@@ -62,7 +62,8 @@ impl Args {
         let unknowable = tables.iter().flat_map(|table| table.unknowable()).collect_vec();
         let Self { until_caught_up, from, allow_missing, allow_old, listen, .. } = self;
         let options = ConsumeOptions { until_caught_up, from, allow_missing, allow_old, listen };
-        let (counts, ended) = stream::consume(store.clone(), &config, strategies, tables, options, stop.clone()).await;
+        let (counts, ended) =
+            consumer::consume(store.clone(), &config, strategies, tables, options, stop.clone()).await;
         let ended = ended.and(self.check_finished(&stop));
         if ended.is_err() && counts.total() == 0 {
             return ended.map(|()| CommandOutcome::Clean);

@@ -53,6 +53,6 @@ impl Folders {
 }
 
 /// A folder is part of a file's content, and so of a load's digest.
-pub fn spelled((name, value): &Partition) -> String {
+pub fn as_path((name, value): &Partition) -> String {
     format!("{name}={}/", value.as_deref().unwrap_or(NULL_PARTITION))
 }

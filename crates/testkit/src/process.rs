@@ -7,12 +7,11 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use itertools::Itertools;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::{PATIENCE, Reply, Table, eventually, request};
+use super::{PATIENCE, Reply, eventually, request};
 
 /// A command line that has not started yet.
 pub struct Program {
@@ -190,14 +189,6 @@ impl Process {
 
     pub fn ask(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> Reply {
         request(method, &format!("http://{}{path}", self.address()), headers, body)
-    }
-
-    /// The one state that a consumer's metrics give a table.
-    pub fn state(&self, table: &Table) -> String {
-        let (page, end) = (self.get("/metrics").1, format!("\",table={:?}}} 1", table.name));
-        let states =
-            page.lines().filter_map(|line| line.strip_prefix("lastword_table_state{state=\"")?.strip_suffix(&end));
-        states.exactly_one().unwrap_or_else(|_| panic!("{} has not one state in:\n{page}", table.name)).to_owned()
     }
 
     /// The sum of the samples of metric `name` that carry all `labels`; `None` if there is none.

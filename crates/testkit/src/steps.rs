@@ -1,6 +1,8 @@
 //! Steps that the tests of several features take with a table.
 
-use crate::{Outcome, Table, Value, json, nodetool};
+use itertools::Itertools;
+
+use crate::{Outcome, Process, Table, Value, json, nodetool};
 
 /// The time of the export, in the middle of a millisecond.
 pub const NIGHT: &str = "2024-03-03T02:00:00.0005Z";
@@ -81,5 +83,15 @@ impl Table {
     #[track_caller]
     pub fn load_whole(&self, content: &str, time: &str, args: &[&str]) -> Outcome {
         self.try_load("whole.csv", content, &[&["--as-of", time, "--sweep", "--max-deletes", "100%"], args].concat())
+    }
+}
+
+impl Process {
+    /// The one state that a consumer's metrics give a table.
+    pub fn state(&self, table: &Table) -> String {
+        let (page, end) = (self.get("/metrics").1, format!("\",table={:?}}} 1", table.name));
+        let states =
+            page.lines().filter_map(|line| line.strip_prefix("lastword_table_state{state=\"")?.strip_suffix(&end));
+        states.exactly_one().unwrap_or_else(|_| panic!("{} has not one state in:\n{page}", table.name)).to_owned()
     }
 }

@@ -33,11 +33,11 @@ impl ChannelSettings {
 
     /// Fails if a field gives years of two digits, and nothing says in which century.
     pub fn check_centuries(&self, layout: &Layout) -> Result<(), String> {
-        let dates = self.time_fields.iter().map(|date| (date.field.as_str(), date.spelling(None)));
+        let dates = self.time_fields.iter().map(|date| (date.field.as_str(), date.time_format(None)));
         let columns = layout.columns.iter().filter(|column| column.cql_type.has(&[CqlType::Date, CqlType::Timestamp]));
         let columns = columns.filter_map(|column| self.source_of(&column.name)).map(|(field, own)| (field, own.time));
-        for (field, spelling) in dates.chain(columns) {
-            if spelling.pivot.is_none() && spelling.format.as_deref().is_some_and(lacks_century) {
+        for (field, time_format) in dates.chain(columns) {
+            if time_format.pivot.is_none() && time_format.format.as_deref().is_some_and(lacks_century) {
                 return Err(format!(
                     "the `format` of `{field}` has a year of two digits, so 55 could be 1955 or 2055; beside it, set \
                      `pivot` to the earliest year that can be meant, as in pivot = 1930"
@@ -53,7 +53,7 @@ impl ChannelSettings {
         if let Some(time) = self.time_fields.iter().find(|time| fold(&time.field) == fold(field))
             && (own.unit, &own.format, own.zoneless) == (None, &None, false)
         {
-            options.time = time.spelling(options.time.timezone);
+            options.time = time.time_format(options.time.timezone);
         }
         options
     }

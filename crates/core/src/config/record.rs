@@ -24,7 +24,7 @@ pub struct DateField {
 }
 
 impl DateField {
-    pub fn spelling(&self, timezone: Option<Tz>) -> TimeFormat {
+    pub fn time_format(&self, timezone: Option<Tz>) -> TimeFormat {
         let Self { unit, zoneless, pivot, .. } = *self;
         TimeFormat { unit, format: self.format.clone(), pivot, timezone, zoneless }
     }

@@ -23,14 +23,14 @@ impl Terms {
         self.add(name, format!("{choice:?}").to_lowercase());
     }
 
-    fn add_spelling(&mut self, parent: &str, spelling: &TimeFormat) {
-        self.add(format!("{parent}.format"), spelling.format.as_deref().unwrap_or(NOT_SET));
-        self.add(format!("{parent}.zoneless"), spelling.zoneless);
-        if let Some(pivot) = spelling.pivot.filter(|_| spelling.format.as_deref().is_some_and(lacks_century)) {
+    fn add_time_format(&mut self, parent: &str, time_format: &TimeFormat) {
+        self.add(format!("{parent}.format"), time_format.format.as_deref().unwrap_or(NOT_SET));
+        self.add(format!("{parent}.zoneless"), time_format.zoneless);
+        if let Some(pivot) = time_format.pivot.filter(|_| time_format.format.as_deref().is_some_and(lacks_century)) {
             self.add(format!("{parent}.pivot"), pivot);
         }
         // A number is rejected until it has a unit, so to give it one changes no value.
-        if let Some(unit) = spelling.unit {
+        if let Some(unit) = time_format.unit {
             self.add_choice(format!("{parent}.unit"), unit);
         }
     }
@@ -50,7 +50,7 @@ impl TableSettings {
                 continue;
             };
             terms.add(format!("{parent}.field"), field);
-            terms.add_spelling(&parent, &options.time);
+            terms.add_time_format(&parent, &options.time);
             terms.add(format!("{parent}.timezone"), options.time.timezone.unwrap_or(Tz::UTC));
             // What could not be read was stored as null, so a setting that makes it readable changes a value.
             if options.on_invalid == OnInvalid::Null {
@@ -68,7 +68,7 @@ impl TableSettings {
         }
         terms.add("modified.field", own.modified.as_ref().map_or(NOT_SET, |date| &date.field));
         if let Some(date) = &own.modified {
-            terms.add_spelling("modified", &date.spelling(None));
+            terms.add_time_format("modified", &date.time_format(None));
         }
         terms.add("timezone", own.timezone.unwrap_or(Tz::UTC));
         let mark = own.delete_when.as_ref().map(|mark| format!("{} = {}", mark.field, mark.equals));
@@ -91,7 +91,7 @@ impl TableSettings {
             Some(Ttl::After(length)) => terms.add("ttl", humantime::format_duration(*length)),
             Some(Ttl::At(expiry)) => {
                 terms.add("ttl", format!("the field {}", expiry.field));
-                terms.add_spelling("ttl", &expiry.spelling(None));
+                terms.add_time_format("ttl", &expiry.time_format(None));
             }
         }
         terms.0

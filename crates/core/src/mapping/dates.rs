@@ -15,7 +15,7 @@ const LAST_EXPIRY: i64 = (i32::MAX as i64 - 1) * MICROS_PER_SECOND;
 pub struct TimeField {
     pub name: String,
     pub slot: usize,
-    pub spelling: TimeFormat,
+    pub time_format: TimeFormat,
 }
 
 /// Where a record's expiry comes from.
@@ -53,7 +53,7 @@ impl DateRules {
             None => Err(undated("missing")),
             Some(Datum::Null) => Err(undated("null")),
             Some(Datum::Instant(date)) => self.plausible(*date, now),
-            Some(datum) => time::message_date(datum, &field.spelling, self.ticks, published)
+            Some(datum) => time::message_date(datum, &field.time_format, self.ticks, published)
                 .and_then(|date| self.plausible(date, now)),
         }
         .map_err(|message| Reject::in_field(Cause::Date, &field.name, message))
@@ -94,7 +94,7 @@ impl DateRules {
                 None | Some(Datum::Null) => return Ok(None),
                 Some(datum) if datum.as_text().is_some_and(|text| text.trim().is_empty()) => return Ok(None),
                 // A wrong unit would put the expiry in 1970, and so turn the record into a delete.
-                Some(datum) => time::data_instant(datum, &field.spelling)
+                Some(datum) => time::data_instant(datum, &field.time_format)
                     .and_then(|expires| self.not_too_old(expires))
                     .and_then(storable)
                     .map_err(|message| Reject::in_field(Cause::Date, &field.name, message)),

@@ -117,7 +117,7 @@ impl Mapping {
         let mut time_field = |field: &DateField| TimeField {
             name: field.field.clone(),
             slot: slot(&field.field, false),
-            spelling: field.spelling(own.timezone),
+            time_format: field.time_format(own.timezone),
         };
         let dated = (requirements.dates || counts_from_date) && settings.is_dated(channel);
         let date = own.modified.as_ref().filter(|_| dated).map(&mut time_field);
@@ -238,7 +238,7 @@ impl Mapping {
 
     /// Whether a slot may hold a [`Datum::Instant`].
     pub fn takes_instant(&self, slot: usize) -> bool {
-        self.date.as_ref().is_some_and(|date| date.slot == slot && date.spelling.format.is_none())
+        self.date.as_ref().is_some_and(|date| date.slot == slot && date.time_format.format.is_none())
             && !matches!(&self.expiry, Some(Expiry::At(field)) if field.slot == slot)
             && self.delete_when.as_ref().is_none_or(|(mark, _)| *mark != slot)
     }

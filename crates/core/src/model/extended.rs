@@ -249,11 +249,14 @@ mod tests {
             (r#"{"$date":"soon"}"#, &[r#"{"$date":"soon"}"#]),
             (r#"{"$oid":"a","b":1}"#, &[r#"{"$oid":"a","b":1}"#]),
         ] {
-            for spelling in spellings {
-                assert_eq!(relaxed(&format!("{{\"a\": [{spelling}]}}")), Some(format!("{{\"a\":[{}]}}", spellings[0])));
+            for time_format in spellings {
+                assert_eq!(
+                    relaxed(&format!("{{\"a\": [{time_format}]}}")),
+                    Some(format!("{{\"a\":[{}]}}", spellings[0]))
+                );
             }
-            for spelling in spellings.iter().filter(|one| one.starts_with('{')) {
-                let datum = Datum::from_json(serde_json::from_str(spelling).unwrap()).unwrap();
+            for time_format in spellings.iter().filter(|one| one.starts_with('{')) {
+                let datum = Datum::from_json(serde_json::from_str(time_format).unwrap()).unwrap();
                 assert_eq!(datum.as_text(), Some(value));
             }
         }

@@ -1,5 +1,6 @@
 //! Records, versions, table shapes and CQL values. Nothing here does I/O.
 
+mod conventions;
 mod cql_type;
 mod datum;
 mod excerpt;
@@ -11,13 +12,15 @@ mod outcome;
 mod reason;
 mod record;
 mod shape;
-mod spelling;
 mod stored;
 pub mod time;
 mod token;
 pub mod value;
 mod version;
 
+pub use conventions::{
+    DecimalMark, Dialect, Encoding, Notation, NullElements, NumberMarks, OnInvalid, TimeFormat, Unit, ValueOptions,
+};
 pub use cql_type::CqlType;
 pub use datum::Datum;
 pub use identifier::quoted;
@@ -26,9 +29,6 @@ pub use outcome::{Cause, Counts, Outcome, Reject};
 pub use reason::Reason;
 pub use record::{Cell, Cells, Channel, Record};
 pub use shape::{Column, ColumnKind, Layout, OwnColumns, TableName, TableShape};
-pub use spelling::{
-    DecimalMark, Dialect, Encoding, Notation, NullElements, NumberMarks, OnInvalid, TimeFormat, Unit, ValueOptions,
-};
 pub use stored::{StoredCell, StoredRow};
 pub use token::Token;
 pub use version::{Date, MICROS_PER_SECOND, Precision, Rank, Tick, Ticks, Version, now, show_date};

@@ -32,8 +32,14 @@ struct Wrapper<'a> {
 
 pub struct Connect {
     from_debezium: bool,
-    /// Each schema's text with its shape and its columns, the newest last.
-    shapes: RefCell<Vec<(String, Shape, Option<Arc<SourceColumns>>)>>,
+    /// The newest is last.
+    shapes: RefCell<Vec<KnownSchema>>,
+}
+
+struct KnownSchema {
+    text: String,
+    shape: Shape,
+    columns: Option<Arc<SourceColumns>>,
 }
 
 impl Connect {
@@ -45,7 +51,7 @@ impl Connect {
     pub fn unwrap<'a>(&self, text: &'a str) -> Result<PlainJson<'a>, Reject> {
         let Some(Wrapper { schema, payload }) = wrapper(text) else { return Ok(text.into()) };
         let mut shapes = self.shapes.borrow_mut();
-        let place = match shapes.iter().position(|(known, ..)| known == schema.get()) {
+        let place = match shapes.iter().position(|known| known.text == schema.get()) {
             Some(place) => place,
             None => {
                 let parsed: Value = serde_json::from_str(schema.get()).map_err(|error| syntax(&error))?;
@@ -54,13 +60,13 @@ impl Connect {
                     shapes.remove(0);
                 }
                 let columns = parsed.is_object().then(|| Arc::new(SourceColumns::of_connect(&parsed)));
-                shapes.push((schema.get().to_owned(), shape, columns));
+                shapes.push(KnownSchema { text: schema.get().to_owned(), shape, columns });
                 shapes.len() - 1
             }
         };
         let mut plain = String::with_capacity(payload.get().len());
-        shapes[place].1.write_json(payload.get(), &mut plain)?;
-        Ok(PlainJson { json: plain.into(), columns: shapes[place].2.clone() })
+        shapes[place].shape.write_json(payload.get(), &mut plain)?;
+        Ok(PlainJson { json: plain.into(), columns: shapes[place].columns.clone() })
     }
 }
 

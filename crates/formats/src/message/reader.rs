@@ -139,7 +139,7 @@ impl TopicReader {
         let Some(field) = self.mapping.date_field() else { return 0 };
         match &slots[field.slot] {
             Some(_) if field.name == TIMESTAMP => KAFKA_RESOLUTION,
-            Some(date) => time::resolution(date, &field.spelling),
+            Some(date) => time::resolution(date, &field.time_format),
             None => 0,
         }
     }

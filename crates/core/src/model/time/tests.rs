@@ -9,8 +9,8 @@ const T1: i64 = 1_709_287_200_000_000;
 const HOUR: i64 = 3_600_000_000;
 const PARIS: Tz = Tz::Europe__Paris;
 
-fn date(text: &str, spelling: &TimeFormat) -> Result<i64, Reason> {
-    record_date(&Datum::Text(text.into()), spelling, Ticks { precision: Precision::Ms, timezone: Tz::UTC })
+fn date(text: &str, time_format: &TimeFormat) -> Result<i64, Reason> {
+    record_date(&Datum::Text(text.into()), time_format, Ticks { precision: Precision::Ms, timezone: Tz::UTC })
 }
 
 fn plain(text: &str) -> Result<i64, Reason> {
@@ -98,7 +98,7 @@ fn a_local_time_follows_the_clocks() {
 #[test]
 fn a_day_is_that_day_in_the_zone_of_the_ticks() {
     let ticks = Ticks { precision: Precision::Day, timezone: PARIS };
-    let spelling = TimeFormat {
+    let time_format = TimeFormat {
         unit: Some(Unit::Day),
         format: None,
         timezone: Some(Tz::Asia__Tokyo),
@@ -106,7 +106,7 @@ fn a_day_is_that_day_in_the_zone_of_the_ticks() {
         pivot: Some(1970),
     };
     for datum in [Datum::Text("2024-03-01".into()), Datum::Number("19783")] {
-        assert_eq!(record_date(&datum, &spelling, ticks), Ok(T1 - 11 * HOUR));
+        assert_eq!(record_date(&datum, &time_format, ticks), Ok(T1 - 11 * HOUR));
     }
 }
 

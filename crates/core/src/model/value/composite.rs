@@ -19,7 +19,7 @@ struct Entry<'a> {
     /// The element or key, without its length.
     key: Range<usize>,
     end: usize,
-    spelled: &'a RawValue,
+    written: &'a RawValue,
 }
 
 impl Encoder<'_> {
@@ -60,7 +60,7 @@ impl Encoder<'_> {
         for (index, &item) in items.iter().enumerate() {
             let at = out.len();
             if self.element(item, element, out).map_err(in_element(index))? {
-                entries.push(Entry { key: at + 4..out.len(), end: out.len(), spelled: item });
+                entries.push(Entry { key: at + 4..out.len(), end: out.len(), written: item });
             }
         }
         arrange(entries, element, None, start, out)
@@ -77,7 +77,7 @@ impl Encoder<'_> {
             let has_key = self.element(name, key, out).map_err(in_key)?;
             let key = at + 4..out.len();
             if has_key && self.element(item, value, out).map_err(in_key)? {
-                entries.push(Entry { key, end: out.len(), spelled: name });
+                entries.push(Entry { key, end: out.len(), written: name });
             } else {
                 out.truncate(at);
             }
@@ -169,7 +169,7 @@ fn arrange(
         let value_of = |entry: &Entry| &out[entry.key.end + 4..entry.end];
         for (a, b) in entries.iter().tuple_windows() {
             if value.is_some_and(|ty| by_key(a, b).is_eq() && order(value_of(a), value_of(b), ty).is_ne()) {
-                let key = Reason::new("a key", format!("the key {}", excerpt(b.spelled.get())));
+                let key = Reason::new("a key", format!("the key {}", excerpt(b.written.get())));
                 return Err(key.map(|key| format!("{key} is given twice, with different values")));
             }
         }

@@ -58,7 +58,7 @@ impl Encoder<'_> {
         // Hive puts no brackets around the parts of a value, so a blank at its edge belongs to a part.
         let has_hive_parts = self.notation.dialect == Dialect::Hive && wire::has_parts(ty);
         let text = if is_text || has_hive_parts { text } else { text.trim() };
-        if text.is_empty() && !self.has_empty_spelling(ty) {
+        if text.is_empty() && !self.has_empty_value(ty) {
             return Ok(false);
         }
         if is_text && self.options.is_key && !self.options.as_json && matches!(datum, Datum::Json(_)) {
@@ -120,7 +120,7 @@ impl Encoder<'_> {
         })
     }
 
-    fn has_empty_spelling(self, ty: &CqlType) -> bool {
+    fn has_empty_value(self, ty: &CqlType) -> bool {
         match ty {
             CqlType::Text | CqlType::Ascii => true,
             CqlType::Blob => self.blob_encoding().is_some(),

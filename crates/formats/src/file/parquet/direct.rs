@@ -22,7 +22,7 @@ enum Source<'a> {
     Text(&'a StringViewArray),
     Wire(&'a dyn Array, Encoder<'a>, Vec<u8>),
     Date(&'a dyn Array, Clock<'a>, i64),
-    Spelled(JsonWriter<'a>, String),
+    JsonText(JsonWriter<'a>, String),
     Folder(Option<&'a str>),
 }
 
@@ -50,14 +50,14 @@ impl<'a> Direct<'a> {
         let mut contents = contents.iter().copied();
         for (field, column) in rows.fields().iter().zip(rows.columns()) {
             for slot in slots_won_by(field.name())? {
-                let spell = json_writer(column.as_ref(), &mut contents.clone()).ok()?;
+                let write_json = json_writer(column.as_ref(), &mut contents.clone()).ok()?;
                 // Here an array would pass for text.
                 if column.data_type().is_nested() && mapping.key_slots().any(|key| key == slot) {
                     return None;
                 }
                 let is_legacy = matches!(contents.clone().next(), Some(Content::LegacyTime(_)));
                 let typed = Source::typed(column.as_ref(), slot, mapping).filter(|_| !is_legacy);
-                sources[slot] = Some(typed.unwrap_or(Source::Spelled(spell, String::new())));
+                sources[slot] = Some(typed.unwrap_or(Source::JsonText(write_json, String::new())));
             }
             // This moves `contents` on, past the column's leaves.
             drop(json_writer(column.as_ref(), &mut contents));
@@ -101,9 +101,9 @@ impl<'a> Source<'a> {
                 encode(index, bytes)?;
             }
             Self::Date(array, clock, micros) if array.is_valid(index) => *micros = clock(index)?,
-            Self::Spelled(spell, json) => {
+            Self::JsonText(write_json, json) => {
                 json.clear();
-                spell(index, json);
+                write_json(index, json);
             }
             _ => {}
         }
@@ -117,7 +117,7 @@ impl<'a> Source<'a> {
             Self::Wire(array, _, bytes) if array.is_valid(index) => Datum::Wire(bytes),
             Self::Date(array, _, micros) if array.is_valid(index) => Datum::Instant(*micros),
             Self::Folder(Some(value)) => text(value),
-            Self::Spelled(_, json) => match json.as_bytes() {
+            Self::JsonText(_, json) => match json.as_bytes() {
                 b"null" => Datum::Null,
                 [b'"', inner @ .., b'"'] if !inner.contains(&b'\\') => text(&json[1..=inner.len()]),
                 [b'"', ..] => serde_json::from_str(json).map_or(text(json), |own: String| Datum::Text(own.into())),

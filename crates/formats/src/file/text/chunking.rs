@@ -79,7 +79,7 @@ impl Chunker<'_> {
         window.extend(BLOCK, &mut self.digest)?;
         let folders = Folders::of(name, self.options.mapping.projection()).map_err(|cause| window.refuse(1, &cause))?;
         for partition in &folders.partitions {
-            self.digest.update(folders::spelled(partition).as_bytes());
+            self.digest.update(folders::as_path(partition).as_bytes());
         }
         let (syntax, mut at, mut line) = self.open(&window, format, folders)?;
         let grammar = if let Syntax::Csv(header) = &syntax { Some(header.grammar.clone()) } else { None };

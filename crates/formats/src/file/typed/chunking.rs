@@ -41,7 +41,7 @@ impl<'a, 'b> BatchChunker<'a, 'b> {
         let found = Folders::of(&file.name, projection).map_err(|cause| self.at.refuse(cause))?;
         for partition in found.partitions {
             if !names.iter().any(|known| fold(known) == fold(&partition.0)) {
-                self.chunker.digest.update(folders::spelled(&partition).as_bytes());
+                self.chunker.digest.update(folders::as_path(&partition).as_bytes());
                 names.push(partition.0.clone());
                 self.partitions.push(partition);
             }
