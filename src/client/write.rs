@@ -27,7 +27,7 @@ pub struct RecordWriter {
     writer: Writer,
     recheck: Recheck,
     /// The cached table state, with the time at which it was read.
-    notes: Mutex<Option<(Instant, Arc<TableState>)>>,
+    table_state: Mutex<Option<(Instant, Arc<TableState>)>>,
     /// Writes to one key from this process run one at a time, so that the second sees the first.
     locks: Vec<tokio::sync::Mutex<()>>,
 }
@@ -54,7 +54,7 @@ impl RecordWriter {
             reader,
             writer: Writer::new(store.clone(), table.clone(), permit, store.retry_limit),
             recheck: Recheck::default(),
-            notes: Mutex::default(),
+            table_state: Mutex::default(),
             locks: std::iter::repeat_with(Default::default).take(LOCKS).collect(),
         })
     }
@@ -77,22 +77,23 @@ impl RecordWriter {
     async fn write_by_date(&self, record: Record) -> Result<FinalResult> {
         let Self { store, table, .. } = self;
         let lock = token(&table.layout, &record.cells).get().cast_unsigned() % LOCKS as u64;
-        let (_turn, notes) = (self.locks[lock as usize].lock().await, self.notes().await?);
-        let merger = RecordMerger { store, table, rules: MergeRules::plain(table), notes: &notes };
+        let (_turn, table_state) = (self.locks[lock as usize].lock().await, self.table_state().await?);
+        let merger = RecordMerger { store, table, rules: MergeRules::plain(table), table_state: &table_state };
         let (record, decision) = merger.decide(record).await?;
         Ok(merger.write(&self.writer, vec![(record, decision)]).await?.remove(0))
     }
 
     /// Returns the table state. The cache expires within half of `gc_grace_seconds`, so the state is read again before
     /// Cassandra can purge a tombstone that it does not know of.
-    async fn notes(&self) -> Result<Arc<TableState>> {
+    async fn table_state(&self) -> Result<Arc<TableState>> {
         let grace = Duration::from_secs(self.table.shape.gc_grace_seconds.try_into().unwrap_or(0));
-        let known = self.notes.lock().clone();
-        if let Some((_, notes)) = known.filter(|(read, _)| read.elapsed() < STATE_CACHE_TIME.min(grace / 2)) {
-            return Ok(notes);
+        let known = self.table_state.lock().clone();
+        if let Some((_, table_state)) = known.filter(|(read, _)| read.elapsed() < STATE_CACHE_TIME.min(grace / 2)) {
+            return Ok(table_state);
         }
-        let (read, notes) = (Instant::now(), TableState::read(&self.store, &self.table).await?.while_others_write());
-        Ok(self.notes.lock().insert((read, Arc::new(notes))).1.clone())
+        let (read, table_state) =
+            (Instant::now(), TableState::read(&self.store, &self.table).await?.while_others_write());
+        Ok(self.table_state.lock().insert((read, Arc::new(table_state))).1.clone())
     }
 
     fn refusal(&self, conflict: Conflict) -> Error {

@@ -22,7 +22,7 @@ pub async fn rows(store: &Store, table: &Table, recorded: Option<&Contract>) -> 
     if let Some(fault) = contract::preview(store, table).await?.unadopted.fault(table) {
         return Ok(Some(format!("writers refuse it, as {fault}")));
     }
-    if !table.mode.by_cell() {
+    if !table.mode.has_cell_versions() {
         return misversioned(store, table).await;
     }
     match recorded {

@@ -32,7 +32,7 @@ pub enum Initialised {
 /// Adds lastword's own table to the keyspace, records the table's contract, and says what is left to adopt.
 pub async fn init(store: &Store, table: &Table, options: InitOptions) -> Result<(Initialised, Unadopted)> {
     table.check_mappings()?;
-    if options.stamped_by_date && !table.mode.by_cell() {
+    if options.stamped_by_date && !table.mode.has_cell_versions() {
         return Err(Error::new(
             Code::Arguments,
             format!(

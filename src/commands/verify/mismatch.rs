@@ -102,7 +102,7 @@ impl Mismatch {
             (Some(record), None) => (MismatchKind::Missing, &record.cells),
             (Some(record), Some(_)) if record.surely_gone(began) => (MismatchKind::Different, &record.cells),
             (Some(record), Some(stored)) => {
-                let own = |index: usize| stored.row.cells[index].written.filter(|_| mode.by_cell());
+                let own = |index: usize| stored.row.cells[index].written.filter(|_| mode.has_cell_versions());
                 columns.extend(differences(layout, record, stored.row).map(|other| DifferingColumn {
                     index: other.index,
                     version: own(other.index).unwrap_or(version),

@@ -69,22 +69,22 @@ impl Plan {
 pub async fn plan(
     merge: Merge,
     rules: MergeRules,
-    notes: Arc<TableState>,
+    table_state: Arc<TableState>,
     spans: Vec<Slices>,
     limits: &SortLimits,
     progress: ProgressBar,
 ) -> Result<Plan> {
     let ring = merge.table.ring.clone();
     let writes = Sorter::new(merge.table.layout.clone(), limits, lanes(&ring))?;
-    let shared = Arc::new((merge, writes, notes, progress));
+    let shared = Arc::new((merge, writes, table_state, progress));
     let (mut found, mut samples) = (HashMap::new(), Samples::default());
     let mut planned = across(spans, &ring, |span| {
         let shared = shared.clone();
         async move {
-            let (merge, writes, notes, progress) = &*shared;
+            let (merge, writes, table_state, progress) = &*shared;
             let (merge_counts, samples) = Default::default();
             let mut planner =
-                Planner { merge, rules, notes, writes: writes.sort_buffer(), merge_counts, samples, rows: 0 };
+                Planner { merge, rules, table_state, writes: writes.sort_buffer(), merge_counts, samples, rows: 0 };
             merge.pairs(&span, |pair| planner.plan_key(pair)).await?;
             progress.inc(planner.rows);
             Ok((planner.merge_counts, planner.samples))
@@ -100,7 +100,7 @@ pub async fn plan(
 struct Planner<'a> {
     merge: &'a Merge,
     rules: MergeRules,
-    notes: &'a TableState,
+    table_state: &'a TableState,
     writes: SortBuffer<'a, Entry<Action>>,
     merge_counts: MergeCounts,
     samples: Samples,
@@ -115,15 +115,15 @@ impl Planner<'_> {
         {
             let record = group.as_ref().map(|group| group.winner.record.clone());
             let record = record.unwrap_or_else(|| Record::of_key(stored.row.key.clone(), self.rules.sweep));
-            self.writes.push(&Entry { token, place: Place::default(), kind: Action::Tidy, record })?;
+            self.writes.push(&Entry { token, place: Place::default(), kind: Action::Compact, record })?;
         }
         // If the file has several rows for the key, an earlier run of this same file may have made the delete, so it
         // does not count as a tie.
         let is_tied = |group: &Group| {
-            group.superseded == 0 && self.notes.has_tied_delete(&self.merge.table.layout, &group.winner.record)
+            group.superseded == 0 && self.table_state.has_tied_delete(&self.merge.table.layout, &group.winner.record)
         };
         let has_tied_delete = stored.is_none() && group.as_ref().is_some_and(is_tied);
-        let rules = self.rules.with_state(RangeState { has_tied_delete, ..self.notes.of_token(token) });
+        let rules = self.rules.with_state(RangeState { has_tied_delete, ..self.table_state.of_token(token) });
         match (group, stored) {
             (Some(group), _) if group.is_only_rejected() => Ok(()),
             // The rejected row may be the key's latest change, so the key's other rows must not overrule what is
@@ -166,7 +166,7 @@ impl Planner<'_> {
         let expires_stored_row =
             removes && !record.delete && !is_requested_delete && matches!(decision, Decision::Do(Action::Write, _));
         self.merge_counts.expired += u64::from(expires_stored_row);
-        let ties_with_null = decision == Decision::Do(Action::Offer, record.version)
+        let ties_with_null = decision == Decision::Do(Action::WriteAndCheck, record.version)
             && version == Some(record.version)
             && !rules.state.has_blanks_above(record.version);
         self.merge_counts.tied_nulls += u64::from(ties_with_null);
@@ -180,7 +180,7 @@ impl Planner<'_> {
             return Ok(());
         }
         let spare = |record: &mut Record| {
-            if let Some(live) = live.filter(|_| rules.mode.by_cell()) {
+            if let Some(live) = live.filter(|_| rules.mode.has_cell_versions()) {
                 spare_newer_collections(layout, record, live.row);
             }
         };

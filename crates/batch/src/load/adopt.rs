@@ -88,7 +88,7 @@ impl<'a> Adoption<'a> {
     /// Records the shard as adopted, unless some row of the file failed to replace the stored one.
     pub async fn finish(&self, counts: &Counts, rejected: u64) -> Result<()> {
         // A scan cannot see a tombstone above the cut. It shows only because the row that it hides is counted as stale.
-        let hidden = if self.table.mode.by_cell() { counts[Outcome::Stale] } else { 0 };
+        let hidden = if self.table.mode.has_cell_versions() { counts[Outcome::Stale] } else { 0 };
         let failed = hidden + counts[Outcome::Conflict] + rejected;
         if failed > 0 {
             return Err(Error::new(
@@ -107,7 +107,7 @@ impl<'a> Adoption<'a> {
 
 /// A write time of the row that a snapshot with this cut cannot overrule.
 fn unbeatable_write_time(table: &Table, row: &StoredRow, cut: Version, loaded: Option<Version>) -> Option<i64> {
-    if table.mode.by_cell() {
+    if table.mode.has_cell_versions() {
         // An earlier attempt at adoption may have written at its cut and at later dates. Those writes are our own.
         let times = row.cells.iter().filter_map(|cell| cell.written);
         times

@@ -12,10 +12,10 @@ use lastword_core::model::{MICROS_PER_SECOND, Version, now, show_date};
 use super::guards::refuse;
 
 /// Refuses an old snapshot that would overwrite the table regardless of the dates of its rows.
-pub fn check_snapshot(table: &Table, rules: MergeRules, past: RangeState) -> Result<()> {
+pub fn check_snapshot(table: &Table, rules: MergeRules, range_state: RangeState) -> Result<()> {
     let Some(cut) = rules.as_of.filter(|_| !rules.allow_old) else { return Ok(()) };
     let grace = table.shape.gc_grace_seconds;
-    let cause = match past.swept.filter(|swept| *swept > cut) {
+    let cause = match range_state.swept.filter(|swept| *swept > cut) {
         Some(swept) if rules.restate || !table.mode.uses_dates() => {
             format!("a later export, as of {}, has been loaded with --sweep", show_date(swept.next().micros()))
         }

@@ -58,18 +58,18 @@ impl<'a> Comparison<'a> {
     pub async fn plan(
         &self,
         rules: MergeRules,
-        notes: Arc<TableState>,
+        table_state: Arc<TableState>,
         spans: &[Slices],
     ) -> Result<(Plan, Arc<TableState>)> {
-        let plan = self.merge("comparing", rules, &notes, spans).await?;
+        let plan = self.merge("comparing", rules, &table_state, spans).await?;
         if plan.merge_counts().conflicts.count(Conflict::OtherWriter) == 0 {
-            return Ok((plan, notes));
+            return Ok((plan, table_state));
         }
         // The other writer may be a load or a service that started after the table state was read, so the state is read
         // again.
         let later = TableState::read(self.store, self.table).await?;
-        if later == *notes {
-            return Ok((plan, notes));
+        if later == *table_state {
+            return Ok((plan, table_state));
         }
         let later = Arc::new(later.while_others_write());
         Ok((self.merge("comparing", rules, &later, spans).await?, later))
@@ -77,8 +77,8 @@ impl<'a> Comparison<'a> {
 
     /// Counts, after writing, the keys whose stored content differs from the file's although the date is the same.
     pub async fn count_ties(&self, rules: MergeRules, spans: &[Slices]) -> Result<u64> {
-        let notes = Arc::new(TableState::read(self.store, self.table).await?.while_others_write());
-        let found = self.merge("checking", rules.without_authority(), &notes, spans).await?.merge_counts();
+        let table_state = Arc::new(TableState::read(self.store, self.table).await?.while_others_write());
+        let found = self.merge("checking", rules.without_authority(), &table_state, spans).await?.merge_counts();
         Ok(found.conflicts.count(Conflict::SameDate) + found.tied_nulls)
     }
 
@@ -86,12 +86,12 @@ impl<'a> Comparison<'a> {
         &self,
         doing: &'static str,
         rules: MergeRules,
-        notes: &Arc<TableState>,
+        table_state: &Arc<TableState>,
         spans: &[Slices],
     ) -> Result<Plan> {
         let (limits, bar) = (&self.options.staging.limits, progress::rows(doing, self.staged.entries()));
         let merge = Merge::new(self.store, self.table, self.staged.clone(), limits);
         let merge = if self.by_key { merge.by_key() } else { merge };
-        plan(merge, rules, notes.clone(), spans.to_vec(), limits, bar).await
+        plan(merge, rules, table_state.clone(), spans.to_vec(), limits, bar).await
     }
 }

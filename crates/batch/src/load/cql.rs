@@ -20,7 +20,7 @@ pub struct CqlDestination {
     pub table: Arc<Table>,
     pub writer: Writer,
     pub rules: MergeRules,
-    pub notes: Arc<TableState>,
+    pub table_state: Arc<TableState>,
     /// The scanner that reads rows back, or `None` if they are read back by key.
     pub scanner: Option<Scanner>,
 }
@@ -28,13 +28,13 @@ pub struct CqlDestination {
 impl Destination for CqlDestination {
     fn store<'a>(&'a self, portion: &'a Portion) -> BoxFuture<'a, Result<Vec<FinalResult>>> {
         Box::pin(async move {
-            let Self { store, table, writer, rules, notes, scanner } = self;
+            let Self { store, table, writer, rules, table_state, scanner } = self;
             let results = self.write(&portion.changes).await?;
             let scanner = scanner.as_ref().map(|scanner| (scanner, portion.stored_in_span));
-            let read_back = ReadBack { store, table, writer, rules, notes, scanner };
+            let read_back = ReadBack { store, table, writer, rules, table_state, scanner };
             let writes = portion.changes.iter().map(|change| &change.write).collect_vec();
             let final_results = read_back.final_results(&writes, results).await?;
-            RowCompactor(&read_back).tidy(portion.to_compact.iter().collect()).await?;
+            RowCompactor { read_back: &read_back }.compact(portion.to_compact.iter().collect()).await?;
             Ok(final_results)
         })
     }

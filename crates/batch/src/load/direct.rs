@@ -21,8 +21,8 @@ const SAMPLE_ROWS: usize = 4;
 const SAMPLE_BYTES: usize = 4 << 20;
 
 /// Whether the input is large enough to gain from it, and newer than everything that it could tie with.
-pub fn is_possible(dates: DateSummary, past: &RangeState) -> bool {
-    dates.rows > FEW_ROWS && past.horizon() < Some(dates.oldest)
+pub fn is_possible(dates: DateSummary, range_state: &RangeState) -> bool {
+    dates.rows > FEW_ROWS && range_state.highest_mark() < Some(dates.oldest)
 }
 
 /// Writes a few rows, and returns whether all of them can be read back. The load writes them again later.
@@ -40,7 +40,7 @@ fn sample(ReadBack { table, .. }: &ReadBack<'_>, staged: &Staged, slices: &Slice
         for group in Groups::new(staged.read(&span)?, table.layout.clone(), true).take(SAMPLE_ROWS) {
             let winner = group?.winner;
             bytes += winner.record.cells.as_bytes().len();
-            sample.push(PlannedWrite { token: winner.token, action: Action::Offer, record: winner.record });
+            sample.push(PlannedWrite { token: winner.token, action: Action::WriteAndCheck, record: winner.record });
             if bytes >= SAMPLE_BYTES {
                 return Ok(sample);
             }

@@ -42,14 +42,14 @@ impl StagedLoad<'_> {
         let LoadContext { store, table, options, staging, .. } = self.load;
         let spans = checkpointer.unfinished(options.shard.slices().spans(self.staged.entries()));
         let mut overlap = OverlapDetector::watch(store, table, options).await?;
-        let notes = Arc::new(TableState::read(store, table).await?);
-        let past = notes.of(&options.shard.slices().tokens());
-        age::check_snapshot(table, self.rules, past)?;
+        let table_state = Arc::new(TableState::read(store, table).await?);
+        let range_state = table_state.of(&options.shard.slices().tokens());
+        age::check_snapshot(table, self.rules, range_state)?;
 
-        let mut work = if self.needs_comparing(&past) {
-            self.plan(notes, &spans, &checkpointer, report).await?
+        let mut work = if self.needs_comparing(&range_state) {
+            self.plan(table_state, &spans, &checkpointer, report).await?
         } else {
-            PendingWrites::uncompared(self.staged.clone(), self.rules, notes)
+            PendingWrites::uncompared(self.staged.clone(), self.rules, table_state)
         };
         if options.dry_run {
             report.skips_comparison = work.skips_comparison();
@@ -68,7 +68,7 @@ impl StagedLoad<'_> {
         let written = async {
             let writer = self.writer(permit);
             if work.skips_comparison() && !self.sample_is_visible(&work, &writer).await? {
-                work = self.plan(work.notes, &spans, &checkpointer, report).await?;
+                work = self.plan(work.table_state, &spans, &checkpointer, report).await?;
             }
             report.skips_comparison = work.skips_comparison();
             self.write(work, Some(writer), spans.clone(), &mut checkpointer, report).await
@@ -78,23 +78,23 @@ impl StagedLoad<'_> {
         if overlap.end().await? {
             self.count_ties(&spans, report).await?;
         }
-        self.mark_end(past, report).await?;
+        self.mark_end(range_state, report).await?;
         guards::check_after_writing(options.staging.max_rejects, self.stage_counts.own(), staging.rejects.count())
     }
 
-    fn needs_comparing(&self, past: &RangeState) -> bool {
+    fn needs_comparing(&self, range_state: &RangeState) -> bool {
         let LoadContext { table, options, .. } = self.load;
         // A wrong `ttl` must not empty the table unnoticed.
-        let may_expire_rows = self.stage_counts.expired > 0 && (past.loaded.is_some() || past.has_stream);
+        let may_expire_rows = self.stage_counts.expired > 0 && (range_state.loaded.is_some() || range_state.has_stream);
         let may_skip_comparison = !options.dry_run
             && !may_expire_rows
-            && self.stage_counts.dates.is_some_and(|dates| direct::is_possible(dates, past));
+            && self.stage_counts.dates.is_some_and(|dates| direct::is_possible(dates, range_state));
         options.snapshot.is_some() || (table.mode.uses_dates() && !may_skip_comparison)
     }
 
     async fn plan(
         &self,
-        notes: Arc<TableState>,
+        table_state: Arc<TableState>,
         spans: &[Slices],
         checkpointer: &Checkpointer<'_>,
         report: &mut LoadReport,
@@ -105,13 +105,13 @@ impl StagedLoad<'_> {
             rules.raised_up_to = RaisedVersions::highest_up_to(store, table, cut).await?;
         }
         let comparison = Comparison::new(store, table, options, self.staged.clone()).await?;
-        let (mut plan, notes) = comparison.plan(rules, notes, spans).await?;
+        let (mut plan, table_state) = comparison.plan(rules, table_state, spans).await?;
         report.samples = std::mem::take(&mut plan.samples);
         let mut found = checkpointer.merge_counts();
         found += plan.merge_counts();
         guards::check_deletes(options, &found)?;
         let scanner = (!comparison.by_key).then(|| scanner(store, table, &options.staging.limits));
-        Ok(PendingWrites::planned(plan, rules, notes, scanner))
+        Ok(PendingWrites::planned(plan, rules, table_state, scanner))
     }
 
     /// Records everything that must be stored before the first write.
@@ -123,7 +123,7 @@ impl StagedLoad<'_> {
         let arrival = pause.as_ref().map_or_else(now, |pause| pause.clock.reading());
         let loaded = RejectsLoaded { arrival: (!table.mode.uses_dates()).then_some(arrival), cut };
         staging.rejects.mark_loaded(store, &table.name, &loaded).await?;
-        if table.mode.by_cell() && !self.stage_counts.deletes.is_empty() {
+        if table.mode.has_cell_versions() && !self.stage_counts.deletes.is_empty() {
             RecentDeletes::add(store, table, &shard, tokens.clone(), &self.stage_counts.deletes).await?;
         }
         match (table.mode.uses_dates(), self.stage_counts.dates.map(|dates| dates.newest).max(cut)) {
@@ -147,14 +147,14 @@ impl StagedLoad<'_> {
     /// conditional writes, which report whether they were applied.
     async fn sample_is_visible(
         &self,
-        PendingWrites { rules, notes, .. }: &PendingWrites,
+        PendingWrites { rules, table_state, .. }: &PendingWrites,
         writer: &Writer,
     ) -> Result<bool> {
         let LoadContext { store, table, options, .. } = self.load;
         if matches!(table.mode, Mode::Arrival { .. } | Mode::Conditional) {
             return Ok(true);
         }
-        let read_back = ReadBack { store, table, writer, rules, notes, scanner: None };
+        let read_back = ReadBack { store, table, writer, rules, table_state, scanner: None };
         direct::sample_is_visible(&read_back, &self.staged, &options.shard.slices()).await
     }
 
@@ -174,7 +174,7 @@ impl StagedLoad<'_> {
                 table: Arc::clone(table),
                 writer,
                 rules: work.rules,
-                notes: work.notes.clone(),
+                table_state: work.table_state.clone(),
                 scanner: work.scanner.take(),
             })
         });
@@ -217,7 +217,7 @@ impl StagedLoad<'_> {
     }
 
     /// Records what the load has achieved. `past` is the state from before the load.
-    async fn mark_end(&self, past: RangeState, LoadReport { totals, .. }: &LoadReport) -> Result<()> {
+    async fn mark_end(&self, range_state: RangeState, LoadReport { totals, .. }: &LoadReport) -> Result<()> {
         let LoadContext { store, table, options, staging, adoption, .. } = self.load;
         let (tokens, shard) = (options.shard.slices().tokens(), options.shard.to_string());
         let is_clean = totals.counts[Outcome::Conflict] + staging.rejects.count() == 0;
@@ -234,8 +234,8 @@ impl StagedLoad<'_> {
         }
         let has_written = totals.counts[Outcome::Written] + totals.counts[Outcome::Repaired] > 0;
         match self.rules.as_of.or(self.stage_counts.dates.map(|dates| dates.oldest)) {
-            Some(oldest_written) if has_written && table.mode.by_cell() && !options.allow_old => {
-                age::check_afterwards(store, table, past, oldest_written).await
+            Some(oldest_written) if has_written && table.mode.has_cell_versions() && !options.allow_old => {
+                age::check_afterwards(store, table, range_state, oldest_written).await
             }
             _ => Ok(()),
         }

@@ -14,18 +14,18 @@ use crate::stage::Staged;
 pub struct PendingWrites {
     pub rows: PendingRows,
     pub rules: MergeRules,
-    pub notes: Arc<TableState>,
+    pub table_state: Arc<TableState>,
     /// The scanner that reads rows back, or `None` if they are read back by key.
     pub scanner: Option<Scanner>,
 }
 
 impl PendingWrites {
-    pub fn uncompared(staged: Staged, rules: MergeRules, notes: Arc<TableState>) -> Self {
-        Self { rows: PendingRows::Uncompared(staged), rules, notes, scanner: None }
+    pub fn uncompared(staged: Staged, rules: MergeRules, table_state: Arc<TableState>) -> Self {
+        Self { rows: PendingRows::Uncompared(staged), rules, table_state, scanner: None }
     }
 
-    pub fn planned(plan: Plan, rules: MergeRules, notes: Arc<TableState>, scanner: Option<Scanner>) -> Self {
-        Self { rows: PendingRows::Planned(plan), rules, notes, scanner }
+    pub fn planned(plan: Plan, rules: MergeRules, table_state: Arc<TableState>, scanner: Option<Scanner>) -> Self {
+        Self { rows: PendingRows::Planned(plan), rules, table_state, scanner }
     }
 
     pub fn skips_comparison(&self) -> bool {

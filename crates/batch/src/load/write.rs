@@ -115,7 +115,7 @@ impl SpanWriter {
             }
             // A key's compaction is sorted after its write, so it never lands in an earlier portion.
             match change.write.action {
-                Action::Tidy => to_compact.push(change.write.record),
+                Action::Compact => to_compact.push(change.write.record),
                 _ => changes.push(change),
             }
         }

@@ -40,8 +40,8 @@ pub enum Action {
     /// A [`Action::Fill`] of cells that are null. It is read back, because a null may be a newer tombstone.
     FillNulls,
     /// A write that is read back, because the tombstone of a delete or a null may hide it.
-    Offer,
-    /// An [`Action::Offer`] of a snapshot's row. If it turns out to be hidden, an [`Action::Revive`] follows.
+    WriteAndCheck,
+    /// A [`Action::WriteAndCheck`] of a snapshot's row. If it turns out to be hidden, an [`Action::Revive`] follows.
     Insert,
     /// A write at the snapshot's cutoff, above a tombstone. It is read back, and counts as repaired or as stale.
     Revive,
@@ -54,7 +54,7 @@ pub enum Action {
     /// Writes the part of a superseded input row that still matters. That row has been counted already.
     Leftover,
     /// Writes no record, but lets the strategy remove the stored rows that the key no longer needs.
-    Tidy,
+    Compact,
 }
 
 impl Action {
@@ -65,14 +65,14 @@ impl Action {
         Self::Renew,
         Self::Fill,
         Self::FillNulls,
-        Self::Offer,
+        Self::WriteAndCheck,
         Self::Insert,
         Self::Revive,
         Self::Repair,
         Self::Sweep,
         Self::TrySweep,
         Self::Leftover,
-        Self::Tidy,
+        Self::Compact,
     ];
 
     pub fn is_sweep(self) -> bool {
@@ -80,23 +80,26 @@ impl Action {
     }
 
     pub fn is_read_back(self) -> bool {
-        matches!(self, Self::FillNulls | Self::Offer | Self::Insert | Self::Revive | Self::Repair | Self::TrySweep)
+        matches!(
+            self,
+            Self::FillNulls | Self::WriteAndCheck | Self::Insert | Self::Revive | Self::Repair | Self::TrySweep
+        )
     }
 
     /// The file row's outcome if all goes as planned; `None` where there is no file row to count.
     pub fn outcome(self, removes: bool) -> Option<Outcome> {
         match self {
-            Self::Write | Self::Refresh | Self::Offer | Self::Insert if removes => Some(Outcome::Deleted),
-            Self::Write | Self::Refresh | Self::Offer | Self::Insert => Some(Outcome::Written),
+            Self::Write | Self::Refresh | Self::WriteAndCheck | Self::Insert if removes => Some(Outcome::Deleted),
+            Self::Write | Self::Refresh | Self::WriteAndCheck | Self::Insert => Some(Outcome::Written),
             Self::Renew => Some(Outcome::Unchanged),
             Self::Fill | Self::FillNulls => Some(Outcome::Stale),
             Self::Revive | Self::Repair => Some(Outcome::Repaired),
-            Self::Sweep | Self::TrySweep | Self::Leftover | Self::Tidy => None,
+            Self::Sweep | Self::TrySweep | Self::Leftover | Self::Compact => None,
         }
     }
 
     /// Whether it changes what a reader sees, if all goes as planned.
     pub fn changes_content(self) -> bool {
-        !matches!(self, Self::Refresh | Self::Renew | Self::Fill | Self::FillNulls | Self::Leftover | Self::Tidy)
+        !matches!(self, Self::Refresh | Self::Renew | Self::Fill | Self::FillNulls | Self::Leftover | Self::Compact)
     }
 }

@@ -51,7 +51,7 @@ impl MergeRules {
 
     /// Plans a write that is read back, because a tombstone may hide it.
     fn offer(&self, file: Version) -> Decision {
-        Decision::Do(if file <= self.cutoff { Action::Insert } else { Action::Offer }, file)
+        Decision::Do(if file <= self.cutoff { Action::Insert } else { Action::WriteAndCheck }, file)
     }
 
     /// Decides for a key that has no live row. `marker` is the row that a delete has left, under strategies that keep
@@ -100,7 +100,7 @@ impl MergeRules {
             CellComparison { nulls: true, .. } if file <= self.cutoff => Decision::Do(Action::Revive, self.cutoff),
             CellComparison { overruled: Some(overruled), .. } => Decision::Do(Action::Repair, overruled.max(at)),
             CellComparison { nulls: true, newer: true, .. } => Decision::Do(Action::FillNulls, file),
-            CellComparison { nulls: true, .. } => Decision::Do(Action::Offer, file),
+            CellComparison { nulls: true, .. } => Decision::Do(Action::WriteAndCheck, file),
             CellComparison { newer: true, .. } => self.fill(layout, record, stored, renewal),
             CellComparison { older: true, .. } => Decision::Do(Action::Write, at),
             CellComparison { .. } => self.confirm(layout, record, stored, renewal),
@@ -112,7 +112,7 @@ impl MergeRules {
         let at = if self.restate { record.version.max(self.cutoff) } else { renewal.unwrap_or(record.version) };
         let is_writable =
             |cell: &StoredCell| cell.written < Some(at) || (renewal.is_some() && cell.written == Some(at));
-        match self.mode.by_cell() && cells_set(layout, record, stored.row).any(is_writable) {
+        match self.mode.has_cell_versions() && cells_set(layout, record, stored.row).any(is_writable) {
             true => Decision::Do(Action::Fill, at),
             false => Decision::Leave(Outcome::Stale),
         }
@@ -128,13 +128,13 @@ impl MergeRules {
             return Decision::Leave(Outcome::Unchanged);
         }
         // No earlier load has reached this version, so this load wrote the row itself, as part of its sample.
-        if stored.version == Some(file) && self.state.horizon() < Some(file) && self.mode.commutes() {
+        if stored.version == Some(file) && self.state.highest_mark() < Some(file) && self.mode.commutes() {
             return Decision::Do(Action::Refresh, file);
         }
         // If this record has never been written, an older one could still overwrite the row's older cells and its
         // nulls. Writing it prevents that.
         let written = || cells_set(layout, record, stored.row).map(|cell| cell.written);
-        let is_writable = self.mode.by_cell()
+        let is_writable = self.mode.has_cell_versions()
             && written().all(|written| written != Some(file))
             && written().any(|written| written < Some(file));
         if is_writable { Decision::Do(Action::Renew, file) } else { Decision::Leave(Outcome::Unchanged) }
@@ -145,7 +145,7 @@ impl MergeRules {
         match self.lifetime {
             Lifetime::Unlimited | Lifetime::ByRecord => None,
             // Of two cells with one write time Cassandra keeps the one that expires later.
-            Lifetime::ByDefault if self.mode.by_cell() => {
+            Lifetime::ByDefault if self.mode.has_cell_versions() => {
                 let covered = stored.row.cells.iter().filter_map(|cell| cell.written).filter(|at| *at <= self.cutoff);
                 Some(covered.fold(file, Version::max))
             }
@@ -162,13 +162,13 @@ impl MergeRules {
         stored: WinningRow<'_>,
         now: i64,
     ) -> CellComparison {
-        let (file, row, by_cell) = (record.version, stored.row, self.mode.by_cell());
-        let version_of = |cell: &StoredCell| if by_cell { cell.written } else { stored.version };
+        let (file, row, has_cell_versions) = (record.version, stored.row, self.mode.has_cell_versions());
+        let version_of = |cell: &StoredCell| if has_cell_versions { cell.written } else { stored.version };
         let differing = differences(layout, record, row).map(|other| other.index);
         let mut comparison = CellComparison::default();
         for cell in differing.chain(self.other_expiries(layout, record, stored, now)).map(|index| &row.cells[index]) {
             match version_of(cell).filter(|version| *version >= file) {
-                None if by_cell && cell.value.is_none() => comparison.nulls = true,
+                None if has_cell_versions && cell.value.is_none() => comparison.nulls = true,
                 None => comparison.older = true,
                 Some(version) => match self.precedence(file, version) {
                     Precedence::Newer => comparison.newer = true,
@@ -188,7 +188,7 @@ impl MergeRules {
         let end_of_tick = Some(self.ticks.last(record.version));
         let cells = stored.row.cells.iter().zip(layout.data());
         let differs = |(cell, column): (&StoredCell, &Column)| {
-            let version = if self.mode.by_cell() { cell.written } else { stored.version };
+            let version = if self.mode.has_cell_versions() { cell.written } else { stored.version };
             cell.value.is_some()
                 && !column.cql_type.is_multi_cell()
                 && version <= end_of_tick
@@ -204,19 +204,19 @@ impl MergeRules {
         };
         let stored = match version {
             // A row of nulls has no version to read.
-            None if self.mode.by_cell() => return Decision::Do(Action::Offer, file),
+            None if self.mode.has_cell_versions() => return Decision::Do(Action::WriteAndCheck, file),
             Some(stored) if stored >= file => stored,
             _ => return Decision::Do(Action::Write, file),
         };
         // A tombstone wins against a cell of the same write time. A marker row does not win a tie under a conditional
         // write, or against cells that expire.
-        let wins_ties = self.mode.by_cell() || (self.mode.commutes() && self.lifetime == Lifetime::Unlimited);
+        let wins_ties = self.mode.has_cell_versions() || (self.mode.commutes() && self.lifetime == Lifetime::Unlimited);
         let highest = if file <= self.cutoff { self.overruling_version(file, stored) } else { file };
         match self.precedence(file, stored) {
             Precedence::Overruled(at) => Decision::Do(Action::Write, at),
             Precedence::Ambiguous(_) if wins_ties && stored == highest => Decision::Do(Action::Write, stored),
             Precedence::Ambiguous(conflict) => Decision::Conflict(conflict),
-            Precedence::Newer if self.mode.by_cell() => Decision::Do(Action::Fill, file),
+            Precedence::Newer if self.mode.has_cell_versions() => Decision::Do(Action::Fill, file),
             Precedence::Newer => Decision::Leave(Outcome::Stale),
         }
     }
@@ -237,7 +237,7 @@ impl MergeRules {
                 Some(conflict) => Decision::Conflict(conflict),
                 None => Decision::Leave(Outcome::Stale),
             },
-            None if self.mode.by_cell() => Decision::Do(Action::TrySweep, self.cutoff.previous()),
+            None if self.mode.has_cell_versions() => Decision::Do(Action::TrySweep, self.cutoff.previous()),
             _ => Decision::Do(Action::Sweep, self.cutoff.previous()),
         }
     }

@@ -17,7 +17,7 @@ pub struct RecordMerger<'a> {
     pub store: &'a Store,
     pub table: &'a Table,
     pub rules: MergeRules,
-    pub notes: &'a TableState,
+    pub table_state: &'a TableState,
 }
 
 impl RecordMerger<'_> {
@@ -25,18 +25,20 @@ impl RecordMerger<'_> {
     pub async fn decide(&self, mut record: Record) -> Result<(Record, Decision)> {
         let Table { layout, mode, .. } = self.table;
         let rows = self.store.rows(layout, &record.cells).await?;
-        let (stored, state) = (WinningRow::of(self.table, &rows), self.notes.of_token(token(layout, &record.cells)));
-        let rules =
-            self.rules.with_state(RangeState { has_tied_delete: self.notes.has_tied_delete(layout, &record), ..state });
+        let (stored, state) =
+            (WinningRow::of(self.table, &rows), self.table_state.of_token(token(layout, &record.cells)));
+        let rules = self
+            .rules
+            .with_state(RangeState { has_tied_delete: self.table_state.has_tied_delete(layout, &record), ..state });
         let decision = match rules.decide(layout, &record, stored, now()) {
             // Another writer may store a record of the same date between our read and our write, so the row is read
             // back.
             Decision::Do(Action::Write | Action::Refresh, at) if mode.commutes() && !record.delete => {
-                Decision::Do(Action::Offer, at)
+                Decision::Do(Action::WriteAndCheck, at)
             }
             decision => decision,
         };
-        if let Some(stored) = stored.filter(|_| mode.by_cell()) {
+        if let Some(stored) = stored.filter(|_| mode.has_cell_versions()) {
             spare_newer_collections(layout, &mut record, stored.row);
         }
         Ok((record, decision))
@@ -44,7 +46,7 @@ impl RecordMerger<'_> {
 
     /// Carries out the decisions, and returns their results in the same order.
     pub async fn write(&self, writer: &Writer, decided: Vec<(Record, Decision)>) -> Result<Vec<FinalResult>> {
-        let Self { store, table, rules, notes } = self;
+        let Self { store, table, rules, table_state } = self;
         let (mut writes, mut known_results) = (Vec::new(), Vec::new());
         for (record, decision) in decided {
             known_results.push(match decision {
@@ -58,7 +60,7 @@ impl RecordMerger<'_> {
             });
         }
         let results = writer.write(writes.iter().map(|write| write.record.clone()).collect()).await?;
-        let read_back = ReadBack { store, table, writer, rules, notes, scanner: None };
+        let read_back = ReadBack { store, table, writer, rules, table_state, scanner: None };
         let mut written = read_back.final_results(&writes.iter().collect_vec(), results).await?.into_iter();
         // The gaps among the known results are those of the writes, in order.
         Ok(known_results.into_iter().filter_map(|known| known.or_else(|| written.next())).collect())

@@ -11,7 +11,7 @@
 //! | Two files, loaded one after the other | Different content is a [`Conflict::SameDate`] and is not written. A snapshot taken after that tick overrules the stored row | The same function |
 //! | Two rows of one load | The later row wins in a plain load, and a snapshot is refused | `lastword-batch`, as it stages the rows |
 //! | Two messages | The later offset wins, because it gets a higher rank | `order` in `lastword-stream` |
-//! | A record that has no rank, such as a replayed one, and the stored row | Different content is a conflict | [`settle_tie`] |
+//! | A record that has no rank, such as a replayed one, and the stored row | Different content is a conflict | [`check_replay_tie`] |
 //!
 //! # The steps
 //!
@@ -44,5 +44,5 @@ pub use read_back::{FinalResult, ROWS_PER_READ, ReadBack};
 pub use resolution::Resolution;
 pub use review::Review;
 pub use rules::MergeRules;
-pub use tie::settle_tie;
+pub use tie::check_replay_tie;
 pub use winning_row::WinningRow;

@@ -21,7 +21,7 @@ pub struct ReadBack<'a> {
     pub table: &'a Table,
     pub writer: &'a Writer,
     pub rules: &'a MergeRules,
-    pub notes: &'a TableState,
+    pub table_state: &'a TableState,
     /// A scanner, and the number of rows that the token range had before the load. Without it each row is read by its
     /// key.
     pub scanner: Option<(&'a Scanner, u64)>,
@@ -107,7 +107,7 @@ impl ReadBack<'_> {
         let rows = self.read_back(writes).await?;
         let review = |tombstone_times: Option<TombstoneTimes>| {
             let reviews = writes.iter().zip(&rows).map(|(PlannedWrite { token, action, record }, rows)| {
-                let (seen, mut state) = (WinningRow::of(self.table, rows), self.notes.of_token(*token));
+                let (seen, mut state) = (WinningRow::of(self.table, rows), self.table_state.of_token(*token));
                 state.tombstone_times = tombstone_times.unwrap_or(state.tombstone_times);
                 // A newer cell may be that of a load or a service that is writing meanwhile.
                 if seen.and_then(|seen| seen.version) > Some(record.version) {

@@ -74,7 +74,7 @@ impl MergeRules {
             return if is_tie { Review::Conflict(Conflict::SameDate) } else { Review::Is(Outcome::Stale) };
         }
         // Such a record is written only under --allow-old.
-        if self.true_at(version) < self.state.swept {
+        if self.current_as_of(version) < self.state.swept {
             return Review::Conflict(Conflict::Swept);
         }
         // A row that has expired hides older records as a delete does.

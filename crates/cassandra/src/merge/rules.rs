@@ -1,6 +1,6 @@
 //! What a writer may assume about its input and the table, and from that, whether a record or a stored version wins.
 //!
-//! Take `precision = "s"`, TIME 02:00:00.4, and so the cutoff 01:59:59.999999. The file has a row
+//! Take `precision = "s"`, `--as-of` 02:00:00.4, and so the cutoff 01:59:59.999999. The file has a row
 //! dated 01:30:00 whose content differs from the table's:
 //!
 //! | The stored version | In a snapshot | In a plain load |
@@ -102,28 +102,28 @@ impl MergeRules {
     }
 
     /// The latest moment at which the input claims that a record of this version was current.
-    pub(super) fn true_at(&self, file: Version) -> Option<Version> {
+    pub(super) fn current_as_of(&self, file: Version) -> Option<Version> {
         self.as_of.max(Some(file))
     }
 
     /// Checks whether a record is too old to create its row: the source may have deleted the key since, and the table
     /// would not show that.
     pub fn age(&self, file: Version) -> Option<Conflict> {
-        let (true_at, purgeable) = (self.true_at(file), self.state.purgeable);
-        let is_untracked = self.as_of.is_some() && true_at.map(Version::micros) < purgeable.untracked_before;
+        let (current_as_of, purgeable) = (self.current_as_of(file), self.state.purgeable);
+        let is_untracked = self.as_of.is_some() && current_as_of.map(Version::micros) < purgeable.untracked_before;
         if self.allow_old {
             None
-        } else if true_at < self.state.swept {
+        } else if current_as_of < self.state.swept {
             Some(Conflict::Swept)
         } else {
-            (true_at < purgeable.by_anyone() || is_untracked).then_some(Conflict::ForgottenDelete)
+            (current_as_of < purgeable.by_anyone() || is_untracked).then_some(Conflict::ForgottenDelete)
         }
     }
 
     /// Whether a stored null may be a later change, whose tombstone Cassandra has dropped.
     pub fn may_have_purged_a_null(&self, file: Version) -> bool {
         let purgeable = self.state.purgeable;
-        !self.allow_old && self.true_at(file) < purgeable.nulls.max(purgeable.by_anyone())
+        !self.allow_old && self.current_as_of(file) < purgeable.nulls.max(purgeable.by_anyone())
     }
 
     /// Settles a tie: says which side wins when the contents differ and `stored` is at least the record's version, `file`.
@@ -180,7 +180,7 @@ impl MergeRules {
         };
         stored == file
             || stored == end_of_tick
-            // A snapshot claims nothing after its time, and leaves such rows to the stream and the next export.
+            // Only a plain load is in conflict within a coarse tick. A snapshot leaves such rows to the stream and the next export.
             || (self.as_of.is_none() && is_in_coarse_tick())
     }
 
@@ -189,7 +189,7 @@ impl MergeRules {
         if Some(stored) <= self.state.replaced {
             Some(Conflict::Replaced)
         } else {
-            (self.mode.by_cell() && !self.state.explains(self.ticks, stored)).then_some(Conflict::OtherWriter)
+            (self.mode.has_cell_versions() && !self.state.explains(self.ticks, stored)).then_some(Conflict::OtherWriter)
         }
     }
 }

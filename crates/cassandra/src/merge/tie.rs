@@ -1,4 +1,4 @@
-//! Settles a tie between a stored row and a record that has no rank, such as a replayed one.
+//! A tie between a stored row and a replayed record that has no rank. The ties of a load are settled in `rules.rs`.
 //!
 //! Different content at the same write time would make Cassandra mix the cells of both, so it is never written.
 
@@ -10,7 +10,7 @@ use super::differences;
 
 /// Returns the record's outcome if it must not be written, and `None` if it may be. `rivals` are the stored versions of
 /// which it is not known whether they came before or after the record.
-pub fn settle_tie(
+pub fn check_replay_tie(
     layout: &Layout,
     record: &Record,
     rivals: &RangeInclusive<Version>,
@@ -18,17 +18,21 @@ pub fn settle_tie(
     now: i64,
 ) -> Option<Outcome> {
     let is_rival = |version: Option<Version>| version.is_some_and(|version| rivals.contains(&version));
-    let by_cell = layout.own.version.is_none();
+    let has_cell_versions = layout.own.version.is_none();
     let has_rival = |row: &&StoredRow| {
-        if by_cell { row.cells.iter().any(|cell| is_rival(cell.written)) } else { is_rival(row.column_version()) }
+        if has_cell_versions {
+            row.cells.iter().any(|cell| is_rival(cell.written))
+        } else {
+            is_rival(row.column_version())
+        }
     };
-    if !by_cell && rows.iter().any(|row| row.column_version() > Some(*rivals.end())) {
+    if !has_cell_versions && rows.iter().any(|row| row.column_version() > Some(*rivals.end())) {
         return Some(Outcome::Stale);
     }
     let row = rows.iter().find(has_rival)?;
 
     let record_deletes = record.removes(now);
-    let row_is_deleted = !by_cell && row.deleted != Some(false);
+    let row_is_deleted = !has_cell_versions && row.deleted != Some(false);
     if record_deletes || row_is_deleted {
         return Some(if record_deletes == row_is_deleted { Outcome::Unchanged } else { Outcome::Conflict });
     }
@@ -36,6 +40,6 @@ pub fn settle_tie(
     if differing.is_empty() {
         return Some(Outcome::Unchanged);
     }
-    let differs_from_rival = differing.iter().any(|index| !by_cell || is_rival(row.cells[*index].written));
+    let differs_from_rival = differing.iter().any(|index| !has_cell_versions || is_rival(row.cells[*index].written));
     differs_from_rival.then_some(Outcome::Conflict)
 }

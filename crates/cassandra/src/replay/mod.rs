@@ -16,7 +16,7 @@ use lastword_core::model::{
     Cause, Channel, Counts, CqlType, MICROS_PER_SECOND, Outcome, Record, Reject, StoredRow, Version, now, show_date,
 };
 
-use crate::merge::{Conflict, Decision, MergeRules, WinningRow, differences, settle_tie};
+use crate::merge::{Conflict, Decision, MergeRules, WinningRow, check_replay_tie, differences};
 use crate::merge::{FinalResult, RecordMerger};
 use crate::store::{Store, token};
 use crate::strategy::{Stamp, Statement, Step, Write};
@@ -82,7 +82,7 @@ pub struct Replay<'a> {
     permit: Arc<WritePermit>,
     snapshots: Vec<ComparedMark>,
     rules: MergeRules,
-    notes: TableState,
+    table_state: TableState,
 }
 
 impl<'a> Replay<'a> {
@@ -96,8 +96,8 @@ impl<'a> Replay<'a> {
         let permit = Arc::new(WritePermit::new(store, table));
         let writer = Writer::new(Arc::clone(store), Arc::clone(table), permit.clone(), store.retry_limit).backdating();
         let rules = MergeRules { allow_old: options.allow_old, ..MergeRules::plain(table) };
-        let notes = TableState::read(store, table).await?.while_others_write();
-        Ok(Self { store, table, options, now: now(), writer, permit, snapshots, rules, notes })
+        let table_state = TableState::read(store, table).await?.while_others_write();
+        Ok(Self { store, table, options, now: now(), writer, permit, snapshots, rules, table_state })
     }
 
     /// Why a record whose outcome is `conflict` stays set aside.
@@ -128,7 +128,7 @@ impl<'a> Replay<'a> {
     fn check_age(&self, set_aside: i64) -> Result<(), Reject> {
         let grace = self.table.shape.gc_grace_seconds;
         let untracked_before = match self.table.mode.uses_dates() {
-            true => self.notes.of(&WHOLE_RING).purgeable.untracked_before,
+            true => self.table_state.of(&WHOLE_RING).purgeable.untracked_before,
             false => Some(self.now - i64::from(grace) * MICROS_PER_SECOND),
         };
         if self.options.allow_old || Some(set_aside) >= untracked_before {
@@ -145,7 +145,7 @@ impl<'a> Replay<'a> {
     /// Replays the rejected rows of one load, and returns their results in order. `cutoff` is given if that load was a
     /// snapshot.
     pub async fn write_rows(&self, records: Vec<Record>, cutoff: Option<Version>) -> Result<Vec<WriteResult>> {
-        let Self { store, table, notes, .. } = self;
+        let Self { store, table, table_state, .. } = self;
         if !table.mode.uses_dates() {
             return self.write(records.into_iter().map(Corrected::new).collect()).await;
         }
@@ -153,7 +153,7 @@ impl<'a> Replay<'a> {
             store,
             table,
             rules: MergeRules { as_of: cutoff, rejected_as_of: cutoff, ..self.rules },
-            notes,
+            table_state,
         };
         let deciding = stream::iter(records).map(|record| merger.decide(record));
         let decided: Vec<(Record, Decision)> = deciding.buffered(store.reads_in_flight()).try_collect().await?;
@@ -208,7 +208,7 @@ impl<'a> Replay<'a> {
     /// Returns the record's result if it must not be written, and `None` if it may be.
     async fn result_without_write(&self, Corrected { record, rivals }: &Corrected) -> Result<Option<WriteResult>> {
         let layout = &self.table.layout;
-        let rules = self.rules.with_state(self.notes.of_token(token(layout, &record.cells)));
+        let rules = self.rules.with_state(self.table_state.of_token(token(layout, &record.cells)));
         let age = rules.age(record.version).filter(|_| !record.removes(self.now));
         if rivals.is_none() && age.is_none() && !rules.may_have_purged_a_null(record.version) {
             return Ok(None);
@@ -219,7 +219,9 @@ impl<'a> Replay<'a> {
                 // The export that lacked the key is later than this change, so the row has been deleted since.
                 Some(Conflict::Swept) => Some(Ok(Outcome::Stale)),
                 Some(conflict) => Some(Err(held_back(conflict))),
-                None => rivals.as_ref().and_then(|rivals| settle_tie(layout, record, rivals, &rows, self.now)).map(Ok),
+                None => {
+                    rivals.as_ref().and_then(|rivals| check_replay_tie(layout, record, rivals, &rows, self.now)).map(Ok)
+                }
             });
         };
         if rules.may_have_purged_a_null(record.version)
@@ -231,7 +233,7 @@ impl<'a> Replay<'a> {
         if rows.iter().any(|row| self.could_undo_a_snapshot(record, row)) {
             return Ok(Some(Ok(Outcome::Conflict)));
         }
-        Ok(settle_tie(layout, record, rivals, &rows, self.now).map(Ok))
+        Ok(check_replay_tie(layout, record, rivals, &rows, self.now).map(Ok))
     }
 
     /// Whether the record would overwrite a row that a later snapshot found unchanged. Such a row is newer than its

@@ -86,9 +86,11 @@ impl Fault {
     fn of_attempt(error: RequestAttemptError) -> Self {
         match error {
             RequestAttemptError::DbError(code, text) => Self::of_reply(&code, text),
-            RequestAttemptError::SerializationError(_)
-            | RequestAttemptError::CqlRequestSerialization(_)
-            | RequestAttemptError::RepreparedIdChanged { .. } => {
+            RequestAttemptError::SerializationError(_) | RequestAttemptError::CqlRequestSerialization(_) => {
+                Self::Stop(Error::internal(error))
+            }
+            // The schema is changing. A caller that prepares the statement again can succeed.
+            RequestAttemptError::RepreparedIdChanged { .. } => {
                 Self::Stop(Error::new(Code::CassandraUnavailable, error.to_string()))
             }
             RequestAttemptError::CqlResultParseError(cause) => Self::Stop(unreadable(root_cause(&cause))),
@@ -126,9 +128,7 @@ impl Fault {
                 Code::CassandraRefuses,
                 format!("Cassandra refuses: {text}; grant the role that permission"),
             )),
-            DbError::ProtocolError => {
-                Self::Stop(Error::new(Code::CassandraUnavailable, format!("Cassandra refuses: {text}")))
-            }
+            DbError::ProtocolError => Self::Stop(Error::internal(format_args!("Cassandra refuses: {text}"))),
             DbError::ReadFailure { .. } | DbError::WriteFailure { .. } => {
                 Self::Failure(ReplicaFailure {
                     // Version 4 of the protocol has no code for the reason, so only Cassandra's text names it.

@@ -50,7 +50,7 @@ impl Unadopted {
         let restate = "To adopt the table: stop the other writer, export the source, load the export with \
                        `--as-of TIME --restate --sweep`, and start the consumer once with `--from TIME`";
         let shards = if *self == Self::everything() { "" } else { "; only some shards have been restated" };
-        Some(if table.mode.by_cell() {
+        Some(if table.mode.has_cell_versions() {
             format!(
                 "it has rows or deletes from before its contract{shards}. What was written by wall clock outranks \
                  every record that is dated before that write. {restate}. If their write times are already the \

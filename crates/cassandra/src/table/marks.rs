@@ -14,7 +14,7 @@ use super::adoption::WHOLE_RING;
 use super::contract::{self, Contract};
 use crate::store::{StateDocument, Store};
 
-/// Stores a mark under the table's generation. Of two with one name, that with the higher `stamp` stays.
+/// Stores a mark under the table's generation. `stamp` is its write time, so the highest of one name wins.
 pub(super) async fn put<T: StateDocument>(
     store: &Store,
     table: &Table,

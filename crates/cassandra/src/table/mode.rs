@@ -48,7 +48,7 @@ impl Mode {
     }
 
     /// Whether each cell has a version of its own.
-    pub fn by_cell(self) -> bool {
+    pub fn has_cell_versions(self) -> bool {
         matches!(self, Self::WriteTime { .. })
     }
 

@@ -21,7 +21,7 @@ pub struct RangeState {
     pub has_stream: bool,
     /// No load has written above this.
     pub loaded: Option<Version>,
-    /// What other clients wrote up to here does no harm.
+    /// What other clients wrote up to here has been restated, or is declared to be stamped by date.
     pub restated: Option<Version>,
     /// Versions up to here were made under another contract, and have not been restated since.
     pub replaced: Option<Version>,
@@ -66,7 +66,7 @@ impl RangeState {
     }
 
     /// The highest of all marks. A record above it cannot tie with an earlier load's row, and cannot be too old.
-    pub fn horizon(&self) -> Option<Version> {
+    pub fn highest_mark(&self) -> Option<Version> {
         let marks = [self.loaded, self.restated, self.replaced, self.swept];
         marks.into_iter().chain([self.purgeable.by_anyone(), self.purgeable.nulls]).max().flatten()
     }
@@ -91,7 +91,7 @@ impl TableState {
         };
         common.has_stream |= contract.has_stream();
         let mut recent_deletes = HashSet::new();
-        if table.mode.by_cell() {
+        if table.mode.has_cell_versions() {
             let (deletes, recent) = tokio::try_join!(
                 DeleteHistory::read(store, table),
                 all_under::<RecentDeletes>(store, table, &contract)

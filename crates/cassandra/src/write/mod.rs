@@ -162,7 +162,7 @@ impl Writer {
     }
 
     async fn clear_unmapped_cells(&self, jobs: &[Job<'_>]) -> Result<()> {
-        if !self.is_shared || !self.table.mode.by_cell() {
+        if !self.is_shared || !self.table.mode.has_cell_versions() {
             return Ok(());
         }
         let deletes = jobs.iter().filter(|job| job.statements.iter().any(|each| each.content == Content::Delete));

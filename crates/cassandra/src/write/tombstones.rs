@@ -20,7 +20,7 @@ pub struct TombstoneNotes {
 impl TombstoneNotes {
     /// Records the highest version of each kind of tombstone among records that are being written.
     pub async fn note(&self, store: &Store, table: &Table, records: &[Record]) -> Result<()> {
-        if !table.mode.by_cell() {
+        if !table.mode.has_cell_versions() {
             return Ok(());
         }
         let (now, mut delete, mut null, mut blank) = (now(), None, None, None);

@@ -7,7 +7,7 @@ pub enum Kind {
     Usage,
     /// A guard or a limit has refused the input before anything was written.
     Refused,
-    /// A server is away. This is the only kind that is waited out.
+    /// A server or a disk does not answer. This is the only kind that is waited out.
     Unavailable,
     /// The work could not be finished for another reason. It is safe to run again.
     Failed,

@@ -72,9 +72,9 @@ impl<'a> Flattened<'a> {
 
 /// The keys of the latest flattened deletes. The tombstone that follows each adds nothing, and is skipped.
 #[derive(Default)]
-pub struct RecentDeletes(VecDeque<Vec<u8>>);
+pub struct AwaitedTombstones(VecDeque<Vec<u8>>);
 
-impl RecentDeletes {
+impl AwaitedTombstones {
     pub fn add(&mut self, key: &[u8]) {
         if self.0.len() == AWAITED_TOMBSTONES {
             self.0.pop_front();

@@ -8,7 +8,7 @@ use lastword_core::mapping::{Change, Mapping, Projector, Rejected};
 use lastword_core::model::{Cause, Cells, Datum, Record, Reject, show_date, time};
 use serde_json::value::RawValue;
 
-use super::flattened::RecentDeletes;
+use super::flattened::AwaitedTombstones;
 use super::format::{self, Codecs, ValueFormat};
 use super::guards::{Faults, ValueGuards};
 use super::placeholder::Placeholders;
@@ -39,7 +39,7 @@ pub struct TopicReader {
     pub(super) from_mongodb: bool,
     /// Whether the last update came with its old row, and so with its large values. Before any, a delete may show it.
     pub(super) updates_are_whole: Option<bool>,
-    pub(super) recent_deletes: RecentDeletes,
+    pub(super) recent_deletes: AwaitedTombstones,
     pub(super) remarks: Remarks,
 }
 
@@ -66,7 +66,7 @@ impl TopicReader {
             guards: ValueGuards::new(&mapping),
             from_mongodb: false,
             updates_are_whole: None,
-            recent_deletes: RecentDeletes::default(),
+            recent_deletes: AwaitedTombstones::default(),
             remarks: Remarks::default(),
             mapping,
             format,

@@ -34,7 +34,7 @@ fn a_sign_of_another_convention_refuses_the_file_until_a_setting_is_stated() {
         ("standard", swallowing, "`quotes = true`", "quotes = true", r#"1 - "Ace lamp\n2\tChair\n3\t27""#),
         ("standard", "id,phone\n1,\"Ace\n2,b\n3,\"c\"", "`quotes = false`", "quotes = false", r#"1 - "\"Ace""#),
         ("mysql", "id\tphone\n1\tNULL", "`null = ['\\N']`", "null = 'NULL'", "1 - null"),
-        ("postgres", "id,phone\n1,\\N", "`null = ['\\N']`", r"null = ['\N']", "1 - null"),
+        ("spark", "id,phone\n1,\\N", "`null = ['\\N']`", r"null = ['\N']", "1 - null"),
         ("redshift", "id|phone\n1|a\\|b", "`escapes", "escapes = 'backslash'", r#"1 - "a|b""#),
         ("redshift", "id|phone\n1|\"a\"", "`quotes = true`", "quotes = true", r#"1 - "a""#),
         ("mysql", "id\tphone\n1\t\"a\\\"\"\n", "`quotes = true`", "quotes = true", r#"1 - "a\"""#),

@@ -26,7 +26,7 @@ fn quotes_of_another_dialect_name_the_setting() {
 
 #[test]
 fn postgres_may_end_its_data_with_a_mark() {
-    let table = Fixture::new("batch = { dialect = 'postgres', null = [''] }");
+    let table = Fixture::new("batch.dialect = 'postgres'");
     assert_eq!(table.rows("id,phone\n1,\"a\n\\.\nb\"\n2,\\N\n\\.\n"), [r#"1 - "a\n\\.\nb""#, r#"2 - "\\N""#]);
 }
 

@@ -150,13 +150,13 @@ impl<'m> Assignment<'m> {
         loop {
             match self.member.poll(if self.open_chunk.is_empty() { IDLE_POLL } else { Duration::ZERO })? {
                 Some(Event::Message(message)) => {
-                    if self.progress.arrive(message.partition, message.offset) {
+                    if self.progress.on_message(message.partition, message.offset) {
                         self.position_store.see(&self.sink, &message);
                         self.decode_queue.add(Item::Message(message), &mut self.open_chunk);
                     }
                 }
                 Some(Event::End { partition, offset }) => {
-                    if self.progress.arrive(partition, offset.previous()) {
+                    if self.progress.on_message(partition, offset.previous()) {
                         self.decode_queue.add(Item::End { partition, offset }, &mut self.open_chunk);
                     }
                 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::dead_letters::dead_letter::RejectedMessage;
 use crate::decode::{Decoded, DecodedMessage, TakenRank};
 use crate::kafka::{Message, Offset, Offsets};
-use crate::order::{CommitSnapshot, WriteAheadSummary};
+use crate::order::{OrderAtCommit, WriteAheadSummary};
 use lastword_cassandra::table::raised_versions::RaisedVersions;
 use lastword_core::model::Record;
 
@@ -35,7 +35,7 @@ pub struct Chunk {
     /// For each partition, the offset that may be committed once the chunk is stored.
     pub ends: Offsets,
     /// The state of each partition's ordering at those offsets.
-    pub snapshots: BTreeMap<i32, CommitSnapshot>,
+    pub snapshots: BTreeMap<i32, OrderAtCommit>,
     /// For a compacted topic, the summaries that must be saved before any record is written.
     pub ahead: Vec<(i32, WriteAheadSummary)>,
     /// The versions that ran past their tick. These too are saved before any record is written.

@@ -38,7 +38,7 @@ impl OffsetTracker {
 
     /// Notes that a partition has been read up to and including `offset`. Says whether that is new: it is not if it
     /// was delivered before, or if the partition is not held.
-    pub fn arrive(&mut self, partition: i32, offset: Offset) -> bool {
+    pub fn on_message(&mut self, partition: i32, offset: Offset) -> bool {
         let Some(read) = self.read.get_mut(&partition).filter(|read| **read <= offset) else { return false };
         *read = offset.next();
         true
@@ -78,7 +78,7 @@ mod tests {
     fn only_what_lies_past_the_commit_is_new() {
         let mut progress = OffsetTracker::new(at(500), at(500));
         let arrivals = [(0, 499), (0, 500), (0, 500), (1, 501), (0, 507)]
-            .map(|(partition, offset)| progress.arrive(partition, Offset::new(offset)));
+            .map(|(partition, offset)| progress.on_message(partition, Offset::new(offset)));
         assert_eq!(arrivals, [false, true, false, false, true]);
         assert!(progress.uncommitted().is_empty());
         progress.finish(at(508));

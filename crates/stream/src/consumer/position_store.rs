@@ -10,7 +10,7 @@ use super::sink::{ExpectedTopic, Sink};
 use super::starting_point::StartingPoint;
 use super::timeouts::block_on_cassandra;
 use crate::kafka::{Message, MetadataTexts, Offset};
-use crate::order::{Checkpoint, CommitSnapshot, Order};
+use crate::order::{Checkpoint, Order, OrderAtCommit};
 use crate::subscription::{MappingSettings, MessageFingerprint, Position, Subscription};
 use lastword_cassandra::table::Table;
 use lastword_core::error::Result;
@@ -74,7 +74,7 @@ impl PositionStore {
     }
 
     /// Sets the snapshots to be saved with the finished offsets.
-    pub fn set_snapshots(&mut self, snapshots: BTreeMap<i32, CommitSnapshot>) {
+    pub fn set_snapshots(&mut self, snapshots: BTreeMap<i32, OrderAtCommit>) {
         for (partition, snapshot) in snapshots {
             self.positions.entry(partition).and_modify(|position| position.snapshot = Some(snapshot));
         }

@@ -93,7 +93,7 @@ impl Resumption<'_> {
             starting_points.iter().map(|starting_point| &starting_point.position),
         );
         let mut decoder = Decoder::of(table, brokers, added)?;
-        let forgotten = match table.mode.by_cell() && !self.options.allow_old {
+        let forgotten = match table.mode.has_cell_versions() && !self.options.allow_old {
             true => block_on_cassandra(PurgeableDeletes::read(store, table))?,
             false => PurgeableDeletes::default(),
         };

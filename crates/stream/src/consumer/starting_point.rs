@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use super::errors::RELOAD_ADVICE;
 use crate::kafka::Offset;
-use crate::order::CommitSnapshot;
+use crate::order::OrderAtCommit;
 use crate::subscription::{CommitMetadata, Position, Subscription, Timeline};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{now, show_date};
@@ -172,7 +172,7 @@ fn inherit(partition: i32, offset: Offset, metadata: CommitMetadata) -> Position
     let mut position = Position { partition, offset, metadata, ..Position::default() };
     if offset > Offset::ZERO {
         (position.reached, position.inherited_below) = (offset, offset);
-        position.snapshot = Some(CommitSnapshot::unknown_below(offset));
+        position.snapshot = Some(OrderAtCommit::unknown_below(offset));
         position.timeline.skip_to(now());
     }
     position

@@ -13,7 +13,7 @@ use super::timeouts::with_timeout;
 use crate::dead_letters::budget::{BudgetTurn, RejectBudget, exceeded_by};
 use crate::dead_letters::dead_letter::RejectedMessage;
 use crate::kafka::{Offset, Offsets};
-use crate::order::CommitSnapshot;
+use crate::order::OrderAtCommit;
 use crate::subscription::Subscription;
 use lastword_cassandra::table::raised_versions::RaisedVersions;
 use lastword_cassandra::write::WriteResult;
@@ -28,7 +28,7 @@ pub struct StoredChunk {
     /// Everything below these offsets is stored or dead-lettered.
     pub ends: Offsets,
     /// The state of each partition's ordering at those offsets, where it is known.
-    pub snapshots: BTreeMap<i32, CommitSnapshot>,
+    pub snapshots: BTreeMap<i32, OrderAtCommit>,
     /// The reject budget at those offsets.
     pub budget: RejectBudget,
     /// Set if the reject budget ran out. `ends` then stops before the message that exceeded it.

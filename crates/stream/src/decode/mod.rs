@@ -73,7 +73,7 @@ impl DecodedMessage {
     /// Gives its records their versions. A rejected message takes one too, which it keeps for a replay.
     pub fn rank(&mut self, message: &Message, order: &mut Order) {
         if let Some(ranker) = order.ranker(message.partition) {
-            ranker.arrive(message.offset);
+            ranker.on_message(message.offset);
         }
         let Some(change) = self.change else { return };
         if let Some(old_row) = self.old_row.take() {

@@ -46,7 +46,7 @@ pub struct WriteAheadSummary {
 /// The state of the ordering at a commit. The next owner compares it with what it gets by rereading the log. If they
 /// differ, because of compaction, retention or changed settings, it goes on from this summary.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CommitSnapshot {
+pub struct OrderAtCommit {
     pub offset: Offset,
     pub summary: Summary,
     /// A hash of the offsets and versions since the last checkpoint. It is `None` for a commit that had no snapshot.
@@ -55,7 +55,7 @@ pub struct CommitSnapshot {
     pub(super) unseen: i64,
 }
 
-impl CommitSnapshot {
+impl OrderAtCommit {
     /// For a commit that release 0.1.0 or another tool has made, where only the log tells what was written.
     pub fn unknown_below(offset: Offset) -> Self {
         Self { offset, ..Self::default() }
@@ -85,7 +85,7 @@ pub struct History {
     pub checkpoints: Vec<Checkpoint>,
     /// The highest offset that has been committed.
     pub reached: Offset,
-    pub snapshot: Option<CommitSnapshot>,
+    pub snapshot: Option<OrderAtCommit>,
     pub ahead: WriteAheadSummary,
     pub boost: VersionBoost,
 }

@@ -37,7 +37,7 @@ mod tick_bounds;
 use std::collections::BTreeMap;
 
 pub use self::change::{Change, OrderRules, Placement};
-pub use self::history::{Checkpoint, CommitSnapshot, History, Summary, VersionBoost, WriteAheadSummary};
+pub use self::history::{Checkpoint, History, OrderAtCommit, Summary, VersionBoost, WriteAheadSummary};
 pub use self::ranker::Ranker;
 use self::recent_changes::{RecentChange, RecentChanges};
 use lastword_core::model::Tick;
@@ -63,7 +63,7 @@ impl Order {
         self.rankers.iter_mut().map(|(partition, ranker)| (*partition, ranker))
     }
 
-    /// Places a change of the message that its partition's ranker has [arrived at](Ranker::arrive).
+    /// Places a change of the message that its partition's ranker has [arrived at](Ranker::on_message).
     pub fn place(&mut self, mut change: Change) -> Placement {
         if self.rankers.len() == 1 {
             return self.place_in_its_partition(change);

@@ -14,7 +14,7 @@
 //!
 //! So a version depends on a checkpoint and the log after it, and not on where reading began. A consumer that takes
 //! over at offset 5 reads 4 again, and gives 5 the same rank. If the log no longer reads as it did, because of
-//! compaction, retention or other settings, the [`CommitSnapshot`] of the commit shows that, and a new block begins there.
+//! compaction, retention or other settings, the [`OrderAtCommit`] of the commit shows that, and a new block begins there.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Bound::{Excluded, Included};
@@ -22,7 +22,7 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::history::{Checkpoint, CommitSnapshot, History, Summary, VersionBoost, WriteAheadSummary};
+use super::history::{Checkpoint, History, OrderAtCommit, Summary, VersionBoost, WriteAheadSummary};
 use super::{Change, OrderRules, Placement};
 use crate::kafka::Offset;
 use lastword_core::model::{Tick, Version};
@@ -54,7 +54,7 @@ pub struct Ranker {
     /// Stored checkpoints that still lie ahead.
     upcoming: VecDeque<Checkpoint>,
     /// The snapshot of the last commit, until its offset is reached.
-    snapshot: Option<CommitSnapshot>,
+    snapshot: Option<OrderAtCommit>,
     ahead: WriteAheadSummary,
     /// The offsets that an earlier run may have written and not committed.
     uncommitted: Option<Range<Offset>>,
@@ -108,7 +108,7 @@ impl Ranker {
     }
 
     /// To be called for every message, in order, before its changes are placed.
-    pub fn arrive(&mut self, offset: Offset) {
+    pub fn on_message(&mut self, offset: Offset) {
         self.reach(offset);
         self.next = offset.next();
         if self.snapshot.as_ref().is_some_and(|snapshot| offset >= snapshot.offset.back_by(self.rules.window)) {
@@ -250,8 +250,8 @@ impl Ranker {
     }
 
     /// The snapshot to store with a commit of `end`. After a rewind the old one is kept, as it covers more of the log.
-    pub fn snapshot(&self, end: Offset) -> CommitSnapshot {
-        let of_this_run = || CommitSnapshot {
+    pub fn snapshot(&self, end: Offset) -> OrderAtCommit {
+        let of_this_run = || OrderAtCommit {
             offset: end,
             summary: self.summary.clone(),
             digest: Some(self.digest),
@@ -276,7 +276,7 @@ mod tests {
     fn play(ranker: &mut Ranker, log: &[Line]) -> Vec<Placement> {
         let place = |&(offset, key, tick): &Line| {
             let (offset, tick) = (Offset::new(offset), Tick::from_micros(tick));
-            ranker.arrive(offset);
+            ranker.on_message(offset);
             ranker.place(Change {
                 partition: 0,
                 offset,
@@ -330,7 +330,7 @@ mod tests {
     fn ties_that_were_gone_before_a_commit_with_no_seal_are_allowed_for() {
         let history = History {
             reached: Offset::new(3),
-            snapshot: Some(CommitSnapshot::unknown_below(Offset::new(3))),
+            snapshot: Some(OrderAtCommit::unknown_below(Offset::new(3))),
             ..History::default()
         };
         let mut ranker = Ranker::resume(OrderRules { window: 100, change_log: false }, history, Offset::new(3));

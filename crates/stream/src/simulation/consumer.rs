@@ -8,7 +8,7 @@ use super::log::{Kind, Log, Message};
 use super::old_rule;
 use super::table::Table;
 use crate::kafka::Offset;
-use crate::order::{Change, Checkpoint, CommitSnapshot, History, OrderRules, Placement, Ranker, WriteAheadSummary};
+use crate::order::{Change, Checkpoint, History, OrderAtCommit, OrderRules, Placement, Ranker, WriteAheadSummary};
 use lastword_core::model::{Tick, Version};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub enum Rule {
 struct PersistedState {
     offset: i64,
     reached: i64,
-    snapshot: Option<CommitSnapshot>,
+    snapshot: Option<OrderAtCommit>,
     checkpoints: BTreeMap<i64, Checkpoint>,
     ahead: WriteAheadSummary,
 }
@@ -168,7 +168,7 @@ impl Consumer {
     pub fn upgrade(&mut self, log: &Log) {
         self.kill();
         (self.rule, self.state.snapshot) =
-            (Rule::Present, Some(CommitSnapshot::unknown_below(Offset::new(self.state.offset))));
+            (Rule::Present, Some(OrderAtCommit::unknown_below(Offset::new(self.state.offset))));
         // The released rule has put some keys in a wrong order already.
         let committed = || log.published().filter(|message| message.offset < self.state.offset);
         let is_lost = |later: &&Message| committed().any(|earlier| misorders(log, earlier, later));
@@ -211,7 +211,7 @@ fn place(ranker: &mut Ranker, message: &Message) -> Placement {
     let Message { offset, key, tick, row, is_bad } = *message;
     let whole = !is_bad && row.is_none_or(|row| row.iter().all(Option::is_some));
     let (offset, tick) = (Offset::new(offset), Tick::from_micros(tick));
-    ranker.arrive(offset);
+    ranker.on_message(offset);
     ranker.place(Change { partition: 0, offset, published: None, key, tick, above: tick.first_version(), whole })
 }
 

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::Timeline;
 use crate::kafka::{Message, Offset};
-use crate::order::{CommitSnapshot, VersionBoost};
+use crate::order::{OrderAtCommit, VersionBoost};
 use lastword_cassandra::store::StateDocument;
 use lastword_cassandra::table::lease::LastRewind;
 
@@ -25,7 +25,7 @@ pub struct Position {
     pub metadata: CommitMetadata,
     /// `None` where the strategy has no use for versions.
     #[serde(rename = "seal")]
-    pub snapshot: Option<CommitSnapshot>,
+    pub snapshot: Option<OrderAtCommit>,
     #[serde(rename = "lift")]
     pub boost: VersionBoost,
     /// The name of the [settings](super::MappingSettings) that the messages are read with.
@@ -52,7 +52,7 @@ pub struct CommitMetadata {
     /// `None` in a commit of release 0.1.0 or of another tool.
     #[serde(default)]
     pub subscription: Option<String>,
-    /// The number of the last request to write again that it has carried out.
+    /// The number of the last [request to read the partition again](super::Subscription::ask_redo) that it has carried out.
     #[serde(default)]
     pub redone: u64,
     /// The latest load for which the partition has been rewound.

@@ -25,14 +25,15 @@ impl Unadopted {
             Some(generation) => watermark::read(store, table, generation).await?,
             None => None,
         };
-        let any_row_is_foreign = table.mode.by_cell() && loaded.is_none();
+        let any_row_is_foreign = table.mode.has_cell_versions() && loaded.is_none();
         let sample = store.sample(&table.layout, if any_row_is_foreign { 1 } else { SAMPLE }).await?;
         // A row of nulls counts too: they may be tombstones of any time.
         let is_loaded = |row: &StoredRow| {
             let mut times = row.cells.iter().filter_map(|cell| cell.written);
             row.last_written().is_some() && times.all(|written| LoadedMark::explains(loaded, table, written))
         };
-        let is_foreign = |row| if table.mode.by_cell() { !is_loaded(row) } else { is_misversioned(table, row) };
+        let is_foreign =
+            |row| if table.mode.has_cell_versions() { !is_loaded(row) } else { is_misversioned(table, row) };
         let has_rows = sample.rows.iter().any(is_foreign);
         match sample.failure {
             _ if has_rows => Ok(Self::everything()),
@@ -53,7 +54,7 @@ impl Unadopted {
     pub(super) async fn from_notes(store: &Store, table: &Table) -> Result<Self> {
         let state = store.state(&table.name);
         let Some(inherited) = state.get::<Inherited>("").await? else { return Ok(Self::default()) };
-        if !table.mode.by_cell() {
+        if !table.mode.has_cell_versions() {
             return Self::find(store, table, None).await;
         }
         let mut unadopted = Self::everything();

@@ -48,7 +48,7 @@ impl ConventionChecks {
         let may_mark =
             |dialects: &[Dialect]| settings.null.is_none() && (is_standard || dialects.contains(&settings.dialect));
         Self {
-            slashed_nulls: may_mark(&[Dialect::Postgres, Dialect::Spark, Dialect::Sqlserver, Dialect::Redshift]),
+            slashed_nulls: may_mark(&[Dialect::Spark, Dialect::Sqlserver, Dialect::Redshift]),
             worded_nulls: may_mark(&[Dialect::Mysql, Dialect::Sqlserver, Dialect::Redshift]),
             nul_bytes: may_mark(&[]),
             usual_null: if settings.dialect == Dialect::Mysql { "null = ['\\N']" } else { "null = [\"\"]" },
