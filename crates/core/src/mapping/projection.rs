@@ -103,6 +103,7 @@ impl Projection {
         &self.wanted[slot].name
     }
 
+    #[inline]
     pub fn empty_slots<'a>(&self) -> Slots<'a> {
         self.wanted.iter().map(|_| None).collect()
     }

@@ -27,6 +27,7 @@ pub enum Datum<'a> {
 
 impl Datum<'_> {
     /// The value as text; `None` for a null, and for a typed value that has no text.
+    #[inline]
     pub fn as_text(&self) -> Option<&str> {
         match self {
             Self::Null | Self::Wire(_) | Self::Instant(_) => None,

@@ -67,6 +67,7 @@ impl Cells {
     }
 
     /// Lets `write` append a value in place. It becomes a cell only if `write` answers `Ok(true)`.
+    #[inline]
     pub fn push_with<E>(&mut self, write: impl FnOnce(&mut Vec<u8>) -> Result<bool, E>) -> Result<bool, E> {
         let start = self.0.len();
         self.0.extend_from_slice(&[0; 4]);

@@ -14,11 +14,31 @@ pub(super) const MAX_MEBIBYTES: usize = 64;
 /// Appends the wire form of `datum`, with no length before it, and answers whether there was a value.
 ///
 /// After a null or an error `out` is as it was. An error gives the cause and the remedy, but not the field.
+#[inline]
 pub fn encode(datum: &Datum, ty: &CqlType, options: &ValueOptions, out: &mut Vec<u8>) -> Result<bool, Reason> {
-    if let Datum::Wire(bytes) = datum {
-        out.extend_from_slice(bytes);
-        return Ok(true);
+    // The commonest values are the same under every setting, and take a short way.
+    match (datum, ty) {
+        (Datum::Wire(bytes), _) => out.extend_from_slice(bytes),
+        (Datum::Text(text), CqlType::Text) => out.extend_from_slice(text.as_bytes()),
+        (Datum::Field(text, notation), CqlType::Text) if notation.dialect != Dialect::Cqlsh => {
+            out.extend_from_slice(text.as_bytes());
+        }
+        (Datum::Field(text, _) | Datum::Number(text), CqlType::Int)
+            if let (None, Ok(number)) = (options.encoding, text.parse::<i32>()) =>
+        {
+            out.extend_from_slice(&number.to_be_bytes());
+        }
+        (Datum::Field(text, _) | Datum::Number(text), CqlType::BigInt)
+            if let (None, Ok(number)) = (options.encoding, text.parse::<i64>()) =>
+        {
+            out.extend_from_slice(&number.to_be_bytes());
+        }
+        _ => return convert(datum, ty, options, out),
     }
+    Ok(true)
+}
+
+fn convert(datum: &Datum, ty: &CqlType, options: &ValueOptions, out: &mut Vec<u8>) -> Result<bool, Reason> {
     let start = out.len();
     let notation = if let Datum::Field(_, notation) = datum { *notation } else { Notation::default() };
     Encoder { options, notation, start, depth: 0, hive_level: 0 }.value(datum, ty, out).or_else(|fault| {

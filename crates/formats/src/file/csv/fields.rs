@@ -58,6 +58,7 @@ impl<'a> Fields<'a> {
     }
 
     /// `None` for a null.
+    #[inline(always)]
     pub fn get(&self, position: usize) -> Option<Field<'a>> {
         let place = self.places.get(position)?.as_ref()?;
         let bytes = &self.bytes[place.bytes.clone()];

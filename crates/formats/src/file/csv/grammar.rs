@@ -56,6 +56,7 @@ impl Grammar {
     }
 
     /// Whether a field with no quotes, as it is written, means null.
+    #[inline]
     pub fn is_null(&self, written: &[u8]) -> bool {
         if written.is_empty() {
             return self.empty_is_null;

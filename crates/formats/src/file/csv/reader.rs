@@ -111,6 +111,13 @@ impl<'a> RowReader<'a> {
                 slots[slot] = Some(Datum::Null);
                 continue;
             };
+            // Most fields can show no sign, and are their text.
+            if let (Target::Text | Target::Other, Some(text)) = (self.columns.targets[slot], field.text)
+                && !(may_have_escapes || self.columns.may_escape_in_quotes || signs::may_be_null_marker(text))
+            {
+                slots[slot] = Some(Datum::Field(text, self.columns.notation));
+                continue;
+            }
             self.columns.check(slot, &field, may_have_escapes)?;
             slots[slot] = Some(self.columns.datum(slot, &field)?);
         }
@@ -124,6 +131,7 @@ impl<'a> RowReader<'a> {
 
 impl Columns<'_> {
     /// Looks for signs of another convention in one field.
+    #[inline(never)]
     fn check(&self, slot: usize, field: &Field<'_>, may_have_escapes: bool) -> Result<(), Misread> {
         let text = field.text.unwrap_or_default();
         let checked = || {
@@ -145,6 +153,7 @@ impl Columns<'_> {
         checked().map_err(|sign: String| Misread::File(format!("the field {} {sign}", name())))
     }
 
+    #[inline(never)]
     fn datum<'a>(&self, slot: usize, field: &Field<'a>) -> Result<Datum<'a>, Reject> {
         match (self.targets[slot], field.text) {
             (Target::RawBlob, _) => Ok(Datum::Wire(field.bytes)),
@@ -159,6 +168,7 @@ impl Columns<'_> {
     }
 
     /// A row that cannot be split is rejected, unless it is a sign about the whole file.
+    #[cold]
     fn blame(&self, row: &[u8], reject: Reject, now: i64) -> Misread {
         let (checks, grammar) = (self.options.csv.checks, &self.header.grammar);
         if checks.bare_quotes && self.swallows_records(row, now) {

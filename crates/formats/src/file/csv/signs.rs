@@ -117,6 +117,12 @@ impl ConventionChecks {
     }
 }
 
+/// Whether a field is one of the texts that some program writes for a null, or for empty text.
+#[inline]
+pub fn may_be_null_marker(text: &str) -> bool {
+    matches!(text, "\\N" | "NULL" | "null" | "\0")
+}
+
 fn top_rows<'a>(mut bytes: &'a [u8], last: bool, grammar: &Grammar) -> Vec<&'a [u8]> {
     let mut rows = Vec::new();
     while !bytes.is_empty()
