@@ -46,7 +46,12 @@ fn code_of(error: &lastword_plan::Error) -> Code {
 
 fn tables(config: &Path) -> Result<Vec<Table>, String> {
     let tables = Config::load(config).map_err(|error| error.to_string())?.tables.into_iter();
-    Ok(tables.map(|(name, table)| Table { name: name.to_string(), topic: table.stream.map(|it| it.topic) }).collect())
+    Ok(tables
+        .map(|(name, table)| Table {
+            name: name.to_string(),
+            topics: table.stream.map(|it| it.topics).unwrap_or_default(),
+        })
+        .collect())
 }
 
 #[cfg(test)]

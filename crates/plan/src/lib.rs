@@ -66,8 +66,8 @@ pub struct Host {
 pub struct Table {
     /// As CQL writes it, with its keyspace.
     pub name: String,
-    /// The topic that its stream comes from.
-    pub topic: Option<String>,
+    /// The topics that its stream comes from.
+    pub topics: Vec<String>,
 }
 
 /// How a command that has run to its end came out.

@@ -6,9 +6,11 @@ use lastword_core::error::Result;
 use lastword_core::metrics::Registry;
 use lastword_core::model::{Counts, Outcome};
 
-/// What a table's consumer is doing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// What a table's consumer is doing. A table with several topics shows the greatest of their states.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ConsumerState {
+    /// Caught up, or told to end.
+    Finished,
     /// Reading, or waiting for messages.
     Working,
     /// Waiting for its group to hand out the partitions.
@@ -19,8 +21,6 @@ pub enum ConsumerState {
     Stalled,
     /// Ended by a fault.
     Stopped,
-    /// Caught up, or told to end.
-    Finished,
 }
 
 const STATES: [(ConsumerState, &str); 6] = [
@@ -40,6 +40,7 @@ pub struct Metrics {
     records: IntCounterVec,
     write_seconds: HistogramVec,
     lag: IntGaugeVec,
+    topic_lag: IntGaugeVec,
     newest_age: GaugeVec,
     rank_overflows: IntCounterVec,
     new_columns: IntGaugeVec,
@@ -52,6 +53,7 @@ impl Metrics {
         let records = Opts::new("lastword_records_total", "Stream records, by what became of them.");
         let write = HistogramOpts::new("lastword_write_seconds", "How long Cassandra took to answer a write request.");
         let lag = Opts::new("lastword_lag_records", "Offsets between the commit and the end of a partition.");
+        let topic_lag = Opts::new("lastword_topic_lag_records", "Offsets between the commits and the ends of a topic.");
         let age = Opts::new("lastword_newest_record_age_seconds", "Time since the date of the newest stored record.");
         let overflows = Opts::new("lastword_rank_overflows_total", "Records whose rank ran on into a later tick.");
         let new = Opts::new("lastword_new_columns", "Columns that were added and are not written yet.");
@@ -60,6 +62,7 @@ impl Metrics {
             records: registry.add(IntCounterVec::new(records, &["table", "outcome"]))?,
             write_seconds: registry.add_timer(write, &["table"])?,
             lag: registry.add(IntGaugeVec::new(lag, &["table", "partition"]))?,
+            topic_lag: registry.add(IntGaugeVec::new(topic_lag, &["table", "topic"]))?,
             newest_age: registry.add(GaugeVec::new(age, &["table"]))?,
             rank_overflows: registry.add(IntCounterVec::new(overflows, &["table"]))?,
             new_columns: registry.add(IntGaugeVec::new(new, &["table"]))?,
@@ -122,6 +125,16 @@ impl TableMetrics {
     pub fn forget_lag(&self, partition: i32) {
         // The only error is that the lag was never set.
         let _ = self.all.lag.remove_label_values(&[&self.name, &partition.to_string()]);
+    }
+
+    /// `None` if this process reads no partition of the topic.
+    pub fn set_topic_lag(&self, topic: &str, records: Option<i64>) {
+        let labels = [self.name.as_str(), topic];
+        match records {
+            Some(records) => self.all.topic_lag.with_label_values(&labels).set(records),
+            // The only error is that the lag was never set.
+            None => drop(self.all.topic_lag.remove_label_values(&labels)),
+        }
     }
 
     pub fn set_newest_age(&self, seconds: f64) {

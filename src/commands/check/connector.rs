@@ -43,9 +43,9 @@ struct TopicSample<'a> {
     sampled: Vec<SampledMessage>,
 }
 
-pub fn examine(brokers: &Brokers, table: &Table, stream: &StreamSettings) -> Result<Vec<Advice>> {
-    let partitions = brokers.partitions(&stream.topic)?.unwrap_or(0);
-    let messages = brokers.newest(&stream.topic, MESSAGES_READ)?;
+pub fn examine(brokers: &Brokers, table: &Table, stream: &StreamSettings, topic: &str) -> Result<Vec<Advice>> {
+    let partitions = brokers.partitions(topic)?.unwrap_or(0);
+    let messages = brokers.newest(topic, MESSAGES_READ)?;
     // `check` has tried the mapping already, and given its warnings.
     let sampled = tracing::subscriber::with_default(NoSubscriber::new(), || read(brokers, table, stream, &messages))?;
     let sample = TopicSample { table, stream, partitions, sampled };

@@ -12,6 +12,7 @@ use lastword_core::config::{Config, StreamSettings};
 use lastword_core::model::{Channel, TableName, now};
 use lastword_stream::decode::{AddedColumns, Decoded, Decoder};
 use lastword_stream::kafka::{Brokers, Message, Registry};
+use lastword_stream::subscription::TopicBands;
 use tokio::task::block_in_place;
 
 use self::findings::{Finding, Findings, Severity};
@@ -54,7 +55,9 @@ pub async fn check(config: &Config, strategies: &Strategies) -> Vec<Finding> {
             check_table(&mut found, store, table).await;
         }
         if let (Some(brokers), Some(stream)) = (&brokers, &settings.stream) {
-            block_in_place(|| check_topic(&mut found, brokers, stream, table.as_deref()));
+            for topic in &stream.topics {
+                block_in_place(|| check_topic(&mut found, brokers, stream, topic, table.as_deref()));
+            }
         }
     }
     found.0
@@ -74,6 +77,7 @@ async fn check_table(found: &mut Findings, store: &Store, table: &Table) {
             format!("the strategy `{strategy}` can serve it; {columns} columns are mapped"),
         );
     }
+    found.ok_or_fault(subject, TopicBands::check(table));
     if table.takes_no_files() {
         found.add(Severity::Note, subject, NO_FILES);
     } else if table.mode.uses_dates() && !table.is_dated(Channel::Batch) {
@@ -97,9 +101,9 @@ async fn check_table(found: &mut Findings, store: &Store, table: &Table) {
     }
 }
 
-fn check_topic(found: &mut Findings, brokers: &Brokers, stream: &StreamSettings, table: Option<&Table>) {
-    let subject = &format!("topic {}", stream.topic);
-    match found.ok_or_fault(subject, brokers.partitions(&stream.topic)) {
+fn check_topic(found: &mut Findings, brokers: &Brokers, stream: &StreamSettings, topic: &str, table: Option<&Table>) {
+    let subject = &format!("topic {topic}");
+    match found.ok_or_fault(subject, brokers.partitions(topic)) {
         None => return,
         Some(None) => return found.add(Severity::Fault, subject, "it does not exist; create it, or mend `topic`"),
         Some(Some(count)) => found.add(Severity::Ok, subject, format!("it exists; partitions: {count}")),
@@ -107,7 +111,7 @@ fn check_topic(found: &mut Findings, brokers: &Brokers, stream: &StreamSettings,
     let Some(mut decoder) = table.and_then(|table| Decoder::of(table, brokers, AddedColumns::default()).ok()) else {
         return;
     };
-    let Some(messages) = found.ok_or_fault(subject, brokers.newest(&stream.topic, MESSAGES_TRIED)) else { return };
+    let Some(messages) = found.ok_or_fault(subject, brokers.newest(topic, MESSAGES_TRIED)) else { return };
     let mut rejected = Vec::new();
     for message in &messages {
         match found.ok_or_fault(subject, decoder.decode(message, now()).map(|reading| reading.decoded)) {
@@ -131,7 +135,7 @@ fn check_topic(found: &mut Findings, brokers: &Brokers, stream: &StreamSettings,
             ),
         ),
     }
-    let advice = table.and_then(|table| found.ok_or_fault(subject, connector::examine(brokers, table, stream)));
+    let advice = table.and_then(|table| found.ok_or_fault(subject, connector::examine(brokers, table, stream, topic)));
     for (verdict, message) in advice.unwrap_or_default() {
         found.add(verdict, subject, message);
     }

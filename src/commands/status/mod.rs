@@ -44,9 +44,10 @@ pub struct TableStatus {
     pub faults: Vec<Error>,
 }
 
-/// How far a table's consumer group is behind its topic.
+/// How far a table's consumer group is behind its topics.
 #[derive(Serialize)]
 pub struct StreamStatus {
+    /// The names of the topics, with commas between them.
     pub topic: String,
     group: String,
     /// Offsets between the group's commits and the ends of the partitions; `None` if Kafka does not tell.
@@ -132,10 +133,11 @@ impl TableStatus {
         stream: &StreamSettings,
         name: &TableName,
     ) -> Result<()> {
-        let (topic, group) = (&stream.topic, kafka.group_of(name));
-        let shown = self.stream.insert(StreamStatus { topic: topic.clone(), group: group.clone(), lag: None });
+        let (topic, group) = (stream.topics.join(", "), kafka.group_of(name));
+        let shown = self.stream.insert(StreamStatus { topic, group: group.clone(), lag: None });
         let brokers = block_in_place(|| Brokers::connect(&KafkaSettings { group, ..kafka.clone() }))?;
-        shown.lag = Some(block_in_place(|| lag(&brokers, topic))?);
+        shown.lag =
+            Some(block_in_place(|| stream.topics.iter().map(|topic| lag(&brokers, topic)).sum::<Result<i64>>())?);
         self.dead_letters =
             Some(lastword_stream::dead_letters::count_dead_letters(brokers, store, name, stream).await?);
         Ok(())

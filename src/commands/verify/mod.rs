@@ -113,9 +113,12 @@ impl Verify<'_> {
                 None => (None, None),
             };
             let reach = RaisedVersions::highest_up_to(store, table, cut).await?;
-            let added = AddedColumns::read(store, table).await?;
+            let mut topics = Vec::new();
+            for topic in table.settings.stream.iter().flat_map(|stream| &stream.topics) {
+                topics.push((topic.as_str(), AddedColumns::read(store, table, topic).await?));
+            }
             block_in_place(|| {
-                let (changes, complete) = topic::changes_since(config, table, added, cut, &options.staging.limits)?;
+                let (changes, complete) = topic::changes_since(config, table, topics, cut, &options.staging.limits)?;
                 // Where no stream has ever written, only a load can explain a version.
                 let complete =
                     complete || (table.settings.stream.is_none() && recorded.is_some_and(|terms| !terms.has_stream()));

@@ -1,4 +1,4 @@
-//! Reads the changes that a table's topic has had since a cut.
+//! Reads the changes that a table's topics have had since a cut.
 
 use lastword_batch::stage::{Entry, Place, RowKind, SortLimits, Sorted, Sorter};
 use lastword_cassandra::store::token;
@@ -13,20 +13,21 @@ use lastword_stream::kafka::{Brokers, Message};
 pub fn changes_since(
     config: &Config,
     table: &Table,
-    added: AddedColumns,
+    topics: Vec<(&str, AddedColumns)>,
     cut: Version,
     limits: &SortLimits,
 ) -> Result<(Sorted<Entry>, bool)> {
     let (layout, dated) = (&table.layout, table.mode.uses_dates());
     let changes = Sorter::new(layout.clone(), limits, 1)?;
-    let Some(stream) = &table.settings.stream else { return Ok((changes.finish()?, false)) };
+    if topics.is_empty() {
+        return Ok((changes.finish()?, false));
+    }
 
     // A record's date may lie ahead of its message's timestamp.
     let margin = if dated { table.settings.max_future.as_micros() as i64 } else { 0 };
     let brokers = Brokers::connect(config.kafka()?)?;
-    let mut decoder = Decoder::of(table, &brokers, added)?;
     let mut sort_buffer = changes.sort_buffer();
-    let keep = |message: Message| {
+    let mut keep = |decoder: &mut Decoder, message: Message| {
         let DecodedMessage { decoded, change, old_row, .. } = decoder.decode(&message, now())?;
         // A date in a coarse unit, such as a day, counts as the end of that unit, as it does in the consumer.
         let version = change.map_or(Version::UNDATED, |change| change.above);
@@ -37,12 +38,15 @@ pub fn changes_since(
         }
         Ok(())
     };
-    let complete = brokers.read_since(&stream.topic, cut.next().micros() - margin, keep)?;
-    if !complete {
-        tracing::warn!(
-            "topic `{}` may no longer reach back to TIME; a row deleted since may count as missing",
-            stream.topic
-        );
+    let mut complete = true;
+    for (topic, added) in topics {
+        let mut decoder = Decoder::of(table, &brokers, added)?;
+        if !brokers.read_since(topic, cut.next().micros() - margin, |message| keep(&mut decoder, message))? {
+            tracing::warn!(
+                "topic `{topic}` may no longer reach back to TIME; a row deleted since may count as missing"
+            );
+            complete = false;
+        }
     }
     drop(sort_buffer);
     Ok((changes.finish()?, complete))

@@ -10,6 +10,7 @@ mod partitions;
 mod positions;
 mod reject_limit;
 mod schema_changes;
+mod several_topics;
 mod ties;
 mod topics;
 

@@ -2,6 +2,7 @@
 
 use chrono_tz::Tz;
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
@@ -43,11 +44,13 @@ pub enum Decimals {
     String,
 }
 
-/// The `stream` section: which topic is read, and how.
+/// The `stream` section: which topics are read, and how.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct StreamSettings {
-    pub topic: String,
+    /// One or more, all different.
+    #[serde(rename = "topic", deserialize_with = "topics")]
+    pub topics: Vec<String>,
     #[serde(default)]
     pub format: MessageFormat,
     #[serde(default)]
@@ -81,6 +84,26 @@ pub struct StreamSettings {
     pub(super) columns: IndexMap<String, ColumnSetting>,
 }
 
+fn topics<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "write the name of a topic, or a list such as [\"crm.eu\", \"crm.us\"]")]
+    enum Names {
+        One(String),
+        Several(Vec<String>),
+    }
+    let topics = match Names::deserialize(input)? {
+        Names::One(topic) => vec![topic],
+        Names::Several(topics) => topics,
+    };
+    if topics.is_empty() {
+        return Err(D::Error::custom("the list of topics is empty; name a topic, or remove the stream section"));
+    }
+    match topics.iter().duplicates().next() {
+        Some(topic) => Err(D::Error::custom(format!("the topic `{topic}` is listed twice; remove one"))),
+        None => Ok(topics),
+    }
+}
+
 fn ten_percent() -> f64 {
     10.0
 }
@@ -92,14 +115,20 @@ fn percent<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
 }
 
 impl StreamSettings {
-    pub fn dead_letter_topic(&self) -> String {
-        self.dead_letter_topic.clone().unwrap_or_else(|| format!("{}.rejects", self.topic))
+    /// Where the rejected messages of `topic` go.
+    pub fn dead_letter_topic(&self, topic: &str) -> String {
+        self.dead_letter_topic.clone().unwrap_or_else(|| format!("{topic}.rejects"))
+    }
+
+    /// The dead-letter topics of all the topics, each once.
+    pub fn dead_letter_topics(&self) -> Vec<String> {
+        self.topics.iter().map(|topic| self.dead_letter_topic(topic)).unique().collect()
     }
 
     /// Finds settings that are each well formed but cannot work.
     pub(super) fn check(&self) -> Result<(), String> {
-        let dead_letter_topic = self.dead_letter_topic();
-        if dead_letter_topic == self.topic {
+        let dead_letter_topics = self.dead_letter_topics();
+        if dead_letter_topics.iter().any(|topic| self.topics.contains(topic)) {
             return Err("the dead-letter-topic is the topic itself; give it another name".into());
         }
         if self.format == MessageFormat::Debezium && self.on_null == OnNull::Delete {
@@ -108,7 +137,7 @@ impl StreamSettings {
         if matches!(self.placeholder.as_deref(), Some("" | "hex:")) {
             return Err("an empty placeholder cannot be told from an empty value; give the connector another".into());
         }
-        match [&self.topic, &dead_letter_topic].into_iter().find(|topic| !is_topic_name(topic)) {
+        match self.topics.iter().chain(&dead_letter_topics).find(|topic| !is_topic_name(topic)) {
             Some(topic) => Err(format!(
                 "`{topic}` cannot be a topic's name; Kafka takes up to 249 letters, digits, dots, hyphens and underscores"
             )),

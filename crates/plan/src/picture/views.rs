@@ -92,18 +92,19 @@ impl Dataflow {
             }
             // A table's stream reaches its readers, and meets its loads.
             for (table, at) in chain!(&unit.reads, &unit.writes) {
-                let Some(&topic) = topics.get(table) else { continue };
-                picture.edge(topic, to, !unit.reads.contains_key(table), Some(at)).via.insert(table.clone());
+                for &topic in topics.get(table).into_iter().flatten() {
+                    picture.edge(topic, to, !unit.reads.contains_key(table), Some(at)).via.insert(table.clone());
+                }
             }
         }
         picture
     }
 
-    /// The node of each table's topic.
-    fn topics(&self, picture: &mut Picture) -> HashMap<&String, usize> {
+    /// The nodes of each table's topics.
+    fn topics(&self, picture: &mut Picture) -> HashMap<&String, Vec<usize>> {
         self.tables
             .iter()
-            .filter_map(|table| Some((&table.name, picture.node(Kind::Topic, table.topic.as_ref()?))))
+            .map(|table| (&table.name, table.topics.iter().map(|topic| picture.node(Kind::Topic, topic)).collect()))
             .collect()
     }
 
@@ -156,7 +157,7 @@ impl Dataflow {
         }
         for table in &self.tables {
             let to = picture.node(Kind::Table, &table.name);
-            if let Some(&topic) = topics.get(&table.name) {
+            for &topic in &topics[&table.name] {
                 picture.edge(topic, to, false, None).via.insert(CONSUMER.into());
             }
         }

@@ -12,6 +12,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::sink::Sink;
+use super::status;
 use crate::metrics::{ConsumerState, Metrics};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::metrics::CONTENT_TYPE;
@@ -50,7 +51,7 @@ impl EndpointState {
     fn reasons(&self, of_interest: impl Fn(ConsumerState) -> bool) -> String {
         let line = |sink: &Arc<Sink>| {
             let (state, reason) = sink.not_ready_reason()?;
-            of_interest(state).then(|| format!("{}: {reason}\n", sink.table.name))
+            of_interest(state).then(|| format!("{}: {reason}\n", sink.subject()))
         };
         self.sinks.iter().filter_map(line).collect()
     }
@@ -70,9 +71,10 @@ async fn ready(State(endpoints): State<Arc<EndpointState>>) -> (StatusCode, Stri
 }
 
 async fn scrape(State(endpoints): State<Arc<EndpointState>>) -> Response {
-    for sink in &endpoints.sinks {
-        sink.status.publish(now());
-        sink.status.metrics.set_state(sink.not_ready_reason().map_or(ConsumerState::Working, |(state, _)| state));
+    for of_table in endpoints.sinks.chunk_by(|one, next| one.table.name == next.table.name) {
+        status::publish(&Vec::from_iter(of_table.iter().map(|sink| (sink.topic.as_str(), &*sink.status))), now());
+        let states = of_table.iter().map(|sink| sink.not_ready_reason().map_or(ConsumerState::Working, |it| it.0));
+        of_table[0].status.metrics.set_state(states.max().unwrap_or(ConsumerState::Working));
     }
     match endpoints.metrics.render() {
         Ok(text) => ([(header::CONTENT_TYPE, CONTENT_TYPE)], text).into_response(),

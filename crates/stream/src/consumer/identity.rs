@@ -5,16 +5,25 @@ use super::metadata::Commits;
 use super::sink::Sink;
 use super::timeouts::block_on_cassandra;
 use crate::kafka::{Brokers, Offset, Offsets};
-use crate::subscription::{CommitMetadata, MessageFingerprint, Subscription};
+use crate::subscription::{CommitMetadata, MessageFingerprint, Subscription, TopicBands};
 use lastword_cassandra::table::contract;
 use lastword_core::error::{Code, Error, Kind, Result};
 
 /// Finds or begins the table's subscription to its topic. `from` says that the user gave `--from`; a subscription that
 /// no longer matches the topic is then replaced, where it would otherwise be an error.
-pub fn subscribe(sink: &Sink, starts: &Offsets, commits: &Commits, from: bool) -> Result<Subscription> {
+pub fn subscribe(
+    sink: &Sink,
+    bands: &TopicBands,
+    starts: &Offsets,
+    commits: &Commits,
+    from: bool,
+) -> Result<Subscription> {
     let Sink { store, table, topic, brokers, .. } = sink;
     let stored = block_on_cassandra(Subscription::stored(store, table, topic))?;
-    let begin = |old: Option<&Subscription>| block_on_cassandra(Subscription::begin(store, table, topic, old, starts));
+    let begin = |old: Option<&Subscription>| {
+        let inherited = block_on_cassandra(bands.inheritance(store, table, old))?;
+        block_on_cassandra(Subscription::begin(store, table, topic, old, starts, inherited))
+    };
     let mut subscription = match stored {
         None => begin(None)?,
         Some(old) if old.table_id != table.generation.name() => {

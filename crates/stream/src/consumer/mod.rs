@@ -1,7 +1,7 @@
 //! The consumer: Kafka topics into tables.
 //!
-//! Each table has a thread that polls Kafka and decodes messages (`table_consumer`). When the group assigns it
-//! partitions, it works in these steps:
+//! For each of its topics, a table has a thread that polls Kafka and decodes messages (`table_consumer`). All are
+//! members of the table's group. When the group assigns one partitions, it works in these steps:
 //!
 //! 1. `resume` checks that the table and the topic are still the same ones (`identity`), and finds each partition's
 //!    `starting_point`.
@@ -59,9 +59,9 @@ use lastword_core::model::Counts;
 /// How long a consumer that has drained may take to leave its group.
 const LEAVE_TIME: Duration = Duration::from_secs(10);
 
-/// Consumes each table's topic until `stop`, or until every table has caught up or failed.
+/// Consumes each table's topics until `stop`, or until every table has caught up or failed.
 ///
-/// An error during startup ends the run before anything is read. If one table fails later, the others keep running, and
+/// An error during startup ends the run before anything is read. If one topic fails later, the others keep running, and
 /// its error is returned once they have all ended.
 pub async fn consume(
     store: Arc<Store>,
@@ -112,16 +112,20 @@ async fn start(
     let brokers = Arc::new(on_thread(move || Brokers::connect(&settings)).await?);
     let (config, strategies) = (Arc::new(config.clone()), strategies.clone());
     let shared = SharedResources { store: store.clone(), brokers: brokers.clone(), config, strategies };
-    let open = |table: Arc<Table>| {
+    let open = |(table, topic): (Arc<Table>, String)| {
         let (name, group) = (table.name.clone(), kafka.group_of(&table.name));
         let (shared, metrics) = (shared.clone(), metrics.clone());
         on_thread(move || {
-            let sink = Sink::new(shared, table, &metrics)?;
+            let sink = Sink::new(shared, table, topic, &metrics)?;
             TableConsumer::new(sink, group, options).map_err(|error| in_table(error, &name))
         })
     };
+    let mut readings = Vec::new();
+    for table in tables {
+        readings.extend(Sink::topics_of(&table, kafka)?.into_iter().map(|topic| (table.clone(), topic)));
+    }
     let consumers: Vec<TableConsumer> =
-        join_all(tables.into_iter().map(open)).await.into_iter().collect::<Result<_>>()?;
+        join_all(readings.into_iter().map(open)).await.into_iter().collect::<Result<_>>()?;
     let sinks: Vec<Arc<Sink>> = consumers.iter().map(|consumer| consumer.sink().clone()).collect();
     if let Some(address) = options.listen {
         http::serve(address, metrics, sinks.clone(), ended.clone()).await?;
@@ -167,7 +171,7 @@ async fn supervise(store: &Store, consumer: TableConsumer, stop: CancellationTok
     let result = if result.is_ok() && !stop.is_cancelled() { sink.check_generation().await } else { result };
     let result = match fatal_change {
         Some(error) => Err(error),
-        None => result.map_err(|error| in_table(error, &sink.table.name)),
+        None => result.map_err(|error| error.within(format_args!("table {}", sink.subject()))),
     };
     sink.status.set_ended(&result);
     result

@@ -17,7 +17,7 @@ use crate::decode::{self, AddedColumns, Decoder, RereadRange, Rereading};
 use crate::kafka::Member;
 use crate::order::{Order, OrderRules};
 use crate::pause::LeaseWatcher;
-use crate::subscription::{MappingSettings, MessageFingerprint, Subscription};
+use crate::subscription::{MappingSettings, MessageFingerprint, Subscription, TopicBands};
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::deletes::PurgeableDeletes;
 use lastword_cassandra::table::lease::Loads;
@@ -61,8 +61,9 @@ impl Resumption<'_> {
         }
         let commits = metadata::commits(self.member, &all)?;
         let may_begin_anew = self.options.from.is_some() && !self.unmoved.is_empty();
-        let mut subscription = identity::subscribe(self.sink, starts, &commits, may_begin_anew)?;
-        let rules = decode::rules(table);
+        let bands = block_on_cassandra(TopicBands::assign(store, table))?;
+        let mut subscription = identity::subscribe(self.sink, &bands, starts, &commits, may_begin_anew)?;
+        let rules = decode::rules(table).map(|rules| OrderRules { band: bands.band_of(topic), ..rules });
         added_partitions::join(self.sink, rules, &mut subscription, &extent)?;
 
         let mut stored = block_on_cassandra(subscription.positions(store, table))?;
@@ -97,7 +98,7 @@ impl Resumption<'_> {
             true => block_on_cassandra(PurgeableDeletes::read(store, table))?,
             false => PurgeableDeletes::default(),
         };
-        let mut safeguards = Safeguards::new(table, &starting_points, all.len(), forgotten);
+        let mut safeguards = Safeguards::new(table, &starting_points, all.len(), forgotten, !bands.is_empty());
         let mut order = match rules {
             Some(rules) => {
                 Some(self.read_back(&subscription, rules, &mut starting_points, &mut decoder, &mut safeguards)?)

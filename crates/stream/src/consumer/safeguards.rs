@@ -13,6 +13,8 @@ use lastword_core::model::{MICROS_PER_SECOND, Version, show_date};
 /// What the checks need to know about the table, the topic and the messages so far.
 pub struct Safeguards {
     forgotten: PurgeableDeletes,
+    /// Whether another topic writes to the table, or has written to it beside this one.
+    has_other_topics: bool,
     /// Below these offsets the messages have been written before.
     reached: Offsets,
     /// Whether messages with no key may put one row into several partitions.
@@ -31,10 +33,12 @@ impl Safeguards {
         starting_points: &[StartingPoint],
         partitions: usize,
         forgotten: PurgeableDeletes,
+        has_other_topics: bool,
     ) -> Self {
         let is_by_row = table.settings.stream.as_ref().is_some_and(|stream| stream.partitioned_by_row);
         Self {
             forgotten,
+            has_other_topics,
             reached: starting_points
                 .iter()
                 .map(|starting_point| (starting_point.position.partition, starting_point.position.reached))
@@ -92,13 +96,20 @@ impl Safeguards {
 
     /// Explains why the message could bring back a row whose tombstone Cassandra may have purged, if it could.
     ///
-    /// On a first reading only a load's deletes matter, as the stream's own follow later in the log. When offsets are
-    /// read again, anyone's deletes do.
+    /// On a first reading only a load's deletes matter, as the stream's own follow later in the log. Another topic's
+    /// do not, so those matter too. When offsets are read again, anyone's deletes do.
     fn could_revive(&self, message: &Message, reading: &DecodedMessage) -> Option<String> {
         let (Decoded::Record(record), Some(change)) = (&reading.decoded, reading.change) else { return None };
         let is_later = |deleted: &Version| message.timestamp_micros() <= Some(deleted.micros());
         let forgotten = if self.reached.get(&message.partition).is_some_and(|reached| message.offset < *reached) {
             self.forgotten.by_anyone().max(self.forgotten.untracked_before.map(Version::from_micros).filter(is_later))
+        } else if self.has_other_topics {
+            let PurgeableDeletes { by_loads, by_stream, untracked_before, .. } = self.forgotten;
+            [by_loads, by_stream, untracked_before.map(Version::from_micros)]
+                .into_iter()
+                .flatten()
+                .filter(is_later)
+                .max()
         } else {
             self.forgotten.by_loads.filter(is_later)
         };

@@ -1,4 +1,4 @@
-//! The destination of one table's messages: the table itself and its dead-letter topic. It outlives rebalances.
+//! The destination of one topic's messages: a table and the dead-letter topic. It outlives rebalances.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -13,13 +13,13 @@ use crate::dead_letters::DeadLetterProducer;
 use crate::kafka::Brokers;
 use crate::metrics::{ConsumerState, Metrics};
 use crate::pause::LeaseWatcher;
-use crate::subscription::{MessageFingerprint, Subscription};
+use crate::subscription::{MessageFingerprint, Subscription, TopicBands};
 use lastword_cassandra::store::{RetryLimit, Store};
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::data_loss::{self, DataLoss};
 use lastword_cassandra::write::{WritePermit, Writer};
-use lastword_core::config::Config;
+use lastword_core::config::{Config, KafkaSettings, StreamSettings};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::Channel;
 
@@ -46,7 +46,7 @@ pub struct SharedResources {
     pub strategies: Strategies,
 }
 
-/// The connections, writer and status of one table, which all its assignments share.
+/// The connections, writer and status of one table and one of its topics, which all their assignments share.
 pub struct Sink {
     pub store: Arc<Store>,
     pub brokers: Arc<Brokers>,
@@ -70,17 +70,23 @@ pub struct Sink {
 }
 
 impl Sink {
+    /// The topics that a table reads. Fails if it has none, or cannot read them together.
+    pub fn topics_of(table: &Table, kafka: &KafkaSettings) -> Result<Vec<String>> {
+        let topics = stream_of(table)?.topics.clone();
+        TopicBands::check(table).map_err(|error| in_table(error, &table.name))?;
+        if topics.len() > 1 && kafka.properties.contains_key("group.instance.id") {
+            let refusal = "each of its topics has a member in the group, and they cannot share one \
+                           `group.instance.id`; remove that from [kafka.properties]";
+            return Err(in_table(Error::new(Code::Config, refusal), &table.name));
+        }
+        Ok(topics)
+    }
+
     /// Checks that the topic exists. Blocks.
-    pub fn new(shared: SharedResources, table: Arc<Table>, metrics: &Metrics) -> Result<Self> {
+    pub fn new(shared: SharedResources, table: Arc<Table>, topic: String, metrics: &Metrics) -> Result<Self> {
         let (name, SharedResources { store, brokers, .. }) = (&table.name, shared.clone());
-        let stream = table.settings.stream.as_ref().ok_or_else(|| {
-            Error::new(
-                Code::Config,
-                format!("table {name} has no stream; add [tables.'{name}'.stream] with topic = \"NAME\""),
-            )
-        })?;
+        let stream = stream_of(&table)?;
         table.mapping(Channel::Stream)?;
-        let topic = stream.topic.clone();
         let missing = format!("Kafka has no topic `{topic}`; create it, or mend `topic` in the stream section");
         let found = brokers.partitions(&topic).and_then(|count| count.ok_or(Error::new(Code::NoTopic, missing)));
         found.map_err(|error| in_table(error, name))?;
@@ -93,7 +99,7 @@ impl Sink {
             is_compacted: table.mode.uses_dates() && brokers.may_compact(&topic)?,
             max_rejects: stream.max_rejects,
             target: Mutex::new(target(&store, table.clone(), &permit, &status, lease_watcher.as_deref())),
-            dead_letters: DeadLetterProducer::new(brokers.clone(), name, stream),
+            dead_letters: DeadLetterProducer::new(brokers.clone(), name, stream, &topic),
             expected_topic: Mutex::default(),
             outdated: AtomicBool::new(false),
             restart_requested: AtomicBool::new(false),
@@ -161,6 +167,14 @@ impl Sink {
         self.restart_requested.load(SeqCst) || self.is_outdated()
     }
 
+    /// Names the table, and the topic too if the table has several.
+    pub fn subject(&self) -> String {
+        match &self.table.settings.stream {
+            Some(stream) if stream.topics.len() > 1 => format!("{}, topic `{}`", self.table.name, self.topic),
+            _ => self.table.name.to_string(),
+        }
+    }
+
     /// Why the table is not ready, if it is not.
     pub fn not_ready_reason(&self) -> Option<(ConsumerState, String)> {
         if let Some(absence) = self.status.absence() {
@@ -174,6 +188,16 @@ impl Sink {
         }
         None
     }
+}
+
+fn stream_of(table: &Table) -> Result<&StreamSettings> {
+    let name = &table.name;
+    table.settings.stream.as_ref().ok_or_else(|| {
+        Error::new(
+            Code::Config,
+            format!("table {name} has no stream; add [tables.'{name}'.stream] with topic = \"NAME\""),
+        )
+    })
 }
 
 fn target(

@@ -113,19 +113,29 @@ impl Status {
         self.state().counts
     }
 
-    /// Brings the gauges up to date, for a scrape.
-    pub fn publish(&self, now: i64) {
-        let state = self.state();
-        for (partition, backlog) in &state.backlog {
-            self.metrics.set_lag(*partition, backlog.end.distance_from(backlog.start).max(0));
-        }
-        if let Some(newest) = state.newest {
-            self.metrics.set_newest_age(now.saturating_sub(newest) as f64 / MICROS_PER_SECOND as f64);
-        }
-    }
-
     fn state(&self) -> MutexGuard<'_, StatusFields> {
         self.state.lock()
+    }
+}
+
+/// Brings a table's gauges up to date for a scrape, from the status of each of its topics.
+pub fn publish(topics: &[(&str, &Status)], now: i64) {
+    let Some((_, Status { metrics, .. })) = topics.first() else { return };
+    // The locks are held to the end, so that no lag is set for a partition that has just been given up.
+    let states = Vec::from_iter(topics.iter().map(|(topic, status)| (topic, status.state())));
+    let lag = |backlog: &Range<Offset>| backlog.end.distance_from(backlog.start).max(0);
+    let mut by_partition: BTreeMap<i32, i64> = BTreeMap::new();
+    for (topic, state) in &states {
+        metrics.set_topic_lag(topic, state.backlog.values().map(lag).reduce(i64::saturating_add));
+        for (partition, backlog) in &state.backlog {
+            *by_partition.entry(*partition).or_default() += lag(backlog);
+        }
+    }
+    for (partition, records) in by_partition {
+        metrics.set_lag(partition, records);
+    }
+    if let Some(newest) = states.iter().filter_map(|(_, state)| state.newest).max() {
+        metrics.set_newest_age(now.saturating_sub(newest) as f64 / MICROS_PER_SECOND as f64);
     }
 }
 

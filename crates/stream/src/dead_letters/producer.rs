@@ -44,12 +44,12 @@ struct ProducerState {
 }
 
 impl DeadLetterProducer {
-    pub fn new(brokers: Arc<Brokers>, table: &TableName, stream: &StreamSettings) -> Self {
+    pub fn new(brokers: Arc<Brokers>, table: &TableName, stream: &StreamSettings, source: &str) -> Self {
         Self {
             brokers,
             table: table.to_string(),
-            source: stream.topic.clone(),
-            topic: stream.dead_letter_topic(),
+            source: source.to_owned(),
+            topic: stream.dead_letter_topic(source),
             state: Mutex::default(),
             sending_since: watch::Sender::new(Instant::now()),
         }

@@ -12,7 +12,7 @@ use super::rerank::Reranking;
 use super::slot::{DeadLetterInfo, ReplaySlot};
 use crate::kafka::Brokers;
 use crate::order::OrderRules;
-use crate::subscription::Subscription;
+use crate::subscription::{Subscription, TopicBands};
 use lastword_cassandra::replay::Replay;
 use lastword_core::error::Result;
 
@@ -20,12 +20,33 @@ use lastword_core::error::Result;
 pub async fn find_slots(
     replay: &Replay<'_>,
     brokers: &Brokers,
-    source: &str,
+    sources: &[String],
     rules: OrderRules,
     infos: &[DeadLetterInfo],
 ) -> Result<HashMap<u64, ReplaySlot>> {
-    let (mut slots, mut uncertain) = slots_from_headers(infos);
-    let subscription = Subscription::current(replay.store, replay.table).await?;
+    let (mut slots, uncertain) = slots_from_headers(infos);
+    let bands = TopicBands::read(replay.store, replay.table).await?;
+    for (index, source) in sources.iter().enumerate() {
+        let is_from_source = |dead_letter: &&DeadLetterInfo| dead_letter.source == Some(index);
+        let of_source = infos.iter().filter(is_from_source).collect_vec();
+        let uncertain = uncertain.iter().copied().filter(is_from_source).collect();
+        let rules = OrderRules { band: bands.band_of(source), ..rules };
+        rank_again(replay, brokers, source, rules, &of_source, uncertain, &mut slots).await?;
+    }
+    Ok(slots)
+}
+
+/// Updates the slots of those dead letters of one source topic whose ranks are uncertain.
+async fn rank_again<'i>(
+    replay: &Replay<'_>,
+    brokers: &Brokers,
+    source: &str,
+    rules: OrderRules,
+    infos: &[&'i DeadLetterInfo],
+    mut uncertain: Vec<&'i DeadLetterInfo>,
+    slots: &mut HashMap<u64, ReplaySlot>,
+) -> Result<()> {
+    let subscription = Subscription::current(replay.store, replay.table, source).await?;
     let positions = match &subscription {
         Some(subscription) => subscription.positions(replay.store, replay.table).await?,
         None => BTreeMap::new(),
@@ -34,25 +55,23 @@ pub async fn find_slots(
     let is_inherited = |dead_letter: &DeadLetterInfo| {
         positions.get(&dead_letter.partition).is_none_or(|read| dead_letter.offset < read.inherited_below)
     };
-    let in_source = || infos.iter().filter(|dead_letter| dead_letter.in_source);
+    let in_source = || infos.iter().copied();
     uncertain.extend(
         in_source().filter(|dead_letter| rules.change_log && dead_letter.writable && is_inherited(dead_letter)),
     );
     if uncertain.is_empty() {
-        return Ok(slots);
+        return Ok(());
     }
 
-    let Some((starts, ends)) = block_in_place(|| brokers.extent(source))? else { return Ok(slots) };
+    let Some((starts, ends)) = block_in_place(|| brokers.extent(source))? else { return Ok(()) };
     for (partition, uncertain) in uncertain.into_iter().into_group_map_by(|dead_letter| dead_letter.partition) {
         let (Some(start), Some(end)) = (starts.get(&partition), ends.get(&partition)) else { continue };
         let read_by = subscription.as_ref().zip(positions.get(&partition));
         let dead_letters = in_source().filter(|dead_letter| dead_letter.partition == partition).collect_vec();
         let reranking = Reranking { replay, brokers, topic: source, rules, partition, held: *start..*end, read_by };
-        reranking
-            .run(&dead_letters, &uncertain.iter().map(|dead_letter| dead_letter.offset).collect(), &mut slots)
-            .await?;
+        reranking.run(&dead_letters, &uncertain.iter().map(|dead_letter| dead_letter.offset).collect(), slots).await?;
     }
-    Ok(slots)
+    Ok(())
 }
 
 /// Returns the slots that the headers give, and the dead letters whose slots must be checked against the source topic.
@@ -60,7 +79,7 @@ fn slots_from_headers(infos: &[DeadLetterInfo]) -> (HashMap<u64, ReplaySlot>, Ve
     let (mut slots, mut uncertain) = (HashMap::new(), Vec::new());
     let readable = infos.iter().filter(|dead_letter| dead_letter.tie.is_some());
     let readable = readable
-        .sorted_by_key(|dead_letter| (dead_letter.tie, dead_letter.partition, dead_letter.offset))
+        .sorted_by_key(|dead_letter| (dead_letter.tie, dead_letter.source, dead_letter.partition, dead_letter.offset))
         .collect_vec();
     for ties in readable.chunk_by(|a, b| a.tie == b.tie) {
         let mut shifted = false;
@@ -70,7 +89,7 @@ fn slots_from_headers(infos: &[DeadLetterInfo]) -> (HashMap<u64, ReplaySlot>, Ve
             if dead_letter.writable {
                 let unranked = if ties.len() == 1 { ReplaySlot::Lowest } else { ReplaySlot::Unknown };
                 slots.insert(dead_letter.id, dead_letter.rank.map_or(unranked, ReplaySlot::Rank));
-                if shifted && dead_letter.in_source {
+                if shifted && dead_letter.source.is_some() {
                     uncertain.push(*dead_letter);
                 }
             }
@@ -92,7 +111,7 @@ mod tests {
             id: offset as u64,
             partition: 0,
             offset: Offset::new(offset),
-            in_source: true,
+            source: Some(0),
             tie: Some(tie),
             rank: rank.map(Rank::new),
             pending: true,

@@ -9,25 +9,40 @@ use super::ranks;
 use super::slot::{DeadLetterInfo, ReplaySlot};
 use super::topic::{DeadLetterTopic, ReplayReceipt, add_reason};
 use crate::decode::{self, AddedColumns, Decoded, DecodedMessage, Decoder};
-use crate::kafka::Message;
-use crate::subscription::Subscription;
+use crate::kafka::{Brokers, Message};
+use crate::subscription::{Position, Subscription};
 use lastword_cassandra::replay::{Corrected, Replay, ReplayReport, is_portion};
 use lastword_core::error::Result;
 use lastword_core::model::{Cause, Outcome, Record, Reject, Version, now};
 
+/// What is needed to decode the dead letters of one of the table's topics.
+struct SourceTopic {
+    decoder: Decoder,
+    positions: BTreeMap<i32, Position>,
+}
+
+impl SourceTopic {
+    async fn open(replay: &Replay<'_>, brokers: &Brokers, topic: &str) -> Result<Self> {
+        let (store, table) = (replay.store, replay.table);
+        let positions = match Subscription::current(store, table, topic).await? {
+            Some(subscription) => subscription.positions(store, table).await?,
+            None => BTreeMap::new(),
+        };
+        Ok(Self { decoder: Decoder::of(table, brokers, AddedColumns::read(store, table, topic).await?)?, positions })
+    }
+}
+
 impl DeadLetterTopic {
     /// Decodes the pending dead letters with the current settings, and writes those that are now valid.
     pub async fn replay(&self, replay: &Replay<'_>, report: &mut ReplayReport) -> Result<()> {
-        let mut decoder =
-            Decoder::of(replay.table, &self.brokers, AddedColumns::read(replay.store, replay.table).await?)?;
-        let positions = match Subscription::current(replay.store, replay.table).await? {
-            Some(subscription) => subscription.positions(replay.store, replay.table).await?,
-            None => BTreeMap::new(),
-        };
+        let mut sources = Vec::new();
+        for topic in &self.sources {
+            sources.push(SourceTopic::open(replay, &self.brokers, topic).await?);
+        }
         let slots = match decode::rules(replay.table) {
             Some(rules) => {
-                let infos = self.describe_all(replay, &mut decoder)?;
-                Some(ranks::find_slots(replay, &self.brokers, &self.source, rules, &infos).await?)
+                let infos = self.describe_all(replay, &mut sources)?;
+                Some(ranks::find_slots(replay, &self.brokers, &self.sources, rules, &infos).await?)
             }
             None => None,
         };
@@ -41,6 +56,7 @@ impl DeadLetterTopic {
                 Some(slots) => slots.get(&dead_letter.id).copied().unwrap_or(ReplaySlot::Unknown),
                 None => ReplaySlot::Arrival(dead_letter.arrival),
             };
+            let SourceTopic { decoder, positions } = &mut sources[self.source_of(&dead_letter).unwrap_or(0)];
             let DecodedMessage { decoded, change, old_row, .. } =
                 reject_unless_writable(replay, decoder.decode(&dead_letter.message, replay.now)?, &dead_letter);
             match decoded {
@@ -70,7 +86,12 @@ impl DeadLetterTopic {
         batch.write(replay, report).await
     }
 
-    fn describe_all(&self, replay: &Replay<'_>, decoder: &mut Decoder) -> Result<Vec<DeadLetterInfo>> {
+    /// The index of the dead letter's topic. If the table no longer reads that, it is decoded as one of the first's.
+    fn source_of(&self, dead_letter: &DeadLetter) -> Option<usize> {
+        self.sources.iter().position(|source| *source == dead_letter.topic)
+    }
+
+    fn describe_all(&self, replay: &Replay<'_>, sources: &mut [SourceTopic]) -> Result<Vec<DeadLetterInfo>> {
         let mut infos: HashMap<u64, DeadLetterInfo> = HashMap::new();
         self.for_each_copy(|dead_letter, pending| {
             // A message that was read again may have taken a higher rank, along with the changes before it.
@@ -79,7 +100,8 @@ impl DeadLetterTopic {
                     first.rank.max(dead_letter.rank.filter(|rank| Some(rank.tie) == first.tie).map(|rank| rank.rank));
                 return Ok(());
             }
-            let reading = decoder.decode(&dead_letter.message, replay.now)?;
+            let source = self.source_of(&dead_letter);
+            let reading = sources[source.unwrap_or(0)].decoder.decode(&dead_letter.message, replay.now)?;
             let tie = reading.tie.filter(|_| matches!(reading.decoded, Decoded::Record(_)));
             infos.insert(
                 dead_letter.id,
@@ -87,7 +109,7 @@ impl DeadLetterTopic {
                     id: dead_letter.id,
                     partition: dead_letter.message.partition,
                     offset: dead_letter.message.offset,
-                    in_source: dead_letter.topic == self.source,
+                    source,
                     tie,
                     rank: dead_letter.rank.filter(|rank| Some(rank.tie) == tie).map(|rank| rank.rank),
                     pending,

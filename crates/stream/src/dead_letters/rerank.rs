@@ -90,14 +90,15 @@ impl Reranking<'_> {
                 }
                 Some(_) => {}
                 None => match (runs.get_mut(&change.key), reading.decoded) {
-                    (Some(_), _) if reading.version == Some(change.above.next()) && !may_lie_lower(offset) => {}
+                    (Some(_), _)
+                        if reading.version == Some(rules.band.next_above(change.above)) && !may_lie_lower(offset) => {}
                     (Some(run), Decoded::Record(record)) => run.later.push(record),
                     (Some(run), Decoded::Rejected(_) | Decoded::Skipped) => run.blocked = true,
                     (None, _) => {}
                 },
             }
         };
-        let decoder = &mut Decoder::of(table, brokers, AddedColumns::read(store, table).await?)?;
+        let decoder = &mut Decoder::of(table, brokers, AddedColumns::read(store, table, topic).await?)?;
         let range = RereadRange { partition, history, log_start: self.held.start, from, to };
         let order = block_in_place(|| {
             Rereading { brokers, topic, rules, decoder }.run(vec![range], |message, reading| {

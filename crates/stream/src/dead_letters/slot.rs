@@ -10,8 +10,8 @@ pub struct DeadLetterInfo {
     pub id: u64,
     pub partition: i32,
     pub offset: Offset,
-    /// Whether it came from the topic that the table reads now.
-    pub in_source: bool,
+    /// The index of its topic among those that the table reads now, if it is one of them.
+    pub source: Option<usize>,
     /// The hash of its key and tick, if it now decodes to a record.
     pub tie: Option<u64>,
     /// The rank that it took with this key and tick.

@@ -21,6 +21,7 @@ const MOST_COUNTED: u64 = 10_000;
 /// How many dead letters a table has, as `status` reports it.
 #[derive(Serialize)]
 pub struct DeadLetterCount {
+    /// The names of the dead-letter topics, with commas between them.
     pub topic: String,
     /// The number of messages in the topic, including duplicates and those that have been replayed.
     pub held: u64,
@@ -35,12 +36,15 @@ pub async fn count_dead_letters(
     table: &TableName,
     stream: &StreamSettings,
 ) -> Result<DeadLetterCount> {
-    let topic = stream.dead_letter_topic();
+    let topic = stream.dead_letter_topics().join(", ");
     let Some(dead_letters) = DeadLetterTopic::with_brokers(brokers, store, table, stream).await? else {
         return Ok(DeadLetterCount { topic, held: 0, waiting: Some(0) });
     };
-    let (starts, ends) = &dead_letters.extent;
-    let held = ends.iter().map(|(partition, end)| end.distance_from(starts[partition])).sum::<i64>().unsigned_abs();
+    let sizes = dead_letters
+        .extents
+        .iter()
+        .flat_map(|(_, (starts, ends))| ends.iter().map(|(partition, end)| end.distance_from(starts[partition])));
+    let held = sizes.sum::<i64>().unsigned_abs();
     let waiting =
         store.filter(|_| held <= MOST_COUNTED).map(|_| dead_letters.list(&mut RejectGroups::default())).transpose()?;
     Ok(DeadLetterCount { topic, held, waiting })
@@ -58,14 +62,15 @@ impl StateDocument for ReplayReceipt {
     const FORMAT: u64 = 1;
 }
 
-/// A table's dead-letter topic, opened for listing or replaying.
+/// A table's dead-letter topics, opened for listing or replaying.
 pub struct DeadLetterTopic {
     pub(super) brokers: Brokers,
     table: TableName,
-    pub(super) source: String,
-    topic: String,
-    /// Each partition's start and end offsets when the command began. Later dead letters wait for the next command.
-    extent: (Offsets, Offsets),
+    /// The topics that the table reads.
+    pub(super) sources: Vec<String>,
+    /// Each dead-letter topic that exists, with its partitions' start and end offsets when the command began. Later
+    /// dead letters wait for the next command.
+    extents: Vec<(String, (Offsets, Offsets))>,
     done: HashSet<u64>,
 }
 
@@ -83,14 +88,19 @@ impl DeadLetterTopic {
         table: &TableName,
         stream: &StreamSettings,
     ) -> Result<Option<Self>> {
-        let topic = stream.dead_letter_topic();
-        let Some(extent) = block_in_place(|| brokers.extent(&topic))? else { return Ok(None) };
+        let mut extents = Vec::new();
+        for topic in stream.dead_letter_topics() {
+            extents.extend(block_in_place(|| brokers.extent(&topic))?.map(|extent| (topic, extent)));
+        }
+        if extents.is_empty() {
+            return Ok(None);
+        }
         let receipts = match store.map(|store| store.state(table)) {
             Some(state) if state.exists().await? => state.all::<ReplayReceipt>().await?,
             _ => Vec::new(),
         };
         let done = receipts.into_iter().flat_map(|(_, receipt)| receipt.dead_letters).collect();
-        Ok(Some(Self { brokers, table: table.clone(), source: stream.topic.clone(), topic, extent, done }))
+        Ok(Some(Self { brokers, table: table.clone(), sources: stream.topics.clone(), extents, done }))
     }
 
     /// Calls `take` once for each dead letter, however many copies it has, with whether it is still to be replayed.
@@ -102,16 +112,19 @@ impl DeadLetterTopic {
     }
 
     pub(super) fn for_each_copy(&self, mut take: impl FnMut(DeadLetter, bool) -> Result<()>) -> Result<()> {
-        let (mut from, ends) = self.extent.clone();
-        from.retain(|partition, start| *start < ends[partition]);
-        block_in_place(|| {
-            self.brokers.read(&self.topic, from, &ends, |message| {
-                let dead_letter = DeadLetter::parse(message, &self.table).map_err(|error| error.within(&self.topic))?;
-                let Some(dead_letter) = dead_letter else { return Ok(()) };
-                let pending = !self.done.contains(&dead_letter.id);
-                take(dead_letter, pending)
-            })
-        })
+        for (topic, (starts, ends)) in &self.extents {
+            let mut from = starts.clone();
+            from.retain(|partition, start| *start < ends[partition]);
+            block_in_place(|| {
+                self.brokers.read(topic, from, ends, |message| {
+                    let dead_letter = DeadLetter::parse(message, &self.table).map_err(|error| error.within(topic))?;
+                    let Some(dead_letter) = dead_letter else { return Ok(()) };
+                    let pending = !self.done.contains(&dead_letter.id);
+                    take(dead_letter, pending)
+                })
+            })?;
+        }
+        Ok(())
     }
 
     /// Adds the dead letters that are still to be replayed to `reasons`, and returns their number.

@@ -35,8 +35,8 @@ impl AddedColumns {
     }
 
     /// Loads them from the positions that the consumers have saved.
-    pub async fn read(store: &Store, table: &Table) -> Result<Self> {
-        let Some(subscription) = Subscription::current(store, table).await? else { return Ok(Self::default()) };
+    pub async fn read(store: &Store, table: &Table, topic: &str) -> Result<Self> {
+        let Some(subscription) = Subscription::current(store, table, topic).await? else { return Ok(Self::default()) };
         Ok(Self::new(table, &subscription, subscription.positions(store, table).await?.values()))
     }
 

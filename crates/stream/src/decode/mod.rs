@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 pub use self::added::AddedColumns;
 pub use self::rereading::{RereadRange, Rereading};
 use crate::kafka::{Brokers, Message};
-use crate::order::{Change, Order, OrderRules, Placement};
+use crate::order::{Band, Change, Order, OrderRules, Placement};
 use lastword_cassandra::table::Table;
 use lastword_core::config::TableSettings;
 use lastword_core::error::Result;
@@ -33,7 +33,11 @@ pub fn rules(table: &Table) -> Option<OrderRules> {
 }
 
 fn rules_of(settings: &TableSettings) -> OrderRules {
-    OrderRules { window: settings.tie_window.into(), change_log: settings.has_commit_times(Channel::Stream) }
+    OrderRules {
+        window: settings.tie_window.into(),
+        change_log: settings.has_commit_times(Channel::Stream),
+        band: Band::WHOLE,
+    }
 }
 
 /// How far a message's version lies above its tick. `tie` is a hash of its key and that tick.

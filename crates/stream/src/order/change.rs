@@ -1,5 +1,6 @@
 //! What goes into the ordering of a message, and what comes out.
 
+use super::Band;
 use crate::kafka::Offset;
 use lastword_core::model::{Tick, Version};
 
@@ -10,6 +11,8 @@ pub struct OrderRules {
     pub window: i64,
     /// Whether the last message of a key wins whatever its date.
     pub change_log: bool,
+    /// The versions that the topic may use.
+    pub band: Band,
 }
 
 /// What the order needs to know of a message.

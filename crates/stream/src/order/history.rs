@@ -20,6 +20,11 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Leaves out the bounds of a change log, which raise a key's versions whatever their dates.
+    pub fn by_tick_only(self) -> Self {
+        Self { key_bounds: KeyBounds::default(), ..self }
+    }
+
     pub fn merge(&mut self, other: &Self) {
         self.key_bounds.merge(&other.key_bounds);
         self.tick_bounds.merge(&other.tick_bounds);

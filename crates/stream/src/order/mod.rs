@@ -25,8 +25,9 @@
 //!
 //! A version is the lowest that keeps this rule. It therefore nearly always lies in the message's own tick, and dates
 //! still decide between the stream and files. A [`Ranker`] keeps the rule within one partition, in bounded memory.
-//! [`Order`] adds the keys that appear in more than one.
+//! [`Order`] adds the keys that appear in more than one. A [`Band`] keeps the versions of several topics apart.
 
+mod band;
 mod change;
 mod history;
 mod key_bounds;
@@ -36,6 +37,7 @@ mod tick_bounds;
 
 use std::collections::BTreeMap;
 
+pub use self::band::Band;
 pub use self::change::{Change, OrderRules, Placement};
 pub use self::history::{Checkpoint, History, OrderAtCommit, Summary, VersionBoost, WriteAheadSummary};
 pub use self::ranker::Ranker;
@@ -120,7 +122,7 @@ mod tests {
     use lastword_core::model::Version;
 
     fn order(change_log: bool, window: i64) -> Order {
-        let rules = OrderRules { window, change_log };
+        let rules = OrderRules { window, change_log, band: Band::WHOLE };
         Order::new(
             rules,
             [0, 1].map(|partition| (partition, Ranker::resume(rules, History::default(), Offset::ZERO))).into(),

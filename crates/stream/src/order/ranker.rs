@@ -195,7 +195,7 @@ impl Ranker {
         let boost = if self.boost.offsets.contains(&offset) { self.boost.by } else { 0 };
 
         let to_clear = self.floor_in(&self.start.summary, &change).max(earlier).map_or(above, |floor| floor.max(above));
-        let version = to_clear.raised_by(1 + boost);
+        let version = (0..=boost).fold(to_clear, |version, _| self.rules.band.next_above(version));
         if let Some((_, newer)) = newer.filter(|(_, newer)| newer.first <= version) {
             return if newer.whole { Placement::Superseded } else { Placement::Unknown };
         }
@@ -269,6 +269,7 @@ impl Ranker {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::order::Band;
 
     /// An offset, a key and a tick.
     type Line = (i64, u64, i64);
@@ -295,13 +296,21 @@ mod tests {
     }
 
     fn fresh(window: i64, change_log: bool) -> Ranker {
-        Ranker::resume(OrderRules { window, change_log }, History::default(), Offset::ZERO)
+        Ranker::resume(OrderRules { window, change_log, band: Band::WHOLE }, History::default(), Offset::ZERO)
     }
 
     #[test]
     fn the_example_above() {
         let log = [(0, 0, 0), (1, 1, 0), (2, 0, 0), (4, 1, 0), (5, 1, 0)];
         assert_eq!(play(&mut fresh(4, false), &log), [1, 1, 2, 3, 4].map(at));
+    }
+
+    #[test]
+    fn a_boost_raises_a_version_within_its_band() {
+        let rules = OrderRules { window: 4, change_log: false, band: Band::numbered(1) };
+        let boost = VersionBoost { offsets: Offset::new(1)..Offset::new(2), by: 1 };
+        let mut ranker = Ranker::resume(rules, History { boost, ..History::default() }, Offset::ZERO);
+        assert_eq!(play(&mut ranker, &[(0, 0, 0), (1, 1, 0), (2, 0, 0), (4, 1, 0)]), [175, 176, 176, 177].map(at));
     }
 
     #[test]
@@ -333,7 +342,8 @@ mod tests {
             snapshot: Some(OrderAtCommit::unknown_below(Offset::new(3))),
             ..History::default()
         };
-        let mut ranker = Ranker::resume(OrderRules { window: 100, change_log: false }, history, Offset::new(3));
+        let mut ranker =
+            Ranker::resume(OrderRules { window: 100, change_log: false, band: Band::WHOLE }, history, Offset::new(3));
         assert_eq!(play(&mut ranker, &[(2, 0, 0), (3, 0, 0), (4, 0, 1000)]), [1, 4, 1001].map(at));
     }
 }

@@ -8,7 +8,9 @@ use super::log::{Kind, Log, Message};
 use super::old_rule;
 use super::table::Table;
 use crate::kafka::Offset;
-use crate::order::{Change, Checkpoint, History, OrderAtCommit, OrderRules, Placement, Ranker, WriteAheadSummary};
+use crate::order::{
+    Band, Change, Checkpoint, History, OrderAtCommit, OrderRules, Placement, Ranker, WriteAheadSummary,
+};
 use lastword_core::model::{Tick, Version};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,7 +56,7 @@ pub struct Consumer {
 
 impl Consumer {
     pub fn new(log: &Log, rule: Rule) -> Self {
-        let rules = OrderRules { window: log.window, change_log: log.kind == Kind::ChangeLog };
+        let rules = OrderRules { window: log.window, change_log: log.kind == Kind::ChangeLog, band: Band::WHOLE };
         let (state, late, letters, versions, unplaced, lost_keys, table) = Default::default();
         Self { rule, rules, state, assignment: None, late, letters, versions, unplaced, lost_keys, table }
     }

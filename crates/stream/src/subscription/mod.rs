@@ -4,6 +4,7 @@
 //! [positions](Position) in `lastword_state`, beside the table that they describe. They belong to a *subscription*: one
 //! generation of a table, reading one topic. If the table is truncated, or either is recreated, a new one begins.
 
+mod bands;
 mod mapping;
 mod position;
 mod timeline;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::bands::TopicBands;
 pub use self::mapping::MappingSettings;
 use self::mapping::mapped_columns;
 pub use self::position::{CommitMetadata, MessageFingerprint, Position};
@@ -70,10 +72,29 @@ impl Subscription {
         if state.exists().await? { state.get(topic).await } else { Ok(None) }
     }
 
-    /// The subscription of the table as it is now, if it has a stream that has been read.
-    pub async fn current(store: &Store, table: &Table) -> Result<Option<Self>> {
-        let Some(stream) = &table.settings.stream else { return Ok(None) };
-        Ok(Self::stored(store, table, &stream.topic).await?.filter(|stored| stored.table_id == table.generation.name()))
+    /// The topic's subscription for the table as it is now, if the topic has been read.
+    pub async fn current(store: &Store, table: &Table, topic: &str) -> Result<Option<Self>> {
+        Ok(Self::stored(store, table, topic).await?.filter(|stored| stored.table_id == table.generation.name()))
+    }
+
+    /// The summary of what has been committed from any topic for the table as it is now.
+    async fn summary_of_all(store: &Store, table: &Table) -> Result<Summary> {
+        let mut summary = Summary::default();
+        for (_, subscription) in store.state(&table.name).all::<Self>().await? {
+            if subscription.table_id == table.generation.name() {
+                summary.merge(&subscription.summary(store, table).await?);
+            }
+        }
+        Ok(summary)
+    }
+
+    /// The summary of what its partitions have committed.
+    async fn summary(&self, store: &Store, table: &Table) -> Result<Summary> {
+        let mut summary = Summary::default();
+        for snapshot in self.positions(store, table).await?.into_values().filter_map(|position| position.snapshot) {
+            summary.merge(&snapshot.summary);
+        }
+        Ok(summary)
     }
 
     /// Begins a subscription to a topic whose partitions have these `starts`. If another consumer has just done that,
@@ -84,17 +105,9 @@ impl Subscription {
         topic: &str,
         old: Option<&Self>,
         starts: &Offsets,
+        inherited: Summary,
     ) -> Result<Self> {
         let state = store.state(&table.name);
-        let mut inherited = Summary::default();
-        for (_, other) in
-            state.all::<Self>().await?.iter().filter(|(_, other)| other.table_id == table.generation.name())
-        {
-            let positions = other.positions(store, table).await?;
-            for snapshot in positions.values().filter_map(|position| position.snapshot.as_ref()) {
-                inherited.merge(&snapshot.summary);
-            }
-        }
         let mut new = Self {
             id: new_name(),
             earlier: old.map(|old| old.earlier.clone()).unwrap_or_default(),
