@@ -8,6 +8,7 @@
 
 pub mod config;
 pub mod error;
+pub mod expression;
 pub mod mapping;
 pub mod metrics;
 pub mod model;

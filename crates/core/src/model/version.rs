@@ -201,7 +201,7 @@ pub(super) fn on_the_wall(date: i64, timezone: Tz) -> Option<NaiveDateTime> {
 }
 
 /// The first instant of a calendar day, also where a change of clocks skips its midnight.
-pub(super) fn start_of_day(day: NaiveDate, timezone: Tz) -> Option<i64> {
+pub fn start_of_day(day: NaiveDate, timezone: Tz) -> Option<i64> {
     let midnight = day.and_time(NaiveTime::MIN);
     let start = timezone.from_local_datetime(&midnight).earliest();
     Some(start.or_else(|| GapInfo::new(&midnight, &timezone)?.end)?.timestamp_micros())

@@ -1,0 +1,68 @@
+//! SQL expressions over a record's fields, with SQL's nulls and PostgreSQL's results.
+//!
+//! `price * 2 > 10` passes through three steps, of which only the last runs for each record:
+//!
+//! | Step | Gives |
+//! |---|---|
+//! | `syntax` | An [`Sql`]: the tree `(price * 2) > 10`, which knows no table |
+//! | `compile` | An [`Expression`]: `price` is a decimal in slot 3, and `2` and `10` are decimals too |
+//! | `runtime` | True, false or NULL, or the bytes of a column |
+
+mod compile;
+mod limits;
+mod mistake;
+mod runtime;
+mod scope;
+mod syntax;
+mod types;
+
+use self::compile::Compiler;
+pub use self::limits::{MAX_DEPTH, MAX_LENGTH, MAX_PATTERN_BYTES, MAX_TEXT_BYTES};
+use self::runtime::{Output, Term, Value};
+pub use self::scope::{FieldType, Input, Scope};
+pub use self::syntax::Sql;
+use crate::model::{CqlType, Datum, OnInvalid, Reject, ValueOptions};
+
+/// An expression that is typed and compiled. An empty slot counts as NULL.
+#[derive(Debug)]
+pub struct Expression {
+    term: Term,
+    output: Output,
+    inputs: Vec<Input>,
+    /// The column has `on-invalid = "null"`.
+    failure_is_null: bool,
+}
+
+impl Expression {
+    /// For a filter, which must give a boolean.
+    pub fn condition(sql: &Sql, scope: &mut dyn Scope) -> Result<Self, String> {
+        let (term, inputs) = Compiler::new(scope).condition(sql.tree()).map_err(|mistake| mistake.show(sql.text()))?;
+        Ok(Self { term, output: Output::Typed, inputs, failure_is_null: false })
+    }
+
+    /// For a column of this type. `options` are the column's own, such as `on-invalid`.
+    pub fn value(sql: &Sql, cql_type: &CqlType, options: &ValueOptions, scope: &mut dyn Scope) -> Result<Self, String> {
+        let compiled = Compiler::new(scope).column(sql.tree(), cql_type, options);
+        let (term, output, inputs) = compiled.map_err(|mistake| mistake.show(sql.text()))?;
+        Ok(Self { term, output, inputs, failure_is_null: options.on_invalid == OnInvalid::Null })
+    }
+
+    /// The slots that it reads, each once.
+    pub fn inputs(&self) -> &[Input] {
+        &self.inputs
+    }
+
+    /// The answer of a condition. `None` is SQL's NULL.
+    pub fn test(&self, slots: &[Option<Datum<'_>>]) -> Result<Option<bool>, Reject> {
+        self.term.evaluate(slots).map(|value: Value<'_>| value.truth()).map_err(|reject| *reject)
+    }
+
+    /// As `value::encode`: appends the wire form, and answers whether there was a value.
+    pub fn encode(&self, slots: &[Option<Datum<'_>>], out: &mut Vec<u8>) -> Result<bool, Reject> {
+        match self.output.write(&self.term, slots, out) {
+            Ok(has_value) => Ok(has_value),
+            Err(_) if self.failure_is_null => Ok(false),
+            Err(reject) => Err(*reject),
+        }
+    }
+}
