@@ -32,10 +32,8 @@ fn the_newer_date_wins_and_a_tie_goes_to_one_whole_message() {
         t.topic.send([pair(1, "a", "a", &later), pair(2, "z", "z", T1), pair(3, "z", "a", T1)]);
         other.send([pair(1, "z", "z", T1), pair(2, "a", "a", &later), pair(3, "a", "z", T1)]);
         t.consume().counts(json!({"read": 6}));
-        for (id, expected) in [("1", ["a", "a"]), ("2", ["a", "a"]), ("3", ["a", "z"])] {
-            let row = t.sandbox.lastword(&["get", &t.name, id, "--json"]).ok().json();
-            assert_eq!([&row["v"], &row["w"]], expected, "{strategy}: {row}");
-        }
+        let whole = |(id, v, w)| json!({"id": id, "v": v, "w": w});
+        assert_eq!(t.seen(), [(1, "a", "a"), (2, "a", "a"), (3, "a", "z")].map(whole), "{strategy}");
     }
 }
 
@@ -86,7 +84,7 @@ fn dead_letters_are_replayed_in_the_order_of_their_own_topic() {
     t.consume().counts(json!({"rejected": 2}));
     assert_eq!(status(&t)["dead_letters"]["waiting"], 2);
 
-    t.configure("modified.unit = 'ms'");
+    t.replace_contract("modified.unit = 'ms'");
     t.sandbox.lastword(&["rejects", "replay", &t.name, "--allow-old"]).ok();
     assert_eq!([1, 2].map(|id| t.value("v", id)), ["a"; 2]);
     assert_eq!(status(&t)["dead_letters"]["waiting"], 0);
@@ -117,7 +115,7 @@ fn one_stopped_topic_shows_in_the_tables_state() {
     eventually("it has stopped", || consumer.metric("lastword_table_state", &[("state", "stopped")]) == Some(1.0));
     let (code, reasons) = consumer.get("/readyz");
     assert!(code == 503 && reasons.contains(&format!("topic `{}`: stopped", other.name)), "{reasons}");
-    consumer.terminate().exits(3);
+    consumer.terminate().exits(2);
 }
 
 #[test]
@@ -135,7 +133,7 @@ fn a_list_that_cannot_be_read_or_ordered_is_refused() {
         t.configure(&settings);
         t.consumer().args(&["--until-caught-up"]).run().exits(2).says(&[words]);
     }
-    t.sandbox.lastword(&["check"]).exits(2).prints(&["order of arrival"]);
+    t.sandbox.lastword(&["check"]).exits(1).prints(&["order of arrival"]);
 }
 
 #[test]
