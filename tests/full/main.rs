@@ -2,6 +2,7 @@
 
 mod backlog;
 mod browser;
+mod expressions;
 mod install;
 mod million;
 mod nodes;

@@ -92,7 +92,10 @@ impl Term {
     }
 
     fn join<'a>(&'a self, slots: Slots<'a>) -> Outcome<Value<'a>> {
-        let Value::Text(separator) = self.args[0].evaluate(slots)? else { return Ok(Value::Null) };
+        let Value::Text(separator) = self.args[0].evaluate(slots)? else {
+            // As with any function, a failure of another argument still counts.
+            return self.args[1..].iter().try_for_each(|arg| arg.evaluate(slots).map(drop)).map(|()| Value::Null);
+        };
         let (mut joined, mut before) = (String::new(), "");
         for arg in &self.args[1..] {
             if let Value::Text(text) = arg.evaluate(slots)? {
