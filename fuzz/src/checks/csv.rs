@@ -70,7 +70,7 @@ fn read_again_alike(rows: &[Row], table: &Table) {
     let mut reader = Rereader::new(Arc::clone(&table.options), &table.settings.batch);
     for Row { line, raw, header, record } in rows {
         let again = reader.read(&Origin { file: "file", line: *line, raw, header: header.as_deref() }, NOW);
-        assert_eq!(again.ok().as_ref(), record.as_ref().ok(), "{raw:?} under {header:?}");
+        assert_eq!(again.ok().flatten().as_ref(), record.as_ref().ok(), "{raw:?} under {header:?}");
     }
 }
 

@@ -74,7 +74,7 @@ pub fn check(mut input: &[u8]) {
 
 pub(super) fn reader(table: &Table, schemas: Option<Arc<dyn Schemas>>) -> TopicReader {
     let stream = table.settings.stream.as_ref().unwrap();
-    TopicReader::new(Arc::clone(&table.options.mapping), stream.format, stream.on_null, schemas)
+    TopicReader::new(Arc::clone(&table.options.mappings.mappings()[0]), stream.format, stream.on_null, schemas)
 }
 
 /// No bytes stand for a null. The key is also a header.

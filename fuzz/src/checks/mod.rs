@@ -2,6 +2,7 @@
 
 pub mod avro;
 pub mod csv;
+pub mod expression;
 pub mod json;
 pub mod message;
 pub mod parquet;

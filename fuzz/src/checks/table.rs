@@ -74,7 +74,7 @@ impl Table {
             chunk.convert(NOW, &mut |row| {
                 assert_eq!(row.number, rows.len() as u64);
                 let (raw, header) = (row.origin.raw.to_vec(), row.origin.header.map(<[u8]>::to_vec));
-                rows.push(Row { line: row.origin.line, raw, header, record: row.record });
+                rows.push(Row { line: row.origin.line, raw, header, record: row.record.map(Option::unwrap) });
                 if rows.len() < MOST_ROWS { Ok(()) } else { Err(Error::new(Code::BadFile, "enough")) }
             })
         };
