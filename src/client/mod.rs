@@ -53,10 +53,12 @@ impl Client {
     }
 
     /// A configured table, such as `shop.person`, with the columns that it has now. Keep it for many calls.
+    ///
+    /// `shop.person.scores` writes as the source `scores` does. It reads whole rows, as the table does.
     pub async fn table(&self, name: &str) -> Result<Table, Error> {
         let name = name.parse().map_err(Error::Usage)?;
-        let table = lastword_cassandra::read::open(&self.store, &self.config, &self.strategies, &name).await?;
-        Ok(Table::new(self.store.clone(), table))
+        let table = lastword_cassandra::table::Table::open(&self.store, &self.config, &self.strategies, &name).await?;
+        Table::new(self.store.clone(), table).await
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Table(Arc<Shared>);
 struct Shared {
     store: Arc<Store>,
     table: Arc<lastword_cassandra::table::Table>,
+    /// The columns that this source writes, where `table` has those of all.
+    written: Arc<lastword_cassandra::table::Table>,
     recheck: Recheck,
     /// Created by the first write, so that a reader needs no write permission.
     record_writer: OnceCell<RecordWriter>,
@@ -41,8 +43,16 @@ pub struct Page<T> {
 }
 
 impl Table {
-    pub(super) fn new(store: Arc<Store>, table: Arc<lastword_cassandra::table::Table>) -> Self {
-        Self(Arc::new(Shared { store, table, recheck: Recheck::default(), record_writer: OnceCell::new() }))
+    pub(super) async fn new(store: Arc<Store>, written: Arc<lastword_cassandra::table::Table>) -> Result<Self> {
+        let table = written.for_reading();
+        contract::check_reader(&store, &table).await?;
+        Ok(Self(Arc::new(Shared {
+            store,
+            table,
+            written,
+            recheck: Recheck::default(),
+            record_writer: OnceCell::new(),
+        })))
     }
 
     /// The freshest row of a key, unless there is none or it is deleted. `key` has the columns of the primary key.
@@ -80,10 +90,12 @@ impl Table {
     /// Stores a record as a load of that one row would: it has a file's fields, with its date, and loses to newer
     /// records. A record that is bad, or that a load would count as a conflict, is [`Error::Refused`].
     pub async fn write(&self, record: &impl Serialize) -> Result<Outcome> {
-        let Shared { store, table, record_writer, .. } = &*self.0;
+        let Shared { store, written, record_writer, .. } = &*self.0;
         let begin = || async {
-            store.check_unmasked(&table.layout).await?;
-            RecordWriter::begin(store, table).await
+            for part in written.parts() {
+                store.check_unmasked(&part.layout).await?;
+            }
+            RecordWriter::begin(store, written).await
         };
         let record_writer = record_writer.get_or_try_init(begin).await?;
         Ok(record_writer.write(&to_json(record)?).await?)

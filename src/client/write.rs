@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use lastword_cassandra::merge::{Conflict, FinalResult, MergeRules, RecordMerger};
+use lastword_cassandra::merge::{Conflict, Decision, FinalResult, MergeRules, RecordMerger};
 use lastword_cassandra::store::{Store, token};
 use lastword_cassandra::table::contract::Recheck;
 use lastword_cassandra::table::state::TableState;
@@ -24,12 +24,18 @@ pub struct RecordWriter {
     store: Arc<Store>,
     table: Arc<Table>,
     reader: Mutex<JsonReader>,
-    writer: Writer,
     recheck: Recheck,
+    /// For the rows, and then for the static columns if there are any.
+    parts: Vec<PartWriter>,
+    /// Writes to one partition from this process run one at a time, so that the second sees the first.
+    locks: Vec<tokio::sync::Mutex<()>>,
+}
+
+struct PartWriter {
+    table: Arc<Table>,
+    writer: Writer,
     /// The cached table state, with the time at which it was read.
     table_state: Mutex<Option<(Instant, Arc<TableState>)>>,
-    /// Writes to one key from this process run one at a time, so that the second sees the first.
-    locks: Vec<tokio::sync::Mutex<()>>,
 }
 
 impl RecordWriter {
@@ -45,16 +51,21 @@ impl RecordWriter {
                 ),
             ));
         }
-        let reader = Mutex::new(JsonReader::new(table.mapping(Channel::Batch)?));
+        let reader = Mutex::new(JsonReader::new(Arc::new(table.mapping(Channel::Batch)?.into())));
         let permit = Arc::new(WritePermit::for_service(store, table));
         permit.agree().await?;
+        let permits = [permit.clone()].into_iter().chain(permit.statics.clone());
+        let parts = table.parts().zip(permits).map(|(table, permit)| PartWriter {
+            table: table.clone(),
+            writer: Writer::new(store.clone(), table.clone(), permit, store.retry_limit),
+            table_state: Mutex::default(),
+        });
         Ok(Self {
             store: store.clone(),
             table: table.clone(),
             reader,
-            writer: Writer::new(store.clone(), table.clone(), permit, store.retry_limit),
+            parts: parts.collect(),
             recheck: Recheck::default(),
-            table_state: Mutex::default(),
             locks: std::iter::repeat_with(Default::default).take(LOCKS).collect(),
         })
     }
@@ -63,10 +74,10 @@ impl RecordWriter {
         let Self { store, table, .. } = self;
         let refused = |reject: Reject| Error::new(Code::BadRecord, format!("table {}: {reject}", table.name));
         let record = self.reader.lock().read(json.get().as_bytes(), now());
-        let record = record.map_err(|rejected| refused(rejected.reject))?;
+        let Some(record) = record.map_err(|rejected| refused(rejected.reject))? else { return Ok(Outcome::Filtered) };
         self.recheck.if_due(contract::check_writer(store, table)).await?;
         if !table.mode.uses_dates() {
-            return self.writer.write(vec![record]).await?.remove(0).map_err(refused);
+            return self.parts[0].writer.write(vec![record]).await?.remove(0).map_err(refused);
         }
         match self.write_by_date(record).await? {
             FinalResult { conflict: Some(conflict), .. } => Err(self.refusal(conflict)),
@@ -74,26 +85,29 @@ impl RecordWriter {
         }
     }
 
-    async fn write_by_date(&self, record: Record) -> Result<FinalResult> {
+    async fn write_by_date(&self, mut record: Record) -> Result<FinalResult> {
         let Self { store, table, .. } = self;
         let lock = token(&table.layout, &record.cells).get().cast_unsigned() % LOCKS as u64;
-        let (_turn, table_state) = (self.locks[lock as usize].lock().await, self.table_state().await?);
-        let merger = RecordMerger { store, table, rules: MergeRules::plain(table), table_state: &table_state };
-        let (record, decision) = merger.decide(record).await?;
-        Ok(merger.write(&self.writer, vec![(record, decision)]).await?.remove(0))
-    }
-
-    /// Returns the table state. The cache expires within half of `gc_grace_seconds`, so the state is read again before
-    /// Cassandra can purge a tombstone that it does not know of.
-    async fn table_state(&self) -> Result<Arc<TableState>> {
-        let grace = Duration::from_secs(self.table.shape.gc_grace_seconds.try_into().unwrap_or(0));
-        let known = self.table_state.lock().clone();
-        if let Some((_, table_state)) = known.filter(|(read, _)| read.elapsed() < STATE_CACHE_TIME.min(grace / 2)) {
-            return Ok(table_state);
+        let _turn = self.locks[lock as usize].lock().await;
+        let statics = record.statics.take().map(|statics| *statics);
+        // Nothing is written if either the row or its static columns are in conflict.
+        let mut decided = Vec::new();
+        for (part, record) in self.parts.iter().zip([record].into_iter().chain(statics)) {
+            let table_state = part.table_state(store).await?;
+            match part.merger(store, &table_state).decide(record).await? {
+                (_, Decision::Conflict(conflict)) => return Ok(FinalResult::conflict(conflict)),
+                decision => decided.push((part, table_state, decision)),
+            }
         }
-        let (read, table_state) =
-            (Instant::now(), TableState::read(&self.store, &self.table).await?.while_others_write());
-        Ok(self.table_state.lock().insert((read, Arc::new(table_state))).1.clone())
+        let mut results = Vec::new();
+        for (part, table_state, decision) in decided {
+            let result = part.merger(store, &table_state).write(&part.writer, vec![decision]).await?.remove(0);
+            if result.conflict.is_some() || result.result.is_err() {
+                return Ok(result);
+            }
+            results.push(result);
+        }
+        Ok(results.remove(0))
     }
 
     fn refusal(&self, conflict: Conflict) -> Error {
@@ -103,5 +117,23 @@ impl RecordWriter {
             conflict => conflict.remedy(),
         };
         Error::new(Code::BadRecord, format!("table {}: {}. {remedy}", self.table.name, conflict.cause()))
+    }
+}
+
+impl PartWriter {
+    fn merger<'a>(&'a self, store: &'a Store, table_state: &'a TableState) -> RecordMerger<'a> {
+        RecordMerger { store, table: &self.table, rules: MergeRules::plain(&self.table), table_state }
+    }
+
+    /// Returns the table state. The cache expires within half of `gc_grace_seconds`, so the state is read again before
+    /// Cassandra can purge a tombstone that it does not know of.
+    async fn table_state(&self, store: &Store) -> Result<Arc<TableState>> {
+        let grace = Duration::from_secs(self.table.shape.gc_grace_seconds.try_into().unwrap_or(0));
+        let known = self.table_state.lock().clone();
+        if let Some((_, table_state)) = known.filter(|(read, _)| read.elapsed() < STATE_CACHE_TIME.min(grace / 2)) {
+            return Ok(table_state);
+        }
+        let (read, table_state) = (Instant::now(), TableState::read(store, &self.table).await?.while_others_write());
+        Ok(self.table_state.lock().insert((read, Arc::new(table_state))).1.clone())
     }
 }

@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use lastword_batch::load::{RowCount, StagingOptions, Threshold};
 use lastword_batch::stage::SortLimits;
 use lastword_core::error::Result;
-use lastword_core::model::{Datum, Precision, Ticks, TimeFormat, time};
+use lastword_core::model::{Datum, Precision, TableName, Ticks, TimeFormat, time};
 
 pub const EXIT_CODES: &str = "\
 Exit codes:
@@ -81,4 +81,18 @@ pub fn instant(text: &str) -> Result<i64, &'static str> {
     let ticks = Ticks { precision: Precision::Us, timezone: chrono_tz::UTC };
     time::record_date(&Datum::Text(text.into()), &TimeFormat::default(), ticks)
         .map_err(|_| "expected a time with its zone, such as 2024-03-01T02:00:00Z")
+}
+
+/// Chooses one of a table's other sources.
+#[derive(clap::Args)]
+pub struct SourceArg {
+    /// One of the table's `sources`, in place of its main source
+    #[arg(long, value_name = "NAME")]
+    source: Option<String>,
+}
+
+impl SourceArg {
+    pub fn of(&self, table: &TableName) -> TableName {
+        self.source.as_ref().map_or_else(|| table.clone(), |source| table.with_source(source))
+    }
 }

@@ -23,9 +23,12 @@ use super::{CommandOutcome, open, output};
 #[derive(clap::Parser)]
 #[command(name = "stream-consumer", version, after_help = EXIT_CODES)]
 pub struct Args {
-    /// A table to write; may be repeated [default: every table with a stream section]
+    /// A table to write, from all its sources that have a stream; may be repeated [default: every table]
     #[arg(long = "table", value_name = "KS.T")]
     tables: Vec<TableName>,
+    /// Take only this one of the tables' `sources`
+    #[arg(long, value_name = "NAME", requires = "tables")]
+    source: Option<String>,
     /// End once everything that was in the topics at the start is stored
     #[arg(long)]
     until_caught_up: bool,
@@ -51,6 +54,7 @@ impl Args {
         let stop = stop_on_signal()?;
         let config = Config::load(&self.common.config)?;
         let names = self.chosen(&config)?;
+        let names = names.iter().collect_vec();
         self.check_from()?;
         let open = async {
             let store = open::connect(&config, strategies, &names).await?;
@@ -98,16 +102,23 @@ impl Args {
         Ok(())
     }
 
-    fn chosen<'a>(&'a self, config: &'a Config) -> Result<Vec<&'a TableName>> {
+    fn chosen(&self, config: &Config) -> Result<Vec<TableName>> {
         let remedy = |name: &dyn std::fmt::Display| format!("add [tables.'{name}'.stream] with topic = \"...\"");
-        for name in &self.tables {
-            if config.table(name)?.stream.is_none() {
-                return Err(Error::new(Code::Config, format!("table {name} has no stream; {}", remedy(name))));
+        let streams =
+            config.writers().filter(|(_, settings)| settings.stream.is_some()).map(|(name, _)| name).collect_vec();
+        let mut names = if self.tables.is_empty() { streams.clone() } else { Vec::new() };
+        for table in &self.tables {
+            let name = self.source.as_ref().map_or_else(|| table.clone(), |source| table.with_source(source));
+            config.table(&name)?;
+            let of_table =
+                streams.iter().filter(|stream| **stream == name || stream.without_source() == name).collect_vec();
+            if of_table.is_empty() {
+                let remedy = if name.source.is_some() { "give it a stream section".into() } else { remedy(&name) };
+                return Err(Error::new(Code::Config, format!("table {name} has no stream; {remedy}")));
             }
+            names.extend(of_table.into_iter().cloned());
         }
-        let wanted = |name: &TableName| self.tables.is_empty() || self.tables.contains(name);
-        let streams = config.tables.iter().filter(|(name, table)| table.stream.is_some() && wanted(name));
-        let names = streams.map(|(name, _)| name).collect_vec();
+        let names = names.into_iter().unique().collect_vec();
         if names.is_empty() {
             return Err(Error::new(Code::Config, format!("no table has a stream; {}", remedy(&"KEYSPACE.TABLE"))));
         }

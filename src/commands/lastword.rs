@@ -18,6 +18,7 @@ use super::serve::args::ServeArgs;
 use super::status::args::StatusArgs;
 use super::verify::args::VerifyArgs;
 use super::{CommandOutcome, check, plan};
+use crate::commands::preview::PreviewArgs;
 
 /// Sets up, examines and reads the tables that batch-loader and stream-consumer write, and runs the night.
 #[derive(clap::Parser)]
@@ -37,6 +38,8 @@ enum Command {
     Init(InitArgs),
     /// Try every server, table, topic and mapping, and say how to mend each fault
     Check,
+    /// Print the rows that a file or a topic's newest messages would give, and write nothing
+    Preview(PreviewArgs),
     /// Show each table's lag, last loads, pause and dead letters
     Status(StatusArgs),
     /// Print one row as JSON, or null; or the rows of a partition
@@ -72,6 +75,7 @@ impl Args {
         match &self.command {
             Command::Init(init) => init.run(&self.common, strategies).await,
             Command::Check => check::print::run(&config()?, strategies, json).await,
+            Command::Preview(preview) => preview.run(&config()?, strategies, json).await,
             Command::Verify(verify) => verify.run(&config()?, strategies, json).await,
             Command::Get(get) => get.run(&config()?, strategies, json).await,
             Command::Status(status) => status.run(&config()?, strategies, json).await,

@@ -14,6 +14,7 @@ pub mod manuals;
 mod open;
 pub mod output;
 pub mod plan;
+pub mod preview;
 pub mod program;
 pub mod rejects;
 pub mod serve;

@@ -28,6 +28,16 @@ pub fn table_names(config: &Config, strategies: &Strategies, named: &[TableName]
     names.into_iter().map(|name| Table::strategy_of(config, strategies, name).map(|_| name.clone())).collect()
 }
 
+/// The same, each followed by its other sources.
+pub fn writer_names(config: &Config, strategies: &Strategies, named: &[TableName]) -> Result<Vec<TableName>> {
+    let tables = table_names(config, strategies, named)?;
+    let with_sources = |name: &TableName| {
+        let of_table = config.writers().map(|(writer, _)| writer);
+        of_table.filter(|writer| writer == name || writer.without_source() == *name).collect_vec()
+    };
+    Ok(tables.iter().flat_map(with_sources).unique().collect())
+}
+
 pub async fn tables(
     store: &Store,
     config: &Config,
@@ -37,16 +47,19 @@ pub async fn tables(
     try_join_all(names.iter().map(|name| Table::open(store, config, strategies, name))).await
 }
 
-/// Opens a table for a command that compares stored rows with records, and so must see unmasked values.
+/// Opens tables for a command that compares stored rows with records, and so must see unmasked values.
 pub async fn for_comparing(
     config: &Config,
     strategies: &Strategies,
-    name: &TableName,
-) -> Result<(Arc<Store>, Arc<Table>)> {
-    let store = connect(config, strategies, &[name]).await?;
-    let table = Table::open(&store, config, strategies, name).await?;
-    store.check_unmasked(&table.layout).await?;
-    Ok((store, table))
+    names: &[TableName],
+) -> Result<(Arc<Store>, Vec<Arc<Table>>)> {
+    let names = names.iter().collect_vec();
+    let store = connect(config, strategies, &names).await?;
+    let tables = tables(&store, config, strategies, &names).await?;
+    for part in tables.iter().flat_map(Table::parts) {
+        store.check_unmasked(&part.layout).await?;
+    }
+    Ok((store, tables))
 }
 
 pub async fn for_reading(

@@ -1,5 +1,7 @@
 //! `lastword plan`, which is a crate of its own, and knows the loader only by its command line.
 
+use itertools::Itertools;
+use lastword_core::config::TableSettings;
 use std::path::Path;
 
 use clap::CommandFactory;
@@ -46,12 +48,11 @@ fn code_of(error: &lastword_plan::Error) -> Code {
 
 fn tables(config: &Path) -> Result<Vec<Table>, String> {
     let tables = Config::load(config).map_err(|error| error.to_string())?.tables.into_iter();
-    Ok(tables
-        .map(|(name, table)| Table {
-            name: name.to_string(),
-            topics: table.stream.map(|it| it.topics).unwrap_or_default(),
-        })
-        .collect())
+    let topics = |table: &TableSettings| {
+        let streams = [table].into_iter().chain(table.sources.values()).filter_map(|source| source.stream.as_ref());
+        streams.flat_map(|stream| stream.topics.clone()).unique().collect()
+    };
+    Ok(tables.map(|(name, table)| Table { name: name.to_string(), topics: topics(&table) }).collect())
 }
 
 #[cfg(test)]

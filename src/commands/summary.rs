@@ -82,7 +82,13 @@ pub fn print_samples(samples: &Samples) -> Result<()> {
 
 pub fn log_rejects(rejected: &RejectsReport) {
     rejected.first.iter().for_each(|reject| tracing::warn!("rejected: {reject}"));
-    if let Some(path) = &rejected.file {
-        tracing::warn!("the rejected rows are kept in {}", path.display());
+    let Some(path) = rejected.file.as_ref().map(|path| path.display()) else { return };
+    if !rejected.first.is_empty() {
+        tracing::warn!("the rejected rows are kept in {path}");
+    }
+    if rejected.orphans > 0 {
+        tracing::info!(
+            "the orphans are kept in {path}; `lastword rejects replay` writes those whose row has come since"
+        );
     }
 }

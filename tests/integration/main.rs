@@ -2,11 +2,13 @@
 
 mod formats;
 mod load;
+mod mapping;
 mod promises;
 mod reading;
 mod rejects;
 mod setup;
 mod snapshot;
+mod sources;
 mod strategies;
 mod stream;
 mod versions;

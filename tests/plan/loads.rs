@@ -83,3 +83,20 @@ fn a_load_that_timed_out_is_retried_with_its_time_even_if_its_files_have_changed
     run.wait().ok().says(&["timed out after 8s"]);
     assert_eq!((t.value("v", 9001), &step(&t, "load")["as_of"]), (json!("file"), &json!(time)));
 }
+
+#[test]
+fn a_load_takes_several_tables_and_another_source_comes_after_the_main_one() {
+    let t = Table::new("id int PRIMARY KEY, v text, score int");
+    let copy = Table::create(&t.sandbox, "copy", ID_AND_V, 1);
+    t.configure("sources.scores = { owns = ['score'], modified.field = 'at' }");
+    t.sandbox.file("rows.csv", rows(1..2));
+    t.sandbox.file("scores.csv", format!("id,score,at\n1,5,{T1}\n"));
+    let plan = format!(
+        "- {{module: a_scores, load: {{table: {0}, source: scores, files: scores.csv}}}}
+- {{module: rows, load: {{table: [{0}, {1}], files: rows.csv}}}}",
+        t.name, copy.name
+    );
+    t.sandbox.file("plan.yaml", plan);
+    t.sandbox.lastword(&["plan", "run"]).ok();
+    assert_eq!((t.value("score", 1), copy.value("v", 1)), (json!(5), json!("file")));
+}

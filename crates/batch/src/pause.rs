@@ -78,7 +78,7 @@ impl StreamPause {
         };
         let ended = tokio::select! {
             biased;
-            () = self.stop.cancelled() => Err(Error::new(Code::Interrupted, "the load was interrupted by a signal")),
+            () = self.stop.cancelled() => Err(interrupted()),
             ended = held => ended,
         };
         let was_refused = ended.as_ref().is_err_and(|error| error.kind() == Kind::Refused);
@@ -151,4 +151,8 @@ impl StreamPause {
             tracing::warn!("{}: the lease could not be ended, so the stream holds until it expires", table.name);
         }
     }
+}
+
+pub fn interrupted() -> Error {
+    Error::new(Code::Interrupted, "the load was interrupted by a signal")
 }

@@ -37,6 +37,8 @@ pub mod merge;
 pub mod read;
 pub mod replay;
 pub mod ring;
+#[cfg(test)]
+mod simulation;
 pub mod store;
 pub mod strategy;
 pub mod table;

@@ -7,7 +7,7 @@ pub mod print;
 
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
-use lastword_cassandra::table::{NO_FILES, Table, contract};
+use lastword_cassandra::table::{Table, contract};
 use lastword_core::config::{Config, StreamSettings};
 use lastword_core::model::{Channel, TableName, now};
 use lastword_stream::decode::{AddedColumns, Decoded, Decoder};
@@ -46,13 +46,17 @@ pub async fn check(config: &Config, strategies: &Strategies) -> Vec<Finding> {
             "it names no table; add a section such as [tables.\"shop.person\"]",
         );
     }
-    for (name, settings) in &config.tables {
+    for (name, settings) in config.writers() {
+        let name = &name;
         let table = match &store {
             Some(store) => found.ok_or_fault(&subject(name), Table::open(store, config, strategies, name).await),
             None => None,
         };
         if let (Some(store), Some(table)) = (&store, &table) {
             check_table(&mut found, store, table).await;
+            if let Some(statics) = &table.statics {
+                check_contract(&mut found, store, statics).await;
+            }
         }
         if let (Some(brokers), Some(stream)) = (&brokers, &settings.stream) {
             for topic in &stream.topics {
@@ -78,9 +82,7 @@ async fn check_table(found: &mut Findings, store: &Store, table: &Table) {
         );
     }
     found.ok_or_fault(subject, TopicBands::check(table));
-    if table.takes_no_files() {
-        found.add(Severity::Note, subject, NO_FILES);
-    } else if table.mode.uses_dates() && !table.is_dated(Channel::Batch) {
+    if table.mode.uses_dates() && !table.is_dated(Channel::Batch) {
         found.add(Severity::Note, subject, "its files have no `modified`, so they can be loaded only with --as-of");
     }
     if table.shape.default_ttl > 0 {
@@ -89,6 +91,11 @@ async fn check_table(found: &mut Findings, store: &Store, table: &Table) {
         found.add(Severity::Note, subject, message);
     }
     table.readded_columns().for_each(|message| found.add(Severity::Note, subject, message));
+    check_contract(found, store, table).await;
+}
+
+async fn check_contract(found: &mut Findings, store: &Store, table: &Table) {
+    let subject = &subject(&table.name);
     let Some(recorded) = found.ok_or_fault(subject, contract::recorded(store, table).await) else { return };
     match recorded {
         Some(_) => found.add(Severity::Ok, subject, "the settings agree with its contract"),
@@ -117,7 +124,7 @@ fn check_topic(found: &mut Findings, brokers: &Brokers, stream: &StreamSettings,
         match found.ok_or_fault(subject, decoder.decode(message, now()).map(|reading| reading.decoded)) {
             None => return,
             Some(Decoded::Rejected(reject)) => rejected.push((message, reject)),
-            Some(Decoded::Record(_) | Decoded::Skipped) => {}
+            Some(Decoded::Record(_) | Decoded::Skipped | Decoded::Filtered) => {}
         }
     }
     match rejected.first() {

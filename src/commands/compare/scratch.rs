@@ -84,7 +84,8 @@ impl Scratch {
 
     /// Makes a table that meets the strategy's needs, a topic, and the configuration that joins them.
     pub async fn test_bed(&mut self, strategy: &dyn Strategy, strategies: &Strategies) -> Result<TestBed> {
-        let name = TableName { keyspace: self.keyspace.clone(), table: format!("night{}", self.topics.len()) };
+        let name =
+            TableName { source: None, keyspace: self.keyspace.clone(), table: format!("night{}", self.topics.len()) };
         let (mut columns, mut key, needs) = (COLUMNS.to_vec(), vec![COLUMNS[0].0], strategy.needs());
         if needs.version_columns {
             columns.extend([("version", "bigint"), ("deleted", "boolean")]);

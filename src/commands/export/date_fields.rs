@@ -2,9 +2,10 @@
 
 use lastword_cassandra::store::CellMetadata;
 use lastword_cassandra::table::Table;
-use lastword_core::config::{DateField, Ttl};
+use lastword_core::config::{DateField, Ttl, TtlLength};
 use lastword_core::model::{
-    Cell, Cells, Channel, CqlType, MICROS_PER_SECOND, Precision, StoredRow, Ticks, Version, show_date,
+    Cell, Cells, Channel, Column, ColumnKind, CqlType, MICROS_PER_SECOND, Precision, StoredCell, StoredRow, Ticks,
+    Version, show_date,
 };
 
 use super::reloading::column_of;
@@ -14,6 +15,10 @@ use super::reloading::column_of;
 pub struct DateFields {
     date: Option<String>,
     expiry: Option<String>,
+    /// Whether `expiry` is a number of seconds, and not a time.
+    counts_seconds: bool,
+    /// Whether each cell after the key tells its row's date and expiry. Another source's and a static one do not.
+    is_own: Vec<bool>,
     ticks: Ticks,
     /// How long after its date a row expires, in microseconds, if the settings say.
     lifetime: Option<i64>,
@@ -28,14 +33,20 @@ pub struct DateFields {
 impl DateFields {
     pub fn of(table: &Table) -> Self {
         let settings = &table.settings;
-        let added = |date: &DateField| column_of(table, &date.field).is_none().then(|| date.field.clone());
+        let added = |date: &DateField| column_of(table, &date.field).is_none().then(|| String::from(&*date.field));
         let (expiry, lifetime) = match &settings.ttl {
             None => (None, None),
             Some(Ttl::At(field)) => (added(field), None),
-            Some(Ttl::After(length)) => (None, length.as_micros().try_into().ok()),
+            Some(Ttl::After(TtlLength::Fixed(length), _)) => (None, length.as_micros().try_into().ok()),
+            Some(Ttl::After(TtlLength::InField(field), _)) => {
+                (column_of(table, field).is_none().then(|| String::from(&**field)), None)
+            }
         };
-        let modified =
-            table.channel(Channel::Batch).modified.clone().filter(|_| table.mode.uses_dates() || lifetime.is_some());
+        let modified = table
+            .channel(Channel::Batch)
+            .modified
+            .clone()
+            .filter(|_| table.mode.uses_dates() || matches!(settings.ttl, Some(Ttl::After(..))));
         let date = modified.as_ref().and_then(added);
         // A column that dates the records of both channels holds the date of its row, unless it is too coarse.
         let may_differ = table.channel(Channel::Stream).modified != modified || settings.precision == Precision::Us;
@@ -48,10 +59,14 @@ impl DateFields {
         } else {
             CellMetadata::None
         };
+        let is_own =
+            |column: &Column| column.kind == ColumnKind::Regular && table.source_owning(&column.name).is_none();
         Self {
             date,
             times,
             expiry,
+            counts_seconds: matches!(settings.ttl, Some(Ttl::After(TtlLength::InField(_), _))),
+            is_own: table.layout.data().iter().map(is_own).collect(),
             ticks: table.ticks,
             lifetime,
             earliest: settings.min_date,
@@ -64,6 +79,18 @@ impl DateFields {
     /// The names and types of the fields. They are text, because a `timestamp` cannot hold microseconds.
     pub fn fields(&self) -> impl Iterator<Item = (String, CqlType)> {
         self.date.iter().chain(&self.expiry).map(|name| (name.clone(), CqlType::Text))
+    }
+
+    /// The version of the row as its main source has written it, given that of the whole row.
+    pub fn version(&self, row: &StoredRow, of_all_cells: Option<Version>) -> Option<Version> {
+        if self.is_own.iter().all(|is_own| *is_own) {
+            return of_all_cells;
+        }
+        self.own_cells(row).filter_map(|cell| cell.written).max()
+    }
+
+    fn own_cells<'a>(&'a self, row: &'a StoredRow) -> impl Iterator<Item = &'a StoredCell> {
+        row.cells.iter().zip(&self.is_own).filter(|(_, is_own)| **is_own).map(|(cell, _)| cell)
     }
 
     /// Whether a load of the export would give the row a different date than it has now, or none.
@@ -82,7 +109,7 @@ impl DateFields {
 
     /// Adds a cell for each field.
     pub fn add(&self, row: &StoredRow, version: Option<Version>, now: i64, cells: &mut Cells) {
-        let ttl = row.cells.iter().filter_map(|cell| cell.ttl).max();
+        let ttl = self.own_cells(row).filter_map(|cell| cell.ttl).max();
         let expires = ttl.map(|seconds| now + i64::from(seconds) * MICROS_PER_SECOND);
         let mut push = |date: Option<i64>| match date {
             Some(date) => cells.push(Cell::Value(show_date(date).as_bytes())),
@@ -100,7 +127,13 @@ impl DateFields {
                 (None, None) => self.earliest,
             }));
         }
-        if self.expiry.is_some() {
+        if self.expiry.is_some() && self.counts_seconds {
+            let start = version
+                .filter(|_| self.date.is_some() || self.column.is_some())
+                .map_or(now, |version| self.span_of(version).0);
+            let seconds = expires.map_or(0, |expires| ((expires - start) / MICROS_PER_SECOND).max(1));
+            cells.push(Cell::Value(seconds.to_string().as_bytes()));
+        } else if self.expiry.is_some() {
             push(expires);
         }
     }

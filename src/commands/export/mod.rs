@@ -115,10 +115,11 @@ impl Export {
         let seen = |rows: &[StoredRow]| {
             let (row, winner) = live(rows, self.table.strategy.winner(rows))?;
             let mut cells: Cells = row.content().collect();
-            if self.date_fields.misdates(row, winner.version.map(Version::from_micros)) {
+            let version = self.date_fields.version(row, winner.version.map(Version::from_micros));
+            if self.date_fields.misdates(row, version) {
                 self.misdated.fetch_add(1, Relaxed);
             }
-            self.date_fields.add(row, winner.version.map(Version::from_micros), now, &mut cells);
+            self.date_fields.add(row, version, now, &mut cells);
             Some(cells)
         };
         let rows = stored.chunk_by(|a, b| self.table.layout.shares_key(&a.key, &b.key)).filter_map(seen).collect_vec();

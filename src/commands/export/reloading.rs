@@ -16,7 +16,8 @@ pub fn conflicting_settings(table: &Table) -> Option<String> {
     let (batch, own) = (&table.settings.batch, table.channel(Channel::Batch));
     let changes_format = |(name, setting): &(&String, &ColumnSetting)| {
         setting.field_setting().is_some_and(|source| {
-            source.field.as_ref().is_some_and(|field| field != *name)
+            source.field.as_ref().is_some_and(|field| !field.all().contains(name))
+                || source.sql.is_some()
                 || source.format.is_some()
                 || source.scale.is_some()
                 || source.encoding.is_some()
@@ -32,7 +33,14 @@ pub fn conflicting_settings(table: &Table) -> Option<String> {
     let others = [
         ("modified.format", own.modified.as_ref().is_some_and(has_own_format)),
         ("ttl.format", expiry.is_some_and(has_own_format)),
-        ("delete-when", own.delete_when.as_ref().is_some_and(|when| column_of(table, &when.field).is_some())),
+        (
+            "delete-when",
+            own.delete_when
+                .as_ref()
+                .is_some_and(|when| when.fields().iter().any(|field| column_of(table, field).is_some())),
+        ),
+        ("where", table.settings.condition.is_some()),
+        ("only", own.only.is_some()),
         ("dialect", batch.dialect != Dialect::Standard),
         ("null", batch.null.is_some()),
         ("quotes", batch.quotes == Some(false)),

@@ -34,13 +34,13 @@ impl InitArgs {
             return sample::print::run(common, strategies, table, file).await;
         }
         let (config, json) = (&Config::load(&common.config)?, common.json);
-        let names = open::table_names(config, strategies, self.table.as_slice())?;
+        let names = open::writer_names(config, strategies, self.table.as_slice())?;
         let names = Vec::from_iter(&names);
         let store = open::connect(config, strategies, &names).await?;
         print_missing_cql(&store, config, strategies, &names, json).await?;
         let options = InitOptions { replace: self.replace, stamped_by_date: self.stamped_by_date };
         let mut done = Vec::new();
-        for table in &open::tables(&store, config, strategies, &names).await? {
+        for table in open::tables(&store, config, strategies, &names).await?.iter().flat_map(Table::parts) {
             let (contract, unadopted) = super::init(&store, table, options).await?;
             let (name, strategy) = (table.name.to_string(), table.strategy.name());
             let what = match contract {

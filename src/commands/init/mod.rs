@@ -9,7 +9,7 @@ use lastword_cassandra::table::adoption::{Unadopted, WHOLE_RING};
 use lastword_cassandra::table::contract::{self, OnDifferentContract};
 use lastword_cassandra::table::marks::{LoadedMark, ReplacedMark, RestatedMark};
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Version, now};
+use lastword_core::model::{Part, Version, now};
 
 /// The options of `init`.
 #[derive(Debug, Clone, Copy)]
@@ -31,7 +31,10 @@ pub enum Initialised {
 
 /// Adds lastword's own table to the keyspace, records the table's contract, and says what is left to adopt.
 pub async fn init(store: &Store, table: &Table, options: InitOptions) -> Result<(Initialised, Unadopted)> {
-    table.check_mappings()?;
+    // The mappings of a table cover its static columns.
+    if table.layout.part != Part::Statics {
+        table.check_mappings()?;
+    }
     if options.stamped_by_date && !table.mode.has_cell_versions() {
         return Err(Error::new(
             Code::Arguments,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use lastword_batch::input::Inputs;
 use lastword_batch::load;
-use lastword_batch::load::{LoadOptions, LoadReport};
+use lastword_batch::load::{LoadOptions, LoadReport, interrupted};
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
 use lastword_core::error::{Code, Error, Result};
@@ -18,22 +18,18 @@ const STACK_BYTES: usize = 8 << 20;
 /// How long an interrupted load gets to release a stream that it has paused.
 const RELEASE_TIME: Duration = Duration::from_secs(7);
 
-pub fn interrupted() -> Error {
-    Error::new(Code::Interrupted, "the load was interrupted by a signal")
-}
-
 /// Runs a load on its own thread, because a load that is sorting or waiting for a pipe cannot watch for signals.
 pub async fn load(
     store: Arc<Store>,
-    table: Arc<Table>,
+    tables: Vec<Arc<Table>>,
     inputs: Inputs,
     options: LoadOptions,
     stop: &CancellationToken,
-) -> (LoadReport, Result<()>) {
-    let holds_stream = table.mode.holds_stream();
+) -> (Vec<LoadReport>, Result<()>) {
+    let holds_stream = tables.iter().any(|table| table.mode.holds_stream());
     let (runtime, stopped, (sender, receiver)) = (Handle::current(), stop.clone(), oneshot::channel());
     let run = move || {
-        let load = load::load(&store, &table, &inputs, &options);
+        let load = load::load(&store, &tables, &inputs, &options);
         // A load that has paused the stream handles the signal itself, so that it can release the lease.
         let ended = if holds_stream {
             Some(runtime.block_on(load))
@@ -42,7 +38,7 @@ pub async fn load(
         };
         drop(sender.send(ended));
     };
-    let failed = |error| (LoadReport::default(), Err(error));
+    let failed = |error| (Vec::new(), Err(error));
     if let Err(error) = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(run) {
         return failed(Error::new(Code::Internal, format!("cannot start: {error}")));
     }

@@ -1,27 +1,30 @@
 //! `batch-loader`.
 
 mod interrupt;
+mod print;
 
-use std::borrow::Cow;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use lastword_batch::compare::Samples;
+use itertools::Itertools;
 use lastword_batch::input::Inputs;
-use lastword_batch::load::{Completeness, LoadOptions, LoadReport, LoadReporter, Resumable, Snapshot, Threshold};
+use lastword_batch::load::{
+    Completeness, LoadOptions, LoadReport, LoadReporter, Resumable, Snapshot, Threshold, interrupted,
+};
 use lastword_cassandra::ring::Shard;
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::history::LoadRecord;
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Outcome, TableName};
-use serde::Serialize;
+use lastword_core::model::TableName;
 
+use self::print::LoadSummary;
 use super::args::{self, CommonArgs, EXIT_CODES, StagingArgs};
 use super::signals::stop_on_signal;
-use super::summary::{self, JsonSummary, Summary};
-use super::{CommandOutcome, open, output};
+use super::summary::{self};
+use super::{CommandOutcome, open};
+use crate::commands::args::SourceArg;
 
 /// Loads files into a Cassandra table, where the most recently modified record wins.
 ///
@@ -29,9 +32,11 @@ use super::{CommandOutcome, open, output};
 #[derive(clap::Parser)]
 #[command(name = "batch-loader", version, after_help = EXIT_CODES)]
 pub struct Args {
-    /// The table to write
-    #[arg(long, value_name = "KS.T")]
-    table: TableName,
+    /// The table to write; may be repeated, to read the input once for several
+    #[arg(long = "table", value_name = "KS.T", required = true)]
+    tables: Vec<TableName>,
+    #[command(flatten)]
+    source: SourceArg,
     /// CSV, JSON, Parquet or Avro: files, folders, globs, s3:// paths, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<String>,
@@ -71,46 +76,41 @@ pub struct Args {
     common: CommonArgs,
 }
 
-#[derive(Serialize)]
-struct LoadSummary<'a> {
-    #[serde(flatten)]
-    summary: Summary,
-    #[serde(rename = "mended")]
-    corrected: Option<u64>,
-    dry_run: bool,
-    rejects_file: Option<Cow<'a, str>>,
-    swept_file: Option<Cow<'a, str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    samples: Option<&'a Samples>,
-}
-
 impl Args {
     pub async fn run(self, strategies: &Strategies) -> Result<CommandOutcome> {
         let load = LoadRecord::new(&self.paths, self.as_of, self.shard.to_string());
-        let mut reporter = LoadReporter::new(self.table.clone(), load, self.metrics_file.clone())?;
-        let ended = self.load(strategies, &mut reporter).await;
+        // A main source goes before the others, which need its rows.
+        let names = self.tables.iter().map(|table| self.source.of(table)).unique();
+        let names = names.sorted_by_key(|name| name.source.is_some()).collect_vec();
+        let mut reporter = LoadReporter::new(&names, &load, self.metrics_file.clone())?;
+        let ended = self.load(&names, strategies, &mut reporter).await;
         let recorded = reporter.end(ended.as_ref().err()).await;
         ended.and_then(|outcome| recorded.map(|()| outcome))
     }
 
-    async fn load(&self, strategies: &Strategies, reporter: &mut LoadReporter) -> Result<CommandOutcome> {
+    async fn load(
+        &self,
+        names: &[TableName],
+        strategies: &Strategies,
+        reporter: &mut LoadReporter,
+    ) -> Result<CommandOutcome> {
         let started = Instant::now();
         let config = Config::load(&self.common.config)?;
-        let settings = config.table(&self.table)?;
-        if self.max_deletes.is_some() && !self.sweep && settings.ttl.is_none() {
+        let settings: Vec<_> = names.iter().map(|name| config.table(name)).try_collect()?;
+        if self.max_deletes.is_some() && !self.sweep && settings.iter().all(|table| table.ttl.is_none()) {
             return Err(Error::new(Code::Arguments, "--max-deletes has nothing to limit without --sweep or a `ttl`"));
         }
         let stop = stop_on_signal()?;
-        let inputs = Inputs::resolve(&self.paths, &settings.batch, &config.s3);
+        let inputs = Inputs::resolve(&self.paths, &settings[0].batch, &config.s3);
         let begin = stop.run_until_cancelled(async {
-            let (store, table) = open::for_comparing(&config, strategies, &self.table).await?;
+            let (store, tables) = open::for_comparing(&config, strategies, names).await?;
             if !self.dry_run {
                 reporter.begin(&store).await?;
             }
-            Ok::<_, Error>((store, table))
+            Ok::<_, Error>((store, tables))
         });
-        let (inputs, (store, table)) = match inputs {
-            Ok(inputs) => (inputs, begin.await.unwrap_or_else(|| Err(interrupt::interrupted()))?),
+        let (inputs, (store, tables)) = match inputs {
+            Ok(inputs) => (inputs, begin.await.unwrap_or_else(|| Err(interrupted()))?),
             // The failure is recorded if possible, so that a missing export shows in `lastword status`. The error about
             // the input is returned even if recording fails too.
             Err(error) => {
@@ -137,52 +137,37 @@ impl Args {
             shard,
         };
 
-        let (report, ended) = interrupt::load(store.clone(), table.clone(), inputs, options, &stop).await;
+        let (reports, ended) = interrupt::load(store.clone(), tables.clone(), inputs, options, &stop).await;
         let ended = ended.map_err(|error| resumable.advise(error));
-        summary::log_rejects(&report.rejected);
-        let unknowable = if report.skips_comparison { table.unknowable() } else { Vec::new() };
-        reporter.count(&report, &unknowable);
-        let printed = if report.staged {
-            self.print(&report, &unknowable, store.requests(), started.elapsed(), &ended)
-        } else {
-            Ok(())
-        };
-        ended.and(printed)?;
-        for (conflict, keys) in report.totals.conflicts.iter() {
-            tracing::error!("conflicts: {keys}, where {}. {}", conflict.cause(), conflict.remedy());
+        let mut summaries = Vec::new();
+        for (index, (table, report)) in tables.iter().zip(&reports).enumerate() {
+            summary::log_rejects(&report.rejected);
+            let unknowable = if report.skips_comparison { table.unknowable() } else { Vec::new() };
+            reporter.count(index, report, &unknowable);
+            let name = (tables.len() > 1).then_some(&table.name);
+            summaries.push(LoadSummary::new(
+                name,
+                report,
+                &unknowable,
+                store.requests(),
+                self.as_of.is_some(),
+                dry_run,
+            ));
         }
-        let is_clean = report.totals.counts[Outcome::Conflict] + report.totals.unswept == 0;
+        let is_staged = reports.iter().all(|report| report.staged) && !reports.is_empty();
+        let printed =
+            if is_staged { print::all(&summaries, self.common.json, started.elapsed(), &ended) } else { Ok(()) };
+        ended.and(printed)?;
+        for (table, report) in tables.iter().zip(&reports) {
+            let name = if tables.len() > 1 { format!("{}: ", table.name) } else { String::new() };
+            for (conflict, keys) in report.totals.conflicts.iter() {
+                tracing::error!("{name}conflicts: {keys}, where {}. {}", conflict.cause(), conflict.remedy());
+            }
+        }
+        let is_clean = !reports.iter().any(LoadReport::has_conflicts);
         if !is_clean && !dry_run {
             tracing::info!("the other rows are loaded; --dry-run shows some keys of the conflicts that it can foresee");
         }
         Ok(if is_clean { CommandOutcome::Clean } else { CommandOutcome::FoundProblems })
-    }
-
-    fn print(
-        &self,
-        report: &LoadReport,
-        unknowable: &[Outcome],
-        requests: u64,
-        took: Duration,
-        ended: &Result<()>,
-    ) -> Result<()> {
-        let printed = LoadSummary {
-            summary: Summary::new(report.totals.counts, unknowable, report.totals.swept, requests),
-            corrected: self.as_of.map(|_| report.totals.corrected),
-            dry_run: self.dry_run,
-            rejects_file: report.rejected.file.as_ref().map(|path| path.to_string_lossy()),
-            swept_file: report.swept_file.as_ref().map(|path| path.to_string_lossy()),
-            samples: self.dry_run.then_some(&report.samples),
-        };
-        if self.common.json {
-            return output::json(&JsonSummary::new(printed, took).ended(ended));
-        }
-        printed.summary.print(printed.corrected, took)?;
-        if let Some(path) = &printed.swept_file {
-            output::line(format_args!("The rows of the sweep are listed in {path}"))?;
-        }
-        let Some(samples) = printed.samples else { return Ok(()) };
-        summary::print_samples(samples)?;
-        output::line("\nThis was a dry run: nothing was written.")
     }
 }

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use indicatif::HumanCount;
 use itertools::Itertools;
+use lastword_batch::rejects;
 use lastword_cassandra::replay::{RejectGroups, ReplayOptions, ReplayReport};
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::Config;
@@ -38,6 +39,9 @@ pub struct RejectsSelection {
     /// The table whose rejects are meant
     #[arg(value_name = "KS.T")]
     table: TableName,
+    /// Take only those of this one of the table's `sources` [default: those of all its sources]
+    #[arg(long, value_name = "NAME")]
+    source: Option<String>,
     /// The folder of rejects files, or one such file [default: rejects]
     #[arg(long, value_name = "PATH")]
     rejects: Option<PathBuf>,
@@ -53,6 +57,19 @@ enum RejectKind {
 }
 
 impl RejectsSelection {
+    /// The main source comes first, as its rows may be the ones that the others' orphans wait for.
+    fn writers(&self, config: &Config, strategies: &Strategies) -> Result<Vec<TableName>> {
+        let name = self.source.as_ref().map_or_else(|| self.table.clone(), |source| self.table.with_source(source));
+        let mut names = open::writer_names(config, strategies, &[name])?;
+        // One file is of one source.
+        if let Some(file) = self.rejects.as_deref().filter(|path| path.is_file())
+            && let Some(owner) = names.iter().find(|name| rejects::find(Some(file), name).is_ok())
+        {
+            names = vec![owner.clone()];
+        }
+        Ok(names)
+    }
+
     fn locations(&self) -> Result<RejectLocations> {
         if let Some(path) = self.rejects.as_ref().filter(|path| !path.exists()) {
             return Err(Error::new(Code::Arguments, format!("there is no {}; check --rejects", path.display())));
@@ -92,7 +109,7 @@ async fn list(
 ) -> Result<CommandOutcome> {
     let (started, locations) = (Instant::now(), selection.locations()?);
     let store = open::connect(config, strategies, &[&selection.table]).await?;
-    let listing = super::list(config, &store, &selection.table, &locations).await?;
+    let listing = super::list(config, &store, &selection.writers(config, strategies)?, &locations).await?;
     if json {
         return output::json(&JsonSummary::new(&listing, started.elapsed())).map(|()| CommandOutcome::Clean);
     }
@@ -113,12 +130,12 @@ async fn replay(
     json: bool,
 ) -> Result<CommandOutcome> {
     let (started, locations) = (Instant::now(), selection.locations()?);
-    let (store, table) = open::for_comparing(config, strategies, &selection.table).await?;
+    let (store, tables) = open::for_comparing(config, strategies, &selection.writers(config, strategies)?).await?;
     let mut report = ReplayReport::default();
-    let ended = super::replay(config, &store, &table, &locations, options, &mut report).await;
+    let ended = super::replay(config, &store, &tables, &locations, options, &mut report).await;
     let ReplayReport { counts, left } = &report;
     if ended.is_ok() || counts.total() > 0 {
-        let knows_stale = table.mode.detects_stale() && !options.dry_run;
+        let knows_stale = tables.iter().all(|table| table.mode.detects_stale()) && !options.dry_run;
         let summary = Summary::new(*counts, if knows_stale { &[] } else { &[Outcome::Stale] }, 0, store.requests());
         if json {
             let summary = ReplaySummary { summary, dry_run: options.dry_run, groups: left };

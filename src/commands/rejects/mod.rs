@@ -31,17 +31,20 @@ pub struct Listing {
     pub groups: RejectGroups,
 }
 
-pub async fn list(config: &Config, store: &Store, name: &TableName, locations: &RejectLocations) -> Result<Listing> {
+/// `names` are a table and its other sources, or some of them.
+pub async fn list(config: &Config, store: &Store, names: &[TableName], locations: &RejectLocations) -> Result<Listing> {
     let mut listing = Listing::default();
-    for path in rejects::find(locations.files.as_deref(), name)? {
-        let file = rejects::list(store, name, path, &mut listing.groups).await?;
-        listing.rows += file.rows;
-        listing.files.push(file);
-    }
-    if locations.dead_letters
-        && let Some(letters) = DeadLetterTopic::open(config, store, name).await?
-    {
-        listing.dead_letters = letters.list(&mut listing.groups)?;
+    for name in names {
+        for path in rejects::find(locations.files.as_deref(), name)? {
+            let file = rejects::list(store, name, path, &mut listing.groups).await?;
+            listing.rows += file.rows;
+            listing.files.push(file);
+        }
+        if locations.dead_letters
+            && let Some(letters) = DeadLetterTopic::open(config, store, name).await?
+        {
+            listing.dead_letters += letters.list(&mut listing.groups)?;
+        }
     }
     Ok(listing)
 }
@@ -49,21 +52,23 @@ pub async fn list(config: &Config, store: &Store, name: &TableName, locations: &
 pub async fn replay(
     config: &Config,
     store: &Arc<Store>,
-    table: &Arc<Table>,
+    tables: &[Arc<Table>],
     locations: &RejectLocations,
     options: ReplayOptions,
     report: &mut ReplayReport,
 ) -> Result<()> {
-    contract::recorded(store, table).await?;
-    let replay = Replay::new(store, table, options).await?;
-    // The newest file goes first, so that the later row wins if two loads rejected the same key.
-    for path in rejects::find(locations.files.as_deref(), &table.name)?.into_iter().rev() {
-        rejects::replay(&replay, &path, report).await?;
-    }
-    if locations.dead_letters
-        && let Some(letters) = DeadLetterTopic::open(config, store, &table.name).await?
-    {
-        letters.replay(&replay, report).await?;
+    for table in tables {
+        contract::recorded(store, table).await?;
+        let replay = Replay::new(store, table, options).await?;
+        // The newest file goes first, so that the later row wins if two loads rejected the same key.
+        for path in rejects::find(locations.files.as_deref(), &table.name)?.into_iter().rev() {
+            rejects::replay(&replay, &path, report).await?;
+        }
+        if locations.dead_letters
+            && let Some(letters) = DeadLetterTopic::open(config, store, &table.name).await?
+        {
+            letters.replay(&replay, report).await?;
+        }
     }
     Ok(())
 }

@@ -20,6 +20,7 @@ use tokio::sync::Mutex;
 
 use super::problem::Problem;
 use super::timeouts::READ_TIME;
+use crate::commands::open;
 use crate::commands::status::{self, StatusReport};
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(5);
@@ -45,7 +46,8 @@ pub struct ServedTable {
 /// What the last successful refresh found, and the error if a later one failed.
 pub struct TableInfo {
     pub table: Arc<Table>,
-    pub loads: Vec<LoadRecord>,
+    /// The latest loads of the table, and of each of its other sources.
+    pub loads: Vec<(TableName, Vec<LoadRecord>)>,
     pub fault: Option<Error>,
 }
 
@@ -53,7 +55,12 @@ impl TableInfo {
     async fn find(store: &Store, config: &Config, strategies: &Strategies, name: &TableName) -> Result<Self> {
         let table = read::open(store, config, strategies, name).await?;
         store.try_reading(&table.layout).await?;
-        Ok(Self { table, loads: LoadRecord::latest(store, name, LOADS_KEPT).await?, fault: None })
+        let mut loads = Vec::new();
+        for writer in open::writer_names(config, strategies, std::slice::from_ref(name))? {
+            let latest = LoadRecord::latest(store, &writer, LOADS_KEPT).await?;
+            loads.push((writer, latest));
+        }
+        Ok(Self { table, loads, fault: None })
     }
 }
 
@@ -139,7 +146,7 @@ impl Catalog {
             if let Some((_, status)) = cached.as_ref().filter(|(made, _)| *made + STATUS_CACHE_TIME > asked) {
                 return Ok(status.clone());
             }
-            let names: Vec<TableName> = tables.keys().cloned().collect();
+            let names = open::writer_names(config, strategies, &Vec::from_iter(tables.keys().cloned()))?;
             let status = Arc::new(status::status(Ok(store.clone()), config, strategies, &names).await?);
             *cached = Some((Instant::now(), status.clone()));
             Ok(status)

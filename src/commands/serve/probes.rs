@@ -35,7 +35,9 @@ pub async fn metrics(State(server): ServerState) -> Result<Response, Problem> {
     for served in server.catalog.all() {
         let info = served.info();
         server.metrics.set_readable(&served.name, info.fault.is_none());
-        last_of_each_shard(&info.loads).for_each(|load| publish(load, &info.table.name, &loads));
+        for (writer, latest) in &info.loads {
+            last_of_each_shard(latest).for_each(|load| publish(load, writer, &loads));
+        }
     }
     Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], server.metrics.render()? + &loads.render()?).into_response())
 }

@@ -22,7 +22,7 @@ pub struct StatusArgs {
 
 impl StatusArgs {
     pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<CommandOutcome> {
-        let names = open::table_names(config, strategies, &self.tables)?;
+        let names = open::writer_names(config, strategies, &self.tables)?;
         let store = Store::connect_impatiently(&config.cassandra).await;
         let status = super::status(store, config, strategies, &names).await?;
         if json {

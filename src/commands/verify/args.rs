@@ -10,7 +10,7 @@ use lastword_core::error::Result;
 use lastword_core::model::TableName;
 
 use super::{Verification, VerifyOptions};
-use crate::commands::args::{self, StagingArgs};
+use crate::commands::args::{self, SourceArg, StagingArgs};
 use crate::commands::summary::{self, JsonSummary};
 use crate::commands::{CommandOutcome, open, output};
 
@@ -19,6 +19,8 @@ pub struct VerifyArgs {
     /// The table to examine
     #[arg(value_name = "KS.T")]
     table: TableName,
+    #[command(flatten)]
+    source: SourceArg,
     /// The export: files, folders, globs, s3:// paths, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<String>,
@@ -38,11 +40,12 @@ pub struct VerifyArgs {
 impl VerifyArgs {
     pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<CommandOutcome> {
         let started = Instant::now();
-        let inputs = Inputs::resolve(&self.paths, &config.table(&self.table)?.batch, &config.s3)?;
-        let (store, table) = open::for_comparing(config, strategies, &self.table).await?;
+        let name = self.source.of(&self.table);
+        let inputs = Inputs::resolve(&self.paths, &config.table(&name)?.batch, &config.s3)?;
+        let (store, tables) = open::for_comparing(config, strategies, &[name]).await?;
         let (staging, differences) = (self.staging.options(self.whole), self.differences.clone());
         let options = VerifyOptions { staging, time: self.as_of, whole: self.whole, differences };
-        let (rejected, found) = super::verify(config, &store, &table, &inputs, &options).await;
+        let (rejected, found) = super::verify(config, &store, &tables[0], &inputs, &options).await;
         summary::log_rejects(&rejected);
         let found = found?;
         if json {
@@ -55,13 +58,22 @@ impl VerifyArgs {
 }
 
 fn print(found: &Verification) -> Result<()> {
-    let Verification { read, equal, newer, different, missing, extra, unknown, superseded, rejected, samples } = found;
+    let Verification { read, equal, newer, different, missing, extra, unknown, superseded, rejected, .. } = found;
     let always = [("read", read), ("equal", equal), ("newer", newer), ("different", different), ("missing", missing)];
-    let if_any = [("unknown", unknown), ("superseded", superseded), ("rejected", rejected)]
-        .into_iter()
-        .filter(|(_, count)| **count > 0);
+    let if_any = [
+        ("unknown", unknown),
+        ("superseded", superseded),
+        ("rejected", rejected),
+        ("filtered", &found.filtered),
+        ("orphan", &found.orphan),
+    ]
+    .into_iter()
+    .filter(|(_, count)| **count > 0);
     for (name, count) in always.into_iter().chain(extra.as_ref().map(|extra| ("extra", extra))).chain(if_any) {
         summary::print_count(name, *count)?;
     }
-    summary::print_samples(samples)
+    summary::print_samples(&found.samples)?;
+    let Some(statics) = &found.statics else { return Ok(()) };
+    output::line("\nThe static columns, by partition:")?;
+    print(statics)
 }

@@ -28,6 +28,8 @@ pub struct Evidence<'a> {
     pub complete: bool,
     /// When the scan began.
     pub began: i64,
+    /// Whether static columns are compared with an export that may lack the later rows of their partitions.
+    pub lacks_rows: bool,
 }
 
 impl Evidence<'_> {

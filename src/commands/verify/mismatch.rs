@@ -99,6 +99,7 @@ impl Mismatch {
             (None, None) => return None,
             (None, Some(stored)) => (MismatchKind::Extra, &stored.row.key),
             (Some(record), None) if record.may_be_gone(now()) => return None,
+            (Some(record), None) if !layout.keeps_blank_rows() && layout.is_blank(&record.cells) => return None,
             (Some(record), None) => (MismatchKind::Missing, &record.cells),
             (Some(record), Some(_)) if record.surely_gone(began) => (MismatchKind::Different, &record.cells),
             (Some(record), Some(stored)) => {
@@ -140,6 +141,10 @@ impl Mismatch {
         })
     }
 
+    pub fn is_missing(&self) -> bool {
+        self.verdict == MismatchKind::Missing
+    }
+
     /// Notes what a stream record above the cut explains. Every such record counts, because any of them may be the last
     /// that the consumer has stored.
     pub fn apply_stream_record(&mut self, layout: &Layout, record: &Record, evidence: &Evidence<'_>) {
@@ -147,7 +152,9 @@ impl Mismatch {
             return;
         }
         let removes = record.surely_gone(evidence.began);
-        self.streamed |= if self.verdict == MismatchKind::Missing { record.may_be_gone(now()) } else { !removes };
+        let leaves_nothing =
+            record.may_be_gone(now()) || (!layout.keeps_blank_rows() && layout.is_blank(&record.cells));
+        self.streamed |= if self.is_missing() { leaves_nothing } else { !removes };
         for column in &mut self.columns {
             let cell =
                 record.cells.iter().nth(layout.key_len + column.index).filter(|_| !removes).unwrap_or(Cell::Null);
@@ -162,6 +169,7 @@ impl Mismatch {
         let explained = |version: Version, streamed: bool| match version {
             _ if streamed && (version == UNKNOWN || version >= lowest) => Explained::Yes,
             _ if version >= lowest => evidence.explains(version),
+            _ if evidence.lacks_rows && version > evidence.table.ticks.last(self.file_version) => Explained::Yes,
             _ => Explained::No,
         };
         // A null has no version to show that it is newer.

@@ -6,6 +6,7 @@
 pub mod args;
 mod evidence;
 mod mismatch;
+mod orphans;
 mod topic;
 
 use std::path::PathBuf;
@@ -25,7 +26,7 @@ use lastword_cassandra::table::raised_versions::RaisedVersions;
 use lastword_cassandra::table::{Table, contract, data_loss, watermark};
 use lastword_core::config::Config;
 use lastword_core::error::{Error, Result};
-use lastword_core::model::now;
+use lastword_core::model::{Date, Part, now};
 use lastword_stream::decode::AddedColumns;
 use serde::Serialize;
 use tokio::task::block_in_place;
@@ -54,12 +55,19 @@ pub struct Verification {
     pub unknown: u64,
     pub superseded: u64,
     pub rejected: u64,
+    pub filtered: u64,
+    /// The rows of another source that the main source does not have.
+    pub orphan: u64,
     pub samples: Samples,
+    /// The same for the static columns, by partition.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub statics: Option<Box<Self>>,
 }
 
 impl Verification {
     pub fn is_clean(&self) -> bool {
         self.different + self.missing + self.extra.unwrap_or(0) + self.unknown + self.rejected == 0
+            && self.statics.as_deref().is_none_or(Self::is_clean)
     }
 }
 
@@ -71,37 +79,62 @@ pub async fn verify(
     inputs: &Inputs,
     options: &VerifyOptions,
 ) -> (RejectsReport, Result<Verification>) {
-    let staging = Staging::new(table, &options.staging);
-    let verified = Verify { config, store, table, options }.run(&staging, inputs).await;
-    match staging.rejects.report() {
+    let stagings = match Staging::of_tables(std::slice::from_ref(table), &options.staging, Some(options.time)) {
+        Ok(stagings) => stagings,
+        Err(error) => return (RejectsReport::default(), Err(error)),
+    };
+    let verified = verify_parts(config, store, &stagings, inputs, options).await;
+    match stagings[0].rejects.report() {
         Ok(rejected) => (rejected, verified),
         Err(error) => (RejectsReport::default(), verified.and(Err(error))),
     }
 }
 
+/// Verifies a table's rows, and then its static columns if it has any.
+async fn verify_parts(
+    config: &Config,
+    store: &Arc<Store>,
+    stagings: &[Staging<'_>],
+    inputs: &Inputs,
+    options: &VerifyOptions,
+) -> Result<Verification> {
+    let whole_table = stagings[0].table;
+    contract::recorded(store, whole_table).await?;
+    let staged = Staging::stage(stagings, inputs, &Slices::ALL)?;
+    for (staging, (_, stage_counts)) in stagings.iter().zip(&staged) {
+        staging.check(store, stage_counts).await?;
+    }
+    let differences = options.differences.as_deref().map(JsonLinesFile::at).transpose()?;
+    let mut found = Vec::new();
+    for (staging, (rows, stage_counts)) in stagings.iter().zip(staged) {
+        let verify =
+            Verify { config, store, whole_table, table: staging.table, options, differences: differences.as_ref() };
+        let (read, filtered) = (stage_counts.read, stage_counts.filtered);
+        found.push(Verification { read, filtered, rejected: staging.rejects.count(), ..verify.run(rows).await? });
+    }
+    if let Some(file) = differences {
+        file.sync()?;
+    }
+    let of_rows = found.remove(0);
+    Ok(Verification { statics: found.pop().map(Box::new), ..of_rows })
+}
+
 struct Verify<'a> {
     config: &'a Config,
     store: &'a Arc<Store>,
+    whole_table: &'a Table,
+    /// That table, or its static columns.
     table: &'a Arc<Table>,
     options: &'a VerifyOptions,
+    differences: Option<&'a JsonLinesFile>,
 }
 
 impl Verify<'_> {
-    async fn run(&self, staging: &Staging<'_>, inputs: &Inputs) -> Result<Verification> {
-        let Self { config, store, table, options } = *self;
+    async fn run(&self, staged: Staged) -> Result<Verification> {
+        let Self { config, store, whole_table, table, options, .. } = *self;
         let recorded = contract::recorded(store, table).await?;
-        let cut = staging.cut(options.time)?;
-        let (staged, stage_counts) = staging.stage(inputs, Slices::ALL, Some(cut))?;
-        staging.check(store, &stage_counts).await?;
-        let differences_file = options.differences.as_deref().map(JsonLinesFile::at).transpose()?;
-
-        let extra = options.whole.then_some(0);
-        let mut found = Verification {
-            read: stage_counts.read,
-            rejected: staging.rejects.count(),
-            extra,
-            ..Verification::default()
-        };
+        let cut = table.ticks.cut(Date::from_micros(options.time));
+        let mut found = Verification { extra: options.whole.then_some(0), ..Verification::default() };
         let began = now();
         let mismatches = self.scan(staged, began, &mut found).await?;
         data_loss::check(store, table).await?;
@@ -115,15 +148,17 @@ impl Verify<'_> {
             let reach = RaisedVersions::highest_up_to(store, table, cut).await?;
             let mut topics = Vec::new();
             for topic in table.settings.stream.iter().flat_map(|stream| &stream.topics) {
-                topics.push((topic.as_str(), AddedColumns::read(store, table, topic).await?));
+                topics.push((topic.as_str(), AddedColumns::read(store, whole_table, topic).await?));
             }
             block_in_place(|| {
-                let (changes, complete) = topic::changes_since(config, table, topics, cut, &options.staging.limits)?;
+                let (changes, complete) =
+                    topic::changes_since(config, whole_table, &table.layout, topics, cut, &options.staging.limits)?;
                 // Where no stream has ever written, only a load can explain a version.
                 let complete =
                     complete || (table.settings.stream.is_none() && recorded.is_some_and(|terms| !terms.has_stream()));
-                let evidence = Evidence { table, cut, reach, loaded, timely, complete, began };
-                self.judge(&mismatches, &changes, &evidence, differences_file.as_ref(), &mut found)?;
+                let lacks_rows = table.layout.part == Part::Statics && !options.whole;
+                let evidence = Evidence { table, cut, reach, loaded, timely, complete, began, lacks_rows };
+                self.judge(&mismatches, &changes, &evidence, &mut found)?;
                 if found.unknown > 0 {
                     let (count, cause) = (found.unknown, why_unknown(&evidence));
                     tracing::warn!(
@@ -132,9 +167,6 @@ impl Verify<'_> {
                 }
                 Ok::<_, Error>(())
             })?;
-        }
-        if let Some(file) = differences_file {
-            file.sync()?;
         }
         Ok(found)
     }
@@ -195,13 +227,16 @@ impl Verify<'_> {
         mismatches: &Sorted<Mismatch>,
         changes: &Sorted<Entry>,
         evidence: &Evidence<'_>,
-        differences_file: Option<&JsonLinesFile>,
         found: &mut Verification,
     ) -> Result<()> {
         let layout = &self.table.layout;
         let mut changes = changes.read(&Slices::ALL)?.peekable();
-        for mismatch in mismatches.read(&Slices::ALL)? {
-            let mut mismatch = mismatch?;
+        for mismatch in orphans::among(self.store, layout, mismatches.read(&Slices::ALL)?) {
+            let (mut mismatch, is_orphan) = mismatch?;
+            if is_orphan {
+                found.orphan += 1;
+                continue;
+            }
             let (token, key) = (mismatch.token, mismatch.key.clone());
             let order = |change: &Entry| layout.order_on_ring((change.token, &change.record.cells), (token, &key));
             while let Some(change) =
@@ -227,7 +262,7 @@ impl Verify<'_> {
                     &mismatch.key,
                     mismatch.columns.iter().map(|column| column.index),
                 )?;
-                if let Some(differences_file) = differences_file {
+                if let Some(differences_file) = self.differences {
                     differences_file.add(&mismatch.to_line(verdict, layout).map_err(Error::internal)?)?;
                 }
             }

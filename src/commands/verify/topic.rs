@@ -1,23 +1,27 @@
 //! Reads the changes that a table's topics have had since a cut.
 
+use std::sync::Arc;
+
 use lastword_batch::stage::{Entry, Place, RowKind, SortLimits, Sorted, Sorter};
 use lastword_cassandra::store::token;
 use lastword_cassandra::table::Table;
 use lastword_core::config::Config;
 use lastword_core::error::Result;
-use lastword_core::model::{Record, Version, now};
+use lastword_core::model::{Layout, Part, Record, Version, now};
 use lastword_stream::decode::{AddedColumns, Decoded, DecodedMessage, Decoder};
 use lastword_stream::kafka::{Brokers, Message};
 
-/// The records above the cut, and whether they are all that the stream has had. This blocks.
+/// The records above the cut, and whether they are all that the stream has had. `layout` is the table's, or that of its
+/// static columns. This blocks.
 pub fn changes_since(
     config: &Config,
     table: &Table,
+    layout: &Arc<Layout>,
     topics: Vec<(&str, AddedColumns)>,
     cut: Version,
     limits: &SortLimits,
 ) -> Result<(Sorted<Entry>, bool)> {
-    let (layout, dated) = (&table.layout, table.mode.uses_dates());
+    let dated = table.mode.uses_dates();
     let changes = Sorter::new(layout.clone(), limits, 1)?;
     if topics.is_empty() {
         return Ok((changes.finish()?, false));
@@ -32,7 +36,11 @@ pub fn changes_since(
         // A date in a coarse unit, such as a day, counts as the end of that unit, as it does in the consumer.
         let version = change.map_or(Version::UNDATED, |change| change.above);
         let record = if let Decoded::Record(record) = decoded { Some(record) } else { None };
-        for record in record.into_iter().chain(old_row).filter(|_| !dated || version > cut) {
+        let records = match layout.part {
+            Part::Statics => [record.and_then(|record| record.statics).map(|statics| *statics), None],
+            Part::Rows | Part::Source { .. } => [record, old_row],
+        };
+        for record in records.into_iter().flatten().filter(|_| !dated || version > cut) {
             let (token, record) = (token(layout, &record.cells), Record { version, ..record });
             sort_buffer.push(&Entry { token, place: Place::default(), kind: RowKind::Row, record })?;
         }

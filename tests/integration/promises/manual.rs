@@ -15,19 +15,26 @@ fn pages() -> Vec<(PathBuf, String)> {
 
 #[test]
 fn the_tutorial_prints_what_it_shows() {
-    follow("docs/tutorial.md", "cql/timestamp.cql", "examples/tutorial");
+    follow("docs/tutorial.md", &["cql/timestamp.cql"], Some("examples/tutorial"));
 }
 
 #[test]
 fn the_mirror_of_postgresql_prints_what_it_shows() {
-    follow("docs/mirror-postgresql.md", "cql/mirror.cql", "examples/postgres");
+    follow("docs/mirror-postgresql.md", &["cql/mirror.cql"], Some("examples/postgres"));
 }
 
-/// Runs a page's commands on its table, in a copy of its folder of examples.
-fn follow(page: &str, cql: &str, examples: &str) {
+#[test]
+fn the_guides_to_mapping_print_what_they_show() {
+    for page in ["docs/expressions.md", "docs/routing.md", "docs/several-sources.md"] {
+        follow(page, &["cql/account.cql", "cql/timestamp.cql"], None);
+    }
+}
+
+/// Runs a page's commands on its tables, in a copy of its folder of examples.
+fn follow(page: &str, cql: &[&str], examples: Option<&str>) {
     let sandbox = Sandbox::new();
-    sandbox.cassandra.execute(&sandbox.own(cql));
-    sandbox.copy(examples);
+    cql.iter().for_each(|file| sandbox.cassandra.execute(&sandbox.own(file)));
+    examples.inspect(|folder| sandbox.copy(folder));
     manual::follow(&sandbox.own(page), sandbox.folder());
 }
 

@@ -7,4 +7,4 @@ mod rows;
 mod server;
 mod status;
 mod types;
-mod ways;
+pub mod ways;

@@ -80,8 +80,9 @@ fn a_counter_table_is_refused() {
 }
 
 #[test]
-fn a_static_column_is_refused_until_it_is_unmapped() {
+fn a_static_column_is_refused_where_it_can_have_no_version() {
     let t = Table::new("id int, n int, owner text STATIC, v text, PRIMARY KEY (id, n)");
+    t.configure("strategy = 'eventual'");
     assert_both_writers_refuse(&t, &["owner", "static", "false"]);
     t.configure("columns.owner = false");
     t.load("a.csv", format!("id,n,v,at\n1,1,x,{T1}\n"));
@@ -99,4 +100,40 @@ fn a_list_that_is_not_frozen_is_refused_where_it_would_double() {
         t.deliver(via, &record);
         assert_eq!(t.value("tags", id), json!(["b", "a"]), "{via:?}");
     }
+}
+
+#[test]
+fn a_live_table_can_follow_the_advice_on_its_list() {
+    let t = Table::new("id int PRIMARY KEY, tags list<text>");
+    let refusal = t.try_load("a.jsonl", json!({"id": 1, "tags": ["b", "a"], "at": T1}).to_string(), &[]).exits(2);
+    t.cql(refusal.stderr.split('`').find(|part| part.starts_with("ALTER TABLE")).unwrap());
+    t.configure("columns = { tags_frozen = 'tags', tags = false }");
+    t.loader().args(&["a.jsonl"]).run().ok();
+    t.stream(&[json!({"id": 2, "tags": ["b", "a"], "at": T1})]);
+    t.replay();
+    assert_eq!([1, 2].map(|id| t.value("tags_frozen", id)), [json!(["b", "a"]), json!(["b", "a"])]);
+}
+
+/// Why such a list is refused. The server names each element by its own clock, and a write removes only what lies below
+/// its own write time. The one way left to remove the first copy is to read it, which misses a copy that is still on
+/// its way: a request that has timed out, or a hint.
+#[test]
+fn no_statement_writes_a_list_twice_at_one_version_safely() {
+    let t = Table::new("id int PRIMARY KEY, tags list<int>");
+    let set = |id| format!("UPDATE {} USING TIMESTAMP 5 SET tags = [1, 2] WHERE id = {id}", t.name);
+    t.cql(&set(0));
+    t.cql(&set(0));
+    assert_eq!(t.value("tags", 0), json!([1, 2, 1, 2]));
+
+    let remove = |id| format!("UPDATE {} USING TIMESTAMP 5 SET tags = tags - [1, 2] WHERE id = {id}", t.name);
+    let replace = |id| format!("BEGIN BATCH {}; {}; APPLY BATCH", remove(id), set(id));
+    t.cql(&replace(0));
+    assert_eq!(t.value("tags", 0), json!([1, 2]));
+    let (cassandra, mut id) = (&t.sandbox.cassandra, 0);
+    eventually("two such batches overlap", || {
+        id += 1;
+        let batch = replace(id);
+        std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(|| cassandra.execute(&batch)))));
+        t.value("tags", id) != json!([1, 2])
+    });
 }

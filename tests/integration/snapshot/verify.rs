@@ -172,22 +172,6 @@ fn settings_that_lack_the_stream_cannot_vouch_for_its_changes() {
 }
 
 #[test]
-fn check_the_writers_and_verify_agree_on_a_ttl_that_only_the_stream_can_count() {
-    let t = table(ID_AND_V);
-    t.configure("ttl = '30d'\nmodified = {}");
-    t.sandbox.lastword(&["check"]).exits(1).prints(&["ttl"]);
-    t.consumer().args(&["--until-caught-up"]).run().exits(2);
-
-    t.configure("stream.modified.field = 'at'");
-    t.sandbox.lastword(&["check"]).ok().prints(&["only the stream has dates"]);
-    t.init();
-    t.stream(&[json!({"id": 1, "v": "x", "at": from_now(0)})]);
-    for run in [t.try_load("a.csv", "id,v\n1,x\n", &[]), t.snapshot("id,v\n1,x\n", &[]), t.verify("id,v\n1,x\n", &[])] {
-        run.exits(2).says(&["only the stream has dates", "batch section"]);
-    }
-}
-
-#[test]
 fn rows_that_expire_during_the_scan_are_no_difference() {
     let t = table(ID_AND_V);
     t.configure("stream = {}\nttl = { field = 'until' }");

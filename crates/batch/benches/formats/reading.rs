@@ -8,7 +8,7 @@ use lastword_formats::FileOptions;
 
 use lastword_batch::input::Inputs;
 use lastword_batch::rejects::Rejects;
-use lastword_batch::stage::{SortLimits, Stage};
+use lastword_batch::stage::{SortLimits, Stage, StageTarget};
 use lastword_cassandra::ring::Slices;
 use lastword_core::config::TableSettings;
 use lastword_core::error::Result;
@@ -37,7 +37,7 @@ impl Reading {
             Some(Column { name, cql_type, kind: if index == 0 { ColumnKind::Partition } else { ColumnKind::Regular } })
         };
         let columns = columns.split(',').enumerate().map(column).collect::<Option<_>>().ok_or("unknown columns")?;
-        let name = TableName { keyspace: "bench".into(), table: "rows".into() };
+        let name = TableName::new("bench", "rows");
         let layout = Arc::new(Layout::new(name, columns, OwnColumns::default()));
         let settings: TableSettings = toml::from_str(settings).map_err(|error| error.to_string())?;
         let mapping =
@@ -78,17 +78,17 @@ impl Reading {
 
     /// Also sorts them to disk, on every core.
     pub fn stage(&self) -> Result<u64, String> {
-        let stage = Stage {
+        let target = StageTarget {
             layout: &self.layout,
-            files: &self.files,
-            limits: &self.limits,
+            mapping: &self.files.mappings.mappings()[0],
             own: Slices::ALL,
             version: None,
             keep_rejected_keys: false,
             rejects: &Rejects::new(&self.limits.dir, &self.layout.name),
-            progress: &ProgressBar::hidden(),
         };
-        told(stage.run(&self.inputs)).map(|(sorted, _)| sorted.entries())
+        let stage =
+            Stage { files: &self.files, targets: &[target], limits: &self.limits, progress: &ProgressBar::hidden() };
+        told(stage.run(&self.inputs)).map(|staged| staged[0].0.entries())
     }
 }
 

@@ -63,7 +63,7 @@ fn load(folder: &TempDir, paths: &[&str], settings: &str) -> Result<(Vec<String>
     let digest = inputs.read(&FileOptions::new(Arc::new(mapping), &settings), 4, &mut |chunk| {
         bytes += chunk.input_bytes();
         chunk.convert(now(), &mut |row| {
-            let cells = row.record.map(|record| record.cells.iter().zip(&layout.columns).map(show).join(" "));
+            let cells = row.record.map(|record| record.unwrap().cells.iter().zip(&layout.columns).map(show).join(" "));
             rows.push(format!("{}: {}", row.number, cells.unwrap_or_else(|rejected| rejected.reject.to_string())));
             Ok(())
         })

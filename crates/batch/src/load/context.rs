@@ -5,6 +5,7 @@ use std::sync::Arc;
 use lastword_cassandra::merge::MergeRules;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
+use lastword_core::error::Result;
 
 use super::adopt::Adoption;
 use super::options::LoadOptions;
@@ -12,14 +13,48 @@ use super::staging::Staging;
 use crate::pause::StreamPause;
 use crate::stage::JsonLinesFile;
 
-/// The table, options and output files of one load.
+/// The options and output files with which a load writes one table, or the static columns of one.
 pub struct LoadContext<'a> {
     pub(super) store: &'a Arc<Store>,
     pub(super) table: &'a Arc<Table>,
     pub(super) options: &'a LoadOptions,
-    pub(super) staging: Staging<'a>,
+    pub(super) staging: &'a Staging<'a>,
     pub(super) swept: Arc<JsonLinesFile>,
     pub(super) rules: MergeRules,
     pub(super) pause: Option<StreamPause>,
     pub(super) adoption: Option<Adoption<'a>>,
+}
+
+impl<'a> LoadContext<'a> {
+    /// `before` is the load of the table whose static columns these may be.
+    pub(super) async fn new(
+        store: &'a Arc<Store>,
+        staging: &'a Staging<'a>,
+        options: &'a LoadOptions,
+        before: Option<&Self>,
+    ) -> Result<Self> {
+        let table = staging.table;
+        let swept = match before.filter(|_| staging.is_of_statics()) {
+            Some(of_rows) => of_rows.swept.clone(),
+            None => Arc::new(JsonLinesFile::new(&options.staging.rejects_dir, &table.name, "swept")),
+        };
+        let plain = MergeRules { allow_old: options.allow_old, ..MergeRules::plain(table) };
+        let rules = match options.snapshot.zip(staging.cut) {
+            Some((snapshot, cut)) => {
+                MergeRules { restate: snapshot.restate, sweep: snapshot.sweep.is_some(), ..plain.up_to(cut) }
+            }
+            None => plain,
+        };
+        let pause = StreamPause::of(store, table, options)?;
+        Ok(Self {
+            adoption: Adoption::of(store, table, options).await?,
+            store,
+            table,
+            options,
+            staging,
+            swept,
+            rules,
+            pause,
+        })
+    }
 }

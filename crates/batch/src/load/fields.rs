@@ -9,7 +9,7 @@ use lastword_core::mapping::{MappedColumn, Mapping};
 use super::guards::refuse;
 use crate::stage::ColumnPresence;
 
-/// The fields of one input. A mapping that is not [watchful](Mapping::watchful) has shown none.
+/// The fields of one input. A mapping that is not [tracking them](Mapping::tracking_presence) has shown none.
 pub struct InputFields<'a> {
     pub table: &'a Table,
     pub mapping: &'a Mapping,
@@ -24,11 +24,15 @@ impl InputFields<'_> {
             return Ok(());
         }
         if table.whole_rows() {
-            let absent_field =
-                mapping.mapped_columns().find(|mapped| !presence.is_given(mapped.place)).map(|mapped| mapped.field);
+            let absent_field = mapping
+                .mapped_columns(&table.layout)
+                .find(|mapped| !presence.is_given(mapped.place))
+                .map(|mapped| mapped.field);
             if let Some(field) = absent_field.or(mapping.unseen_expiry()) {
                 return Err(refuse(
-                    &format!("no row has the field `{field}`, and this table's strategy or ttl needs whole rows"),
+                    &format!(
+                        "no row has the field `{field}`, and this table's strategy, ttl or `where` needs whole rows"
+                    ),
                     "Export it, name its new field in the settings, or set absent = \"null\" if it is null in every row",
                 ));
             }
@@ -36,7 +40,7 @@ impl InputFields<'_> {
         let earlier = KnownFields::read(store, table).await?;
         let lacking = || {
             mapping
-                .mapped_columns()
+                .mapped_columns(&table.layout)
                 .filter_map(|mapped| Some((mapped, presence.file_without(mapped.place, mapping.has_stray_fields())?)))
         };
         if let Some((mapped, file)) = lacking().find(|(mapped, _)| earlier.columns.contains(mapped.column)) {
@@ -62,7 +66,7 @@ impl InputFields<'_> {
             return Ok(());
         }
         let in_all = mapping
-            .mapped_columns()
+            .mapped_columns(&table.layout)
             .filter(|mapped| presence.file_without(mapped.place, mapping.has_stray_fields()).is_none());
         let columns = in_all.map(|mapped| mapped.column.to_owned()).collect();
         let delete_marks = mapping.marks_live_rows().then_some(kind).into_iter().collect();

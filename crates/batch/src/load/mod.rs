@@ -26,19 +26,17 @@ mod write;
 
 use std::sync::Arc;
 
-use lastword_cassandra::merge::{MergeRules, Resolution};
+use futures::future::{LocalBoxFuture, select_all};
+use itertools::Itertools;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::{Table, contract};
-use lastword_core::error::Result;
-use lastword_core::model::{Channel, Date, Outcome};
+use lastword_core::error::{Error, Result};
+use lastword_core::model::Outcome;
 
-use self::adopt::Adoption;
-use self::checkpoint::Checkpointer;
 use self::context::LoadContext;
 use self::run::StagedLoad;
 use crate::input::Inputs;
-use crate::pause::StreamPause;
-use crate::stage::{JsonLinesFile, StageCounts, Staged};
+use crate::stage::{StageCounts, Staged};
 
 pub use self::options::{Completeness, LoadOptions, Snapshot, StagingOptions};
 pub use self::report::LoadReport;
@@ -48,92 +46,95 @@ pub use self::row_count::RowCount;
 pub use self::staging::Staging;
 pub use self::threshold::Threshold;
 pub use self::write::WriteTotals;
+pub use crate::pause::interrupted;
 
-/// Loads the input into the table. The report says what was done, even if the result is an error.
+/// Loads the input into some tables. It is read once, and every table's guards pass before the first write. There is a
+/// report for each table, which says what was done even if the result is an error.
 pub async fn load(
     store: &Arc<Store>,
-    table: &Arc<Table>,
+    tables: &[Arc<Table>],
     inputs: &Inputs,
     options: &LoadOptions,
-) -> (LoadReport, Result<()>) {
-    let pause = match StreamPause::of(store, table, options) {
-        Ok(pause) => pause,
-        Err(error) => return (LoadReport::default(), Err(error)),
+) -> (Vec<LoadReport>, Result<()>) {
+    let nothing = |error| (tables.iter().map(|_| LoadReport::default()).collect(), Err(error));
+    let stagings = match Staging::of_tables(tables, &options.staging, options.snapshot.map(|snapshot| snapshot.time)) {
+        Ok(stagings) => stagings,
+        Err(error) => return nothing(error),
     };
-    let adoption = match Adoption::of(store, table, options).await {
-        Ok(adoption) => adoption,
-        Err(error) => return (LoadReport::default(), Err(error)),
-    };
-    let load = LoadContext {
-        pause,
-        adoption,
-        store,
-        table,
-        options,
-        staging: Staging::new(table, &options.staging),
-        swept: Arc::new(JsonLinesFile::new(&options.staging.rejects_dir, &table.name, "swept")),
-        rules: rules(table, options),
-    };
-    let mut report = LoadReport::default();
-    let ended = load.run(inputs, &mut report).await;
-    let rejects_synced = load.staging.rejects.report().map(|rejected| report.rejected = rejected);
-    let swept_synced = load.swept.sync().map(|path| report.swept_file = path);
-    (report, ended.and(rejects_synced).and(swept_synced))
-}
-
-fn rules(table: &Table, options: &LoadOptions) -> MergeRules {
-    let plain = MergeRules { allow_old: options.allow_old, ..MergeRules::plain(table) };
-    options.snapshot.map_or(plain, |snapshot| MergeRules {
-        restate: snapshot.restate,
-        sweep: snapshot.sweep.is_some(),
-        ..plain.up_to(plain.ticks.cut(Date::from_micros(snapshot.time)))
-    })
-}
-
-impl LoadContext<'_> {
-    async fn run(&self, inputs: &Inputs, report: &mut LoadReport) -> Result<()> {
-        let Self { options, staging, .. } = self;
-        if let Some(snapshot) = &options.snapshot {
-            guards::check_time(snapshot.time)?;
+    let mut loads = Vec::new();
+    for staging in &stagings {
+        match LoadContext::new(store, staging, options, loads.last()).await {
+            Ok(load) => loads.push(load),
+            Err(error) => return nothing(error),
         }
-        let (staged, stage_counts) = staging.stage(inputs, options.shard.slices(), self.rules.as_of)?;
-        let read = stage_counts.read;
-        report.staged = true;
+    }
+    let mut reports = loads.iter().map(|_| LoadReport::default()).collect_vec();
+    let mut ended = match Staging::stage(&stagings, inputs, &options.shard.slices()) {
+        Ok(staged) => after_staging(&loads, staged, &mut reports).await,
+        Err(error) => Err(error),
+    };
+    let mut of_tables: Vec<LoadReport> = Vec::new();
+    for (load, mut report) in loads.iter().zip(reports) {
+        let rejects_synced = load.staging.rejects.report().map(|rejected| report.rejected = rejected);
+        let swept_synced = load.swept.sync().map(|path| report.swept_file = path);
+        ended = ended.and(rejects_synced).and(swept_synced);
+        match of_tables.last_mut().filter(|_| load.staging.is_of_statics()) {
+            Some(of_table) => of_table.add_statics(&report.totals),
+            None => of_tables.push(report),
+        }
+    }
+    (of_tables, ended)
+}
 
-        let ended = self.after_staging(staged, stage_counts, report).await;
+async fn after_staging(
+    loads: &[LoadContext<'_>],
+    staged: Vec<(Staged, StageCounts)>,
+    reports: &mut [LoadReport],
+) -> Result<()> {
+    let runs =
+        loads.iter().zip(staged).map(|(load, (staged, counts))| StagedLoad::new(load, staged, counts)).collect_vec();
+    let ended = check_and_write(&runs, reports).await;
+    for (run, report) in runs.iter().zip(reports) {
+        report.staged = true;
         let counts = &mut report.totals.counts;
-        counts[Outcome::Rejected] = staging.rejects.count();
+        counts[Outcome::Rejected] = run.load.staging.rejects.count();
+        counts[Outcome::Filtered] = run.stage_counts.filtered;
         // The rest are skipped: rows of other shards, rows of slices that an earlier run finished, and rows that a
         // guard or a failure kept from being written.
-        counts[Outcome::Skipped] += read.saturating_sub(counts.total());
-        ended
+        counts[Outcome::Skipped] += run.stage_counts.read.saturating_sub(counts.total());
     }
+    ended
+}
 
-    async fn after_staging(&self, staged: Staged, stage_counts: StageCounts, report: &mut LoadReport) -> Result<()> {
-        let Self { store, table, options, staging, .. } = self;
-        staging.check(store, &stage_counts).await?;
-        if let Some(adoption) = &self.adoption {
-            adoption.check_before(staging.rejects.count()).await?;
-        }
-        let checkpointer = Checkpointer::open(store, table, options, &stage_counts).await?;
-        // The rows of an undated snapshot all get the cut as their date, which says nothing about the source's clock.
-        let dates = stage_counts.dates.filter(|_| table.mode.uses_dates() && table.is_dated(Channel::Batch));
-        let resolution = dates.map_or(Resolution::Tick, |dates| Resolution::of(dates, self.rules.ticks));
-        let run = StagedLoad {
-            load: self,
-            rules: MergeRules { resolution, ..self.rules },
-            staged,
-            stage_counts: Arc::new(stage_counts),
-        };
-        let work = async {
-            tokio::select! {
-                ended = run.plan_and_write(checkpointer, report) => ended,
-                differs = contract::watch(store, table) => Err(differs),
-            }
-        };
-        match &self.pause {
-            Some(pause) => pause.around(work).await,
-            None => work.await,
-        }
+async fn check_and_write(runs: &[StagedLoad<'_>], reports: &mut [LoadReport]) -> Result<()> {
+    // An error says which table it is about, unless there is only one.
+    let in_table = |run: &StagedLoad<'_>, error: Error| match runs {
+        [_] => error,
+        _ => error.within(&run.load.table.name),
+    };
+    let mut checkpointers = Vec::new();
+    for run in runs {
+        checkpointers.push(run.check().await.map_err(|error| in_table(run, error))?);
     }
+    let plan_and_write = async {
+        let mut plans = Vec::new();
+        for ((run, checkpointer), report) in runs.iter().zip(checkpointers).zip(&mut *reports) {
+            plans.push(run.plan_writes(checkpointer, report).await.map_err(|error| in_table(run, error))?);
+        }
+        for ((run, plan), report) in runs.iter().zip(plans).zip(reports) {
+            run.carry_out(plan, report).await.map_err(|error| in_table(run, error))?;
+        }
+        Ok(())
+    };
+    let contracts = runs.iter().map(|run| Box::pin(contract::watch(run.load.store, run.load.table)));
+    let mut work: LocalBoxFuture<'_, Result<()>> = Box::pin(async {
+        tokio::select! {
+            ended = plan_and_write => ended,
+            (differs, ..) = select_all(contracts) => Err(differs),
+        }
+    });
+    for pause in runs.iter().filter_map(|run| run.load.pause.as_ref()) {
+        work = Box::pin(pause.around(work));
+    }
+    work.await
 }

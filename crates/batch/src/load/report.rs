@@ -1,5 +1,7 @@
 //! What a load reports to its caller.
 
+use lastword_core::model::Outcome;
+
 use super::write::WriteTotals;
 use crate::compare::Samples;
 use crate::rejects::RejectsReport;
@@ -12,7 +14,24 @@ pub struct LoadReport {
     /// Whether the rows were written without reading the table, so that some outcomes are not known.
     pub skips_comparison: bool,
     pub totals: WriteTotals,
+    /// What has become of the static columns. Their counts are of partitions.
+    pub statics: Option<WriteTotals>,
     pub samples: Samples,
     pub rejected: RejectsReport,
     pub swept_file: Option<std::path::PathBuf>,
+}
+
+impl LoadReport {
+    pub(super) fn add_statics(&mut self, statics: &WriteTotals) {
+        self.totals.conflicts += statics.conflicts;
+        self.statics = Some(*statics);
+    }
+
+    /// Whether a key is left for which the table may be wrong.
+    pub fn has_conflicts(&self) -> bool {
+        [&self.totals]
+            .into_iter()
+            .chain(&self.statics)
+            .any(|totals| totals.counts[Outcome::Conflict] + totals.unswept > 0)
+    }
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::history::{LoadOutcome, LoadRecord};
 use lastword_core::error::{Code, Error, Kind, Result};
@@ -18,11 +19,15 @@ use crate::metrics::{LoadMetrics, publish};
 
 /// Records how a load began and ended, for `lastword status` and for Prometheus.
 pub struct LoadReporter {
-    table: TableName,
-    load: LoadRecord,
-    has_conflicts: bool,
+    tables: Vec<TableLoad>,
     metrics_file: Option<PathBuf>,
     store: Option<Arc<Store>>,
+}
+
+struct TableLoad {
+    name: TableName,
+    load: LoadRecord,
+    has_conflicts: bool,
 }
 
 impl LoadReporter {
@@ -30,45 +35,55 @@ impl LoadReporter {
     pub const RECORD_TIMEOUT: Duration = Duration::from_secs(3);
 
     /// Fails if the file of metrics could not be written.
-    pub fn new(table: TableName, load: LoadRecord, metrics_file: Option<PathBuf>) -> Result<Self> {
+    pub fn new(tables: &[TableName], load: &LoadRecord, metrics_file: Option<PathBuf>) -> Result<Self> {
         if let Some(path) = &metrics_file {
             let tried = if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { temp_file_beside(path) };
             tried.map_err(|error| Error::new(Code::Arguments, unwritable(path, &error)))?;
         }
-        Ok(Self { table, load, has_conflicts: false, metrics_file, store: None })
+        let tables =
+            tables.iter().map(|name| TableLoad { name: name.clone(), load: load.clone(), has_conflicts: false });
+        Ok(Self { tables: tables.collect(), metrics_file, store: None })
     }
 
     /// From here on the load is recorded in the keyspace.
     pub async fn begin(&mut self, store: &Arc<Store>) -> Result<()> {
-        self.load.record(store, &self.table).await?;
+        self.record(store).await?;
         self.store = Some(store.clone());
         Ok(())
     }
 
-    pub fn count(&mut self, report: &LoadReport, unknowable: &[Outcome]) {
+    async fn record(&self, store: &Store) -> Result<()> {
+        try_join_all(self.tables.iter().map(|table| table.load.record(store, &table.name))).await.map(drop)
+    }
+
+    /// Takes the counts of the table that has this place among the load's.
+    pub fn count(&mut self, index: usize, report: &LoadReport, unknowable: &[Outcome]) {
         let (counts, swept) = (report.totals.counts, report.totals.swept);
         let read = [("read", Some(counts.total()))];
         let all = read.into_iter().chain(counts.named(unknowable));
         let all = all.chain([("swept", Some(swept))]).filter(|_| report.staged);
-        self.has_conflicts = counts[Outcome::Conflict] + report.totals.unswept > 0;
-        self.load.counts = all.map(|(name, count)| (name.into(), count)).collect();
+        let table = &mut self.tables[index];
+        table.has_conflicts = report.has_conflicts();
+        table.load.counts = all.map(|(name, count)| (name.into(), count)).collect();
     }
 
     pub async fn end(mut self, error: Option<&Error>) -> Result<()> {
-        let outcome = match error {
-            None if self.has_conflicts => LoadOutcome::Conflicts,
-            None => LoadOutcome::Done,
-            Some(error) if error.kind() == Kind::Refused => LoadOutcome::Refused,
-            Some(_) => LoadOutcome::Failed,
-        };
-        self.load.end(outcome, error.map(Error::to_string));
-        let recorded = match self.store.as_ref().map(|store| self.load.record(store, &self.table)) {
+        for table in &mut self.tables {
+            let outcome = match error {
+                None if table.has_conflicts => LoadOutcome::Conflicts,
+                None => LoadOutcome::Done,
+                Some(error) if error.kind() == Kind::Refused => LoadOutcome::Refused,
+                Some(_) => LoadOutcome::Failed,
+            };
+            table.load.end(outcome, error.map(Error::to_string));
+        }
+        let recorded = match self.store.as_ref().map(|store| self.record(store)) {
             Some(recording) if error.is_none() => recording.await,
             Some(recording) => tokio::time::timeout(Self::RECORD_TIMEOUT, recording).await.unwrap_or(Ok(())),
             None => Ok(()),
         };
         if let Err(error) = &recorded {
-            self.load.end(LoadOutcome::Failed, Some(error.to_string()));
+            self.tables.iter_mut().for_each(|table| table.load.end(LoadOutcome::Failed, Some(error.to_string())));
         }
         let filed = self.write_metrics_file();
         recorded.map_err(|error| error.within("the rows are written, but not the load's summary")).and(filed)
@@ -78,7 +93,7 @@ impl LoadReporter {
     fn write_metrics_file(&self) -> Result<()> {
         let Some(path) = &self.metrics_file else { return Ok(()) };
         let metrics = LoadMetrics::new()?;
-        publish(&self.load, &self.table, &metrics);
+        self.tables.iter().for_each(|table| publish(&table.load, &table.name, &metrics));
         let text = metrics.render()?;
         let written = temp_file_beside(path).and_then(|mut draft| {
             draft.write_all(text.as_bytes())?;

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use futures::TryStreamExt;
-use lastword_cassandra::merge::{Conflict, MergeRules, ReadBack};
+use lastword_cassandra::merge::{Conflict, MergeRules, ReadBack, Resolution};
 use lastword_cassandra::ring::{Slices, across};
-use lastword_cassandra::table::Mode;
 use lastword_cassandra::table::marks::{ComparedMark, RestatedMark, SweptMark};
 use lastword_cassandra::table::raised_versions::RaisedVersions;
 use lastword_cassandra::table::recent_deletes::RecentDeletes;
 use lastword_cassandra::table::state::{RangeState, TableState};
+use lastword_cassandra::table::{Mode, contract};
 use lastword_cassandra::write::{WritePermit, Writer};
 use lastword_core::error::Result;
-use lastword_core::model::{Outcome, Version, now};
+use lastword_core::model::{Channel, Outcome, Part, Version, now};
 
 use super::checkpoint::Checkpointer;
 use super::compare::Comparison;
@@ -37,20 +37,61 @@ pub struct StagedLoad<'a> {
     pub stage_counts: Arc<StageCounts>,
 }
 
-impl StagedLoad<'_> {
-    pub async fn plan_and_write(&self, mut checkpointer: Checkpointer<'_>, report: &mut LoadReport) -> Result<()> {
-        let LoadContext { store, table, options, staging, .. } = self.load;
+/// What a load is to write, once its guards have passed.
+pub struct PlannedLoad<'a> {
+    checkpointer: Checkpointer<'a>,
+    spans: Vec<Slices>,
+    overlap: OverlapDetector<'a>,
+    /// The state from before the load.
+    range_state: RangeState,
+    work: PendingWrites,
+}
+
+impl<'a> StagedLoad<'a> {
+    pub fn new(load: &'a LoadContext<'a>, staged: Staged, stage_counts: StageCounts) -> Self {
+        let table = load.table;
+        // The rows of an undated snapshot all get the cut as their date, which says nothing about the source's clock.
+        let dates = stage_counts.dates.filter(|_| table.mode.uses_dates() && table.is_dated(Channel::Batch));
+        let resolution = dates.map_or(Resolution::Tick, |dates| Resolution::of(dates, table.ticks));
+        Self { load, rules: MergeRules { resolution, ..load.rules }, staged, stage_counts: Arc::new(stage_counts) }
+    }
+
+    /// The guards that need no comparison with the table.
+    pub async fn check(&self) -> Result<Checkpointer<'a>> {
+        let LoadContext { store, table, options, staging, adoption, .. } = self.load;
+        staging.check(store, &self.stage_counts).await?;
+        if let Some(main) = &table.main {
+            contract::check_writer(store, main).await?;
+        }
+        if let Some(adoption) = adoption {
+            adoption.check_before(staging.rejects.count()).await?;
+        }
+        Checkpointer::open(store, table, options, &self.stage_counts).await
+    }
+
+    /// Compares the rows with the table if need be, and checks the remaining guards. Nothing is written.
+    pub async fn plan_writes(
+        &self,
+        checkpointer: Checkpointer<'a>,
+        report: &mut LoadReport,
+    ) -> Result<PlannedLoad<'a>> {
+        let LoadContext { store, table, options, .. } = self.load;
         let spans = checkpointer.unfinished(options.shard.slices().spans(self.staged.entries()));
-        let mut overlap = OverlapDetector::watch(store, table, options).await?;
+        let overlap = OverlapDetector::watch(store, table, options).await?;
         let table_state = Arc::new(TableState::read(store, table).await?);
         let range_state = table_state.of(&options.shard.slices().tokens());
         age::check_snapshot(table, self.rules, range_state)?;
-
-        let mut work = if self.needs_comparing(&range_state) {
+        let work = if self.needs_comparing(&range_state) {
             self.plan(table_state, &spans, &checkpointer, report).await?
         } else {
             PendingWrites::uncompared(self.staged.clone(), self.rules, table_state)
         };
+        Ok(PlannedLoad { checkpointer, spans, overlap, range_state, work })
+    }
+
+    pub async fn carry_out(&self, planned: PlannedLoad<'_>, report: &mut LoadReport) -> Result<()> {
+        let LoadContext { store, table, options, staging, .. } = self.load;
+        let PlannedLoad { mut checkpointer, spans, mut overlap, range_state, mut work } = planned;
         if options.dry_run {
             report.skips_comparison = work.skips_comparison();
             self.write(work, None, spans, &mut checkpointer, report).await?;
@@ -86,7 +127,10 @@ impl StagedLoad<'_> {
         let LoadContext { table, options, .. } = self.load;
         // A wrong `ttl` must not empty the table unnoticed.
         let may_expire_rows = self.stage_counts.expired > 0 && (range_state.loaded.is_some() || range_state.has_stream);
+        // The main source's delete may hide any one row of a source that is to outlive it.
+        let may_be_hidden = table.layout.part == Part::Source { creates_rows: true };
         let may_skip_comparison = !options.dry_run
+            && !may_be_hidden
             && !may_expire_rows
             && self.stage_counts.dates.is_some_and(|dates| direct::is_possible(dates, range_state));
         options.snapshot.is_some() || (table.mode.uses_dates() && !may_skip_comparison)
@@ -109,7 +153,10 @@ impl StagedLoad<'_> {
         report.samples = std::mem::take(&mut plan.samples);
         let mut found = checkpointer.merge_counts();
         found += plan.merge_counts();
-        guards::check_deletes(options, &found)?;
+        // The static columns go only with their partition's rows, whose guard has passed.
+        if table.layout.part != Part::Statics {
+            guards::check_deletes(options, &found)?;
+        }
         let scanner = (!comparison.by_key).then(|| scanner(store, table, &options.staging.limits));
         Ok(PendingWrites::planned(plan, rules, table_state, scanner))
     }

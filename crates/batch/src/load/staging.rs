@@ -1,15 +1,16 @@
 //! The first step of both a load and `verify`: stage the input, and check it against the guards.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use itertools::Itertools;
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::fields::InputKind;
-use lastword_core::config::Nulls;
-use lastword_core::error::Result;
+use lastword_core::config::{HeaderSetting, Nulls};
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::mapping::Mapping;
-use lastword_core::model::{Channel, Date, Version};
+use lastword_core::model::{Channel, Date, Dialect, Part, Version};
 use lastword_formats::FileOptions;
 use tokio::task::block_in_place;
 
@@ -20,81 +21,102 @@ use super::progress;
 use super::row_count::RowCount;
 use crate::input::Inputs;
 use crate::rejects::Rejects;
-use crate::stage::{SnapshotRules, Stage, StageCounts, Staged};
+use crate::stage::{SnapshotRules, Stage, StageCounts, StageTarget, Staged};
 
-/// Stages one input, and collects its rejected rows.
+/// A table of a load, or the static columns of one, with its rejected rows.
 pub struct Staging<'a> {
-    table: &'a Table,
+    pub table: &'a Arc<Table>,
     options: &'a StagingOptions,
     pub rejects: Arc<Rejects>,
-    /// The mapping with which the input was staged.
-    mapping: OnceLock<Arc<Mapping>>,
+    mapping: Arc<Mapping>,
+    /// The highest version that a snapshot covers.
+    pub cut: Option<Version>,
 }
 
 impl<'a> Staging<'a> {
-    pub fn new(table: &'a Table, options: &'a StagingOptions) -> Self {
-        Self {
-            table,
-            options,
-            rejects: Arc::new(Rejects::new(&options.rejects_dir, &table.name)),
-            mapping: OnceLock::new(),
+    /// One for each table, followed by one for its static columns if it has any. A snapshot has a `time`, and needs no
+    /// dates of its own.
+    pub fn of_tables(tables: &'a [Arc<Table>], options: &'a StagingOptions, time: Option<i64>) -> Result<Vec<Self>> {
+        time.map_or(Ok(()), guards::check_time)?;
+        check_read_alike(tables)?;
+        let mut all = Vec::new();
+        for whole_table in tables {
+            let mapping = whole_table.load_mapping(time, options.whole)?;
+            for table in whole_table.parts() {
+                let rejects = Arc::new(Rejects::new(&options.rejects_dir, &table.name));
+                let cut = time.map(|time| table.ticks.cut(Date::from_micros(time)));
+                all.push(Self { table, options, rejects, mapping: mapping.clone(), cut });
+            }
         }
+        Ok(all)
     }
 
-    /// Checks a snapshot's time, and returns its cut: the highest version that the snapshot covers.
-    pub fn cut(&self, time: i64) -> Result<Version> {
-        guards::check_time(time)?;
-        Ok(self.table.ticks.cut(Date::from_micros(time)))
+    pub fn is_of_statics(&self) -> bool {
+        self.table.layout.part == Part::Statics
     }
 
-    /// Stages the rows of some slices. A snapshot has a `cut`, and needs no dates of its own.
-    pub fn stage(&self, inputs: &Inputs, own: Slices, cut: Option<Version>) -> Result<(Staged, StageCounts)> {
-        let Self { table, options, rejects, .. } = self;
-        let mapping = table.load_mapping(cut.is_some(), options.whole)?;
-        let mapping = self.mapping.get_or_init(|| mapping);
+    /// Reads the input once, and stages the rows of some slices for each of the tables.
+    pub fn stage(all: &[Self], inputs: &Inputs, own: &Slices) -> Result<Vec<(Staged, StageCounts)>> {
+        let Some(Self { table, options, .. }) = all.first() else { return Ok(Vec::new()) };
+        let mappings = all.iter().filter(|staging| !staging.is_of_statics()).map(|staging| staging.mapping.clone());
         let stage = Stage {
-            layout: &table.layout,
-            files: &FileOptions::new(mapping.clone(), &table.settings),
+            files: &FileOptions::for_tables(mappings.collect(), &table.settings),
+            targets: &all.iter().map(|staging| staging.target(own)).collect_vec(),
             limits: &options.limits,
-            own,
-            version: cut.filter(|_| table.mode.uses_dates() && !table.is_dated(Channel::Batch)),
-            keep_rejected_keys: cut.is_some(),
-            rejects,
             progress: &progress::bytes("reading", inputs.total_bytes()),
         };
         block_in_place(|| {
             let expected = options.expect_rows.as_ref().map(RowCount::read).transpose()?;
-            let (sorted, mut stage_counts) = stage.run(inputs)?;
-            stage_counts.expected = expected;
-            if cut.is_none() {
-                return Ok((sorted, stage_counts));
-            }
-            // Spark and BigQuery leave a null out of their JSON.
-            let clears = options.whole && table.settings.nulls == Nulls::Clear;
-            let nulls = mapping
-                .mapped_columns()
-                .map(|mapped| mapped.place)
-                .filter(|place| clears && stage_counts.presence.has_gaps(*place));
-            Ok((sorted.into_snapshot(SnapshotRules::new(nulls.collect(), &stage_counts)), stage_counts))
+            let staged = all.iter().zip(stage.run(inputs)?).map(|(staging, (rows, mut stage_counts))| {
+                stage_counts.expected = expected;
+                (staging.apply_snapshot_rules(rows, &stage_counts), stage_counts)
+            });
+            Ok(staged.collect())
         })
+    }
+
+    fn target(&self, own: &Slices) -> StageTarget<'_> {
+        let Self { table, rejects, mapping, cut, .. } = self;
+        StageTarget {
+            layout: &table.layout,
+            mapping,
+            own: own.clone(),
+            version: cut.filter(|_| table.mode.uses_dates() && !table.is_dated(Channel::Batch)),
+            keep_rejected_keys: cut.is_some(),
+            rejects,
+        }
+    }
+
+    fn apply_snapshot_rules(&self, rows: Staged, stage_counts: &StageCounts) -> Staged {
+        if self.cut.is_none() {
+            return rows;
+        }
+        // Spark and BigQuery leave a null out of their JSON.
+        let clears = self.options.whole && self.table.settings.nulls == Nulls::Clear;
+        let places = self.mapping.mapped_columns(&self.table.layout).map(|mapped| mapped.place);
+        let nulls = places.filter(|place| clears && stage_counts.presence.has_gaps(*place));
+        rows.into_snapshot(SnapshotRules::new(nulls.collect(), self.is_of_statics(), stage_counts))
     }
 
     /// Checks the staged input against the guards. Nothing is written.
     pub async fn check(&self, store: &Store, stage_counts: &StageCounts) -> Result<()> {
-        self.check_counts(stage_counts)?;
-        let Some(input_fields) = self.input_fields(stage_counts) else { return Ok(()) };
-        input_fields.check(store).await
+        if let Some(cause) = self.mapping.misspelt_field(true) {
+            return Err(Error::new(Code::LoadGuard, format!("{cause}. Nothing was written")));
+        }
+        if !self.is_of_statics() {
+            self.check_counts(stage_counts)?;
+        }
+        self.input_fields(stage_counts).check(store).await
     }
 
     /// Notes the input's fields, which later loads must then have too.
     pub async fn record_fields(&self, store: &Store, stage_counts: &StageCounts) -> Result<()> {
-        let Some(input_fields) = self.input_fields(stage_counts) else { return Ok(()) };
-        input_fields.record(store).await
+        self.input_fields(stage_counts).record(store).await
     }
 
-    fn input_fields<'b>(&'b self, stage_counts: &'b StageCounts) -> Option<InputFields<'b>> {
+    fn input_fields<'b>(&'b self, stage_counts: &'b StageCounts) -> InputFields<'b> {
         let kind = if self.options.whole { InputKind::Whole } else { InputKind::Changes };
-        Some(InputFields { table: self.table, mapping: self.mapping.get()?, presence: &stage_counts.presence, kind })
+        InputFields { table: self.table, mapping: &self.mapping, presence: &stage_counts.presence, kind }
     }
 
     fn check_counts(&self, stage_counts: &StageCounts) -> Result<()> {
@@ -121,4 +143,25 @@ impl<'a> Staging<'a> {
         }
         Ok(())
     }
+}
+
+/// A file is taken apart once, so all its tables must say the same about how.
+fn check_read_alike(tables: &[Arc<Table>]) -> Result<()> {
+    let [first, others @ ..] = tables else { return Ok(()) };
+    let (ours, name) = (&first.settings, &first.name);
+    let reads_alike = |other: &&Arc<Table>| {
+        // With no header, the fields of a file are the columns of its one table.
+        let is_by_columns = ours.batch.header == Some(HeaderSetting::Absent)
+            || (ours.batch.header.is_none() && ours.batch.dialect == Dialect::Cqlsh);
+        ours.batch.reads_text_like(&other.settings.batch) && !is_by_columns
+    };
+    let Some(other) = others.iter().find(|other| !reads_alike(other)) else { return Ok(()) };
+    Err(Error::new(
+        Code::Config,
+        format!(
+            "{name} and {} cannot share a load: their batch sections must agree on the format, the dialect and the \
+             like, and the fields must be named, by a header or in `header`",
+            other.name
+        ),
+    ))
 }

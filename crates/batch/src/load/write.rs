@@ -9,7 +9,7 @@ use lastword_cassandra::merge::{Action, ConflictCounts, FinalResult, PlannedWrit
 use lastword_cassandra::ring::{Slices, lane_memory};
 use lastword_cassandra::table::Table;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Counts, JsonRow, Outcome, Reject, Version, now};
+use lastword_core::model::{Cause, Counts, JsonRow, Outcome, Part, Reject, Version, now};
 use lastword_formats::Origin;
 use serde::Serialize;
 use tokio::task::block_in_place;
@@ -89,6 +89,10 @@ impl SpanWriter {
         loop {
             let portion = block_in_place(|| self.next_portion(&mut changes, merge_counts.stored))?;
             if portion.changes.is_empty() && portion.to_compact.is_empty() {
+                // The span's checkpoint must not get ahead of its orphans.
+                if totals.counts[Outcome::Orphan] > 0 {
+                    block_in_place(|| self.rejects.sync())?;
+                }
                 return Ok(totals);
             }
             let rows: u64 = portion.changes.iter().map(|change| 1 + change.superseded).sum();
@@ -136,10 +140,14 @@ impl SpanWriter {
         totals.counts[Outcome::Superseded] += change.superseded;
         let outcome = match result {
             Ok(outcome) => outcome,
-            Err(reject) if action.outcome(false).is_none() => {
+            // The row has been counted already.
+            Err(reject) if action == Action::Leftover && reject.cause == Cause::Orphan => {
+                return self.reject_refused(change, &reject);
+            }
+            Err(reject) if action.outcome(false).is_none() || self.table.layout.part == Part::Statics => {
                 return Err(Error::new(Code::LoadIncomplete, reject.to_string()));
             }
-            Err(reject) => self.reject_refused(change, &reject).map(|()| Outcome::Rejected)?,
+            Err(reject) => self.reject_refused(change, &reject).map(|()| reject.outcome())?,
         };
         let was_applied = matches!(outcome, Outcome::Written | Outcome::Deleted | Outcome::Repaired);
         let expired_unseen = outcome == Outcome::Deleted && action.is_read_back() && !change.write.record.delete;
@@ -169,10 +177,13 @@ impl SpanWriter {
 
     /// Rejects a row that Cassandra refused. The input's original bytes are gone by now, so the row is kept as JSON.
     fn reject_refused(&self, change: &KeyWrite, reject: &Reject) -> Result<()> {
-        let raw = RebuiltRow::to_json(&change.write.record, &self.table).map_err(Error::internal)?;
         let origin =
-            Origin { file: self.stage_counts.file(change.place), line: change.place.line, raw: &raw, header: None };
-        self.rejects.add(change.place.row, &origin, reject)
+            |raw| Origin { file: self.stage_counts.file(change.place), line: change.place.line, raw, header: None };
+        // None of an orphan's older rows has been written either.
+        let older = change.leftovers.iter().filter(|older| reject.cause == Cause::Orphan && !older.delete);
+        let rebuilt = older.chain([&change.write.record]).map(|record| RebuiltRow::to_json(record, &self.table));
+        let rebuilt: Vec<_> = rebuilt.try_collect().map_err(Error::internal)?;
+        rebuilt.iter().try_for_each(|raw| self.rejects.add(change.place.row, &origin(raw), reject))
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use lastword_cassandra::store::Store;
 use lastword_core::error::Result;
-use lastword_core::model::{Reject, TableName, Version, now};
+use lastword_core::model::{Cause, Reject, TableName, Version, now};
 use lastword_formats::Origin;
 use parking_lot::{Mutex, MutexGuard};
 
@@ -18,7 +18,9 @@ const SHOWN: usize = 5;
 
 #[derive(Default)]
 struct Collected {
+    /// Orphans are not counted.
     count: u64,
+    orphans: u64,
     /// The messages of the earliest rows, by row number.
     first: BTreeMap<u64, String>,
 }
@@ -49,12 +51,20 @@ impl Rejects {
     /// Records that the load is about to write, which allows its rejects to be replayed. Call this before the first
     /// write.
     pub async fn mark_loaded(&self, store: &Store, table: &TableName, loaded_record: &RejectsLoaded) -> Result<()> {
-        if self.count() == 0 { Ok(()) } else { store.state(table).put(&self.load, loaded_record, now()).await }
+        // Another source finds its orphans only as it writes.
+        if self.count() == 0 && table.source.is_none() {
+            return Ok(());
+        }
+        store.state(table).put(&self.load, loaded_record, now()).await
     }
 
     pub fn add(&self, row: u64, origin: &Origin<'_>, reject: &Reject) -> Result<()> {
         self.file.add(&RejectedRow::new(&self.load, self.version.get().copied().flatten(), row, origin, reject))?;
         let mut collected = self.collected();
+        if reject.cause == Cause::Orphan {
+            collected.orphans += 1;
+            return Ok(());
+        }
         collected.count += 1;
         collected.first.insert(row, format!("{}: {reject}", origin.place()));
         if collected.first.len() > SHOWN {
@@ -70,7 +80,8 @@ impl Rejects {
     /// Syncs the file to disk, and returns what the user is told about it.
     pub fn report(&self) -> Result<RejectsReport> {
         let file = self.sync()?;
-        Ok(RejectsReport { file, first: self.collected().first.values().cloned().collect() })
+        let collected = self.collected();
+        Ok(RejectsReport { file, first: collected.first.values().cloned().collect(), orphans: collected.orphans })
     }
 
     /// Makes the file durable, and returns its path if there are rejects.
@@ -89,4 +100,5 @@ pub struct RejectsReport {
     pub file: Option<PathBuf>,
     /// The messages of the first few rejected rows.
     pub first: Vec<String>,
+    pub orphans: u64,
 }

@@ -27,7 +27,7 @@ pub struct ListedFile {
 /// A table's files in a folder, oldest first; or the one file that `place` names.
 pub fn find(place: Option<&Path>, table: &TableName) -> Result<Vec<PathBuf>> {
     let Some(place) = place.filter(|place| place.exists()) else { return Ok(Vec::new()) };
-    let prefix = format!("{}.{}-", table.keyspace, table.table);
+    let prefix = format!("{}.{}-", table.keyspace, table.within_keyspace());
     let is_own = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         name.starts_with(&prefix) && name.ends_with(SUFFIX)

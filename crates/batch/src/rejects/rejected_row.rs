@@ -87,7 +87,7 @@ impl RejectedRow {
             raw: String::from_utf8(origin.raw.to_vec()).map_or_else(|bad| Raw::Bytes(bad.into_bytes()), Raw::Text),
             header: origin.header.map(|header| String::from_utf8_lossy(header).into_owned()),
             header_base64: origin.header.filter(|header| str::from_utf8(header).is_err()).unwrap_or_default().into(),
-            rebuilt: reject.cause == Cause::Refused,
+            rebuilt: matches!(reject.cause, Cause::Refused | Cause::Orphan),
             row,
             version,
             load: load.into(),

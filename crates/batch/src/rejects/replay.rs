@@ -4,16 +4,17 @@
 //! pass moves their lines to `NAME.replayed.jsonl`, and leaves the others in place with their current reasons. A
 //! damaged line also stays, byte for byte.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use lastword_cassandra::replay::{Replay, ReplayReport, is_portion, no_arrival};
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::token;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Cause, Channel, Outcome, Record, Reject, Version};
+use lastword_core::model::{Cause, Channel, Counts, Layout, Outcome, Record, Reject, Version};
 use lastword_formats::{FileOptions, Rereader};
 
 use super::files::{loaded_record, note_damage, unreadable};
@@ -43,24 +44,19 @@ pub async fn replay(replay: &Replay<'_>, path: &Path, report: &mut ReplayReport)
         );
         return Ok(());
     };
-    let mapping = FileOptions::new(replay.table.snapshot_mapping()?, &replay.table.settings);
+    let mapping =
+        FileOptions::new(replay.table.snapshot_mapping(cut.map(|cut| cut.next().micros()))?, &replay.table.settings);
     let reader = Rereader::new(mapping, &replay.table.settings.batch);
-    let mut file = RejectsFile { replay, path, reader, arrival, cut, unwritten: HashMap::new() };
-    let sorted = file.sort()?;
-    let mut groups = Groups::new(sorted.read(&Slices::ALL)?, replay.table.layout.clone(), replay.table.whole_rows());
-    loop {
-        let (mut portion, mut bytes) = (Vec::new(), 0);
-        while !is_portion(portion.len(), bytes)
-            && let Some(group) = groups.next().transpose()?
-        {
-            bytes += group.bytes();
-            portion.push(group);
-        }
-        if portion.is_empty() {
-            return file.rewrite_file(report);
-        }
-        file.write(&portion, report).await?;
+    let mut file =
+        RejectsFile { replay, path, reader, arrival, cut, unwritten: HashMap::new(), waiting_keys: HashSet::new() };
+    file.write_all(replay, Some, &mut report.counts).await?;
+    if let Some(statics) = &replay.statics {
+        // These count only if they keep their row from being done with.
+        let mut of_statics = Counts::default();
+        file.write_all(statics, |record| record.statics.map(|statics| *statics), &mut of_statics).await?;
+        report.counts[Outcome::Conflict] += of_statics[Outcome::Conflict] + of_statics[Outcome::Rejected];
     }
+    file.rewrite_file(report)
 }
 
 struct RejectsFile<'a> {
@@ -71,15 +67,19 @@ struct RejectsFile<'a> {
     cut: Option<Version>,
     /// The rows that are valid but could not be written, by their line in this file.
     unwritten: HashMap<u64, Reject>,
+    /// The keys of the orphans that consist of several lines, all of which must stay.
+    waiting_keys: HashSet<Vec<u8>>,
 }
 
 impl RejectsFile<'_> {
-    fn record(&mut self, rejected_row: &RejectedRow) -> Result<Record, Reject> {
+    /// `None` if the row has turned out not to be about the table.
+    fn record(&mut self, rejected_row: &RejectedRow) -> Result<Option<Record>, Reject> {
         let Replay { table, now, .. } = self.replay;
         let record = if rejected_row.rebuilt {
             RebuiltRow::read(rejected_row.raw.bytes(), table)?
         } else {
             let read = self.reader.read(&rejected_row.origin(), *now).map_err(|rejected| rejected.reject)?;
+            let Some(read) = read else { return Ok(None) };
             let undated = || Reject::new(Cause::Date, "it has no date, as `modified` is not set; set it");
             let version = match table.mode.uses_dates() {
                 true => {
@@ -87,18 +87,44 @@ impl RejectsFile<'_> {
                 }
                 false => self.arrival.map(Version::from_micros).ok_or_else(no_arrival),
             };
-            Record { version: version?, ..read }
+            let version = version?;
+            let statics = read.statics.map(|statics| Box::new(Record { version, ..*statics }));
+            Record { version, statics, ..read }
         };
-        self.replay.admit(&record, rejected_row.rejected_at.timestamp_micros()).map(|()| record)
+        self.replay.admit(&record, rejected_row.rejected_at.timestamp_micros()).map(|()| Some(record))
     }
 
-    fn sort(&mut self) -> Result<Sorted<Entry>> {
-        let layout = &self.replay.table.layout;
+    /// Writes one part of each valid row: the row itself, or its static columns.
+    async fn write_all(
+        &mut self,
+        replay: &Replay<'_>,
+        part: fn(Record) -> Option<Record>,
+        counts: &mut Counts,
+    ) -> Result<()> {
+        let layout = &replay.table.layout;
+        let sorted = self.sort(layout, part)?;
+        let mut groups = Groups::new(sorted.read(&Slices::ALL)?, layout.clone(), replay.table.whole_rows());
+        loop {
+            let (mut portion, mut bytes) = (Vec::new(), 0);
+            while !is_portion(portion.len(), bytes)
+                && let Some(group) = groups.next().transpose()?
+            {
+                bytes += group.bytes();
+                portion.push(group);
+            }
+            if portion.is_empty() {
+                return Ok(());
+            }
+            self.write(replay, &portion, counts).await?;
+        }
+    }
+
+    fn sort(&mut self, layout: &Arc<Layout>, part: fn(Record) -> Option<Record>) -> Result<Sorted<Entry>> {
         let sorter = Sorter::new(layout.clone(), &SortLimits { memory: SORT_MEMORY, dir: std::env::temp_dir() }, 1)?;
         let mut sort_buffer = sorter.sort_buffer();
         for line in RejectedRow::read(self.path)? {
             let (line, Ok(rejected_row)) = line? else { continue };
-            if let Ok(record) = self.record(&rejected_row) {
+            if let Some(record) = self.record(&rejected_row).ok().flatten().and_then(part) {
                 let place = Place { row: rejected_row.row, line };
                 sort_buffer.push(&Entry { token: token(layout, &record.cells), place, kind: RowKind::Row, record })?;
             }
@@ -107,19 +133,22 @@ impl RejectsFile<'_> {
         sorter.finish()
     }
 
-    async fn write(&mut self, portion: &[Group], report: &mut ReplayReport) -> Result<()> {
+    async fn write(&mut self, replay: &Replay<'_>, portion: &[Group], counts: &mut Counts) -> Result<()> {
         let records = portion.iter().flat_map(|group| group.leftovers.iter().rev().chain([&group.winner.record]));
-        let mut results = self.replay.write_rows(records.cloned().collect(), self.cut).await?.into_iter();
+        let mut results = replay.write_rows(records.cloned().collect(), self.cut).await?.into_iter();
         for group in portion {
             // The group's result is the winning row's, unless another of its records was refused or had a conflict.
             let of_group = results.by_ref().take(1 + group.leftovers.len());
             let result = of_group.max_by_key(|result| matches!(result, Err(_) | Ok(Outcome::Conflict)));
             let (outcome, reject) = match result.unwrap_or(Ok(Outcome::Skipped)) {
                 Ok(outcome) => (outcome, (outcome == Outcome::Conflict).then(|| self.replay.conflict())),
-                Err(reject) => (Outcome::Rejected, Some(reject)),
+                Err(reject) => (reject.outcome(), Some(reject)),
             };
-            report.counts[outcome] += 1;
-            report.counts[Outcome::Superseded] += group.superseded;
+            counts[outcome] += 1;
+            counts[Outcome::Superseded] += group.superseded;
+            if outcome == Outcome::Orphan && !group.leftovers.is_empty() {
+                self.waiting_keys.insert(group.winner.record.cells.prefix(replay.table.layout.key_len).to_vec());
+            }
             self.unwritten.extend(reject.map(|reject| (group.winner.place.line, reject)));
         }
         Ok(())
@@ -147,9 +176,20 @@ impl RejectsFile<'_> {
                     continue;
                 }
             };
-            let bad = self.record(&rejected_row).err();
-            report.counts[Outcome::Rejected] += u64::from(bad.is_some());
-            let left = bad.or_else(|| self.unwritten.remove(&line));
+            let left = match self.record(&rejected_row) {
+                Err(reject) => {
+                    report.counts[Outcome::Rejected] += 1;
+                    Some(reject)
+                }
+                Ok(None) => {
+                    report.counts[Outcome::Filtered] += 1;
+                    None
+                }
+                Ok(Some(record)) => {
+                    let is_waiting = self.waiting_keys.contains(record.cells.prefix(self.replay.table.layout.key_len));
+                    self.unwritten.remove(&line).or_else(|| is_waiting.then(|| rejected_row.reject()))
+                }
+            };
             if let Some(reject) = &left {
                 report.left.add(reject, rejected_row.raw.bytes(), || rejected_row.place());
                 rejected_row.set_reason(reject);

@@ -81,6 +81,7 @@ impl<K: EntryKind> Sortable for Entry<K> {
             delete: has(DELETE),
             expires: if has(EXPIRES) { Some(i64::from_le_bytes(*expiry.first_chunk()?)) } else { None },
             cells: Cells::from_bytes(body),
+            statics: None,
         };
         let place = Place { row: key.row, line: u64::from_le_bytes(*line) };
         Some(Self { token: key.token, place, kind: *K::IN_ORDER.get(usize::from(key.class))?, record })

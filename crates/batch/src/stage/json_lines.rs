@@ -24,7 +24,7 @@ pub struct JsonLinesFile {
 impl JsonLinesFile {
     /// The file will be `DIR/KEYSPACE.TABLE-TIME-RANDOM.KIND.jsonl`, readable by its owner only.
     pub fn new(dir: &Path, table: &TableName, kind: &str) -> Self {
-        let prefix = format!("{}.{}-{}-", table.keyspace, table.table, Utc::now().format("%Y%m%dT%H%M%SZ"));
+        let prefix = format!("{}.{}-{}-", table.keyspace, table.within_keyspace(), Utc::now().format("%Y%m%dT%H%M%SZ"));
         Self { dir: dir.to_owned(), prefix, suffix: format!(".{kind}.jsonl"), file: Mutex::default() }
     }
 

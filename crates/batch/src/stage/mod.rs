@@ -17,6 +17,7 @@ mod sortable;
 mod sorted;
 mod sorter;
 mod staged;
+mod target;
 
 use std::num::NonZero;
 use std::sync::Arc;
@@ -24,18 +25,13 @@ use std::thread;
 
 use crossbeam_channel::Receiver;
 use indicatif::ProgressBar;
-use lastword_cassandra::merge::DateSummary;
-use lastword_cassandra::ring::Slices;
-use lastword_cassandra::store::token;
-use lastword_cassandra::table::recent_deletes::{MOST_DELETES, fingerprint};
+use itertools::Itertools;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::mapping::Rejected;
-use lastword_core::model::{Layout, Record, Version, now};
-use lastword_formats::{Chunk, FileOptions, Row};
+use lastword_core::model::{Part, now};
+use lastword_formats::{Chunk, FileOptions};
 
-use self::presence::{ColumnUse, InputFile};
+use self::target::TargetWork;
 use crate::input::Inputs;
-use crate::rejects::Rejects;
 
 pub use self::counts::StageCounts;
 pub use self::entry::{Entry, Place, RowKind};
@@ -48,37 +44,35 @@ pub use self::sortable::{SortKey, Sortable};
 pub use self::sorted::Sorted;
 pub use self::sorter::{SortBuffer, Sorter};
 pub use self::staged::Staged;
+pub use self::target::StageTarget;
 
 /// With less, a worker's runs are so short that merging them costs more than the worker saves.
 const MEMORY_PER_WORKER: usize = 2 << 20;
 
 /// The staging of one load.
 pub struct Stage<'a> {
-    pub layout: &'a Arc<Layout>,
     pub files: &'a Arc<FileOptions>,
+    /// Each table, followed by its static columns if it has any.
+    pub targets: &'a [StageTarget<'a>],
     pub limits: &'a SortLimits,
-    /// Rows of other slices are only counted.
-    pub own: Slices,
-    /// The version of every row, if the rows have no dates.
-    pub version: Option<Version>,
-    pub keep_rejected_keys: bool,
-    pub rejects: &'a Rejects,
     pub progress: &'a ProgressBar,
 }
 
 impl Stage<'_> {
-    /// Reads and checks every row. This blocks.
-    pub fn run(&self, inputs: &Inputs) -> Result<(Staged, StageCounts)> {
-        self.rejects.set_version(self.version);
+    /// Reads and checks every row, and answers with the rows of each target. This blocks.
+    pub fn run(&self, inputs: &Inputs) -> Result<Vec<(Staged, StageCounts)>> {
+        self.targets.iter().for_each(|target| target.rejects.set_version(target.version));
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        let workers = (self.limits.memory / MEMORY_PER_WORKER).clamp(1, cores);
+        let workers = (self.limits.memory / MEMORY_PER_WORKER / self.targets.len()).clamp(1, cores);
         let chunk_bytes = (self.limits.memory / 32 / workers).min(1 << 20);
-        let sorter = Sorter::new(self.layout.clone(), self.limits, workers)?;
+        let sorter =
+            |target: &StageTarget<'_>| Sorter::new(target.layout.clone(), self.limits, workers * self.targets.len());
+        let sorters: Vec<Sorter<Entry>> = self.targets.iter().map(sorter).try_collect()?;
         let (sender, chunks) = crossbeam_channel::bounded(workers);
-        let mut stage_counts = StageCounts::default();
-        thread::scope(|scope| {
-            let sorter = &sorter;
-            let spawn = |chunks| scope.spawn(move || self.run_worker(&chunks, sorter.sort_buffer()));
+        let mut all_counts = self.targets.iter().map(|_| StageCounts::default()).collect_vec();
+        let fingerprint = thread::scope(|scope| {
+            let sorters = &sorters;
+            let spawn = |chunks| scope.spawn(move || self.run_worker(&chunks, sorters));
             let workers: Vec<_> = std::iter::repeat_n(chunks, workers).map(spawn).collect();
             let worker_ended = || Error::new(Code::Internal, "a worker ended early");
             let read = inputs.read(self.files, chunk_bytes, &mut |chunk| {
@@ -91,72 +85,33 @@ impl Stage<'_> {
             });
             drop(sender);
             for worker in workers {
-                stage_counts.absorb(worker.join().map_err(|_| worker_ended())??);
+                let counts = worker.join().map_err(|_| worker_ended())??;
+                all_counts.iter_mut().zip(counts).for_each(|(all, own)| all.absorb(own));
             }
-            read.map(|fingerprint| stage_counts.fingerprint = fingerprint)
+            read
         })?;
-        Ok((Staged::new(sorter.finish()?), stage_counts))
+        let finish = |(sorter, counts): (&Sorter<Entry>, _)| {
+            Ok((Staged::new(sorter.finish()?), StageCounts { fingerprint, ..counts }))
+        };
+        sorters.iter().zip(all_counts).map(finish).collect()
     }
 
-    fn run_worker(&self, chunks: &Receiver<Chunk>, mut sort_buffer: SortBuffer<'_, Entry>) -> Result<StageCounts> {
-        let mut stage_counts = StageCounts::default();
+    fn run_worker(&self, chunks: &Receiver<Chunk>, sorters: &[Sorter<Entry>]) -> Result<Vec<StageCounts>> {
+        let work =
+            self.targets.iter().zip(sorters).map(|(target, sorter)| TargetWork::new(target, sorter.sort_buffer()));
+        let mut work = work.collect_vec();
+        let of_table = self.targets.iter().positions(|target| target.layout.part != Part::Statics).collect_vec();
         for chunk in chunks {
-            let mut usage = vec![ColumnUse::default(); self.layout.columns.len()];
             chunk.convert(now(), &mut |mut row| {
-                if let Some(record) =
-                    row.record.as_mut().ok().filter(|record| self.files.mapping.tracks_presence() && !record.delete)
-                {
-                    ColumnUse::note(&mut usage, &record.cells);
-                    self.files.mapping.keep_nulls(record);
+                let index = of_table[row.table];
+                if self.targets[index].layout.statics.is_some() {
+                    work[index + 1].stage_statics(&mut row)?;
                 }
-                self.stage_row(row, &mut stage_counts)?.map_or(Ok(()), |entry| sort_buffer.push(&entry))
+                work[index].stage(row)
             })?;
-            stage_counts
-                .presence
-                .add(InputFile { name: chunk.file_name().to_owned(), has_schema: chunk.has_schema() }, usage);
+            work.iter_mut().for_each(|work| work.end_chunk(&chunk));
             self.progress.inc(chunk.input_bytes());
         }
-        sort_buffer.spill().map(|()| stage_counts)
-    }
-
-    /// Counts a row, and returns what is to be kept of it.
-    fn stage_row(
-        &self,
-        Row { number, record, origin }: Row<'_>,
-        stage_counts: &mut StageCounts,
-    ) -> Result<Option<Entry>> {
-        stage_counts.read += 1;
-        if stage_counts.files.last_key_value().is_none_or(|(_, name)| name != origin.file) {
-            stage_counts.files.insert(number, origin.file.to_owned());
-        }
-        let (mut record, reject) = match record {
-            Ok(record) => (record, None),
-            Err(Rejected { reject, key: Some(key), .. }) => (Record::of_key(key, false), Some(reject)),
-            Err(Rejected { reject, key: None, .. }) => {
-                stage_counts.keyless += 1;
-                return self.rejects.add(number, &origin, &reject).map(|()| None);
-            }
-        };
-        let (token, place) = (token(self.layout, &record.cells), Place { row: number, line: origin.line });
-        if !self.own.holds(token) {
-            stage_counts.of_other_shards += 1;
-            return Ok(None);
-        }
-        if let Some(reject) = reject {
-            self.rejects.add(number, &origin, &reject)?;
-            return Ok(self.keep_rejected_keys.then_some(Entry { token, place, kind: RowKind::RejectedKey, record }));
-        }
-        record.version = self.version.unwrap_or(record.version);
-        match &mut stage_counts.dates {
-            Some(dates) => dates.add(record.version),
-            None => stage_counts.dates = Some(DateSummary::of(record.version)),
-        }
-        if record.delete || record.expires.is_some_and(|expires| expires <= now()) {
-            stage_counts.expired += u64::from(!record.delete);
-            if stage_counts.deletes.len() < MOST_DELETES {
-                stage_counts.deletes.push(fingerprint(self.layout, &record));
-            }
-        }
-        Ok(Some(Entry { token, place, kind: RowKind::Row, record }))
+        work.into_iter().map(TargetWork::finish).collect()
     }
 }

@@ -13,12 +13,13 @@ use super::counts::StageCounts;
 pub struct SnapshotRules {
     /// The places of the cells that are null where a row leaves them out.
     nulls: Vec<usize>,
+    of_statics: bool,
     files: BTreeMap<u64, String>,
 }
 
 impl SnapshotRules {
-    pub fn new(nulls: Vec<usize>, stage_counts: &StageCounts) -> Self {
-        Self { nulls, files: stage_counts.files.clone() }
+    pub fn new(nulls: Vec<usize>, of_statics: bool, stage_counts: &StageCounts) -> Self {
+        Self { nulls, of_statics, files: stage_counts.files.clone() }
     }
 
     pub(super) fn complete(&self, record: &mut Record) {
@@ -32,12 +33,26 @@ impl SnapshotRules {
         record.cells = completed.collect();
     }
 
+    /// Whether two rows of one key and date say the same. Rows that share static columns need not share an expiry.
+    pub(super) fn agree(&self, one: &Record, other: &Record) -> bool {
+        if self.of_statics { one.cells == other.cells } else { one == other }
+    }
+
     /// The error for two rows of one key that have the same date but different content.
     pub(super) fn refusal(&self, first: Place, second: Place) -> Error {
         let [first, second] = [first, second].map(|Place { row, line }| {
             let file = self.files.range(..=row).next_back().map_or("", |(_, name)| name);
             Origin { file, line, raw: &[], header: None }.place()
         });
+        if self.of_statics {
+            let cause = format!(
+                "{first} and {second} give one partition different static values, and no date says which is the later"
+            );
+            return Error::new(
+                Code::LoadGuard,
+                format!("{cause}; nothing was written. Export the same values in both"),
+            );
+        }
         Error::new(
             Code::LoadGuard,
             format!(

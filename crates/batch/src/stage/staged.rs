@@ -57,7 +57,11 @@ impl StagedRows {
         }
         let Some(mut earlier) = self.rows.peek_tie(&entry)? else { return Ok(entry) };
         rules.complete(&mut earlier.record);
-        if earlier.record == entry.record { Ok(entry) } else { Err(rules.refusal(earlier.place, entry.place)) }
+        if rules.agree(&earlier.record, &entry.record) {
+            Ok(entry)
+        } else {
+            Err(rules.refusal(earlier.place, entry.place))
+        }
     }
 }
 

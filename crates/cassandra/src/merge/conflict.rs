@@ -17,6 +17,8 @@ pub enum Conflict {
     Replaced,
     /// The record is dated before one of its columns was dropped.
     DroppedColumn,
+    /// The record is another source's, and is dated before a delete of its whole row.
+    DeletedRow,
     /// A later complete export did not have the key.
     Swept,
     /// Cassandra may have purged the tombstone of a later delete.
@@ -24,13 +26,14 @@ pub enum Conflict {
 }
 
 impl Conflict {
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 9] = [
         Self::SameDate,
         Self::BeforeTime,
         Self::RaisedByStream,
         Self::OtherWriter,
         Self::Replaced,
         Self::DroppedColumn,
+        Self::DeletedRow,
         Self::Swept,
         Self::ForgottenDelete,
     ];
@@ -56,6 +59,7 @@ impl Conflict {
             Self::DroppedColumn => {
                 "the record is dated before one of its columns was dropped, so Cassandra would hide it"
             }
+            Self::DeletedRow => "the record is dated before a delete of its whole row, so Cassandra hides it",
             Self::Swept => "the key has no row, and a later export that had every key has been loaded with --sweep",
             Self::ForgottenDelete => {
                 "the table lacks the row or a value, and Cassandra may have forgotten a later delete of it \
@@ -71,7 +75,7 @@ impl Conflict {
                  export began. It must lie in a later tick than the rows' dates and than any earlier TIME, which at \
                  `day` precision means a later day"
             }
-            Self::RaisedByStream | Self::DroppedColumn => {
+            Self::RaisedByStream | Self::DroppedColumn | Self::DeletedRow => {
                 "Export the source again, and load that with `--as-of TIME --restate`"
             }
             Self::OtherWriter | Self::Replaced => {

@@ -38,6 +38,8 @@ impl MergeRules {
             self.delete(record.version, stored)
         } else if let Some(live) = stored.filter(|stored| stored.live) {
             self.update(layout, record, live, now)
+        } else if !layout.keeps_blank_rows() && layout.is_blank(&record.cells) {
+            Decision::Do(Action::Refresh, record.version)
         } else {
             self.insert(record.version, stored)
         };

@@ -71,12 +71,17 @@ impl ReadBack<'_> {
             let action = *action;
             finals.push(match (result, action) {
                 (result @ Err(_), _) => FinalResult::is(result),
-                // The writer did not send the record, because it is dated before one of its columns was dropped.
+                // The writer knows that Cassandra hides the record, and only a later version can show.
                 (Ok(Outcome::Conflict), _) => {
                     if action == Action::Insert && record.version < self.rules.cutoff {
                         rewrites.push(revive(index, Record { version: self.rules.cutoff, ..record.clone() }));
                     }
-                    FinalResult::conflict(Conflict::DroppedColumn)
+                    let has_dropped = self.table.readded_columns().next().is_some();
+                    FinalResult::conflict(if has_dropped || self.table.main.is_none() {
+                        Conflict::DroppedColumn
+                    } else {
+                        Conflict::DeletedRow
+                    })
                 }
                 (Ok(_), Action::Fill) => FinalResult::is(Ok(Outcome::Stale)),
                 (Ok(_), Action::Renew) => FinalResult::is(Ok(Outcome::Unchanged)),

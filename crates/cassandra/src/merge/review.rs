@@ -36,6 +36,9 @@ impl MergeRules {
             return Review::Is(if live.is_some() { Outcome::Stale } else { Outcome::Deleted });
         }
         let Some(row) = live else {
+            if !record.delete && !layout.keeps_blank_rows() && layout.is_blank(&record.cells) {
+                return Review::Is(Outcome::Written);
+            }
             return if record.may_be_gone(now) {
                 Review::Is(Outcome::Deleted)
             } else {

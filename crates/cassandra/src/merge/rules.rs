@@ -10,7 +10,7 @@
 //! | 01:45:00 and a rank | a conflict: the file should have had that change | newer |
 //! | 02:05:00 and a rank | newer | newer |
 
-use lastword_core::model::{Ticks, Version};
+use lastword_core::model::{Part, Ticks, Version};
 
 use super::{Conflict, Resolution};
 use crate::table::state::RangeState;
@@ -40,6 +40,9 @@ pub struct MergeRules {
     pub restate: bool,
     /// `--sweep`: stored keys that the input lacks are deleted.
     pub sweep: bool,
+    /// Whether the records are a partition's static columns. Each has the date of one row, so a stored value may come
+    /// from a later row that the input lacks.
+    pub of_statics: bool,
     /// `--allow-old`: records are written even if they could bring back a deleted row.
     pub allow_old: bool,
     /// What `lastword_state` says about the key's token.
@@ -60,7 +63,11 @@ pub(super) enum Precedence {
 impl MergeRules {
     /// The rules of a plain load, in which a record can win only by its own date.
     pub fn plain(table: &Table) -> Self {
-        Self { lifetime: table.lifetime, ..Self::new(table.ticks, table.mode) }
+        Self {
+            lifetime: table.lifetime,
+            of_statics: table.layout.part == Part::Statics,
+            ..Self::new(table.ticks, table.mode)
+        }
     }
 
     pub fn new(ticks: Ticks, mode: Mode) -> Self {
@@ -75,6 +82,7 @@ impl MergeRules {
             rejected_as_of: None,
             restate: false,
             sweep: false,
+            of_statics: false,
             allow_old: false,
             state: RangeState::default(),
         }
@@ -155,13 +163,25 @@ impl MergeRules {
             return Precedence::Overruled(overruling_version);
         }
         let has_same_date = stored <= self.resolution.last(self.ticks, file);
-        Precedence::Ambiguous(if has_same_date || self.restate { Conflict::SameDate } else { Conflict::BeforeTime })
+        if self.of_statics && !has_same_date && !self.overrules_any_date() {
+            return Precedence::Newer;
+        }
+        Precedence::Ambiguous(if has_same_date || self.overrules_any_date() {
+            Conflict::SameDate
+        } else {
+            Conflict::BeforeTime
+        })
+    }
+
+    /// A whole export has all of a partition's rows, so a later one that gave the static columns their value is gone.
+    pub(super) fn overrules_any_date(&self) -> bool {
+        self.restate || (self.of_statics && self.sweep)
     }
 
     /// The version at which a snapshot writes over a stored one.
     pub(super) fn overruling_version(&self, file: Version, stored: Version) -> Version {
         let end_of_tick = self.ticks.last(file);
-        if self.restate {
+        if self.overrules_any_date() {
             self.cutoff
         } else if stored <= end_of_tick {
             end_of_tick

@@ -50,6 +50,9 @@ pub struct CellExplanation {
     channel: Option<Channel>,
     /// Seconds left to live.
     ttl: Option<i32>,
+    /// The source that owns the column, unless that is the main one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<String>,
 }
 
 impl KeyRows<'_> {
@@ -57,7 +60,10 @@ impl KeyRows<'_> {
         let cells = self.live().into_iter().flat_map(|(row, winner)| {
             let columns = self.table.layout.data().iter().zip(&row.cells);
             columns.map(move |(column, cell)| {
-                (column.name.clone(), self.explain_cell(row, winner.version.map(Version::from_micros), cell))
+                let source = self.table.source_owning(&column.name);
+                let ticks = source.map_or(self.table.ticks, |(_, settings)| settings.ticks());
+                let story = self.explain_cell(row, winner.version.map(Version::from_micros), cell, ticks);
+                (column.name.clone(), CellExplanation { source: source.map(|(name, _)| name.clone()), ..story })
             })
         });
         let rows = self.rows.iter().enumerate().filter(|_| self.table.layout.own.version.is_some());
@@ -65,7 +71,7 @@ impl KeyRows<'_> {
             Ok(RowExplanation {
                 wins: self.winner.is_some_and(|winner| winner.index == index),
                 row: (row.deleted == Some(false) || row.version.is_none()).then(|| self.json(row)).transpose()?,
-                story: self.explain_cell(row, row.column_version(), &StoredCell::default()),
+                story: self.explain_cell(row, row.column_version(), &StoredCell::default(), self.table.ticks),
             })
         });
         let (cells, stored): (_, Vec<_>) = (cells.collect(), stored.collect::<Result<_>>()?);
@@ -98,11 +104,17 @@ impl KeyRows<'_> {
         }
     }
 
-    fn explain_cell(&self, row: &StoredRow, of_row: Option<Version>, cell: &StoredCell) -> CellExplanation {
+    fn explain_cell(
+        &self,
+        row: &StoredRow,
+        of_row: Option<Version>,
+        cell: &StoredCell,
+        ticks: Ticks,
+    ) -> CellExplanation {
         let mode = self.table.mode;
         let version = if self.table.layout.own.version.is_some() { of_row } else { cell.written };
         let mut story = match version {
-            Some(version) if mode.uses_dates() => CellExplanation::of(version, self.table.ticks),
+            Some(version) if mode.uses_dates() => CellExplanation::of(version, ticks),
             // The write time is the moment of arrival, which says nothing of the record.
             _ => CellExplanation { version, ..CellExplanation::default() },
         };
@@ -134,7 +146,8 @@ impl CellExplanation {
             Some(Channel::Stream) => "the stream's",
             None => "a",
         };
-        format!("{whose} {what} of {}", self.date.as_deref().unwrap_or("no date"))
+        let source = self.source.as_ref().map(|name| format!(", from the source `{name}`")).unwrap_or_default();
+        format!("{whose} {what} of {}{source}", self.date.as_deref().unwrap_or("no date"))
     }
 
     fn of(version: Version, ticks: Ticks) -> Self {
@@ -149,7 +162,7 @@ impl CellExplanation {
             _ => Some(Channel::Stream),
         };
         let rank = (ticks.precision != Precision::Us).then_some(rank.get());
-        Self { version: Some(version), date: Some(show_date(tick.micros())), rank, channel, ttl: None }
+        Self { version: Some(version), date: Some(show_date(tick.micros())), rank, channel, ..Self::default() }
     }
 }
 

@@ -27,7 +27,7 @@ const KEYS_IN_FLIGHT: usize = 16;
 
 /// Opens a table, unless its contract says that these settings would misread it.
 pub async fn open(store: &Store, config: &Config, strategies: &Strategies, name: &TableName) -> Result<Arc<Table>> {
-    let table = Table::open(store, config, strategies, name).await?;
+    let table = Table::open(store, config, strategies, name).await?.for_reading();
     contract::check_reader(store, &table).await.map(|()| table)
 }
 

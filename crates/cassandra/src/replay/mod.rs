@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{
     Cause, Channel, Counts, CqlType, MICROS_PER_SECOND, Outcome, Record, Reject, StoredRow, Version, now, show_date,
@@ -83,6 +84,8 @@ pub struct Replay<'a> {
     snapshots: Vec<ComparedMark>,
     rules: MergeRules,
     table_state: TableState,
+    /// Replays the `statics` of records.
+    pub statics: Option<Box<Self>>,
 }
 
 impl<'a> Replay<'a> {
@@ -93,11 +96,15 @@ impl<'a> Replay<'a> {
             check_backdating(table)?;
             snapshots = ComparedMark::read(store, table).await?;
         }
+        let statics = match &table.statics {
+            Some(statics) => Some(Box::new(Box::pin(Self::new(store, statics, options)).await?)),
+            None => None,
+        };
         let permit = Arc::new(WritePermit::new(store, table));
         let writer = Writer::new(Arc::clone(store), Arc::clone(table), permit.clone(), store.retry_limit).backdating();
         let rules = MergeRules { allow_old: options.allow_old, ..MergeRules::plain(table) };
         let table_state = TableState::read(store, table).await?.while_others_write();
-        Ok(Self { store, table, options, now: now(), writer, permit, snapshots, rules, table_state })
+        Ok(Self { store, table, options, now: now(), writer, permit, snapshots, rules, table_state, statics })
     }
 
     /// Why a record whose outcome is `conflict` stays set aside.
@@ -177,7 +184,25 @@ impl<'a> Replay<'a> {
     }
 
     /// Writes the records that are safe to write, and returns all results in order. A dry run only reads.
-    pub async fn write(&self, portion: Vec<Corrected>) -> Result<Vec<WriteResult>> {
+    pub async fn write(&self, mut portion: Vec<Corrected>) -> Result<Vec<WriteResult>> {
+        let of_partitions = portion.iter_mut().map(|corrected| corrected.record.statics.take()).collect_vec();
+        let mut results = self.write_part(portion).await?;
+        let Some(statics) = &self.statics else { return Ok(results) };
+        // Their ranks are not on record, and several may be of one partition, so each is checked against the last.
+        for (result, record) in results.iter_mut().zip(of_partitions) {
+            let Some(record) = record.filter(|_| result.as_ref().is_ok_and(|it| *it != Outcome::Conflict)) else {
+                continue;
+            };
+            let rivals = Some(record.version..=self.table.ticks.last(record.version));
+            let written = statics.write_part(vec![Corrected { record: *record, rivals }]).await?.remove(0);
+            if matches!(written, Err(_) | Ok(Outcome::Conflict)) {
+                *result = written;
+            }
+        }
+        Ok(results)
+    }
+
+    async fn write_part(&self, portion: Vec<Corrected>) -> Result<Vec<WriteResult>> {
         let checks = stream::iter(&portion).map(|corrected| self.result_without_write(corrected));
         let decided_results: Vec<Option<WriteResult>> =
             checks.buffered(self.store.reads_in_flight()).try_collect().await?;

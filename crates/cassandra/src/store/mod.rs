@@ -3,6 +3,7 @@
 mod fault;
 mod masks;
 mod names;
+mod quorums;
 mod read;
 mod redact;
 mod retry;
@@ -11,6 +12,7 @@ mod scan;
 mod schema;
 mod scratch;
 mod security;
+mod shared_row;
 mod state;
 mod truncations;
 mod unmapped;
@@ -43,6 +45,7 @@ pub use retry::{Retry, RetryLimit};
 pub use ring::{Replicas, token};
 pub use scan::Scanner;
 pub use scratch::Replication;
+pub use shared_row::{RowNote, RowState, SharedRow};
 pub use state::{StateDocument, names_under};
 pub use truncations::Truncations;
 pub use write::{Bound, Statements};
@@ -57,6 +60,8 @@ pub struct Store {
     session: Session,
     /// The role that it has logged in as.
     role: Option<String>,
+    consistency: config::Consistency,
+    datacenter: Option<String>,
     prepared: Mutex<HashMap<String, PreparedStatement>>,
     requests: AtomicU64,
     /// How long a request other than a record's write is tried.
@@ -123,9 +128,20 @@ impl Store {
         security.check_nodes(&session)?;
         check_datacenter(&session, settings.datacenter.as_deref())?;
         let (prepared, requests) = Default::default();
-        let CassandraSettings { batching, latency_target, .. } = *settings;
+        let CassandraSettings { batching, latency_target, consistency, .. } = *settings;
+        let datacenter = settings.datacenter.clone();
         let role = settings.login()?.map(|(role, _)| role.to_owned());
-        Ok(Arc::new(Self { session, role, prepared, requests, retry_limit, batching, latency_target }))
+        Ok(Arc::new(Self {
+            session,
+            role,
+            consistency,
+            datacenter,
+            prepared,
+            requests,
+            retry_limit,
+            batching,
+            latency_target,
+        }))
     }
 
     /// How many statements, batches and pages have been sent or asked for. Each try counts.

@@ -2,7 +2,9 @@
 
 use itertools::Itertools;
 use lastword_core::error::Result;
-use lastword_core::model::{Cell, Cells, Channel, Column, ColumnKind, Layout, StoredCell, StoredRow, Version, quoted};
+use lastword_core::model::{
+    Cell, Cells, Channel, Column, ColumnKind, Layout, Part, StoredCell, StoredRow, Version, quoted,
+};
 use scylla::deserialize::row::ColumnIterator;
 use scylla::response::query_result::QueryResult;
 use scylla::serialize::SerializationError;
@@ -54,7 +56,8 @@ impl Selection<'_> {
             }
         });
         let own = own.iter().map(|name| quoted(name));
-        format!("SELECT {} FROM {}", key.chain(data).chain(own).join(", "), layout.name.cql())
+        let distinct = if layout.part == Part::Statics { "DISTINCT " } else { "" };
+        format!("SELECT {distinct}{} FROM {}", key.chain(data).chain(own).join(", "), layout.name.cql())
     }
 
     pub fn rows(self, reply: QueryResult) -> Result<Vec<StoredRow>> {
@@ -131,7 +134,7 @@ impl Store {
     ) -> Result<Vec<StoredRow>> {
         // Boxed, as each future around the driver's would otherwise be as large, and be copied.
         let reply = Box::pin(self.execute(cql, Key(cells.prefix(layout.key_len)))).await?;
-        Selection { layout, times: *times }.rows(reply)
+        self.own_rows(layout, Selection { layout, times: *times }.rows(reply)?).await
     }
 
     pub async fn slice(

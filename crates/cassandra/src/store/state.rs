@@ -12,6 +12,7 @@ use scylla::deserialize::row::ColumnIterator;
 use scylla::response::query_result::QueryResult;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::names::STATE_TABLE;
 use super::{Store, unreadable};
@@ -36,20 +37,24 @@ struct Numbered<'a, T> {
     entry: &'a T,
 }
 
-/// The documents about one table.
+/// The documents about one table, or about one of its rows.
 pub struct State<'a> {
     store: &'a Store,
     state_table: TableName,
     about: &'a TableName,
+    /// The value of the `table_name` column.
+    partition: String,
 }
 
 impl Store {
     pub fn state<'a>(&'a self, about: &'a TableName) -> State<'a> {
-        State {
-            store: self,
-            state_table: TableName { keyspace: about.keyspace.clone(), table: STATE_TABLE.into() },
-            about,
-        }
+        let state_table = TableName::new(&about.keyspace, STATE_TABLE);
+        State { store: self, state_table, about, partition: about.within_keyspace() }
+    }
+
+    /// Each row's documents have a partition of their own. It is named by a hash, and so does not show the key.
+    pub(super) fn state_of_row<'a>(&'a self, about: &'a TableName, generation: &str, key: &[u8]) -> State<'a> {
+        State { partition: format!("{}/{generation}/{:032x}", about.table, xxh3_128(key)), ..self.state(about) }
     }
 }
 
@@ -80,7 +85,7 @@ impl State<'_> {
     pub async fn first<T: StateDocument>(&self, count: i32) -> Result<Vec<(String, T)>> {
         let cql =
             format!("SELECT name, body FROM {} WHERE table_name = ? AND kind = ? LIMIT ?", self.state_table.cql());
-        self.documents(self.store.execute(&cql, (&self.about.table, T::KIND, count)).await?)
+        self.documents(self.store.execute(&cql, (&self.partition, T::KIND, count)).await?)
     }
 
     /// The documents whose names lie in a range, by name.
@@ -108,7 +113,7 @@ impl State<'_> {
         let state_table = self.state_table.cql();
         let cql =
             format!("{verb} FROM {state_table} WHERE table_name = ? AND kind = ? AND name >= ? AND name <= ? {rest}");
-        self.store.execute(&cql, (&self.about.table, T::KIND, names.start(), names.end())).await
+        self.store.execute(&cql, (&self.partition, T::KIND, names.start(), names.end())).await
     }
 
     fn documents<T: StateDocument>(&self, reply: QueryResult) -> Result<Vec<(String, T)>> {
@@ -128,7 +133,7 @@ impl State<'_> {
         let cql = format!(
             "INSERT INTO {state_table} (table_name, kind, name, body) VALUES (?, ?, ?, ?) USING TIMESTAMP ? AND TTL ?"
         );
-        self.store.execute(&cql, (&self.about.table, T::KIND, name, to_json(entry)?, stamp, ttl)).await.map(drop)
+        self.store.execute(&cql, (&self.partition, T::KIND, name, to_json(entry)?, stamp, ttl)).await.map(drop)
     }
 
     /// Changes a document atomically, and returns it as it then stands. `change` returns `None` to
@@ -145,7 +150,7 @@ impl State<'_> {
             let body = self.body::<T>(name).await?;
             let old = body.as_deref().map(|body| self.parse(body)).transpose()?;
             let Some(new) = change(old.as_ref())? else { return Ok(old) };
-            if applied(self.store.execute(&cql, (to_json(&new)?, &self.about.table, T::KIND, name, body)).await?)? {
+            if applied(self.store.execute(&cql, (to_json(&new)?, &self.partition, T::KIND, name, body)).await?)? {
                 return Ok(Some(new));
             }
         }
@@ -153,7 +158,7 @@ impl State<'_> {
 
     async fn body<T: StateDocument>(&self, name: &str) -> Result<Option<String>> {
         let cql = format!("SELECT body FROM {} WHERE table_name = ? AND kind = ? AND name = ?", self.state_table.cql());
-        let reply = self.store.execute(&cql, (&self.about.table, T::KIND, name)).await?;
+        let reply = self.store.execute(&cql, (&self.partition, T::KIND, name)).await?;
         let row = reply.into_rows_result().map_err(unreadable)?.maybe_first_row::<(Option<String>,)>();
         Ok(row.map_err(unreadable)?.and_then(|(body,)| body))
     }

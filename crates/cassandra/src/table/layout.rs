@@ -1,11 +1,15 @@
 //! Which of a table's columns records fill, and the tables that a strategy cannot serve.
 
+use std::sync::Arc;
+
 use lastword_core::config::{ColumnSetting, FieldSetting, TableSettings};
 use lastword_core::error::{Code, Error, Result, suggest};
-use lastword_core::model::{Column, ColumnKind, CqlType, Encoding, Layout, TableShape};
+use lastword_core::model::{
+    Channel, Column, ColumnKind, CqlType, Encoding, Layout, OwnColumns, Part, TableName, TableShape, quoted,
+};
 
 use super::strategy_columns::{self, SchemaChange};
-use crate::strategy::{Strategies, Strategy};
+use crate::strategy::{Content, Stamp, Statement, Step, Strategies, Strategy, Write};
 
 /// Works out which columns the records fill. Fails if the strategy cannot serve the table, and then may suggest one of
 /// `others`.
@@ -45,12 +49,23 @@ pub fn bind(
         check_setting(shape, name, setting)?;
     }
     let unmapped = |column: &Column| channels.iter().all(|set| set.get(&column.name) == Some(&ColumnSetting::Unmapped));
-    let columns: Vec<Column> =
-        shape.columns.iter().filter(|column| !is_strategy_column(&column.name) && !unmapped(column)).cloned().collect();
-    for column in &columns {
-        check_mapped(column, strategy, others)?;
+    let is_written = |column: &&Column| match settings.owns.is_empty() {
+        true => !settings.sources.values().any(|source| source.owns.contains(&column.name)),
+        false => column.is_key() || settings.owns.contains(&column.name),
+    };
+    let mapped = shape.columns.iter().filter(|column| !is_strategy_column(&column.name) && !unmapped(column));
+    let (statics, columns): (Vec<_>, Vec<_>) =
+        mapped.filter(is_written).cloned().partition(|column| column.kind == ColumnKind::Static);
+    for column in columns.iter().chain(&statics) {
+        check_mapped(shape, column, strategy, others)?;
     }
-    Ok(Layout { all_columns: shape.columns.clone(), ..Layout::new(shape.name.clone(), columns, reserved) })
+    let layout = Layout { all_columns: shape.columns.clone(), ..Layout::new(shape.name.clone(), columns, reserved) };
+    if statics.is_empty() {
+        return Ok(layout);
+    }
+    let columns = layout.columns[..layout.partition_len].iter().cloned().chain(statics).collect();
+    let statics = Layout::new(shape.name.with_source(TableName::STATIC), columns, OwnColumns::default());
+    Ok(Layout { statics: Some(Arc::new(Layout { part: Part::Statics, ..statics })), ..layout })
 }
 
 fn check_setting(shape: &TableShape, name: &str, setting: &ColumnSetting) -> Result<()> {
@@ -63,7 +78,11 @@ fn check_setting(shape: &TableShape, name: &str, setting: &ColumnSetting) -> Res
             Code::Schema,
             format!("`{name}` is part of the primary key, so it cannot be set to false in `columns`"),
         )),
-        Some(column) => setting.field_setting().map_or(Ok(()), |field| check_field_setting(column, field)),
+        // Beside an expression the settings are about its fields, whose types may be others.
+        Some(column) => match setting.field_setting().filter(|field| field.sql.is_none()) {
+            Some(field) => check_field_setting(column, field),
+            None => Ok(()),
+        },
     }
 }
 
@@ -97,26 +116,42 @@ fn check_field_setting(Column { name, cql_type, .. }: &Column, field: &FieldSett
     })
 }
 
-fn check_mapped(column: &Column, strategy: &dyn Strategy, others: &Strategies) -> Result<()> {
+fn check_mapped(shape: &TableShape, column: &Column, strategy: &dyn Strategy, others: &Strategies) -> Result<()> {
     let Column { name, cql_type, kind } = column;
     let unmap = format!("leave it out with `{name} = false` in `columns`");
-    if *kind == ColumnKind::Static {
+    let name_of = strategy.name();
+    if *kind == ColumnKind::Static && !writes_by_version(strategy) {
         return Err(Error::new(
             Code::Schema,
             format!(
-                "the static column `{name}` belongs to no one row, and outlives their deletes; {unmap}, or keep it in a table of its own"
+                "the static column `{name}` needs a version of its own, which `{name_of}` cannot give it; {unmap}, \
+                 or use the default strategy"
             ),
         ));
     }
     if strategy.needs().commutes && matches!(cql_type, CqlType::List { frozen: false, .. }) {
-        let (strategy, others) = (strategy.name(), others.names_where(|needs| !needs.commutes));
+        let others = others.names_where(|needs| !needs.commutes && needs.dates);
+        let (table, frozen) = (shape.name.cql(), quoted(&format!("{name}_frozen")));
         return Err(Error::new(
             Code::Schema,
             format!(
-                "under `{strategy}` the non-frozen list `{name}` would double whenever a record is written twice; \
-             freeze it (frozen<{cql_type}>), {unmap}, or use the strategy {others}"
+                "under `{name_of}` the non-frozen list `{name}` would double whenever a record is written twice. To \
+                 keep the column as it is, use the strategy {others}. Or run `ALTER TABLE {table} ADD {frozen} \
+                 frozen<{cql_type}>`, set {frozen} = \"{name}\" and {name} = false in `columns`, load a snapshot, and \
+                 move the readers to the new column"
             ),
         ));
     }
     Ok(())
+}
+
+/// Whether a strategy does no more than to write or delete a record at its version, as `timestamp` does. Static columns
+/// and several sources depend on that.
+pub(super) fn writes_by_version(strategy: &dyn Strategy) -> bool {
+    let write = Write::new(1, Channel::Batch);
+    let sends =
+        |write: &Write, content| strategy.step(write, None) == Step::Send(vec![Statement::new(content, Stamp::At(1))]);
+    strategy.needs().commutes
+        && sends(&write, Content::Record)
+        && sends(&Write { removes: true, ..write }, Content::Delete)
 }

@@ -9,10 +9,6 @@ use lastword_core::model::Channel;
 
 use super::Table;
 
-/// The message for a table that [takes no files](Table::takes_no_files).
-pub const NO_FILES: &str = "its ttl counts from each record's date, and only the stream has dates. To load or verify a \
-                            file, name the file's date with modified = { field = \"...\" } in the batch section";
-
 impl Table {
     /// The mapping from a channel's fields to records. Fails if the strategy needs dates and the channel has none.
     pub fn mapping(&self, channel: Channel) -> Result<Arc<Mapping>> {
@@ -21,7 +17,12 @@ impl Table {
     }
 
     fn check_dated(&self, channel: Channel) -> Result<()> {
-        if self.mode.uses_dates() && !self.is_dated(channel) && !self.takes_no_files() {
+        let counts_from_time = channel == Channel::Batch && matches!(self.settings.ttl, Some(Ttl::After(..)));
+        if counts_from_time && !self.is_dated(channel) {
+            let cause = "its files' `ttl` counts from the time of their export; give that with --as-of";
+            return Err(Error::new(Code::Config, format!("table {}: {cause}", self.name)));
+        }
+        if self.mode.uses_dates() && !self.is_dated(channel) {
             let (name, strategy) = (&self.name, self.strategy.name());
             let or_else = if channel == Channel::Batch { ", or date the whole file with --as-of" } else { "" };
             return Err(Error::new(
@@ -41,40 +42,28 @@ impl Table {
         Ok(Arc::new(self.any_mapping(Channel::Stream)?.with_optional(optional)))
     }
 
-    /// The mapping for a snapshot, whose records need no dates of their own.
-    pub fn snapshot_mapping(&self) -> Result<Arc<Mapping>> {
-        self.any_mapping(Channel::Batch).map(Arc::new)
+    /// The mapping for a snapshot, whose records need no dates of their own. `time` is its `--as-of`, if that is known.
+    pub fn snapshot_mapping(&self, time: Option<i64>) -> Result<Arc<Mapping>> {
+        Ok(Arc::new(self.any_mapping(Channel::Batch)?.as_of(time)))
     }
 
-    /// The mapping for a load, which also tracks the fields that rows leave out.
-    pub fn load_mapping(&self, snapshot: bool, whole: bool) -> Result<Arc<Mapping>> {
-        if !snapshot {
+    /// The mapping for a load, which also tracks the fields that rows leave out. A snapshot has a `time`.
+    pub fn load_mapping(&self, time: Option<i64>, whole: bool) -> Result<Arc<Mapping>> {
+        if time.is_none() {
             self.check_dated(Channel::Batch)?;
         }
-        Ok(Arc::new(self.any_mapping(Channel::Batch)?.tracking_presence(whole)))
+        Ok(Arc::new(self.any_mapping(Channel::Batch)?.tracking_presence(whole).as_of(time)))
     }
 
     fn any_mapping(&self, channel: Channel) -> Result<Mapping> {
-        if channel == Channel::Batch && self.takes_no_files() {
-            return Err(Error::new(Code::Config, format!("table {}: {NO_FILES}", self.name)));
-        }
         let demands = Requirements { dates: self.mode.uses_dates(), whole_rows: self.whole_rows() };
         let mapping = Mapping::new(self.layout.clone(), &self.settings, channel, demands);
         mapping.map_err(|error| error.within(format_args!("table {}", self.name)))
     }
 
-    /// Whether only the stream can write the table, as a `ttl` counts from dates that files do not have.
-    pub fn takes_no_files(&self) -> bool {
-        let only_stream_is_dated =
-            self.has_stream() && self.is_dated(Channel::Stream) && !self.is_dated(Channel::Batch);
-        only_stream_is_dated && matches!(self.settings.ttl, Some(Ttl::After(_)))
-    }
-
     /// Builds the mappings of both writers, to report a wrong setting before either starts.
     pub fn check_mappings(&self) -> Result<()> {
-        if !self.takes_no_files() {
-            self.snapshot_mapping()?;
-        }
+        self.snapshot_mapping(None)?;
         self.settings.stream.as_ref().map_or(Ok(()), |_| self.mapping(Channel::Stream).map(drop))
     }
 }

@@ -15,6 +15,7 @@ mod mappings;
 pub mod marks;
 mod mode;
 mod open;
+mod owners;
 pub mod raised_versions;
 mod readded;
 pub mod recent_deletes;
@@ -25,6 +26,7 @@ pub mod watermark;
 use std::sync::Arc;
 
 use lastword_core::config::{ChannelSettings, TableSettings};
+use lastword_core::error::Result;
 use lastword_core::model::{Channel, Layout, Outcome, TableName, TableShape, Ticks};
 
 use self::generation::Generation;
@@ -33,10 +35,13 @@ use crate::strategy::Strategy;
 
 pub use self::layout::bind;
 pub use self::lifetime::Lifetime;
-pub use self::mappings::NO_FILES;
+
 pub use self::mode::Mode;
 
 /// An open table, whose schema and settings have been checked against its strategy.
+///
+/// It covers the columns that one source writes. Another source's columns, and the static ones, each make a `Table` of
+/// their own, with its own versions, contract and marks. Only a [reader's](Table::for_reading) has them all.
 pub struct Table {
     pub name: TableName,
     /// The settings as configured. `ticks` and [`Table::channel`] give the values that are derived from them.
@@ -52,6 +57,12 @@ pub struct Table {
     pub ring: Arc<Replicas>,
     /// The query for one key, which selects only what a reader needs.
     pub row_read: KeyRead,
+    /// The static columns, if any are mapped.
+    pub statics: Option<Arc<Self>>,
+    /// For another source, the table as its main source writes it.
+    pub main: Option<Arc<Self>>,
+    /// The answer of `Store::check_overlap`, where writers rely on reading each other's writes. Readers need not care.
+    overlap: Result<Option<String>>,
     whole_rows: bool,
     batch_channel: ChannelSettings,
     stream_channel: ChannelSettings,
@@ -74,6 +85,11 @@ impl Table {
             Channel::Batch => &self.batch_channel,
             Channel::Stream => &self.stream_channel,
         }
+    }
+
+    /// This table, and then its static columns if it has any.
+    pub fn parts(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> {
+        [self].into_iter().chain(&self.statics)
     }
 
     /// Whether the configuration gives the table a stream.

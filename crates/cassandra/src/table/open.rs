@@ -2,35 +2,41 @@
 
 use std::sync::Arc;
 
-use lastword_core::config::Config;
+use lastword_core::config::{Config, TableSettings};
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Channel, TableName};
+use lastword_core::model::{Channel, Column, Layout, Part, TableName, TableShape};
 
+use super::generation::Generation;
+use super::owners::owners;
 use super::{Lifetime, Mode, Table, bind, contract, strategy_columns};
-use crate::store::{CellMetadata, KeyRead, Store};
+use crate::store::{CellMetadata, KeyRead, Replicas, Store};
 use crate::strategy::{Strategies, Strategy};
 
-impl Table {
-    pub async fn open(store: &Store, config: &Config, strategies: &Strategies, name: &TableName) -> Result<Arc<Self>> {
-        let settings = config.table(name)?.clone();
-        let within = |error: Error| error.within(format_args!("table {name}"));
-        let strategy = Self::strategy_of(config, strategies, name)?;
-        let mode = mode_of(strategy.as_ref()).map_err(within)?;
-        let shape = store.shape(name).await?;
-        let layout = Arc::new(bind(&shape, &settings, strategy.as_ref(), strategies).map_err(within)?);
-        let ring = Arc::new(store.replicas(name));
-        let row_read = KeyRead::new(
-            &layout,
-            if strategy.wins_by_write_times() { CellMetadata::Written } else { CellMetadata::None },
-        );
-        let generation = contract::generation(store, &shape).await?;
-        Ok(Arc::new(Self {
-            name: name.clone(),
+/// What all the parts of one table have in common.
+#[derive(Clone)]
+struct Opened {
+    shape: TableShape,
+    generation: Generation,
+    strategy: Arc<dyn Strategy>,
+    mode: Mode,
+    ring: Arc<Replicas>,
+}
+
+impl Opened {
+    fn table(self, settings: TableSettings, layout: Arc<Layout>) -> Table {
+        let Self { shape, generation, strategy, mode, ring } = self;
+        let times = if strategy.wins_by_write_times() { CellMetadata::Written } else { CellMetadata::None };
+        Table {
+            name: layout.name.clone(),
             ticks: settings.ticks(),
             lifetime: Lifetime::of(&settings, &shape),
-            whole_rows: strategy.needs().whole_rows || settings.ttl.is_some(),
+            whole_rows: strategy.needs().whole_rows || settings.needs_whole_rows(),
             batch_channel: settings.channel(Channel::Batch),
             stream_channel: settings.channel(Channel::Stream),
+            row_read: KeyRead::new(&layout, times),
+            statics: None,
+            main: None,
+            overlap: Ok(None),
             settings,
             shape,
             generation,
@@ -38,8 +44,75 @@ impl Table {
             strategy,
             mode,
             ring,
-            row_read,
-        }))
+        }
+    }
+}
+
+impl Table {
+    /// Opens a table for its main source, or for the source that `name` has.
+    pub async fn open(store: &Store, config: &Config, strategies: &Strategies, name: &TableName) -> Result<Arc<Self>> {
+        config.table(name)?;
+        let main = Self::open_main(store, config, strategies, &name.without_source()).await?;
+        let Some(source) = &name.source else { return Ok(main) };
+        main.source(source, strategies).map(Arc::new).map_err(|error| error.within(format_args!("table {name}")))
+    }
+
+    async fn open_main(store: &Store, config: &Config, strategies: &Strategies, name: &TableName) -> Result<Arc<Self>> {
+        let settings = config.table(name)?;
+        let within = |error: Error| error.within(format_args!("table {name}"));
+        let strategy = Self::strategy_of(config, strategies, name)?;
+        let mode = mode_of(strategy.as_ref()).map_err(within)?;
+        let shape = store.shape(name).await?;
+        let mut layout = bind(&shape, settings, strategy.as_ref(), strategies).map_err(within)?;
+        let generation = contract::generation(store, &shape).await?;
+        layout.owners = owners(&shape, settings, strategy.as_ref(), &layout, &generation).map_err(within)?;
+        let opened = Opened { shape, generation, strategy, mode, ring: Arc::new(store.replicas(name)) };
+        let statics = layout.statics.clone().map(|statics| Arc::new(opened.clone().table(settings.clone(), statics)));
+        let mut table = Self { statics, ..opened.table(settings.clone(), Arc::new(layout)) };
+        if table.layout.owners.is_some() {
+            table.overlap = store.check_overlap(name, "its sources read each other's rows").map_err(within);
+        }
+        Ok(Arc::new(table))
+    }
+
+    /// The same table as one of its other sources writes it.
+    fn source(self: &Arc<Self>, source: &str, strategies: &Strategies) -> Result<Self> {
+        let mut settings = self.settings.sources[source].clone();
+        settings.inherit_key_settings(&self.settings, self.layout.key());
+        let layout = Layout {
+            name: self.name.with_source(source),
+            part: Part::Source { creates_rows: settings.creates_rows },
+            owners: self.layout.owners.clone(),
+            ..bind(&self.shape, &settings, self.strategy.as_ref(), strategies)?
+        };
+        Ok(Self { main: Some(self.clone()), ..self.opened().table(settings, Arc::new(layout)) })
+    }
+
+    /// The table with the columns of all its sources, and the static ones. Nothing is to be written through it.
+    pub fn for_reading(self: &Arc<Self>) -> Arc<Self> {
+        if let Some(main) = &self.main {
+            return main.for_reading();
+        }
+        if self.statics.is_none() && self.settings.sources.is_empty() {
+            return self.clone();
+        }
+        let is_mapped = |column: &&Column| {
+            self.parts().any(|part| part.layout.columns.contains(column)) || self.source_owning(&column.name).is_some()
+        };
+        let columns = self.shape.columns.iter().filter(is_mapped).cloned().collect();
+        let layout = Layout::new(self.name.clone(), columns, self.layout.own.clone());
+        let layout = Layout { all_columns: self.shape.columns.clone(), ..layout };
+        Arc::new(self.opened().table(self.settings.clone(), Arc::new(layout)))
+    }
+
+    /// The name and the settings of the other source that writes a column, if one does.
+    pub fn source_owning(&self, column: &str) -> Option<(&String, &TableSettings)> {
+        self.settings.sources.iter().find(|(_, source)| source.owns.iter().any(|owned| owned == column))
+    }
+
+    fn opened(&self) -> Opened {
+        let (shape, generation) = (self.shape.clone(), self.generation.clone());
+        Opened { shape, generation, strategy: self.strategy.clone(), mode: self.mode, ring: self.ring.clone() }
     }
 
     /// The strategy that the configuration gives a table.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use itertools::Itertools;
 use lastword_core::error::Result;
-use lastword_core::model::{Version, now};
+use lastword_core::model::{Part, Version, now};
 use serde::{Deserialize, Serialize};
 
 use super::Table;
@@ -44,7 +44,9 @@ impl RaisedVersions {
     pub async fn highest_up_to(store: &Store, table: &Table, cutoff: Version) -> Result<Version> {
         let end_of_generation = names_under(&table.generation.name()).end().clone();
         let later = name_from(table, cutoff.max(Version::UNDATED))..=end_of_generation;
-        let state = store.state(&table.name);
+        // The stream keeps one record for a table's rows and its static columns.
+        let name = if table.layout.part == Part::Statics { table.name.without_source() } else { table.name.clone() };
+        let state = store.state(&name);
         let ranges = if state.exists().await? { state.range::<Self>(&later).await? } else { Vec::new() };
         let spanning_cutoff = ranges.iter().filter(|(_, range)| range.date <= cutoff);
         Ok(spanning_cutoff.map(|(_, range)| range.version).fold(cutoff, Version::max))

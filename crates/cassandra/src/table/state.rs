@@ -97,6 +97,10 @@ impl TableState {
                 all_under::<RecentDeletes>(store, table, &contract)
             )?;
             common.tombstone_times = deletes.tombstone_times();
+            if let Some(main) = table.main.as_ref().filter(|main| main.layout.deletes_whole_rows()) {
+                let of_main = DeleteHistory::read(store, main).await?.tombstone_times();
+                common.tombstone_times.delete = common.tombstone_times.delete.max(of_main.delete);
+            }
             common.purgeable = deletes.purgeable(table, Some(&contract));
             recent_deletes.extend(recent.into_iter().flat_map(|note| note.deletes));
         }

@@ -63,12 +63,11 @@ fn split_into_batches<'j, 'a>(mut jobs: &'j [Job<'a>]) -> impl Iterator<Item = &
 
 #[cfg(test)]
 mod tests {
-    use lastword_core::model::Version;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use lastword_core::model::{Cells, Channel};
+    use lastword_core::model::Cells;
 
     #[test]
     fn a_batch_has_one_set_of_replicas_and_the_sets_take_turns() {
@@ -86,7 +85,7 @@ mod tests {
 
         #[test]
         fn batches_keep_every_job_and_the_limits(sizes in prop::collection::vec((0..40_i64, prop_oneof![1..200_usize, 1..8_000_usize]), 0..200)) {
-            let record = Record { version: Version::UNDATED, channel: Channel::Batch, delete: false, expires: None, cells: Cells::default() };
+            let record = Record::of_key(Cells::default(), false);
             let jobs = sizes.into_iter().sorted().enumerate()
                 .map(|(index, (token, bytes))| Job { index, record: &record, statements: Vec::new(), token: Token::new(token), bytes })
                 .collect_vec();

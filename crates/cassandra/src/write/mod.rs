@@ -5,6 +5,8 @@ mod clock;
 mod permit;
 mod rate_limit;
 mod request;
+mod result;
+pub(crate) mod sources;
 mod tombstones;
 mod unmapped_cells;
 mod window;
@@ -13,15 +15,17 @@ use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
+use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Channel, Outcome, Record, Reject, now};
+use lastword_core::model::{Channel, Outcome, Owners, Record, Reject, now};
 use prometheus::Histogram;
 
 use self::batching::Job;
 use self::request::Sender;
+use self::sources::SharedTable;
 use self::tombstones::TombstoneNotes;
 use self::window::Slot;
 use crate::store::{RetryLimit, Store};
@@ -30,9 +34,10 @@ use crate::table::Table;
 
 pub use self::clock::Clock;
 pub use self::permit::WritePermit;
+pub use self::result::WriteResult;
 
-/// What became of one record.
-pub type WriteResult = Result<Outcome, Reject>;
+/// How long a consumer waits for the contract before a write. It must read it afterwards in any case.
+const CONTRACT_WAIT: Duration = Duration::from_secs(1);
 
 /// Writes records to one table.
 pub struct Writer {
@@ -45,21 +50,25 @@ pub struct Writer {
     batching: bool,
     /// Whether the latest conditional write met an existing row.
     row_expected: AtomicBool,
-    /// Whether the table has columns that only other clients write.
+    /// Whether the table has columns that only other clients write, and no other sources, whose steps cover those too.
     is_shared: bool,
     warned_of_hidden: Once,
+    /// Writes the `statics` of records.
+    statics: Option<Box<Self>>,
 }
 
 impl Writer {
     pub fn new(store: Arc<Store>, table: Arc<Table>, permit: Arc<WritePermit>, retry_limit: RetryLimit) -> Self {
+        let statics = table.statics.clone().zip(permit.statics.clone());
         Self {
+            statics: statics.map(|(table, permit)| Box::new(Self::new(store.clone(), table, permit, retry_limit))),
             batching: store.batching,
             sender: Sender::new(store.clone(), &table, retry_limit),
             tombstones: TombstoneNotes::default(),
             permit,
             store,
             row_expected: AtomicBool::new(false),
-            is_shared: table.layout.is_shared(),
+            is_shared: table.layout.is_shared() && table.layout.owners.is_none(),
             warned_of_hidden: Once::new(),
             table,
         }
@@ -97,19 +106,99 @@ impl Writer {
 
     /// The cause, if requests are waiting and none has succeeded for some seconds.
     pub fn stall(&self) -> Option<String> {
-        self.sender.stall()
+        self.sender.stall().or_else(|| self.statics.as_ref()?.stall())
     }
 
     /// Stores the records, and answers in their order. Unless the strategy commutes, a key's records
     /// are stored one after another, and calls that share a key must not overlap.
-    pub async fn write(&self, records: Vec<Record>) -> Result<Vec<WriteResult>> {
-        self.permit.before_write(&records).await?;
-        let noting = self.with_retries(|| self.tombstones.note(&self.store, &self.table, &records));
-        Ok(tokio::try_join!(self.write_in_rounds(&records), noting)?.0)
+    pub async fn write(&self, mut records: Vec<Record>) -> Result<Vec<WriteResult>> {
+        let Some(statics) = &self.statics else { return self.write_rows(&records).await };
+        let detach = |(index, record): (usize, &mut Record)| Some((index, *record.statics.take()?));
+        let (places, of_partitions): (Vec<_>, Vec<_>) = records.iter_mut().enumerate().filter_map(detach).unzip();
+        // The static columns go last, or they would show a partition that has no row yet.
+        let mut results = self.write_rows(&records).await?;
+        for (index, result) in places.into_iter().zip(statics.write_rows(&of_partitions).await?) {
+            if matches!(result, Err(_) | Ok(Outcome::Conflict)) && results[index].is_ok() {
+                results[index] = result;
+            }
+        }
+        Ok(results)
+    }
+
+    async fn write_rows(&self, records: &[Record]) -> Result<Vec<WriteResult>> {
+        let Self { store, table, permit, .. } = self;
+        permit.before_write(records).await?;
+        self.confirm_contract_early().await?;
+        let noting = self.with_retries(|| self.tombstones.note(store, table, records));
+        let refreshing = self.with_retries(|| permit.last_reading.refresh(store, table));
+        let writing = async {
+            match &table.layout.owners {
+                Some(owners) => Box::pin(self.write_shared(records, owners)).await,
+                None => self.write_in_rounds(records, self.rounds(records)).await,
+            }
+        };
+        let (results, (), ()) = tokio::try_join!(writing, noting, refreshing)?;
+        self.with_retries(|| permit.last_reading.confirm(store, table)).await.map(|()| results)
+    }
+
+    /// A consumer goes on to its writes in an outage, as those are what reports one.
+    async fn confirm_contract_early(&self) -> Result<()> {
+        let confirming = self.permit.last_reading.confirm(&self.store, &self.table);
+        if !matches!(self.sender.retry_limit, RetryLimit::Forever) {
+            return confirming.await;
+        }
+        match tokio::time::timeout(CONTRACT_WAIT, confirming).await {
+            Ok(Err(error)) if !error.is_retryable() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Writes to a table that has several sources, as [`sources`] describes.
+    async fn write_shared(&self, records: &[Record], owners: &Owners) -> Result<Vec<WriteResult>> {
+        let default_life = Duration::from_secs(self.table.shape.default_ttl.try_into().unwrap_or(0));
+        let shared = SharedTable { store: &*self.store, layout: &self.table.layout, owners, default_life };
+        let special = records.iter().positions(|record| !shared.needs_nothing(record)).collect_vec();
+        let mut refused = vec![None; records.len()];
+        for (index, reject) in self.for_each(&special, |index| shared.before(&records[index])).await? {
+            refused[index] = reject;
+        }
+        // A main source that has only the key has no column to delete.
+        let is_sent = |index: &usize| {
+            let layout = shared.layout;
+            refused[*index].is_none()
+                && (layout.deletes_whole_rows() || !layout.data().is_empty() || !records[*index].removes(now()))
+        };
+        let mut results = vec![Ok(Outcome::Deleted); records.len()];
+        let sent = (0..records.len()).filter(is_sent).collect_vec();
+        let written = self.write_in_rounds(records, vec![sent.clone()]).await?;
+        sent.into_iter().for_each(|index| results[index] = written[index].clone());
+        for (result, reject) in results.iter_mut().zip(refused) {
+            if let Some(reject) = reject {
+                *result = Err(reject);
+            }
+        }
+        let special = special.into_iter().filter(|index| results[*index].is_ok()).collect_vec();
+        for (index, result) in self.for_each(&special, |index| shared.after(&records[index])).await? {
+            if let Some(result) = result {
+                results[index] = result;
+            }
+        }
+        Ok(results)
+    }
+
+    /// Takes a step for some records, several at a time.
+    async fn for_each<T, F>(&self, indexes: &[usize], step: impl Fn(usize) -> F) -> Result<Vec<(usize, T)>>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let step = &step;
+        let take = |index: usize| async move { Ok((index, self.with_retries(|| step(index)).await?)) };
+        let steps = indexes.iter().copied().map(take).collect_vec();
+        stream::iter(steps).buffer_unordered(self.store.reads_in_flight()).try_collect().await
     }
 
     /// Retries through an outage if this writer's own requests are retried for ever.
-    async fn with_retries<F: Future<Output = Result<()>>>(&self, attempt: impl Fn() -> F) -> Result<()> {
+    async fn with_retries<T, F: Future<Output = Result<T>>>(&self, attempt: impl Fn() -> F) -> Result<T> {
         loop {
             match attempt().await {
                 Err(error) if error.is_retryable() && matches!(self.sender.retry_limit, RetryLimit::Forever) => {}
@@ -118,9 +207,10 @@ impl Writer {
         }
     }
 
-    async fn write_in_rounds(&self, records: &[Record]) -> Result<Vec<WriteResult>> {
+    /// The result of a record that is in no round means nothing.
+    async fn write_in_rounds(&self, records: &[Record], rounds: Vec<Vec<usize>>) -> Result<Vec<WriteResult>> {
         let mut results = vec![Ok(Outcome::Stale); records.len()];
-        for round in self.rounds(records) {
+        for round in rounds {
             let (mut unconditional, mut conditional) = (Vec::with_capacity(round.len()), Vec::new());
             let now = now();
             for index in round {

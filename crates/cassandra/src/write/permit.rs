@@ -12,7 +12,7 @@ use crate::ring::Shard;
 use crate::store::Store;
 use crate::table::Table;
 use crate::table::adoption::WHOLE_RING;
-use crate::table::contract::{self, OnDifferentContract};
+use crate::table::contract::{self, LastReading, OnDifferentContract};
 use crate::table::marks::LoadedMark;
 use crate::table::watermark::LoadWatermark;
 
@@ -34,12 +34,17 @@ pub struct WritePermit {
     /// How far this has raised the mark.
     loaded: AtomicI64,
     watermark: LoadWatermark,
+    pub(super) last_reading: LastReading,
+    /// The permit for the table's static columns. A load has none, as it writes them as a table of their own.
+    pub statics: Option<Arc<Self>>,
 }
 
 impl WritePermit {
     /// For a consumer or a replay.
     pub fn new(store: &Arc<Store>, table: &Arc<Table>) -> Self {
         Self {
+            last_reading: LastReading::default(),
+            statics: table.statics.as_ref().map(|statics| Arc::new(Self::new(store, statics))),
             store: store.clone(),
             table: table.clone(),
             adopts: false,
@@ -54,12 +59,19 @@ impl WritePermit {
 
     /// For a service, whose dates keep rising. Its mark is raised a second ahead, so that few writes have to raise it.
     pub fn for_service(store: &Arc<Store>, table: &Arc<Table>) -> Self {
-        Self { headroom: MICROS_PER_SECOND, ..Self::new(store, table) }
+        let statics = table.statics.as_ref().map(|statics| Arc::new(Self::for_service(store, statics)));
+        Self { statics, headroom: MICROS_PER_SECOND, ..Self::new(store, table) }
     }
 
     /// For the load of one shard.
     pub fn for_load(store: &Arc<Store>, table: &Arc<Table>, shard: Shard, adopts: bool) -> Self {
-        Self { adopts, tokens: shard.slices().tokens(), mark_name: shard.to_string(), ..Self::new(store, table) }
+        Self {
+            adopts,
+            statics: None,
+            tokens: shard.slices().tokens(),
+            mark_name: shard.to_string(),
+            ..Self::new(store, table)
+        }
     }
 
     /// Agrees the contract, unless that is done. A caller does this ahead of its first write to fail early.
@@ -71,7 +83,11 @@ impl WritePermit {
                 contract::agree(&self.store, &self.table).await
             }
         };
-        self.agreed.get_or_try_init(agree).await.map(drop)
+        self.agreed.get_or_try_init(|| self.last_reading.by(agree())).await?;
+        match &self.statics {
+            Some(statics) => Box::pin(statics.agree()).await,
+            None => Ok(()),
+        }
     }
 
     /// Raises the `LoadedMark` to cover a version, unless it already does. A load calls this once, for all its rows.

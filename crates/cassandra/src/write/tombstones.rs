@@ -3,7 +3,7 @@
 
 use futures::future::try_join_all;
 use lastword_core::error::Result;
-use lastword_core::model::{Cell, Column, Record, now, value};
+use lastword_core::model::{Cell, Column, Record, now};
 
 use crate::store::Store;
 use crate::table::Table;
@@ -40,9 +40,7 @@ impl TombstoneNotes {
             if is_above(record, null) && data().any(clears) {
                 null = Some(record);
             }
-            // This ends at the first cell that has a value.
-            let is_null = |(cell, column): (Cell<'_>, &Column)| value::same(cell.value(), None, &column.cql_type);
-            if is_above(record, blank) && data().all(is_null) && data().next().is_some() {
+            if is_above(record, blank) && table.layout.is_blank(&record.cells) && data().next().is_some() {
                 blank = Some(record);
             }
         }

@@ -8,6 +8,7 @@ use super::column::ColumnSetting;
 use super::record::{Absent, DateField, DeleteWhen};
 use super::text::{self, Escapes, HeaderSetting, LineEnd};
 use super::values;
+use crate::expression::Sql;
 use crate::model::{DecimalMark, Dialect};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -22,7 +23,7 @@ pub enum FileFormat {
 }
 
 /// The `batch` section: how files are read.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct BatchSettings {
     /// For standard input, and for files whose name does not tell.
@@ -44,13 +45,27 @@ pub struct BatchSettings {
     #[serde(deserialize_with = "values::timezone")]
     pub(super) timezone: Option<Tz>,
     pub(super) delete_when: Option<DeleteWhen>,
+    pub(super) only: Option<Sql>,
     pub(super) columns: IndexMap<String, ColumnSetting>,
 }
 
 impl BatchSettings {
     /// Only those that say how text is written, and none that maps its fields.
     pub fn text_settings(self) -> Self {
-        Self { absent: None, modified: None, timezone: None, delete_when: None, columns: IndexMap::new(), ..self }
+        Self {
+            absent: None,
+            modified: None,
+            timezone: None,
+            delete_when: None,
+            only: None,
+            columns: IndexMap::new(),
+            ..self
+        }
+    }
+
+    /// Whether both take a file apart in the same way.
+    pub fn reads_text_like(&self, other: &Self) -> bool {
+        self.clone().text_settings() == other.clone().text_settings()
     }
 
     /// The format of a file whose name does not tell. A dialect is one of CSV.

@@ -4,7 +4,9 @@ use chrono_tz::Tz;
 use serde::Deserialize;
 use toml::Value;
 
+use super::field_name::FieldName;
 use super::values;
+use crate::expression::Sql;
 use crate::model::{Encoding, NullElements, OnInvalid, TimeFormat, Unit, ValueOptions};
 
 /// A name without its letter case, blanks, underscores and hyphens.
@@ -17,7 +19,9 @@ pub fn fold(name: &str) -> String {
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct FieldSetting {
     /// A field's name or a dotted path; the column's own name if there is none.
-    pub field: Option<String>,
+    pub field: Option<FieldName>,
+    /// Computes the value, in place of a `field`. The other settings then say how its fields are written.
+    pub sql: Option<Sql>,
     pub unit: Option<Unit>,
     pub zoneless: bool,
     #[serde(deserialize_with = "values::strftime")]
@@ -60,7 +64,7 @@ impl FieldSetting {
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "Value")]
 pub enum ColumnSetting {
-    Mapped(FieldSetting),
+    Mapped(Box<FieldSetting>),
     /// Never read or written.
     Unmapped,
 }
@@ -80,8 +84,14 @@ impl TryFrom<Value> for ColumnSetting {
     fn try_from(value: Value) -> Result<Self, String> {
         match value {
             Value::Boolean(false) => Ok(Self::Unmapped),
-            Value::Boolean(true) => Ok(Self::Mapped(FieldSetting::default())),
-            Value::String(field) => Ok(Self::Mapped(FieldSetting { field: Some(field), ..FieldSetting::default() })),
+            Value::Boolean(true) => Ok(Self::Mapped(Box::default())),
+            name @ (Value::String(_) | Value::Array(_)) => Ok(Self::Mapped(Box::new(FieldSetting {
+                field: Some(FieldName::try_from(name)?),
+                ..FieldSetting::default()
+            }))),
+            Value::Table(table) if table.contains_key("field") && table.contains_key("sql") => {
+                Err("a column takes `field` or `sql`, not both".into())
+            }
             Value::Table(table) => table.try_into().map(Self::Mapped).map_err(|error| error.message().to_owned()),
             _ => Err("a column takes a field's name, a table such as { field = \"x\" }, or false".into()),
         }

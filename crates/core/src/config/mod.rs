@@ -3,15 +3,18 @@
 mod batch;
 mod channel;
 mod column;
+mod field_name;
 mod java_pattern;
 mod record;
 mod secret;
 mod servers;
+mod sources;
 mod stream;
 mod table;
 mod terms;
 mod text;
 mod tls;
+mod ttl;
 mod values;
 
 use std::path::Path;
@@ -20,15 +23,17 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 pub use batch::{BatchSettings, FileFormat};
-pub use channel::ChannelSettings;
+pub use channel::{ChannelSettings, ValueSource};
 pub use column::{ColumnSetting, FieldSetting, fold};
-pub use record::{Absent, DateField, Nulls, Ttl};
+pub use field_name::FieldName;
+pub use record::{Absent, DateField, DeleteWhen, Nulls};
 pub use secret::{Secret, SecretSource};
 pub use servers::{CassandraSettings, Consistency, KafkaSettings, S3Settings, SerialConsistency};
 pub use stream::{MessageFormat, NullArrays, OnNull, StreamSettings};
 pub use table::{CLOCK_SKEW, TableSettings};
 pub use text::{Escapes, HeaderSetting, LineEnd};
 pub use tls::{Identity, certificates};
+pub use ttl::{Ttl, TtlLength, TtlStart};
 pub use values::share;
 
 use crate::error::{Code, Error, Result, suggest};
@@ -76,11 +81,15 @@ impl Config {
             section.sort_keys();
             section.values_mut().for_each(serde_json::Value::sort_all_objects);
             table.canonical = serde_json::Value::Object(section).to_string();
+            table.complete_sources();
         }
         config.cassandra.check().map_err(|error| error.within("[cassandra]"))?;
         config.kafka.as_ref().map_or(Ok(()), KafkaSettings::check).map_err(|error| error.within("[kafka]"))?;
         for (name, table) in &config.tables {
-            table.check().map_err(|text| Error::new(Code::Config, format!("table {name}: {text}")))?;
+            let checked = table.check().and_then(|()| table.check_sources());
+            checked.map_err(|text| Error::new(Code::Config, format!("table {name}: {text}")))?;
+        }
+        for (name, table) in config.writers() {
             if let Some(stream) = &table.stream
                 && config.kafka()?.registry.is_none()
                 && stream.format == MessageFormat::Avro
@@ -92,7 +101,29 @@ impl Config {
         Ok(config)
     }
 
+    /// Every table, each followed by its other sources.
+    pub fn writers(&self) -> impl Iterator<Item = (TableName, &TableSettings)> {
+        self.tables.iter().flat_map(|(name, table)| {
+            let sources = table.sources.iter().map(|(source, settings)| (name.with_source(source), settings));
+            [(name.clone(), table)].into_iter().chain(sources)
+        })
+    }
+
+    /// The settings of a table, or of the source that its name has.
     pub fn table(&self, name: &TableName) -> Result<&TableSettings> {
+        let (source, name) = (&name.source, &name.without_source());
+        let table = self.main_source(name)?;
+        let Some(source) = source else { return Ok(table) };
+        table.sources.get(source).ok_or_else(|| {
+            let hint = suggest(source, table.sources.keys().map(String::as_str));
+            Error::new(
+                Code::Config,
+                format!("the configuration has no section [tables.'{name}'.sources.{source}]{hint}"),
+            )
+        })
+    }
+
+    fn main_source(&self, name: &TableName) -> Result<&TableSettings> {
         self.tables.get(name).ok_or_else(|| {
             let known: Vec<String> = self.tables.keys().map(TableName::to_string).collect();
             let hint = suggest(&name.to_string(), known.iter().map(String::as_str));
@@ -146,10 +177,10 @@ mod tests {
         ))
         .unwrap();
         let (batch, stream) = (config.tables[0].channel(Channel::Batch), config.tables[0].channel(Channel::Stream));
-        assert_eq!(batch.modified.unwrap().field, "at");
+        assert_eq!(&*batch.modified.unwrap().field, "at");
         assert_eq!(stream.modified.unwrap().unit, Some(Unit::Ms));
         assert_eq!(stream.timezone, Some(chrono_tz::Europe::Paris));
-        let field = |column: &str| stream.columns[column].field_setting().unwrap().field.clone().unwrap();
+        let field = |column: &str| stream.columns[column].field_setting().unwrap().field.as_ref().unwrap().to_string();
         assert_eq!((field("x"), field("y")), ("one".into(), "three".into()));
     }
 

@@ -1,19 +1,19 @@
 //! The settings that say what a record means: its date, its expiry, whether it is a delete, and its nulls.
 
-use std::time::Duration;
-
 use chrono_tz::Tz;
 use serde::Deserialize;
 use toml::Value;
 
+use super::field_name::FieldName;
 use super::values;
+use crate::expression::Sql;
 use crate::model::{TimeFormat, Unit};
 
 /// A field that holds a date.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct DateField {
-    pub field: String,
+    pub field: FieldName,
     pub unit: Option<Unit>,
     #[serde(default)]
     pub zoneless: bool,
@@ -35,36 +35,42 @@ impl DateField {
     }
 }
 
+/// What makes a record a delete.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "Value")]
+pub enum DeleteWhen {
+    Mark(DeleteMark),
+    Condition(Sql),
+}
+
 /// The value of a field that makes its record a delete.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct DeleteWhen {
-    pub field: String,
+pub struct DeleteMark {
+    pub field: FieldName,
     #[serde(deserialize_with = "values::scalar")]
     pub equals: String,
 }
 
-/// When rows expire.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "Value")]
-pub enum Ttl {
-    /// This long after the record's date.
-    After(Duration),
-    /// At the time in this field.
-    At(DateField),
-}
-
-impl TryFrom<Value> for Ttl {
+impl TryFrom<Value> for DeleteWhen {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
         match value {
-            Value::Table(table) => table.try_into().map(Self::At).map_err(|error| error.message().to_owned()),
-            Value::String(text) => match values::parse_duration(&text)? {
-                length if length.as_secs() == 0 => Err("a ttl must be at least a second".into()),
-                length => Ok(Self::After(length)),
-            },
-            _ => Err("ttl takes a length of time, such as \"30d\", or { field = \"expires_at\" }".into()),
+            Value::Table(table) => table.try_into().map(Self::Mark).map_err(|error| error.message().to_owned()),
+            Value::String(text) => text.try_into().map(Self::Condition),
+            _ => {
+                Err("delete-when takes a condition, such as \"op = 'D'\", or { field = \"op\", equals = \"D\" }".into())
+            }
+        }
+    }
+}
+
+impl DeleteWhen {
+    pub fn fields(&self) -> Vec<String> {
+        match self {
+            Self::Mark(mark) => mark.field.all().to_vec(),
+            Self::Condition(sql) => sql.fields(),
         }
     }
 }

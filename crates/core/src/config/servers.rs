@@ -169,7 +169,7 @@ pub struct KafkaSettings {
 impl KafkaSettings {
     /// The consumer group that reads a table's topic.
     pub fn group_of(&self, table: &TableName) -> String {
-        format!("{}.{}.{}", self.group, table.keyspace, table.table)
+        format!("{}.{}.{}", self.group, table.keyspace, table.within_keyspace())
     }
 
     pub(super) fn check(&self) -> Result<()> {

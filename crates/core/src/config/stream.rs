@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use super::column::ColumnSetting;
 use super::record::{DateField, DeleteWhen};
 use super::values;
+use crate::expression::Sql;
 
 /// What a Kafka message with no value means.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -80,6 +81,7 @@ pub struct StreamSettings {
     #[serde(default, deserialize_with = "values::timezone")]
     pub(super) timezone: Option<Tz>,
     pub(super) delete_when: Option<DeleteWhen>,
+    pub(super) only: Option<Sql>,
     #[serde(default)]
     pub(super) columns: IndexMap<String, ColumnSetting>,
 }

@@ -9,10 +9,12 @@ use serde::Deserialize;
 use super::batch::BatchSettings;
 use super::channel::ChannelSettings;
 use super::column::ColumnSetting;
-use super::record::{Absent, DateField, DeleteWhen, Nulls, Ttl};
+use super::record::{Absent, DateField, DeleteWhen, Nulls};
 use super::stream::{MessageFormat, StreamSettings};
 use super::text::HeaderSetting;
+use super::ttl::{Ttl, TtlStart};
 use super::values;
+use crate::expression::Sql;
 use crate::model::{Channel, Dialect, MICROS_PER_SECOND, Precision, Ticks};
 
 /// The window is held in memory for each partition, and read again on every assignment.
@@ -48,14 +50,24 @@ pub struct TableSettings {
     pub lease: Duration,
     pub batch: BatchSettings,
     pub stream: Option<StreamSettings>,
+    /// A record for which this is not true acts as a delete.
+    #[serde(rename = "where")]
+    pub condition: Option<Sql>,
+    /// The table's other sources, each with settings like these.
+    pub sources: IndexMap<String, Self>,
+    /// The columns that a source writes. The table's own section has none, and writes the rest.
+    pub owns: Vec<String>,
+    /// Whether a source may write a row that the main source does not have.
+    pub creates_rows: bool,
     /// The section without `stream`, written the same whatever its order, spacing and comments.
     #[serde(skip)]
     pub canonical: String,
     modified: Option<DateField>,
     #[serde(deserialize_with = "values::timezone")]
-    timezone: Option<Tz>,
+    pub(super) timezone: Option<Tz>,
     delete_when: Option<DeleteWhen>,
-    columns: IndexMap<String, ColumnSetting>,
+    only: Option<Sql>,
+    pub(super) columns: IndexMap<String, ColumnSetting>,
 }
 
 impl Default for TableSettings {
@@ -80,6 +92,11 @@ impl Default for TableSettings {
             modified: None,
             timezone: None,
             delete_when: None,
+            only: None,
+            condition: None,
+            sources: IndexMap::new(),
+            owns: Vec::new(),
+            creates_rows: false,
             columns: IndexMap::new(),
         }
     }
@@ -110,22 +127,33 @@ impl TableSettings {
         self.has_commit_times(channel) || self.channel(channel).modified.is_some()
     }
 
+    /// Whether every record must have every mapped column, whatever the strategy. A row expires whole, and it comes back
+    /// whole when it passes `where` again.
+    pub fn needs_whole_rows(&self) -> bool {
+        self.ttl.is_some() || self.condition.is_some()
+    }
+
     pub fn channel(&self, channel: Channel) -> ChannelSettings {
-        let (modified, timezone, delete_when, columns) = match (channel, &self.batch, &self.stream) {
-            (Channel::Batch, own, _) => (&own.modified, own.timezone, &own.delete_when, &own.columns),
-            (Channel::Stream, _, Some(own)) => (&own.modified, own.timezone, &own.delete_when, &own.columns),
-            (Channel::Stream, _, None) => (&None, None, &None, &self.columns),
+        let (modified, timezone, delete_when, only, columns) = match (channel, &self.batch, &self.stream) {
+            (Channel::Batch, own, _) => (&own.modified, own.timezone, &own.delete_when, &own.only, &own.columns),
+            (Channel::Stream, _, Some(own)) => (&own.modified, own.timezone, &own.delete_when, &own.only, &own.columns),
+            (Channel::Stream, _, None) => (&None, None, &None, &None, &self.columns),
         };
         let inherited = modified.as_ref().or(self.modified.as_ref()).map(DateField::as_record_date);
         let expiry = if let Some(Ttl::At(expiry)) = &self.ttl { Some(expiry) } else { None };
+        let is_dated_by_field = match channel {
+            // Every snapshot gives its rows a new expiry, so it writes them all anew, as of its own time.
+            Channel::Batch => !matches!(self.ttl, Some(Ttl::After(_, TtlStart::AsOf))),
+            // A column such as `updated_at` is not in commit order, so it dates a change log only if the stream says so.
+            Channel::Stream => modified.is_some() || !self.has_commit_times(channel),
+        };
         ChannelSettings {
             absent: self.batch.absent.filter(|_| channel == Channel::Batch).unwrap_or(self.absent),
-            // A column such as `updated_at` is not in commit order, so it dates a change log only if the stream says
-            // so.
-            modified: inherited.clone().filter(|_| modified.is_some() || !self.has_commit_times(channel)),
+            modified: inherited.clone().filter(|_| is_dated_by_field),
             time_fields: inherited.into_iter().chain(expiry.cloned()).collect(),
             timezone: timezone.or(self.timezone),
             delete_when: delete_when.clone().or_else(|| self.delete_when.clone()),
+            only: only.clone().or_else(|| self.only.clone()),
             columns: self.columns.clone().into_iter().chain(columns.clone()).collect(),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono_tz::Tz;
 
-use super::{Absent, TableSettings, Ttl, fold};
+use super::{Absent, DeleteWhen, TableSettings, Ttl, TtlLength, fold};
 use crate::model::time::lacks_century;
 use crate::model::{Channel, Encoding, OnInvalid, TimeFormat};
 
@@ -66,12 +66,16 @@ impl TableSettings {
             terms.add(format!("{parent}.encoding"), encoding);
             terms.add(format!("{parent}.fixed-length"), options.fixed_length);
         }
-        terms.add("modified.field", own.modified.as_ref().map_or(NOT_SET, |date| &date.field));
+        terms.add("modified.field", own.modified.as_ref().map_or(NOT_SET.into(), |date| date.field.to_string()));
         if let Some(date) = &own.modified {
             terms.add_time_format("modified", &date.time_format(None));
         }
         terms.add("timezone", own.timezone.unwrap_or(Tz::UTC));
-        let mark = own.delete_when.as_ref().map(|mark| format!("{} = {}", mark.field, mark.equals));
+        let mark = own.delete_when.as_ref().map(|when| match when {
+            DeleteWhen::Mark(mark) => format!("{} = {}", mark.field, mark.equals),
+            DeleteWhen::Condition(sql) => format!("({sql})"),
+        });
+        terms.add("where", self.condition.as_ref().map_or(NOT_SET.into(), ToString::to_string));
         terms.add("delete-when", mark.as_deref().unwrap_or(NOT_SET));
         terms.add_choice("nulls", self.nulls);
         terms.add_choice("absent", if self.absent == Absent::Unstated { Absent::Keep } else { self.absent });
@@ -82,13 +86,14 @@ impl TableSettings {
             terms.add_choice("null-arrays", meaning);
         }
         if let Some(unsigned) = self.stream.as_ref().and_then(|stream| stream.unsigned.as_ref()) {
-            for (column, (field, _)) in columns.iter().filter_map(|column| Some((column, own.source_of(column)?))) {
-                terms.add(format!("unsigned for {column}"), unsigned.iter().any(|name| fold(name) == fold(field)));
+            for (column, (field, _)) in columns.iter().filter_map(|column| Some((column, own.field_of(column)?))) {
+                terms.add(format!("unsigned for {column}"), unsigned.iter().any(|name| fold(name) == fold(&field)));
             }
         }
         match &self.ttl {
             None => terms.add("ttl", NOT_SET),
-            Some(Ttl::After(length)) => terms.add("ttl", humantime::format_duration(*length)),
+            Some(Ttl::After(TtlLength::Fixed(length), _)) => terms.add("ttl", humantime::format_duration(*length)),
+            Some(Ttl::After(TtlLength::InField(field), _)) => terms.add("ttl", format!("the seconds in {field}")),
             Some(Ttl::At(expiry)) => {
                 terms.add("ttl", format!("the field {}", expiry.field));
                 terms.add_time_format("ttl", &expiry.time_format(None));

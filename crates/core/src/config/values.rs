@@ -103,7 +103,12 @@ where
 {
     let mut tables = IndexMap::new();
     for (typed, settings) in IndexMap::<String, T>::deserialize(input)? {
-        if tables.insert(typed.parse().map_err(D::Error::custom)?, settings).is_some() {
+        let name: TableName = typed.parse().map_err(D::Error::custom)?;
+        if let Some(source) = &name.source {
+            let table = name.without_source();
+            return Err(D::Error::custom(format!("a source has its settings in [tables.'{table}'.sources.{source}]")));
+        }
+        if tables.insert(name, settings).is_some() {
             return Err(D::Error::custom(format!("the table {typed} is configured twice")));
         }
     }

@@ -14,6 +14,8 @@ mod mistake;
 mod runtime;
 mod scope;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use self::compile::Compiler;
@@ -50,6 +52,13 @@ impl Expression {
     /// The slots that it reads, each once.
     pub fn inputs(&self) -> &[Input] {
         &self.inputs
+    }
+
+    /// The empty slots that the result depends on.
+    pub fn absent_fields_read(&self, slots: &[Option<Datum<'_>>]) -> Vec<usize> {
+        let mut absent = Vec::new();
+        self.term.absent_fields(slots, &mut absent);
+        absent
     }
 
     /// The answer of a condition. `None` is SQL's NULL.

@@ -5,7 +5,9 @@ use std::time::Duration;
 use humantime::format_duration;
 
 use crate::config::TableSettings;
-use crate::model::{Cause, Datum, MICROS_PER_SECOND, Reason, Reject, Ticks, TimeFormat, show_date, time};
+use crate::model::{
+    Cause, CqlType, Datum, MICROS_PER_SECOND, Reason, Reject, Ticks, TimeFormat, ValueOptions, show_date, time, value,
+};
 
 /// 2038-01-19T03:14:06Z, the last expiry that Cassandra's default storage format holds.
 const LAST_EXPIRY: i64 = (i32::MAX as i64 - 1) * MICROS_PER_SECOND;
@@ -22,6 +24,11 @@ pub struct TimeField {
 #[derive(Debug)]
 pub enum Expiry {
     After(Duration),
+    /// After the number of seconds in a field.
+    AfterSeconds {
+        name: String,
+        slot: usize,
+    },
     At(TimeField),
 }
 
@@ -84,11 +91,24 @@ impl DateRules {
         Ok(date)
     }
 
-    /// When a record of this date expires.
-    pub fn expiry(&self, expiry: &Expiry, date: i64, slots: &[Option<Datum<'_>>]) -> Result<Option<i64>, Reject> {
+    /// When a record expires. `start` is what a length of time counts from.
+    pub fn expiry(
+        &self,
+        expiry: &Expiry,
+        start: Option<i64>,
+        slots: &[Option<Datum<'_>>],
+    ) -> Result<Option<i64>, Reject> {
+        let undated =
+            || Reject::new(Cause::Date, "the `ttl` counts from a snapshot's time; load a fresh export with --as-of");
+        let after = |length: i64| start.map(|start| start.saturating_add(length)).ok_or_else(undated);
         match expiry {
             Expiry::After(length) => {
-                storable(date.saturating_add(micros(*length))).map_err(|message| Reject::new(Cause::Date, message))
+                storable(after(micros(*length))?).map_err(|message| Reject::new(Cause::Date, message))
+            }
+            Expiry::AfterSeconds { name, slot } => {
+                let reject = |message| Reject::in_field(Cause::Date, name, message);
+                let Some(seconds) = seconds_to_live(slots[*slot].as_ref()).map_err(reject)? else { return Ok(None) };
+                storable(after(seconds.saturating_mul(MICROS_PER_SECOND))?).map_err(reject)
             }
             Expiry::At(field) => match &slots[field.slot] {
                 None | Some(Datum::Null) => return Ok(None),
@@ -101,6 +121,17 @@ impl DateRules {
             },
         }
         .map(Some)
+    }
+}
+
+/// `None` means for ever.
+fn seconds_to_live(datum: Option<&Datum<'_>>) -> Result<Option<i64>, Reason> {
+    let mut bytes = Vec::new();
+    value::encode(datum.unwrap_or(&Datum::Null), &CqlType::BigInt, &ValueOptions::default(), &mut bytes)?;
+    match bytes.try_into().map_or(0, i64::from_be_bytes) {
+        0 => Ok(None),
+        seconds @ 1.. => Ok(Some(seconds)),
+        seconds => Err(Reason::of_value(&seconds.to_string(), "is negative; send seconds to live, or 0 for no expiry")),
     }
 }
 

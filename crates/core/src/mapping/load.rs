@@ -2,7 +2,6 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::dates::Expiry;
 use super::presence::Presence;
 use super::table_mapping::{MappedColumn, Mapping};
 use crate::config::Absent;
@@ -14,11 +13,18 @@ impl Mapping {
     /// `absent` is stated.
     pub fn tracking_presence(mut self, whole: bool) -> Self {
         if self.stated_absent == Absent::Unstated {
-            self.presence = Some(Presence { keeps_nulls: self.null == Cell::Unset, ..Presence::default() });
+            let keeps_nulls = self.null == Cell::Unset;
+            self.presence =
+                Some(Presence { keeps_nulls, absent_is_null: whole && !keeps_nulls, ..Presence::default() });
             self.null = Cell::Null;
             self.absent = self.absent.or(whole.then_some(Cell::Unset));
         }
         self
+    }
+
+    /// Gives the time of the snapshot, from which a `ttl` counts if the rows have no dates.
+    pub fn as_of(self, time: Option<i64>) -> Self {
+        Self { snapshot_time: time, ..self }
     }
 
     pub fn tracks_presence(&self) -> bool {
@@ -42,12 +48,12 @@ impl Mapping {
                 flag.store(true, Relaxed);
             }
         };
-        if let Some(mark) = self.delete_when.as_ref().and_then(|(slot, _)| slots[*slot].as_ref()) {
+        if let Some(mark) = self.delete_slots.iter().find_map(|slot| slots[*slot].as_ref()) {
             raise(&presence.delete_mark, true);
             raise(&presence.marked_live_row, !delete && !matches!(mark, Datum::Null));
         }
-        if let Some(Expiry::At(field)) = &self.expiry {
-            raise(&presence.expiry, slots[field.slot].is_some());
+        if let Some(slot) = self.expiry_slot() {
+            raise(&presence.expiry, slots[slot].is_some());
         }
     }
 
@@ -59,7 +65,7 @@ impl Mapping {
     /// The field of `delete-when`, if no row has had it, and a field that has no use may have taken its place. With no
     /// such field the input is an export of live rows.
     pub fn lost_delete_mark(&self) -> Option<&str> {
-        let (slot, _) = self.delete_when.as_ref().filter(|_| self.notices.has_stray_fields())?;
+        let slot = self.delete_slots.first().filter(|_| self.notices.has_stray_fields())?;
         (!self.presence.as_ref()?.delete_mark.load(Relaxed)).then(|| self.projection.name(*slot))
     }
 
@@ -70,8 +76,8 @@ impl Mapping {
 
     /// The field of the `ttl`, if no row has had it.
     pub fn unseen_expiry(&self) -> Option<&str> {
-        let Some(Expiry::At(field)) = &self.expiry else { return None };
-        (!self.presence.as_ref()?.expiry.load(Relaxed)).then_some(&field.name)
+        let slot = self.expiry_slot()?;
+        (!self.presence.as_ref()?.expiry.load(Relaxed)).then(|| self.projection.name(slot))
     }
 
     pub fn warn_unfilled(&self, mapped: MappedColumn<'_>) {

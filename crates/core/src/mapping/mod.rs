@@ -5,7 +5,9 @@
 //! 2. A [`Mapping`] projects those to its table: it dates the record, and encodes each value for its column.
 
 mod change;
+mod computed;
 mod dates;
+mod expressions;
 mod key;
 mod load;
 mod members;
@@ -15,15 +17,18 @@ mod project;
 pub mod projection;
 mod projector;
 mod rejected;
+mod set;
+mod slots;
 mod table_mapping;
 pub mod unsigned;
 
 pub use self::change::Change;
+pub use self::expressions::SEND_WHOLE_ROWS;
 pub use self::key::check_key;
 pub use self::members::Members;
 pub use self::notices::Notices;
-pub use self::project::SEND_WHOLE_ROWS;
 pub use self::projection::fold;
 pub use self::projector::Projector;
 pub use self::rejected::Rejected;
+pub use self::set::{Mapped, MappedRow, MappingSet};
 pub use self::table_mapping::{MappedColumn, Mapping, Requirements};

@@ -5,20 +5,24 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::projection::fold;
+use crate::error::suggest;
 use crate::model::{TableName, value};
 
 /// Input whose keys are data would otherwise fill the log, and memory.
 const MOST_FIELDS: usize = 50;
+const LONGEST_NAME: usize = 100;
 
 #[derive(Debug)]
 pub struct Notices {
     table: TableName,
     /// The folded names of the columns that are set to `false`, whose fields are no surprise.
     unmapped: HashSet<String>,
-    fields: Mutex<HashSet<u64>>,
+    /// The fields that have had no use, cut short if they are long.
+    fields: Mutex<HashSet<String>>,
+    /// The slot and the folded name of each field that an expression reads, and whether an unused one is nearly that.
+    watched: Vec<(usize, String, AtomicBool)>,
     columns: Mutex<HashSet<String>>,
     any_unused: AtomicBool,
     title: Once,
@@ -26,11 +30,16 @@ pub struct Notices {
 }
 
 impl Notices {
-    pub fn new<'a>(table: TableName, unmapped: impl Iterator<Item = &'a str>) -> Self {
+    pub fn new<'a>(
+        table: TableName,
+        unmapped: impl Iterator<Item = &'a str>,
+        watched: impl Iterator<Item = (usize, &'a str)>,
+    ) -> Self {
         Self {
             table,
             unmapped: unmapped.map(fold).collect(),
             fields: Mutex::default(),
+            watched: watched.map(|(slot, name)| (slot, fold(name), AtomicBool::new(false))).collect(),
             columns: Mutex::default(),
             any_unused: AtomicBool::new(false),
             title: Once::new(),
@@ -58,10 +67,32 @@ impl Notices {
     pub fn unused_field(&self, name: &str) {
         self.field_without_column(name);
         let mut told = self.fields.lock();
-        if told.len() < MOST_FIELDS && told.insert(xxh3_64(name.as_bytes())) && !self.unmapped.contains(&fold(name)) {
+        if told.len() >= MOST_FIELDS || !told.insert(name.chars().take(LONGEST_NAME).collect()) {
+            return;
+        }
+        let folded = fold(name);
+        for (_, watched, is_near) in self.watched.iter().filter(|_| name.len() <= LONGEST_NAME) {
+            is_near.fetch_or(is_a_slip_for(watched, &folded), Ordering::Release);
+        }
+        if !self.unmapped.contains(&folded) {
             let more = if told.len() == MOST_FIELDS { "; further such fields are not reported" } else { "" };
             tracing::warn!("{}: the field {} feeds no column{more}", self.table, value::excerpt(name));
         }
+    }
+
+    /// Whether a field that has no use is named nearly as the field of an expression's slot.
+    pub fn has_near_miss(&self, slot: usize) -> bool {
+        self.watched.iter().any(|(watched, _, is_near)| *watched == slot && is_near.load(Ordering::Acquire))
+    }
+
+    /// A hint with the unused field whose name is nearest, or nothing.
+    pub fn suggest(&self, name: &str) -> String {
+        let fields = self.fields.lock();
+        let slip = fields.iter().filter(|field| is_a_slip_for(&fold(name), &fold(field))).min();
+        slip.map_or_else(
+            || suggest(name, fields.iter().map(String::as_str)),
+            |field| format!("; did you mean `{field}`?"),
+        )
     }
 
     pub fn title(&self, lines: usize) {
@@ -92,4 +123,10 @@ impl Notices {
             );
         }
     }
+}
+
+/// Whether two names differ by one letter or one swap. `line1` and `line2` are two fields, and so are `x` and `y`.
+fn is_a_slip_for(typed: &str, name: &str) -> bool {
+    let letters = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
+    typed.len() > 2 && strsim::osa_distance(typed, name) == 1 && letters(typed) != letters(name)
 }

@@ -7,6 +7,8 @@ use std::sync::atomic::AtomicBool;
 pub struct Presence {
     /// Whether `nulls = "keep"`, which is put off until `Mapping::keep_nulls`.
     pub keeps_nulls: bool,
+    /// Whether the input is a whole snapshot, in which a field that is left out is null.
+    pub absent_is_null: bool,
     pub delete_mark: AtomicBool,
     pub marked_live_row: AtomicBool,
     pub expiry: AtomicBool,

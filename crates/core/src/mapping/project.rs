@@ -1,16 +1,15 @@
 //! The second step of mapping: decoded fields become a record of one table.
 
 use super::change::Change;
-use super::dates::Expiry;
+use super::expressions::{SEND_WHOLE_ROWS, WITHHELD};
 use super::key::{check_key, check_size};
 use super::rejected::Rejected;
-use super::table_mapping::{Mapping, Source};
+use super::set::Mapped;
+use super::slots::{Source, Value};
+use super::table_mapping::{DeleteRule, Mapping};
 use crate::model::{
-    Cause, Cell, Cells, CqlType, Date, Datum, Reason, Record, Reject, Tick, ValueOptions, Version, value,
+    Cause, Cell, Cells, CqlType, Date, Datum, Layout, Reason, Record, Reject, Tick, ValueOptions, Version, value,
 };
-
-const WITHHELD: &str = "it holds Debezium's placeholder for a value that has not changed";
-pub const SEND_WHOLE_ROWS: &str = "give the source table REPLICA IDENTITY FULL";
 
 impl Mapping {
     /// The date in the field that dates records, if it is there and plausible.
@@ -20,7 +19,7 @@ impl Mapping {
 
     /// Whether `delete-when` makes a delete of these fields.
     pub fn has_delete_mark(&self, slots: &[Option<Datum<'_>>]) -> bool {
-        self.is_delete(slots, &mut Cells::with_capacity(0))
+        self.is_delete(slots, &[], &mut Cells::with_capacity(0)) == Ok(true)
     }
 
     /// Whether a record takes the date that its message gives, and not that of a field.
@@ -31,7 +30,7 @@ impl Mapping {
     /// The key in some fields, if they hold one that Cassandra takes.
     pub fn key_in(&self, slots: &[Option<Datum<'_>>]) -> Option<Cells> {
         let mut cells = Cells::with_capacity(0);
-        self.push_key(slots, &[], &mut cells).ok().map(|()| cells)
+        self.push_key(slots, Change::default(), &mut cells).ok().map(|()| cells)
     }
 
     /// Whether some fields would make a record, if their other values were right.
@@ -39,12 +38,16 @@ impl Mapping {
         self.key_in(slots).is_some() && (self.date.is_none() || self.field_date(slots, None, now).is_some())
     }
 
-    /// Makes the record of one row or message.
-    pub fn record(&self, slots: &[Option<Datum<'_>>], now: i64) -> Result<Record, Rejected> {
-        self.change(slots, Change::default(), now)
+    /// Makes the record of one row of a file, unless the row is not about the table.
+    pub fn record(&self, slots: &[Option<Datum<'_>>], now: i64) -> Mapped {
+        match self.is_about_table(slots) {
+            Ok(Some(true)) => self.change(slots, Change::default(), now).map(Some),
+            Ok(Some(false) | None) => Ok(None),
+            Err(reject) => Err(Rejected { reject, key: self.key_in(slots), tick: None }),
+        }
     }
 
-    /// Makes the record of a message that says more than its fields.
+    /// Makes the record of fields that are known to be [about the table](Self::is_about_table).
     pub fn change(&self, slots: &[Option<Datum<'_>>], change: Change<'_>, now: i64) -> Result<Record, Rejected> {
         let date = match change.date.filter(|_| self.takes_given_date(&change)) {
             Some(given) => {
@@ -66,86 +69,150 @@ impl Mapping {
         // A value is seldom longer than its text plus a length and the widest fixed type.
         let text_bytes: usize = slots.iter().flatten().filter_map(Datum::as_text).map(str::len).sum();
         let mut cells = Cells::with_capacity(text_bytes + 12 * self.layout.columns.len());
-        let delete = change.delete || self.is_delete(slots, &mut cells);
-        self.observe(slots, delete);
-        self.push_key(slots, change.withheld, &mut cells).map_err(|reject| Rejected { reject, key: None, tick })?;
-        let expiry = match date {
-            Ok(_) if delete => Ok(None),
-            Ok(date) => self.push_data(slots, change.withheld, date, &mut cells),
-            Err(reject) => Err(reject),
-        };
-        match expiry {
-            Ok(expires) => Ok(Record {
-                version: tick.map_or(Version::UNDATED, Tick::first_version),
-                channel: self.channel,
-                delete,
-                expires,
-                cells,
-            }),
+        let delete = if change.delete { Ok(true) } else { self.is_delete(slots, change.withheld, &mut cells) };
+        self.observe(slots, delete == Ok(true));
+        self.push_key(slots, change, &mut cells).map_err(|reject| Rejected { reject, key: None, tick })?;
+        let version = tick.map_or(Version::UNDATED, Tick::first_version);
+        let mut record = Record { version, channel: self.channel, ..Record::of_key(cells, true) };
+        let filled = date.and_then(|date| {
+            if delete? || !self.passes_where(slots, change.withheld)? {
+                return Ok(());
+            }
+            self.fill(&mut record, slots, change.withheld, date)
+        });
+        match filled {
+            Ok(()) => Ok(record),
             Err(reject) => {
-                Err(Rejected { reject, key: Some(Cells::from_bytes(cells.prefix(self.key.len()).to_vec())), tick })
+                let key = Cells::from_bytes(record.cells.prefix(self.key.len()).to_vec());
+                Err(Rejected { reject, key: Some(key), tick })
             }
         }
     }
 
-    fn is_delete(&self, slots: &[Option<Datum<'_>>], scratch: &mut Cells) -> bool {
-        let Some((slot, equals)) = &self.delete_when else { return false };
-        let Some(mark) = &slots[*slot] else { return false };
-        self.notices.saw_delete_mark();
-        mark_equals(mark, equals, scratch)
+    fn is_delete(&self, slots: &[Option<Datum<'_>>], withheld: &[usize], scratch: &mut Cells) -> Result<bool, Reject> {
+        if self.delete_slots.iter().any(|slot| slots[*slot].is_some()) {
+            self.notices.saw_delete_mark();
+        }
+        match &self.delete_when {
+            None => Ok(false),
+            Some(DeleteRule::Mark(slot, equals)) => {
+                Ok(slots[*slot].as_ref().is_some_and(|mark| mark_equals(mark, equals, scratch)))
+            }
+            Some(DeleteRule::Condition(condition)) => {
+                if condition.slots().any(|slot| withheld.contains(&slot)) {
+                    self.check_fields(condition, slots, withheld)?;
+                }
+                self.note_missed(condition, slots);
+                Ok(condition.test(slots)? == Some(true))
+            }
+        }
     }
 
-    fn push_key(&self, slots: &[Option<Datum<'_>>], withheld: &[usize], cells: &mut Cells) -> Result<(), Reject> {
+    fn push_key(&self, slots: &[Option<Datum<'_>>], change: Change<'_>, cells: &mut Cells) -> Result<(), Reject> {
         for (column, source) in self.layout.key().iter().zip(&self.key) {
-            let reject = |message: Reason| Reject::in_field(Cause::Key, self.projection.name(source.slot), message);
+            let reject = |slot, message: Reason| Reject::in_field(Cause::Key, self.projection.name(slot), message);
             let lacking =
-                |how| reject(format!("it is {how}, but the key column `{}` needs a value", column.name).into());
-            if withheld.contains(&source.slot) {
-                return Err(reject(format!("{WITHHELD}, but it is part of the key; {SEND_WHOLE_ROWS}").into()));
-            }
-            let datum = slots[source.slot].as_ref().ok_or_else(|| lacking("missing"))?;
-            if !cells.push_with(|out| value::encode(datum, &column.cql_type, &source.options, out)).map_err(reject)? {
-                return Err(lacking("null"));
+                |how| Reason::from(format!("it is {how}, but the key column `{}` needs a value", column.name));
+            let withheld =
+                |slot| reject(slot, format!("{WITHHELD}, but it is part of the key; {SEND_WHOLE_ROWS}").into());
+            match &source.value {
+                Value::Field { slot, .. } if change.withheld.contains(slot) => return Err(withheld(*slot)),
+                Value::Field { slot, options } => {
+                    let datum = slots[*slot].as_ref().ok_or_else(|| reject(*slot, lacking("missing")))?;
+                    let stored = cells.push_with(|out| value::encode(datum, &column.cql_type, options, out));
+                    if !stored.map_err(|message| reject(*slot, message))? {
+                        return Err(reject(*slot, lacking("null")));
+                    }
+                }
+                Value::Computed(computed) => {
+                    if let Some(slot) = computed.slots().find(|slot| change.withheld.contains(slot)) {
+                        return Err(withheld(slot));
+                    }
+                    // A message that deletes may have its key alone, so what it lacks need not be null.
+                    let absent = match change.delete {
+                        true => computed.expression.absent_fields_read(slots).first().copied(),
+                        false => self.unknown_value(computed, slots),
+                    };
+                    if let Some(slot) = absent {
+                        return Err(reject(slot, lacking("missing")));
+                    }
+                    let stored = cells.push_with(|out| computed.encode(slots, out));
+                    if !stored.map_err(|reject| Reject { cause: Cause::Key, ..reject })? {
+                        let message = format!("`{}` gives NULL, but a key column needs a value", computed.setting);
+                        return Err(Reject::new(Cause::Key, message));
+                    }
+                }
             }
         }
         check_key(&self.layout, cells)
     }
 
-    /// Adds the columns after the key, and answers with the record's expiry.
-    fn push_data(
+    /// Makes an upsert of a record that has only its key so far.
+    fn fill(
         &self,
+        record: &mut Record,
         slots: &[Option<Datum<'_>>],
         withheld: &[usize],
         date: Option<i64>,
+    ) -> Result<(), Reject> {
+        record.delete = false;
+        self.push_data(&self.layout, &self.data, slots, withheld, &mut record.cells)?;
+        record.expires = match (&self.expiry, self.expiry_slot()) {
+            (None, _) => None,
+            (_, Some(slot)) if slots[slot].is_none() && self.absent.is_none() => return Err(self.incomplete(slot)),
+            (Some(expiry), _) => self.rules.expiry(expiry, date.or(self.snapshot_time), slots)?,
+        };
+        if let Some(layout) = &self.layout.statics {
+            let mut cells = Cells::from_bytes(record.cells.prefix(layout.key_len).to_vec());
+            self.push_data(layout, &self.statics, slots, withheld, &mut cells)?;
+            record.statics = Some(Box::new(Record { cells, statics: None, ..*record }));
+        }
+        Ok(())
+    }
+
+    /// Adds the columns after the key.
+    fn push_data(
+        &self,
+        layout: &Layout,
+        sources: &[Option<Source>],
+        slots: &[Option<Datum<'_>>],
+        withheld: &[usize],
         cells: &mut Cells,
-    ) -> Result<Option<i64>, Reject> {
-        for (column, source) in self.layout.data().iter().zip(&self.data) {
-            let Some(Source { slot, options, optional }) = source else {
+    ) -> Result<(), Reject> {
+        for (column, source) in layout.data().iter().zip(sources) {
+            let Some(Source { value, optional }) = source else {
                 cells.push(Cell::Unset);
                 continue;
             };
-            if withheld.contains(slot) {
-                cells.push(self.withheld(*slot)?);
-                continue;
-            }
-            let Some(datum) = &slots[*slot] else {
-                let absent = if *optional { Some(Cell::Unset) } else { self.absent };
-                cells.push(absent.ok_or_else(|| self.incomplete(*slot))?);
-                continue;
+            let left_out =
+                |slot| if *optional { Ok(Cell::Unset) } else { self.absent.ok_or_else(|| self.incomplete(slot)) };
+            let stand_in = match value {
+                Value::Field { slot, .. } if withheld.contains(slot) => Some(self.withheld(*slot)?),
+                Value::Field { slot, options } => match &slots[*slot] {
+                    None => Some(left_out(*slot)?),
+                    Some(datum) => {
+                        let stored = cells.push_with(|out| value::encode(datum, &column.cql_type, options, out));
+                        let reject = |message| Reject::in_field(Cause::Value, self.projection.name(*slot), message);
+                        (!stored.map_err(reject)?).then_some(self.null)
+                    }
+                },
+                Value::Computed(computed) => match self.check_fields(computed, slots, withheld) {
+                    Ok(()) => (!cells.push_with(|out| computed.encode(slots, out))?).then_some(self.null),
+                    // If the record says nothing of any of its fields, it says nothing of the column.
+                    Err(reject) => match computed.slots().next() {
+                        Some(first) if computed.slots().all(|slot| withheld.contains(&slot)) => {
+                            Some(self.withheld(first)?)
+                        }
+                        Some(first) if computed.slots().all(|slot| slots[slot].is_none()) => Some(left_out(first)?),
+                        _ => return Err(reject),
+                    },
+                },
             };
-            let stored = cells.push_with(|out| value::encode(datum, &column.cql_type, options, out));
-            if !stored.map_err(|message| Reject::in_field(Cause::Value, self.projection.name(*slot), message))? {
-                cells.push(self.null);
+            if let Some(cell) = stand_in {
+                cells.push(cell);
             }
         }
-        check_size(&self.layout, cells)?;
-        match &self.expiry {
-            None => Ok(None),
-            Some(Expiry::At(field)) if slots[field.slot].is_none() && self.absent.is_none() => {
-                Err(self.incomplete(field.slot))
-            }
-            Some(expiry) => self.rules.expiry(expiry, date.unwrap_or(0), slots),
-        }
+        check_size(layout, cells)
     }
 
     /// Neither `absent` nor `on-invalid` may make a null of a value that is still there.
@@ -153,13 +220,13 @@ impl Mapping {
         if !self.whole_rows {
             return Ok(Cell::Unset);
         }
-        let message = format!("{WITHHELD}, and this table's strategy or ttl needs whole rows; {SEND_WHOLE_ROWS}");
+        let message =
+            format!("{WITHHELD}, and this table's strategy, ttl or `where` needs whole rows; {SEND_WHOLE_ROWS}");
         Err(Reject::in_field(Cause::Incomplete, self.projection.name(slot), message))
     }
 
     fn incomplete(&self, slot: usize) -> Reject {
-        let message =
-            "it is missing, and this table's strategy or ttl needs whole rows; send it, or set absent = \"null\"";
+        let message = "it is missing, and this table's strategy, ttl or `where` needs whole rows; send it, or set absent = \"null\"";
         Reject::in_field(Cause::Incomplete, self.projection.name(slot), message)
     }
 }

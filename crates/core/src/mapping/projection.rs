@@ -9,13 +9,16 @@
 //! | `contact` | nowhere, but its members are looked at as `contact.NAME` |
 //! | `Contact.Phone`, flat or nested | slot 1, unless the record also has `contact.phone` |
 //!
+//! A wanted field may have several names, of which the first that a record has takes the slot.
 //! Two fields with an equal claim to a slot are a fault.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use itertools::Itertools;
 use smallvec::SmallVec;
 
+use crate::config::FieldName;
 pub use crate::config::fold;
 use crate::model::{Cause, Datum, Reject, value};
 
@@ -23,20 +26,36 @@ use crate::model::{Cause, Datum, Reject, value};
 pub type Slots<'a> = SmallVec<[Option<Datum<'a>>; 24]>;
 
 /// A field's name or dotted path that a mapping reads.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Wanted {
-    pub name: String,
+    pub name: FieldName,
     /// Columns compete for a field. The date and the delete mark share theirs with whoever else reads it.
     pub for_column: bool,
 }
 
-/// How well a field's name fits a wanted one.
+/// How well a field's name fits a wanted one. An earlier alias beats any likeness to a later one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fit {
+pub struct Fit {
+    alias: Reverse<usize>,
+    likeness: Likeness,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Likeness {
     Folded,
     /// Folded, and it fits another column just as well.
     Shared,
     Exact,
+}
+
+/// One name of a wanted field.
+struct Alias<'a> {
+    slot: usize,
+    position: usize,
+    name: &'a str,
+    folded: String,
+    /// The number of the table whose columns compete for the field, if it is a column's.
+    column_of: Option<usize>,
 }
 
 /// What becomes of a field of some name.
@@ -61,9 +80,34 @@ pub struct Projection {
 
 impl Projection {
     pub fn new(wanted: Vec<Wanted>) -> Self {
+        Self::of_tables(&[&wanted])
+    }
+
+    /// One that has the slots of each of these, one after another.
+    pub fn joined(all: &[&Self]) -> Self {
+        let mut joined = Self::of_tables(&all.iter().map(|one| &one.wanted[..]).collect_vec());
+        if all.iter().any(|one| one.wants_all()) {
+            joined.want_all();
+        }
+        joined
+    }
+
+    fn of_tables(tables: &[&[Wanted]]) -> Self {
         let (mut routes, mut exact, mut folded) = (Vec::new(), HashMap::new(), HashMap::new());
-        let names: Vec<(&Wanted, String)> = wanted.iter().map(|want| (want, fold(&want.name))).collect();
-        for path in wanted.iter().flat_map(|want| parents(&want.name).chain([want.name.as_str()])).unique() {
+        let mut names = Vec::new();
+        let wanted = tables.iter().enumerate().flat_map(|(table, wanted)| wanted.iter().map(move |want| (table, want)));
+        for (slot, (table, want)) in wanted.enumerate() {
+            for (position, name) in want.name.all().iter().enumerate() {
+                names.push(Alias {
+                    slot,
+                    position,
+                    name,
+                    folded: fold(name),
+                    column_of: want.for_column.then_some(table),
+                });
+            }
+        }
+        for path in names.iter().flat_map(|alias| parents(alias.name).chain([alias.name])).unique() {
             let path_folded = fold(path);
             exact.insert(path.to_owned(), routes.len());
             routes.push(route(&names, Some(path), &path_folded));
@@ -72,7 +116,7 @@ impl Projection {
                 routes.len() - 1
             });
         }
-        Self { wanted, routes, exact, folded, other: None }
+        Self { wanted: tables.concat(), routes, exact, folded, other: None }
     }
 
     /// Makes the formats that pass over unwanted fields read them all.
@@ -103,6 +147,15 @@ impl Projection {
         &self.wanted[slot].name
     }
 
+    /// Every name that a slot's field may have.
+    pub fn aliases(&self, slot: usize) -> &[String] {
+        self.wanted[slot].name.all()
+    }
+
+    pub fn slot_count(&self) -> usize {
+        self.wanted.len()
+    }
+
     #[inline]
     pub fn empty_slots<'a>(&self) -> Slots<'a> {
         self.wanted.iter().map(|_| None).collect()
@@ -115,21 +168,31 @@ fn parents(path: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The route of the field named `exact`, or of any other field whose name folds to `folded`.
-fn route(names: &[(&Wanted, String)], exact: Option<&str>, folded: &str) -> Route {
-    let columns = || names.iter().filter(|(want, name)| want.for_column && name == folded);
-    let taken = columns().any(|(want, _)| Some(want.name.as_str()) == exact);
+fn route(names: &[Alias<'_>], exact: Option<&str>, folded: &str) -> Route {
     let mut route = Route::default();
-    for (slot, (want, name)) in names.iter().enumerate() {
-        if Some(want.name.as_str()) == exact {
-            route.slots.push((slot, Fit::Exact));
-        } else if name == folded && !(want.for_column && taken) {
-            let shared = want.for_column && columns().count() > 1;
-            route.slots.push((slot, if shared { Fit::Shared } else { Fit::Folded }));
-        } else if parents(&want.name).any(|parent| Some(parent) == exact) {
-            route.inside.push((slot, Fit::Exact));
-        } else if parents(name).any(|parent| parent == folded) {
-            route.inside.push((slot, Fit::Folded));
+    for alias in names {
+        let fit = |likeness| (alias.slot, Fit { alias: Reverse(alias.position), likeness });
+        let is_rival = |other: &&Alias<'_>| {
+            alias.column_of.is_some()
+                && other.column_of == alias.column_of
+                && other.slot != alias.slot
+                && other.folded == folded
+        };
+        let mut rivals = names.iter().filter(is_rival);
+        if Some(alias.name) == exact {
+            route.slots.push(fit(Likeness::Exact));
+        } else if alias.folded == folded && !rivals.clone().any(|rival| Some(rival.name) == exact) {
+            route.slots.push(fit(if rivals.next().is_some() { Likeness::Shared } else { Likeness::Folded }));
+        } else if parents(alias.name).any(|parent| Some(parent) == exact) {
+            route.inside.push(fit(Likeness::Exact));
+        } else if parents(&alias.folded).any(|parent| parent == folded) {
+            route.inside.push(fit(Likeness::Folded));
         }
+    }
+    // Two aliases of one slot may both fit the field, which is not its own rival.
+    for claims in [&mut route.slots, &mut route.inside] {
+        claims.sort_by_key(|(slot, fit)| (*slot, Reverse(*fit)));
+        claims.dedup_by_key(|(slot, _)| *slot);
     }
     route
 }
@@ -156,7 +219,10 @@ impl Claims {
         let claim = &mut self.0[slot];
         let better = Some(fit) > claim.fit;
         if Some(fit) >= claim.fit {
-            *claim = Claim { fit: Some(fit), rival: (!better || fit == Fit::Shared).then(|| field.to_owned()) };
+            *claim = Claim {
+                fit: Some(fit),
+                rival: (!better || fit.likeness == Likeness::Shared).then(|| field.to_owned()),
+            };
         }
         better
     }
@@ -169,10 +235,14 @@ impl Claims {
             return Ok(());
         };
         let (name, rival) = (projection.name(slot), value::excerpt(rival));
-        let message = match fit {
-            Fit::Exact => "it is there twice; remove or rename one".to_owned(),
-            Fit::Folded => format!("both {rival} and another field could be meant; name one exactly in the settings"),
-            Fit::Shared => format!("{rival} fits both this and another column; name their fields exactly in `columns`"),
+        let message = match fit.likeness {
+            Likeness::Exact => "it is there twice; remove or rename one".to_owned(),
+            Likeness::Folded => {
+                format!("both {rival} and another field could be meant; name one exactly in the settings")
+            }
+            Likeness::Shared => {
+                format!("{rival} fits both this and another column; name their fields exactly in `columns`")
+            }
         };
         Err(Reject::in_field(Cause::Syntax, name, message))
     }

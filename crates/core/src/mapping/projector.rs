@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::change::Change;
 use super::rejected::Rejected;
+use super::set::Mapped;
 use super::table_mapping::Mapping;
 use crate::model::{Datum, Record};
 
@@ -29,9 +30,22 @@ impl Projector {
         &self.mapping
     }
 
+    /// See [`Mapping::change`].
     pub fn project(&mut self, slots: &[Option<Datum<'_>>], change: Change<'_>, now: i64) -> Result<Record, Rejected> {
-        let record = self.mapping.change(slots, change, now);
-        if self.sampled < SAMPLE && record.as_ref().is_ok_and(|record| !record.delete) {
+        self.mapping.change(slots, change, now).inspect(|record| self.sample(slots, record))
+    }
+
+    /// See [`Mapping::record`].
+    pub fn project_row(&mut self, slots: &[Option<Datum<'_>>], now: i64) -> Mapped {
+        let mapped = self.mapping.record(slots, now);
+        if let Ok(Some(record)) = &mapped {
+            self.sample(slots, record);
+        }
+        mapped
+    }
+
+    fn sample(&mut self, slots: &[Option<Datum<'_>>], record: &Record) {
+        if self.sampled < SAMPLE && !record.delete {
             for (filled, slot) in self.filled.iter_mut().zip(slots) {
                 *filled |= slot.is_some();
             }
@@ -40,7 +54,6 @@ impl Projector {
                 self.mapping.report_unfilled(|slot| self.filled[slot]);
             }
         }
-        record
     }
 }
 

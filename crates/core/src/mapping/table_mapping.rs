@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use super::computed::{Computed, ExpressionField};
 use super::dates::{DateRules, Expiry, TimeField};
 use super::notices::Notices;
 use super::presence::Presence;
-use super::projection::{Projection, Wanted};
+use super::projection::Projection;
+use super::slots::{Reading, SlotPlan, Source};
 use super::unsigned;
-use crate::config::{Absent, DateField, Nulls, StreamSettings, TableSettings, Ttl};
+use crate::config::{Absent, DateField, DeleteWhen, Nulls, StreamSettings, TableSettings, Ttl, TtlLength};
 use crate::error::{Code, Error, Result};
-use crate::model::{Cell, Channel, CqlType, Layout, ValueOptions};
+use crate::model::{Cell, Channel, Column, CqlType, Layout, Part, ValueOptions};
 
 /// What a table's strategy asks of its records.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,13 +22,12 @@ pub struct Requirements {
     pub whole_rows: bool,
 }
 
-/// Where a column's values come from.
+/// What makes a record a delete.
 #[derive(Debug)]
-pub(super) struct Source {
-    pub(super) slot: usize,
-    pub(super) options: ValueOptions,
-    /// A record that lacks the field leaves the cell alone, whatever `absent` and the strategy say.
-    pub(super) optional: bool,
+pub(super) enum DeleteRule {
+    /// A slot, and the value in it that does.
+    Mark(usize, String),
+    Condition(Computed),
 }
 
 /// A column after the key that a field is to feed.
@@ -44,15 +45,25 @@ pub struct Mapping {
     pub(super) layout: Arc<Layout>,
     pub(super) channel: Channel,
     pub(super) key: Vec<Source>,
+    pub(super) key_slots: Vec<usize>,
     /// One for each column after the key; `None` where this channel leaves it alone.
     pub(super) data: Vec<Option<Source>>,
+    /// The same for the static columns.
+    pub(super) statics: Vec<Option<Source>>,
+    pub(super) readings: Vec<Reading>,
+    pub(super) expression_fields: Vec<ExpressionField>,
+    pub(super) only: Option<Computed>,
+    /// The `where` setting.
+    pub(super) condition: Option<Computed>,
     pub(super) rules: DateRules,
     /// Whether records get a date.
     pub(super) dated: bool,
     pub(super) date: Option<TimeField>,
     pub(super) expiry: Option<Expiry>,
-    /// The slot of the delete mark, and the value that makes a delete.
-    pub(super) delete_when: Option<(usize, String)>,
+    pub(super) snapshot_time: Option<i64>,
+    pub(super) delete_when: Option<DeleteRule>,
+    /// The slots that `delete-when` reads.
+    pub(super) delete_slots: Vec<usize>,
     pub(super) whole_rows: bool,
     pub(super) stream: Option<StreamSettings>,
     pub(super) null: Cell<'static>,
@@ -74,66 +85,79 @@ impl Mapping {
     ) -> Result<Self> {
         let own = settings.channel(channel);
         let usage = |message: &str| Error::new(Code::Config, message.to_owned());
-        let whole_rows = requirements.whole_rows || settings.ttl.is_some();
+        let whole_rows = requirements.whole_rows || settings.needs_whole_rows();
         if whole_rows && settings.nulls == Nulls::Keep {
-            return Err(usage("nulls = \"keep\" cannot work where the strategy or a ttl needs whole rows; remove it"));
-        }
-        let counts_from_date = matches!(settings.ttl, Some(Ttl::After(_)));
-        if counts_from_date && !settings.is_dated(channel) {
             return Err(usage(
-                "a ttl counts from each record's date; name its field with modified = { field = \"...\" }",
+                "nulls = \"keep\" cannot work where the strategy, a ttl or `where` needs whole rows; remove it",
             ));
         }
-
+        let counts_from_date = matches!(settings.ttl, Some(Ttl::After(..)));
+        if counts_from_date && channel == Channel::Stream && !settings.is_dated(channel) {
+            return Err(usage(
+                "a ttl counts from each record's date; name its field with modified = { field = \"...\" }, \
+                 which may be \"$timestamp\"",
+            ));
+        }
         own.check_centuries(&layout).map_err(|cause| Error::new(Code::Config, cause))?;
 
-        let mut wanted = Vec::new();
-        let mut slot = |name: &str, for_column| {
-            let want = Wanted { name: name.to_owned(), for_column };
-            wanted.iter().position(|other| *other == want).unwrap_or_else(|| {
-                wanted.push(want);
-                wanted.len() - 1
-            })
-        };
-        let mut source = |column: &str| {
-            let (field, options) = own.source_of(column)?;
-            Some(Source { slot: slot(field, true), options, optional: false })
-        };
-        let key = layout.key().iter().map(|column| {
+        let mut plan = SlotPlan::new(&own, &layout);
+        let mut key = Vec::new();
+        for column in layout.key() {
             let unmapped = || usage(&format!("the column `{}` is part of the key, so it cannot be false", column.name));
-            source(&column.name).ok_or_else(unmapped)
-        });
-        let mut key: Vec<Source> = key.collect::<Result<_>>()?;
-        key.iter_mut().for_each(|source| source.options.is_key = true);
-        let data: Vec<_> = layout.data().iter().map(|column| source(&column.name)).collect();
-        if let Some((column, _)) = layout.data().iter().zip(&data).find(|(_, source)| whole_rows && source.is_none()) {
-            return Err(usage(&format!(
-                "`{}` is false for one channel only, but the strategy or a ttl needs whole rows; \
-                 feed it in both, or set it to false for the table",
-                column.name
-            )));
+            key.push(plan.of_column(column)?.ok_or_else(unmapped)?);
         }
-        let delete_when = own.delete_when.as_ref().map(|mark| (slot(&mark.field, false), mark.equals.clone()));
+        let mut sources_of = |columns: &[Column]| {
+            let source = |column: &Column| match plan.of_column(column)? {
+                None if whole_rows => Err(usage(&format!(
+                    "`{}` is false for one channel only, but the strategy, a ttl or `where` needs whole rows; \
+                     feed it in both, or set it to false for the table",
+                    column.name
+                ))),
+                source => Ok(source),
+            };
+            columns.iter().map(source).collect::<Result<Vec<_>>>()
+        };
+        let data = sources_of(layout.data())?;
+        let statics = sources_of(layout.statics.as_ref().map_or(&[], |statics| statics.data()))?;
+
+        let only = own.only.as_ref().map(|sql| plan.of_condition("only", sql)).transpose()?;
+        let condition = settings.condition.as_ref().map(|sql| plan.of_condition("where", sql)).transpose()?;
+        let delete_when = match &own.delete_when {
+            None => None,
+            Some(DeleteWhen::Mark(mark)) => Some(DeleteRule::Mark(plan.of_record(&mark.field), mark.equals.clone())),
+            Some(DeleteWhen::Condition(sql)) => Some(DeleteRule::Condition(plan.of_condition("delete-when", sql)?)),
+        };
+        let delete_slots = match &delete_when {
+            None => Vec::new(),
+            Some(DeleteRule::Mark(slot, _)) => vec![*slot],
+            Some(DeleteRule::Condition(condition)) => condition.slots().collect(),
+        };
         let mut time_field = |field: &DateField| TimeField {
-            name: field.field.clone(),
-            slot: slot(&field.field, false),
+            name: field.field.to_string(),
+            slot: plan.of_record(&field.field),
             time_format: field.time_format(own.timezone),
         };
         let dated = (requirements.dates || counts_from_date) && settings.is_dated(channel);
         let date = own.modified.as_ref().filter(|_| dated).map(&mut time_field);
-        let expiry = settings.ttl.as_ref().map(|ttl| match ttl {
-            Ttl::After(length) => Expiry::After(*length),
-            Ttl::At(field) => Expiry::At(time_field(field)),
-        });
+        let expiry = match &settings.ttl {
+            None => None,
+            Some(Ttl::At(field)) => Some(Expiry::At(time_field(field))),
+            Some(Ttl::After(TtlLength::Fixed(length), _)) => Some(Expiry::After(*length)),
+            Some(Ttl::After(TtlLength::InField(field), _)) => {
+                Some(Expiry::AfterSeconds { name: field.to_string(), slot: plan.of_record(field) })
+            }
+        };
+        let SlotPlan { wanted, readings, expression_fields, .. } = plan;
         if let (Channel::Stream, Some(StreamSettings { unsigned: Some(listed), .. })) = (channel, &settings.stream) {
             unsigned::check(listed, &wanted, &own)?;
         }
         let unmapped =
             own.columns.iter().filter(|(_, setting)| setting.field_setting().is_none()).map(|(name, _)| name);
-        let expected = unmapped.chain(own.time_fields.iter().map(|time| &time.field)).map(String::as_str);
-
+        let times = own.time_fields.iter().flat_map(|time| time.field.all());
+        let expected = unmapped.chain(times).map(String::as_str);
+        let watched = expression_fields.iter().map(|field| (field.slot, &*wanted[field.slot].name));
         Ok(Self {
-            notices: Notices::new(layout.name.clone(), expected),
+            notices: Notices::new(layout.name.clone(), expected, watched),
             projection: Projection::new(wanted),
             timezone: own.timezone,
             rules: DateRules::new(settings),
@@ -142,6 +166,7 @@ impl Mapping {
             presence: None,
             absent: if own.absent == Absent::Null { Some(Cell::Null) } else { (!whole_rows).then_some(Cell::Unset) },
             stream: settings.stream.clone(),
+            key_slots: key.iter().flat_map(Source::slots).collect(),
             layout,
             channel,
             key,
@@ -151,6 +176,13 @@ impl Mapping {
             date,
             expiry,
             delete_when,
+            delete_slots,
+            statics,
+            readings,
+            expression_fields,
+            only,
+            condition,
+            snapshot_time: None,
         })
     }
 
@@ -175,11 +207,6 @@ impl Mapping {
 
     pub fn stream(&self) -> Option<&StreamSettings> {
         self.stream.as_ref()
-    }
-
-    /// The zone of this channel's times that name none.
-    pub fn timezone(&self) -> Option<chrono_tz::Tz> {
-        self.timezone
     }
 
     /// Whether the settings say `absent = "keep"`.
@@ -207,60 +234,51 @@ impl Mapping {
         self.date.as_ref()
     }
 
-    /// The name and the slot of each of the key's columns.
+    /// The name of each of the key's columns, with each slot that it depends on.
     pub fn key_columns(&self) -> impl Iterator<Item = (&str, usize)> {
-        self.layout.key().iter().map(|column| column.name.as_str()).zip(self.key_slots())
+        let columns = self.layout.key().iter().zip(&self.key);
+        columns.flat_map(|(column, source)| source.slots().into_iter().map(|slot| (column.name.as_str(), slot)))
     }
 
-    /// The slots of the key's columns, in order.
+    /// The slots that the key depends on.
     pub fn key_slots(&self) -> impl Iterator<Item = usize> {
-        self.key.iter().map(|source| source.slot)
+        self.key_slots.iter().copied()
     }
 
     /// The slots without which no record can be made.
     pub fn required_slots(&self) -> impl Iterator<Item = usize> {
-        self.key_slots().chain(self.date.as_ref().map(|date| date.slot))
+        let is_optional =
+            |slot: usize| self.expression_fields.iter().any(|field| field.slot == slot && field.is_optional);
+        self.key_slots().filter(move |slot| !is_optional(*slot)).chain(self.date.as_ref().map(|date| date.slot))
     }
 
-    /// The type and the settings of each column that a slot feeds.
+    /// The type and the settings with which each column or expression reads a slot.
     pub fn columns_of(&self, slot: usize) -> impl Iterator<Item = (&CqlType, &ValueOptions)> {
-        let sources = self.key.iter().map(Some).chain(self.data.iter().map(Option::as_ref));
-        sources.zip(&self.layout.columns).filter_map(move |(source, column)| {
-            source.filter(|source| source.slot == slot).map(|source| (&column.cql_type, &source.options))
-        })
+        let readings = self.readings.iter().filter(move |reading| reading.slot == slot);
+        readings.map(|reading| (&reading.cql_type, &reading.options))
     }
 
-    /// The column for which a slot may hold a [`Datum::Wire`].
-    pub fn only_column(&self, slot: usize) -> Option<(&CqlType, &ValueOptions)> {
-        let mut columns = self.columns_of(slot);
-        columns.next().filter(|_| columns.next().is_none())
-    }
-
-    /// Whether a slot may hold a [`Datum::Instant`].
-    pub fn takes_instant(&self, slot: usize) -> bool {
+    /// Whether a slot may hold a [`Datum::Instant`](crate::model::Datum::Instant).
+    pub(super) fn takes_instant(&self, slot: usize) -> bool {
         self.date.as_ref().is_some_and(|date| date.slot == slot && date.time_format.format.is_none())
-            && !matches!(&self.expiry, Some(Expiry::At(field)) if field.slot == slot)
-            && self.delete_when.as_ref().is_none_or(|(mark, _)| *mark != slot)
+            && self.expiry_slot() != Some(slot)
+            && !self.delete_slots.contains(&slot)
     }
 
-    /// Whether a field is read, and by no column that takes bytes.
-    pub fn reads_as_text(&self, field: &str) -> bool {
-        let Some(route) = self.projection.find(field).map(|route| self.projection.route(route)) else { return false };
-        let mut columns = route.slots.iter().flat_map(|(slot, _)| self.columns_of(*slot));
-        !route.slots.is_empty() && !columns.any(|(ty, options)| ty.has(&[CqlType::Blob]) || options.encoding.is_some())
+    /// The slot of the field that says when a record expires, if one does.
+    pub(super) fn expiry_slot(&self) -> Option<usize> {
+        match self.expiry.as_ref()? {
+            Expiry::After(_) => None,
+            Expiry::AfterSeconds { slot, .. } | Expiry::At(TimeField { slot, .. }) => Some(*slot),
+        }
     }
 
-    /// Whether a field is read by a column that takes a UUID.
-    pub fn reads_as_uuid(&self, field: &str) -> bool {
-        let slots = self.projection.find(field).into_iter().flat_map(|route| &self.projection.route(route).slots);
-        slots.flat_map(|(slot, _)| self.columns_of(*slot)).any(|(ty, _)| ty.has(&[CqlType::Uuid, CqlType::TimeUuid]))
-    }
-
-    /// The columns after the key that are not left alone.
-    pub fn mapped_columns(&self) -> impl Iterator<Item = MappedColumn<'_>> {
-        self.layout.data().iter().zip(&self.data).enumerate().filter_map(|(index, (column, source))| {
-            let field = self.projection.name(source.as_ref()?.slot);
-            Some(MappedColumn { place: self.key.len() + index, column: &column.name, field })
+    /// The columns after the key that depend on a field, in this mapping's layout or in that of its statics.
+    pub fn mapped_columns<'a>(&'a self, layout: &'a Layout) -> impl Iterator<Item = MappedColumn<'a>> {
+        let sources = if layout.part == Part::Statics { &self.statics } else { &self.data };
+        layout.data().iter().zip(sources).enumerate().filter_map(|(index, (column, source))| {
+            let field = self.projection.name(*source.as_ref()?.slots().first()?);
+            Some(MappedColumn { place: layout.key_len + index, column: &column.name, field })
         })
     }
 
@@ -269,16 +287,18 @@ impl Mapping {
         if self.stated_absent == Absent::Keep {
             return;
         }
-        if let Some((slot, _)) = self.delete_when.as_ref().filter(|(slot, _)| !filled(*slot)) {
+        if let Some(slot) = self.delete_slots.first().filter(|_| !self.delete_slots.iter().any(|slot| filled(*slot))) {
             self.notices.no_delete_mark(self.projection.name(*slot));
         }
         // A load that tracks its fields reports them itself, once it has read every row.
         if self.presence.is_some() {
             return;
         }
-        for (column, source) in self.layout.data().iter().zip(&self.data) {
-            if let Some(source) = source.as_ref().filter(|source| !source.optional && !filled(source.slot)) {
-                self.notices.unfilled_column(&column.name, self.projection.name(source.slot));
+        let statics = self.layout.statics.iter().flat_map(|statics| statics.data()).zip(&self.statics);
+        for (column, source) in self.layout.data().iter().zip(&self.data).chain(statics) {
+            let slots = source.iter().filter(|source| !source.optional).flat_map(Source::slots);
+            if let Some(slot) = slots.into_iter().find(|slot| !filled(*slot)) {
+                self.notices.unfilled_column(&column.name, self.projection.name(slot));
             }
         }
     }

@@ -18,12 +18,12 @@ pub fn names_field(listed: &str, field: &str) -> bool {
 /// Fails if a listed name is no field of the mapping. Any list states that all other fields have a sign, so a misspelt
 /// name would let a wrong number through.
 pub(super) fn check(listed: &[String], wanted: &[Wanted], settings: &ChannelSettings) -> Result<()> {
-    let fields = || wanted.iter().map(|want| want.name.as_str());
+    let fields = || wanted.iter().flat_map(|want| want.name.all()).map(String::as_str);
     let Some(unknown) = listed.iter().find(|name| !fields().any(|field| names_field(name, field))) else {
         return Ok(());
     };
-    let hint = match settings.source_of(unknown) {
-        Some((field, _)) if field != unknown => format!("; that column is fed by `{field}`, so list that"),
+    let hint = match settings.field_of(unknown) {
+        Some((field, _)) if *field != **unknown => format!("; that column is fed by `{field}`, so list that"),
         _ => suggest(unknown.rsplit('.').next().unwrap_or(unknown), fields()),
     };
     Err(Error::new(

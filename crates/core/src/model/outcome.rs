@@ -29,11 +29,15 @@ pub enum Outcome {
     Skipped,
     /// Bad data, set aside with its reason.
     Rejected,
+    /// Not about this table, according to its `only` setting.
+    Filtered,
+    /// From another source, for a row that the main source does not have. It is set aside, to be replayed.
+    Orphan,
 }
 
 impl Outcome {
     #[doc(hidden)]
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Written,
         Self::Deleted,
         Self::Unchanged,
@@ -43,6 +47,8 @@ impl Outcome {
         Self::Superseded,
         Self::Skipped,
         Self::Rejected,
+        Self::Filtered,
+        Self::Orphan,
     ];
 
     /// The name in summaries and metric labels.
@@ -57,6 +63,8 @@ impl Outcome {
             Self::Superseded => "superseded",
             Self::Skipped => "skipped",
             Self::Rejected => "rejected",
+            Self::Filtered => "filtered",
+            Self::Orphan => "orphan",
         }
     }
 }
@@ -115,6 +123,8 @@ pub enum Cause {
     Incomplete,
     /// Cassandra would not take the record.
     Refused,
+    /// Nothing is wrong with the record, but the main source does not have its row.
+    Orphan,
 }
 
 /// Why a record is set aside. It prints without the record's values.
@@ -133,6 +143,11 @@ impl Reject {
 
     pub fn in_field(cause: Cause, field: &str, message: impl Into<Reason>) -> Self {
         Self { field: Some(field.to_owned()), ..Self::new(cause, message) }
+    }
+
+    /// How the record is counted.
+    pub fn outcome(&self) -> Outcome {
+        if self.cause == Cause::Orphan { Outcome::Orphan } else { Outcome::Rejected }
     }
 
     /// The message, after its field.

@@ -129,12 +129,14 @@ pub struct Record {
     pub expires: Option<i64>,
     /// One cell for each column of the table's layout; a delete has only the key's.
     pub cells: Cells,
+    /// What it says of its partition's static columns: a record of the layout's `statics`, with a version of its own.
+    pub statics: Option<Box<Self>>,
 }
 
 impl Record {
     /// A load's record with no date, for the key at the start of `cells`.
     pub fn of_key(cells: Cells, delete: bool) -> Self {
-        Self { version: Version::UNDATED, channel: Channel::Batch, delete, expires: None, cells }
+        Self { version: Version::UNDATED, channel: Channel::Batch, delete, expires: None, cells, statics: None }
     }
 
     /// Whether the row may be gone by `now`, as Cassandra counts a TTL in whole seconds of its own clock.

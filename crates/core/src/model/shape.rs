@@ -1,4 +1,4 @@
-//! Tables: their names, their columns, and the part of them that lastword writes.
+//! Tables: their names and their columns.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -15,9 +15,35 @@ use super::identifier::quoted;
 pub struct TableName {
     pub keyspace: String,
     pub table: String,
+    /// The third part of `KEYSPACE.TABLE.SOURCE`, which names the table as one of its other sources writes it. Each
+    /// source has its own state, consumer group and rejects under such a name.
+    pub source: Option<String>,
 }
 
 impl TableName {
+    /// Stands in the place of a source in the name under which a table's static columns have their state.
+    pub const STATIC: &str = "static";
+
+    pub fn new(keyspace: impl Into<String>, table: impl Into<String>) -> Self {
+        Self { keyspace: keyspace.into(), table: table.into(), source: None }
+    }
+
+    pub fn with_source(&self, source: &str) -> Self {
+        Self { source: Some(source.to_owned()), ..self.clone() }
+    }
+
+    pub fn without_source(&self) -> Self {
+        Self { source: None, ..self.clone() }
+    }
+
+    /// `TABLE` or `TABLE.SOURCE`, with no quotes.
+    pub fn within_keyspace(&self) -> String {
+        match &self.source {
+            Some(source) => format!("{}.{source}", self.table),
+            None => self.table.clone(),
+        }
+    }
+
     /// The name as it goes into a statement.
     pub fn cql(&self) -> String {
         format!("{}.{}", quoted(&self.keyspace), quoted(&self.table))
@@ -34,10 +60,20 @@ impl FromStr for TableName {
             let legal = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             legal.then_some(name)
         };
-        text.split_once('.')
-            .and_then(|(keyspace, table)| Some(Self { keyspace: part(keyspace)?, table: part(table)? }))
-            .ok_or_else(|| format!("`{text}` is not a table's name; write KEYSPACE.TABLE, such as shop.person"))
+        let name = || match text.split('.').collect::<Vec<_>>()[..] {
+            [keyspace, table] => Some(Self::new(part(keyspace)?, part(table)?)),
+            [keyspace, table, source] if is_source_name(source) => {
+                Some(Self::new(part(keyspace)?, part(table)?).with_source(source))
+            }
+            _ => None,
+        };
+        name().ok_or_else(|| format!("`{text}` is not a table's name; write KEYSPACE.TABLE, such as shop.person"))
     }
+}
+
+/// A source's name becomes part of the names of files and of consumer groups.
+pub fn is_source_name(name: &str) -> bool {
+    (1..=48).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 impl TryFrom<String> for TableName {
@@ -51,7 +87,8 @@ impl TryFrom<String> for TableName {
 impl fmt::Display for TableName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let part = |name: &str| if name == name.to_ascii_lowercase() { name.to_owned() } else { quoted(name) };
-        write!(f, "{}.{}", part(&self.keyspace), part(&self.table))
+        write!(f, "{}.{}", part(&self.keyspace), part(&self.table))?;
+        self.source.as_ref().map_or(Ok(()), |source| write!(f, ".{source}"))
     }
 }
 
@@ -91,65 +128,6 @@ pub struct TableShape {
     pub readded: BTreeMap<String, i64>,
 }
 
-/// The names of the columns that a strategy keeps for itself.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct OwnColumns {
-    pub version: Option<String>,
-    pub deleted: Option<String>,
-    pub channel: Option<String>,
-}
-
-impl OwnColumns {
-    pub fn iter(&self) -> impl Iterator<Item = &String> {
-        [&self.version, &self.deleted, &self.channel].into_iter().flatten()
-    }
-}
-
-/// The columns that records fill, in the order of a record's cells.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Layout {
-    pub name: TableName,
-    /// The partition key, then the clustering columns, then the other mapped columns.
-    pub columns: Vec<Column>,
-    /// Every column of the table, mapped or not, in the order of [`TableShape::columns`].
-    pub all_columns: Vec<Column>,
-    /// How many of the columns make the partition key.
-    pub partition_len: usize,
-    /// How many of the columns make a record's key.
-    pub key_len: usize,
-    pub own: OwnColumns,
-}
-
-impl Layout {
-    pub fn new(name: TableName, columns: Vec<Column>, own: OwnColumns) -> Self {
-        let partition_len = columns.iter().filter(|column| column.kind == ColumnKind::Partition).count();
-        let key_len = columns.iter().filter(|column| column.is_key()).count();
-        Self { name, all_columns: columns.clone(), columns, partition_len, key_len, own }
-    }
-
-    pub fn key(&self) -> &[Column] {
-        &self.columns[..self.key_len]
-    }
-
-    /// The mapped columns that are not part of the key.
-    pub fn data(&self) -> &[Column] {
-        &self.columns[self.key_len..]
-    }
-
-    /// Whether its rows have columns that only other clients write.
-    pub fn is_shared(&self) -> bool {
-        self.unmapped().next().is_some()
-    }
-
-    /// The columns of a row that only other clients write.
-    pub fn unmapped(&self) -> impl Iterator<Item = &Column> + Clone {
-        self.all_columns.iter().filter(|column| {
-            let is_ours = self.columns.contains(column) || self.own.iter().any(|name| *name == column.name);
-            column.kind == ColumnKind::Regular && !is_ours
-        })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -163,7 +141,7 @@ mod tests {
 
     #[test]
     fn a_name_cannot_carry_cql() {
-        for text in ["person", "a.b.c", "a.", "a.b; DROP TABLE c", "a.\"b\"\"\""] {
+        for text in ["person", "a.b.c.d", "a.b.c;", "a.", "a.b; DROP TABLE c", "a.\"b\"\"\""] {
             assert!(text.parse::<TableName>().is_err(), "{text}");
         }
         assert_eq!(quoted("a\"b"), "\"a\"\"b\"");

@@ -44,7 +44,7 @@ pub fn read_container(mut output: BatchChunker<'_, '_>, input: &mut dyn Read) ->
 fn read_blocks(output: &mut BatchChunker<'_, '_>, input: &mut BufReader<Watched<'_>>) -> Result<()> {
     let Header { schema, codec, sync, meta } = Header::read(input).map_err(|cause| output.at.damaged("Avro", cause))?;
     lakes::check_metadata(|key| entry(&meta, key)).map_err(|cause| output.at.refuse(cause))?;
-    let legacy = Legacy::of(|key| entry(&meta, key), output.at.mapping().timezone());
+    let legacy = Legacy::of(|key| entry(&meta, key), output.at.mappings().timezone());
     let codec: Codec = codec.parse().map_err(|_| {
         output.at.refuse(format!("its codec is {}; write it with null, deflate, snappy or zstandard", excerpt(&codec)))
     })?;

@@ -10,8 +10,7 @@ use crate::file::typed::TypedRows;
 use crate::format_of;
 use lastword_core::config::FileFormat;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::mapping::Rejected;
-use lastword_core::model::Record;
+use lastword_core::mapping::{Mapped, MappedRow};
 
 /// Rows that follow each other in one file.
 #[derive(Debug)]
@@ -30,12 +29,14 @@ pub enum Body {
     Typed(TypedRows),
 }
 
-/// One row of the input.
+/// One row of the input, as one of the tables reads it.
 #[derive(Debug)]
 pub struct Row<'a> {
     /// Counts from 0, over all files.
     pub number: u64,
-    pub record: Result<Record, Rejected>,
+    /// Which of the mappings has read it.
+    pub table: usize,
+    pub record: Mapped,
     pub origin: Origin<'a>,
 }
 
@@ -74,7 +75,7 @@ impl Chunk {
         matches!(self.file.syntax, Syntax::Csv(_)) || matches!(self.body, Body::Typed(_))
     }
 
-    /// Hands over each row in order, and stops if `each` fails.
+    /// Hands over each row in order, once for each table, and stops if `each` fails.
     pub fn convert(&self, now: i64, each: &mut dyn FnMut(Row<'_>) -> Result<()>) -> Result<()> {
         match &self.file.syntax {
             Syntax::Csv(header) => {
@@ -82,8 +83,8 @@ impl Chunk {
                 self.each_row(now, Some(&header.raw), |row| reader.read(row, now), each)
             }
             Syntax::JsonLines(folders) => {
-                let mut reader = JsonReader::new(Arc::clone(&self.file.options.mapping));
-                self.each_row(now, None, |row| reader.read_in(folders, row, now).map_err(Misread::Row), each)
+                let mut reader = JsonReader::new(Arc::clone(&self.file.options.mappings));
+                self.each_row(now, None, |row| Ok(reader.read_in(folders, row, now)), each)
             }
         }
     }
@@ -92,21 +93,21 @@ impl Chunk {
         &self,
         now: i64,
         header: Option<&[u8]>,
-        mut read: impl FnMut(&[u8]) -> Result<Record, Misread>,
+        mut read: impl FnMut(&[u8]) -> Result<MappedRow, Misread>,
         each: &mut dyn FnMut(Row<'_>) -> Result<()>,
     ) -> Result<()> {
         let mut next = self.first_row;
-        let mut take = |line, raw: &[u8], record| {
-            let number = next;
+        let mut take = |line, raw: &[u8], row: MappedRow| {
+            let (number, origin) = (next, Origin { file: &self.file.name, line, raw, header });
             next += 1;
-            each(Row { number, record, origin: Origin { file: &self.file.name, line, raw, header } })
+            row.into_iter().enumerate().try_for_each(|(table, record)| each(Row { number, table, record, origin }))
         };
         match &self.body {
             Body::Text(bytes, rows) => rows.iter().try_for_each(|(line, place)| {
                 let raw = &bytes[place.clone()];
                 match read(raw) {
-                    Ok(record) => take(*line, raw, Ok(record)),
-                    Err(Misread::Row(rejected)) => take(*line, raw, Err(rejected)),
+                    Ok(row) => take(*line, raw, row),
+                    Err(Misread::Row(reject)) => take(*line, raw, self.file.options.mappings.reject_for_all(reject)),
                     Err(Misread::File(sign)) => {
                         Err(Error::new(Code::BadFile, format!("{}, line {line}: {sign}", self.file.name)))
                     }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use lastword_core::config::TableSettings;
-use lastword_core::mapping::Mapping;
+use lastword_core::mapping::{Mapping, MappingSet};
 
 use super::csv::Style;
 
-/// A table's mapping, and what its settings say of text files.
+/// The mappings of a load's tables, and what their settings say of text files.
 #[derive(Debug)]
 pub struct FileOptions {
-    pub mapping: Arc<Mapping>,
+    pub mappings: Arc<MappingSet>,
     pub csv: Style,
     /// What text files are declared to be in.
     pub(super) encoding: Option<&'static encoding_rs::Encoding>,
@@ -18,6 +18,12 @@ pub struct FileOptions {
 
 impl FileOptions {
     pub fn new(mapping: Arc<Mapping>, settings: &TableSettings) -> Arc<Self> {
-        Arc::new(Self { csv: Style::new(settings, mapping.layout()), encoding: settings.batch.encoding, mapping })
+        Self::for_tables(vec![mapping], settings)
+    }
+
+    /// `settings` are those of the first table. The others must read text alike.
+    pub fn for_tables(mappings: Vec<Arc<Mapping>>, settings: &TableSettings) -> Arc<Self> {
+        let csv = Style::new(settings, mappings[0].layout());
+        Arc::new(Self { csv, encoding: settings.batch.encoding, mappings: Arc::new(MappingSet::new(mappings)) })
     }
 }

@@ -11,8 +11,8 @@ use crate::folders::Folders;
 use crate::format_of;
 use crate::{JsonReader, Origin};
 use lastword_core::config::{BatchSettings, FileFormat};
-use lastword_core::mapping::Rejected;
-use lastword_core::model::{Cause, Record, Reject};
+use lastword_core::mapping::Mapped;
+use lastword_core::model::{Cause, Reject};
 
 pub struct Rereader {
     options: Arc<FileOptions>,
@@ -24,22 +24,23 @@ pub struct Rereader {
 
 impl Rereader {
     pub fn new(options: Arc<FileOptions>, settings: &BatchSettings) -> Self {
-        Self { json: JsonReader::new(Arc::clone(&options.mapping)), options, format: settings.format, last: None }
+        Self { json: JsonReader::new(Arc::clone(&options.mappings)), options, format: settings.format, last: None }
     }
 
-    pub fn read(&mut self, origin: &Origin<'_>, now: i64) -> Result<Record, Rejected> {
+    pub fn read(&mut self, origin: &Origin<'_>, now: i64) -> Mapped {
         let row = self.decoded(origin.raw);
         let syntax = |message: String| Reject::new(Cause::Syntax, message);
-        let folders = Folders::of(origin.file, self.options.mapping.projection()).map_err(syntax)?;
-        let Some(kept) = origin.header else { return self.json.read_in(&folders, &row, now) };
+        let folders = || Folders::of(origin.file, self.options.mappings.projection()).map_err(syntax);
+        let Some(kept) = origin.header else { return self.json.read_in(&folders()?, &row, now).swap_remove(0) };
         let last = match self.last.take().filter(|(file, header, _)| file == origin.file && header == kept) {
             Some(same) => same,
-            None => (origin.file.to_owned(), kept.to_owned(), self.header(origin.file, kept, &folders)?),
+            None => (origin.file.to_owned(), kept.to_owned(), self.header(origin.file, kept, &folders()?)?),
         };
-        RowReader::new(&self.options, &self.last.insert(last).2).read(&row, now).map_err(|misread| match misread {
-            Misread::Row(rejected) => rejected,
-            Misread::File(sign) => syntax(sign).into(),
-        })
+        match RowReader::new(&self.options, &self.last.insert(last).2).read(&row, now) {
+            Ok(mut records) => records.swap_remove(0),
+            Err(Misread::Row(reject)) => Err(reject.into()),
+            Err(Misread::File(sign)) => Err(syntax(sign).into()),
+        }
     }
 
     fn header(&self, file: &str, kept: &[u8], folders: &Folders) -> Result<Header, Reject> {

@@ -2,6 +2,8 @@
 //!
 //! No tree is built. Each member stays a slice of the input, and only those on the way to a wanted field are opened.
 
+use std::sync::Arc;
+
 use serde::Deserializer;
 use serde_json::value::RawValue;
 
@@ -39,12 +41,16 @@ fn syntax_in(text: &str, error: &serde_json::Error) -> Reject {
 #[derive(Clone, Copy)]
 pub struct Wanted<'a> {
     pub projection: &'a Projection,
-    pub notices: &'a Notices,
+    pub mappings: &'a [Arc<Mapping>],
 }
 
 impl<'a> Wanted<'a> {
-    pub fn by(mapping: &'a Mapping) -> Self {
-        Self { projection: mapping.projection(), notices: mapping.notices() }
+    pub fn by(mapping: &'a Arc<Mapping>) -> Self {
+        Self { projection: mapping.projection(), mappings: std::slice::from_ref(mapping) }
+    }
+
+    fn notices(self) -> impl Iterator<Item = &'a Notices> {
+        self.mappings.iter().map(|mapping| mapping.notices())
     }
 }
 
@@ -158,8 +164,10 @@ impl JsonDecoder {
         }
         let route = wanted.projection.find(&self.path);
         match route {
-            None => wanted.notices.unused_field(&self.path),
-            Some(route) if !wanted.projection.feeds_column(route) => wanted.notices.field_without_column(&self.path),
+            None => wanted.notices().for_each(|notices| notices.unused_field(&self.path)),
+            Some(route) if !wanted.projection.feeds_column(route) => {
+                wanted.notices().for_each(|notices| notices.field_without_column(&self.path));
+            }
             Some(_) => {}
         }
         if position < REMEMBERED && self.path.len() < REMEMBERED {

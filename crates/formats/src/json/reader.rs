@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use lastword_core::mapping::{Change, Mapping, Projector, Rejected};
-use lastword_core::model::Record;
+use lastword_core::mapping::{Mapped, MappedRow, MappingSet, Projector};
 
 use super::decoder::{JsonDecoder, Wanted};
 use crate::folders::Folders;
@@ -12,24 +11,35 @@ use crate::limits::text_of;
 /// Reads JSON objects, reusing its buffers from one to the next.
 #[derive(Debug)]
 pub struct JsonReader {
+    mappings: Arc<MappingSet>,
     decoder: JsonDecoder,
-    projector: Projector,
+    /// One for each mapping.
+    projectors: Vec<Projector>,
 }
 
 impl JsonReader {
-    pub fn new(mapping: Arc<Mapping>) -> Self {
-        Self { decoder: JsonDecoder::default(), projector: Projector::new(mapping) }
+    pub fn new(mappings: Arc<MappingSet>) -> Self {
+        let projectors = mappings.mappings().iter().cloned().map(Projector::new).collect();
+        Self { mappings, decoder: JsonDecoder::default(), projectors }
     }
 
-    /// Reads one JSON object.
-    pub fn read(&mut self, value: &[u8], now: i64) -> Result<Record, Rejected> {
-        self.read_in(&Folders::default(), value, now)
+    /// Reads one JSON object for the first table.
+    pub fn read(&mut self, value: &[u8], now: i64) -> Mapped {
+        self.read_in(&Folders::default(), value, now).swap_remove(0)
     }
 
     /// Reads one JSON object of a file that lies in these folders.
-    pub(crate) fn read_in(&mut self, folders: &Folders, value: &[u8], now: i64) -> Result<Record, Rejected> {
-        let mut slots = self.decoder.fields(Wanted::by(self.projector.mapping()), text_of(value)?, &[])?;
+    pub(crate) fn read_in(&mut self, folders: &Folders, value: &[u8], now: i64) -> MappedRow {
+        let wanted = Wanted { projection: self.mappings.projection(), mappings: self.mappings.mappings() };
+        let mut slots = match text_of(value).and_then(|text| self.decoder.fields(wanted, text, &[])) {
+            Ok(slots) => slots,
+            Err(reject) => return self.mappings.reject_for_all(reject),
+        };
         folders.fill(&mut slots);
-        self.projector.project(&slots, Change::default(), now)
+        let mut row = MappedRow::new();
+        for (projector, (_, own)) in self.projectors.iter_mut().zip(self.mappings.iter()) {
+            row.push(projector.project_row(&slots[own], now));
+        }
+        row
     }
 }

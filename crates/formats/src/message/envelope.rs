@@ -137,3 +137,12 @@ pub fn unpack_decimals(slots: &mut [Option<Datum<'_>>]) {
         }
     }
 }
+
+/// The `source` of an event of any kind, even one that changes no row.
+pub fn source_of(envelope: &str) -> Option<Box<RawValue>> {
+    #[derive(serde::Deserialize)]
+    struct Envelope {
+        source: Box<RawValue>,
+    }
+    serde_json::from_str::<Envelope>(envelope).ok().map(|envelope| envelope.source)
+}

@@ -24,7 +24,7 @@ impl TopicReader {
         envelope: &PlainJson<'_>,
         message: &RawMessage<'_>,
         now: i64,
-    ) -> Result<Record, ReadError> {
+    ) -> Result<Option<Record>, ReadError> {
         let event = Event::parse(&envelope.json)?;
         if let Some(refusal) = self.unknown_connector(&event) {
             self.remarks.hazard = Some(refusal.clone());
@@ -62,7 +62,7 @@ impl TopicReader {
         provenance: Provenance<'_>,
         message: &RawMessage<'_>,
         now: i64,
-    ) -> Result<Record, ReadError> {
+    ) -> Result<Option<Record>, ReadError> {
         let mut extras = self.extras(message)?;
         extras.extend(event.source.filter(|_| self.wants_source).map(|source| (SOURCE.into(), source.to_owned())));
         let change =
@@ -71,6 +71,9 @@ impl TopicReader {
         if by_commit {
             self.remarks.resolution = event.resolution;
         }
+        if self.is_event_filtered(event, provenance, message, &extras)? {
+            return Ok(None);
+        }
         let left = self.old_key(event, provenance, message, &extras)?;
         // A change of key is a delete and then an insert, and only the delete shows whether rows are whole.
         if event.delete && self.updates_are_whole.is_none() && self.keys.has_whole_old_row(event, provenance.columns) {
@@ -78,6 +81,7 @@ impl TopicReader {
         }
         let Some(row) = event.row.map(RawValue::get) else { return self.by_key(message, extras, change, now) };
         let mut slots = self.fields(row, &extras)?;
+        self.mapping.observe_fields(&slots);
         let mut withheld = self.placeholders.slots(row, &slots, self.mapping.projection());
         let mut faults = self.guards.check(&mut slots, &withheld, provenance);
         envelope::unpack_decimals(&mut slots);
@@ -97,7 +101,7 @@ impl TopicReader {
                 faults.data = self.missing_under_new_key(&withheld).or(faults.data);
             }
         }
-        Ok(self.record(&slots, Change { withheld: &withheld, ..change }, faults, now)?)
+        Ok(Some(self.record(&slots, Change { withheld: &withheld, ..change }, faults, now)?))
     }
 
     /// Why a row under a new key cannot be written, if it lacks a value that only the old row had.

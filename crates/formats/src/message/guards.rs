@@ -39,8 +39,8 @@ pub struct Provenance<'a> {
 struct MappedField {
     slot: usize,
     name: String,
-    /// The folded name of the source's column.
-    source: String,
+    /// The folded names that the source's column may have.
+    sources: Vec<String>,
     ty: CqlType,
     options: ValueOptions,
     is_key: bool,
@@ -70,15 +70,18 @@ impl ValueGuards {
         let fields = (0..mapping.projection().empty_slots().len()).filter_map(|slot| {
             let (ty, options) = mapping.columns_of(slot).next()?;
             let name = mapping.projection().name(slot);
-            let source = fold(source_column(name));
+            let aliases = mapping.projection().aliases(slot);
+            let sources =
+                aliases.iter().map(|name| fold(source_column(name))).filter(|source| !source.starts_with('$'));
             Some(MappedField {
                 slot,
                 name: name.to_owned(),
                 ty: ty.clone(),
                 options: options.clone(),
                 is_key: mapping.key_slots().any(|key| key == slot),
-                unsigned: unsigned.map(|fields| fields.iter().any(|listed| names_field(listed, name))),
-                source: Some(source).filter(|source| !source.starts_with('$'))?,
+                unsigned: unsigned
+                    .map(|fields| fields.iter().any(|listed| aliases.iter().any(|name| names_field(listed, name)))),
+                sources: Some(Vec::from_iter(sources)).filter(|sources| !sources.is_empty())?,
             })
         });
         Self {
@@ -117,7 +120,7 @@ impl ValueGuards {
         datum: &Datum<'_>,
         provenance: Provenance<'_>,
     ) -> Result<Option<String>, &'static str> {
-        let kind = || provenance.columns.and_then(|columns| columns.kind(&field.source));
+        let kind = || provenance.columns.and_then(|columns| field.kind(columns));
         let is_bare = provenance.from_debezium && provenance.columns.is_none();
         match datum {
             Datum::Number(digits) if matches!(ty, CqlType::Timestamp | CqlType::Date | CqlType::Time) => {
@@ -279,7 +282,7 @@ impl ValueGuards {
                     Datum::Text(text) => Some(Value::from(&**text)),
                     other => serde_json::from_str(other.as_text()?).ok(),
                 };
-                columns.defaults.may_replace_null(&field.source, value)
+                field.sources.iter().any(|source| columns.defaults.may_replace_null(source, value))
             })?;
         Some(format!(
             "`{name}` may be NULL at the source, as the converter sends a column's default in place of that; give the \
@@ -290,6 +293,10 @@ impl ValueGuards {
 }
 
 impl MappedField {
+    fn kind(&self, columns: &SourceColumns) -> Option<Kind> {
+        self.sources.iter().find_map(|source| columns.kind(source))
+    }
+
     /// The name of a count that is no day or time: `infinity`, `-infinity` or `24:00:00`.
     fn edge(&self, ty: &CqlType, count: i64) -> Option<&'static str> {
         let per_second = match self.options.time.unit? {
@@ -326,7 +333,7 @@ impl MappedField {
         let is_unmarked = || {
             self.ty.has(&[Decimal, VarInt, Double, Float, SmallInt, TinyInt, Boolean, Timestamp, Time, Duration, Inet])
         };
-        match provenance.columns.map(|columns| columns.kind(&self.source)) {
+        match provenance.columns.map(|columns| self.kind(columns)) {
             Some(Some(Kind::Unmarked | Kind::Intervals)) => true,
             Some(kind) => kind == Some(Kind::Texts) && (is_unmarked() || self.options.as_json),
             None if self.is_text() => self.options.as_json,

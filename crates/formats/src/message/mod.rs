@@ -25,6 +25,7 @@ mod frame;
 mod guards;
 mod logical;
 mod mongodb;
+mod only;
 mod origin;
 mod placeholder;
 mod raw;

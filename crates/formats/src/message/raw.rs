@@ -27,6 +27,8 @@ pub struct Remarks {
     pub old_key: Option<Cells>,
     /// Why writing it would leave a wrong row, and the way out.
     pub hazard: Option<String>,
+    /// Whether it is skipped as it is not about the table.
+    pub is_filtered: bool,
 }
 
 /// What a message consists of.

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use lastword_core::config::{MessageFormat, OnNull};
 use lastword_core::mapping::projection::Slots;
-use lastword_core::mapping::{Change, Mapping, Projector, Rejected};
+use lastword_core::mapping::{Change, Mapping, Projector, Rejected, fold};
 use lastword_core::model::{Cause, Cells, Datum, Record, Reject, show_date, time};
 use serde_json::value::RawValue;
 
@@ -15,7 +16,7 @@ use super::placeholder::Placeholders;
 use super::raw::{HEADER, KAFKA_RESOLUTION, KEY, PlainJson, RawMessage, ReadError, Remarks, SOURCE, TIMESTAMP};
 use super::registry::Schemas;
 use super::source_key::KeyComparison;
-use super::{frame, mongodb};
+use super::{frame, mongodb, only};
 use crate::json::{Extra, JsonDecoder, Wanted, syntax};
 use crate::json_text;
 use crate::limits::text_of;
@@ -32,6 +33,7 @@ pub struct TopicReader {
     wants_headers: bool,
     wants_timestamp: bool,
     pub(super) wants_source: bool,
+    pub(super) filters_without_row: bool,
     pub(super) keys: KeyComparison,
     pub(super) placeholders: Placeholders,
     pub(super) guards: ValueGuards,
@@ -58,6 +60,7 @@ impl TopicReader {
             wants_headers: wants(HEADER),
             wants_timestamp: wants(TIMESTAMP),
             wants_source: wants(SOURCE),
+            filters_without_row: only::needs_no_row(&mapping),
             codecs: Codecs::new(format.holds_envelopes(), mapping.projection(), schemas),
             decoder: JsonDecoder::default(),
             projector: Projector::new(Arc::clone(&mapping)),
@@ -82,15 +85,27 @@ impl TopicReader {
     /// The message's record; `None` if it is one to be skipped.
     pub fn read(&mut self, message: &RawMessage<'_>, now: i64) -> Result<Option<Record>, ReadError> {
         self.remarks = Remarks::default();
+        let read = self.read_message(message, now);
+        if self.remarks.is_filtered {
+            self.remarks = Remarks { is_filtered: true, ..Remarks::default() };
+        }
+        self.remarks.hazard = self.remarks.hazard.take().or_else(|| self.mapping.misspelt_field(false));
+        read
+    }
+
+    fn read_message(&mut self, message: &RawMessage<'_>, now: i64) -> Result<Option<Record>, ReadError> {
+        if self.is_filtered_unread(message)? {
+            return Ok(None);
+        }
         let value = message.value.map(|value| self.value(value, message)).transpose()?;
         let Some(value) = value else { return self.tombstone(message, now) };
         if !self.format.holds_envelopes() {
-            return self.row(&value, message, now).map(Some);
+            return self.row(&value, message, now);
         }
         if value.json == "null" {
             return Ok(None);
         }
-        self.event(&value, message, now).map(Some)
+        self.event(&value, message, now)
     }
 
     /// Reads a message that has no value. After a delete of Debezium's it adds nothing.
@@ -102,7 +117,7 @@ impl TopicReader {
             let undated = "the message has no value and no timestamp to date the delete";
             let change = Change { delete: true, date: Some(message.timestamp.ok_or(undated)), ..Change::default() };
             self.remarks.resolution = KAFKA_RESOLUTION;
-            return self.by_key(message, self.extras(message)?, change, now).map(Some);
+            return self.by_key(message, self.extras(message)?, change, now);
         }
         if message.key.is_some_and(|key| self.recent_deletes.take(key)) {
             return Ok(None);
@@ -130,7 +145,7 @@ impl TopicReader {
             (record, _) => record?,
         };
         let Some(reject) = faults.data.filter(|_| !record.delete) else { return Ok(record) };
-        let key = Cells::from_bytes(record.cells.prefix(self.mapping.key_slots().count()).to_vec());
+        let key = Cells::from_bytes(record.cells.prefix(self.mapping.layout().key_len).to_vec());
         Err(Rejected { reject, key: Some(key), tick: Some(record.version.as_tick()) })
     }
 
@@ -151,16 +166,22 @@ impl TopicReader {
         extras: Vec<Extra>,
         change: Change<'_>,
         now: i64,
-    ) -> Result<Record, ReadError> {
+    ) -> Result<Option<Record>, ReadError> {
         let no_key = || Reject::new(Cause::Key, "the message has neither a row nor a key, so it names no row");
         let key = self.key(message.key.ok_or_else(no_key)?, message)?;
         let is_object = key.get().starts_with('{');
         let mut slots = self.fields(if is_object { key.get() } else { "{}" }, &extras).map_err(in_key)?;
         let unfilled: Vec<usize> = self.mapping.key_slots().filter(|slot| slots[*slot].is_none()).collect();
-        if let ([slot], false) = (&unfilled[..], is_object) {
-            slots[*slot] = Some(Datum::from_json(&key).map_err(|error| in_key(syntax(&error)))?);
+        // Several columns may be computed from one field, as a bucket is from an id.
+        if !is_object && unfilled.iter().map(|slot| fold(self.mapping.projection().name(*slot))).all_equal() {
+            for slot in unfilled {
+                slots[slot] = Some(Datum::from_json(&key).map_err(|error| in_key(syntax(&error)))?);
+            }
         }
-        Ok(self.projector.project(&slots, change, now)?)
+        if self.is_delete_filtered(&slots)? {
+            return Ok(None);
+        }
+        Ok(Some(self.projector.project(&slots, change, now)?))
     }
 
     /// The fields from outside the value that the mapping wants.

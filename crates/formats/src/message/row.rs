@@ -17,7 +17,7 @@ impl TopicReader {
         plain: &PlainJson<'_>,
         message: &RawMessage<'_>,
         now: i64,
-    ) -> Result<Record, ReadError> {
+    ) -> Result<Option<Record>, ReadError> {
         let (row, extras) = (&*plain.json, self.extras(message)?);
         let mut slots = self.fields(row, &extras)?;
         self.remarks.resolution = self.field_resolution(&slots);
@@ -32,6 +32,12 @@ impl TopicReader {
         let mut faults = self.guards.check(&mut slots, &withheld, provenance);
         if flattened.is_some() {
             envelope::unpack_decimals(&mut slots);
+        }
+        if self.is_filtered(&slots)? {
+            if let Some(key) = message.key.filter(|_| delete) {
+                self.recent_deletes.add(key);
+            }
+            return Ok(None);
         }
         let has_old_key = event::has_old_key(message);
         if !delete {
@@ -55,7 +61,7 @@ impl TopicReader {
             Ok(_) if self.is_unread_envelope(row) => {
                 Err(Reject::new(Cause::Syntax, format!("no column is fed from its `after`; {hint}")).into())
             }
-            Ok(record) => Ok(record),
+            Ok(record) => Ok(Some(record)),
             Err(mut rejected) => {
                 if matches!(rejected.reject.cause, Cause::Key | Cause::Date) && is_envelope(row) {
                     rejected.reject.message = rejected.reject.message.map(|message| format!("{message}; {hint}"));

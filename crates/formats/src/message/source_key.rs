@@ -24,8 +24,8 @@ use super::envelope::{Event, MONGODB, POSTGRESQL};
 use super::frame;
 use super::placeholder::Placeholders;
 use super::raw::KEY;
-use lastword_core::mapping::Members;
 use lastword_core::mapping::{Mapping, SEND_WHOLE_ROWS};
+use lastword_core::mapping::{Members, fold};
 use lastword_core::model::Datum;
 
 /// The connectors whose old rows are always whole.
@@ -144,6 +144,24 @@ impl KeyComparison {
         }
     }
 
+    /// Whether all the values of a delete's old row are known to be the source's own.
+    pub fn has_real_old_row(&self, event: &Event<'_>, columns: Option<&SourceColumns>) -> bool {
+        self.source_key == SourceKey::None
+            || event.connector.is_some_and(|name| WHOLE_OLD_ROWS.contains(&name))
+            || self.has_whole_old_row(event, columns)
+    }
+
+    /// Empties the slots that an old row fills from outside the source's key, as their values may be made up.
+    pub fn keep_only_the_key(&self, slots: &mut [Option<Datum<'_>>]) {
+        let names = if let SourceKey::Fields(names) = &self.source_key { &names[..] } else { &[] };
+        let kept = names.iter().flat_map(|name| slots_filled_by(&self.mapping, name)).collect_vec();
+        for (slot, datum) in slots.iter_mut().enumerate() {
+            if !kept.contains(&slot) && !self.mapping.projection().name(slot).starts_with('$') {
+                *datum = None;
+            }
+        }
+    }
+
     /// Whether PostgreSQL's old row has a value that only `REPLICA IDENTITY FULL` sends. Without a schema that cannot
     /// be known, as any value may be a default that Debezium has filled in.
     pub fn has_whole_old_row(&self, event: &Event<'_>, columns: Option<&SourceColumns>) -> bool {
@@ -201,7 +219,7 @@ impl KeyComparison {
     /// The columns of the table's key that the source's key does not fill.
     pub fn columns_beyond(&self) -> Vec<String> {
         let columns = self.mapping.key_columns().filter(|(_, slot)| self.beyond.contains(slot));
-        columns.map(|(name, _)| name.to_owned()).collect()
+        columns.map(|(name, _)| name.to_owned()).dedup().collect()
     }
 
     /// The fields of the source's key that feed no column of the table's.
@@ -252,7 +270,9 @@ fn beyond(mapping: &Mapping, source_key: &SourceKey) -> Vec<usize> {
             let filled = names.iter().flat_map(|name| slots_filled_by(mapping, name)).collect_vec();
             from_row.filter(|slot| !filled.contains(slot)).collect()
         }
-        SourceKey::Bare if mapping.key_slots().count() == 1 => Vec::new(),
+        SourceKey::Bare if mapping.key_slots().map(|slot| fold(mapping.projection().name(slot))).all_equal() => {
+            Vec::new()
+        }
         SourceKey::Bare | SourceKey::None => from_row.collect(),
     }
 }

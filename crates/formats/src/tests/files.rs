@@ -8,7 +8,8 @@ impl Fixture {
     pub(super) fn read(&self, name: &str, bytes: &[u8]) -> Result<Vec<(String, Seen)>> {
         let mut rows = Vec::new();
         let mut each = |chunk: Chunk| {
-            chunk.convert(NOW, &mut |Row { number, record, origin }| {
+            chunk.convert(NOW, &mut |Row { number, record, origin, .. }| {
+                let record = record.map(Option::unwrap);
                 rows.push((origin.place(), Seen { number, line: origin.line, raw: origin.raw.to_vec(), record }));
                 Ok(())
             })

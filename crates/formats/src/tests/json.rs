@@ -127,8 +127,9 @@ fn an_array_that_is_not_whole_is_refused() {
 fn an_array_is_handed_on_before_its_end_is_read() {
     let table = Fixture::new("");
     let mut endless = b"[{\"id\":1},".chain(std::io::repeat(b' '));
-    let mut each =
-        |chunk: Chunk| chunk.convert(NOW, &mut |row| Err(Error::new(Code::Internal, table.show(&row.record))));
+    let mut each = |chunk: Chunk| {
+        chunk.convert(NOW, &mut |row| Err(Error::new(Code::Internal, table.show(&row.record.map(Option::unwrap)))))
+    };
     let mut chunker = Chunker::new(&table.options, 100, &mut each);
     assert_eq!(chunker.read_text("people", None, &mut endless), Err(Error::new(Code::Internal, "1 - -")));
 }

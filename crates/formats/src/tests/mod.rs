@@ -77,7 +77,7 @@ impl Fixture {
     }
 
     fn record(&self, json: &str) -> Result<Record, Rejected> {
-        JsonReader::new(Arc::clone(&self.options.mapping)).read(json.as_bytes(), NOW)
+        JsonReader::new(Arc::clone(&self.options.mappings)).read(json.as_bytes(), NOW).map(Option::unwrap)
     }
 
     fn message(&self, json: &str) -> String {
@@ -113,7 +113,7 @@ impl Fixture {
             assert_eq!(chunk.first_row, seen.len() as u64);
             chunk.convert(NOW, &mut |row| {
                 let (line, raw) = (row.origin.line, row.origin.raw.to_vec());
-                seen.push(Seen { number: row.number, line, raw, record: row.record });
+                seen.push(Seen { number: row.number, line, raw, record: row.record.map(Option::unwrap) });
                 Ok(())
             })
         };

@@ -27,7 +27,7 @@ fn every_member_of_a_compressed_file_is_read() {
         let mut each = |chunk: Chunk| {
             bytes += chunk.input_bytes();
             chunk.convert(NOW, &mut |row| {
-                rows.push(table.show(&row.record));
+                rows.push(table.show(&row.record.map(Option::unwrap)));
                 Ok(())
             })
         };

@@ -92,8 +92,8 @@ proptest! {
     #[test]
     fn a_message_is_read_the_same_whatever_came_before(noise in noise()) {
         let table = Fixture::new("columns = { phone = 'a.id' }");
-        let mut reader = JsonReader::new(Arc::clone(&table.options.mapping));
+        let mut reader = JsonReader::new(Arc::clone(&table.options.mappings));
         let _ = reader.read(&[b"{\"id\":2,\"a\":{", &noise[..]].concat(), NOW);
-        prop_assert_eq!(table.show(&reader.read(br#"{"a":{"id":"x"},"id":1}"#, NOW)), r#"1 - "x""#);
+        prop_assert_eq!(table.show(&reader.read(br#"{"a":{"id":"x"},"id":1}"#, NOW).map(Option::unwrap)), r#"1 - "x""#);
     }
 }

@@ -256,7 +256,7 @@ fn from_topic(table: &Fixture, (schema, row): (Json, Avro)) -> Record {
     let body = GenericDatumWriter::builder(&schema).build().unwrap().write_value_to_vec(row).unwrap();
     let framed = [vec![0, 0, 0, 0, 1], body].concat();
     let mut reader = TopicReader::new(
-        table.options.mapping.clone(),
+        table.options.mappings.mappings()[0].clone(),
         MessageFormat::Avro,
         OnNull::Reject,
         Some(Arc::new(registered)),

@@ -112,7 +112,9 @@ fn whole_rows_leave_nothing_out() {
 
 #[test]
 fn settings_that_cannot_work_are_refused() {
-    for (settings, cause) in [("ttl = '1h'", "modified"), ("columns = { id = false }", "part of the key")] {
+    for (settings, cause) in
+        [("where = 'id > 1'\nnulls = 'keep'", "whole rows"), ("columns = { id = false }", "part of the key")]
+    {
         assert!(
             matches!(Fixture::of(person(), settings, DATES), Err(error) if error.kind() == Kind::Usage && error.message().contains(cause))
         );

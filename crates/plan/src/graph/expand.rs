@@ -133,7 +133,7 @@ impl Graph {
         // What comes before it may yet fill an empty grid, or make the files that it looks for.
         let follows = fan.scope > 0 || module.wait.is_some() || !(module.data.is_empty() && module.keys.is_empty());
         let may_wait = follows
-            && !chain!(module.references(), module.load().map(|load| &load.table))
+            && !chain!(module.references(), module.load().into_iter().flat_map(|load| &load.tables))
                 .any(|text| text.uses(&module.by_row));
         let shared =
             |name: &String| self.scopes_outward(fan.scope).any(|scope| self.scopes[scope].plan.shared.contains(name));
@@ -220,9 +220,18 @@ impl Graph {
         for text in module.produces.iter().filter(here) {
             step.writes.extend(self.references(step, text, false)?);
         }
-        if let Some(table) = module.load().map(|load| &load.table).filter(here) {
+        for table in module.load().into_iter().flat_map(|load| &load.tables).filter(here) {
             let folded = |reference: Reference| Reference { name: fold(&reference.name), ..reference };
-            step.writes.extend(self.references(step, table, false)?.into_iter().map(folded));
+            let tables = self.references(step, table, false)?.into_iter().map(folded).collect_vec();
+            // Another source needs the main source's rows, so it waits for the loads that bring them.
+            if module.load().is_some_and(|load| load.sets("source")) {
+                step.reads.extend(tables.iter().map(|table| Reference {
+                    external: true,
+                    order_only: true,
+                    ..table.clone()
+                }));
+            }
+            step.writes.extend(tables);
         }
         self.trace(step);
         let priority =

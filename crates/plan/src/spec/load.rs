@@ -12,7 +12,7 @@ use crate::yaml::Node;
 #[derive(Debug, Clone)]
 pub struct Load {
     pub at: Place,
-    pub table: Template,
+    pub tables: Vec<Template>,
     files: Vec<Template>,
     pub as_of: Option<Template>,
     pub as_of_file: Option<Template>,
@@ -41,7 +41,7 @@ impl Load {
             .map(|(name, takes_value, node)| Ok(Flag { name: name.into(), takes_value, text: Template::read(node)? }));
         let load = Self {
             at: node.at.clone(),
-            table: fields.need("table", Template::read)?,
+            tables: fields.need("table", |_| fields.list("table", Template::read))?,
             files: fields.need("files", |_| fields.list("files", Template::read))?,
             as_of: fields.get("as-of", Template::read)?,
             as_of_file: fields.get("as-of-file", Template::read)?,
@@ -57,7 +57,7 @@ impl Load {
     }
 
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
-        let own = [&self.table].into_iter().chain(&self.files).chain(&self.as_of).chain(&self.as_of_file);
+        let own = self.tables.iter().chain(&self.files).chain(&self.as_of).chain(&self.as_of_file);
         own.chain(&self.shards).chain(self.options.iter().map(|flag| &flag.text))
     }
 
@@ -73,7 +73,10 @@ impl Load {
         shard: Option<(usize, usize)>,
         loader: &clap::Command,
     ) -> Result<Vec<String>> {
-        let mut words = vec![format!("--table={}", self.table.render(vars)?)];
+        let mut words = Vec::new();
+        for table in &self.tables {
+            words.extend(table.words(vars)?.iter().map(|name| format!("--table={name}")));
+        }
         words.extend(as_of.map(|time| format!("--as-of={time}")));
         words.extend(shard.map(|(index, count)| format!("--shard={index}/{count}")));
         for Flag { name, takes_value, text } in &self.options {

@@ -7,7 +7,7 @@ use crate::decode::{Decoded, DecodedMessage, TakenRank};
 use crate::kafka::{Message, Offset, Offsets};
 use crate::order::{OrderAtCommit, WriteAheadSummary};
 use lastword_cassandra::table::raised_versions::RaisedVersions;
-use lastword_core::model::Record;
+use lastword_core::model::{Counts, Outcome, Record};
 
 const CHUNK_MESSAGES: usize = 4096;
 const CHUNK_BYTES: usize = 4 << 20;
@@ -30,7 +30,8 @@ pub struct Chunk {
     pub rejects: Vec<(usize, RejectedMessage)>,
     /// The partition and offset of every message, in the order of reading.
     pub message_offsets: Vec<(i32, Offset)>,
-    pub skipped: usize,
+    /// The messages that give no record, and are not rejected.
+    pub passed_over: Counts,
     bytes: usize,
     /// For each partition, the offset that may be committed once the chunk is stored.
     pub ends: Offsets,
@@ -56,11 +57,13 @@ impl Chunk {
         }
         match reading.decoded {
             Decoded::Record(record) => {
-                self.bytes += record.cells.as_bytes().len();
+                self.bytes += record.cells.as_bytes().len()
+                    + record.statics.as_ref().map_or(0, |statics| statics.cells.as_bytes().len());
                 self.records.push(record);
                 self.origins.push(Some(Origin { date: date.or(message.timestamp_micros()), message, rank }));
             }
-            Decoded::Skipped => self.skipped += 1,
+            Decoded::Skipped => self.passed_over[Outcome::Skipped] += 1,
+            Decoded::Filtered => self.passed_over[Outcome::Filtered] += 1,
             Decoded::Rejected(reject) => {
                 self.rejects.push((self.records.len(), RejectedMessage { message, reject, rank, arrival: None }))
             }

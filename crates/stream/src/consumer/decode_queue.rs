@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::chunk::Chunk;
 use super::safeguards::Safeguards;
 use super::status::Status;
-use crate::decode::{DecodedMessage, Decoder};
+use crate::decode::{Decoded, DecodedMessage, Decoder};
 use crate::kafka::{Message, Offset};
 use crate::order::Order;
 use lastword_cassandra::table::Table;
@@ -106,7 +106,11 @@ impl DecodeQueue {
     }
 
     fn push(&self, message: Message, reading: DecodedMessage, chunk: &mut Chunk) {
-        if let Some((change, version)) = reading.change.zip(reading.version)
+        let of_statics = match &reading.decoded {
+            Decoded::Record(record) => record.statics.as_ref().map(|statics| statics.version),
+            Decoded::Skipped | Decoded::Filtered | Decoded::Rejected(_) => None,
+        };
+        if let Some((change, version)) = reading.change.zip(reading.version.max(of_statics))
             && version > self.ticks.last(change.above)
         {
             self.status.metrics.count_rank_overflows(1);

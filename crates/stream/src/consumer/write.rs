@@ -47,12 +47,11 @@ impl Sink {
         if self.is_outdated() {
             chunk = Chunk::default();
         }
-        let Chunk { records, origins, mut rejects, message_offsets, skipped, ends, snapshots, .. } = chunk;
+        let Chunk { records, origins, mut rejects, message_offsets, passed_over, ends, snapshots, .. } = chunk;
         let answers = self.write(records, &mut rejects).await?;
         let mut rejects: Vec<RejectedMessage> = rejects.into_iter().map(|(_, rejected)| rejected).collect();
 
-        let (mut counts, mut newest) = (Counts::default(), None);
-        counts[Outcome::Skipped] = skipped as u64;
+        let (mut counts, mut newest) = (passed_over, None);
         for (answer, origin) in answers.into_iter().zip(origins) {
             match (answer, origin) {
                 (Ok(outcome), Some(origin)) => {
@@ -74,7 +73,7 @@ impl Sink {
             self.apply_budget(message_offsets, rejects, StoredChunk { ends, snapshots, budget, budget_error: None });
         if !rejects.is_empty() {
             let mut counts = Counts::default();
-            counts[Outcome::Rejected] = rejects.len() as u64;
+            rejects.iter().for_each(|rejected| counts[rejected.reject.outcome()] += 1);
             self.dead_letters.send(rejects).await?;
             self.status.count(&counts, None);
         }
@@ -128,7 +127,8 @@ impl Sink {
         let mut admitted = Vec::new();
         for (done, (partition, offset)) in message_offsets.iter().enumerate() {
             let rejected = bad.remove(&(*partition, *offset));
-            if !stored.budget.try_count(*partition, rejected.is_some()) {
+            let is_bad = rejected.as_ref().is_some_and(|rejected| rejected.reject.outcome() == Outcome::Rejected);
+            if !stored.budget.try_count(*partition, is_bad) {
                 stored.ends =
                     message_offsets[..done].iter().map(|(partition, offset)| (*partition, offset.next())).collect();
                 stored.snapshots.clear();

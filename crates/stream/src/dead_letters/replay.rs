@@ -77,6 +77,10 @@ impl DeadLetterTopic {
                     report.counts[Outcome::Skipped] += 1;
                     batch.done.push(dead_letter.id);
                 }
+                Decoded::Filtered => {
+                    report.counts[Outcome::Filtered] += 1;
+                    batch.done.push(dead_letter.id);
+                }
             }
             if is_portion(batch.dead_letters.len() + batch.done.len(), batch.bytes) {
                 Handle::current().block_on(std::mem::take(&mut batch).write(replay, report))?;
@@ -128,7 +132,7 @@ fn reject_unless_writable(replay: &Replay<'_>, reading: DecodedMessage, dead_let
     let Decoded::Record(record) = &reading.decoded else { return reading };
     let hazard = reading.hazard.as_ref().map(|hazard| Reject::new(Cause::Key, hazard));
     match hazard.or_else(|| replay.admit(record, dead_letter.rejected_at).err()) {
-        Some(reject) => DecodedMessage { decoded: Decoded::Rejected(reject), ..reading },
+        Some(reject) => reading.rejected(reject),
         None => reading,
     }
 }
@@ -165,7 +169,7 @@ impl ReplayBatch {
                     report.counts[outcome] += 1;
                     self.done.push(dead_letter.id);
                 }
-                Err(reject) => report_unwritten(report, dead_letter, Outcome::Rejected, &reject),
+                Err(reject) => report_unwritten(report, dead_letter, reject.outcome(), &reject),
             }
         }
         let Some(first) = self.done.first().filter(|_| !replay.options.dry_run) else { return Ok(()) };

@@ -94,7 +94,7 @@ impl Reranking<'_> {
                         if reading.version == Some(rules.band.next_above(change.above)) && !may_lie_lower(offset) => {}
                     (Some(run), Decoded::Record(record)) => run.later.push(record),
                     (Some(run), Decoded::Rejected(_) | Decoded::Skipped) => run.blocked = true,
-                    (None, _) => {}
+                    (None, _) | (_, Decoded::Filtered) => {}
                 },
             }
         };

@@ -12,16 +12,19 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 pub use self::added::AddedColumns;
 pub use self::rereading::{RereadRange, Rereading};
 use crate::kafka::{Brokers, Message};
-use crate::order::{Band, Change, Order, OrderRules, Placement};
+use crate::order::{Band, Change, Order, OrderRules, Placement, StaticChange};
 use lastword_cassandra::table::Table;
 use lastword_core::config::TableSettings;
 use lastword_core::error::Result;
 use lastword_core::mapping::{Mapping, Rejected};
-use lastword_core::model::{Cause, Cell, Cells, Channel, Date, Precision, Rank, Record, Reject, Tick, Ticks, Version};
+use lastword_core::model::{
+    Cause, Cell, Cells, Channel, Date, Precision, Rank, Record, Reject, Tick, Ticks, Version, now,
+};
 use lastword_formats::{RawMessage, ReadError, Remarks, Schemas, TopicReader};
 
 /// The end of the year 9999. Read as if it were that late, no date is rejected for lying ahead.
 const END_OF_TIME: i64 = 253_402_300_799_000_000;
+const MESSAGES_SAMPLED: usize = 200;
 
 const NO_PLACE: &str = "its place among the changes of its key is not known: it came late and no version is free below a \
                         newer, partial change, or another partition has the key with the same date and Kafka timestamp. \
@@ -53,6 +56,8 @@ pub enum Decoded {
     Record(Record),
     /// It changes nothing, as Debezium's tombstone after a delete.
     Skipped,
+    /// It is not about the table.
+    Filtered,
     Rejected(Reject),
 }
 
@@ -71,6 +76,8 @@ pub struct DecodedMessage {
     pub old_row: Option<Record>,
     /// Why writing it would leave a wrong row, and what the user can do about that.
     pub hazard: Option<String>,
+    /// What the ordering needs of its static columns, if it sets any.
+    static_change: Option<Change>,
 }
 
 impl DecodedMessage {
@@ -97,8 +104,23 @@ impl DecodedMessage {
             (Placement::Unknown, Decoded::Record(_)) => {
                 self.decoded = Decoded::Rejected(Reject::new(Cause::Date, NO_PLACE));
             }
-            (Placement::Unknown, Decoded::Rejected(_) | Decoded::Skipped) => {}
+            (Placement::Unknown, Decoded::Rejected(_) | Decoded::Skipped | Decoded::Filtered) => {}
         }
+        self.rank_statics(order);
+    }
+
+    /// Static columns are ranked among the changes of their partition, whichever rows those are of.
+    fn rank_statics(&mut self, order: &mut Order) {
+        let (Decoded::Record(record), Some(change)) = (&mut self.decoded, self.static_change) else { return };
+        match (order.place_statics(change), &mut record.statics) {
+            (Placement::At(version), Some(statics)) => statics.version = version,
+            (Placement::Unknown, _) => self.decoded = Decoded::Rejected(Reject::new(Cause::Date, NO_PLACE)),
+            (Placement::Superseded | Placement::At(_), statics) => *statics = None,
+        }
+    }
+
+    pub fn rejected(self, reject: Reject) -> Self {
+        Self { decoded: Decoded::Rejected(reject), ..self }
     }
 
     /// The rank to put in the headers of a dead letter, if the message got one.
@@ -117,13 +139,32 @@ pub struct Decoder {
     ticks: Ticks,
     key_len: usize,
     rules: Option<OrderRules>,
+    /// See [`StaticChange::stride`].
+    static_stride: i64,
 }
 
 impl Decoder {
     pub fn of(table: &Table, brokers: &Brokers, added: AddedColumns) -> Result<Self> {
         let schemas = brokers.schemas()?;
         let decoder = Self::new(added.mapping(table)?, &table.settings, schemas, table.layout.key_len, rules(table));
-        Ok(Self { added, ..decoder })
+        let mut decoder = Self { added, static_stride: static_stride(table, brokers)?, ..decoder };
+        decoder.learn_fields(table, brokers).map(|()| decoder)
+    }
+
+    /// A message that lacks a field of `only` is of another kind, provided that some message has that field. So the
+    /// newest ones are looked at first.
+    fn learn_fields(&mut self, table: &Table, brokers: &Brokers) -> Result<()> {
+        let Some(stream) = table.settings.stream.as_ref().filter(|_| self.mapping.only_slots().is_some()) else {
+            return Ok(());
+        };
+        let mapping = self.mapping.clone();
+        let mut scout = Self::new(mapping, &table.settings, brokers.schemas()?, self.key_len, self.rules);
+        for topic in &stream.topics {
+            for message in brokers.newest(topic, MESSAGES_SAMPLED)? {
+                scout.read(&message, now()).map(drop)?;
+            }
+        }
+        Ok(())
     }
 
     /// `key_len` is the number of columns in a record's key.
@@ -137,7 +178,15 @@ impl Decoder {
         let (format, on_null) =
             settings.stream.as_ref().map(|stream| (stream.format, stream.on_null)).unwrap_or_default();
         let reader = TopicReader::new(mapping.clone(), format, on_null, schemas);
-        Self { mapping, reader, added: AddedColumns::default(), ticks: settings.ticks(), key_len, rules }
+        Self {
+            mapping,
+            reader,
+            added: AddedColumns::default(),
+            ticks: settings.ticks(),
+            key_len,
+            rules,
+            static_stride: 1,
+        }
     }
 
     /// Whether any message has had a field that is mapped to no column.
@@ -148,6 +197,7 @@ impl Decoder {
     pub fn decode(&mut self, message: &Message, now: i64) -> Result<DecodedMessage> {
         let (read, mut remarks) = self.read(message, now)?;
         let (decoded, identity) = match read {
+            Ok(None) if remarks.is_filtered => (Decoded::Filtered, None),
             Ok(None) => (Decoded::Skipped, None),
             Ok(Some(record)) => {
                 let identity = self.identify(&record.cells, record.version.as_tick());
@@ -163,7 +213,7 @@ impl Decoder {
                 (Decoded::Rejected(reject), identity)
             }
         };
-        let Remarks { resolution, old_key, hazard } = remarks;
+        let Remarks { resolution, old_key, hazard, .. } = remarks;
         let old_row = old_key.zip(identity).map(|(cells, identity)| Record {
             version: identity.tick.first_version(),
             channel: Channel::Stream,
@@ -178,7 +228,14 @@ impl Decoder {
             tick,
             above: self.lowest_version(message, tick, resolution),
             whole: matches!(&decoded, Decoded::Record(record) if record.cells.iter().all(|cell| cell != Cell::Unset)),
+            statics: None,
         });
+        let static_change = match (&decoded, change) {
+            (Decoded::Record(Record { statics: Some(statics), .. }), Some(of_row)) => {
+                self.static_change(statics, of_row)
+            }
+            _ => None,
+        };
         Ok(DecodedMessage {
             decoded,
             change,
@@ -186,6 +243,19 @@ impl Decoder {
             version: None,
             old_row,
             hazard,
+            static_change,
+        })
+    }
+
+    fn static_change(&self, statics: &Record, of_row: Change) -> Option<Change> {
+        let partition_len = self.mapping.layout().partition_len;
+        let is_set = || statics.cells.iter().skip(partition_len).map(|cell| cell != Cell::Unset);
+        let content = xxh3_64_with_seed(statics.cells.as_bytes(), statics.expires.unwrap_or(0).cast_unsigned());
+        is_set().any(|is_set| is_set).then(|| Change {
+            key: xxh3_64(statics.cells.prefix(partition_len)),
+            whole: is_set().all(|is_set| is_set),
+            statics: Some(StaticChange { content, stride: self.static_stride }),
+            ..of_row
         })
     }
 
@@ -241,6 +311,19 @@ impl Decoder {
         };
         Ok((read, self.reader.take_remarks()))
     }
+}
+
+/// Cassandra settles a tie cell by cell, which does no harm where the static columns are only one cell.
+fn static_stride(table: &Table, brokers: &Brokers) -> Result<i64> {
+    let columns = table.layout.statics.as_ref().map_or(&[][..], |statics| statics.data());
+    if columns.len() < 2 && !columns.iter().any(|column| column.cql_type.is_multi_cell()) {
+        return Ok(1);
+    }
+    let mut stride = 1;
+    for topic in table.settings.stream.iter().flat_map(|stream| &stream.topics) {
+        stride = stride.max(brokers.partitions(topic)?.unwrap_or(1) as i64);
+    }
+    Ok(stride)
 }
 
 /// Which row a message changes, and when.

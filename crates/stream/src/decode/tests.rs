@@ -39,7 +39,7 @@ impl Consumer {
         match reading.decoded {
             Decoded::Record(record) => Ok(record),
             Decoded::Rejected(reject) => Err(reject),
-            Decoded::Skipped => panic!("none of these is skipped"),
+            Decoded::Skipped | Decoded::Filtered => panic!("none of these is skipped"),
         }
     }
 }

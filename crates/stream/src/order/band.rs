@@ -49,6 +49,18 @@ impl Band {
             within => next.raised_by(MILLISECOND - within + self.start),
         }
     }
+
+    /// The same among every `stride`th version of the band, counted from its version number `first`.
+    pub fn next_above_in_stride(self, version: Version, stride: i64, first: i64) -> Version {
+        let next = self.next_above(version);
+        if stride == 1 {
+            return next;
+        }
+        let (width, micros) = (self.end - self.start, next.micros());
+        let number = micros.div_euclid(MILLISECOND) * width + micros.rem_euclid(MILLISECOND) - self.start;
+        let number = number + (first - number).rem_euclid(stride);
+        Version::from_micros(number.div_euclid(width) * MILLISECOND + self.start + number.rem_euclid(width))
+    }
 }
 
 #[cfg(test)]
@@ -67,6 +79,21 @@ mod tests {
                 let next = band.next_above(version);
                 assert!(next > version && next.micros() < 2000 && taken.insert(next), "{band:?}: {next:?}");
                 version = next;
+            }
+        }
+    }
+
+    #[test]
+    fn strides_share_no_version_and_stay_in_their_band() {
+        for band in [Band::WHOLE, Band::numbered(2)] {
+            let mut taken = HashSet::new();
+            for first in 0..100 {
+                let mut version = Version::from_micros(5_000);
+                for _ in 0..30 {
+                    let next = band.next_above_in_stride(version, 100, first);
+                    assert!(next > version && band.next_above(next.previous()) == next && taken.insert(next));
+                    version = next;
+                }
             }
         }
     }

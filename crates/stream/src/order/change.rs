@@ -29,6 +29,17 @@ pub struct Change {
     pub above: Version,
     /// Whether it replaces all of the key's older changes, as a delete or a whole row does.
     pub whole: bool,
+    /// Set if the key is a partition, and the change is to its static columns.
+    pub statics: Option<StaticChange>,
+}
+
+/// The rows of one Cassandra partition may come through any partitions of the topic, and so through several consumers.
+#[derive(Debug, Clone, Copy)]
+pub struct StaticChange {
+    /// A hash of the values. A message that repeats the last one's needs no version of its own.
+    pub content: u64,
+    /// The version, divided by this, leaves the number of the message's partition. So two consumers never use the same.
+    pub stride: i64,
 }
 
 /// Where a change belongs in its key's history.

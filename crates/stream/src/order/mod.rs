@@ -38,7 +38,7 @@ mod tick_bounds;
 use std::collections::BTreeMap;
 
 pub use self::band::Band;
-pub use self::change::{Change, OrderRules, Placement};
+pub use self::change::{Change, OrderRules, Placement, StaticChange};
 pub use self::history::{Checkpoint, History, OrderAtCommit, Summary, VersionBoost, WriteAheadSummary};
 pub use self::ranker::Ranker;
 use self::recent_changes::{RecentChange, RecentChanges};
@@ -95,6 +95,14 @@ impl Order {
         }
     }
 
+    /// Places a change to static columns. Where it is not known which of two came later, either may win.
+    pub fn place_statics(&mut self, change: Change) -> Placement {
+        match self.place(change) {
+            Placement::Unknown => self.place_in_its_partition(change),
+            placement => placement,
+        }
+    }
+
     /// Whether another of these partitions may have had a change with this key and tick that is no longer remembered.
     pub fn may_miss_a_tie(&self, change: &Change) -> bool {
         let mut others = self.rankers.iter().filter(|(partition, _)| **partition != change.partition);
@@ -136,6 +144,7 @@ mod tests {
     fn change(partition: i32, published: i64, tick: i64, whole: bool) -> Change {
         let tick = Tick::from_micros(tick);
         Change {
+            statics: None,
             partition,
             offset: Offset::ZERO,
             published: Some(published),

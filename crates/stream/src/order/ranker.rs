@@ -34,6 +34,8 @@ struct Versions {
     last: Version,
     /// Whether any of these changes replaces the whole row.
     whole: bool,
+    /// Of the last change, if that was to static columns.
+    content: Option<u64>,
 }
 
 /// Gives versions to the messages of one partition, which it must be shown in the order of their offsets.
@@ -190,22 +192,37 @@ impl Ranker {
         let (tick, latest) = if self.rules.change_log { Default::default() } else { (change.tick, above.as_tick()) };
         let earlier = self.block.range((key, Tick::MIN)..=(key, latest)).next_back();
         let tick = earlier.map_or(tick, |((_, finer), _)| tick.max(*finer));
+        let content = change.statics.map(|statics| statics.content);
+        let is_boosted = self.boost.offsets.contains(&offset);
+        if let Some((_, same)) = earlier.filter(|(_, earlier)| content.is_some() && earlier.content == content)
+            && same.last > above
+            && !is_boosted
+        {
+            return Placement::At(same.last);
+        }
         let earlier = earlier.map(|(_, earlier)| earlier.last);
         let newer = self.block.range((Excluded((key, tick)), Included((key, Tick::MAX)))).next();
-        let boost = if self.boost.offsets.contains(&offset) { self.boost.by } else { 0 };
+        let boost = if is_boosted { self.boost.by } else { 0 };
 
         let to_clear = self.floor_in(&self.start.summary, &change).max(earlier).map_or(above, |floor| floor.max(above));
-        let version = (0..=boost).fold(to_clear, |version, _| self.rules.band.next_above(version));
+        let version = (0..=boost).fold(to_clear, |version, _| self.next_above(version, &change));
         if let Some((_, newer)) = newer.filter(|(_, newer)| newer.first <= version) {
             return if newer.whole { Placement::Superseded } else { Placement::Unknown };
         }
-        let ties = self.block.entry((key, tick)).or_insert(Versions { first: version, last: version, whole });
+        let ties = self.block.entry((key, tick)).or_insert(Versions { first: version, last: version, whole, content });
         ties.last = version;
+        ties.content = content;
         ties.whole |= whole;
         self.summarise(Some(key), change.tick, version);
         self.digest =
             xxh3_64_with_seed([offset.get(), version.micros()].map(i64::to_be_bytes).as_flattened(), self.digest ^ key);
         Placement::At(version)
+    }
+
+    /// The lowest version above this one that a change may have.
+    fn next_above(&self, version: Version, change: &Change) -> Version {
+        let stride = change.statics.map_or(1, |statics| statics.stride);
+        self.rules.band.next_above_in_stride(version, stride, change.partition.into())
     }
 
     /// Adds a version to the summary. With no `key`, it counts for every key.
@@ -286,6 +303,7 @@ mod tests {
                 tick,
                 above: tick.first_version(),
                 whole: key == 0,
+                statics: None,
             })
         };
         log.iter().map(place).collect()

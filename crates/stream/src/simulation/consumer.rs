@@ -214,7 +214,16 @@ fn place(ranker: &mut Ranker, message: &Message) -> Placement {
     let whole = !is_bad && row.is_none_or(|row| row.iter().all(Option::is_some));
     let (offset, tick) = (Offset::new(offset), Tick::from_micros(tick));
     ranker.on_message(offset);
-    ranker.place(Change { partition: 0, offset, published: None, key, tick, above: tick.first_version(), whole })
+    ranker.place(Change {
+        partition: 0,
+        offset,
+        published: None,
+        key,
+        tick,
+        above: tick.first_version(),
+        whole,
+        statics: None,
+    })
 }
 
 /// Whether the released rule fails to put a message above an earlier one that it should beat.

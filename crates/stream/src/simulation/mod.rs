@@ -9,6 +9,7 @@ mod loader;
 mod log;
 mod nights;
 mod old_rule;
+mod statics;
 mod table;
 
 use std::collections::BTreeMap;

@@ -4,6 +4,7 @@ mod client;
 #[cfg(test)]
 mod tests;
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::ops::Range;
@@ -59,6 +60,7 @@ pub fn expand(
         let code = if is_mistake(&error) { Code::NoInput } else { Code::StorageUnavailable };
         Error::new(code, unreadable(&describe(&error)))
     };
+    let in_address = |error: Error| error.within(format_args!("cannot read s3://{address}"));
     let url = |meta: &ObjectMeta| format!("s3://{bucket}/{}", meta.location);
     let object = |meta: ObjectMeta| Object { store: store.clone(), url: url(&meta), meta, replaced: Arc::default() };
     let parse = |key: &str| Path::parse(key).map_err(|error| Error::new(Code::NoInput, unreadable(&error)));
@@ -69,10 +71,8 @@ pub fn expand(
             .map_err(|cause| Error::new(Code::StorageUnavailable, cause))?
         {
             Ok(meta) => {
-                let checked = check_tables(&store, std::slice::from_ref(&meta), None, unnamed);
-                return checked
-                    .map(|()| vec![object(meta)])
-                    .map_err(|cause| Error::new(Code::NoInput, unreadable(&cause)));
+                check_tables(&store, std::slice::from_ref(&meta), None, unnamed).map_err(in_address)?;
+                return Ok(vec![object(meta)]);
             }
             // A refusal of this request has no body to say why, and keys may be allowed only below the prefix.
             Err(error) if is_mistake(&error) => {}
@@ -84,8 +84,7 @@ pub fn expand(
     let listing = store.list(Some(&parse(prefix)?)).try_collect::<Vec<_>>();
     let listed = wait(listing).map_err(|cause| Error::new(Code::StorageUnavailable, cause))?.map_err(failed)?;
     let chosen = select(key, listed.clone()).map_err(|cause| Error::new(Code::NoInput, unreadable(&cause)))?;
-    check_tables(&store, &chosen, Some((prefix, &listed)), unnamed)
-        .map_err(|cause| Error::new(Code::NoInput, unreadable(&cause)))?;
+    check_tables(&store, &chosen, Some((prefix, &listed)), unnamed).map_err(in_address)?;
     // A glob is listed from the folder above it, where other jobs may be at work.
     let is_other_job = |name: &str| {
         steps(name).find(|(_, step)| *step == TEMPORARY).is_some_and(|(folder, _)| {
@@ -133,12 +132,16 @@ fn check_tables(
     chosen: &[ObjectMeta],
     listing: Option<(&str, &[ObjectMeta])>,
     unnamed: Option<FileFormat>,
-) -> Result<(), String> {
+) -> Result<()> {
     let names = chosen.iter().map(|meta| meta.location.as_ref());
     let typed: Vec<&str> = names.filter(|name| paths::may_be_in_a_table(name.as_ref(), unnamed)).collect();
+    if typed.is_empty() {
+        return Ok(());
+    }
+    let is_outage = Cell::new(false);
     let listed = listing.iter().flat_map(|(_, listed)| *listed).map(|meta| meta.location.as_ref());
     let listed: BTreeSet<&str> = listed.collect();
-    lakes::check_paths(&typed, |folder, log| {
+    let checked = lakes::check_paths(&typed, |folder, log| {
         let inside = format!("{folder}{}/", log.folder);
         if listing.is_some_and(|(prefix, _)| prefix.is_empty() || folder.starts_with(&format!("{prefix}/"))) {
             let mut below = listed.range(inside.as_str()..).take_while(|name| name.starts_with(&inside));
@@ -154,8 +157,11 @@ fn check_tables(
             Ok(false)
         };
         // Keys that may list only their own prefix were not made for a table that lies above it.
-        wait(search)?.or_else(|error| if is_mistake(&error) { Ok(false) } else { Err(describe(&error)) })
-    })
+        let found = wait(search)?.or_else(|error| if is_mistake(&error) { Ok(false) } else { Err(describe(&error)) });
+        is_outage.set(found.is_err());
+        found
+    });
+    checked.map_err(|cause| Error::new(if is_outage.get() { Code::StorageUnavailable } else { Code::NoInput }, cause))
 }
 
 /// Each name in a key, after the folder that it lies in.

@@ -119,7 +119,7 @@ fn prefixes_and_globs_choose_as_they_do_on_a_disk() {
 fn a_glob_does_not_hide_the_log_of_a_table() {
     let listed = ["delta/_delta_log/0.json", "delta/z=1/a.parquet", "plain/a.parquet"].map(|name| meta(name, 1));
     let store = served(|_| ("500 Internal Server Error", String::new()));
-    let check = |key| check_tables(&store, &select(key, listed.to_vec())?, Some(("", &listed)), None);
-    assert!(check("d*/**/*.parquet").unwrap_err().contains("Delta Lake"));
+    let check = |key| check_tables(&store, &select(key, listed.to_vec()).unwrap(), Some(("", &listed)), None);
+    assert!(check("d*/**/*.parquet").unwrap_err().message().contains("Delta Lake"));
     assert_eq!(check("p*/*.parquet"), Ok(()));
 }

@@ -125,7 +125,7 @@ impl Scanner {
             if let Some(row) = rows.last() {
                 last = Some(StoredRow { key: row.key.clone(), channel: row.channel, ..StoredRow::default() });
             }
-            each(rows)?;
+            each(self.store.own_rows(&self.layout, rows).await?)?;
             match more.into_paging_control_flow() {
                 ControlFlow::Continue(next) => position = next,
                 ControlFlow::Break(()) => return Ok(Read::Whole),

@@ -2,7 +2,6 @@
 
 use std::ops::ControlFlow;
 
-use itertools::Itertools;
 use lastword_core::error::Result;
 use lastword_core::model::{Layout, StoredRow};
 use scylla::response::PagingState;
@@ -20,11 +19,11 @@ pub struct Sample {
 }
 
 impl Store {
-    /// About `limit` rows, if the table has as many.
+    /// The layout's rows among about the first `limit` of the table.
     pub async fn sample(&self, layout: &Layout, limit: usize) -> Result<Sample> {
         let selection = Selection { layout, times: CellMetadata::Written };
-        let (mut rows, mut position) = (Vec::new(), PagingState::start());
-        while rows.len() < limit {
+        let (mut rows, mut seen, mut position) = (Vec::new(), 0, PagingState::start());
+        while seen < limit {
             let attempt = || async {
                 let mut statement = self.prepare(&selection.cql()).await?;
                 statement.set_page_size(SAMPLE_PAGE);
@@ -37,13 +36,13 @@ impl Store {
                 Ok(page) => page,
                 Err(cause) => return Ok(Sample { rows, failure: Some(cause) }),
             };
-            // Rows may be large, and only their keys and times are of interest.
-            rows.extend(
-                selection
-                    .rows(reply)?
-                    .into_iter()
-                    .update(|row| row.cells.iter_mut().for_each(|cell| cell.value = None)),
-            );
+            let page = selection.rows(reply)?;
+            seen += page.len();
+            for mut row in self.own_rows(layout, page).await? {
+                // Rows may be large, and only their keys and times are of interest.
+                row.cells.iter_mut().for_each(|cell| cell.value = None);
+                rows.push(row);
+            }
             let ControlFlow::Continue(next) = more.into_paging_control_flow() else { break };
             position = next;
         }

@@ -30,6 +30,8 @@ pub struct Bound<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Form {
     content: Content,
+    /// Whether a write makes the row exist even if it has no value, and a delete removes all of it.
+    whole_row: bool,
     version: bool,
     deleted: bool,
     timestamp: bool,
@@ -39,11 +41,14 @@ pub(super) struct Form {
 }
 
 impl Form {
-    pub fn of(bound: &Bound<'_>, condition: Option<Condition>) -> Self {
+    pub fn of(bound: &Bound<'_>, condition: Option<Condition>, layout: &Layout) -> Self {
         let content = bound.statement.content;
         let writes = content != Content::Delete;
+        // Only a row tombstone removes a row marker, and that would take the cells of other sources with it.
+        let needs_marker = || writes && layout.keeps_blank_rows() && layout.is_blank(bound.cells);
         Self {
             content,
+            whole_row: layout.deletes_whole_rows() || needs_marker(),
             version: writes && bound.statement.version.is_some(),
             deleted: writes && bound.statement.deleted.is_some(),
             timestamp: bound.timestamp.is_some(),
@@ -57,7 +62,7 @@ impl Form {
 
     /// Only `INSERT` keeps a row whose cells are all null, and only `UPDATE` takes a comparison.
     fn is_insert(self) -> bool {
-        self.content != Content::Delete && self.condition.is_none()
+        self.content != Content::Delete && self.condition.is_none() && self.whole_row
     }
 
     /// The columns that it sets, apart from the key and the strategy's own.
@@ -89,7 +94,11 @@ impl Form {
         let test = self.condition.zip(own.version.as_ref());
         let test = test.map(|(test, version)| format!(" IF {} {test}", quoted(version))).unwrap_or_default();
         match self.content {
-            Content::Delete => format!("DELETE FROM {table}{using} WHERE {row}{test}"),
+            Content::Delete if self.whole_row => format!("DELETE FROM {table}{using} WHERE {row}{test}"),
+            Content::Delete => {
+                let columns = layout.data().iter().map(|column| quoted(&column.name)).join(", ");
+                format!("DELETE {columns} FROM {table}{using} WHERE {row}{test}")
+            }
             _ => format!("UPDATE {table}{using} SET {} WHERE {row}{test}", data.map(|name| name + " = ?").join(", ")),
         }
     }
@@ -119,7 +128,7 @@ fn put_some(row: &mut RowWriter<'_>, value: Option<impl AsRef<[u8]>>) -> Result<
 impl SerializeRow for Values<'_> {
     fn serialize(&self, _: &RowSerializationContext<'_>, row: &mut RowWriter<'_>) -> Result<(), SerializationError> {
         let (Bound { statement, cells, timestamp, ttl }, layout) = (*self.bound, self.layout);
-        let form = Form::of(self.bound, self.condition);
+        let form = Form::of(self.bound, self.condition, layout);
         let key = |row: &mut RowWriter<'_>| {
             cells.iter().take(layout.key_len).try_for_each(|cell| put(row, cell))?;
             put_some(row, statement.channel.map(channel_name))

@@ -72,7 +72,7 @@ impl Statements {
         self.vectors.check(&self.store, statements).await?;
         let values = |bound| Values { bound, condition, layout: &self.layout };
         let reply = if let [only] = statements {
-            let prepared = self.prepare(Form::of(only, condition)).await?;
+            let prepared = self.prepare(Form::of(only, condition, &self.layout)).await?;
             self.store.counted().execute_unpaged(&prepared, values(only)).await?
         } else {
             let batch = self.batch(statements, condition).await?;
@@ -90,7 +90,7 @@ impl Statements {
         let cache = || self.batch_cache.lock();
         let key = statements
             .iter()
-            .map(|bound| Form::of(bound, condition))
+            .map(|bound| Form::of(bound, condition, &self.layout))
             .all_equal_value()
             .ok()
             .zip(Some(statements.len()));
@@ -99,7 +99,7 @@ impl Statements {
         }
         let mut batch = Batch::new(BatchType::Unlogged);
         for bound in statements {
-            batch.append_statement(self.prepare(Form::of(bound, condition)).await?);
+            batch.append_statement(self.prepare(Form::of(bound, condition, &self.layout)).await?);
         }
         let batch = Arc::new(batch);
         if let Some(key) = key {

@@ -26,7 +26,9 @@ impl Unadopted {
             None => None,
         };
         let any_row_is_foreign = table.mode.has_cell_versions() && loaded.is_none();
-        let sample = store.sample(&table.layout, if any_row_is_foreign { 1 } else { SAMPLE }).await?;
+        let sample = store
+            .sample(&table.layout, if any_row_is_foreign && table.layout.keeps_blank_rows() { 1 } else { SAMPLE })
+            .await?;
         // A row of nulls counts too: they may be tombstones of any time.
         let is_loaded = |row: &StoredRow| {
             let mut times = row.cells.iter().filter_map(|cell| cell.written);
@@ -39,7 +41,9 @@ impl Unadopted {
             _ if has_rows => Ok(Self::everything()),
             None => Ok(Self::default()),
             // Another client's deletes outrank records just as its rows do.
-            Some(cause) if cause.too_many_tombstones => Ok(Self::everything()),
+            Some(cause) if cause.too_many_tombstones && table.layout.keeps_blank_rows() => Ok(Self::everything()),
+            // They are those of the main source.
+            Some(cause) if cause.too_many_tombstones => Ok(Self::default()),
             Some(cause) => Err(Error::new(
                 Code::CassandraUnavailable,
                 format!(

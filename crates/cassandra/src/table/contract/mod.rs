@@ -5,11 +5,13 @@
 
 mod existing_rows;
 mod monitor;
+mod notice;
 mod read;
 mod terms;
 mod update;
 
 pub use self::monitor::{Recheck, watch};
+pub(crate) use self::notice::LastReading;
 pub(super) use self::read::generation;
 pub use self::read::{check_reader, recorded, stored};
 pub use self::terms::Contract;

@@ -37,7 +37,7 @@ pub async fn stored(store: &Store, table: &Table) -> Result<Option<Contract>> {
 pub async fn recorded(store: &Store, table: &Table) -> Result<Option<Contract>> {
     let recorded = stored(store, table).await?;
     if let Some(recorded) = &recorded {
-        Contract::of(table).check(recorded, table)?;
+        Contract::of(table).with_names_of(recorded).check(recorded, table)?;
     }
     Ok(recorded)
 }

@@ -1,9 +1,11 @@
 //! What a contract contains, and how two contracts are compared. No I/O.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use lastword_core::config::ValueSource;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Channel, Precision, Unit, now};
+use lastword_core::expression::Sql;
+use lastword_core::model::{Channel, Column, Part, Precision, TimeFormat, Unit, ValueOptions, now};
 use serde::{Deserialize, Serialize};
 
 use crate::store::StateDocument;
@@ -33,12 +35,41 @@ pub struct Contract {
     /// Format 1 does not store this; [`preview`](super::preview) works it out.
     #[serde(default)]
     pub unadopted: Unadopted,
+    /// The other sources, which every writer must know.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) sources: BTreeMap<String, SourceTerms>,
+    /// Whether a source has just been added, so that a running writer may not have noticed it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_announcing: bool,
+    /// The data centre of the writers, if they see each other's writes only within one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    datacenter: Option<String>,
 }
 
-/// How one channel reads its dates.
+/// What the main source must know of another.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct SourceTerms {
+    owns: BTreeSet<String>,
+    creates_rows: bool,
+}
+
+impl SourceTerms {
+    /// Whether settings with these terms may write beside writers that have the recorded ones. A source may gain columns.
+    fn cover(&self, recorded: &Self) -> bool {
+        self.creates_rows == recorded.creates_rows && self.owns.is_superset(&recorded.owns)
+    }
+}
+
+/// How one channel reads its dates, and makes its keys.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Dating {
     field: Option<String>,
+    /// The other names that the field has had.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    aliases: BTreeSet<String>,
+    /// The expression of each key column that is computed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    keys: BTreeMap<String, String>,
     unit: Option<Unit>,
     format: Option<String>,
     timezone: Option<String>,
@@ -58,8 +89,15 @@ impl Contract {
     pub(super) fn of(table: &Table) -> Self {
         let dating = |channel| {
             let settings = table.channel(channel);
+            let names = settings.modified.as_ref().map_or(&[][..], |date| date.field.all());
+            let key_expression = |column: &Column| match settings.source_of(&column.name)? {
+                (ValueSource::Computed(sql), options) => Some((column.name.clone(), key_term(sql, &options))),
+                (ValueSource::Field(_), _) => None,
+            };
             Dating {
-                field: settings.modified.as_ref().map(|date| date.field.clone()),
+                field: names.first().cloned(),
+                aliases: names.iter().skip(1).cloned().collect(),
+                keys: table.layout.key().iter().filter_map(key_expression).collect(),
                 unit: settings.modified.as_ref().and_then(|date| date.unit),
                 zoneless: settings.modified.as_ref().is_some_and(|date| date.zoneless),
                 commit_times: table.settings.has_commit_times(channel),
@@ -68,6 +106,13 @@ impl Contract {
             }
         };
         let ticks = table.ticks;
+        let sources =
+            table.settings.sources.iter().filter(|_| table.layout.part == Part::Rows).map(|(name, source)| {
+                (
+                    name.clone(),
+                    SourceTerms { owns: source.owns.iter().cloned().collect(), creates_rows: source.creates_rows },
+                )
+            });
         Self {
             strategy: table.strategy.name().into(),
             precision: ticks.precision,
@@ -78,13 +123,26 @@ impl Contract {
             generation: Some(table.generation.clone()),
             upgraded: None,
             unadopted: Unadopted::default(),
+            sources: sources.collect(),
+            is_announcing: false,
+            datacenter: table.overlap.clone().ok().flatten(),
         }
+    }
+
+    /// Takes the recorded name of each date field that is being renamed, and remembers its other names.
+    pub(super) fn with_names_of(mut self, recorded: &Self) -> Self {
+        self.batch.take_names_of(&recorded.batch);
+        if let (Some(ours), Some(theirs)) = (&mut self.stream, &recorded.stream) {
+            ours.take_names_of(theirs);
+        }
+        self
     }
 
     /// The contract that a reader compares with `recorded`. A reader parses no dates, so it accepts any
     /// date settings.
     pub(super) fn of_reader(table: &Table, recorded: &Self) -> Self {
-        Self { batch: recorded.batch.clone(), stream: None, ..Self::of(table) }
+        let Self { batch, sources, datacenter, .. } = recorded.clone();
+        Self { batch, stream: None, sources, datacenter, ..Self::of(table) }
     }
 
     /// Whether a consumer has ever been configured for the table.
@@ -106,7 +164,7 @@ impl Contract {
     }
 
     pub fn has_same_terms(&self, other: &Self) -> bool {
-        self.terms() == other.terms()
+        self.terms() == other.terms() && self.sources == other.sources
     }
 
     /// Whether every term that `other` has set is the same here. A term that was not set, such as a new stream's, has
@@ -136,6 +194,7 @@ impl Contract {
                     (format!("{channel} modified.zoneless"), shown(dating.zoneless)),
                     (format!("{channel} dating by Debezium's commit times"), shown(dating.commit_times)),
                     (format!("{channel} timezone"), shown(&dating.timezone)),
+                    (format!("{channel} key expressions"), shown(&dating.keys)),
                 ]
             }));
         }
@@ -144,8 +203,27 @@ impl Contract {
 
     /// A loader need not know the stream's settings, so only terms that both sides have can differ.
     pub(super) fn check(&self, recorded: &Self, table: &Table) -> Result<()> {
-        let recorded = recorded.terms();
         let mut differences = Vec::new();
+        for (name, theirs) in &recorded.sources {
+            if !self.sources.get(name).is_some_and(|ours| ours.cover(theirs)) {
+                let (owns, creates_rows) = (&theirs.owns, theirs.creates_rows);
+                let owns = serde_json::json!(owns);
+                differences.push(format!(
+                    "the contract has the source `{name}`, with owns = {owns} and creates-rows = {creates_rows}"
+                ));
+            }
+        }
+        if self.datacenter != recorded.datacenter && !recorded.sources.is_empty() {
+            let place = |datacenter: &Option<String>| match datacenter {
+                Some(name) => format!("LOCAL_QUORUM in `{name}`"),
+                None => "a quorum of all replicas".into(),
+            };
+            let (ours, theirs) = (place(&self.datacenter), place(&recorded.datacenter));
+            differences.push(format!(
+                "writers must see each other's writes, but use {ours} here and {theirs} in the contract"
+            ));
+        }
+        let recorded = recorded.terms();
         for (term, ours) in self.terms() {
             if let Some(theirs) = recorded.get(&term)
                 && *theirs != ours
@@ -165,4 +243,27 @@ impl Contract {
             ),
         ))
     }
+}
+
+impl Dating {
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.field.iter().chain(&self.aliases)
+    }
+
+    fn take_names_of(&mut self, recorded: &Self) {
+        if self.names().any(|ours| recorded.names().any(|theirs| ours == theirs)) {
+            let others = self.names().chain(recorded.names()).filter(|name| Some(*name) != recorded.field.as_ref());
+            self.aliases = others.cloned().collect();
+            self.field.clone_from(&recorded.field);
+        }
+    }
+}
+
+/// An expression with the settings beside it that can change its result.
+fn key_term(sql: &Sql, options: &ValueOptions) -> String {
+    let TimeFormat { unit, format, timezone, .. } = &options.time;
+    let unit = unit.map(|unit| format!(", unit {}", serde_json::json!(unit).as_str().unwrap_or_default()));
+    let format = format.as_ref().map(|format| format!(", format {format}"));
+    let timezone = timezone.map(|zone| format!(", timezone {zone}"));
+    [Some(sql.to_string()), unit, format, timezone].into_iter().flatten().collect()
 }

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use lastword_core::error::Result;
 use lastword_core::model::Token;
 
+use super::notice::NOTICE_TIME;
 use super::read::under_name;
 use super::terms::Contract;
 use crate::store::Store;
@@ -15,6 +16,7 @@ use crate::table::data_loss;
 /// What every writer does before its first write. Records the contract on first use; an error if the recorded one
 /// differs, and a refusal, which records nothing, if the table is not adopted.
 pub(crate) async fn agree(store: &Store, table: &Table) -> Result<()> {
+    announce(store, table).await?;
     change(store, table, OnDifferentContract::Keep, |contract| contract.unadopted.refuse(table)).await.map(drop)
 }
 
@@ -25,7 +27,10 @@ pub async fn preview(store: &Store, table: &Table) -> Result<Contract> {
 
 /// Fails where `agree` would, but writes nothing. It serves a dry run, and a writer that has agreed already.
 pub async fn check_writer(store: &Store, table: &Table) -> Result<()> {
-    preview(store, table).await?.unadopted.refuse(table)
+    for table in table.main.as_deref().into_iter().chain([table]).chain(table.statics.as_deref()) {
+        preview(store, table).await?.unadopted.refuse(table)?;
+    }
+    Ok(())
 }
 
 /// What to do about a recorded contract whose terms differ from the settings.
@@ -40,7 +45,33 @@ pub enum OnDifferentContract {
 
 /// Records the contract, whether or not the table is adopted: for `init`, and for the load that adopts it.
 pub async fn record(store: &Store, table: &Table, terms: OnDifferentContract) -> Result<Contract> {
+    announce(store, table).await?;
     change(store, table, terms, |_| Ok(())).await
+}
+
+/// Before another source writes, its table's contract must list it, and every running writer must have read that.
+/// Those that do not know the source then stop.
+async fn announce(store: &Store, source: &Table) -> Result<()> {
+    let (Some(main), Some(name)) = (&source.main, &source.name.source) else { return Ok(()) };
+    let ours = Contract::of(main).sources.remove(name);
+    let list = |contract: &mut Contract| {
+        if let Some(ours) = ours.as_ref().filter(|ours| contract.sources.get(name) != Some(ours)) {
+            contract.sources.insert(name.clone(), ours.clone());
+            contract.is_announcing = true;
+        }
+        contract.unadopted.refuse(main)
+    };
+    let listed = change(store, main, OnDifferentContract::Keep, list).await?;
+    if listed.is_announcing {
+        tracing::info!("{}: waiting for its running writers to learn of the source `{name}`", main.name);
+        tokio::time::sleep(NOTICE_TIME).await;
+        let done = |contract: &mut Contract| {
+            contract.is_announcing &= contract.sources != listed.sources;
+            Ok(())
+        };
+        change(store, main, OnDifferentContract::Keep, done).await?;
+    }
+    Ok(())
 }
 
 /// Records that the rows of these tokens are adopted, so that they no longer block writers.
@@ -60,6 +91,7 @@ struct Draft {
 }
 
 async fn draft(store: &Store, table: &Table, terms: OnDifferentContract) -> Result<Draft> {
+    table.overlap.clone()?;
     loop {
         let found = under_name(store, &table.name).await?;
         let latest = found.as_ref().and_then(|found| found.generation.as_ref());
@@ -69,9 +101,12 @@ async fn draft(store: &Store, table: &Table, terms: OnDifferentContract) -> Resu
         let recorded = found.as_ref().filter(|found| found.is_about(table));
         let mut next = Contract::of(table);
         if let Some(recorded) = recorded {
+            next = next.with_names_of(recorded);
             if terms == OnDifferentContract::Keep {
                 next.check(recorded, table)?;
+                next.sources.clone_from(&recorded.sources);
             }
+            next.is_announcing = recorded.is_announcing || next.sources != recorded.sources;
             next.stream = next.stream.or_else(|| recorded.stream.clone());
             next.upgraded = recorded.format_1_until();
             next.generation = recorded.generation.clone().or(next.generation);

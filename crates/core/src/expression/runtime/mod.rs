@@ -1,5 +1,6 @@
 //! Typed expressions, and what they do with each record.
 
+mod absent;
 mod arithmetic;
 mod calendar;
 mod cast;

@@ -11,12 +11,13 @@ use itertools::Itertools;
 
 use super::decimal_marks::SeenMarks;
 use super::fields::Splitter;
-use super::{Grammar, Header, Misread, RowReader};
+use super::{Grammar, Header, RowReader};
 use crate::file::options::FileOptions;
 use crate::file::text::rows::{is_blank, measure};
 use crate::folders::Folders;
 use lastword_core::config::FileFormat;
 use lastword_core::error::suggest;
+use lastword_core::mapping::Mapped;
 use lastword_core::mapping::projection::{Claims, fold};
 use lastword_core::model::{Reject, now, value};
 
@@ -113,7 +114,7 @@ fn given_header(
             Candidate::bind(raw, names.to_vec(), splitter.grammar, 1, options, folders)
         }
     };
-    match found.lacks.first().map(|slot| options.mapping.projection().name(*slot)) {
+    match found.lacks.first().map(|slot| options.mappings.projection().name(*slot)) {
         None => found.accept(&[], options),
         Some(name) => Err((
             1,
@@ -164,7 +165,7 @@ impl Candidate {
         options: &FileOptions,
         folders: &Folders,
     ) -> Self {
-        let projection = options.mapping.projection();
+        let projection = options.mappings.projection();
         let mut positions = vec![None; projection.empty_slots().len()];
         let mut claims = Claims::default();
         claims.reset(projection);
@@ -177,7 +178,7 @@ impl Candidate {
         }
         Self {
             lacks: options
-                .mapping
+                .mappings
                 .required_slots()
                 .filter(|slot| positions[*slot].is_none() && !folders.feed(*slot))
                 .collect(),
@@ -216,14 +217,14 @@ impl Candidate {
             return Err((*line, format!("this row is above the header, on line {}; move the header up", self.line)));
         }
         if !above.is_empty() {
-            options.mapping.notices().title(above.len());
+            options.mappings.note_title(above.len());
         }
         for (position, name) in self.names.iter().enumerate() {
             if !name.is_empty() && !header.positions.contains(&Some(position)) {
-                options.mapping.notices().unused_field(name);
+                options.mappings.note_unused_field(name);
             }
         }
-        options.mapping.report_unfilled(|slot| header.positions[slot].is_some() || header.folders.feed(slot));
+        options.mappings.report_unfilled(|slot| header.positions[slot].is_some() || header.folders.feed(slot));
         Ok(header)
     }
 
@@ -233,14 +234,14 @@ impl Candidate {
     }
 
     fn shortfall(&self, options: &FileOptions) -> String {
-        let names = self.lacks.iter().map(|slot| options.mapping.projection().name(*slot)).unique().collect_vec();
+        let names = self.lacks.iter().map(|slot| options.mappings.projection().name(*slot)).unique().collect_vec();
         let Some(first) = names.first() else {
             return "no header names a field that feeds a column; set `header` or `delimiter`".into();
         };
         let hint = suggest(first, self.names.iter().map(String::as_str).filter(|name| name.len() < 100));
         // In a file with no header this line is a row, whose values belong in no log.
         let named = self.header.positions.iter().flatten().unique().count();
-        let is_header = named > 1 || self.lacks.len() < options.mapping.required_slots().count();
+        let is_header = named > 1 || self.lacks.len() < options.mappings.required_slots().count();
         let found = if is_header { self.shown_names() } else { format!("{} field(s)", self.names.len()) };
         format!(
             "no header names {}: split at '{}', this line has {found}; set `header` or `delimiter`, \
@@ -254,8 +255,8 @@ impl Candidate {
 /// Whether a line above the header is a record, as in a file that was sorted header and all. A title has one cell.
 fn is_data(line: &[u8], header: &Header, options: &FileOptions) -> bool {
     let cells = String::from_utf8_lossy(line).split(&header.grammar.delimiter).filter(|cell| !cell.is_empty()).count();
-    let has_date = |misread| matches!(misread, Misread::Row(rejected) if rejected.tick.is_some());
+    let has_date = |mapped: &Mapped| mapped.as_ref().map_or_else(|rejected| rejected.tick.is_some(), Option::is_some);
     cells > 1
         && measure(line, Some(&header.grammar), true).is_ok()
-        && RowReader::new(options, header).read(line, now()).map_or_else(has_date, |_| true)
+        && RowReader::new(options, header).read(line, now()).is_ok_and(|row| row.iter().any(has_date))
 }

@@ -6,21 +6,21 @@ use super::fields::{Field, Splitter};
 use super::{Header, signs};
 use crate::file::options::FileOptions;
 use crate::limits::utf8;
-use lastword_core::mapping::Rejected;
+use lastword_core::mapping::MappedRow;
 use lastword_core::mapping::projection::Slots;
-use lastword_core::model::{Cause, CqlType, Datum, Dialect, Notation, NumberMarks, Record, Reject, value};
+use lastword_core::model::{Cause, CqlType, Datum, Dialect, Notation, NumberMarks, Reject, value};
 
-/// Why a row gives no record.
+/// Why a row cannot be taken apart.
 #[derive(Debug)]
 pub enum Misread {
-    Row(Rejected),
+    Row(Reject),
     /// It shows that the whole file may follow another convention.
     File(String),
 }
 
 impl From<Reject> for Misread {
     fn from(reject: Reject) -> Self {
-        Self::Row(reject.into())
+        Self::Row(reject)
     }
 }
 
@@ -57,7 +57,7 @@ impl<'a> RowReader<'a> {
     pub fn new(options: &'a FileOptions, header: &'a Header) -> Self {
         let notation = options.csv.notation(&header.grammar.delimiter);
         let has_raw_bytes = notation.dialect == Dialect::Mysql && options.encoding.is_none();
-        let target = |slot: usize| match options.mapping.only_column(slot) {
+        let target = |slot: usize| match options.mappings.only_column(slot) {
             Some((CqlType::Text | CqlType::Ascii, _)) => Target::Text,
             Some((CqlType::Decimal | CqlType::Float | CqlType::Double, _))
                 if matches!(notation.marks, NumberMarks::Evident | NumberMarks::Ambiguous) =>
@@ -87,7 +87,7 @@ impl<'a> RowReader<'a> {
         self
     }
 
-    pub fn read(&mut self, row: &[u8], now: i64) -> Result<Record, Misread> {
+    pub fn read(&mut self, row: &[u8], now: i64) -> Result<MappedRow, Misread> {
         let Columns { options, header, .. } = self.columns;
         let (checks, syntax) = (options.csv.checks, |message: String| Reject::new(Cause::Syntax, message));
         if row == header.raw {
@@ -104,7 +104,7 @@ impl<'a> RowReader<'a> {
         if fields.count != header.width {
             return Err(self.columns.blame(row, syntax(wrong_width(header, fields.count)), now));
         }
-        let mut slots = options.mapping.projection().empty_slots();
+        let mut slots = options.mappings.projection().empty_slots();
         for (slot, position) in header.positions.iter().enumerate() {
             let Some(position) = position else { continue };
             let Some(field) = fields.get(*position) else {
@@ -125,7 +125,7 @@ impl<'a> RowReader<'a> {
         if checks.bare_quotes && fields.has_quotes() && self.columns.swallows_records(row, now) {
             return Err(Misread::File(signs::SWALLOWED_RECORDS.into()));
         }
-        options.mapping.record(&slots, now).map_err(Misread::Row)
+        Ok(options.mappings.records(&slots, now))
     }
 }
 
@@ -149,7 +149,7 @@ impl Columns<'_> {
             }
             Ok(())
         };
-        let name = || value::excerpt(self.options.mapping.projection().name(slot));
+        let name = || value::excerpt(self.options.mappings.projection().name(slot));
         checked().map_err(|sign: String| Misread::File(format!("the field {} {sign}", name())))
     }
 
@@ -161,7 +161,7 @@ impl Columns<'_> {
             (_, Some(text)) => Ok(Datum::Field(text, self.notation)),
             (_, None) => Err(Reject::in_field(
                 Cause::Syntax,
-                self.options.mapping.projection().name(slot),
+                self.options.mappings.projection().name(slot),
                 "it is not UTF-8; export it with CHARACTER SET utf8mb4, or load bytes into a blob column",
             )),
         }
@@ -192,7 +192,7 @@ impl Columns<'_> {
                 let datum = |position| Some(Datum::Field(fields.get(position)?.text?, self.notation));
                 let mut slots: Slots<'_> = self.header.positions.iter().map(|at| at.and_then(datum)).collect();
                 self.header.folders.fill(&mut slots);
-                self.options.mapping.has_key_and_date(&slots, now)
+                self.options.mappings.has_key_and_date(&slots, now)
             })
         };
         let lines: Vec<_> = row.split(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| !line.is_empty()).collect();

@@ -60,8 +60,7 @@ fn table_order(settings: &TableSettings, layout: &Layout) -> Vec<String> {
     let own = settings.channel(Channel::Batch).columns;
     let statics_last = settings.batch.dialect == Dialect::Dsbulk;
     let columns = layout.all_columns.iter().sorted_by_key(|column| statics_last && column.kind == ColumnKind::Static);
-    let field = |name: &String| {
-        own.get(name).and_then(|set| set.field_setting()?.field.clone()).unwrap_or_else(|| name.clone())
-    };
+    let field =
+        |name: &String| own.get(name).and_then(|set| set.field_setting()?.field.as_deref()).unwrap_or(name).to_owned();
     columns.map(|column| field(&column.name)).collect()
 }

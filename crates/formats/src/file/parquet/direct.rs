@@ -13,7 +13,7 @@ use super::wire::{self, Clock, Encoder};
 use crate::file::typed::RowSink;
 use crate::folders::Partition;
 use lastword_core::error::Result;
-use lastword_core::mapping::Mapping;
+use lastword_core::mapping::MappingSet;
 use lastword_core::mapping::projection::{Claims, Slots};
 use lastword_core::model::Datum;
 
@@ -36,9 +36,9 @@ impl<'a> Direct<'a> {
         rows: &'a StructArray,
         contents: &[Content],
         folders: &'a [Partition],
-        mapping: &Mapping,
+        mappings: &MappingSet,
     ) -> Option<Self> {
-        let projection = mapping.projection();
+        let projection = mappings.projection();
         let mut sources: Vec<_> = projection.empty_slots().iter().map(|_| None).collect();
         let mut claims = Claims::default();
         claims.reset(projection);
@@ -52,11 +52,11 @@ impl<'a> Direct<'a> {
             for slot in slots_won_by(field.name())? {
                 let write_json = json_writer(column.as_ref(), &mut contents.clone()).ok()?;
                 // Here an array would pass for text.
-                if column.data_type().is_nested() && mapping.key_slots().any(|key| key == slot) {
+                if column.data_type().is_nested() && mappings.is_key(slot) {
                     return None;
                 }
                 let is_legacy = matches!(contents.clone().next(), Some(Content::LegacyTime(_)));
-                let typed = Source::typed(column.as_ref(), slot, mapping).filter(|_| !is_legacy);
+                let typed = Source::typed(column.as_ref(), slot, mappings).filter(|_| !is_legacy);
                 sources[slot] = Some(typed.unwrap_or(Source::JsonText(write_json, String::new())));
             }
             // This moves `contents` on, past the column's leaves.
@@ -68,7 +68,7 @@ impl<'a> Direct<'a> {
             }
         }
         claims.check_unambiguous(projection).ok()?;
-        mapping.report_unfilled(|slot| sources[slot].is_some());
+        mappings.report_unfilled(|slot| sources[slot].is_some());
         Some(Self(sources))
     }
 
@@ -83,13 +83,13 @@ impl<'a> Direct<'a> {
 
 impl<'a> Source<'a> {
     /// `None` if the array's values have to be written as JSON for this slot.
-    fn typed(array: &'a dyn Array, slot: usize, mapping: &Mapping) -> Option<Self> {
+    fn typed(array: &'a dyn Array, slot: usize, mappings: &MappingSet) -> Option<Self> {
         if let Some(texts) = array.as_string_view_opt() {
             Some(Self::Text(texts))
-        } else if mapping.takes_instant(slot) && matches!(array.data_type(), DataType::Timestamp(_, Some(_))) {
+        } else if mappings.takes_instant(slot) && matches!(array.data_type(), DataType::Timestamp(_, Some(_))) {
             Some(Self::Date(array, wire::clock(array)?, 0))
         } else {
-            let (ty, options) = mapping.only_column(slot)?;
+            let (ty, options) = mappings.only_column(slot)?;
             Some(Self::Wire(array, wire::encoder(array, ty, options)?, Vec::new()))
         }
     }

@@ -95,7 +95,7 @@ impl Batch for Columns {
     fn write_rows(&self, rows: &mut RowSink<'_>) -> Result<()> {
         let write_json = json::json_writer(&self.rows, &mut self.contents.iter().copied());
         let write_json = write_json.map_err(|cause| rows.at.refuse(cause))?;
-        let mut direct = Direct::new(&self.rows, &self.contents, rows.partitions, rows.at.mapping());
+        let mut direct = Direct::new(&self.rows, &self.contents, rows.partitions, rows.at.mappings());
         for index in 0..self.rows.len() {
             if !direct.as_mut().map_or(Ok(false), |direct| direct.offer(index, rows))? {
                 write_json(index, &mut rows.row);

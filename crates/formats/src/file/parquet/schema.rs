@@ -21,7 +21,7 @@ use crate::file::typed::BatchChunker;
 use crate::file::typed::calendar::Legacy;
 use crate::lakes;
 use lastword_core::error::Result;
-use lastword_core::mapping::Mapping;
+use lastword_core::mapping::MappingSet;
 use lastword_core::model::value::excerpt;
 
 /// The most levels of a file's schema, in which a list or a map takes two.
@@ -49,7 +49,7 @@ pub enum Content {
 }
 
 impl Content {
-    fn of(column: &ColumnDescriptor, mapping: &Mapping, legacy: Legacy) -> Self {
+    fn of(column: &ColumnDescriptor, mappings: &MappingSet, legacy: Legacy) -> Self {
         let root = column.path().parts().first().map_or("", String::as_str);
         let is_time = matches!(
             column.converted_type(),
@@ -58,13 +58,13 @@ impl Content {
         if (legacy.times && is_time) || (legacy.int96 && column.physical_type() == Physical::INT96) {
             Self::LegacyTime(legacy.zone)
         } else if matches!(column.logical_type_ref(), Some(LogicalType::Uuid))
-            || mapping.reads_as_uuid(&column.path().string())
+            || mappings.reads_as_uuid(&column.path().string())
         {
             Self::Uuid
         } else if column.converted_type() == ConvertedType::ENUM
             // Older writers do not mark their strings.
-            || mapping.reads_as_text(root)
-            || mapping.reads_as_text(&column.path().string())
+            || mappings.reads_as_text(root)
+            || mappings.reads_as_text(&column.path().string())
         {
             Self::Text
         } else {
@@ -90,15 +90,15 @@ impl Footer {
         let schema = metadata.file_metadata().schema_descr_ptr();
         let names = schema.root_schema().get_fields().iter().map(|field| field.name()).collect_vec();
         output.begin(&names)?;
-        let mapping = at.mapping();
+        let mappings = at.mappings();
         let entry = |key: &str| {
             let entry = metadata.file_metadata().key_value_metadata()?.iter().find(|entry| entry.key == key)?;
             Some(entry.value.clone().unwrap_or_default())
         };
         lakes::check_metadata(entry).map_err(|cause| at.refuse(cause))?;
-        let legacy = Legacy::of(entry, mapping.timezone());
-        let wanted = |name: &str| mapping.projection().find(name).is_some();
-        names.iter().filter(|name| !wanted(name)).for_each(|name| mapping.notices().unused_field(name));
+        let legacy = Legacy::of(entry, mappings.timezone());
+        let wanted = |name: &str| mappings.projection().find(name).is_some();
+        names.iter().filter(|name| !wanted(name)).for_each(|name| mappings.note_unused_field(name));
         let leaves =
             (0..schema.num_columns()).filter(|leaf| wanted(schema.get_column_root(*leaf).name())).collect_vec();
         let columns = || leaves.iter().map(|leaf| &schema.columns()[*leaf]);
@@ -107,7 +107,7 @@ impl Footer {
             let name = excerpt(&column.path().string());
             return Err(at.refuse(format!("{name} is an INTERVAL; export it as text, such as P1M2DT3H")));
         }
-        let contents = columns().map(|column| Content::of(column, mapping, legacy)).collect();
+        let contents = columns().map(|column| Content::of(column, mappings, legacy)).collect();
         let metadata = guarded(|| with_types(metadata)).map_err(|cause| at.damaged("Parquet", cause))?;
         Ok(Self { metadata, leaves, contents })
     }

@@ -77,7 +77,8 @@ impl Chunker<'_> {
             unpack(name, input, self.options.encoding, &meter).map_err(|error| meter.blame(name, &error))?;
         let mut window = Window { name, input, meter: &meter, encoding, bytes: Vec::new(), last: false };
         window.extend(BLOCK, &mut self.digest)?;
-        let folders = Folders::of(name, self.options.mapping.projection()).map_err(|cause| window.refuse(1, &cause))?;
+        let folders =
+            Folders::of(name, self.options.mappings.projection()).map_err(|cause| window.refuse(1, &cause))?;
         for partition in &folders.partitions {
             self.digest.update(folders::as_path(partition).as_bytes());
         }

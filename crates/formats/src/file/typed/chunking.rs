@@ -36,7 +36,7 @@ impl<'a, 'b> BatchChunker<'a, 'b> {
     /// Takes the names of the file's own columns, and adds those of its `NAME=VALUE` folders.
     pub fn begin(&mut self, columns: &[&str]) -> Result<()> {
         let file = Arc::clone(&self.at.file);
-        let projection = file.options.mapping.projection();
+        let projection = file.options.mappings.projection();
         let mut names = columns.iter().map(|name| (*name).to_owned()).collect_vec();
         let found = Folders::of(&file.name, projection).map_err(|cause| self.at.refuse(cause))?;
         for partition in found.partitions {
@@ -48,7 +48,7 @@ impl<'a, 'b> BatchChunker<'a, 'b> {
         }
         let routes = names.iter().filter_map(|name| projection.find(name)).map(|route| projection.route(route));
         let fed = routes.flat_map(|route| route.slots.iter().chain(&route.inside)).map(|(slot, _)| *slot).collect_vec();
-        match file.options.mapping.required_slots().find(|slot| !fed.contains(slot)) {
+        match file.options.mappings.required_slots().find(|slot| !fed.contains(slot)) {
             None => Ok(()),
             Some(slot) => Err(self.at.refuse(format!(
                 "no column or partition folder is named `{}`; name the right one in `columns` or `modified`. It has {}",

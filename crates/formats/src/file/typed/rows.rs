@@ -12,12 +12,12 @@ use std::fmt::{Debug, Display};
 use std::sync::Arc;
 
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::mapping::{Mapping, Rejected};
-use lastword_core::model::{Datum, Record};
+use lastword_core::mapping::{MappedRow, MappingSet};
+use lastword_core::model::Datum;
 
 use crate::file::open_file::OpenFile;
 use crate::file::text::unpack::Compression;
-use crate::folders::Partition;
+use crate::folders::{Folders, Partition};
 use crate::json::JsonReader;
 use crate::json_text;
 use crate::limits::LONGEST_RECORD;
@@ -37,8 +37,8 @@ pub struct Position {
 }
 
 impl Position {
-    pub fn mapping(&self) -> &Mapping {
-        &self.file.options.mapping
+    pub fn mappings(&self) -> &MappingSet {
+        &self.file.options.mappings
     }
 
     pub fn refuse(&self, cause: impl Display) -> Error {
@@ -72,13 +72,13 @@ pub struct TypedRows {
     pub(super) partitions: Vec<Partition>,
 }
 
-/// Takes a row's number in its file, its text and its record.
-type Take<'a> = &'a mut dyn FnMut(u64, &[u8], Result<Record, Rejected>) -> Result<()>;
+/// Takes a row's number in its file, its text and its records.
+type Take<'a> = &'a mut dyn FnMut(u64, &[u8], MappedRow) -> Result<()>;
 
 impl TypedRows {
     pub fn convert(&self, now: i64, take: Take<'_>) -> Result<()> {
         let (at, partitions) = (self.start.clone(), &self.partitions);
-        let reader = JsonReader::new(Arc::clone(&at.file.options.mapping));
+        let reader = JsonReader::new(Arc::clone(&at.file.options.mappings));
         self.batch.write_rows(&mut RowSink { at, partitions, row: String::new(), reader, now, take })
     }
 }
@@ -113,19 +113,23 @@ impl RowSink<'_> {
             return Err(self.at.oversized());
         }
         self.at.rows += 1;
-        (self.take)(self.at.rows, self.row.as_bytes(), self.reader.read(self.row.as_bytes(), self.now))?;
+        let records = self.reader.read_in(&Folders::default(), self.row.as_bytes(), self.now);
+        (self.take)(self.at.rows, self.row.as_bytes(), records)?;
         self.row.clear();
         Ok(())
     }
 
-    /// Hands over a row whose fields are in their slots already, if it makes a record. If not, it is to be pushed.
+    /// Hands over a row whose fields are in their slots already, unless a table rejects it. Then it is to be pushed.
     pub fn offer(&mut self, slots: &[Option<Datum<'_>>]) -> Result<bool> {
         let bytes: usize = slots.iter().flatten().filter_map(Datum::as_text).map(str::len).sum();
-        if bytes > LONGEST_RECORD || self.at.mapping().projection().wants_all() {
+        if bytes > LONGEST_RECORD || self.at.mappings().projection().wants_all() {
             return Ok(false);
         }
-        let Ok(record) = self.at.mapping().record(slots, self.now) else { return Ok(false) };
+        let records = self.at.mappings().records(slots, self.now);
+        if records.iter().any(Result::is_err) {
+            return Ok(false);
+        }
         self.at.rows += 1;
-        (self.take)(self.at.rows, &[], Ok(record)).map(|()| true)
+        (self.take)(self.at.rows, &[], records).map(|()| true)
     }
 }

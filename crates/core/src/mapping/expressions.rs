@@ -1,0 +1,138 @@
+//! Evaluates a mapping's expressions, and decides what a field that a record lacks means to them.
+//!
+//! A field that is left out is not always a null: the record may be partial, or the expression may misspell the field.
+//!
+//! | The record lacks | A computed column | `where` | `only`, `delete-when` |
+//! |---|---|---|---|
+//! | any field, where absent means null | takes it for NULL | the same | the same |
+//! | a field under `IS NULL` or `COALESCE` | the same, unless `absent = "keep"` | the same | the same |
+//! | all its fields | is left out too | rejects the record | take them for NULL |
+//! | some of its fields | rejects the record | rejects the record | take them for NULL |
+
+use super::computed::{Computed, ExpressionField};
+use super::table_mapping::Mapping;
+use crate::config::Absent;
+use crate::model::{Cause, Datum, Reject};
+
+pub const WITHHELD: &str = "it holds Debezium's placeholder for a value that has not changed";
+pub const SEND_WHOLE_ROWS: &str = "give the source table REPLICA IDENTITY FULL";
+
+impl Mapping {
+    /// The `only` setting's answer. A record is about the table if that is true. `None` is SQL's NULL.
+    #[inline]
+    pub fn is_about_table(&self, slots: &[Option<Datum<'_>>]) -> Result<Option<bool>, Reject> {
+        self.observe_fields(slots);
+        let Some(only) = &self.only else { return Ok(Some(true)) };
+        let answer = only.test(slots)?;
+        if answer != Some(true) {
+            // A field that only other kinds of record have is not missed if the answer is clear without it.
+            let is_missed = |field: &&ExpressionField| answer.is_none() || field.is_optional;
+            self.fields_lacking(only, slots).filter(is_missed).for_each(ExpressionField::note_missed);
+        }
+        Ok(answer)
+    }
+
+    /// Notes which of the expressions' fields a record has.
+    #[inline]
+    pub fn observe_fields(&self, slots: &[Option<Datum<'_>>]) {
+        self.expression_fields.iter().for_each(|field| field.observe(slots));
+    }
+
+    /// The slots that `only` reads, if it is set.
+    pub fn only_slots(&self) -> Option<Vec<usize>> {
+        self.only.as_ref().map(|only| only.slots().collect())
+    }
+
+    /// The slot of a field that `only` would read, and that the record lacks.
+    pub fn field_that_only_lacks(&self, slots: &[Option<Datum<'_>>]) -> Option<usize> {
+        self.only.as_ref()?.expression.absent_fields_read(slots).first().copied()
+    }
+
+    /// Whether a record that is no delete passes `where`.
+    pub(super) fn passes_where(&self, slots: &[Option<Datum<'_>>], withheld: &[usize]) -> Result<bool, Reject> {
+        let Some(condition) = &self.condition else { return Ok(true) };
+        self.check_fields(condition, slots, withheld)?;
+        Ok(condition.test(slots)? == Some(true))
+    }
+
+    /// Fails unless the record has what an expression needs.
+    #[inline]
+    pub(super) fn check_fields(
+        &self,
+        computed: &Computed,
+        slots: &[Option<Datum<'_>>],
+        withheld: &[usize],
+    ) -> Result<(), Reject> {
+        let incomplete =
+            |slot, message: String| Reject::in_field(Cause::Incomplete, self.projection.name(slot), message);
+        let setting = &computed.setting;
+        if let Some(slot) = computed.slots().find(|slot| withheld.contains(slot)) {
+            return Err(incomplete(slot, format!("{WITHHELD}, and `{setting}` needs it; {SEND_WHOLE_ROWS}")));
+        }
+        let Some(slot) = self.unknown_value(computed, slots) else { return Ok(()) };
+        let hint = self.notices.suggest(self.projection.name(slot));
+        Err(incomplete(
+            slot,
+            format!("it is missing, and `{setting}` needs it; send it, or set absent = \"null\"{hint}"),
+        ))
+    }
+
+    /// The slot of a field that the record lacks, and that cannot be taken for NULL.
+    #[inline]
+    pub(super) fn unknown_value(&self, computed: &Computed, slots: &[Option<Datum<'_>>]) -> Option<usize> {
+        if computed.has_all_fields(slots) {
+            return None;
+        }
+        self.note_missed(computed, slots);
+        let is_whole_snapshot = self.presence.as_ref().is_some_and(|presence| presence.absent_is_null);
+        match self.stated_absent {
+            Absent::Null => None,
+            Absent::Unstated if is_whole_snapshot => None,
+            Absent::Unstated => {
+                let needed = computed.expression.absent_fields_read(slots);
+                let mut lacking = self.fields_lacking(computed, slots);
+                lacking.find(|field| !field.is_optional && needed.contains(&field.slot)).map(|field| field.slot)
+            }
+            Absent::Keep => computed.expression.absent_fields_read(slots).first().copied(),
+        }
+    }
+
+    pub(super) fn note_missed(&self, computed: &Computed, slots: &[Option<Datum<'_>>]) {
+        self.fields_lacking(computed, slots).for_each(ExpressionField::note_missed);
+    }
+
+    fn fields_lacking<'a>(
+        &'a self,
+        computed: &'a Computed,
+        slots: &'a [Option<Datum<'_>>],
+    ) -> impl Iterator<Item = &'a ExpressionField> {
+        let is_its_own = |field: &&ExpressionField| computed.slots().any(|slot| slot == field.slot);
+        self.expression_fields.iter().filter(|field| slots[field.slot].is_none()).filter(is_its_own)
+    }
+
+    /// Says which field an expression seems to misspell, if no record so far has had one that it needs.
+    ///
+    /// Once `all_read`, that is reason enough. Before, it takes a field that has no use and nearly the same name,
+    /// except for `only`: whatever that filters out by mistake leaves no trace.
+    pub fn misspelt_field(&self, all_read: bool) -> Option<String> {
+        let is_misspelt = |field: &&ExpressionField| {
+            let must_be_there = self.stated_absent == Absent::Unstated && !field.is_optional;
+            let is_evident = match field.setting.as_str() {
+                "only" => !field.is_optional && self.stated_absent != Absent::Null,
+                // An export of live rows has no such field.
+                "delete-when" => false,
+                _ => all_read && must_be_there,
+            };
+            is_evident || self.notices.has_near_miss(field.slot)
+        };
+        let ExpressionField { slot, setting, .. } =
+            self.expression_fields.iter().filter(|field| field.is_unknown()).find(is_misspelt)?;
+        let name = self.projection.name(*slot);
+        let hint = self.notices.suggest(name);
+        let hint = if hint.is_empty() { "; check its name." } else { &hint };
+        Some(format!(
+            "`{setting}` reads the field `{name}`, which no record has had{hint} If records may lack it, say what \
+             that means with COALESCE or IS NULL"
+        ))
+    }
+}

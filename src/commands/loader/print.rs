@@ -1,0 +1,104 @@
+//! The summary with which a load ends.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use lastword_batch::compare::Samples;
+use lastword_batch::load::LoadReport;
+use lastword_core::error::Result;
+use lastword_core::model::{Outcome, TableName};
+use serde::Serialize;
+
+use crate::commands::output;
+use crate::commands::summary::{self, JsonSummary, Summary, print_count};
+
+/// What a load has done to one table.
+#[derive(Serialize)]
+pub struct LoadSummary<'a> {
+    /// It is given if the load has several tables.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    table: Option<String>,
+    #[serde(flatten)]
+    summary: Summary,
+    #[serde(rename = "mended")]
+    corrected: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    statics: Option<StaticsSummary>,
+    dry_run: bool,
+    rejects_file: Option<Cow<'a, str>>,
+    swept_file: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    samples: Option<&'a Samples>,
+}
+
+/// The partitions whose static columns were written, cleared by the sweep, or left in conflict.
+#[derive(Serialize)]
+struct StaticsSummary {
+    written: u64,
+    swept: u64,
+    conflict: u64,
+}
+
+#[derive(Serialize)]
+struct SeveralTables<'a> {
+    tables: &'a [LoadSummary<'a>],
+}
+
+impl<'a> LoadSummary<'a> {
+    pub fn new(
+        table: Option<&TableName>,
+        report: &'a LoadReport,
+        unknowable: &[Outcome],
+        requests: u64,
+        is_snapshot: bool,
+        dry_run: bool,
+    ) -> Self {
+        Self {
+            table: table.map(TableName::to_string),
+            summary: Summary::new(report.totals.counts, unknowable, report.totals.swept, requests),
+            corrected: is_snapshot.then_some(report.totals.corrected),
+            statics: report.statics.map(|totals| StaticsSummary {
+                written: totals.counts[Outcome::Written] + totals.counts[Outcome::Repaired],
+                swept: totals.swept,
+                conflict: totals.counts[Outcome::Conflict] + totals.unswept,
+            }),
+            dry_run,
+            rejects_file: report.rejected.file.as_ref().map(|path| path.to_string_lossy()),
+            swept_file: report.swept_file.as_ref().map(|path| path.to_string_lossy()),
+            samples: dry_run.then_some(&report.samples),
+        }
+    }
+
+    fn print(&self, took: Duration) -> Result<()> {
+        self.table.iter().try_for_each(output::line)?;
+        self.summary.print(self.corrected, took)?;
+        if let Some(StaticsSummary { written, swept, conflict }) = self.statics {
+            output::line("The static columns, by partition:")?;
+            let counts = [("  written", written), ("  swept", swept), ("  conflict", conflict)];
+            let shown = counts.into_iter().enumerate().filter(|(index, (_, count))| *index == 0 || *count > 0);
+            shown.into_iter().try_for_each(|(_, (name, count))| print_count(name, count))?;
+        }
+        if let Some(path) = &self.swept_file {
+            output::line(format_args!("The rows of the sweep are listed in {path}"))?;
+        }
+        self.samples.map_or(Ok(()), summary::print_samples)
+    }
+}
+
+pub fn all(summaries: &[LoadSummary<'_>], json: bool, took: Duration, ended: &Result<()>) -> Result<()> {
+    match summaries {
+        [only] if json => return output::json(&JsonSummary::new(only, took).ended(ended)),
+        tables if json => return output::json(&JsonSummary::new(SeveralTables { tables }, took).ended(ended)),
+        _ => {}
+    }
+    for (index, summary) in summaries.iter().enumerate() {
+        if index > 0 {
+            output::line("")?;
+        }
+        summary.print(took)?;
+    }
+    if summaries.iter().any(|summary| summary.dry_run) {
+        output::line("\nThis was a dry run: nothing was written.")?;
+    }
+    Ok(())
+}
