@@ -115,6 +115,23 @@ pub fn csv(bench: &Bench) {
     snapshot(bench, SWEEP, &load(bench, CSV, "rows.csv", bench.rows), bench.rows);
 }
 
+/// Three computed columns and a filter, which every row passes.
+pub fn expressions(bench: &Bench) {
+    let settings = r#"where = "balance > -2000000 AND email LIKE '%@%'"
+        columns.name.sql = "upper(trim(name))"
+        columns.phone.sql = "'+1 ' || replace(phone, '-', '')"
+        columns.balance.sql = "CASE WHEN active THEN balance * 100 ELSE 0 END""#;
+    let computed = |id| {
+        let row = Row::new(id);
+        let (phone, balance) =
+            (format!("+1 {}", row.phone.replace('-', "")), row.balance * 100 * i64::from(row.active));
+        Row { name: row.name.to_uppercase(), phone, balance, ..row }
+    };
+    let (file, t) = (bench.file("rows.csv", bench.rows, Row::new), table_with("", settings));
+    bench.ledger.add_cost(EXPRESSIONS, bench.rows, &lastword(&t, "batch-loader", &[&file], bench.rows));
+    check::rows(&t, bench.rows, computed, Version::Rank(0));
+}
+
 pub fn parquet(bench: &Bench) {
     load(bench, PARQUET, "rows.parquet", bench.rows);
 }

@@ -24,6 +24,7 @@ const GROUPS: [&[Job]; 4] = [
     &[
         ("bare", loads::bare),
         ("csv", loads::csv),
+        ("expressions", loads::expressions),
         ("dsbulk", loads::dsbulk),
         ("parquet", loads::parquet),
         ("cqlsh", loads::cqlsh),

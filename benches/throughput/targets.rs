@@ -4,6 +4,7 @@ use crate::ledger::{CPU, Ledger, MEMORY, P99, RATE};
 
 pub const BARE: &str = "bare client";
 pub const CSV: &str = "lastword, CSV";
+pub const EXPRESSIONS: &str = "lastword, CSV, expressions";
 pub const PARQUET: &str = "lastword, Parquet";
 pub const JSON_LINES: &str = "lastword, JSON Lines";
 pub const SWEEP: &str = "lastword, snapshot";
@@ -25,11 +26,12 @@ pub const EXPORT: &str = "lastword export";
 pub const DSBULK_UNLOAD: &str = "DSBulk, unload";
 
 /// Ours, the peer, the unit, and the bound on their ratio: the least for a rate, else the most.
-const RATIOS: [(&str, &str, &str, f64); 12] = [
+const RATIOS: [(&str, &str, &str, f64); 13] = [
     (CSV, DSBULK, RATE, 2.3),
     (CSV, BARE, RATE, 0.85),
     (CSV, DSBULK, CPU, 1.0 / 6.0),
     (PARQUET, CSV, RATE, 0.9),
+    (EXPRESSIONS, CSV, RATE, 0.9),
     (JSON_LINES, CSV, RATE, 0.9),
     (SWEEP, DSBULK_AGAIN, RATE, 3.5),
     (STREAM, CSV, RATE, 0.7),

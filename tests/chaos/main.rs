@@ -13,6 +13,7 @@ mod reader;
 mod report;
 mod run;
 mod schedule;
+mod shelves;
 mod workload;
 mod writers;
 

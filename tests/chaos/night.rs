@@ -1,5 +1,6 @@
 //! One seed from start to verdict, in a keyspace and a topic of its own.
 
+use crate::shelves;
 use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -66,6 +67,7 @@ pub fn play(seed: Seed, mutant: Option<&Path>, servers: &PrivateServers, run: &R
         reader.scan(records, Moment::CaughtUp);
         complaints.extend(bypassed(&network, &reader.reads));
         complaints.extend(set_aside(&table));
+        complaints.extend(shelves::faults(&table, &workload, records.len()));
         if promise == Promise::AfterNextLoad {
             let args = ["--as-of", &from_now(0), "--sweep", "--max-deletes", "100%"];
             table.try_load("next.csv", workload.next_file(records.len()), &args).ok();
@@ -93,6 +95,7 @@ fn create(seed: Seed, servers: &PrivateServers) -> Table {
     let columns = format!("id int, name text, number int, note text, {rest}");
     let table = Table::create(&sandbox, "t", &columns, PARTITIONS as i32);
     table.configure(&format!("strategy = '{strategy}'\n{settings}"));
+    shelves::create(&table);
     sandbox.lastword(&["init"]).ok();
     table
 }

@@ -45,7 +45,7 @@ pub struct Writers<'a> {
     seed: Seed,
     /// A program that runs in place of the consumer.
     mutant: Option<&'a Path>,
-    table: String,
+    tables: [String; 2],
     folder: PathBuf,
     time: String,
     network: &'a Network,
@@ -77,7 +77,7 @@ impl<'a> Writers<'a> {
         Self {
             seed,
             mutant,
-            table: table.name.clone(),
+            tables: [table.name.clone(), crate::shelves::name(table)],
             folder,
             time: iso(workload.time),
             network,
@@ -174,7 +174,7 @@ impl<'a> Writers<'a> {
 
     fn program(&self, writer: usize, is_retry: bool) -> Program {
         let settings = format!("{}.toml", NAMES[writer]);
-        let mut args = vec!["--config", &settings, "--table", &self.table, "--json"];
+        let mut args = vec!["--config", &settings, "--table", &self.tables[0], "--table", &self.tables[1], "--json"];
         if writer != LOADER {
             let sound = || Program::new("stream-consumer", &self.folder);
             return self.mutant.map_or_else(sound, |path| Program::at(path, &self.folder)).args(&args);
