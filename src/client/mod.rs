@@ -58,7 +58,8 @@ impl Client {
     pub async fn table(&self, name: &str) -> Result<Table, Error> {
         let name = name.parse().map_err(Error::Usage)?;
         let table = lastword_cassandra::table::Table::open(&self.store, &self.config, &self.strategies, &name).await?;
-        Table::new(self.store.clone(), table).await
+        lastword_cassandra::read::check(&self.store, &self.config, &self.strategies, &table.for_reading()).await?;
+        Ok(Table::new(self.store.clone(), table))
     }
 }
 

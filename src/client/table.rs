@@ -43,16 +43,9 @@ pub struct Page<T> {
 }
 
 impl Table {
-    pub(super) async fn new(store: Arc<Store>, written: Arc<lastword_cassandra::table::Table>) -> Result<Self> {
+    pub(super) fn new(store: Arc<Store>, written: Arc<lastword_cassandra::table::Table>) -> Self {
         let table = written.for_reading();
-        contract::check_reader(&store, &table).await?;
-        Ok(Self(Arc::new(Shared {
-            store,
-            table,
-            written,
-            recheck: Recheck::default(),
-            record_writer: OnceCell::new(),
-        })))
+        Self(Arc::new(Shared { store, table, written, recheck: Recheck::default(), record_writer: OnceCell::new() }))
     }
 
     /// The freshest row of a key, unless there is none or it is deleted. `key` has the columns of the primary key.

@@ -40,6 +40,13 @@ pub struct StagingArgs {
     /// The folder in which rejected rows, and a load's swept rows, are kept
     #[arg(long, value_name = "DIR", default_value = "rejects")]
     rejects: PathBuf,
+    #[command(flatten)]
+    pub sorting: SortArgs,
+}
+
+/// The room in which rows are sorted.
+#[derive(clap::Args)]
+pub struct SortArgs {
     /// The memory for sorting and buffering rows; the rest goes to disk
     #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = memory)]
     memory: usize,
@@ -48,15 +55,20 @@ pub struct StagingArgs {
     stage_dir: Option<PathBuf>,
 }
 
+impl SortArgs {
+    pub fn limits(&self) -> SortLimits {
+        SortLimits { memory: self.memory, dir: self.stage_dir.clone().unwrap_or_else(std::env::temp_dir) }
+    }
+}
+
 impl StagingArgs {
     pub fn options(&self, whole: bool) -> StagingOptions {
-        let limits = SortLimits { memory: self.memory, dir: self.stage_dir.clone().unwrap_or_else(std::env::temp_dir) };
         StagingOptions {
             whole,
             expect_rows: self.expect_rows.clone(),
             max_rejects: self.max_rejects,
             rejects_dir: self.rejects.clone(),
-            limits,
+            limits: self.sorting.limits(),
         }
     }
 }

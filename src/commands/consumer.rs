@@ -1,6 +1,9 @@
 //! `stream-consumer`.
 
+use lastword_cassandra::store::Store;
+use lastword_cassandra::table::{Table, contract};
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Instant;
 
 use itertools::Itertools;
@@ -63,6 +66,8 @@ impl Args {
         let Some((tables, store)) = stop.run_until_cancelled(open).await.transpose()? else {
             return self.check_finished(&stop).map(|()| CommandOutcome::Clean);
         };
+        let leaders = tables.iter().filter(|table| !table.follower_tables.is_empty()).cloned().collect_vec();
+        warn_of_unbuilt_followers(&store, &leaders).await?;
         let unknowable = tables.iter().flat_map(|table| table.unknowable()).collect_vec();
         let Self { until_caught_up, from, allow_missing, allow_old, listen, .. } = self;
         let options = ConsumeOptions { until_caught_up, from, allow_missing, allow_old, listen };
@@ -78,7 +83,9 @@ impl Args {
         } else {
             summary.print(None, took)
         };
-        ended.and(printed).map(|()| CommandOutcome::Clean)
+        ended.and(printed)?;
+        let is_incomplete = until_caught_up && warn_of_unbuilt_followers(&store, &leaders).await?;
+        Ok(if is_incomplete { CommandOutcome::FoundProblems } else { CommandOutcome::Clean })
     }
 
     /// Refuses a `--from` in the future, which would commit past every unread message.
@@ -109,7 +116,12 @@ impl Args {
         let mut names = if self.tables.is_empty() { streams.clone() } else { Vec::new() };
         for table in &self.tables {
             let name = self.source.as_ref().map_or_else(|| table.clone(), |source| table.with_source(source));
-            config.table(&name)?;
+            if let Some(leader) = &config.table(&name)?.follows {
+                return Err(Error::new(
+                    Code::Config,
+                    format!("table {name} follows {leader}; name that, and its consumer keeps both right"),
+                ));
+            }
             let of_table =
                 streams.iter().filter(|stream| **stream == name || stream.without_source() == name).collect_vec();
             if of_table.is_empty() {
@@ -124,4 +136,22 @@ impl Args {
         }
         Ok(names)
     }
+}
+
+/// The stream brings a follower only the rows that change. Answers whether there is one that lacks the others.
+async fn warn_of_unbuilt_followers(store: &Store, leaders: &[Arc<Table>]) -> Result<bool> {
+    let mut any = false;
+    for leader in leaders {
+        for follower in &leader.follower_tables {
+            if !contract::is_built(store, leader, follower).await? {
+                tracing::warn!(
+                    "{0} is not built from {1}; run `lastword rebuild {0}`, which can run beside this",
+                    follower.name,
+                    leader.name
+                );
+                any = true;
+            }
+        }
+    }
+    Ok(any)
 }

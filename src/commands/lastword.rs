@@ -1,5 +1,6 @@
 //! `lastword`, which hands each subcommand on.
 
+use super::rebuild::RebuildArgs;
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches};
 use lastword_cassandra::strategy::Strategies;
@@ -48,8 +49,10 @@ enum Command {
     Serve(ServeArgs),
     /// Write the rows that a reader should see as CSV, JSON Lines or Parquet
     Export(ExportArgs),
-    /// Compare a table with an export, and exit 1 if it is wrong; newer rows are right
+    /// Compare a table with an export, or a follower with its leader, and exit 1 if it is wrong
     Verify(VerifyArgs),
+    /// Build or repair a follower from its leader, while the writers run
+    Rebuild(RebuildArgs),
     /// List rejected rows and dead letters, or write them once their cause is mended
     #[command(subcommand)]
     Rejects(RejectsArgs),
@@ -77,6 +80,7 @@ impl Args {
             Command::Check => check::print::run(&config()?, strategies, json).await,
             Command::Preview(preview) => preview.run(&config()?, strategies, json).await,
             Command::Verify(verify) => verify.run(&config()?, strategies, json).await,
+            Command::Rebuild(rebuild) => rebuild.run(&config()?, strategies, json).await,
             Command::Get(get) => get.run(&config()?, strategies, json).await,
             Command::Status(status) => status.run(&config()?, strategies, json).await,
             Command::Serve(serve) => serve.run(config()?, strategies).await,

@@ -16,6 +16,7 @@ pub mod output;
 pub mod plan;
 pub mod preview;
 pub mod program;
+pub mod rebuild;
 pub mod rejects;
 pub mod serve;
 pub mod signals;

@@ -1,5 +1,7 @@
 //! Connects to Cassandra, and opens the tables that a command names.
 
+use lastword_batch::follow::Leader;
+use lastword_batch::stage::SortLimits;
 use std::sync::Arc;
 
 use futures::future::try_join_all;
@@ -28,14 +30,23 @@ pub fn table_names(config: &Config, strategies: &Strategies, named: &[TableName]
     names.into_iter().map(|name| Table::strategy_of(config, strategies, name).map(|_| name.clone())).collect()
 }
 
-/// The same, each followed by its other sources.
+/// The same, each followed by its other sources. A follower stands for its leader.
 pub fn writer_names(config: &Config, strategies: &Strategies, named: &[TableName]) -> Result<Vec<TableName>> {
     let tables = table_names(config, strategies, named)?;
     let with_sources = |name: &TableName| {
+        let name = config.tables.get(name).and_then(|table| table.follows.as_ref()).unwrap_or(name);
         let of_table = config.writers().map(|(writer, _)| writer);
         of_table.filter(|writer| writer == name || writer.without_source() == *name).collect_vec()
     };
     Ok(tables.iter().flat_map(with_sources).unique().collect())
+}
+
+/// Those writers, and then the followers that are named or whose leader is.
+pub fn status_names(config: &Config, strategies: &Strategies, named: &[TableName]) -> Result<Vec<TableName>> {
+    let (tables, writers) = (table_names(config, strategies, named)?, writer_names(config, strategies, named)?);
+    let followers = config.tables.iter().filter_map(|(name, table)| Some((name, table.follows.as_ref()?)));
+    let followers = followers.filter(|(name, leader)| tables.contains(name) || tables.contains(leader));
+    Ok(writers.into_iter().chain(followers.map(|(name, _)| name.clone())).collect())
 }
 
 pub async fn tables(
@@ -56,10 +67,23 @@ pub async fn for_comparing(
     let names = names.iter().collect_vec();
     let store = connect(config, strategies, &names).await?;
     let tables = tables(&store, config, strategies, &names).await?;
-    for part in tables.iter().flat_map(Table::parts) {
+    let with_followers = tables.iter().flat_map(|table| [table].into_iter().chain(&table.follower_tables));
+    for part in with_followers.flat_map(Table::parts).collect_vec() {
         store.check_unmasked(&part.layout).await?;
     }
     Ok((store, tables))
+}
+
+/// Opens the leader of a follower, or a leader itself, to compare the tables.
+pub async fn leader(
+    config: &Config,
+    strategies: &Strategies,
+    name: &TableName,
+    limits: &SortLimits,
+) -> Result<Arc<Leader>> {
+    let leader = config.table(name)?.follows.as_ref().unwrap_or(name);
+    let (store, tables) = for_comparing(config, strategies, std::slice::from_ref(leader)).await?;
+    Leader::new(&store, &tables[0], limits)
 }
 
 pub async fn for_reading(

@@ -52,7 +52,13 @@ fn tables(config: &Path) -> Result<Vec<Table>, String> {
         let streams = [table].into_iter().chain(table.sources.values()).filter_map(|source| source.stream.as_ref());
         streams.flat_map(|stream| stream.topics.clone()).unique().collect()
     };
-    Ok(tables.map(|(name, table)| Table { name: name.to_string(), topics: topics(&table) }).collect())
+    Ok(tables
+        .map(|(name, table)| Table {
+            name: name.to_string(),
+            topics: topics(&table),
+            followers: table.followers.iter().map(ToString::to_string).collect(),
+        })
+        .collect())
 }
 
 #[cfg(test)]

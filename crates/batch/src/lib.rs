@@ -6,6 +6,7 @@
 //! | [`stage`] | Their rows, checked and sorted by token on disk |
 //! | [`compare`] | The staged rows against the table's, and the writes that follow |
 //! | [`load`] | The steps of a load, and its guards |
+//! | [`follow`] | A leader's rows against its followers', to verify or rebuild those |
 //! | [`rejects`] | The rows that were set aside, and their replay |
 //! | [`pause`] | Holding the stream during a load, under the `pause` strategy |
 //!
@@ -16,6 +17,7 @@
 //! - A load that was killed can be run again, or resumed, with the same result.
 
 pub mod compare;
+pub mod follow;
 pub mod input;
 pub mod load;
 pub mod metrics;

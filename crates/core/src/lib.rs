@@ -9,6 +9,7 @@
 pub mod config;
 pub mod error;
 pub mod expression;
+pub mod follow;
 pub mod mapping;
 pub mod metrics;
 pub mod model;

@@ -61,6 +61,13 @@ pub struct Host {
     pub json: bool,
 }
 
+impl Host {
+    /// A configuration that cannot be read has none. The loads that need it report its fault.
+    fn known_tables(&self, config: Option<&Path>) -> Vec<Table> {
+        config.and_then(|config| (self.tables)(config).ok()).unwrap_or_default()
+    }
+}
+
 /// A table of the configuration.
 #[derive(Debug, Clone)]
 pub struct Table {
@@ -68,6 +75,8 @@ pub struct Table {
     pub name: String,
     /// The topics that its stream comes from.
     pub topics: Vec<String>,
+    /// The query tables that its writers also write.
+    pub followers: Vec<String>,
 }
 
 /// How a command that has run to its end came out.

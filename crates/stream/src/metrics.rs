@@ -1,5 +1,6 @@
 //! The metrics of `stream-consumer`.
 
+use lastword_cassandra::write::follow::FollowerCounts;
 use prometheus::{GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts};
 
 use lastword_core::error::Result;
@@ -38,6 +39,7 @@ pub struct Metrics {
     registry: Registry,
     state: IntGaugeVec,
     records: IntCounterVec,
+    follower_rows: IntCounterVec,
     write_seconds: HistogramVec,
     lag: IntGaugeVec,
     topic_lag: IntGaugeVec,
@@ -51,6 +53,8 @@ impl Metrics {
         let registry = Registry::default();
         let state = Opts::new("lastword_table_state", "1 for the state that a table's consumer is in, else 0.");
         let records = Opts::new("lastword_records_total", "Stream records, by what became of them.");
+        let followed =
+            Opts::new("lastword_follower_rows_total", "Rows that were written to a follower, or deleted from it.");
         let write = HistogramOpts::new("lastword_write_seconds", "How long Cassandra took to answer a write request.");
         let lag = Opts::new("lastword_lag_records", "Offsets between the commit and the end of a partition.");
         let topic_lag = Opts::new("lastword_topic_lag_records", "Offsets between the commits and the ends of a topic.");
@@ -60,6 +64,7 @@ impl Metrics {
         Ok(Self {
             state: registry.add(IntGaugeVec::new(state, &["table", "state"]))?,
             records: registry.add(IntCounterVec::new(records, &["table", "outcome"]))?,
+            follower_rows: registry.add(IntCounterVec::new(followed, &["table", "follower", "outcome"]))?,
             write_seconds: registry.add_timer(write, &["table"])?,
             lag: registry.add(IntGaugeVec::new(lag, &["table", "partition"]))?,
             topic_lag: registry.add(IntGaugeVec::new(topic_lag, &["table", "topic"]))?,
@@ -106,6 +111,12 @@ impl TableMetrics {
     pub fn count(&self, counts: &Counts) {
         for outcome in Outcome::ALL.into_iter().filter(|outcome| counts[*outcome] > 0) {
             self.all.records.with_label_values(&[&self.name, outcome.name()]).inc_by(counts[outcome]);
+        }
+    }
+
+    pub fn count_follower_rows(&self, follower: &str, FollowerCounts { written, deleted }: FollowerCounts) {
+        for (outcome, count) in [(Outcome::Written, written), (Outcome::Deleted, deleted)] {
+            self.all.follower_rows.with_label_values(&[&self.name, follower, outcome.name()]).inc_by(count);
         }
     }
 

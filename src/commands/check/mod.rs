@@ -2,6 +2,7 @@
 
 mod connector;
 mod findings;
+mod followers;
 mod foreign;
 pub mod print;
 
@@ -53,7 +54,11 @@ pub async fn check(config: &Config, strategies: &Strategies) -> Vec<Finding> {
             None => None,
         };
         if let (Some(store), Some(table)) = (&store, &table) {
+            if found.ok_or_fault(&subject(name), table.followers().map(drop)).is_none() {
+                continue;
+            }
             check_table(&mut found, store, table).await;
+            followers::check(&mut found, store, table).await;
             if let Some(statics) = &table.statics {
                 check_contract(&mut found, store, statics).await;
             }

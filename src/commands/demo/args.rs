@@ -1,5 +1,6 @@
 //! `lastword demo`.
 
+use super::order::{FOLLOWER, OrderStep};
 use std::path::PathBuf;
 
 use lastword_cassandra::strategy::Strategies;
@@ -27,10 +28,14 @@ impl DemoArgs {
     pub async fn run(&self, strategies: &Strategies, json: bool) -> Result<CommandOutcome> {
         let options =
             DemoOptions { cassandra: self.cassandra.clone(), kafka: self.kafka.clone(), cql: self.cql.clone() };
-        let steps = super::play(&options, strategies, |step| if json { Ok(()) } else { print(step) }).await?;
-        let as_expected = steps.iter().flat_map(|step| &step.stored).all(ReadBackRow::as_expected);
+        let (steps, order) = super::play(&options, strategies, |step| if json { Ok(()) } else { print(step) }).await?;
+        let as_expected = steps.iter().flat_map(|step| &step.stored).all(ReadBackRow::as_expected)
+            && order.iter().all(OrderStep::as_expected);
+        if !json {
+            print_order(&order)?;
+        }
         if json {
-            output::json(&json!({ "format": 1, "as_expected": as_expected, "steps": steps }))?;
+            output::json(&json!({ "format": 1, "as_expected": as_expected, "steps": steps, "order": order }))?;
         } else if as_expected {
             output::line("Under `timestamp` the newest record won. Under `eventual` the late file undid the change.")?;
         } else {
@@ -47,6 +52,15 @@ fn print(step: &DemoStep) -> Result<()> {
         let table = format!("{} ({})", stored.table, stored.strategy);
         let flag = if stored.as_expected() { String::new() } else { format!("  WRONG: not {}", stored.expected_phone) };
         output::line(format_args!("  {table:<34}{}{flag}", stored.row))?;
+    }
+    output::line("")
+}
+
+fn print_order(steps: &[OrderStep]) -> Result<()> {
+    output::line(format_args!("An order moves through the query table {FOLLOWER}"))?;
+    for step in steps {
+        let flag = if step.as_expected() { String::new() } else { format!("  WRONG: not {}", step.expected) };
+        output::line(format_args!("  {:<42}listed under {}{flag}", step.event, step.listed_under.join(" and ")))?;
     }
     output::line("")
 }

@@ -1,12 +1,14 @@
-//! A late file meets a newer change, through the real writers, in two tables at once.
+//! A late file meets a newer change, through the real writers, in two tables at once. Then an [`order`] moves.
 //!
 //! A version cannot be taken back, so each run uses a new customer id that neither table has. The rows stay, so that
 //! the user can look at them. Each run also creates its own topic, and deletes it at the end.
 
 pub mod args;
+mod order;
 mod setup;
 mod story;
 
+use self::order::{OrderDemo, OrderStep};
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -64,7 +66,7 @@ pub async fn play(
     options: &DemoOptions,
     strategies: &Strategies,
     show: impl Fn(&DemoStep) -> Result<()>,
-) -> Result<Vec<DemoStep>> {
+) -> Result<(Vec<DemoStep>, Vec<OrderStep>)> {
     let cql = setup::read_cql(&options.cql)?;
     let topic = format!("lastword-demo-{}-{}", now(), std::process::id());
     let configuration = setup::configuration(options, &topic);
@@ -80,11 +82,25 @@ pub async fn play(
     let tables = try_join_all(config.tables.keys().map(|name| Table::open(&store, &config, strategies, name))).await?;
     let id = unused_id(&store, &tables).await?;
 
-    block_in_place(|| brokers.create_topic(&topic, 1, &[]))?;
-    let demo = Demo { store: &store, brokers: &brokers, tables: &tables, folder: folder.path(), topic: &topic, id };
-    let played = demo.play(show).await;
-    let deleted = block_in_place(|| brokers.delete_topic(&topic));
-    played.and_then(|steps| deleted.map(|()| steps))
+    let (store, brokers, folder) = (&*store, &brokers, folder.path());
+    let demo = Demo { store, brokers, tables: &tables, folder, topic: &topic, id };
+    let steps = with_topic(brokers, &topic, demo.play(show)).await?;
+    let topic = &format!("{topic}-orders");
+    let demo = OrderDemo { store, brokers, folder, topic, id };
+    let playing = async { tokio::time::timeout(LONGEST_STEP, demo.play(options, strategies)).await.map_err(overdue)? };
+    Ok((steps, with_topic(brokers, topic, playing).await?))
+}
+
+/// Creates a topic for some work, and deletes it again.
+async fn with_topic<T>(brokers: &Brokers, topic: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+    block_in_place(|| brokers.create_topic(topic, 1, &[]))?;
+    let done = work.await;
+    let deleted = block_in_place(|| brokers.delete_topic(topic));
+    done.and_then(|value| deleted.map(|()| value))
+}
+
+fn overdue(_: tokio::time::error::Elapsed) -> Error {
+    Error::new(Code::KafkaUnavailable, "a step took over two minutes; check that both servers still run")
 }
 
 struct Demo<'a> {
@@ -100,9 +116,6 @@ impl Demo<'_> {
     async fn play(&self, show: impl Fn(&DemoStep) -> Result<()>) -> Result<Vec<DemoStep>> {
         let mut steps = Vec::new();
         for event in story::events(chrono::Utc::now()) {
-            let overdue = |_| {
-                Error::new(Code::KafkaUnavailable, "a step took over two minutes; check that both servers still run")
-            };
             let step = tokio::time::timeout(LONGEST_STEP, self.step(&event)).await.map_err(overdue)??;
             show(&step)?;
             steps.push(step);

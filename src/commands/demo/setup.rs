@@ -42,11 +42,16 @@ pub async fn apply_cql(store: &Store, files: &[(PathBuf, String)]) -> Result<()>
 
 /// The text of `lastword.toml`. `run` names both the topic and the consumer groups.
 pub fn configuration(options: &DemoOptions, run: &str) -> String {
-    let [cassandra, kafka] = [&options.cassandra, &options.kafka].map(|address| toml::Value::from(address.as_str()));
     let tables = TABLES.map(|(table, strategy)| {
         format!("[tables.'{table}']\nstrategy = '{strategy}'\nmodified.field = 'modified_at'\nstream.topic = '{run}'\n")
     });
-    format!("cassandra.nodes = [{cassandra}]\nkafka.brokers = [{kafka}]\nkafka.group = '{run}'\n{}", tables.concat())
+    servers(options, run) + &tables.concat()
+}
+
+/// The lines of a configuration that name the servers.
+pub fn servers(options: &DemoOptions, run: &str) -> String {
+    let [cassandra, kafka] = [&options.cassandra, &options.kafka].map(|address| toml::Value::from(address.as_str()));
+    format!("cassandra.nodes = [{cassandra}]\nkafka.brokers = [{kafka}]\nkafka.group = '{run}'\n")
 }
 
 pub fn write(folder: &Path, name: &str, text: &str) -> Result<()> {

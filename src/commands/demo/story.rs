@@ -47,6 +47,19 @@ pub fn events(now: DateTime<Utc>) -> [Event; 3] {
     ]
 }
 
+pub const STATUSES: [&str; 3] = ["NEW", "PAID", "SHIPPED"];
+
+/// Each is a caption, a channel, the status that it brings with its date, and the status that the order then has.
+pub fn order_events(now: DateTime<Utc>) -> [(&'static str, Channel, &'static str, String, &'static str); 3] {
+    let ago = |minutes| (now - Duration::minutes(minutes)).to_rfc3339_opts(SecondsFormat::Secs, true);
+    let [new, paid, shipped] = STATUSES;
+    [
+        ("A file brings a new order", Channel::Batch, new, ago(30), new),
+        ("Kafka says that it has been shipped", Channel::Stream, shipped, ago(10), shipped),
+        ("A late file says that it has been paid", Channel::Batch, paid, ago(20), shipped),
+    ]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

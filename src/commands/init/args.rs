@@ -1,8 +1,10 @@
 //! `lastword init`.
 
+use super::follower_cql;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::Table;
+use lastword_cassandra::table::contract;
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
@@ -56,6 +58,15 @@ impl InitArgs {
             }
             let adopted = unadopted.is_empty();
             done.push(json!({ "table": name, "strategy": strategy, "contract": contract, "adopted": adopted }));
+            for follower in &table.follower_tables {
+                let (follower, built) = (follower.name.to_string(), contract::is_built(&store, table, follower).await?);
+                let state =
+                    if built { "is built".into() } else { format!("is not built; run `lastword rebuild {follower}`") };
+                if !json {
+                    output::line(format_args!("{follower}: it follows {name}, and {state}"))?;
+                }
+                done.push(json!({ "table": follower, "follows": name, "built": built }));
+            }
         }
         if json {
             output::json(&json!({ "format": 1, "tables": done, "cql": [] }))?;
@@ -64,7 +75,7 @@ impl InitArgs {
     }
 }
 
-/// Prints the CQL that strategies still need, and then fails; does nothing if they need none.
+/// Prints the CQL that strategies and followers still need, and then fails; does nothing if they need none.
 async fn print_missing_cql(
     store: &Store,
     config: &Config,
@@ -76,10 +87,19 @@ async fn print_missing_cql(
     for name in names {
         missing.extend(Table::missing_cql(store, config, strategies, name).await?);
     }
+    let needs_columns = !missing.is_empty();
+    for name in names.iter().filter(|_| !needs_columns) {
+        missing.extend(follower_cql::of_missing(store, config, strategies, name).await?);
+    }
     match (missing.is_empty(), json) {
         (true, _) => return Ok(()),
         (false, true) => output::json(&json!({ "format": 1, "tables": [], "cql": missing }))?,
         (false, false) => output::line(missing.join("\n"))?,
+    }
+    if !needs_columns {
+        let remedy =
+            "check the key in the CQL that was printed against your query, run it, and then `lastword init` again";
+        return Err(Error::new(Code::Schema, format!("a follower does not exist; {remedy}")));
     }
     Err(Error::new(
         Code::Arguments,

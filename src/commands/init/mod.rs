@@ -1,6 +1,7 @@
 //! Records a table's contract before any writer does.
 
 pub mod args;
+mod follower_cql;
 mod sample;
 
 use lastword_cassandra::store::Store;

@@ -46,7 +46,7 @@ pub struct Args {
     /// The input has every key too: delete the older stored rows that it lacks. That takes --expect-rows, a _SUCCESS marker, a manifest or --max-deletes
     #[arg(long, requires = "as_of")]
     sweep: bool,
-    /// Write nothing if more stored rows than this would be swept, or removed by the table's ttl [default: 10%]
+    /// Write nothing if more stored rows than this would be swept, or removed by the table's ttl or `where` [default: 10%]
     #[arg(long, value_name = "N|P%")]
     max_deletes: Option<Threshold>,
     /// Let the input overrule everything stored before TIME, such as rows written by wall clock
@@ -97,8 +97,14 @@ impl Args {
         let started = Instant::now();
         let config = Config::load(&self.common.config)?;
         let settings: Vec<_> = names.iter().map(|name| config.table(name)).try_collect()?;
-        if self.max_deletes.is_some() && !self.sweep && settings.iter().all(|table| table.ttl.is_none()) {
-            return Err(Error::new(Code::Arguments, "--max-deletes has nothing to limit without --sweep or a `ttl`"));
+        if self.max_deletes.is_some()
+            && !self.sweep
+            && settings.iter().all(|table| table.ttl.is_none() && table.condition.is_none())
+        {
+            return Err(Error::new(
+                Code::Arguments,
+                "--max-deletes has nothing to limit without --sweep, a `ttl` or `where`",
+            ));
         }
         let stop = stop_on_signal()?;
         let inputs = Inputs::resolve(&self.paths, &settings[0].batch, &config.s3);

@@ -1,5 +1,8 @@
 //! The summary with which a load ends.
 
+use indexmap::IndexMap;
+use indicatif::HumanCount;
+use lastword_cassandra::write::follow::FollowerCounts;
 use std::borrow::Cow;
 use std::time::Duration;
 
@@ -24,6 +27,8 @@ pub struct LoadSummary<'a> {
     corrected: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     statics: Option<StaticsSummary>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    followers: IndexMap<String, FollowerCounts>,
     dry_run: bool,
     rejects_file: Option<Cow<'a, str>>,
     swept_file: Option<Cow<'a, str>>,
@@ -62,6 +67,7 @@ impl<'a> LoadSummary<'a> {
                 swept: totals.swept,
                 conflict: totals.counts[Outcome::Conflict] + totals.unswept,
             }),
+            followers: report.followers.iter().cloned().collect(),
             dry_run,
             rejects_file: report.rejected.file.as_ref().map(|path| path.to_string_lossy()),
             swept_file: report.swept_file.as_ref().map(|path| path.to_string_lossy()),
@@ -77,6 +83,9 @@ impl<'a> LoadSummary<'a> {
             let counts = [("  written", written), ("  swept", swept), ("  conflict", conflict)];
             let shown = counts.into_iter().enumerate().filter(|(index, (_, count))| *index == 0 || *count > 0);
             shown.into_iter().try_for_each(|(_, (name, count))| print_count(name, count))?;
+        }
+        for (name, FollowerCounts { written, deleted }) in &self.followers {
+            output::line(format_args!("{name}: {} written, {} deleted", HumanCount(*written), HumanCount(*deleted)))?;
         }
         if let Some(path) = &self.swept_file {
             output::line(format_args!("The rows of the sweep are listed in {path}"))?;

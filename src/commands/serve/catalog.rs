@@ -56,7 +56,7 @@ impl TableInfo {
         let table = read::open(store, config, strategies, name).await?;
         store.try_reading(&table.layout).await?;
         let mut loads = Vec::new();
-        for writer in open::writer_names(config, strategies, std::slice::from_ref(name))? {
+        for (writer, _) in config.writers().filter(|(writer, _)| writer.without_source() == *name).collect::<Vec<_>>() {
             let latest = LoadRecord::latest(store, &writer, LOADS_KEPT).await?;
             loads.push((writer, latest));
         }
@@ -146,7 +146,7 @@ impl Catalog {
             if let Some((_, status)) = cached.as_ref().filter(|(made, _)| *made + STATUS_CACHE_TIME > asked) {
                 return Ok(status.clone());
             }
-            let names = open::writer_names(config, strategies, &Vec::from_iter(tables.keys().cloned()))?;
+            let names = open::status_names(config, strategies, &Vec::from_iter(tables.keys().cloned()))?;
             let status = Arc::new(status::status(Ok(store.clone()), config, strategies, &names).await?);
             *cached = Some((Instant::now(), status.clone()));
             Ok(status)

@@ -116,6 +116,7 @@ pub fn shared() -> Map<String, Value> {
     let table = record([
         ("table", text()),
         ("strategy", text()),
+        ("follows", nullable(text())),
         ("stream", nullable(record([("topic", text()), ("group", text()), ("lag", nullable(count()))]))),
         ("dead_letters", nullable(record([("topic", text()), ("held", count()), ("waiting", nullable(count()))]))),
         ("pause", nullable(record([("load", count()), ("as_of", nullable(time())), ("expires", nullable(time()))]))),

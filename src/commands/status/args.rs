@@ -22,7 +22,7 @@ pub struct StatusArgs {
 
 impl StatusArgs {
     pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<CommandOutcome> {
-        let names = open::writer_names(config, strategies, &self.tables)?;
+        let names = open::status_names(config, strategies, &self.tables)?;
         let store = Store::connect_impatiently(&config.cassandra).await;
         let status = super::status(store, config, strategies, &names).await?;
         if json {
@@ -38,7 +38,10 @@ impl StatusArgs {
 fn lines(table: &TableStatus) -> Vec<String> {
     let mut lines = vec![table.table.clone()];
     let mut add = |label: &str, text: String| lines.push(format!("  {label:<14}{text}"));
-    add("strategy", table.strategy.into());
+    match &table.follows {
+        Some(leader) => add("follows", leader.clone()),
+        None => add("strategy", table.strategy.into()),
+    }
     if let Some(stream) = &table.stream {
         let lag = stream.lag.map_or_else(|| "unknown".into(), |lag| HumanCount(lag.unsigned_abs()).to_string());
         add("lag", format!("{lag} in topic {}", stream.topic));
@@ -51,7 +54,7 @@ fn lines(table: &TableStatus) -> Vec<String> {
         let (as_of, expires) = (time(pause.as_of), time(pause.expires));
         add("pause", format!("load {}, as of {as_of}, holds the stream; its lease runs until {expires}", pause.load));
     }
-    if table.loads.is_empty() && table.faults.is_empty() {
+    if table.loads.is_empty() && table.faults.is_empty() && table.follows.is_none() {
         add("loads", "none".into());
     }
     for (index, load) in table.loads.iter().enumerate() {

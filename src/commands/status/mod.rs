@@ -35,6 +35,8 @@ pub struct StatusReport {
 pub struct TableStatus {
     pub table: String,
     pub strategy: &'static str,
+    /// The leader, if this is a follower.
+    pub follows: Option<String>,
     pub stream: Option<StreamStatus>,
     pub dead_letters: Option<DeadLetterCount>,
     pub pause: Option<PauseStatus>,
@@ -94,7 +96,9 @@ impl TableStatus {
     ) -> Result<Self> {
         let strategy = Table::strategy_of(config, strategies, name)?.name();
         let (stream, dead_letters, pause, loads, faults) = Default::default();
-        let mut status = Self { table: name.to_string(), strategy, stream, dead_letters, pause, loads, faults };
+        let follows = config.table(name)?.follows.as_ref().map(TableName::to_string);
+        let mut status =
+            Self { table: name.to_string(), strategy, follows, stream, dead_letters, pause, loads, faults };
         let asked = match store {
             Ok(store) => status.ask_cassandra(store, config, strategies, name).await,
             Err(away) => Err(away.clone()),

@@ -21,14 +21,14 @@ pub struct VerifyArgs {
     table: TableName,
     #[command(flatten)]
     source: SourceArg,
-    /// The export: files, folders, globs, s3:// paths, or - for standard input
-    #[arg(required = true, value_name = "PATH")]
+    /// The export: files, folders, globs, s3:// paths, or - for standard input. A follower needs none
+    #[arg(value_name = "PATH", requires = "as_of")]
     paths: Vec<String>,
     /// For its keys, the export has every change up to this time, which needs its zone
-    #[arg(long, value_name = "TIME", value_parser = args::instant)]
-    as_of: i64,
+    #[arg(long, value_name = "TIME", value_parser = args::instant, requires = "paths")]
+    as_of: Option<i64>,
     /// The export has every key, so a stored row that it lacks is a difference
-    #[arg(long)]
+    #[arg(long, requires = "paths")]
     whole: bool,
     /// Write every difference to this file, as JSON Lines
     #[arg(long, value_name = "FILE")]
@@ -41,10 +41,21 @@ impl VerifyArgs {
     pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<CommandOutcome> {
         let started = Instant::now();
         let name = self.source.of(&self.table);
+        let Some(time) = self.as_of else {
+            return super::followers::run(
+                config,
+                strategies,
+                &name,
+                &self.staging.sorting.limits(),
+                self.differences.as_deref(),
+                json,
+            )
+            .await;
+        };
         let inputs = Inputs::resolve(&self.paths, &config.table(&name)?.batch, &config.s3)?;
         let (store, tables) = open::for_comparing(config, strategies, &[name]).await?;
         let (staging, differences) = (self.staging.options(self.whole), self.differences.clone());
-        let options = VerifyOptions { staging, time: self.as_of, whole: self.whole, differences };
+        let options = VerifyOptions { staging, time, whole: self.whole, differences };
         let (rejected, found) = super::verify(config, &store, &tables[0], &inputs, &options).await;
         summary::log_rejects(&rejected);
         let found = found?;

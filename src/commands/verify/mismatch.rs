@@ -165,11 +165,13 @@ impl Mismatch {
 
     /// Returns the final verdict, and keeps only the columns that nothing explains.
     pub fn judge(&mut self, evidence: &Evidence<'_>) -> MismatchKind {
-        let lowest = self.file_version.max(evidence.cut.next());
+        let (lowest, ticks) = (self.file_version.max(evidence.cut.next()), evidence.table.ticks);
         let explained = |version: Version, streamed: bool| match version {
             _ if streamed && (version == UNKNOWN || version >= lowest) => Explained::Yes,
             _ if version >= lowest => evidence.explains(version),
-            _ if evidence.lacks_rows && version > evidence.table.ticks.last(self.file_version) => Explained::Yes,
+            _ if evidence.lacks_rows && version > ticks.last(self.file_version) && !ticks.ends_tick(version) => {
+                Explained::Yes
+            }
             _ => Explained::No,
         };
         // A null has no version to show that it is newer.

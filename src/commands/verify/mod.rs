@@ -5,6 +5,7 @@
 
 pub mod args;
 mod evidence;
+mod followers;
 mod mismatch;
 mod orphans;
 mod topic;

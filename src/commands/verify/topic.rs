@@ -38,7 +38,7 @@ pub fn changes_since(
         let record = if let Decoded::Record(record) = decoded { Some(record) } else { None };
         let records = match layout.part {
             Part::Statics => [record.and_then(|record| record.statics).map(|statics| *statics), None],
-            Part::Rows | Part::Source { .. } => [record, old_row],
+            _ => [record, old_row],
         };
         for record in records.into_iter().flatten().filter(|_| !dated || version > cut) {
             let (token, record) = (token(layout, &record.cells), Record { version, ..record });

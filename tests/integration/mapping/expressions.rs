@@ -111,3 +111,12 @@ fn an_expression_reads_nested_fields_the_key_and_headers() {
     t.consume();
     assert_eq!(t.value("v", 1), "111/eu/web");
 }
+
+#[test]
+fn both_channels_compute_a_key_in_the_tables_zone() {
+    let t = Table::new("day date, id int, v text, PRIMARY KEY (day, id)");
+    t.configure("columns.day.sql = 'CAST(created AS date)'\nbatch.timezone = 'Asia/Tokyo'");
+    t.load("a.csv", format!("id,v,created,at\n1,old,2024-01-02 08:30:00,{T1}\n"));
+    t.stream(&[json!({"id": 1, "v": "new", "created": "2024-01-01T23:30:00Z", "at": T2})]);
+    assert_eq!(t.rows(), [json!({"day": "2024-01-01", "id": 1, "v": "new"})]);
+}

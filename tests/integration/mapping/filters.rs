@@ -28,7 +28,8 @@ fn a_new_filter_removes_rows_with_the_next_snapshot_and_verify_applies_it() {
     t.snapshot(&file, &[]).ok();
     t.configure("where = 'NOT is_test'");
     t.verify(&file, &["--whole"]).exits(1).reports(json!({"different": 1}));
-    t.snapshot(&file, &[]).ok();
+    t.untouched_by(|| t.snapshot(&file, &[])).exits(3).says(&["`where` would delete 1 of 2"]);
+    t.snapshot(&file, &["--max-deletes", "1"]).ok();
     t.verify(&file, &["--whole"]).ok();
     assert_eq!(t.ids(), [1]);
 }
@@ -152,4 +153,55 @@ fn a_mixed_file_is_filtered_for_its_sweep_and_for_verify() {
     t.load_whole(&file, T2, &["--expect-rows", "3"]).ok().counts(json!({"written": 1, "filtered": 2, "swept": 1}));
     t.verify(&file, &["--whole"]).ok().reports(json!({"equal": 1, "filtered": 2}));
     assert_eq!(t.ids(), [1]);
+}
+
+#[test]
+fn a_filter_that_names_a_column_or_a_lost_field_deletes_nothing() {
+    let t = Table::new(ID_AND_V);
+    t.configure("columns.v = 'name'\nwhere = 'v IS NOT NULL'");
+    t.load_whole(&format!("id,name,at\n1,a,{T1}\n"), T2, &[]).exits(3).says(&["write `name`"]);
+
+    t.configure("where = 'deleted_at IS NULL'");
+    let renamed = format!("id,name,removed_at,at\n1,a,{T1},{T1}\n");
+    t.load_whole(&renamed, T2, &[]).exits(3).says(&["`deleted_at`"]);
+    assert!(
+        t.rejections(Via::Stream, &[json!({"id": 1, "name": "a", "removed_at": T1, "at": T1})])[0]
+            .contains("deleted_at")
+    );
+    assert_eq!(t.ids(), [] as [i64; 0]);
+}
+
+#[test]
+fn a_field_that_an_expression_loses_refuses_the_load() {
+    for (setting, field, value) in [
+        ("columns.v.sql = \"coalesce(mail, 'none')\"", "mail", "m"),
+        ("delete-when = \"op = 'D' OR gone\"", "gone", "false"),
+    ] {
+        let t = Table::new(ID_AND_V);
+        t.configure(setting);
+        t.load("a.csv", format!("id,v,op,{field},at\n1,a,U,{value},{T1}\n"));
+        let renamed = format!("id,v,op,new_name,at\n1,a,U,{value},{T2}\n");
+        t.untouched_by(|| t.try_load("b.csv", renamed, &[])).exits(3).says(&[&format!("`{field}`")]);
+    }
+}
+
+#[test]
+fn one_file_does_not_make_up_for_another_that_lacks_a_field() {
+    for setting in ["precision = 'ms'", "delete-when = \"op = 'D'\"", "only = \"op <> 'X'\""] {
+        let t = Table::new(ID_AND_V);
+        t.configure(setting);
+        t.sandbox.file("good.csv", format!("id,v,op,at\n2,a,U,{T1}\n"));
+        let renamed = format!("id,v,action,at\n1,a,D,{T1}\n");
+        t.untouched_by(|| t.try_load("renamed.csv", renamed, &["good.csv"])).exits(3).says(&["`op`"]);
+    }
+}
+
+#[test]
+fn a_message_of_ours_that_only_cannot_place_is_set_aside() {
+    let t = Table::new(ID_AND_V);
+    t.configure("only = \"type = 'row'\"");
+    let messages =
+        [json!({"type": "row", "id": 1, "v": "a", "at": T1}), json!({"kind": "row", "id": 1, "v": "b", "at": T2})];
+    t.topic.send(messages.iter().map(Message::json));
+    t.consume().counts(json!({"written": 1, "rejected": 1}));
 }

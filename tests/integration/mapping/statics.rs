@@ -133,3 +133,19 @@ fn rows_of_one_partition_from_several_kafka_partitions_never_mix_their_values() 
         );
     }
 }
+
+#[test]
+fn what_a_sweep_has_written_does_not_pass_for_a_later_row() {
+    let t = orders(1);
+    t.load("a.csv", file(&[(1, 1, "a", T1)]));
+    t.load_whole(&file(&[(1, 1, "b", T1)]), T2, &[]).ok();
+    t.verify(file(&[(1, 1, "c", T1)]), &[]).exits(1);
+    t.snapshot(file(&[(1, 1, "c", T1)]), &[]).exits(1).says(&["--restate"]);
+}
+
+#[test]
+fn they_are_refused_where_a_newer_row_may_expire_first() {
+    let t = orders(1);
+    t.configure("ttl.field = 'until'");
+    t.try_load("a.csv", file(&[(1, 1, "a", T1)]), &[]).exits(2).says(&["static", "`ttl`"]);
+}

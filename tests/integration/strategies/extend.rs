@@ -43,10 +43,11 @@ fn only_the_demo_names_a_strategy_outside_their_folder() {
     });
     let (inside, outside): (Vec<_>, Vec<_>) = named.partition(|(place, _)| place.contains("/src/strategy/"));
     assert_eq!(inside.iter().map(|(_, name)| name).unique().count(), STRATEGIES.len(), "{inside:?}");
-    // There the word is the name of a user's field, of a dead letter's header, and of a member of the status.
+    // There the word is the name of a user's field, of a dead letter's header, of a type, and of a member of the status.
     let namesakes = [
         ("src/commands/init/sample/", "timestamp"),
         ("crates/stream/src/dead_letters/", "timestamp"),
+        ("crates/core/src/expression/", "timestamp"),
         ("src/commands/status/", "pause"),
         ("src/commands/serve/", "pause"),
     ];

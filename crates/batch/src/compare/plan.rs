@@ -26,7 +26,7 @@ pub struct MergeCounts {
     /// The number of stored rows, not counting delete markers.
     pub stored: u64,
     pub sweeps: u64,
-    /// The stored rows that will be deleted because their row in the file has expired.
+    /// The stored rows that will be deleted because their row in the file has expired, or fails `where`.
     pub expired: u64,
     /// The stored rows that the file lacks, but that cannot be swept because they may be newer than the file.
     pub unswept: u64,
@@ -159,12 +159,14 @@ impl Planner<'_> {
         let removes = removes(record, stored, now);
         let live = stored.filter(|stored| stored.live);
         let version = live.and_then(|stored| stored.version);
-        // Outside a snapshot, a newer record whose own expiry has passed counts as a delete that the input asked for.
+        // Outside a snapshot, a newer record that fails `where`, or whose own expiry has passed, counts as a delete that the
+        // input asked for.
         let is_requested_delete = rules.as_of.is_none()
-            && matches!(self.merge.table.settings.ttl, Some(Ttl::At(_)))
+            && (record.fails_filter || matches!(self.merge.table.settings.ttl, Some(Ttl::At(_))))
             && version < Some(record.version);
+        let is_marked = record.delete && !record.fails_filter;
         let expires_stored_row =
-            removes && !record.delete && !is_requested_delete && matches!(decision, Decision::Do(Action::Write, _));
+            removes && !is_marked && !is_requested_delete && matches!(decision, Decision::Do(Action::Write, _));
         self.merge_counts.expired += u64::from(expires_stored_row);
         let ties_with_null = decision == Decision::Do(Action::WriteAndCheck, record.version)
             && version == Some(record.version)

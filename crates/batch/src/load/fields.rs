@@ -31,7 +31,7 @@ impl InputFields<'_> {
             if let Some(field) = absent_field.or(mapping.unseen_expiry()) {
                 return Err(refuse(
                     &format!(
-                        "no row has the field `{field}`, and this table's strategy, ttl or `where` needs whole rows"
+                        "no row has the field `{field}`, and this table's strategy, ttl, `where` or follower needs whole rows"
                     ),
                     "Export it, name its new field in the settings, or set absent = \"null\" if it is null in every row",
                 ));
@@ -46,13 +46,27 @@ impl InputFields<'_> {
         if let Some((mapped, file)) = lacking().find(|(mapped, _)| earlier.columns.contains(mapped.column)) {
             return Err(missing_field_error(file, mapped));
         }
-        if let Some(field) = mapping.lost_delete_mark().filter(|_| earlier.delete_marks.contains(&kind)) {
+        if let Some(field) =
+            mapping.lost_delete_mark().filter(|_| earlier.delete_marks.contains(&kind) || mapping.marks_live_rows())
+        {
             return Err(refuse(
                 &format!(
-                    "the input lacks the field `{field}`, which earlier loads had, so any deletes would be stored as rows"
+                    "a file lacks the field `{field}`, which earlier loads or other files had, so any deletes would be stored as rows"
                 ),
                 "If it has a new name, give that in `delete-when`. If files may lack it, set absent = \"keep\" in the \
                  table's batch section",
+            ));
+        }
+        // Changes often have a field for `delete-when` that a whole export lacks.
+        let was_read = |(setting, field): &(&str, &str)| {
+            let mut before = earlier.expression_fields.iter();
+            before
+                .any(|(of, its, name)| (&**its, &**name) == (*setting, *field) && (*of == kind || its != "delete-when"))
+        };
+        if let Some((setting, field)) = mapping.lost_expression_fields().find(was_read) {
+            return Err(refuse(
+                &format!("the input lacks the field `{field}`, which earlier loads had, and `{setting}` reads"),
+                "If it has a new name, write that in the expression. If it is null in every row, set absent = \"null\" in the table's batch section",
             ));
         }
         lacking().for_each(|(mapped, _)| mapping.warn_unfilled(mapped));
@@ -70,7 +84,9 @@ impl InputFields<'_> {
             .filter(|mapped| presence.file_without(mapped.place, mapping.has_stray_fields()).is_none());
         let columns = in_all.map(|mapped| mapped.column.to_owned()).collect();
         let delete_marks = mapping.marks_live_rows().then_some(kind).into_iter().collect();
-        KnownFields { columns, delete_marks }.record(store, table).await
+        let expression_fields =
+            mapping.seen_expression_fields().map(|(setting, field)| (kind, setting.into(), field.into())).collect();
+        KnownFields { columns, delete_marks, expression_fields }.record(store, table).await
     }
 }
 

@@ -1,6 +1,7 @@
 //! The checks that a load must pass. Most run before the first write.
 
 use lastword_core::config::CLOCK_SKEW;
+use lastword_core::config::TableSettings;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{now, show_date};
 
@@ -24,7 +25,11 @@ pub fn check_time(time: i64) -> Result<()> {
 }
 
 /// Refuses a load that would remove too many rows which the input does not mark as deletes.
-pub fn check_deletes(options: &LoadOptions, &MergeCounts { sweeps, expired, stored, .. }: &MergeCounts) -> Result<()> {
+pub fn check_deletes(
+    settings: &TableSettings,
+    options: &LoadOptions,
+    &MergeCounts { sweeps, expired, stored, .. }: &MergeCounts,
+) -> Result<()> {
     if sweeps > 0 && options.snapshot.is_some_and(|snapshot| snapshot.sweep == Some(Completeness::Missing)) {
         return Err(refuse(
             &format!(
@@ -38,10 +43,15 @@ pub fn check_deletes(options: &LoadOptions, &MergeCounts { sweeps, expired, stor
     if threshold.allows(removed, stored) {
         return Ok(());
     }
+    let setting = match (&settings.ttl, &settings.condition) {
+        (Some(_), None) => "the `ttl`",
+        (None, _) => "`where`",
+        (Some(_), Some(_)) => "the `ttl` and `where`",
+    };
     let (by, check) = match (sweeps, expired) {
-        (_, 0) => ("--sweep", "that the export is whole"),
-        (0, _) => ("the `ttl`", "the `ttl`, which has run out for these rows of the input"),
-        _ => ("--sweep and the `ttl`", "the `ttl`, and that the export is whole"),
+        (_, 0) => ("--sweep".into(), "that the export is whole".into()),
+        (0, _) => (setting.into(), format!("{setting}, by which these rows of the input are deletes")),
+        _ => (format!("--sweep and {setting}"), format!("{setting}, and that the export is whole")),
     };
     Err(refuse(
         &format!("{by} would delete {removed} of {stored} stored rows, and --max-deletes is {threshold}"),

@@ -10,6 +10,7 @@ mod cql;
 mod destination;
 mod direct;
 mod fields;
+mod followers;
 mod guards;
 mod options;
 mod overlap;

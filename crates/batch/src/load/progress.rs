@@ -14,6 +14,11 @@ pub fn rows(phase: &'static str, total: u64) -> ProgressBar {
     bar(phase, Some(total), "{msg:9} {wide_bar} {human_pos}/{human_len} rows  {rate} rows/s  {eta} left")
 }
 
+/// A count of rows whose total is not known.
+pub fn counted(phase: &'static str) -> ProgressBar {
+    bar(phase, None, "{msg:9} {spinner} {human_pos} rows  {rate} rows/s")
+}
+
 fn bar(phase: &'static str, total: Option<u64>, template: &str) -> ProgressBar {
     let rate = |state: &ProgressState, out: &mut dyn std::fmt::Write| {
         let _ = write!(out, "{}", indicatif::HumanCount(state.per_sec() as u64));

@@ -1,5 +1,6 @@
 //! What a load reports to its caller.
 
+use lastword_cassandra::write::follow::FollowerCounts;
 use lastword_core::model::Outcome;
 
 use super::write::WriteTotals;
@@ -16,6 +17,8 @@ pub struct LoadReport {
     pub totals: WriteTotals,
     /// What has become of the static columns. Their counts are of partitions.
     pub statics: Option<WriteTotals>,
+    /// The rows that were sent to each follower, by its name.
+    pub followers: Vec<(String, FollowerCounts)>,
     pub samples: Samples,
     pub rejected: RejectsReport,
     pub swept_file: Option<std::path::PathBuf>,
@@ -24,6 +27,7 @@ pub struct LoadReport {
 impl LoadReport {
     pub(super) fn add_statics(&mut self, statics: &WriteTotals) {
         self.totals.conflicts += statics.conflicts;
+        self.totals.corrected += statics.corrected;
         self.statics = Some(*statics);
     }
 
@@ -32,6 +36,6 @@ impl LoadReport {
         [&self.totals]
             .into_iter()
             .chain(&self.statics)
-            .any(|totals| totals.counts[Outcome::Conflict] + totals.unswept > 0)
+            .any(|totals| totals.counts[Outcome::Conflict] > 0 || totals.conflicts.iter().next().is_some())
     }
 }

@@ -1,5 +1,6 @@
 //! The steps of a load after staging: plan the writes, mark the table, write, and record what was done.
 
+use super::followers::FollowedLoad;
 use std::sync::Arc;
 
 use futures::TryStreamExt;
@@ -106,8 +107,9 @@ impl<'a> StagedLoad<'a> {
         self.mark_beginning(&permit).await?;
         overlap.begin().await?;
         checkpointer.save().await?;
+        let writer = self.writer(permit);
+        let followed = FollowedLoad::begin(self.load, &writer).await?;
         let written = async {
-            let writer = self.writer(permit);
             if work.skips_comparison() && !self.sample_is_visible(&work, &writer).await? {
                 work = self.plan(work.table_state, &spans, &checkpointer, report).await?;
             }
@@ -120,6 +122,9 @@ impl<'a> StagedLoad<'a> {
             self.count_ties(&spans, report).await?;
         }
         self.mark_end(range_state, report).await?;
+        if let Some(followed) = followed {
+            Box::pin(followed.end(report)).await?;
+        }
         guards::check_after_writing(options.staging.max_rejects, self.stage_counts.own(), staging.rejects.count())
     }
 
@@ -155,7 +160,7 @@ impl<'a> StagedLoad<'a> {
         found += plan.merge_counts();
         // The static columns go only with their partition's rows, whose guard has passed.
         if table.layout.part != Part::Statics {
-            guards::check_deletes(options, &found)?;
+            guards::check_deletes(&table.settings, options, &found)?;
         }
         let scanner = (!comparison.by_key).then(|| scanner(store, table, &options.staging.limits));
         Ok(PendingWrites::planned(plan, rules, table_state, scanner))

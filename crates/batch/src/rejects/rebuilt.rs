@@ -41,6 +41,7 @@ impl RebuiltRow {
             delete: rebuilt.delete,
             expires: rebuilt.expires.as_deref().map(micros).transpose()?,
             cells: rebuilt.cells(table)?,
+            fails_filter: false,
             statics: None,
         })
     }

@@ -49,6 +49,7 @@ impl EntryKind for Action {
 const DELETE: u8 = 1;
 const STREAM: u8 = 2;
 const EXPIRES: u8 = 4;
+const FAILS_FILTER: u8 = 8;
 
 impl<K: EntryKind> Sortable for Entry<K> {
     fn sort_key(&self) -> SortKey {
@@ -58,9 +59,14 @@ impl<K: EntryKind> Sortable for Entry<K> {
 
     /// The flags, the line, and the expiry if there is one.
     fn write_fields(&self, out: &mut Vec<u8>) {
-        let Record { delete, channel, expires, .. } = self.record;
+        let Record { delete, fails_filter, channel, expires, .. } = self.record;
         let flag = |flag: u8, is_set: bool| if is_set { flag } else { 0 };
-        out.push(flag(DELETE, delete) | flag(STREAM, channel == Channel::Stream) | flag(EXPIRES, expires.is_some()));
+        out.push(
+            flag(DELETE, delete)
+                | flag(STREAM, channel == Channel::Stream)
+                | flag(EXPIRES, expires.is_some())
+                | flag(FAILS_FILTER, fails_filter),
+        );
         out.extend_from_slice(&self.place.line.to_le_bytes());
         if let Some(expires) = expires {
             out.extend_from_slice(&expires.to_le_bytes());
@@ -79,6 +85,7 @@ impl<K: EntryKind> Sortable for Entry<K> {
             version: key.version,
             channel: if has(STREAM) { Channel::Stream } else { Channel::Batch },
             delete: has(DELETE),
+            fails_filter: has(FAILS_FILTER),
             expires: if has(EXPIRES) { Some(i64::from_le_bytes(*expiry.first_chunk()?)) } else { None },
             cells: Cells::from_bytes(body),
             statics: None,

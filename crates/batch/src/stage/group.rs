@@ -150,6 +150,7 @@ mod tests {
         });
         let all = [Cell::Value(b"k")].into_iter().chain(data).collect();
         let record = Record {
+            fails_filter: false,
             statics: None,
             version: Version::from_micros(date * 1_000),
             channel: Channel::Batch,

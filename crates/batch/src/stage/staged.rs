@@ -17,7 +17,7 @@ pub struct Staged {
 }
 
 impl Staged {
-    pub(super) fn new(rows: Sorted<Entry>) -> Self {
+    pub(crate) fn new(rows: Sorted<Entry>) -> Self {
         Self { rows: Arc::new(rows), snapshot: None }
     }
 

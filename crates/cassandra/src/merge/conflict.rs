@@ -23,10 +23,14 @@ pub enum Conflict {
     Swept,
     /// Cassandra may have purged the tombstone of a later delete.
     ForgottenDelete,
+    /// Two live rows have the same key in a `unique` follower.
+    NotUnique,
+    /// A follower can have no row for the stored one.
+    NotFollowed,
 }
 
 impl Conflict {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 11] = [
         Self::SameDate,
         Self::BeforeTime,
         Self::RaisedByStream,
@@ -36,6 +40,8 @@ impl Conflict {
         Self::DeletedRow,
         Self::Swept,
         Self::ForgottenDelete,
+        Self::NotUnique,
+        Self::NotFollowed,
     ];
 
     /// Whether the only objection is the record's age, which `--allow-old` overrides.
@@ -60,6 +66,10 @@ impl Conflict {
                 "the record is dated before one of its columns was dropped, so Cassandra would hide it"
             }
             Self::DeletedRow => "the record is dated before a delete of its whole row, so Cassandra hides it",
+            Self::NotUnique => {
+                "several live rows have the same key in a `unique` follower, which can show only one of them"
+            }
+            Self::NotFollowed => "a follower's settings fail on the stored row, so it has no row there",
             Self::Swept => "the key has no row, and a later export that had every key has been loaded with --sweep",
             Self::ForgottenDelete => {
                 "the table lacks the row or a value, and Cassandra may have forgotten a later delete of it \
@@ -77,6 +87,9 @@ impl Conflict {
             }
             Self::RaisedByStream | Self::DroppedColumn | Self::DeletedRow => {
                 "Export the source again, and load that with `--as-of TIME --restate`"
+            }
+            Self::NotUnique | Self::NotFollowed => {
+                "`lastword verify` with the follower's name shows them. Correct the rows or the follower"
             }
             Self::OtherWriter | Self::Replaced => {
                 "Stop any other writer, export the source again, and load that with `--as-of TIME --restate --sweep`"

@@ -47,6 +47,19 @@ impl ReadBack<'_> {
     /// Takes writes in ring order with the writer's results, reads back the uncertain ones, and returns the final
     /// results.
     pub async fn final_results(&self, writes: &[&PlannedWrite], results: Vec<WriteResult>) -> Result<Vec<FinalResult>> {
+        let finals = self.review_and_revive(writes, results).await?;
+        if let Some(following) = &self.writer.following {
+            // The followers have the record, which the leader does not show.
+            let is_hidden = |write: &PlannedWrite, end: &FinalResult| {
+                end.conflict.is_some() || (write.action.is_read_back() && end.result == Ok(Outcome::Stale))
+            };
+            let hidden = writes.iter().zip(&finals).filter(|(write, end)| is_hidden(write, end));
+            Box::pin(following.take_back(&hidden.map(|(write, _)| &write.record).collect_vec())).await?;
+        }
+        Ok(finals)
+    }
+
+    async fn review_and_revive(&self, writes: &[&PlannedWrite], results: Vec<WriteResult>) -> Result<Vec<FinalResult>> {
         let (mut finals, rewrites) = self.review(writes, results).await?;
         if rewrites.is_empty() {
             return Ok(finals);

@@ -163,7 +163,9 @@ impl MergeRules {
             return Precedence::Overruled(overruling_version);
         }
         let has_same_date = stored <= self.resolution.last(self.ticks, file);
-        if self.of_statics && !has_same_date && !self.overrules_any_date() {
+        // What a sweep has written at its cutoff is no later row's.
+        let is_from_a_sweep = Some(stored) <= self.state.swept && self.ticks.ends_tick(stored);
+        if self.of_statics && !has_same_date && !is_from_a_sweep && !self.overrules_any_date() {
             return Precedence::Newer;
         }
         Precedence::Ambiguous(if has_same_date || self.overrules_any_date() {

@@ -6,7 +6,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::mapping::check_key;
+use lastword_core::model::check_key;
 use lastword_core::model::{Cells, Layout};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 

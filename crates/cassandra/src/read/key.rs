@@ -4,7 +4,8 @@ use std::ops::Deref;
 
 use itertools::Itertools;
 use lastword_core::error::{Code, Error, Result, suggest};
-use lastword_core::mapping::{Members, check_key};
+use lastword_core::mapping::Members;
+use lastword_core::model::check_key;
 use lastword_core::model::value::excerpt;
 use lastword_core::model::{Cells, Datum, ValueOptions, value};
 use serde::Deserializer;

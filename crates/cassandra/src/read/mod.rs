@@ -27,8 +27,26 @@ const KEYS_IN_FLIGHT: usize = 16;
 
 /// Opens a table, unless its contract says that these settings would misread it.
 pub async fn open(store: &Store, config: &Config, strategies: &Strategies, name: &TableName) -> Result<Arc<Table>> {
-    let table = Table::open(store, config, strategies, name).await?.for_reading();
-    contract::check_reader(store, &table).await.map(|()| table)
+    config.table(name)?;
+    let table = Arc::new(Table::open_alone(store, config, strategies, &name.without_source()).await?).for_reading();
+    check(store, config, strategies, &table).await.map(|()| table)
+}
+
+/// Fails if these settings would misread a table, or it is a follower that lacks some of its rows.
+pub async fn check(store: &Store, config: &Config, strategies: &Strategies, table: &Table) -> Result<()> {
+    let Some(leader) = &table.settings.follows else { return contract::check_reader(store, table).await };
+    let leader = Table::open_alone(store, config, strategies, leader).await?;
+    if contract::is_built(store, &leader, table).await? {
+        return Ok(());
+    }
+    let name = &table.name;
+    Err(Error::new(
+        Code::NotBuilt,
+        format!(
+            "table {name} is not yet built from {}, so its rows may be wrong; run `lastword rebuild {name}`",
+            leader.name
+        ),
+    ))
 }
 
 /// What is stored for one key.

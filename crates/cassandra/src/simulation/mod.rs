@@ -4,6 +4,8 @@
 //! The judges know nothing of the steps: they work out the rows from the records alone.
 
 mod cluster;
+mod followers;
+mod keyspace;
 mod sources;
 mod table;
 

@@ -33,6 +33,10 @@ impl Table {
         }
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &Vec<u8>> {
+        self.0.keys()
+    }
+
     pub fn delete(&mut self, key: &[u8], version: Version) {
         let row = self.0.entry(key.to_vec()).or_default();
         row.deleted = row.deleted.max(Some(version));

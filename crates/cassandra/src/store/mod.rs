@@ -1,5 +1,6 @@
 //! The connection to Cassandra and all CQL. No other module uses the driver.
 
+mod claims;
 mod fault;
 mod masks;
 mod names;
@@ -42,7 +43,7 @@ use self::security::Security;
 pub use fault::{Fault, ReplicaFailure};
 pub use read::{CellMetadata, KeyRead, PartitionSlice};
 pub use retry::{Retry, RetryLimit};
-pub use ring::{Replicas, token};
+pub use ring::{Replicas, routing_key, token};
 pub use scan::Scanner;
 pub use scratch::Replication;
 pub use shared_row::{RowNote, RowState, SharedRow};

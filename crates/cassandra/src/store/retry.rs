@@ -25,6 +25,18 @@ pub enum RetryLimit {
     Brief,
 }
 
+impl RetryLimit {
+    /// Repeats work whose requests give up in an outage, if this limit is never to.
+    pub async fn outlast<T, F: Future<Output = Result<T>>>(self, attempt: impl Fn() -> F) -> Result<T> {
+        loop {
+            match attempt().await {
+                Err(error) if error.is_retryable() && matches!(self, Self::Forever) => {}
+                done => return done,
+            }
+        }
+    }
+}
+
 /// The back-off of one request.
 pub struct Retry {
     retry_limit: RetryLimit,

@@ -12,17 +12,29 @@ use super::Store;
 /// The token of the partition that `cells` belong to.
 pub fn token(layout: &Layout, cells: &Cells) -> Token {
     let mut hasher = Murmur3Partitioner.build_hasher();
+    each_piece_of_routing_key(layout, cells, |piece| hasher.write(piece));
+    Token::new(hasher.finish().value())
+}
+
+/// The bytes whose hash is that token.
+pub fn routing_key(layout: &Layout, cells: &Cells) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    each_piece_of_routing_key(layout, cells, |piece| bytes.extend_from_slice(piece));
+    bytes
+}
+
+#[inline]
+fn each_piece_of_routing_key(layout: &Layout, cells: &Cells, mut take: impl FnMut(&[u8])) {
     for part in cells.iter().take(layout.partition_len) {
         let part = part.value().unwrap_or_default();
         if layout.partition_len == 1 {
-            hasher.write(part);
+            take(part);
         } else {
-            hasher.write(&(part.len() as u16).to_be_bytes());
-            hasher.write(part);
-            hasher.write(&[0]);
+            take(&(part.len() as u16).to_be_bytes());
+            take(part);
+            take(&[0]);
         }
     }
-    Token::new(hasher.finish().value())
 }
 
 /// Which nodes hold each range of the ring. Nodes, and sets of replicas, are numbered from 0.

@@ -4,6 +4,7 @@
 //! arrives: Cassandra takes the write, and keeps the old cell. Nothing in a write time says who chose it. So a table
 //! that has rows when its contract is recorded is closed to every writer, until a snapshot has restated them all.
 
+use crate::ring::TokenRanges;
 use std::ops::RangeInclusive;
 
 use lastword_core::error::{Code, Error, Result};
@@ -16,11 +17,11 @@ pub const WHOLE_RING: RangeInclusive<Token> = Token::MIN..=Token::MAX;
 
 /// The tokens whose rows are older than the contract, and have not been restated.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Unadopted(Vec<RangeInclusive<Token>>);
+pub struct Unadopted(TokenRanges);
 
 impl Unadopted {
     pub(super) fn everything() -> Self {
-        Self(vec![WHOLE_RING])
+        Self(TokenRanges::of(WHOLE_RING))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -29,16 +30,7 @@ impl Unadopted {
 
     /// Takes a range of tokens out of the unadopted ones.
     pub(super) fn remove(&mut self, adopted: &RangeInclusive<Token>) {
-        let mut left = Vec::new();
-        for range in &self.0 {
-            if range.start() < adopted.start() {
-                left.push(*range.start()..=adopted.start().previous().min(*range.end()));
-            }
-            if range.end() > adopted.end() {
-                left.push(adopted.end().next().max(*range.start())..=*range.end());
-            }
-        }
-        self.0 = left;
+        self.0.remove(adopted);
     }
 
     /// If the table is closed to writers, a message that says why and what to do.
@@ -89,29 +81,4 @@ pub fn can_restate(table: &Table) -> bool {
 /// higher version.
 pub fn is_misversioned(table: &Table, row: &StoredRow) -> bool {
     row.version.is_none() || (table.mode.commutes() && row.newest_cell() > row.column_version())
-}
-
-#[cfg(test)]
-mod tests {
-    use rand::prelude::*;
-
-    use super::*;
-
-    #[test]
-    fn a_token_is_unadopted_until_a_range_has_covered_it() {
-        let tokens: Vec<Token> =
-            [i64::MIN, i64::MIN + 1].into_iter().chain(-4..4).chain([i64::MAX]).map(Token::new).collect();
-        for seed in 0..500 {
-            let mut random = StdRng::seed_from_u64(seed);
-            let (mut unadopted, mut removed) = (Unadopted::everything(), Vec::new());
-            for _ in 0..6 {
-                let [a, b] = [(); 2].map(|()| *tokens.choose(&mut random).unwrap());
-                unadopted.remove(&(a.min(b)..=a.max(b)));
-                removed.push(a.min(b)..=a.max(b));
-                let has = |ranges: &[RangeInclusive<Token>], token| ranges.iter().any(|range| range.contains(token));
-                assert!(tokens.iter().all(|token| has(&unadopted.0, token) != has(&removed, token)), "seed {seed}");
-                assert!(unadopted.0.iter().all(|range| !range.is_empty()), "seed {seed}");
-            }
-        }
-    }
 }

@@ -16,6 +16,9 @@ pub struct KnownFields {
     pub columns: BTreeSet<String>,
     /// The kinds of input in which rows that are no deletes have had the field of `delete-when`.
     pub delete_marks: BTreeSet<InputKind>,
+    /// Each field that an expression has read, after the kind of input and the setting.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub expression_fields: BTreeSet<(InputKind, String, String)>,
 }
 
 /// Whether an input lists changes or is a complete export. The former often has a delete marker that the latter lacks.
@@ -44,6 +47,7 @@ impl KnownFields {
         let stored: Self = state.get(&name).await?.unwrap_or_default();
         self.columns.extend(stored.columns.iter().cloned());
         self.delete_marks.extend(&stored.delete_marks);
+        self.expression_fields.extend(stored.expression_fields.iter().cloned());
         if self == stored { Ok(()) } else { state.put(&name, &self, now()).await }
     }
 }

@@ -57,11 +57,28 @@ pub fn bind(
     let (statics, columns): (Vec<_>, Vec<_>) =
         mapped.filter(is_written).cloned().partition(|column| column.kind == ColumnKind::Static);
     for column in columns.iter().chain(&statics) {
+        if settings.follows.is_some() && matches!(column.cql_type, CqlType::List { frozen: false, .. }) {
+            let cause = format!("the non-frozen list `{}` would double whenever a row is written twice", column.name);
+            return Err(Error::new(
+                Code::Schema,
+                format!("{cause}; make it frozen, as a follower's row is always written whole"),
+            ));
+        }
         check_mapped(shape, column, strategy, others)?;
     }
     let layout = Layout { all_columns: shape.columns.clone(), ..Layout::new(shape.name.clone(), columns, reserved) };
     if statics.is_empty() {
         return Ok(layout);
+    }
+    if settings.expires_row_by_row() {
+        let name = &statics[0].name;
+        return Err(Error::new(
+            Code::Schema,
+            format!(
+                "each row has its own `ttl`, so the static column `{name}` could expire before its partition's other rows; \
+ give all rows one length of time, or leave it out with `{name} = false` in `columns`"
+            ),
+        ));
     }
     let columns = layout.columns[..layout.partition_len].iter().cloned().chain(statics).collect();
     let statics = Layout::new(shape.name.with_source(TableName::STATIC), columns, OwnColumns::default());

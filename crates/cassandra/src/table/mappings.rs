@@ -16,7 +16,15 @@ impl Table {
         self.any_mapping(channel).map(Arc::new)
     }
 
+    /// Fails if the table is a follower, which takes no records of its own.
+    pub fn check_takes_records(&self) -> Result<()> {
+        let Some(leader) = &self.settings.follows else { return Ok(()) };
+        let remedy = "give the records to that table, which keeps this one right";
+        Err(Error::new(Code::Config, format!("table {} follows {leader}; {remedy}", self.name)))
+    }
+
     fn check_dated(&self, channel: Channel) -> Result<()> {
+        self.check_takes_records()?;
         let counts_from_time = channel == Channel::Batch && matches!(self.settings.ttl, Some(Ttl::After(..)));
         if counts_from_time && !self.is_dated(channel) {
             let cause = "its files' `ttl` counts from the time of their export; give that with --as-of";
@@ -56,9 +64,12 @@ impl Table {
     }
 
     fn any_mapping(&self, channel: Channel) -> Result<Mapping> {
+        self.check_takes_records()?;
+        let followers = self.followers()?.into_iter().flat_map(|followers| &followers.all);
+        let followers = followers.map(|follower| follower.derivation.clone()).collect();
         let demands = Requirements { dates: self.mode.uses_dates(), whole_rows: self.whole_rows() };
         let mapping = Mapping::new(self.layout.clone(), &self.settings, channel, demands);
-        mapping.map_err(|error| error.within(format_args!("table {}", self.name)))
+        Ok(mapping.map_err(|error| error.within(format_args!("table {}", self.name)))?.followed_by(followers))
     }
 
     /// Builds the mappings of both writers, to report a wrong setting before either starts.

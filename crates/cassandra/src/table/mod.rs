@@ -6,6 +6,7 @@ pub mod contract;
 pub mod data_loss;
 pub mod deletes;
 pub mod fields;
+pub mod followers;
 pub mod generation;
 pub mod history;
 mod layout;
@@ -16,6 +17,7 @@ pub mod marks;
 mod mode;
 mod open;
 mod owners;
+pub mod progress;
 pub mod raised_versions;
 mod readded;
 pub mod recent_deletes;
@@ -23,6 +25,7 @@ pub mod state;
 mod strategy_columns;
 pub mod watermark;
 
+use self::followers::Followers;
 use std::sync::Arc;
 
 use lastword_core::config::{ChannelSettings, TableSettings};
@@ -61,6 +64,10 @@ pub struct Table {
     pub statics: Option<Arc<Self>>,
     /// For another source, the table as its main source writes it.
     pub main: Option<Arc<Self>>,
+    /// The tables of its followers, in the order of [`Followers::all`].
+    pub follower_tables: Vec<Arc<Self>>,
+    /// A reader of the leader need not care whether they can be opened.
+    followers: Result<Option<Arc<Followers>>>,
     /// The answer of `Store::check_overlap`, where writers rely on reading each other's writes. Readers need not care.
     overlap: Result<Option<String>>,
     whole_rows: bool,

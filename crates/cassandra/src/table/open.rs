@@ -1,5 +1,7 @@
 //! Opens a table: reads its schema and checks it against the settings and the strategy.
 
+use super::followers::Followers;
+use itertools::Itertools;
 use std::sync::Arc;
 
 use lastword_core::config::{Config, TableSettings};
@@ -36,6 +38,8 @@ impl Opened {
             row_read: KeyRead::new(&layout, times),
             statics: None,
             main: None,
+            follower_tables: Vec::new(),
+            followers: Ok(None),
             overlap: Ok(None),
             settings,
             shape,
@@ -52,12 +56,43 @@ impl Table {
     /// Opens a table for its main source, or for the source that `name` has.
     pub async fn open(store: &Store, config: &Config, strategies: &Strategies, name: &TableName) -> Result<Arc<Self>> {
         config.table(name)?;
-        let main = Self::open_main(store, config, strategies, &name.without_source()).await?;
+        let mut main = Self::open_alone(store, config, strategies, &name.without_source()).await?;
+        match Box::pin(main.open_followers(store, config, strategies)).await {
+            Err(outage) if outage.is_retryable() => return Err(outage),
+            followers => main.followers = followers,
+        }
+        let main = Arc::new(main);
         let Some(source) = &name.source else { return Ok(main) };
         main.source(source, strategies).map(Arc::new).map_err(|error| error.within(format_args!("table {name}")))
     }
 
-    async fn open_main(store: &Store, config: &Config, strategies: &Strategies, name: &TableName) -> Result<Arc<Self>> {
+    async fn open_followers(
+        &mut self,
+        store: &Store,
+        config: &Config,
+        strategies: &Strategies,
+    ) -> Result<Option<Arc<Followers>>> {
+        if self.settings.followers.is_empty() {
+            return Ok(None);
+        }
+        for name in self.settings.followers.iter().sorted_by_key(ToString::to_string) {
+            if !store.has_table(name).await? {
+                let remedy = format!("`lastword init {}` prints CQL that creates it", self.name);
+                return Err(Error::new(
+                    Code::Schema,
+                    format!("Cassandra has no table {name}, which is to follow {}; {remedy}", self.name),
+                ));
+            }
+            self.follower_tables.push(Arc::new(Self::open_alone(store, config, strategies, name).await?));
+        }
+        let followers = Followers::of(self, &self.follower_tables)?;
+        let overlap = store.check_overlap(&self.name, "the writers of its followers read each other's claims");
+        self.overlap = overlap.map_err(|error| error.within(format_args!("table {}", self.name)));
+        Ok(Some(Arc::new(followers)))
+    }
+
+    /// Opens a table for its main source, without its followers.
+    pub async fn open_alone(store: &Store, config: &Config, strategies: &Strategies, name: &TableName) -> Result<Self> {
         let settings = config.table(name)?;
         let within = |error: Error| error.within(format_args!("table {name}"));
         let strategy = Self::strategy_of(config, strategies, name)?;
@@ -72,7 +107,7 @@ impl Table {
         if table.layout.owners.is_some() {
             table.overlap = store.check_overlap(name, "its sources read each other's rows").map_err(within);
         }
-        Ok(Arc::new(table))
+        Ok(table)
     }
 
     /// The same table as one of its other sources writes it.
@@ -117,7 +152,12 @@ impl Table {
 
     /// The strategy that the configuration gives a table.
     pub fn strategy_of(config: &Config, strategies: &Strategies, name: &TableName) -> Result<Arc<dyn Strategy>> {
-        let chosen = config.table(name)?.strategy.as_deref();
+        let settings = config.table(name)?;
+        // A follower is written by write times, whatever its leader's strategy.
+        if settings.follows.is_some() {
+            return Strategies::built_in().find(None);
+        }
+        let chosen = settings.strategy.as_deref();
         strategies.find(chosen).map_err(|error| error.within(format_args!("table {name}")))
     }
 

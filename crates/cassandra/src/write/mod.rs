@@ -2,6 +2,7 @@
 
 mod batching;
 mod clock;
+pub mod follow;
 mod permit;
 mod rate_limit;
 mod request;
@@ -11,6 +12,7 @@ mod tombstones;
 mod unmapped_cells;
 mod window;
 
+use self::follow::Following;
 use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -34,10 +36,12 @@ use crate::table::Table;
 
 pub use self::clock::Clock;
 pub use self::permit::WritePermit;
+pub use self::rate_limit::RateLimit;
 pub use self::result::WriteResult;
 
 /// How long a consumer waits for the contract before a write. It must read it afterwards in any case.
 const CONTRACT_WAIT: Duration = Duration::from_secs(1);
+const CONDITIONAL_PORTION: usize = 256;
 
 /// Writes records to one table.
 pub struct Writer {
@@ -55,6 +59,7 @@ pub struct Writer {
     warned_of_hidden: Once,
     /// Writes the `statics` of records.
     statics: Option<Box<Self>>,
+    pub following: Option<Arc<Following>>,
 }
 
 impl Writer {
@@ -62,6 +67,7 @@ impl Writer {
         let statics = table.statics.clone().zip(permit.statics.clone());
         Self {
             statics: statics.map(|(table, permit)| Box::new(Self::new(store.clone(), table, permit, retry_limit))),
+            following: Following::of(&store, &table, retry_limit).map(Arc::new),
             batching: store.batching,
             sender: Sender::new(store.clone(), &table, retry_limit),
             tombstones: TombstoneNotes::default(),
@@ -100,13 +106,16 @@ impl Writer {
 
     /// Sends at most this many rows a second, repeats included.
     pub fn at_rate(mut self, rows_per_second: Option<NonZeroU32>) -> Self {
-        self.sender.rate_limit = rows_per_second.map(rate_limit::RateLimit::new);
+        self.sender.rate_limit = rows_per_second.map(RateLimit::new);
         self
     }
 
     /// The cause, if requests are waiting and none has succeeded for some seconds.
     pub fn stall(&self) -> Option<String> {
-        self.sender.stall().or_else(|| self.statics.as_ref()?.stall())
+        self.sender
+            .stall()
+            .or_else(|| self.statics.as_ref()?.stall())
+            .or_else(|| self.following.as_ref()?.tables.stall())
     }
 
     /// Stores the records, and answers in their order. Unless the strategy commutes, a key's records
@@ -129,16 +138,55 @@ impl Writer {
         let Self { store, table, permit, .. } = self;
         permit.before_write(records).await?;
         self.confirm_contract_early().await?;
-        let noting = self.with_retries(|| self.tombstones.note(store, table, records));
-        let refreshing = self.with_retries(|| permit.last_reading.refresh(store, table));
+        let noting = self.sender.retry_limit.outlast(|| self.tombstones.note(store, table, records));
+        let refreshing = self.sender.retry_limit.outlast(|| permit.last_reading.refresh(store, table));
         let writing = async {
-            match &table.layout.owners {
-                Some(owners) => Box::pin(self.write_shared(records, owners)).await,
-                None => self.write_in_rounds(records, self.rounds(records)).await,
+            match &self.following {
+                Some(following) => Box::pin(self.write_followed(records, following)).await,
+                None => self.write_own(records).await,
             }
         };
         let (results, (), ()) = tokio::try_join!(writing, noting, refreshing)?;
-        self.with_retries(|| permit.last_reading.confirm(store, table)).await.map(|()| results)
+        self.sender.retry_limit.outlast(|| permit.last_reading.confirm(store, table)).await.map(|()| results)
+    }
+
+    /// Writes to this table alone.
+    async fn write_own(&self, records: &[Record]) -> Result<Vec<WriteResult>> {
+        match &self.table.layout.owners {
+            Some(owners) => Box::pin(self.write_shared(records, owners)).await,
+            None => self.write_in_rounds(records, self.rounds(records)).await,
+        }
+    }
+
+    /// Writes to a leader and its followers, as [`follow`] describes.
+    async fn write_followed(&self, mut records: &[Record], following: &Following) -> Result<Vec<WriteResult>> {
+        following.set_history(self.permit.claim_history());
+        // The followers are ahead of the leader until a portion is done, so that must not take long.
+        let most = if self.table.mode.detects_stale() { CONDITIONAL_PORTION } else { usize::MAX };
+        let most = self.sender.rate_limit.as_ref().map_or(most, |rate| most.min(rate.rows_in_a_moment()));
+        let mut all = Vec::with_capacity(records.len());
+        while !records.is_empty() {
+            let pending = following.before_leader(&records[..records.len().min(most)]).await?;
+            let (portion, rest) = records.split_at(pending.taken);
+            let results = self.write_unless_rejected(portion, &pending.rejects).await?;
+            following.after_leader(pending, &results).await?;
+            all.extend(results);
+            records = rest;
+        }
+        Ok(all)
+    }
+
+    async fn write_unless_rejected(&self, records: &[Record], rejects: &[(usize, Reject)]) -> Result<Vec<WriteResult>> {
+        if rejects.is_empty() {
+            return self.write_own(records).await;
+        }
+        let rejects: HashMap<usize, Reject> = rejects.iter().cloned().collect();
+        let others = records.iter().enumerate().filter(|(index, _)| !rejects.contains_key(index));
+        let others = others.map(|(_, record)| record.clone()).collect_vec();
+        let mut written = self.write_own(&others).await?.into_iter();
+        Ok((0..records.len())
+            .filter_map(|index| rejects.get(&index).cloned().map(Err).or_else(|| written.next()))
+            .collect())
     }
 
     /// A consumer goes on to its writes in an outage, as those are what reports one.
@@ -192,19 +240,9 @@ impl Writer {
         F: Future<Output = Result<T>>,
     {
         let step = &step;
-        let take = |index: usize| async move { Ok((index, self.with_retries(|| step(index)).await?)) };
+        let take = |index: usize| async move { Ok((index, self.sender.retry_limit.outlast(|| step(index)).await?)) };
         let steps = indexes.iter().copied().map(take).collect_vec();
         stream::iter(steps).buffer_unordered(self.store.reads_in_flight()).try_collect().await
-    }
-
-    /// Retries through an outage if this writer's own requests are retried for ever.
-    async fn with_retries<T, F: Future<Output = Result<T>>>(&self, attempt: impl Fn() -> F) -> Result<T> {
-        loop {
-            match attempt().await {
-                Err(error) if error.is_retryable() && matches!(self.sender.retry_limit, RetryLimit::Forever) => {}
-                done => return done,
-            }
-        }
     }
 
     /// The result of a record that is in no round means nothing.
@@ -258,7 +296,9 @@ impl Writer {
         let deletes = jobs.iter().filter(|job| job.statements.iter().any(|each| each.content == Content::Delete));
         let (store, layout) = (&*self.store, &*self.table.layout);
         let clearings = deletes
-            .map(|job| self.with_retries(move || unmapped_cells::before_delete(store, layout, job.record)))
+            .map(|job| {
+                self.sender.retry_limit.outlast(move || unmapped_cells::before_delete(store, layout, job.record))
+            })
             .collect_vec();
         stream::iter(clearings).buffer_unordered(self.store.reads_in_flight()).try_collect().await
     }
@@ -320,7 +360,10 @@ impl Writer {
                 Step::Stale => {
                     let layout = &self.table.layout;
                     if self.is_shared && record.delete && layout.own.channel.is_none() {
-                        self.with_retries(|| unmapped_cells::after_stale_delete(&self.store, layout, record)).await?;
+                        self.sender
+                            .retry_limit
+                            .outlast(|| unmapped_cells::after_stale_delete(&self.store, layout, record))
+                            .await?;
                     }
                     return Ok(Ok(Outcome::Stale));
                 }

@@ -18,6 +18,11 @@ impl RateLimit {
         Self { rows_per_second, reserved_until: Mutex::new(Instant::now()) }
     }
 
+    /// How many rows take a sixteenth of a second, and at least one.
+    pub fn rows_in_a_moment(&self) -> usize {
+        (self.rows_per_second.get() as usize / 16).max(1)
+    }
+
     /// Waits until it is the turn of this many rows.
     pub async fn admit(&self, rows: usize) {
         let turn = {

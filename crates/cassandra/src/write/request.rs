@@ -1,5 +1,6 @@
 //! Sends write requests, and retries each until it is answered.
 
+use lastword_core::model::Layout;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Instant;
@@ -43,13 +44,19 @@ pub struct Sender {
 impl Sender {
     pub fn new(store: Arc<Store>, table: &Table, retry_limit: RetryLimit) -> Self {
         let queue = if table.mode.detects_stale() { QueueDelay::CONDITIONAL } else { QueueDelay::PLAIN };
+        let window = Window::new(queue, store.latency_target);
+        Self { window, ..Self::of_layout(store, table.layout.clone(), table.settings.ttl.is_some(), retry_limit) }
+    }
+
+    /// With `states_ttl`, a record that has no expiry lives for ever, whatever the table's default.
+    pub fn of_layout(store: Arc<Store>, layout: Arc<Layout>, states_ttl: bool, retry_limit: RetryLimit) -> Self {
         Self {
-            window: Window::new(queue, store.latency_target),
-            statements: Statements::new(store, table.layout.clone()),
+            window: Window::new(QueueDelay::PLAIN, store.latency_target),
+            statements: Statements::new(store, layout),
             retry_limit,
             clock: Arc::default(),
             backdates: false,
-            ttl_without_expiry: table.settings.ttl.as_ref().map(|_| 0),
+            ttl_without_expiry: states_ttl.then_some(0),
             progressed: AtomicI64::new(now()),
             failed: Mutex::default(),
             histogram: None,

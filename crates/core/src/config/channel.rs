@@ -18,6 +18,8 @@ pub struct ChannelSettings {
     pub absent: Absent,
     pub modified: Option<DateField>,
     pub timezone: Option<Tz>,
+    /// The zone in which expressions see dates. It is the table's for every writer, or their keys could differ.
+    pub calendar: Option<Tz>,
     pub delete_when: Option<DeleteWhen>,
     /// A record for which this is not true is not about the table.
     pub only: Option<Sql>,

@@ -4,6 +4,7 @@ mod batch;
 mod channel;
 mod column;
 mod field_name;
+mod followers;
 mod java_pattern;
 mod record;
 mod secret;
@@ -76,13 +77,17 @@ impl Config {
     pub fn parse(text: &str) -> Result<Self> {
         let mut config: Self = toml::from_str(text).map_err(|error| syntax_error(text, &error))?;
         let typed: Typed = toml::from_str(text).map_err(|error| syntax_error(text, &error))?;
-        for (table, mut section) in config.tables.values_mut().zip(typed.tables.into_values()) {
+        for ((name, table), mut section) in config.tables.iter_mut().zip(typed.tables.into_values()) {
+            table
+                .check_follower_keys(section.keys())
+                .map_err(|text| Error::new(Code::Config, format!("table {name}: {text}")))?;
             section.remove("stream");
             section.sort_keys();
             section.values_mut().for_each(serde_json::Value::sort_all_objects);
             table.canonical = serde_json::Value::Object(section).to_string();
             table.complete_sources();
         }
+        config.link_followers()?;
         config.cassandra.check().map_err(|error| error.within("[cassandra]"))?;
         config.kafka.as_ref().map_or(Ok(()), KafkaSettings::check).map_err(|error| error.within("[kafka]"))?;
         for (name, table) in &config.tables {
@@ -101,9 +106,9 @@ impl Config {
         Ok(config)
     }
 
-    /// Every table, each followed by its other sources.
+    /// Every table that records are written to, each followed by its other sources.
     pub fn writers(&self) -> impl Iterator<Item = (TableName, &TableSettings)> {
-        self.tables.iter().flat_map(|(name, table)| {
+        self.tables.iter().filter(|(_, table)| table.follows.is_none()).flat_map(|(name, table)| {
             let sources = table.sources.iter().map(|(source, settings)| (name.with_source(source), settings));
             [(name.clone(), table)].into_iter().chain(sources)
         })

@@ -12,6 +12,7 @@ impl TableSettings {
         for source in self.sources.values_mut() {
             source.strategy = source.strategy.take().or_else(|| self.strategy.clone());
             source.timezone = source.timezone.or(self.timezone);
+            source.calendar = Some(self.timezone);
             source.canonical.clone_from(&self.canonical);
         }
     }

@@ -1,5 +1,7 @@
 //! A `[tables."KEYSPACE.TABLE"]` section.
 
+use super::TtlLength;
+use crate::model::TableName;
 use std::time::Duration;
 
 use chrono_tz::Tz;
@@ -59,9 +61,21 @@ pub struct TableSettings {
     pub owns: Vec<String>,
     /// Whether a source may write a row that the main source does not have.
     pub creates_rows: bool,
+    /// Makes this table a query table, whose rows are worked out from those of the one named.
+    pub follows: Option<TableName>,
+    /// A collection of the leader's, for each element of which the follower has a row.
+    pub for_each: Option<String>,
+    /// States that no two live rows of the leader have the same key in this follower.
+    pub unique: bool,
+    /// The tables that follow this one.
+    #[serde(skip)]
+    pub followers: Vec<TableName>,
     /// The section without `stream`, written the same whatever its order, spacing and comments.
     #[serde(skip)]
     pub canonical: String,
+    /// For a source, the `timezone` of its table.
+    #[serde(skip)]
+    pub(super) calendar: Option<Option<Tz>>,
     modified: Option<DateField>,
     #[serde(deserialize_with = "values::timezone")]
     pub(super) timezone: Option<Tz>,
@@ -89,6 +103,7 @@ impl Default for TableSettings {
             batch: BatchSettings::default(),
             stream: None,
             canonical: String::new(),
+            calendar: None,
             modified: None,
             timezone: None,
             delete_when: None,
@@ -97,6 +112,10 @@ impl Default for TableSettings {
             sources: IndexMap::new(),
             owns: Vec::new(),
             creates_rows: false,
+            follows: None,
+            for_each: None,
+            unique: false,
+            followers: Vec::new(),
             columns: IndexMap::new(),
         }
     }
@@ -128,9 +147,14 @@ impl TableSettings {
     }
 
     /// Whether every record must have every mapped column, whatever the strategy. A row expires whole, and it comes back
-    /// whole when it passes `where` again.
+    /// whole when it passes `where` again. A follower's row is made from one record.
     pub fn needs_whole_rows(&self) -> bool {
-        self.ttl.is_some() || self.condition.is_some()
+        self.ttl.is_some() || self.condition.is_some() || !self.followers.is_empty()
+    }
+
+    /// Whether a newer row may expire before an older one.
+    pub fn expires_row_by_row(&self) -> bool {
+        matches!(self.ttl, Some(Ttl::At(_) | Ttl::After(TtlLength::InField(_), _)))
     }
 
     pub fn channel(&self, channel: Channel) -> ChannelSettings {
@@ -152,6 +176,7 @@ impl TableSettings {
             modified: inherited.clone().filter(|_| is_dated_by_field),
             time_fields: inherited.into_iter().chain(expiry.cloned()).collect(),
             timezone: timezone.or(self.timezone),
+            calendar: self.calendar.unwrap_or(self.timezone),
             delete_when: delete_when.clone().or_else(|| self.delete_when.clone()),
             only: only.clone().or_else(|| self.only.clone()),
             columns: self.columns.clone().into_iter().chain(columns.clone()).collect(),

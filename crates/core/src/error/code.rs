@@ -65,6 +65,7 @@ codes! {
     Schema = "schema", Usage;
     Contract = "contract", Usage;
     TableReplaced = "table-replaced", Usage;
+    NotBuilt = "not-built", Usage;
     StoredFormat = "stored-format", Usage;
     CassandraRefuses = "cassandra-refuses", Usage;
     TooManyTombstones = "too-many-tombstones", Usage;

@@ -23,6 +23,7 @@ pub use self::limits::{MAX_DEPTH, MAX_LENGTH, MAX_PATTERN_BYTES, MAX_TEXT_BYTES}
 use self::runtime::{Output, Term, Value};
 pub use self::scope::{FieldType, Input, Scope};
 pub use self::syntax::Sql;
+pub use self::types::is_same as is_same_type;
 use crate::model::{CqlType, Datum, OnInvalid, Reject, ValueOptions};
 
 /// An expression that is typed and compiled. An empty slot counts as NULL.
@@ -47,6 +48,11 @@ impl Expression {
         let compiled = Compiler::new(scope).column(sql.tree(), cql_type, options);
         let (term, output, inputs) = compiled.map_err(|mistake| mistake.show(sql.text()))?;
         Ok(Self { term, output, inputs, failure_is_null: options.on_invalid == OnInvalid::Null })
+    }
+
+    /// The type that an expression has by itself, unless that depends on its use.
+    pub fn type_of(sql: &Sql, scope: &mut dyn Scope) -> Result<Option<CqlType>, String> {
+        Compiler::new(scope).type_of(sql.tree()).map_err(|mistake| mistake.show(sql.text()))
     }
 
     /// The slots that it reads, each once.

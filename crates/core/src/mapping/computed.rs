@@ -44,11 +44,19 @@ pub struct ExpressionField {
     pub is_optional: bool,
     seen: AtomicBool,
     missed: AtomicBool,
+    not_in_a_header: AtomicBool,
 }
 
 impl ExpressionField {
     pub fn new(slot: usize, setting: &str) -> Self {
-        Self { slot, setting: setting.to_owned(), is_optional: false, seen: false.into(), missed: false.into() }
+        Self {
+            slot,
+            setting: setting.to_owned(),
+            is_optional: false,
+            seen: false.into(),
+            missed: false.into(),
+            not_in_a_header: false.into(),
+        }
     }
 
     #[inline]
@@ -63,6 +71,20 @@ impl ExpressionField {
         if !self.missed.load(Relaxed) {
             self.missed.store(true, Relaxed);
         }
+    }
+
+    /// Notes that a file names its fields, and not this one.
+    pub fn note_not_in_header(&self) {
+        self.not_in_a_header.store(true, Relaxed);
+    }
+
+    pub fn is_seen(&self) -> bool {
+        self.seen.load(Relaxed)
+    }
+
+    /// Whether it has been needed, and some file's header lacks it.
+    pub fn is_lacking_in_a_file(&self) -> bool {
+        self.missed.load(Relaxed) && self.not_in_a_header.load(Relaxed)
     }
 
     /// Whether it has been needed, and no record has had it.

@@ -5,9 +5,11 @@
 //! | The record lacks | A computed column | `where` | `only`, `delete-when` |
 //! |---|---|---|---|
 //! | any field, where absent means null | takes it for NULL | the same | the same |
-//! | a field under `IS NULL` or `COALESCE` | the same, unless `absent = "keep"` | the same | the same |
+//! | a field under `IS NULL` or `COALESCE` | the same, unless `absent = "keep"` | rejects the record | the same |
 //! | all its fields | is left out too | rejects the record | take them for NULL |
 //! | some of its fields | rejects the record | rejects the record | take them for NULL |
+//!
+//! A record that has the table's key and date is rejected too if `only` cannot tell without the field.
 
 use super::computed::{Computed, ExpressionField};
 use super::table_mapping::Mapping;
@@ -29,7 +31,18 @@ impl Mapping {
             let is_missed = |field: &&ExpressionField| answer.is_none() || field.is_optional;
             self.fields_lacking(only, slots).filter(is_missed).for_each(ExpressionField::note_missed);
         }
+        if answer.is_none()
+            && let Some(slot) = self.unknown_value(only, slots)
+            && self.looks_like_ours(slots)
+        {
+            let message = "it is missing, so `only` cannot tell whether the record is about this table; send it, or say what its lack means with COALESCE";
+            return Err(Reject::in_field(Cause::Incomplete, self.projection.name(slot), message));
+        }
         Ok(answer)
+    }
+
+    fn looks_like_ours(&self, slots: &[Option<Datum<'_>>]) -> bool {
+        self.required_slots().all(|slot| slots[slot].is_some())
     }
 
     /// Notes which of the expressions' fields a record has.
@@ -91,7 +104,10 @@ impl Mapping {
             Absent::Unstated => {
                 let needed = computed.expression.absent_fields_read(slots);
                 let mut lacking = self.fields_lacking(computed, slots);
-                lacking.find(|field| !field.is_optional && needed.contains(&field.slot)).map(|field| field.slot)
+                // A wrong guess about `where` would delete the row, or keep one that must go.
+                lacking
+                    .find(|field| (!field.is_optional || computed.setting == "where") && needed.contains(&field.slot))
+                    .map(|field| field.slot)
             }
             Absent::Keep => computed.expression.absent_fields_read(slots).first().copied(),
         }
@@ -108,31 +124,5 @@ impl Mapping {
     ) -> impl Iterator<Item = &'a ExpressionField> {
         let is_its_own = |field: &&ExpressionField| computed.slots().any(|slot| slot == field.slot);
         self.expression_fields.iter().filter(|field| slots[field.slot].is_none()).filter(is_its_own)
-    }
-
-    /// Says which field an expression seems to misspell, if no record so far has had one that it needs.
-    ///
-    /// Once `all_read`, that is reason enough. Before, it takes a field that has no use and nearly the same name,
-    /// except for `only`: whatever that filters out by mistake leaves no trace.
-    pub fn misspelt_field(&self, all_read: bool) -> Option<String> {
-        let is_misspelt = |field: &&ExpressionField| {
-            let must_be_there = self.stated_absent == Absent::Unstated && !field.is_optional;
-            let is_evident = match field.setting.as_str() {
-                "only" => !field.is_optional && self.stated_absent != Absent::Null,
-                // An export of live rows has no such field.
-                "delete-when" => false,
-                _ => all_read && must_be_there,
-            };
-            is_evident || self.notices.has_near_miss(field.slot)
-        };
-        let ExpressionField { slot, setting, .. } =
-            self.expression_fields.iter().filter(|field| field.is_unknown()).find(is_misspelt)?;
-        let name = self.projection.name(*slot);
-        let hint = self.notices.suggest(name);
-        let hint = if hint.is_empty() { "; check its name." } else { &hint };
-        Some(format!(
-            "`{setting}` reads the field `{name}`, which no record has had{hint} If records may lack it, say what \
-             that means with COALESCE or IS NULL"
-        ))
     }
 }

@@ -62,11 +62,13 @@ impl Mapping {
         self.presence.as_ref().is_some_and(|presence| presence.marked_live_row.load(Relaxed))
     }
 
-    /// The field of `delete-when`, if no row has had it, and a field that has no use may have taken its place. With no
-    /// such field the input is an export of live rows.
+    /// The field of `delete-when`, if no row has had it or some file lacks it, and a field that has no use may have
+    /// taken its place. With no such field the input is an export of live rows.
     pub fn lost_delete_mark(&self) -> Option<&str> {
         let slot = self.delete_slots.first().filter(|_| self.notices.has_stray_fields())?;
-        (!self.presence.as_ref()?.delete_mark.load(Relaxed)).then(|| self.projection.name(*slot))
+        let presence = self.presence.as_ref()?;
+        (!presence.delete_mark.load(Relaxed) || presence.file_without_mark.load(Relaxed))
+            .then(|| self.projection.name(*slot))
     }
 
     /// Whether any field has had no use at all.

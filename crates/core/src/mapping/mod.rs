@@ -8,8 +8,9 @@ mod change;
 mod computed;
 mod dates;
 mod expressions;
-mod key;
+
 mod load;
+mod lost_fields;
 mod members;
 mod notices;
 mod presence;
@@ -24,7 +25,7 @@ pub mod unsigned;
 
 pub use self::change::Change;
 pub use self::expressions::SEND_WHOLE_ROWS;
-pub use self::key::check_key;
+
 pub use self::members::Members;
 pub use self::notices::Notices;
 pub use self::projection::fold;

@@ -11,5 +11,7 @@ pub struct Presence {
     pub absent_is_null: bool,
     pub delete_mark: AtomicBool,
     pub marked_live_row: AtomicBool,
+    /// Whether some file's header has no field that `delete-when` reads.
+    pub file_without_mark: AtomicBool,
     pub expiry: AtomicBool,
 }

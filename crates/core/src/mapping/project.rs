@@ -2,7 +2,6 @@
 
 use super::change::Change;
 use super::expressions::{SEND_WHOLE_ROWS, WITHHELD};
-use super::key::{check_key, check_size};
 use super::rejected::Rejected;
 use super::set::Mapped;
 use super::slots::{Source, Value};
@@ -10,6 +9,7 @@ use super::table_mapping::{DeleteRule, Mapping};
 use crate::model::{
     Cause, Cell, Cells, CqlType, Date, Datum, Layout, Reason, Record, Reject, Tick, ValueOptions, Version, value,
 };
+use crate::model::{check_key, check_size};
 
 impl Mapping {
     /// The date in the field that dates records, if it is there and plausible.
@@ -75,10 +75,15 @@ impl Mapping {
         let version = tick.map_or(Version::UNDATED, Tick::first_version);
         let mut record = Record { version, channel: self.channel, ..Record::of_key(cells, true) };
         let filled = date.and_then(|date| {
-            if delete? || !self.passes_where(slots, change.withheld)? {
+            if delete? {
                 return Ok(());
             }
-            self.fill(&mut record, slots, change.withheld, date)
+            if !self.passes_where(slots, change.withheld)? {
+                record.fails_filter = true;
+                return Ok(());
+            }
+            self.fill(&mut record, slots, change.withheld, date)?;
+            self.followers.iter().try_for_each(|follower| follower.rows(&record).map(drop))
         });
         match filled {
             Ok(()) => Ok(record),
@@ -220,13 +225,14 @@ impl Mapping {
         if !self.whole_rows {
             return Ok(Cell::Unset);
         }
-        let message =
-            format!("{WITHHELD}, and this table's strategy, ttl or `where` needs whole rows; {SEND_WHOLE_ROWS}");
+        let message = format!(
+            "{WITHHELD}, and this table's strategy, ttl, `where` or follower needs whole rows; {SEND_WHOLE_ROWS}"
+        );
         Err(Reject::in_field(Cause::Incomplete, self.projection.name(slot), message))
     }
 
     fn incomplete(&self, slot: usize) -> Reject {
-        let message = "it is missing, and this table's strategy, ttl or `where` needs whole rows; send it, or set absent = \"null\"";
+        let message = "it is missing, and this table's strategy, ttl, `where` or follower needs whole rows; send it, or set absent = \"null\"";
         Reject::in_field(Cause::Incomplete, self.projection.name(slot), message)
     }
 }

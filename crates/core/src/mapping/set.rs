@@ -132,9 +132,12 @@ impl MappingSet {
         self.mappings.iter().take(1).for_each(|mapping| mapping.notices().title(lines));
     }
 
-    /// See [`Mapping::report_unfilled`].
+    /// Notes which slots a file's header or schema fills, and warns of the columns that it leaves.
     pub fn report_unfilled(&self, filled: impl Fn(usize) -> bool) {
-        self.iter().for_each(|(mapping, own)| mapping.report_unfilled(|slot| filled(own.start + slot)));
+        for (mapping, own) in self.iter() {
+            mapping.note_header(|slot| filled(own.start + slot));
+            mapping.report_unfilled(|slot| filled(own.start + slot));
+        }
     }
 }
 

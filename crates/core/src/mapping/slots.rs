@@ -129,7 +129,7 @@ struct FieldScope<'p, 'a> {
 
 impl Scope for FieldScope<'_, '_> {
     fn timezone(&self) -> Option<chrono_tz::Tz> {
-        self.own.and_then(|own| own.timezone).or(self.plan.settings.timezone)
+        self.own.and_then(|own| own.timezone).or(self.plan.settings.calendar)
     }
 
     fn type_of(&self, path: &str) -> Result<FieldType, String> {

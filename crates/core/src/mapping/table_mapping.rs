@@ -1,5 +1,6 @@
 //! Which field fills which column of one table, and by what rules.
 
+use crate::follow::Derivation;
 use std::sync::Arc;
 
 use super::computed::{Computed, ExpressionField};
@@ -74,6 +75,7 @@ pub struct Mapping {
     pub(super) projection: Projection,
     pub(super) notices: Notices,
     pub(super) timezone: Option<chrono_tz::Tz>,
+    pub(super) followers: Vec<Arc<Derivation>>,
 }
 
 impl Mapping {
@@ -88,7 +90,7 @@ impl Mapping {
         let whole_rows = requirements.whole_rows || settings.needs_whole_rows();
         if whole_rows && settings.nulls == Nulls::Keep {
             return Err(usage(
-                "nulls = \"keep\" cannot work where the strategy, a ttl or `where` needs whole rows; remove it",
+                "nulls = \"keep\" cannot work where the strategy, a ttl, `where` or a follower needs whole rows; remove it",
             ));
         }
         let counts_from_date = matches!(settings.ttl, Some(Ttl::After(..)));
@@ -109,7 +111,7 @@ impl Mapping {
         let mut sources_of = |columns: &[Column]| {
             let source = |column: &Column| match plan.of_column(column)? {
                 None if whole_rows => Err(usage(&format!(
-                    "`{}` is false for one channel only, but the strategy, a ttl or `where` needs whole rows; \
+                    "`{}` is false for one channel only, but the strategy, a ttl, `where` or a follower needs whole rows; \
                      feed it in both, or set it to false for the table",
                     column.name
                 ))),
@@ -183,7 +185,13 @@ impl Mapping {
             only,
             condition,
             snapshot_time: None,
+            followers: Vec::new(),
         })
+    }
+
+    /// Rejects the records from which one of these followers could make no row.
+    pub fn followed_by(self, followers: Vec<Arc<Derivation>>) -> Self {
+        Self { followers, ..self }
     }
 
     /// Makes the formats decode every field, even one that no column takes.

@@ -29,6 +29,8 @@ pub enum Part {
     Statics,
     /// The columns that another source owns.
     Source { creates_rows: bool },
+    /// A leader's table of claims. A record adds entries to its one column, which is a map.
+    Claims,
 }
 
 /// Who writes which columns of a table that has several sources.

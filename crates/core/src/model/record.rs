@@ -125,6 +125,8 @@ pub struct Record {
     pub version: Version,
     pub channel: Channel,
     pub delete: bool,
+    /// Whether it is a delete only because it fails `where`.
+    pub fails_filter: bool,
     /// When the row expires, in microseconds since 1970.
     pub expires: Option<i64>,
     /// One cell for each column of the table's layout; a delete has only the key's.
@@ -136,7 +138,15 @@ pub struct Record {
 impl Record {
     /// A load's record with no date, for the key at the start of `cells`.
     pub fn of_key(cells: Cells, delete: bool) -> Self {
-        Self { version: Version::UNDATED, channel: Channel::Batch, delete, expires: None, cells, statics: None }
+        Self {
+            version: Version::UNDATED,
+            channel: Channel::Batch,
+            delete,
+            fails_filter: false,
+            expires: None,
+            cells,
+            statics: None,
+        }
     }
 
     /// Whether the row may be gone by `now`, as Cassandra counts a TTL in whole seconds of its own clock.

@@ -1,6 +1,7 @@
 //! A row as Cassandra holds it.
 
 use super::{Cell, Cells, Channel, Version};
+use super::{MICROS_PER_SECOND, Record};
 
 /// One stored cell of a mapped column.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -51,6 +52,19 @@ impl StoredRow {
     pub fn bytes(&self) -> usize {
         let cells = self.cells.iter().map(|cell| size_of::<StoredCell>() + cell.value.as_ref().map_or(0, Vec::len));
         size_of::<Self>() + self.key.as_bytes().len() + cells.sum::<usize>()
+    }
+
+    /// When the last of its cells expires, if they show that.
+    #[doc(hidden)]
+    pub fn expires(&self, now: i64) -> Option<i64> {
+        self.cells.iter().filter_map(|cell| cell.ttl).max().map(|left| now + i64::from(left) * MICROS_PER_SECOND)
+    }
+
+    /// The record that would make this row.
+    #[doc(hidden)]
+    pub fn to_record(&self, version: Option<Version>, now: i64) -> Record {
+        let version = version.unwrap_or(Version::UNDATED);
+        Record { version, expires: self.expires(now), ..Record::of_key(self.content().collect(), false) }
     }
 
     /// The row as the cells of a record.

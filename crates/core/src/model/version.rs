@@ -173,6 +173,11 @@ impl Ticks {
         }
     }
 
+    /// Whether a version is the last of several in its tick, at which only a snapshot writes.
+    pub fn ends_tick(self, version: Version) -> bool {
+        self.precision != Precision::Us && version == self.last(version)
+    }
+
     /// The highest version of the last tick that has ended by `time`.
     pub fn cut(self, time: Date) -> Version {
         self.floor(time).first_version().previous()

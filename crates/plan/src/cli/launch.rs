@@ -75,7 +75,13 @@ impl<'a> Launch<'a> {
         let about =
             json!({ "id": run, "date": night.date, "time": night.tick, "entry": self.entry.unwrap_or_default() });
         let vars = self.vars(Vars::from([("run".into(), from_json(&about))]))?;
-        let mut graph = Graph::build(self.plan, &vars, Grids::new(), &host.loader)?;
+        let mut graph = Graph::build(
+            self.plan,
+            &vars,
+            Grids::new(),
+            &host.loader,
+            &host.known_tables(self.project.config().as_deref()),
+        )?;
         if let Some(entry) = entry {
             check_hooks(entry, self.plan, &vars)?;
         }

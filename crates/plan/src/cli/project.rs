@@ -58,7 +58,13 @@ impl Project {
             PlanReader::new(&self.host.loader, &read_text).read(if file == self.file { &self.named } else { &file })?;
         let mut vars = restore(&record.head.vars);
         complete(&plan.vars, &mut vars, When::Now)?;
-        Graph::build(&plan, &vars, record.grids.clone(), &self.host.loader)
+        Graph::build(
+            &plan,
+            &vars,
+            record.grids.clone(),
+            &self.host.loader,
+            &self.host.known_tables(self.config().as_deref()),
+        )
     }
 
     /// The run with this number or key, or the latest of this entry, or the latest of all.

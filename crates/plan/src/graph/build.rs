@@ -1,5 +1,6 @@
 //! Builds a graph: expands the modules into steps, links and orders those, and checks their templates.
 
+use crate::Table;
 use std::sync::Arc;
 
 use super::{Graph, Grids, Id, Kind};
@@ -9,9 +10,16 @@ use crate::template::Vars;
 
 impl Graph {
     /// Where `grids` has the rows of a `for-each`, they are not worked out again.
-    pub fn build(plan: &Arc<Plan>, vars: &Vars, grids: Grids, loader: &clap::Command) -> Result<Self> {
+    pub fn build(
+        plan: &Arc<Plan>,
+        vars: &Vars,
+        grids: Grids,
+        loader: &clap::Command,
+        tables: &[Table],
+    ) -> Result<Self> {
+        let followers = tables.iter().map(|table| (table.name.clone(), table.followers.clone())).collect();
         let partial = vars.values().any(|value| value.is_undefined());
-        let (mut graph, mut mistakes) = (Self { grids, partial, ..Self::default() }, Mistakes::default());
+        let (mut graph, mut mistakes) = (Self { grids, partial, followers, ..Self::default() }, Mistakes::default());
         graph.add_plan(plan, None, vars, &mut mistakes)?;
         mistakes.finish()?;
         graph.connect(0, None, loader)?;

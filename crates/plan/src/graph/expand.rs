@@ -231,7 +231,12 @@ impl Graph {
                     ..table.clone()
                 }));
             }
-            step.writes.extend(tables);
+            for table in tables {
+                let followers = self.followers.get(&table.name).into_iter().flatten();
+                step.writes.extend(
+                    followers.map(|name| Reference { name: name.clone(), ..table.clone() }).chain([table.clone()]),
+                );
+            }
         }
         self.trace(step);
         let priority =

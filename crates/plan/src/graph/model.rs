@@ -29,6 +29,8 @@ pub struct Graph {
     pub warnings: Vec<String>,
     pub(super) by_name: HashMap<String, Id>,
     pub(super) writers: Writers,
+    /// By the name of their leader.
+    pub(super) followers: HashMap<String, Vec<String>>,
     /// A required variable has no value, so names that are made from variables may be unknown.
     pub(super) partial: bool,
 }

@@ -79,7 +79,7 @@ fn build(file: &Path, yaml: &str, loader: &clap::Command) -> crate::error::Resul
     let plan = PlanReader::new(loader, &text_of).read(file)?;
     let mut vars = Vars::new();
     complete(&plan.vars, &mut vars, When::Now)?;
-    Graph::build(&plan, &vars, Grids::new(), loader)
+    Graph::build(&plan, &vars, Grids::new(), loader, &[])
 }
 
 #[test]

@@ -160,6 +160,10 @@ impl Dataflow {
             for &topic in &topics[&table.name] {
                 picture.edge(topic, to, false, None).via.insert(CONSUMER.into());
             }
+            for follower in &table.followers {
+                let follower = picture.node(Kind::Table, follower);
+                picture.edge(to, follower, false, None).via.insert("follows".into());
+            }
         }
         for unit in self.units.iter().filter(|unit| shown(unit)) {
             let module = picture.module(unit);

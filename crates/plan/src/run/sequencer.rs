@@ -96,7 +96,9 @@ async fn passes(
             return Ok((state, reason));
         }
         let record = context.journal.record();
-        graph = Graph::build(&plan, &restore(&record.head.vars), record.grids.clone(), &context.host.loader)?;
+        let config = record.head.config.as_ref().map(|config| context.folder.absolute(config));
+        let tables = context.host.known_tables(config.as_deref());
+        graph = Graph::build(&plan, &restore(&record.head.vars), record.grids.clone(), &context.host.loader, &tables)?;
     }
 }
 

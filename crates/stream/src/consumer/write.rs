@@ -66,6 +66,7 @@ impl Sink {
             }
         }
         self.status.count(&counts, newest);
+        self.count_follower_rows();
 
         let budget =
             turn.before.await.map_err(|_| Error::new(Code::Interrupted, "earlier messages were not stored"))?;
@@ -82,6 +83,14 @@ impl Sink {
             let _ = turn.after.send(stored.budget.clone());
         }
         Ok(stored)
+    }
+
+    fn count_follower_rows(&self) {
+        let target = self.target();
+        let counts = target.writer.following.iter().flat_map(|following| following.tables.take_counts());
+        for (follower, counts) in target.table.follower_tables.iter().zip(counts) {
+            self.status.metrics.count_follower_rows(&follower.name.to_string(), counts);
+        }
     }
 
     /// Saves the state that must be durable before the chunk's first write, retrying through an outage. Most chunks

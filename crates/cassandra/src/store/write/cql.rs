@@ -1,6 +1,7 @@
 //! Renders a strategy's statement as CQL text and bound values. No I/O.
 
 use itertools::Itertools;
+use lastword_core::model::Part;
 use lastword_core::model::{Cell, Cells, Channel, Column, Layout, quoted};
 use scylla::serialize::SerializationError;
 use scylla::serialize::row::{RowSerializationContext, SerializeRow};
@@ -98,6 +99,12 @@ impl Form {
             Content::Delete => {
                 let columns = layout.data().iter().map(|column| quoted(&column.name)).join(", ");
                 format!("DELETE {columns} FROM {table}{using} WHERE {row}{test}")
+            }
+            _ if layout.part == Part::Claims => {
+                format!(
+                    "UPDATE {table}{using} SET {} WHERE {row}",
+                    data.map(|name| format!("{name} = {name} + ?")).join(", ")
+                )
             }
             _ => format!("UPDATE {table}{using} SET {} WHERE {row}{test}", data.map(|name| name + " = ?").join(", ")),
         }

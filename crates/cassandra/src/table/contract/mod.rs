@@ -4,14 +4,19 @@
 //! its [adoption](super::adoption).
 
 mod existing_rows;
+mod follower_list;
+mod listing;
 mod monitor;
 mod notice;
 mod read;
 mod terms;
 mod update;
 
+pub use self::follower_list::FollowerList;
+pub use self::listing::{is_built, mark_built};
 pub use self::monitor::{Recheck, watch};
-pub(crate) use self::notice::LastReading;
+pub use self::notice::NOTICE_TIME;
+pub(crate) use self::notice::{LastReading, VALID_FOR};
 pub(super) use self::read::generation;
 pub use self::read::{check_reader, recorded, stored};
 pub use self::terms::Contract;

@@ -13,7 +13,7 @@ use super::read::recorded;
 use crate::store::Store;
 use crate::table::Table;
 
-const VALID_FOR: Duration = Duration::from_secs(3);
+pub const VALID_FOR: Duration = Duration::from_secs(3);
 /// A busy writer reads this often, beside its writes, so that it never has to wait for the contract.
 const REFRESH_AFTER: Duration = Duration::from_secs(2);
 /// It leaves time for the last writes that were sent under the old contract.
@@ -28,12 +28,12 @@ pub struct LastReading {
 
 impl LastReading {
     /// Runs something that reads and checks the contract.
-    pub async fn by(&self, reading: impl Future<Output = Result<()>>) -> Result<()> {
+    pub async fn by<T>(&self, reading: impl Future<Output = Result<T>>) -> Result<T> {
         let began = Some(Instant::now());
-        reading.await?;
+        let found = reading.await?;
         let mut last = self.began.lock();
         *last = began.max(*last);
-        Ok(())
+        Ok(found)
     }
 
     /// Fails if the contract has changed by more than a few seconds ago.

@@ -37,6 +37,7 @@ pub async fn stored(store: &Store, table: &Table) -> Result<Option<Contract>> {
 pub async fn recorded(store: &Store, table: &Table) -> Result<Option<Contract>> {
     let recorded = stored(store, table).await?;
     if let Some(recorded) = &recorded {
+        recorded.followers.iter().try_for_each(|list| list.check(table, false))?;
         Contract::of(table).with_names_of(recorded).check(recorded, table)?;
     }
     Ok(recorded)

@@ -1,5 +1,6 @@
 //! What a contract contains, and how two contracts are compared. No I/O.
 
+use super::follower_list::FollowerList;
 use std::collections::{BTreeMap, BTreeSet};
 
 use lastword_core::config::ValueSource;
@@ -41,6 +42,8 @@ pub struct Contract {
     /// Whether a source has just been added, so that a running writer may not have noticed it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_announcing: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub followers: Option<FollowerList>,
     /// The data centre of the writers, if they see each other's writes only within one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     datacenter: Option<String>,
@@ -91,7 +94,9 @@ impl Contract {
             let settings = table.channel(channel);
             let names = settings.modified.as_ref().map_or(&[][..], |date| date.field.all());
             let key_expression = |column: &Column| match settings.source_of(&column.name)? {
-                (ValueSource::Computed(sql), options) => Some((column.name.clone(), key_term(sql, &options))),
+                (ValueSource::Computed(sql), options) => {
+                    Some((column.name.clone(), key_term(sql, &options, settings.calendar.map(|zone| zone.name()))))
+                }
                 (ValueSource::Field(_), _) => None,
             };
             Dating {
@@ -125,6 +130,7 @@ impl Contract {
             unadopted: Unadopted::default(),
             sources: sources.collect(),
             is_announcing: false,
+            followers: None,
             datacenter: table.overlap.clone().ok().flatten(),
         }
     }
@@ -164,7 +170,11 @@ impl Contract {
     }
 
     pub fn has_same_terms(&self, other: &Self) -> bool {
-        self.terms() == other.terms() && self.sources == other.sources
+        let followers = |contract: &Self| {
+            let listed = contract.followers.iter().flat_map(|list| &list.listed);
+            listed.map(|(name, listing)| (name.clone(), listing.terms.clone())).collect::<Vec<_>>()
+        };
+        self.terms() == other.terms() && self.sources == other.sources && followers(self) == followers(other)
     }
 
     /// Whether every term that `other` has set is the same here. A term that was not set, such as a new stream's, has
@@ -213,7 +223,7 @@ impl Contract {
                 ));
             }
         }
-        if self.datacenter != recorded.datacenter && !recorded.sources.is_empty() {
+        if self.datacenter != recorded.datacenter && (!recorded.sources.is_empty() || recorded.followers.is_some()) {
             let place = |datacenter: &Option<String>| match datacenter {
                 Some(name) => format!("LOCAL_QUORUM in `{name}`"),
                 None => "a quorum of all replicas".into(),
@@ -260,10 +270,11 @@ impl Dating {
 }
 
 /// An expression with the settings beside it that can change its result.
-fn key_term(sql: &Sql, options: &ValueOptions) -> String {
+fn key_term(sql: &Sql, options: &ValueOptions, calendar: Option<&str>) -> String {
     let TimeFormat { unit, format, timezone, .. } = &options.time;
     let unit = unit.map(|unit| format!(", unit {}", serde_json::json!(unit).as_str().unwrap_or_default()));
     let format = format.as_ref().map(|format| format!(", format {format}"));
     let timezone = timezone.map(|zone| format!(", timezone {zone}"));
-    [Some(sql.to_string()), unit, format, timezone].into_iter().flatten().collect()
+    let calendar = calendar.map(|zone| format!(", dates in {zone}"));
+    [Some(sql.to_string()), unit, format, timezone, calendar].into_iter().flatten().collect()
 }

@@ -1,5 +1,7 @@
 //! Records a table's contract on first use, and changes it with a compare-and-set.
 
+use super::follower_list::FollowerList;
+use super::listing;
 use std::ops::RangeInclusive;
 
 use lastword_core::error::Result;
@@ -15,9 +17,8 @@ use crate::table::data_loss;
 
 /// What every writer does before its first write. Records the contract on first use; an error if the recorded one
 /// differs, and a refusal, which records nothing, if the table is not adopted.
-pub(crate) async fn agree(store: &Store, table: &Table) -> Result<()> {
-    announce(store, table).await?;
-    change(store, table, OnDifferentContract::Keep, |contract| contract.unadopted.refuse(table)).await.map(drop)
+pub(crate) async fn agree(store: &Store, table: &Table) -> Result<Contract> {
+    record_if(store, table, OnDifferentContract::Keep, |contract| contract.unadopted.refuse(table)).await
 }
 
 /// The contract as `agree` would find or record it, whether or not the table is adopted. Writes nothing.
@@ -41,12 +42,32 @@ pub enum OnDifferentContract {
     /// Replace the recorded terms with the settings. A configuration that has no stream leaves the stream's terms as
     /// they are.
     Replace,
+    /// Replace the terms of the followers that the settings have, and keep all others.
+    ReplaceFollowers,
 }
 
 /// Records the contract, whether or not the table is adopted: for `init`, and for the load that adopts it.
 pub async fn record(store: &Store, table: &Table, terms: OnDifferentContract) -> Result<Contract> {
+    record_if(store, table, terms, |_| Ok(())).await
+}
+
+async fn record_if(
+    store: &Store,
+    table: &Table,
+    terms: OnDifferentContract,
+    check: impl Fn(&Contract) -> Result<()>,
+) -> Result<Contract> {
     announce(store, table).await?;
-    change(store, table, terms, |_| Ok(())).await
+    let generations = Box::pin(listing::generations(store, table)).await?;
+    let list_followers = |contract: &mut Contract, is_first: bool| {
+        let before = contract.followers.take();
+        if let Some(found) = &generations {
+            contract.followers = FollowerList::of(table, found, before.as_ref(), is_first)?;
+        }
+        check(contract)
+    };
+    let contract = change(store, table, terms, list_followers).await?;
+    Box::pin(listing::announce(store, table, contract)).await
 }
 
 /// Before another source writes, its table's contract must list it, and every running writer must have read that.
@@ -54,7 +75,7 @@ pub async fn record(store: &Store, table: &Table, terms: OnDifferentContract) ->
 async fn announce(store: &Store, source: &Table) -> Result<()> {
     let (Some(main), Some(name)) = (&source.main, &source.name.source) else { return Ok(()) };
     let ours = Contract::of(main).sources.remove(name);
-    let list = |contract: &mut Contract| {
+    let list = |contract: &mut Contract, _| {
         if let Some(ours) = ours.as_ref().filter(|ours| contract.sources.get(name) != Some(ours)) {
             contract.sources.insert(name.clone(), ours.clone());
             contract.is_announcing = true;
@@ -65,7 +86,7 @@ async fn announce(store: &Store, source: &Table) -> Result<()> {
     if listed.is_announcing {
         tracing::info!("{}: waiting for its running writers to learn of the source `{name}`", main.name);
         tokio::time::sleep(NOTICE_TIME).await;
-        let done = |contract: &mut Contract| {
+        let done = |contract: &mut Contract, _| {
             contract.is_announcing &= contract.sources != listed.sources;
             Ok(())
         };
@@ -76,7 +97,7 @@ async fn announce(store: &Store, source: &Table) -> Result<()> {
 
 /// Records that the rows of these tokens are adopted, so that they no longer block writers.
 pub async fn adopt(store: &Store, table: &Table, tokens: &RangeInclusive<Token>) -> Result<()> {
-    let remove = |contract: &mut Contract| {
+    let remove = |contract: &mut Contract, _| {
         contract.unadopted.remove(tokens);
         Ok(())
     };
@@ -91,6 +112,8 @@ struct Draft {
 }
 
 async fn draft(store: &Store, table: &Table, terms: OnDifferentContract) -> Result<Draft> {
+    table.check_takes_records()?;
+    table.followers()?;
     table.overlap.clone()?;
     loop {
         let found = under_name(store, &table.name).await?;
@@ -102,7 +125,10 @@ async fn draft(store: &Store, table: &Table, terms: OnDifferentContract) -> Resu
         let mut next = Contract::of(table);
         if let Some(recorded) = recorded {
             next = next.with_names_of(recorded);
-            if terms == OnDifferentContract::Keep {
+            next.followers.clone_from(&recorded.followers);
+            if terms != OnDifferentContract::Replace {
+                let may_change = terms == OnDifferentContract::ReplaceFollowers;
+                recorded.followers.iter().try_for_each(|list| list.check(table, may_change))?;
                 next.check(recorded, table)?;
                 next.sources.clone_from(&recorded.sources);
             }
@@ -133,16 +159,17 @@ async fn draft(store: &Store, table: &Table, terms: OnDifferentContract) -> Resu
 }
 
 /// Stores the draft after applying `edit`, and starts again if another writer has changed the contract meanwhile.
+/// `edit` is told whether this is the first contract of the table's generation.
 async fn change(
     store: &Store,
     table: &Table,
     terms: OnDifferentContract,
-    edit: impl Fn(&mut Contract) -> Result<()>,
+    edit: impl Fn(&mut Contract, bool) -> Result<()>,
 ) -> Result<Contract> {
     let state = store.state(&table.name);
     loop {
         let Draft { found, mut next } = draft(store, table, terms).await?;
-        edit(&mut next)?;
+        edit(&mut next, found.as_ref().is_none_or(|found| !found.is_about(table)))?;
         if found.as_ref() == Some(&next) {
             return Ok(next);
         }

@@ -20,6 +20,10 @@ impl Compiler<'_> {
         self.finish(draft, &ValueOptions::default())
     }
 
+    pub fn type_of(mut self, tree: &Node) -> Result<Option<CqlType>, Mistake> {
+        Ok(self.draft(tree)?.ty)
+    }
+
     pub fn column(
         mut self,
         tree: &Node,

@@ -34,6 +34,11 @@ impl Sql {
         self.tree.paths().into_iter().unique().collect()
     }
 
+    /// The path of its field, if it is nothing but that.
+    pub fn bare_field(&self) -> Option<String> {
+        if let tree::Form::Field(names) = &self.tree.form { Some(names.join(".")) } else { None }
+    }
+
     /// As the user wrote it.
     pub fn text(&self) -> &str {
         &self.text

@@ -31,4 +31,4 @@ pub use json::to_json;
 pub use notation::decimal_mark;
 pub use number::SINGLE_PRECISION;
 pub use order::{order, same};
-pub use wire::{DATE_BIAS, cell_count, has_parts, parts};
+pub use wire::{DATE_BIAS, cell_count, has_parts, part, parts};

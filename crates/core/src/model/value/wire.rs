@@ -129,3 +129,11 @@ pub fn parts<'a>(bytes: &'a [u8], ty: &'a CqlType) -> Option<Vec<Option<&'a [u8]
     let mut parts = Parts::new(bytes, ty);
     Some(parts.by_ref().map(|(part, _)| part).collect()).filter(|_| parts.is_finished())
 }
+
+/// One part of a collection, tuple or user type, unless it is null.
+pub fn part<'a>(bytes: &'a [u8], ty: &CqlType, index: usize) -> Option<&'a [u8]> {
+    let mut parts = Parts::new(bytes, ty);
+    let length = parts.nth(index)?.0?.len();
+    let end = bytes.len() - parts.rest.len();
+    Some(&bytes[end - length..end])
+}

@@ -1,6 +1,6 @@
 //! What Cassandra asks of a primary key and of a row's size.
 
-use crate::model::{Cause, Cell, Cells, CqlType, Layout, Reject, value};
+use super::{Cause, Cell, Cells, CqlType, Layout, Reject, value};
 
 const LONGEST_KEY: usize = 65_535;
 
