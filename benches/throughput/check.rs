@@ -30,8 +30,13 @@ pub fn stored(Row { id, name, email, phone, balance, active, at }: Row, rank: i6
 
 /// The table has exactly the rows below `count`, each with its values and its version.
 pub fn rows(t: &Table, count: i32, make: fn(i32) -> Row, version: Version) {
+    rows_in(t, "t", "id", count, make, version);
+}
+
+/// The same for any table of the sandbox, whose partition key is `key`.
+pub fn rows_in(t: &Table, table: &str, key: &str, count: i32, make: fn(i32) -> Row, version: Version) {
     let selector = if matches!(version, Version::Column) { "version" } else { "WRITETIME(name)" };
-    let cql = &format!("SELECT {NAMES}, {selector} FROM t WHERE token(id) >= ? AND token(id) <= ?");
+    let cql = &format!("SELECT {NAMES}, {selector} FROM {table} WHERE token({key}) >= ? AND token({key}) <= ?");
     let seen: &Vec<_> = &(0..count).map(|_| AtomicBool::new(false)).collect();
     let start = |range: i128| i128::from(i64::MIN) + (range << 64) / RANGES;
     block_on(stream::iter(0..RANGES).for_each_concurrent(4, |range| async move {

@@ -7,6 +7,7 @@ mod bare;
 mod bench;
 mod chart;
 mod check;
+mod followers;
 mod latency;
 mod ledger;
 mod loads;
@@ -20,7 +21,7 @@ use bench::Bench;
 type Job = (&'static str, fn(&Bench));
 
 /// The jobs of a group take turns, ours between the peers. One group is finished before the next begins.
-const GROUPS: [&[Job]; 4] = [
+const GROUPS: [&[Job]; 5] = [
     &[
         ("bare", loads::bare),
         ("csv", loads::csv),
@@ -31,9 +32,10 @@ const GROUPS: [&[Job]; 4] = [
         ("jsonl", loads::json_lines),
         ("stream", loads::stream),
     ],
+    &[("followers", followers::ours), ("dsbulk-three", followers::dsbulk), ("followers-stream", followers::stream)],
     &[("latency", latency::both), ("lwt", loads::lwt), ("readers", readers::during_loads)],
     &[("points", reads::points), ("export", reads::export), ("unload", reads::unload)],
-    &[("large", loads::large)],
+    &[("large", loads::large), ("followers-large", followers::large)],
 ];
 
 fn main() {

@@ -20,13 +20,20 @@ pub const BARE_LARGE: &str = "bare client, tenfold";
 pub const CSV_LARGE: &str = "lastword, CSV, tenfold";
 pub const SWEEP_LARGE: &str = "lastword, snapshot, tenfold";
 pub const STREAM_LARGE: &str = "lastword, consumer, tenfold";
+pub const FOLLOWED: &str = "lastword, two followers";
+pub const FOLLOWED_NIGHT: &str = "lastword, two followers, snapshot";
+pub const FOLLOWED_STREAM: &str = "lastword, two followers, consumer";
+pub const FOLLOWED_LARGE: &str = "lastword, two followers, tenfold";
+pub const FOLLOWED_NIGHT_LARGE: &str = "lastword, two followers, snapshot, tenfold";
+pub const DSBULK_THREE: &str = "DSBulk, three tables";
+pub const DSBULK_THREE_AGAIN: &str = "DSBulk, three tables, reload";
 pub const BARE_READS: &str = "bare client, point reads";
 pub const HTTP_READS: &str = "lastword serve, point reads";
 pub const EXPORT: &str = "lastword export";
 pub const DSBULK_UNLOAD: &str = "DSBulk, unload";
 
 /// Ours, the peer, the unit, and the bound on their ratio: the least for a rate, else the most.
-const RATIOS: [(&str, &str, &str, f64); 13] = [
+const RATIOS: [(&str, &str, &str, f64); 16] = [
     (CSV, DSBULK, RATE, 2.3),
     (CSV, BARE, RATE, 0.85),
     (CSV, DSBULK, CPU, 1.0 / 6.0),
@@ -35,6 +42,9 @@ const RATIOS: [(&str, &str, &str, f64); 13] = [
     (JSON_LINES, CSV, RATE, 0.9),
     (SWEEP, DSBULK_AGAIN, RATE, 3.5),
     (STREAM, CSV, RATE, 0.7),
+    (FOLLOWED, DSBULK_THREE, RATE, 1.5),
+    (FOLLOWED_NIGHT, DSBULK_THREE_AGAIN, RATE, 6.0),
+    (FOLLOWED_STREAM, STREAM, RATE, 0.25),
     (LIVE, BARE_LIVE, P99, 3.0),
     (LWT, BARE_LWT, RATE, 0.8),
     (CSV_LARGE, BARE_LARGE, RATE, 0.85),
@@ -54,7 +64,8 @@ pub fn print(ledger: &Ledger) {
         let (side, met) = if unit == RATE { ("at least", ratio >= bound) } else { ("at most", ratio <= bound) };
         println!("| {unit}: {ours} / {peer} | {side} {bound:.2} | {ratio:.2} | {} |", verdict(met));
     }
-    for ours in [CSV, PARQUET, JSON_LINES, SWEEP, STREAM, EXPORT, CSV_LARGE, SWEEP_LARGE, STREAM_LARGE] {
+    let large = [CSV_LARGE, SWEEP_LARGE, STREAM_LARGE, FOLLOWED_LARGE, FOLLOWED_NIGHT_LARGE];
+    for ours in [CSV, PARQUET, JSON_LINES, SWEEP, STREAM, EXPORT, FOLLOWED, FOLLOWED_STREAM].into_iter().chain(large) {
         let Some(peak) = ledger.get(ours, MEMORY) else { continue };
         println!("| {MEMORY}: {ours} | under {MOST_MIB} | {peak:.0} | {} |", verdict(peak < MOST_MIB));
     }

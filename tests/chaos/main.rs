@@ -6,6 +6,7 @@
 
 mod faults;
 mod feed;
+mod followers;
 mod judge;
 mod network;
 mod night;

@@ -1,5 +1,6 @@
 //! One seed from start to verdict, in a keyspace and a topic of its own.
 
+use crate::followers;
 use crate::shelves;
 use std::path::Path;
 use std::thread;
@@ -68,6 +69,7 @@ pub fn play(seed: Seed, mutant: Option<&Path>, servers: &PrivateServers, run: &R
         complaints.extend(bypassed(&network, &reader.reads));
         complaints.extend(set_aside(&table));
         complaints.extend(shelves::faults(&table, &workload, records.len()));
+        complaints.extend(leaders(seed).iter().flat_map(|leader| followers::faults(&table, leader)));
         if promise == Promise::AfterNextLoad {
             let args = ["--as-of", &from_now(0), "--sweep", "--max-deletes", "100%"];
             table.try_load("next.csv", workload.next_file(records.len()), &args).ok();
@@ -96,8 +98,14 @@ fn create(seed: Seed, servers: &PrivateServers) -> Table {
     let table = Table::create(&sandbox, "t", &columns, PARTITIONS as i32);
     table.configure(&format!("strategy = '{strategy}'\n{settings}"));
     shelves::create(&table);
+    leaders(seed).iter().for_each(|leader| followers::create(&table, leader));
     sandbox.lastword(&["init"]).ok();
     table
+}
+
+/// The tables that have followers.
+fn leaders(seed: Seed) -> &'static [&'static str] {
+    if matches!(seed.strategy(), "timestamp" | "lwt") { &["shelves", "t"] } else { &["shelves"] }
 }
 
 /// Where the night has tested less than it should.
