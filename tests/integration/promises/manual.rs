@@ -30,6 +30,11 @@ fn the_guides_to_mapping_print_what_they_show() {
     }
 }
 
+#[test]
+fn the_shop_prints_what_it_shows() {
+    follow("docs/shop.md", &[], Some("examples/shop"));
+}
+
 /// Runs a page's commands on its tables, in a copy of its folder of examples.
 fn follow(page: &str, cql: &[&str], examples: Option<&str>) {
     let sandbox = Sandbox::new();
