@@ -124,7 +124,7 @@ async fn write(cluster: &Cluster<Stored>, layout: &Layout, record: &Record, tidi
 }
 
 fn play(seed: u64, mappings: &[[Mapping; 2]; 2], tidies: bool) -> Result<(), String> {
-    let creates_rows = seed % 3 == 0;
+    let creates_rows = seed.is_multiple_of(3);
     let (cluster, mappings) =
         (&Cluster::new(Stored::default(), seed, now(), 100), &mappings[usize::from(creates_rows)]);
     // Each is a source, its date and its value.

@@ -18,7 +18,7 @@ pub struct Source {
 #[derive(Debug)]
 pub enum Value {
     Field { slot: usize, options: ValueOptions },
-    Computed(Computed),
+    Computed(Box<Computed>),
 }
 
 impl Source {
@@ -82,7 +82,7 @@ impl<'a> SlotPlan<'a> {
             ValueSource::Computed(sql) => {
                 let own = self.settings.columns[&column.name].field_setting();
                 let compile = |scope: &mut dyn Scope| Expression::value(sql, &column.cql_type, &options, scope);
-                Value::Computed(self.compile(format!("columns.{}", column.name), own, compile)?)
+                Value::Computed(self.compile(format!("columns.{}", column.name), own, compile)?.into())
             }
         };
         Ok(Some(Source { value, optional: false }))

@@ -28,7 +28,7 @@ pub struct Requirements {
 pub(super) enum DeleteRule {
     /// A slot, and the value in it that does.
     Mark(usize, String),
-    Condition(Computed),
+    Condition(Box<Computed>),
 }
 
 /// A column after the key that a field is to feed.
@@ -127,7 +127,9 @@ impl Mapping {
         let delete_when = match &own.delete_when {
             None => None,
             Some(DeleteWhen::Mark(mark)) => Some(DeleteRule::Mark(plan.of_record(&mark.field), mark.equals.clone())),
-            Some(DeleteWhen::Condition(sql)) => Some(DeleteRule::Condition(plan.of_condition("delete-when", sql)?)),
+            Some(DeleteWhen::Condition(sql)) => {
+                Some(DeleteRule::Condition(plan.of_condition("delete-when", sql)?.into()))
+            }
         };
         let delete_slots = match &delete_when {
             None => Vec::new(),
