@@ -50,7 +50,8 @@ impl Selection<'_> {
             let name = quoted(&column.name);
             match (column.cql_type.is_multi_cell(), self.times) {
                 (_, CellMetadata::None) => name,
-                (true, _) => format!("{name}, MAXWRITETIME({name})"),
+                (true, CellMetadata::WithTtls) => format!("{name}, MAXWRITETIME({name}), TTL({name})"),
+                (true, CellMetadata::Written) => format!("{name}, MAXWRITETIME({name})"),
                 (false, CellMetadata::WithTtls) => format!("{name}, WRITETIME({name}), TTL({name})"),
                 (false, CellMetadata::Written) => format!("{name}, WRITETIME({name})"),
             }
@@ -82,8 +83,7 @@ impl Selection<'_> {
         let cells = layout.data().iter().map(|column| StoredCell {
             value: next(true).map(<[u8]>::to_vec),
             written: bigint(next(self.times != CellMetadata::None)).map(Version::from_micros),
-            ttl: next(self.times == CellMetadata::WithTtls && !column.cql_type.is_multi_cell())
-                .and_then(|bytes| bytes.try_into().ok().map(i32::from_be_bytes)),
+            ttl: next(self.times == CellMetadata::WithTtls).and_then(|bytes| longest_ttl(bytes, column)),
         });
         Some(StoredRow {
             key,
@@ -95,6 +95,15 @@ impl Selection<'_> {
             }),
         })
     }
+}
+
+/// A non-frozen collection has a list of TTLs, one for each element.
+fn longest_ttl(bytes: &[u8], column: &Column) -> Option<i32> {
+    let int = |bytes: &[u8]| bytes.try_into().ok().map(i32::from_be_bytes);
+    if !column.cql_type.is_multi_cell() {
+        return int(bytes);
+    }
+    Cells::read(bytes.get(size_of::<i32>()..)?).filter_map(|element| int(element.value()?)).max()
 }
 
 /// The statement that reads one key.
