@@ -75,7 +75,11 @@ impl RecordWriter {
         let refused = |reject: Reject| Error::new(Code::BadRecord, format!("table {}: {reject}", table.name));
         let record = self.reader.lock().read(json.get().as_bytes(), now());
         let Some(record) = record.map_err(|rejected| refused(rejected.reject))? else { return Ok(Outcome::Filtered) };
-        self.recheck.if_due(contract::check_writer(store, table)).await?;
+        let check = async {
+            contract::check_writer(store, table).await?;
+            Box::pin(contract::check_running_writer(store, table)).await
+        };
+        self.recheck.if_due(check).await?;
         if !table.mode.uses_dates() {
             return self.parts[0].writer.write(vec![record]).await?.remove(0).map_err(refused);
         }

@@ -67,6 +67,10 @@ fn print(rebuilt: &Rebuilt) -> Result<()> {
     }
     for table in &rebuilt.tables {
         let state = if table.built { "is built" } else { "waits for the other shards" };
+        if table.missing + table.ghost + table.different == 0 {
+            output::line(format_args!("{} {state}. No row was wrong.", table.table))?;
+            continue;
+        }
         output::line(format_args!("{} {state}. Rows that were repaired:", table.table))?;
         let counts = [("  missing", table.missing), ("  ghost", table.ghost), ("  different", table.different)];
         counts.into_iter().try_for_each(|(name, count)| print_count(name, count))?;

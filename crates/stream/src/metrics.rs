@@ -40,6 +40,7 @@ pub struct Metrics {
     state: IntGaugeVec,
     records: IntCounterVec,
     follower_rows: IntCounterVec,
+    duplicates: IntGaugeVec,
     write_seconds: HistogramVec,
     lag: IntGaugeVec,
     topic_lag: IntGaugeVec,
@@ -60,11 +61,14 @@ impl Metrics {
         let topic_lag = Opts::new("lastword_topic_lag_records", "Offsets between the commits and the ends of a topic.");
         let age = Opts::new("lastword_newest_record_age_seconds", "Time since the date of the newest stored record.");
         let overflows = Opts::new("lastword_rank_overflows_total", "Records whose rank ran on into a later tick.");
+        let duplicates =
+            Opts::new("lastword_follower_duplicates", "Keys of unique followers that several live rows share.");
         let new = Opts::new("lastword_new_columns", "Columns that were added and are not written yet.");
         Ok(Self {
             state: registry.add(IntGaugeVec::new(state, &["table", "state"]))?,
             records: registry.add(IntCounterVec::new(records, &["table", "outcome"]))?,
             follower_rows: registry.add(IntCounterVec::new(followed, &["table", "follower", "outcome"]))?,
+            duplicates: registry.add(IntGaugeVec::new(duplicates, &["table"]))?,
             write_seconds: registry.add_timer(write, &["table"])?,
             lag: registry.add(IntGaugeVec::new(lag, &["table", "partition"]))?,
             topic_lag: registry.add(IntGaugeVec::new(topic_lag, &["table", "topic"]))?,
@@ -102,6 +106,14 @@ impl TableMetrics {
         for (state, label) in STATES {
             self.all.state.with_label_values(&[self.name.as_str(), label]).set((state == current).into());
         }
+    }
+
+    /// Answers whether there were none before.
+    pub fn set_duplicates(&self, count: u64) -> bool {
+        let gauge = self.all.duplicates.with_label_values(&[&self.name]);
+        let before = gauge.get();
+        gauge.set(count as i64);
+        before == 0
     }
 
     pub fn set_new_columns(&self, count: usize) {

@@ -116,3 +116,59 @@ fn shards_build_a_follower_between_them_and_a_resume_skips_what_is_copied() {
     assert!(rest["copied"].as_u64().unwrap() < 1_150 - half && rest["tables"][0]["built"] == true, "{rest}");
     assert_exact(&t);
 }
+
+#[test]
+fn a_rebuild_keeps_an_expiry_that_only_a_collection_shows_and_guesses_none() {
+    let t = Table::new("id int PRIMARY KEY, tags set<text>");
+    t.configure("ttl.field = 'until'");
+    let record = |id: i32, tags: &[&str]| json!({"id": id, "tags": tags, "until": from_now(900), "at": T1});
+    t.deliver(Via::JsonLines, &[record(1, &["a"]), record(2, &[])]);
+    follow(&t, "copy", "id int PRIMARY KEY, n int", "columns.n.sql = '7'");
+    let lives = || t.sandbox.cassandra.query::<(Option<i32>,)>("SELECT TTL(n) FROM copy");
+    run(&t, "rebuild", "copy", &[]).exits(1).reports(json!({"rejected": 1})).says(&["when it expires"]);
+    assert!(matches!(lives()[..], [(Some(700..=901),)]));
+
+    t.deliver(Via::JsonLines, &[record(2, &[])]);
+    run(&t, "rebuild", "copy", &[]).ok();
+    run(&t, "verify", "copy", &[]).ok();
+    assert!(matches!(lives()[..], [(Some(700..=901),), (Some(700..=901),)]));
+}
+
+#[test]
+fn a_follower_shuts_out_its_earlier_writers_and_any_other_leader() {
+    let t = Table::new("id int PRIMARY KEY, v text, n int");
+    t.cql(&format!("CREATE TABLE by_v ({BY_V})"));
+    t.cql("CREATE TABLE other (id int PRIMARY KEY, v text, n int)");
+    let (by_v, other) = (full(&t, "by_v"), full(&t, "other"));
+    let base = std::fs::read_to_string(t.sandbox.folder().join("lastword.toml")).unwrap();
+    t.sandbox.file("alone.toml", format!("{base}\n[tables.'{by_v}']\nmodified.field = 'at'"));
+    let led = format!("[tables.'{other}']\nmodified.field = 'at'\n[tables.'{by_v}']\nfollows = '{other}'");
+    t.sandbox.file("other.toml", format!("{base}\n{led}"));
+    t.sandbox.file("old.csv", file(0..2, "old", T1));
+    let load = |config: &str, table: &str| {
+        t.sandbox.program("batch-loader").args(&["--config", config, "--table", table, "old.csv"]).run()
+    };
+    load("alone.toml", &by_v).ok();
+
+    configure(&t, "by_v", "");
+    t.load("a.csv", file(0..2, "a", T1));
+    load("alone.toml", &by_v).exits(2).says(&["it follows"]);
+    load("other.toml", &other).exits(2).says(&["it follows"]);
+    assert_exact(&t);
+
+    t.sandbox.lastword(&["init", &t.name, "--replace", "--config", "alone.toml"]).ok();
+    load("other.toml", &other).ok();
+    assert_eq!(listed(&t, "by_v", "v, id"), ["old/0", "old/1"]);
+}
+
+#[test]
+fn a_follower_that_has_lost_cells_or_claims_is_not_built() {
+    let t = with_follower("timestamp");
+    t.load("a.csv", file(0..2, "a", T1));
+    for damage in [&["ALTER TABLE by_v DROP n", "ALTER TABLE by_v ADD n int"][..], &["TRUNCATE lastword_claims_t"]] {
+        damage.iter().for_each(|cql| t.cql(cql));
+        run(&t, "get", "by_v", &["v=a", "id=1"]).exits(2).says(&["lastword rebuild"]);
+        run(&t, "rebuild", "by_v", &[]).ok();
+        assert_exact(&t);
+    }
+}

@@ -165,3 +165,32 @@ fn the_next_load_puts_right_what_a_killed_one_has_left() {
     t.load("other.csv", file(2_000..2_001, "a", T1)).says(&["an earlier load did not end well"]);
     assert_exact(&t);
 }
+
+#[test]
+fn a_load_notices_that_another_clients_tombstone_hides_its_rows() {
+    let t = with_follower("timestamp");
+    t.cql("DELETE FROM by_v WHERE v = 'a'");
+    t.load("a.csv", file(0..3, "a", T1)).says(&["does not show what was written"]);
+    assert_exact(&t);
+}
+
+#[test]
+fn a_default_ttl_is_the_same_in_both_tables_whatever_happens_to_it() {
+    let left =
+        |t: &Table, name: &str| t.sandbox.cassandra.query::<(Option<i32>,)>(&format!("SELECT TTL(n) FROM {name}"));
+    let t = with_follower("timestamp");
+    let table = crate::reading::ways::open(&t);
+    t.cql("ALTER TABLE t WITH default_time_to_live = 900");
+    block_on(table.write(&row(1, "a", T1))).unwrap();
+    t.cql("TRUNCATE by_v");
+    run(&t, "rebuild", "by_v", &[]).ok();
+    assert_eq!([left(&t, "t"), left(&t, "by_v")], [[(None,)], [(None,)]]);
+
+    // A second delivery is stale, and must not renew the follower alone.
+    let t = with_follower("lwt");
+    t.cql("ALTER TABLE t WITH default_time_to_live = 900");
+    t.stream(&[row(1, "a", T1)]);
+    t.cql("ALTER TABLE t WITH default_time_to_live = 5000");
+    t.try_consume(&["--from", T1]).ok();
+    assert!(left(&t, "by_v")[0].0.unwrap() <= 901);
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::{CellMetadata, Store};
-use lastword_cassandra::table::{Lifetime, Table};
+use lastword_cassandra::table::Table;
 use lastword_cassandra::write::follow::Following;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Record, StoredRow, TableName, now};
@@ -49,10 +49,8 @@ impl Leader {
 
     /// Passes on the live rows of a span, a page at a time. `each` may block.
     pub(super) async fn scan(&self, span: &Slices, mut each: impl FnMut(Vec<Record>) -> Result<()>) -> Result<()> {
-        let times =
-            if self.table.lifetime == Lifetime::Unlimited { CellMetadata::Written } else { CellMetadata::WithTtls };
         let live = |page: Vec<StoredRow>| page.chunks(1).filter_map(|row| self.table.as_record(row, now())).collect();
-        let scanner = scanner(&self.store, &self.table, &self.limits).with(times);
+        let scanner = scanner(&self.store, &self.table, &self.limits).with(CellMetadata::WithTtls);
         scanner.scan(span.tokens(), 0, |page| block_in_place(|| each(live(page)))).await
     }
 }

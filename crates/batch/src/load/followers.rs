@@ -40,6 +40,7 @@ impl<'a> FollowedLoad<'a> {
             Some(name) => format!("{name} is not built yet"),
             None if self.was_open => "an earlier load did not end well".into(),
             None if self.following.duplicates() > 0 => "some rows may share a key in a `unique` one".into(),
+            None if Box::pin(self.following.sample_is_wrong()).await? => "one does not show what was written".into(),
             None => return OpenLoad::close(store, table, &options.shard.slices().tokens()).await,
         };
         tracing::info!("{}: rebuilding its followers, as {reason}", table.name);

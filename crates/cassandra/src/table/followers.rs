@@ -13,7 +13,7 @@ use lastword_core::model::{
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128, xxh3_128_with_seed};
 
-use super::Table;
+use super::{Lifetime, Table};
 use crate::store::routing_key;
 
 /// Cassandra's limit.
@@ -41,6 +41,8 @@ pub struct Followers {
     pub max_future: Duration,
     /// The leader's `default_time_to_live` in microseconds, if that is what makes its rows expire.
     pub default_life: Option<i64>,
+    /// Whether a `ttl` setting or a default makes any row expire.
+    may_expire: bool,
     /// A hash of the leader's generation, so that claims from before a truncation do not count.
     generation: u64,
 }
@@ -74,6 +76,7 @@ impl Followers {
             max_future: settings.max_future,
             default_life: (settings.ttl.is_none() && default_ttl > 0)
                 .then(|| i64::from(default_ttl) * MICROS_PER_SECOND),
+            may_expire: settings.ttl.is_some() || default_ttl > 0,
             generation: xxh3_64(generation.as_bytes()),
             leader,
             all,
@@ -88,10 +91,12 @@ impl Followers {
         let follower = |table: &Arc<Table>| {
             let refuse = |cause| Error::new(Code::Config, format!("table {}: {cause}", table.name));
             let derivation = Derivation::new(&leader.layout, &table.layout, &table.settings).map_err(refuse)?;
-            if table.statics.is_some() && leader.settings.expires_row_by_row() {
+            if table.statics.is_some()
+                && (leader.settings.expires_row_by_row() || leader.lifetime == Lifetime::ByDefault)
+            {
                 return Err(refuse(format!(
-                    "each row of {} has its own `ttl`, so the static columns could expire before their partition's \
-                     rows; set them to false in `columns`",
+                    "a newer row of {} may expire before an older one, and the static columns with it; set them to \
+                     false in `columns`, or give that table a fixed `ttl`",
                     leader.name
                 )));
             }
@@ -106,6 +111,11 @@ impl Followers {
     /// The place in `all` of the follower with this id.
     pub fn index_of(&self, id: u32) -> Option<usize> {
         self.all.iter().position(|follower| follower.id == id)
+    }
+
+    /// Whether a stored row of the leader may expire, and has no value whose TTL would say when.
+    pub fn hides_its_expiry(&self, row: &Record) -> bool {
+        self.may_expire && !row.delete && self.leader.is_blank(&row.cells)
     }
 
     /// How long a claim is kept once its row is deleted or has expired, in microseconds.
@@ -150,12 +160,16 @@ fn check_leader(leader: &Table) -> Result<(), String> {
     }
 }
 
-fn claims_layout(leader: &TableName) -> Layout {
+pub(super) fn claims_name(leader: &TableName) -> TableName {
     let mut table = format!("lastword_claims_{}", leader.table);
     if table.len() > LONGEST_NAME {
         table.truncate(LONGEST_NAME - 8);
         table += &format!("{:08x}", xxh3_128(leader.table.as_bytes()) as u32);
     }
+    TableName::new(&leader.keyspace, table)
+}
+
+fn claims_layout(leader: &TableName) -> Layout {
     let column = |name: &str, cql_type, kind| Column { name: name.into(), cql_type, kind };
     let map = CqlType::Map { key: CqlType::Blob.into(), value: CqlType::Blob.into(), frozen: false };
     let columns = vec![
@@ -163,10 +177,7 @@ fn claims_layout(leader: &TableName) -> Layout {
         column("row", CqlType::Blob, ColumnKind::Clustering { descending: false }),
         column("claims", map, ColumnKind::Regular),
     ];
-    Layout {
-        part: Part::Claims,
-        ..Layout::new(TableName::new(&leader.keyspace, table), columns, OwnColumns::default())
-    }
+    Layout { part: Part::Claims, ..Layout::new(claims_name(leader), columns, OwnColumns::default()) }
 }
 
 impl Table {

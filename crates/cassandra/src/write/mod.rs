@@ -160,7 +160,7 @@ impl Writer {
 
     /// Writes to a leader and its followers, as [`follow`] describes.
     async fn write_followed(&self, mut records: &[Record], following: &Following) -> Result<Vec<WriteResult>> {
-        following.set_history(self.permit.claim_history());
+        following.set_history(self.permit.last_reading.claim_history());
         // The followers are ahead of the leader until a portion is done, so that must not take long.
         let most = if self.table.mode.detects_stale() { CONDITIONAL_PORTION } else { usize::MAX };
         let most = self.sender.rate_limit.as_ref().map_or(most, |rate| most.min(rate.rows_in_a_moment()));

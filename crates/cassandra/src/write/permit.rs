@@ -1,7 +1,5 @@
 //! What must be on record in `lastword_state` before a write: first the contract, then the marks.
 
-use super::follow::ClaimHistory;
-use crate::table::contract::FollowerList;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
@@ -27,7 +25,7 @@ pub struct WritePermit {
     table: Arc<Table>,
     /// Whether the writer is the load that adopts the table, and so may write while it is closed to all others.
     adopts: bool,
-    agreed: OnceCell<ClaimHistory>,
+    agreed: OnceCell<()>,
     /// The tokens that the `LoadedMark` covers.
     tokens: RangeInclusive<Token>,
     mark_name: String,
@@ -83,20 +81,13 @@ impl WritePermit {
                 true => contract::record(&self.store, &self.table, OnDifferentContract::Keep).await?,
                 false => contract::agree(&self.store, &self.table).await?,
             };
-            let history =
-                |list: FollowerList| ClaimHistory { since: list.since, unclaimed_up_to: list.unclaimed_up_to };
-            Ok(contract.followers.map(history).unwrap_or_default())
+            Ok(Some(contract))
         };
         self.agreed.get_or_try_init(|| self.last_reading.by(Box::pin(agree))).await?;
         match &self.statics {
             Some(statics) => Box::pin(statics.agree()).await,
             None => Ok(()),
         }
-    }
-
-    /// What the contract said of the table's claims when it was agreed.
-    pub(super) fn claim_history(&self) -> ClaimHistory {
-        self.agreed.get().copied().unwrap_or_default()
     }
 
     /// Raises the `LoadedMark` to cover a version, unless it already does. A load calls this once, for all its rows.

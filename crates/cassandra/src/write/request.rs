@@ -45,18 +45,23 @@ impl Sender {
     pub fn new(store: Arc<Store>, table: &Table, retry_limit: RetryLimit) -> Self {
         let queue = if table.mode.detects_stale() { QueueDelay::CONDITIONAL } else { QueueDelay::PLAIN };
         let window = Window::new(queue, store.latency_target);
-        Self { window, ..Self::of_layout(store, table.layout.clone(), table.settings.ttl.is_some(), retry_limit) }
+        let ttl_without_expiry = match table.settings.ttl {
+            Some(_) => Some(0),
+            // The followers' rows get the default that the table had when it was opened, so the leader's must too.
+            None => (!table.follower_tables.is_empty()).then_some(table.shape.default_ttl),
+        };
+        Self { window, ttl_without_expiry, ..Self::of_layout(store, table.layout.clone(), retry_limit) }
     }
 
-    /// With `states_ttl`, a record that has no expiry lives for ever, whatever the table's default.
-    pub fn of_layout(store: Arc<Store>, layout: Arc<Layout>, states_ttl: bool, retry_limit: RetryLimit) -> Self {
+    /// A record that has no expiry lives for ever, whatever the table's default.
+    pub fn of_layout(store: Arc<Store>, layout: Arc<Layout>, retry_limit: RetryLimit) -> Self {
         Self {
             window: Window::new(QueueDelay::PLAIN, store.latency_target),
             statements: Statements::new(store, layout),
             retry_limit,
             clock: Arc::default(),
             backdates: false,
-            ttl_without_expiry: states_ttl.then_some(0),
+            ttl_without_expiry: Some(0),
             progressed: AtomicI64::new(now()),
             failed: Mutex::default(),
             histogram: None,

@@ -232,7 +232,7 @@ impl Mapping {
     }
 
     fn incomplete(&self, slot: usize) -> Reject {
-        let message = "it is missing, and this table's strategy, ttl, `where` or follower needs whole rows; send it, or set absent = \"null\"";
+        let message = "it is missing, and this table's strategy, ttl, `where` or follower needs whole rows; send it, or, if the producer leaves out only nulls, set absent = \"null\"";
         Reject::in_field(Cause::Incomplete, self.projection.name(slot), message)
     }
 }

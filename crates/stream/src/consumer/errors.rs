@@ -10,7 +10,8 @@ pub const RELOAD_ADVICE: &str =
 
 /// Prefixes an error with the name of the table that it concerns.
 pub fn in_table(error: Error, name: &TableName) -> Error {
-    error.within(format_args!("table {name}"))
+    let place = format!("table {name}");
+    if error.to_string().starts_with(&format!("{place}:")) { error } else { error.within(place) }
 }
 
 /// The error for a table that was dropped or truncated, or lost a column, while the consumer ran.

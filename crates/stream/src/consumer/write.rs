@@ -87,7 +87,12 @@ impl Sink {
 
     fn count_follower_rows(&self) {
         let target = self.target();
-        let counts = target.writer.following.iter().flat_map(|following| following.tables.take_counts());
+        let Some(following) = &target.writer.following else { return };
+        let (counts, duplicates, name) = (following.tables.take_counts(), following.duplicates(), &self.table.name);
+        if self.status.metrics.set_duplicates(duplicates) && duplicates > 0 {
+            let remedy = format!("if that lasts, `lastword verify {name} --differences FILE` names them");
+            tracing::warn!("{name}: live rows share a key in a `unique` follower, which shows the newest; {remedy}");
+        }
         for (follower, counts) in target.table.follower_tables.iter().zip(counts) {
             self.status.metrics.count_follower_rows(&follower.name.to_string(), counts);
         }

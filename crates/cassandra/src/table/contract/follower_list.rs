@@ -29,6 +29,8 @@ pub struct FollowerList {
 pub struct Listing {
     pub(super) terms: BTreeMap<String, String>,
     pub(super) generation: Generation,
+    /// The latest drop of a column that it or its leader has again.
+    pub(super) last_drop: Option<i64>,
     /// When it was listed with these terms.
     pub at: i64,
     /// Whether it has had a row for every row of the leader.
@@ -65,8 +67,8 @@ impl FollowerList {
                 listing.terms.iter().find(|(term, theirs)| !may_change && ours(term) != *theirs)
             {
                 return refuse(format!(
-                    "in its follower {name}, {term} is {} here and {theirs} in the contract. Use the contract's \
-                     settings, or change the follower to these with `lastword rebuild {name}`",
+                    "in its follower {name}, {term} is {} here and {theirs} in the contract. Start again with the \
+                     contract's settings, or change the follower to these with `lastword rebuild {name}`",
                     ours(term)
                 ));
             }
@@ -74,7 +76,7 @@ impl FollowerList {
         Ok(())
     }
 
-    /// The list with a table's present followers. One that is new, changed or truncated is not built.
+    /// The list with a table's present followers. One that is new, changed or truncated, or has lost a column, is not built.
     pub(super) fn of(
         table: &Table,
         found: &Generations,
@@ -91,18 +93,31 @@ impl FollowerList {
             is_announcing: false,
         });
         let mut earlier = std::mem::take(&mut list.listed);
-        for (follower, generation) in followers.all.iter().zip(&found.followers) {
-            let (name, terms) = (follower.layout().name.to_string(), &follower.derivation.terms);
-            let same =
-                earlier.remove(&name).filter(|it| it.terms == *terms && it.generation.name() == generation.name());
+        for ((follower, opened), generation) in followers.all.iter().zip(&table.follower_tables).zip(&found.followers) {
+            let (name, terms, last_drop) =
+                (opened.name.to_string(), &follower.derivation.terms, last_drop(table, opened));
+            let is_same = |it: &Listing| {
+                it.terms == *terms && it.generation.name() == generation.name() && it.last_drop == last_drop
+            };
+            let same = earlier.remove(&name).filter(is_same);
             if same.is_none() {
                 list.is_announcing |= !is_first;
                 let ahead = (followers.max_future + NOTICE_TIME).as_micros() as i64;
                 list.unclaimed_up_to = Some(Version::from_micros(now + ahead));
             }
-            let new = || Listing { terms: terms.clone(), generation: generation.clone(), at: now, is_built: false };
+            let new = || Listing {
+                terms: terms.clone(),
+                generation: generation.clone(),
+                last_drop,
+                at: now,
+                is_built: false,
+            };
             list.listed.insert(name, same.unwrap_or_else(new));
         }
         Ok(Some(list))
     }
+}
+
+pub(super) fn last_drop(leader: &Table, follower: &Table) -> Option<i64> {
+    leader.shape.readded.values().chain(follower.shape.readded.values()).copied().max()
 }

@@ -1,9 +1,11 @@
 //! Lists a leader's followers in its contract, and records which of them are built.
 
-use lastword_core::error::Result;
+use crate::table::followers::claims_name;
+use lastword_core::error::{Code, Error, Result};
+
 use lastword_core::model::Layout;
 
-use super::follower_list::{FollowerList, Generations};
+use super::follower_list::{FollowerList, Generations, last_drop};
 use super::notice::NOTICE_TIME;
 use super::read::stored;
 use super::terms::Contract;
@@ -75,14 +77,38 @@ async fn edit(store: &Store, leader: &Table, change: impl Fn(&mut FollowerList))
     store.state(&leader.name).update("", changed).await
 }
 
-/// Whether a follower has been filled from its leader, and neither has been truncated since. Writes nothing.
+/// Whether a follower has been filled from its leader, and has lost no rows, cells or claims since. Writes nothing.
 pub async fn is_built(store: &Store, leader: &Table, follower: &Table) -> Result<bool> {
     let list = stored(store, leader).await?.and_then(|contract| contract.followers);
-    let Some(listing) = list.as_ref().and_then(|list| list.listed.get(&follower.name.to_string())) else {
+    let Some((list, listing)) =
+        list.as_ref().and_then(|list| Some((list, list.listed.get(&follower.name.to_string())?)))
+    else {
         return Ok(is_empty(store, &leader.layout).await? && is_empty(store, &follower.layout).await?);
     };
     let generation = Generation::find(store, &follower.shape, Some(&listing.generation)).await?;
     let has_all_columns =
         follower.layout.columns.iter().all(|it| listing.terms.contains_key(&format!("columns.{}", it.name)));
-    Ok(listing.is_built && has_all_columns && generation == listing.generation)
+    let is_whole = generation == listing.generation && listing.last_drop == last_drop(leader, follower);
+    Ok(listing.is_built && has_all_columns && is_whole && has_its_claims(store, leader, list).await?)
+}
+
+async fn has_its_claims(store: &Store, leader: &Table, list: &FollowerList) -> Result<bool> {
+    let claims = claims_name(&leader.name);
+    if !store.has_table(&claims).await? {
+        return Ok(false);
+    }
+    Ok(Generation::find(store, &store.shape(&claims).await?, Some(&list.claims)).await? == list.claims)
+}
+
+/// Fails if a running writer can no longer keep the leader's followers right.
+pub(super) async fn check_unchanged(store: &Store, leader: &Table, contract: &Contract) -> Result<()> {
+    let (Some(list), name) = (&contract.followers, &leader.name) else { return Ok(()) };
+    let cause = if store.shape(name).await?.default_ttl != leader.shape.default_ttl {
+        "its default_time_to_live has changed; start again".into()
+    } else if !has_its_claims(store, leader, list).await? {
+        format!("its table of claims has been emptied; run `lastword rebuild {name}`, and start again")
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(Code::Contract, format!("table {name}: {cause}")))
 }

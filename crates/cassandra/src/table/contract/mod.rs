@@ -5,6 +5,7 @@
 
 mod existing_rows;
 mod follower_list;
+mod leadership;
 mod listing;
 mod monitor;
 mod notice;
@@ -14,7 +15,7 @@ mod update;
 
 pub use self::follower_list::FollowerList;
 pub use self::listing::{is_built, mark_built};
-pub use self::monitor::{Recheck, watch};
+pub use self::monitor::{Recheck, check_running_writer, watch};
 pub use self::notice::NOTICE_TIME;
 pub(crate) use self::notice::{LastReading, VALID_FOR};
 pub(super) use self::read::generation;

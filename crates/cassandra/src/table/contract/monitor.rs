@@ -1,5 +1,6 @@
 //! Lets a running writer notice that the contract has changed or that the table has lost its rows.
 
+use super::listing::check_unchanged;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -16,14 +17,19 @@ const REREAD_EVERY: Duration = Duration::from_secs(60);
 pub async fn watch(store: &Store, table: &Table) -> Error {
     loop {
         tokio::time::sleep(REREAD_EVERY).await;
-        match preview(store, table).await {
+        match check_running_writer(store, table).await {
             Err(cause) if cause.is_retryable() => {
                 tracing::warn!("table {}: cannot read the contract: {cause}", table.name)
             }
             Err(error) => return error,
-            Ok(_) => {}
+            Ok(()) => {}
         }
     }
+}
+
+/// Fails if the table has changed in a way that a writer must stop for.
+pub async fn check_running_writer(store: &Store, table: &Table) -> Result<()> {
+    check_unchanged(store, table, &preview(store, table).await?).await
 }
 
 /// Repeats a check at most once a minute. It replaces [`watch`] in code that has no background task.

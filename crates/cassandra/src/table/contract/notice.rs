@@ -3,6 +3,8 @@
 //! A writer reports a write as done only if it began to read the contract at most [`VALID_FOR`] before. So
 //! [`NOTICE_TIME`] after a change, every write that is still to succeed is one whose writer has read the change.
 
+use super::{Contract, FollowerList};
+use crate::write::follow::ClaimHistory;
 use std::time::Duration;
 
 use lastword_core::error::Result;
@@ -24,16 +26,27 @@ pub const NOTICE_TIME: Duration = VALID_FOR.saturating_mul(2);
 pub struct LastReading {
     began: parking_lot::Mutex<Option<Instant>>,
     reading: Mutex<()>,
+    /// What it said of the table's claims.
+    history: parking_lot::Mutex<ClaimHistory>,
 }
 
 impl LastReading {
     /// Runs something that reads and checks the contract.
-    pub async fn by<T>(&self, reading: impl Future<Output = Result<T>>) -> Result<T> {
+    pub async fn by(&self, reading: impl Future<Output = Result<Option<Contract>>>) -> Result<()> {
         let began = Some(Instant::now());
-        let found = reading.await?;
+        let list = reading.await?.and_then(|contract| contract.followers);
         let mut last = self.began.lock();
-        *last = began.max(*last);
-        Ok(found)
+        if began > *last {
+            *last = began;
+            if let Some(FollowerList { since, unclaimed_up_to, .. }) = list {
+                *self.history.lock() = ClaimHistory { since, unclaimed_up_to };
+            }
+        }
+        Ok(())
+    }
+
+    pub fn claim_history(&self) -> ClaimHistory {
+        *self.history.lock()
     }
 
     /// Fails if the contract has changed by more than a few seconds ago.
@@ -62,6 +75,6 @@ impl LastReading {
 }
 
 /// Another source must know all its table's sources too.
-async fn read(store: &Store, table: &Table) -> Result<()> {
-    Box::pin(recorded(store, table.main.as_deref().unwrap_or(table))).await.map(drop)
+async fn read(store: &Store, table: &Table) -> Result<Option<Contract>> {
+    Box::pin(recorded(store, table.main.as_deref().unwrap_or(table))).await
 }

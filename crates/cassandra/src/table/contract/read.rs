@@ -1,5 +1,6 @@
 //! Reads a table's contract from `lastword_state`. Nothing here writes.
 
+use super::leadership::check_leader;
 use lastword_core::error::Result;
 use lastword_core::model::{TableName, TableShape};
 
@@ -36,6 +37,9 @@ pub async fn stored(store: &Store, table: &Table) -> Result<Option<Contract>> {
 /// The recorded contract, if there is one; an error if the table's settings differ. Writes nothing.
 pub async fn recorded(store: &Store, table: &Table) -> Result<Option<Contract>> {
     let recorded = stored(store, table).await?;
+    if recorded.as_ref().is_some_and(|recorded| recorded.follows.is_some()) {
+        return Box::pin(check_leader(store, table, recorded.as_ref())).await.map(|()| None);
+    }
     if let Some(recorded) = &recorded {
         recorded.followers.iter().try_for_each(|list| list.check(table, false))?;
         Contract::of(table).with_names_of(recorded).check(recorded, table)?;

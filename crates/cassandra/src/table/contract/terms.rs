@@ -44,6 +44,9 @@ pub struct Contract {
     pub(super) is_announcing: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub followers: Option<FollowerList>,
+    /// The leader, if this is a follower's contract.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) follows: Option<String>,
     /// The data centre of the writers, if they see each other's writes only within one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     datacenter: Option<String>,
@@ -131,6 +134,7 @@ impl Contract {
             sources: sources.collect(),
             is_announcing: false,
             followers: None,
+            follows: table.settings.follows.as_ref().map(ToString::to_string),
             datacenter: table.overlap.clone().ok().flatten(),
         }
     }

@@ -1,7 +1,7 @@
 //! Records a table's contract on first use, and changes it with a compare-and-set.
 
 use super::follower_list::FollowerList;
-use super::listing;
+use super::{leadership, listing};
 use std::ops::RangeInclusive;
 
 use lastword_core::error::Result;
@@ -67,6 +67,7 @@ async fn record_if(
         check(contract)
     };
     let contract = change(store, table, terms, list_followers).await?;
+    Box::pin(leadership::take_followers(store, table)).await?;
     Box::pin(listing::announce(store, table, contract)).await
 }
 
@@ -115,13 +116,16 @@ async fn draft(store: &Store, table: &Table, terms: OnDifferentContract) -> Resu
     table.check_takes_records()?;
     table.followers()?;
     table.overlap.clone()?;
+    Box::pin(leadership::check_followers(store, table)).await?;
     loop {
         let found = under_name(store, &table.name).await?;
+        Box::pin(leadership::check_leader(store, table, found.as_ref())).await?;
         let latest = found.as_ref().and_then(|found| found.generation.as_ref());
         if let Some(loss) = data_loss::loss(store, table, latest).await? {
             return Err(data_loss::lost(table, &loss));
         }
-        let recorded = found.as_ref().filter(|found| found.is_about(table));
+        // A retired follower begins anew, and must be adopted.
+        let recorded = found.as_ref().filter(|found| found.is_about(table) && found.follows.is_none());
         let mut next = Contract::of(table);
         if let Some(recorded) = recorded {
             next = next.with_names_of(recorded);
@@ -145,7 +149,8 @@ async fn draft(store: &Store, table: &Table, terms: OnDifferentContract) -> Resu
             None => {
                 // A load that was running during a truncation may have written rows afterwards. They are ours.
                 let truncated = latest.filter(|latest| recorded.is_none() && latest.table_id == table.shape.id);
-                let has_same_terms = found.as_ref().is_some_and(|found| next.check(found, table).is_ok());
+                let has_same_terms =
+                    found.as_ref().is_some_and(|found| found.follows.is_none() && next.check(found, table).is_ok());
                 let written_by_us = truncated.filter(|_| has_same_terms);
                 Unadopted::find(store, table, written_by_us).await?
             }

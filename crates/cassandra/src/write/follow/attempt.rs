@@ -43,8 +43,16 @@ impl Attempt {
 impl<T: Tables> Following<T> {
     /// Works out a record's rows and its claim.
     pub(super) fn attempt(&self, record: &Record, now: i64) -> Attempt {
+        self.attempt_until(record, record.expires, now)
+    }
+
+    /// For a record that is about to be written to the leader, whose default TTL then applies.
+    pub(super) fn attempt_of_new(&self, record: &Record, now: i64) -> Attempt {
+        self.attempt_until(record, record.expires.or(self.followers.default_life.map(|life| now + life)), now)
+    }
+
+    fn attempt_until(&self, record: &Record, expires: Option<i64>, now: i64) -> Attempt {
         let (followers, unclaimed_up_to) = (&self.followers, self.history.lock().unclaimed_up_to);
-        let expires = record.expires.or(followers.default_life.map(|life| now + life));
         let (version, terms) = (record.version, followers.terms);
         let mut claim = Claim { version, stamp: version, digest: terms, terms, made: now, expires, places: Vec::new() };
         let (mut rows, mut rejects) = (Vec::new(), Vec::new());

@@ -49,15 +49,12 @@ pub struct CqlTables {
 
 impl CqlTables {
     pub fn new(store: &Arc<Store>, leader: &Arc<Table>, followers: &Followers, retry_limit: RetryLimit) -> Self {
-        let sender = |layout: &Arc<Layout>, has_default_ttl| {
-            (layout.clone(), Sender::of_layout(store.clone(), layout.clone(), has_default_ttl, retry_limit))
-        };
-        let mut senders = HashMap::from([(Target::Claims, sender(&followers.claims, false))]);
-        for (index, Table { layout, shape, .. }) in leader.follower_tables.iter().map(|table| &**table).enumerate() {
-            senders.insert(Target::Rows(index), sender(layout, shape.default_ttl > 0));
-            senders.extend(
-                layout.statics.iter().map(|statics| (Target::Statics(index), sender(statics, shape.default_ttl > 0))),
-            );
+        let sender =
+            |layout: &Arc<Layout>| (layout.clone(), Sender::of_layout(store.clone(), layout.clone(), retry_limit));
+        let mut senders = HashMap::from([(Target::Claims, sender(&followers.claims))]);
+        for (index, layout) in leader.follower_tables.iter().map(|table| &table.layout).enumerate() {
+            senders.insert(Target::Rows(index), sender(layout));
+            senders.extend(layout.statics.iter().map(|statics| (Target::Statics(index), sender(statics))));
         }
         let counts = followers.all.iter().map(|_| Default::default()).collect();
         Self { store: store.clone(), leader: leader.clone(), retry_limit, senders, counts, reads_before_scan: 0.into() }

@@ -1,5 +1,6 @@
 //! Compares the followers of one key with the leader's row, by reading each of them.
 
+use lastword_core::model::Cause;
 use std::collections::{HashMap, HashSet};
 
 use futures::future::try_join_all;
@@ -111,8 +112,7 @@ impl Look {
 
 /// Whether a stored row has a record's values and expiry.
 pub fn shows(layout: &Layout, record: &Record, row: &StoredRow, now: i64) -> bool {
-    let mut cells = row.cells.iter().zip(layout.data());
-    let shows_expiry = cells.any(|(cell, column)| cell.value.is_some() && !column.cql_type.is_multi_cell());
+    let shows_expiry = row.cells.iter().any(|cell| cell.value.is_some());
     let expires_alike = match (record.expires, row.expires(now)) {
         (Some(ours), Some(stored)) => (ours - stored).abs() <= EXPIRY_SLACK,
         (ours, stored) => ours == stored,
@@ -142,16 +142,9 @@ impl<T: Tables> Following<T> {
         let mut looks = Vec::new();
         for ((suspect, others), leader) in suspects.iter().zip(claims).zip(leaders) {
             let has_row = leader.is_some();
-            let mut record = leader.unwrap_or_else(|| Record::of_key(suspect.key.clone(), true));
-            // Only a value shows its TTL.
-            if record.version == Version::UNDATED && has_row {
-                record.expires = record.expires.or(highest(&others).and_then(|claim| claim.expires));
-            }
-            looks.push(Look {
-                attempt: Attempt { others, ..self.attempt(&record, self.tables.now()) },
-                has_row,
-                wrong: Vec::new(),
-            });
+            let record = leader.unwrap_or_else(|| Record::of_key(suspect.key.clone(), true));
+            let attempt = self.attempt_of_stored(record, &others);
+            looks.push(Look { attempt: Attempt { others, ..attempt }, has_row, wrong: Vec::new() });
         }
 
         let places_of = |(look, suspect): (&Look, &&Suspect)| {
@@ -177,6 +170,24 @@ impl<T: Tables> Following<T> {
             }
         }
         Ok(looks)
+    }
+
+    /// Only a value shows its TTL, so a row of nulls has its expiry from its claim. With none it can have no followers' rows.
+    fn attempt_of_stored(&self, mut row: Record, claims: &[Claim]) -> Attempt {
+        let now = self.tables.now();
+        if !self.followers.hides_its_expiry(&row) {
+            return self.attempt(&row, now);
+        }
+        let tells =
+            |claim: &&Claim| claim.version > Version::MIN && (claim.expires.is_some() || !claim.places.is_empty());
+        if let Some(claim) = highest(claims).filter(tells) {
+            row.expires = claim.expires;
+            return self.attempt(&row, now);
+        }
+        let cause = "it has only nulls beside its key, so Cassandra does not show when it expires; load or send its record again";
+        let followers = self.attempt(&row, now).rows.into_iter().map(|(follower, _)| follower).dedup();
+        let rejects = followers.map(|follower| (follower, Reject::new(Cause::Incomplete, cause))).collect();
+        Attempt { rejects, ..self.attempt(&Record { delete: true, ..row }, now) }
     }
 
     async fn read_places(&self, places: HashSet<&Place>) -> Result<HashMap<Place, StoredRow>> {

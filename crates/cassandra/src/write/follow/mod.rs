@@ -17,6 +17,7 @@
 //! | [`shared`] | What several rows of the leader may share: a row of a `unique` follower, and static columns |
 //! | [`look`] | Compares one key's followers with the leader's row |
 //! | [`repair`] | Makes them equal, for a rebuild, and wherever the claims cannot tell what the leader has |
+//! | [`sample`] | Reads back some of a load's rows |
 //! | [`tables`], [`cql`] | The requests that all this makes, and how they reach Cassandra |
 
 mod attempt;
@@ -24,16 +25,17 @@ mod claim;
 mod cql;
 mod look;
 mod repair;
+mod sample;
 mod shared;
 mod steps;
 mod tables;
 
 use crate::store::{RetryLimit, Store};
 use crate::table::Table;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use lastword_core::model::Version;
+use lastword_core::model::{Cells, Version};
 use parking_lot::Mutex;
 
 pub use self::claim::Place;
@@ -52,6 +54,8 @@ pub struct Following<T = CqlTables> {
     history: Mutex<ClaimHistory>,
     /// The rows of `unique` followers that several live rows of the leader had, when they were last written.
     duplicates: Mutex<HashSet<Place>>,
+    /// Some keys whose rows this has written, by their claims' digests.
+    sampled: Mutex<BTreeMap<u64, Cells>>,
 }
 
 /// How far back the claims tell all that has been written.
@@ -63,7 +67,7 @@ pub struct ClaimHistory {
 
 impl<T> Following<T> {
     pub fn new(followers: Arc<Followers>, tables: T) -> Self {
-        Self { followers, tables, history: Mutex::default(), duplicates: Mutex::default() }
+        Self { followers, tables, history: Mutex::default(), duplicates: Mutex::default(), sampled: Mutex::default() }
     }
 
     pub fn set_history(&self, history: ClaimHistory) {

@@ -88,7 +88,7 @@ impl Case {
                 // A writer removes the lower claims only once it has seen to the shared places.
                 Some(_) if shares && claims.len() > 1 => false,
                 Some(top) => look.agrees_with(top) && top.stamp.next() == above(claims),
-                None => !look.has_row,
+                None => !look.has_row || (own.places.is_empty() && look.attempt.reject().is_some()),
             };
             return if is_claimed && wrong().next().is_none() { Next::Done } else { Next::Write };
         };

@@ -113,10 +113,14 @@ impl<T: Tables> Following<T> {
                 break;
             }
             pending.taken += 1;
-            let attempt = self.attempt(record, pending.began);
+            let attempt = match origin {
+                Origin::Writer => self.attempt_of_new(record, pending.began),
+                Origin::Leader => self.attempt(record, pending.began),
+            };
             bytes +=
                 attempt.rows.iter().map(|(_, row)| size_of::<Record>() + row.cells.as_bytes().len()).sum::<usize>();
-            let is_complete = self.followers.all.iter().all(|follower| follower.derivation.is_complete(record));
+            let is_complete = self.followers.all.iter().all(|follower| follower.derivation.is_complete(record))
+                && !(origin == Origin::Leader && self.followers.hides_its_expiry(record));
             match attempt.reject() {
                 Some(reject) if is_complete && origin == Origin::Writer => pending.rejects.push((index, reject)),
                 reject if reject.is_some() || !is_complete => pending.doubtful.push(Suspect::of(attempt.key)),
@@ -185,7 +189,14 @@ impl<T: Tables> Following<T> {
 
     /// `results` are the leader's for the records that were taken.
     pub async fn after_leader(&self, pending: Pending, results: &[WriteResult]) -> Result<()> {
-        let repairs = self.end(pending, |index| matches!(results[index], Err(_) | Ok(Outcome::Conflict))).await?;
+        self.sample(&pending.won);
+        // A record that is delivered again has renewed its followers' rows, but not a leader's that calls it stale.
+        let renews = self.followers.default_life.is_some();
+        let has_failed = |index: usize| match results[index] {
+            Err(_) | Ok(Outcome::Conflict) => true,
+            Ok(outcome) => renews && outcome == Outcome::Stale,
+        };
+        let repairs = self.end(pending, has_failed).await?;
         repairs
             .first_reject
             .iter()
