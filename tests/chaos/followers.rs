@@ -9,8 +9,10 @@ const BUCKETS: i32 = 7;
 /// One has a computed key and a filter. The other is `unique`, as no two records have the same number.
 pub fn create(t: &Table, leader: &str) {
     let keyspace = &t.sandbox.keyspace;
-    t.cql(&format!("CREATE TABLE {leader}_by_bucket (bucket int, id int, number int, PRIMARY KEY (bucket, id))"));
-    t.cql(&format!("CREATE TABLE {leader}_by_number (number int PRIMARY KEY, id int)"));
+    let (shelf, in_key) = if leader == "shelves" { (", shelf int", ", shelf") } else { ("", "") };
+    let key = format!("PRIMARY KEY (bucket, id{in_key})");
+    t.cql(&format!("CREATE TABLE {leader}_by_bucket (bucket int, id int, number int{shelf}, {key})"));
+    t.cql(&format!("CREATE TABLE {leader}_by_number (number int PRIMARY KEY, id int{shelf})"));
     t.sandbox.configure(&format!(
         "[tables.'{keyspace}.{leader}_by_bucket']
         follows = '{keyspace}.{leader}'
