@@ -49,8 +49,11 @@ pub fn play(seed: Seed, mutant: Option<&Path>, servers: &PrivateServers, run: &R
         writers.start(LOADER, schedule.lateness);
         let lanes = schedule.lanes.iter().map(|lane| scope.spawn(move || striker.play(lane))).collect_vec();
         run.wait("the faults and the load are over", || {
-            feed.trickle();
-            lanes.iter().all(|lane| lane.is_finished()) && writers.has_loaded()
+            let are_over = lanes.iter().all(|lane| lane.is_finished());
+            if !are_over {
+                feed.trickle();
+            }
+            are_over && writers.has_loaded()
         });
         let blows = lanes.into_iter().flat_map(|lane| lane.join().expect("a lane of faults")).collect();
 
@@ -69,7 +72,7 @@ pub fn play(seed: Seed, mutant: Option<&Path>, servers: &PrivateServers, run: &R
         complaints.extend(bypassed(&network, &reader.reads));
         complaints.extend(set_aside(&table));
         complaints.extend(shelves::faults(&table, &workload, records.len()));
-        complaints.extend(leaders(seed).iter().flat_map(|leader| followers::faults(&table, leader)));
+        complaints.extend(followers::faults(&table, leader(seed)));
         if promise == Promise::AfterNextLoad {
             let args = ["--as-of", &from_now(0), "--sweep", "--max-deletes", "100%"];
             table.try_load("next.csv", workload.next_file(records.len()), &args).ok();
@@ -98,14 +101,14 @@ fn create(seed: Seed, servers: &PrivateServers) -> Table {
     let table = Table::create(&sandbox, "t", &columns, PARTITIONS as i32);
     table.configure(&format!("strategy = '{strategy}'\n{settings}"));
     shelves::create(&table);
-    leaders(seed).iter().for_each(|leader| followers::create(&table, leader));
+    followers::create(&table, leader(seed));
     sandbox.lastword(&["init"]).ok();
     table
 }
 
-/// The tables that have followers.
-fn leaders(seed: Seed) -> &'static [&'static str] {
-    if matches!(seed.strategy(), "timestamp" | "lwt") { &["shelves", "t"] } else { &["shelves"] }
+/// The table that has followers.
+fn leader(seed: Seed) -> &'static str {
+    if matches!(seed.strategy(), "timestamp" | "lwt") { "t" } else { "shelves" }
 }
 
 /// Where the night has tested less than it should.

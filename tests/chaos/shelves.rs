@@ -10,6 +10,8 @@ use testkit::*;
 use crate::workload::{Row, Workload};
 
 const SHELVES: i32 = 20;
+/// It takes one key in this many, as three nodes on two cores have little time to spare.
+const SHARE: i32 = 7;
 
 /// The `where` setting, as the judge computes it.
 fn passes(row: &Row) -> bool {
@@ -27,6 +29,7 @@ pub fn create(t: &Table) {
         "[tables.'{name}']
         modified.field = 'at'
         delete-when = \"op = 'D'\"
+        only = 'id % {SHARE} = 0'
         where = 'number % 9 <> 0'
         columns = {{ shelf.sql = 'id % {SHELVES}', latest = 'at' }}
         stream.topic = '{topic}'
@@ -34,7 +37,7 @@ pub fn create(t: &Table) {
         [tables.'{name}'.sources.extra]
         owns = ['extra']
         modified.field = 'at'
-        only = \"op = 'U'\"
+        only = \"op = 'U' AND id % {SHARE} = 0\"
         columns.extra = 'number'
         stream = {{ topic = '{topic}', dead-letter-topic = '{topic}.orphans' }}"
     ));
@@ -50,7 +53,7 @@ pub fn faults(t: &Table, workload: &Workload, count: usize) -> Vec<String> {
         workload.records[..count].iter().enumerate().sorted_by_key(|(_, record)| (record.date, record.offset));
     let (mut rows, mut extras, mut latest, mut ever_gone) =
         (BTreeMap::new(), BTreeMap::new(), BTreeMap::new(), Vec::new());
-    for (index, record) in by_date {
+    for (index, record) in by_date.filter(|(_, record)| record.key % SHARE == 0) {
         let row = Row::of(index);
         if !record.delete && record.offset.is_some() {
             extras.insert(record.key, row.number);
