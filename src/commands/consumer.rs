@@ -1,13 +1,13 @@
 //! `stream-consumer`.
 
-use lastword_cassandra::store::Store;
-use lastword_cassandra::table::{Table, contract};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
 use itertools::Itertools;
+use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
+use lastword_cassandra::table::{Table, contract};
 use lastword_core::config::{CLOCK_SKEW, Config};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{TableName, now, show_date};

@@ -1,11 +1,11 @@
 //! Connects to Cassandra, and opens the tables that a command names.
 
-use lastword_batch::follow::Leader;
-use lastword_batch::stage::SortLimits;
 use std::sync::Arc;
 
 use futures::future::try_join_all;
 use itertools::Itertools;
+use lastword_batch::follow::Leader;
+use lastword_batch::stage::SortLimits;
 use lastword_cassandra::read;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;

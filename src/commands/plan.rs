@@ -1,11 +1,11 @@
 //! `lastword plan`, which is a crate of its own, and knows the loader only by its command line.
 
-use itertools::Itertools;
-use lastword_core::config::TableSettings;
 use std::path::Path;
 
 use clap::CommandFactory;
+use itertools::Itertools;
 use lastword_core::config::Config;
+use lastword_core::config::TableSettings;
 use lastword_core::error::{Code, Error, Result};
 use lastword_plan::{Host, Table};
 

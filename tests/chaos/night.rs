@@ -1,25 +1,25 @@
 //! One seed from start to verdict, in a keyspace and a topic of its own.
 
-use crate::followers;
-use crate::shelves;
 use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use rand::prelude::*;
+use testkit::{PrivateServers, Sandbox, Table, from_now, micros};
 
 use crate::faults::{Blow, Striker};
 use crate::feed::Feed;
+use crate::followers;
 use crate::judge::{Moment, Promise, Read, judge};
 use crate::network::{NODES, Network};
 use crate::reader::Reader;
 use crate::report::Report;
 use crate::run::Run;
 use crate::schedule::{KINDS, Schedule, Seed};
+use crate::shelves;
 use crate::workload::{PARTITIONS, Workload};
 use crate::writers::{CONSUMERS, LOADER, Writers};
-use testkit::{PrivateServers, Sandbox, Table, from_now, micros};
 
 const REST: Duration = Duration::from_millis(50);
 /// Records that follow the load and the last fault. Under `pause`, their commit shows that the rewind is done.

@@ -1,12 +1,12 @@
 //! `lastword demo`.
 
-use super::order::{FOLLOWER, OrderStep};
 use std::path::PathBuf;
 
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::error::Result;
 use serde_json::json;
 
+use super::order::{FOLLOWER, OrderStep};
 use super::setup::DemoOptions;
 use super::{DemoStep, ReadBackRow};
 use crate::commands::{CommandOutcome, output};

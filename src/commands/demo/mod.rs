@@ -8,7 +8,6 @@ mod order;
 mod setup;
 mod story;
 
-use self::order::{OrderDemo, OrderStep};
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -28,6 +27,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
+use self::order::{OrderDemo, OrderStep};
 use self::setup::{DemoOptions, TABLES};
 use self::story::{Event, NAME};
 use super::program::WriterProgram;

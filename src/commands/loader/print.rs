@@ -1,13 +1,13 @@
 //! The summary with which a load ends.
 
-use indexmap::IndexMap;
-use indicatif::HumanCount;
-use lastword_cassandra::write::follow::FollowerCounts;
 use std::borrow::Cow;
 use std::time::Duration;
 
+use indexmap::IndexMap;
+use indicatif::HumanCount;
 use lastword_batch::compare::Samples;
 use lastword_batch::load::LoadReport;
+use lastword_cassandra::write::follow::FollowerCounts;
 use lastword_core::error::Result;
 use lastword_core::model::{Outcome, TableName};
 use serde::Serialize;

@@ -1,6 +1,5 @@
 //! The steps of a load after staging: plan the writes, mark the table, write, and record what was done.
 
-use super::followers::FollowedLoad;
 use std::sync::Arc;
 
 use futures::TryStreamExt;
@@ -20,6 +19,7 @@ use super::compare::Comparison;
 use super::context::LoadContext;
 use super::cql::CqlDestination;
 use super::destination::Destination;
+use super::followers::FollowedLoad;
 use super::options::Completeness;
 use super::overlap::OverlapDetector;
 use super::report::LoadReport;

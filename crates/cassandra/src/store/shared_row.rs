@@ -4,12 +4,13 @@
 //! value in it: CQL shows neither a row marker nor a tombstone. So the main source leaves a [`RowNote`] for its deletes,
 //! and for its records that have no value. If the row has none of its values, one of those was its newest record.
 
+use std::time::Duration;
+
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use lastword_core::error::Result;
 use lastword_core::model::{Cell, Cells, Column, Layout, Owners, Part, StoredRow, Version};
 use serde::{Deserialize, Serialize};
-use std::time::Duration;
 
 use super::Store;
 use super::read::{Key, equal_to};

@@ -4,7 +4,6 @@
 //! arrives: Cassandra takes the write, and keeps the old cell. Nothing in a write time says who chose it. So a table
 //! that has rows when its contract is recorded is closed to every writer, until a snapshot has restated them all.
 
-use crate::ring::TokenRanges;
 use std::ops::RangeInclusive;
 
 use lastword_core::error::{Code, Error, Result};
@@ -12,6 +11,7 @@ use lastword_core::model::{StoredRow, Token};
 use serde::{Deserialize, Serialize};
 
 use super::{Mode, Table};
+use crate::ring::TokenRanges;
 
 pub const WHOLE_RING: RangeInclusive<Token> = Token::MIN..=Token::MAX;
 

@@ -25,21 +25,19 @@ pub mod state;
 mod strategy_columns;
 pub mod watermark;
 
-use self::followers::Followers;
 use std::sync::Arc;
 
 use lastword_core::config::{ChannelSettings, TableSettings};
 use lastword_core::error::Result;
 use lastword_core::model::{Channel, Layout, Outcome, TableName, TableShape, Ticks};
 
+use self::followers::Followers;
 use self::generation::Generation;
-use crate::store::{KeyRead, Replicas};
-use crate::strategy::Strategy;
-
 pub use self::layout::bind;
 pub use self::lifetime::Lifetime;
-
 pub use self::mode::Mode;
+use crate::store::{KeyRead, Replicas};
+use crate::strategy::Strategy;
 
 /// An open table, whose schema and settings have been checked against its strategy.
 ///

@@ -1,13 +1,13 @@
 //! Opens a table: reads its schema and checks it against the settings and the strategy.
 
-use super::followers::Followers;
-use itertools::Itertools;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use lastword_core::config::{Config, TableSettings};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Channel, Column, Layout, Part, TableName, TableShape};
 
+use super::followers::Followers;
 use super::generation::Generation;
 use super::owners::owners;
 use super::{Lifetime, Mode, Table, bind, contract, strategy_columns};

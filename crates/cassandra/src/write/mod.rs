@@ -12,7 +12,6 @@ mod tombstones;
 mod unmapped_cells;
 mod window;
 
-use self::follow::Following;
 use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -26,18 +25,18 @@ use lastword_core::model::{Channel, Outcome, Owners, Record, Reject, now};
 use prometheus::Histogram;
 
 use self::batching::Job;
+pub use self::clock::Clock;
+use self::follow::Following;
+pub use self::permit::WritePermit;
+pub use self::rate_limit::RateLimit;
 use self::request::Sender;
+pub use self::result::WriteResult;
 use self::sources::SharedTable;
 use self::tombstones::TombstoneNotes;
 use self::window::Slot;
 use crate::store::{RetryLimit, Store};
 use crate::strategy::{Condition, Content, Reply, Statement, Step, Write};
 use crate::table::Table;
-
-pub use self::clock::Clock;
-pub use self::permit::WritePermit;
-pub use self::rate_limit::RateLimit;
-pub use self::result::WriteResult;
 
 /// How long a consumer waits for the contract before a write. It must read it afterwards in any case.
 const CONTRACT_WAIT: Duration = Duration::from_secs(1);

@@ -1,6 +1,5 @@
 //! Sends write requests, and retries each until it is answered.
 
-use lastword_core::model::Layout;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Instant;
@@ -8,6 +7,7 @@ use std::time::Instant;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use lastword_core::error::Result;
+use lastword_core::model::Layout;
 use lastword_core::model::{Cause, MICROS_PER_SECOND, Reject, now};
 use parking_lot::Mutex;
 use prometheus::Histogram;

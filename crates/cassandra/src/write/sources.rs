@@ -14,11 +14,11 @@
 //!
 //! With `creates-rows` a row may outlive the main source's delete, which then deletes only its own columns.
 
-use lastword_core::model::{Cells, Column};
 use std::time::Duration;
 
 use lastword_core::error::Result;
 use lastword_core::model::{Cause, Channel, Layout, Outcome, Owners, Part, Record, Reject, Version, now};
+use lastword_core::model::{Cells, Column};
 
 use super::result::WriteResult;
 use crate::store::{RowNote, RowState, SharedRow, Store};

@@ -1,13 +1,12 @@
 //! A `[tables."KEYSPACE.TABLE"]` section.
 
-use super::TtlLength;
-use crate::model::TableName;
 use std::time::Duration;
 
 use chrono_tz::Tz;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::TtlLength;
 use super::batch::BatchSettings;
 use super::channel::ChannelSettings;
 use super::column::ColumnSetting;
@@ -17,6 +16,7 @@ use super::text::HeaderSetting;
 use super::ttl::{Ttl, TtlStart};
 use super::values;
 use crate::expression::Sql;
+use crate::model::TableName;
 use crate::model::{Channel, Dialect, MICROS_PER_SECOND, Precision, Ticks};
 
 /// The window is held in memory for each partition, and read again on every assignment.

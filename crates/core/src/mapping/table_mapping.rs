@@ -1,6 +1,5 @@
 //! Which field fills which column of one table, and by what rules.
 
-use crate::follow::Derivation;
 use std::sync::Arc;
 
 use super::computed::{Computed, ExpressionField};
@@ -12,6 +11,7 @@ use super::slots::{Reading, SlotPlan, Source};
 use super::unsigned;
 use crate::config::{Absent, DateField, DeleteWhen, Nulls, StreamSettings, TableSettings, Ttl, TtlLength};
 use crate::error::{Code, Error, Result};
+use crate::follow::Derivation;
 use crate::model::{Cell, Channel, Column, CqlType, Layout, Part, ValueOptions};
 
 /// What a table's strategy asks of its records.

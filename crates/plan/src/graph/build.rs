@@ -1,9 +1,9 @@
 //! Builds a graph: expands the modules into steps, links and orders those, and checks their templates.
 
-use crate::Table;
 use std::sync::Arc;
 
 use super::{Graph, Grids, Id, Kind};
+use crate::Table;
 use crate::error::{Mistakes, Result};
 use crate::spec::Plan;
 use crate::template::Vars;

@@ -1,12 +1,12 @@
 //! Lets a running writer notice that the contract has changed or that the table has lost its rows.
 
-use super::listing::check_unchanged;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use lastword_core::error::{Error, Result};
 use tokio::time::Instant;
 
+use super::listing::check_unchanged;
 use super::update::preview;
 use crate::store::Store;
 use crate::table::Table;

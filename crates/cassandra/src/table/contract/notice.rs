@@ -3,8 +3,6 @@
 //! A writer reports a write as done only if it began to read the contract at most [`VALID_FOR`] before. So
 //! [`NOTICE_TIME`] after a change, every write that is still to succeed is one whose writer has read the change.
 
-use super::{Contract, FollowerList};
-use crate::write::follow::ClaimHistory;
 use std::time::Duration;
 
 use lastword_core::error::Result;
@@ -12,8 +10,10 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::read::recorded;
+use super::{Contract, FollowerList};
 use crate::store::Store;
 use crate::table::Table;
+use crate::write::follow::ClaimHistory;
 
 pub const VALID_FOR: Duration = Duration::from_secs(3);
 /// A busy writer reads this often, beside its writes, so that it never has to wait for the contract.

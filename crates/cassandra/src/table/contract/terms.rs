@@ -1,6 +1,5 @@
 //! What a contract contains, and how two contracts are compared. No I/O.
 
-use super::follower_list::FollowerList;
 use std::collections::{BTreeMap, BTreeSet};
 
 use lastword_core::config::ValueSource;
@@ -9,6 +8,7 @@ use lastword_core::expression::Sql;
 use lastword_core::model::{Channel, Column, Part, Precision, TimeFormat, Unit, ValueOptions, now};
 use serde::{Deserialize, Serialize};
 
+use super::follower_list::FollowerList;
 use crate::store::StateDocument;
 use crate::table::Table;
 use crate::table::adoption::Unadopted;

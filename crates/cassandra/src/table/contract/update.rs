@@ -1,15 +1,15 @@
 //! Records a table's contract on first use, and changes it with a compare-and-set.
 
-use super::follower_list::FollowerList;
-use super::{leadership, listing};
 use std::ops::RangeInclusive;
 
 use lastword_core::error::Result;
 use lastword_core::model::Token;
 
+use super::follower_list::FollowerList;
 use super::notice::NOTICE_TIME;
 use super::read::under_name;
 use super::terms::Contract;
+use super::{leadership, listing};
 use crate::store::Store;
 use crate::table::Table;
 use crate::table::adoption::Unadopted;

@@ -1,12 +1,12 @@
 //! Compares the followers of one key with the leader's row, by reading each of them.
 
-use lastword_core::model::Cause;
 use std::collections::{HashMap, HashSet};
 
 use futures::future::try_join_all;
 use itertools::Itertools;
 use lastword_core::config::CLOCK_SKEW;
 use lastword_core::error::Result;
+use lastword_core::model::Cause;
 use lastword_core::model::{Cells, Layout, MICROS_PER_SECOND, Record, Reject, StoredRow, Version};
 
 use super::attempt::Attempt;

@@ -30,8 +30,6 @@ mod shared;
 mod steps;
 mod tables;
 
-use crate::store::{RetryLimit, Store};
-use crate::table::Table;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
@@ -44,6 +42,8 @@ pub use self::look::{Fault, Suspect, Verdict, Wrong, shows};
 pub use self::repair::Repairs;
 pub use self::shared::{CLOSE_ENOUGH, SharedPlace};
 pub use self::tables::{Tables, Target};
+use crate::store::{RetryLimit, Store};
+use crate::table::Table;
 use crate::table::followers::Followers;
 
 /// Writes, checks and repairs the followers of one leader.

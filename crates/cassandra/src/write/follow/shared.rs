@@ -9,20 +9,19 @@
 //!
 //! A writer whose row came too late for step 2 sees the ticket, and takes a higher one.
 
-use super::{Suspect, Verdict};
-use futures::{StreamExt, TryStreamExt, stream};
-use lastword_core::config::CLOCK_SKEW;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
+use lastword_core::config::CLOCK_SKEW;
 use lastword_core::error::Result;
 use lastword_core::model::{Cells, Layout, Record, StoredRow, Version};
 
 use super::attempt::Attempt;
 use super::claim::{Place, entries, entry};
 use super::look::shows;
-use super::{Fault, Following, Tables, Target, Wrong};
+use super::{Fault, Following, Suspect, Tables, Target, Verdict, Wrong};
 
 /// Write times this close, in microseconds, count as the same: a repair raises one by a few.
 pub const CLOSE_ENOUGH: i64 = 1_000;
