@@ -1,5 +1,6 @@
 //! The jobs that write a whole input as fast as they can, and read it back.
 
+use std::time::Duration;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -109,6 +110,17 @@ fn catch_up(bench: &Bench, subject: &str, count: i32) {
 
 pub fn bare(bench: &Bench) {
     bare_load(bench, BARE, bench.rows);
+}
+
+/// The erased keys are not the file's, so that it writes as many rows as the plain load.
+pub fn erasures(bench: &Bench) {
+    let (file, t) = (bench.file("rows.csv", bench.rows, Row::new), table());
+    t.sandbox.file("keys.csv", format!("id\n{}", (1..=bench.rows).map(|id| format!("{}\n", -id)).collect::<String>()));
+    let erase = t.sandbox.program("lastword").args(&["erase", &t.name, "--keys", "keys.csv", "--reason", "benchmark", "--json"]);
+    let seconds = erase.patience(Duration::from_secs(3_600)).run().ok().reports(json!({"recorded": bench.rows})).json()["seconds"].clone();
+    println!("erasing {} keys took {seconds} s", bench.rows);
+    bench.ledger.add_cost(ERASURES, bench.rows, &lastword(&t, "batch-loader", &[&file], bench.rows));
+    check::rows(&t, bench.rows, Row::new, Version::Rank(0));
 }
 
 pub fn csv(bench: &Bench) {

@@ -94,6 +94,10 @@ impl RecordWriter {
         let lock = token(&table.layout, &record.cells).get().cast_unsigned() % LOCKS as u64;
         let _turn = self.locks[lock as usize].lock().await;
         let statics = record.statics.take().map(|statics| *statics);
+        let (erased_before, key) = (table.erased_keys(), Record::of_key(record.cells.clone(), true));
+        if erased_before.has(&table.layout, &record.cells) && table.read_erasures(store).await?.has(&table.layout, &record.cells) {
+            return Ok(FinalResult::is(self.parts[0].writer.write(vec![record]).await?.remove(0)));
+        }
         // Nothing is written if either the row or its static columns are in conflict.
         let mut decided = Vec::new();
         for (part, record) in self.parts.iter().zip([record].into_iter().chain(statics)) {
@@ -106,12 +110,14 @@ impl RecordWriter {
         let mut results = Vec::new();
         for (part, table_state, decision) in decided {
             let result = part.merger(store, &table_state).write(&part.writer, vec![decision]).await?.remove(0);
-            if result.conflict.is_some() || result.result.is_err() {
+            if result.conflict.is_some() || matches!(result.result, Err(_) | Ok(Outcome::Erased)) {
                 return Ok(result);
             }
-            results.push(result);
+            results.push(result.result);
         }
-        Ok(results.remove(0))
+        // The key may have been erased before its static columns were written.
+        self.parts[0].writer.take_back_erased(&erased_before, &[key], &mut results).await?;
+        Ok(FinalResult::is(results.remove(0)))
     }
 
     fn refusal(&self, conflict: Conflict) -> Error {

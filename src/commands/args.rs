@@ -88,6 +88,11 @@ fn memory(text: &str) -> Result<usize, &'static str> {
     size.and_then(|size| size.as_u64().try_into().ok()).ok_or("expected a size of 1MiB or more, such as 256MiB")
 }
 
+/// One column of a key, with its value.
+pub fn key_part(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("expected COLUMN=VALUE, such as id=1")
+}
+
 /// A time with its zone, in microseconds since 1970.
 pub fn instant(text: &str) -> Result<i64, &'static str> {
     let ticks = Ticks { precision: Precision::Us, timezone: chrono_tz::UTC };

@@ -6,6 +6,7 @@ use lastword_core::config::Config;
 use lastword_core::error::Result;
 use lastword_core::model::TableName;
 
+use super::args::key_part;
 use super::{CommandOutcome, open, output};
 
 #[derive(clap::Args)]
@@ -22,10 +23,6 @@ pub struct GetArgs {
     /// Take a partition key, which the first clustering columns may follow, and print each of its rows
     #[arg(long)]
     partition: bool,
-}
-
-fn key_part(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("expected COLUMN=VALUE, such as id=1")
 }
 
 impl GetArgs {

@@ -1,6 +1,6 @@
 //! `lastword`, which hands each subcommand on.
 
-use super::rebuild::RebuildArgs;
+
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches};
 use lastword_cassandra::strategy::Strategies;
@@ -19,7 +19,10 @@ use super::serve::args::ServeArgs;
 use super::status::args::StatusArgs;
 use super::verify::args::VerifyArgs;
 use super::{CommandOutcome, check, plan};
-use crate::commands::preview::PreviewArgs;
+use super::preview::PreviewArgs;
+use super::rebuild::RebuildArgs;
+use super::erase::EraseArgs;
+use super::unsweep::UnsweepArgs;
 
 /// Sets up, examines and reads the tables that batch-loader and stream-consumer write, and runs the night.
 #[derive(clap::Parser)]
@@ -56,6 +59,10 @@ enum Command {
     /// List rejected rows and dead letters, or write them once their cause is mended
     #[command(subcommand)]
     Rejects(RejectsArgs),
+    /// Put back the rows that a sweep has deleted; newer changes stay
+    Unsweep(UnsweepArgs),
+    /// Remove rows for good, so that no file or message brings them back
+    Erase(EraseArgs),
     /// Run the night's steps in the order of their declared dependencies
     Plan(lastword_plan::Args),
     /// Measure the strategies on your servers, in a keyspace of its own, and recommend one
@@ -86,7 +93,9 @@ impl Args {
             Command::Serve(serve) => serve.run(config()?, strategies).await,
             Command::Export(export) => export.run(&config()?, strategies, json).await,
             Command::Rejects(rejects) => rejects.run(&config()?, strategies, json).await,
-            Command::Plan(plan) => plan::run(plan, &self.common, self.config_is_given),
+            Command::Unsweep(unsweep) => unsweep.run(&config()?, strategies, json).await,
+Command::Erase(erase) => erase.run(&config()?, strategies, json).await,
+Command::Plan(plan) => plan::run(plan, &self.common, self.config_is_given),
             Command::Compare(compare) => compare.run(&self.common, strategies).await,
             Command::Manuals(manuals) => manuals.run(Self::command(), json),
             Command::Demo(demo) => demo.run(strategies, json).await,

@@ -5,6 +5,7 @@ pub mod check;
 pub mod compare;
 pub mod consumer;
 pub mod demo;
+pub mod erase;
 pub mod export;
 pub mod get;
 pub mod init;
@@ -22,6 +23,7 @@ pub mod serve;
 pub mod signals;
 pub mod status;
 pub mod summary;
+pub mod unsweep;
 pub mod verify;
 
 /// The result of a command that ran to its end, which decides the exit code.

@@ -74,6 +74,16 @@ pub async fn for_comparing(
     Ok((store, tables))
 }
 
+/// Opens a table that takes records, followed by its other sources.
+pub async fn with_sources(config: &Config, strategies: &Strategies, name: &TableName) -> Result<(Arc<Store>, Vec<Arc<Table>>)> {
+    let name = name.without_source();
+    if let Some(leader) = &config.table(&name)?.follows {
+        let message = format!("table {name} follows {leader}; name that table, which keeps this one right");
+        return Err(Error::new(Code::Config, message));
+    }
+    for_comparing(config, strategies, &writer_names(config, strategies, &[name])?).await
+}
+
 /// Opens the leader of a follower, or a leader itself, to compare the tables.
 pub async fn leader(
     config: &Config,

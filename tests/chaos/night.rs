@@ -47,6 +47,8 @@ pub fn play(seed: Seed, mutant: Option<&Path>, servers: &PrivateServers, run: &R
         run.note("the faults begin");
         scope.spawn(|| run.repeat(REST, || reader.sample(&mut random, &workload.records, &feed, writers.has_loaded())));
         writers.start(LOADER, schedule.lateness);
+        let (shelves, folder) = (shelves::name(&table), table.sandbox.folder());
+        let erasure = scope.spawn(move || shelves::erase(&shelves, folder, run));
         let lanes = schedule.lanes.iter().map(|lane| scope.spawn(move || striker.play(lane))).collect_vec();
         run.wait("the faults and the load are over", || {
             let are_over = lanes.iter().all(|lane| lane.is_finished());
@@ -58,7 +60,8 @@ pub fn play(seed: Seed, mutant: Option<&Path>, servers: &PrivateServers, run: &R
         let blows = lanes.into_iter().flat_map(|lane| lane.join().expect("a lane of faults")).collect();
 
         run.note("the faults are over");
-        feed.make(TAIL);
+        erasure.join().expect("the erasure");
+feed.make(TAIL);
         run.wait("the consumers have caught up", || feed.has_caught_up());
         writers.stop();
         blows

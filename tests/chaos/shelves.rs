@@ -1,17 +1,22 @@
 //! A second table, which the same file and topic feed through a filter, a static column and a second source.
+//! Some of its keys are erased during the faults.
 //!
 //! It is under `timestamp` in every seed, and is judged once the night is over.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use itertools::Itertools;
 use testkit::*;
 
+use crate::run::Run;
 use crate::workload::{Row, Workload};
 
 const SHELVES: i32 = 20;
 /// It takes one key in this many, as three nodes on two cores have little time to spare.
 const SHARE: i32 = 7;
+/// Three keys that change all night, and three that only the file may have.
+const ERASED: [i32; 6] = [0, 14, 28, 7, 21, 35];
 
 /// The `where` setting, as the judge computes it.
 fn passes(row: &Row) -> bool {
@@ -43,6 +48,20 @@ pub fn create(t: &Table) {
     ));
 }
 
+/// Runs `lastword erase` until it succeeds. A fault may make it fail, but only in a way that calls for another try.
+pub fn erase(table: &str, folder: &Path, run: &Run) {
+    let keys = ERASED.iter().flat_map(|id| [format!("shelf={}", id % SHELVES), format!("id={id}")]).collect_vec();
+    let keys = keys.iter().map(String::as_str).collect_vec();
+    run.wait("the keys are erased", || {
+        let outcome = Program::new("lastword", folder).args(&["erase", table, "--reason", "chaos"]).args(&keys).run();
+        run.note(format_args!("erase has ended: {outcome}"));
+        if !matches!(outcome.code, Some(0 | 4)) {
+            run.complain(format!("erase should not have ended like this: {outcome}"));
+        }
+        outcome.code != Some(4)
+    });
+}
+
 /// Lets its consumers catch up, and says how the table differs from what the first `count` records add up to.
 pub fn faults(t: &Table, workload: &Workload, count: usize) -> Vec<String> {
     let name = name(t);
@@ -53,7 +72,9 @@ pub fn faults(t: &Table, workload: &Workload, count: usize) -> Vec<String> {
         workload.records[..count].iter().enumerate().sorted_by_key(|(_, record)| (record.date, record.offset));
     let (mut rows, mut extras, mut latest, mut ever_gone) =
         (BTreeMap::new(), BTreeMap::new(), BTreeMap::new(), Vec::new());
-    for (index, record) in by_date.filter(|(_, record)| record.key % SHARE == 0) {
+    let (erased, kept): (Vec<_>, Vec<_>) = by_date.partition(|(_, record)| ERASED.contains(&record.key));
+    let millis = |date: i64| (workload.time + date).div_euclid(1_000);
+    for (index, record) in kept.into_iter().filter(|(_, record)| record.key % SHARE == 0) {
         let row = Row::of(index);
         if !record.delete && record.offset.is_some() {
             extras.insert(record.key, row.number);
@@ -63,7 +84,7 @@ pub fn faults(t: &Table, workload: &Workload, count: usize) -> Vec<String> {
             ever_gone.push(record.key);
         } else {
             rows.insert(record.key, row.number);
-            latest.insert(record.key % SHELVES, (workload.time + record.date).div_euclid(1_000));
+            latest.insert(record.key % SHELVES, millis(record.date));
         }
     }
 
@@ -73,6 +94,9 @@ pub fn faults(t: &Table, workload: &Workload, count: usize) -> Vec<String> {
         let expected = (rows.remove(&id), extras.get(&id).copied().flatten(), latest[&(id % SHELVES)]);
         // A delete of the main source takes the other's value with it.
         let extra = extra.or(expected.1.filter(|_| ever_gone.contains(&id)));
+        // An erased key may have given the shelf its static value beforehand.
+        let is_from_erased = erased.iter().any(|(_, record)| record.key % SHELVES == id % SHELVES && millis(record.date) == date);
+        let date = if is_from_erased { date.min(expected.2) } else { date };
         if (Some(number), extra, date) != expected {
             faults.push(format!("{name} has {:?} for key {id}, not {expected:?}", (number, extra, date)));
         }

@@ -1,5 +1,6 @@
 //! Black-box tests of the three binaries on real Cassandra and Kafka, in one folder for each feature.
 
+mod erase;
 mod followers;
 mod formats;
 mod load;

@@ -171,6 +171,29 @@ fn a_consumer_that_may_only_read_its_dead_letters_stops() {
 }
 
 #[test]
+fn an_erasure_and_a_consumer_that_cannot_read_the_table() {
+    let cluster = Cluster::hold();
+    let t = initialised(&cluster, "timestamp");
+    loader(&t, 0).run().ok();
+    let erase = |_| lastword(&t, "erase KS.T id=0 --reason test");
+    with_least(&cluster, &t, "lastword erase", erase);
+    t.topic.send([message(0), message(1)]);
+    with_exactly(&cluster, &t, "stream-consumer", consumer(&t)).counts(json!({"erased": 1, "written": 1}));
+    assert_eq!(t.seen(), [json!({"id": 1, "v": "stream"})]);
+}
+
+#[test]
+fn unsweep() {
+    let cluster = Cluster::hold();
+    let t = initialised(&cluster, "timestamp");
+    loader(&t, 1).run().ok();
+    let sweep = loader(&t, 0).args(&["--as-of", &from_now(0), "--sweep", "--max-deletes", "1"]).run().ok().json();
+    let command = format!("unsweep KS.T {}", sweep["swept_file"].as_str().unwrap());
+    with_least(&cluster, &t, "lastword unsweep", |_| lastword(&t, &command));
+    assert!(has(&t, 1, "file"));
+}
+
+#[test]
 fn init() {
     let cluster = Cluster::hold();
     let t = cluster.table();

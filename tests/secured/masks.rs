@@ -46,4 +46,9 @@ fn masked_columns_are_refused_unless_the_role_can_read_them() {
     export().exits(2);
     t.configure("columns.v = false");
     export().ok();
+
+    // A sweep does not save the mask as the value.
+    let sweep = loader(&t, 2).args(&["--as-of", &from_now(0), "--sweep", "--max-deletes", "1"]).run().ok().json();
+    t.sandbox.lastword(&["unsweep", &t.name, sweep["swept_file"].as_str().unwrap()]).exits(1).says(&["masked column"]);
+    assert_eq!(t.row(1), json!({"id": 1, "v": null}));
 }

@@ -8,6 +8,8 @@
 //! | [`load`] | The steps of a load, and its guards |
 //! | [`follow`] | A leader's rows against its followers', to verify or rebuild those |
 //! | [`rejects`] | The rows that were set aside, and their replay |
+//! | [`swept`] | The rows that a sweep has deleted, and putting them back |
+//! | [`erase`] | Removing keys for good, from the table and from those files |
 //! | [`pause`] | Holding the stream during a load, under the `pause` strategy |
 //!
 //! Invariants:
@@ -17,6 +19,7 @@
 //! - A load that was killed can be run again, or resumed, with the same result.
 
 pub mod compare;
+pub mod erase;
 pub mod follow;
 pub mod input;
 pub mod load;
@@ -24,3 +27,4 @@ pub mod metrics;
 pub mod pause;
 pub mod rejects;
 pub mod stage;
+pub mod swept;

@@ -76,7 +76,7 @@ fn print(found: &Verification) -> Result<()> {
         ("superseded", superseded),
         ("rejected", rejected),
         ("filtered", &found.filtered),
-        ("orphan", &found.orphan),
+        ("orphan", &found.orphan),("erased", &found.erased),
     ]
     .into_iter()
     .filter(|(_, count)| **count > 0);

@@ -13,6 +13,7 @@ mod topic;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use tokio::runtime::Handle;
 use futures::TryStreamExt;
 use lastword_batch::compare::{KeyPair, Merge, Samples};
 use lastword_batch::input::Inputs;
@@ -27,7 +28,7 @@ use lastword_cassandra::table::raised_versions::RaisedVersions;
 use lastword_cassandra::table::{Table, contract, data_loss, watermark};
 use lastword_core::config::Config;
 use lastword_core::error::{Error, Result};
-use lastword_core::model::{Date, Part, now};
+use lastword_core::model::{Cells, Date, Part, now};
 use lastword_stream::decode::AddedColumns;
 use serde::Serialize;
 use tokio::task::block_in_place;
@@ -59,6 +60,8 @@ pub struct Verification {
     pub filtered: u64,
     /// The rows of another source that the main source does not have.
     pub orphan: u64,
+    /// The file's rows whose keys are erased, and rightly have no row.
+    pub erased: u64,
     pub samples: Samples,
     /// The same for the static columns, by partition.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -101,7 +104,8 @@ async fn verify_parts(
 ) -> Result<Verification> {
     let whole_table = stagings[0].table;
     contract::recorded(store, whole_table).await?;
-    let staged = Staging::stage(stagings, inputs, &Slices::ALL)?;
+    whole_table.read_erasures(store).await?;
+let staged = Staging::stage(stagings, inputs, &Slices::ALL)?;
     for (staging, (_, stage_counts)) in stagings.iter().zip(&staged) {
         staging.check(store, stage_counts).await?;
     }
@@ -111,7 +115,9 @@ async fn verify_parts(
         let verify =
             Verify { config, store, whole_table, table: staging.table, options, differences: differences.as_ref() };
         let (read, filtered) = (stage_counts.read, stage_counts.filtered);
-        found.push(Verification { read, filtered, rejected: staging.rejects.count(), ..verify.run(rows).await? });
+        let compared = verify.run(rows).await?;
+        let erased = stage_counts.erased + compared.erased;
+        found.push(Verification { read, filtered, erased, rejected: staging.rejects.count(), ..compared });
     }
     if let Some(file) = differences {
         file.sync()?;
@@ -146,7 +152,8 @@ impl Verify<'_> {
                 }
                 None => (None, None),
             };
-            let reach = RaisedVersions::highest_up_to(store, table, cut).await?;
+            table.read_erasures(store).await?;
+let reach = RaisedVersions::highest_up_to(store, table, cut).await?;
             let mut topics = Vec::new();
             for topic in table.settings.stream.iter().flat_map(|stream| &stream.topics) {
                 topics.push((topic.as_str(), AddedColumns::read(store, whole_table, topic).await?));
@@ -183,8 +190,12 @@ impl Verify<'_> {
             async move {
                 let (merge, mismatches, bar) = &*shared;
                 let (mut mismatches, mut equal, mut superseded) = (mismatches.sort_buffer(), 0, 0);
-                let mut take = |KeyPair { token, mut group, rows, .. }| {
-                    if group.as_ref().map_or(!whole, Group::is_only_rejected) {
+                let erased = merge.table.erased_keys();
+let mut take = |KeyPair { token, mut group, rows, .. }: KeyPair| {
+                    let is_erased = rows.first().is_some_and(|row| erased.has(&merge.table.layout, &row.key));
+                    if is_erased {
+                        group = None;
+                    } else if group.as_ref().map_or(!whole, Group::is_only_rejected) {
                         return Ok(());
                     }
                     superseded += group.as_ref().map_or(0, |group| group.superseded);
@@ -223,6 +234,11 @@ impl Verify<'_> {
         block_in_place(|| shared.1.finish())
     }
 
+    /// This blocks.
+    fn has_row(&self, key: &Cells) -> Result<bool> {
+        Ok(!Handle::current().block_on(self.store.rows(&self.table.layout, key))?.is_empty())
+    }
+
     fn judge(
         &self,
         mismatches: &Sorted<Mismatch>,
@@ -230,8 +246,8 @@ impl Verify<'_> {
         evidence: &Evidence<'_>,
         found: &mut Verification,
     ) -> Result<()> {
-        let layout = &self.table.layout;
-        let mut changes = changes.read(&Slices::ALL)?.peekable();
+        let (layout, erased) = (&self.table.layout, self.table.erased_keys());
+let mut changes = changes.read(&Slices::ALL)?.peekable();
         for mismatch in orphans::among(self.store, layout, mismatches.read(&Slices::ALL)?) {
             let (mut mismatch, is_orphan) = mismatch?;
             if is_orphan {
@@ -247,7 +263,15 @@ impl Verify<'_> {
                     mismatch.apply_stream_record(layout, &change.record, evidence);
                 }
             }
-            let verdict = mismatch.judge(evidence);
+            let verdict = match erased.has(layout, &mismatch.key) {
+                false => mismatch.judge(evidence),
+                // No change explains the row of an erased key. It may have been erased since the scan, though.
+                true if self.has_row(&mismatch.key)? => MismatchKind::Extra,
+                true => {
+                    found.erased += u64::from(mismatch.is_in_file());
+                    continue;
+                }
+            };
             let count = match verdict {
                 MismatchKind::Newer => &mut found.newer,
                 MismatchKind::Different => &mut found.different,

@@ -31,6 +31,13 @@ fn the_guides_to_mapping_print_what_they_show() {
 }
 
 #[test]
+fn the_guides_to_erasing_and_unsweeping_print_what_they_show() {
+    for page in ["docs/erase.md", "docs/unsweep.md"] {
+        follow(page, &["cql/account.cql"], None);
+    }
+}
+
+#[test]
 fn the_shop_prints_what_it_shows() {
     follow("docs/shop.md", &[], Some("examples/shop"));
 }

@@ -15,6 +15,7 @@ mod spill;
 mod sweep;
 mod tombstones;
 mod unmapped;
+mod unsweep;
 mod verify;
 mod whole;
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::AddAssign;
 use std::sync::Arc;
 
+use lastword_cassandra::table::erasures::ErasedKeys;
 use futures::TryStreamExt;
 use indicatif::ProgressBar;
 use lastword_cassandra::merge::{
@@ -84,7 +85,7 @@ pub async fn plan(
             let (merge, writes, table_state, progress) = &*shared;
             let (merge_counts, samples) = Default::default();
             let mut planner =
-                Planner { merge, rules, table_state, writes: writes.sort_buffer(), merge_counts, samples, rows: 0 };
+                Planner { merge, rules, table_state, erased: merge.table.erased_keys(), writes: writes.sort_buffer(), merge_counts, samples, rows: 0 };
             merge.pairs(&span, |pair| planner.plan_key(pair)).await?;
             progress.inc(planner.rows);
             Ok((planner.merge_counts, planner.samples))
@@ -100,7 +101,7 @@ pub async fn plan(
 struct Planner<'a> {
     merge: &'a Merge,
     rules: MergeRules,
-    table_state: &'a TableState,
+    table_state: &'a TableState,erased: Arc<ErasedKeys>,
     writes: SortBuffer<'a, Entry<Action>>,
     merge_counts: MergeCounts,
     samples: Samples,
@@ -109,6 +110,12 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     fn plan_key(&mut self, KeyPair { token, group, rows, .. }: KeyPair) -> Result<()> {
+        let has_no_record = group.as_ref().is_none_or(Group::is_only_rejected);
+        if let Some(row) = rows.first().filter(|row| has_no_record && self.erased.has(&self.merge.table.layout, &row.key)) {
+            // The writer removes whatever is stored for an erased key.
+            let record = Record::of_key(row.key.clone(), true);
+            return self.writes.push(&Entry { token, place: Place::default(), kind: Action::Leftover, record });
+        }
         let stored = WinningRow::of(&self.merge.table, &rows);
         self.merge_counts.stored += u64::from(stored.is_some_and(WinningRow::has_data));
         if let Some(stored) = stored.filter(|_| self.merge.table.strategy.is_untidy(&rows, self.rules.cutoff.micros()))
@@ -211,9 +218,8 @@ impl Planner<'_> {
             Decision::Do(action, version) => {
                 self.merge_counts.sweeps += 1;
                 self.samples.offer("swept", layout, key, std::iter::empty())?;
-                // The record carries the row's content, so that it can be logged in the file of swept rows.
-                let record = Record { version, ..Record::of_key(stored.row.content().collect(), true) };
-                self.writes.push(&Entry { token, place: Place::default(), kind: action, record })
+                let record = Record { version, ..Record::of_key(key.clone(), true) };
+self.writes.push(&Entry { token, place: Place::default(), kind: action, record })
             }
         }
     }

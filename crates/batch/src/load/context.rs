@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use lastword_cassandra::table::erasures::ErasedKeys;
 use lastword_cassandra::merge::MergeRules;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
@@ -20,6 +21,8 @@ pub struct LoadContext<'a> {
     pub(super) options: &'a LoadOptions,
     pub(super) staging: &'a Staging<'a>,
     pub(super) swept: Arc<JsonLinesFile>,
+    /// As they were before the input was read.
+    pub(super) erased: Arc<ErasedKeys>,
     pub(super) rules: MergeRules,
     pub(super) pause: Option<StreamPause>,
     pub(super) adoption: Option<Adoption<'a>>,
@@ -34,6 +37,7 @@ impl<'a> LoadContext<'a> {
         before: Option<&Self>,
     ) -> Result<Self> {
         let table = staging.table;
+let erased = table.read_erasures(store).await?;
         let swept = match before.filter(|_| staging.is_of_statics()) {
             Some(of_rows) => of_rows.swept.clone(),
             None => Arc::new(JsonLinesFile::new(&options.staging.rejects_dir, &table.name, "swept")),
@@ -48,13 +52,6 @@ impl<'a> LoadContext<'a> {
         let pause = StreamPause::of(store, table, options)?;
         Ok(Self {
             adoption: Adoption::of(store, table, options).await?,
-            store,
-            table,
-            options,
-            staging,
-            swept,
-            rules,
-            pause,
-        })
+            store, table, options, staging, swept, erased, rules, pause, })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use lastword_core::model::Version;
 use futures::future::BoxFuture;
 use itertools::Itertools;
 use lastword_cassandra::merge::{FinalResult, MergeRules, ReadBack};
@@ -38,6 +39,8 @@ impl Destination for CqlDestination {
             Ok(final_results)
         })
     }
+
+fn arrival(&self) -> Version { Version::from_micros(self.writer.arrival()) }
 }
 
 impl CqlDestination {

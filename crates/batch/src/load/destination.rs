@@ -3,7 +3,7 @@
 use futures::future::BoxFuture;
 use lastword_cassandra::merge::{Action, FinalResult, PlannedWrite};
 use lastword_core::error::Result;
-use lastword_core::model::Record;
+use lastword_core::model::{Record, Version};
 
 use crate::stage::{Entry, Group, Place};
 
@@ -15,6 +15,9 @@ pub trait Destination: Send + Sync {
     /// and so must storing portions of different spans concurrently. A write that is refused for its data must be
     /// reported in its result, not as an error.
     fn store<'a>(&'a self, portion: &'a Portion) -> BoxFuture<'a, Result<Vec<FinalResult>>>;
+
+    /// The write time of a record that arrives now, where the last write wins.
+    fn arrival(&self) -> Version;
 }
 
 /// As many of a span's writes as fit in memory, in ring order.

@@ -37,7 +37,8 @@ pub async fn sample_is_visible(read_back: &ReadBack<'_>, staged: &Staged, slices
 fn sample(ReadBack { table, .. }: &ReadBack<'_>, staged: &Staged, slices: &Slices) -> Result<Vec<PlannedWrite>> {
     let (mut sample, mut bytes) = (Vec::new(), 0);
     for span in slices.spans(0) {
-        for group in Groups::new(staged.read(&span)?, table.layout.clone(), true).take(SAMPLE_ROWS) {
+        let groups = Groups::new(staged.read(&span)?, table.layout.clone(), true);
+for group in groups.filter_ok(|group| !group.is_only_rejected()).take(SAMPLE_ROWS) {
             let winner = group?.winner;
             bytes += winner.record.cells.as_bytes().len();
             sample.push(PlannedWrite { token: winner.token, action: Action::WriteAndCheck, record: winner.record });

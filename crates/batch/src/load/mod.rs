@@ -9,6 +9,7 @@ mod context;
 mod cql;
 mod destination;
 mod direct;
+mod erased;
 mod fields;
 mod followers;
 mod guards;
@@ -99,7 +100,7 @@ async fn after_staging(
         report.staged = true;
         let counts = &mut report.totals.counts;
         counts[Outcome::Rejected] = run.load.staging.rejects.count();
-        counts[Outcome::Filtered] = run.stage_counts.filtered;
+        counts[Outcome::Filtered] = run.stage_counts.filtered;counts[Outcome::Erased] += run.stage_counts.erased;
         // The rest are skipped: rows of other shards, rows of slices that an earlier run finished, and rows that a
         // guard or a failure kept from being written.
         counts[Outcome::Skipped] += run.stage_counts.read.saturating_sub(counts.total());
@@ -124,6 +125,9 @@ async fn check_and_write(runs: &[StagedLoad<'_>], reports: &mut [LoadReport]) ->
         }
         for ((run, plan), report) in runs.iter().zip(plans).zip(reports) {
             run.carry_out(plan, report).await.map_err(|error| in_table(run, error))?;
+        }
+        for run in runs {
+            erased::take_back_statics(run).await?;
         }
         Ok(())
     };

@@ -14,6 +14,7 @@ use lastword_cassandra::write::{WritePermit, Writer};
 use lastword_core::error::Result;
 use lastword_core::model::{Channel, Outcome, Part, Version, now};
 
+use crate::swept::SweptRows;
 use super::checkpoint::Checkpointer;
 use super::compare::Comparison;
 use super::context::LoadContext;
@@ -237,7 +238,7 @@ impl<'a> StagedLoad<'a> {
             work,
             stage_counts: self.stage_counts.clone(),
             rejects: staging.rejects.clone(),
-            swept: swept.clone(),
+            swept: SweptRows::new(store, table, swept.clone(), options.dry_run),
             memory: options.staging.limits.memory,
         });
         let mut finished = across(spans, &table.ring, |span| writing.clone().span(span));

@@ -55,7 +55,7 @@ impl<'a> Staging<'a> {
         self.table.layout.part == Part::Statics
     }
 
-    /// Reads the input once, and stages the rows of some slices for each of the tables.
+    /// Reads the input once, and stages the rows of some slices for each of the tables, whose erasures must have been read.
     pub fn stage(all: &[Self], inputs: &Inputs, own: &Slices) -> Result<Vec<(Staged, StageCounts)>> {
         let Some(Self { table, options, .. }) = all.first() else { return Ok(Vec::new()) };
         let mappings = all.iter().filter(|staging| !staging.is_of_statics()).map(|staging| staging.mapping.clone());
@@ -82,7 +82,7 @@ impl<'a> Staging<'a> {
             mapping,
             own: own.clone(),
             version: cut.filter(|_| table.mode.uses_dates() && !table.is_dated(Channel::Batch)),
-            keep_rejected_keys: cut.is_some(),
+            keep_rejected_keys: cut.is_some(), erased: table.erased_keys(),
             rejects,
         }
     }

@@ -9,15 +9,16 @@ use lastword_cassandra::merge::{Action, ConflictCounts, FinalResult, PlannedWrit
 use lastword_cassandra::ring::{Slices, lane_memory};
 use lastword_cassandra::table::Table;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Cause, Counts, JsonRow, Outcome, Part, Reject, Version, now};
+use lastword_core::model::{Cause, Counts, Outcome, Part, Reject, now};
 use lastword_formats::Origin;
-use serde::Serialize;
+
 use tokio::task::block_in_place;
 
 use super::destination::{Destination, KeyWrite, Portion};
 use super::work::{PendingRows, PendingWrites};
 use crate::rejects::{RebuiltRow, Rejects};
-use crate::stage::{Groups, JsonLinesFile, StageCounts};
+use crate::stage::{Groups, StageCounts};
+use crate::swept::SweptRows;
 
 const ROWS_PER_PORTION: usize = 2048;
 
@@ -44,19 +45,6 @@ impl AddAssign for WriteTotals {
     }
 }
 
-/// A line of the file of swept rows.
-#[derive(Serialize)]
-struct SweptRow {
-    format: u32,
-    key: JsonRow,
-    row: JsonRow,
-    /// The version of the delete.
-    version: Version,
-    /// The row has no version to read, and stays if it is newer than the delete.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    may_be_newer: bool,
-}
-
 /// Writes the spans of one load. All concurrent spans share it.
 pub struct SpanWriter {
     pub table: Arc<Table>,
@@ -65,7 +53,7 @@ pub struct SpanWriter {
     pub work: PendingWrites,
     pub stage_counts: Arc<StageCounts>,
     pub rejects: Arc<Rejects>,
-    pub swept: Arc<JsonLinesFile>,
+    pub swept: SweptRows,
     pub memory: usize,
     pub bar: ProgressBar,
 }
@@ -75,7 +63,7 @@ impl SpanWriter {
         let mut changes = match &self.work.rows {
             PendingRows::Uncompared(rows) => {
                 let groups = Groups::new(rows.read(&span)?, self.table.layout.clone(), self.table.whole_rows());
-                Either::Left(groups.map_ok(KeyWrite::uncompared))
+                Either::Left(groups.filter_ok(|group| !group.is_only_rejected()).map_ok(KeyWrite::uncompared))
             }
             PendingRows::Planned(plan) => Either::Right(plan.writes.read(&span)?.map_ok(KeyWrite::planned)),
         };
@@ -87,7 +75,7 @@ impl SpanWriter {
             ..WriteTotals::default()
         };
         loop {
-            let portion = block_in_place(|| self.next_portion(&mut changes, merge_counts.stored))?;
+            let mut portion = block_in_place(|| self.next_portion(&mut changes, merge_counts.stored))?;
             if portion.changes.is_empty() && portion.to_compact.is_empty() {
                 // The span's checkpoint must not get ahead of its orphans.
                 if totals.counts[Outcome::Orphan] > 0 {
@@ -97,7 +85,8 @@ impl SpanWriter {
             }
             let rows: u64 = portion.changes.iter().map(|change| 1 + change.superseded).sum();
             self.bar.inc(rows + portion.to_compact.len() as u64);
-            let final_results = match &self.destination {
+            self.save_swept(&mut portion).await?;
+let final_results = match &self.destination {
                 Some(destination) => destination.store(&portion).await?,
                 None => portion.changes.iter().map(|change| FinalResult::is(Ok(as_planned(&change.write)))).collect(),
             };
@@ -109,25 +98,30 @@ impl SpanWriter {
 
     fn next_portion(&self, from: &mut impl Iterator<Item = Result<KeyWrite>>, stored_in_span: u64) -> Result<Portion> {
         let (mut changes, mut to_compact, mut bytes) = (Vec::new(), Vec::new(), 0);
-        let (memory, mut has_sweeps) = (lane_memory(&self.table.ring, self.memory), false);
+        let memory = lane_memory(&self.table.ring, self.memory);
         while changes.len() + to_compact.len() < ROWS_PER_PORTION && bytes < memory {
             let Some(change) = from.next().transpose()? else { break };
             bytes += change.bytes();
-            if change.write.action.is_sweep() {
-                self.log_swept(&change.write)?;
-                has_sweeps = true;
-            }
             // A key's compaction is sorted after its write, so it never lands in an earlier portion.
             match change.write.action {
                 Action::Compact => to_compact.push(change.write.record),
                 _ => changes.push(change),
             }
         }
-        // Swept rows must be safely logged before they are deleted.
-        if has_sweeps {
-            self.swept.sync()?;
-        }
         Ok(Portion { changes, to_compact, stored_in_span })
+    }
+
+    /// Swept rows must be safely on disk before they are deleted.
+    async fn save_swept(&self, portion: &mut Portion) -> Result<()> {
+        let writes = portion.changes.iter_mut().map(|change| &mut change.write);
+        let mut sweeps = writes.filter(|write| write.action.is_sweep()).collect_vec();
+        // Where the last write wins, the delete gets its write time now, so that the file can say it.
+        if let Some(destination) = self.destination.as_ref().filter(|_| !self.table.mode.uses_dates()) {
+            for PlannedWrite { record, .. } in &mut sweeps {
+                (record.version, record.is_backdated) = (destination.arrival(), true);
+            }
+        }
+        self.swept.save(&sweeps.into_iter().map(|write| &*write).collect_vec()).await
     }
 
     fn count(
@@ -160,19 +154,6 @@ impl SpanWriter {
             }
         }
         Ok(())
-    }
-
-    fn log_swept(&self, PlannedWrite { record, action, .. }: &PlannedWrite) -> Result<()> {
-        let layout = &self.table.layout;
-        let key = layout.key_to_json(&record.cells).map_err(Error::internal)?;
-        let row = layout.to_json(record.cells.iter()).map_err(Error::internal)?;
-        self.swept.add(&SweptRow {
-            format: 1,
-            key,
-            row,
-            version: record.version,
-            may_be_newer: *action == Action::TrySweep,
-        })
     }
 
     /// Rejects a row that Cassandra refused. The input's original bytes are gone by now, so the row is kept as JSON.

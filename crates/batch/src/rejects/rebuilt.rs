@@ -41,9 +41,13 @@ impl RebuiltRow {
             delete: rebuilt.delete,
             expires: rebuilt.expires.as_deref().map(micros).transpose()?,
             cells: rebuilt.cells(table)?,
-            fails_filter: false,
+            fails_filter: false, is_backdated: false,
             statics: None,
         })
+    }
+
+    pub(super) fn key(raw: &[u8], table: &Table) -> Option<Cells> {
+        table.layout.key_from_json(&serde_json::from_slice::<Self>(raw).ok()?.row).ok()
     }
 
     fn cells(&self, table: &Table) -> Result<Cells, Reject> {

@@ -6,9 +6,12 @@ use std::path::Path;
 
 use chrono::{DateTime, SubsecRound, Utc};
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Cause, Reason, Reject, Version};
-use lastword_formats::Origin;
+use lastword_core::model::{Cause, Cells, Reason, Reject, Version, now};
+use lastword_cassandra::table::Table;
+use lastword_formats::{Origin, Rereader};
 use serde::{Deserialize, Serialize};
+
+use super::RebuiltRow;
 
 const FORMAT: u32 = 1;
 
@@ -108,7 +111,7 @@ impl RejectedRow {
     }
 
     /// Fails if the line is in a format that this release does not know.
-    fn parse(bytes: Vec<u8>) -> Result<Result<Self, DamagedLine>> {
+    pub(crate) fn parse(bytes: Vec<u8>) -> Result<Result<Self, DamagedLine>> {
         #[derive(Deserialize)]
         struct Numbered {
             format: u32,
@@ -132,6 +135,14 @@ impl RejectedRow {
             let message = fault.map(|fault| format!("{fault}; mend or delete the line, or load its input again"));
             DamagedLine { bytes, reject: Reject::new(Cause::Syntax, message) }
         }))
+    }
+
+    /// The row's key in a table, if today's settings can read that.
+    pub(crate) fn key(&self, reader: &mut Rereader, table: &Table) -> Option<Cells> {
+        if self.rebuilt {
+            return RebuiltRow::key(self.raw.bytes(), table);
+        }
+        reader.read(&self.origin(), now()).map_or_else(|rejected| rejected.key, |record| Some(record?.cells))
     }
 
     pub fn origin(&self) -> Origin<'_> {

@@ -10,6 +10,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use lastword_cassandra::table::erasures::ErasedKeys;
 use lastword_cassandra::replay::{Replay, ReplayReport, is_portion, no_arrival};
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::token;
@@ -48,7 +49,7 @@ pub async fn replay(replay: &Replay<'_>, path: &Path, report: &mut ReplayReport)
         FileOptions::new(replay.table.snapshot_mapping(cut.map(|cut| cut.next().micros()))?, &replay.table.settings);
     let reader = Rereader::new(mapping, &replay.table.settings.batch);
     let mut file =
-        RejectsFile { replay, path, reader, arrival, cut, unwritten: HashMap::new(), waiting_keys: HashSet::new() };
+        RejectsFile { replay, path, reader, arrival, cut, erased: replay.table.erased_keys(), unwritten: HashMap::new(), waiting_keys: HashSet::new() };
     file.write_all(replay, Some, &mut report.counts).await?;
     if let Some(statics) = &replay.statics {
         // These count only if they keep their row from being done with.
@@ -64,7 +65,7 @@ struct RejectsFile<'a> {
     path: &'a Path,
     reader: Rereader,
     arrival: Option<i64>,
-    cut: Option<Version>,
+    cut: Option<Version>,erased: Arc<ErasedKeys>,
     /// The rows that are valid but could not be written, by their line in this file.
     unwritten: HashMap<u64, Reject>,
     /// The keys of the orphans that consist of several lines, all of which must stay.
@@ -92,6 +93,11 @@ impl RejectsFile<'_> {
             Record { version, statics, ..read }
         };
         self.replay.admit(&record, rejected_row.rejected_at.timestamp_micros()).map(|()| Some(record))
+    }
+
+    fn is_erased(&mut self, rejected_row: &RejectedRow) -> bool {
+        let (table, erased) = (self.replay.table, &self.erased);
+        erased.count() > 0 && rejected_row.key(&mut self.reader, table).is_some_and(|key| erased.has(&table.layout, &key))
     }
 
     /// Writes one part of each valid row: the row itself, or its static columns.
@@ -124,6 +130,9 @@ impl RejectsFile<'_> {
         let mut sort_buffer = sorter.sort_buffer();
         for line in RejectedRow::read(self.path)? {
             let (line, Ok(rejected_row)) = line? else { continue };
+            if self.is_erased(&rejected_row) {
+                continue;
+            }
             if let Some(record) = self.record(&rejected_row).ok().flatten().and_then(part) {
                 let place = Place { row: rejected_row.row, line };
                 sort_buffer.push(&Entry { token: token(layout, &record.cells), place, kind: RowKind::Row, record })?;
@@ -176,6 +185,11 @@ impl RejectsFile<'_> {
                     continue;
                 }
             };
+            // Its line is kept in neither file.
+            if self.is_erased(&rejected_row) {
+                report.counts[Outcome::Erased] += 1;
+                continue;
+            }
             let left = match self.record(&rejected_row) {
                 Err(reject) => {
                     report.counts[Outcome::Rejected] += 1;

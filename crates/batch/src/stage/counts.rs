@@ -17,6 +17,8 @@ pub struct StageCounts {
     pub(super) of_other_shards: u64,
     /// The rows that `only` has left out.
     pub filtered: u64,
+    /// The rows whose keys are erased.
+    pub erased: u64,
     /// The rejected rows whose key cannot be read.
     pub keyless: u64,
     /// A hash of the input's bytes.
@@ -36,14 +38,14 @@ pub struct StageCounts {
 impl StageCounts {
     /// The rows that are this shard's to write or to reject.
     pub fn own(&self) -> u64 {
-        self.read - self.of_other_shards - self.filtered
+        self.read - self.of_other_shards - self.filtered - self.erased
     }
 
     pub(super) fn absorb(&mut self, mut other: Self) {
         self.read += other.read;
         self.of_other_shards += other.of_other_shards;
         self.keyless += other.keyless;
-        self.filtered += other.filtered;
+        self.filtered += other.filtered;self.erased += other.erased;
         self.dates = self.dates.into_iter().chain(other.dates).reduce(DateSummary::and);
         self.expired += other.expired;
         self.deletes.append(&mut other.deletes);

@@ -85,7 +85,7 @@ impl<K: EntryKind> Sortable for Entry<K> {
             version: key.version,
             channel: if has(STREAM) { Channel::Stream } else { Channel::Batch },
             delete: has(DELETE),
-            fails_filter: has(FAILS_FILTER),
+            fails_filter: has(FAILS_FILTER),is_backdated: false,
             expires: if has(EXPIRES) { Some(i64::from_le_bytes(*expiry.first_chunk()?)) } else { None },
             cells: Cells::from_bytes(body),
             statics: None,

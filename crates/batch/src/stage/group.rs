@@ -35,7 +35,7 @@ impl Group {
         Self { has_rejected: winner.kind == RowKind::RejectedKey, winner, leftovers: Vec::new(), superseded: 0 }
     }
 
-    /// Whether the key has no row but rejected ones; the winner is then only a key.
+    /// Whether the key has no row but rejected or erased ones; the winner is then only a key.
     pub fn is_only_rejected(&self) -> bool {
         self.winner.kind == RowKind::RejectedKey
     }
@@ -150,7 +150,7 @@ mod tests {
         });
         let all = [Cell::Value(b"k")].into_iter().chain(data).collect();
         let record = Record {
-            fails_filter: false,
+            fails_filter: false, is_backdated: false,
             statics: None,
             version: Version::from_micros(date * 1_000),
             channel: Channel::Batch,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use lastword_cassandra::table::erasures::ErasedKeys;
 use lastword_cassandra::merge::DateSummary;
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::token;
@@ -27,6 +28,7 @@ pub struct StageTarget<'a> {
     pub version: Option<Version>,
     pub keep_rejected_keys: bool,
     pub rejects: &'a Rejects,
+    pub erased: Arc<ErasedKeys>,
 }
 
 /// What one worker has of one target.
@@ -63,6 +65,25 @@ impl<'a> TargetWork<'a> {
                 false => Ok(()),
             },
         }
+    }
+
+    /// Answers whether the row's key is erased. If so it is counted, and only its key is kept, so that a comparison
+    /// notices if the table has a row for it.
+    #[inline]
+    pub fn stage_if_erased(&mut self, row: &Row<'_>) -> Result<bool> {
+        let StageTarget { layout, erased, own, .. } = self.target;
+        let (Ok(Some(Record { cells, .. })) | Err(Rejected { key: Some(cells), .. })) = &row.record else { return Ok(false) };
+        if !erased.has(layout, cells) {
+            return Ok(false);
+        }
+        let (place, token) = (self.count(row.number, row.origin.file, row.origin.line), token(layout, cells));
+        if !own.holds(token) {
+            self.counts.of_other_shards += 1;
+            return Ok(true);
+        }
+        self.counts.erased += 1;
+        let record = Record::of_key(Cells::from_bytes(cells.prefix(layout.key_len).to_vec()), false);
+        self.sort_buffer.push(&Entry { token, place, kind: RowKind::RejectedKey, record }).map(|()| true)
     }
 
     /// Takes what a row says of its partition's static columns. The row itself reports a reject.

@@ -24,6 +24,11 @@ impl RecordMerger<'_> {
     /// Reads the record's stored row and decides. Returns the record as it is to be written, with the decision.
     pub async fn decide(&self, mut record: Record) -> Result<(Record, Decision)> {
         let Table { layout, mode, .. } = self.table;
+        // Whatever is stored, the writer settles it.
+        if self.table.erased_keys().has(layout, &record.cells) {
+            let decision = Decision::Do(Action::Write, record.version);
+            return Ok((record, decision));
+        }
         let rows = self.store.rows(layout, &record.cells).await?;
         let (stored, state) =
             (WinningRow::of(self.table, &rows), self.table_state.of_token(token(layout, &record.cells)));

@@ -47,7 +47,13 @@ impl ReadBack<'_> {
     /// Takes writes in ring order with the writer's results, reads back the uncertain ones, and returns the final
     /// results.
     pub async fn final_results(&self, writes: &[&PlannedWrite], results: Vec<WriteResult>) -> Result<Vec<FinalResult>> {
-        let finals = self.review_and_revive(writes, results).await?;
+        let mut finals = self.review_and_revive(writes, results).await?;
+        if finals.iter().any(|end| end.conflict.is_some()) {
+            // A row may be gone because its key has been erased since the write.
+            let erased = self.table.read_erasures(self.store).await?;
+            let ends = writes.iter().zip(&mut finals).filter(|(write, _)| erased.has(&self.table.layout, &write.record.cells));
+            ends.for_each(|(_, end)| *end = FinalResult::is(Ok(Outcome::Erased)));
+        }
         if let Some(following) = &self.writer.following {
             // The followers have the record, which the leader does not show.
             let is_hidden = |write: &PlannedWrite, end: &FinalResult| {
@@ -83,7 +89,7 @@ impl ReadBack<'_> {
         for (index, (PlannedWrite { action, record, .. }, result)) in writes.iter().zip(results).enumerate() {
             let action = *action;
             finals.push(match (result, action) {
-                (result @ Err(_), _) => FinalResult::is(result),
+                (result @ (Err(_) | Ok(Outcome::Erased)), _) => FinalResult::is(result),
                 // The writer knows that Cassandra hides the record, and only a later version can show.
                 (Ok(Outcome::Conflict), _) => {
                     if action == Action::Insert && record.version < self.rules.cutoff {

@@ -91,7 +91,8 @@ pub struct Replay<'a> {
 impl<'a> Replay<'a> {
     pub async fn new(store: &'a Arc<Store>, table: &'a Arc<Table>, options: ReplayOptions) -> Result<Self> {
         contract::check_writer(store, table).await?;
-        let mut snapshots = Vec::new();
+        table.read_erasures(store).await?;
+let mut snapshots = Vec::new();
         if !table.mode.uses_dates() {
             check_backdating(table)?;
             snapshots = ComparedMark::read(store, table).await?;
@@ -190,7 +191,7 @@ impl<'a> Replay<'a> {
         let Some(statics) = &self.statics else { return Ok(results) };
         // Their ranks are not on record, and several may be of one partition, so each is checked against the last.
         for (result, record) in results.iter_mut().zip(of_partitions) {
-            let Some(record) = record.filter(|_| result.as_ref().is_ok_and(|it| *it != Outcome::Conflict)) else {
+            let Some(record) = record.filter(|_| !matches!(result, Err(_) | Ok(Outcome::Conflict | Outcome::Erased))) else {
                 continue;
             };
             let rivals = Some(record.version..=self.table.ticks.last(record.version));
@@ -233,6 +234,9 @@ impl<'a> Replay<'a> {
     /// Returns the record's result if it must not be written, and `None` if it may be.
     async fn result_without_write(&self, Corrected { record, rivals }: &Corrected) -> Result<Option<WriteResult>> {
         let layout = &self.table.layout;
+        if self.table.erased_keys().has(layout, &record.cells) {
+            return Ok(Some(Ok(Outcome::Erased)));
+        }
         let rules = self.rules.with_state(self.table_state.of_token(token(layout, &record.cells)));
         let age = rules.age(record.version).filter(|_| !record.removes(self.now));
         if rivals.is_none() && age.is_none() && !rules.may_have_purged_a_null(record.version) {

@@ -14,6 +14,7 @@ use lastword_core::model::{
     StoredRow, Version,
 };
 
+use crate::table::contract::{NOTICE_TIME, VALID_FOR};
 use super::cluster::Cluster;
 use super::keyspace::{Client, Keyspace, as_record};
 use super::{assert_none, failures};
@@ -43,13 +44,13 @@ enum Story {
     Rebuild,
     /// Requests take seconds, and some writers never come back. A rebuild runs beside them, and after any that died.
     Stalls,
+    /// Key 0 is erased while requests take seconds, and while a rebuild runs. Every record is delivered in the end.
+    Erasure,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Flaw {
-    ReadsBeforeItClaims,
-    WritesTheLeaderFirst,
-}
+    ReadsBeforeItClaims, WritesTheLeaderFirst, LooksForErasuresOnlyBefore, }
 
 fn followers(count: usize) -> Arc<Followers> {
     let config = Config::parse(SETTINGS).unwrap();
@@ -96,6 +97,8 @@ struct History {
     flaw: Option<Flaw>,
     expires: bool,
     has_lost_a_writer: RefCell<bool>,
+    /// When the erasure was recorded.
+    erased_at: std::cell::Cell<Option<i64>>,
 }
 
 impl History {
@@ -124,7 +127,43 @@ impl History {
         Record { version, expires, ..Record::of_key(row, delete) }
     }
 
+    /// The steps of [`crate::write::Writer::write`] around erased keys.
     async fn write(&self, records: &[Record]) {
+        let (erased, others): (Vec<_>, Vec<_>) = records.iter().cloned().partition(|record| self.knows_as_erased(record));
+        self.remove(&erased).await;
+        self.write_followed(&others).await;
+        if self.flaw != Some(Flaw::LooksForErasuresOnlyBefore) {
+            self.remove(&others.into_iter().filter(|record| self.knows_as_erased(record)).collect_vec()).await;
+        }
+    }
+
+    /// A writer's reading of the erasures is as old as it may be.
+    fn knows_as_erased(&self, record: &Record) -> bool {
+        let read_at = self.cluster.clock.get() - VALID_FOR.as_micros() as i64;
+        key_of(record) == [0] && self.erased_at.get().is_some_and(|erased_at| erased_at <= read_at)
+    }
+
+    async fn remove(&self, records: &[Record]) {
+        let (following, key) = (self.connect(), cells(&[0]));
+        if records.is_empty() {
+            return;
+        }
+        while let Some(row) = following.tables.read_leader(&[&key]).await.unwrap().remove(0) {
+            let version = row.version.max(Version::from_micros(following.tables.now()));
+            following.tables.send(None, &[Record { version, ..Record::of_key(key.clone(), true) }]).await;
+        }
+        following.forget(records).await.unwrap();
+    }
+
+    /// The steps of `lastword erase`, which is run until it ends.
+    async fn erase(&self) {
+        self.cluster.sleep(self.cluster.below(2 * SECOND)).await;
+        self.erased_at.set(Some(self.cluster.clock.get()));
+        self.cluster.sleep(NOTICE_TIME.as_micros() as i64).await;
+        while self.cluster.perhaps_crashing(self.remove(&[Record::of_key(cells(&[0]), true)])).await.is_none() {}
+    }
+
+    async fn write_followed(&self, records: &[Record]) {
         let following = self.connect();
         if self.flaw == Some(Flaw::WritesTheLeaderFirst) {
             following.tables.send(None, records).await;
@@ -135,7 +174,7 @@ impl History {
     }
 
     async fn deliver(&self, records: &[Record]) {
-        self.cluster.sleep(self.cluster.below(150_000)).await;
+        self.cluster.sleep(self.cluster.below(if self.story == Story::Erasure { 8 * SECOND } else { 150_000 })).await;
         while self.cluster.perhaps_crashing(self.write(records)).await.is_none() {
             let is_skipped = match self.story {
                 Story::Snapshots => {
@@ -143,7 +182,7 @@ impl History {
                     stored[0].as_ref().is_some_and(|row| row.version >= records[0].version)
                 }
                 Story::Stalls => self.cluster.below(2) == 0,
-                Story::Streams | Story::Rebuild => false,
+                Story::Streams | Story::Rebuild | Story::Erasure => false,
             };
             if is_skipped {
                 self.has_lost_a_writer.replace(true);
@@ -204,6 +243,9 @@ impl History {
         let mut newest = BTreeMap::<Option<u8>, Vec<(Option<Version>, Option<u8>)>>::new();
         for row in rows(None) {
             let [id, status, mail, _] = bytes(&row)[..] else { unreachable!() };
+            if id == Some(0) && self.story == Story::Erasure {
+                return Err("the erased key has a row".into());
+            }
             let tags =
                 row.cells[2].value.iter().flat_map(|set| Cells::read(&set[4..])).map(|tag| Some(tag.value()?[0]));
             let mut add = |follower, row: &[Option<u8>]| {
@@ -246,11 +288,11 @@ fn key_of(record: &Record) -> [u8; 1] {
 }
 
 fn play(seed: u64, story: Story, flaw: Option<Flaw>, followers: &Arc<Followers>) -> Result<(), String> {
-    let cluster =
-        Rc::new(Cluster::new(Keyspace::default(), seed, START, if story == Story::Stalls { 9_000 } else { 200 }));
+    let slowest = if matches!(story, Story::Stalls | Story::Erasure) { 9_000 } else { 200 };
+    let cluster = Rc::new(Cluster::new(Keyspace::default(), seed, START, slowest));
     let (expires, has_lost_a_writer) = (cluster.below(3) == 0, false.into());
     let history =
-        History { cluster: cluster.clone(), followers: followers.clone(), story, flaw, expires, has_lost_a_writer };
+        History { cluster: cluster.clone(), followers: followers.clone(), story, flaw, expires, has_lost_a_writer, erased_at: None.into() };
     if story == Story::Rebuild {
         cluster.run(vec![history.begin_with_damage().boxed_local()]);
     }
@@ -259,7 +301,8 @@ fn play(seed: u64, story: Story, flaw: Option<Flaw>, followers: &Arc<Followers>)
     let records = (0..3 + cluster.below(5)).map(|index| history.record(second(index))).collect_vec();
     let chunks = records.chunks(if story == Story::Snapshots { 1 } else { 1 + cluster.below(2) as usize });
     let mut tasks = chunks.map(|records| history.deliver(records).boxed_local()).collect_vec();
-    tasks.extend(matches!(story, Story::Rebuild | Story::Stalls).then(|| history.rebuild().boxed_local()));
+    tasks.extend(matches!(story, Story::Rebuild | Story::Stalls | Story::Erasure).then(|| history.rebuild().boxed_local()));
+tasks.extend((story == Story::Erasure).then(|| history.erase().boxed_local()));
     cluster.run(tasks);
     if story == Story::Stalls && history.has_lost_a_writer.take() {
         cluster.run(vec![history.rebuild().boxed_local()]);
@@ -293,4 +336,13 @@ fn the_judge_fails_a_read_before_the_claim_and_a_leader_that_goes_first() {
         println!("{wrong} of 1000 histories end wrong");
         assert!(wrong > 0);
     }
+}
+
+#[test]
+fn an_erased_key_ends_with_no_row_in_any_table() {
+    let all = followers(4);
+    assert_none(&failures(HISTORIES / 5, |seed| play(seed, Story::Erasure, None, &all)));
+    let wrong = failures(1_000, |seed| play(seed, Story::Erasure, Some(Flaw::LooksForErasuresOnlyBefore), &all)).len();
+    println!("{wrong} of 1000 histories end wrong if writers do not look again");
+    assert!(wrong > 0);
 }

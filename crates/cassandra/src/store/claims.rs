@@ -8,7 +8,7 @@ use lastword_core::error::Result;
 use lastword_core::model::{Cell, Cells, Layout, StoredRow, Token};
 
 use super::Store;
-use super::read::{CellMetadata, Selection, token_of};
+use super::read::{CellMetadata, Key, Selection, equal_to, token_of};
 
 /// Some clusters refuse an `IN` with more.
 const KEYS_PER_QUERY: usize = 20;
@@ -22,6 +22,14 @@ impl Store {
         let columns = claims.columns.iter().zip(&types).map(|(column, ty)| (&*column.name, &**ty)).collect_vec();
         let key = claims.key().iter().map(|column| &*column.name).collect_vec();
         self.create_table(&claims.name, &columns, &key).await
+    }
+
+    /// Deletes one entry of a row's map, if it was written at `written` or before.
+    pub async fn remove_claims_entry(&self, claims: &Layout, key: &Cells, name: &[u8], written: i64) -> Result<()> {
+        let cql = format!(r#"DELETE "claims"[?] FROM {} USING TIMESTAMP ? WHERE {}"#, claims.name.cql(), equal_to(claims.key()));
+        let written = written.to_be_bytes();
+        let values: Cells = [Cell::Value(name), Cell::Value(&written)].into_iter().chain(key.iter()).collect();
+        Box::pin(self.execute(&cql, Key(values.as_bytes()))).await.map(drop)
     }
 
     /// The rows that exist for some keys, in no order.

@@ -16,12 +16,8 @@ const NO_PERMISSIONS: &str = "AllowAllAuthorizer";
 impl Store {
     /// Fails if the role would read masks in some of the layout's columns.
     pub async fn check_unmasked(&self, layout: &Layout) -> Result<()> {
-        // Permissions need logins.
-        let Some(role) = &self.role else { return Ok(()) };
-        let masked = self.masked_columns(layout).await?;
-        if masked.is_empty() || self.may_unmask(role, layout).await? {
-            return Ok(());
-        }
+        let masked = self.masked_from_role(layout).await?;
+        let Some(role) = self.role.as_ref().filter(|_| !masked.is_empty()) else { return Ok(()) };
         let (table, columns) = (&layout.name, masked.iter().map(|column| format!("`{column}`")).join(", "));
         Err(Error::new(
             Code::CassandraRefuses,
@@ -32,6 +28,14 @@ impl Store {
                 quoted(role)
             ),
         ))
+    }
+
+    /// The layout's columns in which the role would read masks.
+    pub async fn masked_from_role(&self, layout: &Layout) -> Result<Vec<String>> {
+        // Permissions need logins.
+        let Some(role) = &self.role else { return Ok(Vec::new()) };
+        let masked = self.masked_columns(layout).await?;
+        Ok(if masked.is_empty() || self.may_unmask(role, layout).await? { Vec::new() } else { masked })
     }
 
     async fn masked_columns(&self, layout: &Layout) -> Result<Vec<String>> {

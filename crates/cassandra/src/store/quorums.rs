@@ -8,6 +8,15 @@ use scylla::routing::Token;
 use super::Store;
 
 impl Store {
+    /// The consistency for a write that the next read must see, wherever it is made.
+    pub(super) fn level_that_every_read_sees(&self, name: &TableName) -> scylla::statement::Consistency {
+        super::consistency(match self.check_overlap(name, "") {
+            Ok(None) => self.consistency,
+            Ok(Some(_datacenter)) => Consistency::EachQuorum,
+            Err(_) => Consistency::All,
+        })
+    }
+
     /// Fails unless the replicas of a read overlap with those of a write. If they do so only among the clients of one
     /// data centre, this answers with its name. `reason` says what needs the overlap.
     pub fn check_overlap(&self, name: &TableName, reason: &str) -> Result<Option<String>> {

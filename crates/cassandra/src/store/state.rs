@@ -5,6 +5,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use scylla::statement::SerialConsistency;
 use itertools::Itertools;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
@@ -15,7 +16,7 @@ use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::names::STATE_TABLE;
-use super::{Store, unreadable};
+use super::{Retry, Store, unreadable};
 
 /// The names that begin with `prefix` and a slash.
 pub fn names_under(prefix: &str) -> RangeInclusive<String> {
@@ -50,6 +51,11 @@ impl Store {
     pub fn state<'a>(&'a self, about: &'a TableName) -> State<'a> {
         let state_table = TableName::new(&about.keyspace, STATE_TABLE);
         State { store: self, state_table, about, partition: about.within_keyspace() }
+    }
+
+    /// A table's erasures have a partition of their own, as they may be many.
+    pub fn state_of_erasures<'a>(&'a self, about: &'a TableName) -> State<'a> {
+        State { partition: format!("{}/erasures", about.table), ..self.state(about) }
     }
 
     /// Each row's documents have a partition of their own. It is named by a hash, and so does not show the key.
@@ -134,6 +140,20 @@ impl State<'_> {
             "INSERT INTO {state_table} (table_name, kind, name, body) VALUES (?, ?, ?, ?) USING TIMESTAMP ? AND TTL ?"
         );
         self.store.execute(&cql, (&self.partition, T::KIND, name, to_json(entry)?, stamp, ttl)).await.map(drop)
+    }
+
+    /// Stores a document unless its name is taken, and answers whether it is known to have done so. Every later read
+    /// sees it, in any data centre and however few replicas the `consistency` setting asks.
+    pub async fn put_once<T: StateDocument>(&self, name: &str, entry: &T) -> Result<bool> {
+        let (state_table, body) = (self.state_table.cql(), to_json(entry)?);
+        let cql = format!("INSERT INTO {state_table} (table_name, kind, name, body) VALUES (?, ?, ?, ?) IF NOT EXISTS");
+        let attempt = || async {
+            let mut insert = self.store.prepare(&cql).await?;
+            insert.set_serial_consistency(Some(SerialConsistency::Serial));
+            insert.set_consistency(self.store.level_that_every_read_sees(&self.state_table));
+            Ok(self.store.counted().execute_unpaged(&insert, (&self.partition, T::KIND, name, &body)).await?)
+        };
+        applied(Retry::new(self.store.retry_limit).run(attempt).await?)
     }
 
     /// Changes a document atomically, and returns it as it then stands. `change` returns `None` to

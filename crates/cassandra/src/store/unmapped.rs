@@ -1,4 +1,4 @@
-//! The cells that other clients keep in a row. Their values are never read.
+//! Single cells of a row, such as those that other clients keep there: their write times, and writes to one of them.
 
 use itertools::Itertools;
 use lastword_core::error::Result;
@@ -29,7 +29,7 @@ impl Store {
     }
 
     /// The write time of each of some columns that has a value; `None` if there is no such row.
-    pub(super) async fn times_of(
+    pub async fn times_of(
         &self,
         layout: &Layout,
         columns: &[&Column],
@@ -39,13 +39,36 @@ impl Store {
             let function = if column.cql_type.is_multi_cell() { "MAXWRITETIME" } else { "WRITETIME" };
             format!("{function}({})", quoted(&column.name))
         };
-        let selectors = columns.iter().copied().map(time_of).join(", ");
+        // The key is selected for the sake of a table that has no other column.
+        let selectors = [quoted(&layout.columns[0].name)].into_iter().chain(columns.iter().copied().map(time_of)).join(", ");
         let cql = format!("SELECT {selectors} FROM {} WHERE {}", layout.name.cql(), equal_to(layout.key()));
         let reply = Box::pin(self.execute(&cql, Key(cells.prefix(layout.key_len)))).await?;
         let reply = reply.into_rows_result().map_err(unreadable)?;
         let Some(row) = reply.maybe_first_row::<ColumnIterator<'_, '_>>().map_err(unreadable)? else { return Ok(None) };
-        let times = row.map_ok(|column| column.slice?.as_slice().try_into().ok().map(i64::from_be_bytes));
+        let times = row.skip(1).map_ok(|column| column.slice?.as_slice().try_into().ok().map(i64::from_be_bytes));
         times.try_collect().map(Some).map_err(unreadable)
+    }
+
+    /// Writes one value of that row. A `ttl` of 0 is for ever.
+    pub async fn set(&self, layout: &Layout, cells: &Cells, column: &Column, value: &[u8], written: i64, ttl: i32) -> Result<()> {
+        let (name, table) = (quoted(&column.name), layout.name.cql());
+        let cql = format!("UPDATE {table} USING TIMESTAMP ? AND TTL ? SET {name} = ? WHERE {}", equal_to(layout.key()));
+        let (written, ttl) = (written.to_be_bytes(), ttl.to_be_bytes());
+        let values = [&written[..], &ttl, value].map(Cell::Value);
+        let values: Cells = values.into_iter().chain(cells.iter().take(layout.key_len)).collect();
+        Box::pin(self.execute(&cql, Key(values.as_bytes()))).await.map(drop)
+    }
+
+    /// Whether the partition whose key starts `cells` has a row, and not only static columns.
+    pub async fn has_rows(&self, layout: &Layout, cells: &Cells) -> Result<bool> {
+        let mut clustering = layout.key()[layout.partition_len..].iter().map(|column| &column.name).chain(&layout.own.channel);
+        let Some(first) = clustering.next() else { return Ok(self.times_of(layout, &[], cells).await?.is_some()) };
+        let partition = equal_to(&layout.key()[..layout.partition_len]);
+        let cql = format!("SELECT {} FROM {} WHERE {partition} LIMIT 1", quoted(first), layout.name.cql());
+        let reply = Box::pin(self.execute(&cql, Key(cells.prefix(layout.partition_len)))).await?;
+        let reply = reply.into_rows_result().map_err(unreadable)?;
+        let row = reply.maybe_first_row::<ColumnIterator<'_, '_>>().map_err(unreadable)?;
+        Ok(row.and_then(|mut row| row.next()).transpose().map_err(unreadable)?.is_some_and(|column| column.slice.is_some()))
     }
 
     /// Deletes what was written to one column of that row up to a write time.

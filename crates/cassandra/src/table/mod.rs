@@ -5,6 +5,7 @@ pub mod adoption;
 pub mod contract;
 pub mod data_loss;
 pub mod deletes;
+pub mod erasures;
 pub mod fields;
 pub mod followers;
 pub mod generation;
@@ -31,6 +32,7 @@ use lastword_core::config::{ChannelSettings, TableSettings};
 use lastword_core::error::Result;
 use lastword_core::model::{Channel, Layout, Outcome, TableName, TableShape, Ticks};
 
+use self::erasures::KnownErasures;
 use self::followers::Followers;
 use self::generation::Generation;
 pub use self::layout::bind;
@@ -68,7 +70,8 @@ pub struct Table {
     followers: Result<Option<Arc<Followers>>>,
     /// The answer of `Store::check_overlap`, where writers rely on reading each other's writes. Readers need not care.
     overlap: Result<Option<String>>,
-    whole_rows: bool,
+    erasures: KnownErasures,
+whole_rows: bool,
     batch_channel: ChannelSettings,
     stream_channel: ChannelSettings,
 }

@@ -7,6 +7,7 @@ use lastword_core::config::{Config, TableSettings};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Channel, Column, Layout, Part, TableName, TableShape};
 
+use super::erasures::KnownErasures;
 use super::followers::Followers;
 use super::generation::Generation;
 use super::owners::owners;
@@ -40,7 +41,7 @@ impl Opened {
             main: None,
             follower_tables: Vec::new(),
             followers: Ok(None),
-            overlap: Ok(None),
+            overlap: Ok(None),erasures: KnownErasures::default(),
             settings,
             shape,
             generation,

@@ -2,6 +2,7 @@
 
 mod batching;
 mod clock;
+mod erased;
 pub mod follow;
 mod permit;
 mod rate_limit;
@@ -29,6 +30,7 @@ pub use self::clock::Clock;
 use self::follow::Following;
 pub use self::permit::WritePermit;
 pub use self::rate_limit::RateLimit;
+pub use self::request::seconds_left;
 use self::request::Sender;
 pub use self::result::WriteResult;
 use self::sources::SharedTable;
@@ -98,6 +100,15 @@ impl Writer {
         self
     }
 
+    /// Lets a record that has no expiry live for ever, whatever the table's default. A leader's followers need that
+    /// default, so it stays there.
+    pub fn without_default_ttl(mut self) -> Self {
+        if self.following.is_none() {
+            self.sender.ttl_without_expiry = Some(0);
+        }
+        self
+    }
+
     /// The write time of a record that arrives now.
     pub fn arrival(&self) -> i64 {
         self.sender.clock.next()
@@ -120,11 +131,22 @@ impl Writer {
     /// Stores the records, and answers in their order. Unless the strategy commutes, a key's records
     /// are stored one after another, and calls that share a key must not overlap.
     pub async fn write(&self, mut records: Vec<Record>) -> Result<Vec<WriteResult>> {
-        let Some(statics) = &self.statics else { return self.write_rows(&records).await };
+        self.permit.agree().await?;
+        self.confirm_contract_early().await?;
+        let (known, erased) = self.take_out_erased(&mut records).await?;
+        let mut results = self.write_parts(&mut records).await?;
+        self.take_back_erased(&known, &records, &mut results).await?;
+        Ok(erased.put_back(results))
+    }
+
+    /// Writes the rows, and then their static columns.
+    async fn write_parts(&self, records: &mut [Record]) -> Result<Vec<WriteResult>> {
+        let Some(statics) = &self.statics else { return self.write_rows(records).await };
         let detach = |(index, record): (usize, &mut Record)| Some((index, *record.statics.take()?));
         let (places, of_partitions): (Vec<_>, Vec<_>) = records.iter_mut().enumerate().filter_map(detach).unzip();
         // The static columns go last, or they would show a partition that has no row yet.
-        let mut results = self.write_rows(&records).await?;
+        let mut results = self.write_rows(records).await?;
+statics.confirm_contract_early().await?;
         for (index, result) in places.into_iter().zip(statics.write_rows(&of_partitions).await?) {
             if matches!(result, Err(_) | Ok(Outcome::Conflict)) && results[index].is_ok() {
                 results[index] = result;
@@ -136,7 +158,6 @@ impl Writer {
     async fn write_rows(&self, records: &[Record]) -> Result<Vec<WriteResult>> {
         let Self { store, table, permit, .. } = self;
         permit.before_write(records).await?;
-        self.confirm_contract_early().await?;
         let noting = self.sender.retry_limit.outlast(|| self.tombstones.note(store, table, records));
         let refreshing = self.sender.retry_limit.outlast(|| permit.last_reading.refresh(store, table));
         let writing = async {

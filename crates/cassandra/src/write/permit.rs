@@ -23,7 +23,7 @@ use crate::table::watermark::LoadWatermark;
 pub struct WritePermit {
     store: Arc<Store>,
     table: Arc<Table>,
-    /// Whether the writer is the load that adopts the table, and so may write while it is closed to all others.
+    /// Whether the writer may write while the table is closed to others, as the load that adopts it may.
     adopts: bool,
     agreed: OnceCell<()>,
     /// The tokens that the `LoadedMark` covers.
@@ -63,6 +63,11 @@ impl WritePermit {
         Self { statics, headroom: MICROS_PER_SECOND, ..Self::new(store, table) }
     }
 
+    /// For removing erased rows, which is right even in a table that is not adopted.
+    pub fn for_erasing(store: &Arc<Store>, table: &Arc<Table>) -> Self {
+        Self { adopts: true, statics: None, ..Self::new(store, table) }
+    }
+
     /// For the load of one shard.
     pub fn for_load(store: &Arc<Store>, table: &Arc<Table>, shard: Shard, adopts: bool) -> Self {
         Self {
@@ -81,7 +86,8 @@ impl WritePermit {
                 true => contract::record(&self.store, &self.table, OnDifferentContract::Keep).await?,
                 false => contract::agree(&self.store, &self.table).await?,
             };
-            Ok(Some(contract))
+            self.table.read_erasures(&self.store).await?;
+Ok(Some(contract))
         };
         self.agreed.get_or_try_init(|| self.last_reading.by(Box::pin(agree))).await?;
         match &self.statics {

@@ -32,7 +32,7 @@ pub struct Sender {
     pub backdates: bool,
     /// The TTL of a record that has no expiry. With a `ttl` setting it is 0, which means for ever. Otherwise the
     /// table's default applies.
-    ttl_without_expiry: Option<i32>,
+    pub ttl_without_expiry: Option<i32>,
     /// When a request last succeeded, or the first of those now waiting began.
     progressed: AtomicI64,
     /// When a request last failed, and why.
@@ -185,7 +185,7 @@ impl Sender {
             cells: &record.cells,
             timestamp: match statement.stamp {
                 Stamp::At(version) => Some(version),
-                Stamp::Arrival if self.backdates => Some(record.version.micros()),
+                Stamp::Arrival if self.backdates || record.is_backdated => Some(record.version.micros()),
                 Stamp::Arrival => Some(self.clock.next()),
                 Stamp::Server => None,
             },
@@ -201,7 +201,7 @@ impl Sender {
 }
 
 /// Cassandra adds a TTL to its clock's whole seconds. A TTL of 0 would mean for ever.
-fn seconds_left(expires: i64, now: i64) -> i32 {
+pub fn seconds_left(expires: i64, now: i64) -> i32 {
     let seconds = expires.div_euclid(MICROS_PER_SECOND) - now.div_euclid(MICROS_PER_SECOND);
     i32::try_from(seconds.max(1)).unwrap_or(i32::MAX)
 }

@@ -122,6 +122,12 @@ impl Default for TableSettings {
 }
 
 impl TableSettings {
+    /// The settings for a file that lists keys of this table: each in the fields that are named as its columns, and
+    /// written as `get` takes it.
+    pub fn for_list_of_keys(&self) -> Self {
+        Self { timezone: self.file_timezone(), ..Self::default() }
+    }
+
     pub fn ticks(&self) -> Ticks {
         Ticks { precision: self.precision, timezone: self.timezone.unwrap_or(Tz::UTC) }
     }

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
-use super::{Cell, Cells, ColumnKind, Layout, Token, value};
+use super::{Cell, Cells, Column, ColumnKind, Datum, Layout, Reason, Token, ValueOptions, value};
 
 /// Values by column name, in the layout's order.
 pub type JsonRow = IndexMap<String, Option<Box<RawValue>>>;
@@ -49,5 +49,26 @@ impl Layout {
     /// The key at the start of `cells`, as JSON.
     pub fn key_to_json(&self, cells: &Cells) -> Result<JsonRow, String> {
         self.to_json(cells.iter().take(self.key_len))
+    }
+
+    /// The reverse of [`Layout::key_to_json`]. Other members of `row` are ignored.
+    pub fn key_from_json(&self, row: &JsonRow) -> Result<Cells, String> {
+        let mut key = Cells::default();
+        for column in self.key() {
+            let value = column.value_in(row)?.ok_or_else(|| format!("the key column `{}` has no value", column.name))?;
+            key.push(Cell::Value(&value));
+        }
+        Ok(key)
+    }
+}
+
+impl Column {
+    /// Its value in a row that [`Layout::to_json`] has made. The error does not show the value.
+    pub fn value_in(&self, row: &JsonRow) -> Result<Option<Vec<u8>>, String> {
+        let Some(json) = row.get(&self.name).and_then(Option::as_deref) else { return Ok(None) };
+        let mut bytes = Vec::new();
+        let datum = Datum::from_json(json).map_err(|_| Reason::from("its JSON cannot be read"));
+        let has_value = datum.and_then(|datum| value::encode(&datum, &self.cql_type, &ValueOptions::default(), &mut bytes));
+        Ok(has_value.map_err(|reason| format!("column `{}`: {reason}", self.name))?.then_some(bytes))
     }
 }

@@ -33,11 +33,13 @@ pub enum Outcome {
     Filtered,
     /// From another source, for a row that the main source does not have. It is set aside, to be replayed.
     Orphan,
+    /// Its key has been erased, so nothing of it is kept.
+    Erased,
 }
 
 impl Outcome {
     #[doc(hidden)]
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Written,
         Self::Deleted,
         Self::Unchanged,
@@ -48,8 +50,7 @@ impl Outcome {
         Self::Skipped,
         Self::Rejected,
         Self::Filtered,
-        Self::Orphan,
-    ];
+        Self::Orphan, Self::Erased, ];
 
     /// The name in summaries and metric labels.
     pub fn name(self) -> &'static str {
@@ -64,7 +65,7 @@ impl Outcome {
             Self::Skipped => "skipped",
             Self::Rejected => "rejected",
             Self::Filtered => "filtered",
-            Self::Orphan => "orphan",
+            Self::Orphan => "orphan",Self::Erased => "erased",
         }
     }
 }

@@ -127,6 +127,8 @@ pub struct Record {
     pub delete: bool,
     /// Whether it is a delete only because it fails `where`.
     pub fails_filter: bool,
+    /// Whether its version is also its time of arrival, under a strategy that writes at that time.
+    pub is_backdated: bool,
     /// When the row expires, in microseconds since 1970.
     pub expires: Option<i64>,
     /// One cell for each column of the table's layout; a delete has only the key's.
@@ -142,7 +144,7 @@ impl Record {
             version: Version::UNDATED,
             channel: Channel::Batch,
             delete,
-            fails_filter: false,
+            fails_filter: false,is_backdated: false,
             expires: None,
             cells,
             statics: None,

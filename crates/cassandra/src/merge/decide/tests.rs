@@ -82,7 +82,7 @@ fn decide_case(rules: &MergeRules, case: &str) -> Decision {
         channel: Channel::Batch,
         delete: value == "delete",
         expires: None,
-        fails_filter: false,
+        fails_filter: false, is_backdated: false,
         statics: None,
         cells,
     };
@@ -126,7 +126,7 @@ proptest! {
         let [file, stored, cutoff] = [file * 1_000, tick * 1_000 + rank, time * 1_000 - 1].map(Version::from_micros);
         let value = ours.map(|value| vec![u8::from(value)]);
         let cells = [Cell::Value(b"k"), value.as_deref().map_or(Cell::Null, Cell::Value)].into_iter().collect();
-        let record = Record { version: file, channel: Channel::Batch, delete: false, expires: None, fails_filter: false, statics: None, cells };
+        let record = Record { version: file, channel: Channel::Batch, delete: false, expires: None, fails_filter: false, is_backdated: false, statics: None, cells };
         let cell = StoredCell { value: Some(vec![u8::from(theirs)]), written: Some(stored), ttl: None };
         let row = StoredRow { cells: vec![cell], ..StoredRow::default() };
         let mode = if version_columns { Mode::VersionColumn { commutes: false } } else { Mode::WriteTime { commutes: false } };

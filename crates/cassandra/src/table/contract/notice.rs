@@ -1,4 +1,4 @@
-//! Makes sure that a change of the contract reaches every writer within seconds, with no list of the writers.
+//! Makes sure that a change of the contract, or an erasure, reaches every writer within seconds, with no list of them.
 //!
 //! A writer reports a write as done only if it began to read the contract at most [`VALID_FOR`] before. So
 //! [`NOTICE_TIME`] after a change, every write that is still to succeed is one whose writer has read the change.
@@ -76,5 +76,6 @@ impl LastReading {
 
 /// Another source must know all its table's sources too.
 async fn read(store: &Store, table: &Table) -> Result<Option<Contract>> {
-    Box::pin(recorded(store, table.main.as_deref().unwrap_or(table))).await
+    let contract = Box::pin(recorded(store, table.main.as_deref().unwrap_or(table)));
+    Ok(tokio::try_join!(contract, Box::pin(table.read_erasures(store)))?.0)
 }

@@ -18,11 +18,13 @@
 //! | [`look`] | Compares one key's followers with the leader's row |
 //! | [`repair`] | Makes them equal, for a rebuild, and wherever the claims cannot tell what the leader has |
 //! | [`sample`] | Reads back some of a load's rows |
+//! | [`forget`] | Removes the rows and the claims of erased keys |
 //! | [`tables`], [`cql`] | The requests that all this makes, and how they reach Cassandra |
 
 mod attempt;
 mod claim;
 mod cql;
+mod forget;
 mod look;
 mod repair;
 mod sample;

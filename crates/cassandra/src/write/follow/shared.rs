@@ -26,7 +26,7 @@ use super::{Fault, Following, Suspect, Tables, Target, Verdict, Wrong};
 /// Write times this close, in microseconds, count as the same: a repair raises one by a few.
 pub const CLOSE_ENOUGH: i64 = 1_000;
 /// The name of the ticket's entry. That of an owner is its key in the leader, which is longer.
-const TICKET: &[u8] = b"t";
+pub(super) const TICKET: &[u8] = b"t";
 const LEADERS_PER_READ: usize = 512;
 const PLACES_AT_ONCE: usize = 32;
 const MOST_DUPLICATES: usize = 100_000;

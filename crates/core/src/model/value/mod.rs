@@ -30,5 +30,5 @@ pub use encode::encode;
 pub use json::to_json;
 pub use notation::decimal_mark;
 pub use number::SINGLE_PRECISION;
-pub use order::{order, same};
+pub use order::{order, push_identity, same};
 pub use wire::{DATE_BIAS, cell_count, has_parts, part, parts};

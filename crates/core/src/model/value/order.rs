@@ -53,6 +53,29 @@ pub fn same(a: Option<&[u8]>, b: Option<&[u8]>, ty: &CqlType) -> bool {
     }
 }
 
+/// Appends bytes that are equal for two values exactly if [`order`] calls them equal, as it does `1.0` and `1.00`.
+pub fn push_identity(bytes: &[u8], ty: &CqlType, out: &mut Vec<u8>) {
+    let mut push = |bytes: &[u8]| {
+        out.extend((bytes.len() as u32).to_be_bytes());
+        out.extend(bytes);
+    };
+    match (ty, wire::split_decimal(bytes)) {
+        (CqlType::Decimal, Some((scale, digits))) => {
+            let shortest = BigDecimal::new(BigInt::from_signed_bytes_be(digits), scale.into()).normalized();
+            let (digits, scale) = shortest.into_bigint_and_exponent();
+            push(&[&scale.to_be_bytes()[..], &digits.to_signed_bytes_be()].concat());
+        }
+        _ if wire::has_parts(ty) && ty.has(&[CqlType::Decimal]) => {
+            for (part, ty) in Parts::new(bytes, ty) {
+                out.push(1 + u8::from(part.is_some()));
+                push_identity(part.unwrap_or_default(), ty, out);
+            }
+            out.push(0);
+        }
+        _ => push(bytes),
+    }
+}
+
 /// Compares values of `N` bytes by their keys. Bytes of another length come after them.
 fn by_key<const N: usize, K: Ord>(a: &[u8], b: &[u8], key: impl Fn([u8; N]) -> K) -> Ordering {
     a.try_into().map(&key).map_err(|_| a).cmp(&b.try_into().map(&key).map_err(|_| b))

@@ -1,0 +1,95 @@
+//! Puts back the rows of some files of swept rows.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+use lastword_cassandra::store::Store;
+use lastword_cassandra::table::{Table, contract};
+use lastword_core::error::Result;
+use lastword_core::model::Part;
+use serde::Serialize;
+
+use super::file::{SavedRow, SweptFile};
+use super::restore::{Fate, Restorer};
+use crate::load::progress;
+
+const CUT_SHORT: &str = "the last line is cut short. If its load was killed, that row was not deleted; if not, use the whole file";
+
+pub struct UnsweepOptions {
+    pub files: Vec<PathBuf>,
+    /// Whether a row may come back although a later delete of it cannot be ruled out.
+    pub allow_old: bool,
+}
+
+/// What has become of the lines of the files.
+#[derive(Debug, Default, Serialize)]
+pub struct Unswept {
+    pub read: u64,
+    pub restored: u64,
+    pub unchanged: u64,
+    pub newer: u64,
+    pub expired: u64,
+    pub erased: u64,
+    pub conflict: u64,
+    /// The conflicts by their cause and remedy.
+    #[serde(skip)]
+    pub causes: BTreeMap<&'static str, u64>,
+}
+
+impl Unswept {
+    fn count(&mut self, fate: Fate) {
+        self.read += 1;
+        *match fate {
+            Fate::Restored => &mut self.restored,
+            Fate::Unchanged => &mut self.unchanged,
+            Fate::Newer => &mut self.newer,
+            Fate::Expired => &mut self.expired,
+            Fate::Erased => &mut self.erased,
+            Fate::Conflict(cause) => {
+                *self.causes.entry(cause).or_default() += 1;
+                &mut self.conflict
+            }
+        } += 1;
+    }
+}
+
+/// `tables` are a table and its other sources. Every line is checked before the first write.
+pub async fn unsweep(store: &Arc<Store>, tables: &[Arc<Table>], options: &UnsweepOptions, report: &mut Unswept) -> Result<()> {
+    let parts = tables.iter().flat_map(Table::parts).cloned().collect_vec();
+    for table in tables {
+        contract::check_writer(store, table).await?;
+    }
+    let files = options.files.iter().map(|path| SweptFile { path, parts: &parts, allow_old: options.allow_old });
+    let (mut files, mut lines) = (files.map(|file| (0, file)).collect_vec(), 0);
+    for (swept_at, file) in &mut files {
+        for row in file.rows()? {
+            match row? {
+                Some(row) => (*swept_at, lines) = (row.swept_at, lines + 1),
+                None => report.count(Fate::Conflict(CUT_SHORT)),
+            }
+        }
+    }
+    // A row that two loads have swept gets the values that it had last.
+    files.sort_by_key(|(swept_at, _)| std::cmp::Reverse(*swept_at));
+
+    let (restorer, bar) = (Restorer::new(store, &parts, options.allow_old).await?, progress::rows("restoring", lines));
+    // Another source's values need their row, and static columns need a row in their partition.
+    let turn_of = |row: &SavedRow| match parts[row.part].layout.part {
+        Part::Rows => 0,
+        Part::Statics => 2,
+        _ => 1,
+    };
+    for (turn, (_, file)) in (0..3).cartesian_product(&files) {
+        let rows = file.rows()?.flatten_ok().filter_ok(|row| turn_of(row) == turn);
+        let restoring = stream::iter(rows).map(async |row| restorer.restore(&row?).await);
+        let mut fates = std::pin::pin!(restoring.buffer_unordered(store.reads_in_flight()));
+        while let Some(fate) = fates.try_next().await? {
+            report.count(fate);
+            bar.inc(1);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,23 @@
+//! Reads every column of a row, whichever source or client writes it.
+
+use lastword_cassandra::merge::WinningRow;
+use lastword_cassandra::store::Store;
+use lastword_cassandra::table::Table;
+use lastword_core::error::Result;
+use lastword_core::model::{Cells, Layout, Part, StoredRow};
+
+/// The columns that a delete in this table may remove. A row's delete leaves the static ones alone.
+pub fn layout_of(table: &Table) -> Layout {
+    let own = &table.layout;
+    if own.part == Part::Statics {
+        return Layout::clone(own);
+    }
+    let columns = own.columns.iter().chain(own.unmapped()).cloned().collect();
+    Layout { all_columns: own.all_columns.clone(), ..Layout::new(own.name.clone(), columns, own.own.clone()) }
+}
+
+/// The row of a key that holds a user's data, if there is one. `whole` is from [`layout_of`].
+pub async fn read(store: &Store, table: &Table, whole: &Layout, key: &Cells) -> Result<Option<StoredRow>> {
+    let rows = store.rows(whole, key).await?;
+    Ok(WinningRow::of(table, &rows).filter(|winner| winner.has_data()).map(|winner| winner.row.clone()))
+}

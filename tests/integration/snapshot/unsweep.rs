@@ -1,0 +1,131 @@
+//! A sweep saves its rows whole, and `lastword unsweep` puts them back.
+
+use testkit::*;
+
+const T4: &str = "2024-03-04T10:00:00Z";
+
+/// Sweeps every row with a file that has only this header, and returns the file of swept rows.
+fn sweep_all(t: &Table, header: &str, time: &str, more: &[&str]) -> String {
+    let args = [&["--as-of", time, "--sweep", "--max-deletes", "100%"], more].concat();
+    t.try_load("short.csv", format!("{header}\n"), &args).ok().json()["swept_file"].as_str().unwrap().into()
+}
+
+#[track_caller]
+fn unsweep(t: &Table, args: &[&str]) -> Outcome {
+    t.sandbox.program("lastword").args(&["unsweep", &t.name, "--json"]).args(args).run()
+}
+
+#[test]
+fn rows_come_back_with_other_clients_columns_and_newer_changes_stay() {
+    for strategy in STRATEGIES {
+        let t = Table::under(strategy, "v text, note text, tags list<int>");
+        t.configure("columns = { note = false, tags = false }");
+        t.load("a.csv", format!("id,v,at\n1,a,{T1}\n2,a,{T1}\n3,a,{T1}\n4,,{T1}\n"));
+        let channel = if strategy == "split-row" { " AND channel = 'BATCH'" } else { "" };
+        t.cql(&format!("UPDATE t USING TTL 5000 SET note = 'n', tags = [1, 1] WHERE id = 1{channel}"));
+        t.cql(&format!("UPDATE t SET note = 'n' WHERE id = 3{channel}"));
+        let before = t.seen();
+        let file = sweep_all(&t, "id,v,at", &from_now(0), &[]);
+        assert_eq!(t.seen(), [Value::Null; 0]);
+        t.stream(&[json!({"id": 2, "v": "newer", "at": from_now(1)}), json!({"id": 3, "op": "D", "at": from_now(1)})]);
+
+        unsweep(&t, &[&file]).ok().reports(json!({"read": 4, "restored": 2, "newer": 2}));
+        let expected = [before[0].clone(), json!({"id": 2, "v": "newer", "note": null, "tags": null}), before[3].clone()];
+        assert_eq!(t.seen(), expected, "{strategy}");
+        assert!((4_000..=5_000).contains(&t.value("TTL(note)", 1).as_i64().unwrap()));
+        unsweep(&t, &[&file]).ok().reports(json!({"unchanged": 2, "newer": 2}));
+        assert_eq!(t.seen(), expected, "{strategy}");
+        t.stream(&[json!({"id": 1, "v": "next", "at": from_now(2)})]);
+        assert_eq!(t.seen()[0]["v"], "next");
+    }
+}
+
+#[test]
+fn another_sources_values_and_the_followers_come_back_and_the_next_night_is_clean() {
+    let t = Table::new("id int PRIMARY KEY, v text, score int");
+    t.configure("sources.scores = { owns = ['score'], modified.field = 'at' }");
+    t.cql("CREATE TABLE by_v (v text, id int, PRIMARY KEY (v, id))");
+    t.sandbox.configure(&format!("tables.'{}.by_v'.follows = '{}'", t.sandbox.keyspace, t.name));
+    let (whole, scores) = (format!("id,v,at\n1,a,{T1}\n2,b,{T1}\n"), format!("id,score,at\n1,5,{T1}\n2,6,{T3}\n"));
+    t.load("a.csv", &whole);
+    t.try_load("s.csv", &scores, &["--source", "scores"]).ok();
+    let before = t.rows();
+    let file = sweep_all(&t, "id,v,at", T2, &[]);
+    let line = t.sandbox.read_lines(&file).into_iter().find(|line| line["key"]["id"] == 2).unwrap();
+    assert_eq!((&line["row"], &line["written"]), (&before[1], &json!({"v": micros(T1), "score": micros(T3)})));
+
+    // The whole export may be loaded first, and brings back only its own columns.
+    t.try_load("a.csv", format!("id,v,at\n1,a,{T1}\n"), &["--as-of", T2]).ok();
+    unsweep(&t, &[&file]).ok().reports(json!({"restored": 2}));
+    assert_eq!(t.rows(), before);
+    assert_eq!(t.value("WRITETIME(v)", 2), micros(T2) - 1);
+    t.sandbox.lastword(&["verify", &t.name, "--json"]).ok();
+    assert_eq!(t.sandbox.cassandra.query_json("SELECT JSON * FROM by_v").len(), 2);
+    let night = ["--as-of", T4, "--sweep", "--expect-rows", "2"];
+    t.try_load("a.csv", &whole, &night).ok().counts(json!({"unchanged": 2}));
+    t.try_load("s.csv", &scores, &[&night[..], &["--source", "scores"]].concat()).ok().counts(json!({"unchanged": 2}));
+
+    let of_scores = sweep_all(&t, "id,score,at", &from_now(0), &["--source", "scores"]);
+    t.stream(&[json!({"id": 1, "op": "D", "at": T4})]);
+    unsweep(&t, &[&of_scores]).ok().reports(json!({"restored": 1, "newer": 1}));
+    assert_eq!(t.rows(), before[1..]);
+}
+
+#[test]
+fn static_columns_come_back_where_a_row_does() {
+    let t = Table::new("id int, part int, v text, owner text STATIC, PRIMARY KEY (id, part)");
+    t.load("a.csv", format!("id,part,v,owner,at\n1,1,a,ada,{T1}\n2,1,a,grace,{T1}\n"));
+    let before = t.rows();
+    let file = sweep_all(&t, "id,part,v,owner,at", T2, &[]);
+    t.stream(&[json!({"id": 2, "part": 1, "op": "D", "at": T3})]);
+    unsweep(&t, &[&file]).ok().reports(json!({"restored": 2, "newer": 2}));
+    assert_eq!(t.rows(), before[..1]);
+}
+
+#[test]
+fn a_row_keeps_its_expiry_and_an_expired_or_erased_one_stays_away() {
+    let t = Table::new(ID_AND_V);
+    t.configure("ttl = { field = 'until' }");
+    let until = from_now(5_000);
+    t.load("a.csv", format!("id,v,until,at\n1,a,{until},{T1}\n2,a,{until},{T1}\n3,a,{until},{T1}\n"));
+    let mut lines = t.sandbox.read_lines(&sweep_all(&t, "id,v,until,at", T2, &[]));
+    lines.iter_mut().filter(|line| line["key"]["id"] == 2).for_each(|line| line["expires"]["v"] = micros(T3).into());
+    t.sandbox.file("copy.jsonl", lines.iter().map(|line| format!("{line}\n")).collect::<String>());
+    t.sandbox.lastword(&["erase", &t.name, "id=3", "--reason", "request 1"]).ok();
+    unsweep(&t, &["copy.jsonl"]).ok().reports(json!({"restored": 1, "expired": 1, "erased": 1}));
+    assert_eq!(t.rows().len(), 1);
+    assert!((4_000..=4_995).contains(&t.value("TTL(v)", 1).as_i64().unwrap()));
+}
+
+#[test]
+fn what_could_make_a_wrong_row_is_refused() {
+    let (t, other) = (Table::new(ID_AND_V), Table::new(ID_AND_V));
+    t.load("a.csv", format!("id,v,at\n1,a,{T1}\n"));
+    let dry = sweep_all(&t, "id,v,at", T2, &["--dry-run"]);
+    let file = sweep_all(&t, "id,v,at", T2, &[]);
+    let line = std::fs::read_to_string(t.sandbox.folder().join(&file)).unwrap();
+    other.sandbox.file("copy.jsonl", &line);
+    t.sandbox.file("damaged.jsonl", format!("{line}id,v\n{line}"));
+    t.sandbox.file("old.jsonl", json!({"swept_at": 0, "format": 2, "table": t.name, "key": {"id": 1}, "row": {}, "version": 1}).to_string());
+    unsweep(&other, &["copy.jsonl"]).exits(3).says(&["was swept from", &t.name]);
+    for (file, words) in [(&*dry, "dry run"), ("damaged.jsonl", "damaged.jsonl, line 2"), ("old.jsonl", "--allow-old")] {
+        t.untouched_by(|| unsweep(&t, &[file]).exits(3).says(&[words]));
+    }
+
+    t.try_load("short.csv", "id,v,at\n", &["--as-of", T3, "--sweep", "--expect-rows", "0"]).ok();
+    t.untouched_by(|| unsweep(&t, &[&file]).exits(1).says(&["a later whole export", "--allow-old"]));
+    t.sandbox.file("cut.jsonl", format!("{line}{}", &line[..20]));
+    unsweep(&t, &["cut.jsonl", "--allow-old"]).exits(1).reports(json!({"restored": 1, "conflict": 1})).says(&["cut short"]);
+}
+
+#[test]
+fn a_file_of_format_1_is_put_back() {
+    let t = Table::new(ID_AND_V);
+    t.load("a.csv", format!("id,v,at\n7,a,{T1}\n"));
+    let time = from_now(0);
+    let file = sweep_all(&t, "id,v,at", &time, &[]);
+    let version = t.sandbox.read_lines(&file)[0]["version"].clone();
+    t.sandbox.file(&file, json!({"format": 1, "key": {"id": 7}, "row": {"id": 7, "v": "a"}, "version": version}).to_string());
+    unsweep(&t, &[&file]).ok().reports(json!({"restored": 1}));
+    assert_eq!(t.value("v", 7), "a");
+}
