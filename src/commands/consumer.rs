@@ -38,6 +38,9 @@ pub struct Args {
     /// Start from this Kafka timestamp, such as 2024-03-01T02:00:00Z, whatever has been committed
     #[arg(long, value_name = "TIME", value_parser = args::instant)]
     from: Option<i64>,
+    /// Undo a wrong mapping: write the messages since --from again, over what other settings made of them
+    #[arg(long, requires = "from", conflicts_with = "allow_missing")]
+    restate: bool,
     /// Go back to --from, or to a load's TIME under `pause`, although retention may have removed later messages
     #[arg(long)]
     allow_missing: bool,
@@ -64,13 +67,16 @@ impl Args {
             Ok::<_, Error>((open::tables(&store, &config, strategies, &names).await?, store))
         };
         let Some((tables, store)) = stop.run_until_cancelled(open).await.transpose()? else {
+            if self.restate {
+                return Err(Error::new(Code::Interrupted, "stopped before the restate began; run it again"));
+            }
             return self.check_finished(&stop).map(|()| CommandOutcome::Clean);
         };
         let leaders = tables.iter().filter(|table| !table.follower_tables.is_empty()).cloned().collect_vec();
         warn_of_unbuilt_followers(&store, &leaders).await?;
         let unknowable = tables.iter().flat_map(|table| table.unknowable()).collect_vec();
-        let Self { until_caught_up, from, allow_missing, allow_old, listen, .. } = self;
-        let options = ConsumeOptions { until_caught_up, from, allow_missing, allow_old, listen };
+        let Self { until_caught_up, from, restate, allow_missing, allow_old, listen, .. } = self;
+        let options = ConsumeOptions { until_caught_up, from, restate, allow_missing, allow_old, listen };
         let (counts, ended) =
             consumer::consume(store.clone(), &config, strategies, tables, options, stop.clone()).await;
         let ended = ended.and(self.check_finished(&stop));

@@ -38,6 +38,11 @@ fn the_guides_to_erasing_and_unsweeping_print_what_they_show() {
 }
 
 #[test]
+fn the_guide_to_a_bad_deploy_prints_what_it_shows() {
+    follow("docs/bad-deploy.md", &["cql/timestamp.cql"], None);
+}
+
+#[test]
 fn the_shop_prints_what_it_shows() {
     follow("docs/shop.md", &[], Some("examples/shop"));
 }

@@ -9,6 +9,7 @@ mod outages;
 mod partitions;
 mod positions;
 mod reject_limit;
+mod restate;
 mod schema_changes;
 mod several_topics;
 mod ties;

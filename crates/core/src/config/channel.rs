@@ -13,7 +13,7 @@ use crate::model::time::lacks_century;
 use crate::model::{Layout, ValueOptions};
 
 /// The settings that a channel may override, as they stand for that channel.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ChannelSettings {
     pub absent: Absent,
     pub modified: Option<DateField>,

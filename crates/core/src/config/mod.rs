@@ -8,6 +8,7 @@ mod followers;
 mod java_pattern;
 mod record;
 mod secret;
+mod sections;
 mod servers;
 mod sources;
 mod stream;
@@ -75,7 +76,12 @@ impl Config {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let mut config: Self = toml::from_str(text).map_err(|error| syntax_error(text, &error))?;
+        toml::from_str::<Self>(text).map_err(|error| syntax_error(text, &error))?.complete(text)
+    }
+
+    /// Fills in what follows from the tables' sections in `text`, and checks the whole.
+    fn complete(self, text: &str) -> Result<Self> {
+        let mut config = self;
         let typed: Typed = toml::from_str(text).map_err(|error| syntax_error(text, &error))?;
         for ((name, table), mut section) in config.tables.iter_mut().zip(typed.tables.into_values()) {
             table
@@ -88,6 +94,7 @@ impl Config {
             table.complete_sources();
         }
         config.link_followers()?;
+        config.keep_sections(text)?;
         config.cassandra.check().map_err(|error| error.within("[cassandra]"))?;
         config.kafka.as_ref().map_or(Ok(()), KafkaSettings::check).map_err(|error| error.within("[kafka]"))?;
         for (name, table) in &config.tables {

@@ -73,6 +73,9 @@ pub struct TableSettings {
     /// The section without `stream`, written the same whatever its order, spacing and comments.
     #[serde(skip)]
     pub canonical: String,
+    /// The table's section and those of its followers, as TOML for [`Config::with_sections`](super::Config::with_sections).
+    #[serde(skip)]
+    pub sections: String,
     /// For a source, the `timezone` of its table.
     #[serde(skip)]
     pub(super) calendar: Option<Option<Tz>>,
@@ -103,6 +106,7 @@ impl Default for TableSettings {
             batch: BatchSettings::default(),
             stream: None,
             canonical: String::new(),
+            sections: String::new(),
             calendar: None,
             modified: None,
             timezone: None,

@@ -83,6 +83,7 @@ codes! {
     LoadGuard = "load-guard", Refused;
     NotAdopted = "not-adopted", Refused;
     LeaseHeld = "lease-held", Refused;
+    CannotRestate = "cannot-restate", Refused;
     BadRecord = "bad-record", Refused;
     TooLarge = "too-large", Refused;
     PlanBusy = "plan-busy", Refused;

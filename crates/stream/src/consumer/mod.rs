@@ -11,6 +11,7 @@
 //!
 //! The `sink` holds what outlives a rebalance. A table stops when a message would leave a wrong row (`safeguards`),
 //! when too many messages are bad, or when the `monitor` finds that the table or the topic has been recreated.
+//! A `restate` comes before all this, and sends the partitions back to undo a wrong mapping.
 
 mod added_partitions;
 mod assignment;
@@ -25,6 +26,7 @@ mod offsets;
 mod options;
 mod pipeline;
 mod position_store;
+pub(crate) mod restate;
 mod resume;
 mod safeguards;
 mod sink;
@@ -44,7 +46,6 @@ use tokio_util::task::AbortOnDropHandle;
 use self::errors::in_table;
 pub use self::options::ConsumeOptions;
 use self::sink::{SharedResources, Sink};
-use self::status::Status;
 use self::table_consumer::{DRAIN_TIME, TableConsumer};
 use crate::kafka::Brokers;
 use crate::metrics::Metrics;
@@ -77,9 +78,12 @@ pub async fn consume(
     let consumers = match stop.run_until_cancelled(start(&store, config, strategies, tables, options, &ended)).await {
         Some(Ok(consumers)) => consumers,
         Some(Err(error)) => return (counts, Err(error)),
+        None if options.restate => {
+            return (counts, Err(Error::new(Code::Interrupted, "stopped before the restate began; run it again")));
+        }
         None => return (counts, Ok(())),
     };
-    let statuses: Vec<Arc<Status>> = consumers.iter().map(|consumer| consumer.sink().status.clone()).collect();
+    let sinks: Vec<Arc<Sink>> = consumers.iter().map(|consumer| consumer.sink().clone()).collect();
     let alone = consumers.len() == 1;
     let results = join_all(consumers.into_iter().map(|consumer| async {
         let result = supervise(&store, consumer, stop.child_token()).await;
@@ -91,10 +95,14 @@ pub async fn consume(
         result
     }))
     .await;
-    for status in &statuses {
-        counts += status.counts();
+    for sink in &sinks {
+        counts += sink.status.counts();
     }
-    (counts, results.into_iter().collect())
+    let result: Result<()> = results.into_iter().collect();
+    if result.is_ok() && options.restate {
+        return (counts, restate::take_up::check_finished(&sinks).await);
+    }
+    (counts, result)
 }
 
 /// Checks every topic and contract, and opens the endpoints, which stay open until `ended`.
@@ -103,7 +111,7 @@ async fn start(
     config: &Config,
     strategies: &Strategies,
     tables: Vec<Arc<Table>>,
-    options: ConsumeOptions,
+    mut options: ConsumeOptions,
     ended: &CancellationToken,
 ) -> Result<Vec<TableConsumer>> {
     let metrics = Metrics::new()?;
@@ -113,20 +121,14 @@ async fn start(
     let (config, strategies) = (Arc::new(config.clone()), strategies.clone());
     let shared = SharedResources { store: store.clone(), brokers: brokers.clone(), config, strategies };
     let open = |(table, topic): (Arc<Table>, String)| {
-        let (name, group) = (table.name.clone(), kafka.group_of(&table.name));
         let (shared, metrics) = (shared.clone(), metrics.clone());
-        on_thread(move || {
-            let sink = Sink::new(shared, table, topic, &metrics)?;
-            TableConsumer::new(sink, group, options).map_err(|error| in_table(error, &name))
-        })
+        on_thread(move || Sink::new(shared, table, topic, &metrics).map(Arc::new))
     };
     let mut readings = Vec::new();
     for table in tables {
         readings.extend(Sink::topics_of(&table, kafka)?.into_iter().map(|topic| (table.clone(), topic)));
     }
-    let consumers: Vec<TableConsumer> =
-        join_all(readings.into_iter().map(open)).await.into_iter().collect::<Result<_>>()?;
-    let sinks: Vec<Arc<Sink>> = consumers.iter().map(|consumer| consumer.sink().clone()).collect();
+    let sinks: Vec<Arc<Sink>> = join_all(readings.into_iter().map(open)).await.into_iter().collect::<Result<_>>()?;
     if let Some(address) = options.listen {
         http::serve(address, metrics, sinks.clone(), ended.clone()).await?;
         for sink in &sinks {
@@ -134,6 +136,16 @@ async fn start(
             tokio::spawn(ended.clone().run_until_cancelled_owned(watch));
         }
     }
+    // The recorded restate moves the partitions, so `--from` has no more to do.
+    if let Some(time) = options.from.take_if(|_| options.restate) {
+        let sinks = sinks.clone();
+        on_thread(move || restate::prepare(&sinks, time, options.allow_old)).await?;
+    }
+    let consumer_of = |sink: &Arc<Sink>| {
+        let (sink, name, group) = (sink.clone(), sink.table.name.clone(), kafka.group_of(&sink.table.name));
+        on_thread(move || TableConsumer::new(sink, group, options).map_err(|error| in_table(error, &name)))
+    };
+    let consumers = join_all(sinks.iter().map(consumer_of)).await.into_iter().collect::<Result<_>>()?;
     for sink in &sinks {
         sink.permit.agree().await?;
     }

@@ -9,6 +9,8 @@ pub struct ConsumeOptions {
     pub until_caught_up: bool,
     /// Move each partition to the first message stamped at or after this time, in microseconds.
     pub from: Option<i64>,
+    /// Write the messages since `from` again, over what other settings made of them.
+    pub restate: bool,
     /// Go back to a time although retention may have removed later messages.
     pub allow_missing: bool,
     /// Write messages that are older than deletes which Cassandra may have forgotten.

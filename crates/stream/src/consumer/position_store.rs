@@ -11,7 +11,7 @@ use super::starting_point::StartingPoint;
 use super::timeouts::block_on_cassandra;
 use crate::kafka::{Message, MetadataTexts, Offset};
 use crate::order::{Checkpoint, Order, OrderAtCommit};
-use crate::subscription::{MappingSettings, MessageFingerprint, Position, Subscription};
+use crate::subscription::{MappingSettings, MessageFingerprint, Position, StoredSettings, Subscription};
 use lastword_cassandra::table::Table;
 use lastword_core::error::Result;
 use lastword_core::model::now;
@@ -50,6 +50,7 @@ impl PositionStore {
         let (terms, partitions) =
             (MappingSettings::of(table), Vec::from_iter(position_store.positions.keys().copied()));
         block_on_cassandra(sink.store.state(&table.name).put(&terms.name(), &terms, now()))?;
+        block_on_cassandra(StoredSettings::save(&sink.store, table))?;
         block_on_cassandra(position_store.save(sink, &partitions))?;
         position_store.publish_to_monitor(sink);
         Ok(position_store)
@@ -112,6 +113,7 @@ impl PositionStore {
             if partitions.contains(&position.partition) {
                 position.serial += 1;
                 position.reached = position.reached.max(position.offset);
+                position.restating_to.take_if(|end| *end <= position.offset);
                 chosen.push(position);
             }
         }

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::decode_queue::DecodeQueue;
 use super::options::ConsumeOptions;
 use super::position_store::PositionStore;
+use super::restate::take_up;
 use super::safeguards::Safeguards;
 use super::sink::Sink;
 use super::starting_point::{OffsetAtTime, StartingPoint};
@@ -17,7 +18,7 @@ use crate::decode::{self, AddedColumns, Decoder, RereadRange, Rereading};
 use crate::kafka::Member;
 use crate::order::{Order, OrderRules};
 use crate::pause::LeaseWatcher;
-use crate::subscription::{MappingSettings, MessageFingerprint, Subscription, TopicBands};
+use crate::subscription::{MappingSettings, MessageFingerprint, StoredSettings, Subscription, TopicBands};
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::deletes::PurgeableDeletes;
 use lastword_cassandra::table::lease::Loads;
@@ -113,7 +114,7 @@ impl Resumption<'_> {
         })
     }
 
-    /// Applies `--from`, requests to write again and rewinds for loads, and checks that the resulting offset is safe.
+    /// Applies a restate, `--from`, requests to write again and rewinds for loads, and checks that the resulting offset is safe.
     fn adjust_start(
         &self,
         starting_point: &mut StartingPoint,
@@ -121,14 +122,23 @@ impl Resumption<'_> {
         subscription: &Subscription,
         from: Option<OffsetAtTime>,
     ) -> Result<()> {
+        let restate = subscription.pending_restate(&starting_point.position);
+        if let Some(asked) = restate {
+            starting_point.begin_restate(&asked.offsets);
+        }
         if let Some(since) = from {
             self.check_reaches_back(starting_point, since, "--from")?;
             starting_point.move_to(since);
         }
         starting_point.check_in_log()?;
+        take_up::check(self.sink, subscription, starting_point, restate)?;
         let changed = self.changed_setting(starting_point, table)?;
         if changed.is_some() {
             starting_point.change_mapping();
+        }
+        if let Some(asked) = restate.filter(|_| starting_point.position.restating_to.is_some()) {
+            // These offsets get new versions, so whichever settings wrote them before no longer matter.
+            starting_point.position.mapped_from = starting_point.position.mapped_from.min(asked.offsets.start);
         }
         if let Some(offset) =
             subscription.redo_from(starting_point.position.partition, starting_point.position.metadata.redone)
@@ -139,6 +149,7 @@ impl Resumption<'_> {
         if let Some(lease_watcher) = &self.sink.lease_watcher {
             self.rewind_for_loads(lease_watcher, starting_point)?;
         }
+        starting_point.note_settings(StoredSettings::name_of(table));
         if table.mode.uses_dates() { starting_point.check_mapping(changed.as_deref()) } else { Ok(()) }
     }
 

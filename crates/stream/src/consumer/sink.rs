@@ -13,7 +13,7 @@ use crate::dead_letters::DeadLetterProducer;
 use crate::kafka::Brokers;
 use crate::metrics::{ConsumerState, Metrics};
 use crate::pause::LeaseWatcher;
-use crate::subscription::{MessageFingerprint, Subscription, TopicBands};
+use crate::subscription::{MessageFingerprint, StoredSettings, Subscription, TopicBands};
 use lastword_cassandra::store::{RetryLimit, Store};
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::Table;
@@ -116,6 +116,28 @@ impl Sink {
 
     pub fn target(&self) -> Arc<Target> {
         self.target.lock().clone()
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.shared.config
+    }
+
+    /// Opens the table with the stored settings of this name. Blocks.
+    pub fn open_with(&self, settings: &str) -> Result<Arc<Table>> {
+        let config = self.config_with(settings)?;
+        block_on_cassandra(Table::open(&self.store, &config, &self.shared.strategies, &self.table.name))
+    }
+
+    /// Whether the stored settings of this name make the same records of messages as the present ones. Blocks.
+    pub fn maps_like(&self, settings: &str) -> Result<bool> {
+        let (stored, name) = (self.config_with(settings)?, &self.table.name);
+        Ok(stored.table(name)?.maps_like(self.config().table(name)?, Channel::Stream))
+    }
+
+    fn config_with(&self, settings: &str) -> Result<Config> {
+        let stored = block_on_cassandra(self.store.state(&self.table.name).get::<StoredSettings>(settings))?;
+        let missing = || Error::new(Code::StoredFormat, format!("lastword_state lacks the settings `{settings}`"));
+        self.config().with_sections(&stored.ok_or_else(missing)?.sections)
     }
 
     /// Fails if the table has lost rows or cells since the start.

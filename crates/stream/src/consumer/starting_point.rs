@@ -3,6 +3,7 @@
 //! | There is | It begins at |
 //! |---|---|
 //! | `--from TIME` | the first message since TIME |
+//! | a restate that it has not gone back for | the restate's first offset |
 //! | a commit of release 0.1.0, or one that another tool has moved | that commit |
 //! | a stored position | that position |
 //! | none of these | where the log began when the subscription did |
@@ -34,6 +35,8 @@ pub struct StartingPoint {
     pub position: Position,
     /// The offsets that Kafka still has for the partition.
     pub held: Range<Offset>,
+    /// The serial that the position was last saved with.
+    pub last_serial: i64,
     /// The group's committed offset and its metadata, if there is a commit.
     commit: Option<(Offset, CommitMetadata)>,
     /// Whether `--from` or another tool has moved the offset.
@@ -54,7 +57,7 @@ impl StartingPoint {
             (None, Some((offset, metadata))) => inherit(partition, *offset, metadata.clone()),
             (None, None) => Position { partition, offset: subscription.start_of(partition), ..Position::default() },
         };
-        let mut starting_point = Self { position, held, commit, moved: false };
+        let mut starting_point = Self { last_serial: position.serial, position, held, commit, moved: false };
         if let Some((offset, _)) = outside.filter(|(offset, _)| *offset != starting_point.position.offset) {
             starting_point.move_to(OffsetAtTime { time: now(), offset });
         }
@@ -99,12 +102,21 @@ impl StartingPoint {
         ))
     }
 
+    /// A move forwards gives up an unfinished restate, as is right once an export has mended the rows.
     pub fn move_to(&mut self, since: OffsetAtTime) {
+        let skips = since.offset > self.at();
+        self.position.restating_to.take_if(|end| skips || since.offset >= *end);
         if since.offset > self.position.reached {
             self.position.timeline.skip_to(since.time);
         }
         self.set_offset(since.offset);
         self.moved = true;
+    }
+
+    /// Goes to the first of the offsets that a restate writes again.
+    pub fn begin_restate(&mut self, offsets: &Range<Offset>) {
+        self.set_offset(offsets.start);
+        self.position.restating_to = Some(offsets.end);
     }
 
     /// Goes back to `offset`, but never forwards.
@@ -143,6 +155,12 @@ impl StartingPoint {
         position.boost = position.boost.again(position.reached..self.held.end);
     }
 
+    /// Records that the messages from here on are written with the stored settings of this name.
+    pub fn note_settings(&mut self, name: String) {
+        let position = &mut self.position;
+        position.spans.note(name, position.offset, position.reached, &self.held);
+    }
+
     /// Fails if a committed message would be written again with the same version but other values. Cassandra would then
     /// mix cells of both writes in one row.
     pub fn check_mapping(&mut self, setting: Option<&str>) -> Result<()> {
@@ -153,8 +171,8 @@ impl StartingPoint {
                 Code::StreamPosition,
                 format!(
                     "{settings} changed since offsets {offset} to {} were written, and writing them again would mix old \
-                 and new values in their rows. Leave out --from, or give it a later time; to mend the rows, load a \
-                 fresh export with --as-of and --restate",
+                 and new values in their rows. Leave out --from, or give it a later time; if the earlier settings were \
+                 wrong, add --restate",
                     mapped_from.previous()
                 ),
             ));

@@ -50,10 +50,10 @@ pub struct TableConsumer {
 
 impl TableConsumer {
     /// Creates the consumer without joining the group. With `--until-caught-up` it blocks to find the end offsets.
-    pub fn new(sink: Sink, group: String, options: ConsumeOptions) -> Result<Self> {
+    pub fn new(sink: Arc<Sink>, group: String, options: ConsumeOptions) -> Result<Self> {
         let goal = options.until_caught_up.then(|| goal(&sink.brokers, &sink.topic)).transpose()?;
         Ok(Self {
-            sink: Arc::new(sink),
+            sink,
             group,
             options,
             moved: BTreeSet::new(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use lastword_core::error::{Code, Error, Result};
 
 /// How long Cassandra has to answer while an assignment is being set up. Kafka is not polled meanwhile.
-const ANSWER_TIME: Duration = Duration::from_secs(10);
+pub const ANSWER_TIME: Duration = Duration::from_secs(10);
 
 /// Fails with a retryable error if `request` takes longer than `limit`.
 pub async fn with_timeout<T>(limit: Duration, request: impl Future<Output = Result<T>>) -> Result<T> {

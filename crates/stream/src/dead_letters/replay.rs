@@ -10,7 +10,7 @@ use super::slot::{DeadLetterInfo, ReplaySlot};
 use super::topic::{DeadLetterTopic, ReplayReceipt, add_reason};
 use crate::decode::{self, AddedColumns, Decoded, DecodedMessage, Decoder};
 use crate::kafka::{Brokers, Message};
-use crate::subscription::{Position, Subscription};
+use crate::subscription::{Position, ReplayedSpan, Subscription};
 use lastword_cassandra::replay::{Corrected, Replay, ReplayReport, is_portion};
 use lastword_core::error::Result;
 use lastword_core::model::{Cause, Outcome, Record, Reject, Version, now};
@@ -160,7 +160,23 @@ impl ReplayBatch {
         }
     }
 
+    /// Records which settings write these messages, as a restate must know that.
+    async fn note_settings(&self, replay: &Replay<'_>) -> Result<()> {
+        let mut spans = BTreeMap::new();
+        for DeadLetter { topic, message: Message { partition, offset, .. }, .. } in &self.dead_letters {
+            let span = spans.entry((topic, *partition)).or_insert(*offset..offset.next());
+            *span = span.start.min(*offset)..span.end.max(offset.next());
+        }
+        for ((topic, partition), offsets) in spans {
+            ReplayedSpan::save(replay.store, replay.table, topic, partition, offsets).await?;
+        }
+        Ok(())
+    }
+
     async fn write(mut self, replay: &Replay<'_>, report: &mut ReplayReport) -> Result<()> {
+        if !replay.options.dry_run {
+            self.note_settings(replay).await?;
+        }
         replay.write(self.old_rows.into_iter().map(|record| Corrected { record, rivals: None }).collect()).await?;
         for (dead_letter, result) in self.dead_letters.iter().zip(replay.write(self.records).await?) {
             match result {

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::Change;
 use super::key_bounds::KeyBounds;
 use super::tick_bounds::TickBounds;
 use crate::kafka::Offset;
+use lastword_core::model::Version;
 
 /// Bounds on the versions of some messages, which stand in for the messages themselves.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,7 +16,7 @@ pub struct Summary {
     /// In a change log, the highest version of each key.
     #[serde(rename = "peaks")]
     pub(super) key_bounds: KeyBounds,
-    /// In any other topic, the highest up to each tick.
+    /// The highest up to each tick. A change log needs these only for a [`VersionFloor`].
     #[serde(rename = "floors")]
     pub(super) tick_bounds: TickBounds,
 }
@@ -83,6 +85,26 @@ impl VersionBoost {
     }
 }
 
+/// Puts the versions of some offsets above all that were given before a restate. They stay in their own ticks, unless
+/// those had left theirs.
+#[derive(Debug, Clone)]
+pub struct VersionFloor {
+    pub offsets: Range<Offset>,
+    pub written: Summary,
+}
+
+impl VersionFloor {
+    /// A bound on the versions that the change's key has had with its tick or an older one.
+    pub(super) fn under(&self, change: &Change, is_change_log: bool) -> Option<Version> {
+        if !self.offsets.contains(&change.offset) {
+            return None;
+        }
+        let by_tick = self.written.tick_bounds.at(change.tick)?;
+        // In a change log the bounds by key hold too, so the lower of the two will do.
+        if is_change_log { Some(by_tick.min(self.written.key_bounds.of(change.key)?)) } else { Some(by_tick) }
+    }
+}
+
 /// All that a partition's [ranker](super::Ranker) resumes from.
 #[derive(Debug, Clone, Default)]
 pub struct History {
@@ -93,4 +115,18 @@ pub struct History {
     pub snapshot: Option<OrderAtCommit>,
     pub ahead: WriteAheadSummary,
     pub boost: VersionBoost,
+    pub floors: Vec<VersionFloor>,
+}
+
+impl History {
+    /// Bounds on all the versions that are on record.
+    pub fn summary(&self) -> Summary {
+        let mut summary = self.ahead.summary.clone();
+        self.checkpoints.iter().for_each(|checkpoint| summary.merge(&checkpoint.summary));
+        self.floors.iter().for_each(|floor| summary.merge(&floor.written));
+        if let Some(snapshot) = &self.snapshot {
+            summary.merge(&snapshot.summary);
+        }
+        summary
+    }
 }

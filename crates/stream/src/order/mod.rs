@@ -39,7 +39,7 @@ use std::collections::BTreeMap;
 
 pub use self::band::Band;
 pub use self::change::{Change, OrderRules, Placement, StaticChange};
-pub use self::history::{Checkpoint, History, OrderAtCommit, Summary, VersionBoost, WriteAheadSummary};
+pub use self::history::{Checkpoint, History, OrderAtCommit, Summary, VersionBoost, VersionFloor, WriteAheadSummary};
 pub use self::ranker::Ranker;
 use self::recent_changes::{RecentChange, RecentChanges};
 use lastword_core::model::Tick;

@@ -22,7 +22,7 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::history::{Checkpoint, History, OrderAtCommit, Summary, VersionBoost, WriteAheadSummary};
+use super::history::{Checkpoint, History, OrderAtCommit, Summary, VersionBoost, VersionFloor, WriteAheadSummary};
 use super::{Change, OrderRules, Placement};
 use crate::kafka::Offset;
 use lastword_core::model::{Tick, Version};
@@ -61,6 +61,7 @@ pub struct Ranker {
     /// The offsets that an earlier run may have written and not committed.
     uncommitted: Option<Range<Offset>>,
     boost: VersionBoost,
+    floors: Vec<VersionFloor>,
     /// How many messages have come among the last `window` offsets before a commit that has no digest.
     seen_before_snapshot: i64,
     unseen: i64,
@@ -71,7 +72,7 @@ impl Ranker {
     /// Prepares to rank from the offset `at`. The caller must first show it the messages from [`Ranker::next_offset`]
     /// up to `at` again.
     pub fn resume(rules: OrderRules, history: History, at: Offset) -> Self {
-        let History { checkpoints, reached, snapshot, ahead, boost } = history;
+        let History { checkpoints, reached, snapshot, ahead, boost, floors } = history;
         let mut upcoming = VecDeque::from(checkpoints);
         let start = upcoming.pop_front_if(|first| first.offset <= at).unwrap_or_default();
         let snapshot_offset = snapshot.as_ref().map_or(Offset::ZERO, |snapshot| snapshot.offset);
@@ -93,6 +94,7 @@ impl Ranker {
             uncommitted: Some(snapshot_offset..ahead.offset),
             ahead,
             boost,
+            floors,
             seen_before_snapshot: 0,
             unseen: 0,
             unsaved: Vec::new(),
@@ -192,6 +194,8 @@ impl Ranker {
         let (tick, latest) = if self.rules.change_log { Default::default() } else { (change.tick, above.as_tick()) };
         let earlier = self.block.range((key, Tick::MIN)..=(key, latest)).next_back();
         let tick = earlier.map_or(tick, |((_, finer), _)| tick.max(*finer));
+        let restated = self.floors.iter().filter_map(|floor| floor.under(&change, self.rules.change_log));
+        let above = restated.fold(above, Version::max);
         let content = change.statics.map(|statics| statics.content);
         let is_boosted = self.boost.offsets.contains(&offset);
         if let Some((_, same)) = earlier.filter(|(_, earlier)| content.is_some() && earlier.content == content)
@@ -227,10 +231,11 @@ impl Ranker {
 
     /// Adds a version to the summary. With no `key`, it counts for every key.
     fn summarise(&mut self, key: Option<u64>, tick: Tick, version: Version) {
+        self.summary.tick_bounds.add(tick, version);
         match (self.rules.change_log, key) {
             (true, Some(key)) => self.summary.key_bounds.add(key, version),
             (true, None) => self.summary.key_bounds.add_for_any_key(version),
-            (false, _) => self.summary.tick_bounds.add(tick, version),
+            (false, _) => {}
         }
     }
 
@@ -329,6 +334,18 @@ mod tests {
         let boost = VersionBoost { offsets: Offset::new(1)..Offset::new(2), by: 1 };
         let mut ranker = Ranker::resume(rules, History { boost, ..History::default() }, Offset::ZERO);
         assert_eq!(play(&mut ranker, &[(0, 0, 0), (1, 1, 0), (2, 0, 0), (4, 1, 0)]), [175, 176, 176, 177].map(at));
+    }
+
+    #[test]
+    fn a_floor_lifts_its_offsets_within_their_own_ticks_and_later_ones_follow() {
+        for change_log in [false, true] {
+            let (log, mut first) = ([(0, 0, 1000), (1, 0, 1000), (2, 0, 9000)], fresh(100, change_log));
+            assert_eq!(play(&mut first, &log), [1001, 1002, 9001].map(at));
+            let floors = vec![VersionFloor { offsets: Offset::ZERO..Offset::new(3), written: first.summary.clone() }];
+            let mut again = Ranker::resume(first.rules, History { floors, ..History::default() }, Offset::ZERO);
+            assert_eq!(play(&mut again, &log), [1003, 1004, 9002].map(at));
+            assert_eq!(play(&mut again, &[(3, 0, 9000), (4, 1, 9000)]), [9003, 9001].map(at));
+        }
     }
 
     #[test]

@@ -9,7 +9,7 @@ use super::old_rule;
 use super::table::Table;
 use crate::kafka::Offset;
 use crate::order::{
-    Band, Change, Checkpoint, History, OrderAtCommit, OrderRules, Placement, Ranker, WriteAheadSummary,
+    Band, Change, Checkpoint, History, OrderAtCommit, OrderRules, Placement, Ranker, Summary, VersionFloor, WriteAheadSummary,
 };
 use lastword_core::model::{Tick, Version};
 
@@ -27,6 +27,7 @@ struct PersistedState {
     snapshot: Option<OrderAtCommit>,
     checkpoints: BTreeMap<i64, Checkpoint>,
     ahead: WriteAheadSummary,
+    floors: Vec<VersionFloor>,
 }
 
 /// The state in memory, which a kill or a rebalance destroys.
@@ -99,18 +100,23 @@ impl Consumer {
         self.assignment = Some(assignment);
     }
 
-    fn resume(&mut self, log: &Log) -> Assignment {
-        let PersistedState { offset: at, reached, snapshot, checkpoints, ahead } = &self.state;
+    pub fn history(&self, at: i64) -> History {
+        let PersistedState { reached, snapshot, checkpoints, ahead, floors, .. } = &self.state;
         let first = checkpoints.range(..=at).next_back().into_iter();
         let checkpoints = first.chain(checkpoints.range(at + 1..)).map(|(_, checkpoint)| checkpoint.clone()).collect();
-        let history = History {
+        History {
             checkpoints,
             reached: Offset::new(*reached),
             snapshot: snapshot.clone(),
             ahead: ahead.clone(),
+            floors: floors.clone(),
             ..History::default()
-        };
-        let (at, mut ranker) = (*at, Ranker::resume(self.rules, history, Offset::new(*at)));
+        }
+    }
+
+    fn resume(&mut self, log: &Log) -> Assignment {
+        let at = self.state.offset;
+        let mut ranker = Ranker::resume(self.rules, self.history(at), Offset::new(at));
         for message in log.read(ranker.next_offset().get()).take_while(|message| message.offset < at) {
             place(&mut ranker, message);
         }
@@ -160,6 +166,27 @@ impl Consumer {
         self.kill();
         let earliest = log.read(0).next().map_or(self.state.offset, |first| first.offset.min(self.state.offset));
         self.state.offset = random.random_range(earliest..=self.state.offset);
+    }
+
+    /// Commits past the last offsets, where those have no message for the table.
+    pub fn skip_to(&mut self, offset: i64) {
+        (self.state.offset, self.state.reached) = (offset, offset);
+    }
+
+    /// Ranks the messages from an offset on, as a survey does. Returns their summary, and each one's place by its offset.
+    pub fn rank_again(&self, log: &Log, from: i64, floor: Option<VersionFloor>) -> (Summary, BTreeMap<i64, Placement>) {
+        let mut history = self.history(from);
+        history.floors.extend(floor);
+        let mut ranker = Ranker::resume(self.rules, history, Offset::new(from));
+        let messages = log.read(ranker.next_offset().get());
+        let placements = messages.map(|message| (message.offset, place(&mut ranker, message))).collect();
+        (ranker.summary().clone(), placements)
+    }
+
+    /// Goes back to write the floor's offsets again.
+    pub fn restate(&mut self, floor: VersionFloor) {
+        self.state.offset = floor.offsets.start.get();
+        self.state.floors = vec![floor];
     }
 
     pub fn replay_letters(&mut self) {

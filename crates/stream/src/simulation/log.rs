@@ -3,10 +3,14 @@
 use std::collections::BTreeSet;
 
 use rand::prelude::*;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::table::Row;
 
 pub const KEYS: u64 = 4;
+
+/// The right one among the [settings](Log::read_with).
+pub const RIGHT: u64 = 0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -75,6 +79,39 @@ impl Log {
             published: 0,
             removed: BTreeSet::new(),
         }
+    }
+
+    /// The log as some settings read it. Each filters out a few messages. Wrong ones give other values, and some of them
+    /// also filter other messages, or set other cells and delete other rows.
+    pub fn read_with(&self, settings: u64) -> Self {
+        let (filters_others, writes_others) = (settings % 4 == 1, settings % 4 == 2);
+        let read = |message: &Message| {
+            let chance = |seed: u64| xxh3_64_with_seed(&message.offset.to_be_bytes(), seed).to_be_bytes();
+            let ([filter, ..], [first, second, shape, ..]) =
+                (chance(if filters_others { settings } else { RIGHT }), chance(settings));
+            let row = match shape % 8 {
+                _ if settings == RIGHT => message.row,
+                0 if writes_others => None,
+                1 if writes_others => Some([Some(first), Some(second)]),
+                2 if writes_others => Some([Some(first), None]),
+                _ => message.row.map(|[one, other]| [one.and(Some(first)), other.and(Some(second))]),
+            };
+            (filter > 25).then_some(Message { row, is_bad: false, ..*message })
+        };
+        let (published, later) = self.messages.split_at(self.published);
+        let mut messages = Vec::from_iter(published.iter().filter_map(read));
+        let published = messages.len();
+        messages.extend(later.iter().filter_map(read));
+        Self { messages, published, removed: self.removed.clone(), ..*self }
+    }
+
+    /// The offset after the last message that has been published.
+    pub fn end(&self) -> i64 {
+        self.published().last().map_or(0, |last| last.offset + 1)
+    }
+
+    pub fn at(&self, offset: i64) -> Option<&Message> {
+        self.read(offset).next().filter(|message| message.offset == offset)
     }
 
     /// Whether it keeps every message.

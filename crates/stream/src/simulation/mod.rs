@@ -2,13 +2,15 @@
 //!
 //! A [`log`] grows, is compacted and loses its start. A [`consumer`] reads it, is killed, replaced and sent back, and
 //! its writes land late and in any order in a [`table`]. The judge knows nothing of versions: it applies the messages
-//! one after another, and the table must end the same. In [`nights`] a [`loader`] writes that table too.
+//! one after another, and the table must end the same. In [`nights`] a [`loader`] writes that table too, and
+//! in [`restates`] wrong settings are undone.
 
 mod consumer;
 mod loader;
 mod log;
 mod nights;
 mod old_rule;
+mod restates;
 mod statics;
 mod table;
 

@@ -9,14 +9,14 @@ use super::{LOGS, failures, judge};
 use lastword_core::model::Version;
 
 /// The ticks of a [`Kind::Late`] log, in milliseconds, and a few on either side.
-const TICKS: std::ops::Range<i64> = 9..18;
+pub const TICKS: std::ops::Range<i64> = 9..18;
 
-fn end_of_tick(tick: i64) -> Version {
+pub fn end_of_tick(tick: i64) -> Version {
     Version::from_micros(tick * 1000 + 999)
 }
 
 /// An export of the source at the time `as_of`. It may have changes that the topic does not have yet.
-fn export(log: &Log, as_of: Version) -> File {
+pub fn export(log: &Log, as_of: Version) -> File {
     let changes = || log.all().filter(move |message| message.tick <= as_of.micros());
     let date = |key| changes().filter(|message| message.key == key).map(|message| message.tick).max();
     judge(log.kind, changes())

@@ -7,6 +7,8 @@
 mod bands;
 mod mapping;
 mod position;
+mod restatement;
+mod spans;
 mod timeline;
 
 use std::collections::BTreeMap;
@@ -17,6 +19,8 @@ pub use self::bands::TopicBands;
 pub use self::mapping::MappingSettings;
 use self::mapping::mapped_columns;
 pub use self::position::{CommitMetadata, MessageFingerprint, Position};
+pub use self::restatement::{RestatedPartition, Restatement};
+pub use self::spans::{ReplayedSpan, SettingsSpan, SettingsSpans, StoredSettings};
 pub use self::timeline::Timeline;
 use crate::kafka::{Offset, Offsets};
 use crate::order::{Checkpoint, History, Summary, WriteAheadSummary};
@@ -40,6 +44,9 @@ pub struct Subscription {
     pub table_id: String,
     /// The number of partitions. One that is added counts only once its order has been linked to that of the others.
     pub partitions: usize,
+    /// How many it had at the beginning. Format 1 does not say.
+    #[serde(default)]
+    pub first_partitions: usize,
     /// Where each partition is first read from, if not from offset 0.
     pub starts: Offsets,
     /// The mapped columns at the beginning. Any other was added later.
@@ -48,11 +55,14 @@ pub struct Subscription {
     pub inherited: Summary,
     /// Requests to write some offsets again, as their versions have risen. Each has a number, the latest the highest.
     pub redos: Vec<(u64, Offsets)>,
+    /// The restates that still decide some message's version, the latest last.
+    #[serde(default)]
+    pub restatements: Vec<Restatement>,
 }
 
 impl StateDocument for Subscription {
     const KIND: &'static str = "subscription";
-    const FORMAT: u64 = 1;
+    const FORMAT: u64 = 2;
 }
 
 impl StateDocument for Checkpoint {
@@ -113,10 +123,12 @@ impl Subscription {
             earlier: old.map(|old| old.earlier.clone()).unwrap_or_default(),
             table_id: table.generation.name(),
             partitions: starts.len(),
+            first_partitions: starts.len(),
             starts: if old.is_some() { Offsets::new() } else { starts.clone() },
             columns: mapped_columns(table),
             inherited,
             redos: Vec::new(),
+            restatements: Vec::new(),
         };
         if let Some(old) = old {
             new.disregard(&old.id);
@@ -203,6 +215,7 @@ impl Subscription {
             snapshot: position.snapshot.clone(),
             ahead: state.get::<WriteAheadSummary>(&self.name_of(partition)).await?.unwrap_or_default(),
             boost: position.boost.clone(),
+            floors: self.floors(partition),
         })
     }
 

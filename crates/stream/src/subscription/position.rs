@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::Timeline;
+use super::{SettingsSpans, Timeline};
 use crate::kafka::{Message, Offset};
 use crate::order::{OrderAtCommit, VersionBoost};
 use lastword_cassandra::store::StateDocument;
@@ -32,6 +32,11 @@ pub struct Position {
     pub mapping: String,
     /// The messages below this offset were read with other settings.
     pub mapped_from: Offset,
+    #[serde(default)]
+    pub spans: SettingsSpans,
+    /// Set while a restate is unfinished: the end of the offsets that it writes again.
+    #[serde(default)]
+    pub restating_to: Option<Offset>,
     /// The messages below this offset were committed by release 0.1.0, or by another tool.
     pub inherited_below: Offset,
     /// For each column that was added to the table, the offset of the first message that had its field.
@@ -43,7 +48,7 @@ pub struct Position {
 
 impl StateDocument for Position {
     const KIND: &'static str = "position";
-    const FORMAT: u64 = 1;
+    const FORMAT: u64 = 2;
 }
 
 /// The part of a position that also goes to Kafka, as the metadata of the commit.
