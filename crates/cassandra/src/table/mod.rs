@@ -24,6 +24,7 @@ mod readded;
 pub mod recent_deletes;
 pub mod state;
 mod strategy_columns;
+pub mod verdict;
 pub mod watermark;
 
 use std::sync::Arc;
