@@ -108,8 +108,10 @@ lint:
 	"$$linters/ruff" check --no-cache && "$$linters/ruff" format --no-cache --check tests crates && \
 	"$$linters/mypy" --strict --ignore-missing-imports --cache-dir /dev/null tests/python && \
 	"$$linters/mypy" --strict --ignore-missing-imports --allow-subclassing-any --cache-dir /dev/null crates/plan/src/airflow
-	linters=$$(scripts/tools web-linters) && "$$linters/biome" lint --error-on-warnings crates/plan/src/report/page.js && \
-	"$$linters/tsc" --noEmit --allowJs --checkJs --strict --target es2024 --module es2022 crates/plan/src/report/page.js
+	linters=$$(scripts/tools web-linters) && for script in crates/plan/src/report/page.js src/commands/serve/page/page.js; do \
+		"$$linters/biome" lint --error-on-warnings "$$script" && \
+		"$$linters/tsc" --noEmit --allowJs --checkJs --strict --target es2024 --module es2022 "$$script" || exit; \
+	done
 	"$$(scripts/tools web-linters)/dockerfile-utils" lint Dockerfile
 	promtool check rules prometheus/alerts.yml
 	promtool test rules prometheus/alerts.test.yml

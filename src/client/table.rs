@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use lastword_cassandra::read::{self, Cursor, Detail, Explanation, Extent, Key, KeyRows};
+use lastword_cassandra::read::{self, Cursor, Detail, Explainer, Explanation, Extent, Key, KeyRows};
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::contract::{self, Recheck};
 use lastword_core::model::Outcome;
@@ -55,7 +55,8 @@ impl Table {
 
     /// Why a key has the row that it has, or none.
     pub async fn explain(&self, key: &impl Serialize) -> Result<Explanation> {
-        Ok(self.find(key, Detail::Explained).await?.explain()?)
+        let found = self.find(key, Detail::Explained).await?;
+        Ok(Explainer::read(&self.0.store, &self.0.table).await?.explain(&found)?)
     }
 
     /// The rows of up to 1,000 keys, in their order.

@@ -1,9 +1,13 @@
 //! `lastword get`.
 
-use lastword_cassandra::read::{self, Cursor, Detail, Extent, Key, KeyRows, LARGEST_PAGE};
+use std::io::{self, IsTerminal};
+
+use lastword_cassandra::read::{self, CellExplanation, Cursor, Detail, Explainer, Explanation, Extent, Key, KeyRows, LARGEST_PAGE};
+use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
+use lastword_cassandra::table::Table;
 use lastword_core::config::Config;
-use lastword_core::error::Result;
+use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
 
 use super::args::key_part;
@@ -17,9 +21,12 @@ pub struct GetArgs {
     /// Each column of the primary key
     #[arg(required = true, value_name = "COLUMN=VALUE", value_parser = key_part)]
     key: Vec<(String, String)>,
-    /// Add why the row has won, and each cell's date, rank and channel
+    /// Add why the row has won, and each cell's date, rank and writer: as text on a terminal, else as JSON
     #[arg(long)]
     explain: bool,
+    /// Explain as text, also into a pipe or a file
+    #[arg(long, requires = "explain")]
+    text: bool,
     /// Take a partition key, which the first clustering columns may follow, and print each of its rows
     #[arg(long)]
     partition: bool,
@@ -27,22 +34,73 @@ pub struct GetArgs {
 
 impl GetArgs {
     pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<CommandOutcome> {
+        if self.text && json {
+            return Err(Error::new(Code::Arguments, "--text and --json exclude each other; give one"));
+        }
         let (store, table) = open::for_reading(config, strategies, &self.table).await?;
-        let print = |found: &KeyRows<'_>| match (self.explain, json) {
-            (false, _) => output::json(&found.row()?),
-            (true, true) => output::json(&found.explain()?),
-            (true, false) => output::pretty_json(&found.explain()?),
-        };
         if !self.partition {
             let key = Key::from_text(&table, &self.key, Extent::Row)?;
-            return print(&read::get(&store, &table, &key, Detail::Explained).await?).map(|()| CommandOutcome::Clean);
+            let found = read::get(&store, &table, &key, Detail::Explained).await?;
+            return self.print(&store, &table, &[found], json).await.map(|()| CommandOutcome::Clean);
         }
         let (within, mut after) = (Key::from_text(&table, &self.key, Extent::Partition)?, None);
         loop {
             let page = read::page(&store, &table, &within, after, LARGEST_PAGE).await?;
-            page.found.iter().try_for_each(print)?;
+            self.print(&store, &table, &page.found, json).await?;
             let Some(cursor) = page.cursor else { return Ok(CommandOutcome::Clean) };
             after = Some(Cursor::parse(&cursor, &table.layout, &within)?);
         }
     }
+
+    async fn print(&self, store: &Store, table: &Table, keys: &[KeyRows<'_>], json: bool) -> Result<()> {
+        if !self.explain {
+            return keys.iter().try_for_each(|found| output::json(&found.row()?));
+        }
+        let explainer = Explainer::read(store, table).await?;
+        for found in keys {
+            let explanation = explainer.explain(found)?;
+            if json {
+                output::json(&explanation)?;
+            } else if self.text || io::stdout().is_terminal() {
+                output::line(as_text(&explanation)?)?;
+            } else {
+                output::pretty_json(&explanation)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The reason, and then each column and each stored row, with its story on the line below.
+fn as_text(explanation: &Explanation) -> Result<String> {
+    let mut entries = Vec::new();
+    for (name, value) in explanation.row.iter().flatten() {
+        let value = value.as_ref().map_or("null", |json| json.get());
+        entries.push((name.as_str(), value.to_owned(), explanation.cells.get(name)));
+    }
+    for stored in &explanation.stored {
+        let content = stored.row.as_ref().map(serde_json::to_string).transpose().map_err(Error::internal)?;
+        let name = if stored.wins { "(wins)" } else { "(loses)" };
+        entries.push((name, content.unwrap_or_else(|| "a marker".into()), Some(&stored.story)));
+    }
+    let width = entries.iter().map(|(name, ..)| name.chars().count()).max().unwrap_or(0);
+    let mut text = format!("{}\n", explanation.reason);
+    for (name, value, story) in entries {
+        text += &format!("  {name:<width$}  {value}\n");
+        if let Some(story) = story.and_then(tell) {
+            text += &format!("  {:<width$}    {story}\n", "");
+        }
+    }
+    Ok(text)
+}
+
+/// Such as "from the stream; dated 2024-03-01T02:05:00Z; rank 1". Nothing is known of a null.
+fn tell(story: &CellExplanation) -> Option<String> {
+    let parts = [
+        Some(format!("from {}", story.origin()?)),
+        story.date.as_ref().map(|date| format!("dated {date}")),
+        story.rank.map(|rank| format!("rank {rank}")),
+        story.ttl.map(|seconds| format!("expires in {seconds} s")),
+    ];
+    Some(Vec::from_iter(parts.into_iter().flatten()).join("; "))
 }

@@ -44,7 +44,7 @@ enum Command {
     Check,
     /// Print the rows that a file or a topic's newest messages would give, and write nothing
     Preview(PreviewArgs),
-    /// Show each table's lag, last loads, pause and dead letters
+    /// Show whether any table is in trouble, and its consumer, loads and last verify
     Status(StatusArgs),
     /// Print one row as JSON, or null; or the rows of a partition
     Get(GetArgs),

@@ -218,10 +218,13 @@ fn the_commands_that_only_read() {
     t.load("night.csv", format!("id,v,at\n1,file,{T1}\n2,file,{T1}\n"));
     t.topic.send([message(1), Message::json(&json!({"id": 2, "op": "D", "at": T3})), Message::new("{broken")]);
     t.consume();
+    let consumer = t.watched_consumer();
+    eventually("the consumer is at work", || consumer.state(&t) == "working");
     let least = |command, args: &str| with_least(&cluster, &t, command, |_| lastword(&t, args));
     least("lastword get", "get KS.T id=1 --explain --json").reports(json!({"row": {"id": 1, "v": "stream"}}));
     least("lastword export", "export KS.T").prints(&["stream"]);
-    least("lastword status", "status").prints(&["1 waiting"]);
+    least("lastword status", "status").prints(&["1 waiting", "consumer      running"]);
+    consumer.terminate().ok();
     least("lastword check", "check").prints(&["1 of its newest 3 messages"]);
     least("lastword verify", "verify KS.T night.csv --as-of 2024-03-01T12:00:00Z --json").reports(json!({"newer": 2}));
     least("lastword rejects list", "rejects list KS.T --json").reports(json!({"dead_letters": 1}));

@@ -16,6 +16,7 @@
 //! - A message that is read again gets the version that it had, so delivery at least once is harmless.
 //! - Memory is bounded, however long the backlog.
 
+pub mod backlog;
 pub mod consumer;
 pub mod dead_letters;
 pub mod decode;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
-use futures::future::{join_all, try_join_all};
+use futures::future::join_all;
 use indexmap::IndexMap;
 use lastword_cassandra::read;
 use lastword_cassandra::store::Store;
@@ -21,7 +21,7 @@ use tokio::sync::Mutex;
 use super::problem::Problem;
 use super::timeouts::READ_TIME;
 use crate::commands::open;
-use crate::commands::status::{self, StatusReport};
+use crate::commands::status::{StatusReport, survey};
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(5);
 const STATUS_CACHE_TIME: Duration = Duration::from_secs(1);
@@ -44,8 +44,10 @@ pub struct ServedTable {
 }
 
 /// What the last successful refresh found, and the error if a later one failed.
+#[derive(Default)]
 pub struct TableInfo {
-    pub table: Arc<Table>,
+    /// `None` until the table has once been read.
+    pub table: Option<Arc<Table>>,
     /// The latest loads of the table, and of each of its other sources.
     pub loads: Vec<(TableName, Vec<LoadRecord>)>,
     pub fault: Option<Error>,
@@ -60,7 +62,7 @@ impl TableInfo {
             let latest = LoadRecord::latest(store, &writer, LOADS_KEPT).await?;
             loads.push((writer, latest));
         }
-        Ok(Self { table, loads, fault: None })
+        Ok(Self { table: Some(table), loads, fault: None })
     }
 }
 
@@ -70,11 +72,13 @@ impl ServedTable {
     }
 
     /// Returns the table, unless a configuration error means that it would be misread. An outage does not stop a
-    /// request, because it may be over.
+    /// request for a table that has been read before, because it may be over.
     pub fn table(&self) -> Result<Arc<Table>> {
-        match &*self.info() {
-            TableInfo { fault: Some(permanent), .. } if permanent.kind() == Kind::Usage => Err(permanent.clone()),
-            info => Ok(info.table.clone()),
+        let info = self.info();
+        match (&info.table, &info.fault) {
+            (_, Some(permanent)) if permanent.kind() == Kind::Usage => Err(permanent.clone()),
+            (Some(table), _) => Ok(table.clone()),
+            (None, fault) => Err(fault.clone().unwrap_or_else(|| Error::internal("the table has not been read"))),
         }
     }
 
@@ -99,13 +103,19 @@ impl ServedTable {
 }
 
 impl Catalog {
+    /// Fails only if none of the tables can be read.
     pub async fn open(config: Config, strategies: Strategies, names: Vec<TableName>) -> Result<Arc<Self>> {
         let store = Store::connect_impatiently(&config.cassandra).await?;
-        let found = try_join_all(names.iter().map(|name| TableInfo::find(&store, &config, &strategies, name))).await?;
-        let served = |(name, info): (TableName, _)| {
-            (name.clone(), ServedTable { name: name.to_string(), info: RwLock::new(info) })
-        };
-        let tables = names.into_iter().zip(found).map(served).collect();
+        let found = join_all(names.iter().map(|name| TableInfo::find(&store, &config, &strategies, name))).await;
+        if let Some(Err(first)) = found.first().filter(|_| found.iter().all(Result::is_err)) {
+            return Err(first.clone());
+        }
+        let mut tables = IndexMap::new();
+        for (name, found) in names.into_iter().zip(found) {
+            let served = ServedTable { name: name.to_string(), info: RwLock::default() };
+            served.update(found);
+            tables.insert(name, served);
+        }
         Ok(Arc::new(Self { store, config, strategies, tables, status: Mutex::default() }))
     }
 
@@ -147,7 +157,12 @@ impl Catalog {
                 return Ok(status.clone());
             }
             let names = open::status_names(config, strategies, &Vec::from_iter(tables.keys().cloned()))?;
-            let status = Arc::new(status::status(Ok(store.clone()), config, strategies, &names).await?);
+            let (at, mut surveyed) = survey(Ok(store.clone()), config, strategies, &names).await?;
+            // The survey reads no row, and so misses a table that this server alone cannot read.
+            for table in surveyed.iter_mut().filter(|table| table.faults.is_empty()) {
+                table.faults.extend(catalog.find(&table.table).ok().and_then(|served| served.table().err()));
+            }
+            let status = Arc::new(StatusReport::new(at, surveyed));
             *cached = Some((Instant::now(), status.clone()));
             Ok(status)
         };

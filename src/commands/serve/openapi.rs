@@ -31,7 +31,7 @@ const PROBLEMS: [(&str, &str); 9] = [
 pub async fn document(State(server): ServerState) -> Result<Response, Problem> {
     let (mut paths, mut schemas) = (Map::new(), schemas::shared());
     for served in server.catalog.all() {
-        let layout = served.info().table.layout.clone();
+        let Some(layout) = served.info().table.as_ref().map(|table| table.layout.clone()) else { continue };
         let name = utf8_percent_encode(&served.name, ESCAPED).to_string();
         // A schema's name may have only letters, digits and `._-`.
         let id = name.replace('%', "-");
@@ -105,7 +105,10 @@ fn about_the_server() -> [(&'static str, Value); 5] {
     };
     let mut readiness = text("");
     readiness["503"] = json!({ "description": "No table can be read.", "content": readiness["200"]["content"] });
-    let page = replies("text/html", json!({ "type": "string" }), "400 401 403 404 429 503");
+    let mut page = replies("text/html", json!({ "type": "string" }), "400 401 403 404 429 500 503");
+    for (_, reply) in page.as_object_mut().into_iter().flatten() {
+        reply["content"]["text/html"] = json!({ "schema": { "type": "string" } });
+    }
     [
         ("/", operation("page", "The status page", page)),
         ("/v1/status", operation("status", "How each table stands", replies(JSON, named("Status"), "401 403 429 503"))),

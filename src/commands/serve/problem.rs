@@ -43,17 +43,22 @@ impl From<Error> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let body = json!({ "error": self.code, "message": self.message }).to_string();
-        let mut response = (self.status, [(header::CONTENT_TYPE, "application/json")], body).into_response();
-        let mut add = |name, value| response.headers_mut().append(name, HeaderValue::from_static(value));
-        match self.status {
-            StatusCode::UNAUTHORIZED => {
-                add(header::WWW_AUTHENTICATE, "Bearer");
-                // Makes a browser ask for the token.
-                add(header::WWW_AUTHENTICATE, "Basic realm=\"lastword\"");
-            }
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => drop(add(header::RETRY_AFTER, "1")),
-            _ => {}
-        }
-        response
+        with_status(self.status, ([(header::CONTENT_TYPE, "application/json")], body))
     }
+}
+
+/// Gives a body its status, and the headers that go with that.
+pub fn with_status(status: StatusCode, body: impl IntoResponse) -> Response {
+    let mut response = (status, body).into_response();
+    let mut add = |name, value| response.headers_mut().append(name, HeaderValue::from_static(value));
+    match status {
+        StatusCode::UNAUTHORIZED => {
+            add(header::WWW_AUTHENTICATE, "Bearer");
+            // Makes a browser ask for the token.
+            add(header::WWW_AUTHENTICATE, "Basic realm=\"lastword\"");
+        }
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => drop(add(header::RETRY_AFTER, "1")),
+        _ => {}
+    }
+    response
 }

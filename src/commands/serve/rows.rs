@@ -8,7 +8,8 @@ use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use lastword_cassandra::read::{self, Cursor, Detail, Explanation, Extent, Key, KeyRows};
+use lastword_cassandra::read::{self, Cursor, Detail, Explainer, Explanation, Extent, Key, KeyRows};
+use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
 use lastword_core::error::{Kind, Result};
 use lastword_core::model::JsonRow;
@@ -35,15 +36,12 @@ enum RowReply {
 }
 
 impl RowReply {
-    fn of(found: &KeyRows<'_>, detail: Detail) -> Result<Self> {
-        match detail {
-            Detail::Row => found.row().map(Self::Row),
-            Detail::Explained => found.explain().map(Self::Explained),
+    async fn all(store: &Store, table: &Table, found: &[KeyRows<'_>], detail: Detail) -> Result<Vec<Self>> {
+        if detail == Detail::Row {
+            return found.iter().map(|found| found.row().map(Self::Row)).collect();
         }
-    }
-
-    fn all(found: &[KeyRows<'_>], detail: Detail) -> Result<Vec<Self>> {
-        found.iter().map(|found| Self::of(found, detail)).collect()
+        let explainer = Explainer::read(store, table).await?;
+        found.iter().map(|found| explainer.explain(found).map(Self::Explained)).collect()
     }
 }
 
@@ -70,12 +68,12 @@ pub async fn row(State(server): ServerState, name: TablePath, uri: Uri) -> Respo
     let work = |table: Arc<Table>, mut query: Query| async move {
         let detail = query.detail(&table.layout)?;
         let key = Key::from_text(&table, &query.0, Extent::Row).map_err(Problem::bad_request)?;
-        match RowReply::of(&read::get(store, &table, &key, detail).await?, detail)? {
-            RowReply::Row(None) => {
-                Err(Problem::new(StatusCode::NOT_FOUND, "no_row", "the table has no row with this key"))
-            }
-            shown => json(&shown),
+        let found = read::get(store, &table, &key, detail).await?;
+        if detail == Detail::Explained {
+            return json(&Explainer::read(store, &table).await?.explain(&found)?);
         }
+        let no_row = || Problem::new(StatusCode::NOT_FOUND, "no_row", "the table has no row with this key");
+        json(&found.row()?.ok_or_else(no_row)?)
     };
     server.answer("row", name, &uri, work).await
 }
@@ -88,7 +86,7 @@ pub async fn partition(State(server): ServerState, name: TablePath, uri: Uri) ->
         let key = Key::from_text(&table, &query.0, Extent::Partition).map_err(Problem::bad_request)?;
         let after = cursor.map(|text| Cursor::parse(&text, layout, &key)).transpose().map_err(Problem::bad_request)?;
         let page = read::page(store, &table, &key, after, limit).await?;
-        json(&Page { rows: RowReply::all(&page.found, detail)?, cursor: page.cursor })
+        json(&Page { rows: RowReply::all(store, &table, &page.found, detail).await?, cursor: page.cursor })
     };
     server.answer("partition", name, &uri, work).await
 }
@@ -110,7 +108,8 @@ pub async fn keys(State(server): ServerState, name: TablePath, uri: Uri, body: B
             error if error.kind() == Kind::Usage => Problem::bad_request(error.to_string()),
             too_many => too_many.into(),
         })?;
-        json(&Rows { rows: RowReply::all(&read::get_many(store, &table, keys, detail).await?, detail)? })
+        let found = read::get_many(store, &table, keys, detail).await?;
+        json(&Rows { rows: RowReply::all(store, &table, &found, detail).await? })
     };
     server.answer("keys", name, &uri, work).await
 }

@@ -94,14 +94,30 @@ pub fn of_table(layout: &Layout, id: &str) -> [(String, Value); 3] {
 /// Those that are the same for all tables.
 pub fn shared() -> Map<String, Value> {
     let (text, count) = (|| plain("string"), || plain("integer"));
-    let time = || json!({ "type": "string", "format": "date-time" });
     let story = record([
         ("version", nullable(count())),
         ("date", nullable(text())),
         ("rank", nullable(count())),
         ("channel", json!({ "enum": ["batch", "stream", null] })),
         ("ttl", nullable(count())),
+        ("writer", json!({ "enum": ["load", "stream", "other", "unknown", null] })),
+        ("load", nullable(record([("id", text()), ("started", time()), ("paths", list(text())), ("others", count())]))),
     ]);
+    let problem = record([("error", text()), ("message", text())]);
+    [("Story", story), ("Status", status()), ("Problem", problem)]
+        .into_iter()
+        .map(|(name, schema)| (name.into(), schema))
+        .collect()
+}
+
+fn time() -> Value {
+    json!({ "type": "string", "format": "date-time" })
+}
+
+fn status() -> Value {
+    let (text, count) = (|| plain("string"), || plain("integer"));
+    let health = || json!({ "enum": ["ok", "warning", "trouble"] });
+    let states = ["running", "done", "empty", "rejected", "conflicts", "refused", "failed", "killed"];
     let load = record([
         ("id", text()),
         ("started", time()),
@@ -112,21 +128,38 @@ pub fn shared() -> Map<String, Value> {
         ("as_of", nullable(time())),
         ("shard", text()),
         ("counts", map(nullable(count()))),
+        ("versions", nullable(record([("start", count()), ("end", count())]))),
+        ("state", json!({ "enum": states })),
+        ("seen", time()),
+        ("stands", plain("boolean")),
+    ]);
+    let stream = record([
+        ("topic", text()),
+        ("group", text()),
+        ("lag", nullable(count())),
+        ("overdue", nullable(count())),
+        ("unread", nullable(list(text()))),
+    ]);
+    let verify = record([
+        ("ended", time()),
+        ("outcome", json!({ "enum": ["right", "failed", "wrong"] })),
+        ("error", nullable(text())),
+        ("as_of", nullable(time())),
+        ("shard", text()),
+        ("counts", map(count())),
     ]);
     let table = record([
         ("table", text()),
+        ("health", health()),
+        ("findings", list(record([("health", health()), ("code", text()), ("message", text())]))),
         ("strategy", text()),
         ("follows", nullable(text())),
-        ("stream", nullable(record([("topic", text()), ("group", text()), ("lag", nullable(count()))]))),
+        ("stream", nullable(stream)),
         ("dead_letters", nullable(record([("topic", text()), ("held", count()), ("waiting", nullable(count()))]))),
         ("pause", nullable(record([("load", count()), ("as_of", nullable(time())), ("expires", nullable(time()))]))),
         ("loads", list(load)),
+        ("verify", nullable(verify)),
         ("faults", list(text())),
     ]);
-    let status = record([("format", count()), ("at", time()), ("tables", list(table))]);
-    let problem = record([("error", text()), ("message", text())]);
-    [("Story", story), ("Status", status), ("Problem", problem)]
-        .into_iter()
-        .map(|(name, schema)| (name.into(), schema))
-        .collect()
+    record([("format", count()), ("at", time()), ("health", health()), ("tables", list(table))])
 }

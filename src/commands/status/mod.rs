@@ -1,59 +1,78 @@
-//! The status of each table: its lag, its loads, a pause, and its dead letters. Nothing is written.
+//! The status of each table: its stream, its loads, its last `verify`, and whether any of that is trouble. Nothing is
+//! written. `lastword status` and the status page show the same report.
 
 pub mod args;
+mod findings;
+mod loads;
+mod survey;
+mod text;
+pub mod words;
 
-use std::sync::Arc;
+use std::cmp::Reverse;
 
-use chrono::{DateTime, SubsecRound, Utc};
-use futures::future::try_join_all;
-use lastword_cassandra::read;
-use lastword_cassandra::store::Store;
-use lastword_cassandra::strategy::Strategies;
-use lastword_cassandra::table::Table;
-use lastword_cassandra::table::history::LoadRecord;
-use lastword_cassandra::table::lease::Lease;
-use lastword_core::config::{Config, KafkaSettings, StreamSettings};
-use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::TableName;
+use chrono::{DateTime, Utc};
+use itertools::Itertools;
+use lastword_cassandra::table::verdict::Verdict;
+use lastword_core::error::Error;
 use lastword_stream::dead_letters::DeadLetterCount;
-use lastword_stream::kafka::{Brokers, Offset};
 use serde::Serialize;
-use tokio::task::block_in_place;
 
-const LOADS_SHOWN: i32 = 10;
+pub use self::findings::{Finding, Health};
+pub use self::loads::LoadStatus;
+pub use self::survey::survey;
 
 /// The status of some tables at one moment.
 #[derive(Serialize)]
 pub struct StatusReport {
     format: u32,
     pub at: DateTime<Utc>,
+    /// That of the worst table.
+    pub health: Health,
     pub tables: Vec<TableStatus>,
 }
 
 /// The status of one table.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct TableStatus {
     pub table: String,
+    /// That of the worst finding.
+    pub health: Health,
+    /// What is wrong, worst first.
+    pub findings: Vec<Finding>,
     pub strategy: &'static str,
     /// The leader, if this is a follower.
     pub follows: Option<String>,
     pub stream: Option<StreamStatus>,
     pub dead_letters: Option<DeadLetterCount>,
     pub pause: Option<PauseStatus>,
-    pub loads: Vec<LoadRecord>,
+    pub loads: Vec<LoadStatus>,
+    pub verify: Option<Verdict>,
     /// Why something could not be found out.
     #[serde(serialize_with = "as_texts")]
     pub faults: Vec<Error>,
+    /// Whether no writer has recorded a contract for the table as it is now.
+    #[serde(skip)]
+    is_unwritten: bool,
+    /// Whether a part of the ring has no load that is as new as the latest.
+    #[serde(skip)]
+    lacks_shards: bool,
+    /// Whether a load that has stopped may have written to a follower, and not to the leader.
+    #[serde(skip)]
+    has_followers_ahead: bool,
 }
 
-/// How far a table's consumer group is behind its topics.
-#[derive(Serialize)]
+/// How far a table's consumer group is behind its topics. What Kafka does not tell is `None`.
+#[derive(Default, Serialize)]
 pub struct StreamStatus {
     /// The names of the topics, with commas between them.
     pub topic: String,
     group: String,
-    /// Offsets between the group's commits and the ends of the partitions; `None` if Kafka does not tell.
+    /// Offsets between the group's commits and the ends of the partitions.
     pub lag: Option<i64>,
+    /// Those of them that have waited for long.
+    overdue: Option<i64>,
+    /// The topics that no consumer reads.
+    unread: Option<Vec<String>>,
 }
 
 /// The load that has paused a table's stream.
@@ -69,91 +88,21 @@ fn as_texts<S: serde::Serializer>(faults: &[Error], serializer: S) -> Result<S::
     serializer.collect_seq(faults.iter().map(Error::to_string))
 }
 
-/// Collects the status. If one table or server fails, the rest is still reported.
-pub async fn status(
-    store: Result<Arc<Store>>,
-    config: &Config,
-    strategies: &Strategies,
-    names: &[TableName],
-) -> Result<StatusReport> {
-    let shared = Arc::new((store, config.clone(), strategies.clone()));
-    let of_table = |name: TableName| {
-        let shared = shared.clone();
-        // Each table gets its own task, because Kafka's calls block.
-        tokio::spawn(async move { TableStatus::of(&shared.0, &shared.1, &shared.2, &name).await })
-    };
-    let at = Utc::now().trunc_subsecs(3);
-    let tables = try_join_all(names.iter().cloned().map(of_table)).await.map_err(Error::of_worker)?;
-    Ok(StatusReport { format: 1, at, tables: tables.into_iter().collect::<Result<_>>()? })
-}
-
-impl TableStatus {
-    async fn of(
-        store: &Result<Arc<Store>>,
-        config: &Config,
-        strategies: &Strategies,
-        name: &TableName,
-    ) -> Result<Self> {
-        let strategy = Table::strategy_of(config, strategies, name)?.name();
-        let (stream, dead_letters, pause, loads, faults) = Default::default();
-        let follows = config.table(name)?.follows.as_ref().map(TableName::to_string);
-        let mut status =
-            Self { table: name.to_string(), strategy, follows, stream, dead_letters, pause, loads, faults };
-        let asked = match store {
-            Ok(store) => status.ask_cassandra(store, config, strategies, name).await,
-            Err(away) => Err(away.clone()),
-        };
-        let store = store.as_deref().ok().filter(|_| asked.is_ok());
-        status.faults.extend(asked.err());
-        if let Some(stream) = &config.table(name)?.stream {
-            let asked = status.ask_kafka(store, config.kafka()?, stream, name).await;
-            status.faults.extend(asked.err());
+impl StatusReport {
+    /// Judges the tables, which were surveyed `at` that time.
+    pub fn new(at: DateTime<Utc>, mut tables: Vec<TableStatus>) -> Self {
+        let leaders = tables.iter().filter(|table| table.has_followers_ahead);
+        let leaders = leaders.map(|table| table.table.clone()).collect_vec();
+        for table in &mut tables {
+            table.has_followers_ahead |= table.follows.as_ref().is_some_and(|leader| leaders.contains(leader));
+            table.findings = findings::of(table);
+            table.health = table.findings.iter().map(|finding| finding.health).max().unwrap_or_default();
         }
-        Ok(status)
+        let health = tables.iter().map(|table| table.health).max().unwrap_or_default();
+        Self { format: 1, at, health, tables }
     }
 
-    async fn ask_cassandra(
-        &mut self,
-        store: &Store,
-        config: &Config,
-        strategies: &Strategies,
-        name: &TableName,
-    ) -> Result<()> {
-        self.loads = LoadRecord::latest(store, name, LOADS_SHOWN).await?;
-        let table = read::open(store, config, strategies, name).await?;
-        let time = |micros| DateTime::from_timestamp_micros(micros).map(|time| time.trunc_subsecs(3));
-        self.pause = Lease::in_force(store, &table).await?.map(|lease| PauseStatus {
-            load: lease.loads.latest(),
-            as_of: lease.loads.latest_time().and_then(time),
-            expires: time(lease.term.expires),
-        });
-        Ok(())
+    pub fn worst_first(&self) -> impl Iterator<Item = &TableStatus> {
+        self.tables.iter().sorted_by_key(|table| (Reverse(table.health), &table.table))
     }
-
-    async fn ask_kafka(
-        &mut self,
-        store: Option<&Store>,
-        kafka: &KafkaSettings,
-        stream: &StreamSettings,
-        name: &TableName,
-    ) -> Result<()> {
-        let (topic, group) = (stream.topics.join(", "), kafka.group_of(name));
-        let shown = self.stream.insert(StreamStatus { topic, group: group.clone(), lag: None });
-        let brokers = block_in_place(|| Brokers::connect(&KafkaSettings { group, ..kafka.clone() }))?;
-        shown.lag =
-            Some(block_in_place(|| stream.topics.iter().map(|topic| lag(&brokers, topic)).sum::<Result<i64>>())?);
-        self.dead_letters =
-            Some(lastword_stream::dead_letters::count_dead_letters(brokers, store, name, stream).await?);
-        Ok(())
-    }
-}
-
-fn lag(brokers: &Brokers, topic: &str) -> Result<i64> {
-    let missing = || Error::new(Code::NoTopic, format!("Kafka has no topic `{topic}`; create it, or mend `topic`"));
-    let (starts, ends) = brokers.extent(topic)?.ok_or_else(missing)?;
-    let committed = brokers.committed(topic, &Vec::from_iter(ends.keys().copied()))?;
-    let behind = |(partition, end): (&i32, &Offset)| {
-        end.distance_from(*committed.get(partition).max(starts.get(partition)).unwrap_or(end)).max(0)
-    };
-    Ok(ends.iter().map(behind).sum())
 }

@@ -93,11 +93,11 @@ fn a_changed_or_truncated_follower_is_built_again() {
     assert_eq!(listed(&t, "by_v", "id, n"), ["2/20", "3/30"]);
 
     t.cql("TRUNCATE by_v");
-    t.sandbox.lastword(&["status"]).exits(2).prints(&["follows", "not yet built"]);
+    t.sandbox.lastword(&["status"]).exits(2).prints(&["not yet built"]);
     t.sandbox.lastword(&["check"]).exits(1).prints(&["not built"]);
     t.load("b.csv", file(4..5, "a", T1)).says(&["is not built yet"]);
     assert_eq!(listed(&t, "by_v", "id, n"), ["2/20", "3/30", "4/40"]);
-    t.sandbox.lastword(&["status"]).ok();
+    t.sandbox.lastword(&["status"]).exits(1).prints(&["Trouble in 1 of 2 tables", "No consumer"]);
 }
 
 #[test]

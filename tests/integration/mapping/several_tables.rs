@@ -27,7 +27,7 @@ fn standard_input_fills_two_tables() {
         assert_eq!(counts(1), [json!(second.name), json!(1), json!(1)]);
         assert_eq!((first.ids(), second.rows()), (vec![1, 2], vec![json!({"id": "A", "n": n})]));
     }
-    let status = first.sandbox.lastword(&["status", &second.name, "--json"]).ok().json();
+    let status = first.sandbox.lastword(&["status", &second.name, "--json"]).exits(1).json();
     assert_eq!(status["tables"][0]["loads"][0]["counts"]["rejected"], 1);
 }
 

@@ -59,7 +59,7 @@ fn every_releases_rows_and_contracts_keep_their_meaning() {
             let t = Table::under(strategy, "v text");
             restore(&t, dump);
             assert_eq!(t.sandbox.lastword(&["init", "--json"]).ok().json()["tables"][0]["contract"], "unchanged");
-            t.sandbox.lastword(&["status"]).ok().prints(&["done", "3 written"]);
+            t.sandbox.lastword(&["status"]).exits(1).prints(&["done", "3 written"]);
             assert_eq!(
                 [t.get(&["id=1"]), t.get(&["id=2"])],
                 [json!({"id": 1, "v": "file"}), json!({"id": 2, "v": "stream"})]
@@ -150,13 +150,13 @@ fn every_releases_dead_letter_is_replayed_at_its_rank_and_only_once() {
     for (_, sample) in samples("letter.json", make) {
         let sample: Value = sample.parse().unwrap();
         let t = holding(&sample["letter"]);
-        t.sandbox.lastword(&["status"]).ok().prints(&["1 waiting"]);
+        t.sandbox.lastword(&["status"]).exits(1).prints(&["1 waiting"]);
         replay(&t);
         assert_eq!((t.value("v", 1), t.value("WRITETIME(v)", 1)), (json!(2), json!(micros(T1) + 2)));
 
         let t = holding(&sample["letter"]);
         restore(&t, &sample["replayed"]);
-        t.sandbox.lastword(&["status"]).ok().prints(&["0 waiting"]);
+        t.sandbox.lastword(&["status"]).exits(1).prints(&["0 waiting"]);
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reading a table. What holds for every reader is tested under every strategy by HTTP, `get` and the library.
 
+mod explain;
 mod export;
 mod library;
 mod limits;

@@ -29,7 +29,8 @@ fn a_wrong_request_is_told_why() {
     let cursor = ask("GET", "/rows?p=1&limit=1", "").json()["cursor"].as_str().unwrap().to_owned();
     for (rest, words) in [
         ("/row?p=1", "`c` is missing; the key of"),
-        ("/row?p=one&c=2024-03-01", "key column `p`"),
+        ("/row?p=one&c=2024-03-01", "key column `p`: `one` is not of type int; give a whole number from"),
+        ("/row?p=1&c=01/03/2024", "is not of type date; give a day such as 2024-03-01"),
         ("/row?p=1&p=2&c=2024-03-01", "`p` is given twice"),
         ("/row?p=1&c=2024-03-01&v=x", "is not a key column"),
         ("/row?p=1&c=2024-03-01&explain=maybe", "true or false"),
@@ -73,6 +74,27 @@ fn only_the_chosen_tables_are_served() {
     }
     assert!(!server.get("/openapi.json").1.contains(&other.name) && !server.get("/").1.contains(&other.name));
     t.serve(&["--table", "system.local"]).wait().exits(2).says(&["has no section"]);
+}
+
+#[test]
+fn it_starts_without_the_tables_that_cannot_be_read_and_serves_them_once_they_can() {
+    let t = one_row();
+    let [absent, follower] = ["absent", "by_v"].map(|name| format!("{}.{name}", t.sandbox.keyspace));
+    t.cql("CREATE TABLE by_v (v text, id text, PRIMARY KEY (v, id))");
+    t.sandbox.configure(&format!("tables.'{follower}'.follows = '{}'\ntables.'{absent}'.modified.field = 'at'", t.name));
+    let server = t.serve(&[]);
+    let ask = |table: &str, key: &str| server.ask("GET", &format!("/v1/{table}/row?{key}"), &[], "");
+    assert_eq!((read(&t, &server).status, server.get("/readyz").0), (200, 200));
+    ask(&absent, "id=1").is_problem(500, "misconfigured", "absent");
+    ask(&follower, "v=x&id=needle").is_problem(500, "misconfigured", "not yet built");
+    assert_eq!(server.metric("lastword_table_readable", &[("table", &follower)]), Some(0.0));
+    assert!(!server.ask("GET", "/openapi.json", &[], "").json().to_string().contains(&absent));
+    let (status, page) = server.get(&format!("/?table={follower}"));
+    assert!(status == 200 && page.contains("not yet built"), "{page}");
+
+    t.cql(&format!("CREATE TABLE absent ({ID_AND_V})"));
+    t.sandbox.lastword(&["rebuild", &follower]).ok();
+    eventually("both are served", || [ask(&absent, "id=1").status, ask(&follower, "v=x&id=needle").status] == [404, 200]);
 }
 
 #[test]

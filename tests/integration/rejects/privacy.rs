@@ -40,6 +40,6 @@ fn a_bad_value_is_named_by_its_place_and_kept_only_with_its_record() {
 
     // Without a header, the first line is a row. The refusal is stored with the load's summary.
     discreet(t.try_load("a.csv", format!("1,{SECRET},{T1}\n"), &[])).exits(3).says(&["no header names"]);
-    discreet(t.sandbox.lastword(&["status", "--json"])).ok().prints(&["no header names"]);
+    discreet(t.sandbox.lastword(&["status", "--json"])).exits(1).prints(&["no header names"]);
     discreet(t.load("a.csv", format!("Cards of {SECRET}\nid,n,m,at\n1,1,,{T1}\n"))).says(&["title"]);
 }

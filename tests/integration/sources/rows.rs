@@ -113,7 +113,7 @@ fn the_library_status_and_export_know_the_source() {
     assert_eq!(block_on(scores.get(&json!({"id": 1}))), Ok(Some(row(1, "a", 5))));
 
     s.topic.send([Message::json(&score(1, 6, T4))]);
-    let status = s.t.sandbox.lastword(&["status", &s.t.name, "--json"]).ok().json();
+    let status = s.t.sandbox.lastword(&["status", &s.t.name, "--json"]).exits(1).json();
     let lags = status["tables"]
         .as_array()
         .unwrap()

@@ -19,7 +19,7 @@ fn pair(id: i32, v: &str, w: &str, date: &str) -> Message {
 }
 
 fn status(t: &Table) -> Value {
-    t.sandbox.lastword(&["status", &t.name, "--json"]).ok().json()["tables"][0].clone()
+    t.sandbox.lastword(&["status", &t.name, "--json"]).exits(1).json()["tables"][0].clone()
 }
 
 #[test]

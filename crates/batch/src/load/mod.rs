@@ -98,6 +98,7 @@ async fn after_staging(
     let ended = check_and_write(&runs, reports).await;
     for (run, report) in runs.iter().zip(reports) {
         report.staged = true;
+        report.dates = run.stage_counts.dates;
         let counts = &mut report.totals.counts;
         counts[Outcome::Rejected] = run.load.staging.rejects.count();
         counts[Outcome::Filtered] = run.stage_counts.filtered;counts[Outcome::Erased] += run.stage_counts.erased;

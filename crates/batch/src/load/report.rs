@@ -1,5 +1,6 @@
 //! What a load reports to its caller.
 
+use lastword_cassandra::merge::DateSummary;
 use lastword_cassandra::write::follow::FollowerCounts;
 use lastword_core::model::Outcome;
 
@@ -14,6 +15,8 @@ pub struct LoadReport {
     pub staged: bool,
     /// Whether the rows were written without reading the table, so that some outcomes are not known.
     pub skips_comparison: bool,
+    /// The range of the rows' dates.
+    pub dates: Option<DateSummary>,
     pub totals: WriteTotals,
     /// What has become of the static columns. Their counts are of partitions.
     pub statics: Option<WriteTotals>,

@@ -10,9 +10,11 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::history::{LoadOutcome, LoadRecord};
+use lastword_cassandra::table::pulse::Pulse;
 use lastword_core::error::{Code, Error, Kind, Result};
 use lastword_core::model::{Outcome, TableName};
 use tempfile::NamedTempFile;
+use tokio::task::JoinSet;
 
 use super::report::LoadReport;
 use crate::metrics::{LoadMetrics, publish};
@@ -22,6 +24,8 @@ pub struct LoadReporter {
     tables: Vec<TableLoad>,
     metrics_file: Option<PathBuf>,
     store: Option<Arc<Store>>,
+    /// They stop when this is dropped.
+    pulses: JoinSet<()>,
 }
 
 struct TableLoad {
@@ -42,13 +46,16 @@ impl LoadReporter {
         }
         let tables =
             tables.iter().map(|name| TableLoad { name: name.clone(), load: load.clone(), has_conflicts: false });
-        Ok(Self { tables: tables.collect(), metrics_file, store: None })
+        Ok(Self { tables: tables.collect(), metrics_file, store: None, pulses: JoinSet::new() })
     }
 
     /// From here on the load is recorded in the keyspace.
     pub async fn begin(&mut self, store: &Arc<Store>) -> Result<()> {
         self.record(store).await?;
         self.store = Some(store.clone());
+        for table in &self.tables {
+            self.pulses.spawn(Pulse::beat(store.clone(), table.name.clone(), table.load.clone()));
+        }
         Ok(())
     }
 
@@ -64,6 +71,7 @@ impl LoadReporter {
         let all = all.chain([("swept", Some(swept))]).filter(|_| report.staged);
         let table = &mut self.tables[index];
         table.has_conflicts = report.has_conflicts();
+        table.load.versions = report.dates.map(|dates| dates.oldest..=dates.newest);
         table.load.counts = all.map(|(name, count)| (name.into(), count)).collect();
     }
 

@@ -7,7 +7,7 @@ use lastword_core::error::{Code, Error, Result, suggest};
 use lastword_core::mapping::Members;
 use lastword_core::model::check_key;
 use lastword_core::model::value::excerpt;
-use lastword_core::model::{Cells, Datum, ValueOptions, value};
+use lastword_core::model::{Cells, Column, CqlType, Datum, ValueOptions, value};
 use serde::Deserializer;
 use serde_json::value::RawValue;
 
@@ -88,14 +88,42 @@ pub fn from_json(table: &Table, object: &RawValue, extent: Extent) -> Result<Sel
             match cells.push_with(|out| value::encode(&datum, &column.cql_type, &options, out)) {
                 Ok(true) => {}
                 Ok(false) => return Err(key_error(format!("`{name}` is empty"))),
-                Err(cause) => {
-                    return Err(Error::new(Code::Key, format!("key column `{name}`: {}", cause.with_values())));
-                }
+                Err(_) => return Err(ill_typed(column, &datum)),
             }
         }
         check_key(layout, &cells).map_err(|reject| Error::new(Code::Key, reject.to_string()))?;
         Ok(Self(cells))
     }
+}
+
+/// The decoder's own message is not used, as it advises on the settings of files, which do not apply to a key.
+fn ill_typed(Column { name, cql_type, .. }: &Column, datum: &Datum<'_>) -> Error {
+    let between = |least: i64, most: i64| format!("a whole number from {least} to {most}");
+    let wanted = match cql_type {
+        CqlType::TinyInt => between(i8::MIN.into(), i8::MAX.into()),
+        CqlType::SmallInt => between(i16::MIN.into(), i16::MAX.into()),
+        CqlType::Int => between(i32::MIN.into(), i32::MAX.into()),
+        CqlType::BigInt | CqlType::Counter => between(i64::MIN, i64::MAX),
+        CqlType::VarInt => "a whole number".into(),
+        CqlType::Decimal | CqlType::Float | CqlType::Double => "a number such as 12.5".into(),
+        CqlType::Boolean => "true or false".into(),
+        CqlType::Ascii => "text in ASCII".into(),
+        CqlType::Text => "text".into(),
+        CqlType::Blob => "hex digits after 0x, such as 0xcafe".into(),
+        CqlType::Uuid => "32 hex digits, in groups of 8-4-4-4-12".into(),
+        CqlType::TimeUuid => "a UUID of version 1, in groups of 8-4-4-4-12 hex digits".into(),
+        CqlType::Inet => "an IP address such as 192.0.2.1".into(),
+        CqlType::Date => "a day such as 2024-03-01".into(),
+        CqlType::Time => "a time of day such as 10:00:00.5".into(),
+        CqlType::Timestamp => "a time with its zone, such as 2024-03-01T10:00:00Z".into(),
+        CqlType::Duration => "a duration such as 1h30m".into(),
+        CqlType::List { .. } | CqlType::Set { .. } | CqlType::Tuple(_) | CqlType::Vector { .. } => {
+            "a JSON array of its parts".into()
+        }
+        CqlType::Map { .. } | CqlType::Udt { .. } => "a JSON object of its parts".into(),
+    };
+    let typed = excerpt(datum.as_text().unwrap_or_default());
+    Error::new(Code::Key, format!("key column `{name}`: {typed} is not of type {cql_type}; give {wanted}"))
 }
 
 fn key_error(table: &Table, extent: Extent, cause: &str) -> Error {

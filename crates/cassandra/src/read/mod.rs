@@ -4,6 +4,7 @@ mod cursor;
 mod explain;
 mod key;
 mod page;
+mod reason;
 
 use std::sync::Arc;
 
@@ -17,7 +18,7 @@ use crate::strategy::{Strategies, Winner};
 use crate::table::{Table, contract};
 
 pub use self::cursor::Cursor;
-pub use self::explain::{CellExplanation, Explanation};
+pub use self::explain::{CellExplanation, Explainer, Explanation};
 pub use self::key::{Extent, Key, MOST_KEYS};
 pub use self::page::{LARGEST_PAGE, check_limit, page};
 
@@ -60,7 +61,7 @@ pub struct KeyRows<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
     Row,
-    /// Also what only [`KeyRows::explain`] needs.
+    /// Also what only an [`Explainer`] needs.
     Explained,
 }
 

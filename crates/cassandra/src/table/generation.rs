@@ -28,7 +28,7 @@ pub struct Generation {
     /// The truncation times that the nodes reported when this generation was first seen.
     truncations: Truncations,
     /// When this generation was first seen.
-    seen: i64,
+    pub(super) seen: i64,
 }
 
 impl Generation {

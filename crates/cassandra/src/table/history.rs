@@ -1,17 +1,19 @@
 //! The summaries that loads leave in the keyspace.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use chrono::{DateTime, SubsecRound, Utc};
 use indexmap::IndexMap;
 use lastword_core::error::Result;
-use lastword_core::model::TableName;
+use lastword_core::model::{TableName, Token, Version};
 use serde::{Deserialize, Serialize};
 
 use super::lease::new_name;
+use crate::ring::{Shard, Slices};
 use crate::store::{StateDocument, Store};
 
-const KEPT: Duration = Duration::from_secs(90 * 24 * 3600);
+pub(super) const KEPT: Duration = Duration::from_secs(90 * 24 * 3600);
 const PATHS_KEPT: usize = 5;
 
 /// One run of the loader.
@@ -29,13 +31,16 @@ pub struct LoadRecord {
     pub shard: String,
     /// `read`, the outcomes and `swept`; empty until the whole input has been read.
     pub counts: IndexMap<String, Option<u64>>,
+    /// The lowest and the highest version of its rows, once it has read them all. Format 1 does not have them.
+    #[serde(default)]
+    pub versions: Option<RangeInclusive<Version>>,
 }
 
 /// How a load has ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum LoadOutcome {
-    /// It is running, or was killed.
+    /// It is running, or was killed. Its [pulse](super::pulse) tells which.
     Unfinished,
     Done,
     /// Some keys were left in conflict.
@@ -44,15 +49,9 @@ pub enum LoadOutcome {
     Failed,
 }
 
-impl LoadOutcome {
-    pub fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
-    }
-}
-
 impl StateDocument for LoadRecord {
     const KIND: &'static str = "load";
-    const FORMAT: u64 = 1;
+    const FORMAT: u64 = 2;
 }
 
 impl LoadRecord {
@@ -69,6 +68,7 @@ impl LoadRecord {
             as_of: as_of.and_then(DateTime::from_timestamp_micros),
             shard,
             counts: IndexMap::new(),
+            versions: None,
         }
     }
 
@@ -89,6 +89,16 @@ impl LoadRecord {
         let state = store.state(table);
         let loads = if state.exists().await? { state.first(count).await? } else { Vec::new() };
         Ok(loads.into_iter().map(|(_, load)| load).collect())
+    }
+
+    /// The tokens of its shard.
+    pub fn tokens(&self) -> RangeInclusive<Token> {
+        self.shard.parse().map_or(Slices::ALL, Shard::slices).tokens()
+    }
+
+    /// One of its counts, or 0 if that is not known.
+    pub fn count(&self, name: &str) -> u64 {
+        self.counts.get(name).copied().flatten().unwrap_or(0)
     }
 
     pub fn seconds(&self) -> Option<f64> {

@@ -19,11 +19,14 @@ mod mode;
 mod open;
 mod owners;
 pub mod progress;
+pub mod provenance;
+pub mod pulse;
 pub mod raised_versions;
 mod readded;
 pub mod recent_deletes;
 pub mod state;
 mod strategy_columns;
+pub mod streamed;
 pub mod verdict;
 pub mod watermark;
 

@@ -32,6 +32,11 @@ impl OpenLoad {
         marks::put(store, leader, &load.shard, &load, now()).await.map(|()| was_open)
     }
 
+    /// The open tokens of each load, of which some may still be running.
+    pub async fn tokens(store: &Store, leader: &Table) -> Result<Vec<TokenRanges>> {
+        Ok(marks::all::<Self>(store, leader).await?.into_iter().map(|load| load.tokens).collect())
+    }
+
     /// Records that the followers of these tokens are right.
     pub async fn close(store: &Store, leader: &Table, tokens: &RangeInclusive<Token>) -> Result<()> {
         for mut load in marks::all::<Self>(store, leader).await?.into_iter().filter(|load| load.tokens.meets(tokens)) {

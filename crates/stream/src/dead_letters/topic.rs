@@ -3,6 +3,7 @@
 //! The topic is never changed. The ids of the dead letters that have been replayed are saved in `lastword_state`.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
@@ -31,7 +32,7 @@ pub struct DeadLetterCount {
 
 /// Counts a table's dead letters. `store` is needed to tell which of them have been replayed.
 pub async fn count_dead_letters(
-    brokers: Brokers,
+    brokers: Arc<Brokers>,
     store: Option<&Store>,
     table: &TableName,
     stream: &StreamSettings,
@@ -64,7 +65,7 @@ impl StateDocument for ReplayReceipt {
 
 /// A table's dead-letter topics, opened for listing or replaying.
 pub struct DeadLetterTopic {
-    pub(super) brokers: Brokers,
+    pub(super) brokers: Arc<Brokers>,
     table: TableName,
     /// The topics that the table reads.
     pub(super) sources: Vec<String>,
@@ -78,12 +79,13 @@ impl DeadLetterTopic {
     /// `None` if the table has no stream, or has never had a dead letter.
     pub async fn open(config: &Config, store: &Store, table: &TableName) -> Result<Option<Self>> {
         let Some(stream) = &config.table(table)?.stream else { return Ok(None) };
-        Self::with_brokers(block_in_place(|| Brokers::connect(config.kafka()?))?, Some(store), table, stream).await
+        let brokers = block_in_place(|| Brokers::connect(config.kafka()?))?;
+        Self::with_brokers(Arc::new(brokers), Some(store), table, stream).await
     }
 
     /// Without `store`, every dead letter counts as not yet replayed.
     async fn with_brokers(
-        brokers: Brokers,
+        brokers: Arc<Brokers>,
         store: Option<&Store>,
         table: &TableName,
         stream: &StreamSettings,

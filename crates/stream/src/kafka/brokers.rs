@@ -15,7 +15,7 @@ use super::faults::{Reporter, fault};
 use super::partition_lists::{ANSWER_TIME, answered, list, list_at};
 use super::security::{self, RefusalDetector};
 use super::settings::{Role, client};
-use super::{Member, Message, Offset, Offsets, Producer, Registry};
+use super::{GroupMembers, Member, Message, Offset, Offsets, Producer, Registry};
 use lastword_core::config::KafkaSettings;
 use lastword_core::error::{Code, Error, Result};
 use lastword_formats::Schemas;
@@ -102,6 +102,22 @@ impl Brokers {
     /// The offsets of the group whose whole name is `group` in this connection's settings.
     pub fn committed(&self, topic: &str, partitions: &[i32]) -> Result<Offsets> {
         let client = self.of_group.get_or_init(|| reader(&self.settings)).as_ref().map_err(Error::clone)?;
+        self.committed_through(client, topic, partitions)
+    }
+
+    /// The offsets of any group. It takes a connection of its own for the question.
+    pub fn committed_by(&self, group: &str, topic: &str, partitions: &[i32]) -> Result<Offsets> {
+        let client = reader(&KafkaSettings { group: group.into(), ..self.settings.clone() })?;
+        self.committed_through(&client, topic, partitions)
+    }
+
+    /// The consumers that are in a group now. One that was killed counts until its session has timed out.
+    pub fn members(&self, group: &str) -> Result<GroupMembers> {
+        let found = self.client.fetch_group_list(Some(group), ANSWER_TIME).map(|list| GroupMembers::of(&list));
+        self.answer(format_args!("find the members of group `{group}`"), found)
+    }
+
+    fn committed_through(&self, client: &BaseConsumer<Reporter>, topic: &str, partitions: &[i32]) -> Result<Offsets> {
         let found = list(topic, partitions.iter().map(|partition| (*partition, KafkaOffset::Invalid)))
             .and_then(|question| client.committed_offsets(question, ANSWER_TIME))
             .and_then(answered);

@@ -5,6 +5,7 @@
 
 mod brokers;
 mod faults;
+mod group;
 mod member;
 mod message;
 mod offset;
@@ -15,6 +16,7 @@ mod security;
 mod settings;
 
 pub use brokers::Brokers;
+pub use group::GroupMembers;
 pub use member::{Event, Member, MetadataTexts};
 pub use message::Message;
 pub use offset::{Offset, Offsets};

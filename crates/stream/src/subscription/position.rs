@@ -10,6 +10,7 @@ use crate::kafka::{Message, Offset};
 use crate::order::{OrderAtCommit, VersionBoost};
 use lastword_cassandra::store::StateDocument;
 use lastword_cassandra::table::lease::LastRewind;
+use lastword_cassandra::table::streamed::PositionBounds;
 
 /// All that the next owner of a partition needs in order to go on where this one stopped.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,9 +47,10 @@ pub struct Position {
     pub timeline: Timeline,
 }
 
+/// Readers take the bounds in `snapshot` from the same document, to explain a version.
 impl StateDocument for Position {
-    const KIND: &'static str = "position";
-    const FORMAT: u64 = 2;
+    const KIND: &'static str = PositionBounds::KIND;
+    const FORMAT: u64 = PositionBounds::FORMAT;
 }
 
 /// The part of a position that also goes to Kafka, as the metadata of the commit.
