@@ -1,4 +1,4 @@
-# Cases for `promtool test rules`, which `make lint` runs. Series have a sample each minute.
+# Cases for `promtool test rules`, which `make lint` runs. Series have a sample each minute or each hour.
 # Each alert keeps quiet at first and then fires, for the table k.a and never for k.b.
 rule_files: [alerts.yml]
 tests:
@@ -138,3 +138,111 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, table: k.a }
             exp_annotations: { summary: "The newest record streamed to k.a is over an hour old" }
+
+  - name: one shard that has failed, until it is run again
+    interval: 1m
+    input_series:
+      - { series: 'lastword_load_success{table="k.a",shard="0/2"}', values: 1 1 0 0 1 }
+      - { series: 'lastword_load_success{table="k.a",shard="1/2"}', values: 1x4 }
+      - { series: 'lastword_load_success{table="k.b",shard="0/1"}', values: 1x4 }
+    alert_rule_test:
+      - { eval_time: 1m, alertname: LastwordLoadFailed, exp_alerts: [] }
+      - eval_time: 2m
+        alertname: LastwordLoadFailed
+        exp_alerts:
+          - exp_labels: { severity: critical, table: k.a }
+            exp_annotations: { summary: "The last load of k.a has failed; lastword status has the cause" }
+      - { eval_time: 4m, alertname: LastwordLoadFailed, exp_alerts: [] }
+
+  - name: one shard that was not loaded, but not an old copy of a metric
+    interval: 1h
+    input_series:
+      - { series: 'lastword_load_end_timestamp_seconds{table="k.a",shard="0/2"}', values: 0x28 }
+      - { series: 'lastword_load_end_timestamp_seconds{table="k.a",shard="1/2"}', values: 0x23 86400x4 }
+      - { series: 'lastword_load_end_timestamp_seconds{table="k.b",shard="0/1",instance="a"}', values: 0x23 86400x4 }
+      - { series: 'lastword_load_end_timestamp_seconds{table="k.b",shard="0/1",instance="b"}', values: 0x28 }
+    alert_rule_test:
+      - { eval_time: 26h, alertname: LastwordLoadMissing, exp_alerts: [] }
+      - eval_time: 27h
+        alertname: LastwordLoadMissing
+        exp_alerts:
+          - exp_labels: { severity: critical, table: k.a }
+            exp_annotations: { summary: "k.a has had no whole load for 26 hours" }
+
+  - name: a load whose metrics have vanished, but not one that has dropped its shards
+    interval: 1h
+    input_series:
+      - { series: 'lastword_load_end_timestamp_seconds{table="k.a",shard="0/1"}', values: 0x3 }
+      - { series: 'lastword_load_end_timestamp_seconds{table="k.b",shard="0/2"}', values: 0x23 }
+      - { series: 'lastword_load_end_timestamp_seconds{table="k.b",shard="0/1"}', values: _x24 86400x4 }
+    alert_rule_test:
+      - { eval_time: 26h, alertname: LastwordLoadMissing, exp_alerts: [] }
+      - eval_time: 27h
+        alertname: LastwordLoadMissing
+        exp_alerts:
+          - exp_labels: { severity: critical, table: k.a }
+            exp_annotations: { summary: "k.a has had no whole load for 26 hours" }
+
+  - name: a tenth mended over all shards, but not a hundredth, nor most of a tiny table
+    interval: 1m
+    input_series:
+      - { series: 'lastword_load_mended_rows{table="k.a",shard="0/2"}', values: 10 10 100 }
+      - { series: 'lastword_load_mended_rows{table="k.a",shard="1/2"}', values: 10 10 100 }
+      - { series: 'lastword_load_rows{table="k.a",shard="0/2",outcome="unchanged"}', values: 1000x2 }
+      - { series: 'lastword_load_rows{table="k.a",shard="1/2",outcome="unchanged"}', values: 1000x2 }
+      - { series: 'lastword_load_rows{table="k.a",shard="1/2",outcome="skipped"}', values: 9000x2 }
+      - { series: 'lastword_load_mended_rows{table="k.b",shard="0/1"}', values: 1000x2 }
+      - { series: 'lastword_load_rows{table="k.b",shard="0/1",outcome="unchanged"}', values: 100000x2 }
+      - { series: 'lastword_load_mended_rows{table="k.c",shard="0/1"}', values: 9x2 }
+      - { series: 'lastword_load_rows{table="k.c",shard="0/1",outcome="written"}', values: 10x2 }
+    alert_rule_test:
+      - { eval_time: 1m, alertname: LastwordLoadMendedTooMuch, exp_alerts: [] }
+      - eval_time: 2m
+        alertname: LastwordLoadMendedTooMuch
+        exp_alerts:
+          - exp_labels: { severity: warning, table: k.a }
+            exp_annotations: { summary: "The last snapshot of k.a has changed over 5% of its rows" }
+
+  - name: one shard that is wrong, until it is proved right
+    interval: 1m
+    input_series:
+      - { series: 'lastword_verify_success{table="k.a",shard="0/2"}', values: 1 1 0 0 1 }
+      - { series: 'lastword_verify_success{table="k.a",shard="1/2"}', values: 1x4 }
+      - { series: 'lastword_verify_success{table="k.b",shard="0/1"}', values: 1x4 }
+    alert_rule_test:
+      - { eval_time: 1m, alertname: LastwordVerifyFailed, exp_alerts: [] }
+      - eval_time: 2m
+        alertname: LastwordVerifyFailed
+        exp_alerts:
+          - exp_labels: { severity: critical, table: k.a }
+            exp_annotations: { summary: "verify has not found k.a right; lastword status has the verdict" }
+      - { eval_time: 4m, alertname: LastwordVerifyFailed, exp_alerts: [] }
+
+  - name: one shard that was not verified
+    interval: 1h
+    input_series:
+      - { series: 'lastword_verify_end_timestamp_seconds{table="k.a",shard="0/2"}', values: 0x28 }
+      - { series: 'lastword_verify_end_timestamp_seconds{table="k.a",shard="1/2"}', values: 0x23 86400x4 }
+      - { series: 'lastword_verify_end_timestamp_seconds{table="k.b",shard="0/1",instance="a"}', values: 0x23 86400x4 }
+      - { series: 'lastword_verify_end_timestamp_seconds{table="k.b",shard="0/1",instance="b"}', values: 0x28 }
+    alert_rule_test:
+      - { eval_time: 26h, alertname: LastwordVerifyMissing, exp_alerts: [] }
+      - eval_time: 27h
+        alertname: LastwordVerifyMissing
+        exp_alerts:
+          - exp_labels: { severity: warning, table: k.a }
+            exp_annotations: { summary: "k.a has not been verified whole for 26 hours" }
+
+  - name: a verdict that a failed load has left out of its file
+    interval: 1h
+    input_series:
+      - { series: 'lastword_verify_end_timestamp_seconds{table="k.a",shard="0/1"}', values: 0x3 }
+      - { series: 'lastword_verify_end_timestamp_seconds{table="k.b",shard="0/2"}', values: 0x23 }
+      - { series: 'lastword_verify_end_timestamp_seconds{table="k.b",shard="0/1"}', values: _x24 86400x4 }
+    alert_rule_test:
+      - { eval_time: 26h, alertname: LastwordVerifyMissing, exp_alerts: [] }
+      - eval_time: 27h
+        alertname: LastwordVerifyMissing
+        exp_alerts:
+          - exp_labels: { severity: warning, table: k.a }
+            exp_annotations: { summary: "k.a has not been verified whole for 26 hours" }

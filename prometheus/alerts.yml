@@ -1,4 +1,4 @@
-# Alert rules for stream-consumer, scraped under the job name `lastword`.
+# Alert rules for stream-consumer, scraped under the job name `lastword`, and for the metrics of loads and of `verify`.
 # docs/operations.md says what to do about each, and which thresholds to fit to your tables.
 groups:
   - name: lastword
@@ -55,3 +55,38 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations: { summary: "The newest record streamed to {{ $labels.table }} is over an hour old" }
+
+  # A table has these metrics once it has been loaded or verified. A file and several servers may give the same series.
+  - name: lastword-night
+    rules:
+      - alert: LastwordLoadFailed
+        expr: min by (table) (lastword_load_success) == 0
+        labels: { severity: critical }
+        annotations: { summary: "The last load of {{ $labels.table }} has failed; lastword status has the cause" }
+
+      - alert: LastwordLoadMissing
+        # The first line finds one shard that is late. The second remembers a table whose metrics have vanished.
+        expr: >-
+          time() - min by (table) (max by (table, shard) (lastword_load_end_timestamp_seconds)) > 26 * 3600
+          or time() - max by (table) (max_over_time(lastword_load_end_timestamp_seconds[7d])) > 26 * 3600
+        labels: { severity: critical }
+        annotations: { summary: "{{ $labels.table }} has had no whole load for 26 hours" }
+
+      - alert: LastwordLoadMendedTooMuch
+        expr: >-
+          sum by (table) (max by (table, shard) (lastword_load_mended_rows)) > 100
+          > 0.05 * sum by (table) (max by (table, shard, outcome) (lastword_load_rows{outcome!~"skipped|filtered"}))
+        labels: { severity: warning }
+        annotations: { summary: "The last snapshot of {{ $labels.table }} has changed over 5% of its rows" }
+
+      - alert: LastwordVerifyFailed
+        expr: min by (table) (lastword_verify_success) == 0
+        labels: { severity: critical }
+        annotations: { summary: "verify has not found {{ $labels.table }} right; lastword status has the verdict" }
+
+      - alert: LastwordVerifyMissing
+        expr: >-
+          time() - min by (table) (max by (table, shard) (lastword_verify_end_timestamp_seconds)) > 26 * 3600
+          or time() - max by (table) (max_over_time(lastword_verify_end_timestamp_seconds[7d])) > 26 * 3600
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.table }} has not been verified whole for 26 hours" }

@@ -86,7 +86,7 @@ impl Args {
             Command::Init(init) => init.run(&self.common, strategies).await,
             Command::Check => check::print::run(&config()?, strategies, json).await,
             Command::Preview(preview) => preview.run(&config()?, strategies, json).await,
-            Command::Verify(verify) => verify.run(&config()?, strategies, json).await,
+            Command::Verify(verify) => verify.run(&self.common, strategies).await,
             Command::Rebuild(rebuild) => rebuild.run(&config()?, strategies, json).await,
             Command::Get(get) => get.run(&config()?, strategies, json).await,
             Command::Status(status) => status.run(&config()?, strategies, json).await,

@@ -2,12 +2,14 @@
 
 mod backlog;
 mod browser;
+mod compare_report;
 mod expressions;
 mod install;
 mod million;
 mod nodes;
 mod openapi;
 mod outage;
+mod phone;
 mod plan_report;
 mod postgres;
 mod snapshot;

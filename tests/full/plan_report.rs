@@ -1,4 +1,4 @@
-//! `lastword plan report` in headless Chromium, with 30 modules and with 500.
+//! `lastword plan report` in headless Chromium, with 30 modules, with 500, and after a bad night.
 
 use std::path::Path;
 
@@ -6,6 +6,7 @@ use itertools::Itertools;
 use rand::prelude::*;
 
 use crate::browser::Browser;
+use crate::phone;
 use testkit::*;
 
 fn plan(folder: &Path, args: &[&str]) -> Outcome {
@@ -33,12 +34,17 @@ impl Browser {
         serde_json::from_value::<Vec<String>>(self.evaluate(&all)).unwrap().into_iter().sorted().collect()
     }
 
-    fn pick(&self, table: &str) {
+    fn pick(&self, node: &str) {
         let id = self.evaluate(&format!(
-            "[...document.querySelectorAll('button.table')].find(it => it.textContent == {}).id",
-            json!(table)
+            "[...document.querySelectorAll('button.node')].find(it => it.textContent == {}).id",
+            json!(node)
         ));
         self.act(&format!("#{}", id.as_str().unwrap()), "click", json!({}));
+    }
+
+    fn search(&self, words: &str) {
+        self.act("#search", "clear", json!({}));
+        self.act("#search", "value", json!({"text": words}));
     }
 
     fn assert_quiet(&self) {
@@ -121,8 +127,98 @@ fn five_hundred_modules_can_be_narrowed_to_one_tables_lineage_and_names_stay_tex
     assert_eq!(browser.names("#timeline tbody th"), browser.names("#canvas .module"));
     browser.photograph("report-500-picked.png");
 
-    browser.act("#search", "clear", json!({}));
-    browser.act("#search", "value", json!({"text": "onerror"}));
+    browser.search("onerror");
     assert_eq!(browser.names(".match.table"), [HOSTILE]);
     browser.assert_quiet();
+}
+
+const LONG: &str = "rebuild_the_customer_lifetime_value_mart_for_the_northern_european_region_of_tenant";
+
+/// Two runs, in the second of which a row that one of three shards rejects fails the load.
+fn bad_night() -> Table {
+    let t = Table::new(ID_AND_V);
+    let modules = json!([
+        {"module": "load", "load": {"table": t.name, "files": "in.csv", "shards": 3}},
+        {"module": "report", "depends-on-data": "load", "run": "true"},
+        {"module": LONG, "for-each": {"t": ["acme", "beta"]}, "run": "sleep 0.1"},
+    ]);
+    t.sandbox.file("plan.yaml", modules.to_string());
+    for (date, code) in [(T1, 0), ("never", 1)] {
+        t.sandbox.file("in.csv", format!("id,v,at\n1,x,{date}\n"));
+        plan(t.sandbox.folder(), &["run"]).exits(code);
+    }
+    t
+}
+
+#[test]
+fn a_failed_shard_is_found_from_the_headline_by_a_search_and_by_a_click_on_its_load() {
+    const FAILED: &str = "load/shard-0-of-3";
+    let t = bad_night();
+    let browser = open_report(t.sandbox.folder());
+    browser.photograph("report-failed.png");
+    let cause = browser.text("#failures");
+    assert!(cause.starts_with(FAILED) && cause.contains("rows are rejected, and --max-rejects is 0"), "{cause}");
+
+    for words in ["failed", "shard-0"] {
+        browser.search(words);
+        assert_eq!(browser.names(".match, #timeline tbody th"), ["load", FAILED], "{words}");
+    }
+    browser.search("report");
+    browser.act("#headline a", "click", json!({}));
+    assert_eq!(browser.names("#timeline tr:target th"), [FAILED]);
+
+    browser.act("#only", "click", json!({}));
+    browser.pick("load");
+    let rows = browser.names("#timeline tbody th");
+    assert_eq!(rows, [FAILED, "load/shard-1-of-3", "load/shard-2-of-3", "report"]);
+    browser.photograph("report-failed-picked.png");
+    browser.assert_quiet();
+    for link in ["#timeline tr[data-state=failed] a", "#failures .log"] {
+        browser.act(link, "click", json!({}));
+        eventually("the log is shown", || browser.text("body").contains("rejected: in.csv, line 2"));
+        browser.call("back", json!({}));
+    }
+}
+
+#[test]
+fn long_names_are_shown_whole_and_a_phone_shows_every_column() {
+    let t = bad_night();
+    let browser = open_report(t.sandbox.folder());
+    assert_eq!(browser.names("#trends tbody th").iter().filter(|name| name.starts_with(LONG)).count(), 2);
+    phone::assert_whole(&browser, "button.node, th, .name, td");
+    phone::narrow(&browser, 1900);
+    browser.photograph("report-failed-390.png");
+    phone::assert_whole(&browser, "#headline, #search, #failures li, th, .name, td");
+}
+
+#[test]
+fn the_time_before_a_resume_is_not_run_time() {
+    const JOURNAL: &str = ".lastword-plan/runs/2/journal.jsonl";
+    let site = tempfile::tempdir().unwrap();
+    let folder = site.path();
+    let modules = "modules: [{module: a, run: sleep 0.2}, {module: b, depends-on-data: a, run: 'sleep 0.2; ! test -e broken'}]";
+    write(folder, "plan.yaml", &format!("{modules}\nentries: {{night: {{}}}}"));
+    plan(folder, &["run", "night"]).ok();
+    write(folder, "broken", "");
+    plan(folder, &["run", "night"]).exits(1);
+    // The run failed five hours ago, and its deadline has passed since.
+    let earlier = |line: &str| {
+        let mut line: Value = line.parse().unwrap();
+        line["at"] = iso(micros(line["at"].as_str().unwrap()) - 5 * 3_600_000_000).into();
+        format!("{line}\n")
+    };
+    write(folder, JOURNAL, &std::fs::read_to_string(folder.join(JOURNAL)).unwrap().lines().map(earlier).join(""));
+    write(folder, "plan.yaml", &format!("{modules}\nentries: {{night: {{deadline: '{T1}'}}}}"));
+    std::fs::remove_file(folder.join("broken")).unwrap();
+    plan(folder, &["resume"]).ok().prints(&["missed its deadline"]);
+
+    let browser = open_report(folder);
+    browser.photograph("report-resumed.png");
+    assert!(browser.text("#idle").starts_with("5h") && !browser.text("#took").contains('h'));
+    assert!(!browser.text("#trends .runs").contains('h'));
+    let bars = "[...document.querySelectorAll('.track i')].map(bar => bar.style).map(it => [it.left, it.width].map(parseFloat))";
+    let bars: Vec<[f64; 2]> = serde_json::from_value(browser.evaluate(bars)).unwrap();
+    // Beside five hours, each would be under a hundredth of one per cent.
+    assert!(bars.len() == 3 && bars.iter().all(|[left, width]| *width > 0.1 && left + width < 100.1), "{bars:?}");
+    assert_eq!(browser.evaluate("document.querySelectorAll('.track .cut').length"), 2);
 }

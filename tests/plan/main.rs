@@ -1,6 +1,7 @@
-//! Black-box tests of `lastword plan`, with real processes. Only `loads`, `nightly` and `pictures` need servers.
+//! Black-box tests of `lastword plan`, with real processes. Only `counts`, `loads`, `nightly` and `pictures` need servers.
 
 mod changed;
+mod counts;
 mod entries;
 mod failure;
 mod grids;
@@ -12,6 +13,7 @@ mod nightly;
 mod order;
 mod pictures;
 mod pools;
+mod pruning;
 mod resume;
 mod scan;
 mod selectors;

@@ -18,6 +18,13 @@ fn the_warehouse_has_the_graph_that_the_manual_shows() {
 }
 
 #[test]
+fn the_guide_to_proving_a_night_prints_what_it_shows() {
+    let sandbox = Sandbox::new();
+    sandbox.cassandra.execute(&sandbox.own("cql/timestamp.cql"));
+    manual::follow(&sandbox.own("docs/proving.md"), sandbox.folder());
+}
+
+#[test]
 fn every_key_is_in_the_reference() {
     let reference = std::fs::read_to_string(root().join("docs/plan.md")).unwrap();
     for plan in ["{qqq: 1}", "[{qqq: 1}]", "[{module: a, wait: {qqq: 1}}]", "entries: {e: {qqq: 1}}"] {
@@ -39,7 +46,7 @@ fn one_tenants_broken_file_leaves_the_other_finished_and_a_resume_runs_only_what
     let status = sandbox.lastword(&["plan", "status", "--json"]).ok().json();
     let steps = status["steps"].as_array().unwrap();
     let repeated = Vec::from_iter(steps.iter().filter(|step| step["attempts"] != 1).map(|step| &step["name"]));
-    assert_eq!((steps.len(), repeated), (18, vec![&json!("load[beta,products]")]));
+    assert_eq!((steps.len(), repeated), (12, vec![&json!("load[beta,products]")]));
     for (table, rows) in [("acme_customers", 2), ("acme_orders", 3), ("beta_products", 3), ("beta_orders", 2)] {
         let exported = sandbox.lastword(&["export", &format!("{}.{table}", sandbox.keyspace)]).ok().stdout;
         assert_eq!(exported.lines().count(), rows, "{table}");

@@ -226,7 +226,9 @@ fn the_commands_that_only_read() {
     least("lastword status", "status").prints(&["1 waiting", "consumer      running"]);
     consumer.terminate().ok();
     least("lastword check", "check").prints(&["1 of its newest 3 messages"]);
-    least("lastword verify", "verify KS.T night.csv --as-of 2024-03-01T12:00:00Z --json").reports(json!({"newer": 2}));
+    least("lastword verify", "verify KS.T night.csv --as-of 2024-03-01T12:00:00Z --json")
+        .reports(json!({"newer": 2}))
+        .says(&["will not show this verdict"]);
     least("lastword rejects list", "rejects list KS.T --json").reports(json!({"dead_letters": 1}));
 }
 

@@ -26,5 +26,6 @@ pub mod load;
 pub mod metrics;
 pub mod pause;
 pub mod rejects;
+pub mod report_file;
 pub mod stage;
 pub mod swept;

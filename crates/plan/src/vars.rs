@@ -15,6 +15,9 @@ pub type Stored = BTreeMap<String, Json>;
 /// The sequencer sets these itself.
 pub const BUILT_IN: [&str; 6] = ["run", "module", "instance", "attempt", "log", "reason"];
 
+/// Has the counts of the loads before a step, unless the plan has a variable of its own by this name.
+pub const LOADED: &str = "loaded";
+
 pub fn store(vars: &Vars) -> Stored {
     vars.iter().map(|(name, value)| (name.clone(), serde_json::to_value(value).unwrap_or_default())).collect()
 }

@@ -18,7 +18,6 @@ const STACK_BYTES: usize = 8 << 20;
 /// How long an interrupted load gets to release a stream that it has paused.
 const RELEASE_TIME: Duration = Duration::from_secs(7);
 
-/// Runs a load on its own thread, because a load that is sorting or waiting for a pipe cannot watch for signals.
 pub async fn load(
     store: Arc<Store>,
     tables: Vec<Arc<Table>>,
@@ -27,31 +26,42 @@ pub async fn load(
     stop: &CancellationToken,
 ) -> (Vec<LoadReport>, Result<()>) {
     let holds_stream = tables.iter().any(|table| table.mode.holds_stream());
-    let (runtime, stopped, (sender, receiver)) = (Handle::current(), stop.clone(), oneshot::channel());
-    let run = move || {
-        let load = load::load(&store, &tables, &inputs, &options);
+    let loading = move || async move { load::load(&store, &tables, &inputs, &options).await };
+    let ended = if holds_stream {
         // A load that has paused the stream handles the signal itself, so that it can release the lease.
-        let ended = if holds_stream {
-            Some(runtime.block_on(load))
-        } else {
-            runtime.block_on(stopped.run_until_cancelled(load))
+        let given_up = async {
+            stop.cancelled().await;
+            tokio::time::sleep(RELEASE_TIME).await;
         };
-        drop(sender.send(ended));
+        on_own_thread(loading, given_up).await
+    } else {
+        until_stopped(stop, loading).await
     };
-    let failed = |error| (Vec::new(), Err(error));
-    if let Err(error) = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(run) {
-        return failed(Error::new(Code::Internal, format!("cannot start: {error}")));
-    }
-    let given_up = async {
-        stop.cancelled().await;
-        tokio::time::sleep(if holds_stream { RELEASE_TIME } else { Duration::ZERO }).await;
-    };
+    ended.unwrap_or_else(|error| (Vec::new(), Err(error)))
+}
+
+/// Does work that a signal may cut off at any point.
+pub async fn until_stopped<T: Send + 'static, F: Future<Output = T>>(
+    stop: &CancellationToken,
+    work: impl FnOnce() -> F + Send + 'static,
+) -> Result<T> {
+    let stopped = stop.clone();
+    let work = move || async move { stopped.run_until_cancelled(work()).await };
+    on_own_thread(work, stop.cancelled()).await?.ok_or_else(interrupted)
+}
+
+/// Work that is sorting, or waiting for a pipe, cannot watch for signals. So it gets a thread that can be left behind.
+async fn on_own_thread<T: Send + 'static, F: Future<Output = T>>(
+    work: impl FnOnce() -> F + Send + 'static,
+    given_up: impl Future<Output = ()>,
+) -> Result<T> {
+    let (runtime, (sender, receiver)) = (Handle::current(), oneshot::channel());
+    let run = move || drop(sender.send(runtime.block_on(work())));
+    let started = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(run);
+    started.map_err(|error| Error::new(Code::Internal, format!("cannot start: {error}")))?;
     tokio::select! {
         biased;
-        ended = receiver => match ended {
-            Ok(ended) => ended.unwrap_or_else(|| failed(interrupted())),
-            Err(_) => failed(Error::new(Code::Internal, "the load ended early")),
-        },
-        () = given_up => failed(interrupted()),
+        ended = receiver => ended.map_err(|_| Error::new(Code::Internal, "the load ended early")),
+        () = given_up => Err(interrupted()),
     }
 }

@@ -1,10 +1,12 @@
 //! `batch-loader`.
 
 mod interrupt;
+mod loaded;
 mod print;
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use itertools::Itertools;
@@ -12,17 +14,21 @@ use lastword_batch::input::Inputs;
 use lastword_batch::load::{
     Completeness, LoadOptions, LoadReport, LoadReporter, Resumable, Snapshot, Threshold, interrupted,
 };
+use lastword_batch::report_file::ReportFile;
 use lastword_cassandra::ring::Shard;
 use lastword_cassandra::strategy::Strategies;
+use lastword_cassandra::table::Table;
 use lastword_cassandra::table::history::LoadRecord;
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
 
+use self::loaded::{Loaded, unknowable};
 use self::print::LoadSummary;
 use super::args::{self, CommonArgs, EXIT_CODES, StagingArgs};
 use super::signals::stop_on_signal;
 use super::summary::{self};
+use super::verify::{Proof, VerifyOptions, check_provable};
 use super::{CommandOutcome, open};
 use crate::commands::args::SourceArg;
 
@@ -58,6 +64,9 @@ pub struct Args {
     /// Show what would be done, and write nothing to Cassandra
     #[arg(long)]
     dry_run: bool,
+    /// Afterwards compare the table with the snapshot, and its followers with the table; exit 1 unless all are right
+    #[arg(long, requires = "as_of", conflicts_with = "dry_run")]
+    verify: bool,
     /// Write at most this many rows a second
     #[arg(long, value_name = "ROWS_PER_S")]
     rate: Option<NonZeroU32>,
@@ -70,6 +79,9 @@ pub struct Args {
     /// Leave the load's metrics in this file, however it ends, for Prometheus's textfile collector
     #[arg(long, value_name = "FILE", conflicts_with = "dry_run")]
     metrics_file: Option<PathBuf>,
+    /// Leave the summary in this file as JSON, however the load ends
+    #[arg(long, value_name = "FILE")]
+    summary_file: Option<PathBuf>,
     #[command(flatten)]
     staging: StagingArgs,
     #[command(flatten)]
@@ -78,23 +90,46 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, strategies: &Strategies) -> Result<CommandOutcome> {
-        let load = LoadRecord::new(&self.paths, self.as_of, self.shard.to_string());
+        let (started, load) = (Instant::now(), LoadRecord::new(&self.paths, self.as_of, self.shard.to_string()));
+        let metrics_file = self.metrics_file.as_deref().map(ReportFile::for_metrics).transpose()?;
+        let summary_file = self.summary_file.as_deref().map(ReportFile::for_summary).transpose()?;
         // A main source goes before the others, which need its rows.
         let names = self.tables.iter().map(|table| self.source.of(table)).unique();
         let names = names.sorted_by_key(|name| name.source.is_some()).collect_vec();
-        let mut reporter = LoadReporter::new(&names, &load, self.metrics_file.clone())?;
-        let ended = self.load(&names, strategies, &mut reporter).await;
+        let mut reporter = LoadReporter::new(&names, &load, metrics_file);
+        let (loaded, ended) = match self.load(&names, strategies, &mut reporter).await {
+            Ok((loaded, ended)) => (Some(Arc::new(loaded)), ended),
+            Err(error) => (None, Err(error)),
+        };
         let recorded = reporter.end(ended.as_ref().err()).await;
-        ended.and_then(|outcome| recorded.map(|()| outcome))
+        let (proofs, ended) = match (ended.and(recorded), loaded.as_ref().zip(self.verify_options())) {
+            (Ok(()), Some((loaded, options))) => match loaded.verify(options, &reporter).await {
+                Ok(proofs) => (proofs, Ok(())),
+                Err(error) => (Vec::new(), Err(error)),
+            },
+            (ended, _) => (Vec::new(), ended),
+        };
+
+        let summaries = loaded.as_ref().map_or_else(Vec::new, |loaded| self.summaries(loaded, &proofs));
+        let took = started.elapsed();
+        let filed = summary_file.map_or(Ok(()), |file| print::to_file(&file, &summaries, took, &ended));
+        let printed = print::all(summaries, self.common.json, took, &ended);
+        ended.and(filed).and(printed)?;
+        let has_conflicts = loaded.as_ref().is_some_and(|loaded| loaded.log_conflicts());
+        if has_conflicts && !self.dry_run {
+            tracing::info!("the other rows are loaded; --dry-run shows some keys of the conflicts that it can foresee");
+        }
+        let is_clean = !has_conflicts && proofs.iter().all(Proof::is_right);
+        Ok(if is_clean { CommandOutcome::Clean } else { CommandOutcome::FoundProblems })
     }
 
+    /// The outer error is one from before the input was read. The inner one comes with a report of what was done.
     async fn load(
         &self,
         names: &[TableName],
         strategies: &Strategies,
         reporter: &mut LoadReporter,
-    ) -> Result<CommandOutcome> {
-        let started = Instant::now();
+    ) -> Result<(Loaded, Result<()>)> {
         let config = Config::load(&self.common.config)?;
         let settings: Vec<_> = names.iter().map(|name| config.table(name)).try_collect()?;
         if self.max_deletes.is_some()
@@ -124,6 +159,9 @@ impl Args {
                 return Err(error);
             }
         };
+        if self.verify {
+            tables.iter().try_for_each(|table| check_provable(table, self.shard))?;
+        }
         let Self { restate, allow_old, dry_run, rate, resume, shard, .. } = *self;
         let (staging, resumable) = (self.staging.options(self.sweep), Resumable::default());
         let is_known_complete = staging.expect_rows.is_some() || inputs.is_whole() || self.max_deletes.is_some();
@@ -144,36 +182,28 @@ impl Args {
         };
 
         let (reports, ended) = interrupt::load(store.clone(), tables.clone(), inputs, options, &stop).await;
-        let ended = ended.map_err(|error| resumable.advise(error));
-        let mut summaries = Vec::new();
-        for (index, (table, report)) in tables.iter().zip(&reports).enumerate() {
+        let loaded = Loaded { requests: store.requests(), config, store, tables, reports, stop };
+        for (index, (table, report)) in loaded.each().enumerate() {
             summary::log_rejects(&report.rejected);
-            let unknowable = if report.skips_comparison { table.unknowable() } else { Vec::new() };
-            reporter.count(index, report, &unknowable);
-            let name = (tables.len() > 1).then_some(&table.name);
-            summaries.push(LoadSummary::new(
-                name,
-                report,
-                &unknowable,
-                store.requests(),
-                self.as_of.is_some(),
-                dry_run,
-            ));
+            reporter.count(index, report, &unknowable(table, report));
         }
-        let is_staged = reports.iter().all(|report| report.staged) && !reports.is_empty();
-        let printed =
-            if is_staged { print::all(&summaries, self.common.json, started.elapsed(), &ended) } else { Ok(()) };
-        ended.and(printed)?;
-        for (table, report) in tables.iter().zip(&reports) {
-            let name = if tables.len() > 1 { format!("{}: ", table.name) } else { String::new() };
-            for (conflict, keys) in report.totals.conflicts.iter() {
-                tracing::error!("{name}conflicts: {keys}, where {}. {}", conflict.cause(), conflict.remedy());
-            }
+        Ok((loaded, ended.map_err(|error| resumable.advise(error))))
+    }
+
+    /// `None` without `--verify`.
+    fn verify_options(&self) -> Option<VerifyOptions> {
+        let (time, staging) = (self.as_of.filter(|_| self.verify)?, self.staging.options(self.sweep));
+        Some(VerifyOptions { staging, time, whole: self.sweep, shard: self.shard, differences: None })
+    }
+
+    /// There are none unless the whole input was read.
+    fn summaries<'a>(&self, loaded: &'a Loaded, proofs: &'a [Proof]) -> Vec<LoadSummary<'a>> {
+        if !loaded.reports.iter().all(|report| report.staged) {
+            return Vec::new();
         }
-        let is_clean = !reports.iter().any(LoadReport::has_conflicts);
-        if !is_clean && !dry_run {
-            tracing::info!("the other rows are loaded; --dry-run shows some keys of the conflicts that it can foresee");
-        }
-        Ok(if is_clean { CommandOutcome::Clean } else { CommandOutcome::FoundProblems })
+        let summary = |(index, (table, report)): (usize, (&Arc<Table>, &'a LoadReport))| {
+            LoadSummary::new(table, report, proofs.get(index), loaded.requests, self.as_of.is_some(), self.dry_run)
+        };
+        loaded.each().enumerate().map(summary).collect()
     }
 }

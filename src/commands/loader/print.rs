@@ -7,18 +7,22 @@ use indexmap::IndexMap;
 use indicatif::HumanCount;
 use lastword_batch::compare::Samples;
 use lastword_batch::load::LoadReport;
+use lastword_batch::report_file::ReportFile;
+use lastword_cassandra::table::Table;
 use lastword_cassandra::write::follow::FollowerCounts;
-use lastword_core::error::Result;
-use lastword_core::model::{Outcome, TableName};
+use lastword_core::error::{Error, Result};
+use lastword_core::model::Outcome;
 use serde::Serialize;
 
+use super::loaded::unknowable;
 use crate::commands::output;
 use crate::commands::summary::{self, JsonSummary, Summary, print_count};
+use crate::commands::verify::Proof;
 
 /// What a load has done to one table.
 #[derive(Serialize)]
 pub struct LoadSummary<'a> {
-    /// It is given if the load has several tables.
+    /// It is not printed if the load has only one table.
     #[serde(skip_serializing_if = "Option::is_none")]
     table: Option<String>,
     #[serde(flatten)]
@@ -34,6 +38,8 @@ pub struct LoadSummary<'a> {
     swept_file: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     samples: Option<&'a Samples>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verify: Option<&'a Proof>,
 }
 
 /// The partitions whose static columns were written, cleared by the sweep, or left in conflict.
@@ -51,16 +57,16 @@ struct SeveralTables<'a> {
 
 impl<'a> LoadSummary<'a> {
     pub fn new(
-        table: Option<&TableName>,
+        table: &Table,
         report: &'a LoadReport,
-        unknowable: &[Outcome],
+        verify: Option<&'a Proof>,
         requests: u64,
         is_snapshot: bool,
         dry_run: bool,
     ) -> Self {
         Self {
-            table: table.map(TableName::to_string),
-            summary: Summary::new(report.totals.counts, unknowable, report.totals.swept, requests),
+            table: Some(table.name.to_string()),
+            summary: Summary::new(report.totals.counts, &unknowable(table, report), report.totals.swept, requests),
             corrected: is_snapshot.then_some(report.totals.corrected),
             statics: report.statics.map(|totals| StaticsSummary {
                 written: totals.counts[Outcome::Written] + totals.counts[Outcome::Repaired],
@@ -72,6 +78,7 @@ impl<'a> LoadSummary<'a> {
             rejects_file: report.rejected.file.as_ref().map(|path| path.to_string_lossy()),
             swept_file: report.swept_file.as_ref().map(|path| path.to_string_lossy()),
             samples: dry_run.then_some(&report.samples),
+            verify,
         }
     }
 
@@ -90,12 +97,23 @@ impl<'a> LoadSummary<'a> {
         if let Some(path) = &self.swept_file {
             output::line(format_args!("The rows of the sweep are listed in {path}"))?;
         }
-        self.samples.map_or(Ok(()), summary::print_samples)
+        self.samples.map_or(Ok(()), summary::print_samples)?;
+        self.verify.map_or(Ok(()), Proof::print)
     }
 }
 
-pub fn all(summaries: &[LoadSummary<'_>], json: bool, took: Duration, ended: &Result<()>) -> Result<()> {
-    match summaries {
+/// The file has the same form for any number of tables.
+pub fn to_file(file: &ReportFile, tables: &[LoadSummary<'_>], took: Duration, ended: &Result<()>) -> Result<()> {
+    let summary = JsonSummary::new(SeveralTables { tables }, took).ended(ended);
+    file.write(&(serde_json::to_string(&summary).map_err(Error::internal)? + "\n"))
+}
+
+pub fn all(mut summaries: Vec<LoadSummary<'_>>, json: bool, took: Duration, ended: &Result<()>) -> Result<()> {
+    if let [only] = summaries.as_mut_slice() {
+        only.table = None;
+    }
+    match summaries.as_slice() {
+        [] => return Ok(()),
         [only] if json => return output::json(&JsonSummary::new(only, took).ended(ended)),
         tables if json => return output::json(&JsonSummary::new(SeveralTables { tables }, took).ended(ended)),
         _ => {}

@@ -1,16 +1,20 @@
 //! `lastword verify`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use lastword_batch::input::Inputs;
+use lastword_batch::report_file::ReportFile;
+use lastword_cassandra::ring::Shard;
+use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::Config;
-use lastword_core::error::Result;
+use lastword_core::error::{Error, Result};
 use lastword_core::model::TableName;
 
-use super::{Verification, VerifyOptions};
-use crate::commands::args::{self, SourceArg, StagingArgs};
+use super::{Verdicts, VerifyOptions, followers};
+use crate::commands::args::{self, CommonArgs, SourceArg, StagingArgs};
 use crate::commands::summary::{self, JsonSummary};
 use crate::commands::{CommandOutcome, open, output};
 
@@ -33,58 +37,73 @@ pub struct VerifyArgs {
     /// Write every difference to this file, as JSON Lines
     #[arg(long, value_name = "FILE")]
     differences: Option<PathBuf>,
+    /// Leave the verdict in this file, however it ends, for Prometheus's textfile collector
+    #[arg(long, value_name = "FILE")]
+    metrics_file: Option<PathBuf>,
     #[command(flatten)]
     staging: StagingArgs,
 }
 
 impl VerifyArgs {
-    pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<CommandOutcome> {
-        let started = Instant::now();
-        let name = self.source.of(&self.table);
-        let Some(time) = self.as_of else {
-            return super::followers::run(
-                config,
-                strategies,
-                &name,
-                &self.staging.sorting.limits(),
-                self.differences.as_deref(),
-                json,
-            )
-            .await;
+    pub async fn run(&self, common: &CommonArgs, strategies: &Strategies) -> Result<CommandOutcome> {
+        let metrics_file = self.metrics_file.as_deref().map(ReportFile::for_metrics).transpose()?;
+        let (config, name) = (Config::load(&common.config), self.source.of(&self.table));
+        let verified = match &config {
+            Ok(config) => self.verify(config, strategies, &name, common.json).await,
+            Err(error) => Err(error.clone()),
         };
-        let inputs = Inputs::resolve(&self.paths, &config.table(&name)?.batch, &config.s3)?;
-        let (store, tables) = open::for_comparing(config, strategies, &[name]).await?;
-        let (staging, differences) = (self.staging.options(self.whole), self.differences.clone());
-        let options = VerifyOptions { staging, time, whole: self.whole, differences };
+        let (verdicts, ended) = match verified {
+            Ok((store, verdicts)) => {
+                let saved = verdicts.save(&store).await;
+                (verdicts, saved)
+            }
+            Err(error) => (self.record_failure(config.as_ref().ok(), name, &error).await, Err(error)),
+        };
+        let filed = metrics_file.map_or(Ok(()), |file| file.write(&verdicts.metrics()?));
+        ended.and(filed)?;
+        Ok(if verdicts.are_right() { CommandOutcome::Clean } else { CommandOutcome::FoundProblems })
+    }
+
+    /// Verifies and prints.
+    async fn verify(
+        &self,
+        config: &Config,
+        strategies: &Strategies,
+        name: &TableName,
+        json: bool,
+    ) -> Result<(Arc<Store>, Verdicts)> {
+        let (started, staging, differences) = (Instant::now(), self.staging.options(self.whole), self.differences.clone());
+        let Some(time) = self.as_of else {
+            return followers::run(config, strategies, name, &staging.limits, differences.as_deref(), json).await;
+        };
+        let inputs = Inputs::resolve(&self.paths, &config.table(name)?.batch, &config.s3)?;
+        let (store, tables) = open::for_comparing(config, strategies, std::slice::from_ref(name)).await?;
+        let options = VerifyOptions { staging, time, whole: self.whole, shard: Shard::WHOLE, differences };
         let (rejected, found) = super::verify(config, &store, &tables[0], &inputs, &options).await;
         summary::log_rejects(&rejected);
         let found = found?;
         if json {
             output::json(&JsonSummary::new(&found, started.elapsed()))?;
         } else {
-            print(&found)?;
+            found.print()?;
         }
-        Ok(if found.is_clean() { CommandOutcome::Clean } else { CommandOutcome::FoundProblems })
+        let mut verdicts = Verdicts::default();
+        verdicts.add_table(name, &found, &options);
+        Ok((store, verdicts))
     }
-}
 
-fn print(found: &Verification) -> Result<()> {
-    let Verification { read, equal, newer, different, missing, extra, unknown, superseded, rejected, .. } = found;
-    let always = [("read", read), ("equal", equal), ("newer", newer), ("different", different), ("missing", missing)];
-    let if_any = [
-        ("unknown", unknown),
-        ("superseded", superseded),
-        ("rejected", rejected),
-        ("filtered", &found.filtered),
-        ("orphan", &found.orphan),("erased", &found.erased),
-    ]
-    .into_iter()
-    .filter(|(_, count)| **count > 0);
-    for (name, count) in always.into_iter().chain(extra.as_ref().map(|extra| ("extra", extra))).chain(if_any) {
-        summary::print_count(name, *count)?;
+    /// Gives the verdict `failed` to the tables that were to be proved. Only configured ones get it in the keyspace.
+    async fn record_failure(&self, config: Option<&Config>, name: TableName, error: &Error) -> Verdicts {
+        let settings = config.and_then(|config| config.table(&name).ok());
+        let tables = match settings {
+            // With no export, a leader stands for its followers.
+            Some(settings) if self.as_of.is_none() && settings.follows.is_none() => settings.followers.clone(),
+            _ => vec![name],
+        };
+        let verdicts = Verdicts::failed(tables, error, self.as_of, Shard::WHOLE);
+        if let Some(config) = config.filter(|_| settings.is_some()) {
+            verdicts.try_to_save(config).await;
+        }
+        verdicts
     }
-    summary::print_samples(&found.samples)?;
-    let Some(statics) = &found.statics else { return Ok(()) };
-    output::line("\nThe static columns, by partition:")?;
-    print(statics)
 }

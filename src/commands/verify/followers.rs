@@ -1,19 +1,23 @@
 //! `lastword verify` with no file, which proves followers against their leader.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
-use lastword_batch::follow::FollowerVerification;
+use lastword_batch::follow::{FollowerVerification, Leader};
 use lastword_batch::stage::{JsonLinesFile, SortLimits};
+use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
 use serde_json::json;
 
+use super::Verdicts;
 use crate::commands::summary::{self, JsonSummary};
-use crate::commands::{CommandOutcome, open, output};
+use crate::commands::{open, output};
 
+/// Verifies and prints. The verdicts are the caller's to save.
 pub async fn run(
     config: &Config,
     strategies: &Strategies,
@@ -21,37 +25,46 @@ pub async fn run(
     limits: &SortLimits,
     differences: Option<&Path>,
     json: bool,
-) -> Result<CommandOutcome> {
+) -> Result<(Arc<Store>, Verdicts)> {
     let (started, settings) = (Instant::now(), config.table(name)?);
     if settings.follows.is_none() && settings.followers.is_empty() {
         let remedy = "give the export to compare it with, and its time with --as-of";
         return Err(Error::new(Code::Arguments, format!("table {name} is no follower and has none; {remedy}")));
     }
-    let (leader, file) =
-        (open::leader(config, strategies, name, limits).await?, differences.map(JsonLinesFile::at).transpose()?);
-    let mut all = Vec::new();
-    for follower in leader.followers_named(name) {
-        all.push(leader.verify(follower, file.as_ref()).await?);
-    }
+    let leader_name = settings.follows.as_ref().unwrap_or(name);
+    let (store, tables) = open::for_comparing(config, strategies, std::slice::from_ref(leader_name)).await?;
+    let (leader, file) = (Leader::new(&store, &tables[0], limits)?, differences.map(JsonLinesFile::at).transpose()?);
+    let mut verdicts = Verdicts::default();
+    let all = verify(&leader, name, file.as_ref(), &mut verdicts).await?;
     file.map(|file| file.sync()).transpose()?;
     match (json, &settings.follows) {
         (true, Some(_)) => output::json(&JsonSummary::new(&all[0], started.elapsed()))?,
         (true, None) => output::json(&JsonSummary::new(json!({ "tables": all }), started.elapsed()))?,
         (false, _) => all.iter().try_for_each(print)?,
     }
-    for FollowerVerification { table, .. } in
-        all.iter().filter(|it| !it.built || it.missing + it.ghost + it.different > 0)
-    {
-        tracing::error!("{table} is wrong or not built; `lastword rebuild {table}` repairs it");
-    }
-    Ok(if all.iter().all(FollowerVerification::is_clean) {
-        CommandOutcome::Clean
-    } else {
-        CommandOutcome::FoundProblems
-    })
+    Ok((store, verdicts))
 }
 
-fn print(found: &FollowerVerification) -> Result<()> {
+/// Verifies the follower that has this name, or every follower if it is the leader's.
+pub async fn verify(
+    leader: &Arc<Leader>,
+    name: &TableName,
+    differences: Option<&JsonLinesFile>,
+    verdicts: &mut Verdicts,
+) -> Result<Vec<FollowerVerification>> {
+    let mut all = Vec::new();
+    for follower in leader.followers_named(name) {
+        let (found, table) = (leader.verify(follower, differences).await?, &leader.table.follower_tables[follower].name);
+        if !found.built || found.missing + found.ghost + found.different > 0 {
+            tracing::error!("{table} is wrong or not built; `lastword rebuild {table}` repairs it");
+        }
+        verdicts.add_follower(table, &found);
+        all.push(found);
+    }
+    Ok(all)
+}
+
+pub fn print(found: &FollowerVerification) -> Result<()> {
     output::line(format_args!("{} against {}", found.table, found.follows))?;
     let always =
         [("rows", found.rows), ("missing", found.missing), ("ghost", found.ghost), ("different", found.different)];

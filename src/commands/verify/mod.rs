@@ -3,12 +3,15 @@
 //! The table may be newer than the file, and a delete leaves no trace that a scan can see. So the keys that differ are
 //! saved, the topic is read after the scan, and only then is each key judged.
 
+mod after_load;
 pub mod args;
 mod evidence;
 mod followers;
 mod mismatch;
 mod orphans;
+mod print;
 mod topic;
+mod verdicts;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,7 +24,7 @@ use lastword_batch::load::{Staging, StagingOptions, progress};
 use lastword_batch::rejects::RejectsReport;
 use lastword_batch::stage::{Entry, Group, JsonLinesFile, Sorted, Sorter, Staged};
 use lastword_cassandra::merge::WinningRow;
-use lastword_cassandra::ring::{Slices, across, lanes};
+use lastword_cassandra::ring::{Shard, Slices, across, lanes};
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::marks::LoadedMark;
 use lastword_cassandra::table::raised_versions::RaisedVersions;
@@ -33,8 +36,10 @@ use lastword_stream::decode::AddedColumns;
 use serde::Serialize;
 use tokio::task::block_in_place;
 
+pub use self::after_load::{Proof, check_provable};
 use self::evidence::Evidence;
 use self::mismatch::{Mismatch, MismatchKind};
+pub use self::verdicts::Verdicts;
 
 /// The options of `verify`.
 pub struct VerifyOptions {
@@ -42,6 +47,8 @@ pub struct VerifyOptions {
     pub time: i64,
     /// Whether the input has every key.
     pub whole: bool,
+    /// The part of the ring to compare.
+    pub shard: Shard,
     pub differences: Option<PathBuf>,
 }
 
@@ -69,9 +76,25 @@ pub struct Verification {
 }
 
 impl Verification {
+    /// Joins what was found in the rows with what was found in the static columns, if the table has any.
+    fn of_parts(mut parts: Vec<Self>) -> Self {
+        let of_rows = parts.remove(0);
+        Self { statics: parts.pop().map(Box::new), ..of_rows }
+    }
+
+    /// The counts that are all zero in a table that is right.
+    fn faults(&self) -> [(&'static str, u64); 5] {
+        [
+            ("different", self.different),
+            ("missing", self.missing),
+            ("extra", self.extra.unwrap_or(0)),
+            ("unknown", self.unknown),
+            ("rejected", self.rejected),
+        ]
+    }
+
     pub fn is_clean(&self) -> bool {
-        self.different + self.missing + self.extra.unwrap_or(0) + self.unknown + self.rejected == 0
-            && self.statics.as_deref().is_none_or(Self::is_clean)
+        self.faults().iter().all(|(_, count)| *count == 0) && self.statics.as_deref().is_none_or(Self::is_clean)
     }
 }
 
@@ -104,8 +127,8 @@ async fn verify_parts(
 ) -> Result<Verification> {
     let whole_table = stagings[0].table;
     contract::recorded(store, whole_table).await?;
-    whole_table.read_erasures(store).await?;
-let staged = Staging::stage(stagings, inputs, &Slices::ALL)?;
+whole_table.read_erasures(store).await?;
+    let staged = Staging::stage(stagings, inputs, &options.shard.slices())?;
     for (staging, (_, stage_counts)) in stagings.iter().zip(&staged) {
         staging.check(store, stage_counts).await?;
     }
@@ -122,8 +145,7 @@ let staged = Staging::stage(stagings, inputs, &Slices::ALL)?;
     if let Some(file) = differences {
         file.sync()?;
     }
-    let of_rows = found.remove(0);
-    Ok(Verification { statics: found.pop().map(Box::new), ..of_rows })
+    Ok(Verification::of_parts(found))
 }
 
 struct Verify<'a> {
@@ -182,7 +204,8 @@ let reach = RaisedVersions::highest_up_to(store, table, cut).await?;
     /// Counts the keys that are equal, and returns the others.
     async fn scan(&self, staged: Staged, began: i64, found: &mut Verification) -> Result<Sorted<Mismatch>> {
         let (limits, whole) = (&self.options.staging.limits, self.options.whole);
-        let (spans, bar) = (Slices::ALL.spans(staged.entries()), progress::rows("comparing", staged.entries()));
+        let spans = self.options.shard.slices().spans(staged.entries());
+        let bar = progress::rows("comparing", staged.entries());
         let mismatches = Sorter::new(self.table.layout.clone(), limits, lanes(&self.table.ring))?;
         let shared = Arc::new((Merge::new(self.store, self.table, staged, limits), mismatches, bar));
         let mut scanned = across(spans, &self.table.ring, |span| {

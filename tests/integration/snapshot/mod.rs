@@ -16,6 +16,7 @@ mod sweep;
 mod tombstones;
 mod unmapped;
 mod unsweep;
+mod verdicts;
 mod verify;
 mod whole;
 

@@ -60,16 +60,18 @@ fn ranks_that_outgrow_their_tick_are_counted() {
 #[test]
 fn the_alerts_the_dashboard_and_the_manual_name_only_what_the_endpoints_have() {
     let t = Table::new(ID_AND_V);
-    t.load("a.csv", format!("id,v,at\n1,x,{T1}\n"));
+    t.load_whole(&format!("id,v,at\n1,x,{T1}\n"), &from_now(-1), &["--verify", "--metrics-file", "night.prom"]).ok();
     let (consumer, server) = (t.watched_consumer(), t.serve(&[]));
     t.topic.send([Message::json(&json!({"id": 1, "v": "x", "at": T1}))]);
     eventually("a record is stored", || t.committed() == [1]);
     eventually("it is at work", || consumer.state(&t) == "working");
     assert_eq!(server.get(&format!("/v1/{}/row?id=1", t.name)).0, 200);
-    let pages = [&consumer, &server].map(|program| program.get("/metrics").1);
-    let [streaming, serving] = pages.each_ref().map(|page| {
+    let night = std::fs::read_to_string(t.sandbox.folder().join("night.prom")).unwrap();
+    let pages = [consumer.get("/metrics").1, server.get("/metrics").1, night];
+    let [streaming, serving, filed] = pages.each_ref().map(|page| {
         BTreeSet::from_iter(page.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()))
     });
+    let serving = &serving | &filed;
     let all = &streaming | &serving;
 
     let none = BTreeSet::new();

@@ -81,7 +81,7 @@ pub async fn load(
         let swept_synced = load.swept.sync().map(|path| report.swept_file = path);
         ended = ended.and(rejects_synced).and(swept_synced);
         match of_tables.last_mut().filter(|_| load.staging.is_of_statics()) {
-            Some(of_table) => of_table.add_statics(&report.totals),
+            Some(of_table) => of_table.add_statics(report),
             None => of_tables.push(report),
         }
     }
@@ -99,6 +99,7 @@ async fn after_staging(
     for (run, report) in runs.iter().zip(reports) {
         report.staged = true;
         report.dates = run.stage_counts.dates;
+        report.input.push((run.staged.clone(), run.stage_counts.clone()));
         let counts = &mut report.totals.counts;
         counts[Outcome::Rejected] = run.load.staging.rejects.count();
         counts[Outcome::Filtered] = run.stage_counts.filtered;counts[Outcome::Erased] += run.stage_counts.erased;

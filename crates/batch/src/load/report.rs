@@ -1,5 +1,7 @@
 //! What a load reports to its caller.
 
+use std::sync::Arc;
+
 use lastword_cassandra::merge::DateSummary;
 use lastword_cassandra::write::follow::FollowerCounts;
 use lastword_core::model::Outcome;
@@ -7,9 +9,10 @@ use lastword_core::model::Outcome;
 use super::write::WriteTotals;
 use crate::compare::Samples;
 use crate::rejects::RejectsReport;
+use crate::stage::{StageCounts, Staged};
 
 /// What a load has done, also when it has stopped early.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct LoadReport {
     /// Whether the whole input was read, so that the counts mean something.
     pub staged: bool,
@@ -17,6 +20,8 @@ pub struct LoadReport {
     pub skips_comparison: bool,
     /// The range of the rows' dates.
     pub dates: Option<DateSummary>,
+    /// The staged rows, and then those of the static columns, with which the table can be verified.
+    pub input: Vec<(Staged, Arc<StageCounts>)>,
     pub totals: WriteTotals,
     /// What has become of the static columns. Their counts are of partitions.
     pub statics: Option<WriteTotals>,
@@ -28,10 +33,11 @@ pub struct LoadReport {
 }
 
 impl LoadReport {
-    pub(super) fn add_statics(&mut self, statics: &WriteTotals) {
+    pub(super) fn add_statics(&mut self, Self { totals: statics, input, .. }: Self) {
+        self.input.extend(input);
         self.totals.conflicts += statics.conflicts;
         self.totals.corrected += statics.corrected;
-        self.statics = Some(*statics);
+        self.statics = Some(statics);
     }
 
     /// Whether a key is left for which the table may be wrong.

@@ -1,9 +1,5 @@
 //! Records the result of a load in the keyspace, and in a file of metrics.
 
-use std::fs::Permissions;
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,18 +7,18 @@ use futures::future::try_join_all;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::history::{LoadOutcome, LoadRecord};
 use lastword_cassandra::table::pulse::Pulse;
-use lastword_core::error::{Code, Error, Kind, Result};
+use lastword_core::error::{Error, Kind, Result};
 use lastword_core::model::{Outcome, TableName};
-use tempfile::NamedTempFile;
 use tokio::task::JoinSet;
 
 use super::report::LoadReport;
 use crate::metrics::{LoadMetrics, publish};
+use crate::report_file::ReportFile;
 
 /// Records how a load began and ended, for `lastword status` and for Prometheus.
 pub struct LoadReporter {
     tables: Vec<TableLoad>,
-    metrics_file: Option<PathBuf>,
+    metrics_file: Option<ReportFile>,
     store: Option<Arc<Store>>,
     /// They stop when this is dropped.
     pulses: JoinSet<()>,
@@ -38,15 +34,10 @@ impl LoadReporter {
     /// How long a load that has failed spends on recording its failure.
     pub const RECORD_TIMEOUT: Duration = Duration::from_secs(3);
 
-    /// Fails if the file of metrics could not be written.
-    pub fn new(tables: &[TableName], load: &LoadRecord, metrics_file: Option<PathBuf>) -> Result<Self> {
-        if let Some(path) = &metrics_file {
-            let tried = if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { temp_file_beside(path) };
-            tried.map_err(|error| Error::new(Code::Arguments, unwritable(path, &error)))?;
-        }
+    pub fn new(tables: &[TableName], load: &LoadRecord, metrics_file: Option<ReportFile>) -> Self {
         let tables =
             tables.iter().map(|name| TableLoad { name: name.clone(), load: load.clone(), has_conflicts: false });
-        Ok(Self { tables: tables.collect(), metrics_file, store: None, pulses: JoinSet::new() })
+Self { tables: tables.collect(), metrics_file, store: None, pulses: JoinSet::new() }
     }
 
     /// From here on the load is recorded in the keyspace.
@@ -68,14 +59,15 @@ impl LoadReporter {
         let (counts, swept) = (report.totals.counts, report.totals.swept);
         let read = [("read", Some(counts.total()))];
         let all = read.into_iter().chain(counts.named(unknowable));
-        let all = all.chain([("swept", Some(swept))]).filter(|_| report.staged);
+        let mended = self.tables[index].load.as_of.map(|_| ("mended", Some(report.totals.corrected)));
+        let all = all.chain([("swept", Some(swept))]).chain(mended).filter(|_| report.staged);
         let table = &mut self.tables[index];
         table.has_conflicts = report.has_conflicts();
         table.load.versions = report.dates.map(|dates| dates.oldest..=dates.newest);
         table.load.counts = all.map(|(name, count)| (name.into(), count)).collect();
     }
 
-    pub async fn end(mut self, error: Option<&Error>) -> Result<()> {
+    pub async fn end(&mut self, error: Option<&Error>) -> Result<()> {
         for table in &mut self.tables {
             let outcome = match error {
                 None if table.has_conflicts => LoadOutcome::Conflicts,
@@ -93,33 +85,15 @@ impl LoadReporter {
         if let Err(error) = &recorded {
             self.tables.iter_mut().for_each(|table| table.load.end(LoadOutcome::Failed, Some(error.to_string())));
         }
-        let filed = self.write_metrics_file();
+        let filed = self.write_metrics_file("");
         recorded.map_err(|error| error.within("the rows are written, but not the load's summary")).and(filed)
     }
 
-    /// Replaces the file atomically, so that a collector never reads half of it.
-    fn write_metrics_file(&self) -> Result<()> {
-        let Some(path) = &self.metrics_file else { return Ok(()) };
+    /// Writes the load's metrics, followed by `others`.
+    pub fn write_metrics_file(&self, others: &str) -> Result<()> {
+        let Some(file) = &self.metrics_file else { return Ok(()) };
         let metrics = LoadMetrics::new()?;
         self.tables.iter().for_each(|table| publish(&table.load, &table.name, &metrics));
-        let text = metrics.render()?;
-        let written = temp_file_beside(path).and_then(|mut draft| {
-            draft.write_all(text.as_bytes())?;
-            draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
-            Ok(draft.persist(path)?)
-        });
-        written.map(drop).map_err(|error| Error::new(Code::Disk, unwritable(path, &error)))
+        file.write(&(metrics.render()? + others))
     }
-}
-
-fn temp_file_beside(path: &Path) -> io::Result<NamedTempFile> {
-    NamedTempFile::new_in(std::path::absolute(path)?.with_file_name(""))
-}
-
-fn unwritable(path: &Path, error: &io::Error) -> String {
-    format!(
-        "cannot write the metrics to {}: {}; give --metrics-file a file in a writable folder",
-        path.display(),
-        error.kind()
-    )
 }

@@ -13,6 +13,8 @@ pub struct Shard {
 }
 
 impl Shard {
+    pub const WHOLE: Self = Self { index: 0, count: 1 };
+
     pub fn is_whole(self) -> bool {
         self.count == 1
     }

@@ -29,7 +29,7 @@ pub struct LoadRecord {
     pub paths: Vec<String>,
     pub as_of: Option<DateTime<Utc>>,
     pub shard: String,
-    /// `read`, the outcomes and `swept`; empty until the whole input has been read.
+    /// `read`, the outcomes, `swept` and a snapshot's `mended`; empty until the whole input has been read.
     pub counts: IndexMap<String, Option<u64>>,
     /// The lowest and the highest version of its rows, once it has read them all. Format 1 does not have them.
     #[serde(default)]

@@ -20,7 +20,7 @@ pub struct PositionBounds {
 
 impl StateDocument for PositionBounds {
     const KIND: &'static str = "position";
-    const FORMAT: u64 = 1;
+    const FORMAT: u64 = 2;
 }
 
 #[derive(Serialize, Deserialize)]

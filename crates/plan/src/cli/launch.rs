@@ -160,7 +160,7 @@ impl<'a> Launch<'a> {
         let Project { folder, file, .. } = self.project;
         let ours = |head: &Head| self.entry.is_none() || head.entry.as_deref() == self.entry;
         let head =
-            folder.latest(file, |head| ours(head) && head.selected.as_ref().is_none_or(|names| !names.is_empty()))?;
+            folder.latest(file, |head| ours(head) && head.has_steps())?;
         Ok(head.map(|head| folder.run(head.run).look()).transpose()?.flatten())
     }
 

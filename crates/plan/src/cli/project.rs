@@ -7,6 +7,7 @@ use crate::Host;
 use crate::error::{Error, Result, hint};
 use crate::graph::Graph;
 use crate::journal::{Folder, Head, RunRecord};
+use crate::run::view::warn;
 use crate::select::{Chooser, Chosen};
 use crate::spec::{Plan, PlanReader, locate};
 use crate::vars::{When, complete, restore};
@@ -91,6 +92,13 @@ impl Project {
     pub fn record(&self, run: Option<&str>) -> Result<RunRecord> {
         let folder = self.folder.run(self.head(run)?.run);
         folder.look()?.ok_or_else(|| Error::Io(format!("{} is gone", folder.journal().display())))
+    }
+
+    /// Removes old runs of the entry whose run has just ended. A failure of that is no failure of the night.
+    pub fn prune(&self, plan: &Plan, ended: &Head) {
+        for error in self.folder.prune(ended, plan.runs_kept()).unwrap_or_else(|error| vec![error]) {
+            warn(format_args!("an old run stays: {error}"));
+        }
     }
 
     /// What several selectors choose together. `last` gives the run that `state:` asks about.

@@ -10,7 +10,7 @@ use super::status;
 use crate::Ending;
 use crate::error::{Error, Result};
 use crate::graph::{Graph, Id};
-use crate::journal::{Event, Head, Journal, Lock, RunRecord, State};
+use crate::journal::{Event, Head, Journal, Lock, MARKED_AS_DONE, RunRecord, State};
 use crate::run::{self, Role, Roles, RunContext, Signals, view};
 
 #[derive(clap::Args)]
@@ -99,8 +99,8 @@ pub fn mark_done(
         .flat_map(|unit| graph.steps[unit].members.iter().copied().chain([unit]))
         .map(|step| graph.steps[step].name.clone());
     for step in steps.filter(|name| !record.state_of(name).is_some_and(State::is_finished)).collect_vec() {
-        let (output, shared) = Default::default();
-        journal.append(Event::Ended { step, state: State::Done, reason: "marked as done".into(), output, shared })?;
+        let (output, shared, loaded) = Default::default();
+        journal.append(Event::Ended { step, state: State::Done, reason: MARKED_AS_DONE.into(), output, shared, loaded })?;
     }
     Ok(())
 }

@@ -161,5 +161,6 @@ async fn start(launch: &Launch<'_>, signals: &Signals) -> Result<Ending> {
     let context =
         Rc::new(RunContext { host: host.clone(), folder: folder.clone(), journal, signals: signals.clone(), locks });
     run::run_to_end(&context, graph, None, false).await?;
+    launch.project.prune(launch.plan, &context.journal.record().head);
     status::conclude(launch.project, &context.journal.record())
 }

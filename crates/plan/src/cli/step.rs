@@ -84,7 +84,9 @@ impl Work {
                     free.ok_or_else(|| Error::Busy(format!("a worker still has {name} of run {run}")))?;
                 }
                 context.journal.catch_up()?;
+                let plan = graph.plan().clone();
                 run::close(&context, graph).await?;
+                project.prune(&plan, &head);
                 status::conclude(project, &context.journal.record())
             }
             None if run::watch_deadline(&context, graph.plan()).await? => {

@@ -10,7 +10,7 @@ use crate::calendar::Moment;
 use crate::error::{Mistakes, Result, nearest};
 use crate::spec::{Body, Command, Module, RENDERED};
 use crate::template::{Template, Value, Vars};
-use crate::vars::BUILT_IN;
+use crate::vars::{BUILT_IN, LOADED};
 
 /// Renders the templates of one step with the variables that are known before the run.
 struct TemplateCheck<'a> {
@@ -19,6 +19,8 @@ struct TemplateCheck<'a> {
     vars: Vars,
     /// Whether an earlier command could output more variables, so that a missing one is no certain mistake.
     follows_output: bool,
+    /// Whether it is a load or comes after one, and so may use `loaded`.
+    follows_load: bool,
     mistakes: &'a mut Mistakes,
     warnings: &'a mut Vec<String>,
 }
@@ -26,6 +28,7 @@ struct TemplateCheck<'a> {
 impl Graph {
     pub(super) fn lint(&mut self, order: &[Vertex], late: bool, loader: &clap::Command) -> Result<()> {
         let (mut follows_output, mut mistakes, mut warnings) = (HashSet::new(), Mistakes::default(), Vec::new());
+        let mut follows_load = HashSet::new();
         for &vertex in order {
             let step = &self.steps[vertex.step()];
             let outputs = matches!((vertex, &step.module.body), (Vertex::End(_), Body::Run(_)));
@@ -36,6 +39,11 @@ impl Graph {
             {
                 follows_output.insert(vertex);
             }
+            if step.module.load().is_some()
+                || self.neighbours(vertex, false, true).any(|earlier| follows_load.contains(&earlier))
+            {
+                follows_load.insert(vertex);
+            }
             if matches!(vertex, Vertex::Begin(_)) && !matches!(step.kind, Kind::Shard | Kind::Junction) {
                 let (vars, follows_output) = (step.known.clone(), follows_output.contains(&vertex));
                 TemplateCheck {
@@ -43,6 +51,7 @@ impl Graph {
                     step: vertex.step(),
                     vars,
                     follows_output,
+                    follows_load: follows_load.contains(&vertex),
                     mistakes: &mut mistakes,
                     warnings: &mut warnings,
                 }
@@ -148,7 +157,7 @@ impl TemplateCheck<'_> {
         }
         match read(text, &self.vars) {
             Err(_) if self.may_change(&text.names) => {
-                for name in text.lacks(&self.vars) {
+                for name in text.lacks(&self.vars).filter(|name| *name != LOADED) {
                     let near = nearest(name, self.vars.keys().map(String::as_str));
                     self.warnings.extend(near.map(|near| {
                         format!(
@@ -168,6 +177,9 @@ impl TemplateCheck<'_> {
         let constant =
             |name: &String| step.module.vars.iter().any(|own| own.name == *name && own.shape.templates().is_empty());
         let fixed = |name: &String| BUILT_IN.contains(&name.as_str()) || step.row.contains_key(name) || constant(name);
-        names.iter().any(|name| !fixed(name) && (self.follows_output || self.graph.shares(self.step, name)))
+        let comes_later = |name: &String| {
+            self.follows_output || (self.follows_load && name == LOADED) || self.graph.shares(self.step, name)
+        };
+        names.iter().any(|name| !fixed(name) && comes_later(name))
     }
 }

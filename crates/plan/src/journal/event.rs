@@ -1,5 +1,6 @@
 //! The lines of a journal. This is a stored format: add to it, and change nothing.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,12 @@ use crate::graph::{Grids, Kind};
 use crate::vars::Stored;
 
 pub const FORMAT: u32 = 1;
+
+/// The reason of a step that a person has counted as done.
+pub const MARKED_AS_DONE: &str = "marked as done";
+
+/// For each table of a load, its counts by name. One that the loader could not tell is `None`.
+pub type LoadCounts = BTreeMap<String, BTreeMap<String, Option<u64>>>;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Line {
@@ -75,6 +82,8 @@ pub enum Event {
         output: Stored,
         #[serde(default, skip_serializing_if = "Stored::is_empty")]
         shared: Stored,
+        #[serde(default, skip_serializing_if = "LoadCounts::is_empty")]
+        loaded: LoadCounts,
     },
     /// The deadline has passed.
     Late,
@@ -101,6 +110,13 @@ pub struct Head {
     pub vars: Stored,
     /// The names of the chosen steps, or none for all.
     pub selected: Option<Vec<String>>,
+}
+
+impl Head {
+    /// False if its selection has chosen nothing.
+    pub fn has_steps(&self) -> bool {
+        self.selected.as_ref().is_none_or(|names| !names.is_empty())
+    }
 }
 
 /// A step's place in the graph.

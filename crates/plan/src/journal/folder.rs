@@ -113,6 +113,11 @@ impl RunFolder {
             .map_err(cannot("fill", &self.0))
     }
 
+    /// The caller must hold the run's lock.
+    pub(super) fn remove(&self) -> Result<()> {
+        fs::remove_dir_all(&self.0).map_err(cannot("remove", &self.0))
+    }
+
     pub fn journal(&self) -> PathBuf {
         self.0.join("journal.jsonl")
     }

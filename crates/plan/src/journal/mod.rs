@@ -3,6 +3,7 @@
 mod event;
 mod folder;
 mod lock;
+mod prune;
 mod record;
 
 use std::cell::{Cell, Ref, RefCell};
@@ -11,7 +12,7 @@ use std::io::Write;
 
 use chrono::Utc;
 
-pub use self::event::{Event, FORMAT, Head, Line, Outline, State};
+pub use self::event::{Event, FORMAT, Head, Line, LoadCounts, MARKED_AS_DONE, Outline, State};
 pub use self::folder::{Folder, RunFolder};
 pub use self::lock::Lock;
 pub use self::record::{Phase, RunRecord, Status};

@@ -1,11 +1,12 @@
 //! What the lines of a journal add up to.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{Event, Head, Line, Outline, State};
+use super::{Event, Head, Line, LoadCounts, MARKED_AS_DONE, Outline, State};
 use crate::calendar::Time;
 use crate::graph::{Grids, Kind};
 use crate::vars::Stored;
@@ -21,6 +22,10 @@ pub struct RunRecord {
     pub opened: Time,
     /// When it was taken up again.
     pub resumed: Vec<Time>,
+    /// The spells between its last work and its being taken up again.
+    pub idle: Vec<Range<Time>>,
+    /// The time of the last line that shows work.
+    worked: Time,
     /// The time of the last line.
     pub touched: Time,
     pub grids: Grids,
@@ -40,6 +45,7 @@ pub struct Status {
     pub started: Option<Time>,
     pub ended: Option<Time>,
     pub output: Stored,
+    pub loaded: LoadCounts,
     pub time: Option<String>,
     /// Whether its command has ended well, with `output`, and only its `until` is left.
     pub submitted: bool,
@@ -70,6 +76,8 @@ impl RunRecord {
             has_workers: head.key.is_some(),
             opened,
             resumed: Vec::new(),
+            idle: Vec::new(),
+            worked: opened,
             touched: opened,
             grids,
             shared,
@@ -79,14 +87,7 @@ impl RunRecord {
     }
 
     pub fn apply(&mut self, Line { at, event }: Line) {
-        let before = std::mem::replace(&mut self.touched, at);
-        match &event {
-            Event::Resumed | Event::Closed { .. } => self.steps.values_mut().for_each(|status| status.pause(before)),
-            Event::Waiting { step, reason, .. } => self.status(step.clone()).enter(at, Some(reason.clone())),
-            Event::Started { step, .. } => self.status(step.clone()).enter(at, None),
-            Event::AttemptFailed { step, .. } | Event::Ended { step, .. } => self.status(step.clone()).pause(at),
-            _ => {}
-        }
+        self.keep_time(at, &event);
         match event {
             Event::Opened(_) => {}
             Event::Resumed => {
@@ -131,19 +132,43 @@ impl RunRecord {
                 let status = self.status(step);
                 (status.submitted, status.permanent) = (false, permanent);
             }
-            Event::Ended { step, state, reason, output, shared } => {
+            Event::Ended { step, state, reason, output, shared, loaded } => {
                 self.shared.extend(shared);
                 let status = self.status(step);
                 status.set_state(state, reason);
                 status.ended = Some(at);
                 match state {
-                    State::Done | State::Skipped => status.output = output,
+                    State::Done | State::Skipped => (status.output, status.loaded) = (output, loaded),
                     State::Failed => status.submitted = false,
                     _ => {}
                 }
             }
             Event::Late => self.late = true,
             Event::Closed { state, reason } => self.close(state, reason),
+        }
+    }
+
+    /// Begins and ends the phases of steps, and the run's idle spells.
+    fn keep_time(&mut self, at: Time, event: &Event) {
+        let last_work = self.worked;
+        // These may be written long after the run has stopped.
+        let is_afterthought = match event {
+            Event::Ended { reason, .. } => reason == MARKED_AS_DONE,
+            other => matches!(other, Event::Late | Event::Closed { .. }),
+        };
+        (self.touched, self.worked) = (at, if is_afterthought { last_work } else { at });
+        if matches!(event, Event::Resumed) || (matches!(event, Event::Taken { .. }) && !self.state.is_open()) {
+            self.idle.push(last_work..at);
+        }
+        match event {
+            Event::Resumed | Event::Closed { .. } => self.steps.values_mut().for_each(|status| status.pause(last_work)),
+            Event::Waiting { step, reason, .. } => self.status(step.clone()).enter(at, Some(reason.clone())),
+            Event::Started { step, .. } => self.status(step.clone()).enter(at, None),
+            Event::AttemptFailed { step, .. } | Event::Ended { step, .. } => {
+                let end = self.worked;
+                self.status(step.clone()).pause(end);
+            }
+            _ => {}
         }
     }
 

@@ -1,5 +1,6 @@
 //! One offline page about a run: its lineage, its timeline, and how its durations compare with earlier runs.
 
+mod clock;
 mod layout;
 mod timeline;
 mod trends;
@@ -45,6 +46,7 @@ impl Report<'_> {
         let context = context! {
             plan => &self.plan,
             headline => Serde(&self.headline),
+            reason => record.map_or("", |record| record.reason.as_str()),
             lineage => Serde(self.flow.as_ref().ok().map(|flow| layout::lay_out(flow, record))),
             fault => Serde(self.flow.as_ref().err()),
             timeline => Serde(record.map(|record| timeline::Timeline::of(record, &link))),

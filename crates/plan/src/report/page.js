@@ -8,12 +8,24 @@ const all = (selector) => [...document.querySelectorAll(selector)].filter((it) =
 /** @type {(id: string) => HTMLInputElement | undefined} */
 const input = (id) => all(`#${id}`).find((it) => it instanceof HTMLInputElement);
 
+/** @type {(row: HTMLElement) => string} */
+const nameOf = (row) => row.firstElementChild?.textContent ?? "";
+
 const nodes = new Map(all("#canvas .node").map((node) => [Number(node.id.slice(1)), node]));
 
 /** @type {Edge[]} */
 const edges = JSON.parse(all("#canvas")[0]?.dataset.edges ?? "[]");
 const leaving = Map.groupBy(edges, ([from]) => from);
 const arriving = Map.groupBy(edges, ([, to]) => to);
+
+/**
+ * The names of each step and of the groups around it, such as a shard's and its load's.
+ * @type {Map<string, string[]>}
+ */
+const within = new Map(all("#timeline tbody tr").map((row) => [nameOf(row), JSON.parse(row.dataset.within ?? "[]")]));
+
+/** @type {Map<string, string | undefined>} */
+const states = new Map(all("#timeline tbody tr").map((row) => [nameOf(row), row.dataset.state]));
 
 /** @type {number | undefined} */
 let picked;
@@ -60,8 +72,13 @@ function draw(classOf) {
 /** @returns {void} */
 function show() {
   const words = input("search")?.value.trim().toLowerCase() ?? "";
-  /** @type {(element: Element | null) => boolean} */
-  const fits = (element) => element?.textContent?.toLowerCase().includes(words) ?? false;
+  /** @type {(name: string, state: string | undefined) => boolean} */
+  const isSought = (name, state) => name.toLowerCase().includes(words) || state?.startsWith(words) === true;
+  const steps = new Set([...states].filter(([name, state]) => isSought(name, state)).map(([name]) => name));
+  // A shard has no node of its own, so a search for one finds its load.
+  const groups = new Set([...steps].flatMap((name) => within.get(name) ?? []));
+  /** @type {(node: HTMLElement) => boolean} */
+  const fits = (node) => isSought(node.textContent ?? "", node.dataset.state) || (node.matches(".module") && groups.has(node.textContent ?? ""));
   const [before, after] = [reach(arriving, 0), reach(leaving, 1)];
   for (const [id, node] of nodes) {
     const lit = picked === undefined ? fits(node) : before.has(id) || after.has(id);
@@ -76,9 +93,10 @@ function show() {
   const narrowed = picked !== undefined && input("only")?.checked === true;
   const lineage = new Set(all("#canvas .module:not(.dim)").map((node) => node.textContent));
   for (const row of all("tbody tr")) {
-    const name = row.firstElementChild;
+    const name = nameOf(row);
+    const isInLineage = within.get(name)?.some((outer) => lineage.has(outer));
     const offPath = input("path")?.checked === true && row.matches("#timeline tr:not(.critical)");
-    row.hidden = offPath || !(narrowed ? lineage.has(name?.textContent ?? "") : fits(name));
+    row.hidden = offPath || !(narrowed ? isInLineage : steps.has(name));
   }
   const counts = picked === undefined ? words && `${all(".match").length} found` : `${before.size - 1} before, ${after.size - 1} after`;
   for (const output of all("#found")) output.textContent = counts;
@@ -110,5 +128,15 @@ input("search")?.addEventListener("input", () => {
   show();
   reveal(all(".match")[0]);
 });
+for (const link of all(".to-step")) {
+  // The row that it leads to must not be hidden.
+  link.addEventListener("click", () => {
+    const [search, path] = [input("search"), input("path")];
+    if (search) search.value = "";
+    if (path) path.checked = false;
+    picked = undefined;
+    show();
+  });
+}
 for (const box of all("#only, #path")) box.addEventListener("change", show);
 show();

@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use itertools::{Itertools, chain};
 use serde::Serialize;
 
+use super::clock::{RunClock, between};
 use crate::calendar::Time;
 use crate::journal::{Phase, RunRecord, State, Status};
 
@@ -14,7 +15,11 @@ const TICKS: i32 = 5;
 
 #[derive(Serialize)]
 pub struct Timeline {
+    /// Without the idle spells, which the chart leaves out too.
     seconds: f64,
+    idle: f64,
+    /// Where each idle spell is cut out, in per cent.
+    cuts: Vec<f64>,
     ticks: Vec<String>,
     zone: String,
     rows: Vec<Row>,
@@ -25,9 +30,15 @@ pub struct Timeline {
 
 #[derive(Serialize)]
 struct Row {
+    /// The step's place in the record, by which the page links to it.
+    id: Option<usize>,
     name: String,
+    /// Its own name and those of the groups around it. The lineage shows a sharded load only as a whole.
+    within: Vec<String>,
     state: State,
     reason: String,
+    /// Whether it has failed itself, and not only as the group of a step that has.
+    has_failed: bool,
     critical: bool,
     ran: f64,
     waited: f64,
@@ -46,20 +57,18 @@ struct Bar {
     width: f64,
 }
 
-pub fn between(start: Time, end: Time) -> f64 {
-    (end - start).as_seconds_f64().max(0.0)
-}
-
 impl Timeline {
     pub fn of(record: &RunRecord, link: &dyn Fn(&str, u32) -> Option<String>) -> Self {
         let (start, end) = (record.opened, if record.state.is_open() { chrono::Utc::now() } else { record.touched });
-        let (seconds, path) = (between(start, end).max(0.001), critical_path(record));
+        let (clock, path) = (RunClock(record), critical_path(record));
+        let seconds = clock.seconds_at(end).max(0.001);
+        let per_cent = |part: f64| (1e5 * part / seconds).round() / 1e3;
         let shown: HashSet<_> = record.shown().map(|(name, _)| name).collect();
         let row = |(name, status): (&String, &Status)| {
             // A group has a row only for its own waits.
             let phases =
                 status.phases.iter().filter(|phase| phase.waiting.is_some() || shown.contains(name)).collect_vec();
-            let length = |phase: &Phase| between(phase.start, phase.end.unwrap_or(end));
+            let length = |phase: &Phase| clock.seconds_at(phase.end.unwrap_or(end)) - clock.seconds_at(phase.start);
             let total =
                 |waits| phases.iter().filter(|it| it.waiting.is_some() == waits).fold(0.0, |sum, it| sum + length(it));
             let last = phases.iter().rposition(|phase| phase.waiting.is_none());
@@ -70,13 +79,16 @@ impl Timeline {
                     None => "failed",
                 },
                 title: phase.waiting.as_ref().map_or("ran".into(), |reason| format!("waited {reason}")),
-                left: (1e5 * between(start, phase.start) / seconds).round() / 1e3,
-                width: (1e5 * length(phase) / seconds).round() / 1e3,
+                left: per_cent(clock.seconds_at(phase.start)),
+                width: per_cent(length(phase)),
             };
             (shown.contains(name) || (status.is_chosen() && !phases.is_empty())).then(|| Row {
+                id: record.steps.get_index_of(name),
                 name: name.clone(),
+                within: outward(record, name).cloned().collect(),
                 state: status.state,
                 reason: record.reason_of(status),
+                has_failed: status.state == State::Failed && shown.contains(name),
                 critical: path.contains(name),
                 ran: total(false),
                 waited: total(true),
@@ -96,10 +108,14 @@ impl Timeline {
             length if length < TimeDelta::days(1) => "%T",
             _ => "%F %R",
         };
-        let tick =
-            |index| (start + (end - start) * index / TICKS).with_timezone(&record.head.night.zone).format(as_written);
+        let tick = |index: i32| {
+            let moment = clock.moment_of(seconds * f64::from(index) / f64::from(TICKS));
+            moment.with_timezone(&record.head.night.zone).format(as_written)
+        };
         Self {
             seconds,
+            idle: record.idle.iter().map(|spell| between(spell.start, spell.end)).sum(),
+            cuts: record.idle.iter().map(|spell| per_cent(clock.seconds_at(spell.start))).collect(),
             ticks: (0..TICKS).map(|index| tick(index).to_string()).collect(),
             zone: record.head.night.zone.to_string(),
             path_ran: on_path(|row| row.ran),
@@ -107,6 +123,11 @@ impl Timeline {
             rows,
         }
     }
+}
+
+/// The step itself, and then the groups around it.
+fn outward<'a>(record: &'a RunRecord, step: &'a String) -> impl Iterator<Item = &'a String> {
+    std::iter::successors(Some(step), |name| record.steps.get(*name)?.outline.as_ref()?.group.as_ref())
 }
 
 /// From the step that ended last, back through the parent that each had to wait for longest. With their groups.
@@ -121,7 +142,7 @@ fn critical_path(record: &RunRecord) -> IndexSet<&String> {
     let (mut path, mut next) =
         (IndexSet::new(), record.steps.keys().filter(|name| end(name).is_some()).max_by_key(|name| end(name)));
     while let Some(step) = next.filter(|step| !path.contains(step)) {
-        let around = std::iter::successors(Some(step), |name| outline(name)?.group.as_ref()).collect_vec();
+        let around = outward(record, step).collect_vec();
         let mut needed: IndexSet<_> = around.iter().filter_map(|name| outline(name)).flat_map(|it| &it.after).collect();
         path.extend(around);
         // Groups, and steps that did no work, stand for what is behind them.

@@ -3,7 +3,7 @@
 use itertools::{Itertools, chain};
 use serde::Serialize;
 
-use super::timeline::between;
+use super::clock::RunClock;
 use crate::journal::{RunRecord, State};
 
 #[derive(Serialize)]
@@ -38,7 +38,7 @@ struct Trend {
 impl Trends {
     pub fn of(record: &RunRecord, earlier: &[RunRecord]) -> Self {
         let all = || chain!(earlier, [record]);
-        let length = |record: &RunRecord| between(record.opened, record.touched);
+        let length = |record: &RunRecord| RunClock(record).seconds_at(record.touched);
         let longest = all().map(length).fold(0.001, f64::max);
         let runs = all().map(|record| Run {
             run: record.head.run,

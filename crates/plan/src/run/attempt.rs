@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::job::{Failure, Job, Limit};
 use super::process::{ProcessGroup, describe};
+use super::summary::{self, LoadSummary};
 use crate::journal::{Event, Lock, Status};
 use crate::spec::{Body, Load, Module};
 use crate::vars::{Stored, restore};
@@ -68,6 +69,8 @@ impl Job {
         let config =
             self.context.journal.record().head.config.as_ref().map(|config| self.context.folder.absolute(config));
         words.extend(config.filter(|_| !load.sets("config")).map(|config| format!("--config={}", config.display())));
+        let summary_file = self.context.journal.folder.work(&self.name, summary::FILE);
+        words.push(format!("--{}={}", Load::SUMMARY_FILE, summary_file.display()));
         words.extend(load.arguments(&self.vars, time.as_deref(), shard, &host.loader)?);
 
         // A load that was cut off goes on from its checkpoint. The loader refuses that if the files have changed.
@@ -78,13 +81,17 @@ impl Job {
             if resume {
                 words.insert(1, "--resume".into());
             }
+            let _ = std::fs::remove_file(&summary_file);
             let (status, group) = self.execute(&words, load.at.folder(), limit).await?;
-            let reason = format!("the loader failed ({})", describe(status));
+            let reason = || match LoadSummary::read(&summary_file).ok().and_then(|summary| summary.cause()) {
+                Some(cause) => format!("the loader failed ({}): {cause}", describe(status)),
+                None => format!("the loader failed ({})", describe(status)),
+            };
             match status.code() {
                 Some(0) => return Ok(group),
                 Some(3) if resume => resume = false,
-                Some(2 | 3) => return Err(Failure::Permanent(reason)),
-                _ => return Err(Failure::Transient(reason)),
+                Some(2 | 3) => return Err(Failure::Permanent(reason())),
+                _ => return Err(Failure::Transient(reason())),
             }
         }
     }

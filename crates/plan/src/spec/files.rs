@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::num::NonZeroU16;
+use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ use crate::template::{ValueTemplate, matches};
 use crate::vars::{Binding, check_name};
 use crate::yaml::{Data, Node, Pairs};
 
-const KEYS: [&str; 8] = ["include", "vars", "shared", "defaults", "pools", "scan", "modules", "entries"];
+const KEYS: [&str; 9] = ["include", "vars", "shared", "defaults", "pools", "scan", "modules", "entries", "keep-runs"];
 const DEEPEST: usize = 16;
 
 pub struct PlanReader<'a> {
@@ -112,6 +112,7 @@ impl<'a> PlanReader<'a> {
             let slots: NonZeroU16 = parsed(node, "a number of slots, from 1 to 65535")?;
             draft.plan.pools.insert(name.clone(), slots.get().into());
         }
+        draft.plan.keep_runs = fields.get("keep-runs", keep_runs)?.or(draft.plan.keep_runs);
         for (name, (at, node)) in fields.get("entries", Node::pairs)?.into_iter().flatten() {
             let Some(entry) = draft.mistakes.keep(Entry::read(at, node))? else { continue };
             if let Some(first) = draft.plan.entries.insert(name.clone(), entry) {
@@ -207,6 +208,13 @@ impl<'a> PlanReader<'a> {
         }
         draft.modules.insert(module.name.clone(), module.into());
         Ok(())
+    }
+}
+
+fn keep_runs(node: &Node) -> Result<NonZeroUsize> {
+    match node.text() {
+        Ok("all") => Ok(NonZeroUsize::MAX),
+        _ => parsed(node, "a number of runs, 1 or more, or `all`"),
     }
 }
 

@@ -31,9 +31,12 @@ impl Load {
     pub const SHARDS: &str = "a number of shards, 1 or more";
     const KEYS: [&str; 5] = ["table", "files", "as-of", "as-of-file", "shards"];
 
+    /// The sequencer gives this option itself.
+    pub const SUMMARY_FILE: &str = "summary-file";
+
     pub fn read(node: &Node, loader: &clap::Command) -> Result<Self> {
         let flags = loader.get_arguments().filter_map(|arg| Some((arg.get_long()?, arg.get_action().takes_values())));
-        let flags = flags.filter(|(name, _)| !Self::KEYS.contains(name)).collect_vec();
+        let flags = flags.filter(|(name, _)| !Self::KEYS.contains(name) && *name != Self::SUMMARY_FILE).collect_vec();
         let known = flags.iter().map(|(name, _)| *name).chain(Self::KEYS).collect_vec();
         let fields = Fields::new(node, "`load`", &known)?;
         let given = flags.iter().filter_map(|&(name, takes_value)| Some((name, takes_value, fields.node(name)?)));

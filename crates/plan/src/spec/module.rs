@@ -18,6 +18,7 @@ use crate::yaml::{Data, Node};
 
 pub const DEFAULT_POOL: &str = "default";
 const DEFAULT_SLOTS: usize = 4;
+const DEFAULT_RUNS_KEPT: NonZeroUsize = NonZeroUsize::new(100).unwrap();
 
 /// One file, with those that it includes.
 #[derive(Debug, Default)]
@@ -28,6 +29,7 @@ pub struct Plan {
     pub pools: IndexMap<String, usize>,
     pub modules: Vec<Arc<Module>>,
     pub entries: IndexMap<String, Entry>,
+    pub(super) keep_runs: Option<NonZeroUsize>,
     /// The `on-failure` of its `defaults`, which tells of a missed deadline if the entry has none.
     pub alert: Option<Command>,
     /// Every variable that a template in it, or in a child plan, names.
@@ -52,6 +54,11 @@ impl Plan {
             }
             None => Ok(()),
         }
+    }
+
+    /// How many runs of each entry are kept.
+    pub fn runs_kept(&self) -> NonZeroUsize {
+        self.keep_runs.unwrap_or(DEFAULT_RUNS_KEPT)
     }
 
     pub fn slots(&self, pool: &str) -> Option<usize> {

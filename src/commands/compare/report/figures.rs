@@ -22,6 +22,13 @@ pub struct Figures {
     pub verdict: Scores,
 }
 
+impl Figures {
+    /// Whether the nightly load began only after the stream's last change, so that the two never competed.
+    pub fn load_missed_the_stream(&self) -> bool {
+        self.load_began > self.stream.seconds
+    }
+}
+
 /// What a strategy asks of its user, and what it tells in return.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
 pub struct StrategyNeeds {

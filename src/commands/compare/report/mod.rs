@@ -25,6 +25,8 @@ pub struct BenchmarkReport {
     replication: Replication,
     strategies: Vec<Figures>,
     recommendation: Advice,
+    /// What makes the figures mean less than they seem to.
+    warnings: Vec<String>,
 }
 
 impl BenchmarkReport {
@@ -34,6 +36,16 @@ impl BenchmarkReport {
         replication: Replication,
         strategies: Vec<Figures>,
     ) -> Self {
-        Self { settings, keyspace, replication, recommendation: advice::advise(&strategies), strategies }
+        let recommendation = advice::advise(&strategies);
+        let warnings = strategies.iter().filter(|figures| figures.load_missed_the_stream()).map(late_load).collect();
+        Self { settings, keyspace, replication, strategies, recommendation, warnings }
     }
+}
+
+fn late_load(Figures { strategy, load_began, stream, .. }: &Figures) -> String {
+    format!(
+        "Under {strategy} the load began after the stream had ended, at {load_began:.1} s against {:.1} s. So its \
+         figures do not show a load beside a stream. Raise --length, or lower --stream-rate.",
+        stream.seconds
+    )
 }

@@ -16,6 +16,7 @@ impl BenchmarkReport {
             report => Serde(self),
             sections => Serde(self.sections()),
             charts => Serde(self.charts()?.map(|(_, svg)| svg)),
+            narrow_charts => Serde(self.narrow_charts()?.map(|(_, svg)| svg)),
             flags => self.settings.flags(),
         };
         // The template's `.html` extension turns escaping on.

@@ -98,6 +98,7 @@ impl Display for BenchmarkReport {
             writeln!(out, "{}", section.title)?;
             section.lines.iter().try_for_each(|line| writeln!(out, "{}", row(line.label, &line.cells)))?;
         }
+        self.warnings.iter().try_for_each(|warning| writeln!(out, "\n{warning}"))?;
         write!(out, "\n{}", self.recommendation.summary)?;
         self.recommendation.notes.iter().try_for_each(|note| write!(out, "\n  {}: {}", note.strategy, note.text))
     }

@@ -9,6 +9,7 @@ use crate::journal::{Event, State};
 use crate::run::focus::Part;
 use crate::run::gate::Request;
 use crate::run::job::{Failure, Limit};
+use crate::run::loaded::Loads;
 use crate::spec::{DEFAULT_POOL, Wait};
 use crate::vars::When;
 
@@ -19,8 +20,9 @@ impl Engine {
         }
         let step = &self.graph.steps[id];
         let sources = chain!(step.parents.iter().filter(|edge| !edge.order_only).map(|edge| edge.step), step.group);
-        let sources = sources.filter(|&source| self.graph.steps[source].scope == step.scope);
-        self.nodes[id].branch = self.flow.merge(sources.map(|source| &self.nodes[source].branch));
+        let sources = sources.filter(|&source| self.graph.steps[source].scope == step.scope).collect_vec();
+        self.nodes[id].branch = self.flow.merge(sources.iter().map(|&source| &self.nodes[source].branch));
+        self.nodes[id].loads = Loads::merge(sources.iter().map(|&source| &self.nodes[source].loads));
         if let Some(preset_outcome) = self.preset_outcome(id) {
             self.nodes[id].preset_outcome = Some(preset_outcome);
             return self.open(id);
@@ -68,6 +70,7 @@ impl Engine {
         let (step, record) = (&self.graph.steps[id], self.context.journal.record());
         if let Some(status) = record.steps.get(&step.name).filter(|status| status.state.is_finished()) {
             self.nodes[id].replayed = true;
+            self.nodes[id].loads.add(id, status.loaded.clone());
             return Some(Outcome { output: status.output.clone(), ..Outcome::new(status.state, &status.reason) });
         }
         let node = &self.nodes[id];

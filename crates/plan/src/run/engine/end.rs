@@ -10,6 +10,8 @@ use crate::error::Result;
 use crate::graph::{Id, Kind};
 use crate::journal::{Event, State};
 use crate::run::job::{Failure, Limit};
+use crate::run::loaded::Loads;
+use crate::run::summary::{self, LoadSummary};
 use crate::vars::{Stored, When, restore};
 
 /// The end of a step that took at least this long is made to outlive a power cut before anything follows it.
@@ -17,6 +19,7 @@ const WORTH_A_SYNC: f64 = 0.1;
 
 impl Engine {
     pub(super) fn attempted(&mut self, id: Id, result: Result<Stored, Failure>) -> Result<()> {
+        let result = result.and_then(|output| self.take_counts(id).map(|()| output));
         let checked = |output| {
             self.check_output(id, &output).map(|()| output).map_err(|cause| format!("in PLAN_OUTPUT: {cause}"))
         };
@@ -52,6 +55,19 @@ impl Engine {
         Ok(())
     }
 
+    /// If the step has run the loader, notes the counts that it has left.
+    fn take_counts(&mut self, id: Id) -> Result<(), Failure> {
+        let step = &self.graph.steps[id];
+        if step.module.load().is_none() || !matches!(step.kind, Kind::Work | Kind::Shard) {
+            return Ok(());
+        }
+        let file = self.context.journal.folder.work(&step.name, summary::FILE);
+        let summary = LoadSummary::read(&file).map_err(|error| Failure::Transient(error.to_string()))?;
+        let first_shard = step.group.filter(|_| step.kind == Kind::Shard).map(|whole| self.graph.steps[whole].members[0]);
+        self.nodes[id].loads.add(id, summary.counts(first_shard.is_some_and(|first| first != id)));
+        Ok(())
+    }
+
     pub(super) fn give_up(&mut self, id: Id, failure: Failure) -> Result<()> {
         let outcome = match failure {
             Failure::Cancelled => self.cancelled(id),
@@ -72,6 +88,11 @@ impl Engine {
 
     /// All members have ended, or there are none.
     pub(super) fn close(&mut self, id: Id) -> Result<()> {
+        let step = &self.graph.steps[id];
+        // Like other outputs, the counts of a child plan's loads stay within it.
+        if step.kind != Kind::ChildPlan {
+            self.nodes[id].loads = Loads::merge(step.members.iter().chain([&id]).map(|&step| &self.nodes[step].loads));
+        }
         let (step, node) = (&self.graph.steps[id], &self.nodes[id]);
         if self.surrounds(id) && node.preset_outcome.is_none() {
             return self.end(id, Outcome::new(State::Done, ""));
@@ -141,7 +162,8 @@ impl Engine {
                 self.share(id, &mut outcome.output)
             };
             let Outcome { state, reason, output, .. } = outcome.clone();
-            self.context.journal.append(Event::Ended { step: name.clone(), state, reason, output, shared })?;
+            let loaded = self.nodes[id].loads.of(id);
+            self.context.journal.append(Event::Ended { step: name.clone(), state, reason, output, shared, loaded })?;
             let record = self.context.journal.record();
             let seconds = record.steps.get(&name).and_then(|status| status.seconds(record.touched));
             if self.nodes[id].active && seconds.is_some_and(|seconds| seconds >= WORTH_A_SYNC) {

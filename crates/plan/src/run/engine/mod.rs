@@ -24,6 +24,7 @@ use super::flow::{Branch, OutputFlow};
 use super::focus::Focus;
 use super::gate::{Gate, Permit};
 use super::job::Failure;
+use super::loaded::Loads;
 use super::roles::{Role, Roles};
 use crate::error::Result;
 use crate::graph::{Graph, Id};
@@ -66,6 +67,7 @@ struct Node {
     /// The members that have not ended.
     open: usize,
     branch: Branch,
+    loads: Loads,
     /// What a group hands to its members, and how many changes of shared variables it had seen.
     vars: (Vars, usize),
     /// How the step ends if it does no work in this pass. Its members take this over.

@@ -5,10 +5,10 @@ use crate::error::{Error, Result};
 use crate::graph::{Id, Kind};
 use crate::run::job::Job;
 use crate::template::{Vars, is_list};
-use crate::vars::{Stored, When, bind, check_type, restore};
+use crate::vars::{LOADED, Stored, When, bind, check_type, restore};
 
 impl Engine {
-    /// From weakest to strongest: the plan's, the branch's, the shared ones, the row's and the module's own.
+    /// From weakest to strongest: `loaded`, the plan's, the branch's, the shared ones, the row's and the module's own.
     pub(super) fn vars_of(&self, id: Id, when: When) -> Result<Vars> {
         let step = &self.graph.steps[id];
         if let (Kind::Shard, Some(whole)) = (step.kind, step.group) {
@@ -18,6 +18,9 @@ impl Engine {
             Some(call) => self.nodes[call].vars.clone(),
             None => (self.vars.clone(), 0),
         };
+        if let Some(loaded) = self.nodes[id].loads.total() {
+            vars.entry(LOADED.into()).or_insert(loaded);
+        }
         match self.flow.values(&self.nodes[id].branch) {
             Ok(changed) => vars.extend(changed),
             Err(_) if when == When::BeforeRun => {}

@@ -11,7 +11,7 @@ use crate::run::focus::Part;
 use crate::run::job::Limit;
 use crate::spec::{Body, Module};
 use crate::template::Vars;
-use crate::vars::{When, complete};
+use crate::vars::{LOADED, When, complete};
 
 impl Engine {
     pub(super) fn start(&mut self, id: Id) -> Result<()> {
@@ -53,6 +53,10 @@ impl Engine {
 
     fn pass_vars_to_members(&mut self, id: Id, mut vars: Vars) -> Result<()> {
         if let Body::Plan(child) = &self.graph.steps[id].module.body {
+            // A child plan has the counts of its own loads, and may have a variable of its own by that name.
+            if vars.get(LOADED) == self.nodes[id].loads.total().as_ref() {
+                vars.remove(LOADED);
+            }
             complete(&child.vars, &mut vars, When::Now)?;
         }
         self.nodes[id].vars = (vars, self.changes_of_shared);
