@@ -1,7 +1,7 @@
 //! The jobs that write a whole input as fast as they can, and read it back.
 
-use std::time::Duration;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use itertools::Itertools;
 
@@ -10,6 +10,7 @@ use crate::check::{self, Version};
 use crate::ledger::{RATE, brief};
 use crate::measure::{Cost, measure};
 use crate::targets::*;
+use serde_json::json;
 use testkit::rows::{NAMES, Row};
 use testkit::{Table, Value, from_now, nodetool, server_warnings, tool};
 
@@ -116,8 +117,18 @@ pub fn bare(bench: &Bench) {
 pub fn erasures(bench: &Bench) {
     let (file, t) = (bench.file("rows.csv", bench.rows, Row::new), table());
     t.sandbox.file("keys.csv", format!("id\n{}", (1..=bench.rows).map(|id| format!("{}\n", -id)).collect::<String>()));
-    let erase = t.sandbox.program("lastword").args(&["erase", &t.name, "--keys", "keys.csv", "--reason", "benchmark", "--json"]);
-    let seconds = erase.patience(Duration::from_secs(3_600)).run().ok().reports(json!({"recorded": bench.rows})).json()["seconds"].clone();
+    let erase = t.sandbox.program("lastword").args(&[
+        "erase",
+        &t.name,
+        "--keys",
+        "keys.csv",
+        "--reason",
+        "benchmark",
+        "--json",
+    ]);
+    let seconds = erase.patience(Duration::from_secs(3_600)).run().ok().reports(json!({"recorded": bench.rows})).json()
+        ["seconds"]
+        .clone();
     println!("erasing {} keys took {seconds} s", bench.rows);
     bench.ledger.add_cost(ERASURES, bench.rows, &lastword(&t, "batch-loader", &[&file], bench.rows));
     check::rows(&t, bench.rows, Row::new, Version::Rank(0));

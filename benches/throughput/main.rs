@@ -25,7 +25,8 @@ const GROUPS: [&[Job]; 5] = [
     &[
         ("bare", loads::bare),
         ("csv", loads::csv),
-        ("expressions", loads::expressions),("erasures", loads::erasures),
+        ("expressions", loads::expressions),
+        ("erasures", loads::erasures),
         ("dsbulk", loads::dsbulk),
         ("parquet", loads::parquet),
         ("cqlsh", loads::cqlsh),

@@ -39,7 +39,8 @@ const RATIOS: [(&str, &str, &str, f64); 17] = [
     (CSV, BARE, RATE, 0.85),
     (CSV, DSBULK, CPU, 1.0 / 6.0),
     (PARQUET, CSV, RATE, 0.9),
-    (EXPRESSIONS, CSV, RATE, 0.9),(ERASURES, CSV, RATE, 1.0 / 1.1),
+    (EXPRESSIONS, CSV, RATE, 0.9),
+    (ERASURES, CSV, RATE, 1.0 / 1.1),
     (JSON_LINES, CSV, RATE, 0.9),
     (SWEEP, DSBULK_AGAIN, RATE, 3.5),
     (STREAM, CSV, RATE, 0.7),
@@ -66,7 +67,9 @@ pub fn print(ledger: &Ledger) {
         println!("| {unit}: {ours} / {peer} | {side} {bound:.2} | {ratio:.2} | {} |", verdict(met));
     }
     let large = [CSV_LARGE, SWEEP_LARGE, STREAM_LARGE, FOLLOWED_LARGE, FOLLOWED_NIGHT_LARGE];
-    for ours in [CSV, ERASURES, PARQUET, JSON_LINES, SWEEP, STREAM, EXPORT, FOLLOWED, FOLLOWED_STREAM].into_iter().chain(large) {
+    for ours in
+        [CSV, ERASURES, PARQUET, JSON_LINES, SWEEP, STREAM, EXPORT, FOLLOWED, FOLLOWED_STREAM].into_iter().chain(large)
+    {
         let Some(peak) = ledger.get(ours, MEMORY) else { continue };
         println!("| {MEMORY}: {ours} | under {MOST_MIB} | {peak:.0} | {} |", verdict(peak < MOST_MIB));
     }

@@ -95,7 +95,9 @@ impl RecordWriter {
         let _turn = self.locks[lock as usize].lock().await;
         let statics = record.statics.take().map(|statics| *statics);
         let (erased_before, key) = (table.erased_keys(), Record::of_key(record.cells.clone(), true));
-        if erased_before.has(&table.layout, &record.cells) && table.read_erasures(store).await?.has(&table.layout, &record.cells) {
+        if erased_before.has(&table.layout, &record.cells)
+            && table.read_erasures(store).await?.has(&table.layout, &record.cells)
+        {
             return Ok(FinalResult::is(self.parts[0].writer.write(vec![record]).await?.remove(0)));
         }
         // Nothing is written if either the row or its static columns are in conflict.

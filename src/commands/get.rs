@@ -2,7 +2,9 @@
 
 use std::io::{self, IsTerminal};
 
-use lastword_cassandra::read::{self, CellExplanation, Cursor, Detail, Explainer, Explanation, Extent, Key, KeyRows, LARGEST_PAGE};
+use lastword_cassandra::read::{
+    self, CellExplanation, Cursor, Detail, Explainer, Explanation, Extent, Key, KeyRows, LARGEST_PAGE,
+};
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::Table;

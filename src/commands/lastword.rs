@@ -1,6 +1,5 @@
 //! `lastword`, which hands each subcommand on.
 
-
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches};
 use lastword_cassandra::strategy::Strategies;
@@ -10,19 +9,19 @@ use lastword_core::error::Result;
 use super::args::{CommonArgs, EXIT_CODES};
 use super::compare::args::CompareArgs;
 use super::demo::args::DemoArgs;
+use super::erase::EraseArgs;
 use super::export::args::ExportArgs;
 use super::get::GetArgs;
 use super::init::args::InitArgs;
 use super::manuals::ManualsArgs;
+use super::preview::PreviewArgs;
+use super::rebuild::RebuildArgs;
 use super::rejects::args::RejectsArgs;
 use super::serve::args::ServeArgs;
 use super::status::args::StatusArgs;
+use super::unsweep::UnsweepArgs;
 use super::verify::args::VerifyArgs;
 use super::{CommandOutcome, check, plan};
-use super::preview::PreviewArgs;
-use super::rebuild::RebuildArgs;
-use super::erase::EraseArgs;
-use super::unsweep::UnsweepArgs;
 
 /// Sets up, examines and reads the tables that batch-loader and stream-consumer write, and runs the night.
 #[derive(clap::Parser)]
@@ -94,8 +93,8 @@ impl Args {
             Command::Export(export) => export.run(&config()?, strategies, json).await,
             Command::Rejects(rejects) => rejects.run(&config()?, strategies, json).await,
             Command::Unsweep(unsweep) => unsweep.run(&config()?, strategies, json).await,
-Command::Erase(erase) => erase.run(&config()?, strategies, json).await,
-Command::Plan(plan) => plan::run(plan, &self.common, self.config_is_given),
+            Command::Erase(erase) => erase.run(&config()?, strategies, json).await,
+            Command::Plan(plan) => plan::run(plan, &self.common, self.config_is_given),
             Command::Compare(compare) => compare.run(&self.common, strategies).await,
             Command::Manuals(manuals) => manuals.run(Self::command(), json),
             Command::Demo(demo) => demo.run(strategies, json).await,

@@ -75,7 +75,11 @@ pub async fn for_comparing(
 }
 
 /// Opens a table that takes records, followed by its other sources.
-pub async fn with_sources(config: &Config, strategies: &Strategies, name: &TableName) -> Result<(Arc<Store>, Vec<Arc<Table>>)> {
+pub async fn with_sources(
+    config: &Config,
+    strategies: &Strategies,
+    name: &TableName,
+) -> Result<(Arc<Store>, Vec<Arc<Table>>)> {
     let name = name.without_source();
     if let Some(leader) = &config.table(&name)?.follows {
         let message = format!("table {name} follows {leader}; name that table, which keeps this one right");

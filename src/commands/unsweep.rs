@@ -29,7 +29,8 @@ impl UnsweepArgs {
     pub async fn run(&self, config: &Config, strategies: &Strategies, json: bool) -> Result<CommandOutcome> {
         let started = Instant::now();
         let (store, tables) = open::with_sources(config, strategies, &self.table).await?;
-        let (options, mut report) = (UnsweepOptions { files: self.files.clone(), allow_old: self.allow_old }, Unswept::default());
+        let (options, mut report) =
+            (UnsweepOptions { files: self.files.clone(), allow_old: self.allow_old }, Unswept::default());
         let ended = unsweep(&store, &tables, &options, &mut report).await;
         if ended.is_ok() || report.read > report.conflict {
             if json {

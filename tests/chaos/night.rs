@@ -61,7 +61,7 @@ pub fn play(seed: Seed, mutant: Option<&Path>, servers: &PrivateServers, run: &R
 
         run.note("the faults are over");
         erasure.join().expect("the erasure");
-feed.make(TAIL);
+        feed.make(TAIL);
         run.wait("the consumers have caught up", || feed.has_caught_up());
         writers.stop();
         blows

@@ -95,7 +95,8 @@ pub fn faults(t: &Table, workload: &Workload, count: usize) -> Vec<String> {
         // A delete of the main source takes the other's value with it.
         let extra = extra.or(expected.1.filter(|_| ever_gone.contains(&id)));
         // An erased key may have given the shelf its static value beforehand.
-        let is_from_erased = erased.iter().any(|(_, record)| record.key % SHELVES == id % SHELVES && millis(record.date) == date);
+        let is_from_erased =
+            erased.iter().any(|(_, record)| record.key % SHELVES == id % SHELVES && millis(record.date) == date);
         let date = if is_from_erased { date.min(expected.2) } else { date };
         if (Some(number), extra, date) != expected {
             faults.push(format!("{name} has {:?} for key {id}, not {expected:?}", (number, extra, date)));

@@ -19,7 +19,8 @@ fn compare(sandbox: &Sandbox, args: &[&str]) -> (Value, Browser) {
 
 /// The texts of the charts that are shown.
 fn chart_texts(browser: &Browser) -> String {
-    let shown = "[...document.querySelectorAll('figure')].filter(it => it.offsetParent).map(it => it.textContent).join()";
+    let shown =
+        "[...document.querySelectorAll('figure')].filter(it => it.offsetParent).map(it => it.textContent).join()";
     browser.evaluate(shown).as_str().unwrap().into()
 }
 

@@ -25,5 +25,8 @@ pub fn narrow(browser: &Browser, height: u32) {
     let screen = json!({"width": 390, "height": height, "deviceScaleFactor": 1, "mobile": false});
     browser.call("goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": screen}));
     browser.call("refresh", json!({}));
-    assert_eq!(browser.evaluate("[innerWidth, document.documentElement.scrollWidth <= innerWidth]"), json!([390, true]));
+    assert_eq!(
+        browser.evaluate("[innerWidth, document.documentElement.scrollWidth <= innerWidth]"),
+        json!([390, true])
+    );
 }

@@ -196,7 +196,8 @@ fn the_time_before_a_resume_is_not_run_time() {
     const JOURNAL: &str = ".lastword-plan/runs/2/journal.jsonl";
     let site = tempfile::tempdir().unwrap();
     let folder = site.path();
-    let modules = "modules: [{module: a, run: sleep 0.2}, {module: b, depends-on-data: a, run: 'sleep 0.2; ! test -e broken'}]";
+    let modules =
+        "modules: [{module: a, run: sleep 0.2}, {module: b, depends-on-data: a, run: 'sleep 0.2; ! test -e broken'}]";
     write(folder, "plan.yaml", &format!("{modules}\nentries: {{night: {{}}}}"));
     plan(folder, &["run", "night"]).ok();
     write(folder, "broken", "");

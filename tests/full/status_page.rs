@@ -60,7 +60,8 @@ impl Page {
 
     /// A property, such as `className`, of each element that matches.
     fn each(&self, selector: &str, property: &str) -> Vec<String> {
-        let all = self.browser.evaluate(&format!("[...document.querySelectorAll({selector:?})].map(it => it.{property})"));
+        let all =
+            self.browser.evaluate(&format!("[...document.querySelectorAll({selector:?})].map(it => it.{property})"));
         serde_json::from_value(all).unwrap()
     }
 
@@ -76,8 +77,13 @@ impl Page {
             let screen = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
             self.devtools("Emulation.setDeviceMetricsOverride", screen);
             self.browser.photograph(&format!("status-{name}-{width}.png"));
-            let outside = "[...document.querySelectorAll('main *')].filter(it => it.getBoundingClientRect().right > innerWidth)";
-            assert_eq!(self.browser.evaluate(&format!("{outside}.map(it => it.outerHTML)")), json!([]), "at {width} px");
+            let outside =
+                "[...document.querySelectorAll('main *')].filter(it => it.getBoundingClientRect().right > innerWidth)";
+            assert_eq!(
+                self.browser.evaluate(&format!("{outside}.map(it => it.outerHTML)")),
+                json!([]),
+                "at {width} px"
+            );
         }
     }
 }
@@ -122,7 +128,8 @@ fn the_page_shows_how_a_table_stands_and_why_a_value_won() {
     assert_eq!(page.each("label input", "value"), [HOSTILE]);
     // Only the page's own script, nothing fetched but the page, and nothing that its policy had to stop.
     let others = "performance.getEntriesByType('resource').filter(it => new URL(it.name).pathname != '/')";
-    let traces = page.browser.evaluate(&format!("[document.title, document.scripts.length, document.images.length, {others}]"));
+    let traces =
+        page.browser.evaluate(&format!("[document.title, document.scripts.length, document.images.length, {others}]"));
     assert_eq!(traces, json!(["Trouble in 1 of 1 table · lastword", 1, 0, []]));
     assert_eq!(page.browser.call("se/log", json!({"type": "browser"})), json!([]));
 }
@@ -157,7 +164,10 @@ fn a_hundred_tables_have_a_line_each_and_the_worst_come_first() {
 
     let printed = t.sandbox.lastword(&["status"]).exits(1).stdout;
     assert_eq!(printed.lines().next(), Some(verdict));
-    assert_eq!(printed.lines().skip(2).take(100).filter_map(|line| line.split_whitespace().nth(1)).collect_vec(), listed);
+    assert_eq!(
+        printed.lines().skip(2).take(100).filter_map(|line| line.split_whitespace().nth(1)).collect_vec(),
+        listed
+    );
 }
 
 #[test]

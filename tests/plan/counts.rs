@@ -5,7 +5,8 @@ use testkit::*;
 /// Saves the plan, in which `KS.` stands for the keyspace, and `N.csv` with N rows of its own for each size.
 fn site(plan: &str, sizes: &[i32]) -> Table {
     let t = Table::new(ID_AND_V);
-    t.sandbox.file("plan.yaml", plan.replace("KS.", &format!("{}.", t.sandbox.keyspace)).replace("NOW", &from_now(-60)));
+    t.sandbox
+        .file("plan.yaml", plan.replace("KS.", &format!("{}.", t.sandbox.keyspace)).replace("NOW", &from_now(-60)));
     for size in sizes {
         let rows = (0..*size).map(|row| format!("{},file,{T1}\n", 1000 * size + row));
         t.sandbox.file(&format!("{size}.csv"), format!("id,v,at\n{}", rows.collect::<String>()));
@@ -89,7 +90,10 @@ fn a_plans_own_variable_of_that_name_stays_its_own() {
 fn mistakes_are_found_before_the_run() {
     for (plan, cause) in [
         ("[{module: a, load: {table: a.b, files: f}}, {module: b, run: 'echo {{ loaded }}'}]", "no variable `loaded`"),
-        ("[{module: a, load: {table: a.b, files: f}}, {module: b, depends-on-data: a, run: 'echo {{ lodad }}'}]", "`lodad`"),
+        (
+            "[{module: a, load: {table: a.b, files: f}}, {module: b, depends-on-data: a, run: 'echo {{ lodad }}'}]",
+            "`lodad`",
+        ),
         ("[{module: a, load: {table: a.b, files: f, verify: true}}]", "--as-of"),
         ("[{module: a, load: {table: a.b, files: f, summary-file: f}}]", "no key `summary-file`"),
     ] {

@@ -39,7 +39,9 @@ fn a_hundred_runs_are_kept_by_default() {
 
 #[test]
 fn a_run_stays_while_it_runs_and_for_as_long_as_it_can_be_resumed() {
-    let site = Site::new("keep-runs: 1\nvars: {file: plan.yaml}\nmodules: [{module: a, run: './await {{ file }}; ! test -e broken'}]");
+    let site = Site::new(
+        "keep-runs: 1\nvars: {file: plan.yaml}\nmodules: [{module: a, run: './await {{ file }}; ! test -e broken'}]",
+    );
     site.touch("broken").run().exits(1);
     let held = || site.program(&["run", "--var", "file=go"]).spawn();
     let killed = held();

@@ -282,7 +282,8 @@ impl Outcome {
     #[track_caller]
     pub fn counts(self, expected: Value) -> Self {
         let summary = self.json();
-        let outcomes = "written deleted unchanged stale repaired conflict superseded skipped rejected filtered orphan erased";
+        let outcomes =
+            "written deleted unchanged stale repaired conflict superseded skipped rejected filtered orphan erased";
         let sum: u64 = outcomes.split(' ').filter_map(|name| summary[name].as_u64()).sum();
         assert!(summary["read"] == sum, "the outcomes do not add up in {self}");
         self.reports(expected)

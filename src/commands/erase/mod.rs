@@ -47,8 +47,11 @@ pub struct EraseArgs {
 }
 
 fn reason(text: &str) -> Result<String, String> {
-    let is_usable = !text.trim().is_empty() && text.chars().count() <= LONGEST_REASON && !text.contains(char::is_control);
-    is_usable.then(|| text.to_owned()).ok_or_else(|| format!("expected one line of at most {LONGEST_REASON} characters"))
+    let is_usable =
+        !text.trim().is_empty() && text.chars().count() <= LONGEST_REASON && !text.contains(char::is_control);
+    is_usable
+        .then(|| text.to_owned())
+        .ok_or_else(|| format!("expected one line of at most {LONGEST_REASON} characters"))
 }
 
 impl EraseArgs {
@@ -69,7 +72,8 @@ impl EraseArgs {
             }
             Some(reason) if self.lift => printer.lifted(keys.count(), lift(&store, table, &keys, reason).await?)?,
             Some(reason) => {
-                let (folder, mut report) = (self.rejects.clone().unwrap_or_else(|| "rejects".into()), Erased::default());
+                let (folder, mut report) =
+                    (self.rejects.clone().unwrap_or_else(|| "rejects".into()), Erased::default());
                 let ended = erase(&store, &tables, &keys, (reason, &folder), &mut report).await;
                 if report.keys > 0 {
                     printer.erased(&report, &tables, &folder, &ended)?;

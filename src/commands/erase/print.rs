@@ -33,13 +33,17 @@ impl Printer {
     pub fn erased(&self, report: &Erased, tables: &[Arc<Table>], folder: &Path, ended: &Result<()>) -> Result<()> {
         let copies = copies(report, tables, folder);
         if self.json {
-            return output::json(&JsonSummary::new(ErasedSummary { report, copies: &copies }, self.started.elapsed()).ended(ended));
+            return output::json(
+                &JsonSummary::new(ErasedSummary { report, copies: &copies }, self.started.elapsed()).ended(ended),
+            );
         }
         print_count("keys", report.keys)?;
         print_count("  recorded", report.recorded)?;
         print_count("  removed", report.removed)?;
         if ended.is_ok() && report.removed < report.recorded {
-            output::line("\nSome keys had no row. They are erased all the same; check that they are written as the table has them.")?;
+            output::line(
+                "\nSome keys had no row. They are erased all the same; check that they are written as the table has them.",
+            )?;
         }
         for ScrubbedFile { path, removed, .. } in report.files.iter().filter(|file| file.removed > 0) {
             output::line(format_args!("Lines removed from {}: {}", path.display(), HumanCount(*removed)))?;
@@ -54,7 +58,9 @@ impl Printer {
         }
         print_count("keys", keys)?;
         print_count("  lifted", lifted)?;
-        output::line("\nTheir rows come back with their next change, or with a snapshot whose --as-of is later than now.")
+        output::line(
+            "\nTheir rows come back with their next change, or with a snapshot whose --as-of is later than now.",
+        )
     }
 
     /// `erased` is how many keys are erased now.
@@ -76,7 +82,8 @@ impl Printer {
 fn copies(report: &Erased, tables: &[Arc<Table>], folder: &Path) -> Vec<String> {
     let streams = || tables.iter().flat_map(|table| &table.settings.stream);
     let topics = streams().flat_map(|stream| stream.topics.iter().cloned().chain(stream.dead_letter_topics())).unique();
-    let mut copies = topics.map(|topic| format!("the topic {topic}, until its retention or compaction removes them")).collect_vec();
+    let mut copies =
+        topics.map(|topic| format!("the topic {topic}, until its retention or compaction removes them")).collect_vec();
     for ScrubbedFile { path, unreadable, .. } in report.files.iter().filter(|file| file.unreadable > 0) {
         copies.push(format!("{}, where the key cannot be read in {unreadable} of the lines", path.display()));
     }

@@ -96,7 +96,9 @@ fn guard(
     // An orchestrator's probes carry no token, and learn nothing of the tables.
     let is_probe = matches!(request.uri().path(), "/healthz" | "/readyz");
     let response = match access.check(&request) {
-        Err(problem) if request.uri().path() == "/" => future::ok(page::refuse(problem, request.headers())).left_future(),
+        Err(problem) if request.uri().path() == "/" => {
+            future::ok(page::refuse(problem, request.headers())).left_future()
+        }
         Err(problem) if !is_probe => future::ok(problem.into_response()).left_future(),
         _ => routes.call(request).right_future(),
     };

@@ -83,6 +83,7 @@ pub fn of_table(layout: &Layout, id: &str) -> [(String, Value); 3] {
         ("format", plain("integer")),
         ("strategy", plain("string")),
         ("reason", plain("string")),
+        ("erased", plain("boolean")),
         ("row", row()),
         ("cells", map(named("Story"))),
         ("stored", list(stored)),

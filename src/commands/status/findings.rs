@@ -7,9 +7,9 @@ use lastword_cassandra::table::verdict::VerdictOutcome;
 use lastword_stream::backlog::OVERDUE_AFTER;
 use serde::Serialize;
 
+use super::TableStatus;
 use super::loads::{LoadState, LoadStatus};
 use super::words::{self, counted};
-use super::TableStatus;
 
 /// How a table stands, from the best to the worst.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -123,7 +123,9 @@ fn of_verify(table: &TableStatus) -> Option<Finding> {
     let (time, details) = (words::time(verdict.ended), words::verdict_details(verdict));
     match verdict.outcome {
         VerdictOutcome::Right => None,
-        VerdictOutcome::Failed => Some(trouble("verify-failed", format!("Verify could not finish at {time}: {details}"))),
+        VerdictOutcome::Failed => {
+            Some(trouble("verify-failed", format!("Verify could not finish at {time}: {details}")))
+        }
         VerdictOutcome::Wrong => {
             Some(trouble("verify-wrong", format!("Verify did not find the table right at {time}: {details}.")))
         }

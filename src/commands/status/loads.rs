@@ -121,7 +121,7 @@ impl RecentLoads {
             let state = LoadState::of(&record, now - seen > LONGEST_SILENCE);
             // Any load that began after this one had stopped is newer, and so has been added already.
             let later = loads.stopped().filter(|other| other.record.started >= seen);
-            let stands = state == LoadState::Running || !cover(TokenRanges::of(record.tokens()), later);
+            let stands = !cover(TokenRanges::of(record.tokens()), later) || state == LoadState::Running;
             loads.0.push(LoadStatus { record, state, seen, stands });
         }
         loads

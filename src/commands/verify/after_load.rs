@@ -59,8 +59,10 @@ impl Proof {
         for ((part, (rows, stage_counts)), totals) in table.parts().zip(&report.input).zip(totals) {
             let verify = Verify { config, store, whole_table: table, table: part, options, differences: None };
             let (filtered, rejected) = (stage_counts.filtered, totals.counts[Outcome::Rejected]);
-            let read = stage_counts.own() + filtered;
-            parts.push(Verification { read, filtered, rejected, ..verify.run(rows.clone()).await? });
+            let read = stage_counts.own() + filtered + stage_counts.erased;
+            let compared = verify.run(rows.clone()).await?;
+            let erased = stage_counts.erased + compared.erased;
+            parts.push(Verification { read, filtered, erased, rejected, ..compared });
         }
         let found = Verification::of_parts(parts);
         verdicts.add_table(&table.name, &found, options);

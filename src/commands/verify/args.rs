@@ -72,7 +72,8 @@ impl VerifyArgs {
         name: &TableName,
         json: bool,
     ) -> Result<(Arc<Store>, Verdicts)> {
-        let (started, staging, differences) = (Instant::now(), self.staging.options(self.whole), self.differences.clone());
+        let (started, staging, differences) =
+            (Instant::now(), self.staging.options(self.whole), self.differences.clone());
         let Some(time) = self.as_of else {
             return followers::run(config, strategies, name, &staging.limits, differences.as_deref(), json).await;
         };

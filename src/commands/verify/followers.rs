@@ -54,7 +54,8 @@ pub async fn verify(
 ) -> Result<Vec<FollowerVerification>> {
     let mut all = Vec::new();
     for follower in leader.followers_named(name) {
-        let (found, table) = (leader.verify(follower, differences).await?, &leader.table.follower_tables[follower].name);
+        let (found, table) =
+            (leader.verify(follower, differences).await?, &leader.table.follower_tables[follower].name);
         if !found.built || found.missing + found.ghost + found.different > 0 {
             tracing::error!("{table} is wrong or not built; `lastword rebuild {table}` repairs it");
         }

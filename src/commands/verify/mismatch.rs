@@ -189,10 +189,10 @@ impl Mismatch {
     }
 
     pub fn is_in_file(&self) -> bool {
- self.verdict != MismatchKind::Extra
-}
+        self.verdict != MismatchKind::Extra
+    }
 
-pub fn to_line(&self, verdict: MismatchKind, layout: &Layout) -> Result<DifferenceLine, String> {
+    pub fn to_line(&self, verdict: MismatchKind, layout: &Layout) -> Result<DifferenceLine, String> {
         let columns = self.columns.iter().map(|differing| {
             let column = &layout.data()[differing.index];
             let json =

@@ -16,7 +16,6 @@ mod verdicts;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tokio::runtime::Handle;
 use futures::TryStreamExt;
 use lastword_batch::compare::{KeyPair, Merge, Samples};
 use lastword_batch::input::Inputs;
@@ -34,6 +33,7 @@ use lastword_core::error::{Error, Result};
 use lastword_core::model::{Cells, Date, Part, now};
 use lastword_stream::decode::AddedColumns;
 use serde::Serialize;
+use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
 pub use self::after_load::{Proof, check_provable};
@@ -127,7 +127,7 @@ async fn verify_parts(
 ) -> Result<Verification> {
     let whole_table = stagings[0].table;
     contract::recorded(store, whole_table).await?;
-whole_table.read_erasures(store).await?;
+    whole_table.read_erasures(store).await?;
     let staged = Staging::stage(stagings, inputs, &options.shard.slices())?;
     for (staging, (_, stage_counts)) in stagings.iter().zip(&staged) {
         staging.check(store, stage_counts).await?;
@@ -175,7 +175,7 @@ impl Verify<'_> {
                 None => (None, None),
             };
             table.read_erasures(store).await?;
-let reach = RaisedVersions::highest_up_to(store, table, cut).await?;
+            let reach = RaisedVersions::highest_up_to(store, table, cut).await?;
             let mut topics = Vec::new();
             for topic in table.settings.stream.iter().flat_map(|stream| &stream.topics) {
                 topics.push((topic.as_str(), AddedColumns::read(store, whole_table, topic).await?));
@@ -214,7 +214,7 @@ let reach = RaisedVersions::highest_up_to(store, table, cut).await?;
                 let (merge, mismatches, bar) = &*shared;
                 let (mut mismatches, mut equal, mut superseded) = (mismatches.sort_buffer(), 0, 0);
                 let erased = merge.table.erased_keys();
-let mut take = |KeyPair { token, mut group, rows, .. }: KeyPair| {
+                let mut take = |KeyPair { token, mut group, rows, .. }: KeyPair| {
                     let is_erased = rows.first().is_some_and(|row| erased.has(&merge.table.layout, &row.key));
                     if is_erased {
                         group = None;
@@ -270,7 +270,7 @@ let mut take = |KeyPair { token, mut group, rows, .. }: KeyPair| {
         found: &mut Verification,
     ) -> Result<()> {
         let (layout, erased) = (&self.table.layout, self.table.erased_keys());
-let mut changes = changes.read(&Slices::ALL)?.peekable();
+        let mut changes = changes.read(&Slices::ALL)?.peekable();
         for mismatch in orphans::among(self.store, layout, mismatches.read(&Slices::ALL)?) {
             let (mut mismatch, is_orphan) = mismatch?;
             if is_orphan {

@@ -17,6 +17,7 @@ impl Verification {
             ("rejected", rejected),
             ("filtered", &self.filtered),
             ("orphan", &self.orphan),
+            ("erased", &self.erased),
         ]
         .into_iter()
         .filter(|(_, count)| **count > 0);

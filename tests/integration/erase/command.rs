@@ -8,15 +8,25 @@ use super::{dump, erase, stored_ids};
 fn keys_come_in_bulk_and_are_listed_without_being_kept() {
     let t = Table::new("id text PRIMARY KEY, v text");
     t.load("a.csv", format!("id,v,at\nuser-7,a,{T1}\nuser-9999,a,{T1}\n"));
-    t.sandbox.file("keys.csv", format!("Note;ID\r\n{}", (0..3_000).map(|id| format!("x;user-{id}\r\n")).collect::<String>()));
-    erase(&t, &["--keys", "keys.csv", "id=user-7"]).ok().reports(json!({"keys": 3_000, "recorded": 3_000, "removed": 1}));
+    t.sandbox.file(
+        "keys.csv",
+        format!("Note;ID\r\n{}", (0..3_000).map(|id| format!("x;user-{id}\r\n")).collect::<String>()),
+    );
+    erase(&t, &["--keys", "keys.csv", "id=user-7"])
+        .ok()
+        .reports(json!({"keys": 3_000, "recorded": 3_000, "removed": 1}));
     t.sandbox.file("keys.jsonl", "{\"id\": \"user-8\"}\n");
     erase(&t, &["--keys", "keys.jsonl", "--lift"]).ok().reports(json!({"lifted": 1}));
     assert_eq!(t.select("id", ""), [json!({"id": "user-9999"})]);
 
     let list = |keys: &[&str]| {
-        let list = t.sandbox.program("lastword").args(&["erase", &t.name, "--list", "--json"]).args(keys).run().ok().json();
-        let log = list["log"].as_array().unwrap().iter().map(|entry| json!([entry["decree"], entry["keys"], entry["reason"]]));
+        let list =
+            t.sandbox.program("lastword").args(&["erase", &t.name, "--list", "--json"]).args(keys).run().ok().json();
+        let log = list["log"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|entry| json!([entry["decree"], entry["keys"], entry["reason"]]));
         (list["erased"].clone(), Value::from_iter(log))
     };
     assert_eq!(list(&[]), (json!(2_999), json!([["erased", 3_000, "request 1"], ["lifted", 1, "request 1"]])));
@@ -30,7 +40,8 @@ fn a_key_that_is_not_whole_or_not_readable_changes_nothing() {
     let t = Table::new("id int, part int, v text, PRIMARY KEY (id, part)");
     t.load("a.csv", format!("id,part,v,at\n1,1,a,{T1}\n"));
     erase(&t, &["id=1"]).exits(2).says(&["`part` is missing"]);
-    for (content, words) in [("id,part\n1,1\n2,x\n", "keys.csv, line 3"), ("id\n1\n", "part"), ("id,part\n", "no keys")] {
+    for (content, words) in [("id,part\n1,1\n2,x\n", "keys.csv, line 3"), ("id\n1\n", "part"), ("id,part\n", "no keys")]
+    {
         t.sandbox.file("keys.csv", content);
         erase(&t, &["--keys", "keys.csv"]).exits(3).says(&[words]);
     }
@@ -42,11 +53,13 @@ fn a_key_that_is_not_whole_or_not_readable_changes_nothing() {
 #[test]
 fn local_files_are_scrubbed_and_other_copies_are_named() {
     let t = Table::new("id int PRIMARY KEY, v text, n int");
-    let first = format!("id,v,n,at\n1,secret,1,{T1}\n2,kept,1,{T1}\n1,secret,x,{T1}\n3,kept,x,{T1}\nx,keyless,1,{T1}\n");
+    let first =
+        format!("id,v,n,at\n1,secret,1,{T1}\n2,kept,1,{T1}\n1,secret,x,{T1}\n3,kept,x,{T1}\nx,keyless,1,{T1}\n");
     t.try_load("a.csv", &first, &["--max-rejects", "3"]).ok();
     t.try_load("b.csv", "id,v,n,at\n", &["--as-of", T2, "--sweep", "--max-deletes", "2"]).ok();
     let files = || t.sandbox.folder().join("rejects").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let count = |word: &str| files().map(|path| std::fs::read_to_string(path).unwrap().matches(word).count()).sum::<usize>();
+    let count =
+        |word: &str| files().map(|path| std::fs::read_to_string(path).unwrap().matches(word).count()).sum::<usize>();
     assert_eq!(count("secret"), 2);
 
     let swept = std::fs::File::open(files().find(|path| path.to_str().unwrap().contains("swept")).unwrap()).unwrap();

@@ -56,8 +56,9 @@ fn a_running_consumer_and_a_service_learn_of_an_erasure_and_of_its_end() {
     let t = Table::new(ID_AND_V);
     let consumer = t.consumer().spawn();
     let send = |records: &[Value]| t.topic.send(records.iter().map(Message::json));
-    let table = block_on(async { Client::open(t.sandbox.folder().join("lastword.toml")).await?.table(&t.name).await }).unwrap();
-send(&[row(1, "a", T1)]);
+    let table =
+        block_on(async { Client::open(t.sandbox.folder().join("lastword.toml")).await?.table(&t.name).await }).unwrap();
+    send(&[row(1, "a", T1)]);
     eventually("the row is there", || t.row(1) != Value::Null);
     assert_eq!(block_on(table.write(&row(1, "b", T2))), Ok(Outcome::Written));
 

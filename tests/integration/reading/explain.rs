@@ -85,7 +85,9 @@ fn another_clients_write_is_not_credited_to_the_stream() {
         });
         assert_eq!(json!(told), json!([["stream", "stream"], ["unknown", null], ["unknown", null], ["other", null]]));
     });
-    assert!(!text(&t, 3).prints(&["cannot be told whether lastword or another writer set `v`"]).stdout.contains("stream"));
+    assert!(
+        !text(&t, 3).prints(&["cannot be told whether lastword or another writer set `v`"]).stdout.contains("stream")
+    );
 }
 
 #[test]

@@ -81,7 +81,8 @@ fn it_starts_without_the_tables_that_cannot_be_read_and_serves_them_once_they_ca
     let t = one_row();
     let [absent, follower] = ["absent", "by_v"].map(|name| format!("{}.{name}", t.sandbox.keyspace));
     t.cql("CREATE TABLE by_v (v text, id text, PRIMARY KEY (v, id))");
-    t.sandbox.configure(&format!("tables.'{follower}'.follows = '{}'\ntables.'{absent}'.modified.field = 'at'", t.name));
+    t.sandbox
+        .configure(&format!("tables.'{follower}'.follows = '{}'\ntables.'{absent}'.modified.field = 'at'", t.name));
     let server = t.serve(&[]);
     let ask = |table: &str, key: &str| server.ask("GET", &format!("/v1/{table}/row?{key}"), &[], "");
     assert_eq!((read(&t, &server).status, server.get("/readyz").0), (200, 200));
@@ -94,7 +95,9 @@ fn it_starts_without_the_tables_that_cannot_be_read_and_serves_them_once_they_ca
 
     t.cql(&format!("CREATE TABLE absent ({ID_AND_V})"));
     t.sandbox.lastword(&["rebuild", &follower]).ok();
-    eventually("both are served", || [ask(&absent, "id=1").status, ask(&follower, "v=x&id=needle").status] == [404, 200]);
+    eventually("both are served", || {
+        [ask(&absent, "id=1").status, ask(&follower, "v=x&id=needle").status] == [404, 200]
+    });
 }
 
 #[test]

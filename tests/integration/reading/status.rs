@@ -138,7 +138,9 @@ fn a_failed_shard_is_trouble_until_it_is_loaded_however_many_loads_follow() {
     for copy in 0..100 {
         let (mut load, id) = (good.clone(), format!("0{copy:03}"));
         (load["format"], load["id"]) = (json!(2), json!(id));
-        t.cql(&format!("INSERT INTO lastword_state (table_name, kind, name, body) VALUES ('t', 'load', '{id}', $${load}$$)"));
+        t.cql(&format!(
+            "INSERT INTO lastword_state (table_name, kind, name, body) VALUES ('t', 'load', '{id}', $${load}$$)"
+        ));
     }
     let shown = status(&t);
     assert_eq!((findings(&shown), &shown["loads"][10]["shard"]), (vec!["trouble load-failed".into()], &json!("0/2")));

@@ -62,7 +62,8 @@ fn swept_rows_are_kept_in_a_file() {
     let path = summary["swept_file"].as_str().expect("a path");
     assert!(path.contains("aside/") && path.ends_with(".swept.jsonl"), "{path}");
     let lines = t.sandbox.read_lines(path).into_iter().sorted_by_key(|line| line["key"]["id"].as_i64());
-    let saved = lines.map(|line| json!([line["format"], line["table"], line["key"], line["row"], line["written"], line["version"]]));
+    let saved = lines
+        .map(|line| json!([line["format"], line["table"], line["key"], line["row"], line["written"], line["version"]]));
     let expected = [(1, "first", micros(T1) + 1), (2, "second", micros(T2))]
         .map(|(id, v, written)| json!([2, t.name, {"id": id}, {"id": id, "v": v}, {"v": written}, cut() - 1]));
     assert_eq!(saved.collect_vec(), expected);

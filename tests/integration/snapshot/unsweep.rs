@@ -30,7 +30,8 @@ fn rows_come_back_with_other_clients_columns_and_newer_changes_stay() {
         t.stream(&[json!({"id": 2, "v": "newer", "at": from_now(1)}), json!({"id": 3, "op": "D", "at": from_now(1)})]);
 
         unsweep(&t, &[&file]).ok().reports(json!({"read": 4, "restored": 2, "newer": 2}));
-        let expected = [before[0].clone(), json!({"id": 2, "v": "newer", "note": null, "tags": null}), before[3].clone()];
+        let expected =
+            [before[0].clone(), json!({"id": 2, "v": "newer", "note": null, "tags": null}), before[3].clone()];
         assert_eq!(t.seen(), expected, "{strategy}");
         assert!((4_000..=5_000).contains(&t.value("TTL(note)", 1).as_i64().unwrap()));
         unsweep(&t, &[&file]).ok().reports(json!({"unchanged": 2, "newer": 2}));
@@ -106,16 +107,23 @@ fn what_could_make_a_wrong_row_is_refused() {
     let line = std::fs::read_to_string(t.sandbox.folder().join(&file)).unwrap();
     other.sandbox.file("copy.jsonl", &line);
     t.sandbox.file("damaged.jsonl", format!("{line}id,v\n{line}"));
-    t.sandbox.file("old.jsonl", json!({"swept_at": 0, "format": 2, "table": t.name, "key": {"id": 1}, "row": {}, "version": 1}).to_string());
+    t.sandbox.file(
+        "old.jsonl",
+        json!({"swept_at": 0, "format": 2, "table": t.name, "key": {"id": 1}, "row": {}, "version": 1}).to_string(),
+    );
     unsweep(&other, &["copy.jsonl"]).exits(3).says(&["was swept from", &t.name]);
-    for (file, words) in [(&*dry, "dry run"), ("damaged.jsonl", "damaged.jsonl, line 2"), ("old.jsonl", "--allow-old")] {
+    for (file, words) in [(&*dry, "dry run"), ("damaged.jsonl", "damaged.jsonl, line 2"), ("old.jsonl", "--allow-old")]
+    {
         t.untouched_by(|| unsweep(&t, &[file]).exits(3).says(&[words]));
     }
 
     t.try_load("short.csv", "id,v,at\n", &["--as-of", T3, "--sweep", "--expect-rows", "0"]).ok();
     t.untouched_by(|| unsweep(&t, &[&file]).exits(1).says(&["a later whole export", "--allow-old"]));
     t.sandbox.file("cut.jsonl", format!("{line}{}", &line[..20]));
-    unsweep(&t, &["cut.jsonl", "--allow-old"]).exits(1).reports(json!({"restored": 1, "conflict": 1})).says(&["cut short"]);
+    unsweep(&t, &["cut.jsonl", "--allow-old"])
+        .exits(1)
+        .reports(json!({"restored": 1, "conflict": 1}))
+        .says(&["cut short"]);
 }
 
 #[test]
@@ -125,7 +133,10 @@ fn a_file_of_format_1_is_put_back() {
     let time = from_now(0);
     let file = sweep_all(&t, "id,v,at", &time, &[]);
     let version = t.sandbox.read_lines(&file)[0]["version"].clone();
-    t.sandbox.file(&file, json!({"format": 1, "key": {"id": 7}, "row": {"id": 7, "v": "a"}, "version": version}).to_string());
+    t.sandbox.file(
+        &file,
+        json!({"format": 1, "key": {"id": 7}, "row": {"id": 7, "v": "a"}, "version": version}).to_string(),
+    );
     unsweep(&t, &[&file]).ok().reports(json!({"restored": 1}));
     assert_eq!(t.value("v", 7), "a");
 }

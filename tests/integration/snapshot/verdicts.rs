@@ -20,7 +20,7 @@ fn outcomes(t: &Table, name: &str) -> String {
 /// The value of the one line of `m.prom` that starts so.
 fn metric(t: &Table, start: &str) -> Option<i64> {
     let text = std::fs::read_to_string(t.sandbox.folder().join("m.prom")).unwrap();
-    let line = text.lines().filter(|line| line.starts_with(start)).at_most_one().ok().expect("one series");
+    let line = text.lines().filter(|line| line.starts_with(start)).at_most_one().expect("one series");
     line.map(|line| line.rsplit_once(' ').unwrap().1.parse().unwrap())
 }
 

@@ -85,6 +85,7 @@ impl Reading {
             version: None,
             keep_rejected_keys: false,
             rejects: &Rejects::new(&self.limits.dir, &self.layout.name),
+            erased: Default::default(),
         };
         let stage =
             Stage { files: &self.files, targets: &[target], limits: &self.limits, progress: &ProgressBar::hidden() };

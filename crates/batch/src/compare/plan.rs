@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::ops::AddAssign;
 use std::sync::Arc;
 
-use lastword_cassandra::table::erasures::ErasedKeys;
 use futures::TryStreamExt;
 use indicatif::ProgressBar;
 use lastword_cassandra::merge::{
     Action, ConflictCounts, Decision, MergeRules, WinningRow, differences, removes, spare_newer_collections,
 };
 use lastword_cassandra::ring::{Slices, across, lanes};
+use lastword_cassandra::table::erasures::ErasedKeys;
 use lastword_cassandra::table::state::{RangeState, TableState};
 use lastword_core::config::Ttl;
 use lastword_core::error::Result;
@@ -84,8 +84,16 @@ pub async fn plan(
         async move {
             let (merge, writes, table_state, progress) = &*shared;
             let (merge_counts, samples) = Default::default();
-            let mut planner =
-                Planner { merge, rules, table_state, erased: merge.table.erased_keys(), writes: writes.sort_buffer(), merge_counts, samples, rows: 0 };
+            let mut planner = Planner {
+                merge,
+                rules,
+                table_state,
+                erased: merge.table.erased_keys(),
+                writes: writes.sort_buffer(),
+                merge_counts,
+                samples,
+                rows: 0,
+            };
             merge.pairs(&span, |pair| planner.plan_key(pair)).await?;
             progress.inc(planner.rows);
             Ok((planner.merge_counts, planner.samples))
@@ -101,7 +109,8 @@ pub async fn plan(
 struct Planner<'a> {
     merge: &'a Merge,
     rules: MergeRules,
-    table_state: &'a TableState,erased: Arc<ErasedKeys>,
+    table_state: &'a TableState,
+    erased: Arc<ErasedKeys>,
     writes: SortBuffer<'a, Entry<Action>>,
     merge_counts: MergeCounts,
     samples: Samples,
@@ -111,7 +120,9 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn plan_key(&mut self, KeyPair { token, group, rows, .. }: KeyPair) -> Result<()> {
         let has_no_record = group.as_ref().is_none_or(Group::is_only_rejected);
-        if let Some(row) = rows.first().filter(|row| has_no_record && self.erased.has(&self.merge.table.layout, &row.key)) {
+        if let Some(row) =
+            rows.first().filter(|row| has_no_record && self.erased.has(&self.merge.table.layout, &row.key))
+        {
             // The writer removes whatever is stored for an erased key.
             let record = Record::of_key(row.key.clone(), true);
             return self.writes.push(&Entry { token, place: Place::default(), kind: Action::Leftover, record });
@@ -219,7 +230,7 @@ impl Planner<'_> {
                 self.merge_counts.sweeps += 1;
                 self.samples.offer("swept", layout, key, std::iter::empty())?;
                 let record = Record { version, ..Record::of_key(key.clone(), true) };
-self.writes.push(&Entry { token, place: Place::default(), kind: action, record })
+                self.writes.push(&Entry { token, place: Place::default(), kind: action, record })
             }
         }
     }

@@ -23,7 +23,10 @@ impl KeyList {
     pub fn add(&mut self, key: Cells) -> Result<()> {
         self.0.insert(key);
         if self.0.len() > MOST_KEYS {
-            return Err(Error::new(Code::TooLarge, format!("there are over {MOST_KEYS} keys; give them in several runs")));
+            return Err(Error::new(
+                Code::TooLarge,
+                format!("there are over {MOST_KEYS} keys; give them in several runs"),
+            ));
         }
         Ok(())
     }
@@ -32,18 +35,25 @@ impl KeyList {
     pub fn read(&mut self, table: &Table, inputs: &Inputs) -> Result<()> {
         let settings = table.settings.for_list_of_keys();
         let layout = Arc::new(Layout::new(table.name.clone(), table.layout.key().to_vec(), OwnColumns::default()));
-        let mapping = Mapping::new(layout, &settings, Channel::Batch, Requirements { dates: false, whole_rows: false })?;
+        let mapping =
+            Mapping::new(layout, &settings, Channel::Batch, Requirements { dates: false, whole_rows: false })?;
         inputs.read(&FileOptions::new(Arc::new(mapping), &settings), CHUNK_BYTES, &mut |chunk| {
             chunk.convert(now(), &mut |row| match row.record {
                 Ok(record) => record.map_or(Ok(()), |record| self.add(record.cells)),
                 Err(rejected) => {
                     let (place, reject) = (row.origin.place(), rejected.reject);
-                    Err(Error::new(Code::BadFile, format!("{place}: {reject}. Nothing was changed; correct it, and run again")))
+                    Err(Error::new(
+                        Code::BadFile,
+                        format!("{place}: {reject}. Nothing was changed; correct it, and run again"),
+                    ))
                 }
             })
         })?;
         if self.0.is_empty() {
-            return Err(Error::new(Code::BadFile, "the list has no keys; it needs a header that names the key's columns, and a line for each key"));
+            return Err(Error::new(
+                Code::BadFile,
+                "the list has no keys; it needs a header that names the key's columns, and a line for each key",
+            ));
         }
         Ok(())
     }

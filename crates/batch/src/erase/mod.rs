@@ -62,7 +62,8 @@ pub async fn erase(
 
     let permit = Arc::new(WritePermit::for_erasing(store, table));
     permit.agree().await?;
-    let (writer, bar) = (Writer::new(store.clone(), table.clone(), permit, store.retry_limit), progress::rows("erasing", keys.count()));
+    let (writer, bar) =
+        (Writer::new(store.clone(), table.clone(), permit, store.retry_limit), progress::rows("erasing", keys.count()));
     for portion in &keys.iter().chunks(KEYS_PER_PORTION) {
         let records = portion.map(|key| Record::of_key(key, true)).collect_vec();
         report.removed += writer.remove_erased(&records).await?;

@@ -43,7 +43,9 @@ pub fn scrub(folder: &Path, tables: &[Arc<Table>], keys: &KeyList, report: &mut 
         let own = name.strip_prefix(&format!("{}.{}-", table.name.keyspace, table.name.within_keyspace()));
         let judge = match own {
             Some(name) if name.contains(".swept.jsonl") => of_swept_rows(table, keys),
-            Some(name) if name.contains(".rejects.jsonl") || name.contains(".replayed.jsonl") => of_rejected_rows(table)?,
+            Some(name) if name.contains(".rejects.jsonl") || name.contains(".replayed.jsonl") => {
+                of_rejected_rows(table)?
+            }
             _ => continue,
         };
         let found = scrub_file(path, judge);
@@ -65,7 +67,8 @@ fn of_rejected_rows(table: &Table) -> Result<Judge<'_>> {
 fn of_swept_rows<'a>(table: &'a Table, keys: &KeyList) -> Judge<'a> {
     let (layout, erased) = (&table.layout, table.erased_keys());
     let partition_of = |key: &Cells| key.prefix(layout.partition_len).to_vec();
-    let mut emptied: HashSet<Vec<u8>> = keys.iter().filter(|_| layout.statics.is_some()).map(|key| partition_of(&key)).collect();
+    let mut emptied: HashSet<Vec<u8>> =
+        keys.iter().filter(|_| layout.statics.is_some()).map(|key| partition_of(&key)).collect();
     Box::new(move |line| {
         let row: SweptRow = serde_json::from_slice(line).ok()?;
         if let Some(statics) = layout.statics.as_ref().filter(|statics| row.table == Some(statics.name.to_string())) {
@@ -116,5 +119,11 @@ fn rewrite(path: &Path, file: &File, mut judge: Judge<'_>) -> io::Result<Scrubbe
 }
 
 fn failed(path: &Path, error: &io::Error) -> Error {
-    Error::new(Code::Disk, format!("the rows are erased, but {} cannot be scrubbed: {error}; correct that, and run this again", path.display()))
+    Error::new(
+        Code::Disk,
+        format!(
+            "the rows are erased, but {} cannot be scrubbed: {error}; correct that, and run this again",
+            path.display()
+        ),
+    )
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use lastword_cassandra::table::erasures::ErasedKeys;
 use lastword_cassandra::merge::MergeRules;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
+use lastword_cassandra::table::erasures::ErasedKeys;
 use lastword_core::error::Result;
 
 use super::adopt::Adoption;
@@ -37,7 +37,7 @@ impl<'a> LoadContext<'a> {
         before: Option<&Self>,
     ) -> Result<Self> {
         let table = staging.table;
-let erased = table.read_erasures(store).await?;
+        let erased = table.read_erasures(store).await?;
         let swept = match before.filter(|_| staging.is_of_statics()) {
             Some(of_rows) => of_rows.swept.clone(),
             None => Arc::new(JsonLinesFile::new(&options.staging.rejects_dir, &table.name, "swept")),
@@ -52,6 +52,14 @@ let erased = table.read_erasures(store).await?;
         let pause = StreamPause::of(store, table, options)?;
         Ok(Self {
             adoption: Adoption::of(store, table, options).await?,
-            store, table, options, staging, swept, erased, rules, pause, })
+            store,
+            table,
+            options,
+            staging,
+            swept,
+            erased,
+            rules,
+            pause,
+        })
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use lastword_core::model::Version;
 use futures::future::BoxFuture;
 use itertools::Itertools;
 use lastword_cassandra::merge::{FinalResult, MergeRules, ReadBack};
@@ -11,6 +10,7 @@ use lastword_cassandra::table::Table;
 use lastword_cassandra::table::state::TableState;
 use lastword_cassandra::write::{WriteResult, Writer};
 use lastword_core::error::Result;
+use lastword_core::model::Version;
 
 use super::compact::RowCompactor;
 use super::destination::{Destination, KeyWrite, Portion};
@@ -40,7 +40,9 @@ impl Destination for CqlDestination {
         })
     }
 
-fn arrival(&self) -> Version { Version::from_micros(self.writer.arrival()) }
+    fn arrival(&self) -> Version {
+        Version::from_micros(self.writer.arrival())
+    }
 }
 
 impl CqlDestination {

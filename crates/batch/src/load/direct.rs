@@ -38,7 +38,7 @@ fn sample(ReadBack { table, .. }: &ReadBack<'_>, staged: &Staged, slices: &Slice
     let (mut sample, mut bytes) = (Vec::new(), 0);
     for span in slices.spans(0) {
         let groups = Groups::new(staged.read(&span)?, table.layout.clone(), true);
-for group in groups.filter_ok(|group| !group.is_only_rejected()).take(SAMPLE_ROWS) {
+        for group in groups.filter_ok(|group| !group.is_only_rejected()).take(SAMPLE_ROWS) {
             let winner = group?.winner;
             bytes += winner.record.cells.as_bytes().len();
             sample.push(PlannedWrite { token: winner.token, action: Action::WriteAndCheck, record: winner.record });

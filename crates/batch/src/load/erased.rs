@@ -21,7 +21,8 @@ pub async fn take_back_statics(run: &StagedLoad<'_>) -> Result<()> {
     if !erased.is_later_than(before) {
         return Ok(());
     }
-    let is_new = |record: &Record| erased.has(&table.layout, &record.cells) && !before.has(&table.layout, &record.cells);
+    let is_new =
+        |record: &Record| erased.has(&table.layout, &record.cells) && !before.has(&table.layout, &record.cells);
     let staged = run.staged.read(&options.shard.slices())?.map_ok(|entry| entry.record).filter_ok(is_new);
     let keys = staged.map_ok(|record| Record::of_key(record.cells.iter().take(table.layout.key_len).collect(), true));
     let keys: Vec<Record> = block_in_place(|| keys.try_collect())?;

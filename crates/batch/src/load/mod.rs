@@ -102,7 +102,8 @@ async fn after_staging(
         report.input.push((run.staged.clone(), run.stage_counts.clone()));
         let counts = &mut report.totals.counts;
         counts[Outcome::Rejected] = run.load.staging.rejects.count();
-        counts[Outcome::Filtered] = run.stage_counts.filtered;counts[Outcome::Erased] += run.stage_counts.erased;
+        counts[Outcome::Filtered] = run.stage_counts.filtered;
+        counts[Outcome::Erased] += run.stage_counts.erased;
         // The rest are skipped: rows of other shards, rows of slices that an earlier run finished, and rows that a
         // guard or a failure kept from being written.
         counts[Outcome::Skipped] += run.stage_counts.read.saturating_sub(counts.total());

@@ -37,7 +37,7 @@ impl LoadReporter {
     pub fn new(tables: &[TableName], load: &LoadRecord, metrics_file: Option<ReportFile>) -> Self {
         let tables =
             tables.iter().map(|name| TableLoad { name: name.clone(), load: load.clone(), has_conflicts: false });
-Self { tables: tables.collect(), metrics_file, store: None, pulses: JoinSet::new() }
+        Self { tables: tables.collect(), metrics_file, store: None, pulses: JoinSet::new() }
     }
 
     /// From here on the load is recorded in the keyspace.

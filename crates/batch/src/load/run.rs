@@ -14,7 +14,6 @@ use lastword_cassandra::write::{WritePermit, Writer};
 use lastword_core::error::Result;
 use lastword_core::model::{Channel, Outcome, Part, Version, now};
 
-use crate::swept::SweptRows;
 use super::checkpoint::Checkpointer;
 use super::compare::Comparison;
 use super::context::LoadContext;
@@ -30,6 +29,7 @@ use super::{age, direct, guards, progress};
 use crate::compare::scanner;
 use crate::rejects::RejectsLoaded;
 use crate::stage::{StageCounts, Staged};
+use crate::swept::SweptRows;
 
 /// A load whose input has been staged and checked.
 pub struct StagedLoad<'a> {

@@ -82,7 +82,8 @@ impl<'a> Staging<'a> {
             mapping,
             own: own.clone(),
             version: cut.filter(|_| table.mode.uses_dates() && !table.is_dated(Channel::Batch)),
-            keep_rejected_keys: cut.is_some(), erased: table.erased_keys(),
+            keep_rejected_keys: cut.is_some(),
+            erased: table.erased_keys(),
             rejects,
         }
     }

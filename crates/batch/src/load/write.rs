@@ -86,7 +86,7 @@ impl SpanWriter {
             let rows: u64 = portion.changes.iter().map(|change| 1 + change.superseded).sum();
             self.bar.inc(rows + portion.to_compact.len() as u64);
             self.save_swept(&mut portion).await?;
-let final_results = match &self.destination {
+            let final_results = match &self.destination {
                 Some(destination) => destination.store(&portion).await?,
                 None => portion.changes.iter().map(|change| FinalResult::is(Ok(as_planned(&change.write)))).collect(),
             };

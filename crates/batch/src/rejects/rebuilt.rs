@@ -41,7 +41,8 @@ impl RebuiltRow {
             delete: rebuilt.delete,
             expires: rebuilt.expires.as_deref().map(micros).transpose()?,
             cells: rebuilt.cells(table)?,
-            fails_filter: false, is_backdated: false,
+            fails_filter: false,
+            is_backdated: false,
             statics: None,
         })
     }

@@ -5,9 +5,9 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use chrono::{DateTime, SubsecRound, Utc};
+use lastword_cassandra::table::Table;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Cause, Cells, Reason, Reject, Version, now};
-use lastword_cassandra::table::Table;
 use lastword_formats::{Origin, Rereader};
 use serde::{Deserialize, Serialize};
 

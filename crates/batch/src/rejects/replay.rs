@@ -10,10 +10,10 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use lastword_cassandra::table::erasures::ErasedKeys;
 use lastword_cassandra::replay::{Replay, ReplayReport, is_portion, no_arrival};
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::token;
+use lastword_cassandra::table::erasures::ErasedKeys;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Cause, Channel, Counts, Layout, Outcome, Record, Reject, Version};
 use lastword_formats::{FileOptions, Rereader};
@@ -48,8 +48,16 @@ pub async fn replay(replay: &Replay<'_>, path: &Path, report: &mut ReplayReport)
     let mapping =
         FileOptions::new(replay.table.snapshot_mapping(cut.map(|cut| cut.next().micros()))?, &replay.table.settings);
     let reader = Rereader::new(mapping, &replay.table.settings.batch);
-    let mut file =
-        RejectsFile { replay, path, reader, arrival, cut, erased: replay.table.erased_keys(), unwritten: HashMap::new(), waiting_keys: HashSet::new() };
+    let mut file = RejectsFile {
+        replay,
+        path,
+        reader,
+        arrival,
+        cut,
+        erased: replay.table.erased_keys(),
+        unwritten: HashMap::new(),
+        waiting_keys: HashSet::new(),
+    };
     file.write_all(replay, Some, &mut report.counts).await?;
     if let Some(statics) = &replay.statics {
         // These count only if they keep their row from being done with.
@@ -65,7 +73,8 @@ struct RejectsFile<'a> {
     path: &'a Path,
     reader: Rereader,
     arrival: Option<i64>,
-    cut: Option<Version>,erased: Arc<ErasedKeys>,
+    cut: Option<Version>,
+    erased: Arc<ErasedKeys>,
     /// The rows that are valid but could not be written, by their line in this file.
     unwritten: HashMap<u64, Reject>,
     /// The keys of the orphans that consist of several lines, all of which must stay.
@@ -97,7 +106,8 @@ impl RejectsFile<'_> {
 
     fn is_erased(&mut self, rejected_row: &RejectedRow) -> bool {
         let (table, erased) = (self.replay.table, &self.erased);
-        erased.count() > 0 && rejected_row.key(&mut self.reader, table).is_some_and(|key| erased.has(&table.layout, &key))
+        erased.count() > 0
+            && rejected_row.key(&mut self.reader, table).is_some_and(|key| erased.has(&table.layout, &key))
     }
 
     /// Writes one part of each valid row: the row itself, or its static columns.

@@ -45,7 +45,8 @@ impl StageCounts {
         self.read += other.read;
         self.of_other_shards += other.of_other_shards;
         self.keyless += other.keyless;
-        self.filtered += other.filtered;self.erased += other.erased;
+        self.filtered += other.filtered;
+        self.erased += other.erased;
         self.dates = self.dates.into_iter().chain(other.dates).reduce(DateSummary::and);
         self.expired += other.expired;
         self.deletes.append(&mut other.deletes);

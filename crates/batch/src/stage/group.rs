@@ -150,7 +150,8 @@ mod tests {
         });
         let all = [Cell::Value(b"k")].into_iter().chain(data).collect();
         let record = Record {
-            fails_filter: false, is_backdated: false,
+            fails_filter: false,
+            is_backdated: false,
             statics: None,
             version: Version::from_micros(date * 1_000),
             channel: Channel::Batch,

@@ -104,8 +104,10 @@ impl Stage<'_> {
         for chunk in chunks {
             chunk.convert(now(), &mut |mut row| {
                 let index = of_table[row.table];
-                if work[index].stage_if_erased(&row)? { return Ok(()); }
-if self.targets[index].layout.statics.is_some() {
+                if work[index].stage_if_erased(&row)? {
+                    return Ok(());
+                }
+                if self.targets[index].layout.statics.is_some() {
                     work[index + 1].stage_statics(&mut row)?;
                 }
                 work[index].stage(row)

@@ -206,7 +206,8 @@ mod tests {
             let (token, clustering) = (*tokens.choose(&mut random).unwrap(), random.random_range(-3..3_i32));
             let blob = vec![row as u8; if row % 500 == 0 { 3 * BLOCK_BYTES } else { row % 40 }];
             let record = Record {
-                fails_filter: false, is_backdated: false,
+                fails_filter: false,
+                is_backdated: false,
                 statics: None,
                 version: Version::from_micros(random.random_range(0..3)),
                 channel: Channel::Batch,

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use lastword_cassandra::table::erasures::ErasedKeys;
 use lastword_cassandra::merge::DateSummary;
 use lastword_cassandra::ring::Slices;
 use lastword_cassandra::store::token;
+use lastword_cassandra::table::erasures::ErasedKeys;
 use lastword_cassandra::table::recent_deletes::{MOST_DELETES, fingerprint};
 use lastword_core::error::Result;
 use lastword_core::mapping::{Mapping, Rejected};
@@ -72,7 +72,9 @@ impl<'a> TargetWork<'a> {
     #[inline]
     pub fn stage_if_erased(&mut self, row: &Row<'_>) -> Result<bool> {
         let StageTarget { layout, erased, own, .. } = self.target;
-        let (Ok(Some(Record { cells, .. })) | Err(Rejected { key: Some(cells), .. })) = &row.record else { return Ok(false) };
+        let (Ok(Some(Record { cells, .. })) | Err(Rejected { key: Some(cells), .. })) = &row.record else {
+            return Ok(false);
+        };
         if !erased.has(layout, cells) {
             return Ok(false);
         }

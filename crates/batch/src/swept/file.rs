@@ -44,7 +44,8 @@ impl SweptFile<'_> {
     /// `None` stands for the half line with which a killed load has ended the file.
     pub fn rows(&self) -> Result<impl Iterator<Item = Result<Option<SavedRow>>>> {
         let path = self.path.display();
-        let unreadable = move |error| Error::new(Code::NoInput, format!("cannot read {path}: {error}")).caused_by(error);
+        let unreadable =
+            move |error| Error::new(Code::NoInput, format!("cannot read {path}: {error}")).caused_by(error);
         let lines = (1..).zip(BufReader::new(File::open(self.path).map_err(&unreadable)?).split(b'\n'));
         let lines = lines.filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
         Ok(lines.with_position().map(move |(position, (number, line))| {
@@ -68,7 +69,11 @@ impl SweptFile<'_> {
         }
         let part = match &line.table {
             Some(name) => self.parts.iter().position(|part| part.name.to_string() == *name).ok_or_else(|| {
-                refuse(&format!("it was swept from {}, which is no part of {}", name.escape_debug(), self.parts[0].name))
+                refuse(&format!(
+                    "it was swept from {}, which is no part of {}",
+                    name.escape_debug(),
+                    self.parts[0].name
+                ))
             })?,
             None => self.check_format_1().map(|()| 0)?,
         };
@@ -96,14 +101,18 @@ impl SweptFile<'_> {
         let table = &self.parts[0];
         let prefix = format!("{}.{}-", table.name.keyspace, table.name.table);
         if !self.path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix)) {
-            return Err(refuse(&format!("it does not name its table, and the file's name does not begin with {prefix}")));
+            return Err(refuse(&format!(
+                "it does not name its table, and the file's name does not begin with {prefix}"
+            )));
         }
         let lacks = match (table.mode.uses_dates(), table.lifetime) {
             (true, Lifetime::Unlimited) => return Ok(()),
             (true, _) => "when the row expires",
             (false, _) => "the write time of its delete",
         };
-        Err(refuse(&format!("its format, 1, does not say {lacks}; load a whole export with the sweep's --as-of instead")))
+        Err(refuse(&format!(
+            "its format, 1, does not say {lacks}; load a whole export with the sweep's --as-of instead"
+        )))
     }
 }
 

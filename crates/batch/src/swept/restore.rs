@@ -6,16 +6,17 @@
 
 use std::sync::Arc;
 
-use lastword_cassandra::table::erasures::ErasedKeys;
 use itertools::Itertools;
 use lastword_cassandra::store::{Store, token};
+use lastword_cassandra::table::erasures::ErasedKeys;
 use lastword_cassandra::table::state::TableState;
 use lastword_cassandra::table::{Lifetime, Mode, Table};
 use lastword_cassandra::write::{WritePermit, Writer, seconds_left};
 use lastword_core::config::CLOCK_SKEW;
 use lastword_core::error::Result;
 use lastword_core::model::{
-    Cause, Cell, Cells, Column, ColumnKind, Layout, Outcome, Part, Record, Reject, StoredCell, StoredRow, Version, now, value,
+    Cause, Cell, Cells, Column, ColumnKind, Layout, Outcome, Part, Record, Reject, StoredCell, StoredRow, Version, now,
+    value,
 };
 
 use super::file::{SavedCell, SavedRow};
@@ -38,7 +39,8 @@ pub enum Fate {
 const LATER_EXPORT: &str = "a later whole export lacks the row too. If that one was also short, add --allow-old";
 const NO_EXPIRY: &str = "the row had only nulls, so Cassandra did not show when it expires. Load a whole export";
 const MASKED: &str = "the loader's role could not read a masked column, so its value was not saved";
-const REFUSED: &str = "Cassandra refuses or hides a value, as it does where a column was dropped since. Load a whole export";
+const REFUSED: &str =
+    "Cassandra refuses or hides a value, as it does where a column was dropped since. Load a whole export";
 
 /// The main source of a table, another source, or the static columns.
 struct PartWriter {
@@ -50,7 +52,8 @@ struct PartWriter {
 
 pub struct Restorer<'a> {
     store: &'a Store,
-    parts: Vec<PartWriter>, erased_at_start: Arc<ErasedKeys>,
+    parts: Vec<PartWriter>,
+    erased_at_start: Arc<ErasedKeys>,
     allow_old: bool,
 }
 
@@ -136,12 +139,18 @@ impl<'a> Restorer<'a> {
 
     /// A conditional delete clears other clients' values at the server's time, which its marker row shows. Once that is
     /// overwritten, the time is known only to within the skew of the clocks.
-    async fn time_of_conditional_delete(&self, swept: &PartWriter, saved: &SavedRow, is_live: bool) -> Result<Option<Version>> {
+    async fn time_of_conditional_delete(
+        &self,
+        swept: &PartWriter,
+        saved: &SavedRow,
+        is_live: bool,
+    ) -> Result<Option<Version>> {
         let layout = &swept.table.layout;
         if swept.table.mode != Mode::Conditional || !layout.is_shared() {
             return Ok(None);
         }
-        let is_version = |column: &&Column| column.kind == ColumnKind::Regular && layout.own.version.as_ref() == Some(&column.name);
+        let is_version =
+            |column: &&Column| column.kind == ColumnKind::Regular && layout.own.version.as_ref() == Some(&column.name);
         let version_column = layout.all_columns.iter().filter(is_version).collect_vec();
         let times = if is_live { None } else { self.store.times_of(layout, &version_column, &saved.key).await? };
         let latest_possible = now().min(saved.swept_at + CLOCK_SKEW.as_micros() as i64);
@@ -208,7 +217,8 @@ impl PartWriter {
     fn records(&self, saved: &SavedRow, cells: &[&SavedCell], makes_row: bool) -> Vec<Record> {
         let layout = &self.table.layout;
         let own = cells.iter().copied().filter(|cell| layout.columns.contains(&cell.column)).collect_vec();
-        let last_expiry = own.iter().map(|cell| cell.expires).max_by_key(|expires| expires.unwrap_or(i64::MAX)).flatten();
+        let last_expiry =
+            own.iter().map(|cell| cell.expires).max_by_key(|expires| expires.unwrap_or(i64::MAX)).flatten();
         let stamp_of = |cell: &SavedCell| match layout.own.version {
             Some(_) => (saved.version.next(), last_expiry),
             None => (version_of(cell, saved), cell.expires),

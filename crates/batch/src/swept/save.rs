@@ -65,7 +65,10 @@ impl SweptRows {
             row,
             written: cells().filter_map(|(name, cell)| Some((name, cell.written?))).collect(),
             expires: cells().filter_map(|(name, cell)| Some((name, expiry(cell.ttl?)))).collect(),
-            masked: cells().filter(|(name, cell)| cell.value.is_some() && masked.contains(name)).map(|(name, _)| name).collect(),
+            masked: cells()
+                .filter(|(name, cell)| cell.value.is_some() && masked.contains(name))
+                .map(|(name, _)| name)
+                .collect(),
             version: sweep.record.version,
             swept_at: Some(now),
             may_be_newer: sweep.action == Action::TrySweep,

@@ -16,7 +16,8 @@ use super::file::{SavedRow, SweptFile};
 use super::restore::{Fate, Restorer};
 use crate::load::progress;
 
-const CUT_SHORT: &str = "the last line is cut short. If its load was killed, that row was not deleted; if not, use the whole file";
+const CUT_SHORT: &str =
+    "the last line is cut short. If its load was killed, that row was not deleted; if not, use the whole file";
 
 pub struct UnsweepOptions {
     pub files: Vec<PathBuf>,
@@ -57,7 +58,12 @@ impl Unswept {
 }
 
 /// `tables` are a table and its other sources. Every line is checked before the first write.
-pub async fn unsweep(store: &Arc<Store>, tables: &[Arc<Table>], options: &UnsweepOptions, report: &mut Unswept) -> Result<()> {
+pub async fn unsweep(
+    store: &Arc<Store>,
+    tables: &[Arc<Table>],
+    options: &UnsweepOptions,
+    report: &mut Unswept,
+) -> Result<()> {
     let parts = tables.iter().flat_map(Table::parts).cloned().collect_vec();
     for table in tables {
         contract::check_writer(store, table).await?;

@@ -51,7 +51,8 @@ impl ReadBack<'_> {
         if finals.iter().any(|end| end.conflict.is_some()) {
             // A row may be gone because its key has been erased since the write.
             let erased = self.table.read_erasures(self.store).await?;
-            let ends = writes.iter().zip(&mut finals).filter(|(write, _)| erased.has(&self.table.layout, &write.record.cells));
+            let ends =
+                writes.iter().zip(&mut finals).filter(|(write, _)| erased.has(&self.table.layout, &write.record.cells));
             ends.for_each(|(_, end)| *end = FinalResult::is(Ok(Outcome::Erased)));
         }
         if let Some(following) = &self.writer.following {

@@ -19,6 +19,8 @@ pub struct Explanation {
     strategy: &'static str,
     #[doc(hidden)]
     pub reason: String,
+    /// Whether `lastword erase` has removed the key for good.
+    erased: bool,
     #[doc(hidden)]
     pub row: Option<JsonRow>,
     #[doc(hidden)]
@@ -79,6 +81,7 @@ impl<'a> Explainer<'a> {
                 provenance.insert(source, Box::pin(Provenance::read(store, table, source)).await?);
             }
         }
+        table.read_erasures(store).await?;
         Ok(Self { table, provenance })
     }
 
@@ -105,8 +108,10 @@ impl<'a> Explainer<'a> {
                 story: self.story(row, row.column_version(), None),
             });
         }
-        let reason = reason::of(found, &cells, &stored);
-        Ok(Explanation { format: 1, strategy: self.table.strategy.name(), reason, row: found.row()?, cells, stored })
+        let erased = found.key().is_some_and(|key| self.table.erased_keys().has(&self.table.layout, key));
+        let reason = if erased { reason::of_erased(found) } else { reason::of(found, &cells, &stored) };
+        let strategy = self.table.strategy.name();
+        Ok(Explanation { format: 1, strategy, reason, erased, row: found.row()?, cells, stored })
     }
 
     fn story(&self, row: &StoredRow, version: Option<Version>, source: Option<&str>) -> CellExplanation {

@@ -33,10 +33,10 @@ impl Key {
     }
 
     pub fn into_cells(self) -> Cells {
- self.0
-}
+        self.0
+    }
 
-pub fn from_json(table: &Table, object: &RawValue, extent: Extent) -> Result<Self> {
+    pub fn from_json(table: &Table, object: &RawValue, extent: Extent) -> Result<Self> {
         let mut members = Vec::new();
         let each = Members(|name: &str, json| members.push((name.to_owned(), json)));
         serde_json::Deserializer::from_str(object.get())

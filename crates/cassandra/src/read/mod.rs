@@ -11,7 +11,7 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt, stream};
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{JsonRow, StoredRow, TableName};
+use lastword_core::model::{Cells, JsonRow, StoredRow, TableName};
 
 use crate::store::Store;
 use crate::strategy::{Strategies, Winner};
@@ -55,6 +55,8 @@ pub struct KeyRows<'a> {
     table: &'a Table,
     rows: Vec<StoredRow>,
     winner: Option<Winner>,
+    /// Kept only for an explanation, which needs it also when there is no row.
+    asked: Option<Cells>,
 }
 
 /// How much a read is to find out.
@@ -71,7 +73,7 @@ pub async fn get<'a>(store: &Store, table: &'a Table, key: &Key, detail: Detail)
         Detail::Row => store.read(&table.row_read, &table.layout, &key.0).await?,
         Detail::Explained => store.rows(&table.layout, &key.0).await?,
     };
-    Ok(KeyRows::among(table, rows))
+    Ok(KeyRows { asked: (detail == Detail::Explained).then(|| key.0.clone()), ..KeyRows::among(table, rows) })
 }
 
 /// The row of a table whose key is the one column `id`.
@@ -101,7 +103,11 @@ pub async fn get_many<'a>(store: &Store, table: &'a Table, keys: Vec<Key>, detai
 impl<'a> KeyRows<'a> {
     /// `rows` are all the stored rows of one key.
     pub fn among(table: &'a Table, rows: Vec<StoredRow>) -> Self {
-        Self { table, winner: table.strategy.winner(&rows), rows }
+        Self { table, winner: table.strategy.winner(&rows), rows, asked: None }
+    }
+
+    fn key(&self) -> Option<&Cells> {
+        self.asked.as_ref().or(self.rows.first().map(|row| &row.key))
     }
 
     fn live(&self) -> Option<(&StoredRow, Winner)> {

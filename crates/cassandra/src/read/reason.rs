@@ -21,9 +21,21 @@ pub fn of(found: &KeyRows<'_>, cells: &IndexMap<String, CellExplanation>, stored
         sentences.push(format!("It cannot be told whether lastword or another writer set {columns}."));
     }
     if let Some(columns) = written_by(Author::Other) {
-        sentences.push(format!("Another writer set {columns}, which hides the records that are dated before that write."));
+        sentences
+            .push(format!("Another writer set {columns}, which hides the records that are dated before that write."));
     }
     sentences.join(" ")
+}
+
+/// The erasure's own reason is left out, as it is not for everybody who may read the table.
+pub fn of_erased(found: &KeyRows<'_>) -> String {
+    let reason = match found.rows.is_empty() {
+        true => "The key is erased, so no record gives it a row. `lastword erase --list` tells when and why.",
+        false => {
+            "The key is erased, yet it has a row: another writer made it, or the erasure did not finish. Erase it again."
+        }
+    };
+    reason.into()
 }
 
 fn why_it_won(found: &KeyRows<'_>, cells: &IndexMap<String, CellExplanation>, stored: &[RowExplanation]) -> String {
@@ -44,7 +56,9 @@ fn why_it_won(found: &KeyRows<'_>, cells: &IndexMap<String, CellExplanation>, st
     };
     let (rule, newest) = ("Each cell comes from the newest record that set it.", newest.name("record"));
     if cells.values().any(|cell| cell.version.is_none()) {
-        format!("{rule} The newest that has a value is {newest}; a null may be newer, but Cassandra tells no date for it.")
+        format!(
+            "{rule} The newest that has a value is {newest}; a null may be newer, but Cassandra tells no date for it."
+        )
     } else {
         format!("{rule} The newest of all is {newest}.")
     }

@@ -92,7 +92,7 @@ impl<'a> Replay<'a> {
     pub async fn new(store: &'a Arc<Store>, table: &'a Arc<Table>, options: ReplayOptions) -> Result<Self> {
         contract::check_writer(store, table).await?;
         table.read_erasures(store).await?;
-let mut snapshots = Vec::new();
+        let mut snapshots = Vec::new();
         if !table.mode.uses_dates() {
             check_backdating(table)?;
             snapshots = ComparedMark::read(store, table).await?;
@@ -191,7 +191,8 @@ let mut snapshots = Vec::new();
         let Some(statics) = &self.statics else { return Ok(results) };
         // Their ranks are not on record, and several may be of one partition, so each is checked against the last.
         for (result, record) in results.iter_mut().zip(of_partitions) {
-            let Some(record) = record.filter(|_| !matches!(result, Err(_) | Ok(Outcome::Conflict | Outcome::Erased))) else {
+            let Some(record) = record.filter(|_| !matches!(result, Err(_) | Ok(Outcome::Conflict | Outcome::Erased)))
+            else {
                 continue;
             };
             let rivals = Some(record.version..=self.table.ticks.last(record.version));

@@ -14,10 +14,10 @@ use lastword_core::model::{
     StoredRow, Version,
 };
 
-use crate::table::contract::{NOTICE_TIME, VALID_FOR};
 use super::cluster::Cluster;
 use super::keyspace::{Client, Keyspace, as_record};
 use super::{assert_none, failures};
+use crate::table::contract::{NOTICE_TIME, VALID_FOR};
 use crate::table::followers::{Follower, Followers};
 use crate::write::follow::{ClaimHistory, Following, Place, SharedPlace, Suspect, Tables, Target};
 
@@ -50,7 +50,10 @@ enum Story {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Flaw {
-    ReadsBeforeItClaims, WritesTheLeaderFirst, LooksForErasuresOnlyBefore, }
+    ReadsBeforeItClaims,
+    WritesTheLeaderFirst,
+    LooksForErasuresOnlyBefore,
+}
 
 fn followers(count: usize) -> Arc<Followers> {
     let config = Config::parse(SETTINGS).unwrap();
@@ -129,7 +132,8 @@ impl History {
 
     /// The steps of [`crate::write::Writer::write`] around erased keys.
     async fn write(&self, records: &[Record]) {
-        let (erased, others): (Vec<_>, Vec<_>) = records.iter().cloned().partition(|record| self.knows_as_erased(record));
+        let (erased, others): (Vec<_>, Vec<_>) =
+            records.iter().cloned().partition(|record| self.knows_as_erased(record));
         self.remove(&erased).await;
         self.write_followed(&others).await;
         if self.flaw != Some(Flaw::LooksForErasuresOnlyBefore) {
@@ -291,8 +295,15 @@ fn play(seed: u64, story: Story, flaw: Option<Flaw>, followers: &Arc<Followers>)
     let slowest = if matches!(story, Story::Stalls | Story::Erasure) { 9_000 } else { 200 };
     let cluster = Rc::new(Cluster::new(Keyspace::default(), seed, START, slowest));
     let (expires, has_lost_a_writer) = (cluster.below(3) == 0, false.into());
-    let history =
-        History { cluster: cluster.clone(), followers: followers.clone(), story, flaw, expires, has_lost_a_writer, erased_at: None.into() };
+    let history = History {
+        cluster: cluster.clone(),
+        followers: followers.clone(),
+        story,
+        flaw,
+        expires,
+        has_lost_a_writer,
+        erased_at: None.into(),
+    };
     if story == Story::Rebuild {
         cluster.run(vec![history.begin_with_damage().boxed_local()]);
     }
@@ -301,8 +312,10 @@ fn play(seed: u64, story: Story, flaw: Option<Flaw>, followers: &Arc<Followers>)
     let records = (0..3 + cluster.below(5)).map(|index| history.record(second(index))).collect_vec();
     let chunks = records.chunks(if story == Story::Snapshots { 1 } else { 1 + cluster.below(2) as usize });
     let mut tasks = chunks.map(|records| history.deliver(records).boxed_local()).collect_vec();
-    tasks.extend(matches!(story, Story::Rebuild | Story::Stalls | Story::Erasure).then(|| history.rebuild().boxed_local()));
-tasks.extend((story == Story::Erasure).then(|| history.erase().boxed_local()));
+    tasks.extend(
+        matches!(story, Story::Rebuild | Story::Stalls | Story::Erasure).then(|| history.rebuild().boxed_local()),
+    );
+    tasks.extend((story == Story::Erasure).then(|| history.erase().boxed_local()));
     cluster.run(tasks);
     if story == Story::Stalls && history.has_lost_a_writer.take() {
         cluster.run(vec![history.rebuild().boxed_local()]);

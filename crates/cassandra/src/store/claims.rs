@@ -26,7 +26,11 @@ impl Store {
 
     /// Deletes one entry of a row's map, if it was written at `written` or before.
     pub async fn remove_claims_entry(&self, claims: &Layout, key: &Cells, name: &[u8], written: i64) -> Result<()> {
-        let cql = format!(r#"DELETE "claims"[?] FROM {} USING TIMESTAMP ? WHERE {}"#, claims.name.cql(), equal_to(claims.key()));
+        let cql = format!(
+            r#"DELETE "claims"[?] FROM {} USING TIMESTAMP ? WHERE {}"#,
+            claims.name.cql(),
+            equal_to(claims.key())
+        );
         let written = written.to_be_bytes();
         let values: Cells = [Cell::Value(name), Cell::Value(&written)].into_iter().chain(key.iter()).collect();
         Box::pin(self.execute(&cql, Key(values.as_bytes()))).await.map(drop)

@@ -5,12 +5,12 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use scylla::statement::SerialConsistency;
 use itertools::Itertools;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
 use scylla::deserialize::row::ColumnIterator;
 use scylla::response::query_result::QueryResult;
+use scylla::statement::SerialConsistency;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_128;

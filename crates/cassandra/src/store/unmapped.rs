@@ -40,7 +40,8 @@ impl Store {
             format!("{function}({})", quoted(&column.name))
         };
         // The key is selected for the sake of a table that has no other column.
-        let selectors = [quoted(&layout.columns[0].name)].into_iter().chain(columns.iter().copied().map(time_of)).join(", ");
+        let selectors =
+            [quoted(&layout.columns[0].name)].into_iter().chain(columns.iter().copied().map(time_of)).join(", ");
         let cql = format!("SELECT {selectors} FROM {} WHERE {}", layout.name.cql(), equal_to(layout.key()));
         let reply = Box::pin(self.execute(&cql, Key(cells.prefix(layout.key_len)))).await?;
         let reply = reply.into_rows_result().map_err(unreadable)?;
@@ -50,7 +51,15 @@ impl Store {
     }
 
     /// Writes one value of that row. A `ttl` of 0 is for ever.
-    pub async fn set(&self, layout: &Layout, cells: &Cells, column: &Column, value: &[u8], written: i64, ttl: i32) -> Result<()> {
+    pub async fn set(
+        &self,
+        layout: &Layout,
+        cells: &Cells,
+        column: &Column,
+        value: &[u8],
+        written: i64,
+        ttl: i32,
+    ) -> Result<()> {
         let (name, table) = (quoted(&column.name), layout.name.cql());
         let cql = format!("UPDATE {table} USING TIMESTAMP ? AND TTL ? SET {name} = ? WHERE {}", equal_to(layout.key()));
         let (written, ttl) = (written.to_be_bytes(), ttl.to_be_bytes());
@@ -61,14 +70,19 @@ impl Store {
 
     /// Whether the partition whose key starts `cells` has a row, and not only static columns.
     pub async fn has_rows(&self, layout: &Layout, cells: &Cells) -> Result<bool> {
-        let mut clustering = layout.key()[layout.partition_len..].iter().map(|column| &column.name).chain(&layout.own.channel);
+        let mut clustering =
+            layout.key()[layout.partition_len..].iter().map(|column| &column.name).chain(&layout.own.channel);
         let Some(first) = clustering.next() else { return Ok(self.times_of(layout, &[], cells).await?.is_some()) };
         let partition = equal_to(&layout.key()[..layout.partition_len]);
         let cql = format!("SELECT {} FROM {} WHERE {partition} LIMIT 1", quoted(first), layout.name.cql());
         let reply = Box::pin(self.execute(&cql, Key(cells.prefix(layout.partition_len)))).await?;
         let reply = reply.into_rows_result().map_err(unreadable)?;
         let row = reply.maybe_first_row::<ColumnIterator<'_, '_>>().map_err(unreadable)?;
-        Ok(row.and_then(|mut row| row.next()).transpose().map_err(unreadable)?.is_some_and(|column| column.slice.is_some()))
+        Ok(row
+            .and_then(|mut row| row.next())
+            .transpose()
+            .map_err(unreadable)?
+            .is_some_and(|column| column.slice.is_some()))
     }
 
     /// Deletes what was written to one column of that row up to a write time.

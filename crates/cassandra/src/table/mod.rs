@@ -75,7 +75,7 @@ pub struct Table {
     /// The answer of `Store::check_overlap`, where writers rely on reading each other's writes. Readers need not care.
     overlap: Result<Option<String>>,
     erasures: KnownErasures,
-whole_rows: bool,
+    whole_rows: bool,
     batch_channel: ChannelSettings,
     stream_channel: ChannelSettings,
 }

@@ -152,7 +152,8 @@ impl Provenance {
             let had_the_date = load.versions.as_ref().is_none_or(|versions| versions.contains(&version));
             cutoff == Some(version) || (had_the_date && !self.ticks.ends_tick(version))
         };
-        let fits = |load: &&LoadRecord| load.tokens().contains(&token) && may_have_written(load) && had_the_version(load);
+        let fits =
+            |load: &&LoadRecord| load.tokens().contains(&token) && may_have_written(load) && had_the_version(load);
         Some(self.loads.iter().filter(fits).collect())
     }
 }

@@ -32,7 +32,8 @@ impl TakenOut {
             return results;
         }
         let (count, mut others) = (results.len() + self.0.len(), results.into_iter());
-        let result = |place| if self.0.binary_search(&place).is_ok() { Some(Ok(Outcome::Erased)) } else { others.next() };
+        let result =
+            |place| if self.0.binary_search(&place).is_ok() { Some(Ok(Outcome::Erased)) } else { others.next() };
         (0..count).filter_map(result).collect()
     }
 }
@@ -61,7 +62,12 @@ impl Writer {
     }
 
     /// Step 2, for records that were written while the erasures were those `known`.
-    pub async fn take_back_erased(&self, known: &ErasedKeys, records: &[Record], results: &mut [WriteResult]) -> Result<()> {
+    pub async fn take_back_erased(
+        &self,
+        known: &ErasedKeys,
+        records: &[Record],
+        results: &mut [WriteResult],
+    ) -> Result<()> {
         let confirming = || self.permit.last_reading.confirm(&self.store, &self.table);
         self.sender.retry_limit.outlast(confirming).await?;
         let later = self.table.erased_keys();
@@ -91,11 +97,14 @@ impl Writer {
     pub async fn remove_erased(&self, records: &[Record]) -> Result<u64> {
         let limit = self.sender.retry_limit;
         let removals = records.iter().map(|record| limit.outlast(|| self.remove_row(&record.cells))).collect_vec();
-        let had_rows: Vec<bool> = stream::iter(removals).buffer_unordered(self.store.reads_in_flight()).try_collect().await?;
+        let had_rows: Vec<bool> =
+            stream::iter(removals).buffer_unordered(self.store.reads_in_flight()).try_collect().await?;
         let (layout, statics) = (&self.table.layout, self.static_columns());
         if !statics.data().is_empty() {
-            let partitions = records.iter().map(|record| &record.cells).unique_by(|key| key.prefix(layout.partition_len));
-            let clearings = partitions.map(|key| limit.outlast(|| self.clear_statics_if_empty(&statics, key))).collect_vec();
+            let partitions =
+                records.iter().map(|record| &record.cells).unique_by(|key| key.prefix(layout.partition_len));
+            let clearings =
+                partitions.map(|key| limit.outlast(|| self.clear_statics_if_empty(&statics, key))).collect_vec();
             stream::iter(clearings).buffer_unordered(self.store.reads_in_flight()).try_collect::<()>().await?;
         }
         if let Some(following) = &self.following {
@@ -130,7 +139,10 @@ impl Writer {
             store.delete_row(layout, key, version).await?;
         }
         let cause = format!("an erased row of {} keeps coming back", table.name);
-        Err(Error::new(Code::LoadIncomplete, format!("{cause}; stop any other client that writes it, and erase it again")))
+        Err(Error::new(
+            Code::LoadIncomplete,
+            format!("{cause}; stop any other client that writes it, and erase it again"),
+        ))
     }
 
     /// A lift ends only once this cannot be out of date.

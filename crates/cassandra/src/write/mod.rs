@@ -30,8 +30,8 @@ pub use self::clock::Clock;
 use self::follow::Following;
 pub use self::permit::WritePermit;
 pub use self::rate_limit::RateLimit;
-pub use self::request::seconds_left;
 use self::request::Sender;
+pub use self::request::seconds_left;
 pub use self::result::WriteResult;
 use self::sources::SharedTable;
 use self::tombstones::TombstoneNotes;
@@ -146,7 +146,7 @@ impl Writer {
         let (places, of_partitions): (Vec<_>, Vec<_>) = records.iter_mut().enumerate().filter_map(detach).unzip();
         // The static columns go last, or they would show a partition that has no row yet.
         let mut results = self.write_rows(records).await?;
-statics.confirm_contract_early().await?;
+        statics.confirm_contract_early().await?;
         for (index, result) in places.into_iter().zip(statics.write_rows(&of_partitions).await?) {
             if matches!(result, Err(_) | Ok(Outcome::Conflict)) && results[index].is_ok() {
                 results[index] = result;

@@ -87,7 +87,7 @@ impl WritePermit {
                 false => contract::agree(&self.store, &self.table).await?,
             };
             self.table.read_erasures(&self.store).await?;
-Ok(Some(contract))
+            Ok(Some(contract))
         };
         self.agreed.get_or_try_init(|| self.last_reading.by(Box::pin(agree))).await?;
         match &self.statics {

@@ -55,7 +55,8 @@ impl Layout {
     pub fn key_from_json(&self, row: &JsonRow) -> Result<Cells, String> {
         let mut key = Cells::default();
         for column in self.key() {
-            let value = column.value_in(row)?.ok_or_else(|| format!("the key column `{}` has no value", column.name))?;
+            let value =
+                column.value_in(row)?.ok_or_else(|| format!("the key column `{}` has no value", column.name))?;
             key.push(Cell::Value(&value));
         }
         Ok(key)
@@ -68,7 +69,8 @@ impl Column {
         let Some(json) = row.get(&self.name).and_then(Option::as_deref) else { return Ok(None) };
         let mut bytes = Vec::new();
         let datum = Datum::from_json(json).map_err(|_| Reason::from("its JSON cannot be read"));
-        let has_value = datum.and_then(|datum| value::encode(&datum, &self.cql_type, &ValueOptions::default(), &mut bytes));
+        let has_value =
+            datum.and_then(|datum| value::encode(&datum, &self.cql_type, &ValueOptions::default(), &mut bytes));
         Ok(has_value.map_err(|reason| format!("column `{}`: {reason}", self.name))?.then_some(bytes))
     }
 }

@@ -50,7 +50,9 @@ impl Outcome {
         Self::Skipped,
         Self::Rejected,
         Self::Filtered,
-        Self::Orphan, Self::Erased, ];
+        Self::Orphan,
+        Self::Erased,
+    ];
 
     /// The name in summaries and metric labels.
     pub fn name(self) -> &'static str {
@@ -65,7 +67,8 @@ impl Outcome {
             Self::Skipped => "skipped",
             Self::Rejected => "rejected",
             Self::Filtered => "filtered",
-            Self::Orphan => "orphan",Self::Erased => "erased",
+            Self::Orphan => "orphan",
+            Self::Erased => "erased",
         }
     }
 }

@@ -159,8 +159,7 @@ impl<'a> Launch<'a> {
     fn last(&self) -> Result<Option<RunRecord>> {
         let Project { folder, file, .. } = self.project;
         let ours = |head: &Head| self.entry.is_none() || head.entry.as_deref() == self.entry;
-        let head =
-            folder.latest(file, |head| ours(head) && head.has_steps())?;
+        let head = folder.latest(file, |head| ours(head) && head.has_steps())?;
         Ok(head.map(|head| folder.run(head.run).look()).transpose()?.flatten())
     }
 

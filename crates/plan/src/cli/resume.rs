@@ -100,7 +100,14 @@ pub fn mark_done(
         .map(|step| graph.steps[step].name.clone());
     for step in steps.filter(|name| !record.state_of(name).is_some_and(State::is_finished)).collect_vec() {
         let (output, shared, loaded) = Default::default();
-        journal.append(Event::Ended { step, state: State::Done, reason: MARKED_AS_DONE.into(), output, shared, loaded })?;
+        journal.append(Event::Ended {
+            step,
+            state: State::Done,
+            reason: MARKED_AS_DONE.into(),
+            output,
+            shared,
+            loaded,
+        })?;
     }
     Ok(())
 }

@@ -129,13 +129,6 @@ impl Brokers {
         self.answer(format_args!("find the committed offsets of topic `{topic}`"), found)
     }
 
-    /// Whether any consumer is in a group.
-    pub fn has_members(&self, group: &str) -> Result<bool> {
-        let found = self.client.fetch_group_list(Some(group), ANSWER_TIME);
-        let found = found.map(|list| list.groups().iter().any(|group| !group.members().is_empty()));
-        self.answer(format_args!("look up group `{group}`"), found)
-    }
-
     /// The first offset whose message is stamped at or after `time`, in microseconds; else the end.
     pub fn offsets_at(&self, topic: &str, partitions: &[i32], time: i64) -> Result<Offsets> {
         // The ends come first, so that a message that arrives in between is not stepped over.

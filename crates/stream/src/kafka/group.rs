@@ -11,6 +11,10 @@ impl GroupMembers {
         Self(members.map(|member| member.metadata().and_then(subscribed_topics)).collect())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// How many members read a topic, or may do so.
     pub fn reading(&self, topic: &str) -> usize {
         let has_topic = |topics: &Vec<String>| topics.iter().any(|name| name == topic);

@@ -9,7 +9,8 @@ use super::old_rule;
 use super::table::Table;
 use crate::kafka::Offset;
 use crate::order::{
-    Band, Change, Checkpoint, History, OrderAtCommit, OrderRules, Placement, Ranker, Summary, VersionFloor, WriteAheadSummary,
+    Band, Change, Checkpoint, History, OrderAtCommit, OrderRules, Placement, Ranker, Summary, VersionFloor,
+    WriteAheadSummary,
 };
 use lastword_core::model::{Tick, Version};
 

@@ -116,7 +116,16 @@ fn record(version: Version, row: Row) -> Record {
     let values =
         row.iter().map(|byte| byte.as_ref().map_or(Cell::Null, |byte| Cell::Value(std::slice::from_ref(byte))));
     let cells: Cells = [Cell::Value(b"k")].into_iter().chain(values).collect();
-    Record { version, channel: Channel::Batch, delete: false, expires: None, cells, fails_filter: false, is_backdated: false, statics: None }
+    Record {
+        version,
+        channel: Channel::Batch,
+        delete: false,
+        expires: None,
+        cells,
+        fails_filter: false,
+        is_backdated: false,
+        statics: None,
+    }
 }
 
 fn write(table: &mut Table, key: u64, record: &Record) {

@@ -71,7 +71,8 @@ mod tests {
     fn a_restate_is_kept_while_it_alone_covers_a_message() {
         let mut subscription = Subscription::default();
         let mut restate = |offsets: Range<i64>, log_start: i64| {
-            let partition = RestatedPartition { offsets: Offset::new(offsets.start)..Offset::new(offsets.end), serial: 0 };
+            let partition =
+                RestatedPartition { offsets: Offset::new(offsets.start)..Offset::new(offsets.end), serial: 0 };
             let partitions = [(0, partition)].into();
             let restatement = Restatement { redo: 0, settings: String::new(), written: Summary::default(), partitions };
             subscription.restate(&restatement, &[(0, Offset::new(log_start))].into());

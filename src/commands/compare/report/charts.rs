@@ -66,7 +66,13 @@ impl BenchmarkReport {
 }
 
 /// `height` is that of the drawing, below the title and the sentences of its `key`.
-fn svg(width: Width, height: u32, title: &str, key: [&str; 2], draw: impl FnOnce(&Area<'_>) -> Drawn) -> Result<String> {
+fn svg(
+    width: Width,
+    height: u32,
+    title: &str,
+    key: [&str; 2],
+    draw: impl FnOnce(&Area<'_>) -> Drawn,
+) -> Result<String> {
     let key = width.choose(vec![key.join(" ")], key.map(String::from).into());
     let heading = 40 + KEY_LINE_HEIGHT * key.len() as u32;
     let mut text = String::new();

@@ -64,8 +64,11 @@ fn a_name_stays_text_on_the_page_and_in_its_charts() {
 
 #[test]
 fn only_a_load_that_began_after_the_last_change_is_warned_of() {
-    let began_at = |name, load_began| Figures { load_began, stream: Throughput::new(1, 3.0, 1), ..sound(name, 5.0, 10) };
+    let began_at =
+        |name, load_began| Figures { load_began, stream: Throughput::new(1, 3.0, 1), ..sound(name, 5.0, 10) };
     let report = report(&[began_at("early", 2.9), began_at("late", 3.2)]);
     assert_eq!(report.warnings.len(), 1);
-    assert!(report.to_string().contains("Under late the load began after the stream had ended, at 3.2 s against 3.0 s"));
+    assert!(
+        report.to_string().contains("Under late the load began after the stream had ended, at 3.2 s against 3.0 s")
+    );
 }

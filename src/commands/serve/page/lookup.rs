@@ -90,7 +90,8 @@ async fn explain(server: &Server, table: &Table, typed: &[(String, String)]) -> 
 impl Answer {
     fn of(Explanation { reason, row, mut cells, stored, .. }: Explanation) -> Self {
         let of_cells = row.into_iter().flatten().map(|(name, value)| {
-            let (value, story) = (value.map_or_else(|| "null".into(), |json| json.get().into()), cells.swap_remove(&name));
+            let (value, story) =
+                (value.map_or_else(|| "null".into(), |json| json.get().into()), cells.swap_remove(&name));
             AnswerRow::new(name, value, story)
         });
         let content = |row: JsonRow| serde_json::to_string(&row).unwrap_or_default();

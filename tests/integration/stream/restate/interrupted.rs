@@ -61,7 +61,9 @@ fn a_kill_or_a_signal_leaves_it_to_be_run_again() {
     proxy.strike("inherited_below", 0, Mishap::OVERLOADED);
     let start = || {
         let consumer = t.consumer().args(&["--from", LONG_AGO, "--restate"]).spawn();
-        eventually("it has joined its group", || t.topic.members(&t.group()) == 1 && consumer.stderr().contains("restating"));
+        eventually("it has joined its group", || {
+            t.topic.members(&t.group()) == 1 && consumer.stderr().contains("restating")
+        });
         consumer
     };
     start().kill();

@@ -82,7 +82,8 @@ fn decide_case(rules: &MergeRules, case: &str) -> Decision {
         channel: Channel::Batch,
         delete: value == "delete",
         expires: None,
-        fails_filter: false, is_backdated: false,
+        fails_filter: false,
+        is_backdated: false,
         statics: None,
         cells,
     };

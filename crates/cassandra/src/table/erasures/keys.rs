@@ -74,7 +74,8 @@ mod tests {
         let column = |kind| Column { name: format!("{kind:?}"), cql_type: ty.clone(), kind };
         let columns = vec![column(ColumnKind::Partition), column(ColumnKind::Clustering { descending: false })];
         let layout = Layout::new("k.t".parse().unwrap(), columns, OwnColumns::default());
-        ErasedKeys { salt: salt.into(), ..ErasedKeys::default() }.hash(&layout, &key.map(Cell::Value).into_iter().collect())
+        ErasedKeys { salt: salt.into(), ..ErasedKeys::default() }
+            .hash(&layout, &key.map(Cell::Value).into_iter().collect())
     }
 
     #[test]

@@ -99,7 +99,11 @@ impl Table {
     }
 
     /// The log, oldest first. With some `keys`, it counts only those, and leaves out the commands that had none of them.
-    pub async fn list_erasures(&self, store: &Store, keys: Option<impl Iterator<Item = Cells>>) -> Result<Vec<Erasure>> {
+    pub async fn list_erasures(
+        &self,
+        store: &Store,
+        keys: Option<impl Iterator<Item = Cells>>,
+    ) -> Result<Vec<Erasure>> {
         let known = self.read_erasures(store).await?;
         let asked = keys.map(|keys| keys.map(|key| known.hash(&self.layout, &key)).sorted_unstable().collect_vec());
         let (mut all, mut first) = (Vec::<Erasure>::new(), 0);
@@ -111,7 +115,9 @@ impl Table {
                 let keys = entry.hashes()?.iter().filter(is_asked).count() as u64;
                 match all.last_mut().filter(|last| (last.at, last.decree) == (entry.at, entry.decree)) {
                     Some(last) => last.keys += keys,
-                    None if keys > 0 => all.push(Erasure { decree: entry.decree, at: entry.at, reason: entry.reason, keys }),
+                    None if keys > 0 => {
+                        all.push(Erasure { decree: entry.decree, at: entry.at, reason: entry.reason, keys })
+                    }
                     None => {}
                 }
             }

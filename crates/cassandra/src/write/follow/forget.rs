@@ -62,7 +62,9 @@ impl Following {
             // Only an owner's entry and a ticket have a write time as their whole body.
             let Ok(stamp) = body[..].try_into().map(i64::from_be_bytes) else { continue };
             if name != TICKET && erased.has(&self.followers.leader, &Cells::from_bytes(name.clone())) {
-                self.tables.write(Target::Claims, &[entry(&row.key, TICKET, &body, Version::from_micros(stamp))]).await?;
+                self.tables
+                    .write(Target::Claims, &[entry(&row.key, TICKET, &body, Version::from_micros(stamp))])
+                    .await?;
                 store.remove_claims_entry(&self.followers.claims, &row.key, &name, stamp).await?;
             }
         }

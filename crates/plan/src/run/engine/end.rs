@@ -63,7 +63,8 @@ impl Engine {
         }
         let file = self.context.journal.folder.work(&step.name, summary::FILE);
         let summary = LoadSummary::read(&file).map_err(|error| Failure::Transient(error.to_string()))?;
-        let first_shard = step.group.filter(|_| step.kind == Kind::Shard).map(|whole| self.graph.steps[whole].members[0]);
+        let first_shard =
+            step.group.filter(|_| step.kind == Kind::Shard).map(|whole| self.graph.steps[whole].members[0]);
         self.nodes[id].loads.add(id, summary.counts(first_shard.is_some_and(|first| first != id)));
         Ok(())
     }

@@ -38,9 +38,14 @@ pub struct Effect<'t> {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Obstacle<'t> {
     /// No message writes over what this one wrote to the column. With no column, that is the row's existence.
-    LeftOver { place: Place, column: Option<&'t str> },
+    LeftOver {
+        place: Place,
+        column: Option<&'t str>,
+    },
     /// This message brought back a row whose delete, written again, would take what others have stored in it since.
-    ComesBack { place: Place },
+    ComesBack {
+        place: Place,
+    },
     TooManyKeys,
 }
 
@@ -88,7 +93,9 @@ impl<'t> Leftovers<'t> {
     /// Fails with the first leftover, if there is one.
     pub fn finish(self) -> Result<(), Obstacle<'t>> {
         match self.by_key.into_values().min_by_key(|leftover| leftover.place) {
-            Some(Leftover { place, columns, .. }) => Err(Obstacle::LeftOver { place, column: columns.first().copied() }),
+            Some(Leftover { place, columns, .. }) => {
+                Err(Obstacle::LeftOver { place, column: columns.first().copied() })
+            }
             None => Ok(()),
         }
     }

@@ -52,7 +52,8 @@ fn needs_export(cause: impl Display) -> Error {
 pub(super) fn prepare(sinks: &[Arc<Sink>], time: i64, allow_old: bool) -> Result<()> {
     let mut surveyed = Vec::new();
     for sink in sinks {
-        let found = survey(sink, time, allow_old).map_err(|error| error.within(format_args!("table {}", sink.subject())));
+        let found =
+            survey(sink, time, allow_old).map_err(|error| error.within(format_args!("table {}", sink.subject())));
         if let Some((scope, restatement)) = found? {
             surveyed.push((sink, scope, restatement));
         }

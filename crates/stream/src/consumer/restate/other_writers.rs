@@ -20,7 +20,7 @@ const ASK_AGAIN_AFTER: Duration = Duration::from_millis(500);
 pub fn await_empty_group(sink: &Sink) -> Result<()> {
     let group = sink.config().kafka()?.group_of(&sink.table.name);
     let deadline = Instant::now() + MEMBERS_LEAVE_WITHIN;
-    while sink.brokers.has_members(&group)? {
+    while !sink.brokers.members(&group)?.is_empty() {
         if Instant::now() >= deadline {
             let cause = format!("cannot restate while the group `{group}` has other consumers; stop them first");
             return Err(Error::new(Code::CannotRestate, cause));

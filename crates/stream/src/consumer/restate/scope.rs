@@ -79,7 +79,11 @@ impl Scope {
 /// What has no position has not been written, unless release 0.1.0 has had the table.
 fn check_never_written(Sink { store, table, .. }: &Sink) -> Result<()> {
     let contract = block_on_cassandra(contract::stored(store, table))?;
-    if contract.is_some_and(|contract| contract.began_in_format_1()) { Err(needs_export(NOT_ON_RECORD)) } else { Ok(()) }
+    if contract.is_some_and(|contract| contract.began_in_format_1()) {
+        Err(needs_export(NOT_ON_RECORD))
+    } else {
+        Ok(())
+    }
 }
 
 fn partitions(sink: &Sink, subscription: &Subscription, time: i64) -> Result<Vec<PartitionScope>> {

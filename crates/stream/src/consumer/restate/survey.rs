@@ -28,7 +28,8 @@ pub fn run(sink: &Sink, scope: &Scope, allow_old: bool) -> Result<Restatement> {
     let survey = Survey { sink, scope, bands };
     let written = survey.versions_written()?;
     survey.compare(&written, allow_old)?;
-    let asked = |one: &PartitionScope| RestatedPartition { offsets: one.offsets.clone(), serial: one.start.last_serial };
+    let asked =
+        |one: &PartitionScope| RestatedPartition { offsets: one.offsets.clone(), serial: one.start.last_serial };
     let partitions = scope.partitions.iter().map(|one| (one.number(), asked(one))).collect();
     Ok(Restatement { redo: 0, settings: StoredSettings::name_of(&sink.table), written, partitions })
 }
@@ -95,7 +96,11 @@ impl Survey<'_> {
     }
 
     /// Calls `each` with every message as the restate would write it. A few from before its offsets may come first.
-    fn read_restated(&self, written: &Summary, mut each: impl FnMut(&Message, DecodedMessage) -> Result<()>) -> Result<()> {
+    fn read_restated(
+        &self,
+        written: &Summary,
+        mut each: impl FnMut(&Message, DecodedMessage) -> Result<()>,
+    ) -> Result<()> {
         let Sink { table, brokers, topic, .. } = self.sink;
         let decoder = &mut self.decoder(table)?;
         let partitions = self.scope.partitions.iter().filter(|partition| !partition.offsets.is_empty());

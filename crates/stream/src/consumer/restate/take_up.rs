@@ -43,6 +43,7 @@ pub async fn check_finished(sinks: &[Arc<Sink>]) -> Result<()> {
 
 async fn is_unfinished(Sink { store, table, topic, .. }: &Sink) -> Result<bool> {
     let Some(subscription) = Subscription::current(store, table, topic).await? else { return Ok(false) };
-    let owes = |position: &Position| position.restating_to.is_some() || subscription.pending_restate(position).is_some();
+    let owes =
+        |position: &Position| position.restating_to.is_some() || subscription.pending_restate(position).is_some();
     Ok(subscription.positions(store, table).await?.values().any(owes))
 }
