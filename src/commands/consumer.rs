@@ -41,6 +41,9 @@ pub struct Args {
     /// Undo a wrong mapping: write the messages since --from again, over what other settings made of them
     #[arg(long, requires = "from", conflicts_with = "allow_missing")]
     restate: bool,
+    /// With --restate: the other settings were right until --from, so leave what they wrote before it
+    #[arg(long, requires = "restate")]
+    keep_earlier: bool,
     /// Go back to --from, or to a load's TIME under `pause`, although retention may have removed later messages
     #[arg(long)]
     allow_missing: bool,
@@ -75,8 +78,8 @@ impl Args {
         let leaders = tables.iter().filter(|table| !table.follower_tables.is_empty()).cloned().collect_vec();
         warn_of_unbuilt_followers(&store, &leaders).await?;
         let unknowable = tables.iter().flat_map(|table| table.unknowable()).collect_vec();
-        let Self { until_caught_up, from, restate, allow_missing, allow_old, listen, .. } = self;
-        let options = ConsumeOptions { until_caught_up, from, restate, allow_missing, allow_old, listen };
+        let Self { until_caught_up, from, restate, keep_earlier, allow_missing, allow_old, listen, .. } = self;
+        let options = ConsumeOptions { until_caught_up, from, restate, keep_earlier, allow_missing, allow_old, listen };
         let (counts, ended) =
             consumer::consume(store.clone(), &config, strategies, tables, options, stop.clone()).await;
         let ended = ended.and(self.check_finished(&stop));

@@ -139,7 +139,7 @@ async fn start(
     // The recorded restate moves the partitions, so `--from` has no more to do.
     if let Some(time) = options.from.take_if(|_| options.restate) {
         let sinks = sinks.clone();
-        on_thread(move || restate::prepare(&sinks, time, options.allow_old)).await?;
+        on_thread(move || restate::prepare(&sinks, time, options)).await?;
     }
     let consumer_of = |sink: &Arc<Sink>| {
         let (sink, name, group) = (sink.clone(), sink.table.name.clone(), kafka.group_of(&sink.table.name));

@@ -11,6 +11,8 @@ pub struct ConsumeOptions {
     pub from: Option<i64>,
     /// Write the messages since `from` again, over what other settings made of them.
     pub restate: bool,
+    /// Leave what those settings made of the messages before `from`.
+    pub keep_earlier: bool,
     /// Go back to a time although retention may have removed later messages.
     pub allow_missing: bool,
     /// Write messages that are older than deletes which Cassandra may have forgotten.

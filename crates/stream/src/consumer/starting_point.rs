@@ -105,7 +105,12 @@ impl StartingPoint {
     /// A move forwards gives up an unfinished restate, as is right once an export has mended the rows.
     pub fn move_to(&mut self, since: OffsetAtTime) {
         let skips = since.offset > self.at();
-        self.position.restating_to.take_if(|end| skips || since.offset >= *end);
+        if self.position.restating_to.take_if(|end| skips || since.offset >= *end).is_some() {
+            let partition = self.position.partition;
+            tracing::warn!(
+                "partition {partition} gives up an unfinished restate; unless an export has mended its rows, run that again"
+            );
+        }
         if since.offset > self.position.reached {
             self.position.timeline.skip_to(since.time);
         }

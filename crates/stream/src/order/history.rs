@@ -8,7 +8,7 @@ use super::Change;
 use super::key_bounds::KeyBounds;
 use super::tick_bounds::TickBounds;
 use crate::kafka::Offset;
-use lastword_core::model::Version;
+use lastword_core::model::{Tick, Version};
 
 /// Bounds on the versions of some messages, which stand in for the messages themselves.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,12 +94,12 @@ pub struct VersionFloor {
 }
 
 impl VersionFloor {
-    /// A bound on the versions that the change's key has had with its tick or an older one.
-    pub(super) fn under(&self, change: &Change, is_change_log: bool) -> Option<Version> {
+    /// A bound on the versions that the change's key has had in the tick that it has `reached`, or an older one.
+    pub(super) fn under(&self, change: &Change, reached: Tick, is_change_log: bool) -> Option<Version> {
         if !self.offsets.contains(&change.offset) {
             return None;
         }
-        let by_tick = self.written.tick_bounds.at(change.tick)?;
+        let by_tick = self.written.tick_bounds.at(reached)?;
         // In a change log the bounds by key hold too, so the lower of the two will do.
         if is_change_log { Some(by_tick.min(self.written.key_bounds.of(change.key)?)) } else { Some(by_tick) }
     }

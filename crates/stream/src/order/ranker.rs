@@ -27,6 +27,8 @@ use super::{Change, OrderRules, Placement};
 use crate::kafka::Offset;
 use lastword_core::model::{Tick, Version};
 
+const MILLISECOND: i64 = 1000;
+
 /// The lowest and highest version given to one key in one tick. In a change log, to one key in any tick.
 #[derive(Clone, Copy)]
 struct Versions {
@@ -186,7 +188,7 @@ impl Ranker {
         if self.unseen > 0 {
             let known = self.floor(&change).max(self.summary.key_bounds.highest().unwrap_or(Version::MIN));
             let highest = known.max(change.above).raised_by(std::mem::take(&mut self.unseen));
-            self.summarise(None, change.tick, highest);
+            self.summarise(None, self.tick_reached(&change, highest), highest);
             self.begin_block(change.offset, None);
         }
         let Change { offset, key, whole, above, .. } = change;
@@ -194,7 +196,10 @@ impl Ranker {
         let (tick, latest) = if self.rules.change_log { Default::default() } else { (change.tick, above.as_tick()) };
         let earlier = self.block.range((key, Tick::MIN)..=(key, latest)).next_back();
         let tick = earlier.map_or(tick, |((_, finer), _)| tick.max(*finer));
-        let restated = self.floors.iter().filter_map(|floor| floor.under(&change, self.rules.change_log));
+        let last = earlier.map(|(_, earlier)| earlier.last);
+        let to_clear = self.floor_in(&self.start.summary, &change).max(last).map_or(above, |floor| floor.max(above));
+        let reached = self.tick_reached(&change, to_clear);
+        let restated = self.floors.iter().filter_map(|floor| floor.under(&change, reached, self.rules.change_log));
         let above = restated.fold(above, Version::max);
         let content = change.statics.map(|statics| statics.content);
         let is_boosted = self.boost.offsets.contains(&offset);
@@ -204,12 +209,10 @@ impl Ranker {
         {
             return Placement::At(same.last);
         }
-        let earlier = earlier.map(|(_, earlier)| earlier.last);
         let newer = self.block.range((Excluded((key, tick)), Included((key, Tick::MAX)))).next();
         let boost = if is_boosted { self.boost.by } else { 0 };
 
-        let to_clear = self.floor_in(&self.start.summary, &change).max(earlier).map_or(above, |floor| floor.max(above));
-        let version = (0..=boost).fold(to_clear, |version, _| self.next_above(version, &change));
+        let version = (0..=boost).fold(to_clear.max(above), |version, _| self.next_above(version, &change));
         if let Some((_, newer)) = newer.filter(|(_, newer)| newer.first <= version) {
             return if newer.whole { Placement::Superseded } else { Placement::Unknown };
         }
@@ -217,10 +220,17 @@ impl Ranker {
         ties.last = version;
         ties.content = content;
         ties.whole |= whole;
-        self.summarise(Some(key), change.tick, version);
+        self.summarise(Some(key), reached, version);
         self.digest =
             xxh3_64_with_seed([offset.get(), version.micros()].map(i64::to_be_bytes).as_flattened(), self.digest ^ key);
         Placement::At(version)
+    }
+
+    /// The tick under which a change's version is summarised. In a change log that is the millisecond to which earlier
+    /// events have carried it. Under its own tick its lead would be a rank, and a restate would give that to every key.
+    fn tick_reached(&self, change: &Change, to_clear: Version) -> Tick {
+        let millisecond = Tick::from_micros(to_clear.micros() - to_clear.micros().rem_euclid(MILLISECOND));
+        if self.rules.change_log { change.tick.max(millisecond) } else { change.tick }
     }
 
     /// The lowest version above this one that a change may have.
@@ -272,7 +282,13 @@ impl Ranker {
     }
 
     /// The snapshot to store with a commit of `end`. After a rewind the old one is kept, as it covers more of the log.
-    pub fn snapshot(&self, end: Offset) -> OrderAtCommit {
+    ///
+    /// A restate gives higher versions than are on record. So a snapshot or a checkpoint that lies just at `end` is
+    /// raised now, and not at the next message, which another owner may get.
+    pub fn snapshot(&mut self, end: Offset) -> OrderAtCommit {
+        if self.snapshot.is_some() || !self.upcoming.is_empty() {
+            self.reach(end);
+        }
         let of_this_run = || OrderAtCommit {
             offset: end,
             summary: self.summary.clone(),

@@ -143,8 +143,8 @@ impl Consumer {
         let state = &mut self.state;
         (state.offset, state.reached) = (offset, state.reached.max(offset));
         if self.rule == Rule::Present {
-            state.checkpoints.extend(ranker.take_checkpoints().into_iter().map(|one| (one.offset.get(), one)));
             state.snapshot = Some(ranker.snapshot(Offset::new(offset)));
+            state.checkpoints.extend(ranker.take_checkpoints().into_iter().map(|one| (one.offset.get(), one)));
         }
     }
 

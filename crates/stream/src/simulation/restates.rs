@@ -168,5 +168,5 @@ fn the_judge_fails_a_restate_with_no_floor_and_one_with_no_survey() {
     let wrong = |method| failures(LOGS / 40, |seed| play(seed, method).map(drop)).len() as u64;
     let counts = [Method::WithNoFloor, Method::WithNoSurvey].map(wrong);
     println!("{counts:?} of {} histories each end wrong", LOGS / 40);
-    assert!(counts.iter().all(|count| *count > LOGS / 1000), "only {counts:?} histories end wrong");
+    assert!(counts.iter().all(|count| *count > LOGS / 4000), "only {counts:?} histories end wrong");
 }

@@ -60,6 +60,21 @@ fn a_time_after_the_first_wrongly_written_message_is_told_the_right_one() {
 }
 
 #[test]
+fn a_time_after_the_deploy_is_refused_unless_the_earlier_rows_are_to_stay() {
+    let t = Table::under("timestamp", PAIR);
+    t.configure(SWAPPED);
+    t.topic.send([pair(1, 1, T1)]);
+    t.consume();
+    let (time, first_row) = (from_now(0), t.row(1));
+    t.topic.send([pair(2, 2, T2).stamped(&from_now(1))]);
+    t.consume();
+    t.configure(MENDED);
+    t.untouched_by(|| restate(&t, &time).exits(3).says(&["give --from", "--keep-earlier"]));
+    t.try_consume(&["--from", &time, "--restate", "--keep-earlier"]).ok();
+    assert_eq!(t.rows(), [first_row, right(2, 2)]);
+}
+
+#[test]
 fn settings_that_have_not_been_mended_are_refused() {
     let t = Table::under("timestamp", PAIR);
     deploy(&t, SWAPPED, [pair(1, 1, T1)], "stream.max-rejects = '1%'");

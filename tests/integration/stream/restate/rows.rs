@@ -20,7 +20,9 @@ fn every_strategy_ends_with_the_right_rows_and_later_changes_still_win() {
         // The tick is still open, and a file is only a millisecond newer.
         t.topic.send([pair(1, 2, T1)]);
         t.consume();
-        t.load("later.csv", format!("id,a,b,at\n3,1,101,{}\n", iso(micros(T2) + 1000)));
+        let (later, now) = (format!("id,a,b,at\n3,1,101,{}\n", iso(micros(T2) + 1000)), next_moment());
+        let args: &[&str] = if strategy == "pause" { &["--as-of", &now] } else { &[] };
+        t.try_load("later.csv", later, args).ok();
         assert_eq!(t.seen(), [right(1, 2), right(2, 9), right(3, 1)], "{strategy}");
     }
 }
@@ -49,6 +51,26 @@ fn it_can_be_repeated_with_the_same_or_other_settings_and_read_again() {
     t.try_consume(&["--from", &time]).ok().counts(json!({"read": 2}));
     t.assert_cell(1, "a", 3, version);
     assert_eq!(t.rows(), [right(1, 3), right(2, 3)]);
+}
+
+#[test]
+fn the_next_change_wins_although_no_message_followed_the_restate_in_its_run() {
+    for is_forgotten in [false, true] {
+        let t = Table::under("timestamp", PAIR);
+        deploy(&t, SWAPPED, [9, 8, 7].map(|a| pair(1, a, T1)), MENDED);
+        restate(&t, LONG_AGO).ok();
+        assert_eq!(t.get(&["id=1", "--explain"])["cells"]["a"]["writer"], "stream");
+        if is_forgotten {
+            t.topic.forget_before(3);
+        } else {
+            // The next restate ends at a checkpoint.
+            t.consume();
+            restate(&t, LONG_AGO).ok();
+        }
+        t.topic.send([pair(1, 1, T1)]);
+        t.consume();
+        assert_eq!(t.rows(), [right(1, 1)], "{is_forgotten}");
+    }
 }
 
 #[test]
@@ -122,6 +144,19 @@ fn the_wrong_settings_dead_letters_are_written_and_their_replay_changes_nothing(
         t.sandbox.lastword(&["status"]).prints(&["0 waiting"]);
         assert_eq!(t.seen(), [right(1, 8), right(2, 7)], "{strategy}");
     }
+}
+
+#[test]
+fn one_keys_lead_in_a_change_log_lifts_no_other_key_over_a_file() {
+    let t = mirror("id int PRIMARY KEY, a int, b int");
+    let (early, late) = (micros(T1), micros(T3));
+    let first = [event("r", right(99, 1), late), event("u", right(99, 2), early), event("u", right(1, 1), early)];
+    // More keys than have a bound of their own.
+    let others = (10..30).map(|id| event("c", right(id, 1), late + 1_000_000));
+    deploy(&t, SWAPPED, first.into_iter().chain(others), MENDED);
+    t.try_load("night.csv", "id,a,b\n1,7,107\n", &["--as-of", T2]).ok();
+    restate(&t, LONG_AGO).ok();
+    assert_eq!([t.row(1), t.row(99)], [right(1, 7), right(99, 2)]);
 }
 
 #[test]

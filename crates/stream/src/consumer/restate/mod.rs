@@ -33,6 +33,7 @@ use std::sync::Arc;
 
 use self::scope::Scope;
 use super::errors::in_table;
+use super::options::ConsumeOptions;
 use super::sink::Sink;
 use super::timeouts::block_on_cassandra;
 use crate::subscription::{Restatement, StoredSettings};
@@ -49,11 +50,10 @@ fn needs_export(cause: impl Display) -> Error {
 }
 
 /// Surveys every topic, and records their restates only if all can be carried out. Blocks.
-pub(super) fn prepare(sinks: &[Arc<Sink>], time: i64, allow_old: bool) -> Result<()> {
+pub(super) fn prepare(sinks: &[Arc<Sink>], time: i64, options: ConsumeOptions) -> Result<()> {
     let mut surveyed = Vec::new();
     for sink in sinks {
-        let found =
-            survey(sink, time, allow_old).map_err(|error| error.within(format_args!("table {}", sink.subject())));
+        let found = survey(sink, time, options).map_err(|error| error.within(format_args!("table {}", sink.subject())));
         if let Some((scope, restatement)) = found? {
             surveyed.push((sink, scope, restatement));
         }
@@ -61,7 +61,8 @@ pub(super) fn prepare(sinks: &[Arc<Sink>], time: i64, allow_old: bool) -> Result
     if surveyed.is_empty() {
         let cause = format!(
             "cannot restate: no message since {} was written with another mapping than this one. Mend the settings \
-             first, or give an earlier time. If the messages themselves were wrong, {EXPORT_ADVICE}",
+             first, or give an earlier time. If only a follower's settings were wrong, run `lastword rebuild`. If the \
+             messages themselves were wrong, {EXPORT_ADVICE}",
             show_date(time)
         );
         return Err(Error::new(Code::CannotRestate, cause));
@@ -76,13 +77,14 @@ pub(super) fn prepare(sinks: &[Arc<Sink>], time: i64, allow_old: bool) -> Result
 }
 
 /// Returns `None` if no other mapping has written any of the messages.
-fn survey(sink: &Sink, time: i64, allow_old: bool) -> Result<Option<(Scope, Restatement)>> {
+fn survey(sink: &Sink, time: i64, options: ConsumeOptions) -> Result<Option<(Scope, Restatement)>> {
     other_writers::await_empty_group(sink)?;
     other_writers::check_unlisted_topics(sink, time)?;
-    let Some(scope) = Scope::find(sink, time)?.filter(|scope| scope.has_another_mapping(sink)) else { return Ok(None) };
+    let scope = Scope::find(sink, time, options.keep_earlier)?;
+    let Some(scope) = scope.filter(|scope| scope.has_another_mapping(sink)) else { return Ok(None) };
     other_writers::check_loads(sink, &scope, time)?;
     tracing::info!("{}: checking that the messages since {} can be restated", sink.subject(), show_date(time));
-    let restatement = survey::run(sink, &scope, allow_old)?;
+    let restatement = survey::run(sink, &scope, options.allow_old)?;
     Ok(Some((scope, restatement)))
 }
 

@@ -50,16 +50,17 @@ impl PartitionScope {
 
 impl Scope {
     /// Returns `None` for a topic that the table has never read.
-    pub fn find(sink: &Sink, time: i64) -> Result<Option<Self>> {
+    pub fn find(sink: &Sink, time: i64, keep_earlier: bool) -> Result<Option<Self>> {
         let Sink { store, table, topic, .. } = sink;
         let Some(subscription) = block_on_cassandra(Subscription::current(store, table, topic))? else {
             return check_never_written(sink).map(|()| None);
         };
         let partitions = partitions(sink, &subscription, time)?;
+        let may_keep_earlier = keep_earlier || precedes_a_deploy(sink, &partitions, time)?;
         let mut writers = BTreeMap::new();
         for partition in &partitions {
             check_existed_before(&subscription, partition)?;
-            check_reaches_the_deploy(sink, partition, time)?;
+            check_reaches_the_deploy(sink, partition, time, may_keep_earlier)?;
             for (settings, _) in partition.written() {
                 let name = settings.ok_or_else(|| needs_export(NOT_ON_RECORD))?;
                 if !writers.contains_key(name) {
@@ -133,8 +134,20 @@ fn check_existed_before(subscription: &Subscription, partition: &PartitionScope)
     Ok(())
 }
 
-/// A consumer that lags writes messages from before its own start. So the time of a bad deploy may be too late.
-fn check_reaches_the_deploy(sink: &Sink, partition: &PartitionScope, time: i64) -> Result<()> {
+/// Whether another mapping than the present one came into use after `time`. That is then the one to undo.
+fn precedes_a_deploy(sink: &Sink, partitions: &[PartitionScope], time: i64) -> Result<bool> {
+    let later = partitions.iter().flat_map(|partition| &partition.spans).filter(|span| span.began >= time);
+    for name in later.filter_map(|span| span.settings.as_ref()) {
+        if !sink.maps_like(name)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Refuses a time that would leave some of the wrong settings' rows. It may lie after their deploy, or before it if the
+/// consumer lagged, and so wrote messages from before its own start.
+fn check_reaches_the_deploy(sink: &Sink, partition: &PartitionScope, time: i64, may_keep_earlier: bool) -> Result<()> {
     let (number, first) = (partition.number(), partition.offsets.start);
     for SettingsSpan { settings, offsets, began } in &partition.spans {
         let is_relevant = offsets.start < first && (*began >= time || offsets.end > first);
@@ -148,17 +161,18 @@ fn check_reaches_the_deploy(sink: &Sink, partition: &PartitionScope, time: i64) 
             offsets.start,
             show_date(time)
         );
-        if *began < time {
-            tracing::warn!("{}: {fact}; those rows stay as they are", sink.subject());
+        if *began < time && may_keep_earlier {
+            tracing::info!("{}: {fact}; those rows stay as they are", sink.subject());
             continue;
         }
+        let or_keep = if *began < time { " (if they were right until then, add --keep-earlier)" } else { "" };
         if offsets.start < partition.start.held.start {
-            return Err(needs_export(format_args!("{fact}, and which retention has removed")));
+            return Err(needs_export(format_args!("{fact}, and which retention has removed{or_keep}")));
         }
         let earliest = sink.brokers.first_in(&sink.topic, number, offsets.start..first)?;
         let Some(published) = earliest.and_then(|message| message.timestamp_micros()) else { continue };
         let remedy = format!("give --from {} or an earlier time", show_date(published));
-        return Err(Error::new(Code::CannotRestate, format!("cannot restate: {fact}; {remedy}")));
+        return Err(Error::new(Code::CannotRestate, format!("cannot restate: {fact}{or_keep}; {remedy}")));
     }
     Ok(())
 }
