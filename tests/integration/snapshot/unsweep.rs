@@ -20,7 +20,8 @@ fn rows_come_back_with_other_clients_columns_and_newer_changes_stay() {
     for strategy in STRATEGIES {
         let t = Table::under(strategy, "v text, note text, tags list<int>");
         t.configure("columns = { note = false, tags = false }");
-        t.load("a.csv", format!("id,v,at\n1,a,{T1}\n2,a,{T1}\n3,a,{T1}\n4,,{T1}\n"));
+        let rows = format!("id,v,at\n1,a,{T1}\n2,a,{T1}\n3,a,{T1}\n4,,{T1}\n");
+        t.try_load("a.csv", rows, &["--as-of", &from_now(-1)]).ok();
         let channel = if strategy == "split-row" { " AND channel = 'BATCH'" } else { "" };
         t.cql(&format!("UPDATE t USING TTL 5000 SET note = 'n', tags = [1, 1] WHERE id = 1{channel}"));
         t.cql(&format!("UPDATE t SET note = 'n' WHERE id = 3{channel}"));
@@ -73,6 +74,19 @@ fn another_sources_values_and_the_followers_come_back_and_the_next_night_is_clea
 }
 
 #[test]
+fn a_second_run_leaves_what_another_client_has_deleted_since_the_first() {
+    let t = Table::under("lwt", "v text, note text");
+    t.configure("columns.note = false");
+    t.load("a.csv", format!("id,v,at\n1,a,{T1}\n"));
+    t.cql("UPDATE t SET note = 'n' WHERE id = 1");
+    let file = sweep_all(&t, "id,v,at", T2, &[]);
+    unsweep(&t, &[&file]).ok().reports(json!({"restored": 1}));
+    t.cql("DELETE note FROM t WHERE id = 1");
+    unsweep(&t, &[&file]).ok().reports(json!({"newer": 1}));
+    assert_eq!(t.value("note", 1), Value::Null);
+}
+
+#[test]
 fn static_columns_come_back_where_a_row_does() {
     let t = Table::new("id int, part int, v text, owner text STATIC, PRIMARY KEY (id, part)");
     t.load("a.csv", format!("id,part,v,owner,at\n1,1,a,ada,{T1}\n2,1,a,grace,{T1}\n"));
@@ -96,6 +110,18 @@ fn a_row_keeps_its_expiry_and_an_expired_or_erased_one_stays_away() {
     unsweep(&t, &["copy.jsonl"]).ok().reports(json!({"restored": 1, "expired": 1, "erased": 1}));
     assert_eq!(t.rows().len(), 1);
     assert!((4_000..=4_995).contains(&t.value("TTL(v)", 1).as_i64().unwrap()));
+}
+
+#[test]
+fn a_time_or_a_day_beyond_the_calendar_comes_back() {
+    let t = Table::new("id int PRIMARY KEY, v text, ends timestamp, began date");
+    t.configure("columns = { ends = false, began = false }");
+    t.load("a.csv", format!("id,v,at\n1,a,{T1}\n"));
+    t.cql(&format!("UPDATE t SET ends = {}, began = 0 WHERE id = 1", i64::MAX));
+    let stored = || t.select("timestampAsBlob(ends), dateAsBlob(began)", "");
+    let before = stored();
+    unsweep(&t, &[&sweep_all(&t, "id,v,at", T2, &[])]).ok().reports(json!({"restored": 1}));
+    assert_eq!(stored(), before);
 }
 
 #[test]
@@ -139,4 +165,47 @@ fn a_file_of_format_1_is_put_back() {
     );
     unsweep(&t, &[&file]).ok().reports(json!({"restored": 1}));
     assert_eq!(t.value("v", 7), "a");
+}
+
+#[test]
+fn a_pipe_or_an_empty_file_does_not_pass_for_an_undone_sweep() {
+    let t = Table::new(ID_AND_V);
+    t.sandbox.file("empty.jsonl", "");
+    unsweep(&t, &["empty.jsonl"]).exits(3).says(&["no swept row"]);
+    let piped = t.sandbox.program("lastword").args(&["unsweep", &t.name, "/dev/stdin"]).stdin("{}\n");
+    piped.run().exits(2).says(&["not a plain file"]);
+}
+
+#[test]
+fn a_sources_values_that_were_swept_before_their_row_are_a_conflict() {
+    let t = Table::new("id int PRIMARY KEY, v text, score int");
+    t.configure("sources.scores = { owns = ['score'], modified.field = 'at' }");
+    let scores = format!("id,score,at\n1,5,{T1}\n");
+    t.load("a.csv", format!("id,v,at\n1,a,{T1}\n"));
+    t.try_load("s.csv", &scores, &["--source", "scores"]).ok();
+    let files = [sweep_all(&t, "id,score,at", T2, &["--source", "scores"]), sweep_all(&t, "id,v,at", T3, &[])];
+    unsweep(&t, &[&files[0], &files[1]]).exits(1).reports(json!({"restored": 1, "conflict": 1})).says(&["--restate"]);
+    t.try_load("s.csv", &scores, &["--source", "scores", "--as-of", T4, "--restate"]).ok();
+    assert_eq!(t.row(1), json!({"id": 1, "v": "a", "score": 5}));
+}
+
+#[test]
+fn a_value_that_would_expire_only_since_it_came_back_is_a_conflict() {
+    let t = Table::new(ID_AND_V);
+    t.cql("CREATE TABLE by_v (v text, id int, PRIMARY KEY (v, id))");
+    t.sandbox.configure(&format!("tables.'{}.by_v'.follows = '{}'", t.sandbox.keyspace, t.name));
+    t.load("a.csv", format!("id,v,at\n1,a,{T1}\n"));
+    let file = sweep_all(&t, "id,v,at", T2, &[]);
+    t.cql("ALTER TABLE t WITH default_time_to_live = 5000");
+    unsweep(&t, &[&file]).exits(1).reports(json!({"conflict": 1})).says(&["had no TTL"]);
+}
+
+#[test]
+fn another_clients_value_in_a_row_of_the_stream_is_a_conflict() {
+    let t = Table::under("split-row", "v text, note text");
+    t.configure("columns.note = false");
+    t.stream(&[json!({"id": 1, "v": "a", "at": T1})]);
+    t.cql("UPDATE t SET note = 'n' WHERE id = 1 AND channel = 'STREAMING'");
+    let file = sweep_all(&t, "id,v,at", T2, &[]);
+    unsweep(&t, &[&file]).exits(1).reports(json!({"conflict": 1})).says(&["another client's value"]);
 }

@@ -46,6 +46,10 @@ impl SweptFile<'_> {
         let path = self.path.display();
         let unreadable =
             move |error| Error::new(Code::NoInput, format!("cannot read {path}: {error}")).caused_by(error);
+        if !self.path.metadata().map_err(&unreadable)?.is_file() {
+            let remedy = "it is read several times, so save a pipe's lines first; of a folder, name the *.swept.jsonl";
+            return Err(Error::new(Code::NoInput, format!("{} is not a plain file: {remedy}", self.path.display())));
+        }
         let lines = (1..).zip(BufReader::new(File::open(self.path).map_err(&unreadable)?).split(b'\n'));
         let lines = lines.filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
         Ok(lines.with_position().map(move |(position, (number, line))| {

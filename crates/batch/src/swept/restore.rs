@@ -39,6 +39,8 @@ pub enum Fate {
 const LATER_EXPORT: &str = "a later whole export lacks the row too. If that one was also short, add --allow-old";
 const NO_EXPIRY: &str = "the row had only nulls, so Cassandra did not show when it expires. Load a whole export";
 const MASKED: &str = "the loader's role could not read a masked column, so its value was not saved";
+const OF_ANOTHER_CLIENT: &str = "under `split-row`, another client's value in a row of the stream cannot be put back";
+const GAINED_TTL: &str = "a value that had no TTL now has the table's default, as the table has followers";
 const REFUSED: &str =
     "Cassandra refuses or hides a value, as it does where a column was dropped since. Load a whole export";
 
@@ -96,10 +98,19 @@ impl<'a> Restorer<'a> {
             let stored = swept.stored(after.as_ref(), &cell.column).and_then(|stored| stored.value.as_deref());
             value::same(stored, Some(&cell.value), &cell.column.cql_type)
         };
+        let layout = &swept.table.layout;
+        let is_left_out =
+            |cell: &SavedCell| layout.own.channel.is_some() && !layout.columns.contains(&cell.column) && !shows(cell);
+        let has_gained_ttl = |cell: &SavedCell| {
+            let ttl = swept.stored(after.as_ref(), &cell.column).and_then(|stored| stored.ttl);
+            cell.expires.is_none() && ttl.is_some() && shows(cell)
+        };
         Ok(match results.into_iter().find(|fate| *fate != Fate::Restored) {
             Some(fate) => fate,
             None if !is_back => Fate::Newer,
             None if saved.lacks_masked_values => Fate::Conflict(MASKED),
+            None if !is_there && missing.iter().copied().any(is_left_out) => Fate::Conflict(OF_ANOTHER_CLIENT),
+            None if missing.iter().copied().any(has_gained_ttl) => Fate::Conflict(GAINED_TTL),
             None if !is_there || missing.iter().copied().any(shows) => Fate::Restored,
             None if saved.cells.iter().all(|cell| has_expired(cell) || shows(cell)) => Fate::Unchanged,
             None => Fate::Newer,
@@ -138,7 +149,7 @@ impl<'a> Restorer<'a> {
     }
 
     /// A conditional delete clears other clients' values at the server's time, which its marker row shows. Once that is
-    /// overwritten, the time is known only to within the skew of the clocks.
+    /// overwritten, the time is known only to be before that, and within the skew of the clocks.
     async fn time_of_conditional_delete(
         &self,
         swept: &PartWriter,
@@ -152,9 +163,10 @@ impl<'a> Restorer<'a> {
         let is_version =
             |column: &&Column| column.kind == ColumnKind::Regular && layout.own.version.as_ref() == Some(&column.name);
         let version_column = layout.all_columns.iter().filter(is_version).collect_vec();
-        let times = if is_live { None } else { self.store.times_of(layout, &version_column, &saved.key).await? };
+        let times = self.store.times_of(layout, &version_column, &saved.key).await?;
         let latest_possible = now().min(saved.swept_at + CLOCK_SKEW.as_micros() as i64);
-        Ok(Some(Version::from_micros(times.into_iter().flatten().flatten().next().unwrap_or(latest_possible))))
+        let written = times.into_iter().flatten().flatten().next().unwrap_or(latest_possible);
+        Ok(Some(Version::from_micros(if is_live { written.min(latest_possible) } else { written })))
     }
 
     /// Writes the values of other sources and clients that went with the row.

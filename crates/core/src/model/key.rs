@@ -67,6 +67,9 @@ impl Column {
     /// Its value in a row that [`Layout::to_json`] has made. The error does not show the value.
     pub fn value_in(&self, row: &JsonRow) -> Result<Option<Vec<u8>>, String> {
         let Some(json) = row.get(&self.name).and_then(Option::as_deref) else { return Ok(None) };
+        if let Some(bytes) = value::from_count(json, &self.cql_type) {
+            return Ok(Some(bytes));
+        }
         let mut bytes = Vec::new();
         let datum = Datum::from_json(json).map_err(|_| Reason::from("its JSON cannot be read"));
         let has_value =

@@ -20,6 +20,15 @@ pub fn to_json(bytes: &[u8], ty: &CqlType) -> Result<Box<RawValue>, String> {
     json.ok_or_else(|| format!("the stored bytes are not a value of type {ty}"))
 }
 
+/// The reverse of [`to_json`] for a time or a day beyond the calendar, which it gives as a bare count.
+pub fn from_count(json: &RawValue, ty: &CqlType) -> Option<Vec<u8>> {
+    match ty {
+        CqlType::Timestamp => Some(json.get().parse::<i64>().ok()?.to_be_bytes().to_vec()),
+        CqlType::Date => Some((json.get().parse::<i32>().ok()? ^ wire::DATE_BIAS).to_be_bytes().to_vec()),
+        _ => None,
+    }
+}
+
 fn value(bytes: &[u8], ty: &CqlType) -> Option<String> {
     match ty {
         CqlType::Text | CqlType::Ascii => json(str::from_utf8(bytes).ok()?),

@@ -27,7 +27,7 @@ mod wire;
 
 pub use super::excerpt::excerpt;
 pub use encode::encode;
-pub use json::to_json;
+pub use json::{from_count, to_json};
 pub use notation::decimal_mark;
 pub use number::SINGLE_PRECISION;
 pub use order::{order, push_identity, same};
