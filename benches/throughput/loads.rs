@@ -126,9 +126,9 @@ pub fn erasures(bench: &Bench) {
         "benchmark",
         "--json",
     ]);
-    let seconds = erase.patience(Duration::from_secs(3_600)).run().ok().reports(json!({"recorded": bench.rows})).json()
-        ["seconds"]
-        .clone();
+    // None of the keys has a row.
+    let erased = erase.patience(Duration::from_secs(3_600)).run().exits(1);
+    let seconds = erased.reports(json!({"recorded": bench.rows})).json()["seconds"].take();
     println!("erasing {} keys took {seconds} s", bench.rows);
     bench.ledger.add_cost(ERASURES, bench.rows, &lastword(&t, "batch-loader", &[&file], bench.rows));
     check::rows(&t, bench.rows, Row::new, Version::Rank(0));

@@ -55,7 +55,8 @@ pub fn erase(table: &str, folder: &Path, run: &Run) {
     run.wait("the keys are erased", || {
         let outcome = Program::new("lastword", folder).args(&["erase", table, "--reason", "chaos"]).args(&keys).run();
         run.note(format_args!("erase has ended: {outcome}"));
-        if !matches!(outcome.code, Some(0 | 4)) {
+        // With 1 it says that none of the keys had a row yet.
+        if !matches!(outcome.code, Some(0 | 1 | 4)) {
             run.complain(format!("erase should not have ended like this: {outcome}"));
         }
         outcome.code != Some(4)

@@ -5,6 +5,7 @@ mod print;
 use std::path::PathBuf;
 use std::time::Instant;
 
+use itertools::Itertools;
 use lastword_batch::erase::{Erased, KeyList, erase, lift};
 use lastword_batch::input::Inputs;
 use lastword_cassandra::read::{Extent, Key};
@@ -79,6 +80,11 @@ impl EraseArgs {
                     printer.erased(&report, &tables, &folder, &ended)?;
                 }
                 ended?;
+                // Most likely the keys are misspelled, or the table is the wrong one.
+                let was_in_a_file = report.files.iter().any(|file| file.removed > 0);
+                if report.unknown > 0 && report.unknown == report.keys && !was_in_a_file {
+                    return Ok(CommandOutcome::FoundProblems);
+                }
             }
         }
         Ok(CommandOutcome::Clean)
@@ -90,8 +96,12 @@ impl EraseArgs {
             keys.add(Key::from_text(table, parts, Extent::Row)?.into_cells())?;
         }
         if !self.keys.is_empty() {
-            let inputs = Inputs::resolve(&self.keys, &table.settings.for_list_of_keys().batch, &config.s3)?;
-            block_in_place(|| keys.read(table, &inputs))?;
+            let inputs = Inputs::resolve(&self.keys, &table.settings.for_list_of_keys().batch, &config.s3);
+            inputs.and_then(|inputs| block_in_place(|| keys.read(table, &inputs))).map_err(|error| {
+                let names = table.layout.key().iter().map(|column| &column.name).join(",");
+                let form = format!("give a UTF-8 file such as keys.csv, with the header `{names}` and ISO dates");
+                Error::new(error.code(), format!("{error}. No setting applies to a list of keys, though: {form}"))
+            })?;
         }
         Ok(keys)
     }

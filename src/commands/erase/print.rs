@@ -10,7 +10,7 @@ use lastword_batch::erase::{Erased, ScrubbedFile};
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::erasures::{Decree, Erasure};
 use lastword_core::error::Result;
-use lastword_core::model::show_date;
+use lastword_core::model::{ColumnKind, show_date};
 use serde::Serialize;
 use serde_json::json;
 
@@ -32,6 +32,13 @@ struct ErasedSummary<'a> {
 impl Printer {
     pub fn erased(&self, report: &Erased, tables: &[Arc<Table>], folder: &Path, ended: &Result<()>) -> Result<()> {
         let copies = copies(report, tables, folder);
+        if report.unknown > 0 {
+            tracing::warn!(
+                "keys that had no row: {}. They are erased all the same, but a row whose key is spelled another way \
+                 stays. Check blanks, letter case, zones and a decimal's digits with `lastword get`",
+                HumanCount(report.unknown)
+            );
+        }
         if self.json {
             return output::json(
                 &JsonSummary::new(ErasedSummary { report, copies: &copies }, self.started.elapsed()).ended(ended),
@@ -40,11 +47,6 @@ impl Printer {
         print_count("keys", report.keys)?;
         print_count("  recorded", report.recorded)?;
         print_count("  removed", report.removed)?;
-        if ended.is_ok() && report.removed < report.recorded {
-            output::line(
-                "\nSome keys had no row. They are erased all the same; check that they are written as the table has them.",
-            )?;
-        }
         for ScrubbedFile { path, removed, .. } in report.files.iter().filter(|file| file.removed > 0) {
             output::line(format_args!("Lines removed from {}: {}", path.display(), HumanCount(*removed)))?;
         }
@@ -53,6 +55,9 @@ impl Printer {
     }
 
     pub fn lifted(&self, keys: u64, lifted: u64) -> Result<()> {
+        if lifted < keys {
+            tracing::warn!("keys that were not erased: {}; check how they are spelled", HumanCount(keys - lifted));
+        }
         if self.json {
             return output::json(&JsonSummary::new(json!({"keys": keys, "lifted": lifted}), self.started.elapsed()));
         }
@@ -86,6 +91,9 @@ fn copies(report: &Erased, tables: &[Arc<Table>], folder: &Path) -> Vec<String> 
         topics.map(|topic| format!("the topic {topic}, until its retention or compaction removes them")).collect_vec();
     for ScrubbedFile { path, unreadable, .. } in report.files.iter().filter(|file| file.unreadable > 0) {
         copies.push(format!("{}, where the key cannot be read in {unreadable} of the lines", path.display()));
+    }
+    if tables[0].layout.all_columns.iter().any(|column| column.kind == ColumnKind::Static) {
+        copies.push("the static columns of a partition that has other rows, until a load with --sweep".to_owned());
     }
     let grace = tables[0].shape.gc_grace_seconds;
     copies.extend([

@@ -36,6 +36,14 @@ fn keys_come_in_bulk_and_are_listed_without_being_kept() {
 }
 
 #[test]
+fn a_key_that_is_spelled_another_way_is_warned_of() {
+    let t = Table::new("id text PRIMARY KEY, v text");
+    t.load("a.csv", format!("id,v,at\nada,a,{T1}\n"));
+    erase(&t, &["id=ada "]).exits(1).reports(json!({"removed": 0, "unknown": 1})).says(&["had no row: 1"]);
+    erase(&t, &["id=ada", "--lift"]).ok().says(&["not erased: 1"]);
+}
+
+#[test]
 fn a_key_that_is_not_whole_or_not_readable_changes_nothing() {
     let t = Table::new("id int, part int, v text, PRIMARY KEY (id, part)");
     t.load("a.csv", format!("id,part,v,at\n1,1,a,{T1}\n"));
@@ -72,4 +80,17 @@ fn local_files_are_scrubbed_and_other_copies_are_named() {
 
     t.try_load("a.csv", &first, &["--max-rejects", "3", "--allow-old"]);
     assert_eq!(count("secret"), 0);
+}
+
+#[test]
+fn the_files_of_other_sources_are_scrubbed_too() {
+    let t = Table::new("id int PRIMARY KEY, v text, note text");
+    t.configure("sources.notes = { owns = ['note'], modified.field = 'at' }");
+    t.load("a.csv", format!("id,v,at\n1,a,{T1}\n"));
+    t.try_load("n.csv", format!("id,note,at\n1,swept,{T1}\n2,orphan,{T1}\n"), &["--source", "notes"]).ok();
+    t.try_load("n.csv", "id,note,at\n", &["--source", "notes", "--as-of", T2, "--sweep", "--max-deletes", "1"]).ok();
+    let files = || t.sandbox.folder().join("rejects").read_dir().unwrap().count();
+    assert_eq!(files(), 2);
+    erase(&t, &["id=1", "id=2"]).ok();
+    assert_eq!(files(), 0);
 }

@@ -37,6 +37,20 @@ fn followers_and_claims_keep_nothing_of_the_key() {
 }
 
 #[test]
+fn after_a_lift_a_message_from_before_the_erasure_leaves_no_ghost() {
+    let t = Table::new(ID_AND_V);
+    t.cql("CREATE TABLE by_v (v text, id int, PRIMARY KEY (v, id))");
+    t.sandbox.configure(&format!("tables.'{}.by_v'.follows = '{}'", t.sandbox.keyspace, t.name));
+    t.stream(&[json!({"id": 1, "v": "a", "at": T1})]);
+    erase(&t, &["id=1"]).ok();
+    erase(&t, &["id=1", "--lift"]).ok();
+    t.stream(&[json!({"id": 1, "v": "late", "at": T2})]);
+    assert_eq!([dump(&t, "t"), dump(&t, "by_v")], ["[]", "[]"]);
+    t.stream(&[json!({"id": 1, "v": "next", "at": from_now(0)})]);
+    assert_eq!(dump(&t, "by_v"), json!([{"v": "next", "id": 1}]).to_string());
+}
+
+#[test]
 fn a_source_that_creates_rows_cannot_create_an_erased_one() {
     let t = Table::new("id int PRIMARY KEY, v text, score int");
     t.configure("sources.scores = { owns = ['score'], creates-rows = true, modified.field = 'at' }");

@@ -8,20 +8,31 @@ use super::{erase, row, stored_ids};
 
 fn stays_erased_under(strategy: &str) {
     let t = Table::under(strategy, "v text");
-    t.load("a.csv", format!("id,v,at\n1,a,{T1}\n2,a,{T1}\n"));
+    let load = |name: &str, file: &str| {
+        let now = from_now(0);
+        let as_of: &[&str] = if strategy == "pause" { &["--as-of", &now] } else { &[] };
+        t.try_load(name, file, as_of).ok()
+    };
+    load("a.csv", &format!("id,v,at\n1,a,{T1}\n2,a,{T1}\n"));
     t.stream(&[row(1, "b", T2)]);
     erase(&t, &["id=1", "id=3"]).ok().reports(json!({"keys": 2, "recorded": 2, "removed": 1}));
     assert_eq!(stored_ids(&t), [2]);
 
-    let (soon, now) = (from_now(30), from_now(0));
+    let soon = from_now(30);
     let file = format!("id,v,at\n1,c,{soon}\n2,a,{T1}\n3,c,{soon}\n");
-    t.load("b.csv", &file).counts(json!({"erased": 2}));
+    load("b.csv", &file).counts(json!({"erased": 2}));
+    let now = from_now(0);
     let restate = ["--as-of", &now, "--restate", "--sweep", "--expect-rows", "3"];
     t.try_load("b.csv", &file, &restate).ok().counts(json!({"erased": 2, "swept": 0}));
-    t.stream(&[row(1, "d", &soon), json!({"id": 3, "op": "D", "at": soon})]);
+    t.topic.send([row(1, "d", &soon), json!({"id": 3, "op": "D", "at": soon})].iter().map(Message::json));
+    t.consume();
     assert!(t.replay().json()["erased"].as_u64() >= Some(3));
     assert_eq!(stored_ids(&t), [2]);
-    t.verifier("b.csv", &now).args(&["--whole"]).run().ok().reports(json!({"equal": 1, "erased": 2, "missing": 0}));
+    t.verifier("b.csv", &now)
+        .args(&["--whole", "--json"])
+        .run()
+        .ok()
+        .reports(json!({"equal": 1, "erased": 2, "missing": 0}));
 }
 
 #[test]
@@ -32,6 +43,16 @@ fn no_file_or_message_brings_a_row_back_under_a_strategy_with_dates() {
 #[test]
 fn no_file_or_message_brings_a_row_back_where_the_last_write_wins() {
     ["eventual", "pause"].into_iter().for_each(stays_erased_under);
+}
+
+#[test]
+fn a_write_that_was_on_its_way_does_not_show_although_the_key_had_no_row() {
+    let t = Table::new(ID_AND_V);
+    t.load("a.csv", format!("id,v,at\n1,a,{T1}\n"));
+    let sent = micros(&from_now(0));
+    erase(&t, &["id=1", "id=2"]).ok();
+    t.put(json!({"id": 2, "v": "late"}), sent);
+    assert_eq!(t.rows().len(), 0);
 }
 
 #[test]
@@ -97,7 +118,7 @@ fn verify_names_a_row_that_another_client_has_brought_back_and_a_load_removes_it
     t.load("a.csv", &file);
     erase(&t, &["id=1"]).ok();
     t.cql("INSERT INTO t (id, v) VALUES (1, 'a')");
-    t.verifier("a.csv", T2).run().exits(1).reports(json!({"equal": 1, "extra": 1}));
+    t.verifier("a.csv", T2).args(&["--json"]).run().exits(1).reports(json!({"equal": 1, "extra": 1}));
     t.load("a.csv", &file);
     assert_eq!(stored_ids(&t), [2]);
 }
@@ -109,7 +130,7 @@ fn a_replay_drops_the_rejects_and_dead_letters_of_an_erased_key() {
     t.try_load("a.csv", format!("id,v,n,at\n1,a,x,{soon}\n"), &["--max-rejects", "1", "--rejects", "elsewhere"]).ok();
     t.topic.send([Message::json(&json!({"id": 1, "v": "b", "n": "x", "at": soon}))]);
     t.consume().counts(json!({"rejected": 1}));
-    erase(&t, &["id=1"]).ok();
+    erase(&t, &["id=1"]).exits(1).reports(json!({"unknown": 1}));
     t.configure("columns.n = false");
     let replay = t.sandbox.lastword(&["rejects", "replay", &t.name, "--rejects", "elsewhere", "--json"]);
     replay.ok().counts(json!({"erased": 2, "read": 2}));

@@ -13,6 +13,7 @@ mod scrub;
 use std::path::Path;
 use std::sync::Arc;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
@@ -39,6 +40,8 @@ pub struct Erased {
     pub recorded: u64,
     /// Those that had a row.
     pub removed: u64,
+    /// Those that had no row and were not erased before, as happens to a key that is spelled another way.
+    pub unknown: u64,
     pub files: Vec<ScrubbedFile>,
 }
 
@@ -57,7 +60,9 @@ pub async fn erase(
         let cause = format!("table {follower} is not yet built, so the rows that it has for a key cannot be found");
         return Err(Error::new(Code::NotBuilt, format!("{cause}; run `lastword rebuild {follower}`, and erase again")));
     }
-    report.keys = keys.count();
+    // A running writer may remove a row as soon as it learns of the erasure, so the rows are counted first.
+    let (with_row, unknown) = count_rows(store, table, keys).await?;
+    (report.keys, report.unknown) = (keys.count(), unknown);
     report.recorded = decree(store, table, keys, Decree::Erased, reason).await?;
 
     let permit = Arc::new(WritePermit::for_erasing(store, table));
@@ -66,13 +71,31 @@ pub async fn erase(
         (Writer::new(store.clone(), table.clone(), permit, store.retry_limit), progress::rows("erasing", keys.count()));
     for portion in &keys.iter().chunks(KEYS_PER_PORTION) {
         let records = portion.map(|key| Record::of_key(key, true)).collect_vec();
-        report.removed += writer.remove_erased(&records).await?;
+        writer.bar_late_writes(&records).await?;
+        writer.remove_erased(&records).await?;
         bar.inc(records.len() as u64);
     }
+    report.removed = with_row;
     if let Some(following) = &writer.following {
         following.forget_owners(store, &table.erased_keys()).await?;
     }
     block_in_place(|| scrub::scrub(folder, tables, keys, &mut report.files))
+}
+
+/// How many of the keys have a row, and how many have neither a row nor an erasure.
+async fn count_rows(store: &Store, table: &Table, keys: &KeyList) -> Result<(u64, u64)> {
+    let (layout, erased) = (&*table.layout, table.read_erasures(store).await?);
+    let (mut with_row, mut unknown) = (0, 0);
+    for portion in &keys.iter().chunks(KEYS_PER_PORTION) {
+        let keys = portion.collect_vec();
+        let reads = keys.iter().map(|key| store.retry_limit.outlast(|| store.times_of(layout, &[], key))).collect_vec();
+        let rows: Vec<_> = stream::iter(reads).buffered(store.reads_in_flight()).try_collect().await?;
+        for (key, row) in keys.iter().zip(rows) {
+            with_row += u64::from(row.is_some());
+            unknown += u64::from(row.is_none() && !erased.has(layout, key));
+        }
+    }
+    Ok((with_row, unknown))
 }
 
 /// Lets the keys be written again. Answers how many of them were erased.

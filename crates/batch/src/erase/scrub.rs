@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use lastword_cassandra::table::Table;
+use lastword_cassandra::table::erasures::ErasedKeys;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::Cells;
 use lastword_formats::{FileOptions, Rereader};
@@ -37,14 +38,15 @@ pub fn scrub(folder: &Path, tables: &[Arc<Table>], keys: &KeyList, report: &mut 
     }
     let paths = folder.read_dir().and_then(|entries| entries.map_ok(|entry| entry.path()).try_collect());
     let paths: Vec<PathBuf> = paths.map_err(|error| failed(folder, &error))?;
-    let mut ended = Ok(());
+    // Each source has its own copy of the log, and only the first has been read.
+    let (erased, mut ended) = (tables[0].erased_keys(), Ok(()));
     for (path, table) in paths.iter().sorted().cartesian_product(tables) {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let own = name.strip_prefix(&format!("{}.{}-", table.name.keyspace, table.name.within_keyspace()));
         let judge = match own {
-            Some(name) if name.contains(".swept.jsonl") => of_swept_rows(table, keys),
+            Some(name) if name.contains(".swept.jsonl") => of_swept_rows(table, &erased, keys),
             Some(name) if name.contains(".rejects.jsonl") || name.contains(".replayed.jsonl") => {
-                of_rejected_rows(table)?
+                of_rejected_rows(table, &erased)?
             }
             _ => continue,
         };
@@ -54,9 +56,9 @@ pub fn scrub(folder: &Path, tables: &[Arc<Table>], keys: &KeyList, report: &mut 
     ended
 }
 
-fn of_rejected_rows(table: &Table) -> Result<Judge<'_>> {
+fn of_rejected_rows<'a>(table: &'a Table, erased: &'a ErasedKeys) -> Result<Judge<'a>> {
     let options = FileOptions::new(table.snapshot_mapping(None)?, &table.settings);
-    let (mut reader, erased) = (Rereader::new(options, &table.settings.batch), table.erased_keys());
+    let mut reader = Rereader::new(options, &table.settings.batch);
     Ok(Box::new(move |line| {
         let key = RejectedRow::parse(line.to_vec()).ok()?.ok()?.key(&mut reader, table)?;
         Some(erased.has(&table.layout, &key))
@@ -64,8 +66,8 @@ fn of_rejected_rows(table: &Table) -> Result<Judge<'_>> {
 }
 
 /// A partition's static columns follow its rows in the file. They go if only erased rows can have had them.
-fn of_swept_rows<'a>(table: &'a Table, keys: &KeyList) -> Judge<'a> {
-    let (layout, erased) = (&table.layout, table.erased_keys());
+fn of_swept_rows<'a>(table: &'a Table, erased: &'a ErasedKeys, keys: &KeyList) -> Judge<'a> {
+    let layout = &table.layout;
     let partition_of = |key: &Cells| key.prefix(layout.partition_len).to_vec();
     let mut emptied: HashSet<Vec<u8>> =
         keys.iter().filter(|_| layout.statics.is_some()).map(|key| partition_of(&key)).collect();

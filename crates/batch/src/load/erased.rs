@@ -27,5 +27,5 @@ pub async fn take_back_statics(run: &StagedLoad<'_>) -> Result<()> {
     let keys = staged.map_ok(|record| Record::of_key(record.cells.iter().take(table.layout.key_len).collect(), true));
     let keys: Vec<Record> = block_in_place(|| keys.try_collect())?;
     let permit = Arc::new(WritePermit::new(store, table));
-    Writer::new(Arc::clone(store), Arc::clone(table), permit, store.retry_limit).remove_erased(&keys).await.map(drop)
+    Writer::new(Arc::clone(store), Arc::clone(table), permit, store.retry_limit).remove_erased(&keys).await
 }

@@ -164,6 +164,9 @@ impl History {
         self.cluster.sleep(self.cluster.below(2 * SECOND)).await;
         self.erased_at.set(Some(self.cluster.clock.get()));
         self.cluster.sleep(NOTICE_TIME.as_micros() as i64).await;
+
+        let version = Version::from_micros(self.cluster.clock.get());
+        self.connect().tables.send(None, &[Record { version, ..Record::of_key(cells(&[0]), true) }]).await;
         while self.cluster.perhaps_crashing(self.remove(&[Record::of_key(cells(&[0]), true)])).await.is_none() {}
     }
 

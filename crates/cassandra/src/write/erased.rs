@@ -79,11 +79,20 @@ impl Writer {
         Box::pin(self.clear_up(&places.iter().map(|place| records[*place].clone()).collect_vec())).await
     }
 
+    /// An erasure leaves a delete in the leader, and no claim. After a lift, that delete hides the records from before
+    /// it, which the followers have taken all the same.
+    pub(super) async fn check_followers_of_lifted(&self, records: &[Record]) -> Result<()> {
+        let Some(following) = &self.following else { return Ok(()) };
+        let known = self.table.erased_keys();
+        let lifted = records.iter().filter(|record| known.was_lifted(&self.table.layout, &record.cells)).collect_vec();
+        Box::pin(following.take_back(&lifted)).await
+    }
+
     /// A consumer's role need not have SELECT on a table that has no followers. It then deletes what it may have written.
     async fn clear_up(&self, records: &[Record]) -> Result<()> {
         match self.remove_erased(records).await {
             Err(refusal) if refusal.code() == Code::CassandraRefuses && self.following.is_none() => {}
-            removed => return removed.map(drop),
+            removed => return removed,
         }
         for Record { cells, version, .. } in records {
             let delete = || self.store.delete_row(&self.table.layout, cells, Version::from_micros(now()).max(*version));
@@ -92,13 +101,11 @@ impl Writer {
         Ok(())
     }
 
-    /// Removes all that the table and its followers have for the keys of some records, which must be erased. Answers
-    /// how many of them had a row.
-    pub async fn remove_erased(&self, records: &[Record]) -> Result<u64> {
+    /// Removes all that the table and its followers have for the keys of some records, which must be erased.
+    pub async fn remove_erased(&self, records: &[Record]) -> Result<()> {
         let limit = self.sender.retry_limit;
         let removals = records.iter().map(|record| limit.outlast(|| self.remove_row(&record.cells))).collect_vec();
-        let had_rows: Vec<bool> =
-            stream::iter(removals).buffer_unordered(self.store.reads_in_flight()).try_collect().await?;
+        stream::iter(removals).buffer_unordered(self.store.reads_in_flight()).try_collect::<()>().await?;
         let (layout, statics) = (&self.table.layout, self.static_columns());
         if !statics.data().is_empty() {
             let partitions =
@@ -111,38 +118,56 @@ impl Writer {
             following.set_history(self.permit.last_reading.claim_history());
             following.forget(records).await?;
         }
-        Ok(had_rows.into_iter().filter(|had_row| *had_row).count() as u64)
+        Ok(())
+    }
+
+    /// Leaves a delete for each key, with a row or not. It hides a write that is still on its way, as one may be whose
+    /// writer has timed out or died. It goes before [`Writer::remove_erased`], so that no follower copies such a write.
+    pub async fn bar_late_writes(&self, records: &[Record]) -> Result<()> {
+        let (limit, version) = (self.sender.retry_limit, Version::from_micros(now()));
+        let deletes = records
+            .iter()
+            .map(|record| limit.outlast(move || self.delete_if_erased(&record.cells, version)))
+            .collect_vec();
+        stream::iter(deletes).buffer_unordered(self.store.reads_in_flight()).map_ok(drop).try_collect().await
     }
 
     /// Deletes a key's stored rows outright, under any strategy, as a marker row would keep the key.
-    async fn remove_row(&self, key: &Cells) -> Result<bool> {
+    async fn remove_row(&self, key: &Cells) -> Result<()> {
         let (store, table, layout) = (&*self.store, &*self.table, &*self.table.layout);
         let columns = layout.all_columns.iter().filter(|column| column.kind == ColumnKind::Regular).collect_vec();
         for tries in 0..MOST_DELETES {
-            let Some(times) = store.times_of(layout, &columns, key).await? else { return Ok(tries > 0) };
+            let Some(times) = store.times_of(layout, &columns, key).await? else { return Ok(()) };
             let written = times.into_iter().flatten().max();
             // That was the partition's static columns, as each channel's row has a version.
             if written.is_none() && layout.own.channel.is_some() {
-                return Ok(tries > 0);
+                return Ok(());
             }
             // A row of nulls shows no write time, and may be dated ahead.
             let ahead = if tries < 2 { 0 } else { (table.settings.max_future + CLOCK_SKEW).as_micros() as i64 };
             let version = Version::from_micros(written.unwrap_or(0).max(now() + ahead));
-            // The row may be one that was written after a lift.
-            if !self.is_still_erased(key).await? {
-                return Ok(false);
+            if !self.delete_if_erased(key, version).await? {
+                return Ok(());
             }
-            if let Some(owners) = &layout.owners {
-                let note = RowNote { state: RowState::Tombstone, version };
-                store.note_row(layout, owners, key, note, Duration::ZERO).await?;
-            }
-            store.delete_row(layout, key, version).await?;
         }
         let cause = format!("an erased row of {} keeps coming back", table.name);
         Err(Error::new(
             Code::LoadIncomplete,
             format!("{cause}; stop any other client that writes it, and erase it again"),
         ))
+    }
+
+    /// Answers whether the key is still erased. If not, its row may be one that was written after the lift.
+    async fn delete_if_erased(&self, key: &Cells, version: Version) -> Result<bool> {
+        let layout = &*self.table.layout;
+        if !self.is_still_erased(key).await? {
+            return Ok(false);
+        }
+        if let Some(owners) = &layout.owners {
+            let note = RowNote { state: RowState::Tombstone, version };
+            self.store.note_row(layout, owners, key, note, Duration::ZERO).await?;
+        }
+        self.store.delete_row(layout, key, version).await.map(|()| true)
     }
 
     /// A lift ends only once this cannot be out of date.

@@ -136,6 +136,7 @@ impl Writer {
         let (known, erased) = self.take_out_erased(&mut records).await?;
         let mut results = self.write_parts(&mut records).await?;
         self.take_back_erased(&known, &records, &mut results).await?;
+        self.check_followers_of_lifted(&records).await?;
         Ok(erased.put_back(results))
     }
 

@@ -24,7 +24,7 @@ impl<T: Tables> Following<T> {
         let now = self.tables.now();
         let suspect = |record: &Record| {
             let attempt = self.attempt(record, now);
-            Suspect { places: attempt.claim.places.clone(), ..Suspect::written_by(&attempt) }
+            Suspect { places: attempt.claim.places.clone(), is_erased: true, ..Suspect::written_by(&attempt) }
         };
         let suspects = records.iter().map(suspect).collect_vec();
         let keys = suspects.iter().map(|suspect| self.followers.claims_key(&suspect.key)).collect_vec();

@@ -26,11 +26,13 @@ pub struct Suspect {
     pub places: Vec<Place>,
     /// The version and the digest of a record that is known to be on its way to the leader no longer.
     pub(super) finished: Option<(Version, u64)>,
+    /// If so, a writer that has claimed the key and died will not write its rows when it comes back.
+    pub(super) is_erased: bool,
 }
 
 impl Suspect {
     pub fn of(key: Cells) -> Self {
-        Self { key, places: Vec::new(), finished: None }
+        Self { key, places: Vec::new(), finished: None, is_erased: false }
     }
 
     pub(super) fn written_by(attempt: &Attempt) -> Self {

@@ -57,6 +57,8 @@ struct Case {
     first_highest: Option<Version>,
     /// When each claim that is in flight was first seen.
     watched: HashMap<ClaimId, i64>,
+    /// This repair's own claims. An erasure can leave one ahead of the leader, but no writer stands behind it.
+    own_claims: Vec<ClaimId>,
     writes: u32,
     /// A tombstone in the table of claims has hidden a claim below this.
     floor: Version,
@@ -80,6 +82,7 @@ impl Case {
         let is_awaited = |claim: &&Claim| {
             let first_seen = *self.watched.entry(claim.id()).or_insert(now);
             Some((claim.version, claim.digest)) != self.suspect.finished
+                && !self.own_claims.contains(&claim.id())
                 && began - first_seen < NOTICE_TIME.as_micros() as i64
         };
         let wrong = || look.wrong.iter().filter(|wrong| wrong.fault != Fault::Duplicate);
@@ -95,7 +98,7 @@ impl Case {
         // A key that keeps changing is never at rest, but each of its writers writes all its rows.
         let left = wrong().filter(|wrong| look.is_beyond_writers(wrong)).collect_vec();
         match left[..] {
-            _ if newest <= first_highest => Next::Wait,
+            _ if newest <= first_highest || self.suspect.is_erased => Next::Wait,
             [] => Next::Done,
             _ if claims.iter().any(|claim| claim.version == Version::MIN) => Next::Wait,
             _ => Next::HandOver(Claim {
@@ -137,6 +140,7 @@ impl<T: Tables> Following<T> {
                     suspect,
                     first_highest: None,
                     watched: HashMap::new(),
+                    own_claims: Vec::new(),
                     writes: 0,
                     floor: Version::MIN,
                     is_counted: false,
@@ -200,6 +204,7 @@ impl<T: Tables> Following<T> {
         let claims = self.claim(&writing.iter().map(|(.., attempt)| attempt).collect_vec()).await?;
         let (mut open, mut cases, mut attempts, mut shared) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for ((mut case, look, mut attempt), mut claims) in writing.into_iter().zip(claims) {
+            case.own_claims.push(attempt.claim.id());
             let is_visible = claims.iter().any(|claim| claim.id() == attempt.claim.id());
             claims.retain(|claim| claim.id() != attempt.claim.id());
             if claims.iter().any(|claim| look.attempt.others.iter().all(|seen| seen.id() != claim.id())) {
