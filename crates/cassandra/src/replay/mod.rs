@@ -108,6 +108,11 @@ impl<'a> Replay<'a> {
         Ok(Self { store, table, options, now: now(), writer, permit, snapshots, rules, table_state, statics })
     }
 
+    /// Agrees the contract, which creates `lastword_state` if no writer has done so yet.
+    pub async fn agree(&self) -> Result<()> {
+        self.permit.agree().await
+    }
+
     /// Why a record whose outcome is `conflict` stays set aside.
     pub fn conflict(&self) -> Reject {
         let rival = if self.table.mode.uses_dates() {

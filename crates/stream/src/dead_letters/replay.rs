@@ -168,6 +168,7 @@ impl ReplayBatch {
             *span = span.start.min(*offset)..span.end.max(offset.next());
         }
         for ((topic, partition), offsets) in spans {
+            replay.agree().await?;
             ReplayedSpan::save(replay.store, replay.table, topic, partition, offsets).await?;
         }
         Ok(())
