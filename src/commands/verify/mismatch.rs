@@ -165,9 +165,12 @@ impl Mismatch {
 
     /// Returns the final verdict, and keeps only the columns that nothing explains.
     pub fn judge(&mut self, evidence: &Evidence<'_>) -> MismatchKind {
-        let (lowest, ticks) = (self.file_version.max(evidence.cut.next()), evidence.table.ticks);
+        let file_version = self.file_version;
+        let (lowest, ticks) = (file_version.max(evidence.cut.next()), evidence.table.ticks);
         let explained = |version: Version, streamed: bool| match version {
             _ if streamed && (version == UNKNOWN || version >= lowest) => Explained::Yes,
+            // Other content at the file's own version is no later change, even if that lies after the cut.
+            _ if version == file_version => Explained::No,
             _ if version >= lowest => evidence.explains(version),
             _ if evidence.lacks_rows && version > ticks.last(self.file_version) && !ticks.ends_tick(version) => {
                 Explained::Yes

@@ -27,6 +27,11 @@ impl Verdicts {
 
     /// Adds that of a table which was compared with an export. A fault in its static columns counts as one in a row.
     pub fn add_table(&mut self, table: &TableName, found: &Verification, options: &VerifyOptions) {
+        // An export with no rows proves nothing, so it must not replace a verdict that has found faults.
+        if found.read == 0 && found.is_clean() && !options.whole && options.shard.is_whole() {
+            tracing::warn!("the input has no rows, so the last verdict on {table} stands");
+            return;
+        }
         let mut counts = IndexMap::from([("equal".to_owned(), found.equal), ("newer".to_owned(), found.newer)]);
         let parts = [found].into_iter().chain(found.statics.as_deref());
         for (name, count) in parts.flat_map(Verification::faults) {

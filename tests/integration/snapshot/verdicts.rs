@@ -64,6 +64,14 @@ fn a_wrong_row_that_the_load_cannot_see_fails_the_proof() {
 }
 
 #[test]
+fn an_empty_export_does_not_clear_a_wrong_verdict() {
+    let (t, file) = edited_by_hand();
+    t.snapshot(&file, &["--verify"]).exits(1);
+    t.snapshot("id,v,at\n", &["--verify"]).ok().says(&["the last verdict"]);
+    assert_eq!(outcomes(&t, "t"), "wrong");
+}
+
+#[test]
 fn a_sweep_is_proved_to_have_left_no_other_row_and_a_rejected_row_is_not_proved() {
     let (t, _) = edited_by_hand();
     t.snapshot(file_of(0..5, "x", T1), &["--verify"]).ok();
@@ -151,7 +159,7 @@ fn what_cannot_be_proved_at_once_is_refused_before_any_write() {
         t.untouched_by(|| t.try_load("a.csv", &file, &["--verify"]).exits(2).says(&["--as-of"]));
         t.untouched_by(|| t.snapshot(&file, &["--verify", "--dry-run"]).exits(2));
         t.untouched_by(|| t.snapshot(&file, &["--summary-file", "absent/s.json"]).exits(2).says(&["--summary-file"]));
-        t.snapshot(&file, &["--verify"]).ok();
+        t.snapshot(&file, &["--verify", "--allow-old"]).ok();
     }
 }
 

@@ -65,6 +65,13 @@ fn what_the_stream_did_since_the_export_is_newer() {
 }
 
 #[test]
+fn other_content_of_the_same_date_differs_also_after_the_cut() {
+    let t = table(ID_AND_V);
+    t.snapshot(file_of(0..1, "wrong", T3), &[]).ok();
+    t.verify(file_of(0..1, "right", T3), &[]).exits(1).reports(json!({"different": 1, "newer": 0}));
+}
+
+#[test]
 fn a_change_from_before_the_export_excuses_nothing() {
     let t = table(A_AND_B);
     t.stream(&[json!({"id": 1, "a": 1, "b": null, "at": T2}), json!({"id": 2, "op": "D", "at": T2})]);
