@@ -23,9 +23,9 @@ fn it_is_text_on_a_terminal_and_json_in_a_pipe() {
   id       1
   v        "new\n\u001b[2J"
              from the stream; dated {T2}; rank 1
-  (wins)   {{"id":1,...
   (loses)  {{"id":1,"v":"old"}}
-             from the load of night.csv at ...; dated {T1}; rank 0"#
+             from the load of night.csv at ...; dated {T1}; rank 0
+  (wins)   {{"id":1,..."#
     );
     manual::assert_shown(&shown, &text(&t, 1).stdout);
 
@@ -62,12 +62,21 @@ fn it_names_the_load_that_had_a_cells_date() {
 #[test]
 fn a_repair_is_of_its_snapshot_and_a_write_of_the_library_is_of_no_load() {
     let t = Table::new(ID_AND_V);
-    t.load("first.csv", format!("id,v,at\n1,wrong,{T2}\n"));
+    t.load("first.csv", format!("id,v,at\n1,wrong,{T1}\n"));
     t.snapshot(format!("id,v,at\n1,right,{T1}\n"), &[]).ok().counts(json!({"repaired": 1}));
     assert_eq!(cell(&t, 1)["load"]["paths"], json!(["night.csv"]));
 
     block_on(open(&t).write(&json!({"id": 2, "v": "x", "at": T2}))).unwrap();
     text(&t, 2).prints(&["from a file or the library"]);
+}
+
+#[test]
+fn a_load_that_found_no_file_is_credited_with_nothing() {
+    let t = Table::new(ID_AND_V);
+    t.snapshot(format!("id,v,at\n1,x,{T1}\n"), &[]).ok();
+    t.loader().args(&["typo.csv"]).run().exits(2);
+    t.put(json!({"id": 1, "v": "by hand"}), micros(T2));
+    assert_eq!(cell(&t, 1)["writer"], "unknown");
 }
 
 #[test]
@@ -96,7 +105,7 @@ fn without_a_stream_what_no_load_wrote_is_another_writers() {
         let t = Table::under(strategy, "v text, w text");
         t.configure("stream = {}");
         t.load("a.csv", format!("id,v,w,at\n1,x,y,{T1}\n"));
-        let channel = if strategy == "split-row" { " AND channel = 'batch'" } else { "" };
+        let channel = if strategy == "split-row" { " AND channel = 'BATCH'" } else { "" };
         t.cql(&format!("UPDATE t SET v = 'by hand' WHERE id = 1{channel}"));
         text(&t, 1).prints(&["Another writer set `v`, which", "from another writer", "from the load of a.csv"]);
     }

@@ -124,7 +124,9 @@ impl Provenance {
         let loaded = self.loaded.iter().filter(|mark| mark.tokens.contains(&token)).map(|mark| mark.version).max();
         if LoadedMark::reaches(loaded, ticks, version) {
             let has_rival = may_be_streamed && (is_ambiguous || fit != Fit::Outside);
-            let no_load_had_it = self.candidates(version, token).is_some_and(|loads| loads.is_empty());
+            // A load whose dates are not on record may not even have found its file.
+            let are_undated = |loads: Vec<&LoadRecord>| loads.iter().all(|load| load.versions.is_none());
+            let no_load_had_it = self.candidates(version, token).is_some_and(are_undated);
             return if has_rival || no_load_had_it { Author::Unknown } else { Author::Load };
         }
         if may_be_streamed {
@@ -150,7 +152,11 @@ impl Provenance {
         let had_the_version = |load: &LoadRecord| {
             let cutoff = load.as_of.map(|time| self.ticks.cut(Date::from_micros(time.timestamp_micros())));
             let had_the_date = load.versions.as_ref().is_none_or(|versions| versions.contains(&version));
-            cutoff == Some(version) || (had_the_date && !self.ticks.ends_tick(version))
+            // A repair lies at the end of its row's tick, or of the second, minute or day that a coarse date stands for.
+            let may_have_repaired = load.count("repaired") > 0
+                && Some(version) <= cutoff
+                && load.versions.as_ref().is_some_and(|versions| *versions.start() <= version);
+            cutoff == Some(version) || if self.ticks.ends_tick(version) { may_have_repaired } else { had_the_date }
         };
         let fits =
             |load: &&LoadRecord| load.tokens().contains(&token) && may_have_written(load) && had_the_version(load);
