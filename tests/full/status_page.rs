@@ -238,16 +238,17 @@ fn a_wrong_token_and_an_unknown_table_are_named_on_the_page() {
     t.sandbox.file("token", TOKEN);
     let server = t.serve(&["--token-file", "token"]);
     let page = Page { browser: Browser::start(t.sandbox.folder()), address: server.address() };
-    let log_in = |token: &str| {
-        let address = format!("http://ada:{token}@{}/", page.address);
-        page.browser.call("url", json!({"url": address}));
-    };
-    log_in("wrong");
+    // A browser shows this page once its login box is cancelled, which WebDriver cannot do.
+    page.go("healthz");
+    page.browser.evaluate(
+        "fetch('/', {credentials: 'omit', headers: {accept: 'text/html', authorization: 'Basic ' + btoa('ada:wrong')}})
+            .then(reply => reply.text()).then(html => { document.write(html); document.close(); })",
+    );
     page.comes_to_show("h1", "The token is missing or wrong");
     assert!(!page.browser.text("main").contains(&t.sandbox.keyspace));
     page.photograph("token");
 
-    log_in(TOKEN);
+    page.browser.call("url", json!({"url": format!("http://ada:{TOKEN}@{}/", page.address)}));
     page.has_verdict("ok");
     t.load("a.csv", rows(1));
     page.comes_to_show("#tables", "load done");

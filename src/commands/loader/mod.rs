@@ -90,7 +90,9 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, strategies: &Strategies) -> Result<CommandOutcome> {
-        let (started, load) = (Instant::now(), LoadRecord::new(&self.paths, self.as_of, self.shard.to_string()));
+        let started = Instant::now();
+        let load =
+            LoadRecord { sweeps: self.sweep, ..LoadRecord::new(&self.paths, self.as_of, self.shard.to_string()) };
         let metrics_file = self.metrics_file.as_deref().map(ReportFile::for_metrics).transpose()?;
         let summary_file = self.summary_file.as_deref().map(ReportFile::for_summary).transpose()?;
         // A main source goes before the others, which need its rows.

@@ -118,7 +118,7 @@ fn time() -> Value {
 fn status() -> Value {
     let (text, count) = (|| plain("string"), || plain("integer"));
     let health = || json!({ "enum": ["ok", "warning", "trouble"] });
-    let states = ["running", "done", "empty", "rejected", "conflicts", "refused", "failed", "killed"];
+    let states = ["running", "done", "empty", "partial", "rejected", "conflicts", "refused", "failed", "killed"];
     let load = record([
         ("id", text()),
         ("started", time()),
@@ -129,6 +129,7 @@ fn status() -> Value {
         ("as_of", nullable(time())),
         ("shard", text()),
         ("counts", map(nullable(count()))),
+        ("sweeps", plain("boolean")),
         ("versions", nullable(record([("start", count()), ("end", count())]))),
         ("state", json!({ "enum": states })),
         ("seen", time()),

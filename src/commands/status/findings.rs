@@ -69,7 +69,7 @@ fn of_stream(table: &TableStatus) -> Option<Finding> {
             "The consumer is stalled or behind: it has yet to store {messages} from over {minutes} minutes ago. Its \
              /readyz or its log says why."
         );
-        warning("behind", message)
+        trouble("behind", message)
     })
 }
 
@@ -98,7 +98,11 @@ fn fate_of(load: &LoadStatus) -> Option<(&'static str, String)> {
         LoadState::Running | LoadState::Done => return None,
         LoadState::Empty => ("load-empty", format!("had no rows, at {time}.")),
         LoadState::Rejected => {
-            ("load-rejected", format!("rejected every row, at {time}. `lastword rejects list` shows why."))
+            ("load-rejected", format!("rejected every row, at {time}. `lastword rejects list KS.T` shows why."))
+        }
+        LoadState::Partial => {
+            let rows = counted(load.record.count("rejected"), "row");
+            ("load-partial", format!("rejected {rows}, at {time}. `lastword rejects list KS.T` shows why."))
         }
         LoadState::Conflicts => ("load-conflicts", format!("left conflicts, at {time}. Its log names the remedy.")),
         LoadState::Refused => ("load-refused", format!("was refused at {time}: {error}")),
@@ -134,6 +138,6 @@ fn of_verify(table: &TableStatus) -> Option<Finding> {
 
 fn of_dead_letters(table: &TableStatus) -> Option<Finding> {
     let letters = table.dead_letters.as_ref()?;
-    let message = format!("Dead letters: {}. `lastword rejects list` shows why.", words::dead_letters(letters));
+    let message = format!("Dead letters: {}. `lastword rejects list KS.T` shows why.", words::dead_letters(letters));
     (letters.waiting.unwrap_or(letters.held) > 0).then(|| warning("dead-letters", message))
 }

@@ -1,7 +1,8 @@
 //! Works out what has become of a table's loads, and which of them still count.
 //!
 //! A load *stands* until others have taken its place: loads that began after it had stopped, that have stopped too, and
-//! that cover its shard between them.
+//! that cover its shard between them. Only a snapshot that is as new takes the place of a snapshot. A load of no rows
+//! clears no trouble, and nor does one without a sweep clear that of a sweep.
 //!
 //! | Loads, oldest first | Standing |
 //! |---|---|
@@ -34,6 +35,8 @@ pub enum LoadState {
     Empty,
     /// It is done, but has rejected every row.
     Rejected,
+    /// It is done, but has rejected some rows.
+    Partial,
     Conflicts,
     Refused,
     Failed,
@@ -50,6 +53,7 @@ impl LoadState {
             LoadOutcome::Unfinished => Self::Running,
             LoadOutcome::Done if load.count("read") == 0 => Self::Empty,
             LoadOutcome::Done if own_rows > 0 && load.count("rejected") == own_rows => Self::Rejected,
+            LoadOutcome::Done if load.count("rejected") > 0 => Self::Partial,
             LoadOutcome::Done => Self::Done,
             LoadOutcome::Conflicts => Self::Conflicts,
             LoadOutcome::Refused => Self::Refused,
@@ -60,7 +64,7 @@ impl LoadState {
     pub fn health(self) -> Health {
         match self {
             Self::Running | Self::Done => Health::Ok,
-            Self::Empty => Health::Warning,
+            Self::Empty | Self::Partial => Health::Warning,
             Self::Rejected | Self::Conflicts | Self::Refused | Self::Failed | Self::Killed => Health::Trouble,
         }
     }
@@ -71,6 +75,7 @@ impl LoadState {
             Self::Done => "done",
             Self::Empty => "no rows",
             Self::Rejected => "only rejects",
+            Self::Partial => "some rejects",
             Self::Conflicts => "conflicts",
             Self::Refused => "refused",
             Self::Failed => "failed",
@@ -89,6 +94,20 @@ pub struct LoadStatus {
     pub seen: DateTime<Utc>,
     /// Whether no later loads have taken its place.
     pub stands: bool,
+}
+
+impl LoadStatus {
+    /// Whether it takes the place of an earlier load, as far as its shard goes.
+    fn replaces(&self, earlier: &Self) -> bool {
+        let does_less = self.state == LoadState::Empty || (earlier.record.sweeps && !self.record.sweeps);
+        let hides_trouble = does_less && earlier.state.health() == Health::Trouble;
+        self.record.started >= earlier.seen && self.as_of() >= earlier.as_of() && !hides_trouble
+    }
+
+    /// A time in the future is a mistake, which no later load could match.
+    fn as_of(&self) -> Option<DateTime<Utc>> {
+        self.record.as_of.filter(|time| *time <= self.seen)
+    }
 }
 
 /// A table's latest loads, newest first.
@@ -119,10 +138,11 @@ impl RecentLoads {
         for (record, pulse) in records {
             let seen = record.ended.or(pulse).unwrap_or(record.started);
             let state = LoadState::of(&record, now - seen > LONGEST_SILENCE);
+            let load = LoadStatus { record, state, seen, stands: true };
             // Any load that began after this one had stopped is newer, and so has been added already.
-            let later = loads.stopped().filter(|other| other.record.started >= seen);
-            let stands = !cover(TokenRanges::of(record.tokens()), later) || state == LoadState::Running;
-            loads.0.push(LoadStatus { record, state, seen, stands });
+            let later = loads.stopped().filter(|other| other.replaces(&load));
+            let stands = !cover(TokenRanges::of(load.record.tokens()), later) || state == LoadState::Running;
+            loads.0.push(LoadStatus { stands, ..load });
         }
         loads
     }
@@ -140,7 +160,7 @@ impl RecentLoads {
     /// Whether some shard has not begun a load of the newest export, or any load at all.
     pub fn lack_shards(&self) -> bool {
         let Some(newest) = self.0.first() else { return false };
-        !cover(whole_ring(), self.0.iter().filter(|load| load.record.as_of >= newest.record.as_of))
+        !cover(whole_ring(), self.0.iter().filter(|load| load.as_of() >= newest.as_of()))
     }
 
     /// Whether each of the tokens belongs to a load that is running.

@@ -60,7 +60,7 @@ fn readers_metrics_and_plans_know_followers() {
     assert_eq!(t.sandbox.lastword(&["export", &name]).ok().json(), expected);
     let server = t.serve(&[]);
     assert_eq!(server.metric("lastword_table_readable", &[("table", &name)]), Some(1.0));
-    assert!(server.get("/").1.contains("Follows"));
+    assert!(server.get("/").1.contains(&format!("follows {}", t.name)));
 
     t.sandbox.file("a.csv", file(2..3, "a", T1));
     let plan = format!(

@@ -120,7 +120,7 @@ fn a_consumer_that_stores_nothing_is_behind() {
     t.topic.send([message(1).stamped(&from_now(-3600)), message(2)]);
     let shown = status(&t);
     assert_eq!((&shown["stream"]["lag"], &shown["stream"]["overdue"]), (&json!(2), &json!(1)));
-    assert_eq!(findings(&shown), ["warning behind"]);
+    assert_eq!(findings(&shown), ["trouble behind"]);
     proxy.relent();
     eventually("it has caught up", || status(&t)["health"] == "ok");
 }
@@ -146,6 +146,24 @@ fn a_failed_shard_is_trouble_until_it_is_loaded_however_many_loads_follow() {
     assert_eq!((findings(&shown), &shown["loads"][10]["shard"]), (vec!["trouble load-failed".into()], &json!("0/2")));
     t.cql("DELETE FROM lastword_state WHERE table_name = 't' AND kind = 'load' AND name < '1'");
     load("0/2");
+    assert_eq!(status(&t)["health"], "ok");
+}
+
+#[test]
+fn a_failed_snapshot_is_not_cleared_by_an_empty_load_a_delta_or_an_older_snapshot() {
+    let t = without_stream();
+    let row = format!("id,v,at\n1,x,{T1}\n");
+    t.load("a.csv", &row);
+    t.loader().args(&["absent.csv"]).run().exits(2);
+    t.load("empty.csv", "id,v,at\n");
+    assert_eq!(findings(&status(&t)), ["trouble load-failed", "warning load-empty"]);
+
+    t.loader().args(&["absent.csv", "--as-of", T3, "--sweep", "--expect-rows", "1"]).run().exits(2);
+    t.load("delta.csv", &row);
+    t.try_load("older.csv", &row, &["--as-of", T2, "--sweep", "--expect-rows", "1"]).ok();
+    t.try_load("part.csv", &row, &["--as-of", T3]).ok();
+    assert_eq!(findings(&status(&t)), ["trouble load-failed"]);
+    t.try_load("night.csv", &row, &["--as-of", T3, "--sweep", "--expect-rows", "1"]).ok();
     assert_eq!(status(&t)["health"], "ok");
 }
 
@@ -196,6 +214,13 @@ fn a_verify_that_did_not_find_the_table_right_is_trouble() {
     assert_eq!(findings(&status(&t)), ["trouble verify-failed"]);
     save("right", None, json!({"equal": 1}));
     t.sandbox.lastword(&["status"]).ok().prints(&["verify        right at"]);
+}
+
+#[test]
+fn a_load_that_rejected_some_rows_is_a_warning() {
+    let t = without_stream();
+    t.try_load("a.csv", format!("id,v,at\n1,x,{T1}\n2,x,never\n"), &["--max-rejects", "1"]).ok();
+    assert_eq!(findings(&status(&t)), ["warning load-partial"]);
 }
 
 #[test]

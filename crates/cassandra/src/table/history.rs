@@ -28,6 +28,9 @@ pub struct LoadRecord {
     /// The first few input paths, as they were typed.
     pub paths: Vec<String>,
     pub as_of: Option<DateTime<Utc>>,
+    /// Whether it has `--sweep`. Format 1 does not say.
+    #[serde(default)]
+    pub sweeps: bool,
     pub shard: String,
     /// `read`, the outcomes, `swept` and a snapshot's `mended`; empty until the whole input has been read.
     pub counts: IndexMap<String, Option<u64>>,
@@ -66,6 +69,7 @@ impl LoadRecord {
             error: None,
             paths: paths.iter().take(PATHS_KEPT).cloned().collect(),
             as_of: as_of.and_then(DateTime::from_timestamp_micros),
+            sweeps: false,
             shard,
             counts: IndexMap::new(),
             versions: None,

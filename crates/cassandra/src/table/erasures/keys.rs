@@ -12,6 +12,8 @@ pub struct ErasedKeys {
     pub(super) salt: Vec<u8>,
     /// In order, each once.
     hashes: Vec<KeyHash>,
+    /// Those whose erasure has ever been lifted, in the same way.
+    lifted: Vec<KeyHash>,
     /// How many entries of the log have been read.
     pub(super) entries: u64,
 }
@@ -30,6 +32,11 @@ impl ErasedKeys {
     #[inline]
     pub fn has(&self, layout: &Layout, cells: &Cells) -> bool {
         !self.hashes.is_empty() && self.has_hash(self.hash(layout, cells))
+    }
+
+    /// Whether the key at the start of `cells` was once erased, and may so have a delete that no claim tells of.
+    pub fn was_lifted(&self, layout: &Layout, cells: &Cells) -> bool {
+        !self.lifted.is_empty() && self.lifted.binary_search(&self.hash(layout, cells)).is_ok()
     }
 
     pub(super) fn has_hash(&self, hash: KeyHash) -> bool {
@@ -61,6 +68,9 @@ impl ErasedKeys {
     pub(super) fn remove(&mut self, mut hashes: Vec<KeyHash>) {
         hashes.sort_unstable();
         self.hashes.retain(|hash| hashes.binary_search(hash).is_err());
+        self.lifted.extend(hashes);
+        self.lifted.sort();
+        self.lifted.dedup();
     }
 }
 
