@@ -217,7 +217,10 @@ impl Brokers {
             return Ok(());
         }
         let failed = |error| fault(format_args!("read topic `{topic}`"), &error);
-        let reader = reader(&self.settings)?;
+        // These messages are there already. Kafka must not wait for more, which could outlast `ANSWER_TIME`.
+        let mut settings = self.settings.clone();
+        settings.properties.retain(|key, _| key != "fetch.min.bytes");
+        let reader = reader(&settings)?;
         list_at(topic, &from).and_then(|from| reader.assign(&from)).map_err(failed)?;
 
         let mut unread: BTreeSet<i32> = from.into_keys().collect();
