@@ -60,6 +60,8 @@ fn ranks_that_outgrow_their_tick_are_counted() {
 #[test]
 fn the_alerts_the_dashboard_and_the_manual_name_only_what_the_endpoints_have() {
     let t = Table::new(ID_AND_V);
+    t.cql("CREATE TABLE by_v (v text, id int, PRIMARY KEY (v, id))");
+    t.sandbox.configure(&format!("tables.'{}.by_v'.follows = '{}'", t.sandbox.keyspace, t.name));
     t.load_whole(&format!("id,v,at\n1,x,{T1}\n"), &from_now(-1), &["--verify", "--metrics-file", "night.prom"]).ok();
     let (consumer, server) = (t.watched_consumer(), t.serve(&[]));
     t.topic.send([Message::json(&json!({"id": 1, "v": "x", "at": T1}))]);
