@@ -167,6 +167,8 @@ fn a_failed_shard_is_found_from_the_headline_by_a_search_and_by_a_click_on_its_l
     browser.act("#headline a", "click", json!({}));
     assert_eq!(browser.names("#timeline tr:target th"), [FAILED]);
 
+    // The link has scrolled the box under the header.
+    browser.evaluate("scrollTo(0, 0)");
     browser.act("#only", "click", json!({}));
     browser.pick("load");
     let rows = browser.names("#timeline tbody th");

@@ -100,6 +100,15 @@ n0 -->|"#96;t#96;#34;]#124;"| n1"##
 }
 
 #[test]
+fn a_report_marks_a_run_that_failed_although_no_step_did() {
+    let site = Site::new("{modules: [{module: a, run: 'true'}], entries: {night: {finally: exit 3}}}");
+    site.plan(&["run", "night"]).exits(1);
+    site.plan(&["report"]).ok();
+    let page = site.read("plan-report.html");
+    assert!(page.contains("The run did not end well") && page.contains("run.log"), "{page}");
+}
+
+#[test]
 fn a_report_needs_no_run_and_survives_a_broken_plan() {
     let site = Site::traced("modules: [{module: a}]");
     site.plan(&["report"]).ok().prints(&["plan-report.html"]);
@@ -118,4 +127,13 @@ fn a_report_needs_no_run_and_survives_a_broken_plan() {
         page.contains("cannot be read now") && page.contains(r#"href="../.lastword-plan/runs/1/logs/a.1.log""#),
         "{page}"
     );
+}
+
+#[test]
+fn the_json_for_a_reports_script_stays_within_its_attribute() {
+    let site = Site::traced("modules: [{module: a}]");
+    site.run().ok();
+    site.plan(&["report"]).ok();
+    let page = site.read("plan-report.html");
+    assert!(page.contains(r#"data-within='["a"]'"#), "{page}");
 }

@@ -5,14 +5,14 @@ mod layout;
 mod timeline;
 mod trends;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, context};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use crate::error::{Error, Result};
-use crate::journal::{Folder, RunRecord};
+use crate::journal::{Folder, RunRecord, State};
 use crate::picture::Dataflow;
 use crate::run::view::seconds;
 
@@ -34,11 +34,7 @@ pub struct Report<'a> {
 impl Report<'_> {
     pub fn page(&self) -> Result<String> {
         let record = self.record.as_ref();
-        let link = |step: &str, attempt| {
-            let log = Some(self.state.run(record?.head.run).log(step, attempt)).filter(|log| log.exists())?;
-            let path = pathdiff::diff_paths(&log, self.folder).unwrap_or(log);
-            Some(percent_encode(path.as_os_str().as_encoded_bytes(), NOT_IN_A_PATH).to_string())
-        };
+        let link = |step: &str, attempt| self.link_to(self.state.run(record?.head.run).log(step, attempt));
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment
@@ -47,6 +43,8 @@ impl Report<'_> {
             plan => &self.plan,
             headline => Serde(&self.headline),
             reason => record.map_or("", |record| record.reason.as_str()),
+            has_ended_badly => record.is_some_and(|record| matches!(record.state, State::Failed | State::Cancelled)),
+            own_log => Serde(record.and_then(|record| self.link_to(self.state.run(record.head.run).own_log()))),
             lineage => Serde(self.flow.as_ref().ok().map(|flow| layout::lay_out(flow, record))),
             fault => Serde(self.flow.as_ref().err()),
             timeline => Serde(record.map(|record| timeline::Timeline::of(record, &link))),
@@ -57,5 +55,11 @@ impl Report<'_> {
         // The name's ending turns escaping on.
         let page = environment.render_named_str("page.html", include_str!("page.html"), context);
         page.map_err(|error| Error::Io(format!("cannot make the report: {error}")))
+    }
+
+    fn link_to(&self, log: PathBuf) -> Option<String> {
+        let log = Some(log).filter(|log| log.exists())?;
+        let path = pathdiff::diff_paths(&log, self.folder).unwrap_or(log);
+        Some(percent_encode(path.as_os_str().as_encoded_bytes(), NOT_IN_A_PATH).to_string())
     }
 }

@@ -200,7 +200,7 @@ struct LabelBox {
 /// chart's `columns` of pixels.
 fn free_spot((x, y): (i32, i32), label: &str, taken: &[LabelBox], columns: &Range<i32>) -> LabelBox {
     const LINE: i32 = 17;
-    let width = 7 * label.chars().count() as i32 + 4;
+    let width = 9 * label.chars().count() as i32 + 4;
     let beside = [x + 10, x - 10 - width].map(|x| LabelBox { x, y, width });
     let lines = (1..=taken.len() as i32).flat_map(|lines| [-lines, lines]);
     let centred = (x - width / 2).min(columns.end - width).max(columns.start);
