@@ -221,8 +221,9 @@ fn a_frozen_cassandra_is_named_on_the_page() {
     let t = without_stream();
     let mut proxy = Proxy::before(&t.sandbox);
     let server = t.serve(&[]);
+    let page = Page { address: server.address(), browser: Browser::start(t.sandbox.folder()) };
     proxy.strike_bytes(&[0], 0, Mishap::Hang);
-    let page = Page::open(&t, &server, &format!("?table={}&key.id=1", t.name));
+    page.go(&format!("?table={}&key.id=1", t.name));
     page.has_verdict("trouble");
     page.shows("#findings", &["Cassandra is not answering"]);
     page.shows("#mistake", &["no answer"]);
