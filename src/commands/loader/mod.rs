@@ -3,6 +3,7 @@
 mod interrupt;
 mod loaded;
 mod print;
+mod sstables;
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -12,7 +13,7 @@ use std::time::Instant;
 use itertools::Itertools;
 use lastword_batch::input::Inputs;
 use lastword_batch::load::{
-    Completeness, LoadOptions, LoadReport, LoadReporter, Resumable, Snapshot, Threshold, interrupted,
+    Completeness, LoadOptions, LoadReport, LoadReporter, Resumable, Snapshot, SstableOptions, Threshold, interrupted,
 };
 use lastword_batch::report_file::ReportFile;
 use lastword_cassandra::ring::Shard;
@@ -76,6 +77,15 @@ pub struct Args {
     /// Write only part I of N of the token ring, counted from 0
     #[arg(long, value_name = "I/N", default_value = "0/1")]
     shard: Shard,
+    /// Write SSTables into DIR/KEYSPACE/TABLE instead of sending the rows. The table changes when they are imported
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["dry_run", "rate", "resume"])]
+    sstables: Option<PathBuf>,
+    /// Run this shell command to import the folder $LASTWORD_SSTABLES, and then read rows back
+    #[arg(long, value_name = "COMMAND", requires = "sstables")]
+    import: Option<String>,
+    /// State that the SSTables of earlier loads will not be imported from now on
+    #[arg(long)]
+    discard_sstables: bool,
     /// Leave the load's metrics in this file, however it ends, for Prometheus's textfile collector
     #[arg(long, value_name = "FILE", conflicts_with = "dry_run")]
     metrics_file: Option<PathBuf>,
@@ -143,6 +153,10 @@ impl Args {
                 "--max-deletes has nothing to limit without --sweep, a `ttl` or `where`",
             ));
         }
+        if self.sstables.is_some() && self.import.is_none() && (self.verify || self.restate) {
+            let cause = "--verify and --restate must read the table after it has changed; add --import COMMAND";
+            return Err(Error::new(Code::Arguments, cause));
+        }
         let stop = stop_on_signal()?;
         let inputs = Inputs::resolve(&self.paths, &settings[0].batch, &config.s3);
         let begin = stop.run_until_cancelled(async {
@@ -181,6 +195,8 @@ impl Args {
             resume,
             resumable: resumable.clone(),
             shard,
+            sstables: self.sstables.clone().map(|dir| SstableOptions { dir, import: self.import.clone() }),
+            discard_sstables: self.discard_sstables,
         };
 
         let (reports, ended) = interrupt::load(store.clone(), tables.clone(), inputs, options, &stop).await;
@@ -204,7 +220,7 @@ impl Args {
             return Vec::new();
         }
         let summary = |(index, (table, report)): (usize, (&Arc<Table>, &'a LoadReport))| {
-            LoadSummary::new(table, report, proofs.get(index), loaded.requests, self.as_of.is_some(), self.dry_run)
+            LoadSummary::new(table, report, proofs.get(index), loaded, self.as_of.is_some(), self.dry_run)
         };
         loaded.each().enumerate().map(summary).collect()
     }

@@ -14,7 +14,8 @@ use lastword_core::error::{Error, Result};
 use lastword_core::model::Outcome;
 use serde::Serialize;
 
-use super::loaded::unknowable;
+use super::loaded::{Loaded, unknowable};
+use super::sstables::SstableSummary;
 use crate::commands::output;
 use crate::commands::summary::{self, JsonSummary, Summary, print_count};
 use crate::commands::verify::Proof;
@@ -39,6 +40,8 @@ pub struct LoadSummary<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     samples: Option<&'a Samples>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    sstables: Option<SstableSummary<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     verify: Option<&'a Proof>,
 }
 
@@ -60,13 +63,13 @@ impl<'a> LoadSummary<'a> {
         table: &Table,
         report: &'a LoadReport,
         verify: Option<&'a Proof>,
-        requests: u64,
+        loaded: &Loaded,
         is_snapshot: bool,
         dry_run: bool,
     ) -> Self {
         Self {
             table: Some(table.name.to_string()),
-            summary: Summary::new(report.totals.counts, &unknowable(table, report), report.totals.swept, requests),
+            summary: Summary::new(report.totals.counts, &unknowable(table, report), report.totals.swept, loaded.requests),
             corrected: is_snapshot.then_some(report.totals.corrected),
             statics: report.statics.map(|totals| StaticsSummary {
                 written: totals.counts[Outcome::Written] + totals.counts[Outcome::Repaired],
@@ -78,6 +81,7 @@ impl<'a> LoadSummary<'a> {
             rejects_file: report.rejected.file.as_ref().map(|path| path.to_string_lossy()),
             swept_file: report.swept_file.as_ref().map(|path| path.to_string_lossy()),
             samples: dry_run.then_some(&report.samples),
+ sstables: report.sstables.as_ref().map(|files| SstableSummary::new(files, table, &loaded.config.cassandra.nodes)),
             verify,
         }
     }
@@ -98,6 +102,7 @@ impl<'a> LoadSummary<'a> {
             output::line(format_args!("The rows of the sweep are listed in {path}"))?;
         }
         self.samples.map_or(Ok(()), summary::print_samples)?;
+ self.sstables.as_ref().map_or(Ok(()), SstableSummary::print)?;
         self.verify.map_or(Ok(()), Proof::print)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use chrono::DateTime;
 use itertools::Itertools;
 use lastword_cassandra::table::verdict::VerdictOutcome;
 use lastword_stream::backlog::OVERDUE_AFTER;
@@ -45,6 +46,7 @@ pub fn of(table: &TableStatus) -> Vec<Finding> {
     let mut findings = Vec::from_iter(table.faults.iter().map(|fault| trouble("fault", fault.to_string())));
     findings.extend(of_stream(table));
     findings.extend(of_loads(table));
+    findings.extend(of_import(table));
     findings.extend(of_followers(table));
     findings.extend(of_verify(table));
     findings.extend(of_dead_letters(table));
@@ -110,6 +112,18 @@ fn fate_of(load: &LoadStatus) -> Option<(&'static str, String)> {
         LoadState::Killed => {
             ("load-killed", format!("was killed, or is frozen or cut off: it was last seen at {time}. Run it again."))
         }
+    })
+}
+
+fn of_import(table: &TableStatus) -> Option<Finding> {
+    let note = table.pending_import.as_ref()?;
+    let [written, deadline] =
+        [note.written, note.deadline].map(|time| words::time(DateTime::from_timestamp_micros(time).unwrap_or_default()));
+    Some(if note.is_overdue() {
+        let message = format!("The SSTables of {written} were not imported by {deadline}. Delete them, and load again.");
+        trouble("import-overdue", message)
+    } else {
+        trouble("import-pending", format!("The table lacks the SSTables of {written}. Import them by {deadline}."))
     })
 }
 

@@ -12,6 +12,7 @@ use std::cmp::Reverse;
 
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
+use lastword_cassandra::table::imports::PendingImport;
 use lastword_cassandra::table::verdict::Verdict;
 use lastword_core::error::Error;
 use lastword_stream::dead_letters::DeadLetterCount;
@@ -59,6 +60,9 @@ pub struct TableStatus {
     /// Whether a load that has stopped may have written to a follower, and not to the leader.
     #[serde(skip)]
     has_followers_ahead: bool,
+    /// SSTables whose rows the table does not show.
+    #[serde(skip)]
+    pending_import: Option<PendingImport>,
 }
 
 /// How far a table's consumer group is behind its topics. What Kafka does not tell is `None`.

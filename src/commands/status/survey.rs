@@ -8,6 +8,7 @@ use futures::future::try_join_all;
 use lastword_cassandra::read;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
+use lastword_cassandra::table::imports::PendingImport;
 use lastword_cassandra::table::lease::Lease;
 use lastword_cassandra::table::progress::OpenLoad;
 use lastword_cassandra::table::verdict::Verdict;
@@ -91,7 +92,7 @@ impl Survey {
     }
 
     async fn ask_cassandra(&self, name: &TableName, status: &mut TableStatus) -> Result<()> {
-        let store = self.store.as_deref().map_err(Error::clone)?;
+        let store = self.store.as_ref().map_err(Error::clone)?;
         let loads = RecentLoads::read(store, name).await?;
         status.loads = loads.shown();
         status.lacks_shards = loads.lack_shards();
@@ -105,6 +106,7 @@ impl Survey {
             expires: time(lease.term.expires),
         });
         status.is_unwritten = contract::stored(store, &table).await?.is_none();
+        status.pending_import = PendingImport::first_waiting(store, &table).await?;
         if name.source.is_none() && !table.settings.followers.is_empty() {
             let open = OpenLoad::tokens(store, &table).await?;
             status.has_followers_ahead = open.into_iter().any(|tokens| !loads.are_running_for(tokens));

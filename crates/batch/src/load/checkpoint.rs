@@ -81,7 +81,8 @@ pub struct Checkpointer<'a> {
     store: &'a Store,
     table: &'a Table,
     name: String,
-    dry_run: bool,
+    /// False for a dry run, and for a load by SSTables, whose rows do not reach the table span by span.
+    is_kept: bool,
     /// Whether the load may sweep. If it may not, every row that it removed was an expired one.
     sweeps: bool,
     checkpoint: Checkpoint,
@@ -110,9 +111,14 @@ impl<'a> Checkpointer<'a> {
                 }
             }
         }
-        let (dry_run, resumable) = (options.dry_run, options.resumable.clone());
+        let (is_kept, resumable) = (!options.dry_run && options.sstables.is_none(), options.resumable.clone());
         let sweeps = options.snapshot.is_some_and(|snapshot| snapshot.sweep == Some(Completeness::Given));
-        Ok(Self { store, table, name, dry_run, sweeps, checkpoint, saved: Instant::now(), resumable })
+        Ok(Self { store, table, name, is_kept, sweeps, checkpoint, saved: Instant::now(), resumable })
+    }
+
+    /// The same for two loads that have the same input, settings and flags.
+    pub fn identity(&self) -> String {
+        format!("{}{}", self.checkpoint.input, self.checkpoint.settings)
     }
 
     pub fn unfinished(&self, mut spans: Vec<Slices>) -> Vec<Slices> {
@@ -146,7 +152,7 @@ impl<'a> Checkpointer<'a> {
 
     pub async fn save(&mut self) -> Result<()> {
         self.saved = Instant::now();
-        if !self.dry_run {
+        if self.is_kept {
             self.store.state(&self.table.name).put(&self.name, &self.checkpoint, now()).await?;
             self.resumable.set(!self.checkpoint.complete);
         }

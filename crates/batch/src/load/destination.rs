@@ -29,6 +29,13 @@ pub struct Portion {
     pub stored_in_span: u64,
 }
 
+impl Portion {
+    /// How many of the staged rows it stands for.
+    pub fn rows(&self) -> u64 {
+        self.changes.iter().map(|change| 1 + change.superseded).sum::<u64>() + self.to_compact.len() as u64
+    }
+}
+
 /// The write for one key, with the details that are needed to count it.
 pub struct KeyWrite {
     pub write: PlannedWrite,
@@ -53,6 +60,10 @@ impl KeyWrite {
     /// The records, in the order in which they must be written.
     pub fn records(&self) -> impl Iterator<Item = &Record> {
         self.leftovers.iter().rev().chain([&self.write.record])
+    }
+
+    pub fn into_records(self) -> impl Iterator<Item = Record> {
+        self.leftovers.into_iter().rev().chain([self.write.record])
     }
 
     /// About how much memory it takes.

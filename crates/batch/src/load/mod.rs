@@ -21,6 +21,7 @@ mod reporter;
 mod resumable;
 mod row_count;
 mod run;
+mod sstables;
 mod staging;
 mod threshold;
 mod work;
@@ -37,14 +38,16 @@ use lastword_core::model::Outcome;
 
 use self::context::LoadContext;
 use self::run::StagedLoad;
+use self::sstables::Folder;
 use crate::input::Inputs;
 use crate::stage::{StageCounts, Staged};
 
-pub use self::options::{Completeness, LoadOptions, Snapshot, StagingOptions};
+pub use self::options::{Completeness, LoadOptions, Snapshot, SstableOptions, StagingOptions};
 pub use self::report::LoadReport;
 pub use self::reporter::LoadReporter;
 pub use self::resumable::Resumable;
 pub use self::row_count::RowCount;
+pub use self::sstables::SstableReport;
 pub use self::staging::Staging;
 pub use self::threshold::Threshold;
 pub use self::write::WriteTotals;
@@ -70,9 +73,17 @@ pub async fn load(
             Err(error) => return nothing(error),
         }
     }
+    let folders = match &options.sstables {
+        Some(sstables) => sstables::open_folders(&loads, sstables).await,
+        None => Ok(Vec::new()),
+    };
+    let folders = match folders {
+        Ok(folders) => folders,
+        Err(error) => return nothing(error),
+    };
     let mut reports = loads.iter().map(|_| LoadReport::default()).collect_vec();
     let mut ended = match Staging::stage(&stagings, inputs, &options.shard.slices()) {
-        Ok(staged) => after_staging(&loads, staged, &mut reports).await,
+        Ok(staged) => after_staging(&loads, staged, folders, &mut reports).await,
         Err(error) => Err(error),
     };
     let mut of_tables: Vec<LoadReport> = Vec::new();
@@ -91,11 +102,12 @@ pub async fn load(
 async fn after_staging(
     loads: &[LoadContext<'_>],
     staged: Vec<(Staged, StageCounts)>,
+    folders: Vec<Folder>,
     reports: &mut [LoadReport],
 ) -> Result<()> {
     let runs =
         loads.iter().zip(staged).map(|(load, (staged, counts))| StagedLoad::new(load, staged, counts)).collect_vec();
-    let ended = check_and_write(&runs, reports).await;
+    let ended = check_and_write(&runs, folders, reports).await;
     for (run, report) in runs.iter().zip(reports) {
         report.staged = true;
         report.dates = run.stage_counts.dates;
@@ -111,7 +123,7 @@ async fn after_staging(
     ended
 }
 
-async fn check_and_write(runs: &[StagedLoad<'_>], reports: &mut [LoadReport]) -> Result<()> {
+async fn check_and_write(runs: &[StagedLoad<'_>], folders: Vec<Folder>, reports: &mut [LoadReport]) -> Result<()> {
     // An error says which table it is about, unless there is only one.
     let in_table = |run: &StagedLoad<'_>, error: Error| match runs {
         [_] => error,
@@ -126,8 +138,13 @@ async fn check_and_write(runs: &[StagedLoad<'_>], reports: &mut [LoadReport]) ->
         for ((run, checkpointer), report) in runs.iter().zip(checkpointers).zip(&mut *reports) {
             plans.push(run.plan_writes(checkpointer, report).await.map_err(|error| in_table(run, error))?);
         }
-        for ((run, plan), report) in runs.iter().zip(plans).zip(reports) {
-            run.carry_out(plan, report).await.map_err(|error| in_table(run, error))?;
+        let planned = runs.iter().zip(plans);
+        if let Some(sstables) = runs.first().and_then(|run| run.load.options.sstables.as_ref()) {
+            Box::pin(sstables::carry_out(planned.collect(), folders, sstables.import.as_deref(), reports)).await?;
+        } else {
+            for ((run, plan), report) in planned.zip(reports) {
+                run.carry_out(plan, report).await.map_err(|error| in_table(run, error))?;
+            }
         }
         for run in runs {
             erased::take_back_statics(run).await?;

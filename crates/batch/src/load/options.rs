@@ -25,6 +25,17 @@ pub struct LoadOptions {
     pub resume: bool,
     pub resumable: Resumable,
     pub shard: Shard,
+    /// Set if the rows go into SSTables.
+    pub sstables: Option<SstableOptions>,
+    /// Whether the user has said that the SSTables of earlier loads will not be imported from now on.
+    pub discard_sstables: bool,
+}
+
+/// Where a load's SSTables go.
+pub struct SstableOptions {
+    pub dir: PathBuf,
+    /// The shell command that imports a table's folder. Without it the import is left to the user.
+    pub import: Option<String>,
 }
 
 /// What makes a load a snapshot: for its keys, the input has every change up to `time`.

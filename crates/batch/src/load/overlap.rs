@@ -41,11 +41,17 @@ impl<'a> OverlapDetector<'a> {
     }
 
     async fn look_and_record(&mut self) -> Result<()> {
+        self.look().await?;
+        self.ours.record(self.store, self.table, &self.shard).await
+    }
+
+    /// Returns whether another load has started or stopped writing so far.
+    pub async fn look(&mut self) -> Result<bool> {
         let LastLoad { tokens, load, .. } = &self.ours;
         let overlaps = |other: &&LastLoad| share_tokens(&other.tokens, tokens);
         let last_loads = LastLoad::read(self.store, self.table).await?;
         self.found |=
             last_loads.iter().filter(overlaps).any(|other| other.load != *load && !self.before.contains(other));
-        self.ours.record(self.store, self.table, &self.shard).await
+        Ok(self.found)
     }
 }

@@ -6,6 +6,7 @@ use lastword_cassandra::merge::DateSummary;
 use lastword_cassandra::write::follow::FollowerCounts;
 use lastword_core::model::Outcome;
 
+use super::sstables::SstableReport;
 use super::write::WriteTotals;
 use crate::compare::Samples;
 use crate::rejects::RejectsReport;
@@ -30,6 +31,7 @@ pub struct LoadReport {
     pub samples: Samples,
     pub rejected: RejectsReport,
     pub swept_file: Option<std::path::PathBuf>,
+    pub sstables: Option<SstableReport>,
 }
 
 impl LoadReport {

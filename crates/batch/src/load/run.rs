@@ -23,6 +23,7 @@ use super::followers::FollowedLoad;
 use super::options::Completeness;
 use super::overlap::OverlapDetector;
 use super::report::LoadReport;
+use super::sstables::{Arrival, earlier};
 use super::work::PendingWrites;
 use super::write::SpanWriter;
 use super::{age, direct, guards, progress};
@@ -43,10 +44,24 @@ pub struct StagedLoad<'a> {
 pub struct PlannedLoad<'a> {
     checkpointer: Checkpointer<'a>,
     spans: Vec<Slices>,
-    overlap: OverlapDetector<'a>,
+    pub overlap: OverlapDetector<'a>,
     /// The state from before the load.
     range_state: RangeState,
-    work: PendingWrites,
+    /// When that was read.
+    pub read_at: i64,
+    pub work: Arc<PendingWrites>,
+}
+
+impl PlannedLoad<'_> {
+    pub fn identity(&self) -> String {
+        self.checkpointer.identity()
+    }
+}
+
+/// A load that has recorded all that must be on record before its first write.
+pub struct BegunLoad<'a> {
+    pub planned: PlannedLoad<'a>,
+    pub writer: Arc<Writer>,
 }
 
 impl<'a> StagedLoad<'a> {
@@ -68,7 +83,9 @@ impl<'a> StagedLoad<'a> {
         if let Some(adoption) = adoption {
             adoption.check_before(staging.rejects.count()).await?;
         }
-        Checkpointer::open(store, table, options, &self.stage_counts).await
+        let checkpointer = Checkpointer::open(store, table, options, &self.stage_counts).await?;
+        earlier::check(self.load, &checkpointer.identity()).await?;
+        Ok(checkpointer)
     }
 
     /// Compares the rows with the table if need be, and checks the remaining guards. Nothing is written.
@@ -80,7 +97,7 @@ impl<'a> StagedLoad<'a> {
         let LoadContext { store, table, options, .. } = self.load;
         let spans = checkpointer.unfinished(options.shard.slices().spans(self.staged.entries()));
         let overlap = OverlapDetector::watch(store, table, options).await?;
-        let table_state = Arc::new(TableState::read(store, table).await?);
+        let (read_at, table_state) = (now(), Arc::new(TableState::read(store, table).await?));
         let range_state = table_state.of(&options.shard.slices().tokens());
         age::check_snapshot(table, self.rules, range_state)?;
         let work = if self.needs_comparing(&range_state) {
@@ -88,45 +105,87 @@ impl<'a> StagedLoad<'a> {
         } else {
             PendingWrites::uncompared(self.staged.clone(), self.rules, table_state)
         };
-        Ok(PlannedLoad { checkpointer, spans, overlap, range_state, work })
+        Ok(PlannedLoad { checkpointer, spans, overlap, range_state, read_at, work: Arc::new(work) })
     }
 
-    pub async fn carry_out(&self, planned: PlannedLoad<'_>, report: &mut LoadReport) -> Result<()> {
-        let LoadContext { store, table, options, staging, .. } = self.load;
-        let PlannedLoad { mut checkpointer, spans, mut overlap, range_state, mut work } = planned;
-        if options.dry_run {
-            report.skips_comparison = work.skips_comparison();
-            self.write(work, None, spans, &mut checkpointer, report).await?;
-            return guards::check_after_writing(
-                options.staging.max_rejects,
-                self.stage_counts.own(),
-                staging.rejects.count(),
-            );
+    /// Writes by CQL, or in a dry run only counts.
+    pub async fn carry_out(&self, mut planned: PlannedLoad<'a>, report: &mut LoadReport) -> Result<()> {
+        if self.load.options.dry_run {
+            self.write(&mut planned, None, report).await?;
+            return self.check_rejects();
         }
-
-        let permit = Arc::new(WritePermit::for_load(store, table, options.shard, self.load.adoption.is_some()));
-        self.mark_beginning(&permit).await?;
-        overlap.begin().await?;
-        checkpointer.save().await?;
-        let writer = self.writer(permit);
+        let BegunLoad { mut planned, writer } = self.begin(planned).await?;
         let followed = FollowedLoad::begin(self.load, &writer).await?;
         let written = async {
-            if work.skips_comparison() && !self.sample_is_visible(&work, &writer).await? {
-                work = self.plan(work.table_state, &spans, &checkpointer, report).await?;
+            if planned.work.skips_comparison() && !self.sample_is_visible(&planned.work, &writer).await? {
+                self.compare_after_all(&mut planned, report).await?;
             }
-            report.skips_comparison = work.skips_comparison();
-            self.write(work, Some(writer), spans.clone(), &mut checkpointer, report).await
+            let destination = self.destination(&planned.work, writer, None);
+            self.write(&mut planned, Some(destination), report).await
         };
-        let written = written.await;
+        let (written, identity) = (written.await, planned.identity());
+        self.end(planned, written, report).await?;
+        earlier::settle_own(self.load, &identity).await?;
+        if let Some(followed) = followed {
+            Box::pin(followed.end(report)).await?;
+        }
+        self.check_rejects()
+    }
+
+    /// Sends what the imported files have not stored, and reads rows back as a load by CQL does.
+    pub async fn finish_after_import(&self, begun: BegunLoad<'a>, arrival: Arrival, report: &mut LoadReport) -> Result<()> {
+        let (LoadContext { store, table, .. }, BegunLoad { mut planned, writer }) = (self.load, begun);
+        let written = async {
+            // The files may have stored a key that has been erased since they were written.
+            table.read_erasures(store).await?;
+            if planned.work.skips_comparison() && arrival.has_unseen {
+                self.compare_after_all(&mut planned, report).await?;
+            }
+            let destination = self.destination(&planned.work, writer, Some(arrival));
+            self.write(&mut planned, Some(destination), report).await
+        };
+        let (written, identity) = (written.await, planned.identity());
+        self.end(planned, written, report).await?;
+        earlier::settle_own(self.load, &identity).await?;
+        self.check_rejects()
+    }
+
+    /// Counts the writes that wait in files.
+    pub async fn finish_without_import(&self, begun: BegunLoad<'a>, report: &mut LoadReport) -> Result<()> {
+        let mut planned = begun.planned;
+        let counted = self.write(&mut planned, None, report).await;
+        self.end(planned, counted, report).await
+    }
+
+    pub async fn begin(&self, mut planned: PlannedLoad<'a>) -> Result<BegunLoad<'a>> {
+        let LoadContext { store, table, options, adoption, .. } = self.load;
+        let permit = Arc::new(WritePermit::for_load(store, table, options.shard, adoption.is_some()));
+        self.mark_beginning(&permit).await?;
+        planned.overlap.begin().await?;
+        planned.checkpointer.save().await?;
+        Ok(BegunLoad { planned, writer: Arc::new(self.writer(permit)) })
+    }
+
+    /// Records how the writing has ended.
+    async fn end(&self, planned: PlannedLoad<'a>, written: Result<()>, report: &mut LoadReport) -> Result<()> {
+        let PlannedLoad { checkpointer, spans, overlap, range_state, .. } = planned;
         checkpointer.close(written).await?;
         if overlap.end().await? {
             self.count_ties(&spans, report).await?;
         }
-        self.mark_end(range_state, report).await?;
-        if let Some(followed) = followed {
-            Box::pin(followed.end(report)).await?;
-        }
+        self.mark_end(range_state, report).await
+    }
+
+    fn check_rejects(&self) -> Result<()> {
+        let LoadContext { options, staging, .. } = self.load;
         guards::check_after_writing(options.staging.max_rejects, self.stage_counts.own(), staging.rejects.count())
+    }
+
+    /// For a load that was to write without reading, and has found that something hides a row of its sample.
+    async fn compare_after_all(&self, planned: &mut PlannedLoad<'a>, report: &mut LoadReport) -> Result<()> {
+        let table_state = planned.work.table_state.clone();
+        planned.work = Arc::new(self.plan(table_state, &planned.spans, &planned.checkpointer, report).await?);
+        Ok(())
     }
 
     fn needs_comparing(&self, range_state: &RangeState) -> bool {
@@ -211,37 +270,39 @@ impl<'a> StagedLoad<'a> {
         direct::sample_is_visible(&read_back, &self.staged, &options.shard.slices()).await
     }
 
-    /// A dry run has no `writer`.
+    fn destination(&self, work: &PendingWrites, writer: Arc<Writer>, imported: Option<Arrival>) -> Box<dyn Destination> {
+        Box::new(CqlDestination {
+            store: Arc::clone(self.load.store),
+            table: Arc::clone(self.load.table),
+            writer,
+            rules: work.rules,
+            table_state: work.table_state.clone(),
+            scanner: work.scanner.clone(),
+            imported,
+        })
+    }
+
+    /// Without a `destination` the writes are only counted.
     async fn write(
         &self,
-        mut work: PendingWrites,
-        writer: Option<Writer>,
-        spans: Vec<Slices>,
-        checkpointer: &mut Checkpointer<'_>,
+        PlannedLoad { work, spans, checkpointer, .. }: &mut PlannedLoad<'_>,
+        destination: Option<Box<dyn Destination>>,
         report: &mut LoadReport,
     ) -> Result<()> {
         let LoadContext { store, table, options, staging, swept, .. } = self.load;
-        let destination = writer.map(|writer| -> Box<dyn Destination> {
-            Box::new(CqlDestination {
-                store: Arc::clone(store),
-                table: Arc::clone(table),
-                writer,
-                rules: work.rules,
-                table_state: work.table_state.clone(),
-                scanner: work.scanner.take(),
-            })
-        });
+        report.skips_comparison = work.skips_comparison();
+        let sends = destination.is_some() && options.sstables.is_none();
         let writing = Arc::new(SpanWriter {
             table: Arc::clone(table),
-            bar: progress::rows(if destination.is_some() { "writing" } else { "counting" }, work.entries()),
+            bar: progress::rows(if sends { "writing" } else { "counting" }, work.entries()),
             destination,
-            work,
+            work: work.clone(),
             stage_counts: self.stage_counts.clone(),
             rejects: staging.rejects.clone(),
-            swept: SweptRows::new(store, table, swept.clone(), options.dry_run),
+            swept: options.sstables.is_none().then(|| SweptRows::new(store, table, swept.clone(), options.dry_run)),
             memory: options.staging.limits.memory,
         });
-        let mut finished = across(spans, &table.ring, |span| writing.clone().span(span));
+        let mut finished = across(spans.clone(), &table.ring, |span| writing.clone().span(span));
         while let Some((span, totals)) = finished.try_next().await? {
             report.totals += totals;
             checkpointer.finished(&span, writing.work.merge_counts(&span), &totals).await?;

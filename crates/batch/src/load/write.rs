@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 use std::sync::Arc;
 
 use indicatif::ProgressBar;
-use itertools::{Either, Itertools};
+use itertools::Itertools;
 use lastword_cassandra::merge::{Action, ConflictCounts, FinalResult, PlannedWrite};
 use lastword_cassandra::ring::{Slices, lane_memory};
 use lastword_cassandra::table::Table;
@@ -15,12 +15,10 @@ use lastword_formats::Origin;
 use tokio::task::block_in_place;
 
 use super::destination::{Destination, KeyWrite, Portion};
-use super::work::{PendingRows, PendingWrites};
+use super::work::PendingWrites;
 use crate::rejects::{RebuiltRow, Rejects};
-use crate::stage::{Groups, StageCounts};
+use crate::stage::StageCounts;
 use crate::swept::SweptRows;
-
-const ROWS_PER_PORTION: usize = 2048;
 
 /// The counts of what a set of writes did.
 #[derive(Debug, Clone, Copy, Default)]
@@ -48,25 +46,20 @@ impl AddAssign for WriteTotals {
 /// Writes the spans of one load. All concurrent spans share it.
 pub struct SpanWriter {
     pub table: Arc<Table>,
-    /// `None` in a dry run.
+    /// `None` if the writes are only counted.
     pub destination: Option<Box<dyn Destination>>,
-    pub work: PendingWrites,
+    pub work: Arc<PendingWrites>,
     pub stage_counts: Arc<StageCounts>,
     pub rejects: Arc<Rejects>,
-    pub swept: SweptRows,
+    /// `None` if they were saved when the SSTables were written.
+    pub swept: Option<SweptRows>,
     pub memory: usize,
     pub bar: ProgressBar,
 }
 
 impl SpanWriter {
     pub async fn span(self: Arc<Self>, span: Slices) -> Result<WriteTotals> {
-        let mut changes = match &self.work.rows {
-            PendingRows::Uncompared(rows) => {
-                let groups = Groups::new(rows.read(&span)?, self.table.layout.clone(), self.table.whole_rows());
-                Either::Left(groups.filter_ok(|group| !group.is_only_rejected()).map_ok(KeyWrite::uncompared))
-            }
-            PendingRows::Planned(plan) => Either::Right(plan.writes.read(&span)?.map_ok(KeyWrite::planned)),
-        };
+        let mut portions = self.work.portions(&self.table, &span, lane_memory(&self.table.ring, self.memory))?;
         let merge_counts = self.work.merge_counts(&span);
         let mut totals = WriteTotals {
             counts: merge_counts.without_write,
@@ -74,17 +67,8 @@ impl SpanWriter {
             conflicts: merge_counts.conflicts,
             ..WriteTotals::default()
         };
-        loop {
-            let mut portion = block_in_place(|| self.next_portion(&mut changes, merge_counts.stored))?;
-            if portion.changes.is_empty() && portion.to_compact.is_empty() {
-                // The span's checkpoint must not get ahead of its orphans.
-                if totals.counts[Outcome::Orphan] > 0 {
-                    block_in_place(|| self.rejects.sync())?;
-                }
-                return Ok(totals);
-            }
-            let rows: u64 = portion.changes.iter().map(|change| 1 + change.superseded).sum();
-            self.bar.inc(rows + portion.to_compact.len() as u64);
+        while let Some(mut portion) = block_in_place(|| portions.next()).transpose()? {
+            self.bar.inc(portion.rows());
             self.save_swept(&mut portion).await?;
             let final_results = match &self.destination {
                 Some(destination) => destination.store(&portion).await?,
@@ -94,25 +78,16 @@ impl SpanWriter {
                 self.count(change, final_result, &mut totals)?;
             }
         }
-    }
-
-    fn next_portion(&self, from: &mut impl Iterator<Item = Result<KeyWrite>>, stored_in_span: u64) -> Result<Portion> {
-        let (mut changes, mut to_compact, mut bytes) = (Vec::new(), Vec::new(), 0);
-        let memory = lane_memory(&self.table.ring, self.memory);
-        while changes.len() + to_compact.len() < ROWS_PER_PORTION && bytes < memory {
-            let Some(change) = from.next().transpose()? else { break };
-            bytes += change.bytes();
-            // A key's compaction is sorted after its write, so it never lands in an earlier portion.
-            match change.write.action {
-                Action::Compact => to_compact.push(change.write.record),
-                _ => changes.push(change),
-            }
+        // The span's checkpoint must not get ahead of its orphans.
+        if totals.counts[Outcome::Orphan] > 0 {
+            block_in_place(|| self.rejects.sync())?;
         }
-        Ok(Portion { changes, to_compact, stored_in_span })
+        Ok(totals)
     }
 
     /// Swept rows must be safely on disk before they are deleted.
     async fn save_swept(&self, portion: &mut Portion) -> Result<()> {
+        let Some(swept) = &self.swept else { return Ok(()) };
         let writes = portion.changes.iter_mut().map(|change| &mut change.write);
         let mut sweeps = writes.filter(|write| write.action.is_sweep()).collect_vec();
         // Where the last write wins, the delete gets its write time now, so that the file can say it.
@@ -121,7 +96,7 @@ impl SpanWriter {
                 (record.version, record.is_backdated) = (destination.arrival(), true);
             }
         }
-        self.swept.save(&sweeps.into_iter().map(|write| &*write).collect_vec()).await
+        swept.save(&sweeps.into_iter().map(|write| &*write).collect_vec()).await
     }
 
     fn count(

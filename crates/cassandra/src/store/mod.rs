@@ -2,6 +2,7 @@
 
 mod claims;
 mod fault;
+mod import;
 mod masks;
 mod names;
 mod quorums;
@@ -50,6 +51,7 @@ pub use shared_row::{RowNote, RowState, SharedRow};
 pub use state::{StateDocument, names_under};
 pub use truncations::Truncations;
 pub use write::{Bound, Statements};
+pub(crate) use write::{channel_name, is_whole_row};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Longer than the server's own time-outs, so that its answer usually comes first.

@@ -69,6 +69,10 @@ impl Replicas {
         self.node_count
     }
 
+    pub fn has_all_on_every_node(&self) -> bool {
+        self.sets.iter().all(|set| set.len() == self.node_count)
+    }
+
     /// The least number of token ranges that together involve every node.
     pub fn breadth(&self) -> usize {
         self.node_count.div_ceil(self.nodes(0).len().max(1))

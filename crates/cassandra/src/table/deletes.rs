@@ -64,6 +64,17 @@ impl PurgeableDeletes {
     }
 }
 
+/// When Cassandra may first purge a tombstone that hides one of a load's writes. The load has read the table's state at
+/// `read_at`, and has allowed for what was purgeable then. `oldest` is the lowest version that an earlier tombstone may
+/// hide, if there is one.
+pub async fn first_purge(store: &Store, table: &Table, oldest: Option<Version>, read_at: i64) -> Result<i64> {
+    let DeleteHistory { by_loads, by_stream, nulls, .. } = DeleteHistory::read(store, table).await?;
+    let notes = [by_loads, by_stream, nulls].into_iter().flatten();
+    let hiding = notes.filter(|note| oldest.is_some_and(|oldest| note.version > oldest));
+    let purges = hiding.map(|note| note.arrived + grace(table)).filter(|purge| *purge > read_at);
+    Ok(purges.fold(read_at + grace(table), i64::min))
+}
+
 /// The highest versions of all tombstones, purged or not. No CQL read can show these.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct TombstoneTimes {

@@ -10,6 +10,7 @@ pub mod fields;
 pub mod followers;
 pub mod generation;
 pub mod history;
+pub mod imports;
 mod layout;
 pub mod lease;
 mod lifetime;

@@ -9,6 +9,7 @@ mod rate_limit;
 mod request;
 mod result;
 pub(crate) mod sources;
+pub mod sstables;
 mod tombstones;
 mod unmapped_cells;
 mod window;

@@ -8,7 +8,7 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use lastword_core::error::Result;
 use lastword_core::model::Layout;
-use lastword_core::model::{Cause, MICROS_PER_SECOND, Reject, now};
+use lastword_core::model::{Cause, MICROS_PER_SECOND, Record, Reject, now};
 use parking_lot::Mutex;
 use prometheus::Histogram;
 
@@ -17,7 +17,7 @@ use super::clock::Clock;
 use super::rate_limit::RateLimit;
 use super::window::{QueueDelay, Slot, Window};
 use crate::store::{Bound, Fault, ReplicaFailure, Retry, RetryLimit, Statements, Store};
-use crate::strategy::{Condition, Expiry, Reply, Stamp};
+use crate::strategy::{Condition, Expiry, Reply, Stamp, Statement};
 use crate::table::Table;
 
 const STALLED_AFTER: i64 = 5 * MICROS_PER_SECOND;
@@ -179,6 +179,7 @@ impl Sender {
 
     /// Times and TTLs are worked out for each try, so that a long outage does not extend a TTL.
     fn bind<'a>(&self, jobs: &'a [Job<'_>]) -> Vec<Bound<'a>> {
+        let now = now();
         let statements = jobs.iter().flat_map(|job| job.statements.iter().map(|statement| (statement, job.record)));
         let bound = statements.map(|(statement, record)| Bound {
             statement,
@@ -189,14 +190,17 @@ impl Sender {
                 Stamp::Arrival => Some(self.clock.next()),
                 Stamp::Server => None,
             },
-            ttl: match statement.expiry {
-                Expiry::WithRecord => {
-                    record.expires.map(|expires| seconds_left(expires, now())).or(self.ttl_without_expiry)
-                }
-                Expiry::Never => Some(0),
-            },
+            ttl: self.ttl(statement, record, now),
         });
         bound.collect()
+    }
+
+    /// `None` leaves the table's default in force.
+    pub fn ttl(&self, statement: &Statement, record: &Record, now: i64) -> Option<i32> {
+        match statement.expiry {
+            Expiry::WithRecord => record.expires.map(|expires| seconds_left(expires, now)).or(self.ttl_without_expiry),
+            Expiry::Never => Some(0),
+        }
     }
 }
 

@@ -83,6 +83,7 @@ codes! {
     LoadGuard = "load-guard", Refused;
     NotAdopted = "not-adopted", Refused;
     LeaseHeld = "lease-held", Refused;
+    ImportPending = "import-pending", Refused;
     CannotRestate = "cannot-restate", Refused;
     BadRecord = "bad-record", Refused;
     TooLarge = "too-large", Refused;
@@ -94,6 +95,7 @@ codes! {
     Interrupted = "interrupted", Failed;
     Disk = "disk", Failed;
     LoadIncomplete = "load-incomplete", Failed;
+    NotImported = "not-imported", Failed;
     InUse = "in-use", Failed;
     PlanStopped = "plan-stopped", Failed;
     PlanIo = "plan-io", Failed;

@@ -10,11 +10,18 @@ use scylla::serialize::writers::RowWriter;
 use crate::strategy::{Condition, Content, Statement};
 
 /// The values of the channel column.
-pub(in crate::store) const fn channel_name(channel: Channel) -> &'static str {
+pub(crate) const fn channel_name(channel: Channel) -> &'static str {
     match channel {
         Channel::Batch => "BATCH",
         Channel::Stream => "STREAMING",
     }
+}
+
+/// Whether a write makes the row exist even if it has no value, and a delete removes all of it.
+pub(crate) fn is_whole_row(content: Content, cells: &Cells, layout: &Layout) -> bool {
+    // Only a row tombstone removes a row marker, and that would take the cells of other sources with it.
+    let needs_marker = || content != Content::Delete && layout.keeps_blank_rows() && layout.is_blank(cells);
+    layout.deletes_whole_rows() || needs_marker()
 }
 
 /// A statement with everything that it binds.
@@ -31,7 +38,7 @@ pub struct Bound<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Form {
     content: Content,
-    /// Whether a write makes the row exist even if it has no value, and a delete removes all of it.
+    /// As [`is_whole_row`] says.
     whole_row: bool,
     version: bool,
     deleted: bool,
@@ -45,11 +52,10 @@ impl Form {
     pub fn of(bound: &Bound<'_>, condition: Option<Condition>, layout: &Layout) -> Self {
         let content = bound.statement.content;
         let writes = content != Content::Delete;
-        // Only a row tombstone removes a row marker, and that would take the cells of other sources with it.
-        let needs_marker = || writes && layout.keeps_blank_rows() && layout.is_blank(bound.cells);
+        
         Self {
             content,
-            whole_row: layout.deletes_whole_rows() || needs_marker(),
+            whole_row: is_whole_row(content, bound.cells, layout),
             version: writes && bound.statement.version.is_some(),
             deleted: writes && bound.statement.deleted.is_some(),
             timestamp: bound.timestamp.is_some(),

@@ -23,7 +23,8 @@ use super::{Fault, Store, unreadable};
 use crate::strategy::{Condition, Reply};
 
 pub use self::cql::Bound;
-pub(super) use self::cql::{channel_name, put};
+pub(crate) use self::cql::{channel_name, is_whole_row};
+pub(super) use self::cql::put;
 
 /// The write statements of one table, each prepared when it is first needed.
 pub struct Statements {

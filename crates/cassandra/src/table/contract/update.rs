@@ -1,6 +1,7 @@
 //! Records a table's contract on first use, and changes it with a compare-and-set.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use lastword_core::error::Result;
 use lastword_core::model::Token;
@@ -14,10 +15,11 @@ use crate::store::Store;
 use crate::table::Table;
 use crate::table::adoption::Unadopted;
 use crate::table::data_loss;
+use crate::table::imports::PendingImport;
 
 /// What every writer does before its first write. Records the contract on first use; an error if the recorded one
 /// differs, and a refusal, which records nothing, if the table is not adopted.
-pub(crate) async fn agree(store: &Store, table: &Table) -> Result<Contract> {
+pub(crate) async fn agree(store: &Arc<Store>, table: &Table) -> Result<Contract> {
     record_if(store, table, OnDifferentContract::Keep, |contract| contract.unadopted.refuse(table)).await
 }
 
@@ -47,12 +49,12 @@ pub enum OnDifferentContract {
 }
 
 /// Records the contract, whether or not the table is adopted: for `init`, and for the load that adopts it.
-pub async fn record(store: &Store, table: &Table, terms: OnDifferentContract) -> Result<Contract> {
+pub async fn record(store: &Arc<Store>, table: &Table, terms: OnDifferentContract) -> Result<Contract> {
     record_if(store, table, terms, |_| Ok(())).await
 }
 
 async fn record_if(
-    store: &Store,
+    store: &Arc<Store>,
     table: &Table,
     terms: OnDifferentContract,
     check: impl Fn(&Contract) -> Result<()>,
@@ -73,7 +75,7 @@ async fn record_if(
 
 /// Before another source writes, its table's contract must list it, and every running writer must have read that.
 /// Those that do not know the source then stop.
-async fn announce(store: &Store, source: &Table) -> Result<()> {
+async fn announce(store: &Arc<Store>, source: &Table) -> Result<()> {
     let (Some(main), Some(name)) = (&source.main, &source.name.source) else { return Ok(()) };
     let ours = Contract::of(main).sources.remove(name);
     let list = |contract: &mut Contract, _| {
@@ -97,7 +99,7 @@ async fn announce(store: &Store, source: &Table) -> Result<()> {
 }
 
 /// Records that the rows of these tokens are adopted, so that they no longer block writers.
-pub async fn adopt(store: &Store, table: &Table, tokens: &RangeInclusive<Token>) -> Result<()> {
+pub async fn adopt(store: &Arc<Store>, table: &Table, tokens: &RangeInclusive<Token>) -> Result<()> {
     let remove = |contract: &mut Contract, _| {
         contract.unadopted.remove(tokens);
         Ok(())
@@ -166,7 +168,7 @@ async fn draft(store: &Store, table: &Table, terms: OnDifferentContract) -> Resu
 /// Stores the draft after applying `edit`, and starts again if another writer has changed the contract meanwhile.
 /// `edit` is told whether this is the first contract of the table's generation.
 async fn change(
-    store: &Store,
+    store: &Arc<Store>,
     table: &Table,
     terms: OnDifferentContract,
     edit: impl Fn(&mut Contract, bool) -> Result<()>,
@@ -178,10 +180,25 @@ async fn change(
         if found.as_ref() == Some(&next) {
             return Ok(next);
         }
+        if let Some(found) = found.as_ref().filter(|found| found.is_about(table)) {
+            Box::pin(check_no_import_waits(store, table, found, &next)).await?;
+        }
         state.create().await?;
         let if_unchanged = |now: Option<&Contract>| Ok((now == found.as_ref()).then(|| next.clone()));
         if state.update("", if_unchanged).await?.as_ref() == Some(&next) {
             return Ok(next);
         }
+    }
+}
+
+/// SSTables that wait were written under the terms that were `found`. A stream may be added meanwhile.
+async fn check_no_import_waits(store: &Arc<Store>, table: &Table, found: &Contract, next: &Contract) -> Result<()> {
+    let followers = |contract: &Contract| contract.followers.as_ref().map_or(0, |list| list.listed.len());
+    if next.keeps_terms_of(found) && next.sources == found.sources && followers(next) == followers(found) {
+        return Ok(());
+    }
+    match PendingImport::first_waiting(store, table).await?.filter(|note| !note.is_overdue()) {
+        Some(note) => Err(note.refusal(table, "its contract, sources and followers cannot change")),
+        None => Ok(()),
     }
 }

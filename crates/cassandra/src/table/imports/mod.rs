@@ -1,0 +1,144 @@
+//! The note of SSTables that a load has written, and that may not have been imported yet.
+//!
+//! Until they are, the table lacks rows that will still arrive. A newer sweep could not delete them, a file of the same
+//! date could not be compared with them, and a new follower would miss them. So those wait. Nothing tells lastword of an
+//! import, so the note keeps a sample of each file's writes, which the table shows afterwards.
+
+mod witness;
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+use lastword_core::error::{Code, Error, Result};
+use lastword_core::model::{Cells, Layout, StoredRow, Token, Version, now, show_date};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+pub use self::witness::{Evidence, Expectation, Shows};
+use super::{Table, marks};
+use crate::merge::WinningRow;
+use crate::store::{Scanner, StateDocument, Store};
+
+const KEPT: Duration = Duration::from_secs(90 * 24 * 3600);
+const PAGE_BYTES: usize = 256 << 10;
+
+/// The SSTables of one load.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PendingImport {
+    /// A hash of the load's input, settings and flags.
+    pub load: String,
+    pub tokens: RangeInclusive<Token>,
+    /// When the files were written, in microseconds since 1970.
+    pub written: i64,
+    /// When their import must have ended.
+    pub deadline: i64,
+    /// The highest version in them.
+    pub newest: Version,
+    /// A sample for each file. It is empty once the note is settled.
+    pub files: Vec<Vec<StoredWitness>>,
+}
+
+impl StateDocument for PendingImport {
+    const KIND: &'static str = "import";
+    const FORMAT: u64 = 1;
+}
+
+/// A write that the table did not show when its file was written. Only a hash of its key is kept.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct StoredWitness {
+    token: Token,
+    key: u64,
+    #[serde(flatten)]
+    expectation: Expectation,
+}
+
+impl StoredWitness {
+    pub fn new(layout: &Layout, token: Token, cells: &Cells, expectation: Expectation) -> Self {
+        Self { token, key: hash_of_key(layout, cells, expectation.version), expectation }
+    }
+
+    async fn evidence(&self, scanner: &Scanner, table: &Table) -> Result<Evidence> {
+        let mut rows = Vec::new();
+        let keep = |page: Vec<StoredRow>| {
+            let is_ours = |row: &StoredRow| hash_of_key(&table.layout, &row.key, self.expectation.version) == self.key;
+            rows.extend(page.into_iter().filter(is_ours));
+            Ok(())
+        };
+        scanner.scan(self.token..=self.token, 0, keep).await?;
+        Ok(self.expectation.evidence(WinningRow::of(table, &rows), now()))
+    }
+}
+
+/// JSON keeps a number of this size exact in any reader.
+fn hash_of_key(layout: &Layout, cells: &Cells, version: Version) -> u64 {
+    xxh3_64_with_seed(cells.prefix(layout.key_len), version.micros().cast_unsigned()) >> 16
+}
+
+impl PendingImport {
+    pub async fn record(&self, store: &Store, table: &Table) -> Result<()> {
+        self.put(store, table, self.written).await
+    }
+
+    /// Records that nothing is to wait for the files any more.
+    pub async fn settle(&self, store: &Store, table: &Table) -> Result<()> {
+        Self { files: Vec::new(), ..self.clone() }.put(store, table, self.written + 1).await
+    }
+
+    async fn put(&self, store: &Store, table: &Table, stamp: i64) -> Result<()> {
+        let name = format!("{}:{}/{}", table.generation.name(), self.written, self.tokens.start());
+        store.state(&table.name).put_for(&name, self, stamp, KEPT).await
+    }
+
+    /// The notes that are not settled.
+    pub async fn read(store: &Store, table: &Table) -> Result<Vec<Self>> {
+        let mut notes = marks::all::<Self>(store, table).await?;
+        notes.retain(|note| !note.files.is_empty());
+        Ok(notes)
+    }
+
+    /// The first note whose files the table does not show.
+    pub async fn first_waiting(store: &Arc<Store>, table: &Table) -> Result<Option<Self>> {
+        for note in Self::read(store, table).await? {
+            if note.is_waiting(store, table).await? {
+                return Ok(Some(note));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether the table lacks more of some file's sample than it shows. The stream may have deleted a few of the rows
+    /// since their import, and may have made a few of the deletes before it.
+    pub async fn is_waiting(&self, store: &Arc<Store>, table: &Table) -> Result<bool> {
+        let scanner = Scanner::new(store.clone(), table.layout.clone(), PAGE_BYTES);
+        for sample in &self.files {
+            let reads = sample.iter().map(|witness| witness.evidence(&scanner, table)).collect_vec();
+            let found: Vec<Evidence> = stream::iter(reads).buffered(store.reads_in_flight()).try_collect().await?;
+            let count = |wanted| found.iter().filter(|evidence| **evidence == wanted).count();
+            if count(Evidence::Lacking) > count(Evidence::Shown) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub fn is_overdue(&self) -> bool {
+        now() > self.deadline
+    }
+
+    /// The error for work that must wait. `harm` says what it could do otherwise.
+    pub fn refusal(&self, table: &Table, harm: &str) -> Error {
+        let (written, deadline) = (show_date(self.written), show_date(self.deadline));
+        Error::new(
+            Code::ImportPending,
+            format!(
+                "the SSTables that were written for {} at {written} wait for their import, so {harm}; nothing was \
+                 written. Import them by {deadline}. If they are imported already, or never will be, delete them and \
+                 say so with `batch-loader --discard-sstables`",
+                table.name
+            ),
+        )
+    }
+}
