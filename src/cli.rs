@@ -53,7 +53,9 @@ fn finish(command: impl Future<Output = Result<CommandOutcome>>) -> ExitCode {
             survive_file_size_limit()?;
             command.await
         });
-        runtime.shutdown_background();
+        // After a signal, other threads may still be waiting for its timers. They would panic if it were shut down, so it
+        // ends with the process.
+        std::mem::forget(runtime);
         ended
     });
     if let Err(error) = &ended {

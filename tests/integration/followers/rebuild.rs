@@ -100,6 +100,17 @@ fn a_changed_or_truncated_follower_is_built_again() {
     t.sandbox.lastword(&["status"]).exits(1).prints(&["Trouble in 1 of 2 tables", "No consumer"]);
 }
 
+/// How many of the leader's rows a shard has yet to copy, by the progress that it has saved.
+fn rows_left_to_copy(t: &Table, shard: &str) -> Option<u64> {
+    let cql = "SELECT name, body FROM lastword_state WHERE table_name = 't' AND kind = 'build'";
+    let builds = t.sandbox.cassandra.query::<(String, String)>(cql);
+    let build: Value = builds.iter().find(|(name, _)| name.ends_with(shard))?.1.parse().unwrap();
+    let rows_in = |range: &Value| {
+        t.select("id", &format!("WHERE token(id) >= {} AND token(id) <= {}", range["start"], range["end"])).len() as u64
+    };
+    Some(build["left"].as_array().unwrap().iter().map(rows_in).sum())
+}
+
 #[test]
 fn shards_build_a_follower_between_them_and_a_resume_skips_what_is_copied() {
     let t = Table::new("id int PRIMARY KEY, v text, n int");
@@ -109,11 +120,16 @@ fn shards_build_a_follower_between_them_and_a_resume_skips_what_is_copied() {
     assert_eq!(first["tables"][0]["built"], false);
     let half = first["copied"].as_u64().unwrap();
 
-    let slow = t.sandbox.program("lastword").args(&["rebuild", &t.name, "--shard", "1/2", "--rate", "50"]).spawn();
-    eventually("it has copied some", || listed(&t, "by_v", "id").len() as u64 > half + 100);
+    // At this rate it would take longer than any test waits.
+    let slow = t.sandbox.program("lastword").args(&["rebuild", &t.name, "--shard", "1/2", "--rate", "3"]).spawn();
+    let mut left = 0;
+    eventually("it has saved some progress", || {
+        left = rows_left_to_copy(&t, "1/2").unwrap_or(u64::MAX);
+        left < 1_200 - half
+    });
     slow.terminate().exits(4);
     let rest = run(&t, "rebuild", "by_v", &["--shard", "1/2", "--resume"]).ok().json();
-    assert!(rest["copied"].as_u64().unwrap() < 1_150 - half && rest["tables"][0]["built"] == true, "{rest}");
+    assert!((1..=left).contains(&rest["copied"].as_u64().unwrap()) && rest["tables"][0]["built"] == true, "{rest}");
     assert_exact(&t);
 }
 
