@@ -103,7 +103,9 @@ fn a_load_that_was_frozen_during_the_erasure_leaves_no_row() {
     t.sandbox.file("a.csv", format!("id,part,v,owner,at\n{rows}"));
     t.sandbox.file("keys.csv", format!("id,part\n{}", (0..1_000).map(|id| format!("{id},0\n")).collect::<String>()));
     let load = t.loader().args(&["a.csv", "--rate", "1000"]).spawn();
-    eventually("the load writes", || !t.select("id", "LIMIT 1").is_empty());
+    // An erasure that finds none of its keys exits with 1.
+    let is_to_be_erased = |row: &Value| row["id"].as_i64() < Some(1_000) && row["part"] == 0;
+    eventually("the load has written one of the keys", || t.select("id, part", "").iter().any(is_to_be_erased));
     load.signal(Signal::STOP);
     erase(&t, &["--keys", "keys.csv"]).ok().reports(json!({"keys": 1_000}));
     load.signal(Signal::CONT);

@@ -1,6 +1,7 @@
 //! Deleted rows stay deleted, and a date alone makes no record old.
 
 use lastword::client::{Client, Error};
+use rustix::process::Signal;
 
 use super::*;
 
@@ -96,7 +97,9 @@ fn a_load_that_outlasts_the_grace_period_of_a_new_delete_fails() {
     t.sandbox.file("a.csv", file_of(0..200, "a", T1));
     let slow = t.loader().args(&["a.csv", "--rate", "15"]).spawn();
     eventually("the load has begun to write", || t.writes() > 0);
+    slow.signal(Signal::STOP);
     t.stream(&[json!({"id": 199, "op": "D", "at": T2})]);
+    slow.signal(Signal::CONT);
     slow.wait().exits(4).says(&["gc_grace_seconds"]);
 }
 

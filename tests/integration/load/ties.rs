@@ -1,6 +1,7 @@
 //! Two loads that give one key different content at one date.
 
 use lastword::client::{Client, Error};
+use rustix::process::Signal;
 
 use super::*;
 
@@ -100,7 +101,9 @@ fn two_loads_at_once_do_not_blend_unnoticed() {
     let slow = t.loader().args(&["slow.csv", "--rate", "20"]).spawn();
     eventually("the slow load has settled what it will write", || t.writes() > before);
     // This one finds no row for most keys, and writes them before the other does.
+    slow.signal(Signal::STOP);
     t.try_load("quick.csv", file(2, 1), &[]);
+    slow.signal(Signal::CONT);
     let slow = slow.wait();
     assert!(t.rows().iter().any(|row| row["a"] == 2 && row["b"] == 2));
     slow.exits(1).says(&["same date"]);

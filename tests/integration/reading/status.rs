@@ -79,7 +79,7 @@ fn a_load_whose_file_never_came_is_shown() {
 #[test]
 fn a_pause_and_an_unfinished_load_are_shown() {
     let t = Table::under("pause", "v text");
-    t.configure("lease = '4s'");
+    t.configure("lease = '12s'");
     t.sandbox.lastword(&["init"]).ok();
     t.sandbox.file("slow.csv", format!("id,v\n{}", (0..2000).map(|id| format!("{id},file\n")).join("")));
     let as_of = from_now(-60)[..19].to_owned() + "Z";

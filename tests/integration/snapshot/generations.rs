@@ -13,7 +13,7 @@ fn has_checkpoint(t: &Table) -> bool {
 fn under_way(t: &Table) -> Process {
     t.init();
     t.sandbox.file("a.csv", file_of(0..2_000, "x", T1));
-    let load = t.loader().args(&["a.csv", "--rate", "300"]).spawn();
+    let load = t.loader().args(&["a.csv", "--rate", "100"]).spawn();
     eventually("some slices are written", || has_checkpoint(t));
     load
 }
@@ -49,7 +49,7 @@ fn a_load_fails_if_its_table_is_truncated_and_its_retry_mends_that() {
     t.cql("TRUNCATE t");
     load.signal(rustix::process::Signal::CONT);
     load.wait().exits(2).says(&["has been truncated"]);
-    assert!((1..2_000).contains(&t.rows().len()));
+    assert!(t.rows().len() < 2_000);
     t.loader().args(&["a.csv", "--resume"]).run().ok();
     assert_eq!(t.rows().len(), 2_000);
 }

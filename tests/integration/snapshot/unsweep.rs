@@ -104,12 +104,17 @@ fn a_row_keeps_its_expiry_and_an_expired_or_erased_one_stays_away() {
     let until = from_now(5_000);
     t.load("a.csv", format!("id,v,until,at\n1,a,{until},{T1}\n2,a,{until},{T1}\n3,a,{until},{T1}\n"));
     let mut lines = t.sandbox.read_lines(&sweep_all(&t, "id,v,until,at", T2, &[]));
-    lines.iter_mut().filter(|line| line["key"]["id"] == 2).for_each(|line| line["expires"]["v"] = micros(T3).into());
+    for line in &mut lines {
+        assert!(line["expires"]["v"].as_i64().unwrap().abs_diff(micros(&until)) < 60_000_000, "{line}");
+        // As if time had passed since the sweep.
+        let expires = if line["key"]["id"] == 2 { micros(T3) } else { micros(&from_now(3_000)) };
+        line["expires"]["v"] = expires.into();
+    }
     t.sandbox.file("copy.jsonl", lines.iter().map(|line| format!("{line}\n")).collect::<String>());
     t.sandbox.lastword(&["erase", &t.name, "id=3", "--reason", "request 1"]).ok();
     unsweep(&t, &["copy.jsonl"]).ok().reports(json!({"restored": 1, "expired": 1, "erased": 1}));
     assert_eq!(t.rows().len(), 1);
-    assert!((4_000..=4_995).contains(&t.value("TTL(v)", 1).as_i64().unwrap()));
+    assert!((2_500..=3_002).contains(&t.value("TTL(v)", 1).as_i64().unwrap()));
 }
 
 #[test]

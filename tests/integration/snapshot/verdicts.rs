@@ -28,7 +28,7 @@ fn metric(t: &Table, start: &str) -> Option<i64> {
 fn edited_by_hand() -> (Table, String) {
     let (t, file) = (table(ID_AND_V), file_of(0..50, "x", T1));
     t.snapshot(&file, &[]).ok();
-    t.cql("UPDATE t SET v = 'hunter2' WHERE id = 7");
+    t.cql(&format!("UPDATE t USING TIMESTAMP {} SET v = 'hunter2' WHERE id = 7", micros(&from_now(0))));
     (t, file)
 }
 
@@ -96,7 +96,7 @@ fn each_table_of_a_load_has_its_own_verdict_which_covers_its_static_columns() {
     let shared = table_in(&t.sandbox, "shared", "id int, n int, v text STATIC, PRIMARY KEY (id, n)");
     let load = || t.snapshot(format!("id,n,v,at\n1,1,x,{T1}\n1,2,x,{T1}\n"), &["--verify", "--table", &shared.name]);
     assert_eq!(load().ok().json()["tables"][1]["verify"]["statics"]["equal"], 1);
-    t.cql("UPDATE shared SET v = 'by hand' WHERE id = 1");
+    t.cql(&format!("UPDATE shared USING TIMESTAMP {} SET v = 'by hand' WHERE id = 1", micros(&from_now(0))));
     load().exits(1).says(&["in the static columns 1 different"]);
     assert_eq!([outcomes(&t, "t"), outcomes(&t, "shared")], ["right", "wrong"]);
     assert_eq!(verdicts(&t, "shared")[0]["counts"]["different"], 1);
