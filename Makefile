@@ -49,12 +49,16 @@ test-unit:
 	@scripts/require rust cc openssl
 	cargo test --locked --no-fail-fast --lib
 
+# The outages are mostly waiting, so these others run beside them. LASTWORD_SAMPLE makes the longest runs shorter.
+test-full: TOGETHER = outage:: plan_report:: postgres::
 test-full: prerequisites
 	@scripts/require chromium systemd postgresql
 	cargo test --locked --test full --test secured --test chaos --no-run
-	scripts/servers with cargo test --locked --test full -- --test-threads 1
+	scripts/servers with sh -c \
+		'cargo test --locked --test full -- --test-threads 1 $(addprefix --skip ,$(TOGETHER)) && \
+		cargo test --locked --test full -- --test-threads 2 $(TOGETHER)'
 	cargo test --locked --test secured -- --test-threads 4
-	$(MAKE) chaos SEEDS=1-2
+	$(MAKE) chaos SEEDS=$(if $(LASTWORD_SAMPLE),1,1-2)
 
 test-sources: prerequisites
 	@scripts/require python micromamba

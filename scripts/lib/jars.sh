@@ -93,6 +93,7 @@ YAML
 XML
   # Huge pages speed the server up in a virtual machine; only Linux has the option.
   # skip_sync makes schema changes quick. Data still outlives `kill`, though not a power cut.
+  # unsafesystem spares each schema change a flush of the schema's tables, which only a restart would need.
   spawn "cassandra$1" "-Xms$heap" "-Xmx$heap" -XX:+UseG1GC "${jdk_access[@]}" \
     -XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages \
     -javaagent:"$(echo "$cassandra_jars"/jamm-*.jar)" \
@@ -103,6 +104,7 @@ XML
     -Dcassandra.jmx.local.port="$(jmx_port "$1")" -Dcassandra.skip_sync=true \
     -Dcassandra.ring_delay_ms=1000 -Dcassandra.skip_wait_for_gossip_to_settle=0 \
     -Dcassandra.superuser_setup_delay_ms=0 -Dcassandra.auth_bcrypt_gensalt_log2_rounds=4 \
+    ${disposable:+"-Dcassandra.unsafesystem=true"} \
     -cp "$cassandra_jars/*" org.apache.cassandra.service.CassandraDaemon
 }
 

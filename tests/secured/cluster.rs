@@ -148,7 +148,7 @@ impl Servers {
             ("SERVER_SETTINGS", folder.to_str().unwrap()),
             // These servers do little but start.
             ("CASSANDRA_HEAP", "640m"),
-            ("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1"),
+            ("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1 -Dcassandra.unsafesystem=true"),
         ];
         Self { running: PrivateServers::start_with(slot, &env, up), _settings: settings }
     }

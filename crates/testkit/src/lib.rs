@@ -93,6 +93,11 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
+/// The size of a big test: `whole`, or `sample` if `LASTWORD_SAMPLE` is set, as it is in CI.
+pub fn sized<T>(whole: T, sample: T) -> T {
+    if std::env::var_os("LASTWORD_SAMPLE").is_some() { sample } else { whole }
+}
+
 /// The repository's top folder.
 pub fn root() -> std::path::PathBuf {
     from_cargo("CARGO_MANIFEST_DIR")

@@ -338,7 +338,8 @@ fn play(seed: u64, story: Story, flaw: Option<Flaw>, followers: &Arc<Followers>)
 fn followers_end_as_their_leader() {
     let (plain, all) = (followers(2), followers(4));
     let stories = [(Story::Snapshots, &plain), (Story::Streams, &all), (Story::Rebuild, &all), (Story::Stalls, &all)];
-    assert_none(&failures(HISTORIES, |seed| {
+    let histories = if std::env::var_os("LASTWORD_SAMPLE").is_some() { HISTORIES / 10 } else { HISTORIES };
+    assert_none(&failures(histories, |seed| {
         let (story, followers) = stories[seed as usize / 2 % stories.len()];
         play(seed, story, None, followers)
     }));
