@@ -118,15 +118,17 @@ fn a_row_keeps_its_expiry_and_an_expired_or_erased_one_stays_away() {
 }
 
 #[test]
-fn a_time_or_a_day_beyond_the_calendar_comes_back() {
-    let t = Table::new("id int PRIMARY KEY, v text, ends timestamp, began date");
-    t.configure("columns = { ends = false, began = false }");
+fn an_empty_number_and_a_time_or_a_day_beyond_the_calendar_come_back() {
+    let t = Table::new("id int PRIMARY KEY, v text, n int, ends timestamp, began date, days set<date>");
+    t.configure("columns = { n = false, ends = false, began = false, days = false }");
     t.load("a.csv", format!("id,v,at\n1,a,{T1}\n"));
-    t.cql(&format!("UPDATE t SET ends = {}, began = 0 WHERE id = 1", i64::MAX));
-    let stored = || t.select("timestampAsBlob(ends), dateAsBlob(began)", "");
+    t.cql(&format!("UPDATE t SET n = blobAsInt(0x), ends = {}, began = 0, days = {{0}} WHERE id = 1", i64::MAX));
+    let stored =
+        || t.select("timestampAsBlob(ends), dateAsBlob(began)", "WHERE id = 1 AND days CONTAINS 0 ALLOW FILTERING");
     let before = stored();
     unsweep(&t, &[&sweep_all(&t, "id,v,at", T2, &[])]).ok().reports(json!({"restored": 1}));
-    assert_eq!(stored(), before);
+    assert_eq!((stored(), before.len()), (before.clone(), 1));
+    assert!(t.value("WRITETIME(n)", 1).is_i64(), "the empty number has come back as a null");
 }
 
 #[test]

@@ -3,9 +3,7 @@
 use chrono::DateTime;
 use lastword_cassandra::table::Table;
 use lastword_core::config::ColumnSetting;
-use lastword_core::model::{
-    Cause, Cell, Cells, Channel, Datum, JsonRow, Reason, Record, Reject, ValueOptions, Version, show_date, value,
-};
+use lastword_core::model::{Cause, Cell, Cells, Channel, JsonRow, Reason, Record, Reject, Version, show_date, value};
 use serde::{Deserialize, Serialize};
 
 /// A record in the form in which a rejects file keeps it.
@@ -59,14 +57,13 @@ impl RebuiltRow {
             let reject = |message: Reason| Reject::in_field(cause, &column.name, message);
             let is_mapped = settings.get(&column.name) != Some(&ColumnSetting::Unmapped);
             let given = self.row.get(&column.name).filter(|_| is_mapped);
-            let datum = given.and_then(Option::as_deref).map_or(Ok(Datum::Null), Datum::from_json);
-            let datum = datum.map_err(|error| reject(error.to_string().into()))?;
-            let stored = cells.push_with(|out| value::encode(&datum, &column.cql_type, &ValueOptions::default(), out));
+            let json = given.and_then(Option::as_deref);
+            let stored = json.map_or(Ok(None), |json| value::from_stored_json(json, &column.cql_type));
             match (stored.map_err(reject)?, given) {
-                (true, _) => {}
+                (Some(bytes), _) => cells.push(Cell::Value(&bytes)),
                 _ if column.is_key() => return Err(reject("the key column needs a value".into())),
-                (false, None) if !(is_mapped && table.whole_rows()) => cells.push(Cell::Unset),
-                (false, _) => cells.push(Cell::Null),
+                (None, None) if !(is_mapped && table.whole_rows()) => cells.push(Cell::Unset),
+                (None, _) => cells.push(Cell::Null),
             }
         }
         Ok(cells)

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
-use super::{Cell, Cells, Column, ColumnKind, Datum, Layout, Reason, Token, ValueOptions, value};
+use super::{Cell, Cells, Column, ColumnKind, Layout, Token, value};
 
 /// Values by column name, in the layout's order.
 pub type JsonRow = IndexMap<String, Option<Box<RawValue>>>;
@@ -67,13 +67,6 @@ impl Column {
     /// Its value in a row that [`Layout::to_json`] has made. The error does not show the value.
     pub fn value_in(&self, row: &JsonRow) -> Result<Option<Vec<u8>>, String> {
         let Some(json) = row.get(&self.name).and_then(Option::as_deref) else { return Ok(None) };
-        if let Some(bytes) = value::from_count(json, &self.cql_type) {
-            return Ok(Some(bytes));
-        }
-        let mut bytes = Vec::new();
-        let datum = Datum::from_json(json).map_err(|_| Reason::from("its JSON cannot be read"));
-        let has_value =
-            datum.and_then(|datum| value::encode(&datum, &self.cql_type, &ValueOptions::default(), &mut bytes));
-        Ok(has_value.map_err(|reason| format!("column `{}`: {reason}", self.name))?.then_some(bytes))
+        value::from_stored_json(json, &self.cql_type).map_err(|reason| format!("column `{}`: {reason}", self.name))
     }
 }

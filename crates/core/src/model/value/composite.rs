@@ -103,7 +103,7 @@ impl Encoder<'_> {
     ) -> Result<(), Reason> {
         let mut items = vec![None; fields.len()];
         for &(name, item) in members {
-            let name = datum(name)?;
+            let name = self.datum(name)?;
             let index = field_index(name.as_text().unwrap_or_default(), type_name, fields)?;
             if items[index].replace(item).is_some() {
                 return Err(format!("the field {} is given twice; keep one", excerpt(&fields[index].0)).into());
@@ -122,7 +122,7 @@ impl Encoder<'_> {
         let packed = wire::packed_length(element).is_some();
         for (index, item) in items.iter().enumerate() {
             let start = out.len();
-            if !self.value(&datum(item)?, element, out).map_err(in_element(index))? {
+            if !self.value(&self.datum(item)?, element, out).map_err(in_element(index))? {
                 return Err(in_element(index)("a vector cannot hold a null; give every element".into()));
             }
             if !packed {
@@ -132,6 +132,14 @@ impl Encoder<'_> {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn datum<'j>(self, item: &'j RawValue) -> Result<Datum<'j>, Reason> {
+        // A stored map may have a key such as `$date`, and is no Extended JSON for that.
+        if self.is_stored && item.get().starts_with('{') {
+            return Ok(Datum::Text(item.get().into()));
+        }
+        Datum::from_json(item).map_err(|_| Reason::of_value(item.get(), "has a \\u escape that is not a character"))
     }
 
     /// Appends a part of a collection, and answers whether it is kept.
@@ -146,7 +154,7 @@ impl Encoder<'_> {
     /// Appends a value after its length, or nothing for a null.
     fn with_length(self, item: &RawValue, ty: &CqlType, out: &mut Vec<u8>) -> Result<bool, Reason> {
         let start = reserve_i32(out);
-        if !self.value(&datum(item)?, ty, out)? {
+        if !self.value(&self.datum(item)?, ty, out)? {
             out.truncate(start);
             return Ok(false);
         }
@@ -212,10 +220,6 @@ fn fill_i32(out: &mut [u8], at: usize, number: usize) -> Result<(), Reason> {
 
 fn in_element(index: usize) -> impl Fn(Reason) -> Reason {
     move |fault| fault.within(&format!("element {}", index + 1).into())
-}
-
-fn datum(item: &RawValue) -> Result<Datum<'_>, Reason> {
-    Datum::from_json(item).map_err(|_| Reason::of_value(item.get(), "has a \\u escape that is not a character"))
 }
 
 fn parse<'a, T: Deserialize<'a>>(text: &'a str, shape: &str, ty: &CqlType) -> Result<T, Reason> {

@@ -1,6 +1,8 @@
 //! One field to the wire form of its column's type.
 
-use super::{literal, notation, scalar, wire};
+use serde_json::value::RawValue;
+
+use super::{json, literal, notation, scalar, wire};
 use crate::model::{
     CqlType, Datum, DecimalMark, Dialect, Encoding, Notation, NumberMarks, OnInvalid, Reason, ValueOptions, extended,
 };
@@ -41,10 +43,18 @@ pub fn encode(datum: &Datum, ty: &CqlType, options: &ValueOptions, out: &mut Vec
 fn convert(datum: &Datum, ty: &CqlType, options: &ValueOptions, out: &mut Vec<u8>) -> Result<bool, Reason> {
     let start = out.len();
     let notation = if let Datum::Field(_, notation) = datum { *notation } else { Notation::default() };
-    Encoder { options, notation, start, depth: 0, hive_level: 0 }.value(datum, ty, out).or_else(|fault| {
+    Encoder { notation, start, ..Encoder::new(options) }.value(datum, ty, out).or_else(|fault| {
         out.truncate(start);
         if options.on_invalid == OnInvalid::Null { Ok(false) } else { Err(fault) }
     })
+}
+
+/// The reverse of [`to_json`](super::to_json), also for the stored values that no field gives. `None` is a null.
+pub fn from_stored_json(json: &RawValue, ty: &CqlType) -> Result<Option<Vec<u8>>, Reason> {
+    let (options, mut bytes) = (ValueOptions::default(), Vec::new());
+    let encoder = Encoder { is_stored: true, ..Encoder::new(&options) };
+    let has_value = encoder.value(&encoder.datum(json)?, ty, &mut bytes)?;
+    Ok(has_value.then_some(bytes))
 }
 
 /// A column's settings, where its value starts in the buffer, and how deep inside it the conversion is.
@@ -56,14 +66,26 @@ pub(super) struct Encoder<'a> {
     pub depth: usize,
     /// How many of Hive's separators the values around this one have used.
     pub hive_level: usize,
+    /// Whether the text is that of a stored value, and not a source's field.
+    pub is_stored: bool,
 }
 
-impl Encoder<'_> {
+impl<'a> Encoder<'a> {
+    pub fn new(options: &'a ValueOptions) -> Self {
+        Self { options, notation: Notation::default(), start: 0, depth: 0, hive_level: 0, is_stored: false }
+    }
+
     pub fn value(self, datum: &Datum, ty: &CqlType, out: &mut Vec<u8>) -> Result<bool, Reason> {
         if out.len() - self.start > MAX_MEBIBYTES << 20 {
             return Err(format!("the value grows past {MAX_MEBIBYTES} MiB, which is the limit").into());
         }
         let Some(text) = datum.as_text() else { return Ok(false) };
+        if self.is_stored
+            && let Some(bytes) = json::stored_bytes(text, ty)
+        {
+            out.extend(bytes);
+            return Ok(true);
+        }
         if matches!(datum, Datum::Json(_))
             && let Some(bytes) = extended::legacy_uuid(text)
         {

@@ -1,10 +1,10 @@
 //! Stored values as JSON, with nothing rounded.
 
 use std::fmt::Write;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use bigdecimal::num_bigint::{BigInt, Sign};
-use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat};
+use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat, Utc};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use uuid::Uuid;
@@ -14,19 +14,33 @@ use super::wire::{self, Parts};
 use crate::model::CqlType;
 use crate::model::time::NANOS_PER_SECOND;
 
-/// A value as JSON, in a form that [`encode`](super::encode) reads back.
+/// A value as JSON, in a form that [`encode`](super::encode) reads as a field, and
+/// [`from_stored_json`](super::from_stored_json) reads back whatever was stored.
 pub fn to_json(bytes: &[u8], ty: &CqlType) -> Result<Box<RawValue>, String> {
     let json = value(bytes, ty).and_then(|json| RawValue::from_string(json).ok());
     json.ok_or_else(|| format!("the stored bytes are not a value of type {ty}"))
 }
 
-/// The reverse of [`to_json`] for a time or a day beyond the calendar, which it gives as a bare count.
-pub fn from_count(json: &RawValue, ty: &CqlType) -> Option<Vec<u8>> {
-    match ty {
-        CqlType::Timestamp => Some(json.get().parse::<i64>().ok()?.to_be_bytes().to_vec()),
-        CqlType::Date => Some((json.get().parse::<i32>().ok()? ^ wire::DATE_BIAS).to_be_bytes().to_vec()),
+/// The bytes behind a text of [`to_json`], for the types of which Cassandra stores values that no field gives: an empty
+/// one of any type, a time or a day of any year, and an IPv4 address in the form of IPv6.
+pub(super) fn stored_bytes(text: &str, ty: &CqlType) -> Option<Vec<u8>> {
+    let bytes = match ty {
+        _ if text.is_empty() => Some(Vec::new()),
+        CqlType::Timestamp => {
+            let beyond_calendar = text.parse().ok().filter(|millis| DateTime::from_timestamp_millis(*millis).is_none());
+            let in_calendar = || text.parse::<DateTime<Utc>>().ok().map(|instant| instant.timestamp_millis());
+            Some(beyond_calendar.or_else(in_calendar)?.to_be_bytes().to_vec())
+        }
+        CqlType::Date => {
+            let beyond_calendar = text.parse().ok().filter(|days| NaiveDate::from_epoch_days(*days).is_none());
+            let in_calendar = || text.parse::<NaiveDate>().ok().map(|day| day.to_epoch_days());
+            Some((beyond_calendar.or_else(in_calendar)? ^ wire::DATE_BIAS).to_be_bytes().to_vec())
+        }
+        CqlType::Inet => Some(text.parse::<Ipv6Addr>().ok()?.octets().to_vec()),
         _ => None,
-    }
+    };
+    // What a person has typed in its place is left to the rules for a field.
+    bytes.filter(|bytes| value(bytes, ty).is_some_and(|printed| printed.trim_matches('"') == text))
 }
 
 fn value(bytes: &[u8], ty: &CqlType) -> Option<String> {

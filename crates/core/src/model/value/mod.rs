@@ -26,8 +26,8 @@ mod tests;
 mod wire;
 
 pub use super::excerpt::excerpt;
-pub use encode::encode;
-pub use json::{from_count, to_json};
+pub use encode::{encode, from_stored_json};
+pub use json::to_json;
 pub use notation::decimal_mark;
 pub use number::SINGLE_PRECISION;
 pub use order::{order, push_identity, same};

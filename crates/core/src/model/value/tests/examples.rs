@@ -4,7 +4,7 @@ use super::{address, encoded, from_json, list, map, set, vector};
 use crate::model::CqlType::{self, *};
 use crate::model::value::encode::{Encoder, MAX_MEBIBYTES};
 use crate::model::value::{cell_count, excerpt, same, to_json};
-use crate::model::{Datum, Encoding, Notation, NullElements, OnInvalid, TimeFormat, Unit, ValueOptions};
+use crate::model::{Datum, Encoding, NullElements, OnInvalid, TimeFormat, Unit, ValueOptions};
 
 /// A CSV cell, the column that it goes to, and how the stored value is printed, or a part of the refusal.
 type Example<'a> = (&'a str, CqlType, Result<&'a str, &'a str>);
@@ -214,8 +214,8 @@ fn nesting_has_a_limit() {
 #[test]
 fn a_value_cannot_grow_without_limit() {
     let mut out = vec![0; (MAX_MEBIBYTES << 20) - 10_000];
-    let encoder =
-        Encoder { options: &ValueOptions::default(), notation: Notation::default(), start: 0, depth: 0, hive_level: 0 };
+    let options = ValueOptions::default();
+    let encoder = Encoder::new(&options);
     let long = "9".repeat(9_999);
     let text = Datum::Text(format!("[{long}, {long}, {long}, 1]").into());
     let fault = encoder.value(&text, &list(VarInt), &mut out).unwrap_err();

@@ -8,9 +8,9 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
-use super::samples::{SCALARS, any_type, json_of};
+use super::samples::{SCALARS, any_type, json_of, list, map};
 use super::{encoded, from_json};
-use crate::model::value::{cell_count, order, same, to_json, wire};
+use crate::model::value::{cell_count, from_stored_json, order, same, to_json, wire};
 use crate::model::{CqlType, Datum, Encoding, TimeFormat, Unit, ValueOptions};
 
 /// A type and `count` of its values. Maps that repeat a key are left out.
@@ -49,6 +49,35 @@ fn hostile_text() -> impl Strategy<Value = String> {
     ]
 }
 
+fn read_back(bytes: &[u8], ty: &CqlType) -> Option<Vec<u8>> {
+    from_stored_json(&to_json(bytes, ty).unwrap(), ty).unwrap()
+}
+
+#[test]
+fn a_stored_value_that_no_field_gives_reads_back_alone_and_as_a_part() {
+    // Each shift is twice as far from 1970, so they lie inside the calendar and beyond it.
+    let times = (0..63).flat_map(|shift| [i64::MIN >> shift, i64::MAX >> shift]);
+    let days = (0..31).flat_map(|shift| [i32::MIN >> shift, i32::MAX >> shift]);
+    let odd_values = times
+        .map(|millis| (CqlType::Timestamp, millis.to_be_bytes().to_vec()))
+        .chain(days.map(|day| (CqlType::Date, (day ^ wire::DATE_BIAS).to_be_bytes().to_vec())))
+        .chain(SCALARS.map(|ty| (ty, Vec::new())))
+        .chain([(CqlType::Inet, [&[0; 10][..], &[0xff, 0xff, 1, 2, 3, 4][..]].concat())])
+        .chain([(CqlType::Text, b"$date".to_vec())]);
+    for (ty, bytes) in odd_values {
+        let (one, length) = (1_i32.to_be_bytes().to_vec(), (bytes.len() as i32).to_be_bytes().to_vec());
+        let part = [length, bytes.clone()].concat();
+        for (ty, bytes) in [
+            (list(ty.clone()), [one.clone(), part.clone()].concat()),
+            (map(ty.clone(), ty.clone()), [one, part.clone(), part.clone()].concat()),
+            (CqlType::Tuple(vec![ty.clone()]), part),
+            (ty, bytes),
+        ] {
+            assert_eq!(read_back(&bytes, &ty), Some(bytes), "{ty}");
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
@@ -57,6 +86,7 @@ proptest! {
         for bytes in values {
             let json = to_json(&bytes, &ty).unwrap();
             prop_assert_eq!(from_json(json.get(), &ty), Ok(Some(bytes.clone())), "{}", json);
+            prop_assert_eq!(read_back(&bytes, &ty), Some(bytes.clone()), "{}", json);
             if wire::has_parts(&ty) {
                 let cell = Datum::Text(json.get().into());
                 prop_assert_eq!(encoded(&cell, &ty, &ValueOptions::default()), Ok(Some(bytes)));
