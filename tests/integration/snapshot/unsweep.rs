@@ -87,6 +87,20 @@ fn a_second_run_leaves_what_another_client_has_deleted_since_the_first() {
 }
 
 #[test]
+fn under_lwt_a_key_that_may_have_been_made_again_gets_another_clients_value_only_if_that_is_allowed() {
+    let t = Table::under("lwt", "v text, note text");
+    t.configure("columns.note = false");
+    t.load("a.csv", format!("id,v,at\n1,a,{T1}\n"));
+    t.cql("UPDATE t SET note = 'n' WHERE id = 1");
+    let file = sweep_all(&t, "id,v,at", T2, &[]);
+    t.stream(&[json!({"id": 1, "op": "D", "at": T3})]);
+    t.stream(&[json!({"id": 1, "v": "next", "at": T4})]);
+    unsweep(&t, &[&file]).exits(1).reports(json!({"conflict": 1})).says(&["deleted in between", "--allow-old"]);
+    assert_eq!(t.seen(), [json!({"id": 1, "v": "next", "note": null})]);
+    unsweep(&t, &[&file, "--allow-old"]).ok();
+}
+
+#[test]
 fn static_columns_come_back_where_a_row_does() {
     let t = Table::new("id int, part int, v text, owner text STATIC, PRIMARY KEY (id, part)");
     t.load("a.csv", format!("id,part,v,owner,at\n1,1,a,ada,{T1}\n2,1,a,grace,{T1}\n"));

@@ -41,6 +41,7 @@ const NO_EXPIRY: &str = "the row had only nulls, so Cassandra did not show when 
 const MASKED: &str = "the loader's role could not read a masked column, so its value was not saved";
 const OF_ANOTHER_CLIENT: &str = "under `split-row`, another client's value in a row of the stream cannot be put back";
 const GAINED_TTL: &str = "a value that had no TTL now has the table's default, as the table has followers";
+const MADE_AGAIN: &str = "under `lwt`, a row that has changed since the sweep may also have been deleted in between, and must then not get other clients' old values. If keys are not used again, add --allow-old";
 const REFUSED: &str =
     "Cassandra refuses or hides a value, as it does where a column was dropped since. Load a whole export";
 
@@ -75,7 +76,7 @@ impl<'a> Restorer<'a> {
     pub async fn restore(&self, saved: &SavedRow) -> Result<Fate> {
         let swept = &self.parts[saved.part];
         let before = self.read(swept, saved).await?;
-        let is_there = self.has_own_row(swept, saved).await?;
+        let is_there = self.own_row(swept, saved).await?.is_some();
         if let Some(fate) = self.reason_to_leave(swept, saved, is_there).await? {
             return Ok(fate);
         }
@@ -88,12 +89,19 @@ impl<'a> Restorer<'a> {
         if !is_there || swept.table.layout.own.version.is_none() {
             results.extend(swept.write(saved, &missing, !is_there).await?);
         }
-        if self.has_own_row(swept, saved).await? {
-            results.extend(self.restore_dependents(swept, saved, &missing, cleared_at).await?);
+        if let Some(row) = self.own_row(swept, saved).await? {
+            // The time of a conditional delete is lost with its marker. Only the very next version rules out a second delete.
+            let may_be_made_again = cleared_at.is_some() && row.column_version() != Some(saved.version.next());
+            let lacks_others_values = missing.iter().any(|cell| !swept.table.layout.columns.contains(&cell.column));
+            if may_be_made_again && lacks_others_values && !self.allow_old {
+                results.push(Fate::Conflict(MADE_AGAIN));
+            } else {
+                results.extend(self.restore_dependents(swept, saved, &missing, cleared_at).await?);
+            }
         } else if let Some(following) = &swept.writer.following {
             following.take_back(&[&Record::of_key(saved.key.clone(), true)]).await?;
         }
-        let (after, is_back) = (self.read(swept, saved).await?, self.has_own_row(swept, saved).await?);
+        let (after, is_back) = (self.read(swept, saved).await?, self.own_row(swept, saved).await?.is_some());
         let shows = |cell: &SavedCell| {
             let stored = swept.stored(after.as_ref(), &cell.column).and_then(|stored| stored.value.as_deref());
             value::same(stored, Some(&cell.value), &cell.column.cql_type)
@@ -122,8 +130,8 @@ impl<'a> Restorer<'a> {
     }
 
     /// A row that only another source has does not count.
-    async fn has_own_row(&self, part: &PartWriter, saved: &SavedRow) -> Result<bool> {
-        Ok(whole::read(self.store, &part.table, &part.table.layout, &saved.key).await?.is_some())
+    async fn own_row(&self, part: &PartWriter, saved: &SavedRow) -> Result<Option<StoredRow>> {
+        whole::read(self.store, &part.table, &part.table.layout, &saved.key).await
     }
 
     async fn reason_to_leave(&self, swept: &PartWriter, saved: &SavedRow, is_there: bool) -> Result<Option<Fate>> {
