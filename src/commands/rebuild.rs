@@ -65,10 +65,12 @@ fn print(rebuilt: &Rebuilt) -> Result<()> {
     if rebuilt.copied > 0 {
         print_count("copied", rebuilt.copied)?;
     }
+    // A copy replaces rows without a look at what they were.
+    let all_right = if rebuilt.copied > 0 { "Its rows were written anew." } else { "No row was wrong." };
     for table in &rebuilt.tables {
         let state = if table.built { "is built" } else { "waits for the other shards" };
         if table.missing + table.ghost + table.different == 0 {
-            output::line(format_args!("{} {state}. No row was wrong.", table.table))?;
+            output::line(format_args!("{} {state}. {all_right}", table.table))?;
             continue;
         }
         output::line(format_args!("{} {state}. Rows that were repaired:", table.table))?;

@@ -1,5 +1,6 @@
 //! Lists of keys, the list of erasures, and the local files.
 
+use scylla::errors::DbError;
 use testkit::*;
 
 use super::{dump, erase, stored_ids};
@@ -33,6 +34,20 @@ fn keys_come_in_bulk_and_are_listed_without_being_kept() {
     assert_eq!(list(&["id=user-7"]), (json!(1), json!([["erased", 1, "request 1"]])));
     assert_eq!(list(&["id=user-9999"]), (json!(0), json!([])));
     assert!(!dump(&t, "lastword_state").contains("user-"));
+}
+
+#[test]
+fn an_erasure_that_fails_midway_counts_the_rows_that_are_gone() {
+    let t = Table::new("id text PRIMARY KEY, v text");
+    t.load("a.csv", format!("id,v,at\nuser-7,a,{T1}\nthe-last,a,{T1}\n"));
+    // More keys than are erased at once.
+    let keys: String = (0..2_048).map(|id| format!("user-{id}\n")).collect();
+    t.sandbox.file("keys.csv", format!("id\n{keys}the-last\n"));
+    let mut proxy = Proxy::before(&t.sandbox);
+    // Its row is counted, but cannot be deleted.
+    proxy.strike("the-last", 1, Mishap::Refusal(DbError::Unauthorized, "User ada has no MODIFY permission"));
+    erase(&t, &["--keys", "keys.csv"]).exits(2).reports(json!({"removed": 1})).says(&["up to 1 of the 2 rows remain"]);
+    assert_eq!(t.select("id", ""), [json!({"id": "the-last"})]);
 }
 
 #[test]

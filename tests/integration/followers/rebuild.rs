@@ -89,8 +89,10 @@ fn a_changed_or_truncated_follower_is_built_again() {
     t.load("a.csv", file(0..4, "a", T1));
     configure(&t, "by_v", "where = 'id > 1'\ncolumns.n.sql = 'n * 10'");
     t.try_load("a.csv", file(0..4, "a", T1), &[]).exits(2).says(&["lastword rebuild"]);
-    run(&t, "rebuild", "by_v", &[]).ok();
+    let rebuilt = t.sandbox.lastword(&["rebuild", &t.name]).ok();
+    assert!(!rebuilt.stdout.contains("No row was wrong"), "{rebuilt}");
     assert_eq!(listed(&t, "by_v", "id, n"), ["2/20", "3/30"]);
+    t.sandbox.lastword(&["rebuild", &t.name]).ok().prints(&["No row was wrong"]);
 
     t.cql("TRUNCATE by_v");
     t.sandbox.lastword(&["status"]).exits(2).prints(&["not yet built"]);

@@ -13,7 +13,7 @@ mod scrub;
 use std::path::Path;
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use itertools::Itertools;
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
@@ -38,7 +38,7 @@ pub struct Erased {
     pub keys: u64,
     /// Those that were not erased before.
     pub recorded: u64,
-    /// Those that had a row.
+    /// Those that had a row, which is known to be gone.
     pub removed: u64,
     /// Those that had no row and were not erased before, as happens to a key that is spelled another way.
     pub unknown: u64,
@@ -69,29 +69,33 @@ pub async fn erase(
     permit.agree().await?;
     let (writer, bar) =
         (Writer::new(store.clone(), table.clone(), permit, store.retry_limit), progress::rows("erasing", keys.count()));
-    for portion in &keys.iter().chunks(KEYS_PER_PORTION) {
+    let all_rows: u64 = with_row.iter().sum();
+    for (portion, rows) in keys.iter().chunks(KEYS_PER_PORTION).into_iter().zip(with_row) {
         let records = portion.map(|key| Record::of_key(key, true)).collect_vec();
-        writer.bar_late_writes(&records).await?;
-        writer.remove_erased(&records).await?;
+        let removed = writer.bar_late_writes(&records).and_then(|()| writer.remove_erased(&records)).await;
+        removed.map_err(|error| {
+            let left = all_rows - report.removed;
+            error.within(format_args!("up to {left} of the {all_rows} rows remain until this is run again"))
+        })?;
+        report.removed += rows;
         bar.inc(records.len() as u64);
     }
-    report.removed = with_row;
     if let Some(following) = &writer.following {
         following.forget_owners(store, &table.erased_keys()).await?;
     }
     block_in_place(|| scrub::scrub(folder, tables, keys, &mut report.files))
 }
 
-/// How many of the keys have a row, and how many have neither a row nor an erasure.
-async fn count_rows(store: &Store, table: &Table, keys: &KeyList) -> Result<(u64, u64)> {
+/// How many keys of each portion have a row, and how many of all have neither a row nor an erasure.
+async fn count_rows(store: &Store, table: &Table, keys: &KeyList) -> Result<(Vec<u64>, u64)> {
     let (layout, erased) = (&*table.layout, table.read_erasures(store).await?);
-    let (mut with_row, mut unknown) = (0, 0);
+    let (mut with_row, mut unknown) = (Vec::new(), 0);
     for portion in &keys.iter().chunks(KEYS_PER_PORTION) {
         let keys = portion.collect_vec();
         let reads = keys.iter().map(|key| store.retry_limit.outlast(|| store.times_of(layout, &[], key))).collect_vec();
         let rows: Vec<_> = stream::iter(reads).buffered(store.reads_in_flight()).try_collect().await?;
+        with_row.push(rows.iter().flatten().count() as u64);
         for (key, row) in keys.iter().zip(rows) {
-            with_row += u64::from(row.is_some());
             unknown += u64::from(row.is_none() && !erased.has(layout, key));
         }
     }
