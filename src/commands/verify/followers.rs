@@ -31,9 +31,8 @@ pub async fn run(
         let remedy = "give the export to compare it with, and its time with --as-of";
         return Err(Error::new(Code::Arguments, format!("table {name} is no follower and has none; {remedy}")));
     }
-    let leader_name = settings.follows.as_ref().unwrap_or(name);
-    let (store, tables) = open::for_comparing(config, strategies, std::slice::from_ref(leader_name)).await?;
-    let (leader, file) = (Leader::new(&store, &tables[0], limits)?, differences.map(JsonLinesFile::at).transpose()?);
+    let leader = open::leader(config, strategies, name, limits).await?;
+    let file = differences.map(JsonLinesFile::at).transpose()?;
     let mut verdicts = Verdicts::default();
     let all = verify(&leader, name, file.as_ref(), &mut verdicts).await?;
     file.map(|file| file.sync()).transpose()?;
@@ -42,7 +41,7 @@ pub async fn run(
         (true, None) => output::json(&JsonSummary::new(json!({ "tables": all }), started.elapsed()))?,
         (false, _) => all.iter().try_for_each(print)?,
     }
-    Ok((store, verdicts))
+    Ok((leader.store.clone(), verdicts))
 }
 
 /// Verifies the follower that has this name, or every follower if it is the leader's.

@@ -18,7 +18,7 @@ use crate::stage::SortLimits;
 const ROWS_FOR_SPANS: u64 = 1_000_000;
 
 pub struct Leader {
-    pub(super) store: Arc<Store>,
+    pub store: Arc<Store>,
     pub table: Arc<Table>,
     pub(super) following: Following,
     pub(super) limits: SortLimits,

@@ -142,9 +142,9 @@ impl State<'_> {
         self.store.execute(&cql, (&self.partition, T::KIND, name, to_json(entry)?, stamp, ttl)).await.map(drop)
     }
 
-    /// Stores a document unless its name is taken, and answers whether it is known to have done so. Every later read
-    /// sees it, in any data centre and however few replicas the `consistency` setting asks.
-    pub async fn put_once<T: StateDocument>(&self, name: &str, entry: &T) -> Result<bool> {
+    /// Stores a document unless its name is taken. Every later read sees it, in any data centre and however few
+    /// replicas the `consistency` setting asks.
+    pub async fn put_once<T: StateDocument>(&self, name: &str, entry: &T) -> Result<()> {
         let (state_table, body) = (self.state_table.cql(), to_json(entry)?);
         let cql = format!("INSERT INTO {state_table} (table_name, kind, name, body) VALUES (?, ?, ?, ?) IF NOT EXISTS");
         let attempt = || async {
@@ -153,7 +153,7 @@ impl State<'_> {
             insert.set_consistency(self.store.level_that_every_read_sees(&self.state_table));
             Ok(self.store.counted().execute_unpaged(&insert, (&self.partition, T::KIND, name, &body)).await?)
         };
-        applied(Retry::new(self.store.retry_limit).run(attempt).await?)
+        Retry::new(self.store.retry_limit).run(attempt).await.map(drop)
     }
 
     /// Changes a document atomically, and returns it as it then stands. `change` returns `None` to

@@ -6,7 +6,7 @@
 use std::ops::RangeInclusive;
 
 use lastword_core::error::Result;
-use lastword_core::model::{Ticks, Token, Version, now};
+use lastword_core::model::{TableName, Ticks, Token, Version, now};
 use serde::{Deserialize, Serialize};
 
 use super::Table;
@@ -33,10 +33,23 @@ pub(super) async fn all<T: StateDocument>(store: &Store, table: &Table) -> Resul
 
 /// Does what [`all`] does, for a caller that has already read the contract.
 pub(super) async fn all_under<T: StateDocument>(store: &Store, table: &Table, contract: &Contract) -> Result<Vec<T>> {
-    let is_ours =
-        |name: &str| name.split_once(':').map_or(contract.began_in_format_1(), |(id, _)| id == table.generation.name());
-    let notes = store.state(&table.name).all::<T>().await?;
-    Ok(notes.into_iter().filter(|(name, _)| is_ours(name)).map(|(_, note)| note).collect())
+    let marks = by_shard::<T>(store, table, &table.name, contract.began_in_format_1()).await?;
+    Ok(marks.into_iter().map(|(_, mark)| mark).collect())
+}
+
+/// The marks of the table's generation that are stored under `part`, each with the name of its shard. A mark of format 1
+/// names no generation, and belongs to the one that began in that format.
+pub(super) async fn by_shard<T: StateDocument>(
+    store: &Store,
+    table: &Table,
+    part: &TableName,
+    began_in_format_1: bool,
+) -> Result<Vec<(String, T)>> {
+    let of_generation = |(name, mark): (String, T)| match name.split_once(':') {
+        Some((id, shard)) => (id == table.generation.name()).then(|| (shard.to_owned(), mark)),
+        None => began_in_format_1.then_some((name, mark)),
+    };
+    Ok(store.state(part).all::<T>().await?.into_iter().filter_map(of_generation).collect())
 }
 
 /// Whether two ranges have a token in common.

@@ -16,9 +16,9 @@ use serde::Serialize;
 use super::Table;
 use super::contract::Contract;
 use super::history::{KEPT, LoadOutcome, LoadRecord};
-use super::marks::{LoadedMark, ReplacedMark};
+use super::marks::{self, LoadedMark, ReplacedMark};
 use super::streamed::{Fit, StreamedVersions};
-use crate::store::{StateDocument, Store};
+use crate::store::Store;
 
 /// How many loads are searched for the one that wrote a version.
 const MOST_LOADS: i32 = 2_000;
@@ -80,22 +80,23 @@ impl Provenance {
         if !state.exists().await? {
             return Ok(found);
         }
-        let (contract, streamed, mut loaded, replaced, loads) = tokio::try_join!(
-            state.get::<Contract>(""),
+        let contract = state.get::<Contract>("").await?;
+        let is_upgraded = contract.as_ref().is_none_or(Contract::began_in_format_1);
+        let (streamed, mut loaded, replaced, loads) = tokio::try_join!(
             StreamedVersions::read(store, &name),
-            marks::<LoadedMark>(store, table, &name),
-            marks::<ReplacedMark>(store, table, &name),
+            marks::by_shard::<LoadedMark>(store, table, &name, is_upgraded),
+            marks::by_shard::<ReplacedMark>(store, table, &name, is_upgraded),
             LoadRecord::latest(store, &name, MOST_LOADS),
         )?;
         if source.is_none() {
-            loaded.extend(marks(store, table, &name.with_source(TableName::STATIC)).await?);
+            loaded.extend(marks::by_shard(store, table, &name.with_source(TableName::STATIC), is_upgraded).await?);
         }
         found.has_stream |= contract.as_ref().is_some_and(Contract::has_stream);
         found.streamed = streamed;
         found.unrecorded = loaded.iter().filter(|(shard, _)| shard.is_empty()).map(|(_, mark)| mark.version).max();
         found.loaded = loaded.into_iter().map(|(_, mark)| mark).collect();
         found.replaced = replaced.into_iter().map(|(_, mark)| mark.version).max();
-        found.keep_loads(loads, table.generation.seen, contract.is_none_or(|contract| contract.began_in_format_1()));
+        found.keep_loads(loads, table.generation.seen, is_upgraded);
         Ok(found)
     }
 
@@ -168,15 +169,4 @@ fn may_have_written(load: &LoadRecord) -> bool {
     let has_whole_counts = !matches!(load.outcome, LoadOutcome::Unfinished | LoadOutcome::Failed);
     let writes = ["written", "deleted", "repaired", "conflict", "swept"];
     !has_whole_counts || writes.into_iter().any(|outcome| load.count(outcome) > 0)
-}
-
-/// The marks of the table's generation that are stored under `name`, each with the name of its shard.
-async fn marks<T: StateDocument>(store: &Store, table: &Table, name: &TableName) -> Result<Vec<(String, T)>> {
-    let generation = table.generation.name();
-    let of_generation = |(name, mark): (String, T)| match name.split_once(':') {
-        Some((id, shard)) => (id == generation).then(|| (shard.to_owned(), mark)),
-        // A mark of format 1 names no generation.
-        None => Some((name, mark)),
-    };
-    Ok(store.state(name).all::<T>().await?.into_iter().filter_map(of_generation).collect())
 }

@@ -11,8 +11,6 @@
 //! | the whole ring wrong, 0/2 right, 1/2 right | 1/2 right |
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
-use std::time::Duration;
 
 use chrono::{DateTime, SubsecRound, Utc};
 use indexmap::IndexMap;
@@ -20,10 +18,9 @@ use lastword_core::error::Result;
 use lastword_core::model::TableName;
 use serde::{Deserialize, Serialize};
 
-use crate::ring::{Shard, Slices};
+use super::history::KEPT;
+use crate::ring::{Shard, Slices, TokenRanges};
 use crate::store::{StateDocument, Store};
-
-const KEPT: Duration = Duration::from_secs(90 * 24 * 3600);
 
 /// The result of one `verify` of a table, or of one shard of it. It holds no key and no value.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -93,11 +90,12 @@ impl Verdict {
 
 fn worst_standing(mut verdicts: Vec<Verdict>) -> Option<Verdict> {
     verdicts.sort_by_key(|verdict| Reverse(verdict.ended));
-    let mut covered = HashSet::new();
+    let mut uncovered = TokenRanges::of(Slices::ALL.tokens());
     verdicts.retain(|verdict| {
-        let covered_by_later_ones = covered.len();
-        covered.extend(verdict.slices().0);
-        covered.len() > covered_by_later_ones
+        let tokens = verdict.slices().tokens();
+        let stands = uncovered.meets(&tokens);
+        uncovered.remove(&tokens);
+        stands
     });
     verdicts.into_iter().max_by_key(|verdict| (verdict.outcome, verdict.ended))
 }

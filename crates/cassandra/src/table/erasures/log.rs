@@ -61,7 +61,7 @@ impl Entry {
 
     /// Has no effect if the log has an entry of that number already.
     pub(super) async fn append(&self, store: &Store, table: &Table, number: u64) -> Result<()> {
-        store.state_of_erasures(&table.name).put_once(&name_of(number), self).await.map(drop)
+        store.state_of_erasures(&table.name).put_once(&name_of(number), self).await
     }
 }
 
@@ -94,7 +94,7 @@ impl Salt {
         let mut bytes = [0; 16];
         openssl::rand::rand_bytes(&mut bytes).map_err(Error::internal)?;
         let new = Self { salt: hex_of(bytes), table_id: table.shape.id.clone(), key: key_of(table) };
-        store.state_of_erasures(&table.name).put_once("", &new).await.map(drop)
+        store.state_of_erasures(&table.name).put_once("", &new).await
     }
 
     /// Fails if the table has been made again with another key, whose hashes would match no erasure.
