@@ -134,7 +134,7 @@ impl Encoder<'_> {
         Ok(())
     }
 
-    pub(super) fn datum<'j>(self, item: &'j RawValue) -> Result<Datum<'j>, Reason> {
+    pub(super) fn datum(self, item: &RawValue) -> Result<Datum<'_>, Reason> {
         // A stored map may have a key such as `$date`, and is no Extended JSON for that.
         if self.is_stored && item.get().starts_with('{') {
             return Ok(Datum::Text(item.get().into()));

@@ -27,12 +27,13 @@ pub(super) fn stored_bytes(text: &str, ty: &CqlType) -> Option<Vec<u8>> {
     let bytes = match ty {
         _ if text.is_empty() => Some(Vec::new()),
         CqlType::Timestamp => {
-            let beyond_calendar = text.parse().ok().filter(|millis| DateTime::from_timestamp_millis(*millis).is_none());
+            let beyond_calendar =
+                text.parse::<i64>().ok().filter(|millis| DateTime::from_timestamp_millis(*millis).is_none());
             let in_calendar = || text.parse::<DateTime<Utc>>().ok().map(|instant| instant.timestamp_millis());
             Some(beyond_calendar.or_else(in_calendar)?.to_be_bytes().to_vec())
         }
         CqlType::Date => {
-            let beyond_calendar = text.parse().ok().filter(|days| NaiveDate::from_epoch_days(*days).is_none());
+            let beyond_calendar = text.parse::<i32>().ok().filter(|days| NaiveDate::from_epoch_days(*days).is_none());
             let in_calendar = || text.parse::<NaiveDate>().ok().map(|day| day.to_epoch_days());
             Some((beyond_calendar.or_else(in_calendar)? ^ wire::DATE_BIAS).to_be_bytes().to_vec())
         }

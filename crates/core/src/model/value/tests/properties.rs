@@ -55,14 +55,14 @@ fn read_back(bytes: &[u8], ty: &CqlType) -> Option<Vec<u8>> {
 
 #[test]
 fn a_stored_value_that_no_field_gives_reads_back_alone_and_as_a_part() {
-    // Each shift is twice as far from 1970, so they lie inside the calendar and beyond it.
-    let times = (0..63).flat_map(|shift| [i64::MIN >> shift, i64::MAX >> shift]);
-    let days = (0..31).flat_map(|shift| [i32::MIN >> shift, i32::MAX >> shift]);
+    // Each shift halves the distance from 1970, so they lie inside the calendar and beyond it.
+    let times = (0..63_u32).flat_map(|shift| [i64::MIN >> shift, i64::MAX >> shift]);
+    let days = (0..31_u32).flat_map(|shift| [i32::MIN >> shift, i32::MAX >> shift]);
     let odd_values = times
         .map(|millis| (CqlType::Timestamp, millis.to_be_bytes().to_vec()))
         .chain(days.map(|day| (CqlType::Date, (day ^ wire::DATE_BIAS).to_be_bytes().to_vec())))
         .chain(SCALARS.map(|ty| (ty, Vec::new())))
-        .chain([(CqlType::Inet, [&[0; 10][..], &[0xff, 0xff, 1, 2, 3, 4][..]].concat())])
+        .chain([(CqlType::Inet, [&[0_u8; 10][..], &[0xff, 0xff, 1, 2, 3, 4][..]].concat())])
         .chain([(CqlType::Text, b"$date".to_vec())]);
     for (ty, bytes) in odd_values {
         let (one, length) = (1_i32.to_be_bytes().to_vec(), (bytes.len() as i32).to_be_bytes().to_vec());
