@@ -87,6 +87,20 @@ fn a_second_run_leaves_what_another_client_has_deleted_since_the_first() {
 }
 
 #[test]
+fn under_lwt_a_key_that_may_have_been_made_again_gets_another_clients_value_only_if_that_is_allowed() {
+    let t = Table::under("lwt", "v text, note text");
+    t.configure("columns.note = false");
+    t.load("a.csv", format!("id,v,at\n1,a,{T1}\n"));
+    t.cql("UPDATE t SET note = 'n' WHERE id = 1");
+    let file = sweep_all(&t, "id,v,at", T2, &[]);
+    t.stream(&[json!({"id": 1, "op": "D", "at": T3})]);
+    t.stream(&[json!({"id": 1, "v": "next", "at": T4})]);
+    unsweep(&t, &[&file]).exits(1).reports(json!({"conflict": 1})).says(&["deleted in between", "--allow-old"]);
+    assert_eq!(t.seen(), [json!({"id": 1, "v": "next", "note": null})]);
+    unsweep(&t, &[&file, "--allow-old"]).ok();
+}
+
+#[test]
 fn static_columns_come_back_where_a_row_does() {
     let t = Table::new("id int, part int, v text, owner text STATIC, PRIMARY KEY (id, part)");
     t.load("a.csv", format!("id,part,v,owner,at\n1,1,a,ada,{T1}\n2,1,a,grace,{T1}\n"));
@@ -104,24 +118,31 @@ fn a_row_keeps_its_expiry_and_an_expired_or_erased_one_stays_away() {
     let until = from_now(5_000);
     t.load("a.csv", format!("id,v,until,at\n1,a,{until},{T1}\n2,a,{until},{T1}\n3,a,{until},{T1}\n"));
     let mut lines = t.sandbox.read_lines(&sweep_all(&t, "id,v,until,at", T2, &[]));
-    lines.iter_mut().filter(|line| line["key"]["id"] == 2).for_each(|line| line["expires"]["v"] = micros(T3).into());
+    for line in &mut lines {
+        assert!(line["expires"]["v"].as_i64().unwrap().abs_diff(micros(&until)) < 60_000_000, "{line}");
+        // As if time had passed since the sweep.
+        let expires = if line["key"]["id"] == 2 { micros(T3) } else { micros(&from_now(3_000)) };
+        line["expires"]["v"] = expires.into();
+    }
     t.sandbox.file("copy.jsonl", lines.iter().map(|line| format!("{line}\n")).collect::<String>());
     t.sandbox.lastword(&["erase", &t.name, "id=3", "--reason", "request 1"]).ok();
     unsweep(&t, &["copy.jsonl"]).ok().reports(json!({"restored": 1, "expired": 1, "erased": 1}));
     assert_eq!(t.rows().len(), 1);
-    assert!((4_000..=4_995).contains(&t.value("TTL(v)", 1).as_i64().unwrap()));
+    assert!((2_500..=3_002).contains(&t.value("TTL(v)", 1).as_i64().unwrap()));
 }
 
 #[test]
-fn a_time_or_a_day_beyond_the_calendar_comes_back() {
-    let t = Table::new("id int PRIMARY KEY, v text, ends timestamp, began date");
-    t.configure("columns = { ends = false, began = false }");
+fn an_empty_number_and_a_time_or_a_day_beyond_the_calendar_come_back() {
+    let t = Table::new("id int PRIMARY KEY, v text, n int, ends timestamp, began date, days set<date>");
+    t.configure("columns = { n = false, ends = false, began = false, days = false }");
     t.load("a.csv", format!("id,v,at\n1,a,{T1}\n"));
-    t.cql(&format!("UPDATE t SET ends = {}, began = 0 WHERE id = 1", i64::MAX));
-    let stored = || t.select("timestampAsBlob(ends), dateAsBlob(began)", "");
+    t.cql(&format!("UPDATE t SET n = blobAsInt(0x), ends = {}, began = 0, days = {{0}} WHERE id = 1", i64::MAX));
+    let stored =
+        || t.select("timestampAsBlob(ends), dateAsBlob(began)", "WHERE id = 1 AND days CONTAINS 0 ALLOW FILTERING");
     let before = stored();
     unsweep(&t, &[&sweep_all(&t, "id,v,at", T2, &[])]).ok().reports(json!({"restored": 1}));
-    assert_eq!(stored(), before);
+    assert_eq!((stored(), before.len()), (before.clone(), 1));
+    assert!(t.value("WRITETIME(n)", 1).is_i64(), "the empty number has come back as a null");
 }
 
 #[test]
