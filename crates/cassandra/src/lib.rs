@@ -29,7 +29,7 @@
 //!
 //! # Invariants
 //!
-//! - Every record reaches a user's table through [`write::Writer`].
+//! - Every record reaches a user's table through [`write::Writer`], by CQL or in [SSTables](write::sstables).
 //! - No writer writes before it has agreed the table's contract and raised its marks: see [`write::WritePermit`].
 //! - A write may be sent twice, so each is safe to repeat.
 

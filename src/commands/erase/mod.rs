@@ -11,9 +11,10 @@ use lastword_batch::input::Inputs;
 use lastword_cassandra::read::{Extent, Key};
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::Table;
+use lastword_cassandra::table::imports::PendingImport;
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::TableName;
+use lastword_core::model::{TableName, now};
 use tokio::task::block_in_place;
 
 use self::print::Printer;
@@ -75,11 +76,19 @@ impl EraseArgs {
             Some(reason) => {
                 let (folder, mut report) =
                     (self.rejects.clone().unwrap_or_else(|| "rejects".into()), Erased::default());
-                let ended = erase(&store, &tables, &keys, (reason, &folder), &mut report).await;
+                let (began, waiting) = (now(), PendingImport::first_waiting(&store, table).await?);
+let ended = erase(&store, &tables, &keys, (reason, &folder), &mut report).await;
                 if report.keys > 0 {
-                    printer.erased(&report, &tables, &folder, &ended)?;
+                    printer.erased(&report, &tables, &folder, waiting.as_ref(), &ended)?;
                 }
                 ended?;
+                if waiting.is_some_and(|note| table.statics.is_some() || note.newest.micros() >= began) {
+                    tracing::error!(
+                        "the SSTables that wait for their import may bring back a static column, or a row that is dated \
+                         ahead; erase these keys again after the import"
+                    );
+                    return Ok(CommandOutcome::FoundProblems);
+                }
                 // Most likely the keys are misspelled, or the table is the wrong one.
                 let was_in_a_file = report.files.iter().any(|file| file.removed > 0);
                 if report.unknown > 0 && report.unknown == report.keys && !was_in_a_file {

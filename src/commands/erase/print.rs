@@ -9,6 +9,7 @@ use itertools::Itertools;
 use lastword_batch::erase::{Erased, ScrubbedFile};
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::erasures::{Decree, Erasure};
+use lastword_cassandra::table::imports::PendingImport;
 use lastword_core::error::Result;
 use lastword_core::model::{ColumnKind, show_date};
 use serde::Serialize;
@@ -30,8 +31,9 @@ struct ErasedSummary<'a> {
 }
 
 impl Printer {
-    pub fn erased(&self, report: &Erased, tables: &[Arc<Table>], folder: &Path, ended: &Result<()>) -> Result<()> {
-        let copies = copies(report, tables, folder);
+    pub fn erased(&self, report: &Erased, tables: &[Arc<Table>], folder: &Path, waiting: Option<&PendingImport>, ended: &Result<()>) -> Result<()> {
+        let mut copies = copies(report, tables, folder);
+        copies.extend(waiting.map(|note| format!("the SSTables of {}, which wait for their import", show_date(note.written))));
         if report.unknown > 0 {
             tracing::warn!(
                 "keys that had no row: {}. They are erased all the same, but a row whose key is spelled another way \

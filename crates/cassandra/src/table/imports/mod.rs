@@ -8,7 +8,7 @@ mod witness;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::time::Duration;
+
 
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
@@ -18,11 +18,12 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 pub use self::witness::{Evidence, Expectation, Shows};
+use super::history::KEPT;
 use super::{Table, marks};
 use crate::merge::WinningRow;
 use crate::store::{Scanner, StateDocument, Store};
 
-const KEPT: Duration = Duration::from_secs(90 * 24 * 3600);
+
 const PAGE_BYTES: usize = 256 << 10;
 
 /// The SSTables of one load.
