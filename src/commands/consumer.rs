@@ -71,7 +71,7 @@ impl Args {
         };
         let Some((tables, store)) = stop.run_until_cancelled(open).await.transpose()? else {
             if self.restate {
-                return Err(Error::new(Code::Interrupted, "stopped before the restate began; run it again"));
+                return Err(consumer::restate_not_begun());
             }
             return self.check_finished(&stop).map(|()| CommandOutcome::Clean);
         };

@@ -25,3 +25,8 @@ pub fn data_loss_error(loss: &DataLoss) -> Error {
     };
     Error::new(Code::TableReplaced, format!("it has {loss}, and lacks what was written before. {remedy}"))
 }
+
+/// The error of a restate that is told to stop while it is still starting.
+pub fn restate_not_begun() -> Error {
+    Error::new(Code::Interrupted, "stopped before the restate began; run it again")
+}

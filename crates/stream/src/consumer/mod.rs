@@ -44,6 +44,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::errors::in_table;
+pub use self::errors::restate_not_begun;
 pub use self::options::ConsumeOptions;
 use self::sink::{SharedResources, Sink};
 use self::table_consumer::{DRAIN_TIME, TableConsumer};
@@ -78,9 +79,7 @@ pub async fn consume(
     let consumers = match stop.run_until_cancelled(start(&store, config, strategies, tables, options, &ended)).await {
         Some(Ok(consumers)) => consumers,
         Some(Err(error)) => return (counts, Err(error)),
-        None if options.restate => {
-            return (counts, Err(Error::new(Code::Interrupted, "stopped before the restate began; run it again")));
-        }
+        None if options.restate => return (counts, Err(restate_not_begun())),
         None => return (counts, Ok(())),
     };
     let sinks: Vec<Arc<Sink>> = consumers.iter().map(|consumer| consumer.sink().clone()).collect();

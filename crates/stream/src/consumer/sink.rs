@@ -1,5 +1,6 @@
 //! The destination of one topic's messages: a table and the dead-letter topic. It outlives rebalances.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
@@ -63,6 +64,8 @@ pub struct Sink {
     pub expected_topic: Mutex<Option<ExpectedTopic>>,
     shared: SharedResources,
     target: Mutex<Arc<Target>>,
+    /// The answers of [`Sink::maps_like`] so far. Settings are named by their content, so an answer stays true.
+    mapping_alike: Mutex<HashMap<String, bool>>,
     /// The table has gained a column. Nothing is committed until it has been opened again.
     outdated: AtomicBool,
     restart_requested: AtomicBool,
@@ -101,6 +104,7 @@ impl Sink {
             target: Mutex::new(target(&store, table.clone(), &permit, &status, lease_watcher.as_deref())),
             dead_letters: DeadLetterProducer::new(brokers.clone(), name, stream, &topic),
             expected_topic: Mutex::default(),
+            mapping_alike: Mutex::default(),
             outdated: AtomicBool::new(false),
             restart_requested: AtomicBool::new(false),
             permit,
@@ -130,8 +134,13 @@ impl Sink {
 
     /// Whether the stored settings of this name make the same records of messages as the present ones. Blocks.
     pub fn maps_like(&self, settings: &str) -> Result<bool> {
+        if let Some(is_alike) = self.mapping_alike.lock().get(settings) {
+            return Ok(*is_alike);
+        }
         let (stored, name) = (self.config_with(settings)?, &self.table.name);
-        Ok(stored.table(name)?.maps_like(self.config().table(name)?, Channel::Stream))
+        let is_alike = stored.table(name)?.maps_like(self.config().table(name)?, Channel::Stream);
+        self.mapping_alike.lock().insert(settings.to_owned(), is_alike);
+        Ok(is_alike)
     }
 
     fn config_with(&self, settings: &str) -> Result<Config> {

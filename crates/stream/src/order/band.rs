@@ -11,9 +11,9 @@
 //!
 //! A topic that has used up its band goes on in the same band of the next millisecond.
 
+use super::MILLISECOND;
 use lastword_core::model::Version;
 
-const MILLISECOND: i64 = 1000;
 const FIRST_BAND_START: i64 = 100;
 const WIDTH: i64 = 75;
 

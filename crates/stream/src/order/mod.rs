@@ -44,6 +44,9 @@ pub use self::ranker::Ranker;
 use self::recent_changes::{RecentChange, RecentChanges};
 use lastword_core::model::Tick;
 
+/// In microseconds.
+const MILLISECOND: i64 = 1000;
+
 /// The order of the partitions that one consumer reads.
 pub struct Order {
     rules: OrderRules,

@@ -23,11 +23,9 @@ use std::ops::Range;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::history::{Checkpoint, History, OrderAtCommit, Summary, VersionBoost, VersionFloor, WriteAheadSummary};
-use super::{Change, OrderRules, Placement};
+use super::{Change, MILLISECOND, OrderRules, Placement};
 use crate::kafka::Offset;
 use lastword_core::model::{Tick, Version};
-
-const MILLISECOND: i64 = 1000;
 
 /// The lowest and highest version given to one key in one tick. In a change log, to one key in any tick.
 #[derive(Clone, Copy)]
