@@ -3,6 +3,7 @@
 mod backlog;
 mod browser;
 mod compare_report;
+mod compressed;
 mod expressions;
 mod install;
 mod million;

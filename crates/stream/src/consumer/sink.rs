@@ -55,6 +55,8 @@ pub struct Sink {
     pub table: Arc<Table>,
     pub permit: Arc<WritePermit>,
     pub topic: String,
+    /// How many the topic had at startup.
+    pub partitions: usize,
     pub is_compacted: bool,
     /// The `max-rejects` setting, in percent.
     pub max_rejects: f64,
@@ -92,7 +94,7 @@ impl Sink {
         table.mapping(Channel::Stream)?;
         let missing = format!("Kafka has no topic `{topic}`; create it, or mend `topic` in the stream section");
         let found = brokers.partitions(&topic).and_then(|count| count.ok_or(Error::new(Code::NoTopic, missing)));
-        found.map_err(|error| in_table(error, name))?;
+        let partitions = found.map_err(|error| in_table(error, name))?;
 
         let status = Arc::new(Status::new(metrics.table(name.to_string())));
         let permit = Arc::new(WritePermit::new(&store, &table));
@@ -112,6 +114,7 @@ impl Sink {
             store,
             brokers,
             topic,
+            partitions,
             status,
             lease_watcher,
             table,

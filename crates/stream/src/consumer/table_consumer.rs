@@ -74,7 +74,7 @@ impl TableConsumer {
         // Under `pause`, a member that wakes from a freeze may go on writing until its term of the lease is over. Its
         // partitions must not go to another member before then, so the session has to outlast the lease.
         let lease = self.sink.lease_watcher.as_ref().map(|_| self.sink.table.settings.lease);
-        let member = self.sink.brokers.join(&self.group, &self.sink.topic, lease)?;
+        let member = self.sink.brokers.join(&self.group, &self.sink.topic, self.sink.partitions, lease)?;
         let mut held = None;
         let result = self.follow(&member, &mut held, stop);
         self.sink.status.set_absent(ConsumerState::Finished, "stopping".into());

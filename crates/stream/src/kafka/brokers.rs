@@ -1,6 +1,6 @@
 //! Looks up, reads, creates and deletes topics. Every call blocks, for a bounded time.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -101,13 +101,13 @@ impl Brokers {
 
     /// The offsets of the group whose whole name is `group` in this connection's settings.
     pub fn committed(&self, topic: &str, partitions: &[i32]) -> Result<Offsets> {
-        let client = self.of_group.get_or_init(|| reader(&self.settings)).as_ref().map_err(Error::clone)?;
+        let client = self.of_group.get_or_init(|| reader(&self.settings, 0)).as_ref().map_err(Error::clone)?;
         self.committed_through(client, topic, partitions)
     }
 
     /// The offsets of any group. It takes a connection of its own for the question.
     pub fn committed_by(&self, group: &str, topic: &str, partitions: &[i32]) -> Result<Offsets> {
-        let client = reader(&KafkaSettings { group: group.into(), ..self.settings.clone() })?;
+        let client = reader(&KafkaSettings { group: group.into(), ..self.settings.clone() }, 0)?;
         self.committed_through(&client, topic, partitions)
     }
 
@@ -160,13 +160,16 @@ impl Brokers {
         let from: Offsets = (partitions.iter().filter(|partition| starts[partition] < ends[partition]))
             .map(|partition| (*partition, starts[partition].max(ends[partition].back_by(count as i64))))
             .collect();
-        let mut messages = Vec::new();
+        let mut newest: VecDeque<Message> = VecDeque::new();
         self.read(topic, from, &ends, |message| {
-            messages.push(message);
+            let place = newest.partition_point(|kept| kept.timestamp <= message.timestamp);
+            newest.insert(place, message);
+            if newest.len() > count {
+                newest.pop_front();
+            }
             Ok(())
         })?;
-        messages.sort_by_key(|message| message.timestamp);
-        Ok(messages.split_off(messages.len().saturating_sub(count)))
+        Ok(newest.into())
     }
 
     /// Calls `each` with the messages from `time` up to now. Returns true if retention has surely removed none of them.
@@ -217,10 +220,7 @@ impl Brokers {
             return Ok(());
         }
         let failed = |error| fault(format_args!("read topic `{topic}`"), &error);
-        // These messages are there already. Kafka must not wait for more, which could outlast `ANSWER_TIME`.
-        let mut settings = self.settings.clone();
-        settings.properties.retain(|key, _| key != "fetch.min.bytes");
-        let reader = reader(&settings)?;
+        let reader = reader(&self.settings, from.len())?;
         list_at(topic, &from).and_then(|from| reader.assign(&from)).map_err(failed)?;
 
         let mut unread: BTreeSet<i32> = from.into_keys().collect();
@@ -267,10 +267,10 @@ impl Brokers {
         Producer::new(&self.settings)
     }
 
-    /// Starts to join a consumer group that reads one topic. If the member stops responding, it keeps its partitions
-    /// for longer than `outlasting`.
-    pub fn join(&self, group: &str, topic: &str, outlasting: Option<Duration>) -> Result<Member> {
-        Member::join(&self.settings, Role::Reading { group, outlasting }, topic)
+    /// Starts to join a consumer group that reads one topic, which has so many `partitions`. If the member stops
+    /// responding, it keeps its own for longer than `outlasting`.
+    pub fn join(&self, group: &str, topic: &str, partitions: usize, outlasting: Option<Duration>) -> Result<Member> {
+        Member::join(&self.settings, Role::Reading { group, partitions, outlasting }, topic)
     }
 
     fn admin(&self) -> Result<AdminClient<Reporter>> {
@@ -294,9 +294,9 @@ impl Brokers {
     }
 }
 
-/// librdkafka wants a group's name even of a reader that joins none.
-fn reader(settings: &KafkaSettings) -> Result<BaseConsumer<Reporter>> {
-    client(settings, Role::Reading { group: &settings.group, outlasting: None }, Reporter::quiet(settings))
+/// A client that has the group's name but does not join it, to fetch from so many `partitions`.
+fn reader(settings: &KafkaSettings, partitions: usize) -> Result<BaseConsumer<Reporter>> {
+    client(settings, Role::Rereading { partitions }, Reporter::quiet(settings))
 }
 
 fn admin_options() -> AdminOptions {

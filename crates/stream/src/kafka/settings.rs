@@ -1,5 +1,6 @@
 //! librdkafka's properties: those that lastword fixes, its defaults, and the user's.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rdkafka::ClientConfig;
@@ -68,6 +69,20 @@ const DEFAULTS_FOR_READING: Properties = &[
     ("fetch.wait.max.ms", "100"),
 ];
 
+/// The most that one fetch asks of a broker, in bytes as they are sent.
+///
+/// librdkafka unpacks a whole fetch at once, and only then sees whether its queue is full. JSON with schemas grows a
+/// hundredfold when it is unpacked, so it is this size, and not the queue's, that bounds memory.
+const FETCH_BYTES: usize = 512 << 10;
+
+/// A broker fills a fetch partition by partition, and after a full queue librdkafka always names the same one first.
+/// So each gets only a share. A smaller one than this would hold few of a producer's batches, or none.
+const SMALLEST_SHARE: usize = 64 << 10;
+
+/// Whoever sets one of these has taken over the size of fetches.
+const FETCH_SIZES: [&str; 4] =
+    ["fetch.max.bytes", "fetch.message.max.bytes", "fetch.min.bytes", "max.partition.fetch.bytes"];
+
 /// Added to the session timeout, which counts from the last heartbeat, and that may be some seconds old.
 const SESSION_MARGIN: Duration = Duration::from_secs(5);
 
@@ -83,10 +98,17 @@ pub(super) enum Role<'a> {
     Admin,
     /// Asks about topics as a reader would see them, and so needs no right to any group.
     Asking,
+    /// Reads as a member of a group.
     Reading {
         group: &'a str,
+        /// How many the topic has.
+        partitions: usize,
         /// For how long a silent member must keep its partitions, if the default may be too short.
         outlasting: Option<Duration>,
+    },
+    /// Joins no group, and reads only what is there already.
+    Rereading {
+        partitions: usize,
     },
     Writing,
 }
@@ -124,26 +146,50 @@ fn config(settings: &KafkaSettings, role: Role<'_>) -> Result<ClientConfig> {
     }
     let (defaults, fixed): (Properties, Properties) = match role {
         Role::Admin => (&[], &[]),
-        Role::Asking | Role::Reading { .. } => (DEFAULTS_FOR_READING, FIXED_FOR_READING),
+        Role::Asking | Role::Reading { .. } | Role::Rereading { .. } => (DEFAULTS_FOR_READING, FIXED_FOR_READING),
         Role::Writing => (DEFAULTS_FOR_WRITING, FIXED_FOR_WRITING),
     };
     let mut config = ClientConfig::new();
     for (key, value) in DEFAULTS.iter().chain(defaults) {
         config.set(*key, *value);
     }
-    if let Role::Reading { group, outlasting } = role {
-        config.set("group.id", group);
-        if let Some(session) = outlasting.map(|time| time + SESSION_MARGIN) {
-            config.set("session.timeout.ms", session.as_millis().to_string());
-            config.set("max.poll.interval.ms", session.max(POLL_LIMIT).as_millis().to_string());
+    let mut own: BTreeMap<&str, &str> =
+        settings.properties.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect();
+    match role {
+        Role::Reading { group, partitions, outlasting } => {
+            config.set("group.id", group);
+            if let Some(session) = outlasting.map(|time| time + SESSION_MARGIN) {
+                config.set("session.timeout.ms", session.as_millis().to_string());
+                config.set("max.poll.interval.ms", session.max(POLL_LIMIT).as_millis().to_string());
+            }
+            limit_fetches(&mut config, &mut own, partitions);
         }
+        Role::Rereading { partitions } => {
+            // librdkafka wants a group's name even of a reader that joins none.
+            config.set("group.id", settings.group.as_str());
+            // Kafka must not wait for more messages, which could outlast the reader's patience.
+            own.remove("fetch.min.bytes");
+            limit_fetches(&mut config, &mut own, partitions);
+        }
+        Role::Admin | Role::Asking | Role::Writing => {}
     }
-    let own = settings.properties.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-    for (key, value) in own.chain(FIXED.iter().chain(fixed).copied()).chain(security::properties(settings)) {
+    for (key, value) in own.into_iter().chain(FIXED.iter().chain(fixed).copied()).chain(security::properties(settings))
+    {
         config.set(key, value);
     }
     config.set("bootstrap.servers", settings.brokers.join(",")).set_log_level(RDKafkaLogLevel::Warning);
     Ok(config)
+}
+
+/// Bounds a reader's fetches, unless the user's `own` properties size them.
+fn limit_fetches(config: &mut ClientConfig, own: &mut BTreeMap<&str, &str>, partitions: usize) {
+    // This limits only what is sent, yet librdkafka refuses a smaller fetch. A larger message is still fetched.
+    own.remove("message.max.bytes");
+    config.set("message.max.bytes", SMALLEST_SHARE.to_string());
+    if !own.keys().any(|key| FETCH_SIZES.contains(key)) {
+        let share = (FETCH_BYTES / partitions.max(1)).max(SMALLEST_SHARE);
+        config.set("fetch.max.bytes", FETCH_BYTES.to_string()).set("max.partition.fetch.bytes", share.to_string());
+    }
 }
 
 fn is_reserved(key: &str) -> bool {
@@ -159,7 +205,7 @@ mod tests {
 
     use super::*;
 
-    const READING: Role = Role::Reading { group: "g", outlasting: None };
+    const READING: Role = Role::Reading { group: "g", partitions: 1, outlasting: None };
 
     fn settings(key: &str, value: &str) -> KafkaSettings {
         KafkaSettings { properties: [(key.into(), value.into())].into(), ..KafkaSettings::default() }
@@ -197,13 +243,33 @@ mod tests {
     #[test]
     fn a_session_outlasts_any_lease_unless_the_user_sets_it() {
         let session = |settings: &KafkaSettings, lease| {
-            let role = Role::Reading { group: "g", outlasting: Some(Duration::from_secs(lease)) };
+            let role = Role::Reading { group: "g", partitions: 1, outlasting: Some(Duration::from_secs(lease)) };
             let config = config(settings, role).unwrap();
             ["session.timeout.ms", "max.poll.interval.ms"].map(|key| config.get(key).unwrap().to_owned())
         };
         assert_eq!(session(&KafkaSettings::default(), 30), ["35000", "300000"]);
         assert_eq!(session(&KafkaSettings::default(), 600), ["605000", "605000"]);
         assert_eq!(session(&settings("session.timeout.ms", "6000"), 30), ["6000", "300000"]);
+    }
+
+    #[test]
+    fn partitions_share_a_small_fetch_unless_the_user_sizes_it() {
+        let sizes = |settings: &KafkaSettings, role: Role<'_>| {
+            let config = config(settings, role).unwrap();
+            let kibibytes = |key: &str| config.get(key).map(|bytes| bytes.parse::<usize>().unwrap() >> 10);
+            ["fetch.max.bytes", "max.partition.fetch.bytes", "fetch.min.bytes"].map(kibibytes)
+        };
+        let (none, patient) = (KafkaSettings::default(), settings("fetch.min.bytes", "1048576"));
+        assert_eq!(sizes(&none, READING), [Some(512), Some(512), None]);
+        assert_eq!(sizes(&none, Role::Rereading { partitions: 100 }), [Some(512), Some(64), None]);
+        assert_eq!(sizes(&patient, READING), [None, None, Some(1024)]);
+        assert_eq!(sizes(&patient, Role::Rereading { partitions: 4 }), [Some(512), Some(128), None]);
+    }
+
+    #[test]
+    fn the_size_of_a_dead_letter_does_not_hinder_a_reader() {
+        let settings = settings("message.max.bytes", "20000000");
+        assert!(client::<_, BaseConsumer>(&settings, READING, DefaultConsumerContext).is_ok());
     }
 
     #[test]
