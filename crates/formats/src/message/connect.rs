@@ -30,10 +30,11 @@ struct Wrapper<'a> {
     payload: &'a RawValue,
 }
 
+#[derive(Clone)]
 pub struct Connect {
     from_debezium: bool,
     /// The newest is last.
-    shapes: RefCell<Vec<KnownSchema>>,
+    shapes: RefCell<Vec<Arc<KnownSchema>>>,
 }
 
 struct KnownSchema {
@@ -49,8 +50,13 @@ impl Connect {
 
     /// The payload with its logical types written out, or the text itself if it has no wrapper.
     pub fn unwrap<'a>(&self, text: &'a str) -> Result<PlainJson<'a>, Reject> {
-        let Some(Wrapper { schema, payload }) = wrapper(text) else { return Ok(text.into()) };
         let mut shapes = self.shapes.borrow_mut();
+        for known in shapes.iter() {
+            if let Some(payload) = known.payload_in(text) {
+                return known.write_out(payload);
+            }
+        }
+        let Some(Wrapper { schema, payload }) = wrapper(text) else { return Ok(text.into()) };
         let place = match shapes.iter().position(|known| known.text == schema.get()) {
             Some(place) => place,
             None => {
@@ -60,13 +66,27 @@ impl Connect {
                     shapes.remove(0);
                 }
                 let columns = parsed.is_object().then(|| Arc::new(SourceColumns::of_connect(&parsed)));
-                shapes.push(KnownSchema { text: schema.get().to_owned(), shape, columns });
+                shapes.push(Arc::new(KnownSchema { text: schema.get().to_owned(), shape, columns }));
                 shapes.len() - 1
             }
         };
-        let mut plain = String::with_capacity(payload.get().len());
-        shapes[place].shape.write_json(payload.get(), &mut plain)?;
-        Ok(PlainJson { json: plain.into(), columns: shapes[place].columns.clone() })
+        shapes[place].write_out(payload)
+    }
+}
+
+impl KnownSchema {
+    /// The payload of a message that has this schema and is written as Connect writes one. The schema is most of its
+    /// bytes, and they are only compared.
+    fn payload_in<'a>(&self, message: &'a str) -> Option<&'a RawValue> {
+        let rest = message.strip_prefix("{\"schema\":")?.strip_prefix(self.text.as_str())?;
+        serde_json::from_str(rest.strip_prefix(",\"payload\":")?.strip_suffix('}')?).ok()
+    }
+
+    fn write_out<'a>(&self, payload: &RawValue) -> Result<PlainJson<'a>, Reject> {
+        // Logical types are longer when they are written out.
+        let mut plain = String::with_capacity(payload.get().len() + payload.get().len() / 4);
+        self.shape.write_json(payload.get(), &mut plain)?;
+        Ok(PlainJson { json: plain.into(), columns: self.columns.clone() })
     }
 }
 
@@ -89,6 +109,7 @@ enum Shape {
     Bits,
     Decimal(i32),
     VariableDecimal,
+    /// It has only the fields that are not written as they are.
     Struct(HashMap<String, Self>),
     Array(Box<Self>),
     Map(Box<[Self; 2]>),
@@ -146,7 +167,9 @@ impl Shape {
             (_, Some("struct")) => {
                 let fields = schema["fields"].as_array().into_iter().flatten();
                 let named = fields.map(|field| Ok((field["field"].as_str().unwrap_or_default().into(), of(field)?)));
-                Self::Struct(named.collect::<Result<_, Reject>>()?)
+                let mut shapes: HashMap<String, Self> = named.collect::<Result<_, Reject>>()?;
+                shapes.retain(|_, shape| !matches!(shape, Self::AsItIs));
+                Self::Struct(shapes)
             }
             _ => Self::AsItIs,
         })
@@ -208,16 +231,24 @@ fn sequence<T>(
 
 /// This and the two below answer `None` if the JSON is not of their kind.
 fn object<'s>(json: &str, shape: impl Fn(&str) -> &'s Shape, out: &mut String) -> Result<Option<()>, Misfit> {
-    let mut members = Vec::new();
-    let keep = Members(|name: &str, raw| members.push((name.to_owned(), raw)));
-    if serde_json::Deserializer::from_str(json).deserialize_map(keep).is_err() {
+    let (mut outcome, mut is_first): (Result<(), Misfit>, bool) = (Ok(()), true);
+    out.push('{');
+    let members = Members(|name: &str, raw: &RawValue| {
+        if outcome.is_err() {
+            return;
+        }
+        if !is_first {
+            out.push(',');
+        }
+        is_first = false;
+        json_text::name(name, out);
+        outcome = shape(name).write_json(raw.get(), out).map_err(|misfit| misfit.within(name.to_owned()));
+    });
+    if serde_json::Deserializer::from_str(json).deserialize_map(members).is_err() {
         return Ok(None);
     }
-    let member = |(name, raw): (String, &RawValue), out: &mut String| {
-        json_text::name(&name, out);
-        shape(&name).write_json(raw.get(), out).map_err(|misfit| misfit.within(name))
-    };
-    sequence(['{', '}'], members, out, member).map(Some)
+    out.push('}');
+    outcome.map(Some)
 }
 
 fn array(json: &str, element: &Shape, out: &mut String) -> Result<Option<()>, Misfit> {
@@ -236,4 +267,37 @@ fn pairs(json: &str, [keys, values]: &[Shape; 2], out: &mut String) -> Result<Op
         values.write_json(value.get(), out)
     };
     sequence(['{', '}'], entries, out, entry).map(Some)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const START: &str =
+        r#"{"schema":{"type":"struct","fields":[{"name":"io.debezium.time.Date","field":"d"}]},"payload":"#;
+
+    fn unwrap(connect: &Connect, text: &str) -> Result<String, Reject> {
+        connect.unwrap(text).map(|plain| plain.json.into_owned())
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 512, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_message_reads_the_same_whether_or_not_its_schema_is_known(
+            parts in prop::collection::vec(
+                prop::sample::select(vec![r#"{"d":1,"e":[2]}"#, r#"{"d":"x"}"#, "null", "}", " ", r#","more":1"#]),
+                0..4,
+            ),
+        ) {
+            let (fresh, knowing) = (Connect::new(true), Connect::new(true));
+            let first = unwrap(&knowing, &[START, r#"{"d":1,"e":2}}"#].concat());
+            prop_assert_eq!(first.unwrap(), r#"{"d":"1970-01-02","e":2}"#);
+            let text = [START, &parts.concat(), "}"].concat();
+            prop_assert_eq!(unwrap(&knowing, &text), unwrap(&fresh, &text));
+        }
+    }
 }
