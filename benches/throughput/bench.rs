@@ -21,7 +21,7 @@ pub struct Bench {
     /// The table that is only read.
     pub loaded: OnceCell<Table>,
     inputs: Rc<Sandbox>,
-    filled_topics: RefCell<HashSet<i32>>,
+    filled_topics: RefCell<HashSet<String>>,
 }
 
 impl Bench {
@@ -41,11 +41,16 @@ impl Bench {
 
     /// A topic that holds `count` rows as JSON.
     pub fn topic(&self, count: i32) -> Topic {
-        let topic = self.inputs.topic(&count.to_string());
-        if self.filled_topics.borrow_mut().insert(count) {
+        let message = |id: i32| Message::new(Row::new(id).json()).key(id.to_string()).partition(id % PARTITIONS);
+        self.topic_filled_by(&count.to_string(), |topic| topic.send((0..count).map(message)))
+    }
+
+    /// A topic that is created and filled when it is first needed. `name` stands for `fill`.
+    pub fn topic_filled_by(&self, name: &str, fill: impl FnOnce(&Topic)) -> Topic {
+        let topic = self.inputs.topic(name);
+        if self.filled_topics.borrow_mut().insert(name.to_owned()) {
             topic.create(PARTITIONS);
-            let message = |id: i32| Message::new(Row::new(id).json()).key(id.to_string()).partition(id % PARTITIONS);
-            topic.send((0..count).map(message));
+            fill(&topic);
         }
         topic
     }

@@ -7,6 +7,7 @@ mod bare;
 mod bench;
 mod chart;
 mod check;
+mod debezium;
 mod followers;
 mod latency;
 mod ledger;
@@ -32,6 +33,7 @@ const GROUPS: [&[Job]; 5] = [
         ("cqlsh", loads::cqlsh),
         ("jsonl", loads::json_lines),
         ("stream", loads::stream),
+        ("debezium", debezium::catch_up),
     ],
     &[("followers", followers::ours), ("dsbulk-three", followers::dsbulk), ("followers-stream", followers::stream)],
     &[("latency", latency::both), ("lwt", loads::lwt), ("readers", readers::during_loads)],

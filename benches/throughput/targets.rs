@@ -10,6 +10,7 @@ pub const PARQUET: &str = "lastword, Parquet";
 pub const JSON_LINES: &str = "lastword, JSON Lines";
 pub const SWEEP: &str = "lastword, snapshot";
 pub const STREAM: &str = "lastword, consumer";
+pub const DEBEZIUM: &str = "lastword, consumer, Debezium";
 pub const DSBULK: &str = "DSBulk";
 pub const DSBULK_AGAIN: &str = "DSBulk, reload";
 pub const CQLSH: &str = "cqlsh COPY";
@@ -34,7 +35,7 @@ pub const EXPORT: &str = "lastword export";
 pub const DSBULK_UNLOAD: &str = "DSBulk, unload";
 
 /// Ours, the peer, the unit, and the bound on their ratio: the least for a rate, else the most.
-const RATIOS: [(&str, &str, &str, f64); 17] = [
+const RATIOS: [(&str, &str, &str, f64); 18] = [
     (CSV, DSBULK, RATE, 2.3),
     (CSV, BARE, RATE, 0.85),
     (CSV, DSBULK, CPU, 1.0 / 6.0),
@@ -43,7 +44,8 @@ const RATIOS: [(&str, &str, &str, f64); 17] = [
     (ERASURES, CSV, RATE, 1.0 / 1.1),
     (JSON_LINES, CSV, RATE, 0.9),
     (SWEEP, DSBULK_AGAIN, RATE, 3.5),
-    (STREAM, CSV, RATE, 0.7),
+    (STREAM, CSV, RATE, 0.9),
+    (DEBEZIUM, CSV, RATE, 0.6),
     (FOLLOWED, DSBULK_THREE, RATE, 1.5),
     (FOLLOWED_NIGHT, DSBULK_THREE_AGAIN, RATE, 6.0),
     (FOLLOWED_STREAM, STREAM, RATE, 0.25),
@@ -67,8 +69,9 @@ pub fn print(ledger: &Ledger) {
         println!("| {unit}: {ours} / {peer} | {side} {bound:.2} | {ratio:.2} | {} |", verdict(met));
     }
     let large = [CSV_LARGE, SWEEP_LARGE, STREAM_LARGE, FOLLOWED_LARGE, FOLLOWED_NIGHT_LARGE];
-    for ours in
-        [CSV, ERASURES, PARQUET, JSON_LINES, SWEEP, STREAM, EXPORT, FOLLOWED, FOLLOWED_STREAM].into_iter().chain(large)
+    for ours in [CSV, ERASURES, PARQUET, JSON_LINES, SWEEP, STREAM, DEBEZIUM, EXPORT, FOLLOWED, FOLLOWED_STREAM]
+        .into_iter()
+        .chain(large)
     {
         let Some(peak) = ledger.get(ours, MEMORY) else { continue };
         println!("| {MEMORY}: {ours} | under {MOST_MIB} | {peak:.0} | {} |", verdict(peak < MOST_MIB));
