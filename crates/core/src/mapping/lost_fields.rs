@@ -53,6 +53,11 @@ impl Mapping {
         Some(format!("`{setting}` reads the field `{name}`, which {lack}{advice}"))
     }
 
+    /// Whether some record has had each field that an expression reads, so that no later one can show it misspelt.
+    pub fn has_seen_every_expression_field(&self) -> bool {
+        self.expression_fields.iter().all(ExpressionField::is_seen)
+    }
+
     /// If a filter's field has the name of a column that another field fills, that field.
     fn field_of_column_named_by(&self, field: &ExpressionField) -> Option<&str> {
         let name = fold(self.projection.name(field.slot));

@@ -198,10 +198,10 @@ fn route(names: &[Alias<'_>], exact: Option<&str>, folded: &str) -> Route {
 }
 
 /// The best claim so far to each slot, among the fields of one record or header.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Claims(Vec<Claim>);
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 struct Claim {
     fit: Option<Fit>,
     /// A field that makes the claim ambiguous.

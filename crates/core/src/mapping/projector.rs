@@ -57,6 +57,13 @@ impl Projector {
     }
 }
 
+/// A copy leaves the warnings to the original.
+impl Clone for Projector {
+    fn clone(&self) -> Self {
+        Self { mapping: Arc::clone(&self.mapping), filled: Vec::new(), sampled: SAMPLE }
+    }
+}
+
 impl Drop for Projector {
     fn drop(&mut self) {
         if (1..SAMPLE).contains(&self.sampled) {

@@ -55,7 +55,7 @@ impl<'a> Wanted<'a> {
 }
 
 /// Decodes JSON objects, reusing its buffers from one to the next. It must be given the same projection each time.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct JsonDecoder {
     claims: Claims,
     /// The dotted path of the member at hand.

@@ -71,7 +71,7 @@ impl<'a> Flattened<'a> {
 }
 
 /// The keys of the latest flattened deletes. The tombstone that follows each adds nothing, and is skipped.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct AwaitedTombstones(VecDeque<Vec<u8>>);
 
 impl AwaitedTombstones {

@@ -36,6 +36,7 @@ pub struct Provenance<'a> {
 }
 
 /// A field that feeds a column.
+#[derive(Clone)]
 struct MappedField {
     slot: usize,
     name: String,
@@ -55,6 +56,7 @@ pub struct Faults {
     pub data: Option<Reject>,
 }
 
+#[derive(Clone)]
 pub struct ValueGuards {
     fields: Vec<MappedField>,
     decimals_are_text: bool,

@@ -19,7 +19,7 @@ pub const PAYLOAD: &str = "payload";
 pub const KAFKA_RESOLUTION: i64 = 1_000;
 
 /// What a message says beside its record.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Remarks {
     /// The microseconds in the unit of its date, where that is known to be coarse; else 0.
     pub resolution: i64,

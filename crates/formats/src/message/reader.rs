@@ -22,6 +22,7 @@ use crate::json_text;
 use crate::limits::text_of;
 
 /// Reads the messages of one topic.
+#[derive(Clone)]
 pub struct TopicReader {
     pub(super) mapping: Arc<Mapping>,
     format: &'static dyn ValueFormat,
@@ -34,15 +35,17 @@ pub struct TopicReader {
     wants_timestamp: bool,
     pub(super) wants_source: bool,
     pub(super) filters_without_row: bool,
-    pub(super) keys: KeyComparison,
     pub(super) placeholders: Placeholders,
     pub(super) guards: ValueGuards,
+    pub(super) remarks: Remarks,
+
+    // What it learns from one message for the next. `agrees_with` must compare each of these.
+    pub(super) keys: KeyComparison,
     /// Whether the last event came from MongoDB.
     pub(super) from_mongodb: bool,
     /// Whether the last update came with its old row, and so with its large values. Before any, a delete may show it.
     pub(super) updates_are_whole: Option<bool>,
     pub(super) recent_deletes: AwaitedTombstones,
-    pub(super) remarks: Remarks,
 }
 
 impl TopicReader {
@@ -75,6 +78,14 @@ impl TopicReader {
             format,
             on_null,
         }
+    }
+
+    /// Whether a copy of this reader has learnt the same from its messages, and so would read any other alike.
+    pub fn agrees_with(&self, copy: &Self) -> bool {
+        self.keys.agrees_with(&copy.keys)
+            && self.from_mongodb == copy.from_mongodb
+            && self.updates_are_whole == copy.updates_are_whole
+            && self.recent_deletes == copy.recent_deletes
     }
 
     /// What the message last read says beside its record, even if it was rejected.

@@ -43,7 +43,7 @@ pub struct Before<'a> {
 }
 
 /// The form of a message's key.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 enum SourceKey {
     /// The source has no key, so it identifies a row by all its values, and nothing can be left out.
     None,
@@ -53,6 +53,7 @@ enum SourceKey {
 }
 
 /// Compares the table's key with the source's, event by event.
+#[derive(Clone)]
 pub struct KeyComparison {
     mapping: Arc<Mapping>,
     placeholders: Placeholders,
@@ -69,6 +70,14 @@ impl KeyComparison {
     pub fn new(mapping: Arc<Mapping>, placeholders: Placeholders) -> Self {
         let beyond = beyond(&mapping, &SourceKey::None);
         Self { mapping, placeholders, source_key: SourceKey::None, schema_prefix: None, beyond, sends_old_rows: None }
+    }
+
+    /// Whether both have learnt the same of the source.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let Self { mapping: _, placeholders: _, source_key, schema_prefix, beyond: _, sends_old_rows } = self;
+        *source_key == other.source_key
+            && *schema_prefix == other.schema_prefix
+            && *sends_old_rows == other.sends_old_rows
     }
 
     /// Whether a key is seen to have the same fields as the last, without converting it.

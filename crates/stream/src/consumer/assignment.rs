@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::chunk::Chunk;
-use super::decode_queue::{DecodeQueue, Item};
+use super::decode_queue::DecodeQueue;
 use super::offsets::OffsetTracker;
 use super::pipeline::Pipeline;
 use super::position_store::PositionStore;
@@ -147,25 +147,31 @@ impl<'m> Assignment<'m> {
     /// Fills the open chunk until it is full, Kafka has no more at hand, or the turn is over.
     fn gather(&mut self) -> Result<Option<Event>> {
         let over = Instant::now() + LONGEST_TURN;
-        loop {
-            match self.member.poll(if self.open_chunk.is_empty() { IDLE_POLL } else { Duration::ZERO })? {
+        let mut wait = if self.open_chunk.is_empty() { IDLE_POLL } else { Duration::ZERO };
+        let event = loop {
+            match self.member.poll(std::mem::take(&mut wait))? {
                 Some(Event::Message(message)) => {
                     if self.progress.on_message(message.partition, message.offset) {
                         self.position_store.see(&self.sink, &message);
-                        self.decode_queue.add(Item::Message(message), &mut self.open_chunk);
+                        self.decode_queue.add(message);
                     }
                 }
                 Some(Event::End { partition, offset }) => {
                     if self.progress.on_message(partition, offset.previous()) {
-                        self.decode_queue.add(Item::End { partition, offset }, &mut self.open_chunk);
+                        self.decode_queue.add_end(partition, offset);
                     }
                 }
-                other => return Ok(other),
+                other => break other,
+            }
+            if self.decode_queue.may_fill(&self.open_chunk) {
+                self.decode_queue.advance(&mut self.open_chunk);
             }
             if self.open_chunk.is_full() || self.decode_queue.is_stalled() || Instant::now() >= over {
-                return Ok(None);
+                break None;
             }
-        }
+        };
+        self.decode_queue.advance(&mut self.open_chunk);
+        Ok(event)
     }
 
     /// Stores and commits all that was read. If that fails within `time_limit`, returns what is left undone.
@@ -265,7 +271,7 @@ impl<'m> Assignment<'m> {
     /// Saves the positions in Cassandra, and returns the metadata to commit with them. Returns `None` if the table has
     /// gained a column, because the uncommitted messages must then be read again to fill it.
     async fn save_positions(&mut self, offsets: &Offsets) -> Result<Option<MetadataTexts>> {
-        if self.decode_queue.decoder.has_unused_fields() {
+        if self.decode_queue.decoder().has_unused_fields() {
             self.sink.look_for_columns().await?;
         }
         if self.sink.is_outdated() {
@@ -277,7 +283,7 @@ impl<'m> Assignment<'m> {
         for (&partition, &offset) in offsets {
             let Some(position) = self.position_store.position(partition) else { continue };
             position.offset = offset;
-            position.arrivals = self.decode_queue.decoder.added.arrivals(partition);
+            position.arrivals = self.decode_queue.decoder().added.arrivals(partition);
             position.metadata.reject_level = self.budget.reject_level(partition);
             position.metadata.clock =
                 self.sink.lease_watcher.as_ref().map_or(0, |lease_watcher| lease_watcher.clock.reading());

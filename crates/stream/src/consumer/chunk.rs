@@ -80,6 +80,11 @@ impl Chunk {
     }
 
     pub fn is_full(&self) -> bool {
-        self.message_offsets.len() >= CHUNK_MESSAGES || self.bytes >= CHUNK_BYTES
+        self.is_full_with(0, 0)
+    }
+
+    /// Whether it would be full with so many more messages and bytes.
+    pub fn is_full_with(&self, messages: usize, bytes: usize) -> bool {
+        self.message_offsets.len() + messages >= CHUNK_MESSAGES || self.bytes + bytes >= CHUNK_BYTES
     }
 }

@@ -1,17 +1,18 @@
 //! Decodes and ranks polled messages, and adds them to the open chunk.
 //!
-//! Messages normally pass straight through. If the schema registry is down, the message that needs it waits here with
-//! everything polled after it, end-of-partition events included, so that neither a rank nor a commit can overtake it.
+//! Messages gather here while Kafka has more at hand. They are then decoded on all cores, and ranked one by one in the
+//! order of polling. If the schema registry is down, the message that needs it waits here with everything polled after
+//! it, end-of-partition events included, so that neither a rank nor a commit can overtake it.
 
-use std::collections::VecDeque;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::chunk::Chunk;
 use super::safeguards::Safeguards;
 use super::status::Status;
-use crate::decode::{Decoded, DecodedMessage, Decoder};
-use crate::kafka::{Message, Offset};
+use crate::decode::{Decoded, DecodedMessage, Decoder, ParallelDecoder};
+use crate::kafka::{Message, Offset, Offsets};
 use crate::order::Order;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::raised_versions::RaisedVersions;
@@ -20,22 +21,19 @@ use lastword_core::model::{TableName, Ticks, now};
 
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
-/// A polled message, or the event that a partition has no more messages below `offset`.
-pub enum Item {
-    Message(Message),
-    End { partition: i32, offset: Offset },
-}
-
-/// The polled items that are not yet in a chunk, and what is needed to decode them.
+/// The polled messages that are not yet in a chunk, and what is needed to decode them.
 pub struct DecodeQueue {
     status: Arc<Status>,
     name: TableName,
     ticks: Ticks,
-    pub decoder: Decoder,
+    parallel: ParallelDecoder,
     /// `None` where the strategy has no use for versions.
     pub order: Option<Order>,
     safeguards: Safeguards,
-    waiting: VecDeque<Item>,
+    waiting: Vec<Message>,
+    waiting_bytes: usize,
+    /// Where partitions have been found to end, beyond their waiting messages.
+    ends: Offsets,
     /// When to retry the first waiting message, after a retryable error.
     retry: Option<Instant>,
     /// The error for which the first waiting message stops the table.
@@ -51,17 +49,24 @@ impl DecodeQueue {
         safeguards: Safeguards,
     ) -> Self {
         let (name, ticks) = (table.name.clone(), table.ticks);
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         Self {
             status,
             name,
             ticks,
-            decoder,
+            parallel: ParallelDecoder::new(decoder, cores),
             order,
             safeguards,
-            waiting: VecDeque::new(),
+            waiting: Vec::new(),
+            waiting_bytes: 0,
+            ends: Offsets::new(),
             retry: None,
             fatal_error: None,
         }
+    }
+
+    pub fn decoder(&self) -> &Decoder {
+        &self.parallel.decoder
     }
 
     /// Whether nothing more should be read for now.
@@ -69,9 +74,22 @@ impl DecodeQueue {
         self.retry.is_some() || self.fatal_error.is_some()
     }
 
-    pub fn add(&mut self, item: Item, chunk: &mut Chunk) {
-        self.waiting.push_back(item);
-        self.advance(chunk);
+    pub fn add(&mut self, message: Message) {
+        // This message takes its partition further than an earlier end would.
+        self.ends.remove(&message.partition);
+        self.waiting_bytes += message.size();
+        self.waiting.push(message);
+    }
+
+    /// Notes that a partition has no more messages below `offset`.
+    pub fn add_end(&mut self, partition: i32, offset: Offset) {
+        self.ends.insert(partition, offset);
+    }
+
+    /// Whether the waiting messages may be all that the chunk still takes.
+    pub fn may_fill(&self, chunk: &Chunk) -> bool {
+        // A chunk also holds each message's record, which is seldom the larger of the two.
+        chunk.is_full_with(self.waiting.len(), 2 * self.waiting_bytes)
     }
 
     /// Moves all that it can into the chunk.
@@ -79,25 +97,35 @@ impl DecodeQueue {
         if self.fatal_error.is_some() || self.retry.is_some_and(|retry| Instant::now() < retry) {
             return;
         }
-        while let Some(item) = self.waiting.pop_front() {
-            match item {
-                Item::End { partition, offset } => chunk.reach(partition, offset),
-                Item::Message(message) => match self.read(&message) {
-                    Ok(reading) => self.push(message, reading, chunk),
-                    Err(error) => {
-                        self.waiting.push_front(Item::Message(message));
-                        return self.stall(error);
-                    }
-                },
+        let messages = Arc::new(std::mem::take(&mut self.waiting));
+        let readings = self.parallel.decode_all(&messages, now());
+        let mut messages = Arc::unwrap_or_clone(messages).into_iter();
+        for (reading, message) in readings.into_iter().zip(messages.by_ref()) {
+            match reading.and_then(|reading| self.rank(&message, reading)) {
+                Ok(reading) => {
+                    self.waiting_bytes -= message.size();
+                    self.push(message, reading, chunk);
+                }
+                Err(error) => {
+                    self.waiting.push(message);
+                    self.stall(error);
+                    break;
+                }
             }
+        }
+        self.waiting.extend(messages);
+        if !self.waiting.is_empty() {
+            return;
+        }
+        for (partition, offset) in std::mem::take(&mut self.ends) {
+            chunk.reach(partition, offset);
         }
         if self.retry.take().is_some() {
             self.status.set_decode_fault(None);
         }
     }
 
-    fn read(&mut self, message: &Message) -> Result<DecodedMessage, Error> {
-        let mut reading = self.decoder.decode(message, now())?;
+    fn rank(&mut self, message: &Message, mut reading: DecodedMessage) -> Result<DecodedMessage, Error> {
         self.safeguards.check(message, &reading, self.order.as_ref())?;
         if let Some(order) = &mut self.order {
             reading.rank(message, order);
@@ -125,7 +153,7 @@ impl DecodeQueue {
 
     /// Completes a chunk that is about to be written with the state of the ordering at its end offsets.
     pub fn close(&mut self, chunk: &mut Chunk, is_compacted: bool) {
-        chunk.has_unused_fields = self.decoder.has_unused_fields();
+        chunk.has_unused_fields = self.decoder().has_unused_fields();
         for (partition, ranker) in self.order.iter_mut().flat_map(Order::rankers) {
             let Some(end) = chunk.ends.get(&partition).copied() else { continue };
             chunk.snapshots.insert(partition, ranker.snapshot(end));

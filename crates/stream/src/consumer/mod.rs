@@ -1,11 +1,12 @@
 //! The consumer: Kafka topics into tables.
 //!
-//! For each of its topics, a table has a thread that polls Kafka and decodes messages (`table_consumer`). All are
+//! For each of its topics, a table has a thread that polls Kafka and ranks its messages (`table_consumer`). All are
 //! members of the table's group. When the group assigns one partitions, it works in these steps:
 //!
 //! 1. `resume` checks that the table and the topic are still the same ones (`identity`), and finds each partition's
 //!    `starting_point`.
-//! 2. The `assignment` passes messages through a `decode_queue`, which gives them their versions, into a `chunk`.
+//! 2. The `assignment` passes messages through a `decode_queue`, which decodes them on all cores and gives them their
+//!    versions, into a `chunk`.
 //! 3. A `pipeline` runs the `write` of several chunks at once, and reports them in the order of reading.
 //! 4. The finished `offsets` are saved in Cassandra (`position_store`) and then committed to Kafka.
 //!

@@ -16,7 +16,7 @@ use lastword_core::mapping::Mapping;
 use lastword_core::model::{Cause, Cell, Record, Reject};
 
 /// The columns that were added since the subscription began, and where their fields first appeared.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct AddedColumns {
     /// Each column's index among a record's cells, and its name.
     columns: Vec<(usize, String)>,

@@ -1,6 +1,7 @@
 //! Kafka messages to records, and to the versions that [their order](crate::order) gives them.
 
 mod added;
+mod parallel;
 mod rereading;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 pub use self::added::AddedColumns;
+pub use self::parallel::ParallelDecoder;
 pub use self::rereading::{RereadRange, Rereading};
 use crate::kafka::{Brokers, Message};
 use crate::order::{Band, Change, Order, OrderRules, Placement, StaticChange};
@@ -132,6 +134,7 @@ impl DecodedMessage {
 /// Reads the messages of one table's topic.
 ///
 /// It may block to ask the schema registry. An error is the registry's, and the message can be given again.
+#[derive(Clone)]
 pub struct Decoder {
     mapping: Arc<Mapping>,
     reader: TopicReader,
@@ -192,6 +195,11 @@ impl Decoder {
     /// Whether any message has had a field that is mapped to no column.
     pub fn has_unused_fields(&self) -> bool {
         self.mapping.has_unused_fields()
+    }
+
+    /// Whether a copy of this decoder has learnt the same from its messages, and so would decode any other alike.
+    fn agrees_with(&self, copy: &Self) -> bool {
+        self.reader.agrees_with(&copy.reader) && self.added == copy.added
     }
 
     pub fn decode(&mut self, message: &Message, now: i64) -> Result<DecodedMessage> {

@@ -105,8 +105,37 @@ fn changes() -> impl Strategy<Value = Vec<(i32, &'static str, i64, i64)>> {
     prop::collection::vec((0..2, prop::sample::select(vec!["0", "\"x\"", "}"]), 0..3_i64, -1..2_i64), 1..30)
 }
 
+/// Mostly rows. A tombstone is skipped only if a flattened delete of its key has come before it.
+fn rows_deletes_and_tombstones() -> impl Strategy<Value = Vec<Message>> {
+    let message = |(kind, id): (i32, i32)| {
+        let value = match kind {
+            0 => Some(format!(r#"{{"id":{id},"at":{T1},"__deleted":"true"}}"#)),
+            1 | 2 => None,
+            _ => Some(format!(r#"{{"id":{id},"at":{T1},"v":{kind}}}"#)),
+        };
+        Message::new(Some(id.to_string().into_bytes()), value.map(String::into_bytes))
+    };
+    prop::collection::vec((0..16, 0..2).prop_map(message), 0..24)
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_number_of_cores_decodes_as_one_does(
+        runs in prop::collection::vec(rows_deletes_and_tombstones(), 1..12),
+        cores in 2..6_usize,
+    ) {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let _within = runtime.enter();
+        let mut alone = decoder("", "reject").decoder;
+        let mut parallel = ParallelDecoder::new(decoder("", "reject").decoder, cores);
+        for run in runs {
+            let expected = Vec::from_iter(run.iter().map(|message| alone.decode(message, T1)));
+            let readings = parallel.decode_all(&Arc::new(run), T1);
+            prop_assert_eq!(format!("{readings:?}"), format!("{expected:?}"));
+        }
+    }
 
     #[test]
     fn a_later_replay_keeps_every_version(changes in changes(), window in 1..12_usize) {

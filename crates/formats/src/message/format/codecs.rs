@@ -13,6 +13,7 @@ use crate::message::frame::Frame;
 use crate::message::raw::{PAYLOAD, PlainJson, ReadError};
 use crate::message::registry::{self, Schemas};
 
+#[derive(Clone)]
 pub struct Codecs {
     pub connect: Connect,
     schemas: Option<Arc<dyn Schemas>>,
