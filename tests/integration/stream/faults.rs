@@ -183,10 +183,42 @@ fn dead_letters_that_fit_only_one_by_one_all_arrive() {
 }
 
 #[test]
+fn a_message_too_large_for_a_dead_letter_is_referred_to_and_replayed_while_its_topic_has_it() {
+    let t = Table::new("id int PRIMARY KEY, v text, n int");
+    let long = "x".repeat(20_000_000);
+    // Compressed, they fit their own topic.
+    let producer: BaseProducer =
+        client(&t).set("message.max.bytes", "30000000").set("compression.type", "zstd").create().unwrap();
+    for value in [
+        format!(r#"{{"id":1,"v":"{long}","at":"{T1}"}}"#),
+        format!(r#"{{"id":2,"v":"mended","n":"bad","at":"{T1}","unused":"{long}"}}"#),
+    ] {
+        producer.send(BaseRecord::<(), _>::to(&t.topic.name).payload(&value)).map_err(|(error, _)| error).unwrap();
+        producer.flush(WAIT).unwrap();
+    }
+    t.topic.send([message(3)]);
+    t.consume().counts(json!({"rejected": 2, "written": 1})).says(&["offset 1 of partition 0", "is too large"]);
+    assert_eq!((t.ids(), t.committed()), (vec![3], vec![3]));
+    let letters = t.dead_letters.read();
+    assert_eq!(letters.len(), 2);
+    assert!(letters.iter().all(|letter| letter.value.is_none() && letter.headers["lastword.format"] == "2"));
+
+    let rejects = |command: &str| t.sandbox.lastword(&["rejects", command, &t.name, "--json"]);
+    rejects("list").ok().reports(json!({"dead_letters": 2})).prints(&["offset 1 (20000", "too large to copy"]);
+
+    t.topic.forget_before(1);
+    t.configure("columns.n = { on-invalid = 'null' }");
+    rejects("replay").exits(1).counts(json!({"written": 1, "rejected": 1})).prints(&["offset 0", "no longer has it"]);
+    t.assert_cell(2, "v", "mended", micros(T1) + 1);
+    rejects("list").ok().reports(json!({"dead_letters": 1}));
+}
+
+#[test]
 fn a_dead_letter_that_cannot_be_delivered_stops_only_its_table() {
     let sandbox = Sandbox::new();
     let [stuck, sound] = ["a", "b"].map(|name| Table::create(&sandbox, name, ID_AND_V, 1));
-    limit_dead_letters(&stuck, "2000");
+    // There is no room even for the headers.
+    limit_dead_letters(&stuck, "100");
     stuck.stream(&[record(0, "x")]);
     stuck.topic.send([Message::new("?".repeat(5000)), message(2)]);
 

@@ -1,4 +1,5 @@
 //! The dead-letter topic, which holds messages that cannot be stored, unchanged and with the reason in headers.
+//! Of a message that is too large for it, it holds only the headers.
 //!
 //! The consumer counts each bad message against a `budget`, adds the headers (`dead_letter`) and sends it with the
 //! `producer`. Once the cause is fixed, a `replay` writes it at the version that it would have had (`ranks`).

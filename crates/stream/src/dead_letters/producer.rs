@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{Mutex, watch};
 
-use super::dead_letter::RejectedMessage;
-use crate::kafka::{Brokers, Message, Producer};
+use super::dead_letter::{RejectedMessage, reference_to};
+use crate::kafka::{Brokers, Message, Producer, is_too_large};
 use crate::threads::on_thread;
 use lastword_core::config::StreamSettings;
 use lastword_core::error::{Code, Error, Kind, Result};
@@ -101,10 +101,26 @@ impl DeadLetterProducer {
         dead_letters.retain(|_| !matches!(answers.next(), Some(Ok(()))));
         // The topic's size limit applies to a whole batch, so retry the failed ones one by one.
         while let Some(dead_letter) = dead_letters.front() {
-            producer.send(&self.topic, dead_letter).await.map_err(|error| self.explain(error, dead_letter))?;
+            self.send_alone(&producer, dead_letter).await.map_err(|error| self.explain(error, dead_letter))?;
             dead_letters.pop_front();
         }
         *kept = Some(producer);
+        Ok(())
+    }
+
+    /// Sends a dead letter, or a reference to its message if the topic has no room for that.
+    async fn send_alone(&self, producer: &Producer, dead_letter: &Message) -> Result<()> {
+        match producer.send(&self.topic, dead_letter).await {
+            Err(error) if is_too_large(&error) => {}
+            sent_or_failed => return sent_or_failed,
+        }
+        producer.send(&self.topic, &reference_to(dead_letter, &self.source)).await?;
+        let (table, topic, origin) = (&self.table, &self.topic, self.describe_origin(dead_letter));
+        tracing::warn!(
+            "{table}: {origin} ({} bytes) is too large for topic `{topic}`, so its dead letter only says where it is; \
+             replay it before retention removes it",
+            dead_letter.size()
+        );
         Ok(())
     }
 

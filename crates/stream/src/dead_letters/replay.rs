@@ -15,6 +15,9 @@ use lastword_cassandra::replay::{Corrected, Replay, ReplayReport, is_portion};
 use lastword_core::error::Result;
 use lastword_core::model::{Cause, Outcome, Record, Reject, Version, now};
 
+const GONE: &str = "the message was too large for the dead-letter topic, and its own topic no longer has it; have its \
+                    producer send the row again, or load a fresh export with --as-of";
+
 /// What is needed to decode the dead letters of one of the table's topics.
 struct SourceTopic {
     decoder: Decoder,
@@ -48,10 +51,7 @@ impl DeadLetterTopic {
         };
 
         let mut batch = ReplayBatch::default();
-        self.for_each_distinct(|dead_letter, pending| {
-            if !pending {
-                return Ok(());
-            }
+        let gone = self.for_each_pending(|dead_letter| {
             let slot = match &slots {
                 Some(slots) => slots.get(&dead_letter.id).copied().unwrap_or(ReplaySlot::Unknown),
                 None => ReplaySlot::Arrival(dead_letter.arrival),
@@ -87,6 +87,9 @@ impl DeadLetterTopic {
             }
             Ok(())
         })?;
+        for dead_letter in &gone {
+            report_unwritten(report, dead_letter, Outcome::Rejected, &Reject::new(Cause::Size, GONE));
+        }
         batch.write(replay, report).await
     }
 
@@ -97,11 +100,14 @@ impl DeadLetterTopic {
 
     fn describe_all(&self, replay: &Replay<'_>, sources: &mut [SourceTopic]) -> Result<Vec<DeadLetterInfo>> {
         let mut infos: HashMap<u64, DeadLetterInfo> = HashMap::new();
-        self.for_each_copy(|dead_letter, pending| {
+        self.for_each_copy(|mut dead_letter, pending| {
             // A message that was read again may have taken a higher rank, along with the changes before it.
             if let Some(first) = infos.get_mut(&dead_letter.id) {
                 first.rank =
                     first.rank.max(dead_letter.rank.filter(|rank| Some(rank.tie) == first.tie).map(|rank| rank.rank));
+                return Ok(());
+            }
+            if !self.fetch_if_absent(&mut dead_letter)? {
                 return Ok(());
             }
             let source = self.source_of(&dead_letter);

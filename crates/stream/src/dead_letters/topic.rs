@@ -2,14 +2,14 @@
 //!
 //! The topic is never changed. The ids of the dead letters that have been replayed are saved in `lastword_state`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 
 use super::dead_letter::DeadLetter;
-use crate::kafka::{Brokers, Offsets};
+use crate::kafka::{Brokers, Message, Offsets};
 use lastword_cassandra::replay::RejectGroups;
 use lastword_cassandra::store::{StateDocument, Store};
 use lastword_core::config::{Config, StreamSettings};
@@ -105,14 +105,41 @@ impl DeadLetterTopic {
         Ok(Some(Self { brokers, table: table.clone(), sources: stream.topics.clone(), extents, done }))
     }
 
-    /// Calls `take` once for each dead letter, however many copies it has, with whether it is still to be replayed.
-    pub(super) fn for_each_distinct(&self, mut take: impl FnMut(DeadLetter, bool) -> Result<()>) -> Result<()> {
-        let mut seen = HashSet::new();
-        self.for_each_copy(
-            |dead_letter, pending| if seen.insert(dead_letter.id) { take(dead_letter, pending) } else { Ok(()) },
-        )
+    /// Calls `take` once for each dead letter that is still to be replayed, however many copies it has, and with its
+    /// whole message. Returns the references whose messages are gone.
+    pub(super) fn for_each_pending(&self, mut take: impl FnMut(DeadLetter) -> Result<()>) -> Result<Vec<DeadLetter>> {
+        let (mut taken, mut gone) = (HashSet::new(), BTreeMap::new());
+        self.for_each_copy(|mut dead_letter, pending| {
+            if !pending || taken.contains(&dead_letter.id) {
+                return Ok(());
+            }
+            if !self.fetch_if_absent(&mut dead_letter)? {
+                gone.insert(dead_letter.id, dead_letter);
+                return Ok(());
+            }
+            // A later copy is whole if the topic's limit had been raised by then.
+            gone.remove(&dead_letter.id);
+            taken.insert(dead_letter.id);
+            take(dead_letter)
+        })?;
+        Ok(gone.into_values().collect())
     }
 
+    /// Fetches the message of a reference. Returns whether the dead letter has its message now. Blocks.
+    pub(super) fn fetch_if_absent(&self, dead_letter: &mut DeadLetter) -> Result<bool> {
+        if dead_letter.absent_bytes.is_none() {
+            return Ok(true);
+        }
+        let Message { partition, offset, .. } = dead_letter.message;
+        let (starts, ends) = self.brokers.extent(&dead_letter.topic)?.unwrap_or_default();
+        let is_held = starts.get(&partition).is_some_and(|start| *start <= offset && offset < ends[&partition]);
+        if is_held && let Some(found) = self.brokers.first_in(&dead_letter.topic, partition, offset..offset.next())? {
+            dead_letter.restore(found);
+        }
+        Ok(dead_letter.absent_bytes.is_none())
+    }
+
+    /// Calls `take` with each copy of each dead letter, and with whether it is still to be replayed.
     pub(super) fn for_each_copy(&self, mut take: impl FnMut(DeadLetter, bool) -> Result<()>) -> Result<()> {
         for (topic, (starts, ends)) in &self.extents {
             let mut from = starts.clone();
@@ -131,20 +158,23 @@ impl DeadLetterTopic {
 
     /// Adds the dead letters that are still to be replayed to `reasons`, and returns their number.
     pub fn list(&self, reasons: &mut RejectGroups) -> Result<u64> {
-        let mut count = 0;
-        self.for_each_distinct(|dead_letter, pending| {
-            if pending {
+        let mut listed = HashSet::new();
+        self.for_each_copy(|dead_letter, pending| {
+            if pending && listed.insert(dead_letter.id) {
                 add_reason(reasons, &dead_letter, &dead_letter.reject);
-                count += 1;
             }
             Ok(())
         })?;
-        Ok(count)
+        Ok(listed.len() as u64)
     }
 }
 
 /// Counts `reject` among the reasons, with the dead letter as an example of it.
-pub(super) fn add_reason(reasons: &mut RejectGroups, DeadLetter { topic, message, .. }: &DeadLetter, reject: &Reject) {
-    let origin = || format!("topic {topic}, partition {}, offset {}", message.partition, message.offset);
+pub(super) fn add_reason(reasons: &mut RejectGroups, dead_letter: &DeadLetter, reject: &Reject) {
+    let DeadLetter { topic, message, absent_bytes, .. } = dead_letter;
+    let origin = || {
+        let note = absent_bytes.map(|bytes| format!(" ({bytes} bytes, too large to copy)")).unwrap_or_default();
+        format!("topic {topic}, partition {}, offset {}{note}", message.partition, message.offset)
+    };
     reasons.add(reject, message.value.as_deref().unwrap_or_default(), origin);
 }

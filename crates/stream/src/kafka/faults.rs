@@ -30,6 +30,13 @@ pub(super) fn fault(doing: impl std::fmt::Display, error: &KafkaError) -> Error 
     Error::new(own_code, text).caused_by(error.clone())
 }
 
+/// Whether an error is Kafka's refusal of a message for its size.
+pub fn is_too_large(error: &Error) -> bool {
+    let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<KafkaError>());
+    let code = cause.and_then(KafkaError::rdkafka_error_code);
+    matches!(code, Some(KafkaCode::MessageSizeTooLarge | KafkaCode::MessageBatchTooLarge))
+}
+
 fn lasts(code: KafkaCode) -> bool {
     matches!(
         code,

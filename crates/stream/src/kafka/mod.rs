@@ -16,6 +16,7 @@ mod security;
 mod settings;
 
 pub use brokers::Brokers;
+pub use faults::is_too_large;
 pub use group::GroupMembers;
 pub use member::{Event, Member, MetadataTexts};
 pub use message::Message;
