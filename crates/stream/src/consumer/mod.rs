@@ -1,11 +1,12 @@
 //! The consumer: Kafka topics into tables.
 //!
-//! For each of its topics, a table has a thread that polls Kafka and decodes messages (`table_consumer`). All are
+//! For each of its topics, a table has a thread that polls Kafka and ranks its messages (`table_consumer`). All are
 //! members of the table's group. When the group assigns one partitions, it works in these steps:
 //!
 //! 1. `resume` checks that the table and the topic are still the same ones (`identity`), and finds each partition's
 //!    `starting_point`.
-//! 2. The `assignment` passes messages through a `decode_queue`, which gives them their versions, into a `chunk`.
+//! 2. The `assignment` passes messages through a `decode_queue`, which decodes them on all cores and gives them their
+//!    versions, into a `chunk`.
 //! 3. A `pipeline` runs the `write` of several chunks at once, and reports them in the order of reading.
 //! 4. The finished `offsets` are saved in Cassandra (`position_store`) and then committed to Kafka.
 //!
@@ -44,6 +45,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::errors::in_table;
+pub use self::errors::restate_not_begun;
 pub use self::options::ConsumeOptions;
 use self::sink::{SharedResources, Sink};
 use self::table_consumer::{DRAIN_TIME, TableConsumer};
@@ -78,9 +80,7 @@ pub async fn consume(
     let consumers = match stop.run_until_cancelled(start(&store, config, strategies, tables, options, &ended)).await {
         Some(Ok(consumers)) => consumers,
         Some(Err(error)) => return (counts, Err(error)),
-        None if options.restate => {
-            return (counts, Err(Error::new(Code::Interrupted, "stopped before the restate began; run it again")));
-        }
+        None if options.restate => return (counts, Err(restate_not_begun())),
         None => return (counts, Ok(())),
     };
     let sinks: Vec<Arc<Sink>> = consumers.iter().map(|consumer| consumer.sink().clone()).collect();

@@ -1,5 +1,6 @@
 //! The destination of one topic's messages: a table and the dead-letter topic. It outlives rebalances.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
@@ -54,6 +55,8 @@ pub struct Sink {
     pub table: Arc<Table>,
     pub permit: Arc<WritePermit>,
     pub topic: String,
+    /// How many the topic had at startup.
+    pub partitions: usize,
     pub is_compacted: bool,
     /// The `max-rejects` setting, in percent.
     pub max_rejects: f64,
@@ -63,6 +66,8 @@ pub struct Sink {
     pub expected_topic: Mutex<Option<ExpectedTopic>>,
     shared: SharedResources,
     target: Mutex<Arc<Target>>,
+    /// The answers of [`Sink::maps_like`] so far. Settings are named by their content, so an answer stays true.
+    mapping_alike: Mutex<HashMap<String, bool>>,
     /// The table has gained a column. Nothing is committed until it has been opened again.
     outdated: AtomicBool,
     restart_requested: AtomicBool,
@@ -89,7 +94,7 @@ impl Sink {
         table.mapping(Channel::Stream)?;
         let missing = format!("Kafka has no topic `{topic}`; create it, or mend `topic` in the stream section");
         let found = brokers.partitions(&topic).and_then(|count| count.ok_or(Error::new(Code::NoTopic, missing)));
-        found.map_err(|error| in_table(error, name))?;
+        let partitions = found.map_err(|error| in_table(error, name))?;
 
         let status = Arc::new(Status::new(metrics.table(name.to_string())));
         let permit = Arc::new(WritePermit::new(&store, &table));
@@ -101,6 +106,7 @@ impl Sink {
             target: Mutex::new(target(&store, table.clone(), &permit, &status, lease_watcher.as_deref())),
             dead_letters: DeadLetterProducer::new(brokers.clone(), name, stream, &topic),
             expected_topic: Mutex::default(),
+            mapping_alike: Mutex::default(),
             outdated: AtomicBool::new(false),
             restart_requested: AtomicBool::new(false),
             permit,
@@ -108,6 +114,7 @@ impl Sink {
             store,
             brokers,
             topic,
+            partitions,
             status,
             lease_watcher,
             table,
@@ -130,8 +137,13 @@ impl Sink {
 
     /// Whether the stored settings of this name make the same records of messages as the present ones. Blocks.
     pub fn maps_like(&self, settings: &str) -> Result<bool> {
+        if let Some(is_alike) = self.mapping_alike.lock().get(settings) {
+            return Ok(*is_alike);
+        }
         let (stored, name) = (self.config_with(settings)?, &self.table.name);
-        Ok(stored.table(name)?.maps_like(self.config().table(name)?, Channel::Stream))
+        let is_alike = stored.table(name)?.maps_like(self.config().table(name)?, Channel::Stream);
+        self.mapping_alike.lock().insert(settings.to_owned(), is_alike);
+        Ok(is_alike)
     }
 
     fn config_with(&self, settings: &str) -> Result<Config> {
