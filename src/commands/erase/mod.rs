@@ -14,7 +14,7 @@ use lastword_cassandra::table::Table;
 use lastword_cassandra::table::imports::PendingImport;
 use lastword_core::config::Config;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{TableName, now};
+use lastword_core::model::TableName;
 use tokio::task::block_in_place;
 
 use self::print::Printer;
@@ -76,16 +76,16 @@ impl EraseArgs {
             Some(reason) => {
                 let (folder, mut report) =
                     (self.rejects.clone().unwrap_or_else(|| "rejects".into()), Erased::default());
-                let (began, waiting) = (now(), PendingImport::first_waiting(&store, table).await?);
-let ended = erase(&store, &tables, &keys, (reason, &folder), &mut report).await;
+                let waiting = PendingImport::first_waiting(&store, table).await?;
+                let ended = erase(&store, &tables, &keys, (reason, &folder), &mut report).await;
                 if report.keys > 0 {
                     printer.erased(&report, &tables, &folder, waiting.as_ref(), &ended)?;
                 }
                 ended?;
-                if waiting.is_some_and(|note| table.statics.is_some() || note.newest.micros() >= began) {
+                if waiting.is_some() && table.statics.is_some() {
                     tracing::error!(
-                        "the SSTables that wait for their import may bring back a static column, or a row that is dated \
-                         ahead; erase these keys again after the import"
+                        "the SSTables that wait for their import may bring back these rows' static columns; erase the \
+                         keys again after the import"
                     );
                     return Ok(CommandOutcome::FoundProblems);
                 }

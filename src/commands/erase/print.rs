@@ -31,9 +31,18 @@ struct ErasedSummary<'a> {
 }
 
 impl Printer {
-    pub fn erased(&self, report: &Erased, tables: &[Arc<Table>], folder: &Path, waiting: Option<&PendingImport>, ended: &Result<()>) -> Result<()> {
+    pub fn erased(
+        &self,
+        report: &Erased,
+        tables: &[Arc<Table>],
+        folder: &Path,
+        waiting: Option<&PendingImport>,
+        ended: &Result<()>,
+    ) -> Result<()> {
         let mut copies = copies(report, tables, folder);
-        copies.extend(waiting.map(|note| format!("the SSTables of {}, which wait for their import", show_date(note.written))));
+        copies.extend(
+            waiting.map(|note| format!("the SSTables of {}, which wait for their import", show_date(note.written))),
+        );
         if report.unknown > 0 {
             tracing::warn!(
                 "keys that had no row: {}. They are erased all the same, but a row whose key is spelled another way \

@@ -4,6 +4,8 @@ pub mod args;
 mod follower_cql;
 mod sample;
 
+use std::sync::Arc;
+
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::adoption::{Unadopted, WHOLE_RING};
@@ -31,7 +33,7 @@ pub enum Initialised {
 }
 
 /// Adds lastword's own table to the keyspace, records the table's contract, and says what is left to adopt.
-pub async fn init(store: &Store, table: &Table, options: InitOptions) -> Result<(Initialised, Unadopted)> {
+pub async fn init(store: &Arc<Store>, table: &Table, options: InitOptions) -> Result<(Initialised, Unadopted)> {
     // The mappings of a table cover its static columns.
     if table.layout.part != Part::Statics {
         table.check_mappings()?;

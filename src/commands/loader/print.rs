@@ -69,7 +69,12 @@ impl<'a> LoadSummary<'a> {
     ) -> Self {
         Self {
             table: Some(table.name.to_string()),
-            summary: Summary::new(report.totals.counts, &unknowable(table, report), report.totals.swept, loaded.requests),
+            summary: Summary::new(
+                report.totals.counts,
+                &unknowable(table, report),
+                report.totals.swept,
+                loaded.requests,
+            ),
             corrected: is_snapshot.then_some(report.totals.corrected),
             statics: report.statics.map(|totals| StaticsSummary {
                 written: totals.counts[Outcome::Written] + totals.counts[Outcome::Repaired],
@@ -81,7 +86,10 @@ impl<'a> LoadSummary<'a> {
             rejects_file: report.rejected.file.as_ref().map(|path| path.to_string_lossy()),
             swept_file: report.swept_file.as_ref().map(|path| path.to_string_lossy()),
             samples: dry_run.then_some(&report.samples),
- sstables: report.sstables.as_ref().map(|files| SstableSummary::new(files, table, &loaded.config.cassandra.nodes)),
+            sstables: report
+                .sstables
+                .as_ref()
+                .map(|files| SstableSummary::new(files, table, &loaded.config.cassandra.nodes)),
             verify,
         }
     }
@@ -102,7 +110,7 @@ impl<'a> LoadSummary<'a> {
             output::line(format_args!("The rows of the sweep are listed in {path}"))?;
         }
         self.samples.map_or(Ok(()), summary::print_samples)?;
- self.sstables.as_ref().map_or(Ok(()), SstableSummary::print)?;
+        self.sstables.as_ref().map_or(Ok(()), SstableSummary::print)?;
         self.verify.map_or(Ok(()), Proof::print)
     }
 }

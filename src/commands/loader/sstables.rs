@@ -30,7 +30,8 @@ impl<'a> SstableSummary<'a> {
         let stream = vec!["sstableloader", "-d", &nodes, &folder];
         let import = vec!["nodetool", "import", "--copy-data", &name.keyspace, &name.table, &folder];
         let commands = [Some(stream), table.ring.has_all_on_every_node().then_some(import)].into_iter().flatten();
-        let commands = commands.filter(|_| import_by.is_some()).filter_map(|words| shlex::try_join(words).ok()).collect();
+        let commands =
+            commands.filter(|_| import_by.is_some()).filter_map(|words| shlex::try_join(words).ok()).collect();
         Self { folder, files: files as u64, bytes, imported, import_by, commands }
     }
 
@@ -45,6 +46,8 @@ impl<'a> SstableSummary<'a> {
         for (command, before) in self.commands.iter().zip(["", "Or else, on every node:\n"]) {
             output::line(format_args!("{before}  {command}"))?;
         }
-        output::line("Those tools can exit with 0 after skipping a file. `lastword status` tells whether the files have arrived.")
+        output::line(
+            "Those tools can exit with 0 after skipping a file. `lastword status` tells whether the files have arrived.",
+        )
     }
 }

@@ -117,10 +117,11 @@ fn fate_of(load: &LoadStatus) -> Option<(&'static str, String)> {
 
 fn of_import(table: &TableStatus) -> Option<Finding> {
     let note = table.pending_import.as_ref()?;
-    let [written, deadline] =
-        [note.written, note.deadline].map(|time| words::time(DateTime::from_timestamp_micros(time).unwrap_or_default()));
+    let [written, deadline] = [note.written, note.deadline]
+        .map(|time| words::time(DateTime::from_timestamp_micros(time).unwrap_or_default()));
     Some(if note.is_overdue() {
-        let message = format!("The SSTables of {written} were not imported by {deadline}. Delete them, and load again.");
+        let message =
+            format!("The SSTables of {written} were not imported by {deadline}. Delete them, and load again.");
         trouble("import-overdue", message)
     } else {
         trouble("import-pending", format!("The table lacks the SSTables of {written}. Import them by {deadline}."))

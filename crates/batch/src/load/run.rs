@@ -133,7 +133,12 @@ impl<'a> StagedLoad<'a> {
     }
 
     /// Sends what the imported files have not stored, and reads rows back as a load by CQL does.
-    pub async fn finish_after_import(&self, begun: BegunLoad<'a>, arrival: Arrival, report: &mut LoadReport) -> Result<()> {
+    pub async fn finish_after_import(
+        &self,
+        begun: BegunLoad<'a>,
+        arrival: Arrival,
+        report: &mut LoadReport,
+    ) -> Result<()> {
         let (LoadContext { store, table, .. }, BegunLoad { mut planned, writer }) = (self.load, begun);
         let written = async {
             // The files may have stored a key that has been erased since they were written.
@@ -270,7 +275,12 @@ impl<'a> StagedLoad<'a> {
         direct::sample_is_visible(&read_back, &self.staged, &options.shard.slices()).await
     }
 
-    fn destination(&self, work: &PendingWrites, writer: Arc<Writer>, imported: Option<Arrival>) -> Box<dyn Destination> {
+    fn destination(
+        &self,
+        work: &PendingWrites,
+        writer: Arc<Writer>,
+        imported: Option<Arrival>,
+    ) -> Box<dyn Destination> {
         Box::new(CqlDestination {
             store: Arc::clone(self.load.store),
             table: Arc::clone(self.load.table),

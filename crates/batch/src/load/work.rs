@@ -46,7 +46,12 @@ impl PendingWrites {
     }
 
     /// The writes of some slices, in portions of about `memory` bytes at most. Reading blocks.
-    pub fn portions(&self, table: &Table, span: &Slices, memory: usize) -> Result<impl Iterator<Item = Result<Portion>> + use<>> {
+    pub fn portions(
+        &self,
+        table: &Table,
+        span: &Slices,
+        memory: usize,
+    ) -> Result<impl Iterator<Item = Result<Portion>> + use<>> {
         let mut changes = match &self.rows {
             PendingRows::Uncompared(rows) => {
                 let groups = Groups::new(rows.read(span)?, table.layout.clone(), table.whole_rows());
@@ -66,7 +71,11 @@ impl PendingWrites {
     }
 }
 
-fn next_portion(from: &mut impl Iterator<Item = Result<KeyWrite>>, memory: usize, stored_in_span: u64) -> Result<Option<Portion>> {
+fn next_portion(
+    from: &mut impl Iterator<Item = Result<KeyWrite>>,
+    memory: usize,
+    stored_in_span: u64,
+) -> Result<Option<Portion>> {
     let (mut changes, mut to_compact, mut bytes) = (Vec::new(), Vec::new(), 0);
     while changes.len() + to_compact.len() < ROWS_PER_PORTION && bytes < memory {
         let Some(change) = from.next().transpose()? else { break };

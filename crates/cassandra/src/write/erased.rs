@@ -19,6 +19,7 @@ use lastword_core::model::{Cells, Column, ColumnKind, Layout, Outcome, OwnColumn
 use super::{WriteResult, Writer};
 use crate::store::{RowNote, RowState};
 use crate::table::erasures::ErasedKeys;
+use crate::table::imports::PendingImport;
 
 const MOST_DELETES: i64 = 5;
 
@@ -124,7 +125,10 @@ impl Writer {
     /// Leaves a delete for each key, with a row or not. It hides a write that is still on its way, as one may be whose
     /// writer has timed out or died. It goes before [`Writer::remove_erased`], so that no follower copies such a write.
     pub async fn bar_late_writes(&self, records: &[Record]) -> Result<()> {
-        let (limit, version) = (self.sender.retry_limit, Version::from_micros(now()));
+        // SSTables that wait for their import are on their way too, and their rows may be dated ahead.
+        let waiting = PendingImport::read(&self.store, &self.table).await?;
+        let version = waiting.iter().map(|note| note.newest).fold(Version::from_micros(now()), Version::max);
+        let limit = self.sender.retry_limit;
         let deletes = records
             .iter()
             .map(|record| limit.outlast(move || self.delete_if_erased(&record.cells, version)))

@@ -82,7 +82,8 @@ impl<'a> ImportCheck<'a> {
         let of_file = |file: &SampledFile| {
             let witnesses = file.contents.witnesses.iter().zip(&file.was_lacking);
             let telling = witnesses.filter(|(_, was_lacking)| **was_lacking).map(|(witness, _)| witness).collect_vec();
-            let store = |it: &Witness| StoredWitness::new(&self.table.layout, it.token, &it.record.cells, it.expectation);
+            let store =
+                |it: &Witness| StoredWitness::new(&self.table.layout, it.token, &it.record.cells, it.expectation);
             spread(telling, STORED_WITNESSES).map(store).collect_vec()
         };
         let files = self.files.iter().map(of_file).filter(|witnesses| !witnesses.is_empty()).collect_vec();
@@ -95,8 +96,10 @@ impl<'a> ImportCheck<'a> {
         for SampledFile { contents: FileContents { tokens, witnesses }, was_lacking } in &self.files {
             let answers = self.look(witnesses.iter()).await?;
             if answers.iter().any(|answers| answers.differs) {
-                return Err(self.failure("a row reads back with other values than were written. Load the same input \
-                     without --sstables, which finds the rows that differ"));
+                return Err(self.failure(
+                    "a row reads back with other values than were written. Load the same input \
+                     without --sstables, which finds the rows that differ",
+                ));
             }
             let all = || witnesses.iter().zip(&answers);
             let lacking = all().filter(|(_, answers)| answers.count(Evidence::Lacking) > 0).collect_vec();
@@ -105,7 +108,8 @@ impl<'a> ImportCheck<'a> {
             if !are_hidden || !answers.iter().zip(was_lacking).any(proves) {
                 arrival.unproved.push(tokens.clone());
             }
-            arrival.has_unseen |= witnesses.is_empty() || !answers.iter().all(|answers| answers.are_all(Evidence::Shown));
+            arrival.has_unseen |=
+                witnesses.is_empty() || !answers.iter().all(|answers| answers.are_all(Evidence::Shown));
         }
         Ok(arrival)
     }
@@ -117,8 +121,10 @@ impl<'a> ImportCheck<'a> {
         let afterwards = self.look(sent.iter().map(|(witness, _)| *witness)).await?;
         let mut shown = sent.iter().map(|(_, before)| before).zip(&afterwards);
         if shown.any(|(before, after)| after.count(Evidence::Shown) > before.count(Evidence::Shown)) {
-            return Err(self.failure("the --import command has ended, but a replica lacks their rows. It must import \
-                 the folder $LASTWORD_SSTABLES into every node that holds some of it. Mend it, and run the load again"));
+            return Err(self.failure(
+                "the --import command has ended, but a replica lacks their rows. It must import \
+                 the folder $LASTWORD_SSTABLES into every node that holds some of it. Mend it, and run the load again",
+            ));
         }
         Ok(sent.len() == lacking.len() && afterwards.iter().all(|answers| answers.count(Evidence::Shown) == 0))
     }

@@ -13,7 +13,10 @@ pub async fn import(command: &str, table: &TableName, folder: &Path) -> Result<(
     tracing::info!("importing {}", folder.display());
     let mut shell = Command::new("sh");
     shell.args(["-c", command]).stdin(Stdio::null()).stdout(std::io::stderr()).kill_on_drop(true);
-    shell.env("LASTWORD_KEYSPACE", &table.keyspace).env("LASTWORD_TABLE", &table.table).env("LASTWORD_SSTABLES", folder);
+    shell
+        .env("LASTWORD_KEYSPACE", &table.keyspace)
+        .env("LASTWORD_TABLE", &table.table)
+        .env("LASTWORD_SSTABLES", folder);
     let cause = match shell.status().await {
         Ok(status) if status.success() => return Ok(()),
         Ok(status) => format!("has failed ({status})"),
@@ -21,6 +24,8 @@ pub async fn import(command: &str, table: &TableName, folder: &Path) -> Result<(
     };
     Err(Error::new(
         Code::NotImported,
-        format!("the SSTables of {table} are not imported: the --import command {cause}. Mend it, and run the load again"),
+        format!(
+            "the SSTables of {table} are not imported: the --import command {cause}. Mend it, and run the load again"
+        ),
     ))
 }

@@ -14,7 +14,9 @@ pub async fn check(load: &LoadContext<'_>, identity: &str) -> Result<()> {
         if !options.discard_sstables && note.is_waiting(store, table).await? {
             if note.is_overdue() {
                 let (written, deadline) = (show_date(note.written), show_date(note.deadline));
-                tracing::warn!("the SSTables of {written} were not imported by {deadline}, and must not be; delete them");
+                tracing::warn!(
+                    "the SSTables of {written} were not imported by {deadline}, and must not be; delete them"
+                );
             } else if note.load == identity {
                 continue;
             } else {

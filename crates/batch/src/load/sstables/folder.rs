@@ -41,7 +41,8 @@ impl Folder {
         let path = dir.join(&table.name.keyspace).join(&table.name.table);
         let path = std::path::absolute(&path).unwrap_or(path);
         let files = Arc::new(SstableFolder::new(path.clone(), (memory as u64).clamp(FILE_BYTES.0, FILE_BYTES.1)));
-        let lock = fs::create_dir_all(&path).and_then(|()| File::open(&path)).map_err(|error| files.disk_error(&error))?;
+        let lock =
+            fs::create_dir_all(&path).and_then(|()| File::open(&path)).map_err(|error| files.disk_error(&error))?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::Error(error) => files.disk_error(&error),
             TryLockError::WouldBlock => Error::new(
@@ -50,7 +51,8 @@ impl Folder {
             ),
         })?;
         let (table, table_id, shard) = (table.name.to_string(), table.shape.id.clone(), shard.to_string());
-        let folder = Self { files, manifest: Manifest { format: 1, table, table_id, shard, import_by: None }, _lock: lock };
+        let folder =
+            Self { files, manifest: Manifest { format: 1, table, table_id, shard, import_by: None }, _lock: lock };
         if !folder.has_only_our_files().map_err(|error| folder.files.disk_error(&error))? {
             let remedy = "Empty it, or name another --sstables. Each shard and each cluster needs its own";
             return Err(Error::new(Code::Arguments, format!("the folder {} is not empty. {remedy}", path.display())));

@@ -100,7 +100,12 @@ pub(super) async fn carry_out<'a>(
 }
 
 impl<'a> Part<'a> {
-    async fn write_files(run: &'a StagedLoad<'a>, plan: PlannedLoad<'a>, folder: &Folder, imports: bool) -> Result<Self> {
+    async fn write_files(
+        run: &'a StagedLoad<'a>,
+        plan: PlannedLoad<'a>,
+        folder: &Folder,
+        imports: bool,
+    ) -> Result<Self> {
         let LoadContext { store, table, options, swept, .. } = run.load;
         let (mut begun, slices, written) = (run.begin(plan).await?, options.shard.slices(), now());
         let writing = FileWriting {

@@ -56,7 +56,8 @@ impl FileWriting {
         let by_rows = usize::try_from(self.work.entries() / ROWS_PER_CORE).unwrap_or(usize::MAX);
         let cores = cores.min(by_rows).min(self.memory / MEMORY_PER_CORE).clamp(1, slices.0.len().max(1));
         let shared = Arc::new(self);
-        let start = |core| AbortOnDropHandle::new(tokio::spawn(shared.clone().write_run(slices.part(core, cores), cores)));
+        let start =
+            |core| AbortOnDropHandle::new(tokio::spawn(shared.clone().write_run(slices.part(core, cores), cores)));
         let runs = (0..cores).map(start).map(|task| async { task.await.map_err(Error::of_worker)? }).collect_vec();
         let mut all = WrittenFiles::default();
         for run in try_join_all(runs).await? {
@@ -121,7 +122,8 @@ impl FileWriting {
             || may_have_expired
             || erased.was_lifted(&self.table.layout, &record.cells);
         if may_be_hidden {
-            return Err(self.needs_import("the snapshot has a new row that an earlier delete may hide, which only a read shows"));
+            return Err(self
+                .needs_import("the snapshot has a new row that an earlier delete may hide, which only a read shows"));
         }
         Ok(())
     }

@@ -52,7 +52,7 @@ impl Form {
     pub fn of(bound: &Bound<'_>, condition: Option<Condition>, layout: &Layout) -> Self {
         let content = bound.statement.content;
         let writes = content != Content::Delete;
-        
+
         Self {
             content,
             whole_row: is_whole_row(content, bound.cells, layout),

@@ -23,8 +23,8 @@ use super::{Fault, Store, unreadable};
 use crate::strategy::{Condition, Reply};
 
 pub use self::cql::Bound;
-pub(crate) use self::cql::{channel_name, is_whole_row};
 pub(super) use self::cql::put;
+pub(crate) use self::cql::{channel_name, is_whole_row};
 
 /// The write statements of one table, each prepared when it is first needed.
 pub struct Statements {

@@ -9,7 +9,6 @@ mod witness;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use lastword_core::error::{Code, Error, Result};
@@ -22,7 +21,6 @@ use super::history::KEPT;
 use super::{Table, marks};
 use crate::merge::WinningRow;
 use crate::store::{Scanner, StateDocument, Store};
-
 
 const PAGE_BYTES: usize = 256 << 10;
 

@@ -77,8 +77,11 @@ mod tests {
 
     /// For no row, and for live rows of no version, an older one, the write's own and a newer one.
     fn evidence(shows: Shows, expires: Option<i64>) -> [Evidence; 5] {
-        let (row, expectation) = (StoredRow::default(), Expectation { version: Version::from_micros(5), shows, expires });
-        let live = |version: Option<i64>| Some(WinningRow { row: &row, version: version.map(Version::from_micros), live: true });
+        let (row, expectation) =
+            (StoredRow::default(), Expectation { version: Version::from_micros(5), shows, expires });
+        let live = |version: Option<i64>| {
+            Some(WinningRow { row: &row, version: version.map(Version::from_micros), live: true })
+        };
         [None, live(None), live(Some(4)), live(Some(5)), live(Some(6))].map(|seen| expectation.evidence(seen, 100))
     }
 

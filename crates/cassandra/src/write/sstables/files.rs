@@ -98,7 +98,8 @@ impl SstableWriter {
 
     pub fn add(&mut self, write: FileWrite) -> Result<()> {
         if let Some(last) = self.of_key.last() {
-            let order = self.table.layout.order_on_ring((last.token, &last.record.cells), (write.token, &write.record.cells));
+            let order =
+                self.table.layout.order_on_ring((last.token, &last.record.cells), (write.token, &write.record.cells));
             if order.is_gt() {
                 return Err(Error::internal("the rows of an SSTable are out of order"));
             } else if order.is_lt() {
@@ -133,7 +134,8 @@ impl SstableWriter {
                 let key = record.cells.iter().take(layout.key_len).skip(layout.partition_len).filter_map(Cell::value);
                 let channel = layout.own.channel.as_ref().map(|_| channel_name(Channel::Batch).as_bytes());
                 let clustering: SmallVec<[&[u8]; 4]> = key.chain(channel).collect();
-                let started = if partition == file.partition { Ok(()) } else { file.writer.start_partition(&partition, None) };
+                let started =
+                    if partition == file.partition { Ok(()) } else { file.writer.start_partition(&partition, None) };
                 started.and_then(|()| file.writer.add_row(&clustering, row))
             };
             written.map_err(|error| self.folder.error(&error))?;

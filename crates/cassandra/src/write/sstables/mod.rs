@@ -31,7 +31,10 @@ use crate::table::erasures::ErasedKeys;
 /// Fails, with the reason, if the table cannot be loaded by SSTables.
 pub async fn check_table(store: &Store, table: &Table) -> Result<()> {
     let cause = if !table.mode.commutes() {
-        format!("its strategy, `{}`, depends on the order of writes. `timestamp` and `split-row` do not", table.strategy.name())
+        format!(
+            "its strategy, `{}`, depends on the order of writes. `timestamp` and `split-row` do not",
+            table.strategy.name()
+        )
     } else if !table.follower_tables.is_empty() {
         "it has followers, whose old rows must be read and removed with each write".into()
     } else if table.layout.owners.is_some() {
@@ -41,7 +44,10 @@ pub async fn check_table(store: &Store, table: &Table) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(Error::new(Code::Arguments, format!("table {} cannot take SSTables: {cause}. Load it without --sstables", table.name)))
+    Err(Error::new(
+        Code::Arguments,
+        format!("table {} cannot take SSTables: {cause}. Load it without --sstables", table.name),
+    ))
 }
 
 /// Why a record cannot go into a file.
@@ -57,7 +63,9 @@ impl NeedsCql {
     pub fn cause(self) -> &'static str {
         match self {
             Self::Erased => "a row of an erased key must be removed",
-            Self::UnmappedColumns => "a delete must also remove what other clients have written to the unmapped columns",
+            Self::UnmappedColumns => {
+                "a delete must also remove what other clients have written to the unmapped columns"
+            }
             Self::ReaddedColumn => "a row is dated before one of its columns was dropped and added again",
             Self::Strategy => "the strategy makes a write that a file cannot hold",
         }

@@ -50,7 +50,9 @@ impl<'a> MergedRow<'a> {
         match statement.content {
             Content::Delete if is_whole_row => self.deleted_at = self.deleted_at.max(Some(stamp.timestamp)),
             Content::Delete => (0..mapped).for_each(|place| self.set(place, stamp, sstable::Content::Deleted)),
-            Content::Nulls | Content::Blank => (0..mapped).for_each(|place| self.set(place, stamp, sstable::Content::Null)),
+            Content::Nulls | Content::Blank => {
+                (0..mapped).for_each(|place| self.set(place, stamp, sstable::Content::Null))
+            }
             Content::Record => {
                 for (place, (cell, column)) in record.cells.iter().skip(layout.key_len).zip(layout.data()).enumerate() {
                     match cell {

@@ -12,7 +12,8 @@ use crate::table::Table;
 /// The files have the mapped columns, followed by the strategy's version and deleted columns.
 pub fn schema_of(table: &Table) -> Result<Schema> {
     let (layout, keyspace) = (&table.layout, &table.name.keyspace);
-    let mut schema = Schema { partition_key: Vec::new(), clustering: Vec::new(), statics: Vec::new(), regulars: Vec::new() };
+    let mut schema =
+        Schema { partition_key: Vec::new(), clustering: Vec::new(), statics: Vec::new(), regulars: Vec::new() };
     for column in &table.shape.columns {
         match column.kind {
             ColumnKind::Partition => schema.partition_key.push(type_of(&column.cql_type, keyspace)?),
