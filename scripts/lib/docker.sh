@@ -62,7 +62,24 @@ print_log() {
 }
 
 run_nodetool() { # NODE ARGS...
-  compose exec -T cassandra nodetool "${@:2}"
+  if [[ ${2:-} == import && $# -eq 5 ]]; then
+    import_copy "${@:3}"
+  else
+    compose exec -T cassandra nodetool "${@:2}"
+  fi
+}
+
+# The node cannot see this machine's folders, so it gets a copy.
+import_copy() { # KEYSPACE TABLE FOLDER
+  local copy=/tmp/import-$$/$1/$2
+  compose exec -T cassandra mkdir -p "$copy"
+  compose cp "$3/." "cassandra:$copy" >&2
+  compose exec -T cassandra chown -R cassandra "/tmp/import-$$"
+  compose exec -T cassandra nodetool import "$1" "$2" "$copy"
+}
+
+run_sstableloader() {
+  fail "sstableloader needs SERVERS=jars"
 }
 
 run_kafka_tool() { # CLASS ARGS...

@@ -206,6 +206,13 @@ run_nodetool() { # NODE ARGS...
     -cp "$cassandra_jars/*" org.apache.cassandra.tools.NodeTool --host 127.0.0.1 --port "$(jmx_port "$1")" "${@:2}"
 }
 
+run_sstableloader() { # ARGS...
+  "$java" -Xmx256m -XX:TieredStopAtLevel=1 "${jdk_access[@]}" -javaagent:"$(echo "$cassandra_jars"/jamm-*.jar)" \
+    -Dio.netty.tryReflectionSetAccessible=true -Dlogback.configurationFile="$state/cassandra1/logback.xml" \
+    -cp "$cassandra_jars/*" org.apache.cassandra.tools.BulkLoader \
+    --nodes 127.0.0.1 --port "$cql_port" --storage-port "$gossip_port" "$@"
+}
+
 run_kafka_tool() { # CLASS ARGS...
   "$java" -Xmx512m -XX:TieredStopAtLevel=1 -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -cp "$kafka_jars/*" "$@"
 }

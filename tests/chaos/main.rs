@@ -29,15 +29,8 @@ use run::Run;
 use schedule::Seed;
 use testkit::PrivateServers;
 
-/// Reads a list such as `1-5,9`.
 fn seeds(list: &str) -> Option<Vec<Seed>> {
-    let mut seeds = Vec::new();
-    for part in list.split(',') {
-        let (first, last) = part.split_once('-').unwrap_or((part, part));
-        let range = first.trim().parse::<u64>().ok()?..=last.trim().parse().ok()?;
-        seeds.extend(Some(range).filter(|range| !range.is_empty())?.map(Seed));
-    }
-    Some(seeds)
+    Some(testkit::seed_list(list)?.into_iter().map(Seed).collect())
 }
 
 #[test]

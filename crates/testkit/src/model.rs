@@ -14,6 +14,17 @@ pub fn for_each_seed(seeds: &[u64], mut play: impl FnMut(&mut StdRng)) {
     }
 }
 
+/// Reads a list such as `1-5,9`.
+pub fn seed_list(list: &str) -> Option<Vec<u64>> {
+    let mut seeds = Vec::new();
+    for part in list.split(',') {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        let range = first.trim().parse::<u64>().ok()?..=last.trim().parse().ok()?;
+        seeds.extend(Some(range).filter(|range| !range.is_empty())?);
+    }
+    Some(seeds)
+}
+
 /// Like `assert_eq!`, but shows only the first rows that differ.
 #[track_caller]
 pub fn assert_same_rows(stored: &[Value], expected: &[Value], when: &str) {

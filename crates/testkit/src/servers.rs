@@ -1,5 +1,6 @@
 //! Where the servers are. Every address comes from `scripts/servers env`.
 
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
@@ -91,9 +92,14 @@ impl PrivateServers {
         script_with(self.offset, &self.env, args).unwrap_or_else(|error| panic!("{error}"))
     }
 
+    /// The same as a line for the shell, as in `command("sstableloader out/shop/person")`.
+    pub fn command(&self, args: &str) -> String {
+        command(self.offset, args)
+    }
+
     /// Signals `kafka` or `cassandraN`, which must be running from jars.
     pub fn signal(&self, name: &str, signal: Signal) {
-        let path = super::root().join(format!(".servers/{}/{name}/pid", self.offset));
+        let path = pid_file(self.offset, name);
         let id = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path:?}: {error}"));
         kill_process(Pid::from_raw(id.trim().parse().unwrap()).unwrap(), signal).expect("a running server");
     }
@@ -112,6 +118,24 @@ pub fn nodetool(args: &[&str]) {
     script(shared_offset(), &[&["nodetool"], args].concat()).unwrap_or_else(|error| panic!("{error}"));
 }
 
+/// The arguments with which `scripts/servers` imports the files of `batch-loader --import` into its first node.
+pub const NODETOOL_IMPORT: &str = r#"nodetool import "$LASTWORD_KEYSPACE" "$LASTWORD_TABLE" "$LASTWORD_SSTABLES""#;
+
+/// The command for `batch-loader --import` on the shared server.
+pub fn import_command() -> String {
+    command(shared_offset(), NODETOOL_IMPORT)
+}
+
+/// The CPU time that the shared Cassandra has used since it started. It is known only with jars on Linux.
+pub fn server_cpu_seconds() -> Option<f64> {
+    const TICKS_PER_SECOND: f64 = 100.0;
+    let id = std::fs::read_to_string(pid_file(shared_offset(), "cassandra1")).ok()?;
+    let status = std::fs::read_to_string(format!("/proc/{}/stat", id.trim())).ok()?;
+    // The user and system times are the 12th and 13th fields after the program's name.
+    let times = status.rsplit_once(')')?.1.split_whitespace().skip(11).take(2);
+    Some(times.map(|ticks| ticks.parse::<f64>().expect("a count of ticks")).sum::<f64>() / TICKS_PER_SECOND)
+}
+
 /// How a writer begins to pass on a warning that came with a reply.
 pub const SERVER_WARNS: &str = "Cassandra warns";
 
@@ -126,6 +150,15 @@ fn shared_offset() -> u16 {
         Ok(text) if !text.is_empty() => text.parse().expect("LASTWORD_PORT_OFFSET is a number"),
         _ => 0,
     }
+}
+
+fn pid_file(offset: u16, name: &str) -> PathBuf {
+    super::root().join(format!(".servers/{offset}/{name}/pid"))
+}
+
+fn command(offset: u16, args: &str) -> String {
+    let quoted = super::root().join("scripts/servers").to_string_lossy().replace('\'', r"'\''");
+    format!("LASTWORD_PORT_OFFSET={offset} '{quoted}' {args}")
 }
 
 fn script(offset: u16, args: &[&str]) -> Result<String, String> {
