@@ -1,7 +1,7 @@
 # Every target does its own set-up. SERVERS=docker takes the servers from docker-compose.yml;
 # LASTWORD_PORT_OFFSET moves their ports. See `scripts/servers` for the rest.
 
-.PHONY: help demo dist test test-unit test-full test-sources test-airflow chaos chaos-mutants fuzz bench bench-formats bench-plan compare lint check-library down prerequisites
+.PHONY: help demo dist test test-unit test-full test-sstables test-sources test-airflow chaos chaos-mutants fuzz bench bench-formats bench-plan compare lint check-library down prerequisites
 
 help:
 	@echo 'make demo       start Cassandra and Kafka, and show a late file losing to a newer change'
@@ -9,6 +9,7 @@ help:
 	@echo 'make test       run the unit and integration tests'
 	@echo 'make test-unit  run only the unit tests, which need no server'
 	@echo 'make test-full  run the big tests, those on secured servers, and a short run of chaos'
+	@echo 'make test-sstables  compare loads by SSTable and by CQL over many random schemas; SEEDS is a list such as 1-5,9'
 	@echo 'make test-sources  install four databases and Debezium, and mirror every type of each; ARGS names some'
 	@echo 'make test-airflow  install Apache Airflow, and run exported plans in it'
 	@echo 'make chaos      judge every strategy on three nodes under faults; SEEDS is a list such as 1-5,9'
@@ -55,6 +56,11 @@ test-full: prerequisites
 	scripts/servers with cargo test --locked --test full -- --test-threads 1
 	cargo test --locked --test secured -- --test-threads 4
 	$(MAKE) chaos SEEDS=1-2
+
+test-sstables: SEEDS = 1-40
+test-sstables: prerequisites
+	cargo test --locked --test integration --no-run
+	LASTWORD_SEEDS='$(SEEDS)' scripts/servers with cargo test --locked --test integration sstables::twins -- --nocapture
 
 test-sources: prerequisites
 	@scripts/require python micromamba

@@ -11,6 +11,7 @@ mod rejects;
 mod setup;
 mod snapshot;
 mod sources;
+mod sstables;
 mod strategies;
 mod stream;
 mod versions;

@@ -1,0 +1,77 @@
+//! Between the writing of the files and their import, nothing may be decided without their rows.
+
+use super::*;
+
+const NEXT_NIGHT: &[&str] = &["--as-of", "2024-03-04T02:00:00Z", "--sweep", "--max-deletes", "100%"];
+
+#[test]
+fn other_loads_and_changes_of_the_contract_wait_and_the_import_is_noticed() {
+    let t = Table::new(ID_AND_V);
+    let (tonight, tomorrow) = (file_of(1..=3, "a", T1), file_of(1..=2, "a", T1));
+    write(&t, &tonight, WHOLE).ok();
+    let files = names(&t);
+
+    t.untouched_by(|| {
+        assert_must_wait(t.try_load("b.csv", &tomorrow, NEXT_NIGHT));
+        assert_must_wait(t.try_load("b.csv", &tomorrow, &[]));
+        assert_must_wait(t.try_load("a.csv", &tonight, NEXT_NIGHT));
+        assert_must_wait(t.try_load("a.csv", &tomorrow, WHOLE));
+        assert_must_wait(t.try_load("b.csv", &tomorrow, &[NEXT_NIGHT, &["--sstables", "elsewhere"]].concat()));
+    });
+
+    t.configure("precision = 's'");
+    assert_must_wait(t.sandbox.lastword(&["init", &t.name, "--replace"]));
+    t.configure("precision = {}");
+
+    let follower = format!("{}.by_v", t.sandbox.keyspace);
+    t.cql("CREATE TABLE by_v (v text, id int, PRIMARY KEY (v, id))");
+    t.sandbox.configure(&format!("tables.'{follower}'.follows = '{}'", t.name));
+    assert_must_wait(t.sandbox.lastword(&["rebuild", &follower]));
+    t.sandbox.configure(&format!("tables.'{follower}' = {{}}"));
+
+    assert_eq!(names(&t), files);
+    import_by_hand(&t);
+    t.try_load("b.csv", &tomorrow, NEXT_NIGHT).ok().counts(json!({"unchanged": 2, "swept": 1}));
+    assert_eq!(t.ids(), [1, 2]);
+}
+
+#[test]
+fn files_that_only_sweep_are_waited_for_too_and_their_rows_can_be_put_back() {
+    let t = Table::new(ID_AND_V);
+    t.load("first.csv", file_of(1..=3, "a", T1));
+    let short = file_of(1..=2, "a", T1);
+    write(&t, &short, &[WHOLE, &["--import", "true"]].concat()).exits(4).says(&["not imported"]);
+    let summary = write(&t, &short, WHOLE).ok().counts(json!({"unchanged": 2, "swept": 1})).json();
+    assert_must_wait(t.try_load("b.csv", file_of([4], "b", T3), &[]));
+    assert_eq!(t.ids(), [1, 2, 3]);
+
+    import_by_hand(&t);
+    assert_eq!(t.ids(), [1, 2]);
+    let unsweep = t.sandbox.lastword(&["unsweep", &t.name, summary["swept_file"].as_str().unwrap(), "--json"]);
+    unsweep.ok().reports(json!({"restored": 1}));
+    t.load("b.csv", file_of([4], "b", T3));
+    assert_eq!(t.ids(), [1, 2, 3, 4]);
+}
+
+#[test]
+fn the_files_of_a_killed_loader_are_waited_for_and_the_same_load_may_go_by_cql() {
+    let t = Table::new(ID_AND_V);
+    let file = file_of(1..=3, "a", T1);
+    // The command's parent is the loader.
+    let killed = write(&t, &file, &["--import", "kill -KILL $PPID"]);
+    assert_eq!(killed.code, None, "{killed}");
+    assert_must_wait(t.try_load("b.csv", file_of([4], "b", T2), &[]));
+    t.load("a.csv", &file).counts(json!({"written": 3}));
+    t.load("b.csv", file_of([4], "b", T2));
+    assert_eq!(t.ids(), [1, 2, 3, 4]);
+}
+
+#[test]
+fn files_that_are_discarded_hold_nothing_up() {
+    let t = Table::new(ID_AND_V);
+    write(&t, &file_of(1..=3, "a", T1), &[]).ok();
+    assert_must_wait(t.try_load("b.csv", file_of([4], "b", T2), &[]));
+    t.try_load("b.csv", file_of([4], "b", T2), &["--discard-sstables"]).ok().counts(json!({"written": 1}));
+    t.load("c.csv", file_of([5], "c", T3));
+    assert_eq!(t.ids(), [4, 5]);
+}
