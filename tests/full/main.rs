@@ -13,4 +13,5 @@ mod phone;
 mod plan_report;
 mod postgres;
 mod snapshot;
+mod sstables;
 mod status_page;

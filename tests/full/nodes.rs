@@ -1,9 +1,10 @@
-//! A load on three nodes.
+//! Loads on three nodes.
 
 use std::time::Duration;
 
 use itertools::Itertools;
 
+use crate::sstables;
 use testkit::*;
 
 const ROWS: i64 = 100_000;
@@ -17,10 +18,20 @@ fn counters(node: &Cassandra, keyspace: &str) -> (i64, i64) {
     (sum(&writes), sum("SELECT sent_count FROM system_views.internode_outbound"))
 }
 
+/// The nodes take long to start, so one test has all that need them.
 #[test]
-fn requests_go_to_replicas_and_no_node_sits_idle() {
-    let servers = PrivateServers::start(2);
-    servers.run(&["up", "cassandra", "3"]);
+fn three_nodes_are_loaded_by_cql_and_by_sstables() {
+    let settings = tempfile::tempdir().unwrap();
+    std::fs::write(settings.path().join("cassandra.yaml"), sstables::SERVER_SETTINGS).unwrap();
+    let servers =
+        PrivateServers::start_with(2, &[("SERVER_SETTINGS", settings.path().to_str().unwrap())], &["up", "3"]);
+    requests_go_to_replicas_and_no_node_sits_idle(&servers);
+    sstables::sstableloader_takes_each_row_to_its_node(&servers);
+    sstables::an_import_into_one_of_three_replicas_is_caught(&servers);
+    sstables::a_view_and_cdc_are_refused(&servers);
+}
+
+fn requests_go_to_replicas_and_no_node_sits_idle(servers: &PrivateServers) {
     let first = servers.addresses().cassandra;
     let nodes = [1, 2, 3].map(|node| Cassandra::connect_only(&first.replace("127.0.0.1", &format!("127.0.0.{node}"))));
 
