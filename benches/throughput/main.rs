@@ -8,6 +8,7 @@ mod bench;
 mod chart;
 mod check;
 mod followers;
+mod import;
 mod latency;
 mod ledger;
 mod loads;
@@ -21,13 +22,14 @@ use bench::Bench;
 type Job = (&'static str, fn(&Bench));
 
 /// The jobs of a group take turns, ours between the peers. One group is finished before the next begins.
-const GROUPS: [&[Job]; 5] = [
+const GROUPS: [&[Job]; 6] = [
     &[
         ("bare", loads::bare),
         ("csv", loads::csv),
         ("expressions", loads::expressions),
         ("erasures", loads::erasures),
         ("dsbulk", loads::dsbulk),
+        ("import", import::beside_cql),
         ("parquet", loads::parquet),
         ("cqlsh", loads::cqlsh),
         ("jsonl", loads::json_lines),
@@ -37,6 +39,7 @@ const GROUPS: [&[Job]; 5] = [
     &[("latency", latency::both), ("lwt", loads::lwt), ("readers", readers::during_loads)],
     &[("points", reads::points), ("export", reads::export), ("unload", reads::unload)],
     &[("large", loads::large), ("followers-large", followers::large)],
+    &[("import-large", import::large)],
 ];
 
 fn main() {

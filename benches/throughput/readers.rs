@@ -20,12 +20,17 @@ const READ_EVERY: Duration = Duration::from_millis(5);
 const QUIET_TIME: Duration = Duration::from_secs(10);
 const TARGET: &str = "20ms";
 
-pub fn during_loads(bench: &Bench) {
+/// The table that the readers read, once they have warmed the server's read path.
+pub fn served_table(bench: &Bench) -> Table {
     let served = table();
     lastword(&served, "batch-loader", &[&bench.file("rows.csv", SERVED_ROWS, Row::new)], SERVED_ROWS);
-    let quiet = |_| reading(&served, || std::thread::sleep(QUIET_TIME / 2)).1;
-    // The first stretch warms the server's read path.
-    bench.ledger.add_latencies("readers, no load", (0..3).map(quiet).skip(1).flatten().collect());
+    reading(&served, || std::thread::sleep(QUIET_TIME / 2));
+    served
+}
+
+pub fn during_loads(bench: &Bench) {
+    let served = served_table(bench);
+    bench.ledger.add_latencies("readers, no load", reading(&served, || std::thread::sleep(QUIET_TIME)).1);
 
     let file = bench.file("rows.csv", bench.rows, Row::new);
     let ours = |t: &Table| lastword(t, "batch-loader", &[&file], bench.rows);
@@ -48,7 +53,7 @@ pub fn during_loads(bench: &Bench) {
 
 /// Reads random rows while `work` runs. Reads come at a steady rate whatever became of the earlier ones,
 /// and each is timed from the moment when it was due.
-fn reading<T>(served: &Table, work: impl FnOnce() -> T) -> (T, Vec<Duration>) {
+pub fn reading<T>(served: &Table, work: impl FnOnce() -> T) -> (T, Vec<Duration>) {
     let session = Arc::new(Cassandra::connect(&served.sandbox.addresses.cassandra).session);
     let select = block_on(session.prepare(format!("SELECT {NAMES} FROM {} WHERE id = ?", served.name))).unwrap();
     let (done, mut random) = (CancellationToken::new(), StdRng::seed_from_u64(1));

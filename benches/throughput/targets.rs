@@ -9,6 +9,8 @@ pub const ERASURES: &str = "lastword, CSV, as many erasures";
 pub const PARQUET: &str = "lastword, Parquet";
 pub const JSON_LINES: &str = "lastword, JSON Lines";
 pub const SWEEP: &str = "lastword, snapshot";
+pub const IMPORT: &str = "lastword, CSV, import";
+pub const IMPORT_LARGE: &str = "lastword, CSV, import, tenfold";
 pub const STREAM: &str = "lastword, consumer";
 pub const DSBULK: &str = "DSBulk";
 pub const DSBULK_AGAIN: &str = "DSBulk, reload";
@@ -34,10 +36,11 @@ pub const EXPORT: &str = "lastword export";
 pub const DSBULK_UNLOAD: &str = "DSBulk, unload";
 
 /// Ours, the peer, the unit, and the bound on their ratio: the least for a rate, else the most.
-const RATIOS: [(&str, &str, &str, f64); 17] = [
+const RATIOS: [(&str, &str, &str, f64); 18] = [
     (CSV, DSBULK, RATE, 2.3),
     (CSV, BARE, RATE, 0.85),
     (CSV, DSBULK, CPU, 1.0 / 6.0),
+    (IMPORT, DSBULK, RATE, 8.0),
     (PARQUET, CSV, RATE, 0.9),
     (EXPRESSIONS, CSV, RATE, 0.9),
     (ERASURES, CSV, RATE, 1.0 / 1.1),
@@ -66,7 +69,7 @@ pub fn print(ledger: &Ledger) {
         let (side, met) = if unit == RATE { ("at least", ratio >= bound) } else { ("at most", ratio <= bound) };
         println!("| {unit}: {ours} / {peer} | {side} {bound:.2} | {ratio:.2} | {} |", verdict(met));
     }
-    let large = [CSV_LARGE, SWEEP_LARGE, STREAM_LARGE, FOLLOWED_LARGE, FOLLOWED_NIGHT_LARGE];
+    let large = [CSV_LARGE, SWEEP_LARGE, STREAM_LARGE, FOLLOWED_LARGE, FOLLOWED_NIGHT_LARGE, IMPORT_LARGE];
     for ours in
         [CSV, ERASURES, PARQUET, JSON_LINES, SWEEP, STREAM, EXPORT, FOLLOWED, FOLLOWED_STREAM].into_iter().chain(large)
     {
