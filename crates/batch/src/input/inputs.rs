@@ -86,7 +86,11 @@ impl Inputs {
         chunk_bytes: usize,
         each: &mut dyn FnMut(Chunk) -> Result<()>,
     ) -> Result<u128> {
-        let mut chunker = Chunker::new(options, chunk_bytes, each);
+        self.read_with(Chunker::new(options, chunk_bytes, each))
+    }
+
+    /// [`Self::read`], for a caller that sets up the chunker itself.
+    pub fn read_with(&self, mut chunker: Chunker<'_>) -> Result<u128> {
         let read = self.files.iter().try_for_each(|file| chunker.read(file.input.name(), file.format, &*file.input));
         // A file that is still being written may well look damaged, so this cause comes first.
         if let Some(changed) = self.files.iter().find(|file| file.input.has_changed()) {

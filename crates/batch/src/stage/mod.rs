@@ -7,6 +7,7 @@ mod counts;
 mod disk_errors;
 mod entry;
 mod group;
+mod in_flight;
 mod json_lines;
 mod limits;
 mod presence;
@@ -28,8 +29,9 @@ use indicatif::ProgressBar;
 use itertools::Itertools;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Part, now};
-use lastword_formats::{Chunk, FileOptions};
+use lastword_formats::{Chunk, Chunker, FileOptions};
 
+use self::in_flight::{InFlight, Returns};
 use self::target::TargetWork;
 use crate::input::Inputs;
 
@@ -69,20 +71,23 @@ impl Stage<'_> {
             |target: &StageTarget<'_>| Sorter::new(target.layout.clone(), self.limits, workers * self.targets.len());
         let sorters: Vec<Sorter<Entry>> = self.targets.iter().map(sorter).try_collect()?;
         let (sender, chunks) = crossbeam_channel::bounded(workers);
+        let (mut in_flight, returns) = InFlight::new(self.limits.memory / 4);
         let mut all_counts = self.targets.iter().map(|_| StageCounts::default()).collect_vec();
         let fingerprint = thread::scope(|scope| {
             let sorters = &sorters;
-            let spawn = |chunks| scope.spawn(move || self.run_worker(&chunks, sorters));
-            let workers: Vec<_> = std::iter::repeat_n(chunks, workers).map(spawn).collect();
+            let spawn = |(chunks, returns)| scope.spawn(move || self.run_worker(&chunks, &returns, sorters));
+            let workers: Vec<_> = std::iter::repeat_n((chunks, returns), workers).map(spawn).collect();
             let worker_ended = || Error::new(Code::Internal, "a worker ended early");
-            let read = inputs.read(self.files, chunk_bytes, &mut |chunk| {
+            let mut hand_over = |chunk: Chunk| {
                 // A worker that has failed has finished. Its own error is reported below, in preference to this one.
                 let healthy = !workers.iter().any(|worker| worker.is_finished());
-                if !healthy {
+                if !healthy || !in_flight.admit(chunk.bytes()) {
                     return Err(worker_ended());
                 }
                 sender.send(chunk).map_err(|_| worker_ended())
-            });
+            };
+            let chunker = Chunker::new(self.files, chunk_bytes, &mut hand_over).with_memory(self.limits.memory);
+            let read = inputs.read_with(chunker);
             drop(sender);
             for worker in workers {
                 let counts = worker.join().map_err(|_| worker_ended())??;
@@ -96,12 +101,18 @@ impl Stage<'_> {
         sorters.iter().zip(all_counts).map(finish).collect()
     }
 
-    fn run_worker(&self, chunks: &Receiver<Chunk>, sorters: &[Sorter<Entry>]) -> Result<Vec<StageCounts>> {
+    fn run_worker(
+        &self,
+        chunks: &Receiver<Chunk>,
+        returns: &Returns,
+        sorters: &[Sorter<Entry>],
+    ) -> Result<Vec<StageCounts>> {
         let work =
             self.targets.iter().zip(sorters).map(|(target, sorter)| TargetWork::new(target, sorter.sort_buffer()));
         let mut work = work.collect_vec();
         let of_table = self.targets.iter().positions(|target| target.layout.part != Part::Statics).collect_vec();
         for chunk in chunks {
+            let _claim = returns.when_dropped(chunk.bytes());
             chunk.convert(now(), &mut |mut row| {
                 let index = of_table[row.table];
                 if work[index].stage_if_erased(&row)? {

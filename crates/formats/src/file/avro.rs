@@ -18,6 +18,7 @@ use crate::file::typed::calendar::{self, Legacy};
 use crate::file::typed::{Batch, BatchChunker, RowSink};
 use crate::json_text::{MICROS, MILLIS};
 use crate::lakes;
+use crate::limits::LONGEST_RECORD;
 use lastword_core::error::Result;
 use lastword_core::model::value::excerpt;
 
@@ -57,33 +58,41 @@ fn read_blocks(output: &mut BatchChunker<'_, '_>, input: &mut BufReader<Watched<
     let framing = framing.reader().map_err(|cause| output.at.refuse(cause))?;
 
     while !input.fill_buf().map_err(|error| output.at.unreadable(error))?.is_empty() {
-        let (count, data) = next_block(&framing, input, &sync).map_err(|cause| output.at.damaged("Avro", cause))?;
-        output.push(Block { schema: Arc::clone(&schema), codec, legacy, count, data }, count, input.get_ref().count)?;
+        let (count, mut data) = next_block(&framing, input, &sync).map_err(|cause| output.at.damaged("Avro", cause))?;
+        // This is not left to the workers, as each of them could then hold a block of the largest size.
+        codec.decompress(&mut data).map_err(|error| output.at.damaged("Avro", explain(&error)))?;
+        if count > data.len() as u64 {
+            return Err(output.at.damaged("Avro", "a block counts more records than it holds"));
+        }
+        output.push(Block { schema: Arc::clone(&schema), legacy, count, data }, count, input.get_ref().count)?;
     }
     Ok(())
 }
 
-/// Records, still compressed.
+/// Records, unpacked and not yet decoded.
 #[derive(Debug)]
 struct Block {
     schema: Arc<AvroSchema>,
-    codec: Codec,
     legacy: Legacy,
     count: u64,
     data: Vec<u8>,
 }
 
 impl Batch for Block {
+    fn bytes(&self) -> usize {
+        self.data.len()
+    }
+
     fn write_rows(&self, rows: &mut RowSink<'_>) -> Result<()> {
         let records = self.schema.reader().map_err(|cause| rows.at.refuse(cause))?;
-        let mut data = self.data.clone();
-        self.codec.decompress(&mut data).map_err(|error| rows.at.damaged("Avro", explain(&error)))?;
-        if self.count > data.len() as u64 {
-            return Err(rows.at.damaged("Avro", "a block counts more records than it holds"));
-        }
-        let mut rest = &data[..];
+        let mut rest = &self.data[..];
         for _ in 0..self.count {
+            let before = rest.len();
             let mut value = records.read_value(&mut rest).map_err(|error| rows.at.damaged("Avro", explain(&error)))?;
+            // As JSON it could grow sixfold before it is refused.
+            if before - rest.len() > LONGEST_RECORD {
+                return Err(rows.at.oversized());
+            }
             if self.legacy.times {
                 leave_legacy_calendar(&mut value, self.legacy).ok_or_else(|| rows.at.refuse(calendar::UNKNOWN_ZONE))?;
             }

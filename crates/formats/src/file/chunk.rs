@@ -66,6 +66,14 @@ impl Chunk {
         self.input_bytes
     }
 
+    /// About how much memory it takes. A chunk has whole rows, so it may be far larger than was asked for.
+    pub fn bytes(&self) -> usize {
+        match &self.body {
+            Body::Text(bytes, _) => bytes.len(),
+            Body::Typed(rows) => rows.bytes(),
+        }
+    }
+
     pub fn file_name(&self) -> &str {
         &self.file.name
     }

@@ -12,6 +12,8 @@ use super::options::FileOptions;
 pub struct Chunker<'a> {
     pub(super) options: &'a Arc<FileOptions>,
     pub(super) chunk_bytes: usize,
+    /// The memory of the whole load, or 0 if none is stated.
+    pub(super) memory: usize,
     pub(super) each: &'a mut dyn FnMut(Chunk) -> Result<()>,
     /// How many rows the chunks so far have.
     pub(super) rows: u64,
@@ -25,7 +27,12 @@ impl<'a> Chunker<'a> {
         chunk_bytes: usize,
         each: &'a mut dyn FnMut(Chunk) -> Result<()>,
     ) -> Self {
-        Self { options, chunk_bytes, each, rows: 0, digest: Xxh3::new() }
+        Self { options, chunk_bytes, memory: 0, each, rows: 0, digest: Xxh3::new() }
+    }
+
+    /// Lets a page of Parquet, which cannot be divided, take up to `memory` if that is more than its usual limit.
+    pub fn with_memory(self, memory: usize) -> Self {
+        Self { memory, ..self }
     }
 
     /// Of all that has been read.

@@ -11,6 +11,7 @@ mod parquet;
 mod properties;
 mod round_trip;
 mod rules;
+mod uneven;
 
 use std::io::Read;
 use std::sync::Arc;

@@ -227,7 +227,7 @@ fn a_parquet_null_of_a_fixed_length_counts_towards_the_size_limit() {
     let nulls = raw("optional fixed_len_byte_array(2000000000) v;", |group| {
         leaf::<FixedLenByteArrayType>(group, &[], Some([&[0], &[0]]));
     });
-    assert_has(&table.file("a.parquet", &nulls).unwrap_err().to_string(), &["a.parquet", "32 MiB"]);
+    assert_has(&table.file("a.parquet", &nulls).unwrap_err().to_string(), &["a.parquet", "row 1", "128 MiB"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Decoded columns as JSON text.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::ops::Range;
 
@@ -15,6 +16,9 @@ use crate::file::typed::calendar;
 use crate::json_text::{self, MICROS, MILLIS, NANOS};
 use crate::limits::LONGEST_RECORD;
 use lastword_core::model::value::excerpt;
+
+/// Text from this length on is checked only once, however often a dictionary repeats it.
+const LONG_TEXT: usize = 1024;
 
 /// Appends an array's value at some index.
 pub type JsonWriter<'a> = Box<dyn Fn(usize, &mut String) + 'a>;
@@ -107,15 +111,15 @@ fn leaf(array: &dyn Array, content: Content) -> Result<JsonWriter<'_>, String> {
         BinaryView if content == Content::Text => text(array.as_binary_view().clone())?,
         // Older writers do not mark their strings, so other lengths are a UUID's text.
         BinaryView if content == Content::Uuid => Box::new(move |at, out| {
-            let bytes = array.as_binary_view().value(at);
+            let bytes = up_to_limit(array.as_binary_view().value(at));
             match str::from_utf8(bytes) {
                 Ok(text) if bytes.len() != 16 => json_text::text(text, out),
                 _ => json_text::bytes(bytes, out),
             }
         }),
-        BinaryView => Box::new(move |at, out| json_text::bytes(array.as_binary_view().value(at), out)),
+        BinaryView => Box::new(move |at, out| json_text::bytes(up_to_limit(array.as_binary_view().value(at)), out)),
         FixedSizeBinary(_) => Box::new(move |at, out| {
-            let bytes = array.as_fixed_size_binary().value(at);
+            let bytes = up_to_limit(array.as_fixed_size_binary().value(at));
             match Uuid::from_slice(bytes) {
                 Ok(uuid) if content == Content::Uuid => json_text::quoted(uuid, out),
                 _ => json_text::bytes(bytes, out),
@@ -138,8 +142,19 @@ fn leaf(array: &dyn Array, content: Content) -> Result<JsonWriter<'_>, String> {
 
 /// The library checks the encoding of only some kinds of text.
 fn text<'a>(bytes: BinaryViewArray) -> Result<JsonWriter<'a>, String> {
-    let texts = bytes.to_string_view().map_err(|_| "a value is not UTF-8; load bytes into a blob column")?;
-    Ok(Box::new(move |at, out| json_text::text(texts.value(at), out)))
+    let mut checked = HashSet::new();
+    for (value, view) in bytes.iter().zip(bytes.views().iter()) {
+        let value = value.unwrap_or_default();
+        if (value.len() < LONG_TEXT || checked.insert(*view)) && str::from_utf8(value).is_err() {
+            return Err("a value is not UTF-8; load bytes into a blob column".into());
+        }
+    }
+    Ok(Box::new(move |at, out| json_text::text(&String::from_utf8_lossy(up_to_limit(bytes.value(at))), out)))
+}
+
+/// The whole value, or enough of it to get its row refused. As JSON it may grow sixfold.
+fn up_to_limit(value: &[u8]) -> &[u8] {
+    &value[..value.len().min(LONGEST_RECORD + 1)]
 }
 
 fn each<'a, T: ArrowPrimitiveType>(

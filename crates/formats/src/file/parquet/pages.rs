@@ -10,8 +10,15 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, Length};
 use xxhash_rust::xxh3::Xxh3;
 
-/// The largest footer or page, as it is stored.
-pub const LARGEST_READ: u64 = 256 << 20;
+use super::packed::varint;
+
+/// The largest footer or page, as it is stored. Unpacked, a page may also be as large as the load's memory.
+const LARGEST_READ: u64 = 256 << 20;
+
+/// A page's header opens with two numbers, its type and its size unpacked. Thrift puts this byte before each.
+const NEXT_NUMBER: u8 = 0x15;
+/// The most bytes that those take.
+const HEADER_START: u64 = 8;
 
 /// The bounds on how far one column is read ahead.
 const LEAST_AHEAD: u64 = 8 << 10;
@@ -28,6 +35,10 @@ pub struct Pages {
     file: Arc<Ranges>,
     /// A failure to fetch, which is not the file's fault.
     failure: Arc<OnceLock<String>>,
+    /// The most memory that a page may take.
+    largest_page: u64,
+    /// The size of a page that was refused for that.
+    oversized: Arc<OnceLock<u64>>,
     /// Of the footer and the pages that were handed out, however far they were read ahead.
     digest: Arc<Mutex<Xxh3>>,
     /// How far all the columns together are read ahead.
@@ -43,8 +54,16 @@ struct Column {
 }
 
 impl Pages {
-    pub fn new(file: Ranges, ahead: u64) -> Self {
-        Self { file: Arc::new(file), failure: Arc::default(), digest: Arc::default(), ahead, columns: Arc::new([]) }
+    pub fn new(file: Ranges, ahead: u64, memory: u64) -> Self {
+        Self {
+            file: Arc::new(file),
+            failure: Arc::default(),
+            largest_page: memory.max(LARGEST_READ),
+            oversized: Arc::default(),
+            digest: Arc::default(),
+            ahead,
+            columns: Arc::new([]),
+        }
     }
 
     pub fn reading_ahead(&self, mut extents: Vec<Range<u64>>) -> Self {
@@ -63,6 +82,27 @@ impl Pages {
 
     pub fn digest(&self) -> u128 {
         self.digest.lock().digest128()
+    }
+
+    pub fn oversized(&self) -> Option<u64> {
+        self.oversized.get().copied()
+    }
+
+    /// Fails if a page may not take so many bytes of memory.
+    pub fn check_page_size(&self, bytes: u64) -> Result<()> {
+        if bytes <= self.largest_page {
+            return Ok(());
+        }
+        self.oversized.get_or_init(|| bytes);
+        Err(ParquetError::General("a page is too large".into()))
+    }
+
+    /// The library unpacks a page as soon as it has read its header, and tells nobody the size.
+    fn check_header(&self, start: u64) -> Result<()> {
+        let header = self.at_least(start, HEADER_START.min(self.size().saturating_sub(start)))?;
+        let Some((&[NEXT_NUMBER, _, NEXT_NUMBER], mut rest)) = header.split_first_chunk::<3>() else { return Ok(()) };
+        // The lowest bit is the sign.
+        self.check_page_size(varint(&mut rest).unwrap_or(0) as u64 / 2)
     }
 
     /// At least `length` bytes from `start` on.
@@ -101,7 +141,8 @@ impl ChunkReader for Pages {
     type T = Cursor;
 
     fn get_read(&self, start: u64) -> Result<Cursor> {
-        Ok(Cursor { pages: self.clone(), next: start, held: Bytes::new() })
+        // Within the columns, the library reads nothing but the headers of pages in this way.
+        Ok(Cursor { pages: self.clone(), next: start, held: Bytes::new(), is_at_header: !self.columns.is_empty() })
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
@@ -116,10 +157,14 @@ pub struct Cursor {
     /// Where the bytes after `held` start.
     next: u64,
     held: Bytes,
+    is_at_header: bool,
 }
 
 impl Read for Cursor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if std::mem::take(&mut self.is_at_header) {
+            self.pages.check_header(self.next).map_err(io::Error::other)?;
+        }
         if self.held.is_empty() && self.next < self.pages.size() {
             self.held = self.pages.at_least(self.next, 1).map_err(io::Error::other)?;
             self.next += self.held.len() as u64;

@@ -5,4 +5,4 @@ mod chunking;
 mod rows;
 
 pub use self::chunking::BatchChunker;
-pub use self::rows::{Batch, RowSink, TypedRows};
+pub use self::rows::{Batch, Position, RowSink, TypedRows};

@@ -24,6 +24,9 @@ use crate::limits::LONGEST_RECORD;
 
 /// Rows that follow each other in a file, not yet converted.
 pub trait Batch: Debug + Send {
+    /// About how much memory it takes.
+    fn bytes(&self) -> usize;
+
     /// Pushes each row in order.
     fn write_rows(&self, rows: &mut RowSink<'_>) -> Result<()>;
 }
@@ -76,6 +79,10 @@ pub struct TypedRows {
 type Take<'a> = &'a mut dyn FnMut(u64, &[u8], MappedRow) -> Result<()>;
 
 impl TypedRows {
+    pub fn bytes(&self) -> usize {
+        self.batch.bytes()
+    }
+
     pub fn convert(&self, now: i64, take: Take<'_>) -> Result<()> {
         let (at, partitions) = (self.start.clone(), &self.partitions);
         let reader = JsonReader::new(Arc::clone(&at.file.options.mappings));
