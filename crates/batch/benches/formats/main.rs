@@ -5,7 +5,9 @@
 //! | `cut` | 1 | What only one thread can do: unpacking a file and finding its rows |
 //! | `convert` | 1 | That, and making each row a record in CQL's wire form |
 //! | `stage` | every core | That, and sorting the records to disk: all that a load does before it writes |
+//! | `partial-rows` | 1 | Reducing 2,000 partial rows of one key, at three widths of the table |
 
+mod partial_rows;
 mod reading;
 
 use std::time::Duration;
@@ -42,5 +44,5 @@ fn formats(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, formats);
+criterion_group!(benches, formats, partial_rows::partial_rows);
 criterion_main!(benches);

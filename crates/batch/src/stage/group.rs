@@ -14,7 +14,7 @@ use std::iter::Peekable;
 use std::sync::Arc;
 
 use lastword_core::error::Result;
-use lastword_core::model::{Cell, Layout, Record};
+use lastword_core::model::{Cell, Cells, Layout, Record};
 
 use super::entry::{Entry, RowKind};
 
@@ -42,12 +42,19 @@ impl Group {
 
     /// Fills the winner's unset cells from the older rows, so that it alone describes the key.
     pub fn flatten(&mut self) {
-        for older in self.leftovers.drain(..) {
-            let below = older.cells.iter().chain(std::iter::repeat(Cell::Null));
-            let cells = &mut self.winner.record.cells;
-            *cells =
-                cells.iter().zip(below).map(|(cell, below)| if cell == Cell::Unset { below } else { cell }).collect();
+        if self.leftovers.is_empty() {
+            return;
         }
+        let mut cells: Vec<Cell<'_>> = self.winner.record.cells.iter().collect();
+        for older in &self.leftovers {
+            // A delete has only the key's cells, and clears the others.
+            let below = older.cells.iter().chain(std::iter::repeat(Cell::Null));
+            for (cell, below) in cells.iter_mut().zip(below).filter(|(cell, _)| **cell == Cell::Unset) {
+                *cell = below;
+            }
+        }
+        self.winner.record.cells = cells.into_iter().collect();
+        self.leftovers.clear();
     }
 
     fn records(&self) -> impl Iterator<Item = &Record> {
@@ -58,7 +65,9 @@ impl Group {
         self.records().map(|record| size_of::<Self>() + record.cells.as_bytes().len()).sum()
     }
 
-    fn absorb(&mut self, mut older: Record, layout: &Layout) {
+    /// Keeps what is left of the next older row. `is_set` tells for each column whether a better row sets it, and is
+    /// empty at first.
+    fn absorb(&mut self, mut older: Record, is_set: &mut Vec<bool>, layout: &Layout) {
         let last = self.leftovers.last().unwrap_or(&self.winner.record);
         if last.delete {
             return;
@@ -69,16 +78,21 @@ impl Group {
             self.leftovers.push(older);
             return;
         }
-        let mut better: Vec<_> = self.records().map(|record| record.cells.iter()).collect();
-        let kept = older.cells.iter().enumerate().map(|(index, cell)| {
-            let setters = better.iter_mut().filter_map(Iterator::next).filter(|cell| *cell != Cell::Unset).count();
-            if setters > 0 && index >= layout.key_len { Cell::Unset } else { cell }
-        });
-        older.cells = kept.collect();
-        drop(better);
-        if older.cells.iter().skip(layout.key_len).any(|cell| cell != Cell::Unset) {
-            self.leftovers.push(older);
+        if is_set.is_empty() {
+            is_set.extend(self.winner.record.cells.iter().map(|cell| cell != Cell::Unset));
+            is_set.resize(layout.columns.len(), false);
         }
+        let adds_nothing = |(cell, is_set): (Cell<'_>, &bool)| *is_set || cell == Cell::Unset;
+        if older.cells.iter().zip(is_set.iter()).skip(layout.key_len).all(adds_nothing) {
+            return;
+        }
+        let mut kept = Cells::default();
+        for (index, (cell, is_set)) in older.cells.iter().zip(is_set.iter_mut()).enumerate() {
+            kept.push(if *is_set && index >= layout.key_len { Cell::Unset } else { cell });
+            *is_set |= cell != Cell::Unset;
+        }
+        older.cells = kept;
+        self.leftovers.push(older);
     }
 }
 
@@ -109,7 +123,7 @@ impl<I: Iterator<Item = Result<Entry>>> Iterator for Groups<I> {
 
     fn next(&mut self) -> Option<Result<Group>> {
         Some(self.entries.next()?.map(|winner| {
-            let mut group = Group::of(winner);
+            let (mut group, mut is_set) = (Group::of(winner), Vec::new());
             while let Some(older) = self.next_of_key(&group.winner) {
                 if older.kind == RowKind::RejectedKey {
                     group.has_rejected = true;
@@ -119,7 +133,7 @@ impl<I: Iterator<Item = Result<Entry>>> Iterator for Groups<I> {
                 // A delete also removes the cells of other clients, which a newer row does not overwrite, so it must be
                 // kept.
                 if !self.whole_rows || (older.record.delete && self.layout.is_shared()) {
-                    group.absorb(older.record, &self.layout);
+                    group.absorb(older.record, &mut is_set, &self.layout);
                 }
             }
             group
@@ -162,17 +176,59 @@ mod tests {
         Entry { token: Token::new(0), place: Place { row: row as u64, line: 0 }, kind: RowKind::Row, record }
     }
 
+    /// A key and three other columns.
+    fn layout() -> Arc<Layout> {
+        let column = |kind| Column { name: String::new(), cql_type: CqlType::Blob, kind };
+        let columns = [ColumnKind::Partition, ColumnKind::Regular, ColumnKind::Regular, ColumnKind::Regular];
+        Arc::new(Layout::new("a.b".parse().unwrap(), columns.map(column).to_vec(), OwnColumns::default()))
+    }
+
+    /// Rows of one key, oldest first. Most cells are unset.
+    fn sparse_rows() -> impl Strategy<Value = Vec<Row>> {
+        let cells = prop::array::uniform3(prop::option::weighted(0.3, any::<Option<u8>>()));
+        let rows = prop::collection::vec((1..4_i64, prop::option::weighted(0.9, cells)), 1..12);
+        rows.prop_map(|rows| rows.into_iter().sorted_by_key(|(date, _)| *date).collect_vec())
+    }
+
+    /// What is left of rows that come best first, found by looking at all the better rows for each cell.
+    fn plain_leftovers(rows: &[Row]) -> Vec<Record> {
+        let mut kept = vec![entry(0, rows[0]).record];
+        for (index, (date, cells)) in rows.iter().enumerate().skip(1) {
+            let better = &rows[..index];
+            if better.iter().any(|(_, cells)| cells.is_none()) {
+                break;
+            }
+            let is_free = |column: usize| better.iter().filter_map(|row| row.1).all(|cells| cells[column].is_none());
+            let left = cells.map(|cells| [0, 1, 2].map(|column: usize| cells[column].filter(|_| is_free(column))));
+            let mut record = entry(0, (*date, left)).record;
+            if record.delete {
+                record.version = record.version.min(kept.last().unwrap().version.previous());
+            }
+            if left != Some([None; 3]) {
+                kept.push(record);
+            }
+        }
+        kept.split_off(1)
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), ..ProptestConfig::default() })]
 
         #[test]
+        fn the_leftovers_are_those_of_a_plain_model(mut rows in sparse_rows()) {
+            rows.reverse();
+            // The second key shows that nothing is carried over from the first.
+            let of_key = |token| rows.iter().map(move |row| Ok(Entry { token: Token::new(token), ..entry(0, *row) }));
+            let groups = Groups::new(of_key(1).chain(of_key(2)), layout(), false);
+            let leftovers = groups.map(|group| group.unwrap().leftovers).collect_vec();
+            prop_assert_eq!(leftovers, vec![plain_leftovers(&rows); 2]);
+        }
+
+        #[test]
         fn a_group_ends_like_its_rows_in_turn(rows in prop::collection::vec((1..4_i64, prop::option::weighted(0.8, any::<[Option<Option<u8>>; 3]>())), 1..7)) {
-            let column = |kind| Column { name: String::new(), cql_type: CqlType::Blob, kind };
-            let columns = [ColumnKind::Partition, ColumnKind::Regular, ColumnKind::Regular, ColumnKind::Regular].map(column);
-            let layout = Arc::new(Layout::new("a.b".parse().unwrap(), columns.to_vec(), OwnColumns::default()));
             let rows = rows.into_iter().sorted_by_key(|(date, _)| *date).collect_vec();
             let entries = rows.iter().enumerate().rev().map(|(row, content)| Ok(entry(row, *content)));
-            let mut group = Groups::new(entries, layout, false).exactly_one().ok().unwrap().unwrap();
+            let mut group = Groups::new(entries, layout(), false).exactly_one().ok().unwrap().unwrap();
             prop_assert_eq!(group.superseded as usize, rows.len() - 1);
 
             let mut ends = Vec::new();

@@ -257,7 +257,8 @@ pub fn spare_newer_collections(layout: &Layout, record: &mut Record, row: &Store
         |(cell, column): (&StoredCell, &Column)| column.cql_type.is_multi_cell() && cell.written > Some(record.version);
     let newer: Vec<usize> = row.cells.iter().zip(layout.data()).positions(is_newer).collect();
     if !newer.is_empty() && !record.delete {
-        let is_spared = |place: usize| place >= layout.key_len && newer.contains(&(place - layout.key_len));
+        let is_spared =
+            |place: usize| place >= layout.key_len && newer.binary_search(&(place - layout.key_len)).is_ok();
         let cells = record.cells.iter().enumerate();
         record.cells = cells.map(|(place, cell)| if is_spared(place) { Cell::Unset } else { cell }).collect();
     }
