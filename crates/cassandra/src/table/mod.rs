@@ -10,6 +10,7 @@ pub mod fields;
 pub mod followers;
 pub mod generation;
 pub mod history;
+mod known_loads;
 mod layout;
 pub mod lease;
 mod lifetime;
@@ -39,6 +40,7 @@ use lastword_core::model::{Channel, Layout, Outcome, TableName, TableShape, Tick
 use self::erasures::KnownErasures;
 use self::followers::Followers;
 use self::generation::Generation;
+use self::known_loads::KnownLoads;
 pub use self::layout::bind;
 pub use self::lifetime::Lifetime;
 pub use self::mode::Mode;
@@ -75,6 +77,7 @@ pub struct Table {
     /// The answer of `Store::check_overlap`, where writers rely on reading each other's writes. Readers need not care.
     overlap: Result<Option<String>>,
     erasures: KnownErasures,
+    loads: KnownLoads,
     whole_rows: bool,
     batch_channel: ChannelSettings,
     stream_channel: ChannelSettings,

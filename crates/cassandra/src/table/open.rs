@@ -10,6 +10,7 @@ use lastword_core::model::{Channel, Column, Layout, Part, TableName, TableShape}
 use super::erasures::KnownErasures;
 use super::followers::Followers;
 use super::generation::Generation;
+use super::known_loads::KnownLoads;
 use super::owners::owners;
 use super::{Lifetime, Mode, Table, bind, contract, strategy_columns};
 use crate::store::{CellMetadata, KeyRead, Replicas, Store};
@@ -43,6 +44,7 @@ impl Opened {
             followers: Ok(None),
             overlap: Ok(None),
             erasures: KnownErasures::default(),
+            loads: KnownLoads::default(),
             settings,
             shape,
             generation,

@@ -8,6 +8,8 @@
 //! | is neither, and no message can have it | another writer |
 //! | is neither, but a message may have it that is not committed yet | unknown |
 
+use std::sync::Arc;
+
 use chrono::{DateTime, Utc};
 use lastword_core::error::Result;
 use lastword_core::model::{Date, Precision, Rank, TableName, Ticks, Token, Version, now};
@@ -56,7 +58,7 @@ pub struct Provenance {
     /// Versions up to this one may have been made by the rules of an earlier contract.
     replaced: Option<Version>,
     /// Newest first.
-    loads: Vec<LoadRecord>,
+    loads: Vec<Arc<LoadRecord>>,
     /// The load of a version below this may be missing from `loads`.
     complete_from: Version,
 }
@@ -85,7 +87,7 @@ impl Provenance {
             StreamedVersions::read(store, &name),
             marks::<LoadedMark>(store, table, &name),
             marks::<ReplacedMark>(store, table, &name),
-            LoadRecord::latest(store, &name, MOST_LOADS),
+            table.loads.latest(store, &name, MOST_LOADS),
         )?;
         if source.is_none() {
             loaded.extend(marks(store, table, &name.with_source(TableName::STATIC)).await?);
@@ -101,7 +103,7 @@ impl Provenance {
 
     /// Keeps the loads of the generation that `began` then, and notes how far back they are complete. A table that
     /// `is_upgraded` had rows before its generation began.
-    fn keep_loads(&mut self, mut loads: Vec<LoadRecord>, began: i64, is_upgraded: bool) {
+    fn keep_loads(&mut self, mut loads: Vec<Arc<LoadRecord>>, began: i64, is_upgraded: bool) {
         let mut kept_from = now() - KEPT.as_micros() as i64;
         if let Some(last_read) = loads.get(MOST_LOADS as usize - 1) {
             kept_from = last_read.started.timestamp_micros();
@@ -160,7 +162,7 @@ impl Provenance {
         };
         let fits =
             |load: &&LoadRecord| load.tokens().contains(&token) && may_have_written(load) && had_the_version(load);
-        Some(self.loads.iter().filter(fits).collect())
+        Some(self.loads.iter().map(Arc::as_ref).filter(fits).collect())
     }
 }
 
