@@ -2,9 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use lastword_cassandra::read::{
-    self, CellExplanation, Cursor, Detail, Explainer, Explanation, Extent, Key, KeyRows, LARGEST_PAGE,
-};
+use lastword_cassandra::read::{self, Cursor, Detail, Explainer, Extent, Key, KeyRows, LARGEST_PAGE};
 use lastword_cassandra::store::Store;
 use lastword_cassandra::strategy::Strategies;
 use lastword_cassandra::table::Table;
@@ -13,6 +11,7 @@ use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::TableName;
 
 use super::args::key_part;
+use super::explanation::{ExplanationLines, Line};
 use super::{CommandOutcome, open, output};
 
 #[derive(clap::Args)]
@@ -64,7 +63,7 @@ impl GetArgs {
             if json {
                 output::json(&explanation)?;
             } else if self.text || io::stdout().is_terminal() {
-                output::line(as_text(&explanation)?)?;
+                output::line(as_text(ExplanationLines::of(explanation)?))?;
             } else {
                 output::pretty_json(&explanation)?;
             }
@@ -74,32 +73,25 @@ impl GetArgs {
 }
 
 /// The reason, and then each column and each stored row, with its story on the line below.
-fn as_text(explanation: &Explanation) -> Result<String> {
-    let mut entries = Vec::new();
-    for (name, value) in explanation.row.iter().flatten() {
-        let value = value.as_ref().map_or("null", |json| json.get());
-        entries.push((name.as_str(), value.to_owned(), explanation.cells.get(name)));
-    }
-    for stored in &explanation.stored {
-        let content = stored.row.as_ref().map(serde_json::to_string).transpose().map_err(Error::internal)?;
-        let name = if stored.wins { "(wins)" } else { "(loses)" };
-        entries.push((name, content.unwrap_or_else(|| "a marker".into()), Some(&stored.story)));
-    }
-    let width = entries.iter().map(|(name, ..)| name.chars().count()).max().unwrap_or(0);
-    let mut text = format!("{}\n", explanation.reason);
-    for (name, value, story) in entries {
-        text += &format!("  {name:<width$}  {value}\n");
-        if let Some(story) = story.and_then(tell) {
+fn as_text(ExplanationLines { reason, cells, stored }: ExplanationLines) -> String {
+    let stored = stored.into_iter().map(|line| Line { name: format!("({})", line.name), ..line });
+    let lines: Vec<Line> = cells.into_iter().chain(stored).collect();
+    let width = lines.iter().map(|line| line.name.chars().count()).max().unwrap_or(0);
+    let mut text = format!("{reason}\n");
+    for line in &lines {
+        text += &format!("  {:<width$}  {}\n", line.name, line.value);
+        if let Some(story) = tell(line) {
             text += &format!("  {:<width$}    {story}\n", "");
         }
     }
-    Ok(text)
+    text
 }
 
 /// Such as "from the stream; dated 2024-03-01T02:05:00Z; rank 1". Nothing is known of a null.
-fn tell(story: &CellExplanation) -> Option<String> {
+fn tell(line: &Line) -> Option<String> {
+    let story = line.story.as_ref()?;
     let parts = [
-        Some(format!("from {}", story.origin()?)),
+        Some(format!("from {}", line.origin.as_ref()?)),
         story.date.as_ref().map(|date| format!("dated {date}")),
         story.rank.map(|rank| format!("rank {rank}")),
         story.ttl.map(|seconds| format!("expires in {seconds} s")),

@@ -6,6 +6,7 @@ pub mod compare;
 pub mod consumer;
 pub mod demo;
 pub mod erase;
+mod explanation;
 pub mod export;
 pub mod get;
 pub mod init;

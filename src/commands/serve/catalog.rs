@@ -18,6 +18,7 @@ use lastword_core::model::value::excerpt;
 use parking_lot::{RwLock, RwLockReadGuard};
 use tokio::sync::Mutex;
 
+use super::metrics::GoodReads;
 use super::problem::Problem;
 use super::timeouts::READ_TIME;
 use crate::commands::open;
@@ -40,6 +41,7 @@ pub struct Catalog {
 /// One table that is served, with what was last read about it.
 pub struct ServedTable {
     pub name: String,
+    pub good_reads: GoodReads,
     info: RwLock<TableInfo>,
 }
 
@@ -112,7 +114,8 @@ impl Catalog {
         }
         let mut tables = IndexMap::new();
         for (name, found) in names.into_iter().zip(found) {
-            let served = ServedTable { name: name.to_string(), info: RwLock::default() };
+            let served =
+                ServedTable { name: name.to_string(), good_reads: GoodReads::default(), info: RwLock::default() };
             served.update(found);
             tables.insert(name, served);
         }
@@ -124,6 +127,10 @@ impl Catalog {
     }
 
     pub fn find(&self, typed: &str) -> Result<&ServedTable, Problem> {
+        // Most clients spell a name as it is shown, and then it need not be parsed.
+        if let Some(served) = self.all().find(|served| served.name == typed) {
+            return Ok(served);
+        }
         typed.parse().ok().and_then(|name: TableName| self.tables.get(&name)).ok_or_else(|| {
             let typed_part: String = typed.chars().take(100).collect();
             let hint = suggest(&typed_part, self.all().map(|served| served.name.as_str()));

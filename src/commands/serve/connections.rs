@@ -1,4 +1,4 @@
-//! The port: how many connections it has, how long they may idle, and draining them.
+//! The port: how many connections it has, how long they may idle or keep a reply waiting, and draining them.
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -18,12 +18,14 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::impatient::{Impatient, Patience};
 use super::timeouts::STATUS_TIME;
 
 /// The connections allowed beyond `--max-requests`. Further clients wait to be accepted.
 const SPARE_CONNECTIONS: usize = 512;
 /// Longer than load balancers keep an idle connection.
 const IDLE_TIME: Duration = Duration::from_secs(75);
+const REPLY_TIME: Patience = Patience { pause: Duration::from_secs(10), whole: Duration::from_secs(60) };
 const LARGEST_HEAD: usize = 128 << 10;
 const DRAIN_TIME: Duration = STATUS_TIME;
 
@@ -64,7 +66,9 @@ async fn serve_connection(
     let _ = stream.set_nodelay(true);
     let mut settings = http1::Builder::new();
     settings.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME).max_buf_size(LARGEST_HEAD);
-    let mut connection = pin!(settings.serve_connection(TokioIo::new(stream), routes));
+    // Otherwise a reply could be copied to a buffer, and so give up its permit before it is sent.
+    settings.writev(true);
+    let mut connection = pin!(settings.serve_connection(TokioIo::new(Impatient::new(stream, REPLY_TIME)), routes));
     if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();
         let _ = connection.await;

@@ -4,6 +4,7 @@ mod access;
 pub mod args;
 mod catalog;
 mod connections;
+mod impatient;
 mod metrics;
 mod openapi;
 mod page;
@@ -15,6 +16,7 @@ mod rows;
 mod schemas;
 mod server;
 mod timeouts;
+mod unsent;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -23,6 +25,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::map_response_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use futures::{FutureExt, TryFutureExt, future};
@@ -63,15 +66,17 @@ pub async fn serve(
         return Ok(());
     };
     tokio::spawn(stop.clone().run_until_cancelled_owned(catalog.clone().watch()));
-    let server =
-        Arc::new(Server { catalog, access, permits: Semaphore::new(max_requests), metrics: ServeMetrics::new()? });
+    let [read_permits, document_permits] = [(); 2].map(|()| Arc::new(Semaphore::new(max_requests)));
+    let server = Arc::new(Server { catalog, access, read_permits, document_permits, metrics: ServeMetrics::new()? });
     let routes = Router::new()
         .route("/", get(page::show))
         .route("/v1/status", get(probes::status))
-        .route("/v1/{table}/row", get(rows::row))
-        .route("/v1/{table}/rows", get(rows::partition).post(rows::keys))
         .route("/openapi.json", get(openapi::document))
         .route("/metrics", get(probes::metrics))
+        // This covers only the routes above. A read keeps the permit that it was answered with.
+        .route_layer(map_response_with_state(server.clone(), unsent::limit_documents))
+        .route("/v1/{table}/row", get(rows::row))
+        .route("/v1/{table}/rows", get(rows::partition).post(rows::keys))
         .route("/healthz", get(probes::health))
         .route("/readyz", get(probes::ready))
         .fallback(async || {

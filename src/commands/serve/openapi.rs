@@ -112,7 +112,7 @@ fn about_the_server() -> [(&'static str, Value); 5] {
     [
         ("/", operation("page", "The status page", page)),
         ("/v1/status", operation("status", "How each table stands", replies(JSON, named("Status"), "401 403 429 503"))),
-        ("/metrics", operation("metrics", "Prometheus's metrics", text("401 403"))),
+        ("/metrics", operation("metrics", "Prometheus's metrics", text("401 403 429"))),
         ("/healthz", open(operation("health", "Whether the server runs", text("")))),
         ("/readyz", open(operation("readiness", "Whether a table can be read", readiness))),
     ]

@@ -17,11 +17,13 @@ use lastword_core::model::value::excerpt;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::metrics::Route;
 use super::problem::Problem;
 use super::query::Query;
 use super::reply::json;
-use super::server::{Server, ServerState};
-use super::timeouts::READ_TIME;
+use super::server::{Server, ServerState, take_permit};
+use super::timeouts::{READ_TIME, within};
+use super::unsent::hold_until_sent;
 
 const LARGEST_BODY: usize = 1 << 20;
 const BODY_TIME: Duration = Duration::from_secs(5);
@@ -75,7 +77,7 @@ pub async fn row(State(server): ServerState, name: TablePath, uri: Uri) -> Respo
         let no_row = || Problem::new(StatusCode::NOT_FOUND, "no_row", "the table has no row with this key");
         json(&found.row()?.ok_or_else(no_row)?)
     };
-    server.answer("row", name, &uri, work).await
+    server.answer(Route::Row, name, &uri, work).await
 }
 
 pub async fn partition(State(server): ServerState, name: TablePath, uri: Uri) -> Response {
@@ -88,7 +90,7 @@ pub async fn partition(State(server): ServerState, name: TablePath, uri: Uri) ->
         let page = read::page(store, &table, &key, after, limit).await?;
         json(&Page { rows: RowReply::all(store, &table, &page.found, detail).await?, cursor: page.cursor })
     };
-    server.answer("partition", name, &uri, work).await
+    server.answer(Route::Partition, name, &uri, work).await
 }
 
 pub async fn keys(State(server): ServerState, name: TablePath, uri: Uri, body: Body) -> Response {
@@ -111,7 +113,7 @@ pub async fn keys(State(server): ServerState, name: TablePath, uri: Uri, body: B
         let found = read::get_many(store, &table, keys, detail).await?;
         json(&Rows { rows: RowReply::all(store, &table, &found, detail).await? })
     };
-    server.answer("keys", name, &uri, work).await
+    server.answer(Route::Keys, name, &uri, work).await
 }
 
 async fn receive(body: Body) -> Result<Bytes, Problem> {
@@ -130,7 +132,7 @@ impl Server {
     /// Finds the table, does the work within the limits, and counts it.
     async fn answer<F>(
         &self,
-        route: &str,
+        route: Route,
         name: TablePath,
         uri: &Uri,
         work: impl FnOnce(Arc<Table>, Query) -> F,
@@ -143,9 +145,15 @@ impl Server {
             Ok(served) => served,
             Err(problem) => return problem.into_response(),
         };
-        let work = async { work(served.table()?, Query::parse(uri.query())?).await };
-        let response = self.limited(READ_TIME, work).await.into_response();
-        self.metrics.count(&served.name, route, response.status().as_str(), began.elapsed());
+        let response = match take_permit(&self.read_permits) {
+            Ok(permit) => {
+                let work = async { work(served.table()?, Query::parse(uri.query())?).await };
+                let outcome = within(READ_TIME, work).await.unwrap_or_else(|late| Err(late.into()));
+                hold_until_sent(outcome.into_response(), permit).await
+            }
+            Err(busy) => busy.into_response(),
+        };
+        self.metrics.count(served, route, response.status(), began.elapsed());
         response
     }
 }

@@ -60,7 +60,7 @@ impl Retry {
     pub async fn limit<T>(&self, attempt: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
         let left = match self.retry_limit {
             RetryLimit::For(limit) => limit.max(LEAST_WAIT).saturating_sub(self.started.elapsed()),
-            RetryLimit::Forever | RetryLimit::Brief => Duration::MAX,
+            RetryLimit::Forever | RetryLimit::Brief => return attempt.await,
         };
         let silent = |_| Err(Fault::Outage(self.cause.clone().unwrap_or_else(|| "it does not answer".into())));
         tokio::time::timeout(left, attempt).await.unwrap_or_else(silent)

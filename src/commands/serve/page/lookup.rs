@@ -2,15 +2,17 @@
 
 use axum::http::StatusCode;
 use chrono::Utc;
-use lastword_cassandra::read::{self, CellExplanation, Detail, Explainer, Explanation, Extent, Key};
+use lastword_cassandra::read::{self, Detail, Explainer, Extent, Key};
 use lastword_cassandra::table::Table;
-use lastword_core::model::{Column, JsonRow, TableName};
+use lastword_core::model::{Column, TableName};
 use serde::Serialize;
+use tokio::sync::OwnedSemaphorePermit;
 
+use crate::commands::explanation::ExplanationLines;
 use crate::commands::serve::problem::Problem;
 use crate::commands::serve::query::Query;
-use crate::commands::serve::server::Server;
-use crate::commands::serve::timeouts::READ_TIME;
+use crate::commands::serve::server::{Server, take_permit};
+use crate::commands::serve::timeouts::{READ_TIME, within};
 use crate::commands::status::words;
 
 /// Comes before a column's name in the form.
@@ -37,18 +39,10 @@ struct Field {
 #[derive(Serialize)]
 struct Answer {
     at: String,
-    reason: String,
-    cells: Vec<AnswerRow>,
-    stored: Vec<AnswerRow>,
-}
-
-/// A cell or a stored row, with its value as JSON.
-#[derive(Serialize)]
-struct AnswerRow {
-    name: String,
-    value: String,
-    origin: Option<String>,
-    story: Option<CellExplanation>,
+    explanation: ExplanationLines,
+    /// The row counts as a read for as long as it waits for the rest of its page.
+    #[serde(skip)]
+    _permit: OwnedSemaphorePermit,
 }
 
 impl Lookup {
@@ -63,8 +57,8 @@ impl Lookup {
         };
         let mut lookup = Self { fields: table.layout.key().iter().map(field).collect(), ..Self::default() };
         if !typed.is_empty() {
-            match server.limited(READ_TIME, explain(server, &table, &typed)).await {
-                Ok(explanation) => lookup.answer = Some(Answer::of(explanation)),
+            match Answer::find(server, &table, &typed).await {
+                Ok(answer) => lookup.answer = Some(answer),
                 Err(problem) => (lookup.status, lookup.error) = (problem.status, Some(problem.message)),
             }
         }
@@ -72,7 +66,15 @@ impl Lookup {
     }
 }
 
-async fn explain(server: &Server, table: &Table, typed: &[(String, String)]) -> Result<Explanation, Problem> {
+impl Answer {
+    async fn find(server: &Server, table: &Table, typed: &[(String, String)]) -> Result<Self, Problem> {
+        let permit = take_permit(&server.read_permits)?;
+        let explanation = within(READ_TIME, explain(server, table, typed)).await??;
+        Ok(Self { at: words::time(Utc::now()), explanation, _permit: permit })
+    }
+}
+
+async fn explain(server: &Server, table: &Table, typed: &[(String, String)]) -> Result<ExplanationLines, Problem> {
     let blank = typed.iter().find(|(_, text)| text.trim().is_empty());
     let blank = || blank.map(|(name, _)| Problem::bad_request(format_args!("`{name}` is blank; type its value")));
     let key = Key::from_text(table, typed, Extent::Row);
@@ -83,28 +85,6 @@ async fn explain(server: &Server, table: &Table, typed: &[(String, String)]) -> 
     // Blank text can be a part of a key, so it is taken for a mistake only if nothing is stored for it.
     match blank() {
         Some(mistake) if explanation.row.is_none() && explanation.stored.is_empty() => Err(mistake),
-        _ => Ok(explanation),
-    }
-}
-
-impl Answer {
-    fn of(Explanation { reason, row, mut cells, stored, .. }: Explanation) -> Self {
-        let of_cells = row.into_iter().flatten().map(|(name, value)| {
-            let (value, story) =
-                (value.map_or_else(|| "null".into(), |json| json.get().into()), cells.swap_remove(&name));
-            AnswerRow::new(name, value, story)
-        });
-        let content = |row: JsonRow| serde_json::to_string(&row).unwrap_or_default();
-        let of_stored = stored.into_iter().map(|stored| {
-            let name = if stored.wins { "wins" } else { "loses" };
-            AnswerRow::new(name.into(), stored.row.map_or_else(|| "a marker".into(), content), Some(stored.story))
-        });
-        Self { at: words::time(Utc::now()), reason, cells: of_cells.collect(), stored: of_stored.collect() }
-    }
-}
-
-impl AnswerRow {
-    fn new(name: String, value: String, story: Option<CellExplanation>) -> Self {
-        Self { name, value, origin: story.as_ref().and_then(CellExplanation::origin), story }
+        _ => Ok(ExplanationLines::of(explanation)?),
     }
 }
