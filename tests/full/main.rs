@@ -5,6 +5,7 @@ mod browser;
 mod compare_report;
 mod expressions;
 mod install;
+mod memory;
 mod million;
 mod nodes;
 mod openapi;
