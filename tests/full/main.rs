@@ -6,6 +6,7 @@ mod compare_report;
 mod compressed;
 mod expressions;
 mod install;
+mod memory;
 mod million;
 mod nodes;
 mod openapi;

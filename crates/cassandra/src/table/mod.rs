@@ -11,6 +11,7 @@ pub mod followers;
 pub mod generation;
 pub mod history;
 pub mod imports;
+mod known_loads;
 mod layout;
 pub mod lease;
 mod lifetime;
@@ -40,6 +41,7 @@ use lastword_core::model::{Channel, Layout, Outcome, TableName, TableShape, Tick
 use self::erasures::KnownErasures;
 use self::followers::Followers;
 use self::generation::Generation;
+use self::known_loads::KnownLoads;
 pub use self::layout::bind;
 pub use self::lifetime::Lifetime;
 pub use self::mode::Mode;
@@ -76,6 +78,7 @@ pub struct Table {
     /// The answer of `Store::check_overlap`, where writers rely on reading each other's writes. Readers need not care.
     overlap: Result<Option<String>>,
     erasures: KnownErasures,
+    loads: KnownLoads,
     whole_rows: bool,
     batch_channel: ChannelSettings,
     stream_channel: ChannelSettings,
