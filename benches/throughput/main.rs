@@ -15,6 +15,7 @@ mod measure;
 mod readers;
 mod reads;
 mod targets;
+mod undated;
 
 use bench::Bench;
 
@@ -27,6 +28,7 @@ const GROUPS: [&[Job]; 5] = [
         ("csv", loads::csv),
         ("expressions", loads::expressions),
         ("erasures", loads::erasures),
+        ("undated", undated::second_night),
         ("dsbulk", loads::dsbulk),
         ("parquet", loads::parquet),
         ("cqlsh", loads::cqlsh),

@@ -9,6 +9,7 @@ pub const ERASURES: &str = "lastword, CSV, as many erasures";
 pub const PARQUET: &str = "lastword, Parquet";
 pub const JSON_LINES: &str = "lastword, JSON Lines";
 pub const SWEEP: &str = "lastword, snapshot";
+pub const UNDATED: &str = "lastword, undated snapshot";
 pub const STREAM: &str = "lastword, consumer";
 pub const DSBULK: &str = "DSBulk";
 pub const DSBULK_AGAIN: &str = "DSBulk, reload";
@@ -34,7 +35,7 @@ pub const EXPORT: &str = "lastword export";
 pub const DSBULK_UNLOAD: &str = "DSBulk, unload";
 
 /// Ours, the peer, the unit, and the bound on their ratio: the least for a rate, else the most.
-const RATIOS: [(&str, &str, &str, f64); 17] = [
+const RATIOS: &[(&str, &str, &str, f64)] = &[
     (CSV, DSBULK, RATE, 2.3),
     (CSV, BARE, RATE, 0.85),
     (CSV, DSBULK, CPU, 1.0 / 6.0),
@@ -43,6 +44,7 @@ const RATIOS: [(&str, &str, &str, f64); 17] = [
     (ERASURES, CSV, RATE, 1.0 / 1.1),
     (JSON_LINES, CSV, RATE, 0.9),
     (SWEEP, DSBULK_AGAIN, RATE, 3.5),
+    (UNDATED, DSBULK_AGAIN, RATE, 3.5),
     (STREAM, CSV, RATE, 0.7),
     (FOLLOWED, DSBULK_THREE, RATE, 1.5),
     (FOLLOWED_NIGHT, DSBULK_THREE_AGAIN, RATE, 6.0),
@@ -60,7 +62,7 @@ const MOST_MIB: f64 = 256.0;
 pub fn print(ledger: &Ledger) {
     let verdict = |met| if met { "met" } else { "MISSED" };
     println!("\n| Figure | Target | Measured | |\n|---|---|---|---|");
-    for (ours, peer, unit, bound) in RATIOS {
+    for &(ours, peer, unit, bound) in RATIOS {
         let Some((our, their)) = ledger.get(ours, unit).zip(ledger.get(peer, unit)) else { continue };
         let ratio = our / their;
         let (side, met) = if unit == RATE { ("at least", ratio >= bound) } else { ("at most", ratio <= bound) };

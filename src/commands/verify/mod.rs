@@ -27,6 +27,7 @@ use lastword_cassandra::ring::{Shard, Slices, across, lanes};
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::marks::LoadedMark;
 use lastword_cassandra::table::raised_versions::RaisedVersions;
+use lastword_cassandra::table::state::TableState;
 use lastword_cassandra::table::{Table, contract, data_loss, watermark};
 use lastword_core::config::Config;
 use lastword_core::error::{Error, Result};
@@ -208,13 +209,15 @@ impl Verify<'_> {
         let bar = progress::rows("comparing", staged.entries());
         let mismatches = Sorter::new(self.table.layout.clone(), limits, lanes(&self.table.ring))?;
         let shared = Arc::new((Merge::new(self.store, self.table, staged, limits), mismatches, bar));
+        let table_state = Arc::new(Box::pin(TableState::read(self.store, self.table)).await?);
+        let cut = self.table.ticks.cut(Date::from_micros(self.options.time));
         let mut scanned = across(spans, &self.table.ring, |span| {
-            let (shared, store) = (shared.clone(), self.store.clone());
+            let (shared, store, table_state) = (shared.clone(), self.store.clone(), table_state.clone());
             async move {
                 let (merge, mismatches, bar) = &*shared;
                 let (mut mismatches, mut equal, mut superseded) = (mismatches.sort_buffer(), 0, 0);
                 let erased = merge.table.erased_keys();
-                let mut take = |KeyPair { token, mut group, rows, .. }: KeyPair| {
+                let mut take = |KeyPair { token, mut group, mut rows, .. }: KeyPair| {
                     let is_erased = rows.first().is_some_and(|row| erased.has(&merge.table.layout, &row.key));
                     if is_erased {
                         group = None;
@@ -224,6 +227,11 @@ impl Verify<'_> {
                     superseded += group.as_ref().map_or(0, |group| group.superseded);
                     if let Some(group) = &mut group {
                         group.flatten();
+                    }
+                    // A row that a later export has confirmed is newer than its write times say.
+                    let confirmed = table_state.of_token(token).confirmed.filter(|it| it.is_exact && it.cut > cut);
+                    if let Some((confirmed, row)) = confirmed.zip(rows.first_mut().filter(|_| !is_erased)) {
+                        confirmed.raise(row);
                     }
                     let record = group.as_ref().map(|group| &group.winner.record);
                     match Mismatch::of(&merge.table, token, record, WinningRow::of(&merge.table, &rows), began) {

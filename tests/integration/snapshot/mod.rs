@@ -14,6 +14,7 @@ mod readded;
 mod spill;
 mod sweep;
 mod tombstones;
+mod undated;
 mod unmapped;
 mod unsweep;
 mod verdicts;

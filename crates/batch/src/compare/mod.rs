@@ -66,6 +66,11 @@ impl Merge {
         Self { by_key: true, ..self }
     }
 
+    /// Has the scan read each cell's TTL, even if the table's settings give none.
+    pub fn with_ttls(self) -> Self {
+        Self { scanner: self.scanner.with(CellMetadata::WithTtls), ..self }
+    }
+
     async fn pairs_by_key(
         &self,
         mut groups: impl Iterator<Item = Result<Group>>,

@@ -34,6 +34,10 @@ pub struct MergeCounts {
     pub conflicts: ConflictCounts,
     /// The stored rows that have the same date as the file's row, and a null where the file has a value.
     pub tied_nulls: u64,
+    /// The unchanged rows that are left unwritten, although the file's version is higher.
+    pub confirmed: u64,
+    /// The rows of a whole export that leave a cell alone.
+    pub partial: u64,
 }
 
 impl AddAssign for MergeCounts {
@@ -45,6 +49,8 @@ impl AddAssign for MergeCounts {
         self.unswept += other.unswept;
         self.conflicts += other.conflicts;
         self.tied_nulls += other.tied_nulls;
+        self.confirmed += other.confirmed;
+        self.partial += other.partial;
     }
 }
 
@@ -163,7 +169,7 @@ impl Planner<'_> {
         }
         let Group { mut winner, leftovers, .. } = group;
         let decide_leftover = |record: &Record| {
-            if record.delete {
+            if record.delete && !(stored.is_some() && rules.is_confirmed_after(record.version)) {
                 Decision::Do(Action::Leftover, record.version)
             } else {
                 rules.without_authority().decide(layout, record, stored, now)
@@ -173,7 +179,14 @@ impl Planner<'_> {
         let conflict = leftovers.iter().map(|(decision, _)| *decision).find(|it| matches!(it, Decision::Conflict(_)));
 
         let record = &winner.record;
-        let decision = conflict.unwrap_or_else(|| rules.decide(layout, record, stored, now));
+        let mut decision = conflict.unwrap_or_else(|| rules.decide(layout, record, stored, now));
+        if matches!(decision, Decision::Do(Action::Refresh, _))
+            && stored.is_some_and(|it| rules.may_confirm(record, it))
+        {
+            self.merge_counts.confirmed += 1;
+            decision = Decision::Leave(Outcome::Unchanged);
+        }
+        self.merge_counts.partial += u64::from(rules.sweep && record.is_partial());
         let removes = removes(record, stored, now);
         let live = stored.filter(|stored| stored.live);
         let version = live.and_then(|stored| stored.version);

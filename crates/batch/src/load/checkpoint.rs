@@ -138,6 +138,10 @@ impl<'a> Checkpointer<'a> {
         if totals.counts[Outcome::Conflict] + totals.counts[Outcome::Rejected] + totals.unswept > 0 {
             return Ok(());
         }
+        // Nor is one that has left rows unwritten, as those count only once the whole load has ended.
+        if merge_counts.confirmed > 0 {
+            return Ok(());
+        }
         self.checkpoint.done.push((span.0.start, span.0.end));
         self.checkpoint.stored += merge_counts.stored;
         self.checkpoint.sweeps += merge_counts.sweeps + merge_counts.expired;

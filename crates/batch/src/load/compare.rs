@@ -92,6 +92,7 @@ impl<'a> Comparison<'a> {
         let (limits, bar) = (&self.options.staging.limits, progress::rows(doing, self.staged.entries()));
         let merge = Merge::new(self.store, self.table, self.staged.clone(), limits);
         let merge = if self.by_key { merge.by_key() } else { merge };
+        let merge = if rules.confirms { merge.with_ttls() } else { merge };
         plan(merge, rules, table_state.clone(), spans.to_vec(), limits, bar).await
     }
 }

@@ -23,6 +23,7 @@ mod row_count;
 mod run;
 mod staging;
 mod threshold;
+mod undated;
 mod work;
 mod write;
 

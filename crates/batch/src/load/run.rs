@@ -23,6 +23,7 @@ use super::followers::FollowedLoad;
 use super::options::Completeness;
 use super::overlap::OverlapDetector;
 use super::report::LoadReport;
+use super::undated::{self, UndatedLoad};
 use super::work::PendingWrites;
 use super::write::SpanWriter;
 use super::{age, direct, guards, progress};
@@ -105,6 +106,7 @@ impl<'a> StagedLoad<'a> {
         }
 
         let permit = Arc::new(WritePermit::for_load(store, table, options.shard, self.load.adoption.is_some()));
+        let undated = Box::pin(UndatedLoad::begin(self, &work, &permit)).await?;
         self.mark_beginning(&permit).await?;
         overlap.begin().await?;
         checkpointer.save().await?;
@@ -119,6 +121,9 @@ impl<'a> StagedLoad<'a> {
         };
         let written = written.await;
         checkpointer.close(written).await?;
+        if let Some(undated) = undated {
+            Box::pin(undated.end(&report.totals)).await?;
+        }
         if overlap.end().await? {
             self.count_ties(&spans, report).await?;
         }
@@ -150,7 +155,7 @@ impl<'a> StagedLoad<'a> {
         report: &mut LoadReport,
     ) -> Result<PendingWrites> {
         let LoadContext { store, table, options, .. } = self.load;
-        let mut rules = self.rules;
+        let mut rules = MergeRules { confirms: undated::may_confirm(self, &table_state), ..self.rules };
         if let Some(cut) = rules.as_of {
             rules.raised_up_to = RaisedVersions::highest_up_to(store, table, cut).await?;
         }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use lastword_cassandra::store::{Store, token};
+use lastword_cassandra::table::confirmed::Confirmations;
 use lastword_cassandra::table::erasures::ErasedKeys;
 use lastword_cassandra::table::state::TableState;
 use lastword_cassandra::table::{Lifetime, Mode, Table};
@@ -66,6 +67,7 @@ impl<'a> Restorer<'a> {
         for table in parts {
             let permit = Arc::new(WritePermit::new(store, table));
             let writer = Writer::new(store.clone(), table.clone(), permit, store.retry_limit).without_default_ttl();
+            Confirmations::admit_old_rows(store, table, allow_old.then_some(Version::MIN)).await?;
             let state = TableState::read(store, table).await?;
             writers.push(PartWriter { table: table.clone(), whole: whole::layout_of(table), writer, state });
         }
@@ -84,8 +86,9 @@ impl<'a> Restorer<'a> {
         let cleared_at = self.time_of_conditional_delete(swept, saved, before.is_some()).await?;
 
         let mut results = Vec::new();
-        // Where one version stands for the whole row, a row that is there is newer in all its columns.
-        if !is_there || swept.table.layout.own.version.is_none() {
+        // A row that is there is newer in all its columns if one version stands for them, or a later export has
+        // confirmed them.
+        if !is_there || (swept.table.layout.own.version.is_none() && !swept.is_confirmed_since(saved)) {
             results.extend(swept.write(saved, &missing, !is_there).await?);
         }
         if self.has_own_row(swept, saved).await? {
@@ -208,6 +211,11 @@ impl PartWriter {
     fn stored<'r>(&self, row: Option<&'r StoredRow>, column: &Column) -> Option<&'r StoredCell> {
         let index = self.whole.data().iter().position(|each| each == column)?;
         row?.cells.get(index).filter(|cell| cell.value.is_some())
+    }
+
+    fn is_confirmed_since(&self, saved: &SavedRow) -> bool {
+        let confirmed = self.state.of_token(token(&self.table.layout, &saved.key)).confirmed;
+        confirmed.is_some_and(|confirmed| confirmed.cut > saved.version.next())
     }
 
     /// Writes those of the cells that are this part's. With `makes_row` the row is written even if none is.

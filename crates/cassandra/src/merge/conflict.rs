@@ -23,6 +23,8 @@ pub enum Conflict {
     Swept,
     /// Cassandra may have purged the tombstone of a later delete.
     ForgottenDelete,
+    /// A later snapshot may have confirmed the stored row without writing it.
+    MayBeConfirmed,
     /// Two live rows have the same key in a `unique` follower.
     NotUnique,
     /// A follower can have no row for the stored one.
@@ -30,7 +32,7 @@ pub enum Conflict {
 }
 
 impl Conflict {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 12] = [
         Self::SameDate,
         Self::BeforeTime,
         Self::RaisedByStream,
@@ -40,6 +42,7 @@ impl Conflict {
         Self::DeletedRow,
         Self::Swept,
         Self::ForgottenDelete,
+        Self::MayBeConfirmed,
         Self::NotUnique,
         Self::NotFollowed,
     ];
@@ -69,6 +72,10 @@ impl Conflict {
             Self::NotUnique => {
                 "several live rows have the same key in a `unique` follower, which can show only one of them"
             }
+            Self::MayBeConfirmed => {
+                "a later undated snapshot has left its unchanged rows unwritten, and columns or older rows have been \
+                 added since, so it is not known whether the stored row is newer"
+            }
             Self::NotFollowed => "a follower's settings fail on the stored row, so it has no row there",
             Self::Swept => "the key has no row, and a later export that had every key has been loaded with --sweep",
             Self::ForgottenDelete => {
@@ -85,7 +92,7 @@ impl Conflict {
                  export began. It must lie in a later tick than the rows' dates and than any earlier TIME, which at \
                  `day` precision means a later day"
             }
-            Self::RaisedByStream | Self::DroppedColumn | Self::DeletedRow => {
+            Self::RaisedByStream | Self::DroppedColumn | Self::DeletedRow | Self::MayBeConfirmed => {
                 "Export the source again, and load that with `--as-of TIME --restate`"
             }
             Self::NotUnique | Self::NotFollowed => {

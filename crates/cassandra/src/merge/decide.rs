@@ -34,6 +34,23 @@ impl CellComparison {
 impl MergeRules {
     /// Decides what to do with a record, given the stored row that wins for its key.
     pub fn decide(&self, layout: &Layout, record: &Record, stored: Option<WinningRow<'_>>, now: i64) -> Decision {
+        let decision = self.decide_as_stored(layout, record, stored, now);
+        match (decision, stored.filter(|stored| stored.live), self.state.confirmed) {
+            (Decision::Do(..), Some(live), Some(confirmed)) if record.version <= confirmed.cut => {
+                self.decide_as_confirmed(layout, record, live, confirmed, now)
+            }
+            _ => decision,
+        }
+    }
+
+    /// Decides by the versions that the row shows.
+    pub(super) fn decide_as_stored(
+        &self,
+        layout: &Layout,
+        record: &Record,
+        stored: Option<WinningRow<'_>>,
+        now: i64,
+    ) -> Decision {
         let decision = if removes(record, stored, now) {
             self.delete(record.version, stored)
         } else if let Some(live) = stored.filter(|stored| stored.live) {
@@ -229,7 +246,11 @@ impl MergeRules {
         if !self.sweep || !stored.has_data() {
             return Decision::Leave(Outcome::Unchanged);
         }
-        match stored.version {
+        let confirmed = self.state.confirmed.filter(|it| it.cut >= self.cutoff && stored.version < Some(it.cut));
+        if confirmed.is_some_and(|it| !it.is_exact) {
+            return Decision::Conflict(Conflict::MayBeConfirmed);
+        }
+        match confirmed.map(|it| it.cut).or(stored.version) {
             // Another export of the same moment contained the key.
             Some(version) if version == self.cutoff => Decision::Conflict(Conflict::SameDate),
             Some(version) if version > self.cutoff && version <= self.raised_up_to => {

@@ -20,6 +20,7 @@
 //! 3. [`ReadBack`] reads the rows that a tombstone may have hidden, and [`MergeRules::review`] gives their outcomes.
 
 mod action;
+mod confirmed;
 mod conflict;
 mod dates;
 mod decide;

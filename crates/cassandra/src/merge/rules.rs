@@ -40,6 +40,8 @@ pub struct MergeRules {
     pub restate: bool,
     /// `--sweep`: stored keys that the input lacks are deleted.
     pub sweep: bool,
+    /// Whether unchanged rows may be [confirmed](crate::table::confirmed) instead of written.
+    pub confirms: bool,
     /// Whether the records are a partition's static columns. Each has the date of one row, so a stored value may come
     /// from a later row that the input lacks.
     pub of_statics: bool,
@@ -82,6 +84,7 @@ impl MergeRules {
             rejected_as_of: None,
             restate: false,
             sweep: false,
+            confirms: false,
             of_statics: false,
             allow_old: false,
             state: RangeState::default(),
@@ -99,9 +102,9 @@ impl MergeRules {
         if rules.is_outdated() { rules.without_authority() } else { rules }
     }
 
-    /// The same rules without the right to overrule or to sweep.
+    /// The same rules without the right to overrule, to sweep or to confirm.
     pub fn without_authority(self) -> Self {
-        Self { cutoff: Version::MIN, sweep: false, ..self }
+        Self { cutoff: Version::MIN, sweep: false, confirms: false, ..self }
     }
 
     /// Whether this is a snapshot, and a later one with every key has been loaded.

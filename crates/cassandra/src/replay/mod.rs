@@ -22,6 +22,7 @@ use crate::merge::{FinalResult, RecordMerger};
 use crate::store::{Store, token};
 use crate::strategy::{Stamp, Statement, Step, Write};
 use crate::table::adoption::WHOLE_RING;
+use crate::table::confirmed::Confirmations;
 use crate::table::marks::ComparedMark;
 use crate::table::state::TableState;
 use crate::table::{Table, contract};
@@ -158,10 +159,11 @@ impl<'a> Replay<'a> {
     /// Replays the rejected rows of one load, and returns their results in order. `cutoff` is given if that load was a
     /// snapshot.
     pub async fn write_rows(&self, records: Vec<Record>, cutoff: Option<Version>) -> Result<Vec<WriteResult>> {
-        let Self { store, table, table_state, .. } = self;
+        let Self { store, table, .. } = self;
         if !table.mode.uses_dates() {
             return self.write(records.into_iter().map(Corrected::new).collect()).await;
         }
+        let table_state = &Box::pin(self.state_for(&records)).await?;
         let merger = RecordMerger {
             store,
             table,
@@ -187,6 +189,16 @@ impl<'a> Replay<'a> {
             Some(conflict) => Err(held_back(conflict)),
         };
         Ok(decided_results.into_iter().map(result).collect())
+    }
+
+    /// The state by which to judge some rows. A snapshot may have confirmed their keys since the replay began.
+    async fn state_for(&self, records: &[Record]) -> Result<TableState> {
+        if self.options.dry_run {
+            return Ok(self.table_state.clone());
+        }
+        let oldest_allowed = records.iter().map(|record| record.version).min().filter(|_| self.options.allow_old);
+        let confirmations = Confirmations::admit_old_rows(self.store, self.table, oldest_allowed).await?;
+        Ok(self.table_state.with_confirmations(self.table, confirmations))
     }
 
     /// Writes the records that are safe to write, and returns all results in order. A dry run only reads.

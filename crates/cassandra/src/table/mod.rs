@@ -2,6 +2,7 @@
 //! lastword keeps about a table in `lastword_state`.
 
 pub mod adoption;
+pub mod confirmed;
 pub mod contract;
 pub mod data_loss;
 pub mod deletes;

@@ -8,6 +8,7 @@ use lastword_core::error::Result;
 use lastword_core::model::{Layout, Record, Ticks, Token, Version};
 
 use super::adoption::WHOLE_RING;
+use super::confirmed::{Confirmations, Confirmed, ConfirmedRanges};
 use super::deletes::{DeleteHistory, PurgeableDeletes, TombstoneTimes};
 use super::marks::{LoadedMark, ReplacedMark, RestatedMark, SweptMark, all_under, share_tokens};
 use super::recent_deletes::{RecentDeletes, fingerprint};
@@ -27,6 +28,8 @@ pub struct RangeState {
     pub replaced: Option<Version>,
     /// The cutoff of the latest export that had every key.
     pub swept: Option<Version>,
+    /// Set if an undated snapshot has left rows unwritten, which are therefore newer than their write times.
+    pub confirmed: Option<Confirmed>,
     pub tombstone_times: TombstoneTimes,
     /// Set for a single record: whether a load has deleted its key at exactly its version.
     pub has_tied_delete: bool,
@@ -81,6 +84,8 @@ pub struct TableState {
     restated: Vec<RestatedMark>,
     swept: Vec<SweptMark>,
     recent_deletes: HashSet<u64>,
+    confirmations: Confirmations,
+    confirmed: ConfirmedRanges,
 }
 
 impl TableState {
@@ -104,14 +109,25 @@ impl TableState {
             common.purgeable = deletes.purgeable(table, Some(&contract));
             recent_deletes.extend(recent.into_iter().flat_map(|note| note.deletes));
         }
-        let (loaded, restated, swept, replaced) = tokio::try_join!(
+        let (loaded, restated, swept, replaced, confirmations) = tokio::try_join!(
             all_under::<LoadedMark>(store, table, &contract),
             all_under::<RestatedMark>(store, table, &contract),
             all_under::<SweptMark>(store, table, &contract),
             all_under::<ReplacedMark>(store, table, &contract),
+            Box::pin(Confirmations::read(store, table)),
         )?;
         let replaced = replaced.into_iter().map(|mark| mark.version).max();
-        Ok(Self { common: RangeState { replaced, ..common }, loaded, restated, swept, recent_deletes })
+        let (common, confirmed) = (RangeState { replaced, ..common }, confirmations.ranges(table));
+        Ok(Self { common, loaded, restated, swept, recent_deletes, confirmations, confirmed })
+    }
+
+    pub fn confirmations(&self) -> &Confirmations {
+        &self.confirmations
+    }
+
+    /// The same state, with a later reading of the confirmations.
+    pub fn with_confirmations(&self, table: &Table, confirmations: Confirmations) -> Self {
+        Self { confirmed: confirmations.ranges(table), confirmations, ..self.clone() }
     }
 
     /// Whether a load has deleted a record's key at the record's version.
@@ -127,9 +143,13 @@ impl TableState {
     pub fn of(&self, tokens: &RangeInclusive<Token>) -> RangeState {
         let meets = |marked: &RangeInclusive<Token>| share_tokens(marked, tokens);
         let restated = self.restated.iter().filter(|mark| meets(&mark.tokens)).map(|mark| mark.cut).max();
+        let swept = self.swept.iter().filter(|mark| meets(&mark.tokens)).map(|mark| mark.cut).max();
+        let confirmed = self.confirmed.of(tokens);
         RangeState {
             loaded: self.loaded.iter().filter(|mark| meets(&mark.tokens)).map(|mark| mark.version).max(),
-            swept: self.swept.iter().filter(|mark| meets(&mark.tokens)).map(|mark| mark.cut).max(),
+            // A snapshot that has confirmed rows has swept too, even if it died before it could record that.
+            swept: swept.max(confirmed.map(|confirmed| confirmed.cut)),
+            confirmed,
             replaced: self.common.replaced.filter(|replaced| Some(*replaced) > restated),
             restated,
             ..self.common

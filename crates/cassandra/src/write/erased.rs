@@ -16,27 +16,12 @@ use lastword_core::config::CLOCK_SKEW;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Cells, Column, ColumnKind, Layout, Outcome, OwnColumns, Record, Version, now};
 
+use super::taken_out::TakenOut;
 use super::{WriteResult, Writer};
 use crate::store::{RowNote, RowState};
 use crate::table::erasures::ErasedKeys;
 
 const MOST_DELETES: i64 = 5;
-
-/// The places of the records that were taken out of a list, in order.
-pub(super) struct TakenOut(Vec<usize>);
-
-impl TakenOut {
-    /// Makes the results of the other records into those of the whole list.
-    pub fn put_back(self, results: Vec<WriteResult>) -> Vec<WriteResult> {
-        if self.0.is_empty() {
-            return results;
-        }
-        let (count, mut others) = (results.len() + self.0.len(), results.into_iter());
-        let result =
-            |place| if self.0.binary_search(&place).is_ok() { Some(Ok(Outcome::Erased)) } else { others.next() };
-        (0..count).filter_map(result).collect()
-    }
-}
 
 impl Writer {
     async fn read_erasures(&self) -> Result<Arc<ErasedKeys>> {
@@ -51,14 +36,14 @@ impl Writer {
     pub(super) async fn take_out_erased(&self, records: &mut Vec<Record>) -> Result<(Arc<ErasedKeys>, TakenOut)> {
         let known = self.table.erased_keys();
         if self.places_of_erased(&known, records).is_empty() {
-            return Ok((known, TakenOut(Vec::new())));
+            return Ok((known, TakenOut::default()));
         }
         // An erasure may just have been lifted.
         let known = self.read_erasures().await?;
         let places = self.places_of_erased(&known, records);
         let erased = records.extract_if(.., |record| known.has(&self.table.layout, &record.cells)).collect_vec();
         Box::pin(self.clear_up(&erased)).await?;
-        Ok((known, TakenOut(places)))
+        Ok((known, TakenOut(places.into_iter().map(|place| (place, Ok(Outcome::Erased))).collect())))
     }
 
     /// Step 2, for records that were written while the erasures were those `known`.

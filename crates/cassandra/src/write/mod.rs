@@ -2,6 +2,7 @@
 
 mod batching;
 mod clock;
+mod confirmed;
 mod erased;
 pub mod follow;
 mod permit;
@@ -9,6 +10,7 @@ mod rate_limit;
 mod request;
 mod result;
 pub(crate) mod sources;
+mod taken_out;
 mod tombstones;
 mod unmapped_cells;
 mod window;
@@ -134,10 +136,11 @@ impl Writer {
         self.permit.agree().await?;
         self.confirm_contract_early().await?;
         let (known, erased) = self.take_out_erased(&mut records).await?;
+        let outdated = self.take_out_outdated(&mut records);
         let mut results = self.write_parts(&mut records).await?;
         self.take_back_erased(&known, &records, &mut results).await?;
         self.check_followers_of_lifted(&records).await?;
-        Ok(erased.put_back(results))
+        Ok(erased.put_back(outdated.put_back(results)))
     }
 
     /// Writes the rows, and then their static columns.

@@ -12,6 +12,7 @@ use crate::ring::Shard;
 use crate::store::Store;
 use crate::table::Table;
 use crate::table::adoption::WHOLE_RING;
+use crate::table::confirmed::{Confirmations, ConfirmedRanges};
 use crate::table::contract::{self, LastReading, OnDifferentContract};
 use crate::table::marks::LoadedMark;
 use crate::table::watermark::LoadWatermark;
@@ -25,7 +26,8 @@ pub struct WritePermit {
     table: Arc<Table>,
     /// Whether the writer may write while the table is closed to others, as the load that adopts it may.
     adopts: bool,
-    agreed: OnceCell<()>,
+    /// Set once the contract is agreed, to the marks that the table's stream must honour.
+    agreed: OnceCell<Confirmations>,
     /// The tokens that the `LoadedMark` covers.
     tokens: RangeInclusive<Token>,
     mark_name: String,
@@ -89,11 +91,23 @@ impl WritePermit {
             self.table.read_erasures(&self.store).await?;
             Ok(Some(contract))
         };
-        self.agreed.get_or_try_init(|| self.last_reading.by(Box::pin(agree))).await?;
+        let agree_and_admit = async {
+            self.last_reading.by(Box::pin(agree)).await?;
+            match self.table.has_stream() {
+                true => Box::pin(Confirmations::admit_stream(&self.store, &self.table)).await,
+                false => Ok(Confirmations::default()),
+            }
+        };
+        self.agreed.get_or_try_init(|| agree_and_admit).await?;
         match &self.statics {
             Some(statics) => Box::pin(statics.agree()).await,
             None => Ok(()),
         }
+    }
+
+    /// `table` may have more columns than the one that the permit was made for.
+    pub(super) fn confirmed_ranges(&self, table: &Table) -> ConfirmedRanges {
+        self.agreed.get().map(|confirmations| confirmations.ranges(table)).unwrap_or_default()
     }
 
     /// Raises the `LoadedMark` to cover a version, unless it already does. A load calls this once, for all its rows.

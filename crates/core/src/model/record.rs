@@ -152,6 +152,11 @@ impl Record {
         }
     }
 
+    /// Whether it leaves some cell alone.
+    pub fn is_partial(&self) -> bool {
+        self.cells.iter().any(|cell| cell == Cell::Unset)
+    }
+
     /// Whether the row may be gone by `now`, as Cassandra counts a TTL in whole seconds of its own clock.
     pub fn may_be_gone(&self, now: i64) -> bool {
         self.removes(now + EXPIRY_SLACK)

@@ -12,6 +12,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::merge::Resolution;
 use crate::table::Mode;
+use crate::table::confirmed::Confirmed;
 use crate::table::state::RangeState;
 
 const TICKS: Ticks = Ticks { precision: Precision::Ms, timezone: chrono_tz::UTC };
@@ -51,6 +52,13 @@ fn rules_with(options: &str) -> MergeRules {
             "whole-seconds" => rules.resolution = Resolution::Second,
             "restate" => rules.restate = true,
             "sweep" => rules.sweep = true,
+            "allow-old" => rules.allow_old = true,
+            "inexact" => rules.state.confirmed.as_mut().unwrap().is_exact = false,
+            _ if option.starts_with("confirmed=") => {
+                let cut = Version::from_micros(option.trim_start_matches("confirmed=").parse().unwrap());
+                let confirmed = Some(Confirmed { cut, is_exact: true });
+                rules = rules.with_state(RangeState { confirmed, swept: Some(cut), ..state });
+            }
             _ => {
                 let time: i64 = option.strip_prefix("as-of=").expect("a known option").parse().unwrap();
                 rules = rules.up_to(Version::from_micros(time - 1));
