@@ -8,6 +8,7 @@ mod bench;
 mod chart;
 mod check;
 mod followers;
+mod hot_key;
 mod latency;
 mod ledger;
 mod loads;
@@ -36,7 +37,12 @@ const GROUPS: [&[Job]; 5] = [
         ("stream", loads::stream),
     ],
     &[("followers", followers::ours), ("dsbulk-three", followers::dsbulk), ("followers-stream", followers::stream)],
-    &[("latency", latency::both), ("lwt", loads::lwt), ("readers", readers::during_loads)],
+    &[
+        ("latency", latency::both),
+        ("lwt", loads::lwt),
+        ("hot-key", hot_key::consumers),
+        ("readers", readers::during_loads),
+    ],
     &[("points", reads::points), ("export", reads::export), ("unload", reads::unload)],
     &[("large", loads::large), ("followers-large", followers::large)],
 ];

@@ -18,6 +18,12 @@ pub const LIVE: &str = "lastword, live consumer";
 pub const BARE_LIVE: &str = "bare consumer";
 pub const LWT: &str = "lastword, lwt";
 pub const BARE_LWT: &str = "bare client, LWT";
+pub const EVENTUAL_KEYS: &str = "consumer, eventual, many keys";
+pub const EVENTUAL_ONE_KEY: &str = "consumer, eventual, one key";
+pub const PAUSE_KEYS: &str = "consumer, pause, many keys";
+pub const PAUSE_ONE_KEY: &str = "consumer, pause, one key";
+pub const LWT_KEYS: &str = "consumer, lwt, many keys";
+pub const LWT_ONE_KEY: &str = "consumer, lwt, one key";
 pub const BARE_LARGE: &str = "bare client, tenfold";
 pub const CSV_LARGE: &str = "lastword, CSV, tenfold";
 pub const SWEEP_LARGE: &str = "lastword, snapshot, tenfold";
@@ -51,6 +57,9 @@ const RATIOS: &[(&str, &str, &str, f64)] = &[
     (FOLLOWED_STREAM, STREAM, RATE, 0.25),
     (LIVE, BARE_LIVE, P99, 3.0),
     (LWT, BARE_LWT, RATE, 0.8),
+    (EVENTUAL_ONE_KEY, EVENTUAL_KEYS, RATE, 1.0),
+    (PAUSE_ONE_KEY, PAUSE_KEYS, RATE, 1.0),
+    (LWT_ONE_KEY, LWT_KEYS, RATE, 1.0),
     (CSV_LARGE, BARE_LARGE, RATE, 0.85),
     (HTTP_READS, BARE_READS, RATE, 0.5),
     (EXPORT, DSBULK_UNLOAD, RATE, 2.0),

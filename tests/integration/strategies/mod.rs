@@ -17,6 +17,7 @@ mod change;
 mod collisions;
 mod compare;
 mod extend;
+mod hot_key;
 mod lost_reply;
 mod marked;
 mod pause;

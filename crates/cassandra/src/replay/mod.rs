@@ -103,7 +103,7 @@ impl<'a> Replay<'a> {
             None => None,
         };
         let permit = Arc::new(WritePermit::new(store, table));
-        let writer = Writer::new(Arc::clone(store), Arc::clone(table), permit.clone(), store.retry_limit).backdating();
+        let writer = Writer::new(Arc::clone(store), Arc::clone(table), permit.clone(), store.retry_limit);
         let rules = MergeRules { allow_old: options.allow_old, ..MergeRules::plain(table) };
         let table_state = TableState::read(store, table).await?.while_others_write();
         Ok(Self { store, table, options, now: now(), writer, permit, snapshots, rules, table_state, statics })
@@ -170,7 +170,7 @@ impl<'a> Replay<'a> {
             rules: MergeRules { as_of: cutoff, rejected_as_of: cutoff, ..self.rules },
             table_state,
         };
-        let deciding = stream::iter(records).map(|record| merger.decide(record));
+        let deciding = stream::iter(records).map(|record| merger.decide(backdated(record)));
         let decided: Vec<(Record, Decision)> = deciding.buffered(store.reads_in_flight()).try_collect().await?;
         let decided_results = if self.options.dry_run {
             let planned = |(record, decision): (Record, Decision)| match decision {
@@ -240,7 +240,7 @@ impl<'a> Replay<'a> {
             return Ok(records.iter().map(planned).map(Ok).collect());
         }
         self.check_contract().await?;
-        self.writer.write(records).await
+        self.writer.write(records.into_iter().map(backdated).collect()).await
     }
 
     /// A replay has no task that watches the contract, so it reads it before each portion.
@@ -301,6 +301,11 @@ impl<'a> Replay<'a> {
         }
         differences(layout, record, row).any(|cell| exposed(row.cells[cell.index].written))
     }
+}
+
+/// A replayed record takes the place among the writes that its version gives it, and not that of its arrival.
+fn backdated(record: Record) -> Record {
+    Record { is_backdated: true, ..record }
 }
 
 fn held_back(conflict: Conflict) -> Reject {

@@ -24,6 +24,10 @@ impl Strategy for Eventual {
         Step::Send(vec![Statement::new(content, Stamp::Arrival)])
     }
 
+    fn overwrites(&self) -> bool {
+        true
+    }
+
     fn wins_by_write_times(&self) -> bool {
         false
     }

@@ -45,6 +45,10 @@ impl Strategy for Lwt {
         Step::Ask(statements, condition)
     }
 
+    fn overwrites(&self) -> bool {
+        true
+    }
+
     fn wins_by_write_times(&self) -> bool {
         false
     }

@@ -32,6 +32,13 @@ pub trait Strategy: Send + Sync {
     /// A step may be sent more than once, as a reply can be lost.
     fn step(&self, write: &Write, last: Option<Reply>) -> Step;
 
+    /// Whether a record that is stored replaces the cells that it sets, a delete leaves nothing of earlier records, and
+    /// the one that wins is the last to arrive, or under `detects_stale` the first of the highest version. If so, and
+    /// the writes do not commute, one write may stand for several records of a key.
+    fn overwrites(&self) -> bool {
+        false
+    }
+
     /// Picks, from the stored rows of one key, the one that counts.
     fn winner(&self, rows: &[StoredRow]) -> Option<Winner>;
 

@@ -24,6 +24,10 @@ impl Strategy for Pause {
         Eventual.step(write, last)
     }
 
+    fn overwrites(&self) -> bool {
+        true
+    }
+
     fn wins_by_write_times(&self) -> bool {
         false
     }

@@ -6,6 +6,7 @@ mod confirmed;
 mod erased;
 pub mod follow;
 mod permit;
+mod queues;
 mod rate_limit;
 mod request;
 mod result;
@@ -24,13 +25,14 @@ use std::time::Duration;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Channel, Outcome, Owners, Record, Reject, now};
+use lastword_core::model::{Channel, Outcome, Owners, Record, Reject, Version, now};
 use prometheus::Histogram;
 
 use self::batching::Job;
 pub use self::clock::Clock;
 use self::follow::Following;
 pub use self::permit::WritePermit;
+use self::queues::{Answer, KeyQueues, Shortcut};
 pub use self::rate_limit::RateLimit;
 use self::request::Sender;
 pub use self::request::seconds_left;
@@ -40,7 +42,7 @@ use self::tombstones::TombstoneNotes;
 use self::window::Slot;
 use crate::store::{RetryLimit, Store};
 use crate::strategy::{Condition, Content, Reply, Statement, Step, Write};
-use crate::table::Table;
+use crate::table::{Mode, Table};
 
 /// How long a consumer waits for the contract before a write. It must read it afterwards in any case.
 const CONTRACT_WAIT: Duration = Duration::from_secs(1);
@@ -95,13 +97,6 @@ impl Writer {
         self
     }
 
-    /// Uses each record's version as its write time where the strategy asks for the time of arrival. A replay needs
-    /// this.
-    pub fn backdating(mut self) -> Self {
-        self.sender.backdates = true;
-        self
-    }
-
     /// Lets a record that has no expiry live for ever, whatever the table's default. A leader's followers need that
     /// default, so it stays there.
     pub fn without_default_ttl(mut self) -> Self {
@@ -131,7 +126,7 @@ impl Writer {
     }
 
     /// Stores the records, and answers in their order. Unless the strategy commutes, a key's records
-    /// are stored one after another, and calls that share a key must not overlap.
+    /// take effect in their order, and calls that share a key must not overlap.
     pub async fn write(&self, mut records: Vec<Record>) -> Result<Vec<WriteResult>> {
         self.permit.agree().await?;
         self.confirm_contract_early().await?;
@@ -178,7 +173,8 @@ impl Writer {
     async fn write_own(&self, records: &[Record]) -> Result<Vec<WriteResult>> {
         match &self.table.layout.owners {
             Some(owners) => Box::pin(self.write_shared(records, owners)).await,
-            None => self.write_in_rounds(records, self.rounds(records)).await,
+            None if self.table.mode.commutes() => self.write_in_rounds(records, self.rounds(records)).await,
+            None => Box::pin(self.write_in_order(records)).await,
         }
     }
 
@@ -273,34 +269,61 @@ impl Writer {
     async fn write_in_rounds(&self, records: &[Record], rounds: Vec<Vec<usize>>) -> Result<Vec<WriteResult>> {
         let mut results = vec![Ok(Outcome::Stale); records.len()];
         for round in rounds {
-            let (mut unconditional, mut conditional) = (Vec::with_capacity(round.len()), Vec::new());
-            let now = now();
-            for index in round {
-                let (record, write) = (&records[index], self.describe(&records[index], now));
-                match self.table.strategy.step(&write, None) {
-                    Step::Send(statements) => match self.table.hides(record, &statements) {
-                        Some(reject) => results[index] = self.hidden(record, reject),
-                        None => {
-                            results[index] = Ok(write.outcome());
-                            unconditional.push(Job::new(index, record, statements, &self.table.layout));
-                        }
-                    },
-                    _ => conditional.push(index),
-                }
-            }
-            self.clear_unmapped_cells(&unconditional).await?;
-            for (index, reject) in self.send_jobs(unconditional).await? {
-                results[index] = Err(reject);
-            }
-
-            let write_one = |index: usize, slot| async move {
-                Ok([(index, self.write_conditionally(&records[index], &slot).await?)])
-            };
-            for (index, result) in self.sender.each(conditional, write_one).await? {
-                results[index] = result;
+            let sent = round.iter().map(|index| &records[*index]).collect_vec();
+            let answers = self.write_round(&sent).await?;
+            for (index, answer) in round.into_iter().zip(answers) {
+                results[index] = answer.result;
             }
         }
         Ok(results)
+    }
+
+    /// Writes each key's records in their order, as [`queues`] describes.
+    async fn write_in_order(&self, records: &[Record]) -> Result<Vec<WriteResult>> {
+        let shortcut = match self.table.mode {
+            Mode::Arrival { .. } if self.table.strategy.overwrites() => Shortcut::ByArrival,
+            Mode::Conditional if self.table.strategy.overwrites() => Shortcut::ByVersion,
+            _ => Shortcut::None,
+        };
+        let mut queues = KeyQueues::new(records, &self.table.layout, shortcut);
+        loop {
+            let round = queues.next_round(now());
+            if round.is_empty() {
+                return Ok(queues.into_results());
+            }
+            let sent = round.iter().map(|write| &*write.record).collect_vec();
+            let answers = self.write_round(&sent).await?;
+            queues.settle(round, answers);
+        }
+    }
+
+    /// Writes all the records at once, and answers in their order.
+    async fn write_round(&self, records: &[&Record]) -> Result<Vec<Answer>> {
+        let (mut unconditional, mut conditional) = (Vec::with_capacity(records.len()), Vec::new());
+        let (mut answers, now) = (Vec::with_capacity(records.len()), now());
+        for (index, &record) in records.iter().enumerate() {
+            let write = self.describe(record, now);
+            let mut result = Ok(write.outcome());
+            match self.table.strategy.step(&write, None) {
+                Step::Send(statements) => match self.table.hides(record, &statements) {
+                    Some(reject) => result = self.hidden(record, reject),
+                    None => unconditional.push(Job::new(index, record, statements, &self.table.layout)),
+                },
+                _ => conditional.push(index),
+            }
+            answers.push(Answer::is(result));
+        }
+        self.clear_unmapped_cells(&unconditional).await?;
+        for (index, reject) in self.send_jobs(unconditional).await? {
+            answers[index] = Answer::is(Err(reject));
+        }
+
+        let write_one =
+            |index: usize, slot| async move { Ok([(index, self.write_conditionally(records[index], &slot).await?)]) };
+        for (index, answer) in self.sender.each(conditional, write_one).await? {
+            answers[index] = answer;
+        }
+        Ok(answers)
     }
 
     /// The result of a record that is not sent, because a dropped column would hide it. A file's row is a conflict and
@@ -340,26 +363,14 @@ impl Writer {
         self.sender.each(batches, |batch, slot| async move { self.sender.send(batch, &slot).await }).await
     }
 
-    /// Splits records into rounds that have each key once, unless order makes no difference.
+    /// The rounds of records whose order makes no difference.
     fn rounds(&self, records: &[Record]) -> Vec<Vec<usize>> {
-        if self.table.mode.commutes() && self.is_shared {
-            // Deletes go last, because they read the mapped cells to see whether they win.
-            let (deletes, others) = (0..records.len()).partition(|index| records[*index].delete);
-            return vec![others, deletes];
-        } else if self.table.mode.commutes() {
+        if !self.is_shared {
             return vec![(0..records.len()).collect()];
         }
-        let mut rounds: Vec<Vec<usize>> = Vec::new();
-        let mut seen = HashMap::with_capacity(records.len());
-        for (index, record) in records.iter().enumerate() {
-            let earlier: &mut usize = seen.entry(record.cells.prefix(self.table.layout.key_len)).or_default();
-            match rounds.get_mut(*earlier) {
-                Some(round) => round.push(index),
-                None => rounds.push(vec![index]),
-            }
-            *earlier += 1;
-        }
-        rounds
+        // Deletes go last, because they read the mapped cells to see whether they win.
+        let (deletes, others) = (0..records.len()).partition(|index| records[*index].delete);
+        vec![others, deletes]
     }
 
     /// What the strategy may know of a record.
@@ -374,13 +385,13 @@ impl Writer {
     }
 
     /// Takes one record through a strategy whose steps depend on Cassandra's replies.
-    async fn write_conditionally(&self, record: &Record, slot: &Slot<'_>) -> Result<WriteResult> {
+    async fn write_conditionally(&self, record: &Record, slot: &Slot<'_>) -> Result<Answer> {
         let write = self.describe(record, now());
         let job = |statements| Job::new(0, record, statements, &self.table.layout);
         let mut last = None;
         loop {
             match self.table.strategy.step(&write, last) {
-                Step::Applied => return Ok(Ok(write.outcome())),
+                Step::Applied => return Ok(Answer::is(Ok(write.outcome()))),
                 Step::Stale => {
                     let layout = &self.table.layout;
                     if self.is_shared && record.delete && layout.own.channel.is_none() {
@@ -389,11 +400,15 @@ impl Writer {
                             .outlast(|| unmapped_cells::after_stale_delete(&self.store, layout, record))
                             .await?;
                     }
-                    return Ok(Ok(Outcome::Stale));
+                    let stored = match last {
+                        Some(Reply::NotApplied { stored, .. }) => stored.map(Version::from_micros),
+                        _ => None,
+                    };
+                    return Ok(Answer { result: Ok(Outcome::Stale), stored });
                 }
                 Step::Send(statements) => {
                     let refused = self.sender.send(&[job(statements)], slot).await?.pop();
-                    return Ok(refused.map_or(Ok(write.outcome()), |(_, reject)| Err(reject)));
+                    return Ok(Answer::is(refused.map_or(Ok(write.outcome()), |(_, reject)| Err(reject))));
                 }
                 Step::Ask(statements, condition) => match self.sender.ask(&job(statements), condition, slot).await? {
                     Ok(reply) => {
@@ -404,7 +419,7 @@ impl Writer {
                         self.row_expected.store(met_row, Ordering::Relaxed);
                         last = Some(reply);
                     }
-                    Err(reject) => return Ok(Err(reject)),
+                    Err(reject) => return Ok(Answer::is(Err(reject))),
                 },
             }
         }

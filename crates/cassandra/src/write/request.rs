@@ -28,8 +28,6 @@ pub struct Sender {
     pub retry_limit: RetryLimit,
     window: Window,
     pub clock: Arc<Clock>,
-    /// Whether a record's version is its moment of arrival.
-    pub backdates: bool,
     /// The TTL of a record that has no expiry. With a `ttl` setting it is 0, which means for ever. Otherwise the
     /// table's default applies.
     pub ttl_without_expiry: Option<i32>,
@@ -60,7 +58,6 @@ impl Sender {
             statements: Statements::new(store, layout),
             retry_limit,
             clock: Arc::default(),
-            backdates: false,
             ttl_without_expiry: Some(0),
             progressed: AtomicI64::new(now()),
             failed: Mutex::default(),
@@ -185,7 +182,7 @@ impl Sender {
             cells: &record.cells,
             timestamp: match statement.stamp {
                 Stamp::At(version) => Some(version),
-                Stamp::Arrival if self.backdates || record.is_backdated => Some(record.version.micros()),
+                Stamp::Arrival if record.is_backdated => Some(record.version.micros()),
                 Stamp::Arrival => Some(self.clock.next()),
                 Stamp::Server => None,
             },
