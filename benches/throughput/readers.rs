@@ -12,13 +12,13 @@ use crate::check::{self, Version};
 use crate::ledger::RATE;
 use crate::loads::{lastword, run_dsbulk};
 use crate::measure::Cost;
+use crate::targets::{LATENCY_TARGET_MS, READERS, READERS_WITH_TARGET};
 use testkit::rows::{NAMES, Row};
 use testkit::{Cassandra, Table, block_on};
 
 const SERVED_ROWS: i32 = 20_000;
 const READ_EVERY: Duration = Duration::from_millis(5);
 const QUIET_TIME: Duration = Duration::from_secs(10);
-const TARGET: &str = "20ms";
 
 pub fn during_loads(bench: &Bench) {
     let served = table();
@@ -37,13 +37,9 @@ pub fn during_loads(bench: &Bench) {
         bench.ledger.add(subject, RATE, f64::from(bench.rows) / cost.seconds);
         check::rows(&t, bench.rows, Row::new, Version::Rank(0));
     };
-    during("readers, lastword", "", &ours);
+    during(READERS, "", &ours);
     during("readers, DSBulk", "", &|t| run_dsbulk(t, &file));
-    during(
-        &format!("readers, lastword with a target of {TARGET}"),
-        &format!("cassandra.latency-target = '{TARGET}'"),
-        &ours,
-    );
+    during(READERS_WITH_TARGET, &format!("cassandra.latency-target = '{LATENCY_TARGET_MS}ms'"), &ours);
 }
 
 /// Reads random rows while `work` runs. Reads come at a steady rate whatever became of the earlier ones,

@@ -35,6 +35,8 @@ pub const FOLLOWED_LARGE: &str = "lastword, two followers, tenfold";
 pub const FOLLOWED_NIGHT_LARGE: &str = "lastword, two followers, snapshot, tenfold";
 pub const DSBULK_THREE: &str = "DSBulk, three tables";
 pub const DSBULK_THREE_AGAIN: &str = "DSBulk, three tables, reload";
+pub const READERS: &str = "readers, lastword";
+pub const READERS_WITH_TARGET: &str = "readers, lastword with a latency target";
 pub const BARE_READS: &str = "bare client, point reads";
 pub const HTTP_READS: &str = "lastword serve, point reads";
 pub const EXPORT: &str = "lastword export";
@@ -56,6 +58,7 @@ const RATIOS: &[(&str, &str, &str, f64)] = &[
     (FOLLOWED_NIGHT, DSBULK_THREE_AGAIN, RATE, 6.0),
     (FOLLOWED_STREAM, STREAM, RATE, 0.25),
     (LIVE, BARE_LIVE, P99, 3.0),
+    (READERS_WITH_TARGET, READERS, RATE, 0.25),
     (LWT, BARE_LWT, RATE, 0.8),
     (EVENTUAL_ONE_KEY, EVENTUAL_KEYS, RATE, 1.0),
     (PAUSE_ONE_KEY, PAUSE_KEYS, RATE, 1.0),
@@ -66,6 +69,7 @@ const RATIOS: &[(&str, &str, &str, f64)] = &[
 ];
 
 const MOST_MIB: f64 = 256.0;
+pub const LATENCY_TARGET_MS: f64 = 20.0;
 
 /// A Markdown table of the targets whose figures were measured.
 pub fn print(ledger: &Ledger) {
@@ -76,6 +80,10 @@ pub fn print(ledger: &Ledger) {
         let ratio = our / their;
         let (side, met) = if unit == RATE { ("at least", ratio >= bound) } else { ("at most", ratio <= bound) };
         println!("| {unit}: {ours} / {peer} | {side} {bound:.2} | {ratio:.2} | {} |", verdict(met));
+    }
+    if let Some(p99) = ledger.get(READERS_WITH_TARGET, P99) {
+        let held = verdict(p99 < LATENCY_TARGET_MS);
+        println!("| {P99}: {READERS_WITH_TARGET} | under {LATENCY_TARGET_MS} | {p99:.1} | {held} |");
     }
     let large = [CSV_LARGE, SWEEP_LARGE, STREAM_LARGE, FOLLOWED_LARGE, FOLLOWED_NIGHT_LARGE];
     for ours in
