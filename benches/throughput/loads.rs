@@ -222,6 +222,12 @@ fn paxos_writes(t: &Table) -> i64 {
     t.sandbox.cassandra.query::<(i64,)>(cql)[0].0
 }
 
+/// The first two steps of [`large`].
+pub fn large_load(bench: &Bench) {
+    bare_load(bench, BARE_LARGE, 10 * bench.rows);
+    load(bench, CSV_LARGE, "rows.csv", 10 * bench.rows);
+}
+
 pub fn large(bench: &Bench) {
     let count = 10 * bench.rows;
     bare_load(bench, BARE_LARGE, count);

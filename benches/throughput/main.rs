@@ -44,7 +44,7 @@ const GROUPS: [&[Job]; 5] = [
         ("readers", readers::during_loads),
     ],
     &[("points", reads::points), ("export", reads::export), ("unload", reads::unload)],
-    &[("large", loads::large), ("followers-large", followers::large)],
+    &[("large", loads::large), ("large-load", loads::large_load), ("followers-large", followers::large)],
 ];
 
 fn main() {
