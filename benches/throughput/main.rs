@@ -9,6 +9,7 @@ mod chart;
 mod check;
 mod debezium;
 mod followers;
+mod hot_key;
 mod import;
 mod latency;
 mod ledger;
@@ -17,6 +18,7 @@ mod measure;
 mod readers;
 mod reads;
 mod targets;
+mod undated;
 
 use bench::Bench;
 
@@ -29,6 +31,7 @@ const GROUPS: [&[Job]; 6] = [
         ("csv", loads::csv),
         ("expressions", loads::expressions),
         ("erasures", loads::erasures),
+        ("undated", undated::second_night),
         ("dsbulk", loads::dsbulk),
         ("import", import::beside_cql),
         ("parquet", loads::parquet),
@@ -38,9 +41,14 @@ const GROUPS: [&[Job]; 6] = [
         ("debezium", debezium::catch_up),
     ],
     &[("followers", followers::ours), ("dsbulk-three", followers::dsbulk), ("followers-stream", followers::stream)],
-    &[("latency", latency::both), ("lwt", loads::lwt), ("readers", readers::during_loads)],
+    &[
+        ("latency", latency::both),
+        ("lwt", loads::lwt),
+        ("hot-key", hot_key::consumers),
+        ("readers", readers::during_loads),
+    ],
     &[("points", reads::points), ("export", reads::export), ("unload", reads::unload)],
-    &[("large", loads::large), ("followers-large", followers::large)],
+    &[("large", loads::large), ("large-load", loads::large_load), ("followers-large", followers::large)],
     &[("import-large", import::large)],
 ];
 

@@ -8,6 +8,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseRecord, DefaultProducerContext, ThreadedProducer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
+use crate::shelves;
 use crate::workload::{PARTITIONS, Workload, partition};
 use testkit::Table;
 
@@ -25,6 +26,7 @@ pub struct Feed<'a> {
     topic: String,
     producer: ThreadedProducer<DefaultProducerContext>,
     group: BaseConsumer,
+    group_of_shelves: BaseConsumer,
     made: AtomicUsize,
     ends: Mutex<Offsets>,
     committed: Mutex<Offsets>,
@@ -39,9 +41,21 @@ impl<'a> Feed<'a> {
         // No message is dropped or doubled, so each gets the offset that the workload expects.
         let producer =
             config.clone().set("enable.idempotence", "true").set("message.timeout.ms", "0").create().unwrap();
-        let group = config.set("group.id", table.group()).set("enable.auto.commit", "false").create().unwrap();
+        config.set("enable.auto.commit", "false");
+        let [group, group_of_shelves] = [table.name.clone(), shelves::name(table)]
+            .map(|name| config.set("group.id", format!("{}.{name}", table.sandbox.keyspace)).create().unwrap());
         let ((made, ends, committed), next_burst) = (Default::default(), Mutex::new(Instant::now()));
-        Self { workload, topic: table.topic.name.clone(), producer, group, made, ends, committed, next_burst }
+        Self {
+            workload,
+            topic: table.topic.name.clone(),
+            producer,
+            group,
+            group_of_shelves,
+            made,
+            ends,
+            committed,
+            next_burst,
+        }
     }
 
     /// How many of the workload's records the source has made.
@@ -82,15 +96,31 @@ impl<'a> Feed<'a> {
         }
     }
 
+    /// The same for the second table, whose consumers have a group of their own.
+    pub fn have_shelves_caught_up(&self) -> bool {
+        let mut committed = Offsets::default();
+        self.commits_of(&self.group_of_shelves)
+            .into_iter()
+            .for_each(|(partition, offset)| committed[partition] = offset);
+        committed == *self.ends.lock().unwrap()
+    }
+
     /// Asks for the commits, and keeps the old ones if the broker is away.
     pub fn look(&self) {
+        for (partition, offset) in self.commits_of(&self.group) {
+            self.committed.lock().unwrap()[partition] = offset;
+        }
+    }
+
+    fn commits_of(&self, group: &BaseConsumer) -> Vec<(usize, i64)> {
         let mut question = TopicPartitionList::new();
         question.add_partition_range(&self.topic, 0, PARTITIONS as i32 - 1);
-        let Ok(answer) = self.group.committed_offsets(question, Duration::from_secs(2)) else { return };
-        for element in answer.elements() {
-            if let Offset::Offset(offset) = element.offset() {
-                self.committed.lock().unwrap()[element.partition() as usize] = offset;
-            }
-        }
+        let Ok(answer) = group.committed_offsets(question, Duration::from_secs(2)) else { return Vec::new() };
+        let elements = answer.elements();
+        let commits = elements.iter().filter_map(|element| match element.offset() {
+            Offset::Offset(offset) => Some((element.partition() as usize, offset)),
+            _ => None,
+        });
+        commits.collect()
     }
 }

@@ -42,7 +42,8 @@ pub fn play(seed: Seed, mutant: Option<&Path>, servers: &PrivateServers, run: &R
         scope.spawn(|| run.repeat(2 * REST, || feed.look()));
         feed.make(workload.exported);
         CONSUMERS.iter().for_each(|consumer| writers.start(*consumer, Duration::ZERO));
-        run.wait("the stream has reached the export", || feed.has_caught_up());
+        // The stream has lost some deletes. A sweep can make up for those only once their rows have arrived.
+        run.wait("the stream has reached the export", || feed.has_caught_up() && feed.have_shelves_caught_up());
 
         run.note("the faults begin");
         scope.spawn(|| run.repeat(REST, || reader.sample(&mut random, &workload.records, &feed, writers.has_loaded())));

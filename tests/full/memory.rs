@@ -37,13 +37,13 @@ fn load_uneven(t: &Table, kind: &str, [large, size, small]: [usize; 3]) -> Outco
 
 #[test]
 fn large_parquet_rows_among_small_ones_load_in_little_memory() {
-    const LARGE: usize = 10_000;
-    const SMALL: usize = 300 * LARGE;
+    let large = sized(10_000, 1_000);
+    let small = 300 * large;
     let t = Table::new(ID_AND_V);
-    let counts = json!({"read": LARGE + SMALL, "written": (LARGE + SMALL) / 1000});
-    load_uneven(&t, "text", [LARGE, 1_500_000, SMALL]).ok().counts(counts);
+    let counts = json!({"read": large + small, "written": (large + small) / 1000});
+    load_uneven(&t, "text", [large, 1_500_000, small]).ok().counts(counts);
     assert!(t.value("v", 0) == "7".repeat(1_500_000));
-    assert_eq!(t.value("v", LARGE as i32), "7");
+    assert_eq!(t.value("v", large as i32), "7");
 }
 
 #[test]
@@ -59,9 +59,11 @@ fn a_parquet_page_beyond_the_memory_is_refused_before_it_is_unpacked() {
 #[test]
 fn two_hundred_million_elements_load_in_many_parquet_rows() {
     let t = Table::new("id int PRIMARY KEY, v frozen<list<int>>");
-    load_uneven(&t, "list", [2_000, 100_000, 1_000_000]).ok().counts(json!({"read": 1_002_000, "written": 1_002}));
-    assert!(t.value("v", 1_000) == json!(vec![7; 100_000]));
-    assert_eq!(t.value("v", 2_000), json!([7]));
+    let (large, small) = sized((2_000, 1_000_000), (1_000, 100_000));
+    let counts = json!({"read": large + small, "written": (large + small) / 1000});
+    load_uneven(&t, "list", [large, 100_000, small]).ok().counts(counts);
+    assert!(t.value("v", 0) == json!(vec![7; 100_000]));
+    assert_eq!(t.value("v", large as i32), json!([7]));
 }
 
 #[test]

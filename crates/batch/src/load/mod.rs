@@ -24,6 +24,7 @@ mod run;
 mod sstables;
 mod staging;
 mod threshold;
+mod undated;
 mod work;
 mod write;
 

@@ -24,6 +24,7 @@ use super::options::Completeness;
 use super::overlap::OverlapDetector;
 use super::report::LoadReport;
 use super::sstables::{Arrival, earlier};
+use super::undated::{self, UndatedLoad};
 use super::work::PendingWrites;
 use super::write::SpanWriter;
 use super::{age, direct, guards, progress};
@@ -50,6 +51,8 @@ pub struct PlannedLoad<'a> {
     /// When that was read.
     pub read_at: i64,
     pub work: Arc<PendingWrites>,
+    /// Set once an undated snapshot has begun.
+    undated: Option<UndatedLoad<'a>>,
 }
 
 impl PlannedLoad<'_> {
@@ -105,11 +108,11 @@ impl<'a> StagedLoad<'a> {
         } else {
             PendingWrites::uncompared(self.staged.clone(), self.rules, table_state)
         };
-        Ok(PlannedLoad { checkpointer, spans, overlap, range_state, read_at, work: Arc::new(work) })
+        Ok(PlannedLoad { checkpointer, spans, overlap, range_state, read_at, work: Arc::new(work), undated: None })
     }
 
     /// Writes by CQL, or in a dry run only counts.
-    pub async fn carry_out(&self, mut planned: PlannedLoad<'a>, report: &mut LoadReport) -> Result<()> {
+    pub async fn carry_out(&'a self, mut planned: PlannedLoad<'a>, report: &mut LoadReport) -> Result<()> {
         if self.load.options.dry_run {
             self.write(&mut planned, None, report).await?;
             return self.check_rejects();
@@ -157,14 +160,16 @@ impl<'a> StagedLoad<'a> {
 
     /// Counts the writes that wait in files.
     pub async fn finish_without_import(&self, begun: BegunLoad<'a>, report: &mut LoadReport) -> Result<()> {
-        let mut planned = begun.planned;
+        // An undated snapshot's turn stays open, so that no other confirms rows which these files will overwrite.
+        let mut planned = PlannedLoad { undated: None, ..begun.planned };
         let counted = self.write(&mut planned, None, report).await;
         self.end(planned, counted, report).await
     }
 
-    pub async fn begin(&self, mut planned: PlannedLoad<'a>) -> Result<BegunLoad<'a>> {
+    pub async fn begin(&'a self, mut planned: PlannedLoad<'a>) -> Result<BegunLoad<'a>> {
         let LoadContext { store, table, options, adoption, .. } = self.load;
         let permit = Arc::new(WritePermit::for_load(store, table, options.shard, adoption.is_some()));
+        planned.undated = Box::pin(UndatedLoad::begin(self, &planned.work, &permit)).await?;
         self.mark_beginning(&permit).await?;
         planned.overlap.begin().await?;
         planned.checkpointer.save().await?;
@@ -173,8 +178,11 @@ impl<'a> StagedLoad<'a> {
 
     /// Records how the writing has ended.
     async fn end(&self, planned: PlannedLoad<'a>, written: Result<()>, report: &mut LoadReport) -> Result<()> {
-        let PlannedLoad { checkpointer, spans, overlap, range_state, .. } = planned;
+        let PlannedLoad { checkpointer, spans, overlap, range_state, undated, .. } = planned;
         checkpointer.close(written).await?;
+        if let Some(undated) = undated {
+            Box::pin(undated.end(&report.totals)).await?;
+        }
         if overlap.end().await? {
             self.count_ties(&spans, report).await?;
         }
@@ -214,7 +222,7 @@ impl<'a> StagedLoad<'a> {
         report: &mut LoadReport,
     ) -> Result<PendingWrites> {
         let LoadContext { store, table, options, .. } = self.load;
-        let mut rules = self.rules;
+        let mut rules = MergeRules { confirms: undated::may_confirm(self, &table_state), ..self.rules };
         if let Some(cut) = rules.as_of {
             rules.raised_up_to = RaisedVersions::highest_up_to(store, table, cut).await?;
         }

@@ -22,6 +22,7 @@ use crate::merge::{FinalResult, RecordMerger};
 use crate::store::{Store, token};
 use crate::strategy::{Stamp, Statement, Step, Write};
 use crate::table::adoption::WHOLE_RING;
+use crate::table::confirmed::Confirmations;
 use crate::table::marks::ComparedMark;
 use crate::table::state::TableState;
 use crate::table::{Table, contract};
@@ -102,7 +103,7 @@ impl<'a> Replay<'a> {
             None => None,
         };
         let permit = Arc::new(WritePermit::new(store, table));
-        let writer = Writer::new(Arc::clone(store), Arc::clone(table), permit.clone(), store.retry_limit).backdating();
+        let writer = Writer::new(Arc::clone(store), Arc::clone(table), permit.clone(), store.retry_limit);
         let rules = MergeRules { allow_old: options.allow_old, ..MergeRules::plain(table) };
         let table_state = TableState::read(store, table).await?.while_others_write();
         Ok(Self { store, table, options, now: now(), writer, permit, snapshots, rules, table_state, statics })
@@ -158,17 +159,18 @@ impl<'a> Replay<'a> {
     /// Replays the rejected rows of one load, and returns their results in order. `cutoff` is given if that load was a
     /// snapshot.
     pub async fn write_rows(&self, records: Vec<Record>, cutoff: Option<Version>) -> Result<Vec<WriteResult>> {
-        let Self { store, table, table_state, .. } = self;
+        let Self { store, table, .. } = self;
         if !table.mode.uses_dates() {
             return self.write(records.into_iter().map(Corrected::new).collect()).await;
         }
+        let table_state = &Box::pin(self.state_for(&records)).await?;
         let merger = RecordMerger {
             store,
             table,
             rules: MergeRules { as_of: cutoff, rejected_as_of: cutoff, ..self.rules },
             table_state,
         };
-        let deciding = stream::iter(records).map(|record| merger.decide(record));
+        let deciding = stream::iter(records).map(|record| merger.decide(backdated(record)));
         let decided: Vec<(Record, Decision)> = deciding.buffered(store.reads_in_flight()).try_collect().await?;
         let decided_results = if self.options.dry_run {
             let planned = |(record, decision): (Record, Decision)| match decision {
@@ -187,6 +189,16 @@ impl<'a> Replay<'a> {
             Some(conflict) => Err(held_back(conflict)),
         };
         Ok(decided_results.into_iter().map(result).collect())
+    }
+
+    /// The state by which to judge some rows. A snapshot may have confirmed their keys since the replay began.
+    async fn state_for(&self, records: &[Record]) -> Result<TableState> {
+        if self.options.dry_run {
+            return Ok(self.table_state.clone());
+        }
+        let oldest_allowed = records.iter().map(|record| record.version).min().filter(|_| self.options.allow_old);
+        let confirmations = Confirmations::admit_old_rows(self.store, self.table, oldest_allowed).await?;
+        Ok(self.table_state.with_confirmations(self.table, confirmations))
     }
 
     /// Writes the records that are safe to write, and returns all results in order. A dry run only reads.
@@ -228,7 +240,7 @@ impl<'a> Replay<'a> {
             return Ok(records.iter().map(planned).map(Ok).collect());
         }
         self.check_contract().await?;
-        self.writer.write(records).await
+        self.writer.write(records.into_iter().map(backdated).collect()).await
     }
 
     /// A replay has no task that watches the contract, so it reads it before each portion.
@@ -289,6 +301,11 @@ impl<'a> Replay<'a> {
         }
         differences(layout, record, row).any(|cell| exposed(row.cells[cell.index].written))
     }
+}
+
+/// A replayed record takes the place among the writes that its version gives it, and not that of its arrival.
+fn backdated(record: Record) -> Record {
+    Record { is_backdated: true, ..record }
 }
 
 fn held_back(conflict: Conflict) -> Reject {
