@@ -6,14 +6,15 @@ use super::*;
 fn a_command_that_fails_or_lies_is_caught_and_the_same_load_then_works() {
     let t = Table::new(ID_AND_V);
     let file = file_of(0..100, "a", T1);
-    for command in ["exit 7", "no-such-program", "true"] {
-        // The rows of a snapshot that do not show must not be taken for hidden ones, and written by CQL.
+    for command in ["exit 7", "no-such-program"] {
         t.untouched_by(|| write(&t, &file, &["--as-of", NIGHT, "--import", command])).exits(4).says(&["not imported"]);
     }
-    let summary = import(&t, &file, &["--as-of", NIGHT]).ok().counts(json!({"written": 100})).json();
+    // The rows of a snapshot that do not show must not be taken for hidden ones. One is sent by CQL, to tell.
+    write(&t, &file, &["--as-of", NIGHT, "--import", "true"]).exits(4).says(&["not imported"]);
+    let summary = import(&t, &file, &["--as-of", NIGHT]).ok().counts(json!({"written": 99, "unchanged": 1})).json();
     let sstables = &summary["sstables"];
     assert_eq!((&sstables["imported"], sstables.get("import_by")), (&json!(true), Some(&Value::Null)), "{summary}");
-    assert_eq!((t.count_of("a"), t.writes()), (100, 0));
+    assert_eq!((t.count_of("a"), t.writes()), (100, 1));
     assert_eq!(names(&t), [""; 0]);
 
     // Now the rows are there without an import, and only their write times tell.

@@ -40,7 +40,6 @@ fn files_that_only_sweep_are_waited_for_too_and_their_rows_can_be_put_back() {
     let t = Table::new(ID_AND_V);
     t.load("first.csv", file_of(1..=3, "a", T1));
     let short = file_of(1..=2, "a", T1);
-    write(&t, &short, &[WHOLE, &["--import", "true"]].concat()).exits(4).says(&["not imported"]);
     let summary = write(&t, &short, WHOLE).ok().counts(json!({"unchanged": 2, "swept": 1})).json();
     assert_must_wait(t.try_load("b.csv", file_of([4], "b", T3), &[]));
     assert_eq!(t.ids(), [1, 2, 3]);
@@ -51,6 +50,9 @@ fn files_that_only_sweep_are_waited_for_too_and_their_rows_can_be_put_back() {
     unsweep.ok().reports(json!({"restored": 1}));
     t.load("b.csv", file_of([4], "b", T3));
     assert_eq!(t.ids(), [1, 2, 3, 4]);
+
+    let later = ["--as-of", &from_now(0), "--sweep", "--max-deletes", "100%", "--import", "true"];
+    write(&t, &short, &later).exits(4).says(&["not imported"]);
 }
 
 #[test]

@@ -113,6 +113,9 @@ impl Writer {
         // SSTables that wait for their import are on their way too, and their rows may be dated ahead.
         let waiting = PendingImport::read(&self.store, &self.table).await?;
         let version = waiting.iter().map(|note| note.newest).fold(Version::from_micros(now()), Version::max);
+        for note in waiting {
+            note.forget(&self.store, &self.table, records).await?;
+        }
         let limit = self.sender.retry_limit;
         let deletes = records
             .iter()

@@ -116,17 +116,23 @@ impl<'a> ImportCheck<'a> {
 
     /// Fails if a lacking write shows once it is sent by CQL. Answers whether all are known to be hidden.
     async fn check_hidden(&self, lacking: &[(&Witness, &Answers)], writer: &Writer) -> Result<bool> {
-        let sent = lacking.iter().filter(|(witness, _)| witness.is_whole).collect_vec();
-        writer.write(sent.iter().map(|(witness, _)| witness.record.clone()).collect()).await?;
-        let afterwards = self.look(sent.iter().map(|(witness, _)| *witness)).await?;
-        let mut shown = sent.iter().map(|(_, before)| before).zip(&afterwards);
-        if shown.any(|(before, after)| after.count(Evidence::Shown) > before.count(Evidence::Shown)) {
-            return Err(self.failure(
-                "the --import command has ended, but a replica lacks their rows. It must import \
-                 the folder $LASTWORD_SSTABLES into every node that holds some of it. Mend it, and run the load again",
-            ));
+        let whole = lacking.iter().filter(|(witness, _)| witness.is_whole).collect_vec();
+        let mut are_hidden = whole.len() == lacking.len();
+        // One goes ahead alone, as that is mostly enough to show an import that has failed.
+        let (first, others) = whole.split_at(whole.len().min(1));
+        for sent in [first, others].into_iter().filter(|sent| !sent.is_empty()) {
+            writer.write(sent.iter().map(|(witness, _)| witness.record.clone()).collect()).await?;
+            let afterwards = self.look(sent.iter().map(|(witness, _)| *witness)).await?;
+            let mut answers = sent.iter().map(|(_, before)| before).zip(&afterwards);
+            if answers.any(|(before, after)| after.count(Evidence::Shown) > before.count(Evidence::Shown)) {
+                return Err(self.failure(
+                    "the --import command has ended, but a replica lacks their rows. It must import the folder \
+                     $LASTWORD_SSTABLES into every node that holds some of it. Mend it, and run the load again",
+                ));
+            }
+            are_hidden &= afterwards.iter().all(|answers| answers.count(Evidence::Shown) == 0);
         }
-        Ok(sent.len() == lacking.len() && afterwards.iter().all(|answers| answers.count(Evidence::Shown) == 0))
+        Ok(are_hidden)
     }
 
     fn failure(&self, cause: &str) -> Error {

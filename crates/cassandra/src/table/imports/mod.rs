@@ -12,7 +12,7 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::{Cells, Layout, StoredRow, Token, Version, now, show_date};
+use lastword_core::model::{Cells, Layout, Record, StoredRow, Token, Version, now, show_date};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -20,9 +20,11 @@ pub use self::witness::{Evidence, Expectation, Shows};
 use super::history::KEPT;
 use super::{Table, marks};
 use crate::merge::WinningRow;
-use crate::store::{Scanner, StateDocument, Store};
+use crate::store::{Scanner, StateDocument, Store, token};
 
 const PAGE_BYTES: usize = 256 << 10;
+/// The write time of a settled note, which no other change may undo.
+const SETTLED: i64 = i64::MAX - 1;
 
 /// The SSTables of one load.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -59,11 +61,14 @@ impl StoredWitness {
         Self { token, key: hash_of_key(layout, cells, expectation.version), expectation }
     }
 
+    fn is_of(&self, layout: &Layout, cells: &Cells) -> bool {
+        hash_of_key(layout, cells, self.expectation.version) == self.key
+    }
+
     async fn evidence(&self, scanner: &Scanner, table: &Table) -> Result<Evidence> {
         let mut rows = Vec::new();
         let keep = |page: Vec<StoredRow>| {
-            let is_ours = |row: &StoredRow| hash_of_key(&table.layout, &row.key, self.expectation.version) == self.key;
-            rows.extend(page.into_iter().filter(is_ours));
+            rows.extend(page.into_iter().filter(|row| self.is_of(&table.layout, &row.key)));
             Ok(())
         };
         scanner.scan(self.token..=self.token, 0, keep).await?;
@@ -83,7 +88,19 @@ impl PendingImport {
 
     /// Records that nothing is to wait for the files any more.
     pub async fn settle(&self, store: &Store, table: &Table) -> Result<()> {
-        Self { files: Vec::new(), ..self.clone() }.put(store, table, self.written + 1).await
+        Self { files: Vec::new(), ..self.clone() }.put(store, table, SETTLED).await
+    }
+
+    /// Drops the witnesses of keys that are being erased, as the table will never show those.
+    pub async fn forget(mut self, store: &Store, table: &Table, erased: &[Record]) -> Result<()> {
+        let layout = &table.layout;
+        let by_token = erased.iter().into_group_map_by(|record| token(layout, &record.cells));
+        let is_erased = |witness: &mut StoredWitness| {
+            let mut of_token = by_token.get(&witness.token).into_iter().flatten();
+            of_token.any(|record| witness.is_of(layout, &record.cells))
+        };
+        let dropped: usize = self.files.iter_mut().map(|sample| sample.extract_if(.., is_erased).count()).sum();
+        if dropped > 0 { self.put(store, table, now().max(self.written + 1)).await } else { Ok(()) }
     }
 
     async fn put(&self, store: &Store, table: &Table, stamp: i64) -> Result<()> {
