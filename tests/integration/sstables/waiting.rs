@@ -77,3 +77,14 @@ fn files_that_are_discarded_hold_nothing_up() {
     t.load("c.csv", file_of([5], "c", T3));
     assert_eq!(t.ids(), [4, 5]);
 }
+
+/// An evenly spread sample would mostly miss the new row, and the others read the same before the import.
+#[test]
+fn one_new_row_among_many_that_only_restart_their_ttl_is_waited_for() {
+    let t = Table::define(&Sandbox::new(), "t", &format!("({ID_AND_V}) WITH default_time_to_live = 100000"), 1);
+    t.configure("stream = {}");
+    let file = file_of(0..900, "a", T1);
+    t.try_load("first.csv", &file, &["--as-of", T2]).ok();
+    write(&t, &format!("{file}5001,new,{T2}\n"), WHOLE).ok().counts(json!({"written": 1, "unchanged": 900}));
+    assert_must_wait(t.try_load("b.csv", &file, NEXT_NIGHT));
+}

@@ -84,8 +84,9 @@ impl FileWriting {
                 self.check_needs_no_reading(&change.write, &erased)?;
                 let of_key: Result<Vec<_>, _> =
                     change.records().map(|record| self.writer.file_statements(record, &erased, now)).collect();
+                let PlannedWrite { token, action, .. } = change.write;
                 match of_key {
-                    Ok(of_key) => statements.extend(of_key.into_iter().map(|each| (change.write.token, each))),
+                    Ok(of_key) => statements.extend(of_key.into_iter().map(|each| (token, action, each))),
                     Err(_) if self.imports => continue,
                     Err(needs_cql) => return Err(self.needs_import(needs_cql.cause())),
                 }
@@ -93,8 +94,9 @@ impl FileWriting {
                 records.extend(change.into_records());
             }
             self.writer.announce(&records).await?;
-            let writes = records.into_iter().zip(statements);
-            let mut writes = writes.map(|(record, (token, each))| self.writer.file_write(token, record, each, now));
+            let mut writes = records.into_iter().zip(statements).map(|(record, (token, action, each))| {
+                self.writer.file_write(PlannedWrite { token, action, record }, each, now)
+            });
             block_in_place(|| writes.try_for_each(|write| files.add(write)))?;
         }
         (written.finished, written.contents) = block_in_place(|| files.finish())?.into_iter().unzip();

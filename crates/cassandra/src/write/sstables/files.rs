@@ -141,6 +141,9 @@ impl SstableWriter {
             written.map_err(|error| self.folder.error(&error))?;
             (file.partition, file.tokens) = (partition, *file.tokens.start()..=newest.token);
             file.sample.offer(|| {
+                if !newest.shows_arrival {
+                    return None;
+                }
                 let expires = newest.statements.iter().find_map(|statement| statement.expires());
                 Some(Witness::new(layout, newest.token, record, Expectation::of(layout, record, expires, now())?))
             });

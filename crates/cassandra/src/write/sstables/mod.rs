@@ -23,6 +23,7 @@ pub use self::files::{FileContents, SstableFolder, SstableWriter};
 use self::row::StampedStatement;
 pub use self::sample::Witness;
 use super::Writer;
+use crate::merge::{Action, PlannedWrite};
 use crate::store::Store;
 use crate::strategy::{Content, Stamp, Statement, Step};
 use crate::table::Table;
@@ -79,6 +80,8 @@ pub struct FileWrite {
     statements: Vec<StampedStatement>,
     /// The moment from which its TTLs count.
     stamped_at: i64,
+    /// Whether a read can tell that it has arrived.
+    shows_arrival: bool,
 }
 
 impl Writer {
@@ -112,13 +115,21 @@ impl Writer {
     }
 
     /// Binds the answer of [`Writer::file_statements`] to its record.
-    pub fn file_write(&self, token: Token, record: Record, statements: Vec<Statement>, now: i64) -> FileWrite {
+    pub fn file_write(&self, write: PlannedWrite, statements: Vec<Statement>, now: i64) -> FileWrite {
+        let PlannedWrite { token, action, record } = write;
+        // No read can tell if the row has this version already, or a later one, or was gone before its delete.
+        let shows_arrival = match action {
+            Action::Fill | Action::FillNulls | Action::Leftover => false,
+            Action::Renew => !self.table.mode.has_cell_versions(),
+            Action::Refresh => !record.removes(now),
+            _ => true,
+        };
         let stamp = |statement: Statement| {
             let Stamp::At(timestamp) = statement.stamp else { return None };
             let ttl = self.sender.ttl(&statement, &record, now).unwrap_or(self.table.shape.default_ttl);
             Some(StampedStatement::new(statement, timestamp, ttl, now))
         };
         let statements = statements.into_iter().filter_map(stamp).collect();
-        FileWrite { token, record, statements, stamped_at: now }
+        FileWrite { token, record, statements, stamped_at: now, shows_arrival }
     }
 }
