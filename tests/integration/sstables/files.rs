@@ -96,3 +96,14 @@ fn tombstones_and_row_markers_have_their_records_date_and_expiry() {
     eventually("the row of nulls has expired", || t.row(4) == Value::Null);
     assert_eq!(t.ids(), [2]);
 }
+
+/// By CQL a first load of this many rows would be written without a comparison.
+#[test]
+fn another_clients_row_is_a_conflict_before_the_import_too() {
+    let t = Table::new(ID_AND_V);
+    t.configure("stream = {}");
+    t.init();
+    t.put(json!({"id": 1, "v": "theirs"}), micros(T2) + 123);
+    let written = write(&t, &file_of(0..1_100, "ours", T1), &[]);
+    written.exits(1).counts(json!({"conflict": 1, "written": 1_099})).says(&["another client"]);
+}

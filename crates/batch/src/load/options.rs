@@ -31,6 +31,13 @@ pub struct LoadOptions {
     pub discard_sstables: bool,
 }
 
+impl LoadOptions {
+    /// Whether the load ends before its rows reach the table, as the user is to import its SSTables.
+    pub(super) fn leaves_import(&self) -> bool {
+        self.sstables.as_ref().is_some_and(|sstables| sstables.import.is_none())
+    }
+}
+
 /// Where a load's SSTables go.
 pub struct SstableOptions {
     pub dir: PathBuf,

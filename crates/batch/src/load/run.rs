@@ -103,7 +103,7 @@ impl<'a> StagedLoad<'a> {
         let (read_at, table_state) = (now(), Arc::new(TableState::read(store, table).await?));
         let range_state = table_state.of(&options.shard.slices().tokens());
         age::check_snapshot(table, self.rules, range_state)?;
-        let work = if self.needs_comparing(&range_state) {
+        let work = if self.needs_comparing(&range_state) || self.cannot_try_a_sample().await? {
             self.plan(table_state, &spans, &checkpointer, report).await?
         } else {
             PendingWrites::uncompared(self.staged.clone(), self.rules, table_state)
@@ -212,6 +212,17 @@ impl<'a> StagedLoad<'a> {
             && !may_expire_rows
             && self.stage_counts.dates.is_some_and(|dates| direct::is_possible(dates, range_state));
         options.snapshot.is_some() || (table.mode.uses_dates() && !may_skip_comparison)
+    }
+
+    /// A load that skips the comparison finds another client's rows by writing a sample. One that leaves its SSTables
+    /// for a later import cannot, so it skips the comparison only if the table is empty.
+    async fn cannot_try_a_sample(&self) -> Result<bool> {
+        let LoadContext { store, table, options, .. } = self.load;
+        if !options.leaves_import() {
+            return Ok(false);
+        }
+        let stored = store.sample(&table.layout, 1).await?;
+        Ok(!stored.rows.is_empty() || stored.failure.is_some())
     }
 
     async fn plan(

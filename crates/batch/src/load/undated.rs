@@ -34,7 +34,7 @@ pub fn may_confirm(run: &StagedLoad<'_>, table_state: &TableState) -> bool {
         && layout.statics.is_none();
     let is_alone = !state.has_stream && table_state.confirmations().is_quiet(&tokens);
     // Unchanged rows may have to be written in the end, which SSTables that wait for their import cannot see to.
-    let ends_its_writing = options.sstables.as_ref().is_none_or(|sstables| sstables.import.is_some());
+    let ends_its_writing = !options.leaves_import();
     let is_plain_load = !run.rules.restate && !run.rules.allow_old && state.replaced.is_none() && ends_its_writing;
     takes_turns(table) && is_plain_table && is_alone && is_plain_load && has_every_row(run, table_state)
 }
