@@ -88,3 +88,17 @@ fn one_new_row_among_many_that_only_restart_their_ttl_is_waited_for() {
     write(&t, &format!("{file}5001,new,{T2}\n"), WHOLE).ok().counts(json!({"written": 1, "unchanged": 900}));
     assert_must_wait(t.try_load("b.csv", &file, NEXT_NIGHT));
 }
+
+#[test]
+fn a_wide_partition_is_read_once_for_all_its_witnesses() {
+    let t = Table::new("id int, part int, v text, PRIMARY KEY (id, part)");
+    let file = |parts: i32| format!("id,part,v,at\n{}", (0..parts).map(|part| format!("1,{part},a,{T1}\n")).join(""));
+    let requests = |name: &str, id: i32| {
+        t.load(name, format!("id,part,v,at\n{id},0,b,{T3}\n")).json()["requests"].as_u64().unwrap()
+    };
+    write(&t, &file(2_048), &[]).ok();
+    import_by_hand(&t);
+    // Only the first of these looks for the import. Each of 16 witnesses would take several pages.
+    let (looking, plain) = (requests("b.csv", 2), requests("c.csv", 3));
+    assert!(looking < plain + 24, "{looking} requests against {plain}");
+}

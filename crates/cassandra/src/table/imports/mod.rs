@@ -64,16 +64,27 @@ impl StoredWitness {
     fn is_of(&self, layout: &Layout, cells: &Cells) -> bool {
         hash_of_key(layout, cells, self.expectation.version) == self.key
     }
+}
 
-    async fn evidence(&self, scanner: &Scanner, table: &Table) -> Result<Evidence> {
-        let mut rows = Vec::new();
-        let keep = |page: Vec<StoredRow>| {
-            rows.extend(page.into_iter().filter(|row| self.is_of(&table.layout, &row.key)));
-            Ok(())
-        };
-        scanner.scan(self.token..=self.token, 0, keep).await?;
-        Ok(self.expectation.evidence(WinningRow::of(table, &rows), now()))
-    }
+/// What the table says about the witnesses of one token. Their keys are not known, so the whole partition is read.
+async fn evidence_at(
+    scanner: &Scanner,
+    table: &Table,
+    token: Token,
+    witnesses: Vec<&StoredWitness>,
+) -> Result<Vec<Evidence>> {
+    let mut found: Vec<Vec<StoredRow>> = vec![Vec::new(); witnesses.len()];
+    let keep = |page: Vec<StoredRow>| {
+        for row in page {
+            if let Some(place) = witnesses.iter().position(|witness| witness.is_of(&table.layout, &row.key)) {
+                found[place].push(row);
+            }
+        }
+        Ok(())
+    };
+    scanner.scan(token..=token, 0, keep).await?;
+    let pairs = witnesses.iter().zip(&found);
+    Ok(pairs.map(|(witness, rows)| witness.expectation.evidence(WinningRow::of(table, rows), now())).collect())
 }
 
 /// JSON keeps a number of this size exact in any reader.
@@ -130,9 +141,12 @@ impl PendingImport {
     pub async fn is_waiting(&self, store: &Arc<Store>, table: &Table) -> Result<bool> {
         let scanner = Scanner::new(store.clone(), table.layout.clone(), PAGE_BYTES);
         for sample in &self.files {
-            let reads = sample.iter().map(|witness| witness.evidence(&scanner, table)).collect_vec();
-            let found: Vec<Evidence> = stream::iter(reads).buffered(store.reads_in_flight()).try_collect().await?;
-            let count = |wanted| found.iter().filter(|evidence| **evidence == wanted).count();
+            let mut reads = Vec::new();
+            for (token, witnesses) in sample.iter().into_group_map_by(|witness| witness.token) {
+                reads.push(evidence_at(&scanner, table, token, witnesses));
+            }
+            let found: Vec<Vec<Evidence>> = stream::iter(reads).buffered(store.reads_in_flight()).try_collect().await?;
+            let count = |wanted| found.iter().flatten().filter(|evidence| **evidence == wanted).count();
             if count(Evidence::Lacking) > count(Evidence::Shown) {
                 return Ok(true);
             }
