@@ -124,7 +124,11 @@ fn of_import(table: &TableStatus) -> Option<Finding> {
             format!("The SSTables of {written} were not imported by {deadline}. Delete them, and load again.");
         trouble("import-overdue", message)
     } else {
-        trouble("import-pending", format!("The table lacks the SSTables of {written}. Import them by {deadline}."))
+        let message = format!(
+            "The table lacks the SSTables of {written}. Import them by {deadline}. If that is done, or never will be, \
+             give the next load --discard-sstables."
+        );
+        trouble("import-pending", message)
     })
 }
 

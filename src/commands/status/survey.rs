@@ -98,7 +98,10 @@ impl Survey {
         status.lacks_shards = loads.lack_shards();
         status.verify = Verdict::last(store, name).await?;
 
-        let table = read::open(store, &self.config, &self.strategies, name).await?;
+        let of_writer = Table::open_alone(store, &self.config, &self.strategies, &name.without_source()).await?;
+        let of_writer = Arc::new(of_writer);
+        let table = of_writer.for_reading();
+        read::check(store, &self.config, &self.strategies, &table).await?;
         let time = |micros| DateTime::from_timestamp_micros(micros).map(|time| time.trunc_subsecs(3));
         status.pause = Lease::in_force(store, &table).await?.map(|lease| PauseStatus {
             load: lease.loads.latest(),
@@ -106,7 +109,7 @@ impl Survey {
             expires: time(lease.term.expires),
         });
         status.is_unwritten = contract::stored(store, &table).await?.is_none();
-        status.pending_import = PendingImport::first_waiting(store, &table).await?;
+        status.pending_import = PendingImport::first_waiting(store, &of_writer).await?;
         if name.source.is_none() && !table.settings.followers.is_empty() {
             let open = OpenLoad::tokens(store, &table).await?;
             status.has_followers_ahead = open.into_iter().any(|tokens| !loads.are_running_for(tokens));

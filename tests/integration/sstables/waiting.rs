@@ -102,3 +102,16 @@ fn a_wide_partition_is_read_once_for_all_its_witnesses() {
     let (looking, plain) = (requests("b.csv", 2), requests("c.csv", 3));
     assert!(looking < plain + 24, "{looking} requests against {plain}");
 }
+
+#[test]
+fn status_reports_trouble_until_the_static_columns_are_imported_too() {
+    let t = Table::new("id int, part int, v text, owner text STATIC, PRIMARY KEY (id, part)");
+    t.configure("stream = {}");
+    write(&t, &format!("id,part,v,owner,at\n1,0,a,ada,{T1}\n"), &[]).ok();
+    let status = || t.sandbox.lastword(&["status"]);
+    // These stand for the import of the rows' file, and then of the other.
+    t.put(json!({"id": 1, "part": 0, "v": "a"}), micros(T1));
+    status().exits(1).prints(&["lacks the SSTables"]);
+    t.cql(&format!("UPDATE t USING TIMESTAMP {} SET owner = 'ada' WHERE id = 1", micros(T1)));
+    status().ok();
+}

@@ -111,11 +111,14 @@ impl Writer {
     /// writer has timed out or died. It goes before [`Writer::remove_erased`], so that no follower copies such a write.
     pub async fn bar_late_writes(&self, records: &[Record]) -> Result<()> {
         // SSTables that wait for their import are on their way too, and their rows may be dated ahead.
-        let waiting = PendingImport::read(&self.store, &self.table).await?;
-        let version = waiting.iter().map(|note| note.newest).fold(Version::from_micros(now()), Version::max);
-        for note in waiting {
-            note.forget(&self.store, &self.table, records).await?;
+        let (parts, mut newest) = (self.table.parts().collect_vec(), Version::MIN);
+        for part in parts {
+            for note in PendingImport::read(&self.store, part).await? {
+                newest = newest.max(note.newest);
+                note.forget(&self.store, part, records).await?;
+            }
         }
+        let version = newest.max(Version::from_micros(now()));
         let limit = self.sender.retry_limit;
         let deletes = records
             .iter()

@@ -197,8 +197,5 @@ async fn check_no_import_waits(store: &Arc<Store>, table: &Table, found: &Contra
     if next.keeps_terms_of(found) && next.sources == found.sources && followers(next) == followers(found) {
         return Ok(());
     }
-    match PendingImport::first_waiting(store, table).await?.filter(|note| !note.is_overdue()) {
-        Some(note) => Err(note.refusal(table, "its contract, sources and followers cannot change")),
-        None => Ok(()),
-    }
+    PendingImport::check_none_waits(store, table, "its contract, sources and followers cannot change").await
 }

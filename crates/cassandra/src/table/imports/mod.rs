@@ -126,11 +126,29 @@ impl PendingImport {
         Ok(notes)
     }
 
-    /// The first note whose files the table does not show.
+    /// The first note whose files the table does not show. `table` must be as a writer has it, with its static columns
+    /// apart.
     pub async fn first_waiting(store: &Arc<Store>, table: &Table) -> Result<Option<Self>> {
-        for note in Self::read(store, table).await? {
-            if note.is_waiting(store, table).await? {
-                return Ok(Some(note));
+        Self::find_waiting(store, table, |_| true).await
+    }
+
+    /// Refuses work that must wait for an import. `harm` says what it could do otherwise.
+    pub async fn check_none_waits(store: &Arc<Store>, table: &Table, harm: &str) -> Result<()> {
+        match Self::find_waiting(store, table, |note| !note.is_overdue()).await? {
+            Some(note) => Err(note.refusal(table, harm)),
+            None => Ok(()),
+        }
+    }
+
+    /// The static columns have files and notes of their own.
+    async fn find_waiting(store: &Arc<Store>, table: &Table, is_wanted: fn(&Self) -> bool) -> Result<Option<Self>> {
+        let mut parts = vec![table];
+        parts.extend(table.statics.as_deref());
+        for part in parts {
+            for note in Self::read(store, part).await? {
+                if is_wanted(&note) && note.is_waiting(store, part).await? {
+                    return Ok(Some(note));
+                }
             }
         }
         Ok(None)
