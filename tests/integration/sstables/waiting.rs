@@ -42,12 +42,13 @@ fn files_that_only_sweep_are_waited_for_too_and_their_rows_can_be_put_back() {
     let short = file_of(1..=2, "a", T1);
     let summary = write(&t, &short, WHOLE).ok().counts(json!({"unchanged": 2, "swept": 1})).json();
     assert_must_wait(t.try_load("b.csv", file_of([4], "b", T3), &[]));
+    let unsweep = || t.sandbox.lastword(&["unsweep", &t.name, summary["swept_file"].as_str().unwrap(), "--json"]);
+    assert_must_wait(unsweep());
     assert_eq!(t.ids(), [1, 2, 3]);
 
     import_by_hand(&t);
     assert_eq!(t.ids(), [1, 2]);
-    let unsweep = t.sandbox.lastword(&["unsweep", &t.name, summary["swept_file"].as_str().unwrap(), "--json"]);
-    unsweep.ok().reports(json!({"restored": 1}));
+    unsweep().ok().reports(json!({"restored": 1}));
     t.load("b.csv", file_of([4], "b", T3));
     assert_eq!(t.ids(), [1, 2, 3, 4]);
 

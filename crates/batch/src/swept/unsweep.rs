@@ -7,6 +7,7 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use lastword_cassandra::store::Store;
+use lastword_cassandra::table::imports::PendingImport;
 use lastword_cassandra::table::{Table, contract};
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::Part;
@@ -86,6 +87,7 @@ pub async fn unsweep(
     let parts = tables.iter().flat_map(Table::parts).cloned().collect_vec();
     for table in tables {
         contract::check_writer(store, table).await?;
+        PendingImport::check_none_waits(store, table, "a row that is still there may yet be swept by them").await?;
     }
     let files = options.files.iter().map(|path| SweptFile { path, parts: &parts, allow_old: options.allow_old });
     let (mut files, mut lines) = (files.map(|file| (0, file)).collect_vec(), 0);
