@@ -116,3 +116,19 @@ fn status_reports_trouble_until_the_static_columns_are_imported_too() {
     t.cql(&format!("UPDATE t USING TIMESTAMP {} SET owner = 'ada' WHERE id = 1", micros(T1)));
     status().ok();
 }
+
+#[test]
+fn a_snapshot_that_sweeps_and_adds_may_be_written_again() {
+    let t = Table::new(ID_AND_V);
+    t.load("first.csv", file_of(1..=3, "a", T1));
+    let file = format!("{}4,b,{T2}\n", file_of(1..=2, "a", T1));
+    for _ in 0..2 {
+        write(&t, &file, WHOLE).ok().counts(json!({"unchanged": 2, "written": 1, "swept": 1}));
+    }
+
+    // A run that is refused leaves the files that wait.
+    let files = names(&t);
+    t.cql("ALTER TABLE t WITH gc_grace_seconds = 60");
+    write(&t, &file, WHOLE).exits(3).says(&["ten minutes"]);
+    assert_eq!(names(&t), files);
+}

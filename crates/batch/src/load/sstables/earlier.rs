@@ -40,7 +40,16 @@ pub async fn settle_own(load: &LoadContext<'_>, identity: &str) -> Result<()> {
     Ok(())
 }
 
-async fn notes(LoadContext { store, table, options, .. }: &LoadContext<'_>) -> Result<Vec<PendingImport>> {
+/// Whether files of this same load wait, which were found to need no `--import`. The deletes that they hold are on record
+/// by now, but are of other keys than their rows.
+pub async fn is_repeated(load: &LoadContext<'_>, identity: &str) -> Result<bool> {
+    let tokens = load.options.shard.slices().tokens();
+    let notes = notes(load).await?;
+    Ok(notes.iter().any(|note| note.stands_alone && note.load == identity && note.tokens == tokens))
+}
+
+/// The notes of the load's tokens. After [`check`], only those of its own files that wait are left.
+pub async fn notes(LoadContext { store, table, options, .. }: &LoadContext<'_>) -> Result<Vec<PendingImport>> {
     let mut notes = PendingImport::read(store, table).await?;
     notes.retain(|note| share_tokens(&note.tokens, &options.shard.slices().tokens()));
     Ok(notes)

@@ -84,10 +84,20 @@ impl Folder {
         Ok(others.iter().all(is_ours))
     }
 
-    /// Removes the SSTables, and then their manifest. A file's data goes first, as the tools go by that.
+    /// Removes the files that have final names, and their manifest.
     pub fn clear(&self) -> Result<()> {
+        self.remove(|name| (is_component(name) && name.starts_with(FINAL_PREFIX)) || name.starts_with(MANIFEST_PREFIX))
+    }
+
+    /// Removes the temporary files that a killed load has left.
+    pub fn clear_unfinished(&self) -> Result<()> {
+        self.remove(|name| is_component(name) && !name.starts_with(FINAL_PREFIX))
+    }
+
+    /// A file's data goes first, as the tools go by that, and the manifest goes last.
+    fn remove(&self, is_chosen: fn(&str) -> bool) -> Result<()> {
         let remove = || {
-            let ours = self.names()?.into_iter().filter(|name| is_component(name) || name.starts_with(MANIFEST_PREFIX));
+            let ours = self.names()?.into_iter().filter(|name| is_chosen(name));
             let in_order = ours.sorted_by_key(|name| (name.starts_with(MANIFEST_PREFIX), !name.ends_with("-Data.db")));
             in_order.map(|name| self.path().join(name)).try_for_each(fs::remove_file::<PathBuf>)
         };

@@ -78,9 +78,15 @@ pub(super) async fn carry_out<'a>(
 ) -> Result<()> {
     let (mut planned, mut tables) = (planned.into_iter(), Vec::new());
     for folder in folders {
-        folder.clear()?;
         let mut parts = Vec::new();
         let rows = planned.next();
+        folder.clear_unfinished()?;
+        // Files that still wait are kept until new ones can take their place.
+        if let Some((run, _)) = &rows
+            && earlier::notes(run.load).await?.is_empty()
+        {
+            folder.clear()?;
+        }
         let statics = planned.as_slice().first().is_some_and(|(run, _)| run.load.staging.is_of_statics());
         for (run, plan) in rows.into_iter().chain(statics.then(|| planned.next()).flatten()) {
             parts.push(Part::write_files(run, plan, &folder, import.is_some()).await?);
@@ -108,6 +114,8 @@ impl<'a> Part<'a> {
     ) -> Result<Self> {
         let LoadContext { store, table, options, swept, .. } = run.load;
         let (mut begun, slices, written) = (run.begin(plan).await?, options.shard.slices(), now());
+        let identity = begun.planned.identity();
+        let is_repeated = earlier::is_repeated(run.load, &identity).await?;
         let writing = FileWriting {
             table: Arc::clone(table),
             writer: begun.writer.clone(),
@@ -115,6 +123,7 @@ impl<'a> Part<'a> {
             folder: folder.files.clone(),
             swept: SweptRows::new(store, table, swept.clone(), false),
             imports,
+            is_repeated,
             memory: options.staging.limits.memory,
             bar: progress::rows("writing SSTables", begun.planned.work.entries()),
         };
@@ -128,11 +137,12 @@ impl<'a> Part<'a> {
         }
         let check = ImportCheck::before_import(store, table, files.contents).await?;
         let note = PendingImport {
-            load: begun.planned.identity(),
+            load: identity,
             tokens: slices.tokens(),
             written,
             deadline: deadline.max(written + LEAST_TIME_TO_IMPORT),
             newest: files.newest.unwrap_or(Version::MIN),
+            stands_alone: !imports,
             files: check.to_stored(),
         };
         Ok(Self { run, begun, finished: files.finished, check, note })
@@ -169,6 +179,7 @@ async fn publish(folder: &mut Folder, parts: &mut [Part<'_>]) -> Result<SstableR
     let files = parts.iter_mut().flat_map(|part| part.finished.drain(..)).collect_vec();
     let (count, bytes) = (files.len(), files.iter().map(Finished::bytes).sum());
     block_in_place(|| {
+        folder.clear()?;
         import_by.map_or(Ok(()), |import_by| folder.write_manifest(import_by))?;
         files.into_iter().try_for_each(|file| folder.files.publish(file))
     })?;

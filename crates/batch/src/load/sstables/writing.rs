@@ -46,6 +46,8 @@ pub struct FileWriting {
     pub swept: SweptRows,
     /// Whether the load goes on after the import. It can then send by CQL what a file cannot hold, and read rows back.
     pub imports: bool,
+    /// Whether the files only replace those of an earlier run, which has checked that they need no reading.
+    pub is_repeated: bool,
     pub memory: usize,
     pub bar: ProgressBar,
 }
@@ -114,7 +116,7 @@ impl FileWriting {
     /// A snapshot writes a row once more, at its cutoff, if a tombstone turns out to hide it. Only a read shows that.
     fn check_needs_no_reading(&self, write: &PlannedWrite, erased: &ErasedKeys) -> Result<()> {
         let PlannedWrite { token, action, record } = write;
-        if self.imports || *action != Action::Insert || record.version >= self.work.rules.cutoff {
+        if self.imports || self.is_repeated || *action != Action::Insert || record.version >= self.work.rules.cutoff {
             return Ok(());
         }
         let (state, below) = (self.work.table_state.of_token(*token), record.version.previous());

@@ -38,6 +38,8 @@ pub struct PendingImport {
     pub deadline: i64,
     /// The highest version in them.
     pub newest: Version,
+    /// Whether the load had no `--import`, and so has checked that the files need no read after theirs.
+    pub stands_alone: bool,
     /// A sample for each file. It is empty once the note is settled.
     pub files: Vec<Vec<StoredWitness>>,
 }
