@@ -94,3 +94,9 @@ fn an_import_during_a_live_stream_leaves_newer_changes_and_deletes_in_place() {
     let row = |id: i32| json!({"id": id, "v": if id % 4 == 0 { "newer" } else { "file" }});
     assert_same_rows(&t.rows(), &(0..ROWS).filter(|id| id % 4 != 1).map(row).collect_vec(), "after the import");
 }
+
+#[test]
+fn a_command_that_lies_is_caught_when_every_row_is_large() {
+    let t = Table::new(ID_AND_V);
+    write(&t, &file_of(0..5, &"x".repeat(5_000), T1), &["--import", "true"]).exits(4).says(&["not imported"]);
+}

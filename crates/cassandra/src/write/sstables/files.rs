@@ -140,12 +140,15 @@ impl SstableWriter {
             };
             written.map_err(|error| self.folder.error(&error))?;
             (file.partition, file.tokens) = (partition, *file.tokens.start()..=newest.token);
+            // It takes a whole record to tell a failed import from a hidden row, so each run keeps one of any size.
+            let is_first = self.finished.is_empty() && file.sample.items.is_empty();
             file.sample.offer(|| {
                 if !newest.shows_arrival {
                     return None;
                 }
                 let expires = newest.statements.iter().find_map(|statement| statement.expires());
-                Some(Witness::new(layout, newest.token, record, Expectation::of(layout, record, expires, now())?))
+                let witness = Witness::new(newest.token, record, Expectation::of(layout, record, expires, now())?);
+                Some(if is_first { witness } else { witness.bounded(layout) })
             });
             self.open = Some(file);
         }

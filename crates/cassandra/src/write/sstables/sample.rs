@@ -17,13 +17,18 @@ pub struct Witness {
 }
 
 impl Witness {
-    pub(super) fn new(layout: &Layout, token: Token, record: &Record, expectation: Expectation) -> Self {
-        let is_whole = record.cells.as_bytes().len() <= LARGEST_KEPT;
-        let record = match is_whole {
-            true => record.clone(),
-            false => Record::of_key(Cells::from_bytes(record.cells.prefix(layout.key_len).to_vec()), record.delete),
-        };
-        Self { token, expectation, record, is_whole }
+    pub(super) fn new(token: Token, record: &Record, expectation: Expectation) -> Self {
+        Self { token, expectation, record: record.clone(), is_whole: true }
+    }
+
+    /// Keeps only the key of a large record.
+    pub(super) fn bounded(self, layout: &Layout) -> Self {
+        if self.record.cells.as_bytes().len() <= LARGEST_KEPT {
+            return self;
+        }
+        let key = Cells::from_bytes(self.record.cells.prefix(layout.key_len).to_vec());
+        let record = Record::of_key(key, self.record.delete);
+        Self { record, is_whole: false, ..self }
     }
 }
 
