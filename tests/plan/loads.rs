@@ -100,3 +100,16 @@ fn a_load_takes_several_tables_and_another_source_comes_after_the_main_one() {
     t.sandbox.lastword(&["plan", "run"]).ok();
     assert_eq!((t.value("score", 1), copy.value("v", 1)), (json!(5), json!("file")));
 }
+
+#[test]
+fn shards_write_sstables_into_folders_of_their_own_and_can_be_tried_again() {
+    let t = Table::new(ID_AND_V);
+    t.init();
+    t.sandbox.file("in/a.csv", rows(0..50));
+    plan(&t, "retries: 0", "shards: 2, sstables: out, import: 'echo $LASTWORD_SSTABLES >> calls; false'");
+    for verb in ["run", "resume"] {
+        t.sandbox.lastword(&["plan", verb]).exits(1).prints(&["the loader failed (exit 4)"]);
+    }
+    let calls = std::fs::read_to_string(t.sandbox.folder().join("calls")).unwrap();
+    assert_eq!(["out/shard-0/", "out/shard-1/"].map(|folder| calls.matches(folder).count()), [2, 2], "{calls}");
+}

@@ -75,7 +75,8 @@ impl Job {
 
         // A load that was cut off goes on from its checkpoint. The loader refuses that if the files have changed.
         let before = self.status(&self.name);
-        let mut resume = before.attempts > 1 && !before.permanent && !load.sets("resume") && !load.sets("dry-run");
+        let takes_resume = !load.sets("resume") && !load.sets("dry-run") && !load.sets("sstables");
+        let mut resume = before.attempts > 1 && !before.permanent && takes_resume;
         loop {
             let mut words = words.clone();
             if resume {

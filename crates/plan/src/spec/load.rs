@@ -92,6 +92,9 @@ impl Load {
                 let stem = value.strip_suffix(".prom").unwrap_or(&value).len();
                 value.insert_str(stem, &format!("-{index}"));
             }
+            if let Some((index, _)) = shard.filter(|_| name == "sstables" && !value.is_empty()) {
+                value = format!("{value}/shard-{index}");
+            }
             words.push(format!("--{name}={value}"));
         }
         words.push("--".into());
