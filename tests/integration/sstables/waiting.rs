@@ -85,7 +85,7 @@ fn one_new_row_among_many_that_only_restart_their_ttl_is_waited_for() {
     let t = Table::define(&Sandbox::new(), "t", &format!("({ID_AND_V}) WITH default_time_to_live = 100000"), 1);
     t.configure("stream = {}");
     let file = file_of(0..900, "a", T1);
-    t.try_load("first.csv", &file, &["--as-of", T2]).ok();
+    t.try_load("first.csv", &file, &["--as-of", "2024-03-01T12:00:00Z"]).ok();
     write(&t, &format!("{file}5001,new,{T2}\n"), WHOLE).ok().counts(json!({"written": 1, "unchanged": 900}));
     assert_must_wait(t.try_load("b.csv", &file, NEXT_NIGHT));
 }
@@ -93,15 +93,16 @@ fn one_new_row_among_many_that_only_restart_their_ttl_is_waited_for() {
 #[test]
 fn a_wide_partition_is_read_once_for_all_its_witnesses() {
     let t = Table::new("id int, part int, v text, PRIMARY KEY (id, part)");
-    let file = |parts: i32| format!("id,part,v,at\n{}", (0..parts).map(|part| format!("1,{part},a,{T1}\n")).join(""));
+    let v = "x".repeat(2_000);
+    let lines = (0..2_048).map(|part| format!("1,{part},{v},{T1}\n")).join("");
     let requests = |name: &str, id: i32| {
         t.load(name, format!("id,part,v,at\n{id},0,b,{T3}\n")).json()["requests"].as_u64().unwrap()
     };
-    write(&t, &file(2_048), &[]).ok();
+    write(&t, &format!("id,part,v,at\n{lines}"), &[]).ok();
     import_by_hand(&t);
-    // Only the first of these looks for the import. Each of 16 witnesses would take several pages.
+    // Only the first of these looks for the import. The partition has about 20 pages, and the file 16 witnesses.
     let (looking, plain) = (requests("b.csv", 2), requests("c.csv", 3));
-    assert!(looking < plain + 24, "{looking} requests against {plain}");
+    assert!(looking < plain + 150, "{looking} requests against {plain}");
 }
 
 #[test]

@@ -40,8 +40,8 @@ pub async fn settle_own(load: &LoadContext<'_>, identity: &str) -> Result<()> {
     Ok(())
 }
 
-/// Whether files of this same load wait, which were found to need no `--import`. The deletes that they hold are on record
-/// by now, but are of other keys than their rows.
+/// Whether files of this same load wait, which were found to need no `--import`. The deletes that they hold are on
+/// record by now, but are of other keys than their rows.
 pub async fn is_repeated(load: &LoadContext<'_>, identity: &str) -> Result<bool> {
     let tokens = load.options.shard.slices().tokens();
     let notes = notes(load).await?;
