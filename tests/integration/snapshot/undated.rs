@@ -86,6 +86,27 @@ fn a_stream_that_is_added_later_cannot_undo_confirmed_rows() {
 }
 
 #[test]
+fn a_new_column_is_filled_by_an_export_of_the_same_moment_and_by_no_older_one() {
+    let t = confirmed();
+    t.cql("ALTER TABLE t ADD c int");
+    let wider = "id,a,b,c\n1,1,1,7\n2,2,,7\n3,3,3,7\n";
+    t.untouched_by(|| t.load_whole(wider, T2, &[]).exits(1).counts(json!({"conflict": 3})));
+    t.load_whole(wider, T3, &[]).ok().counts(json!({"repaired": 3}));
+    t.assert_cell(2, "c", 7, micros(T3) - 1);
+    assert_usual(&t);
+}
+
+#[test]
+fn once_the_files_have_dates_a_snapshot_fills_a_confirmed_null() {
+    let t = confirmed();
+    t.configure("modified = { field = 'at' }");
+    t.sandbox.lastword(&["init", &t.name, "--replace"]).ok();
+    let dated = format!("id,a,b,at\n1,1,1,{T2}\n2,2,5,{T2}\n3,3,3,{T2}\n");
+    t.load_whole(&dated, T4, &[]).ok().counts(json!({"unchanged": 2, "repaired": 1}));
+    t.assert_cell(2, "b", 5, micros(T4) - 1);
+}
+
+#[test]
 fn an_older_reject_is_stale() {
     let t = undated();
     t.load_whole(USUAL, T1, &[]).ok();

@@ -34,6 +34,13 @@ impl MergeRules {
     ) -> Decision {
         let mut row = stored.row.clone();
         confirmed.raise(&mut row);
+        // A later snapshot fills a null at its own cutoff, as it would a written one. And where a column may be new,
+        // its nulls were never confirmed.
+        if self.cutoff > confirmed.cut || !confirmed.is_exact {
+            for null in row.cells.iter_mut().filter(|cell| cell.value.is_none()) {
+                null.written = None;
+            }
+        }
         let raised = WinningRow { row: &row, version: stored.version.max(Some(confirmed.cut)), live: true };
         let lost = match confirmed.is_exact {
             true => Decision::Leave(Outcome::Stale),
