@@ -81,6 +81,11 @@ impl DateFields {
         self.date.iter().chain(&self.expiry).map(|name| (name.clone(), CqlType::Text))
     }
 
+    /// Whether the export adds a field for the date, and no expiry counts from that.
+    pub fn has_only_a_date(&self) -> bool {
+        self.date.is_some() && self.times != CellMetadata::WithTtls
+    }
+
     /// The version of the row as its main source has written it, given that of the whole row.
     pub fn version(&self, row: &StoredRow, of_all_cells: Option<Version>) -> Option<Version> {
         if self.is_own.iter().all(|is_own| *is_own) {

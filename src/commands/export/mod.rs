@@ -14,7 +14,9 @@ use futures::TryStreamExt;
 use itertools::Itertools;
 use lastword_cassandra::read::live;
 use lastword_cassandra::ring::{Slices, across, lanes};
-use lastword_cassandra::store::{Scanner, Store};
+use lastword_cassandra::store::{Scanner, Store, token};
+use lastword_cassandra::table::confirmed::ConfirmedRanges;
+use lastword_cassandra::table::state::TableState;
 use lastword_cassandra::table::{Table, data_loss};
 use lastword_core::error::{Error, Result};
 use lastword_core::model::{Cells, StoredRow, Version, now};
@@ -36,6 +38,10 @@ pub async fn export(store: &Arc<Store>, table: &Arc<Table>, form: Form, path: Op
     let (date_fields, lanes) = (DateFields::of(table), lanes(&table.ring));
     let columns = table.layout.columns.iter().map(|column| (column.name.clone(), column.cql_type.clone()));
     let printer = Printer::new(form, columns.chain(date_fields.fields()).collect());
+    let confirmed = match date_fields.has_only_a_date() {
+        true => Box::pin(TableState::read(store, table)).await?.confirmations().ranges(table),
+        false => ConfirmedRanges::default(),
+    };
     // Opening a pipe may block for ever, so it happens on another thread, and this future can still be dropped.
     let path = path.map(Path::to_owned);
     let (target, sink) =
@@ -49,6 +55,7 @@ pub async fn export(store: &Arc<Store>, table: &Arc<Table>, form: Form, path: Op
         rows: AtomicU64::new(0),
         misdated: AtomicU64::new(0),
         date_fields,
+        confirmed,
         printer,
     });
     let count = SPANS_PER_LANE * lanes;
@@ -82,6 +89,7 @@ struct Export {
     table: Arc<Table>,
     scanner: Scanner,
     date_fields: DateFields,
+    confirmed: ConfirmedRanges,
     printer: Printer,
     output: Mutex<Output<OutputStream>>,
     rows: AtomicU64,
@@ -110,6 +118,15 @@ impl Export {
         Ok(())
     }
 
+    /// The cut of an undated snapshot that has confirmed the row, and left its write times as they were.
+    fn confirmed_at(&self, row: &StoredRow) -> Option<Version> {
+        if self.confirmed.is_empty() {
+            return None;
+        }
+        let token = token(&self.table.layout, &row.key);
+        self.confirmed.of(&(token..=token)).filter(|confirmed| confirmed.is_exact).map(|confirmed| confirmed.cut)
+    }
+
     fn write(&self, stored: &[StoredRow]) -> Result<()> {
         let now = now();
         let seen = |rows: &[StoredRow]| {
@@ -119,7 +136,7 @@ impl Export {
             if self.date_fields.misdates(row, version) {
                 self.misdated.fetch_add(1, Relaxed);
             }
-            self.date_fields.add(row, version, now, &mut cells);
+            self.date_fields.add(row, version.max(self.confirmed_at(row)), now, &mut cells);
             Some(cells)
         };
         let rows = stored.chunk_by(|a, b| self.table.layout.shares_key(&a.key, &b.key)).filter_map(seen).collect_vec();

@@ -107,6 +107,15 @@ fn once_the_files_have_dates_a_snapshot_fills_a_confirmed_null() {
 }
 
 #[test]
+fn an_export_dates_confirmed_rows_by_their_cut() {
+    let t = confirmed();
+    t.configure("modified = { field = 'at' }");
+    let lines = t.sandbox.lastword(&["export", &t.name]).ok().stdout;
+    let date_of = |line: &str| micros(line.parse::<Value>().unwrap()["at"].as_str().unwrap());
+    assert_eq!(lines.lines().map(date_of).collect_vec(), [micros(T3) - 1_000; 3]);
+}
+
+#[test]
 fn an_older_reject_is_stale() {
     let t = undated();
     t.load_whole(USUAL, T1, &[]).ok();
