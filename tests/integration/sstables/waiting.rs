@@ -133,3 +133,19 @@ fn a_snapshot_that_sweeps_and_adds_may_be_written_again() {
     write(&t, &file, WHOLE).exits(3).says(&["ten minutes"]);
     assert_eq!(names(&t), files);
 }
+
+#[test]
+fn a_whole_export_outdates_older_ones_only_if_its_files_are_imported() {
+    let later = ["--as-of", &from_now(-60), "--sweep", "--max-deletes", "100%"];
+    for is_imported in [false, true] {
+        let t = Table::new(ID_AND_V);
+        t.load("first.csv", file_of(1..=3, "a", T1));
+        write(&t, &file_of(1..=3, "b", T3), &later).ok();
+        if is_imported {
+            import_by_hand(&t);
+        }
+        let older = file_of([1, 4], "a", T1);
+        let outcome = t.try_load("older.csv", older, &[WHOLE, &["--discard-sstables"]].concat());
+        assert_eq!((outcome.code, t.ids()), if is_imported { (Some(1), vec![1, 2, 3]) } else { (Some(0), vec![1, 4]) });
+    }
+}

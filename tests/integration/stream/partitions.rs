@@ -36,6 +36,22 @@ fn a_member_that_cannot_see_every_partition_stops_at_whole_seconds_with_no_key_b
 }
 
 #[test]
+fn only_whole_seconds_with_no_key_get_the_fetches_that_keep_partitions_in_step() {
+    let sandbox = Sandbox::new();
+    let messages = [
+        ("coarse", keyless("x", T1, 1, lately())),
+        ("fine", keyless("x", "2024-03-01T10:00:00.123Z", 1, lately())),
+        ("keyed", change(1, "x", T1).partition(1)),
+    ];
+    for (name, message) in messages {
+        let t = Table::create(&sandbox, name, ID_AND_V, 2);
+        t.topic.send([message]);
+        let outcome = t.consume().counts(json!({"written": 1}));
+        assert_eq!(outcome.stderr.contains("in step"), name == "coarse", "{outcome}");
+    }
+}
+
+#[test]
 fn pause_stops_at_a_message_with_no_key_on_several_partitions() {
     let t = Table::partitioned("pause", "v text", 2);
     t.topic.send([keyless("x", T1, 0, lately())]);

@@ -359,15 +359,20 @@ impl<'a> StagedLoad<'a> {
         Ok(())
     }
 
+    /// Only an export that has every key proves anything about its whole token range.
+    pub fn swept_mark(&self) -> Option<SweptMark> {
+        let options = self.load.options;
+        let is_whole = options.snapshot.is_some_and(|snapshot| snapshot.sweep == Some(Completeness::Given));
+        Some(SweptMark { tokens: options.shard.slices().tokens(), cut: self.rules.as_of.filter(|_| is_whole)? })
+    }
+
     /// Records what the load has achieved. `past` is the state from before the load.
     async fn mark_end(&self, range_state: RangeState, LoadReport { totals, .. }: &LoadReport) -> Result<()> {
         let LoadContext { store, table, options, staging, adoption, .. } = self.load;
         let (tokens, shard) = (options.shard.slices().tokens(), options.shard.to_string());
         let is_clean = totals.counts[Outcome::Conflict] + staging.rejects.count() == 0;
-        // Only an export that has every key proves anything about its whole token range.
-        let is_whole = options.snapshot.is_some_and(|snapshot| snapshot.sweep == Some(Completeness::Given));
-        if let Some(cut) = self.rules.as_of.filter(|_| is_whole) {
-            SweptMark { tokens: tokens.clone(), cut }.record(store, table, &shard).await?;
+        if let Some(mark) = self.swept_mark().filter(|_| !options.leaves_import()) {
+            mark.record(store, table, &shard).await?;
         }
         if let Some(cut) = self.rules.as_of.filter(|_| self.rules.restate && self.rules.sweep && is_clean) {
             RestatedMark { tokens, cut }.record(store, table, &shard).await?;

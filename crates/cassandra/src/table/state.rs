@@ -10,6 +10,7 @@ use lastword_core::model::{Layout, Record, Ticks, Token, Version};
 use super::adoption::WHOLE_RING;
 use super::confirmed::{Confirmations, Confirmed, ConfirmedRanges};
 use super::deletes::{DeleteHistory, PurgeableDeletes, TombstoneTimes};
+use super::imports::PendingImport;
 use super::marks::{LoadedMark, ReplacedMark, RestatedMark, SweptMark, all_under, share_tokens};
 use super::recent_deletes::{RecentDeletes, fingerprint};
 use super::{Table, contract};
@@ -109,13 +110,15 @@ impl TableState {
             common.purgeable = deletes.purgeable(table, Some(&contract));
             recent_deletes.extend(recent.into_iter().flat_map(|note| note.deletes));
         }
-        let (loaded, restated, swept, replaced, confirmations) = tokio::try_join!(
+        let (loaded, restated, mut swept, imports, replaced, confirmations) = tokio::try_join!(
             all_under::<LoadedMark>(store, table, &contract),
             all_under::<RestatedMark>(store, table, &contract),
             all_under::<SweptMark>(store, table, &contract),
+            all_under::<PendingImport>(store, table, &contract),
             all_under::<ReplacedMark>(store, table, &contract),
             Box::pin(Confirmations::read(store, table)),
         )?;
+        swept.extend(imports.into_iter().filter_map(|note| note.swept));
         let replaced = replaced.into_iter().map(|mark| mark.version).max();
         let (common, confirmed) = (RangeState { replaced, ..common }, confirmations.ranges(table));
         Ok(Self { common, loaded, restated, swept, recent_deletes, confirmations, confirmed })

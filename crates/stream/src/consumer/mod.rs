@@ -19,6 +19,7 @@ mod assignment;
 mod chunk;
 mod decode_queue;
 mod errors;
+mod fetching;
 mod http;
 mod identity;
 mod metadata;

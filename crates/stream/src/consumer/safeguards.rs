@@ -26,6 +26,12 @@ pub struct Safeguards {
     has_fine_dates: bool,
 }
 
+/// Whether a message's record is dated with a fraction of a second.
+pub fn has_fine_date(reading: &DecodedMessage) -> bool {
+    let is_record = matches!(reading.decoded, Decoded::Record(_));
+    is_record && reading.change.is_some_and(|change| change.tick.micros() % MICROS_PER_SECOND != 0)
+}
+
 impl Safeguards {
     /// `partitions` is the number that the topic has.
     pub fn new(
@@ -52,9 +58,7 @@ impl Safeguards {
 
     /// Notes the precision of a message's date. Messages that are only reread count too.
     pub fn observe(&mut self, reading: &DecodedMessage) {
-        let is_record = matches!(reading.decoded, Decoded::Record(_));
-        self.has_fine_dates |=
-            is_record && reading.change.is_some_and(|change| change.tick.micros() % MICROS_PER_SECOND != 0);
+        self.has_fine_dates |= has_fine_date(reading);
     }
 
     /// Fails if the message is unsafe to write. It must be called before the message is ranked.

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::assignment::{Assignment, IDLE_POLL};
+use super::fetching::fetches_for;
 use super::identity::{CheckDepth, check_group};
 use super::options::ConsumeOptions;
 use super::resume::Resumption;
@@ -74,7 +75,7 @@ impl TableConsumer {
         // Under `pause`, a member that wakes from a freeze may go on writing until its term of the lease is over. Its
         // partitions must not go to another member before then, so the session has to outlast the lease.
         let lease = self.sink.lease_watcher.as_ref().map(|_| self.sink.table.settings.lease);
-        let member = self.sink.brokers.join(&self.group, &self.sink.topic, self.sink.partitions, lease)?;
+        let member = self.sink.brokers.join(&self.group, &self.sink.topic, fetches_for(&self.sink), lease)?;
         let mut held = None;
         let result = self.follow(&member, &mut held, stop);
         self.sink.status.set_absent(ConsumerState::Finished, "stopping".into());

@@ -14,6 +14,7 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as KafkaCode};
 use super::faults::{Reporter, fault};
 use super::partition_lists::{ANSWER_TIME, answered, list, list_at};
 use super::security::{self, RefusalDetector};
+use super::settings::Fetches;
 use super::settings::{Role, client};
 use super::{GroupMembers, Member, Message, Offset, Offsets, Producer, Registry};
 use lastword_core::config::KafkaSettings;
@@ -267,10 +268,10 @@ impl Brokers {
         Producer::new(&self.settings)
     }
 
-    /// Starts to join a consumer group that reads one topic, which has so many `partitions`. If the member stops
-    /// responding, it keeps its own for longer than `outlasting`.
-    pub fn join(&self, group: &str, topic: &str, partitions: usize, outlasting: Option<Duration>) -> Result<Member> {
-        Member::join(&self.settings, Role::Reading { group, partitions, outlasting }, topic)
+    /// Starts to join a consumer group that reads one topic. If the member stops responding, it keeps its partitions
+    /// for longer than `outlasting`.
+    pub fn join(&self, group: &str, topic: &str, fetches: Fetches, outlasting: Option<Duration>) -> Result<Member> {
+        Member::join(&self.settings, Role::Reading { group, fetches, outlasting }, topic)
     }
 
     fn admin(&self) -> Result<AdminClient<Reporter>> {

@@ -23,3 +23,4 @@ pub use message::Message;
 pub use offset::{Offset, Offsets};
 pub use producer::Producer;
 pub use registry::Registry;
+pub use settings::Fetches;

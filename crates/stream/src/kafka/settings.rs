@@ -83,6 +83,15 @@ const SMALLEST_SHARE: usize = 64 << 10;
 const FETCH_SIZES: [&str; 4] =
     ["fetch.max.bytes", "fetch.message.max.bytes", "fetch.min.bytes", "max.partition.fetch.bytes"];
 
+/// How much a member of a group asks of a broker at a time.
+#[derive(Debug, Clone, Copy)]
+pub enum Fetches {
+    /// [`FETCH_BYTES`], shared among the topic's partitions.
+    Small { partitions: usize },
+    /// librdkafka's own sizes, which hold a batch of each partition, so that none runs far ahead.
+    OfEveryPartition,
+}
+
 /// Added to the session timeout, which counts from the last heartbeat, and that may be some seconds old.
 const SESSION_MARGIN: Duration = Duration::from_secs(5);
 
@@ -101,8 +110,7 @@ pub(super) enum Role<'a> {
     /// Reads as a member of a group.
     Reading {
         group: &'a str,
-        /// How many the topic has.
-        partitions: usize,
+        fetches: Fetches,
         /// For how long a silent member must keep its partitions, if the default may be too short.
         outlasting: Option<Duration>,
     },
@@ -156,13 +164,15 @@ fn config(settings: &KafkaSettings, role: Role<'_>) -> Result<ClientConfig> {
     let mut own: BTreeMap<&str, &str> =
         settings.properties.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect();
     match role {
-        Role::Reading { group, partitions, outlasting } => {
+        Role::Reading { group, fetches, outlasting } => {
             config.set("group.id", group);
             if let Some(session) = outlasting.map(|time| time + SESSION_MARGIN) {
                 config.set("session.timeout.ms", session.as_millis().to_string());
                 config.set("max.poll.interval.ms", session.max(POLL_LIMIT).as_millis().to_string());
             }
-            limit_fetches(&mut config, &mut own, partitions);
+            if let Fetches::Small { partitions } = fetches {
+                limit_fetches(&mut config, &mut own, partitions);
+            }
         }
         Role::Rereading { partitions } => {
             // librdkafka wants a group's name even of a reader that joins none.
@@ -205,7 +215,7 @@ mod tests {
 
     use super::*;
 
-    const READING: Role = Role::Reading { group: "g", partitions: 1, outlasting: None };
+    const READING: Role = Role::Reading { group: "g", fetches: Fetches::Small { partitions: 1 }, outlasting: None };
 
     fn settings(key: &str, value: &str) -> KafkaSettings {
         KafkaSettings { properties: [(key.into(), value.into())].into(), ..KafkaSettings::default() }
@@ -243,7 +253,11 @@ mod tests {
     #[test]
     fn a_session_outlasts_any_lease_unless_the_user_sets_it() {
         let session = |settings: &KafkaSettings, lease| {
-            let role = Role::Reading { group: "g", partitions: 1, outlasting: Some(Duration::from_secs(lease)) };
+            let role = Role::Reading {
+                group: "g",
+                fetches: Fetches::Small { partitions: 1 },
+                outlasting: Some(Duration::from_secs(lease)),
+            };
             let config = config(settings, role).unwrap();
             ["session.timeout.ms", "max.poll.interval.ms"].map(|key| config.get(key).unwrap().to_owned())
         };

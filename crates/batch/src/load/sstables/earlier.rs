@@ -11,7 +11,8 @@ use crate::load::context::LoadContext;
 pub async fn check(load: &LoadContext<'_>, identity: &str) -> Result<()> {
     let LoadContext { store, table, options, .. } = load;
     for note in notes(load).await? {
-        if !options.discard_sstables && note.is_waiting(store, table).await? {
+        let is_waiting = note.is_waiting(store, table).await?;
+        if is_waiting && !options.discard_sstables {
             if note.is_overdue() {
                 let (written, deadline) = (show_date(note.written), show_date(note.deadline));
                 tracing::warn!(
@@ -23,8 +24,10 @@ pub async fn check(load: &LoadContext<'_>, identity: &str) -> Result<()> {
                 return Err(note.refusal(table, "this load could not compare or sweep their rows"));
             }
         }
-        if !options.dry_run {
-            note.settle(store, table).await?;
+        match (options.dry_run, is_waiting) {
+            (true, _) => {}
+            (false, true) => note.settle(store, table).await?,
+            (false, false) => note.settle_as_imported(store, table).await?,
         }
     }
     Ok(())

@@ -143,6 +143,8 @@ impl<'a> Part<'a> {
             deadline: deadline.max(written + LEAST_TIME_TO_IMPORT),
             newest: files.newest.unwrap_or(Version::MIN),
             stands_alone: !imports,
+            swept: run.swept_mark().filter(|_| !imports),
+            shard: options.shard.to_string(),
             files: check.to_stored(),
         };
         Ok(Self { run, begun, finished: files.finished, check, note })
@@ -187,8 +189,12 @@ async fn publish(folder: &mut Folder, parts: &mut [Part<'_>]) -> Result<SstableR
 }
 
 async fn leave_for_import(parts: Vec<Part<'_>>, files: SstableReport, reports: &mut [LoadReport]) -> Result<()> {
-    for (Part { run, begun, .. }, report) in parts.into_iter().zip(&mut *reports) {
+    for (Part { run, begun, note, .. }, report) in parts.into_iter().zip(&mut *reports) {
         run.finish_without_import(begun, report).await?;
+        // No read could show an import, as the files change nothing that a reader sees.
+        if note.files.is_empty() {
+            note.settle_as_imported(run.load.store, run.load.table).await?;
+        }
     }
     reports[0].sstables = Some(files);
     Ok(())

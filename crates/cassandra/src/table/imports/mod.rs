@@ -18,6 +18,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 pub use self::witness::{Evidence, Expectation, Shows};
 use super::history::KEPT;
+use super::marks::SweptMark;
 use super::{Table, marks};
 use crate::merge::WinningRow;
 use crate::store::{Scanner, StateDocument, Store, token};
@@ -31,6 +32,7 @@ const SETTLED: i64 = i64::MAX - 1;
 pub struct PendingImport {
     /// A hash of the load's input, settings and flags.
     pub load: String,
+    pub shard: String,
     pub tokens: RangeInclusive<Token>,
     /// When the files were written, in microseconds since 1970.
     pub written: i64,
@@ -40,6 +42,8 @@ pub struct PendingImport {
     pub newest: Version,
     /// Whether the load had no `--import`, and so has checked that the files need no read after theirs.
     pub stands_alone: bool,
+    /// The mark of a whole export. It counts while the files wait, and is recorded once they have arrived.
+    pub swept: Option<SweptMark>,
     /// A sample for each file. It is empty once the note is settled.
     pub files: Vec<Vec<StoredWitness>>,
 }
@@ -99,9 +103,17 @@ impl PendingImport {
         self.put(store, table, self.written).await
     }
 
+    /// Records that the table has the files' rows.
+    pub async fn settle_as_imported(&self, store: &Store, table: &Table) -> Result<()> {
+        if let Some(mark) = &self.swept {
+            mark.record(store, table, &self.shard).await?;
+        }
+        self.settle(store, table).await
+    }
+
     /// Records that nothing is to wait for the files any more.
     pub async fn settle(&self, store: &Store, table: &Table) -> Result<()> {
-        Self { files: Vec::new(), ..self.clone() }.put(store, table, SETTLED).await
+        Self { files: Vec::new(), swept: None, ..self.clone() }.put(store, table, SETTLED).await
     }
 
     /// Drops the witnesses of keys that are being erased, as the table will never show those.
