@@ -52,11 +52,12 @@ test-unit:
 
 # The outages are mostly waiting, so these others run beside them. LASTWORD_SAMPLE makes the longest runs shorter.
 test-full: TOGETHER = outage:: plan_report:: postgres::
+test-full: LEFT_OUT = $(if $(LASTWORD_SAMPLE),stuck_consumers a_load_that_began a_killed_load_is_told)
 test-full: prerequisites
 	@scripts/require chromium systemd postgresql
 	cargo test --locked --test full --test secured --test chaos --no-run
 	scripts/servers with sh -c \
-		'cargo test --locked --test full -- --test-threads 1 $(addprefix --skip ,$(TOGETHER)) && \
+		'cargo test --locked --test full -- --test-threads 1 $(addprefix --skip ,$(TOGETHER) $(LEFT_OUT)) && \
 		cargo test --locked --test full -- --test-threads 2 $(TOGETHER)'
 	cargo test --locked --test secured -- --test-threads 4
 	$(MAKE) chaos SEEDS=$(if $(LASTWORD_SAMPLE),1,1-2)

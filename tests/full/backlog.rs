@@ -5,10 +5,11 @@ use std::time::Duration;
 use testkit::*;
 
 const PARTITIONS: i32 = 12;
+const KEYS: i32 = 120_000;
 
 #[test]
 fn stuck_consumers_pause_stop_in_time_and_lose_nothing() {
-    let (servers, keys): (_, i32) = (PrivateServers::start(3), sized(120_000, 24_000));
+    let servers = PrivateServers::start(3);
     let t = Table::create(&Sandbox::on(servers.addresses()), "t", ID_AND_V, PARTITIONS);
     t.sandbox.configure("kafka.properties.'max.poll.interval.ms' = '10000'");
     t.sandbox.lastword(&["init"]).ok();
@@ -23,10 +24,10 @@ fn stuck_consumers_pause_stop_in_time_and_lose_nothing() {
     let padding = " ".repeat(2000);
     for v in ["z", "a"] {
         let message = |id| Message::new(format!("{}{padding}", json!({"id": id, "v": v, "at": T1})));
-        t.topic.send((0..keys).map(|id| message(id).key(id.to_string()).partition(id % PARTITIONS)));
+        t.topic.send((0..KEYS).map(|id| message(id).key(id.to_string()).partition(id % PARTITIONS)));
     }
     let lag = || stayer.metric("lastword_lag_records", &[]);
-    eventually("the lag grows while paused", || lag() == Some(keys.into()));
+    eventually("the lag grows while paused", || lag() == Some(KEYS.into()));
     std::thread::sleep(Duration::from_secs(15));
     assert_eq!(assignments(&stayer), before, "the poll limit was overrun:\n{}", stayer.stderr());
     assert!(stayer.get("/readyz").1.contains("Cassandra"));
@@ -39,15 +40,15 @@ fn stuck_consumers_pause_stop_in_time_and_lose_nothing() {
     assert_eq!(t.committed(), [0; PARTITIONS as usize]);
     servers.run(&["up"]);
     for share in [4, 2, 1] {
-        eventually("the backlog shrinks", || lag().is_some_and(|lag| lag <= f64::from(2 * keys - 2 * keys / share)));
+        eventually("the backlog shrinks", || lag().is_some_and(|lag| lag <= f64::from(2 * KEYS - 2 * KEYS / share)));
     }
     let reader = Cassandra::connect(&t.sandbox.addresses.cassandra);
     let rows = reader.query::<(String, i64)>(&format!("SELECT v, WRITETIME(v) FROM {}", t.name));
-    assert_eq!(rows.iter().filter(|row| **row == ("a".into(), micros(T1) + 2)).count(), keys as usize);
+    assert_eq!(rows.iter().filter(|row| **row == ("a".into(), micros(T1) + 2)).count(), KEYS as usize);
 
     servers.run(&["kill", "kafka"]);
     eventually("the outage shows", || stayer.get("/readyz").0 == 503);
-    let outcome = stayer.terminate().ok().counts(json!({"written": 2 * keys}));
+    let outcome = stayer.terminate().ok().counts(json!({"written": 2 * KEYS}));
     assert!(outcome.stderr.matches("Kafka: ").count() < 10, "a flood of complaints from {outcome}");
 }
 
