@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 use lastword_core::error::Result;
-use lastword_core::model::{Layout, Record, Token, now};
+use lastword_core::model::{Cells, Layout, Record, Token, Version, now};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -19,8 +19,13 @@ pub const MOST_DELETES: usize = 10_000;
 
 /// A hash of a record's key and version.
 pub fn fingerprint(layout: &Layout, record: &Record) -> u64 {
+    hash_of_key(layout, &record.cells, record.version)
+}
+
+/// A hash of the key at the start of `cells`, and of a version.
+pub(super) fn hash_of_key(layout: &Layout, cells: &Cells, version: Version) -> u64 {
     // JSON keeps a number of this size exact in any reader.
-    xxh3_64_with_seed(record.cells.prefix(layout.key_len), record.version.micros().cast_unsigned()) >> 16
+    xxh3_64_with_seed(cells.prefix(layout.key_len), version.micros().cast_unsigned()) >> 16
 }
 
 /// The deletes of the latest loads of one shard.

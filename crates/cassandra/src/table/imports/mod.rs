@@ -14,11 +14,11 @@ use itertools::Itertools;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::{Cells, Layout, Record, StoredRow, Token, Version, now, show_date};
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 pub use self::witness::{Evidence, Expectation, Shows};
 use super::history::KEPT;
 use super::marks::SweptMark;
+use super::recent_deletes::hash_of_key;
 use super::{Table, marks};
 use crate::merge::WinningRow;
 use crate::store::{Scanner, StateDocument, Store, token};
@@ -91,11 +91,6 @@ async fn evidence_at(
     scanner.scan(token..=token, 0, keep).await?;
     let pairs = witnesses.iter().zip(&found);
     Ok(pairs.map(|(witness, rows)| witness.expectation.evidence(WinningRow::of(table, rows), now())).collect())
-}
-
-/// JSON keeps a number of this size exact in any reader.
-fn hash_of_key(layout: &Layout, cells: &Cells, version: Version) -> u64 {
-    xxh3_64_with_seed(cells.prefix(layout.key_len), version.micros().cast_unsigned()) >> 16
 }
 
 impl PendingImport {
