@@ -1,4 +1,4 @@
--- The copy of a PostgreSQL table, for docs/mirror-postgresql.md.
+-- The copy of a PostgreSQL table, for docs/guides/mirror-postgresql.md.
 CREATE TABLE IF NOT EXISTS shop.customer (
     id int PRIMARY KEY,
     name text,

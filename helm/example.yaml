@@ -1,4 +1,4 @@
-image: registry.example.com/lastword:0.1.0
+image: registry.example.com/lastword:0.2.0
 
 settings: |
   [cassandra]

@@ -54,7 +54,7 @@ def build(binaries: Path, out: Path, compression: int) -> Path:
     # Python spells 1.0.0-rc1 without the dash.
     version = printed.split()[1].replace("-", "")
     name, tag = f"lastword-{version}", f"py3-none-{platform_tag()}"
-    manual = (HERE.parent / "docs/python.md").read_text(encoding="utf-8")
+    manual = (HERE.parent / "docs/guides/python.md").read_text(encoding="utf-8")
     described = {
         "METADATA": METADATA.format(version=version, manual=manual).encode(),
         "WHEEL": WHEEL.format(tag=tag).encode(),

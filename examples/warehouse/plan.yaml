@@ -1,4 +1,4 @@
-# A warehouse in three stages. No dependency is written here: all are read from the files. docs/scan.md has its graph.
+# A warehouse in three stages. No dependency is written here: all are read from the files. docs/plans/dataflow.md has its graph.
 vars:
   via: echo    # The example only prints its commands. With `--var via=env` it would run them.
 pools: {default: 4, sources: 2}

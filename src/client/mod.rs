@@ -1,7 +1,7 @@
 //! Reading and writing lastword's tables from a Rust service.
 //!
 //! Keys and rows are any types that serde can turn into, or read from, JSON objects, with values formatted as `lastword
-//! get` prints them. The futures need a Tokio runtime of either kind. `docs/library.md` has the rules.
+//! get` prints them. The futures need a Tokio runtime of either kind. `docs/guides/library.md` has the rules.
 //!
 //! ```no_run
 //! use lastword::client::{Client, Error};

@@ -1,4 +1,4 @@
-//! Both writers on three nodes, under a seeded schedule of faults: `make chaos`. `docs/chaos.md` has the method.
+//! Both writers on three nodes, under a seeded schedule of faults: `make chaos`. `docs/internals/chaos.md` has the method.
 //!
 //! A seed gives a [`shape`] of [`cluster`], a [`workload`] and a [`schedule`]. One [`night`] plays them: the [`feed`] fills the topic, the
 //! [`writers`] reach Cassandra through the [`network`], the [`faults`] strike, and the [`reader`] gathers what the

@@ -1,4 +1,4 @@
-//! Reads the table at a quorum with plain CQL, as `docs/strategies.md` says to, and not through the proxies.
+//! Reads the table at a quorum with plain CQL, as `docs/concepts/strategies.md` says to, and not through the proxies.
 
 use std::collections::HashMap;
 use std::time::Duration;

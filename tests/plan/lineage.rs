@@ -85,7 +85,7 @@ fn no_table_that_sqlglot_finds_is_missed_in_silence() {
     let (exact, guessed) = (count("exact"), count("guessed") + count("guessed, and not whole"));
     let figures = format!("{} statements: {exact} exact, {guessed} guessed, 0 missed", cases.len());
     assert!(
-        std::fs::read_to_string(root().join("docs/scan.md")).unwrap().contains(&figures),
+        std::fs::read_to_string(root().join("docs/plans/dataflow.md")).unwrap().contains(&figures),
         "the manual lacks `{figures}`"
     );
 }

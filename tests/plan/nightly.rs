@@ -4,13 +4,13 @@ use testkit::*;
 
 #[test]
 fn the_reference_prints_what_it_shows() {
-    let page = std::fs::read_to_string(root().join("docs/plan.md")).unwrap();
+    let page = std::fs::read_to_string(root().join("docs/plans/reference.md")).unwrap();
     manual::follow(&page, tempfile::tempdir().unwrap().path());
 }
 
 #[test]
 fn the_warehouse_has_the_graph_that_the_manual_shows() {
-    let (page, site) = (std::fs::read_to_string(root().join("docs/scan.md")).unwrap(), crate::site::Site::new(""));
+    let (page, site) = (std::fs::read_to_string(root().join("docs/plans/dataflow.md")).unwrap(), crate::site::Site::new(""));
     manual::files_of("examples/warehouse").for_each(|(name, text)| _ = site.file(&name, &text));
     let drawn = site.plan(&["graph", "--format", "mermaid"]).ok().stdout;
     assert!(page.contains(&format!("```mermaid\n{drawn}```")), "{drawn}");
@@ -21,12 +21,12 @@ fn the_warehouse_has_the_graph_that_the_manual_shows() {
 fn the_guide_to_proving_a_night_prints_what_it_shows() {
     let sandbox = Sandbox::new();
     sandbox.cassandra.execute(&sandbox.own("cql/timestamp.cql"));
-    manual::follow(&sandbox.own("docs/proving.md"), sandbox.folder());
+    manual::follow(&sandbox.own("docs/guides/verify.md"), sandbox.folder());
 }
 
 #[test]
 fn every_key_is_in_the_reference() {
-    let reference = std::fs::read_to_string(root().join("docs/plan.md")).unwrap();
+    let reference = std::fs::read_to_string(root().join("docs/plans/reference.md")).unwrap();
     for plan in ["{qqq: 1}", "[{qqq: 1}]", "[{module: a, wait: {qqq: 1}}]", "entries: {e: {qqq: 1}}"] {
         // The refusal of an unknown key lists the known ones.
         let said = crate::site::Site::new(plan).plan(&["check"]).exits(2).stderr;
@@ -41,7 +41,7 @@ fn every_key_is_in_the_reference() {
 fn one_tenants_broken_file_leaves_the_other_finished_and_a_resume_runs_only_what_is_left() {
     let sandbox = Sandbox::new();
     sandbox.copy("examples/nightly");
-    manual::follow(&sandbox.own("docs/nightly.md"), sandbox.folder());
+    manual::follow(&sandbox.own("docs/plans/first-plan.md"), sandbox.folder());
 
     let status = sandbox.lastword(&["plan", "status", "--json"]).ok().json();
     let steps = status["steps"].as_array().unwrap();

@@ -1,4 +1,4 @@
-//! The grants in `docs/security.md` are enough for each command, and none of them can be spared.
+//! The grants in `docs/operate/security.md` are enough for each command, and none of them can be spared.
 
 use itertools::Itertools;
 
@@ -13,7 +13,7 @@ type Grant = (String, String);
 /// The grants in the row of the manual whose first cell is `command`, from right to left. In that order, a run that
 /// lacks one does not make anything that would spare a later run another.
 fn listed(command: &str) -> Vec<Grant> {
-    let page = std::fs::read_to_string(root().join("docs/security.md")).unwrap();
+    let page = std::fs::read_to_string(root().join("docs/operate/security.md")).unwrap();
     let cells = |line: &str| line.split('|').skip(1).map(|cell| cell.trim().replace('`', "")).collect_vec();
     let mut tables = page.split("\n\n").filter(|block| block.starts_with("| Command |"));
     let found = tables.find_map(|table| {
@@ -21,7 +21,7 @@ fn listed(command: &str) -> Vec<Grant> {
         Some(itertools::zip_eq(row, cells(table.lines().next()?)).skip(1).collect_vec())
     });
     let mut grants = Vec::new();
-    for (cell, place) in found.unwrap_or_else(|| panic!("docs/security.md has no row `{command}`")) {
+    for (cell, place) in found.unwrap_or_else(|| panic!("docs/operate/security.md has no row `{command}`")) {
         grants.extend(cell.split(", ").filter(|word| !word.is_empty()).map(|word| (word.to_owned(), place.clone())));
     }
     grants.reverse();
@@ -48,7 +48,7 @@ fn become_user(cluster: &Cluster, t: &Table, grants: &[Grant]) {
             other => match other.split_once(' ') {
                 Some(("Topics", prefix)) => acl(Resource::Topic, prefix),
                 Some(("Groups", prefix)) => acl(Resource::Group, &prefix.replace("GROUP", &sandbox.keyspace)),
-                _ => panic!("docs/security.md has an unknown column `{other}`"),
+                _ => panic!("docs/operate/security.md has an unknown column `{other}`"),
             },
         }
     }

@@ -1,6 +1,6 @@
 //! The sequencer behind `lastword plan`: it runs a night's commands and loads in the order of their dependencies.
 //!
-//! Its manual is `docs/plan.md`. The commands and files are promised; this crate's items are only for `lastword`
+//! Its manual is `docs/plans/reference.md`. The commands and files are promised; this crate's items are only for `lastword`
 //! itself, and may change with any release. It depends on no other crate of lastword, and knows of loads only through
 //! its [`Host`].
 //!

@@ -8,43 +8,43 @@ use testkit::*;
 
 /// The README and each page of `docs/`, with its text.
 fn pages() -> Vec<(PathBuf, String)> {
-    let docs = glob::glob(root().join("docs/*.md").to_str().unwrap()).unwrap().map(Result::unwrap);
+    let docs = glob::glob(root().join("docs/**/*.md").to_str().unwrap()).unwrap().map(Result::unwrap);
     let read = |path: PathBuf| (path.clone(), std::fs::read_to_string(path).unwrap());
     docs.chain([root().join("README.md")]).map(read).collect()
 }
 
 #[test]
 fn the_tutorial_prints_what_it_shows() {
-    follow("docs/tutorial.md", &["cql/timestamp.cql"], Some("examples/tutorial"));
+    follow("docs/start/tutorial.md", &["cql/timestamp.cql"], Some("examples/tutorial"));
 }
 
 #[test]
 fn the_mirror_of_postgresql_prints_what_it_shows() {
-    follow("docs/mirror-postgresql.md", &["cql/mirror.cql"], Some("examples/postgres"));
+    follow("docs/guides/mirror-postgresql.md", &["cql/mirror.cql"], Some("examples/postgres"));
 }
 
 #[test]
 fn the_guides_to_mapping_print_what_they_show() {
-    for page in ["docs/expressions.md", "docs/routing.md", "docs/several-sources.md"] {
+    for page in ["docs/reference/expressions.md", "docs/guides/routing.md", "docs/guides/several-sources.md"] {
         follow(page, &["cql/account.cql", "cql/timestamp.cql"], None);
     }
 }
 
 #[test]
 fn the_guides_to_erasing_and_unsweeping_print_what_they_show() {
-    for page in ["docs/erase.md", "docs/unsweep.md"] {
+    for page in ["docs/guides/erase.md", "docs/guides/undo-a-sweep.md"] {
         follow(page, &["cql/account.cql"], None);
     }
 }
 
 #[test]
 fn the_guide_to_a_bad_deploy_prints_what_it_shows() {
-    follow("docs/bad-deploy.md", &["cql/timestamp.cql"], None);
+    follow("docs/guides/bad-deploy.md", &["cql/timestamp.cql"], None);
 }
 
 #[test]
 fn the_shop_prints_what_it_shows() {
-    follow("docs/shop.md", &[], Some("examples/shop"));
+    follow("docs/guides/query-tables.md", &[], Some("examples/shop"));
 }
 
 /// Runs a page's commands on its tables, in a copy of its folder of examples.
@@ -82,7 +82,7 @@ fn every_toml_example_is_a_sound_configuration() {
 
 #[test]
 fn every_key_is_in_the_reference() {
-    let reference = std::fs::read_to_string(root().join("docs/configuration.md")).unwrap();
+    let reference = std::fs::read_to_string(root().join("docs/reference/configuration.md")).unwrap();
     let in_table = ["", ".batch", ".stream", ".modified", ".delete-when", ".columns.c"];
     let sections = in_table.map(|rest| format!("tables.'a.b'{rest}"));
     for section in sections.iter().map(String::as_str).chain(["cassandra", "kafka", "s3"]) {
@@ -91,7 +91,7 @@ fn every_key_is_in_the_reference() {
         let (_, known) = said.split_once("expected").unwrap_or_else(|| panic!("{section}: {said}"));
         let keys = known.split('`').skip(1).step_by(2).collect_vec();
         let missing = keys.iter().filter(|key| !reference.contains(&format!("`{key}`"))).collect_vec();
-        assert!(!keys.is_empty() && missing.is_empty(), "docs/configuration.md lacks {missing:?} of {section}: {said}");
+        assert!(!keys.is_empty() && missing.is_empty(), "docs/reference/configuration.md lacks {missing:?} of {section}: {said}");
     }
 }
 

@@ -80,9 +80,9 @@ fn the_alerts_the_dashboard_and_the_manual_name_only_what_the_endpoints_have() {
     for (path, due) in [
         (ALERTS, &none),
         (DASHBOARD, &all),
-        ("docs/operations.md", &none),
-        ("docs/streams.md", &streaming),
-        ("docs/serving.md", &serving),
+        ("docs/operate/runbook.md", &none),
+        ("docs/reference/consumer.md", &streaming),
+        ("docs/reference/http.md", &serving),
     ] {
         let text = read(path);
         let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
@@ -117,7 +117,7 @@ fn the_alerts_the_dashboard_and_the_manual_name_only_what_the_endpoints_have() {
 
 #[test]
 fn every_alert_is_shown_to_fire_and_is_in_the_runbook() {
-    let (alerts, cases, runbook) = (read(ALERTS), read("prometheus/alerts.test.yml"), read("docs/operations.md"));
+    let (alerts, cases, runbook) = (read(ALERTS), read("prometheus/alerts.test.yml"), read("docs/operate/runbook.md"));
     let names = alerts.lines().filter_map(|line| line.trim().strip_prefix("- alert: ")).collect_vec();
     assert!(!names.is_empty());
     for name in names {

@@ -135,7 +135,7 @@ mod tests {
             let paths = glob::glob(root.join(pattern).to_str().unwrap()).unwrap();
             paths.map(|path| std::fs::read_to_string(path.unwrap()).unwrap()).collect_vec()
         };
-        let pages = [texts("docs/*.md"), texts("README.md")].concat();
+        let pages = [texts("docs/**/*.md"), texts("README.md")].concat();
         let blocks = pages.iter().flat_map(|page| page.split("```toml\n").skip(1));
         let blocks = blocks.map(|rest| rest.split("```").next().unwrap().to_owned()).collect_vec();
         let files = [texts("examples/**/*.toml"), texts("tests/releases/*/lastword.toml")].concat();

@@ -111,7 +111,7 @@ mod tests {
 
     #[test]
     fn the_manual_lists_each_code_with_its_exit_code() {
-        let manual = include_str!("../../../../docs/commands.md");
+        let manual = include_str!("../../../../docs/reference/commands.md");
         for code in Code::ALL {
             assert!(manual.contains(&format!("| `{}` | {} |", code.name(), code.kind().exit_code())), "{code:?}");
         }
