@@ -9,6 +9,8 @@ use tempfile::TempDir;
 
 use super::{Addresses, Cassandra, Program, Topic, block_on, kafka};
 
+const BINARIES: [&str; 3] = ["batch-loader", "stream-consumer", "lastword"];
+
 pub struct Sandbox {
     /// Also the start of every topic's and group's name.
     pub keyspace: String,
@@ -89,8 +91,22 @@ impl Sandbox {
     /// From now on, a program of `examples/` runs in place of the three binaries, under their names.
     pub fn use_example(&self, name: &str) {
         let example = super::example(name);
-        for binary in ["batch-loader", "stream-consumer", "lastword"] {
+        for binary in BINARIES {
             std::os::unix::fs::symlink(&example, self.folder().join(binary)).unwrap();
+        }
+    }
+
+    /// From now on, the three binaries of another build run in place of this one's.
+    pub fn use_programs_in(&self, folder: &Path) {
+        for binary in BINARIES {
+            std::os::unix::fs::symlink(folder.join(binary), self.folder().join(binary)).unwrap();
+        }
+    }
+
+    /// Goes back to this build's binaries.
+    pub fn use_own_programs(&self) {
+        for binary in BINARIES {
+            std::fs::remove_file(self.folder().join(binary)).unwrap();
         }
     }
 
