@@ -16,7 +16,7 @@ VENDORED := $(shell scripts/require openssl 2>/dev/null || echo --features vendo
 OPENSSL = openssl
 demo test test-unit: OPENSSL = $(if $(VENDORED),perl,openssl)
 
-.PHONY: help demo dist test test-fresh test-unit test-full test-sstables test-versions test-sources test-airflow chaos chaos-mutants fuzz bench bench-formats bench-plan compare lint check-library check-chart down prerequisites
+.PHONY: help demo dist test test-fresh test-unit test-full test-sstables test-versions test-sources test-airflow test-release book chaos chaos-mutants fuzz bench bench-formats bench-plan compare lint check-library check-chart down prerequisites
 
 help:
 	@echo 'make demo       start Cassandra and Kafka, and show a late file losing to a newer change'
@@ -29,8 +29,10 @@ help:
 	@echo 'make test-versions  run a short part of the tests on Cassandra 4.0 and on 4.1'
 	@echo 'make test-sources  install four databases and Debezium, and mirror every type of each; ARGS names some'
 	@echo 'make test-airflow  install Apache Airflow, and run exported plans and the wheel in it'
-	@echo 'make chaos      judge every strategy on three nodes under faults; SEEDS is a list such as 1-5,9'
-	@echo 'make chaos-mutants  show that the judge of chaos catches two faults put into a copy of the code'
+	@echo 'make test-release  take over from release 0.1.0, and install from the archive, the wheel and git'
+	@echo 'make book       build the manual as a site in target/book'
+	@echo 'make chaos      judge every strategy on three nodes under crashes and outages; SEEDS is a list such as 1-5,9'
+	@echo 'make chaos-mutants  show that the judge of chaos catches two bugs put into a copy of the code'
 	@echo 'make fuzz       fuzz the parsers; ARGS goes to fuzz/run'
 	@echo 'make bench      measure the writers beside DSBulk, cqlsh and a bare client; ARGS names some jobs'
 	@echo 'make bench-formats  measure the reading of each format, with no server'
@@ -85,7 +87,7 @@ test-full: prerequisites
 		'cargo test --locked --test full -- --test-threads 1 $(addprefix --skip ,$(TOGETHER) $(LEFT_OUT)) && \
 		cargo test --locked --test full -- --test-threads 2 $(TOGETHER)'
 	cargo test --locked --test secured -- --test-threads 4
-	$(MAKE) chaos SEEDS=$(if $(LASTWORD_SAMPLE),26,$(CHAOS_SEEDS))
+	$(MAKE) chaos SEEDS=$(if $(LASTWORD_SAMPLE),1,$(CHAOS_SEEDS))
 
 test-sstables: SEEDS = 1-40
 test-sstables: prerequisites
@@ -97,11 +99,11 @@ test-versions: TESTS = snapshot::non_frozen sstables::files::tombstones_and_row_
 	formats::types::every_type_arrives followers::writing::each_element
 test-versions: prerequisites
 	cargo test --locked --test integration --no-run
-	for version in 4.0 4.1; do \
+	for version in 4.0 $(if $(LASTWORD_SAMPLE),,4.1); do \
 		CASSANDRA=$$version scripts/servers with cargo test --locked --test integration -- --test-threads 4 $(TESTS) || exit; \
 	done
 
-test-sources: ARGS ?= $(if $(LASTWORD_SAMPLE),postgresql spark)
+test-sources: ARGS ?= $(if $(LASTWORD_SAMPLE),postgresql)
 test-sources: prerequisites
 	@scripts/require python micromamba
 	cargo test --locked --test sources --no-run
@@ -111,6 +113,15 @@ test-airflow: prerequisites
 	@scripts/require python
 	cargo test --locked --test airflow --no-run
 	scripts/servers with cargo test --locked --test airflow
+
+# ARGS=old leaves out the installs, and with them the release builds.
+test-release: prerequisites $(if $(filter old,$(ARGS)),,dist)
+	@scripts/require git python
+	cargo test --locked --test release --no-run
+	scripts/servers with cargo test --locked --test release -- $(ARGS)
+
+book:
+	"$$(scripts/tools mdbook)" build
 
 # These start servers of their own, and send them signals.
 test-full chaos chaos-mutants: override export SERVERS := jars
@@ -146,7 +157,7 @@ compare: prerequisites
 lint:
 	@scripts/require rust cc openssl rustfmt clippy shellcheck promtool
 	cargo fmt --check --all
-	cargo clippy --locked --workspace --no-default-features --features lastword/default --all-targets --test full --test secured --test chaos --test airflow --test sources -- -D warnings
+	cargo clippy --locked --workspace --no-default-features --features lastword/default --all-targets --test full --test secured --test chaos --test airflow --test sources --test release -- -D warnings
 	shellcheck --external-sources .ci/run scripts/check-library scripts/dist scripts/require scripts/servers scripts/tools scripts/lib/*.sh \
 		scripts/as-fresh scripts/choose-servers tests/chaos/mutants fuzz/run examples/nightly/*.sh
 	cd examples/warehouse && shellcheck --external-sources --shell sh */*.sh

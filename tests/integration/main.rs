@@ -4,6 +4,7 @@ mod erase;
 mod followers;
 mod formats;
 mod load;
+mod manual;
 mod mapping;
 mod promises;
 mod reading;

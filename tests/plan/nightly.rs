@@ -10,18 +10,12 @@ fn the_reference_prints_what_it_shows() {
 
 #[test]
 fn the_warehouse_has_the_graph_that_the_manual_shows() {
-    let (page, site) = (std::fs::read_to_string(root().join("docs/plans/dataflow.md")).unwrap(), crate::site::Site::new(""));
+    let (page, site) =
+        (std::fs::read_to_string(root().join("docs/plans/dataflow.md")).unwrap(), crate::site::Site::new(""));
     manual::files_of("examples/warehouse").for_each(|(name, text)| _ = site.file(&name, &text));
     let drawn = site.plan(&["graph", "--format", "mermaid"]).ok().stdout;
     assert!(page.contains(&format!("```mermaid\n{drawn}```")), "{drawn}");
     manual::follow(&page, site.folder());
-}
-
-#[test]
-fn the_guide_to_proving_a_night_prints_what_it_shows() {
-    let sandbox = Sandbox::new();
-    sandbox.cassandra.execute(&sandbox.own("cql/timestamp.cql"));
-    manual::follow(&sandbox.own("docs/guides/verify.md"), sandbox.folder());
 }
 
 #[test]

@@ -43,8 +43,22 @@ fn fits(shown: &str, line: &str) -> bool {
     glob::Pattern::new(&shown.split("...").map(glob::Pattern::escape).join("*")).unwrap().matches(line)
 }
 
-/// Saves a page's files and runs its commands in `folder`. Each must print the lines that the page shows.
+/// One command of a page that has been run.
+pub struct Step {
+    /// The output below it on the page.
+    pub shown: String,
+    pub printed: String,
+}
+
+/// Runs a page in `folder`. Each command must print the lines that the page shows.
 pub fn follow(page: &str, folder: &Path) {
+    for step in run(page, folder) {
+        assert_shown(&step.shown, &step.printed);
+    }
+}
+
+/// Saves a page's files and runs its commands in `folder`. All must succeed.
+pub fn run(page: &str, folder: &Path) -> Vec<Step> {
     let commands = blocks(page).flat_map(|(language, block)| match language {
         "console" => transcript(block),
         _ => Vec::from_iter(saving(block)),
@@ -63,7 +77,11 @@ pub fn follow(page: &str, folder: &Path) {
     let printed = String::from_utf8(output.stdout).unwrap();
     assert!(output.status.success(), "{printed}");
     assert_eq!(printed.matches(END).count(), commands.len(), "{printed}");
-    commands.iter().zip(printed.split(END)).for_each(|((_, shown), printed)| assert_shown(shown, printed));
+    commands
+        .into_iter()
+        .zip(printed.split(END))
+        .map(|((_, shown), printed)| Step { shown, printed: printed.into() })
+        .collect()
 }
 
 /// Other lines may come between: a server that has just started can add warnings to the log.
@@ -72,16 +90,25 @@ pub fn assert_shown(shown: &str, printed: &str) {
     assert!(shown.lines().all(|shown| lines.any(|line| fits(shown, line))), "--- shown\n{shown}--- printed\n{printed}");
 }
 
-/// Each command with each of its flags, such as `lastword plan run --due`, by their `--help`.
-pub fn flags() -> BTreeSet<String> {
-    let (mut commands, mut flags) =
-        (["lastword", "batch-loader", "stream-consumer"].map(String::from).to_vec(), BTreeSet::new());
+/// Each command, such as `lastword plan run`, with its `--help`.
+pub fn helps() -> Vec<(String, String)> {
+    let mut commands = ["lastword", "batch-loader", "stream-consumer"].map(String::from).to_vec();
+    let mut helps = Vec::new();
     while let Some(command) = commands.pop() {
         let words = command.split(' ').collect_vec();
         let help = Program::new(words[0], &root()).args(&words[1..]).args(&["--help"]).run().ok().stdout;
         let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
         let inner = listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next());
         commands.extend(inner.filter(|inner| *inner != "help").map(|inner| format!("{command} {inner}")));
+        helps.push((command, help));
+    }
+    helps
+}
+
+/// Each command with each of its flags, such as `lastword plan run --due`.
+pub fn flags() -> BTreeSet<String> {
+    let mut flags = BTreeSet::new();
+    for (command, help) in helps() {
         let own =
             help.lines().filter_map(|line| line.get(6..)?.split(' ').next().filter(|word| word.starts_with("--")));
         flags.extend(own.map(|flag| format!("{command} {flag}")));

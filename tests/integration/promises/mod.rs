@@ -1,7 +1,6 @@
 //! The two promises: what a release has offered still works, and what it has stored still opens.
 //! The samples are in `tests/releases/`.
 
-mod manual;
 mod offered;
 mod programs;
 mod stored;

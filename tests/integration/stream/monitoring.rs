@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use testkit::*;
 
+const MANUAL: &str = "docs/operate/monitoring.md";
 const ALERTS: &str = "prometheus/alerts.yml";
 const DASHBOARD: &str = "prometheus/grafana.json";
 
@@ -73,17 +74,10 @@ fn the_alerts_the_dashboard_and_the_manual_name_only_what_the_endpoints_have() {
     let [streaming, serving, filed] = pages.each_ref().map(|page| {
         BTreeSet::from_iter(page.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()))
     });
-    let serving = &serving | &filed;
-    let all = &streaming | &serving;
+    let all = &(&streaming | &serving) | &filed;
 
     let none = BTreeSet::new();
-    for (path, due) in [
-        (ALERTS, &none),
-        (DASHBOARD, &all),
-        ("docs/operate/runbook.md", &none),
-        ("docs/reference/consumer.md", &streaming),
-        ("docs/reference/http.md", &serving),
-    ] {
+    for (path, due) in [(ALERTS, &none), (DASHBOARD, &all), (MANUAL, &all)] {
         let text = read(path);
         let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
         // The one other name of this form is that of a table.
@@ -116,12 +110,12 @@ fn the_alerts_the_dashboard_and_the_manual_name_only_what_the_endpoints_have() {
 }
 
 #[test]
-fn every_alert_is_shown_to_fire_and_is_in_the_runbook() {
-    let (alerts, cases, runbook) = (read(ALERTS), read("prometheus/alerts.test.yml"), read("docs/operate/runbook.md"));
+fn every_alert_is_shown_to_fire_and_is_in_the_manual() {
+    let (alerts, cases, manual) = (read(ALERTS), read("prometheus/alerts.test.yml"), read(MANUAL));
     let names = alerts.lines().filter_map(|line| line.trim().strip_prefix("- alert: ")).collect_vec();
     assert!(!names.is_empty());
     for name in names {
         let fires = format!("alertname: {name}\n        exp_alerts:\n");
-        assert!(cases.contains(&fires) && runbook.contains(&format!("`{name}`")), "{name}");
+        assert!(cases.contains(&fires) && manual.contains(&format!("`{name}`")), "{name}");
     }
 }

@@ -110,10 +110,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_manual_lists_each_code_with_its_exit_code() {
-        let manual = include_str!("../../../../docs/reference/commands.md");
+    fn the_runbook_has_each_code_with_its_exit_code() {
+        let manual = include_str!("../../../../docs/operate/runbook.md");
         for code in Code::ALL {
-            assert!(manual.contains(&format!("| `{}` | {} |", code.name(), code.kind().exit_code())), "{code:?}");
+            let entry = format!("### `{}`\n\nExit code {}.", code.name(), code.kind().exit_code());
+            assert!(manual.contains(&entry), "{code:?}");
         }
     }
 }

@@ -1,59 +1,9 @@
-//! The manual is true: its commands run, its settings parse, and it leaves out no flag or key.
-
-use std::path::PathBuf;
+//! The manual's settings parse, and it leaves out no flag or key.
 
 use itertools::Itertools;
-
 use testkit::*;
 
-/// The README and each page of `docs/`, with its text.
-fn pages() -> Vec<(PathBuf, String)> {
-    let docs = glob::glob(root().join("docs/**/*.md").to_str().unwrap()).unwrap().map(Result::unwrap);
-    let read = |path: PathBuf| (path.clone(), std::fs::read_to_string(path).unwrap());
-    docs.chain([root().join("README.md")]).map(read).collect()
-}
-
-#[test]
-fn the_tutorial_prints_what_it_shows() {
-    follow("docs/start/tutorial.md", &["cql/timestamp.cql"], Some("examples/tutorial"));
-}
-
-#[test]
-fn the_mirror_of_postgresql_prints_what_it_shows() {
-    follow("docs/guides/mirror-postgresql.md", &["cql/mirror.cql"], Some("examples/postgres"));
-}
-
-#[test]
-fn the_guides_to_mapping_print_what_they_show() {
-    for page in ["docs/reference/expressions.md", "docs/guides/routing.md", "docs/guides/several-sources.md"] {
-        follow(page, &["cql/account.cql", "cql/timestamp.cql"], None);
-    }
-}
-
-#[test]
-fn the_guides_to_erasing_and_unsweeping_print_what_they_show() {
-    for page in ["docs/guides/erase.md", "docs/guides/undo-a-sweep.md"] {
-        follow(page, &["cql/account.cql"], None);
-    }
-}
-
-#[test]
-fn the_guide_to_a_bad_deploy_prints_what_it_shows() {
-    follow("docs/guides/bad-deploy.md", &["cql/timestamp.cql"], None);
-}
-
-#[test]
-fn the_shop_prints_what_it_shows() {
-    follow("docs/guides/query-tables.md", &[], Some("examples/shop"));
-}
-
-/// Runs a page's commands on its tables, in a copy of its folder of examples.
-fn follow(page: &str, cql: &[&str], examples: Option<&str>) {
-    let sandbox = Sandbox::new();
-    cql.iter().for_each(|file| sandbox.cassandra.execute(&sandbox.own(file)));
-    examples.inspect(|folder| sandbox.copy(folder));
-    manual::follow(&sandbox.own(page), sandbox.folder());
-}
+use super::pages;
 
 /// What `lastword` says of a configuration when asked for a table that it lacks. No server is contacted.
 fn complaint(mut config: toml::Table) -> String {
@@ -68,7 +18,7 @@ fn complaint(mut config: toml::Table) -> String {
 }
 
 #[test]
-fn every_toml_example_is_a_sound_configuration() {
+fn every_toml_example_is_a_valid_configuration() {
     let mut tried = 0;
     for (path, page) in pages() {
         for (_, example) in manual::blocks(&page).filter(|(language, _)| *language == "toml") {
@@ -91,7 +41,10 @@ fn every_key_is_in_the_reference() {
         let (_, known) = said.split_once("expected").unwrap_or_else(|| panic!("{section}: {said}"));
         let keys = known.split('`').skip(1).step_by(2).collect_vec();
         let missing = keys.iter().filter(|key| !reference.contains(&format!("`{key}`"))).collect_vec();
-        assert!(!keys.is_empty() && missing.is_empty(), "docs/reference/configuration.md lacks {missing:?} of {section}: {said}");
+        assert!(
+            !keys.is_empty() && missing.is_empty(),
+            "docs/reference/configuration.md lacks {missing:?} of {section}: {said}"
+        );
     }
 }
 
@@ -105,14 +58,4 @@ fn every_flag_is_in_the_manual() {
         .flat_map(|line| line.split_once(" --").map(|(command, flag)| [command.into(), format!("--{flag}")]))
         .flatten();
     assert_eq!(parts.unique().filter(|name| !manual.contains(name)).collect_vec(), [""; 0], "not in the manual");
-}
-
-#[test]
-fn every_link_leads_to_a_file() {
-    for (path, page) in pages() {
-        let targets = page.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
-        for target in targets.filter(|target| !target.is_empty() && !target.contains("://")) {
-            assert!(path.with_file_name(target).exists(), "{path:?} links to {target}");
-        }
-    }
 }
