@@ -1,4 +1,4 @@
-//! lastword beside DSBulk, `cqlsh COPY` and a bare client, on real servers. `docs/reference/performance.md` has the method.
+//! lastword beside DSBulk, `cqlsh COPY` and a bare client, on real servers. `docs/internals/benchmarks.md` has the method.
 //!
 //! `make bench` runs every job; `make bench ARGS="bare csv"` runs some. `LASTWORD_BENCH_ROWS` sets the
 //! size (a million), and `LASTWORD_BENCH_ROUNDS` how often each job is run (3).
