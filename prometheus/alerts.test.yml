@@ -27,7 +27,7 @@ tests:
           - exp_labels: { severity: critical, job: lastword }
             exp_annotations: { summary: "A consumer has ended or cannot be reached; its log has the cause" }
 
-  - name: a stopped table beside a sound one
+  - name: a stopped table beside a healthy one
     interval: 1m
     input_series:
       - { series: 'lastword_table_state{table="k.a",state="stopped"}', values: 0 0 1x3 }
@@ -183,7 +183,7 @@ tests:
           - exp_labels: { severity: critical, table: k.a }
             exp_annotations: { summary: "k.a has had no whole load for 26 hours" }
 
-  - name: a tenth mended over all shards, but not a hundredth, nor most of a tiny table
+  - name: a tenth corrected over all shards, but not a hundredth, nor most of a tiny table
     interval: 1m
     input_series:
       - { series: 'lastword_load_mended_rows{table="k.a",shard="0/2"}', values: 10 10 100 }

@@ -51,7 +51,7 @@ def add(wheel: zipfile.ZipFile, name: str, content: bytes, mode: int = 0o644) ->
 
 def build(binaries: Path, out: Path, compression: int) -> Path:
     printed = subprocess.check_output([binaries.resolve() / "lastword", "--version"], text=True)
-    # Python spells 1.0.0-rc1 without the dash.
+    # Python writes 1.0.0-rc1 without the dash.
     version = printed.split()[1].replace("-", "")
     name, tag = f"lastword-{version}", f"py3-none-{platform_tag()}"
     manual = (HERE.parent / "docs/guides/python.md").read_text(encoding="utf-8")

@@ -1,5 +1,5 @@
 #!/bin/sh
-# export.sh TENANT FOLDER TIME: stands in for an export of the source as it was at TIME. It writes DONE last.
+# export.sh TENANT FOLDER EXPORT_TIME: stands in for an export of the source as it was then. It writes DONE last.
 set -eu
 mkdir -p "$2"
 echo "$3" > "$2/TIME"

@@ -25,7 +25,7 @@ class UsageError(Error):
 
 
 class Refused(Error):
-    """Exit code 3: a guard has refused the input, and nothing was written."""
+    """Exit code 3: a safety check has refused the input, and nothing was written."""
 
 
 class Unfinished(Error):

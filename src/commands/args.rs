@@ -13,9 +13,9 @@ use super::logging::LogArgs;
 pub const EXIT_CODES: &str = "\
 Exit codes:
   0  done
-  1  a difference or a fault was found
+  1  a difference or a problem was found
   2  wrong usage or configuration
-  3  refused by a guard; nothing was written
+  3  refused by a safety check; nothing was written
   4  could not finish; safe to run again";
 
 pub const DEFAULT_CONFIG: &str = "lastword.toml";

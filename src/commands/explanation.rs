@@ -34,7 +34,11 @@ impl ExplanationLines {
         for stored in stored_rows {
             let name = if stored.wins { "wins" } else { "loses" };
             let content = stored.row.as_ref().map(serde_json::to_string).transpose().map_err(Error::internal)?;
-            lines.stored.push(Line::new(name.into(), content.unwrap_or_else(|| "a marker".into()), Some(stored.story)));
+            lines.stored.push(Line::new(
+                name.into(),
+                content.unwrap_or_else(|| "a delete or an expiry".into()),
+                Some(stored.story),
+            ));
         }
         Ok(lines)
     }

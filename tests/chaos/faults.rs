@@ -139,9 +139,9 @@ impl Striker<'_> {
         backbone.cut();
         sleep(fault.lasts);
         // A node that is frozen would fail the next read too.
-        self.run.wait("the node that is cut off answers", || can_read_at(Consistency::LocalOne));
+        self.run.wait("the isolated node answers", || can_read_at(Consistency::LocalOne));
         if can_read_at(Consistency::Quorum) {
-            self.run.complain("the link was not cut: a read has reached the other data centre".into());
+            self.run.complain("the network was not partitioned: a read has reached the other data centre".into());
         }
         let hits = self.network.traffic(fault.target).sent - before;
         backbone.heal();

@@ -51,22 +51,22 @@ pub fn play(seed: Seed, mutant: Option<&Path>, cluster: &Cluster, run: &Run) -> 
         // The stream has lost some deletes. A sweep can make up for those only once their rows have arrived.
         run.wait("the stream has reached the export", || feed.has_caught_up() && feed.have_shelves_caught_up());
 
-        run.note("the faults begin");
+        run.note("the failures begin");
         scope.spawn(|| run.repeat(REST, || reader.sample(&mut random, &workload.records, &feed, writers.has_loaded())));
         writers.start(LOADER, schedule.lateness);
         let (shelves, folder) = (shelves::name(&table), table.sandbox.folder());
         let erasure = scope.spawn(move || shelves::erase(&shelves, folder, run));
         let lanes = schedule.lanes.iter().map(|lane| scope.spawn(move || striker.play(lane))).collect_vec();
-        run.wait("the faults and the load are over", || {
+        run.wait("the failures and the load are over", || {
             let are_over = lanes.iter().all(|lane| lane.is_finished());
             if !are_over {
                 feed.trickle();
             }
             are_over && writers.has_loaded()
         });
-        let blows = lanes.into_iter().flat_map(|lane| lane.join().expect("a lane of faults")).collect();
+        let blows = lanes.into_iter().flat_map(|lane| lane.join().expect("a lane of failures")).collect();
 
-        run.note("the faults are over");
+        run.note("the failures are over");
         erasure.join().expect("the erasure");
         feed.make(TAIL);
         run.wait("the consumers have caught up", || feed.has_caught_up());
@@ -165,8 +165,8 @@ fn leader(seed: Seed) -> &'static str {
 fn gaps(seed: Seed, blows: &[Blow], reads: &[Read]) -> Vec<String> {
     let missed =
         seed.kinds().into_iter().filter(|(kind, _)| !blows.iter().any(|blow| blow.kind == *kind && blow.hits > 0));
-    let missed = missed.map(|(_, name)| format!("the fault \"{name}\" hit no request"));
-    missed.chain(reads.is_empty().then(|| "no read was answered during the faults".into())).collect()
+    let missed = missed.map(|(_, name)| format!("the failure \"{name}\" hit no request"));
+    missed.chain(reads.is_empty().then(|| "no read was answered during the failures".into())).collect()
 }
 
 /// Whatever shows in the table must have gone through a proxy.
@@ -184,7 +184,7 @@ fn set_aside(table: &Table) -> Option<String> {
     // The folder also lists the swept rows, which have no reason.
     let reasons =
         reasons.chain(rejects.iter().filter_map(|reject| Some(reject.get("reason")?.to_string()))).collect_vec();
-    reasons.first().map(|first| format!("{} sound records were set aside, the first because {first}", reasons.len()))
+    reasons.first().map(|first| format!("{} valid records were set aside, the first because {first}", reasons.len()))
 }
 
 #[test]
@@ -194,10 +194,10 @@ fn a_kind_of_fault_that_hit_nothing_fails_the_seed() {
     let on_two_data_centres = gaps(Seed(21), &blows, &read);
     assert_eq!(
         on_two_data_centres,
-        ["leader changed", "link cut"].map(|name| format!("the fault \"{name}\" hit no request"))
+        ["leader changed", "network partition"].map(|name| format!("the failure \"{name}\" hit no request"))
     );
     let gaps = |blows: &[Blow], reads: &[Read]| gaps(Seed(1), blows, reads);
     assert_eq!((gaps(&blows, &read).len(), gaps(&blows[1..], &read).len(), gaps(&blows, &[]).len()), (0, 1, 1));
     blows[1].hits = 0;
-    assert_eq!(gaps(&blows, &read), ["the fault \"loader killed\" hit no request"]);
+    assert_eq!(gaps(&blows, &read), ["the failure \"loader killed\" hit no request"]);
 }

@@ -47,7 +47,7 @@ impl fmt::Display for Report {
             seed.strategy(),
             self.time.as_secs()
         )?;
-        write!(f, "{} faults hit {} requests; {records} records, {reads} reads, ", self.blows.len(), self.hits())?;
+        write!(f, "{} failures hit {} requests; {records} records, {reads} reads, ", self.blows.len(), self.hits())?;
         write!(f, "{} rows wrong: {}", self.rows_wrong(), if self.has_passed() { "ok" } else { "FAILED" })?;
         let by_wrong = self.findings.iter().into_group_map_by(|finding| finding.wrong);
         for (wrong, findings) in by_wrong.into_iter().sorted_by_key(|(wrong, _)| *wrong) {
@@ -82,13 +82,13 @@ pub fn table(reports: &[Report]) -> String {
         line(&"-".repeat(18), vec!["-----------:".into(); columns.len()]),
         sum("Seeds", |_| 1),
         sum("Seeds failed", |report| usize::from(!report.has_passed())),
-        sum("Faults", |report| report.blows.len()),
+        sum("Failures", |report| report.blows.len()),
         KINDS.map(|(kind, name)| row(&format!("… {name}"), &|all| blows(all, kind))).concat(),
         sum("Requests hit", Report::hits),
         sum("Records", |report| report.records),
         sum("Reads", |report| report.reads),
         sum("Rows wrong", Report::rows_wrong),
-        "\nThe requests that each kind of fault hit are in brackets.".into(),
+        "\nThe requests that each kind of failure hit are in brackets.".into(),
     ]
     .concat()
 }

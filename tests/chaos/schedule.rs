@@ -92,7 +92,7 @@ pub const KINDS: [(Kind, &str); 13] = [
     (Kind::RestartNode, "node restarted"),
     (Kind::RestartBroker, "broker restarted"),
     (Kind::ChangeLeader, "leader changed"),
-    (Kind::CutLink, "link cut"),
+    (Kind::CutLink, "network partition"),
     (Kind::Rebalance, "rebalance"),
     (Kind::LostReply, "replies lost"),
     (Kind::LateReply, "replies late"),

@@ -163,7 +163,7 @@ impl<'a> Writers<'a> {
         let has_rejected =
             serde_json::from_str(&outcome.stdout).is_ok_and(|summary: Value| summary["rejected"].as_u64() > Some(0));
         if has_rejected {
-            self.run.complain(format!("{name} has rejected a sound record: {outcome}"));
+            self.run.complain(format!("{name} has rejected a valid record: {outcome}"));
         } else if !is_allowed {
             self.run.complain(format!("{name} should not have ended like this: {outcome}"));
         } else if writer == LOADER && outcome.code == Some(0) {

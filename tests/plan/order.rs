@@ -12,7 +12,7 @@ fn a_bare_list_runs_in_the_order_of_its_dependencies_with_no_configuration() {
         - {module: c, depends-on-data: ['external:erp.orders'], run: echo c >> trace}
         - {module: all, depends-on-data: [a]}",
     );
-    site.plan(&["check"]).ok().prints(&["plan.yaml is sound: modules 4"]);
+    site.plan(&["check"]).ok().prints(&["plan.yaml is valid: modules 4"]);
     site.plan(&["check", "--json"]).ok().reports(json!({"modules": 4, "steps": 4, "entries": 0, "warnings": []}));
     assert_eq!(site.dry_run(&[]), "c b a all");
     site.plan(&["run", "--dry-run", "--json"]).ok().reports(json!({"steps": ["c", "b", "a", "all"]}));

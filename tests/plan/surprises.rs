@@ -116,7 +116,7 @@ fn a_scheduled_run_that_was_killed_alerts_once() {
     site.sees("m", "running", "");
     run.kill();
     site.sees("m", "cancelled", "killed");
-    site.plan(&["run", "--due"]).ok().says(&["run 1 was cut off"]);
+    site.plan(&["run", "--due"]).ok().says(&["run 1 was interrupted"]);
     site.plan(&["run", "--due"]).ok();
     assert_eq!(site.read("alerts").lines().count(), 1);
     site.touch("never").plan(&["resume"]).ok();

@@ -46,7 +46,10 @@ impl StreamPause {
             Error::new(Code::Arguments, format!("table {}: under `{}` {rest}", table.name, table.strategy.name()))
         };
         let time = options.snapshot.map(|snapshot| snapshot.time).ok_or_else(|| {
-            refuse("the stream is read again from the time at which the export began; give that with --as-of TIME")
+            refuse(
+                "the stream is read again from the time at which the export began; give that with --as-of \
+                 <EXPORT_TIME>",
+            )
         })?;
         if !options.shard.is_whole() {
             return Err(refuse("one load at a time holds the stream; leave out --shard"));

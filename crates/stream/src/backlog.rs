@@ -33,7 +33,8 @@ impl Backlog {
     }
 
     fn add(&mut self, brokers: &Brokers, group: &str, topic: &str) -> Result<()> {
-        let missing = || Error::new(Code::NoTopic, format!("Kafka has no topic `{topic}`; create it, or mend `topic`"));
+        let missing =
+            || Error::new(Code::NoTopic, format!("Kafka has no topic `{topic}`; create it, or correct `topic`"));
         let (starts, ends) = brokers.extent(topic)?.ok_or_else(missing)?;
         let partitions = Vec::from_iter(ends.keys().copied());
         let committed = brokers.committed_by(group, topic, &partitions)?;

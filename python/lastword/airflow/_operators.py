@@ -72,7 +72,7 @@ class _Operator(BaseOperator):
 
     def _run(self, context: Any) -> Load | Verification:
         for name, value in self.options.items():
-            # A missing XCom must not turn off a guard such as `expect_rows`.
+            # A missing XCom must not turn off a safety check such as `expect_rows`.
             if value is None:
                 raise UsageError("arguments", f"the option `{name}` is None; give it a value, or leave it out")
         env = {name: str(value) for name, value in self.render_template(dict(self.env), context).items()}

@@ -38,7 +38,7 @@ def rejects_folder(place: str | None, task: str, log: logging.Logger) -> Iterato
 
 @contextmanager
 def _uploaded(store: ObjectStoragePath, task: str, log: logging.Logger) -> Iterator[str]:
-    """A marker lies in the store until the files do. So it can be written to, and a worker that dies leaves a trace."""
+    """An `.unfinished` file is stored first. It proves that the store is writable, and shows a worker that died."""
     store.mkdir(parents=True, exist_ok=True)
     for earlier in store.glob(f"{task}-*.unfinished"):
         log.error("An earlier try has not uploaded its files, so rows that it swept cannot be put back: %s", earlier)

@@ -142,9 +142,9 @@ impl TopicSample<'_> {
     fn statement_times(&self) -> Option<Advice> {
         self.connector_name().filter(|name| ["mysql", "mariadb"].contains(name))?;
         let newest = self.sampled.iter().rfind(|sampled| sampled.origin.is_some())?;
-        let advice = "its events are dated in whole seconds by the start of their statement, not by their commit, \
-                      so a change that an export lacks may be dated before that export began; give --as-of a TIME \
-                      before the start of every transaction that was open then. MySQL with GTIDs sends commit times";
+        let advice = "its events are dated in whole seconds by the start of their statement, not by their commit, so a \
+            change that an export lacks may be dated before that export began; give --as-of a time before the start of \
+            every transaction that was open then. MySQL with GTIDs sends commit times";
         (newest.remarks.resolution == MICROS_PER_SECOND).then(|| (Severity::Note, advice.into()))
     }
 

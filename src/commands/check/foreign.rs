@@ -56,8 +56,8 @@ async fn not_loaded(store: &Store, table: &Table) -> Result<Option<String>> {
     let token = token(&table.layout, &row.key);
     Ok(Some(format!(
         "at least {} of {} sampled rows were written by another client, such as that of token {token} at {}. A row \
-         written by wall clock outranks every record that is dated before that write. Stop the other writer, \
-         export the source, and load the export with `--as-of TIME --restate --sweep`",
+         written by wall clock outranks every record that is dated before that write. Stop the other writer, export \
+         the source, and load the export with `--as-of <EXPORT_TIME> --restate --sweep`",
         foreign.len(),
         rows.len(),
         show_date(written.micros())
@@ -69,7 +69,10 @@ async fn misversioned(store: &Store, table: &Table) -> Result<Option<String>> {
     let rows = sample(store, table).await?;
     let count = rows.iter().filter(|row| is_misversioned(table, row)).count();
     let (fault, remedy) = if can_restate(table) {
-        ("no version, so lastword's readers do not show them", "Load an export with `--as-of TIME --restate --sweep`")
+        (
+            "no version, so lastword's readers do not show them",
+            "Load an export with `--as-of <EXPORT_TIME> --restate --sweep`",
+        )
     } else {
         ("no version, or cells that outrank their version", START_AFRESH)
     };

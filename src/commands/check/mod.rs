@@ -121,7 +121,7 @@ fn check_topic(found: &mut Findings, brokers: &Brokers, stream: &StreamSettings,
     let subject = &format!("topic {topic}");
     match found.ok_or_fault(subject, brokers.partitions(topic)) {
         None => return,
-        Some(None) => return found.add(Severity::Fault, subject, "it does not exist; create it, or mend `topic`"),
+        Some(None) => return found.add(Severity::Fault, subject, "it does not exist; create it, or correct `topic`"),
         Some(Some(count)) => found.add(Severity::Ok, subject, format!("it exists; partitions: {count}")),
     }
     found.ok_or_fault(subject, check_dead_letter_topic(brokers, stream, topic));

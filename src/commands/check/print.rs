@@ -36,7 +36,7 @@ fn print(findings: &[Finding], json: bool) -> Result<CommandOutcome> {
             let verdict = match finding.verdict {
                 Severity::Ok => "ok",
                 Severity::Note => "note",
-                Severity::Fault => "FAULT",
+                Severity::Fault => "ERROR",
             };
             output::line(format_args!("{verdict:<6}{}: {}", finding.subject, finding.message))?;
         }

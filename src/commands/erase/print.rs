@@ -45,7 +45,7 @@ impl Printer {
         );
         if report.unknown > 0 {
             tracing::warn!(
-                "keys that had no row: {}. They are erased all the same, but a row whose key is spelled another way \
+                "keys that had no row: {}. They are erased all the same, but a row whose key is written another way \
                  stays. Check blanks, letter case, zones and a decimal's digits with `lastword get`",
                 HumanCount(report.unknown)
             );
@@ -67,7 +67,7 @@ impl Printer {
 
     pub fn lifted(&self, keys: u64, lifted: u64) -> Result<()> {
         if lifted < keys {
-            tracing::warn!("keys that were not erased: {}; check how they are spelled", HumanCount(keys - lifted));
+            tracing::warn!("keys that were not erased: {}; check how they are written", HumanCount(keys - lifted));
         }
         if self.json {
             return output::json(&JsonSummary::new(json!({"keys": keys, "lifted": lifted}), self.started.elapsed()));

@@ -79,7 +79,9 @@ pub async fn export(store: &Arc<Store>, table: &Arc<Table>, form: Form, path: Op
         );
     }
     if let Some(settings) = conflicting_settings(table) {
-        tracing::warn!("the export has the columns' own names and plain spellings; to load it, leave out {settings}");
+        tracing::warn!(
+            "the export has the columns' own names and the default formats of values; to load it, leave out {settings}"
+        );
     }
     Ok(export.rows.load(Relaxed))
 }
@@ -133,7 +135,7 @@ impl Export {
             && stored.iter().any(|row| row.cells.iter().any(is_untimed))
         {
             let cause = "another client's row has only non-frozen values, so Cassandra 4 does not show when it expires";
-            let remedy = "load a whole export with `--as-of TIME --restate --sweep`";
+            let remedy = "load a whole export with `--as-of <EXPORT_TIME> --restate --sweep`";
             return Err(Error::new(Code::Schema, format!("table {}: {cause}; {remedy}", self.table.name)));
         }
         let now = now();

@@ -68,8 +68,8 @@ impl Codec {
     /// For records in JSON.
     pub fn read_json(&mut self, options: &mut Options) {
         self.read_blobs_from_text();
-        let meaning = "one that goes into a text column keeps its spelling, such as 1.50 or 1e3. The other tool may \
-                       have stored another spelling, which in a key is another row";
+        let meaning = "one that goes into a text column is stored as it is written, such as 1.50 or 1e3. The other \
+            tool may have stored other text for it, which in a key makes another row";
         options.note(Effect::Changed, "numbers in JSON", meaning);
     }
 

@@ -76,7 +76,7 @@ impl Columns {
             let place = format!("{table}.{}", column.name);
             let Some(field) = self.mapping.field_of(&column.name) else {
                 if column.is_key() {
-                    options.differs(&place, "no field feeds this key column; give it one in `columns`");
+                    options.differs(&place, "no field is mapped to this key column; give it one in `columns`");
                 }
                 continue;
             };

@@ -100,8 +100,8 @@ impl Job {
         Config::parse(&settings).map_err(|error| {
             Error::new(Code::Arguments, format!("the job has a value that lastword cannot take: {error}"))
         })?;
-        let lenience = "a field's name matches in any letter case, and more spellings of dates and numbers are read. \
-                        So lastword may store a record that the other tool rejected";
+        let lenience = "a field's name matches in any letter case, and more formats of dates and numbers are read. So \
+            lastword may store a record that the other tool rejected";
         options.note(Effect::Changed, "fields", lenience);
         let notes = options.notes().iter().map(|note| comment(&note.to_string())).join("\n");
         let commands = self.commands.iter().map(|command| comment(&format!("  {command}"))).join("\n");

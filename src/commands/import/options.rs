@@ -46,7 +46,7 @@ impl Options {
         if items.iter().any(|item| item.is_number() && !item.is_i64() && !item.is_u64()) {
             self.differs(
                 name,
-                "a number with a fraction, an exponent or 20 digits loses its spelling; put it in quotes",
+                "a number with a fraction, an exponent or 20 digits is not kept as it is written; put it in quotes",
             );
             return None;
         }

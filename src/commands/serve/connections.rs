@@ -52,7 +52,7 @@ where
     open.close();
     tracing::info!("stopping once the requests that have begun are answered");
     if tokio::time::timeout(DRAIN_TIME, open.wait()).await.is_err() {
-        tracing::warn!("{} clients have not finished a request or taken its reply, and are cut off", open.len());
+        tracing::warn!("{} clients have not finished a request or taken its reply, and are disconnected", open.len());
     }
     Ok(())
 }

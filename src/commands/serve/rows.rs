@@ -118,7 +118,7 @@ pub async fn keys(State(server): ServerState, name: TablePath, uri: Uri, body: B
 
 async fn receive(body: Body) -> Result<Bytes, Problem> {
     let too_large =
-        || Problem::too_large(format!("the body has over {LARGEST_BODY} bytes, or is cut off; send fewer keys"));
+        || Problem::too_large(format!("the body has over {LARGEST_BODY} bytes, or is truncated; send fewer keys"));
     if body.size_hint().lower() > LARGEST_BODY as u64 {
         return Err(too_large());
     }

@@ -109,9 +109,10 @@ fn fate_of(load: &LoadStatus) -> Option<(&'static str, String)> {
         LoadState::Conflicts => ("load-conflicts", format!("left conflicts, at {time}. Its log names the remedy.")),
         LoadState::Refused => ("load-refused", format!("was refused at {time}: {error}")),
         LoadState::Failed => ("load-failed", format!("failed at {time}: {error}")),
-        LoadState::Killed => {
-            ("load-killed", format!("was killed, or is frozen or cut off: it was last seen at {time}. Run it again."))
-        }
+        LoadState::Killed => (
+            "load-killed",
+            format!("was killed, or is frozen or cannot reach Cassandra: it was last seen at {time}. Run it again."),
+        ),
     })
 }
 

@@ -28,7 +28,7 @@ pub fn in_full(report: &StatusReport) -> String {
 fn details(table: &TableStatus) -> Vec<(&'static str, String)> {
     let mut details = Vec::new();
     for finding in &table.findings {
-        let label = if finding.code == "fault" { "FAULT" } else { label(finding.health) };
+        let label = if finding.code == "fault" { "ERROR" } else { label(finding.health) };
         details.push((label, finding.message.clone()));
     }
     details.extend(words::facts(table));

@@ -94,7 +94,7 @@ impl VerifyArgs {
             None => ((Inputs::resolve(&self.paths, &settings.batch, &config.s3)?, self.as_of), connect.await?),
         };
         inputs.check_as_of(time)?;
-        let time = time.ok_or_else(|| Error::internal("the snapshot has no TIME"))?;
+        let time = time.ok_or_else(|| Error::internal("the snapshot has no export time"))?;
         let options = VerifyOptions { staging, time, whole: self.whole, shard: Shard::WHOLE, differences };
         let (rejected, found) = super::verify(config, &store, &tables[0], &inputs, &options).await;
         summary::log_rejects(&rejected);

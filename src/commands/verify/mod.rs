@@ -197,7 +197,8 @@ impl Verify<'_> {
                 if found.unknown > 0 {
                     let (count, cause) = (found.unknown, why_unknown(&evidence));
                     tracing::warn!(
-                        "cannot tell whether {count} of the rows are right: they have changed since TIME, and {cause}"
+                        "cannot tell whether {count} of the rows are right: they have changed since the export time, \
+                         and {cause}"
                     );
                 }
                 Ok::<_, Error>(())

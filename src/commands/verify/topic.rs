@@ -51,7 +51,7 @@ pub fn changes_since(
         let mut decoder = Decoder::of(table, &brokers, added)?;
         if !brokers.read_since(topic, cut.next().micros() - margin, |message| keep(&mut decoder, message))? {
             tracing::warn!(
-                "topic `{topic}` may no longer reach back to TIME; a row deleted since may count as missing"
+                "topic `{topic}` may no longer reach back to the export time; a row deleted since may count as missing"
             );
             complete = false;
         }

@@ -74,7 +74,7 @@ impl Wrong {
     pub fn name(self) -> &'static str {
         match self {
             Self::Lost => "a record is lost",
-            Self::Blended => "a row is blended",
+            Self::Blended => "a row mixes two records",
             Self::Undeleted => "a deleted row is back",
             Self::BackInTime => "a read went back in time",
         }

@@ -33,7 +33,7 @@ fn an_open_transaction_keeps_no_deleted_row(source: &Postgres, t: &Table) {
     let process = source.sql("SELECT 'process ' || pid FROM pg_stat_activity WHERE application_name = 'held'");
     sweep().args(&["--max-wait", "2s"]).run().exits(4).says(&[process.trim(), "too early to overrule"]);
     let waiting = sweep().spawn();
-    eventually("the load waits", || waiting.stderr().contains("behind an earlier load"));
+    eventually("the load waits", || waiting.stderr().contains("past that of an earlier load"));
     open.end(source);
     waiting.wait().ok().counts(json!({"swept": 1}));
     assert_eq!(t.rows(), [json!({"id": 1, "v": "kept"})]);

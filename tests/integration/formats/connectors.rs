@@ -82,7 +82,7 @@ fn check_names_the_connector_and_what_it_needs() {
     assert_passes_without(&t, "REPLICA IDENTITY");
 
     t.topic.send([event("mariadb", "u", row.clone(), row, T2)]);
-    check(&t).ok().prints(&["`mariadb`", "start of their statement", "TIME"]);
+    check(&t).ok().prints(&["`mariadb`", "start of their statement", "give --as-of a time"]);
 }
 
 #[test]

@@ -124,7 +124,7 @@ fn a_compressed_json_array_loads_digit_for_digit_or_not_at_all() {
     let digits = "12345678901234567890.123456789010";
     let array = format!("[\n {{\"id\": 1, \"at\": \"{T1}\",\n  \"account\": {{\"balance\": {digits}}}}}\n]");
     let packed = zstd::encode_all(array.as_bytes(), 1).unwrap();
-    t.try_load("a.json.zst", &packed[..packed.len() - 1], &[]).exits(3).says(&["a.json.zst", "cut short"]);
+    t.try_load("a.json.zst", &packed[..packed.len() - 1], &[]).exits(3).says(&["a.json.zst", "truncated"]);
     t.try_load("a.json", array.trim_end_matches(']'), &[]).exits(3).says(&["a.json, line 4", "ends before"]);
     assert!(t.rows().is_empty());
     t.load("a.json.zst", packed);

@@ -191,5 +191,5 @@ fn sigterm_finishes_the_requests_that_have_begun() {
     let mut reply = String::new();
     busy.read_to_string(&mut reply).unwrap();
     assert!(reply.starts_with("HTTP/1.1 200") && reply.ends_with(r#"{"id":"needle","v":"x"}"#), "{reply}");
-    assert!(!server.wait().ok().stderr.contains("cut off"));
+    assert!(!server.wait().ok().stderr.contains("are disconnected"));
 }

@@ -228,7 +228,7 @@ fn a_fault_leaves_the_rest_to_be_shown() {
     let t = Table::new(ID_AND_V);
     t.load("a.csv", format!("id,v,at\n1,x,{T1}\n"));
     t.configure(&format!("stream.topic = '{}'", t.sandbox.topic("absent").name));
-    t.sandbox.lastword(&["status"]).exits(2).prints(&["1 written", "FAULT", "has no topic"]);
+    t.sandbox.lastword(&["status"]).exits(2).prints(&["1 written", "ERROR", "has no topic"]);
 }
 
 #[test]
@@ -254,5 +254,5 @@ fn the_stream_is_shown_although_cassandra_is_away() {
     let t = Table::new(ID_AND_V);
     t.topic.send([Message::new("{}")]);
     drop(Relay::before(&t.sandbox));
-    t.sandbox.lastword(&["status"]).exits(4).prints(&["1 in topic", "FAULT"]);
+    t.sandbox.lastword(&["status"]).exits(4).prints(&["1 in topic", "ERROR"]);
 }

@@ -17,7 +17,7 @@ fn half_a_line_is_listed_and_kept_while_the_rest_is_replayed() {
     let replayed = path.replace(".rejects.jsonl", ".replayed.jsonl");
     fs::write(&replayed, half).unwrap();
 
-    let listed = rejects(&t, "list", &[]).ok().reports(json!({"rows": 4})).prints(&["line 4", "cut short"]);
+    let listed = rejects(&t, "list", &[]).ok().reports(json!({"rows": 4})).prints(&["line 4", "truncated"]);
     assert_eq!(groups(&listed), json!([["syntax", null, 2], ["value", "n", 2]]));
 
     t.configure(FORGIVE);

@@ -71,7 +71,7 @@ fn rejects_are_listed_and_replayed_as_far_as_they_are_mended() {
     let [left] = &files(&t, "rejects")[..] else { panic!("expected one rejects file") };
     let line = std::fs::read_to_string(left).unwrap();
     std::fs::write(left, &line[..40]).unwrap();
-    rejects(&t, "replay", &[]).exits(1).prints(&["line 1", "mend or delete the line"]);
+    rejects(&t, "replay", &[]).exits(1).prints(&["line 1", "fix or delete the line"]);
     std::fs::write(left, line.replace("3;never", &format!("3;{T3}"))).unwrap();
     rejects(&t, "replay", &["--rejects", left]).ok().counts(json!({"read": 1, "written": 1}));
     assert_eq!(t.value("WRITETIME(v)", 3), micros(T3));

@@ -14,8 +14,8 @@ fn a_pipeline_checks_a_file_with_no_server_and_no_secret() {
         program.env("LASTWORD_CONFIG", "prod.toml").env("SPACE", "shop").env("LASTWORD_LOG_FORMAT", "json").run()
     };
     check("modified.field = 'at'\nstream.topic = 't'").ok().prints(&["table shop.t"]);
-    check("stream.topic = 't'").exits(1).prints(&["FAULT", "modified"]);
-    check("strategy = 'newest'").exits(1).prints(&["FAULT", "newest"]);
+    check("stream.topic = 't'").exits(1).prints(&["ERROR", "modified"]);
+    check("strategy = 'newest'").exits(1).prints(&["ERROR", "newest"]);
     check("columns.v.sql = 'trim(lowr(v))'").exits(1).prints(&["columns.v", "did you mean `lower`"]);
     let line: Value = check("where = 'v >'").exits(2).stderr.parse().unwrap();
     assert_eq!(line["level"], "ERROR");

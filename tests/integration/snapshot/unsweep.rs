@@ -172,7 +172,7 @@ fn what_could_make_a_wrong_row_is_refused() {
     unsweep(&t, &["cut.jsonl", "--allow-old"])
         .exits(1)
         .reports(json!({"restored": 1, "conflict": 1}))
-        .says(&["cut short"]);
+        .says(&["truncated"]);
 }
 
 #[test]

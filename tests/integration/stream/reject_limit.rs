@@ -18,7 +18,7 @@ fn renamed(id: i64) -> Message {
 fn assert_stops_at(t: &Table, offset: i64) -> Outcome {
     let stopped = t.consumer().args(&["--until-caught-up"]).run().exits(2);
     assert_eq!(t.committed(), [offset], "{stopped}");
-    stopped.says(&["flood", "`max-rejects`", &t.name, &format!("from offset {offset},")])
+    stopped.says(&["too many bad messages", "`max-rejects`", &t.name, &format!("from offset {offset},")])
 }
 
 #[test]
@@ -100,10 +100,13 @@ fn a_flood_stops_its_table_in_every_member_and_no_other_table() {
     eventually("the other table goes on", || sound.committed() == [1, 1]);
     for member in members {
         let (status, reasons) = member.get("/readyz");
-        assert!(status == 503 && reasons.contains("flood") && !reasons.contains("private"), "{reasons}");
+        assert!(
+            status == 503 && reasons.contains("too many bad messages") && !reasons.contains("private"),
+            "{reasons}"
+        );
         let (status, health) = member.get("/healthz");
         assert!(status == 200 && health.contains(&format!("{}: stopped", flooded.name)), "{health}");
         assert!(!health.contains(&sound.name) && member.state(&sound) != "stopped", "{health}");
-        member.terminate().exits(2).says(&["flood", "partition 1", "field `id`"]);
+        member.terminate().exits(2).says(&["too many bad messages", "partition 1", "field `id`"]);
     }
 }

@@ -104,8 +104,8 @@ impl Inputs {
         }
         let message = format!(
             "--as-of {} is later than the last change to the rows of this version of the Delta Lake table; nothing was \
-             written. Check that the job which feeds it has run, and give the time at which that began to read: {} at \
-             the latest",
+             written. Check that the job which writes to it has run, and give the time at which that job began to \
+             read: {} at the latest",
             show_date(as_of),
             show_date(last_change)
         );

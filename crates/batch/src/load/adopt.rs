@@ -46,7 +46,7 @@ impl<'a> Adoption<'a> {
                 &format!(
                     "table {name} cannot be adopted with rejected rows ({rejected}), as their old rows would stay"
                 ),
-                "Mend them, or leave them out of the export, so that --sweep deletes them",
+                "Fix them, or leave them out of the export, so that --sweep deletes them",
             ));
         }
         let Some(written) = self.latest_unbeatable_write().await? else { return Ok(()) };
@@ -55,8 +55,8 @@ impl<'a> Adoption<'a> {
         }
         Err(refuse(
             &format!("table {name} has a row written at {}, which this load cannot overrule", show_date(written)),
-            "Stop the other writer, and export again with a TIME in a later tick than its last write. If that lies \
-             far ahead, drop the table and create it again",
+            "Stop the other writer, and export again, with an export time after its last write (in a later unit of \
+             `precision`). If that write is far in the future, drop the table and create it again",
         ))
     }
 
@@ -97,8 +97,8 @@ impl<'a> Adoption<'a> {
                 Code::LoadIncomplete,
                 format!(
                     "table {} is written but not adopted, as {failed} of the rows lost to a later write or delete, or \
-                 were refused by Cassandra. Stop the other writer, mend any rejects, and load a later export in the \
-                 same way",
+                     were refused by Cassandra. Stop the other writer, fix any rejects, and load a later export in the \
+                     same way",
                     self.table.name
                 ),
             ));

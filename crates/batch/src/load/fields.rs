@@ -93,7 +93,8 @@ impl InputFields<'_> {
 fn missing_field_error(file: &str, MappedColumn { column, field, .. }: MappedColumn<'_>) -> Error {
     refuse(
         &format!(
-            "{file} lacks the field `{field}`, so the column `{column}`, which earlier loads fed, would keep its old values"
+            "{file} lacks the field `{field}`, so the column `{column}`, which earlier loads filled, would keep its \
+             old values"
         ),
         &format!(
             "If the field has a new name, give that in `columns`; if it is gone for good, set columns.{column} = false. \

@@ -35,8 +35,8 @@ pub fn check_deletes(
             &format!(
                 "--sweep would delete {sweeps} of {stored} stored rows, and nothing shows that the export is whole"
             ),
-            "Give its row count with --expect-rows, load all of a folder that has a manifest or a _SUCCESS marker \
-             as new as its files, or state how many rows may go with --max-deletes",
+            "Give its row count with --expect-rows, load all of a folder that has a manifest or a _SUCCESS file as new \
+             as its files, or state how many rows may go with --max-deletes",
         ));
     }
     let (threshold, removed) = (options.max_deletes, sweeps + expired);
@@ -70,8 +70,8 @@ pub fn check_after_writing(threshold: Threshold, rows: u64, rejected: u64) -> Re
     Err(Error::new(
         Code::LoadIncomplete,
         format!(
-            "with the rows that Cassandra refused, the rejects ({rejected}) exceed --max-rejects ({threshold}). \
-         The other rows are written; mend these before you run again"
+            "with the rows that Cassandra refused, the rejects ({rejected}) exceed --max-rejects ({threshold}). The \
+             other rows are written; fix the rejected ones before you run again"
         ),
     ))
 }

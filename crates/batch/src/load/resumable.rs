@@ -23,7 +23,7 @@ impl Resumable {
                 error.within("the load is partly written, and --resume goes on from there")
             }
             // These errors are fixed by changing the settings or the table, which invalidates the checkpoint.
-            _ => error.within("the load is partly written; mend this, and run it again from the start"),
+            _ => error.within("the load is partly written; fix this, and run it again from the start"),
         }
     }
 }

@@ -140,14 +140,14 @@ impl<'a> Staging<'a> {
         let threshold = self.options.max_rejects;
         if !threshold.allows(rejected, own) {
             let cause = format!("{rejected} of {own} rows are rejected, and --max-rejects is {threshold}");
-            return Err(refuse(&cause, "Mend the rows or the settings, or raise --max-rejects to go on without them"));
+            return Err(refuse(&cause, "Fix the rows or the settings, or raise --max-rejects to go on without them"));
         }
         if self.options.whole && stage_counts.keyless > 0 {
             let cause = format!(
                 "the key cannot be read in {} of the rejected rows, so any stored row may be theirs",
                 stage_counts.keyless
             );
-            return Err(refuse(&cause, "Mend them, or leave out --sweep (for verify, --whole)"));
+            return Err(refuse(&cause, "Fix them, or leave out --sweep (for verify, --whole)"));
         }
         Ok(())
     }

@@ -128,11 +128,11 @@ impl RejectedRow {
         };
         Ok(parsed.map_err(|error| {
             let fault = if error.is_eof() {
-                "the line is cut short, as by a load that was killed or is still running".into()
+                "the line is truncated, as by a load that was killed or is still running".into()
             } else {
                 Reason::new("this is not a rejected row", format!("this is not a rejected row ({error})"))
             };
-            let message = fault.map(|fault| format!("{fault}; mend or delete the line, or load its input again"));
+            let message = fault.map(|fault| format!("{fault}; fix or delete the line, or load its input again"));
             DamagedLine { bytes, reject: Reject::new(Cause::Syntax, message) }
         }))
     }

@@ -179,7 +179,7 @@ impl RejectsFile<'_> {
         let failed = |error: io::Error| {
             Error::new(
                 Code::Disk,
-                format!("cannot bring {} up to date: {error}; mend that and run again", path.display()),
+                format!("cannot bring {} up to date: {error}; fix that and run again", path.display()),
             )
         };
         let mut rewrite = (!self.replay.options.dry_run).then(|| Rewrite::beside(path)).transpose().map_err(failed)?;

@@ -19,7 +19,7 @@ use crate::load::progress;
 
 const SWEPT_BEFORE_ITS_ROW: &str = "a source's values may have been swept before their row. Load a fresh export of that source with --as-of and --restate";
 const CUT_SHORT: &str =
-    "the last line is cut short. If its load was killed, that row was not deleted; if not, use the whole file";
+    "the last line is truncated. If its load was killed, that row was not deleted; if not, use the whole file";
 
 pub struct UnsweepOptions {
     pub files: Vec<PathBuf>,

@@ -88,21 +88,23 @@ impl Conflict {
     pub fn remedy(self) -> &'static str {
         match self {
             Self::SameDate | Self::BeforeTime => {
-                "If the input is right, load it or a fresh export with `--as-of TIME --restate`. TIME is when the \
-                 export began. It must lie in a later tick than the rows' dates and than any earlier TIME, which at \
-                 `day` precision means a later day"
+                "If the input is right, load it or a fresh export with `--as-of <EXPORT_TIME> --restate`. The export \
+                 time is when the export began. Rounded down to the table's `precision`, it must be later than the \
+                 rows' dates and than any earlier export time; at `day` precision that means a later day"
             }
             Self::RaisedByStream | Self::DroppedColumn | Self::DeletedRow | Self::MayBeConfirmed => {
-                "Export the source again, and load that with `--as-of TIME --restate`"
+                "Export the source again, and load that with `--as-of <EXPORT_TIME> --restate`"
             }
             Self::NotUnique | Self::NotFollowed => {
                 "`lastword verify` with the follower's name shows them. Correct the rows or the follower"
             }
             Self::OtherWriter | Self::Replaced => {
-                "Stop any other writer, export the source again, and load that with `--as-of TIME --restate --sweep`"
+                "Stop any other writer, export the source again, and load that with `--as-of <EXPORT_TIME> --restate \
+                 --sweep`"
             }
             Self::Swept | Self::ForgottenDelete => {
-                "Load a fresh export with `--as-of TIME`. For a backfill of keys that the table never had, add --allow-old"
+                "Load a fresh export with `--as-of <EXPORT_TIME>`. For a backfill of keys that the table never had, \
+                 add --allow-old"
             }
         }
     }

@@ -68,8 +68,8 @@ pub fn is_portion(records: usize, bytes: usize) -> bool {
 
 /// The rejection of a record whose time of arrival is unknown, in a table where the last write wins.
 pub fn no_arrival() -> Reject {
-    let message = "the last write wins in this table, and the record's place among the writes is not known; \
-                   load a fresh export with --as-of, or read the topic again with `stream-consumer --from TIME`";
+    let message = "the last write wins in this table, and the record's place among the writes is not known; load a \
+        fresh export with --as-of, or read the topic again with `stream-consumer --from <TIMESTAMP>`";
     Reject::new(Cause::Date, message)
 }
 
@@ -131,7 +131,8 @@ impl<'a> Replay<'a> {
             let (date, set_aside) = (show_date(record.version.micros()), show_date(set_aside));
             let message = format!(
                 "{date} was more than `max-future` ahead when it was set aside at {set_aside}, and would outrank the \
-                 changes in between; mend the date, `timezone` or `unit`, or raise `max-future` if the date is right"
+                 changes in between; correct the date, `timezone` or `unit`, or raise `max-future` if the date is \
+                 right"
             );
             return Err(Reject::new(Cause::Date, message));
         }
@@ -328,8 +329,8 @@ fn check_backdating(table: &Table) -> Result<()> {
     Err(Error::new(
         Code::Arguments,
         format!(
-            "table {}: in a replay under `{}`, {cause}; load a fresh export with --as-of instead, \
-         or read the topic again with `stream-consumer --from TIME`",
+            "table {}: in a replay under `{}`, {cause}; load a fresh export with --as-of instead, or read the topic \
+             again with `stream-consumer --from <TIMESTAMP>`",
             table.name,
             table.strategy.name()
         ),

@@ -76,7 +76,8 @@ impl Retry {
             return Err(Error::new(
                 Code::CassandraUnavailable,
                 format!(
-                    "Cassandra has failed a request for {limit} (`give-up-after`): {cause}; run again once that is mended"
+                    "Cassandra has failed a request for {limit} (`give-up-after`): {cause}; run again once that is \
+                     fixed"
                 ),
             ));
         }

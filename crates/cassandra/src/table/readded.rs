@@ -41,7 +41,7 @@ impl Table {
 fn hidden(name: &str, dropped: i64) -> String {
     format!(
         "the column `{name}` was dropped at {} and added again, and Cassandra hides every value of it that is dated \
-         before then. Only a snapshot can store older records: load an export with a later `--as-of TIME` and \
+         before then. Only a snapshot can store older records: load an export with a later `--as-of <EXPORT_TIME>` and \
          `--restate`",
         show_date(dropped - dropped.rem_euclid(1_000))
     )

@@ -76,7 +76,7 @@ impl Notices {
         }
         if !self.unmapped.contains(&folded) {
             let more = if told.len() == MOST_FIELDS { "; further such fields are not reported" } else { "" };
-            tracing::warn!("{}: the field {} feeds no column{more}", self.table, value::excerpt(name));
+            tracing::warn!("{}: the field {} is not mapped to any column{more}", self.table, value::excerpt(name));
         }
     }
 
@@ -118,7 +118,8 @@ impl Notices {
     pub fn unfilled_column(&self, column: &str, field: &str) {
         if self.columns.lock().insert(column.to_owned()) {
             tracing::warn!(
-                "{}: no field `{field}` was found to feed the column `{column}`; `absent` says what becomes of it",
+                "{}: no field `{field}` was found for the column `{column}`; the `absent` setting says what happens to \
+                 that column",
                 self.table
             );
         }

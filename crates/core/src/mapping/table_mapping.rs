@@ -111,8 +111,9 @@ impl Mapping {
         let mut sources_of = |columns: &[Column]| {
             let source = |column: &Column| match plan.of_column(column)? {
                 None if whole_rows => Err(usage(&format!(
-                    "`{}` is false for one channel only, but the strategy, a ttl, `where`, a follower or a non-frozen column on Cassandra 4 needs whole rows; \
-                     feed it in both, or set it to false for the table",
+                    "`{}` is false for only one of files and the stream, but the strategy, a ttl, `where`, a follower \
+                     or a non-frozen column on Cassandra 4 needs whole rows; map it in both, or set it to false for \
+                     the table",
                     column.name
                 ))),
                 source => Ok(source),

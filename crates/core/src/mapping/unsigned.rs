@@ -23,7 +23,7 @@ pub(super) fn check(listed: &[String], wanted: &[Wanted], settings: &ChannelSett
         return Ok(());
     };
     let hint = match settings.field_of(unknown) {
-        Some((field, _)) if *field != **unknown => format!("; that column is fed by `{field}`, so list that"),
+        Some((field, _)) if *field != **unknown => format!("; that column is mapped from `{field}`, so list that"),
         _ => suggest(unknown.rsplit('.').next().unwrap_or(unknown), fields()),
     };
     Err(Error::new(

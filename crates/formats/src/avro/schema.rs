@@ -60,7 +60,7 @@ pub fn explain(error: &apache_avro::Error) -> String {
         Details::MemoryAllocation { .. } => "a block or a record is over 128 MiB, which is the limit".into(),
         Details::DecodeRecursionLimit { maximum } => format!("a record is nested past the limit of {maximum} levels"),
         Details::ReadBytes(_) | Details::ReadFixed(..) | Details::ReadVariableIntegerBytes(_) => {
-            "it is cut short".into()
+            "it is truncated".into()
         }
         _ => error.to_string(),
     }

@@ -156,7 +156,7 @@ fn next_block(reader: &GenericDatumReader<'_>, input: &mut impl Read, sync: &Val
             let count = u64::try_from(count).ok().filter(|count| *count <= LARGEST as u64);
             Ok((count.ok_or("a block counts more records than it can hold")?, data))
         }
-        _ => Err("a block does not end with the file's marker".into()),
+        _ => Err("a block does not end with the file's sync marker".into()),
     }
 }
 

@@ -140,7 +140,7 @@ impl From<Misfit> for Reject {
         // Within a map, the name of the field is a key, and so a value too.
         let place = field.as_deref().map_or_else(|| "the payload".into(), value::excerpt);
         let found = Reason::new("the payload holds a value", format!("{place} holds {value}"));
-        let fault = "which is not what the message's own schema says; mend its producer";
+        let fault = "which is not what the message's own schema says; fix its producer";
         Self::new(Cause::Syntax, found.map(|found| format!("{found}, {fault}")))
     }
 }
@@ -156,7 +156,7 @@ impl Shape {
             (DECIMAL, _) => {
                 let scale = schema["parameters"]["scale"].as_str().and_then(|scale| scale.parse().ok());
                 let lacking =
-                    || Reject::new(Cause::Syntax, "its schema has a decimal with no `scale`; mend its producer");
+                    || Reject::new(Cause::Syntax, "its schema has a decimal with no `scale`; fix its producer");
                 Self::Decimal(scale.ok_or_else(lacking)?)
             }
             (VARIABLE_DECIMAL, _) => Self::VariableDecimal,

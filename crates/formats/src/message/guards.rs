@@ -227,8 +227,9 @@ impl ValueGuards {
         };
         let MappedField { name, .. } = self.fields.iter().find(is_undeclared)?;
         Some(format!(
-            "`{name}` is a vector or an array of numbers and feeds a text column, so a null there may stand for a large \
-             value that has not changed; turn on the converter's schemas, or set as-json = true for the column"
+            "`{name}` is a vector or an array of numbers and is mapped to a text column, so a null there may stand for \
+             a large value that has not changed; turn on the converter's schemas, or set as-json = true for the \
+             column"
         ))
     }
 

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use lastword_core::model::{Cause, Reject, extended};
 
 pub const OTHER_ID: &str = "a document has both `_id` and `id`, and the table's key takes `id`, which a delete does \
-                            not tell; feed the key's column from `_id`";
+    not tell; map the key's column from `_id`";
 
 /// The document in `before` or `after`, as `mongoexport` would write it.
 pub fn document(sent: &RawValue) -> Result<Box<RawValue>, Reject> {

@@ -63,7 +63,7 @@ impl TopicReader {
         let hint = "it looks like an event of Debezium, so try format = \"debezium\"";
         match self.record(&slots, change, faults, now) {
             Ok(_) if self.is_unread_envelope(row) => {
-                Err(Reject::new(Cause::Syntax, format!("no column is fed from its `after`; {hint}")).into())
+                Err(Reject::new(Cause::Syntax, format!("no field of its `after` is mapped to a column; {hint}")).into())
             }
             Ok(record) => Ok(Some(record)),
             Err(mut rejected) => {

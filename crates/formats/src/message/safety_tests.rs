@@ -39,7 +39,7 @@ fn only_the_tombstone_of_a_flattened_delete_is_skipped() {
 
 #[test]
 fn unsigned_lists_only_fields_of_the_mapping() {
-    for (listed, hint) in [("totall", "`total`"), ("types.total", "`total`"), ("v", "fed by `total`")] {
+    for (listed, hint) in [("totall", "`total`"), ("types.total", "`total`"), ("v", "mapped from `total`")] {
         let settings = format!("[stream]\ntopic = 't'\ncolumns.v = 'total'\nunsigned = ['{listed}']");
         assert_has(&Fixture::open(CqlType::VarInt, &settings, None).err().unwrap().to_string(), hint);
     }

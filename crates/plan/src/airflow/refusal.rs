@@ -18,7 +18,7 @@ pub fn check_entry(name: &str, entry: &Entry) -> Result<()> {
     } else if entry.policy.timeout.is_some() {
         "a DAG run that times out runs no hooks; give it a `deadline`, or the modules a `timeout`"
     } else if days.contains(['L', 'l', '+']) {
-        "Airflow spells the last weekday of a month otherwise, and has no `+` in a cron line"
+        "Airflow writes the last weekday of a month differently, and has no `+` in a cron line"
     } else {
         return Ok(());
     };

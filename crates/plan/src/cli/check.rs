@@ -52,7 +52,7 @@ impl Check {
             )?;
         } else {
             print(format_args!(
-                "{} is sound: modules {modules}, steps {steps}, entries {entries}",
+                "{} is valid: modules {modules}, steps {steps}, entries {entries}",
                 project.named.display()
             ))?;
         }

@@ -53,7 +53,7 @@ pub fn conclude(project: &Project, record: &RunRecord) -> Result<Ending> {
             print(format_args!("{name}: {}{}", status.reason, log.unwrap_or_default()))?;
         }
         if record.state == State::Failed {
-            print(format_args!("When the cause is mended, {}.", how_to_resume(project, record)))?;
+            print(format_args!("When the cause is fixed, {}.", how_to_resume(project, record)))?;
         }
     }
     ending(project, record)

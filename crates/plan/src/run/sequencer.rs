@@ -153,7 +153,7 @@ pub async fn close_abandoned(context: &Rc<RunContext>, plan: &Plan, entry: &Entr
     let mut record = context.journal.record().clone();
     record.abandon();
     let reason = format!(
-        "run {} was cut off, as {}; `lastword plan resume {0}` runs what is left",
+        "run {} was interrupted, as {}; `lastword plan resume {0}` runs what is left",
         record.head.run, record.reason
     );
     raise_alarm(context, reason, plan.alert_of(entry)).await;

@@ -52,14 +52,15 @@ fn filled_by_group(subscription: &Subscription, unread: &[i32]) -> Vec<i32> {
 fn check_commits(topic: &str, commits: &Offsets, starts: &Offsets, unread: &[i32]) -> Result<(), String> {
     if commits.is_empty() {
         return Err(format!(
-            "the group has no commits for topic `{topic}`. A sink's group is `connect-` and its name, and Kafka forgets \
-             one that has been idle for a week. Leave the option out to read the whole topic, or use --from TIME"
+            "the group has no commits for topic `{topic}`. A sink's group is `connect-` and its name, and Kafka \
+             forgets one that has been idle for a week. Leave the option out to read the whole topic, or use --from \
+             <TIMESTAMP>"
         ));
     }
     match unread.iter().find(|partition| !commits.contains_key(*partition) && starts[*partition] > Offset::ZERO) {
         Some(partition) => Err(format!(
             "the group has no commit for partition {partition} of topic `{topic}`, and retention has removed its first \
-             messages, so the table may lack them. Load an export, and use --from TIME"
+             messages, so the table may lack them. Load an export, and use --from <EXPORT_TIME>"
         )),
         None => Ok(()),
     }

@@ -89,7 +89,7 @@ fn another_tables_group() -> Error {
         Code::StreamPosition,
         "the consumer group has commits that were made for another table of this name. If a second cluster reads the \
          same topic, give each its own `group` in [kafka], as each would get only some partitions. If the table or its \
-         keyspace was made again, start the consumer once with --from TIME",
+         keyspace was made again, start the consumer once with --from <TIMESTAMP>",
     )
 }
 

@@ -95,7 +95,7 @@ impl Sink {
         let mapping = table.mapping(Channel::Stream)?;
         let checked = TopicReader::check_settings(stream).and_then(|()| TopicReader::check_mapping(&mapping));
         checked.map_err(|error| in_table(error, name))?;
-        let missing = format!("Kafka has no topic `{topic}`; create it, or mend `topic` in the stream section");
+        let missing = format!("Kafka has no topic `{topic}`; create it, or correct `topic` in the stream section");
         let found = brokers.partitions(&topic).and_then(|count| count.ok_or(Error::new(Code::NoTopic, missing)));
         let partitions = found.map_err(|error| in_table(error, name))?;
         check_dead_letter_topic(&brokers, stream, &topic).map_err(|error| in_table(error, name))?;

@@ -109,7 +109,8 @@ impl StartingPoint {
         if self.position.restating_to.take_if(|end| skips || since.offset >= *end).is_some() {
             let partition = self.position.partition;
             tracing::warn!(
-                "partition {partition} gives up an unfinished restate; unless an export has mended its rows, run that again"
+                "partition {partition} gives up an unfinished restate; unless an export has repaired its rows, run \
+                 that again"
             );
         }
         if since.offset > self.position.reached {

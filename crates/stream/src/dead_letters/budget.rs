@@ -76,10 +76,10 @@ pub fn exceeded_by(rejected: &RejectedMessage, table: &TableName, topic: &str, m
     Error::new(
         Code::DeadLetters,
         format!(
-            "a flood of bad messages: partition {partition} of topic `{topic}` has more than `max-rejects` \
-             ({max_rejects}%) allows, and stays uncommitted from offset {offset}, whose fault is in the log. \
-             `lastword rejects list {}` shows those before it. Mend the settings or the table and start again; \
-             or, to dead-letter the rest, set max-rejects = \"100%\" in the stream section until they are past",
+            "too many bad messages: partition {partition} of topic `{topic}` has more than `max-rejects` \
+             ({max_rejects}%) allows, and stays uncommitted from offset {offset}, whose error is in the log. `lastword \
+             rejects list {}` shows those before it. Fix the settings or the table and start again; or, to dead-letter \
+             the rest, set max-rejects = \"100%\" in the stream section until they are past",
             table
         ),
     )

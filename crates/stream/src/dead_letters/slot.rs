@@ -57,8 +57,8 @@ impl ReplaySlot {
             }),
             Self::Blocked => Err(Reject::new(
                 Cause::Date,
-                "a later change of this key must be written again first, and these settings or \
-                 Cassandra reject that one; mend that, or load a fresh export with --as-of",
+                "a later change of this key must be written again first, and these settings or Cassandra reject that \
+                 one; fix that, or load a fresh export with --as-of",
             )),
             Self::Unknown => Err(replay.conflict()),
             Self::Arrival(moment) => {

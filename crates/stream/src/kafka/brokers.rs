@@ -186,7 +186,7 @@ impl Brokers {
 
     /// Calls `each` with the messages from `time` up to now. Returns true if retention has surely removed none of them.
     pub fn read_since(&self, topic: &str, time: i64, each: impl FnMut(Message) -> Result<()>) -> Result<bool> {
-        let missing = || Error::new(Code::NoTopic, format!("Kafka has no topic `{topic}`; mend `topic`"));
+        let missing = || Error::new(Code::NoTopic, format!("Kafka has no topic `{topic}`; correct `topic`"));
         let partitions: Vec<i32> = (0..).take(self.partitions(topic)?.ok_or_else(missing)?).collect();
         let (starts, mut from) = (self.starts(topic, &partitions)?, self.offsets_at(topic, &partitions, time)?);
         let complete = from.iter().all(|(partition, first)| *first == Offset::ZERO || starts[partition] < *first);

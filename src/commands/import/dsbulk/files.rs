@@ -56,10 +56,11 @@ pub fn translate_text(options: &mut Options, connector: &str, batch: &mut Sectio
         ("windows-1251", "windows-1251"),
         ("windows-1252", "windows-1252"),
     ];
-    let remedy = "set `encoding` yourself: some names, such as ISO-8859-1, mean slightly other letters to lastword";
+    let remedy =
+        "set `encoding` yourself: some names, such as ISO-8859-1, mean slightly different characters to lastword";
     batch.set("encoding", options.choice(&name("encoding"), &encodings, remedy).unwrap_or("utf-8"));
-    options.only(&name("skipRecords"), "0", "lastword reads every record; cut them off first, as with `tail`");
-    options.only(&name("maxRecords"), "-1", "lastword reads every record; cut the rest off first, as with `head`");
+    options.only(&name("skipRecords"), "0", "lastword reads every record; remove them first, as with `tail`");
+    options.only(&name("maxRecords"), "-1", "lastword reads every record; remove the rest first, as with `head`");
     let limits = ["maxConcurrentFiles", "maxCharsPerColumn", "maxColumns", "fileNameFormat"].map(name);
     options.dismiss(&limits.each_ref().map(String::as_str), Effect::Unneeded, "lastword needs no such setting");
     options.dismiss(&["connector.json.mode"], Effect::Unneeded, "lastword reads both lines of JSON and an array");

@@ -46,7 +46,7 @@ pub fn translate(typed: &[String], options: &mut Options) -> Result<Job> {
 
     let (name, path) = (table.name.to_string(), files::path(options, connector));
     let load = command(["batch-loader", "--table", &name, &path].into_iter().chain(flags.iter().map(String::as_str)))?;
-    let load = if needs_time { format!("{load} --as-of \"$TIME\"") } else { load };
+    let load = if needs_time { format!("{load} --as-of \"$EXPORT_TIME\"") } else { load };
     let commands = vec![command(["lastword", "init", &name])?, load];
 
     options.dismiss(&["log.checkpoint.file"], Effect::Differs, "lastword loads all of the input, not the rest of it");
@@ -74,7 +74,11 @@ fn table(options: &mut Options, connector: &str) -> Result<TableJob> {
     if options.flag("schema.allowMissingFields", false) {
         batch.set("absent", "null");
     }
-    options.only("schema.allowExtraFields", "true", "lastword warns of a field that feeds nothing, and stores the row");
+    options.only(
+        "schema.allowExtraFields",
+        "true",
+        "lastword warns of a field that is not mapped to any column, and stores the row",
+    );
     for option in ["schema.preserveTimestamp", "schema.preserveTtl"] {
         options.only(option, "false", "a record has one date and one expiry, not one for each cell; see `modified`");
     }
@@ -143,8 +147,8 @@ fn translate_dates(options: &mut Options, table: &mut TableJob, flags: &mut Vec<
         table.settings.set("modified", modified);
         table.settings.set("precision", "us");
         options.note(Effect::Changed, "__timestamp", format!("it is `modified`, and must not be null. {adoption}"));
-        let ties = "of two rows with one key and one __timestamp, lastword stores the later row. DSBulk blends them, \
-                    taking the greater value of each cell";
+        let ties = "of two rows with one key and one __timestamp, lastword stores the later row. DSBulk mixes the two, \
+            taking the greater value of each cell";
         options.note(Effect::Changed, "ties", ties);
     } else if let Some(time) = options.word("schema.queryTimestamp") {
         needs_time = matches!(codec.timestamp, Some(("format", _))) || DateTime::parse_from_rfc3339(&time).is_err();

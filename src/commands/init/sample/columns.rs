@@ -44,17 +44,17 @@ pub fn of_table(
         used.extend(&best);
         match best[..] {
             [field] => map_column(column, field, fit(field) < 3, date, section),
-            [] if !column.is_key() => section.note(&format!("No field feeds the column {shown}.")),
+            [] if !column.is_key() => section.note(&format!("No field is mapped to the column {shown}.")),
             _ => {
                 let paths = best.iter().map(|field| field.path.as_str()).pad_using(1, |_| "FIELD");
                 let answers = paths.map(|path| setting(&column.name, &text(path))).collect_vec();
-                section.decide(&format!("which field feeds the column {shown}?"), &answers);
+                section.decide(&format!("which field is mapped to the column {shown}?"), &answers);
             }
         }
     }
     let is_used = |field: &Field| used.iter().any(|used| used.path.split('.').next() == field.path.split('.').next());
     let unused = sample.fields.iter().filter(|field| field.parent.is_none() && !is_used(field));
-    unused.for_each(|field| section.note(&format!("The field {} feeds no column.", field.shown())));
+    unused.for_each(|field| section.note(&format!("The field {} is not mapped to any column.", field.shown())));
 }
 
 /// Adds the settings that map the field to the column, if any are needed. `named` says that the field must be named
@@ -76,9 +76,13 @@ pub fn map_column(column: &Column, field: &Field, named: bool, date: Option<&Fie
         return section.decide(&question, &values.iter().map(with_pivot).collect_vec());
     }
     match &values[..] {
-        [] if named => section.guess(&format!("{} feeds this column.", field.shown()), &column.name, &value(None)),
+        [] if named => {
+            section.guess(&format!("{} is mapped to this column.", field.shown()), &column.name, &value(None))
+        }
         [] => {}
-        [value] => section.guess(&format!("the values of {} are spelled so.", field.shown()), &column.name, value),
+        [value] => {
+            section.guess(&format!("the values of {} are written in this format.", field.shown()), &column.name, value)
+        }
         _ => {
             let answers = values.iter().map(|value| setting(&column.name, value)).collect_vec();
             section.decide(&format!("{} can be read in more than one way; take one", field.shown()), &answers);

@@ -76,7 +76,7 @@ impl Convention {
     pub fn propose(self, section: &mut TomlSection) {
         if let Some(dialect) = self.dialect {
             let name = serde_json::json!(dialect).to_string();
-            section.guess("quotes, nulls or values are spelled as this program does it.", "dialect", &name);
+            section.guess("quotes, nulls or values are written as this program writes them.", "dialect", &name);
         }
         if self.quotes == Some(false) {
             section.guess("quotes are part of the values, and do not enclose them.", "quotes", "false");

@@ -121,8 +121,8 @@ impl Proposer<'_> {
         let (rows, loads) = (if trial.rows == 0 { sampled } else { trial.rows }, trial.loads);
         top.note(&format!("Check each guess. As it stands, this loads {loads} of the sample's first {rows} rows."));
         match fault.or(trial.first_reject) {
-            Some(fault) if open.is_empty() => top.decide(&format!("mend the sample or the settings: {fault}"), &[]),
-            Some(fault) => top.note(&format!("The first fault: {fault}")),
+            Some(fault) if open.is_empty() => top.decide(&format!("fix the sample or the settings: {fault}"), &[]),
+            Some(fault) => top.note(&format!("The first error: {fault}")),
             None => {}
         }
         open.append(&mut top.open);

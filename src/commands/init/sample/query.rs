@@ -26,7 +26,9 @@ impl Proposer<'_> {
             None => self.table_like(source, &fields, &mut mappings),
         };
 
-        main.note("There is no `modified`: a load dates its rows by TIME, and Debezium an event by its commit.");
+        main.note(
+            "There is no `modified`: a load dates its rows by the export time, and Debezium an event by its commit.",
+        );
         main.note("For Debezium's events, add these with your connector's topic.prefix:");
         let topic = format!("PREFIX.{}", source.table.as_deref().unwrap_or("SCHEMA.TABLE"));
         main.note(&format!("stream = {{ {}, format = \"debezium\" }}", setting("topic", &text(&topic))));

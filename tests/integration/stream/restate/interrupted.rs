@@ -10,7 +10,7 @@ fn half_restated() -> Table {
     let changes = |ids: std::ops::Range<i32>| ids.flat_map(|id| [pair(id, 9, T1), pair(id, 1, T1)]);
     let messages = changes(0..2).chain([Message::new("bad")]).chain(changes(2..ROWS));
     deploy(&t, SWAPPED, messages, &format!("{MENDED}\nstream.max-rejects = '0%'"));
-    restate(&t, LONG_AGO).exits(2).says(&["a flood of bad messages"]);
+    restate(&t, LONG_AGO).exits(2).says(&["too many bad messages"]);
     assert_eq!(t.committed(), [4]);
     t.configure("stream.max-rejects = {}");
     t

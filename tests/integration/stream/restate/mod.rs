@@ -48,5 +48,5 @@ fn restate(t: &Table, time: &str) -> Outcome {
 
 #[track_caller]
 fn assert_needs_export(t: &Table, time: &str, cause: &str) {
-    t.untouched_by(|| restate(t, time).exits(3).says(&[cause, "--as-of TIME, --restate and --sweep"]));
+    t.untouched_by(|| restate(t, time).exits(3).says(&[cause, "--as-of <EXPORT_TIME>, --restate and --sweep"]));
 }

@@ -78,7 +78,7 @@ fn a_time_after_the_deploy_is_refused_unless_the_earlier_rows_are_to_stay() {
 fn settings_that_have_not_been_mended_are_refused() {
     let t = Table::under("timestamp", PAIR);
     deploy(&t, SWAPPED, [pair(1, 1, T1)], "stream.max-rejects = '1%'");
-    t.untouched_by(|| restate(&t, LONG_AGO).exits(3).says(&["Mend the settings first"]));
+    t.untouched_by(|| restate(&t, LONG_AGO).exits(3).says(&["Fix the settings first"]));
     t.try_consume(&["--restate"]).exits(2).says(&["--from"]);
 }
 

@@ -32,7 +32,7 @@ impl EarlierLoads {
 
     /// The earliest TIME whose cutoff lies above all those versions. If that is over a second ahead of the server's
     /// `clock`, no transaction is to blame, and any TIME in the present tick will do.
-    #[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "only the client takes TIME"))]
+    #[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "only the client takes the export time"))]
     pub(super) fn earliest_time(&self, clock: i64) -> Option<i64> {
         let of_table = |&(ticks, highest): &(Ticks, Version)| {
             let soon = clock + MICROS_PER_SECOND;

@@ -127,7 +127,8 @@ impl<'a> ImportCheck<'a> {
             if answers.any(|(before, after)| after.count(Evidence::Shown) > before.count(Evidence::Shown)) {
                 return Err(self.failure(
                     "the --import command has ended, but a replica lacks their rows. It must import the folder \
-                     $LASTWORD_SSTABLES into every node that holds some of it. Mend it, and run the load again",
+                     $LASTWORD_SSTABLES into every node that holds some of it. Fix the command, and run the load \
+                     again",
                 ));
             }
             are_hidden &= afterwards.iter().all(|answers| answers.count(Evidence::Shown) == 0);

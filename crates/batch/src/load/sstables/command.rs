@@ -25,7 +25,8 @@ pub async fn import(command: &str, table: &TableName, folder: &Path) -> Result<(
     Err(Error::new(
         Code::NotImported,
         format!(
-            "the SSTables of {table} are not imported: the --import command {cause}. Mend it, and run the load again"
+            "the SSTables of {table} are not imported: the --import command {cause}. Fix the command, and run the load \
+             again"
         ),
     ))
 }

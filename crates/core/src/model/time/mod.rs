@@ -162,7 +162,7 @@ fn read(text: &str, time_format: &TimeFormat) -> Result<Moment, String> {
                 .into())
         }
         None if text.contains(" BC") => {
-            Err("lies before the year 1; mend it in the source, or leave its row out".into())
+            Err("lies before the year 1; correct it in the source, or leave its row out".into())
         }
         None if time_format.format.is_none() && iso::has_year_last(text) => {
             Err("could have its day or its month first; set `format`, such as \"%d/%m/%Y %H:%M\" or \"%m/%d/%Y\""
@@ -197,7 +197,7 @@ fn count(text: &str, time_format: &TimeFormat) -> Result<Option<i128>, String> {
 fn unreadable(time_format: &TimeFormat, expected: &str) -> String {
     match &time_format.format {
         Some(format) => format!("cannot be read with `format` {format:?}; correct the one or the other"),
-        None => format!("is not {expected}; for another spelling, set `format`"),
+        None => format!("is not {expected}; if it is written another way, set `format`"),
     }
 }
 

@@ -49,8 +49,8 @@ pub fn unit_advice(number: &Numeral<'_>) -> &'static str {
              1900. For a count from 1970 or from midnight, the manual lists the other units"
         }
         _ => {
-            "is a number with no unit; set `unit` (\"s\", \"ms\", \"us\" or \"ns\") if it is a count from 1970, \
-             or `format` (such as \"%Y%m%d%H%M%S\") if its digits spell a date or a time"
+            "is a number with no unit; set `unit` (\"s\", \"ms\", \"us\" or \"ns\") if it is a count from 1970, or \
+             `format` (such as \"%Y%m%d%H%M%S\") if its digits are a date or a time written without separators"
         }
     }
 }

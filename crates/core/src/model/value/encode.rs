@@ -110,8 +110,8 @@ impl<'a> Encoder<'a> {
             return Ok(false);
         }
         if is_text && self.options.is_key && !self.options.as_json && matches!(datum, Datum::Json(_)) {
-            let fault = "is an array or an object, and this is a key column of text; feed it from a field that holds \
-                         one value, or set `as-json = true` for the column if the key is to be that JSON";
+            let fault = "is an array or an object, and this is a key column of text; map it from a field that holds \
+                one value, or set `as-json = true` for the column if the key is to be that JSON";
             return Err(Reason::of_value(text, fault));
         }
         if is_text

@@ -101,7 +101,7 @@ fn text_of(ty: &CqlType) -> BoxedStrategy<String> {
             "-?(([0-9]{1,3}y)?([0-9]mo)?([0-9]w)?([0-9]{1,8}d)?([0-9]{1,6}h)?([0-9]m)?([0-9]ms)?[0-9]{1,9}ns\
              |P[0-9]Y[0-9]M[0-9]DT[0-9]H[0-9]M[0-9]{1,3}S|P[0-9]W|P000[0-9]-0[0-9]-0[0-9]T0[0-9]:0[0-9]:0[0-9])",
         ),
-        other => panic!("{other} is not spelled as text"),
+        other => panic!("{other} is not written as text"),
     }
 }
 

@@ -249,7 +249,7 @@ impl Candidate {
     fn shortfall(&self, options: &FileOptions) -> String {
         let names = self.lacks.iter().map(|slot| options.mappings.projection().name(*slot)).unique().collect_vec();
         let Some(first) = names.first() else {
-            return "no header names a field that feeds a column; set `header` or `delimiter`".into();
+            return "no header names a field that is mapped to a column; set `header` or `delimiter`".into();
         };
         let hint = suggest(first, self.names.iter().map(String::as_str).filter(|name| name.len() < 100));
         // In a file with no header this line is a row, whose values belong in no log.

@@ -44,8 +44,8 @@ impl Meter {
         Error::new(
             Code::BadFile,
             format!(
-                "{name} cannot be unpacked ({error}); if it is damaged or cut short, copy it again, \
-             and if it is not compressed, rename it"
+                "{name} cannot be unpacked ({error}); if it is damaged or truncated, copy it again, and if it is not \
+                 compressed, rename it"
             ),
         )
     }

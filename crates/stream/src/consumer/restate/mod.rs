@@ -41,12 +41,12 @@ use lastword_cassandra::table::contract;
 use lastword_core::error::{Code, Error, Result};
 use lastword_core::model::show_date;
 
-const EXPORT_ADVICE: &str = "load a fresh export with --as-of TIME, --restate and --sweep, and then start the consumer \
-                             once with --from that TIME";
+const EXPORT_ADVICE: &str = "load a fresh export with --as-of <EXPORT_TIME>, --restate and --sweep, and then start the \
+    consumer once with --from <EXPORT_TIME>";
 
 /// The refusal for rows that only an export can mend.
 fn needs_export(cause: impl Display) -> Error {
-    Error::new(Code::CannotRestate, format!("cannot restate: {cause}. To mend the rows, {EXPORT_ADVICE}"))
+    Error::new(Code::CannotRestate, format!("cannot restate: {cause}. To repair the rows, {EXPORT_ADVICE}"))
 }
 
 /// Surveys every topic, and records their restates only if all can be carried out. Blocks.
@@ -60,7 +60,7 @@ pub(super) fn prepare(sinks: &[Arc<Sink>], time: i64, options: &ConsumeOptions) 
     }
     if surveyed.is_empty() {
         let cause = format!(
-            "cannot restate: no message since {} was written with another mapping than this one. Mend the settings \
+            "cannot restate: no message since {} was written with another mapping than this one. Fix the settings \
              first, or give an earlier time. If only a follower's settings were wrong, run `lastword rebuild`. If the \
              messages themselves were wrong, {EXPORT_ADVICE}",
             show_date(time)

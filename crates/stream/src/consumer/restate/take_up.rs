@@ -27,7 +27,7 @@ pub fn check(
     } else {
         return Ok(());
     };
-    Err(Error::new(Code::StreamPosition, format!("{fault} run it again with --from TIME --restate")))
+    Err(Error::new(Code::StreamPosition, format!("{fault} run it again with --from <TIMESTAMP> --restate")))
 }
 
 /// Fails if a run that was told to stop leaves a restate unfinished, so that its exit code is not 0.

@@ -83,7 +83,7 @@ pub fn refusal(cause: impl Into<String>) -> Error {
 }
 
 pub fn damaged_log() -> Error {
-    refusal(format!("a file in its _delta_log is damaged or cut short; {RESTORE}"))
+    refusal(format!("a file in its _delta_log is damaged or truncated; {RESTORE}"))
 }
 
 fn missing_file(path: &str) -> Error {

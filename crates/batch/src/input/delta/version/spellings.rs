@@ -41,7 +41,10 @@ pub fn check(snapshot: &Snapshot, engine: &dyn Engine, location: &Location, file
         Ok(())
     })?;
     removals.missed.map_or(Ok(()), |path| {
-        Err(refusal(format!("its log removes {path} under another spelling; have Spark write a checkpoint of it")))
+        Err(refusal(format!(
+            "its log removes {path}, but writes that path differently from the commit that added it; have Spark write \
+             a checkpoint of it"
+        )))
     })
 }
 

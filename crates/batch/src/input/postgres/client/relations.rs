@@ -14,7 +14,7 @@ const LOCKED: &str = "
             AND has_schema_privilege(n.oid, 'USAGE'), false) AS may_lock,
         CASE WHEN c.relkind = 'm' THEN 'a materialized view'
              WHEN c.relkind = 'f' THEN 'a foreign table'
-             WHEN c.oid IN (SELECT srrelid FROM pg_subscription_rel) THEN 'fed by a subscription'
+             WHEN c.oid IN (SELECT srrelid FROM pg_subscription_rel) THEN 'filled by a subscription'
         END AS lags_as,
         c.oid IS NULL OR c.relfilenode <> coalesce(pg_relation_filenode(c.oid), 0)
             OR (pg_identify_object_as_address('pg_class'::regclass, c.oid, 0)).object_names
@@ -62,8 +62,8 @@ impl Relations {
         let copy = self.0.iter().find_map(|relation| Some((&relation.name, relation.lags_as.as_ref()?)));
         let Some((name, kind)) = copy else { return Ok(()) };
         let message = format!(
-            "TIME cannot be known: {name} is {kind}, so its rows may be older than the snapshot. Query the tables that \
-             it copies, or state with --as-of up to when it has every change"
+            "the export time cannot be known: {name} is {kind}, so its rows may be older than the snapshot. Query the \
+             tables that it copies, or give --as-of a time up to which it has every change"
         );
         Err(Error::new(Code::UnknownTime, message))
     }

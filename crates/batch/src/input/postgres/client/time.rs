@@ -157,13 +157,15 @@ async fn on_primary(session: &Session, server: &Server, asked: &TimeRequest) -> 
             return Err(held_back(session, &holder, time));
         }
         if !holder.is_empty() && holder != named {
-            tracing::info!("waiting for {holder}, which holds TIME back behind an earlier load");
+            tracing::info!(
+                "waiting for {holder}, which keeps the export time from moving past that of an earlier load"
+            );
             named = holder;
         }
         (time, holder) = latest_allowed(session, &session.row::<Server>(SERVER).await?, asked).await?;
     }
     if server.clock - time > NOTABLE_DELAY {
-        tracing::warn!("{holder} of {} holds TIME back at {}, until it ends", session.name, show_date(time));
+        tracing::warn!("{holder} of {} holds the export time back at {}, until it ends", session.name, show_date(time));
     }
     Ok(time)
 }
@@ -171,8 +173,8 @@ async fn on_primary(session: &Session, server: &Server, asked: &TimeRequest) -> 
 fn held_back(session: &Session, holder: &str, time: i64) -> Error {
     let (name, time) = (&session.name, show_date(time));
     let message = format!(
-        "{holder} of {name} holds TIME back at {time}, which is too early to overrule what an earlier load has \
-         written. Nothing was written; run again when that transaction has ended, or raise --max-wait"
+        "{holder} of {name} holds the export time back at {time}, which is too early to overrule what an earlier load \
+         has written. Nothing was written; run again when that transaction has ended, or raise --max-wait"
     );
     Error::new(Code::SourceUnavailable, message)
 }
@@ -192,7 +194,7 @@ async fn latest_allowed(session: &Session, server: &Server, asked: &TimeRequest)
         if let Some(OtherSession { pid, .. }) = others.iter().find(|other| other.is_untracked && asked.stated.is_none())
         {
             let cause = format!("process {pid} of {} does not show when its transaction began", session.name);
-            return Err(unknown(&cause, "Turn track_activities on for it, or state TIME with --as-of"));
+            return Err(unknown(&cause, "Turn track_activities on for it, or give the export time with --as-of"));
         }
         let starts = others.iter().filter_map(|other| Some((other.began?, format!("process {}", other.pid))));
         looks.extend(starts.chain([(server.clock, String::new())]).min());
@@ -216,7 +218,10 @@ async fn await_prepared(session: &Session, server: &Server, oldest: &Prepared, a
     let (name, since) = (&oldest.name, show_date(oldest.prepared));
     if u128::try_from(server.clock - oldest.prepared).is_ok_and(|age| age > session.max_wait.as_micros()) {
         let cause = format!("the transaction {name} has been prepared since {since}, and nothing says when it began");
-        return Err(unknown(&cause, "End it with COMMIT PREPARED or ROLLBACK PREPARED, or state TIME with --as-of"));
+        return Err(unknown(
+            &cause,
+            "End it with COMMIT PREPARED or ROLLBACK PREPARED, or give the export time with --as-of",
+        ));
     }
     tracing::info!("waiting for the prepared transaction {name} to end");
     let ids = all.iter().map(|prepared| prepared.id).join(", ");
@@ -225,5 +230,5 @@ async fn await_prepared(session: &Session, server: &Server, oldest: &Prepared, a
 }
 
 fn unknown(cause: &str, remedy: &str) -> Error {
-    Error::new(Code::UnknownTime, format!("TIME cannot be known: {cause}. {remedy}"))
+    Error::new(Code::UnknownTime, format!("the export time cannot be known: {cause}. {remedy}"))
 }

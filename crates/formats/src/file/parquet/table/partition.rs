@@ -20,8 +20,8 @@ const UNKNOWN_ZONE: &str = "is a time in the zone of its writer, which the log d
 const NO_SINGLE_INSTANT: &str = "is a time that the clocks of `timezone` skipped or showed twice; check `timezone`, \
     or rewrite that partition with a writer that logs it in UTC";
 
-const UNKNOWN_BYTES: &str = "is bytes in a spelling that writers read differently; partition by text instead, or \
-    leave the column out in `columns`";
+const UNKNOWN_BYTES: &str = "is bytes in a format that Delta Lake's writers read differently; partition by text \
+    instead, or leave the column out in `columns`";
 
 /// The value as often as a batch can have rows. `zone` is that of a time which names none. An error ends a sentence
 /// about the value, and does not show it.
