@@ -43,13 +43,13 @@ pub fn unless_empty(variable: &'static str) -> Option<&'static str> {
 /// How input is staged and guarded.
 #[derive(clap::Args)]
 pub struct StagingArgs {
-    /// Stop unless the input has exactly this many rows; or as many as this file says
+    /// Stop unless the input has exactly this many rows; give a number, or a file that holds the number
     #[arg(long, value_name = "N|FILE", value_parser = row_count)]
     expect_rows: Option<RowCount>,
-    /// Stop if more rows than this are rejected
+    /// Stop if more than this number or percentage of rows are rejected
     #[arg(long, value_name = "N|P%", default_value = "0")]
     max_rejects: Threshold,
-    /// The folder in which rejected rows, and a load's swept rows, are kept
+    /// The folder in which to save rejected rows, and the rows that a load's --sweep deletes
     #[arg(long, value_name = "DIR", default_value = "rejects")]
     rejects: PathBuf,
     #[command(flatten)]
@@ -62,7 +62,7 @@ pub struct SortArgs {
     /// The memory for sorting and buffering rows; the rest goes to disk
     #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = memory)]
     memory: usize,
-    /// The folder for staged rows [default: the system's temporary folder]
+    /// The folder for temporary copies of the input's rows [default: the system's temporary folder]
     #[arg(long, value_name = "DIR")]
     stage_dir: Option<PathBuf>,
 }
@@ -115,7 +115,7 @@ pub fn instant(text: &str) -> Result<i64, &'static str> {
 /// Chooses one of a table's other sources.
 #[derive(clap::Args)]
 pub struct SourceArg {
-    /// One of the table's `sources`, in place of its main source
+    /// Use this one of the table's `sources` instead of its main source
     #[arg(long, value_name = "NAME")]
     source: Option<String>,
 }

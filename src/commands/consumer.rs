@@ -22,35 +22,39 @@ use super::{CommandOutcome, open, output};
 
 /// Writes Kafka topics to Cassandra tables, where the most recently modified record wins.
 ///
-/// An offset is committed only after its record is stored. SIGTERM or Ctrl-C drains and ends.
+/// An offset is committed only after its record is stored. On SIGTERM or Ctrl-C it finishes its writes and exits.
 #[derive(clap::Parser)]
 #[command(name = "stream-consumer", version, after_help = EXIT_CODES)]
 pub struct Args {
     /// A table to write, from all its sources that have a stream; may be repeated [default: every table]
     #[arg(long = "table", value_name = "KS.T")]
     tables: Vec<TableName>,
-    /// Take only this one of the tables' `sources`
+    /// Consume only this one of the tables' `sources`
     #[arg(long, value_name = "NAME", requires = "tables")]
     source: Option<String>,
-    /// End once everything that was in the topics at the start is stored
+    /// Exit once every message that was in the topics at the start is stored
     #[arg(long)]
     until_caught_up: bool,
-    /// Start from this Kafka timestamp, such as 2024-03-01T02:00:00Z, whatever has been committed
-    #[arg(long, value_name = "TIME", value_parser = args::instant)]
+    /// Start from this Kafka timestamp, such as 2024-03-01T02:00:00Z, instead of the committed offsets
+    #[arg(long, value_name = "TIMESTAMP", value_parser = args::instant)]
     from: Option<i64>,
-    /// Take over from a stopped sink: where a partition has no position yet, start at this consumer group's commit
+    /// Take over from a stopped sink: start each partition that has no position yet at the offset that this consumer
+    /// group committed
     #[arg(long, value_name = "GROUP", requires = "tables", conflicts_with = "from")]
     after_group: Option<String>,
-    /// Undo a wrong mapping: write the messages since --from again, over what other settings made of them
+    /// Undo a wrong mapping: write the messages since --from again with the current settings, replacing what the
+    /// earlier settings wrote
     #[arg(long, requires = "from", conflicts_with = "allow_missing")]
     restate: bool,
-    /// With --restate: the other settings were right until --from, so leave what they wrote before it
+    /// With --restate: keep what the earlier settings wrote before --from, as they were right until then
     #[arg(long, requires = "restate")]
     keep_earlier: bool,
-    /// Go back to --from, or to a load's TIME under `pause`, although retention may have removed later messages
+    /// Rewind to --from, or to a load's export time under `pause`, even if Kafka's retention may have removed messages
+    /// since then
     #[arg(long)]
     allow_missing: bool,
-    /// Write messages that are older than deletes which Cassandra may have forgotten, although rows may come back
+    /// Write messages even if they are older than deletes whose tombstones Cassandra may have dropped; deleted rows may
+    /// come back
     #[arg(long)]
     allow_old: bool,
     /// Serve /metrics, /healthz and /readyz on this address, such as 127.0.0.1:9464

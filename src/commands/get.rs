@@ -19,16 +19,16 @@ pub struct GetArgs {
     /// The table to read
     #[arg(value_name = "KS.T")]
     table: TableName,
-    /// Each column of the primary key
+    /// The value of each column of the primary key
     #[arg(required = true, value_name = "COLUMN=VALUE", value_parser = key_part)]
     key: Vec<(String, String)>,
-    /// Add why the row has won, and each cell's date, rank and writer: as text on a terminal, else as JSON
+    /// Also show why this row won, and each cell's date, rank and writer; as text on a terminal, or else as JSON
     #[arg(long)]
     explain: bool,
-    /// Explain as text, also into a pipe or a file
+    /// Print the explanation as text, even into a pipe or a file
     #[arg(long, requires = "explain")]
     text: bool,
-    /// Take a partition key, which the first clustering columns may follow, and print each of its rows
+    /// Print every row of a partition: give the partition key, and optionally the first clustering columns
     #[arg(long)]
     partition: bool,
 }

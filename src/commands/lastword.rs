@@ -25,7 +25,7 @@ use super::unsweep::UnsweepArgs;
 use super::verify::args::VerifyArgs;
 use super::{CommandOutcome, config_schema, plan};
 
-/// Sets up, examines and reads the tables that batch-loader and stream-consumer write, and runs the night.
+/// Sets up, examines and reads the tables that batch-loader and stream-consumer write, and runs plans of jobs.
 #[derive(clap::Parser)]
 #[command(name = "lastword", version, after_help = EXIT_CODES)]
 pub struct Args {
@@ -39,36 +39,36 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Add lastword's own table to the keyspace, and record each table's contract
+    /// Create lastword's state table in the keyspace, and record the settings that each table's writers must share
     Init(InitArgs),
-    /// Print a job of DSBulk or of a Kafka Connect sink as lastword.toml, and name what does not translate
+    /// Translate a DSBulk job or a Kafka Connect sink into lastword.toml, and list what does not translate
     Import(ImportArgs),
-    /// Try every server, table, topic and mapping, and say how to mend each fault
+    /// Test every server, table, topic and mapping, and say how to fix each problem
     Check(CheckArgs),
     /// Print the rows that a file or a topic's newest messages would give, and write nothing
     Preview(PreviewArgs),
-    /// Show whether any table is in trouble, and its consumer, loads and last verify
+    /// Show each table's health, with its consumer, its loads and its last verify
     Status(StatusArgs),
-    /// Print one row as JSON, or null; or the rows of a partition
+    /// Print one row as JSON (null if there is none), or the rows of a partition
     Get(GetArgs),
     /// Answer reads over HTTP, and show a status page
     Serve(ServeArgs),
-    /// Write the rows that a reader should see as CSV, JSON Lines or Parquet
+    /// Write a table's current rows as CSV, JSON Lines or Parquet
     Export(ExportArgs),
-    /// Compare a table with an export, or a follower with its leader, and exit 1 if it is wrong
+    /// Compare a table with an export, or a follower (a query table) with its leader; exit 1 if it is wrong
     Verify(VerifyArgs),
-    /// Build or repair a follower from its leader, while the writers run
+    /// Build or repair a follower (a query table) from its leader, while the writers keep running
     Rebuild(RebuildArgs),
-    /// List rejected rows and dead letters, or write them once their cause is mended
+    /// List rejected rows and dead letters, or replay them once the cause is fixed
     #[command(subcommand)]
     Rejects(RejectsArgs),
-    /// Put back the rows that a sweep has deleted; newer changes stay
+    /// Restore the rows that a load with --sweep deleted; newer changes are kept
     Unsweep(UnsweepArgs),
-    /// Remove rows for good, so that no file or message brings them back
+    /// Remove rows permanently, so that no file or message brings them back
     Erase(EraseArgs),
-    /// Run the night's steps in the order of their declared dependencies
+    /// Run a plan: loads and other jobs, in the order of their declared dependencies
     Plan(lastword_plan::Args),
-    /// Measure the strategies on your servers, in a keyspace of its own, and recommend one
+    /// Measure the strategies on your servers, in a separate keyspace, and recommend one
     Compare(CompareArgs),
     /// Show a late file losing to a newer change, on real servers
     Demo(DemoArgs),

@@ -13,12 +13,12 @@ static IS_JSON: AtomicBool = AtomicBool::new(false);
 
 #[derive(clap::Args)]
 pub struct LogArgs {
-    /// The least serious lines to log
+    /// The lowest level of messages to log
     #[arg(long, global = true, value_name = "LEVEL", default_value = "info", ignore_case = true)]
     #[arg(env = unless_empty("LASTWORD_LOG"), hide_env_values = true)]
     log: LogLevel,
-    /// How to write each line of the log
-    #[arg(long, global = true, value_name = "F", default_value = "text", ignore_case = true)]
+    /// The format of the log
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text", ignore_case = true)]
     #[arg(env = unless_empty("LASTWORD_LOG_FORMAT"), hide_env_values = true)]
     log_format: LogFormat,
 }

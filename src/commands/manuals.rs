@@ -18,7 +18,7 @@ const COMPLETIONS: [(Shell, &str); 3] = [
 
 #[derive(clap::Args)]
 pub struct ManualsArgs {
-    /// A `share` folder, such as ~/.local/share
+    /// The `share` folder to write to, such as ~/.local/share
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
 }

@@ -17,7 +17,7 @@ use super::args::{CommonArgs, DEFAULT_CONFIG};
 
 #[derive(clap::Args)]
 pub struct OneOffArgs {
-    /// A Cassandra node, in place of a configuration file; may be repeated
+    /// Connect to this Cassandra node instead of using a configuration file; may be repeated
     #[arg(long = "host", value_name = "HOST:PORT")]
     hosts: Vec<String>,
     /// With --host: the field that says when the source changed a record

@@ -8,10 +8,10 @@ use lastword_core::error::{Code, Error, Result};
 
 #[derive(clap::Args)]
 pub struct QueryArgs {
-    /// Read the rows of this SELECT from the address postgresql://USER@HOST/DB, which stands in place of the files
+    /// Read the rows of this SELECT from PostgreSQL; give the address postgresql://USER@HOST/DB instead of files
     #[arg(long, value_name = "SQL", allow_hyphen_values = true)]
     query: Option<String>,
-    /// If the query runs on a replica: the address of its primary, on which TIME is taken
+    /// If the query runs on a replica: the address of its primary, from which the export time is taken
     #[arg(long, value_name = "ADDRESS", requires = "query")]
     primary: Option<String>,
     /// The longest wait for PostgreSQL: for a row, a lock, a transaction or a replica

@@ -18,13 +18,13 @@ use super::{CommandOutcome, open, output};
 
 #[derive(clap::Args)]
 pub struct RebuildArgs {
-    /// A follower, or a leader for all its followers
+    /// The follower to rebuild, or a leader to rebuild all its followers
     #[arg(value_name = "KS.T")]
     table: TableName,
     /// Copy or repair at most this many rows of the leader a second
     #[arg(long, value_name = "ROWS_PER_S")]
     rate: Option<NonZeroU32>,
-    /// Skip the slices that an interrupted first build has copied
+    /// Continue an interrupted first build, skipping the token ranges that it has copied
     #[arg(long)]
     resume: bool,
     /// Write only for part I of N of the leader's token ring, counted from 0

@@ -17,10 +17,10 @@ pub struct UnsweepArgs {
     /// The table that was swept
     #[arg(value_name = "KS.T")]
     table: TableName,
-    /// The files of swept rows, which their loads have named as swept_file
+    /// The files of swept rows; a load's summary names its file as swept_file
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Also put back rows that a later whole export lacks, or that were swept longer ago than gc_grace_seconds
+    /// Also restore rows that a later full export lacks, or that were swept longer ago than gc_grace_seconds
     #[arg(long)]
     allow_old: bool,
 }

@@ -11,7 +11,7 @@ use crate::commands::{CommandOutcome, output};
 
 #[derive(clap::Args)]
 pub struct CheckArgs {
-    /// Check only the configuration: reach no server, and read no password or certificate
+    /// Check only the configuration, without connecting to a server or reading a password or certificate
     #[arg(long)]
     offline: bool,
 }

@@ -26,16 +26,16 @@ pub struct CompareArgs {
     /// The strategies to measure [default: all]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     strategies: Vec<String>,
-    /// The rows of the table
+    /// The number of rows in the test table
     #[arg(long, value_name = "N", default_value = "60000")]
     rows: u32,
     /// The bytes of text in each row
     #[arg(long, value_name = "BYTES", default_value = "100")]
     row_size: u32,
-    /// The share of rows with a change that only the snapshot brings
+    /// The share of rows with a change that is only in the snapshot, and not in the stream
     #[arg(long, value_name = "P%", default_value = "50%", value_parser = percent)]
     changed: f64,
-    /// The changes that the stream sends each second
+    /// The number of changes that the stream sends each second
     #[arg(long, value_name = "N", default_value = "500")]
     stream_rate: u32,
     /// The share of the snapshot's keys that the stream may change too
@@ -47,28 +47,28 @@ pub struct CompareArgs {
     /// The share of changes that are deletes
     #[arg(long, value_name = "P%", default_value = "5%", value_parser = percent)]
     deletes: f64,
-    /// The share of the stream's changes that have the key and date of the one before
+    /// The share of the stream's changes that have the same key and date as the change before
     #[arg(long, value_name = "P%", default_value = "5%", value_parser = percent)]
     equal_dates: f64,
     /// How long the stream runs under each strategy
     #[arg(long, value_name = "DURATION", default_value = "21s", value_parser = humantime::parse_duration)]
     length: Duration,
-    /// Hold the snapshot's load to this many rows a second
+    /// Limit the snapshot's load to this many rows a second
     #[arg(long, value_name = "ROWS_PER_S")]
     load_rate: Option<NonZeroU32>,
-    /// The reads of watched keys each second
+    /// How many times a second to read rows while they are being written
     #[arg(long, value_name = "N", default_value = "1000")]
     read_rate: u32,
-    /// The same seed and settings give the same night
+    /// The random seed; the same seed and settings give the same workload
     #[arg(long, value_name = "N", default_value = "1")]
     seed: u64,
-    /// The replicas in each data centre [default: 3, or as many as it has nodes]
+    /// The replication factor in each data centre [default: 3, or the number of nodes if that is lower]
     #[arg(long, value_name = "N")]
     replication: Option<NonZeroUsize>,
-    /// Leave out the short, unmeasured night that warms the servers up
+    /// Skip the short, unmeasured run that warms the servers up
     #[arg(long)]
     no_warm_up: bool,
-    /// Where to write the report as a page
+    /// The file to write the HTML report to
     #[arg(long, value_name = "FILE", default_value = "compare.html")]
     html: PathBuf,
     /// Also save each chart in this folder, as SVG

@@ -28,13 +28,13 @@ pub struct EraseArgs {
     /// The table to erase rows from
     #[arg(value_name = "KS.T")]
     table: TableName,
-    /// Each column of a primary key, and then those of the next
+    /// The keys to erase: every column of the first primary key, then every column of the next, and so on
     #[arg(value_name = "COLUMN=VALUE", value_parser = key_part, required_unless_present_any = ["keys", "list"])]
     key: Vec<(String, String)>,
     /// A file of keys, with a field for each key column; - is standard input
     #[arg(long, value_name = "FILE")]
     keys: Vec<String>,
-    /// Why, such as the number of a request. It is kept for good, so it should name nobody
+    /// The reason, such as a request number. It is stored permanently, so leave out personal data
     #[arg(long, value_name = "TEXT", value_parser = reason, required_unless_present = "list", conflicts_with = "list")]
     reason: Option<String>,
     /// End the erasure of the keys, so that they can be written again
@@ -43,7 +43,7 @@ pub struct EraseArgs {
     /// Change nothing, and show the table's erasures, or those of the given keys
     #[arg(long)]
     list: bool,
-    /// The folder of rejected and swept rows to scrub [default: rejects]
+    /// The folder of rejected and swept rows, from which the keys' rows are removed too [default: rejects]
     #[arg(long, value_name = "DIR", conflicts_with_all = ["list", "lift"])]
     rejects: Option<PathBuf>,
 }

@@ -26,10 +26,10 @@ pub struct ExportArgs {
     /// The table to read
     #[arg(value_name = "KS.T")]
     table: TableName,
-    /// csv, tsv, jsonl or parquet [default: by the name in --out, or else jsonl]
-    #[arg(long, value_name = "F", value_parser = format)]
+    /// csv, tsv, jsonl or parquet [default: by the extension of --out, or else jsonl]
+    #[arg(long, value_name = "FORMAT", value_parser = format)]
     format: Option<FileFormat>,
-    /// The file to write; a name that goes on with .gz or .zst is compressed [default: standard output]
+    /// The file to write; it is compressed if its name ends in .gz or .zst [default: standard output]
     #[arg(long, value_name = "PATH")]
     out: Option<PathBuf>,
     /// Put an apostrophe before text that a spreadsheet would run as a formula; a load would keep the apostrophe

@@ -30,14 +30,15 @@ use super::{CommandOutcome, output};
 pub struct ImportArgs {
     #[command(subcommand)]
     tool: Tool,
-    /// Do not ask the job's cluster for its tables' columns; what depends on them is then named as not translated
+    /// Do not read the tables' columns from the job's cluster; settings that depend on them are listed as not
+    /// translated
     #[arg(long, global = true)]
     offline: bool,
 }
 
 #[derive(clap::Subcommand)]
 enum Tool {
-    /// Translate a load of DSBulk
+    /// Translate a DSBulk load job
     Dsbulk {
         /// DSBulk's own arguments, such as: load -url people.csv -k shop -t person, or -f job.conf
         #[arg(last = true, required = true, value_name = "ARGS")]

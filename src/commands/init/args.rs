@@ -20,13 +20,16 @@ pub struct InitArgs {
     /// The table to set up [default: every configured table]
     #[arg(value_name = "KS.T")]
     table: Option<TableName>,
-    /// Change a contract that differs; writers with the old settings stop within a minute
+    /// Replace the table's contract (its recorded settings for making versions) if the configuration differs from it;
+    /// writers with the old settings stop within a minute
     #[arg(long)]
     replace: bool,
-    /// Accept the rows that the table has: their write times are their source's dates, not a client's clock
+    /// Accept the table's existing rows: state that their write timestamps are the times at which the source changed
+    /// them, not the times at which they were written
     #[arg(long, requires = "table")]
     stamped_by_date: bool,
-    /// Change nothing, but propose the table's settings, and the table if there is none, from this file's first rows, or from the --query of this postgresql:// address
+    /// Propose settings for the table, and a CREATE TABLE if it does not exist, from the first rows of this file or of
+    /// --query at this postgresql:// address. Changes nothing
     #[arg(long, value_name = "FILE", requires = "table", conflicts_with_all = ["replace", "stamped_by_date"])]
     sample: Option<String>,
     #[command(flatten)]

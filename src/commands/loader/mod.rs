@@ -56,31 +56,37 @@ pub struct Args {
     paths: Vec<String>,
     #[command(flatten)]
     postgres: QueryArgs,
-    /// For its keys, the input has every change up to this time, such as 2024-03-01T02:00:00Z: compare, and write only what differs
-    #[arg(long, value_name = "TIME", value_parser = args::instant)]
+    /// Load the input as a snapshot: for the keys in it, it has every change up to this time, such as
+    /// 2024-03-01T02:00:00Z. Give the time at which the export began. Only rows that differ from the table are written
+    #[arg(long, value_name = "EXPORT_TIME", value_parser = args::instant)]
     as_of: Option<i64>,
-    /// The input has every key too: delete the older stored rows that it lacks. That takes --expect-rows, a _SUCCESS marker, a manifest, a Delta Lake table, --query or --max-deletes
+    /// The input is a full export, so delete the stored rows that it lacks and that are older than the export time. As
+    /// a safety check this needs --expect-rows, a _SUCCESS file, a manifest, a Delta Lake table, --query or
+    /// --max-deletes
     #[arg(long, requires = "timed")]
     sweep: bool,
     /// Write nothing if more stored rows than this would be swept, or removed by the table's ttl or `where` [default: 10%]
     #[arg(long, value_name = "N|P%")]
     max_deletes: Option<Threshold>,
-    /// Let the input overrule everything stored before TIME, such as rows written by wall clock
+    /// Let the input replace everything that is dated before the export time, such as rows that another client wrote
+    /// with its own clock
     #[arg(long, requires = "timed")]
     restate: bool,
-    /// For a backfill: create rows although a later sweep or a forgotten delete may have removed their keys
+    /// For a backfill: create rows even if a later sweep, or a delete whose tombstone Cassandra has dropped, may have
+    /// removed their keys
     #[arg(long)]
     allow_old: bool,
     /// Show what would be done, and write nothing to Cassandra
     #[arg(long)]
     dry_run: bool,
-    /// Afterwards compare the table with the snapshot, and its followers with the table; exit 1 unless all are right
+    /// After the load, compare the table with the snapshot, and its followers with the table; exit 1 unless all are
+    /// right
     #[arg(long, requires = "timed", conflicts_with = "dry_run")]
     verify: bool,
     /// Write at most this many rows a second
     #[arg(long, value_name = "ROWS_PER_S")]
     rate: Option<NonZeroU32>,
-    /// Skip the slices that an interrupted load of the same files has written
+    /// Continue an interrupted load of the same files, skipping the token ranges that it has written
     #[arg(long)]
     resume: bool,
     /// Write only part I of N of the token ring, counted from 0
@@ -92,13 +98,13 @@ pub struct Args {
     /// Run this shell command to import the folder $LASTWORD_SSTABLES, and then read rows back
     #[arg(long, value_name = "COMMAND", requires = "sstables")]
     import: Option<String>,
-    /// State that the SSTables of earlier loads will not be imported from now on
+    /// Declare that the SSTables which earlier loads wrote, and which still await their import, will never be imported
     #[arg(long)]
     discard_sstables: bool,
-    /// Leave the load's metrics in this file, however it ends, for Prometheus's textfile collector
+    /// Write the load's metrics to this file for Prometheus's textfile collector, even if the load fails
     #[arg(long, value_name = "FILE", conflicts_with = "dry_run")]
     metrics_file: Option<PathBuf>,
-    /// Leave the summary in this file as JSON, however the load ends
+    /// Write the summary to this file as JSON, even if the load fails
     #[arg(long, value_name = "FILE")]
     summary_file: Option<PathBuf>,
     #[command(flatten)]

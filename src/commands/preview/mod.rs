@@ -22,7 +22,7 @@ use super::{CommandOutcome, open, output};
 
 #[derive(clap::Args)]
 pub struct PreviewArgs {
-    /// The table whose settings are tried
+    /// The table whose settings to try
     #[arg(value_name = "KS.T")]
     table: TableName,
     #[command(flatten)]
@@ -35,8 +35,8 @@ pub struct PreviewArgs {
     /// How many records to show
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=1000))]
     limit: u16,
-    /// The time of the export, where a ttl counts from that [default: now]
-    #[arg(long, value_name = "TIME", value_parser = args::instant, requires = "paths")]
+    /// The export time, for a table whose ttl counts from it [default: now]
+    #[arg(long, value_name = "EXPORT_TIME", value_parser = args::instant, requires = "paths")]
     as_of: Option<i64>,
 }
 

@@ -21,14 +21,14 @@ use crate::commands::{CommandOutcome, open, output};
 pub enum RejectsArgs {
     /// Show a table's rejected rows and dead letters, by cause and field
     List(RejectsSelection),
-    /// Write those whose cause is mended, each at the version that it would have had; exit 1 if any is left
+    /// Write the rejects whose cause is fixed, each at the version that it would have had; exit 1 if any is left
     Replay {
         #[command(flatten)]
         selection: RejectsSelection,
         /// Read, check and count, but change nothing
         #[arg(long)]
         dry_run: bool,
-        /// Also write what was set aside longer ago than the table's gc_grace_seconds
+        /// Also write records that were rejected longer ago than the table's gc_grace_seconds
         #[arg(long)]
         allow_old: bool,
     },
@@ -36,16 +36,16 @@ pub enum RejectsArgs {
 
 #[derive(clap::Args)]
 pub struct RejectsSelection {
-    /// The table whose rejects are meant
+    /// The table whose rejects to list or replay
     #[arg(value_name = "KS.T")]
     table: TableName,
-    /// Take only those of this one of the table's `sources` [default: those of all its sources]
+    /// Take only the rejects of this one of the table's `sources` [default: all sources]
     #[arg(long, value_name = "NAME")]
     source: Option<String>,
     /// The folder of rejects files, or one such file [default: rejects]
     #[arg(long, value_name = "PATH")]
     rejects: Option<PathBuf>,
-    /// Take only one kind
+    /// Take only rejected rows of files, or only dead letters
     #[arg(long, value_name = "KIND")]
     only: Option<RejectKind>,
 }

@@ -15,7 +15,8 @@ use crate::commands::{CommandOutcome, open};
 
 #[derive(clap::Args)]
 pub struct ServeArgs {
-    /// The address to listen on; any but loopback, and any with a login to Cassandra, needs a token, or --no-token
+    /// The address to listen on. A token, or --no-token, is required unless this is a loopback address and Cassandra is
+    /// used without a login
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
     /// A table to serve; may be repeated [default: every configured table]
@@ -30,7 +31,7 @@ pub struct ServeArgs {
     /// Let everybody who can reach the address read the tables
     #[arg(long, group = "access")]
     no_token: bool,
-    /// Refuse a request while this many are being answered
+    /// Refuse new requests while this many are being answered
     #[arg(long, value_name = "N", default_value = "256")]
     max_requests: NonZeroU16,
 }

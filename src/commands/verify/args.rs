@@ -33,16 +33,17 @@ pub struct VerifyArgs {
     paths: Vec<String>,
     #[command(flatten)]
     postgres: QueryArgs,
-    /// For its keys, the export has every change up to this time, which needs its zone
-    #[arg(long, value_name = "TIME", value_parser = args::instant, requires = "paths")]
+    /// The time at which the export began, with its time zone: for the keys in it, the export has every change up to
+    /// this time
+    #[arg(long, value_name = "EXPORT_TIME", value_parser = args::instant, requires = "paths")]
     as_of: Option<i64>,
-    /// The export has every key, so a stored row that it lacks is a difference
+    /// This is a full export, so a stored row that it lacks counts as a difference
     #[arg(long, requires = "paths")]
     whole: bool,
     /// Write every difference to this file, as JSON Lines
     #[arg(long, value_name = "FILE")]
     differences: Option<PathBuf>,
-    /// Leave the verdict in this file, however it ends, for Prometheus's textfile collector
+    /// Write the result to this file for Prometheus's textfile collector, even if the run fails
     #[arg(long, value_name = "FILE")]
     metrics_file: Option<PathBuf>,
     #[command(flatten)]

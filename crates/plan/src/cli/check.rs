@@ -15,7 +15,7 @@ use crate::run::view::warn;
 pub struct Check {
     #[command(flatten)]
     given: RunFlags,
-    /// Fail on a warning too, such as tables that are only a guess
+    /// Fail on warnings too, such as when the tables that a step uses could only be guessed
     #[arg(long)]
     strict: bool,
 }

@@ -28,7 +28,7 @@ pub struct Airflow {
     /// The folder to write to, such as Airflow's folder of DAGs
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Put this before the names of DAGs and pools, to tell several plans apart
+    /// A prefix for the names of DAGs and pools, to tell several plans apart
     #[arg(long, value_name = "TEXT", default_value = "")]
     prefix: String,
 }

@@ -10,15 +10,15 @@ use crate::run::view::warn;
 
 #[derive(clap::Args)]
 pub struct Draw {
-    /// Take the variables and the selection of this entry [default: the whole plan]
+    /// Use the variables and the selection of this entry of the plan [default: the whole plan]
     entry: Option<String>,
-    /// Show only what this chooses; several add up
-    #[arg(short, long, value_name = "SEL")]
+    /// Show only the steps that this selector matches; may be repeated
+    #[arg(short, long, value_name = "SELECTOR")]
     select: Vec<String>,
-    /// What a node stands for
+    /// What each node of the graph stands for
     #[arg(long, value_enum, default_value_t = View::Modules)]
     view: View,
-    /// [default: text, or with --json, json]
+    /// The output format [default: text, or json with --json]
     #[arg(long, value_enum)]
     format: Option<Format>,
     #[command(flatten)]

@@ -19,10 +19,10 @@ use crate::vars::{When, bind, check_name, check_type, complete, from_argument, s
 /// The flags that `check` and `run` share.
 #[derive(clap::Args, Default)]
 pub struct RunFlags {
-    /// Set a variable; a grid is written as in the plan: 'tenants=[{id: acme}]'
+    /// Set a variable; write a list of values as in the plan, such as 'tenants=[{id: acme}]'
     #[arg(long = "var", value_name = "K=V", value_parser = pair)]
     vars: Vec<(String, String)>,
-    /// The day that the run is for [default: that of the entry's latest tick, or today]
+    /// The day that the run is for [default: the day of the entry's latest scheduled time, or today]
     #[arg(long, value_name = "YYYY-MM-DD", value_parser = day)]
     date: Option<NaiveDate>,
 }

@@ -16,10 +16,10 @@ use crate::journal::{RunRecord, Status};
 pub struct Logs {
     /// A module, for all its steps, or one step, such as 'orders[acme]'
     module: String,
-    /// Counted from 1 through retries and resumes [default: the last]
+    /// Which attempt to show, counted from 1 across retries and resumes [default: the last]
     #[arg(long, value_name = "N")]
     attempt: Option<u32>,
-    /// A run's number, or an entry for its latest run [default: the latest run]
+    /// A run's number, or an entry's name for that entry's latest run [default: the latest run]
     #[arg(long)]
     run: Option<String>,
 }

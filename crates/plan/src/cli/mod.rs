@@ -26,7 +26,7 @@ use crate::error::{Error, Result};
 pub struct Args {
     #[command(subcommand)]
     command: Command,
-    /// The plan
+    /// The plan file
     #[arg(long, global = true, value_name = "FILE", default_value = "plan.yaml")]
     file: PathBuf,
     /// The folder of journals, logs and locks [default: .lastword-plan beside the plan]
@@ -36,21 +36,21 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Find cycles, unknown names and other mistakes, and run nothing
+    /// Check the plan for cycles, unknown names and other mistakes, without running anything
     Check(check::Check),
-    /// Run the plan, an entry of it, or the entries that are due
+    /// Run the whole plan, one of its entries, or the entries that are due
     Run(start::Start),
-    /// Run what a run has left unfinished
+    /// Continue a run by running the steps that it left unfinished
     Resume(resume::Resume),
-    /// Show the state of each step of a run, and why it waits; exit as the run did, or with 0 while it goes on
+    /// Show the state of each step of a run, and why it waits; exits with the run's code, or 0 while it is running
     Status(status::Show),
-    /// Print what a module has written
+    /// Print the output of a module's steps
     Logs(logs::Logs),
     /// Draw the dataflow by module, by table or by stage
     Graph(graph::Draw),
     /// Write one HTML file with the lineage, a run's timeline, and trends
     Report(report::Write),
-    /// Write the plan for another scheduler
+    /// Convert the plan for another scheduler, such as Airflow
     #[command(subcommand)]
     Export(export::Export),
     /// Do one step of a run, as one of many workers that share the state folder

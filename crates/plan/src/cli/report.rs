@@ -22,7 +22,7 @@ const RUNS: usize = 30;
 
 #[derive(clap::Args)]
 pub struct Write {
-    /// A run's number, or an entry for its latest run [default: the latest run, if there is one]
+    /// A run's number, or an entry's name for that entry's latest run [default: the latest run, if there is one]
     run: Option<String>,
     /// The file to write
     #[arg(long, value_name = "FILE", default_value = "plan-report.html")]

@@ -15,13 +15,13 @@ use crate::run::{self, Role, Roles, RunContext, Signals, view};
 
 #[derive(clap::Args)]
 pub struct Resume {
-    /// A run's number, or an entry for its latest run [default: the latest run]
+    /// A run's number, or an entry's name for that entry's latest run [default: the latest run]
     run: Option<String>,
-    /// Run only this much of what is left; several add up
-    #[arg(short, long, value_name = "SEL")]
+    /// Run only the unfinished steps that this selector matches; may be repeated
+    #[arg(short, long, value_name = "SELECTOR")]
     select: Vec<String>,
     /// Count these steps as done without running them
-    #[arg(long, value_name = "SEL")]
+    #[arg(long, value_name = "SELECTOR")]
     mark_done: Vec<String>,
 }
 

@@ -19,17 +19,17 @@ use crate::run::{self, Role, Roles, RunContext, Signals, view};
 
 #[derive(clap::Args)]
 pub struct Start {
-    /// An entry of the plan [default: the whole plan]
+    /// The entry of the plan to run [default: the whole plan]
     entry: Option<String>,
-    /// Run only what this chooses, such as '+report' or 'state:failed+'; several add up
-    #[arg(short, long, value_name = "SEL")]
+    /// Run only the steps that this selector matches, such as '+report' or 'state:failed+'; may be repeated
+    #[arg(short, long, value_name = "SELECTOR")]
     select: Vec<String>,
     #[command(flatten)]
     given: RunFlags,
     /// Print the steps in an order that they could run in, and run nothing
     #[arg(long)]
     dry_run: bool,
-    /// Run each entry whose latest tick has not been run; call this from cron or a timer
+    /// Run each entry that has not yet run for its latest scheduled time; call this from cron or a timer
     #[arg(long, conflicts_with_all = ["select", "date"])]
     due: bool,
 }

@@ -15,7 +15,7 @@ use crate::run::view::seconds;
 
 #[derive(clap::Args)]
 pub struct Show {
-    /// A run's number, or an entry for its latest run [default: the latest run]
+    /// A run's number, or an entry's name for that entry's latest run [default: the latest run]
     run: Option<String>,
 }
 

@@ -25,24 +25,24 @@ const LONGEST_OPENING: Duration = Duration::from_mins(10);
 
 #[derive(clap::Args)]
 pub struct Work {
-    /// A run's number, or any other name: the first step with that name opens the run
+    /// A run's number, or a name of your choice; the first step that uses a new name starts the run
     run: String,
     /// A step, such as 'orders[acme]'
     instance: Option<String>,
-    /// What to do
+    /// Which part of the step's work to do
     #[arg(long, value_enum, default_value_t = Part::Body)]
     part: Part,
-    /// Run it although it is finished
+    /// Run the step again even if it has finished
     #[arg(long)]
     again: bool,
-    /// The entry that a new run is of
+    /// If this starts a new run: the entry of the plan to run
     #[arg(long)]
     entry: Option<String>,
-    /// The time that a new run is for, with its zone [default: now]
-    #[arg(long, value_name = "TIME")]
+    /// If this starts a new run: the time that it is for, with its time zone [default: now]
+    #[arg(long, value_name = "TIMESTAMP")]
     at: Option<Time>,
-    /// Open no run unless its tasks are still those that were exported with this mark
-    #[arg(long, value_name = "MARK")]
+    /// Refuse to start a run if the plan's tasks have changed since `plan export` wrote this fingerprint
+    #[arg(long, value_name = "FINGERPRINT")]
     shape: Option<String>,
     #[command(flatten)]
     given: RunFlags,

@@ -6,15 +6,15 @@ use crate::graph::Id;
 pub enum Part {
     /// Run the step, with its retries and hooks
     Body,
-    /// Look once at what its `wait` awaits; exit 75 for not yet
+    /// Check the step's `wait` condition once; exit 75 if it is not met yet
     Wait,
-    /// End a child plan or a sharded load whose members have run
+    /// Finish a child plan or a sharded load after all its steps have run
     Join,
-    /// Fail a step that is still open, and run its hooks
+    /// Mark an unfinished step as failed, and run its hooks
     End,
     /// Count the step as done without running it
     Done,
-    /// Alert if the run has missed its deadline; exit 75 while it still may
+    /// Alert if the run has missed its deadline; exit 75 while it could still miss it
     Deadline,
     /// End the run, and run the entry's hooks
     Close,
