@@ -9,7 +9,7 @@ pub enum Error {
     /// The configuration, a table, a key or a type is wrong; calling again cannot help.
     #[error("{0}")]
     Usage(String),
-    /// A guard or a limit refused the input before anything was written.
+    /// A safety check or a limit refused the input before anything was written.
     #[error("{0}")]
     Refused(String),
     /// The work could not be finished; it is safe to call again.

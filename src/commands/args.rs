@@ -40,7 +40,7 @@ pub fn unless_empty(variable: &'static str) -> Option<&'static str> {
     std::env::var_os(variable).is_none_or(|value| !value.is_empty()).then_some(variable)
 }
 
-/// How input is staged and guarded.
+/// How input is staged and checked.
 #[derive(clap::Args)]
 pub struct StagingArgs {
     /// Stop unless the input has exactly this many rows; give a number, or a file that holds the number

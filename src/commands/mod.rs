@@ -36,7 +36,7 @@ pub mod verify;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum CommandOutcome {
     Clean,
-    /// It has found, and reported, a difference or a fault.
+    /// It has found, and reported, a difference or a problem.
     FoundProblems,
     /// What a step of a plan waits for is not there yet.
     NotYet,

@@ -47,7 +47,7 @@ impl OneOffArgs {
         Config::without_file(&self.hosts, tables, self.modified.as_deref())
     }
 
-    /// Fails if the flags date no record of a load whose TIME is `time`.
+    /// Fails if the flags date no record of a load whose export time is `time`.
     pub fn check_dated(&self, time: Option<i64>) -> Result<()> {
         if self.is_given() && self.modified.is_none() && time.is_none() {
             let remedy = "name its field with --modified FIELD, or date the whole file with --as-of";

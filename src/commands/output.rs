@@ -43,7 +43,7 @@ pub fn failure(error: &Error, as_json: bool) {
     }
 }
 
-/// Prints a line. A reader that has gone away, such as `head`, is no fault.
+/// Prints a line. A reader that has gone away, such as `head`, is not an error.
 pub fn line(text: impl Display) -> Result<()> {
     claim();
     match writeln!(io::stdout(), "{text}") {

@@ -41,7 +41,7 @@ impl QueryArgs {
     }
 }
 
-/// The rows of a query, with their TIME if they are a snapshot.
+/// The rows of a query, with their export time if they are a snapshot.
 pub async fn open(request: &QueryRequest, purpose: Purpose) -> Result<(Inputs, Option<i64>)> {
     let query = Box::pin(Query::open(request, purpose)).await?;
     let time = query.time();

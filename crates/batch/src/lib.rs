@@ -5,7 +5,7 @@
 //! | [`input`] | The files that a command line names, on a disk or in S3 |
 //! | [`stage`] | Their rows, checked and sorted by token on disk |
 //! | [`compare`] | The staged rows against the table's, and the writes that follow |
-//! | [`load`] | The steps of a load, and its guards |
+//! | [`load`] | The steps of a load, and its safety checks |
 //! | [`follow`] | A leader's rows against its followers', to verify or rebuild those |
 //! | [`rejects`] | The rows that were set aside, and their replay |
 //! | [`swept`] | The rows that a sweep has deleted, and putting them back |
@@ -14,7 +14,7 @@
 //!
 //! Invariants:
 //!
-//! - Nothing is written until every row has been read and every guard has passed.
+//! - Nothing is written until every row has been read and every safety check has passed.
 //! - Memory is bounded by `--memory`, whatever the size of the input.
 //! - A load that was killed can be run again, or resumed, with the same result.
 

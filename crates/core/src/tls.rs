@@ -11,7 +11,7 @@ const CLIENT_REFUSED: [&str; 7] = [
     "alert unknown ca",
 ];
 
-/// What the server of a configuration's `section` does, if an error's text shows a fault that waiting cannot fix.
+/// What the server of a configuration's `section` does, if an error's text shows a problem that waiting cannot fix.
 pub fn refusal(error: &str, section: &str) -> Option<String> {
     let first_of = |phrases: &[&'static str]| phrases.iter().copied().find(|phrase| error.contains(phrase));
     if let Some(alert) = first_of(&CLIENT_REFUSED) {

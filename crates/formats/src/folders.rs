@@ -20,7 +20,7 @@ pub type Partition = (String, Option<String>);
 #[derive(Debug, Clone, Default)]
 pub struct Folders {
     pub partitions: Vec<Partition>,
-    /// Each slot that one feeds, and which that is.
+    /// Each slot that one fills, and which that is.
     slots: Vec<(usize, usize)>,
 }
 

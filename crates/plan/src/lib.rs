@@ -62,7 +62,7 @@ pub struct Host {
 }
 
 impl Host {
-    /// A configuration that cannot be read has none. The loads that need it report its fault.
+    /// A configuration that cannot be read has none. The loads that need it report its error.
     fn known_tables(&self, config: Option<&Path>) -> Vec<Table> {
         config.and_then(|config| (self.tables)(config).ok()).unwrap_or_default()
     }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! head: flags, clustering values, length of the rest, distance back to the previous row
-//! body: [marker] [deletion] [which columns it has] cells
+//! body: [row marker] [deletion] [which columns it has] cells
 //! ```
 
 use crate::statistics::Statistics;
@@ -255,7 +255,7 @@ impl Body<'_> {
         self.statistics.add_cell_tombstone(timestamp, self.times.now);
     }
 
-    /// Writes a cell's flags, and its timestamp unless the row's marker has the same.
+    /// Writes a cell's flags, and its timestamp unless the row marker has the same.
     fn start_cell(&mut self, flags: u8, timestamp: i64) {
         if self.marker.is_some_and(|marker| marker.timestamp == timestamp) {
             self.out.push(flags | cell_flag::HAS_MARKERS_TIMESTAMP);

@@ -31,7 +31,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// The fault of the file system, if it was one.
+    /// The file system's error, if it was one.
     pub fn io(&self) -> Option<&io::Error> {
         match self {
             Error::Io(error) => Some(error),

@@ -116,7 +116,7 @@ impl Files {
         self.folder.join(component.temporary_name(self.generation))
     }
 
-    /// Gives components their final names, so that they have them after a power cut too.
+    /// Gives components their final names, so that they have them after a power failure too.
     fn rename(&mut self, components: &[Component]) -> io::Result<()> {
         for &component in components {
             let (from, to) = (self.temporary_path(component), self.folder.join(component.final_name(self.generation)));

@@ -56,14 +56,14 @@ pub struct Cell<'a> {
 pub struct Row<'a> {
     /// What `INSERT` writes and `UPDATE` does not: the row exists even if all its columns are null.
     pub marker: Option<Stamp>,
-    /// The timestamp of a `DELETE` of the whole row. A newer marker and newer cells outlive it.
+    /// The timestamp of a `DELETE` of the whole row. A newer row marker and newer cells outlive it.
     pub deleted_at: Option<i64>,
     /// One for each column, in the order of the schema. `None` leaves the column as it is.
     pub cells: &'a [Option<Cell<'a>>],
 }
 
 impl<'a> Row<'a> {
-    /// The marker, unless the row's own deletion covers it.
+    /// The row marker, unless the row's own deletion covers it.
     pub(crate) fn surviving_marker(&self) -> Option<Stamp> {
         self.marker.filter(|marker| self.survives(marker))
     }

@@ -65,8 +65,8 @@ impl Writer {
 
     /// Ends the partition before, and starts that of `key`, which must be higher by its token and then by its bytes.
     ///
-    /// A key of several columns is in Cassandra's composite encoding. The marker of `statics` is not stored, just as
-    /// an `INSERT` stores none for static columns. CQL deletes those only one by one, so `deleted_at` is refused.
+    /// A key of several columns is in Cassandra's composite encoding. The row marker of `statics` is not stored, just
+    /// as an `INSERT` stores none for static columns. CQL deletes those only one by one, so `deleted_at` is refused.
     pub fn start_partition(&mut self, key: &[u8], statics: Option<Row<'_>>) -> Result<(), Error> {
         self.unless_failed(|writer| {
             writer.close_partition()?;

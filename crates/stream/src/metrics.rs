@@ -20,7 +20,7 @@ pub enum ConsumerState {
     Holding,
     /// Waiting for a server.
     Stalled,
-    /// Ended by a fault.
+    /// Ended by an error.
     Stopped,
 }
 

@@ -30,7 +30,7 @@ impl Findings {
         self.0.push(Finding { verdict, subject: subject.into(), message: message.into() });
     }
 
-    /// Returns the value, or records the error as a fault and returns `None`.
+    /// Returns the value, or records the error as a failed check and returns `None`.
     pub(super) fn ok_or_fault<T>(&mut self, subject: &str, tried: Result<T>) -> Option<T> {
         let fault = |error: Error| {
             let text = error.to_string();

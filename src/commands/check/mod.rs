@@ -1,4 +1,4 @@
-//! Tries every server, table, topic and mapping, and goes on after a fault. It writes nothing.
+//! Tries every server, table, topic and mapping, and goes on after a problem. It writes nothing.
 
 mod connector;
 mod findings;

@@ -54,7 +54,7 @@ pub struct FinalTable {
     /// For each key of the night.
     pub seen: Vec<ReadResult>,
     pub unknown_keys: u64,
-    /// Rows as Cassandra counts them: each channel's row, and markers too.
+    /// Rows as Cassandra counts them: each channel's row, and delete-flag rows too.
     pub stored: u64,
 }
 

@@ -103,7 +103,7 @@ impl TestBed {
     }
 
     /// Asks Kafka on another thread, so that the stream and the reader go on. A new topic or group may not be
-    /// ready to answer, so a fault that may pass is waited out for a while.
+    /// ready to answer, so a failure that may pass is waited out for a while.
     async fn ask<T: Send + 'static>(&self, question: fn(&Brokers, &str) -> Result<T>) -> Result<T> {
         let deadline = Instant::now() + LONGEST_STALL;
         loop {

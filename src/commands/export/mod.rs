@@ -120,7 +120,7 @@ impl Export {
         Ok(())
     }
 
-    /// The cut of an undated snapshot that has confirmed the row, and left its write times as they were.
+    /// The cutoff of an undated snapshot that has confirmed the row, and left its write times as they were.
     fn confirmed_at(&self, row: &StoredRow) -> Option<Version> {
         if self.confirmed.is_empty() {
             return None;

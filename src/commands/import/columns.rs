@@ -1,6 +1,6 @@
 //! A table's `columns`, from a tool's mapping and the types that the cluster gives.
 //!
-//! Those tools write only the columns that a mapping lists, and have one date format for all. lastword feeds every
+//! Those tools write only the columns that a mapping lists, and have one date format for all. lastword fills every
 //! column that has a field of its name, and has settings for each. So the translation needs the table's columns.
 
 use indexmap::IndexMap;
@@ -12,12 +12,12 @@ use super::job::Section;
 use super::notes::Effect;
 use super::options::Options;
 
-/// Which field feeds which column.
+/// Which field is mapped to which column.
 #[derive(Clone, Default, PartialEq)]
 pub struct Mapping {
     /// The field of each column that is listed.
     pub fields: IndexMap<String, String>,
-    /// Whether the others are fed by the fields of their names, except those in `not_by_name`.
+    /// Whether the others are filled from the fields of their names, except those in `not_by_name`.
     pub by_name: bool,
     pub not_by_name: Vec<String>,
     /// The field that gives the write time.

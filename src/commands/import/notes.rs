@@ -18,7 +18,7 @@ pub enum Effect {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Note {
     pub effect: Effect,
-    /// As the user has spelled it.
+    /// As the user has written it.
     pub option: String,
     pub text: String,
 }

@@ -40,7 +40,7 @@ pub async fn load(
     ended.unwrap_or_else(|error| (Vec::new(), Err(error)))
 }
 
-/// Does work that a signal may cut off at any point.
+/// Does work that a signal may interrupt at any point.
 pub async fn until_stopped<T: Send + 'static, F: Future<Output = T>>(
     stop: &CancellationToken,
     work: impl FnOnce() -> F + Send + 'static,

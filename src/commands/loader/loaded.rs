@@ -21,7 +21,7 @@ pub struct Loaded {
     pub tables: Vec<Arc<Table>>,
     /// One for each table, or none if a signal has stopped the load.
     pub reports: Vec<LoadReport>,
-    /// A snapshot's TIME.
+    /// A snapshot's export time.
     pub time: Option<i64>,
     /// Those of the load alone, without its proof.
     pub requests: u64,

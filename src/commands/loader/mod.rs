@@ -263,7 +263,7 @@ impl Args {
         })
     }
 
-    /// The input, with its TIME if it is a snapshot. A query takes one wherever files would need `--as-of`.
+    /// The input, with its export time if it is a snapshot. A query takes one wherever files would need `--as-of`.
     async fn open_input(
         &self,
         found: FoundInput,

@@ -26,7 +26,7 @@ pub struct LoadSummary<'a> {
     /// It is not printed if the load has only one table.
     #[serde(skip_serializing_if = "Option::is_none")]
     table: Option<String>,
-    /// The TIME of a query.
+    /// The export time of a query.
     #[serde(skip_serializing_if = "Option::is_none")]
     as_of: Option<String>,
     #[serde(flatten)]

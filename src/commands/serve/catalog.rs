@@ -127,7 +127,7 @@ impl Catalog {
     }
 
     pub fn find(&self, typed: &str) -> Result<&ServedTable, Problem> {
-        // Most clients spell a name as it is shown, and then it need not be parsed.
+        // Most clients write a name as it is shown, and then it need not be parsed.
         if let Some(served) = self.all().find(|served| served.name == typed) {
             return Ok(served);
         }

@@ -17,7 +17,7 @@ pub async fn health() -> &'static str {
     "ok\n"
 }
 
-/// Succeeds if any table can be read, so that one table's fault does not take the others out of service.
+/// Succeeds if any table can be read, so that one table's failure does not take the others out of service.
 pub async fn ready(State(server): ServerState) -> (StatusCode, &'static str) {
     if server.catalog.all().any(|served| served.info().fault.is_none()) {
         (StatusCode::OK, "ready\n")

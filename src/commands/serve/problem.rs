@@ -9,7 +9,7 @@ use serde_json::json;
 #[derive(Debug)]
 pub struct Problem {
     pub status: StatusCode,
-    /// The kind of fault, for programs.
+    /// The kind of error, for programs.
     code: &'static str,
     pub message: String,
 }

@@ -75,7 +75,7 @@ fn of_stream(table: &TableStatus) -> Option<Finding> {
     })
 }
 
-/// One finding for each state that standing loads are in, so that many shards with one fault take one line.
+/// One finding for each state that standing loads are in, so that many shards with one problem take one line.
 fn of_loads(table: &TableStatus) -> Vec<Finding> {
     let standing = || table.loads.iter().filter(|load| load.stands);
     let mut findings = Vec::new();

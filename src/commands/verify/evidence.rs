@@ -1,11 +1,11 @@
-//! Decides whether lastword wrote a version above the cut, when no record in the topic explains it.
+//! Decides whether lastword wrote a version above the cutoff, when no record in the topic explains it.
 
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::marks::LoadedMark;
 use lastword_cassandra::table::watermark::SKEW;
 use lastword_core::model::Version;
 
-/// Whether a change since the cut accounts for a difference.
+/// Whether a change since the cutoff accounts for a difference.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Explained {
     No,
@@ -14,17 +14,17 @@ pub enum Explained {
     Yes,
 }
 
-/// What is known about the writes that lastword has made since the cut.
+/// What is known about the writes that lastword has made since the cutoff.
 pub struct Evidence<'a> {
     pub table: &'a Table,
     pub cut: Version,
-    /// A record that is dated up to the cut may have a version up to this.
+    /// A record that is dated up to the cutoff may have a version up to this.
     pub reach: Version,
     /// No load has written above this.
     pub loaded: Option<Version>,
     /// The same limit, but ignoring rows that were dated in the future.
     pub timely: Option<Version>,
-    /// Whether every stream record above the cut is known.
+    /// Whether every stream record above the cutoff is known.
     pub complete: bool,
     /// When the scan began.
     pub began: i64,

@@ -48,7 +48,7 @@ pub struct DifferingColumn {
     version: Version,
     file: Option<Vec<u8>>,
     stored: Option<Vec<u8>>,
-    /// Whether the stream has given the cell this very content since the cut.
+    /// Whether the stream has given the cell this very content since the cutoff.
     streamed: bool,
 }
 
@@ -58,13 +58,13 @@ pub struct Mismatch {
     pub key: Cells,
     /// What kind of difference this is, unless a newer change explains it.
     verdict: MismatchKind,
-    /// The version of the stored row or marker.
+    /// The version of the stored row or delete.
     version: Version,
     /// The version of the file's row: nothing below it is newer.
     file_version: Version,
     /// The columns that differ. This is empty if the difference is whether the row exists at all.
     pub columns: Vec<DifferingColumn>,
-    /// Whether a stream record after the cut explains why the row exists, or why it does not.
+    /// Whether a stream record after the cutoff explains why the row exists, or why it does not.
     streamed: bool,
 }
 
@@ -146,8 +146,8 @@ impl Mismatch {
         self.verdict == MismatchKind::Missing
     }
 
-    /// Notes what a stream record above the cut explains. Every such record counts, because any of them may be the last
-    /// that the consumer has stored.
+    /// Notes what a stream record above the cutoff explains. Every such record counts, because any of them may be the
+    /// last that the consumer has stored.
     pub fn apply_stream_record(&mut self, layout: &Layout, record: &Record, evidence: &Evidence<'_>) {
         if record.version < self.file_version {
             return;
@@ -174,7 +174,7 @@ impl Mismatch {
         let (lowest, ticks) = (file_version.max(evidence.cut.next()), evidence.table.ticks);
         let explained = |version: Version, streamed: bool| match version {
             _ if streamed && (version == UNKNOWN || version >= lowest) => Explained::Yes,
-            // Other content at the file's own version is no later change, even if that lies after the cut.
+            // Other content at the file's own version is no later change, even if that lies after the cutoff.
             _ if version == file_version => Explained::No,
             _ if version >= lowest => evidence.explains(version),
             _ if evidence.lacks_rows && version > ticks.last(self.file_version) && !ticks.ends_tick(version) => {

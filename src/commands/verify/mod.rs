@@ -56,7 +56,7 @@ pub struct VerifyOptions {
 /// The counts that `verify` reports.
 #[derive(Debug, Default, Serialize)]
 pub struct Verification {
-    /// The TIME of a query.
+    /// The export time of a query.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub as_of: Option<String>,
     pub read: u64,

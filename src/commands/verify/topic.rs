@@ -1,4 +1,4 @@
-//! Reads the changes that a table's topics have had since a cut.
+//! Reads the changes that a table's topics have had since a cutoff.
 
 use std::sync::Arc;
 
@@ -11,8 +11,8 @@ use lastword_core::model::{Layout, Part, Record, Version, now};
 use lastword_stream::decode::{AddedColumns, Decoded, DecodedMessage, Decoder};
 use lastword_stream::kafka::{Brokers, Message};
 
-/// The records above the cut, and whether they are all that the stream has had. `layout` is the table's, or that of its
-/// static columns. This blocks.
+/// The records above the cutoff, and whether they are all that the stream has had. `layout` is the table's, or that of
+/// its static columns. This blocks.
 pub fn changes_since(
     config: &Config,
     table: &Table,

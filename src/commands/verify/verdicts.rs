@@ -25,9 +25,10 @@ impl Verdicts {
         Self(tables.into_iter().map(|table| (table, verdict.clone())).collect())
     }
 
-    /// Adds that of a table which was compared with an export. A fault in its static columns counts as one in a row.
+    /// Adds that of a table which was compared with an export. A difference in its static columns counts as one in a
+    /// row.
     pub fn add_table(&mut self, table: &TableName, found: &Verification, options: &VerifyOptions) {
-        // An export with no rows proves nothing, so it must not replace a verdict that has found faults.
+        // An export with no rows proves nothing, so it must not replace a verdict that has found differences.
         if found.read == 0 && found.is_clean() && !options.whole && options.shard.is_whole() {
             tracing::warn!("the input has no rows, so the last verdict on {table} stands");
             return;

@@ -24,7 +24,7 @@ use crate::stage::{Entry, Group, Place, SortBuffer, SortLimits, Sorted, Sorter};
 pub struct MergeCounts {
     /// The file rows that need no write.
     pub without_write: Counts,
-    /// The number of stored rows, not counting delete markers.
+    /// The number of stored rows, not counting rows that only record a delete.
     pub stored: u64,
     pub sweeps: u64,
     /// The stored rows that will be deleted because their row in the file has expired, or fails `where`.
@@ -163,7 +163,7 @@ impl Planner<'_> {
         let (layout, now) = (&self.merge.table.layout, now());
         self.rows += 1 + group.superseded;
         self.merge_counts.without_write[Outcome::Superseded] += group.superseded;
-        // The file has every change up to the cut, so its rows for one key can be combined into the complete row.
+        // The file has every change up to the cutoff, so its rows for one key can be combined into the complete row.
         if !rules.mode.uses_dates() || group.winner.record.version <= rules.cutoff {
             group.flatten();
         }

@@ -40,7 +40,7 @@ pub struct Erased {
     pub recorded: u64,
     /// Those that had a row, which is known to be gone.
     pub removed: u64,
-    /// Those that had no row and were not erased before, as happens to a key that is spelled another way.
+    /// Those that had no row and were not erased before, as happens to a key that is written another way.
     pub unknown: u64,
     pub files: Vec<ScrubbedFile>,
 }

@@ -91,12 +91,13 @@ impl Inputs {
         self.query.is_some()
     }
 
-    /// Whether a `_SUCCESS` marker, a manifest or a table's log shows that these are all the files of a finished export.
+    /// Whether a `_SUCCESS` file, a manifest or a table's log shows that these are all the files of a finished export.
     pub fn is_whole(&self) -> bool {
         self.whole
     }
 
-    /// Refuses an `--as-of` up to which the input cannot have every change, as when the job that feeds it has failed.
+    /// Refuses an `--as-of` up to which the input cannot have every change, as when the job that writes to it has
+    /// failed.
     pub fn check_as_of(&self, as_of: Option<i64>) -> Result<()> {
         let Some((as_of, last_change)) = as_of.zip(self.last_change) else { return Ok(()) };
         if as_of <= last_change.saturating_add(CLOCK_SKEW.as_micros() as i64) {

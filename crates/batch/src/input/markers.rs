@@ -15,10 +15,11 @@ use lastword_formats::format_of;
 const SUCCESS: &str = "_SUCCESS";
 pub const TEMPORARY: &str = "_temporary";
 
-/// A copy of a folder may bring the marker a little before its files. One that is older is that of an earlier job.
+/// A copy of a folder may bring `_SUCCESS` a little before the data files. One that is older is that of an earlier job.
 const COPYING_TIME: Duration = Duration::from_secs(60);
 
-/// The markers and the files around a load's input, each by its full name, with the time of its last change.
+/// The job's status files, such as `_SUCCESS`, and the other files around a load's input, each by its full name, with
+/// the time of its last change.
 #[derive(Debug, Default)]
 pub struct Listing {
     entries: BTreeMap<String, SystemTime>,
@@ -33,7 +34,8 @@ pub fn full_name(path: &Path) -> String {
 }
 
 impl Listing {
-    /// Notes a file. All that lies below `_temporary` counts as that folder, and an empty file only if it is a marker.
+    /// Notes a file. All that lies below `_temporary` counts as that folder, and an empty file only if it is a status
+    /// file.
     pub fn add(&mut self, name: &str, size: u64, modified: SystemTime) {
         let temporary = name.find(&format!("/{TEMPORARY}/")).map(|at| &name[..=at + TEMPORARY.len()]);
         let name = temporary.unwrap_or(name);
@@ -43,7 +45,8 @@ impl Listing {
         }
     }
 
-    /// Notes what lies in a folder that was named, or around a file. A job's `NAME=VALUE` folders lie below its markers.
+    /// Notes what lies in a folder that was named, or around a file. A job's `NAME=VALUE` folders are below its status
+    /// files.
     pub fn look_around(&mut self, root: &Path) {
         let name = full_name(root);
         if name.split('/').any(|step| step == TEMPORARY) {
@@ -79,7 +82,7 @@ impl Listing {
     }
 
     pub fn refuse_unfinished(&self) -> Result<()> {
-        // A marker that is older than the job's last write is that of an earlier job.
+        // A status file that is older than the job's last write is that of an earlier job.
         let is_finished = |(folder, written): &(&str, &SystemTime)| {
             self.entries.get(&format!("{folder}{SUCCESS}")).is_some_and(|marked| *marked + COPYING_TIME >= **written)
         };
@@ -114,7 +117,7 @@ impl Listing {
     }
 }
 
-/// The folder, with its last slash, if `name` is that of this marker.
+/// The folder, with its last slash, if `name` is that of this status file.
 fn folder_of<'a>(name: &'a str, marker: &str) -> Option<&'a str> {
     name.strip_suffix(marker).filter(|folder| folder.ends_with('/'))
 }

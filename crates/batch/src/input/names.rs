@@ -2,7 +2,7 @@
 
 use lastword_formats::{format_of, lakes};
 
-/// Whether a path that was found leads through a hidden name or a marker which the user has not `typed`.
+/// Whether a path that was found leads through a hidden name or a job's status file which the user has not `typed`.
 pub fn is_passed_over(found: &str, typed: &str) -> Result<bool, String> {
     let mut names = found.split('/').filter(|name| !typed.split('/').any(|own| own == *name));
     let Some(name) = names.find(|name| name.starts_with('.') || is_marker(name)) else { return Ok(false) };

@@ -1,5 +1,5 @@
 //! Adoption: the first load into an [unadopted](lastword_cassandra::table::adoption) table, which has rows from another
-//! writer. None of those rows may still outrank the source's afterwards, so this load has extra guards.
+//! writer. None of those rows may still outrank the source's afterwards, so this load has extra safety checks.
 
 use std::sync::Arc;
 
@@ -88,7 +88,8 @@ impl<'a> Adoption<'a> {
 
     /// Records the shard as adopted, unless some stored row has outlasted its replacement or its sweep.
     pub async fn finish(&self, WriteTotals { counts, unswept, .. }: &WriteTotals, rejected: u64) -> Result<()> {
-        // A scan cannot see a tombstone above the cut. It shows only because the row that it hides is counted as stale.
+        // A scan cannot see a tombstone above the cutoff. It shows only because the row that it hides is counted as
+        // stale.
         let hidden = if self.table.mode.has_cell_versions() { counts[Outcome::Stale] } else { 0 };
         // Nor can it see when a row was written that has no value, or only a borrowed time. Such a row is `unswept`.
         let failed = hidden + unswept + counts[Outcome::Conflict] + rejected;
@@ -107,10 +108,10 @@ impl<'a> Adoption<'a> {
     }
 }
 
-/// A write time of the row that a snapshot with this cut cannot overrule.
+/// A write time of the row that a snapshot with this cutoff cannot overrule.
 fn unbeatable_write_time(table: &Table, row: &StoredRow, cut: Version, loaded: Option<Version>) -> Option<i64> {
     if table.mode.has_cell_versions() {
-        // An earlier attempt at adoption may have written at its cut and at later dates. Those writes are our own.
+        // An earlier attempt at adoption may have written at its cutoff and at later dates. Those writes are our own.
         let times = row.cells.iter().filter_map(|cell| cell.written);
         times
             .filter(|written| *written >= cut && !LoadedMark::explains(loaded, table, *written))

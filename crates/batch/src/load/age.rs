@@ -1,4 +1,4 @@
-//! Guards that refuse a whole load because its input is too old. Single rows are judged by the
+//! Safety checks that refuse a whole load because its input is too old. Single rows are judged by the
 //! [rules](lastword_cassandra::merge::MergeRules).
 
 use lastword_cassandra::merge::MergeRules;

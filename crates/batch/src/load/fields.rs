@@ -1,4 +1,5 @@
-//! The guard against a field that disappears from the input. Without it, the column would keep its old values for ever.
+//! The safety check against a field that disappears from the input. Without it, the column would keep its old values
+//! for ever.
 
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;

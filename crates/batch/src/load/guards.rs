@@ -9,7 +9,7 @@ use super::options::{Completeness, LoadOptions};
 use super::threshold::Threshold;
 use crate::compare::MergeCounts;
 
-/// The error with which a guard stops a load before its first write.
+/// The error with which a safety check stops a load before its first write.
 pub fn refuse(cause: &str, remedy: &str) -> Error {
     Error::new(Code::LoadGuard, format!("{cause}; nothing was written. {remedy}"))
 }

@@ -1,4 +1,4 @@
-//! A load: stage every row, compare them with the table, check the guards, and only then write.
+//! A load: stage every row, compare them with the table, run the safety checks, and only then write.
 
 mod adopt;
 mod age;
@@ -54,8 +54,8 @@ pub use self::threshold::Threshold;
 pub use self::write::WriteTotals;
 pub use crate::pause::interrupted;
 
-/// Loads the input into some tables. It is read once, and every table's guards pass before the first write. There is a
-/// report for each table, which says what was done even if the result is an error.
+/// Loads the input into some tables. It is read once, and every table's safety checks pass before the first write.
+/// There is a report for each table, which says what was done even if the result is an error.
 pub async fn load(
     store: &Arc<Store>,
     tables: &[Arc<Table>],
@@ -118,7 +118,7 @@ async fn after_staging(
         counts[Outcome::Filtered] = run.stage_counts.filtered;
         counts[Outcome::Erased] += run.stage_counts.erased;
         // The rest are skipped: rows of other shards, rows of slices that an earlier run finished, and rows that a
-        // guard or a failure kept from being written.
+        // safety check or a failure kept from being written.
         counts[Outcome::Skipped] += run.stage_counts.read.saturating_sub(counts.total());
     }
     ended

@@ -54,7 +54,7 @@ pub struct Snapshot {
     pub restate: bool,
 }
 
-/// Whether there is evidence that a snapshot has every key. A row count, a marker file, a manifest or an explicit
+/// Whether there is evidence that a snapshot has every key. A row count, a `_SUCCESS` file, a manifest or an explicit
 /// `--max-deletes` all count as evidence.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Completeness {

@@ -41,7 +41,7 @@ impl LoadReporter {
         Self { tables: tables.collect(), metrics_file, store: None, pulses: JoinSet::new() }
     }
 
-    /// Gives the TIME that a query has taken. Call this before [`Self::begin`].
+    /// Gives the export time that a query has taken. Call this before [`Self::begin`].
     pub fn set_time(&mut self, time: Option<i64>) {
         for table in &mut self.tables {
             table.load.as_of = time.and_then(DateTime::from_timestamp_micros);

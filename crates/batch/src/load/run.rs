@@ -41,7 +41,7 @@ pub struct StagedLoad<'a> {
     pub stage_counts: Arc<StageCounts>,
 }
 
-/// What a load is to write, once its guards have passed.
+/// What a load is to write, once its safety checks have passed.
 pub struct PlannedLoad<'a> {
     checkpointer: Checkpointer<'a>,
     spans: Vec<Slices>,
@@ -70,13 +70,14 @@ pub struct BegunLoad<'a> {
 impl<'a> StagedLoad<'a> {
     pub fn new(load: &'a LoadContext<'a>, staged: Staged, stage_counts: StageCounts) -> Self {
         let table = load.table;
-        // The rows of an undated snapshot all get the cut as their date, which says nothing about the source's clock.
+        // The rows of an undated snapshot all get the cutoff as their date, which says nothing about the source's
+        // clock.
         let dates = stage_counts.dates.filter(|_| table.mode.uses_dates() && table.is_dated(Channel::Batch));
         let resolution = dates.map_or(Resolution::Tick, |dates| Resolution::of(dates, table.ticks));
         Self { load, rules: MergeRules { resolution, ..load.rules }, staged, stage_counts: Arc::new(stage_counts) }
     }
 
-    /// The guards that need no comparison with the table.
+    /// The safety checks that need no comparison with the table.
     pub async fn check(&self) -> Result<Checkpointer<'a>> {
         let LoadContext { store, table, options, staging, adoption, .. } = self.load;
         staging.check(store, &self.stage_counts).await?;
@@ -91,7 +92,7 @@ impl<'a> StagedLoad<'a> {
         Ok(checkpointer)
     }
 
-    /// Compares the rows with the table if need be, and checks the remaining guards. Nothing is written.
+    /// Compares the rows with the table if need be, and runs the remaining safety checks. Nothing is written.
     pub async fn plan_writes(
         &self,
         checkpointer: Checkpointer<'a>,
@@ -242,7 +243,7 @@ impl<'a> StagedLoad<'a> {
         report.samples = std::mem::take(&mut plan.samples);
         let mut found = checkpointer.merge_counts();
         found += plan.merge_counts();
-        // The static columns go only with their partition's rows, whose guard has passed.
+        // The static columns go only with their partition's rows, whose safety check has passed.
         if table.layout.part != Part::Statics {
             guards::check_deletes(&table.settings, options, &found)?;
         }

@@ -1,4 +1,4 @@
-//! The first step of both a load and `verify`: stage the input, and check it against the guards.
+//! The first step of both a load and `verify`: stage the input, and run the safety checks on it.
 
 use std::sync::Arc;
 
@@ -106,7 +106,7 @@ impl<'a> Staging<'a> {
         rows.into_snapshot(SnapshotRules::new(nulls.collect(), self.is_of_statics(), stage_counts))
     }
 
-    /// Checks the staged input against the guards. Nothing is written.
+    /// Runs the safety checks on the staged input. Nothing is written.
     pub async fn check(&self, store: &Store, stage_counts: &StageCounts) -> Result<()> {
         if let Some(cause) = self.mapping.misspelt_field(true) {
             return Err(Error::new(Code::LoadGuard, format!("{cause}. Nothing was written")));

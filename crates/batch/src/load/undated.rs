@@ -54,7 +54,7 @@ pub struct UndatedLoad<'a> {
     turn: Turn,
     /// How many rows the plan leaves unwritten.
     confirmed: u64,
-    /// Whether the plan gives every cell of the shard its content as of the cut.
+    /// Whether the plan gives every cell of the shard its content as of the cutoff.
     settles_every_cell: bool,
 }
 
@@ -109,7 +109,7 @@ impl<'a> UndatedLoad<'a> {
         ))
     }
 
-    /// Compares again, and writes every row that is not stored at the cut. All rows have been counted already.
+    /// Compares again, and writes every row that is not stored at the cutoff. All rows have been counted already.
     async fn write_the_rest(&self) -> Result<()> {
         let LoadContext { store, table, options, staging, .. } = self.run.load;
         let (slices, staged) = (options.shard.slices(), self.run.staged.clone());

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::rejected_row::RejectedRow;
 
-/// Records that a load with rejects went on to write its other rows. A dry run, `verify` and a load that a guard stops
-/// also leave rejects files, but those must not be replayed, because the rest of their input was never written.
+/// Records that a load with rejects went on to write its other rows. A dry run, `verify` and a load that a safety check
+/// stops also leave rejects files, but those must not be replayed, because the rest of their input was never written.
 #[derive(Default, Serialize, Deserialize)]
 pub struct RejectsLoaded {
     /// The write timestamp at which the load began. It is only set if the last write wins.
     pub arrival: Option<i64>,
-    /// The load's cut, if it was a snapshot. Format 1 does not have this field.
+    /// The load's cutoff, if it was a snapshot. Format 1 does not have this field.
     pub cut: Option<Version>,
 }
 

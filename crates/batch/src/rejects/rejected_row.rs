@@ -34,7 +34,7 @@ pub struct RejectedRow {
     pub rebuilt: bool,
     /// The row's number in the load, which breaks ties between equal dates.
     pub row: u64,
-    /// The cut of a snapshot whose rows have no dates.
+    /// The cutoff of a snapshot whose rows have no dates.
     pub version: Option<Version>,
     pub(super) load: String,
     pub rejected_at: DateTime<Utc>,

@@ -94,7 +94,8 @@ impl<'a> Restorer<'a> {
             results.extend(swept.write(saved, &missing, !is_there).await?);
         }
         if let Some(row) = self.own_row(swept, saved).await? {
-            // The time of a conditional delete is lost with its marker. Only the very next version rules out a second delete.
+            // The time of a conditional delete is lost with its delete-flag row. Only the very next version rules out a
+            // second delete.
             let may_be_made_again = cleared_at.is_some() && row.column_version() != Some(saved.version.next());
             let lacks_others_values = missing.iter().any(|cell| !swept.table.layout.columns.contains(&cell.column));
             if may_be_made_again && lacks_others_values && !self.allow_old {
@@ -163,8 +164,8 @@ impl<'a> Restorer<'a> {
         })
     }
 
-    /// A conditional delete clears other clients' values at the server's time, which its marker row shows. Once that is
-    /// overwritten, the time is known only to be before that, and within the skew of the clocks.
+    /// A conditional delete clears other clients' values at the server's time, which its delete-flag row shows. Once
+    /// that is overwritten, the time is known only to be before that, and within the skew of the clocks.
     async fn time_of_conditional_delete(
         &self,
         swept: &PartWriter,

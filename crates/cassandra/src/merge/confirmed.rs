@@ -46,7 +46,7 @@ impl MergeRules {
             true => Decision::Leave(Outcome::Stale),
             false => Decision::Conflict(Conflict::MayBeConfirmed),
         };
-        // A write below the cut is meant to lose in Cassandra, which knows nothing of the mark. So it is not sent.
+        // A write below the cutoff is meant to lose in Cassandra, which knows nothing of the mark. So it is not sent.
         match self.decide_as_stored(layout, record, Some(raised), now) {
             Decision::Do(Action::Renew, at) if at < confirmed.cut => Decision::Leave(Outcome::Unchanged),
             Decision::Do(_, at) if at < confirmed.cut => lost,

@@ -249,8 +249,8 @@ impl MergeRules {
             _ if self.borrows_times && self.restates() => return Decision::Do(Action::Write, file.max(self.cutoff)),
             _ => return Decision::Do(Action::Write, file),
         };
-        // A tombstone wins against a cell of the same write time. A marker row does not win a tie under a conditional
-        // write, or against cells that expire.
+        // A tombstone wins against a cell of the same write time. A delete-flag row does not win a tie under a
+        // conditional write, or against cells that expire.
         let wins_ties = self.mode.has_cell_versions() || (self.mode.commutes() && self.lifetime == Lifetime::Unlimited);
         let highest = if file <= self.cutoff { self.overruling_version(file, stored) } else { file };
         match self.precedence(file, stored) {

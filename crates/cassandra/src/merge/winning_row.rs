@@ -10,7 +10,7 @@ use crate::table::Table;
 pub struct WinningRow<'a> {
     pub row: &'a StoredRow,
     pub version: Option<Version>,
-    /// False for a marker, which is the row that a delete or an expiry leaves under some strategies.
+    /// False for a delete-flag row, which is the row that a delete or an expiry leaves under some strategies.
     pub live: bool,
 }
 

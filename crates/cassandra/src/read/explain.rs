@@ -40,7 +40,7 @@ impl fmt::Display for Explanation {
 #[derive(Debug, Serialize)]
 pub struct RowExplanation {
     pub wins: bool,
-    /// `None` for a marker.
+    /// `None` for a row that only records a delete or an expiry.
     pub row: Option<JsonRow>,
     #[serde(flatten)]
     pub story: CellExplanation,

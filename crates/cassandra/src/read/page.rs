@@ -12,7 +12,7 @@ use crate::store::{PartitionSlice, Store};
 use crate::table::Table;
 
 pub const LARGEST_PAGE: usize = 1_000;
-/// A page ends early once it has looked at this much, markers included.
+/// A page ends early once it has looked at this much, delete-flag rows included.
 const PAGE_BYTES: usize = 4 << 20;
 const MOST_STORED_ROWS: usize = 10_000;
 /// The limit of the first query, in stored rows. It is small because their size is not known yet.

@@ -71,7 +71,7 @@ impl Keyspace {
 pub struct Client {
     pub cluster: Rc<Cluster<Keyspace>>,
     pub followers: Arc<Followers>,
-    /// For a faulty writer, which reads the claims before its own has landed: those that it holds back.
+    /// For a deliberately broken writer, which reads the claims before its own has landed: those that it holds back.
     pub held_back: Option<RefCell<Vec<Record>>>,
 }
 
@@ -99,7 +99,7 @@ impl Client {
             self.cluster.request(move |keyspace, now| {
                 let stored = keyspace.read(target, &layout, &key, now);
                 let Some(own) = own.first() else { return stored };
-                // The faulty writer counts its own claim in.
+                // The broken writer counts its own claim in.
                 let mut map = stored.map_or(vec![0; 4], |row| row.cells[0].value.clone().unwrap());
                 map[3] += 1;
                 map.extend(&own.cells.iter().last().and_then(Cell::value).unwrap()[4..]);

@@ -27,7 +27,7 @@ impl Store {
     }
 }
 
-/// What is wrong, and the option that mends it.
+/// What is wrong, and the option that fixes it.
 fn obstacle(extensions: &Extensions) -> Option<(&'static str, &'static str)> {
     // A mode that cannot be read counts as wrong, as nothing else would show that a delete has gone.
     let mode = extensions.get("tombstone_gc").map_or(Some("timeout"), |bytes| setting(bytes, "mode"));

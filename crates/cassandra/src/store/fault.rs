@@ -1,6 +1,6 @@
 //! The one place that decides, for a failed request, between trying again, rejecting and stopping.
 //!
-//! A record is rejected only where the reply names a fault of its data. Whatever else goes wrong could hit a good
+//! A record is rejected only where the reply names an error in its data. Whatever else goes wrong could hit a good
 //! record too: it is tried again if it may pass by itself, and stops the writer if it cannot.
 
 use std::fmt;
@@ -107,7 +107,7 @@ impl Fault {
             // Two writers that start together both create the state table, and a request may reach a node that does not
             // know it yet.
             DbError::Invalid if no_table && says(STATE_TABLE) => Self::Outage(text),
-            // Schema errors are matched first, because a column's name may contain the words of a data fault.
+            // Schema errors are matched first, because a column's name may contain the words of a data error.
             DbError::Invalid if no_table => Self::Stop(Error::new(
                 Code::Schema,
                 format!("Cassandra refuses: {text}; create it, or take the table out of the configuration"),

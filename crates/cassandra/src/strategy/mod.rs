@@ -116,7 +116,7 @@ pub struct Winner {
     pub index: usize,
     /// Its version, where that can be told.
     pub version: Option<Version>,
-    /// False for the marker that a delete or an expiry has left.
+    /// False for the delete-flag row that a delete or an expiry has left.
     pub live: bool,
 }
 

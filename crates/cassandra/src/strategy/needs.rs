@@ -20,6 +20,6 @@ pub struct Needs {
     pub channel_column: bool,
     /// Replies tell a stale record from a written one.
     pub detects_stale: bool,
-    /// Consumers hold while a load runs, and then read again from before its TIME.
+    /// Consumers hold while a load runs, and then read again from before its export time.
     pub holds_stream: bool,
 }

@@ -1,6 +1,6 @@
 //! `pause`: the last record to arrive wins, and the stream is made to arrive last.
 //!
-//! Consumers hold while a load runs, and then read again from before the file's TIME. It needs no
+//! Consumers hold while a load runs, and then read again from before the file's export time. It needs no
 //! dates, but changes wait for the load, and a reader sees old values until the stream has caught up.
 
 use lastword_core::model::StoredRow;

@@ -1,9 +1,9 @@
-//! Lets an undated snapshot leave its unchanged rows unwritten, and still have them count as dated at its cut.
+//! Lets an undated snapshot leave its unchanged rows unwritten, and still have them count as dated at its cutoff.
 //!
 //! Monday's export has `a` for a key, Tuesday's `b`, and Wednesday's `a` again. Wednesday's is loaded before Tuesday's,
 //! and *confirms* the row instead of writing it. The row keeps Monday's write time, so Cassandra would let `b` in.
 //! Therefore Wednesday's load ends by recording a mark: for these tokens, every stored cell counts as written at its
-//! cut, or later. The merge rules and the consumer honour that mark.
+//! cutoff, or later. The merge rules and the consumer honour that mark.
 //!
 //! The mark holds only if nobody has written since the comparison, and nobody is still writing who does not know of it.
 //! So the writers of such a table record their turns in the same document, and each change is a compare-and-set:
@@ -37,7 +37,7 @@ const NOT_A_LOAD: &str = "";
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Confirmed {
     pub cut: Version,
-    /// Whether the snapshot has confirmed every stored cell that is older than its cut. That ends once a column is
+    /// Whether the snapshot has confirmed every stored cell that is older than its cutoff. That ends once a column is
     /// added, or `--allow-old` has let older rows in.
     pub is_exact: bool,
 }
@@ -73,7 +73,7 @@ struct Mark {
     cut: Version,
     /// The mapped columns, apart from the key.
     columns: BTreeSet<String>,
-    /// Whether rows from before the cut may have been added since.
+    /// Whether rows from before the cutoff may have been added since.
     has_older_rows: bool,
 }
 
@@ -226,7 +226,7 @@ impl Turn {
         Ok(stored.marks.contains(&mark))
     }
 
-    /// Ends the turn with no mark. `has_written_all` says that no cell of the tokens is older than the cut any more.
+    /// Ends the turn with no mark. `has_written_all` says that no cell of the tokens is older than the cutoff any more.
     /// Returns false if rows have been confirmed meanwhile that the snapshot may have undone.
     pub async fn end(&self, store: &Store, table: &Table, has_written_all: bool) -> Result<bool> {
         let stored = Confirmations::change(store, table, |stored| self.end_in(stored, has_written_all)).await?;

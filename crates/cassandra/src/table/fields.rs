@@ -21,7 +21,7 @@ pub struct KnownFields {
     pub expression_fields: BTreeSet<(InputKind, String, String)>,
 }
 
-/// Whether an input lists changes or is a complete export. The former often has a delete marker that the latter lacks.
+/// Whether an input lists changes or is a complete export. The former often has a delete flag that the latter lacks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum InputKind {

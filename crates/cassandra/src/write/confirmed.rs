@@ -32,7 +32,7 @@ impl Writer {
     }
 }
 
-/// The snapshot had every key and every change up to its cut.
+/// The snapshot had every key and every change up to its cutoff.
 fn result_of_older(confirmed: Confirmed) -> WriteResult {
     if confirmed.is_exact { Ok(Outcome::Stale) } else { Err(Reject::new(Cause::Date, MAY_BE_CONFIRMED)) }
 }

@@ -127,7 +127,7 @@ impl Writer {
         stream::iter(deletes).buffer_unordered(self.store.reads_in_flight()).map_ok(drop).try_collect().await
     }
 
-    /// Deletes a key's stored rows outright, under any strategy, as a marker row would keep the key.
+    /// Deletes a key's stored rows outright, under any strategy, as a delete-flag row would keep the key.
     async fn remove_row(&self, key: &Cells) -> Result<()> {
         let (store, table, layout) = (&*self.store, &*self.table, &*self.table.layout);
         let columns = layout.all_columns.iter().filter(|column| column.kind == ColumnKind::Regular).collect_vec();

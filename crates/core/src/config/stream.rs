@@ -75,7 +75,7 @@ pub struct StreamSettings {
     pub format: MessageFormat,
     /// The path of the file that describes bare Protobuf.
     pub proto: Option<String>,
-    /// What `proto` leads to, or why that cannot be read. That is no fault for a program that reads no messages.
+    /// What `proto` leads to, or why that cannot be read. That is no problem for a program that reads no messages.
     #[serde(skip)]
     pub proto_files: Option<Result<Arc<ProtoFiles>, String>>,
     /// The name of the Protobuf type that every value has.

@@ -23,7 +23,7 @@ use crate::model::{Channel, Dialect, MICROS_PER_SECOND, Precision, Ticks};
 /// The window is held in memory for each partition, and read again on every assignment.
 const WIDEST_TIE_WINDOW: u32 = 10_000_000;
 
-/// How far the clocks of two machines may differ, and so how far ahead a TIME may lie.
+/// How far the clocks of two machines may differ, and so how far ahead an export time may be.
 pub const CLOCK_SKEW: Duration = Duration::from_secs(60);
 
 /// Well under the quarter of an hour by which two zones differ at the least.

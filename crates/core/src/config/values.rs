@@ -20,7 +20,7 @@ pub fn yes() -> bool {
     true
 }
 
-/// The fault of an inline section such as `{ scale = "x" }`, with the key at which it lies.
+/// The error in an inline section such as `{ scale = "x" }`, with the key at which it lies.
 pub fn inner_fault(error: toml::de::Error) -> String {
     let cause = without_value(error.message());
     match error.to_string().trim_end().rsplit_once("\nin ") {

@@ -5,7 +5,7 @@
 pub enum Kind {
     /// The arguments, the configuration or a table is wrong. To run again cannot help.
     Usage,
-    /// A guard or a limit has refused the input before anything was written.
+    /// A safety check or a limit has refused the input before anything was written.
     Refused,
     /// A server or a disk does not answer. This is the only kind that is waited out.
     Unavailable,

@@ -23,7 +23,7 @@ impl Error {
         Self { code, message: message.into(), cause: None }
     }
 
-    /// A fault of lastword's own, such as a stored value that cannot be printed.
+    /// An internal error, such as a stored value that cannot be printed.
     pub fn internal(message: impl fmt::Display) -> Self {
         Self::new(Code::Internal, message.to_string())
     }

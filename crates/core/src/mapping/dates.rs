@@ -1,4 +1,4 @@
-//! A record's date and expiry, and the guards that keep out implausible ones.
+//! A record's date and expiry, and the safety checks that keep out implausible ones.
 
 use std::time::Duration;
 

@@ -19,7 +19,7 @@ pub struct Notices {
     table: TableName,
     /// The folded names of the columns that are set to `false`, whose fields are no surprise.
     unmapped: HashSet<String>,
-    /// The fields that have had no use, cut short if they are long.
+    /// The fields that have had no use, truncated if they are long.
     fields: Mutex<HashSet<String>>,
     /// The slot and the folded name of each field that an expression reads, and whether an unused one is nearly that.
     watched: Vec<(usize, String, AtomicBool)>,
@@ -47,9 +47,9 @@ impl Notices {
         }
     }
 
-    /// Notes a field that feeds no column, though it may have another use, such as dating its record.
+    /// Notes a field that is mapped to no column, though it may have another use, such as dating its record.
     pub fn field_without_column(&self, name: &str) {
-        // The key, the headers and the like feed a column only where the settings name them.
+        // The key, the headers and the like fill a column only where the settings name them.
         if !name.starts_with('$') {
             self.any_unused.store(true, Ordering::Release);
         }
@@ -105,7 +105,7 @@ impl Notices {
         self.delete_mark.call_once(|| {});
     }
 
-    /// An export of live rows has none, so this is no fault.
+    /// An export of live rows has none, so this is not an error.
     pub fn no_delete_mark(&self, field: &str) {
         self.delete_mark.call_once(|| {
             tracing::warn!(

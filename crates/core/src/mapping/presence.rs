@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
-/// What the rows so far have had, of the fields that feed no cell.
+/// What the rows so far have had, of the fields that fill no cell.
 #[derive(Debug, Default)]
 pub struct Presence {
     /// Whether `nulls = "keep"`, which is put off until `Mapping::keep_nulls`.

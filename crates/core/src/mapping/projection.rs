@@ -10,7 +10,7 @@
 //! | `Contact.Phone`, flat or nested | slot 1, unless the record also has `contact.phone` |
 //!
 //! A wanted field may have several names, of which the first that a record has takes the slot.
-//! Two fields with an equal claim to a slot are a fault.
+//! Two fields with an equal claim to a slot are an error.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;

@@ -31,7 +31,7 @@ pub(super) enum DeleteRule {
     Condition(Box<Computed>),
 }
 
-/// A column after the key that a field is to feed.
+/// A column after the key that a field is to fill.
 #[derive(Debug, Clone, Copy)]
 pub struct MappedColumn<'a> {
     /// Among a record's cells.
@@ -235,7 +235,7 @@ impl Mapping {
         self
     }
 
-    /// Whether any record so far has had a field that feeds no column, and so might feed one that is added.
+    /// Whether any record so far has had a field that is mapped to no column, and so might fill one that is added.
     pub fn has_unused_fields(&self) -> bool {
         self.notices.has_unused_fields()
     }

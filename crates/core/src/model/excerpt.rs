@@ -1,6 +1,6 @@
 //! Text from a user or a row, made fit for a message.
 
-/// A user's text as a message shows it: in backquotes, on one line, and cut short if it is long.
+/// A user's text as a message shows it: in backquotes, on one line, and truncated if it is long.
 ///
 /// For a name, or for what the reader has typed. A row's value goes into a [`Reason`](super::Reason).
 pub fn excerpt(text: &str) -> String {

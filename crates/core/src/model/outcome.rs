@@ -109,7 +109,7 @@ impl AddAssign for Counts {
     }
 }
 
-/// The kind of fault for which a record is set aside.
+/// The kind of error for which a record is set aside.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Cause {

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub const MICROS_PER_SECOND: i64 = 1_000_000;
 
-/// A moment that has not been rounded: when a source changed a record, or the TIME of an export.
+/// A moment that has not been rounded: when a source changed a record, or a snapshot's export time.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Date(i64);

@@ -1,6 +1,6 @@
 //! Avro container files: a header, then blocks of compressed records.
 //!
-//! The library's own reader hides the schema as it was written, and takes an empty block or a file cut inside a
+//! The library's own reader hides the schema as it was written, and takes an empty block or a file truncated inside a
 //! block's count for the end. So the blocks are walked here, each decoded as the record that the specification gives.
 
 use std::collections::HashMap;
@@ -166,7 +166,7 @@ fn fields(reader: &GenericDatumReader<'_>, input: &mut impl Read) -> Result<std:
     Ok(fields.into_iter().map(|(_, value)| value).collect_vec().into_iter())
 }
 
-/// Counts and digests what is read, and remembers a failure to read, which is not the file's fault.
+/// Counts and digests what is read, and remembers a failure to read, which is not an error in the file.
 struct Watched<'a> {
     input: &'a mut dyn Read,
     count: u64,

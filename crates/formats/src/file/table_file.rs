@@ -55,6 +55,6 @@ pub enum TableType {
     List(Box<TableType>),
     Map(Box<TableType>, Box<TableType>),
     Struct(Vec<TableColumn>),
-    /// The name of a type that gets the table refused if it feeds something.
+    /// The name of a type that gets the table refused if it is mapped to something.
     Unreadable(&'static str),
 }

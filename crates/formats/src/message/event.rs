@@ -204,7 +204,7 @@ impl TopicReader {
         let plain = match message.key.map(|key| self.key(key, message)) {
             Some(Ok(plain)) => Some(plain),
             Some(Err(no_answer @ ReadError::NoAnswer(_))) => return Err(no_answer),
-            // The row is in the value, so a key that cannot be read is no fault of the event.
+            // The row is in the value, so a key that cannot be read is not an error in the event.
             Some(Err(ReadError::Rejected(_))) | None => None,
         };
         self.keys.learn(message.key.zip(plain.as_deref()));

@@ -35,7 +35,7 @@ pub struct Provenance<'a> {
     pub from_debezium: bool,
 }
 
-/// A field that feeds a column.
+/// A field that is mapped to a column.
 #[derive(Clone)]
 struct MappedField {
     slot: usize,
@@ -340,7 +340,7 @@ impl MappedField {
             Some(Some(Kind::Unmarked | Kind::Intervals)) => true,
             Some(kind) => kind == Some(Kind::Texts) && (is_unmarked() || self.options.as_json),
             None if self.is_text() => self.options.as_json,
-            // A list of `int` may be fed by a `smallint[]`.
+            // A list of `int` may be filled from a `smallint[]`.
             None => {
                 matches!(self.ty, List { .. } | Set { .. } | Vector { .. })
                     && (is_unmarked() || self.ty.has(&[Int, BigInt]))

@@ -44,14 +44,14 @@ impl Placeholders {
         })
     }
 
-    /// Whether any field of a row is a placeholder or is named like one, even a field that feeds no column.
+    /// Whether any field of a row is a placeholder or is named like one, even a field that is mapped to no column.
     pub fn any_in(&self, row: &str) -> bool {
         let members = serde_json::from_str::<HashMap<String, &RawValue>>(row).unwrap_or_default();
         let mut values = members.values().filter_map(|raw| Datum::from_json(raw).ok());
         values.any(|datum| self.is(&datum) || matches!(&datum, Datum::Text(text) if looks_like_one(text)))
     }
 
-    /// The slots that hold only a placeholder, or are fed from inside an `hstore` of the row that has only that.
+    /// The slots that hold only a placeholder, or are filled from inside an `hstore` of the row that has only that.
     pub fn slots(&self, row: &str, slots: &Slots<'_>, projection: &Projection) -> Vec<usize> {
         let mut found =
             slots.iter().positions(|datum| datum.as_ref().is_some_and(|datum| self.is(datum))).collect_vec();

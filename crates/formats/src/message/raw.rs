@@ -44,7 +44,7 @@ pub struct RawMessage<'a> {
 /// Why a message gave no record.
 #[derive(Debug)]
 pub enum ReadError {
-    /// The fault is the message's.
+    /// The error is in the message.
     Rejected(Rejected),
     /// Its schema could not be asked for, so nothing is known about it yet.
     NoAnswer(Error),

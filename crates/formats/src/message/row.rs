@@ -105,7 +105,7 @@ impl TopicReader {
         withheld: &mut Vec<usize>,
         provenance: Provenance<'_>,
     ) -> Option<String> {
-        // Only a placeholder shows that the source holds large values back. It may be in a field that feeds nothing.
+        // Only a placeholder shows that the source holds large values back. It may be in a field that is not mapped.
         let may_be_partial = !withheld.is_empty()
             || self.guards.takes_null_for_unchanged()
             || (self.guards.has_null_array(slots, provenance) && self.placeholders.any_in(row));

@@ -1,4 +1,4 @@
-//! A table whose key goes beyond that of the source whose change log feeds it.
+//! A table whose key goes beyond that of the source whose change log supplies it.
 //!
 //! The source's key is the message's: here `id`. The table's is `(customer, id)`, so an update or a delete has to say
 //! which customer the row had, and only its `before` can.
@@ -192,7 +192,7 @@ impl KeyComparison {
         outside_key.filter(|(_, value)| !is_blank(value) && !is_withheld(value)).collect()
     }
 
-    /// Whether an update has the same values afterwards in the fields that feed the table's key.
+    /// Whether an update has the same values afterwards in the fields that fill the table's key.
     fn keeps_key(&self, event: &Event<'_>, before: &Map<String, Value>) -> bool {
         let after: Map<String, Value> =
             event.row.and_then(|row| serde_json::from_str(row.get()).ok()).unwrap_or_default();
@@ -231,7 +231,7 @@ impl KeyComparison {
         columns.map(|(name, _)| name.to_owned()).dedup().collect()
     }
 
-    /// The fields of the source's key that feed no column of the table's.
+    /// The fields of the source's key that are mapped to no column of the table's.
     pub fn fields_left_out(&self) -> Vec<String> {
         let SourceKey::Fields(names) = &self.source_key else { return Vec::new() };
         let feeds_key =

@@ -67,7 +67,7 @@ impl TemplateCheck<'_> {
     fn all(&mut self, loader: &clap::Command) -> Result<()> {
         let step = &self.graph.steps[self.step];
         let module = &*step.module;
-        // What a false condition guards may well be absent.
+        // What a false condition skips may well be absent.
         if let Some(text) = &module.condition
             && (step.decides() || !step.kind.is_fan_out())
             && self.text(text, Template::holds)? == Some(false)

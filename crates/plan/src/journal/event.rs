@@ -55,7 +55,7 @@ pub enum Event {
         step: String,
         attempt: u32,
     },
-    /// The TIME of a load.
+    /// The export time of a load.
     Timed {
         step: String,
         time: String,

@@ -149,7 +149,7 @@ impl RunFolder {
         Lock::take(&self.work(step, ending))
     }
 
-    /// So that the journal can be found after a power cut.
+    /// So that the journal can be found after a power failure.
     pub fn sync(&self) -> io::Result<()> {
         self.0.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())
     }
@@ -180,7 +180,7 @@ impl RunFolder {
         Ok(known)
     }
 
-    /// Also gives the length of the lines that were read. A last line that a crash has cut short does not count.
+    /// Also gives the length of the lines that were read. A last line that a crash has truncated does not count.
     pub(super) fn read_up_to(&self, lines: usize) -> Result<Option<(RunRecord, u64)>> {
         let path = self.journal();
         let mut file = match File::open(&path) {

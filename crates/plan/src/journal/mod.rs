@@ -75,7 +75,7 @@ impl Journal {
         let Some(known) = self.known.take() else { return work() };
         self.write_unless_failed(File::lock)?;
         let caught_up = self.folder.read_on(&mut self.record.borrow_mut(), known);
-        // Half a line, which a crash has left, is cut off.
+        // Half a line, which a crash has left, is removed.
         let ready = caught_up.and_then(|length| self.write_unless_failed(|file| file.set_len(length)));
         let done = match ready {
             Ok(()) => work(),
@@ -98,7 +98,7 @@ impl Journal {
         self.record.borrow()
     }
 
-    /// The line outlives the process. To outlive a power cut it needs [`Self::sync`].
+    /// The line outlives the process. To outlive a power failure it needs [`Self::sync`].
     pub fn append(&self, event: Event) -> Result<()> {
         self.exclusively(|| {
             let line = Line { at: Utc::now(), event };

@@ -22,7 +22,7 @@ pub struct RunRecord {
     pub opened: Time,
     /// When it was taken up again.
     pub resumed: Vec<Time>,
-    /// The spells between its last work and its being taken up again.
+    /// The periods between its last work and its being taken up again.
     pub idle: Vec<Range<Time>>,
     /// The time of the last line that shows work.
     worked: Time,
@@ -148,7 +148,7 @@ impl RunRecord {
         }
     }
 
-    /// Begins and ends the phases of steps, and the run's idle spells.
+    /// Begins and ends the phases of steps, and the run's idle periods.
     fn keep_time(&mut self, at: Time, event: &Event) {
         let last_work = self.worked;
         // These may be written long after the run has stopped.
@@ -202,7 +202,8 @@ impl RunRecord {
         self.steps.get(step).filter(|status| status.is_chosen()).map(|status| status.state)
     }
 
-    /// The steps that a person wants to see: those with no members, and groups that have a fault or a wait of their own.
+    /// The steps that a person wants to see: those with no members, and groups that have a failure or a wait of their
+    /// own.
     pub fn shown(&self) -> impl Iterator<Item = (&String, &Status)> {
         let chosen = || self.steps.iter().filter(|(_, status)| status.is_chosen());
         let group = |status: &'_ Status| status.outline.as_ref().and_then(|outline| outline.group.clone());

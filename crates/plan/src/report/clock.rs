@@ -1,4 +1,4 @@
-//! The time of a run, without the spells in which it lay idle.
+//! The time of a run, without the periods in which it lay idle.
 //!
 //! A run that fails at 02:10, after ten minutes, and is resumed at 09:00 has taken eleven minutes by 09:01.
 

@@ -15,10 +15,10 @@ const TICKS: i32 = 5;
 
 #[derive(Serialize)]
 pub struct Timeline {
-    /// Without the idle spells, which the chart leaves out too.
+    /// Without the idle periods, which the chart leaves out too.
     seconds: f64,
     idle: f64,
-    /// Where each idle spell is cut out, in per cent.
+    /// Where each idle period is left out, in per cent.
     cuts: Vec<f64>,
     ticks: Vec<String>,
     zone: String,

@@ -73,7 +73,7 @@ impl Job {
         words.push(format!("--{}={}", Load::SUMMARY_FILE, summary_file.display()));
         words.extend(load.arguments(&self.vars, time.as_deref(), shard, &host.loader)?);
 
-        // A load that was cut off goes on from its checkpoint. The loader refuses that if the files have changed.
+        // A load that was interrupted goes on from its checkpoint. The loader refuses that if the files have changed.
         let before = self.status(&self.name);
         let takes_resume = !load.sets("resume") && !load.sets("dry-run") && !load.sets("sstables");
         let mut resume = before.attempts > 1 && !before.permanent && takes_resume;
@@ -97,7 +97,8 @@ impl Job {
         }
     }
 
-    /// A load's TIME is read once. A later one could claim more than the files hold, and sweep rows that are alive.
+    /// A load's export time is read once. A later one could claim more than the files hold, and sweep rows that are
+    /// alive.
     fn time(&self, load: &Load, whole: &str) -> Result<Option<String>, Failure> {
         let time = match (self.status(whole).time, &load.as_of, &load.as_of_file) {
             (_, None, None) => return Ok(None),

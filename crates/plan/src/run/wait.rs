@@ -122,8 +122,8 @@ impl Job {
     }
 }
 
-/// Whether a file, or anything in a folder, has been written lately. An empty file with no extension is a marker, such
-/// as `DONE`, and counts at once.
+/// Whether a file, or anything in a folder, has been written lately. An empty file with no extension is a status file,
+/// such as `DONE`, and counts at once.
 fn has_changed_within(path: &Path, span: Duration) -> bool {
     let Ok(found) = path.metadata() else { return false };
     if found.len() == 0 && !found.is_dir() && path.extension().is_none() {

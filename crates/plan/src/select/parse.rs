@@ -148,7 +148,7 @@ mod tests {
 
     use super::*;
 
-    /// A term with its spelling.
+    /// A term with its text.
     fn term() -> impl Strategy<Value = (String, Selector)> {
         let plain = "(tag:)?x[a-z0-9é*_-]{0,3}(\\[[a +()']{0,3}\\])?".prop_map(|text| (text.clone(), text, false));
         let quoted = "[a +()é]{0,3}|and".prop_map(|text| (format!("'{text}'"), text, true));

@@ -15,7 +15,7 @@ use crate::yaml::Node;
 static WITH_PASSWORD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)postgres[^/\s]*://([^/@]*:.*@|.*[?&](ssl)?password=)"));
 
-/// A password in an address of another spelling: `host=db password=secret` or `ada:secret@db/shop`. SQL may look the
+/// A password in an address in another format: `host=db password=secret` or `ada:secret@db/shop`. SQL may look the
 /// same, so this is only for the places of an address.
 static WITH_BARE_PASSWORD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?is)(^|[\s;?&'])(ssl)?password\s*=|^(\w+://)?[^/:{]*:(/?[^/].*)?@"));

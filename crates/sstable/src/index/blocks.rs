@@ -1,6 +1,6 @@
 //! The index of the rows of a wide partition, which Cassandra calls its promoted index.
 //!
-//! The rows are cut into blocks of about 64 KiB. A slice finds its first block by the clustering values at each
+//! The rows are split into blocks of about 64 KiB. A slice finds its first block by the clustering values at each
 //! block's ends, and a reversed slice reads block by block from the back. Every offset here counts from the start
 //! of the partition.
 

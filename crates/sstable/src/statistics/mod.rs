@@ -46,7 +46,7 @@ impl Statistics {
         }
     }
 
-    /// Notes the times of a marker, or of a cell with a value.
+    /// Notes the times of a row marker, or of a cell with a value.
     pub fn add_write(&mut self, stamp: Stamp) {
         self.timestamps.add(stamp.timestamp);
         match stamp.expiry {

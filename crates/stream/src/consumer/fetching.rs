@@ -14,7 +14,7 @@ use crate::kafka::Fetches;
 
 const MESSAGES_SAMPLED: usize = 16;
 
-/// Goes by the topic's newest messages. If those cannot be read now, the consumer will meet and report the same fault.
+/// Goes by the topic's newest messages. If those cannot be read now, the consumer will meet and report the same error.
 /// Blocks.
 pub fn fetches_for(sink: &Sink) -> Fetches {
     match needs_partitions_in_step(sink) {

@@ -2,7 +2,7 @@
 //!
 //! | There is | It begins at |
 //! |---|---|
-//! | `--from TIME` | the first message since TIME |
+//! | `--from <TIMESTAMP>` | the first message since that time |
 //! | a restate that it has not gone back for | the restate's first offset |
 //! | a commit of release 0.1.0, or one that another tool has moved | that commit |
 //! | a stored position | that position |
@@ -103,7 +103,7 @@ impl StartingPoint {
         ))
     }
 
-    /// A move forwards gives up an unfinished restate, as is right once an export has mended the rows.
+    /// A move forwards gives up an unfinished restate, as is right once an export has repaired the rows.
     pub fn move_to(&mut self, since: OffsetAtTime) {
         let skips = since.offset > self.at();
         if self.position.restating_to.take_if(|end| skips || since.offset >= *end).is_some() {

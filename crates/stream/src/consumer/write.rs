@@ -127,7 +127,7 @@ impl Sink {
     }
 
     /// Counts each message against the reject budget, and returns the rejects that fit in it. At the first that does
-    /// not, `stored` is cut short, so that this message stays uncommitted.
+    /// not, `stored` is truncated, so that this message stays uncommitted.
     fn apply_budget(
         &self,
         message_offsets: Vec<(i32, Offset)>,

@@ -1,7 +1,7 @@
 //! Decodes a run of messages on all cores, with the very results that decoding them one by one would give.
 //!
 //! A decoder learns from messages, as when a delete tells it to skip the tombstone that follows. But most messages
-//! teach it nothing. So the run is cut into shares. The decoder takes the first, and a copy of it takes each other:
+//! teach it nothing. So the run is split into shares. The decoder takes the first, and a copy of it takes each other:
 //!
 //! | Share | Decoded by | Which then knows | So the share |
 //! |---|---|---|---|

@@ -1,4 +1,4 @@
-//! What librdkafka reports: which faults last, and a log that is brief and free of secrets.
+//! What librdkafka reports: which failures last, and a log that is brief and free of secrets.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;

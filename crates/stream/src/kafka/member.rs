@@ -34,7 +34,7 @@ pub type MetadataTexts = BTreeMap<i32, String>;
 pub enum Event {
     /// The next message of its partition.
     Message(Message),
-    /// A partition has no more messages below `offset`. Markers and aborted or compacted messages leave
+    /// A partition has no more messages below `offset`. Transaction markers and aborted or compacted messages leave
     /// gaps, so this can lie well past its last message.
     End { partition: i32, offset: Offset },
     /// The group hands this member these partitions, perhaps none.
@@ -59,7 +59,7 @@ impl Member {
         Ok(member)
     }
 
-    /// Waits up to `wait` for an event. Faults that may pass are logged, and librdkafka tries again.
+    /// Waits up to `wait` for an event. Failures that may pass are logged, and librdkafka tries again.
     pub fn poll(&self, wait: Duration) -> Result<Option<Event>> {
         let events = || self.consumer.context().events();
         // `renew_login` may have met one.

@@ -3,7 +3,7 @@
 //! | The registry | Is |
 //! |---|---|
 //! | gives the schema | remembered for good, as an id never changes its meaning |
-//! | says that it has no such schema, or gives one that cannot be used | asked once more, and then the message's fault |
+//! | says that it has no such schema, or gives one that cannot be used | asked once more; then the message is rejected |
 //! | does not answer, or answers 408, 429 or 5xx | [`Code::KafkaUnavailable`], to be waited out |
 //! | refuses the login, shows a certificate that is not trusted, or answers as no registry would | [`Code::KafkaRefuses`] |
 

@@ -236,7 +236,7 @@ mod tests {
         for key in names.split(' ').flat_map(|name| [name.to_owned(), format!("topic.{name}")]) {
             assert!(refusal(&key, "1").contains(&format!("may not set `{key}`")));
         }
-        // The spellings that get past the list mean nothing to librdkafka.
+        // The names that get past the list mean nothing to librdkafka.
         for key in ["topic.topic.acks", "ACKS", " acks", "acks ", "enable_auto_commit"] {
             assert!(refusal(key, "1").contains("is not a property"), "{key}");
         }

@@ -57,7 +57,7 @@ impl Log {
         let is_compacted = !lasts && random.random_ratio(1, 3);
         let (mut offset, mut ticks) = (-1, [10; KEYS as usize]);
         let mut message = |random: &mut StdRng| {
-            // A transaction's marker leaves a gap.
+            // A transaction marker leaves a gap.
             offset += if random.random_ratio(1, 10) { 2 } else { 1 };
             let key = random.random_range(0..KEYS);
             let tick = &mut ticks[key as usize];

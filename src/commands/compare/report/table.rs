@@ -20,7 +20,7 @@ pub struct TableSection {
 struct TableRow {
     label: &'static str,
     cells: Vec<String>,
-    /// Whether anything but zero is a fault.
+    /// Whether anything but zero is a problem.
     faults: bool,
 }
 

@@ -92,7 +92,7 @@ fn check_class(options: &mut Options) -> Result<()> {
     Err(Error::new(Code::Arguments, format!("{fault}. {remedy}")))
 }
 
-/// A table that several topics feed in the same way reads them all.
+/// A table that several topics write to in the same way reads them all.
 fn tables(options: &mut Options, kafka: &Kafka) -> Result<Vec<TableJob>> {
     let mut tables: IndexMap<TableName, (TableJob, Vec<String>)> = IndexMap::new();
     for topic in options.list("topics") {

@@ -49,7 +49,7 @@ impl Reader {
             _ => syntax::name(column)?,
         };
         let field = self.field(field)?;
-        // A field that is listed no longer feeds the column of its own name.
+        // A field that is listed no longer fills the column of its own name.
         self.mapping.not_by_name.push(field.clone());
         self.mapping.add(column, field)
     }

@@ -131,7 +131,7 @@ fn load_flags(options: &mut Options) -> Vec<String> {
     flags
 }
 
-/// Says what dates the rows, and when they expire. Answers whether the user must give each load its TIME.
+/// Says what dates the rows, and when they expire. Answers whether the user must give each load its export time.
 fn translate_dates(options: &mut Options, table: &mut TableJob, flags: &mut Vec<String>) -> bool {
     let Columns { mapping, codec, .. } = &table.columns;
     let ttl = expiry::translate(options, "schema.queryTtl", mapping.ttl.as_deref(), 1);

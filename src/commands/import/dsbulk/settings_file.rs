@@ -122,7 +122,7 @@ fn parse(text: &str) -> Result<RawObject, String> {
     check_all_is_closed(text)?;
     let attempt = |text: &str| HoconParser::new(StrRead::new(text)).parse().map_err(|error| error.to_string());
     attempt(text).map_err(|fault| {
-        // The parser tells no position, so this finds the fewest lines that have the same fault.
+        // The parser tells no position, so this finds the fewest lines that have the same error.
         let ends = Vec::from_iter(text.match_indices('\n').map(|(end, _)| end));
         let line = 1 + ends.partition_point(|end| attempt(&text[..=*end]).err().as_ref() != Some(&fault));
         format!("line {line} is not valid HOCON; a value with a sign such as : or \\ needs quotes, and \\ is doubled")

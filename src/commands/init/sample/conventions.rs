@@ -59,7 +59,7 @@ impl Convention {
         signs.into_iter().filter(|(is_seen, _)| *is_seen).map(|(_, dialect)| Self::of(dialect)).collect()
     }
 
-    /// Variants of this convention, one for each null marker that occurs in the rows.
+    /// Variants of this convention, one for each null string that occurs in the rows.
     pub fn with_markers(self, rows: &[CsvRow]) -> impl Iterator<Item = Self> {
         let is_seen = |marker: &&str| rows.iter().flatten().flatten().any(|cell| cell == marker);
         ["\\N", "NULL", "null"].into_iter().filter(is_seen).map(move |marker| Self { null: Some(marker), ..self })

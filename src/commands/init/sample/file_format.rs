@@ -79,7 +79,7 @@ impl SampleFiles<'_> {
         if let Some(split) = suggested_by.find(|split| split.grid.misfit() <= best.grid.misfit()) {
             best = split;
         }
-        // A null marker only counts if it is unquoted, which shows in that declaring it turns some value into a null.
+        // A null string only counts if it is unquoted, which shows in that declaring it turns some value into a null.
         let marked = best.convention.with_markers(&best.grid.rows).filter(|_| self.declared.null.is_none());
         let count =
             |split: &Split, marker| split.grid.rows.iter().flatten().filter(|cell| cell.as_deref() == marker).count();

@@ -10,7 +10,7 @@ const FLAGS: [&str; 4] = ["deleted", "isdeleted", "delete", "deleteflag"];
 const OPERATIONS: [&str; 6] = ["op", "operation", "optype", "action", "changetype", "cdcop"];
 const DELETES: [&str; 4] = ["d", "del", "delete", "deleted"];
 
-/// Proposes the delete marker field and returns it, or returns `None` if there is none or the user has to choose.
+/// Proposes the delete flag's field and returns it, or returns `None` if there is none or the user has to choose.
 pub fn propose<'a>(sample: &'a FileSample, section: &mut TomlSection) -> Option<&'a Field> {
     let found = sample.fields.iter().filter_map(|field| Some((field, delete_value(field)?))).collect_vec();
     let when = |field: &Field, equals: &str| inline([("field", field.path.as_str()), ("equals", equals)]);

@@ -51,7 +51,7 @@ impl<'a> Address<'a> {
     }
 }
 
-/// Whether a text is meant as an address of PostgreSQL, even in the spelling of JDBC or SQLAlchemy. So is any other
+/// Whether a text is meant as an address of PostgreSQL, even in the format of JDBC or SQLAlchemy. So is any other
 /// that seems to hold a password, unless a file has that name.
 pub fn is_address(text: &str) -> bool {
     let lower = text.to_lowercase();

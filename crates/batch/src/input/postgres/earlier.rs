@@ -1,7 +1,7 @@
-//! How late a query's TIME must be, so that it can overrule what earlier loads have written.
+//! How late a query's export time must be, so that it can overrule what earlier loads have written.
 //!
-//! An open transaction holds TIME still. A second load at that TIME would take the rows of the first for its equals or
-//! for newer ones, and would keep those that the source has since changed or deleted.
+//! An open transaction holds the export time still. A second load at that export time would take the rows of the first
+//! for its equals or for newer ones, and would keep those that the source has since changed or deleted.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use lastword_cassandra::table::state::TableState;
 use lastword_core::error::Result;
 use lastword_core::model::{Date, MICROS_PER_SECOND, Ticks, Version};
 
-/// For each table that has been loaded, the highest version that a load has written or cut at.
+/// For each table that has been loaded, the highest version that a load has written or had as its cutoff.
 #[derive(Debug, Clone)]
 pub struct EarlierLoads(Vec<(Ticks, Version)>);
 
@@ -30,8 +30,8 @@ impl EarlierLoads {
         Ok(Self(found))
     }
 
-    /// The earliest TIME whose cutoff lies above all those versions. If that is over a second ahead of the server's
-    /// `clock`, no transaction is to blame, and any TIME in the present tick will do.
+    /// The earliest export time whose cutoff lies above all those versions. If that is over a second ahead of the
+    /// server's `clock`, no transaction is to blame, and any export time in the present tick will do.
     #[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "only the client takes the export time"))]
     pub(super) fn earliest_time(&self, clock: i64) -> Option<i64> {
         let of_table = |&(ticks, highest): &(Ticks, Version)| {

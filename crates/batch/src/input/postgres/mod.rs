@@ -41,12 +41,12 @@ pub struct QueryRequest {
 pub enum Purpose {
     /// Only the first are looked at.
     Sample,
-    /// Each has its own date, so no TIME is needed.
+    /// Each has its own date, so no export time is needed.
     DatedRows,
     Snapshot(TimeRequest),
 }
 
-/// What a snapshot's TIME depends on, beside the server.
+/// What a snapshot's export time depends on, beside the server.
 #[derive(Debug, Clone)]
 pub struct TimeRequest {
     /// The value of `--as-of`.

@@ -1,4 +1,4 @@
-//! A load by SSTables. It is staged, compared and guarded as any other. Then:
+//! A load by SSTables. It is staged, compared and checked as any other. Then:
 //!
 //! 1. Every table's writes go into files that have temporary names.
 //! 2. A note in `lastword_state` says that they wait, and they get their final names.

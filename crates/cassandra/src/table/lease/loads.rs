@@ -59,7 +59,7 @@ impl Loads {
         self
     }
 
-    /// Forgets the latest load's TIME. Its number stays used.
+    /// Forgets the latest load's export time. Its number stays used.
     pub(super) fn without_latest(mut self) -> Self {
         self.times.retain(|(number, _)| *number != self.latest);
         self

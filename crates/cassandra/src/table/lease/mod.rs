@@ -3,7 +3,7 @@
 //! | The loader | A consumer |
 //! |---|---|
 //! | | announces a [`Term`], reads that there is no lease, and writes for that term |
-//! | takes the lease as load 7, TIME 02:00 | |
+//! | takes the lease as load 7, export time 02:00 | |
 //! | reads the heartbeats, and waits | reads the lease, drains, and says that its term is over |
 //! | writes, above every ceiling, and renews | holds |
 //! | ends the lease | raises its clock above the lease's ceiling, and rewinds to before 02:00 |

@@ -73,7 +73,7 @@ impl<'a> MergedRow<'a> {
         if let Some(deleted) = statement.deleted.filter(|_| layout.own.deleted.is_some()) {
             self.set(self.cells.len() - 1, stamp, sstable::Content::Value(if deleted { &[1] } else { &[0] }));
         }
-        // Of two markers with one write time, Cassandra keeps the one that expires.
+        // Of two row markers with one write time, Cassandra keeps the one that expires.
         let precedence = |stamp: Stamp| (stamp.timestamp, stamp.expiry.map(|expiry| expiry.at));
         if is_whole_row && self.marker.map(precedence) < Some(precedence(stamp)) {
             self.marker = Some(stamp);

@@ -6,7 +6,7 @@
 //! | Join the files that `include` names | `include` |
 //! | Copy `[defaults]` into the tables | `defaults` |
 //!
-//! All that follows sees only the result. So what is stored about a table does not depend on how it was spelled.
+//! All that follows sees only the result. So what is stored about a table does not depend on how the file put it.
 
 mod defaults;
 mod include;

@@ -93,7 +93,7 @@ impl Origins {
         self.within(&path, error.within(format_args!("table {name}")))
     }
 
-    /// A fault of the setting that `path` leads to.
+    /// An error in the setting that `path` leads to.
     pub(super) fn fault(&self, path: &[String], cause: impl Display) -> Error {
         let is_bare = |key: &str| key.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
         let keys = path.iter().map(|key| if is_bare(key) { key.clone() } else { format!("{key:?}") }).join(".");
@@ -103,7 +103,7 @@ impl Origins {
 
     /// Gives settings their meaning. A message shows a value from the environment as it was typed.
     pub fn interpret<T: DeserializeOwned>(&self, settings: &toml::Table) -> Result<T> {
-        // The parser tells where a fault is only by a position in a text.
+        // The parser tells where an error is only by a position in a text.
         let text = toml::to_string(settings).map_err(Error::internal)?;
         toml::from_str(&text).map_err(|error: toml::de::Error| {
             let mut cause = without_value(error.message());

@@ -84,7 +84,7 @@ fn with_its_type(text: String, path: &[String]) -> Value {
     }
 }
 
-/// Replaces the variables in a text of the setting that `path` leads to. No fault quotes the text or a value.
+/// Replaces the variables in a text of the setting that `path` leads to. No error quotes the text or a value.
 pub fn expand(typed: &str, path: &[String], lookup: Lookup<'_>) -> Result<String, String> {
     let (mut text, mut rest) = (String::new(), typed);
     while let Some((before, after)) = rest.split_once("${") {

@@ -10,7 +10,7 @@ const LAST_DAY: i64 = 2_932_896;
 
 const MILLIS_PER_DAY: i64 = 86_400_000;
 
-/// The count that stands in for a text which could not be read, or else the most helpful fault.
+/// The count that stands in for a text which could not be read, or else the most helpful error.
 pub fn nearest(text: &str, ty: &CqlType, on_invalid: OnInvalid, fault: String) -> Result<i64, String> {
     let is = |word: &str| text.eq_ignore_ascii_case(word);
     let hours = text.split_once(':').and_then(|(hours, _)| hours.parse::<u32>().ok());

@@ -30,7 +30,7 @@ pub struct QueryColumn {
     pub is_time: bool,
 }
 
-/// The columns of a query that feed one table's key, by their places.
+/// The columns of a query that fill one table's key, by their places.
 #[derive(Debug, Default)]
 pub struct QueryKey {
     pub places: Vec<usize>,

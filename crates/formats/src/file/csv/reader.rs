@@ -24,7 +24,7 @@ impl From<Reject> for Misread {
     }
 }
 
-/// What a slot feeds, as far as that decides how its field is read.
+/// What a slot is mapped to, as far as that decides how its field is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Target {
     Text,

@@ -29,7 +29,7 @@ pub struct ConventionChecks {
     slashed_nulls: bool,
     worded_nulls: bool,
     nul_bytes: bool,
-    /// The setting under which only the dialect's own marker is null.
+    /// The setting under which only the dialect's own null string is null.
     usual_null: &'static str,
     escapes: bool,
     /// That the file has no quoting, though it is read with it.

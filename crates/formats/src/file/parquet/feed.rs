@@ -1,7 +1,7 @@
 //! The pages of one column, on their way to the library's decoder.
 //!
 //! A decoder takes the same number of rows for each batch. To change that number a new one is opened, and told to
-//! skip the rows that are done. It is fed the dictionary, a stand-in for the pages that are done, and the pages that
+//! skip the rows that are done. It is given the dictionary, a stand-in for the pages that are done, and the pages that
 //! are still held, so no page is fetched or unpacked twice.
 
 use std::collections::VecDeque;
@@ -26,7 +26,7 @@ pub struct DataPage {
 pub struct HeldPages {
     dictionary: Option<Page>,
     pages: VecDeque<DataPage>,
-    /// Leads to the latest feed.
+    /// Leads to the latest `Feed`.
     feed: Option<Sender<Item>>,
 }
 
@@ -51,7 +51,7 @@ impl HeldPages {
         }
     }
 
-    /// The pages for a new decoder. The feed before it gets no more.
+    /// The pages for a new decoder. The `Feed` before it gets no more.
     pub fn new_feed(&mut self) -> Feed {
         let (sender, items) = mpsc::channel();
         self.feed = Some(sender);

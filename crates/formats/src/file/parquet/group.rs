@@ -1,4 +1,4 @@
-//! One row group, cut into batches by the memory that its rows will take.
+//! One row group, split into batches by the memory that its rows will take.
 //!
 //! The footer tells only the average row, and a group may have a thousand huge rows among a million small ones. So
 //! the rows are weighed first, and a decoder is opened for as many at a time as fit.

@@ -1,4 +1,4 @@
-//! Parquet files, read a batch of rows at a time. Only the columns that feed something are decoded.
+//! Parquet files, read a batch of rows at a time. Only the columns that are mapped to something are decoded.
 
 mod delta;
 mod direct;

@@ -33,7 +33,7 @@ pub struct Ranges {
 #[derive(Clone)]
 pub struct Pages {
     file: Arc<Ranges>,
-    /// A failure to fetch, which is not the file's fault.
+    /// A failure to fetch, which is not an error in the file.
     failure: Arc<OnceLock<String>>,
     /// The most memory that a page may take.
     largest_page: u64,

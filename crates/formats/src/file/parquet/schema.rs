@@ -67,7 +67,7 @@ impl Content {
         }
     }
 
-    /// What bytes with no mark stand for, to judge by the columns that they feed.
+    /// What bytes with no mark stand for, to judge by the columns that they fill.
     pub fn of_bytes(path: &[String], mappings: &MappingSet) -> Self {
         let (root, path) = (path.first().map_or("", String::as_str), path.join("."));
         if mappings.reads_as_uuid(&path) {

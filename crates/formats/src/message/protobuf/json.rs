@@ -219,7 +219,7 @@ impl<'t> Writer<'t> {
         Ok(())
     }
 
-    /// Other readers cut a number down to its field's width. That would be a wrong value, so here it is a fault.
+    /// Other readers truncate a number to its field's width. That would be a wrong value, so here it is an error.
     fn scalar(&mut self, field: &Field, value: Value<'_>) -> Result<(), Reject> {
         let (bits, signed) = (value.bits(), value.bits().cast_signed());
         let fits = match field.kind {

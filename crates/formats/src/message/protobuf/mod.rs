@@ -12,7 +12,7 @@
 //! | `repeated`, `map` | empty |
 //! | `optional` | absent, or its `default` if proto2 gives one |
 //! | a message, or a member of a `oneof` | null. Under `absent = "keep"` it is absent, unless another member is set |
-//! | `required` | a fault |
+//! | `required` | an error |
 
 #![cfg_attr(not(feature = "protobuf"), allow(dead_code, reason = "without the compiler there are no types"))]
 
@@ -127,7 +127,7 @@ impl ProtobufCodec {
 
     fn bare_as(&self, value: &[u8], uses: &Uses) -> Result<PlainJson<'static>, ReadError> {
         check_length(value.len())?;
-        // A mistake in the settings is no fault of the message.
+        // A mistake in the settings is not an error in the message.
         let bare = self.bare.as_ref().map_err(|mistake| ReadError::NoAnswer(mistake.clone()))?;
         let unframed = "it has no schema's id, after a zero byte or in a header; if it is bare Protobuf, set `proto` \
                         and `message` in the stream section";

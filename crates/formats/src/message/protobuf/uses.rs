@@ -29,7 +29,8 @@ pub struct Uses {
     pub omits_unsent: bool,
     /// Whether the settings say that messages are partial.
     pub keeps_absent: bool,
-    /// Whether a field that the schema lacks is written too, so that it is reported like any that feeds no column.
+    /// Whether a field that the schema lacks is written too, so that it is reported like any that is mapped to no
+    /// column.
     pub reports_unknown: bool,
 }
 

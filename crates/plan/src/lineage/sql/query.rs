@@ -1,4 +1,4 @@
-//! Queries and inserts. What sqlparser lacks is cut away or rewritten, and it parses the rest.
+//! Queries and inserts. What sqlparser lacks is removed or rewritten, and it parses the rest.
 
 use itertools::{Itertools, chain};
 use sqlparser::dialect::GenericDialect;

@@ -125,7 +125,7 @@ impl Engine {
     fn condition(&self, id: Id) -> Result<bool> {
         let step = &self.graph.steps[id];
         let Some(condition) = step.module.condition.as_ref().filter(|_| step.decides()) else { return Ok(true) };
-        // A false condition may be there to guard `vars` that cannot be worked out.
+        // A false condition may be there to skip `vars` that cannot be worked out.
         match self.vars_of(id, When::Now) {
             Ok(vars) => condition.holds(&vars),
             Err(error) => {

@@ -14,7 +14,7 @@ use crate::run::loaded::Loads;
 use crate::run::summary::{self, LoadSummary};
 use crate::vars::{Stored, When, restore};
 
-/// The end of a step that took at least this long is made to outlive a power cut before anything follows it.
+/// The end of a step that took at least this long is made to outlive a power failure before anything follows it.
 const WORTH_A_SYNC: f64 = 0.1;
 
 impl Engine {

@@ -1,6 +1,6 @@
 //! Finds what wrong settings have written and the right ones would not write over. No I/O.
 //!
-//! The value that such a write replaced is gone, and no message since TIME has it. For one key:
+//! The value that such a write replaced is gone, and no message since the `--from` time has it. For one key:
 //!
 //! | Offset | The wrong settings wrote | The right ones write | Left over |
 //! |---|---|---|---|

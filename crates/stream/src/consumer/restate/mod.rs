@@ -1,4 +1,4 @@
-//! `--from TIME --restate`: undoes a wrong mapping by writing the messages since TIME again.
+//! `--from <TIMESTAMP> --restate`: undoes a wrong mapping by writing the messages since that time again.
 //!
 //! Wrong settings have written two changes of one key and tick at the ranks 1 and 2. At those versions the right values
 //! would be mixed with the wrong ones. By the clock they would beat a file's newer row, and the key's next change. So a
@@ -10,10 +10,10 @@
 //! | 8 | rank 2 | rank 4 |
 //! | 9, which comes later | | rank 5 |
 //!
-//! That mends a row only if the right settings write over all that the wrong ones wrote. So nothing is recorded until
+//! That repairs a row only if the right settings write over all that the wrong ones wrote. So nothing is recorded until
 //! every topic has passed these steps:
 //!
-//! 1. `other_writers` makes sure that no consumer runs, and that nothing else has spread the fault.
+//! 1. `other_writers` makes sure that no consumer runs, and that nothing else has spread the error.
 //! 2. `scope` finds the offsets to write again, and the settings that wrote them.
 //! 3. `survey` reads each message with those settings and with the present ones. It compares the two `effects`, and
 //!    refuses if there are `leftovers`.
@@ -44,7 +44,7 @@ use lastword_core::model::show_date;
 const EXPORT_ADVICE: &str = "load a fresh export with --as-of <EXPORT_TIME>, --restate and --sweep, and then start the \
     consumer once with --from <EXPORT_TIME>";
 
-/// The refusal for rows that only an export can mend.
+/// The refusal for rows that only an export can repair.
 fn needs_export(cause: impl Display) -> Error {
     Error::new(Code::CannotRestate, format!("cannot restate: {cause}. To repair the rows, {EXPORT_ADVICE}"))
 }

@@ -105,7 +105,8 @@ fn partitions(sink: &Sink, subscription: &Subscription, time: i64) -> Result<Vec
         }
         let start = StartingPoint::new(subscription, number, held.clone(), positions.remove(&number), None);
         let position = &start.position;
-        // Nothing is skipped: neither unread messages from before TIME, nor those that an earlier restate still owes.
+        // Nothing is skipped: neither unread messages from before the `--from` time, nor those that an earlier restate
+        // still owes.
         let owed = subscription.pending_restate(position).map_or(position.offset, |pending| pending.offsets.start);
         let first = since_time.min(position.offset).min(owed);
         let mut spans = position.spans.all(position.reached);

@@ -126,7 +126,7 @@ impl Survey<'_> {
         }
         for partition in self.scope.partitions.iter().filter(|partition| !partition.offsets.is_empty()) {
             let (number, Range { start, end }) = (partition.number(), partition.offsets.clone());
-            // A gap just before the first message may hide others that were published since TIME.
+            // A gap just before the first message may hide others that were published since the `--from` time.
             let follows_a_gap = start > partition.start.held.start
                 && brokers.first_in(topic, number, start.previous()..start)?.is_none();
             if follows_a_gap || counts.get(&number) != Some(&end.distance_from(start)) {

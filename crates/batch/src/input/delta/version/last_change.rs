@@ -51,7 +51,7 @@ fn newest_of(files: &[LiveFile]) -> Option<i64> {
     files.iter().filter_map(|file| file.written).max()
 }
 
-/// What lies before the last checkpoint may have expired or be damaged, and the version is sound all the same.
+/// What lies before the last checkpoint may have expired or be damaged, and the version is valid all the same.
 fn unless_gone<T>(read: Result<T>) -> Result<Option<T>> {
     match read {
         Err(error) if matches!(error.code(), Code::BadFile | Code::NoInput) => Ok(None),

@@ -49,7 +49,7 @@ impl Location {
         kernel::engine(Arc::new(PrefixStore::new(Arc::clone(&self.store), key_of(&self.root)?)))
     }
 
-    /// The same for every spelling of a path of the log.
+    /// The same for every way of writing a path of the log.
     pub fn key_of_file(&self, path: &str) -> Result<Key> {
         key_of(&self.url_of(path)?)
     }

@@ -1,4 +1,4 @@
-//! Faults of a log that the kernel lets pass, and that would give a plausible table with the wrong rows.
+//! Errors in a log that the kernel lets pass, and that would give a plausible table with the wrong rows.
 
 use delta_kernel::Snapshot;
 use lastword_core::error::Result;

@@ -1,4 +1,4 @@
-//! A guard against a log that spells the path of one file in two ways, as two writers of one table may.
+//! A safety check against a log that writes the path of one file in two ways, as two writers of one table may.
 //!
 //! If a file is added as `a+b.parquet` and removed as `a%2Bb.parquet`, the kernel takes those for two files, and
 //! the removed rows come back.
@@ -24,7 +24,7 @@ static REMOVED_PATH: LazyLock<SchemaRef> = LazyLock::new(|| {
     Arc::new(StructType::new_unchecked([StructField::nullable("remove", remove)]))
 });
 
-/// Fails if a file is live twice, or was removed under another spelling, or is out of reach.
+/// Fails if a file is live twice, or was removed with its path written another way, or is out of reach.
 pub fn check(snapshot: &Snapshot, engine: &dyn Engine, location: &Location, files: &[LiveFile]) -> Result<()> {
     let mut removals = Removals { location, live: HashMap::new(), missed: None };
     for file in files {
@@ -50,9 +50,9 @@ pub fn check(snapshot: &Snapshot, engine: &dyn Engine, location: &Location, file
 
 struct Removals<'a> {
     location: &'a Location,
-    /// How the log spells each file that the kernel takes for live.
+    /// How the log writes the path of each file that the kernel takes for live.
     live: HashMap<Key, &'a str>,
-    /// One of those that a commit removes under another spelling.
+    /// One of those that a commit removes with its path written another way.
     missed: Option<&'a str>,
 }
 

@@ -1,6 +1,7 @@
 //! Reads one consistent snapshot of a query.
 //!
-//! 1. [`Query::open`] connects, plans the query to learn which tables it reads, and then takes TIME (`time.rs`).
+//! 1. [`Query::open`] connects, plans the query to learn which tables it reads, and then takes the export time
+//!    (`time.rs`).
 //! 2. [`Query::read`] locks those tables, takes its snapshot, and hands the rows of `COPY` to the CSV reader.
 //! 3. The read counts only if the server has ended the `COPY`, and then answers that no table was replaced under it.
 
@@ -78,7 +79,7 @@ impl Query {
         Ok(query)
     }
 
-    /// A snapshot's TIME: the rows have every change that is dated before it.
+    /// A snapshot's export time: the rows have every change that is dated before it.
     pub fn time(&self) -> Option<i64> {
         self.time
     }
@@ -108,7 +109,7 @@ impl Query {
             }
             self.copy(&select, &mut chunks).await?;
 
-            // A function may have read further tables. The server answers only if the transaction is still sound.
+            // A function may have read further tables. The server answers only if the transaction is still valid.
             let read = Relations::locked_by(&self.session).await?;
             read.check_not_replaced()?;
             if self.takes_own_time() {
@@ -155,7 +156,7 @@ async fn without_end<'a>(session: &Session, sql: &'a str) -> Result<&'a str> {
     if ends.is_empty() {
         return Ok(sql);
     }
-    // This refuses a second statement, which must not be cut off unnoticed.
+    // This refuses a second statement, which must not be dropped unnoticed.
     columns::describe(session, sql).await?;
     ends.insert(0, sql.len());
     for end in ends {

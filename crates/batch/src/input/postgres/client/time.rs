@@ -1,15 +1,16 @@
-//! A snapshot's TIME: every change that is dated before it has been committed, on the server that is then read.
+//! A snapshot's export time: every change that is dated before it has been committed, on the server that is then read.
 //!
-//! A transaction may date its changes by `now()`, which is its start. So TIME is the start of the oldest open one:
+//! A transaction may date its changes by `now()`, which is its start. So the export time is the start of the oldest
+//! open one:
 //!
 //! ```text
-//! 02:00:00  a transaction begins, and sets updated_at = now()     <- TIME
+//! 02:00:00  a transaction begins, and sets updated_at = now()     <- the export time
 //! 02:00:05  the snapshot is taken, without that change
 //! 02:00:09  the transaction commits
 //! ```
 //!
 //! A prepared transaction has left its session, and the server has forgotten its start. A replica knows nothing of the
-//! primary's transactions, so TIME is taken on the primary, and the replica must then catch up with it.
+//! primary's transactions, so the export time is taken on the primary, and the replica must then catch up with it.
 
 use std::time::Duration;
 
@@ -60,7 +61,7 @@ const LOG_END: &str = "SELECT (pg_current_wal_insert_lsn() - '0/0')::bigint AS p
 const PAUSE: Duration = Duration::from_millis(30);
 const LOOKS: usize = 3;
 
-/// A transaction that holds TIME back by more microseconds than this is named in the log.
+/// A transaction that holds the export time back by more microseconds than this is named in the log.
 const NOTABLE_DELAY: i64 = 60_000_000;
 
 #[derive(Deserialize)]
@@ -99,8 +100,8 @@ struct LogEnd {
     position: u64,
 }
 
-/// Call this before the snapshot is taken. A stated TIME is the user's word for what the server cannot show, and is
-/// refused only if the server shows that it is too late.
+/// Call this before the snapshot is taken. A stated export time is the user's word for what the server cannot show, and
+/// is refused only if the server shows that it is too late.
 pub async fn take(source: &Session, request: &QueryRequest, asked: &TimeRequest) -> Result<i64> {
     let server: Server = source.row(SERVER).await?;
     let latest = match (server.is_replica, &request.primary) {
@@ -143,7 +144,7 @@ async fn through_primary(replica: &Session, primary: &Session, asked: &TimeReque
     Ok(time)
 }
 
-/// The latest TIME that a primary allows, once that is late enough to overrule the earlier loads.
+/// The latest export time that a primary allows, once that is late enough to overrule the earlier loads.
 async fn on_primary(session: &Session, server: &Server, asked: &TimeRequest) -> Result<i64> {
     let (mut time, mut holder) = latest_allowed(session, server, asked).await?;
     if asked.stated.is_some() {
@@ -179,14 +180,15 @@ fn held_back(session: &Session, holder: &str, time: i64) -> Error {
     Error::new(Code::SourceUnavailable, message)
 }
 
-/// The latest TIME as of now, and what holds it back. That is empty if nothing does.
+/// The latest export time as of now, and what holds it back. That is empty if nothing does.
 async fn latest_allowed(session: &Session, server: &Server, asked: &TimeRequest) -> Result<(i64, String)> {
     if !server.sees_all && asked.stated.is_none() {
         let role = &server.role;
         let cause = format!("the role {role} cannot see the open transactions of others on {}", session.name);
         return Err(unknown(&cause, &format!("Have an administrator run: GRANT pg_read_all_stats TO {role};")));
     }
-    // Each look gives a safe TIME, so the latest counts. One alone may catch a long procedure between two commits.
+    // Each look gives a safe export time, so the latest counts. One alone may catch a long procedure between two
+    // commits.
     let mut looks: Vec<(i64, String)> = Vec::new();
     for _ in 0..LOOKS {
         tokio::time::sleep(PAUSE).await;

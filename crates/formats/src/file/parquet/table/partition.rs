@@ -28,7 +28,7 @@ const UNKNOWN_BYTES: &str = "is bytes in a format that Delta Lake's writers read
 pub fn repeated(text: &str, ty: &TableType, zone: Option<Tz>) -> Result<ArrayRef, &'static str> {
     let values: ArrayRef = match ty {
         TableType::Text => Arc::new(texts(text)),
-        // delta-rs spells each byte as `\u00FF`, which Spark takes for six. Spark loses bytes that are not UTF-8.
+        // delta-rs writes each byte as `\u00FF`, which Spark takes for six. Spark loses bytes that are not UTF-8.
         TableType::Bytes if text.contains("\\u") || text.contains(char::REPLACEMENT_CHARACTER) => {
             return Err(UNKNOWN_BYTES);
         }
