@@ -66,7 +66,7 @@ pub fn table(reports: &[Report]) -> String {
     columns.push(("All".into(), reports.iter().collect()));
 
     let line = |name: &str, cells: Vec<String>| {
-        format!("| {name:18} | {} |\n", cells.iter().map(|cell| format!("{cell:>12}")).join(" | "))
+        format!("| {name:20} | {} |\n", cells.iter().map(|cell| format!("{cell:>12}")).join(" | "))
     };
     let row = |name: &str, cell: &dyn Fn(&[&Report]) -> String| {
         line(name, columns.iter().map(|(_, reports)| cell(reports)).collect())
@@ -79,7 +79,7 @@ pub fn table(reports: &[Report]) -> String {
     };
     [
         line("", columns.iter().map(|(name, _)| name.clone()).collect()),
-        line(&"-".repeat(18), vec!["-----------:".into(); columns.len()]),
+        line(&"-".repeat(20), vec!["-----------:".into(); columns.len()]),
         sum("Seeds", |_| 1),
         sum("Seeds failed", |report| usize::from(!report.has_passed())),
         sum("Failures", |report| report.blows.len()),
