@@ -1,5 +1,5 @@
 # Alert rules for stream-consumer, scraped under the job name `lastword`, and for the metrics of loads and of `verify`.
-# docs/operate/runbook.md says what to do about each, and which thresholds to fit to your tables.
+# docs/operate/monitoring.md says what to do about each, and which thresholds to fit to your tables.
 groups:
   - name: lastword
     rules:

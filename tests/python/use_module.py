@@ -77,7 +77,7 @@ class Module(unittest.TestCase):
 
     def test_an_error_after_the_result_has_its_code(self) -> None:
         settings = Path("lastword.toml").read_text().replace(EXACT, f"{EXACT}_not")
-        with self.fails(lastword.UsageError, "config") as caught:
+        with self.fails(lastword.UsageError, "schema") as caught:
             lastword.Client(settings=settings).status(f"{EXACT}_not")
         self.assertEqual(caught.exception.result.health, "trouble")
 

@@ -220,7 +220,7 @@ impl Table {
         result
     }
 
-    /// `lastword verify NAME FILE --as-of TIME`.
+    /// `lastword verify NAME FILE --as-of EXPORT_TIME`.
     pub fn verifier(&self, file: &str, time: &str) -> Program {
         self.sandbox.program("lastword").args(&["verify", &self.name, file, "--as-of", time])
     }

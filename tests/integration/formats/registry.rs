@@ -174,13 +174,13 @@ fn a_refused_login_or_a_wrong_address_stops_the_table_and_no_password_is_shown()
         assert!(!format!("{}{}", run.stdout, run.stderr).contains("s3cret"), "{run}");
         run
     };
-    for (url, cause) in [
-        (format!("http://ada:s3cret@{address}"), "refuses the login"),
-        (format!("http://ada:s3cret%2F%40@{address}/elsewhere"), "not as a registry does"),
-        (format!("http://{address}/s3cret@{address}"), "percent-encode"),
+    for (url, cause, code) in [
+        (format!("http://ada:s3cret@{address}"), "refuses the login", "[kafka-refuses]"),
+        (format!("http://ada:s3cret%2F%40@{address}/elsewhere"), "not as a registry does", "[kafka-refuses]"),
+        (format!("http://{address}/s3cret@{address}"), "percent-encode", "[config]"),
     ] {
         t.sandbox.configure(&format!("kafka.registry = '{url}'"));
-        discreet(t.consumer().args(&["--until-caught-up"]).run()).exits(2).says(&[cause]);
+        discreet(t.consumer().args(&["--until-caught-up"]).run()).exits(2).says(&[cause, code]);
         discreet(t.sandbox.lastword(&["check"])).exits(1).prints(&[cause]);
     }
     assert_eq!((t.committed(), t.dead_letters.read().len()), (vec![0], 0));

@@ -104,6 +104,7 @@ fn a_flood_stops_its_table_in_every_member_and_no_other_table() {
             status == 503 && reasons.contains("too many bad messages") && !reasons.contains("private"),
             "{reasons}"
         );
+        assert!(member.stderr().contains("[dead-letters]"));
         let (status, health) = member.get("/healthz");
         assert!(status == 200 && health.contains(&format!("{}: stopped", flooded.name)), "{health}");
         assert!(!health.contains(&sound.name) && member.state(&sound) != "stopped", "{health}");

@@ -117,7 +117,7 @@ impl Store {
                 suggest(&name.table, keyspace.tables.keys().map(String::as_str)),
             ),
         };
-        Error::new(Code::Config, format!("Cassandra has no table {name}: {remedy}{hint}"))
+        Error::new(Code::Schema, format!("Cassandra has no table {name}: {remedy}{hint}"))
     }
 
     /// The server's version.

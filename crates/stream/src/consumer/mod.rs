@@ -93,7 +93,7 @@ pub async fn consume(
         if let Err(error) = &result
             && !alone
         {
-            tracing::error!("{error}");
+            tracing::error!("{error} [{}]", error.code().name());
         }
         result
     }))

@@ -213,7 +213,7 @@ impl Registry {
             StatusCode::OK => serde_json::from_slice(&body).map(Some).map_err(|_| foreign()),
             StatusCode::NOT_FOUND if says_missing() => Ok(None),
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(Error::new(
-                Code::Config,
+                Code::KafkaRefuses,
                 format!("{name} refuses the login ({status}); check `registry-username` and its password in [kafka]"),
             )),
             _ if is_outage(status) => Err(Error::new(Code::KafkaUnavailable, format!("{name} answers {status}"))),
