@@ -75,6 +75,8 @@ pub struct Store {
     datacenter: Option<String>,
     prepared: Mutex<HashMap<String, PreparedStatement>>,
     requests: AtomicU64,
+    /// Held while a change of the schema is under way.
+    schema_change: tokio::sync::Mutex<()>,
     pub capabilities: Capabilities,
     /// How long a request other than a record's write is tried.
     pub retry_limit: RetryLimit,
@@ -140,7 +142,7 @@ impl Store {
         security.check_nodes(&session)?;
         check_datacenter(&session, settings.datacenter.as_deref())?;
         let capabilities = Box::pin(Capabilities::read(&session, retry_limit)).await?;
-        let (prepared, requests) = Default::default();
+        let (prepared, requests, schema_change) = Default::default();
         let CassandraSettings { batching, latency_target, serial_consistency, .. } = *settings;
         let consistency = levels::Levels::of(settings);
         let datacenter = settings.datacenter.clone();
@@ -153,6 +155,7 @@ impl Store {
             datacenter,
             prepared,
             requests,
+            schema_change,
             capabilities,
             retry_limit,
             batching,
@@ -179,6 +182,7 @@ impl Store {
     /// Changes the schema, as by `CREATE TABLE IF NOT EXISTS`. Every process asks the same node: two nodes that make
     /// one table at once give it two ids, and what is written under one of them is lost.
     pub async fn define(&self, cql: &str) -> Result<()> {
+        let _under_way = self.schema_change.lock().await;
         let attempt = || async {
             let (cluster, mut statement) = (self.session.get_cluster_state(), Statement::new(cql));
             let first =
@@ -189,6 +193,11 @@ impl Store {
             Ok(self.counted().query_unpaged(statement, ()).await.map(drop)?)
         };
         Retry::new(self.retry_limit).run(attempt).await
+    }
+
+    /// Waits until this process is not changing the schema. Cassandra lists a new table a moment before it can be used.
+    pub async fn wait_for_schema_changes(&self) {
+        drop(self.schema_change.lock().await);
     }
 
     /// Runs a statement that is safe to repeat and has a small answer.

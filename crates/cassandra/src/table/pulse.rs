@@ -40,6 +40,7 @@ impl Pulse {
             while state.exists().await != Ok(true) {
                 tokio::time::sleep(LOOK_EVERY).await;
             }
+            store.wait_for_schema_changes().await;
             // The load could not record its beginning. This loses to the record of its end, whichever comes first.
             if let Err(error) = load.record(&store, &table).await {
                 tracing::debug!("{table}: cannot record that the load has begun: {error}");
