@@ -41,6 +41,11 @@ impl UnsweepArgs {
             report.causes.iter().for_each(|(cause, count)| tracing::error!("conflicts: {count}, where {cause}"));
         }
         ended?;
+        if report.restored > 0 {
+            tracing::info!(
+                "the restored rows are as they were before the sweep; to bring them up to date, load a new export with --restate"
+            );
+        }
         Ok(if report.conflict == 0 { CommandOutcome::Clean } else { CommandOutcome::FoundProblems })
     }
 }

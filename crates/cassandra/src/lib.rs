@@ -22,8 +22,7 @@
 //! # Words
 //!
 //! - A *version* is a record's date, rounded down to a *tick* of the table's precision, plus its *rank*.
-//! - A *snapshot* is a load with `--as-of`. It has every change up to a version, its *cutoff* (the "cut" of
-//!   `docs/reference/snapshots.md`).
+//! - A *snapshot* is a load with `--as-of`. It has every change up to a version, its *cutoff*.
 //! - A *delete-flag row* (`marker` in the code) is the row that a delete leaves under strategies that have a version
 //!   column.
 //! - A *mark* is a document in `lastword_state` that records what loads have done.

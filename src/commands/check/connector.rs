@@ -6,6 +6,7 @@ use itertools::Itertools;
 use lastword_cassandra::table::Table;
 use lastword_core::config::{MessageFormat, StreamSettings};
 use lastword_core::error::Result;
+use lastword_core::mapping::NEEDS_WHOLE_ROWS;
 use lastword_core::model::{Channel, MICROS_PER_SECOND, Precision, Record, now, value};
 use lastword_formats::{EventOrigin, RawMessage, ReadError, Remarks, TopicReader};
 use lastword_stream::kafka::{Brokers, Message};
@@ -135,7 +136,7 @@ impl TopicSample<'_> {
     fn truncates(&self) -> Option<Advice> {
         self.connector_name().filter(|name| SKIP_TRUNCATES.contains(name))?;
         let advice = "by default its connector sends no event for a TRUNCATE, so the rows would stay unnoticed; \
-                      set skipped.operations=none there";
+                      unless that is done already, set skipped.operations=none there";
         Some((Severity::Note, advice.into()))
     }
 
@@ -152,17 +153,17 @@ impl TopicSample<'_> {
         if !self.table.whole_rows() || self.connector_name()? != POSTGRESQL {
             return None;
         }
-        let need = "the table's strategy or ttl needs whole rows";
+
         match self.sends_old_rows() {
             Some(true) => None,
             Some(false) => Some((
                 Severity::Fault,
                 format!(
-                    "{need}, and its updates have no `before`, so they lack large values that have not changed; \
+                    "{NEEDS_WHOLE_ROWS}. But its updates have no `before`, so they lack large values that have not changed; \
                      {SEND_OLD_ROWS}"
                 ),
             )),
-            None => Some((Severity::Note, format!("{need}; unless that is done already, {SEND_OLD_ROWS}"))),
+            None => Some((Severity::Note, format!("{NEEDS_WHOLE_ROWS}; unless that is done already, {SEND_OLD_ROWS}"))),
         }
     }
 

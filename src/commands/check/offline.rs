@@ -11,7 +11,8 @@ use lastword_formats::TopicReader;
 use super::findings::{Finding, Findings, Severity};
 use super::subject;
 
-pub const UNDATED_FILES: &str = "its files have no `modified`, so they can be loaded only with --as-of";
+pub const UNDATED_FILES: &str =
+    "its files have no `modified`, so a load of a file needs --as-of. A query of PostgreSQL does not";
 
 pub fn check(config: &Config, strategies: &Strategies) -> Vec<Finding> {
     let mut found = Findings::default();

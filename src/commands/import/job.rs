@@ -60,6 +60,10 @@ impl TableJob {
         let keeps = options.flag(name, true);
         if keeps && self.settings.has("ttl") {
             options.differs(name, "under a `ttl` a row expires whole, so a null clears its cell and does not leave it");
+        } else if keeps {
+            let text = "as in your job, a null or an empty field leaves the stored value alone. If it means that the \
+                        value is gone, as in a full export, set nulls = \"clear\"";
+            options.note(Effect::Changed, name, text);
         }
         self.settings.set("nulls", if keeps && !self.settings.has("ttl") { "keep" } else { "clear" });
     }

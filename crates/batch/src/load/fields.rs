@@ -5,7 +5,7 @@ use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::fields::{InputKind, KnownFields};
 use lastword_core::error::{Error, Result};
-use lastword_core::mapping::{MappedColumn, Mapping};
+use lastword_core::mapping::{MappedColumn, Mapping, NEEDS_WHOLE_ROWS};
 
 use super::guards::refuse;
 use crate::stage::ColumnPresence;
@@ -31,9 +31,7 @@ impl InputFields<'_> {
                 .map(|mapped| mapped.field);
             if let Some(field) = absent_field.or(mapping.unseen_expiry()) {
                 return Err(refuse(
-                    &format!(
-                        "no row has the field `{field}`, and this table's strategy, ttl, `where`, follower or non-frozen column on Cassandra 4 needs whole rows"
-                    ),
+                    &format!("no row has the field `{field}`, and {NEEDS_WHOLE_ROWS}"),
                     "Export it, name its new field in the settings, or set absent = \"null\" if it is null in every row",
                 ));
             }

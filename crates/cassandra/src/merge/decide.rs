@@ -1,4 +1,4 @@
-//! What a load does about one key. This is the merge table of `docs/reference/snapshots.md`, with no I/O.
+//! What a load does about one key. These are the merge rules of `docs/internals/merge.md`, with no I/O.
 
 use itertools::Itertools;
 use lastword_core::model::{Cell, Column, Layout, MICROS_PER_SECOND, Outcome, Record, StoredCell, StoredRow, Version};

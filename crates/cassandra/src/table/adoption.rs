@@ -39,8 +39,9 @@ impl Unadopted {
             return None;
         }
         let name = &table.name;
-        let restate = "To adopt the table: stop the other writer, export the source, load the export with `--as-of \
-            <EXPORT_TIME> --restate --sweep`, and start the consumer once with `--from <EXPORT_TIME>`";
+        let restate = "To adopt the table: stop the other writer, export the source, and load the export with \
+            `--as-of <EXPORT_TIME> --restate --sweep`. If the table has a stream, then start its consumer once with \
+            `--from <EXPORT_TIME>`";
         let shards = if *self == Self::everything() { "" } else { "; only some shards have been restated" };
         Some(if table.mode.has_cell_versions() {
             format!(

@@ -32,4 +32,4 @@ pub use self::projection::fold;
 pub use self::projector::Projector;
 pub use self::rejected::Rejected;
 pub use self::set::{Mapped, MappedRow, MappingSet};
-pub use self::table_mapping::{MappedColumn, Mapping, Requirements};
+pub use self::table_mapping::{MappedColumn, Mapping, NEEDS_WHOLE_ROWS, Requirements};

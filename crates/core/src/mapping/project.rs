@@ -5,7 +5,7 @@ use super::expressions::{SEND_WHOLE_ROWS, WITHHELD};
 use super::rejected::Rejected;
 use super::set::Mapped;
 use super::slots::{Source, Value};
-use super::table_mapping::{DeleteRule, Mapping};
+use super::table_mapping::{DeleteRule, Mapping, NEEDS_WHOLE_ROWS};
 use crate::model::{
     Cause, Cell, Cells, CqlType, Date, Datum, Layout, Reason, Record, Reject, Tick, ValueOptions, Version, value,
 };
@@ -226,14 +226,14 @@ impl Mapping {
         if !self.whole_rows {
             return Ok(Cell::Unset);
         }
-        let message = format!(
-            "{WITHHELD}, and this table's strategy, ttl, `where`, follower or non-frozen column on Cassandra 4 needs whole rows; {SEND_WHOLE_ROWS}"
-        );
+        let message = format!("{WITHHELD}, and {NEEDS_WHOLE_ROWS}; {SEND_WHOLE_ROWS}");
         Err(Reject::in_field(Cause::Incomplete, self.projection.name(slot), message))
     }
 
     fn incomplete(&self, slot: usize) -> Reject {
-        let message = "it is missing, and this table's strategy, ttl, `where`, follower or non-frozen column on Cassandra 4 needs whole rows; send it, or, if the producer leaves out only nulls, set absent = \"null\"";
+        let message = format!(
+            "it is missing, and {NEEDS_WHOLE_ROWS}; send it, or, if the producer leaves out only nulls, set absent = \"null\""
+        );
         Reject::in_field(Cause::Incomplete, self.projection.name(slot), message)
     }
 }

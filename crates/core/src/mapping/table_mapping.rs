@@ -14,6 +14,10 @@ use crate::error::{Code, Error, Result};
 use crate::follow::Derivation;
 use crate::model::{Cell, Channel, Column, CqlType, Layout, Part, ValueOptions};
 
+/// Says in a message why a record may not leave out a field.
+pub const NEEDS_WHOLE_ROWS: &str = "this table needs whole rows, because of its strategy, a ttl, `where`, a query table or \
+                                    a non-frozen column on Cassandra 4";
+
 /// What a table's strategy asks of its records.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Requirements {
@@ -89,9 +93,7 @@ impl Mapping {
         let usage = |message: &str| Error::new(Code::Config, message.to_owned());
         let whole_rows = requirements.whole_rows || settings.needs_whole_rows();
         if whole_rows && settings.nulls == Nulls::Keep {
-            return Err(usage(
-                "nulls = \"keep\" cannot work where the strategy, a ttl, `where`, a follower or a non-frozen column on Cassandra 4 needs whole rows; remove it",
-            ));
+            return Err(usage(&format!("nulls = \"keep\" cannot work, as {NEEDS_WHOLE_ROWS}; remove it")));
         }
         let counts_from_date = matches!(settings.ttl, Some(Ttl::After(..)));
         if counts_from_date && channel == Channel::Stream && !settings.is_dated(channel) {
@@ -111,9 +113,8 @@ impl Mapping {
         let mut sources_of = |columns: &[Column]| {
             let source = |column: &Column| match plan.of_column(column)? {
                 None if whole_rows => Err(usage(&format!(
-                    "`{}` is false for only one of files and the stream, but the strategy, a ttl, `where`, a follower \
-                     or a non-frozen column on Cassandra 4 needs whole rows; map it in both, or set it to false for \
-                     the table",
+                    "`{}` is false for only one of files and the stream, but {NEEDS_WHOLE_ROWS}; map it in both, or \
+                     set it to false for the table",
                     column.name
                 ))),
                 source => Ok(source),

@@ -12,7 +12,7 @@ use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
 use lastword_core::config::Absent;
 use lastword_core::error::Result;
-use lastword_core::mapping::Mapping;
+use lastword_core::mapping::{Mapping, NEEDS_WHOLE_ROWS};
 use lastword_core::model::{Cause, Cell, Record, Reject};
 
 /// The columns that were added since the subscription began, and where their fields first appeared.
@@ -56,9 +56,11 @@ impl AddedColumns {
             let has_arrived = arrivals.get(name).is_some_and(|first| *first <= message.offset);
             match record.cells.iter().nth(*index) {
                 Some(Cell::Unset) if has_arrived => {
-                    let cause = "earlier messages had it, and this table's strategy or ttl needs whole rows; send it, \
-                                 or set absent = \"null\"";
-                    return Err(Reject::in_field(Cause::Incomplete, name, format!("it is missing, but {cause}")));
+                    let message = format!(
+                        "it is missing, but earlier messages had it, and {NEEDS_WHOLE_ROWS}; send it, or set \
+                         absent = \"null\""
+                    );
+                    return Err(Reject::in_field(Cause::Incomplete, name, message));
                 }
                 Some(Cell::Value(_) | Cell::Null) if !has_arrived => {
                     arrivals.insert(name.clone(), message.offset);
