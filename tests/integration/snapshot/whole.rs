@@ -108,3 +108,19 @@ fn rows_that_a_ttl_would_remove_count_towards_the_budget_of_deletes() {
     t.snapshot(&file, &["--max-deletes", "0"]).ok();
     assert_eq!(t.ids(), Vec::from_iter(3..20));
 }
+
+#[test]
+fn a_file_that_is_truncated_within_its_last_value_is_refused() {
+    let t = Table::new("id int PRIMARY KEY, km int");
+    t.load("first.csv", format!("id,at,km\n1,{T1},70000\n"));
+    let ending_with = |value: &str| format!("id,at,km\n1,{T2},{value}");
+    for flags in [&["--sweep"][..], &["--expect-rows", "1"]] {
+        t.untouched_by(|| t.snapshot(ending_with("701"), flags)).exits(3).says(&["night.csv", "line break"]);
+    }
+    t.snapshot(ending_with("\"70196\""), &["--sweep"]).ok();
+    assert_eq!(t.value("km", 1), 70196);
+
+    // An exporter that writes no final line break is accepted from its second load on.
+    t.snapshot(ending_with("70196"), &[]).ok();
+    t.snapshot(ending_with("70196"), &["--sweep"]).ok();
+}

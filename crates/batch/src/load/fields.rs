@@ -1,11 +1,11 @@
-//! The safety check against a field that disappears from the input. Without it, the column would keep its old values
-//! for ever.
+//! The safety checks that compare an input with the table's earlier ones. A field that has disappeared would leave its
+//! column's old values for ever, and a file that has lost its final line break may have lost a part of its last value.
 
 use lastword_cassandra::store::Store;
 use lastword_cassandra::table::Table;
 use lastword_cassandra::table::fields::{InputKind, KnownFields};
 use lastword_core::error::{Error, Result};
-use lastword_core::mapping::{MappedColumn, Mapping, NEEDS_WHOLE_ROWS};
+use lastword_core::mapping::{FileEnds, MappedColumn, Mapping, NEEDS_WHOLE_ROWS};
 
 use super::guards::refuse;
 use crate::stage::ColumnPresence;
@@ -16,11 +16,13 @@ pub struct InputFields<'a> {
     pub mapping: &'a Mapping,
     pub presence: &'a ColumnPresence,
     pub kind: InputKind,
+    /// Whether the load is to notice a truncated file, as it sweeps or has a row count.
+    pub must_be_complete: bool,
 }
 
 impl InputFields<'_> {
     pub async fn check(&self, store: &Store) -> Result<()> {
-        let Self { table, mapping, presence, kind } = *self;
+        let Self { table, mapping, presence, kind, .. } = *self;
         if !presence.has_rows() {
             return Ok(());
         }
@@ -37,6 +39,7 @@ impl InputFields<'_> {
             }
         }
         let earlier = KnownFields::read(store, table).await?;
+        self.check_file_ends(&earlier)?;
         let lacking = || {
             mapping
                 .mapped_columns(&table.layout)
@@ -72,9 +75,24 @@ impl InputFields<'_> {
         Ok(())
     }
 
+    /// A file that is truncated within its last value still has the right number of rows. Some programs never write a
+    /// final line break, so its absence counts only if the load before had one.
+    fn check_file_ends(&self, earlier: &KnownFields) -> Result<()> {
+        match self.mapping.notices().file_ends() {
+            FileEnds::Open(file) if self.must_be_complete && earlier.files_were_closed == Some(true) => Err(refuse(
+                &format!(
+                    "{file} does not end with a line break, as the files of the load before did, so its last value may be truncated"
+                ),
+                "Fetch the file again. If it is whole, add a line break to it; or, if your exports will end so from now on, \
+                 load it once without --sweep and --expect-rows",
+            )),
+            _ => Ok(()),
+        }
+    }
+
     /// Records the fields, so that later loads are expected to have them.
     pub async fn record(&self, store: &Store) -> Result<()> {
-        let Self { table, mapping, presence, kind } = *self;
+        let Self { table, mapping, presence, kind, .. } = *self;
         if !presence.has_rows() {
             return Ok(());
         }
@@ -85,7 +103,12 @@ impl InputFields<'_> {
         let delete_marks = mapping.marks_live_rows().then_some(kind).into_iter().collect();
         let expression_fields =
             mapping.seen_expression_fields().map(|(setting, field)| (kind, setting.into(), field.into())).collect();
-        KnownFields { columns, delete_marks, expression_fields }.record(store, table).await
+        let files_were_closed = match mapping.notices().file_ends() {
+            FileEnds::Unknown => None,
+            FileEnds::Closed => Some(true),
+            FileEnds::Open(_) => Some(false),
+        };
+        KnownFields { columns, delete_marks, expression_fields, files_were_closed }.record(store, table).await
     }
 }
 

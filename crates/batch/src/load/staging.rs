@@ -124,7 +124,14 @@ impl<'a> Staging<'a> {
 
     fn input_fields<'b>(&'b self, stage_counts: &'b StageCounts) -> InputFields<'b> {
         let kind = if self.options.whole { InputKind::Whole } else { InputKind::Changes };
-        InputFields { table: self.table, mapping: &self.mapping, presence: &stage_counts.presence, kind }
+        let must_be_complete = self.options.whole || self.options.expect_rows.is_some();
+        InputFields {
+            table: self.table,
+            mapping: &self.mapping,
+            presence: &stage_counts.presence,
+            kind,
+            must_be_complete,
+        }
     }
 
     fn check_counts(&self, stage_counts: &StageCounts) -> Result<()> {

@@ -27,7 +27,7 @@ pub use self::change::Change;
 pub use self::expressions::SEND_WHOLE_ROWS;
 
 pub use self::members::Members;
-pub use self::notices::Notices;
+pub use self::notices::{FileEnds, Notices};
 pub use self::projection::fold;
 pub use self::projector::Projector;
 pub use self::rejected::Rejected;

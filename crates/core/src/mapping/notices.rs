@@ -14,6 +14,18 @@ use crate::model::{TableName, value};
 const MOST_FIELDS: usize = 50;
 const LONGEST_NAME: usize = 100;
 
+/// How the CSV files of an input end.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum FileEnds {
+    /// No such file has had a row.
+    #[default]
+    Unknown,
+    /// The last value of each is closed by a line break or a quote.
+    Closed,
+    /// Nothing follows the last value of the file with this name, so that value may be truncated.
+    Open(String),
+}
+
 #[derive(Debug)]
 pub struct Notices {
     table: TableName,
@@ -27,6 +39,7 @@ pub struct Notices {
     any_unused: AtomicBool,
     title: Once,
     delete_mark: Once,
+    file_ends: Mutex<FileEnds>,
 }
 
 impl Notices {
@@ -44,6 +57,7 @@ impl Notices {
             any_unused: AtomicBool::new(false),
             title: Once::new(),
             delete_mark: Once::new(),
+            file_ends: Mutex::default(),
         }
     }
 
@@ -99,6 +113,17 @@ impl Notices {
         self.title.call_once(|| {
             tracing::warn!("{}: {lines} line(s) above the header are skipped as a title", self.table);
         });
+    }
+
+    pub fn end_of_file(&self, name: &str, is_closed: bool) {
+        let mut ends = self.file_ends.lock();
+        if !matches!(*ends, FileEnds::Open(_)) {
+            *ends = if is_closed { FileEnds::Closed } else { FileEnds::Open(name.to_owned()) };
+        }
+    }
+
+    pub fn file_ends(&self) -> FileEnds {
+        self.file_ends.lock().clone()
     }
 
     pub fn saw_delete_mark(&self) {

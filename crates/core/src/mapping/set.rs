@@ -128,6 +128,11 @@ impl MappingSet {
         self.mappings.iter().for_each(|mapping| mapping.notices().unused_field(name));
     }
 
+    /// Notes whether anything shows that the last value of a CSV file is whole.
+    pub fn note_end_of_file(&self, name: &str, is_closed: bool) {
+        self.mappings.iter().for_each(|mapping| mapping.notices().end_of_file(name, is_closed));
+    }
+
     pub fn note_title(&self, lines: usize) {
         self.mappings.iter().take(1).for_each(|mapping| mapping.notices().title(lines));
     }

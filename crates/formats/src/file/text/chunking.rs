@@ -91,6 +91,7 @@ impl Chunker<'_> {
 
         // The chunk in the making is `window.bytes[start..at]`.
         let (mut start, mut rows, mut size, mut reported) = (0, Vec::new(), 0_u64, 0);
+        let mut last_value_is_closed = None;
         loop {
             let done = window.last && at == window.bytes.len();
             if done && array.is_some_and(|expect| !expect.may_end()) {
@@ -107,6 +108,9 @@ impl Chunker<'_> {
             if done {
                 // Where a file ends is part of the content: the next one has its own header.
                 self.digest.update(&size.to_le_bytes());
+                if let Some(is_closed) = last_value_is_closed {
+                    self.options.mappings.note_end_of_file(name, is_closed);
+                }
                 return Ok(());
             }
             let rest = &window.bytes[at..];
@@ -119,6 +123,9 @@ impl Chunker<'_> {
                     window.check_decoded(&rest[..extent.length], line)?;
                     if !is_blank(&rest[..extent.length], grammar) {
                         rows.push((line, at - start..at - start + extent.length));
+                        let has_line_break = extent.next > extent.length;
+                        last_value_is_closed =
+                            grammar.map(|grammar| has_line_break || (grammar.quotes && rest.ends_with(b"\"")));
                     }
                     (at, line) = (at + extent.next, line + extent.lines);
                 }
