@@ -5,6 +5,7 @@
 //! | `-1`, from MySQL | the largest `BIGINT UNSIGNED` | the source's type in the schema, or `unsigned` |
 //! | `"1234"`, with no schema | a decimal in Base64 | `scale` and `encoding`, or `decimals` |
 //! | 24 hours or more, from an `interval` | days or months | `fixed-length` |
+//! | `[Ljava.lang.String;@49f01ccc`, in an array | a row of an array of two dimensions | nothing: the values are lost |
 //! | bits | bytes, a number or digits | the column's type |
 //! | null for an array, in a partial row | a large array that has not changed | `null-arrays` |
 //! | `__toasted`, in a partial row | a placeholder under another name | `placeholder` |
@@ -131,6 +132,10 @@ impl ValueGuards {
             Datum::Number(_) if is_bare && *ty == CqlType::Duration => {
                 Err("is a count whose unit only a schema tells; turn on the converter's schemas, or for an interval \
                      give the connector interval.handling.mode=string")
+            }
+            Datum::Json(array) if provenance.from_debezium && has_java_array_names(array.get()) => {
+                Err("is an array of several dimensions, whose values Debezium does not send; keep it in a column of \
+                     another type at the source, such as jsonb")
             }
             Datum::Json(array) if is_bare || kind() == Some(Kind::Intervals) => {
                 self.normalize_elements(field, ty, array.get(), provenance)
@@ -353,6 +358,13 @@ impl MappedField {
 fn holds_64_bits(ty: &CqlType) -> bool {
     use CqlType::*;
     matches!(ty, BigInt | VarInt | Decimal | Double | Float | Text | Ascii)
+}
+
+/// Whether JSON is an array that begins with the name by which Java prints an array, as `[Ljava.lang.String;@49f01ccc`.
+fn has_java_array_names(json: &str) -> bool {
+    let first = json.strip_prefix('[').and_then(|elements| elements.trim_start().strip_prefix("\"[L"));
+    let name = first.and_then(|rest| rest.split('"').next()?.split_once(";@"));
+    name.is_some_and(|(class, hash)| class.contains('.') && u32::from_str_radix(hash, 16).is_ok())
 }
 
 /// Whether JSON is an array of numbers or booleans, a sparse vector or a geometry.
