@@ -53,7 +53,7 @@ class _Operator(BaseOperator):
 
     def execute(self, context: Any) -> dict[str, Any]:
         try:
-            return self._summary(self._run(context))
+            summary = self._summary(self._run(context))
         except Error as error:
             result = self._summary(error.result) if isinstance(error.result, Load | Verification) else None
             self.log.info("Result: %s", result)
@@ -64,6 +64,8 @@ class _Operator(BaseOperator):
             raise AirflowFailException(str(error)) from None
         except Exception as error:
             raise AirflowFailException(f"{type(error).__name__}: {error}") from error
+        self.log.info("Result: %s", summary)
+        return summary
 
     def on_kill(self) -> None:
         self._is_killed = True

@@ -112,7 +112,8 @@ impl<'a> LoadSummary<'a> {
             output::line(format_args!("{name}: {} written, {} deleted", HumanCount(*written), HumanCount(*deleted)))?;
         }
         if let Some(path) = &self.swept_file {
-            output::line(format_args!("The rows of the sweep are listed in {path}"))?;
+            let rows = if self.dry_run { "rows that would be swept" } else { "rows of the sweep" };
+            output::line(format_args!("The {rows} are listed in {path}"))?;
         }
         self.samples.map_or(Ok(()), summary::print_samples)?;
         self.sstables.as_ref().map_or(Ok(()), SstableSummary::print)?;

@@ -28,7 +28,7 @@ pub enum RejectsArgs {
         /// Read, check and count, but change nothing
         #[arg(long)]
         dry_run: bool,
-        /// Also write records that were rejected longer ago than the table's gc_grace_seconds
+        /// Also write records whose rows may have been deleted or swept since; such rows then come back
         #[arg(long)]
         allow_old: bool,
     },

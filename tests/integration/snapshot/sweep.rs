@@ -104,7 +104,15 @@ fn a_dry_run_foretells_each_outcome_with_its_keys_and_columns() {
     assert_eq!(swept.filter(|id| (10..17).contains(id)).unique().count(), 5, "{samples}");
 
     let for_people = t.sandbox.program("batch-loader").args(&["--table", &t.name, "night.csv", "--as-of", NIGHT]);
-    t.untouched_by(|| for_people.args(&dry).run()).ok().prints(&["repaired", "swept", "id", "a, b", "dry run"]);
+    t.untouched_by(|| for_people.args(&dry).run()).ok().prints(&[
+        "repaired",
+        "swept",
+        "id",
+        "a, b",
+        "dry run",
+        "would be swept",
+        ".dry-run.swept.jsonl",
+    ]);
     t.snapshot(&file, SWEEP_ANY).ok().counts(counts);
 }
 

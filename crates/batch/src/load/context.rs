@@ -43,7 +43,10 @@ impl<'a> LoadContext<'a> {
         let erased = table.read_erasures(store).await?;
         let swept = match before.filter(|_| staging.is_of_statics()) {
             Some(of_rows) => of_rows.swept.clone(),
-            None => Arc::new(JsonLinesFile::new(&options.staging.rejects_dir, &table.name, "swept")),
+            None => {
+                let kind = if options.dry_run { "dry-run.swept" } else { "swept" };
+                Arc::new(JsonLinesFile::new(&options.staging.rejects_dir, &table.name, kind))
+            }
         };
         let plain = MergeRules { allow_old: options.allow_old, ..MergeRules::plain(table) };
         let rules = match options.snapshot.zip(staging.cut) {

@@ -59,7 +59,10 @@ impl Conflict {
                 "the table has other content that is dated after the file's row, and yet before --as-of: \
                  either that time is later than the export, or the stored row is wrong"
             }
-            Self::RaisedByStream => "the table has other content at a version that the stream has carried past --as-of",
+            Self::RaisedByStream => {
+                "the table has other content from a message that is dated before --as-of, but that got a version after it \
+                 in order to beat an earlier message of its key"
+            }
             Self::OtherWriter => {
                 "the record is hidden by a write or delete that no later record explains: another client's, or a \
                  delete of the same date"
@@ -90,7 +93,8 @@ impl Conflict {
             Self::SameDate | Self::BeforeTime => {
                 "If the input is right, load it or a fresh export with `--as-of <EXPORT_TIME> --restate`. The export \
                  time is when the export began. Rounded down to the table's `precision`, it must be later than the \
-                 rows' dates and than any earlier export time; at `day` precision that means a later day"
+                 rows' dates and than any earlier export time; at `day` precision that means a later day. So if \
+                 this export time has been used with --restate before, take a new export"
             }
             Self::RaisedByStream | Self::DroppedColumn | Self::DeletedRow | Self::MayBeConfirmed => {
                 "Export the source again, and load that with `--as-of <EXPORT_TIME> --restate`"

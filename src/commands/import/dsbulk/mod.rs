@@ -162,8 +162,11 @@ fn translate_dates(options: &mut Options, table: &mut TableJob, flags: &mut Vec<
         needs_time = true;
     } else {
         table.settings.set("strategy", "eventual");
-        let advice = "as with DSBulk, the last load wins, however old its file. For the newest record to win, put \
-                      modified = { field = \"FIELD\" } in place of `strategy`, and adopt the table";
+        let format = codec.timestamp.as_ref().map(|(key, value)| format!(", {key} = {value:?}")).unwrap_or_default();
+        let advice = format!(
+            "as with DSBulk, the last load wins, however old its file. For the newest record to win, put \
+             modified = {{ field = \"FIELD\"{format} }} in place of `strategy`, and adopt the table"
+        );
         options.note(Effect::Changed, "write time", advice);
     }
     if let Some(ttl) = ttl {

@@ -165,7 +165,8 @@ fn read(text: &str, time_format: &TimeFormat) -> Result<Moment, String> {
             Err("lies before the year 1; correct it in the source, or leave its row out".into())
         }
         None if time_format.format.is_none() && iso::has_year_last(text) => {
-            Err("could have its day or its month first; set `format`, such as \"%d/%m/%Y %H:%M\" or \"%m/%d/%Y\""
+            Err("could have its day or its month first; set `format`, such as \"%d/%m/%Y %H:%M:%S\" or \"%m/%d/%Y\". \
+                 `modified` and each column have their own"
                 .into())
         }
         None => Err(unreadable(time_format, "a date of the calendar, written as 2024-03-01 or 2024-03-01T10:00:00Z")),
@@ -197,7 +198,9 @@ fn count(text: &str, time_format: &TimeFormat) -> Result<Option<i128>, String> {
 fn unreadable(time_format: &TimeFormat, expected: &str) -> String {
     match &time_format.format {
         Some(format) => format!("cannot be read with `format` {format:?}; correct the one or the other"),
-        None => format!("is not {expected}; if it is written another way, set `format`"),
+        None => format!(
+            "is not {expected}; if it is written another way, set `format`. `modified` and each column have their own"
+        ),
     }
 }
 
