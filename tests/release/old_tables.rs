@@ -116,6 +116,10 @@ fn carry_on_under(strategy: &str) {
     t.untouched_by(|| third_night(&t, &times).run().exits(2));
     t.sandbox.use_own_programs();
 
+    // The two loads that 0.1.0 finished are still in the table's history.
+    let status = t.sandbox.lastword(&["status", &t.name, "--json"]);
+    assert!(["first.csv", "second.csv"].iter().all(|file| status.stdout.contains(file)), "{status}");
+
     let mut resumed = Value::Null;
     eventually("the killed load's lease has run out", || {
         let outcome = third_night(&t, &times).args(&["--resume"]).run();
@@ -130,10 +134,15 @@ fn carry_on_under(strategy: &str) {
     }
     t.consume();
 
+    // Under `pause` the load has rewound the topic, so the bad message has arrived a second time.
+    let dead_letters = if strategy == "pause" { 2 } else { 1 };
     let listed = t.sandbox.lastword(&["rejects", "list", &t.name, "--json"]).ok();
-    listed.reports(json!({"rows": 1, "dead_letters": 1}));
+    listed.reports(json!({"rows": 1, "dead_letters": dead_letters}));
     t.configure("columns.n.on-invalid = 'null'");
-    t.sandbox.lastword(&["rejects", "replay", &t.name, "--json"]).ok().reports(json!({"read": 2, "rejected": 0}));
+    t.sandbox
+        .lastword(&["rejects", "replay", &t.name, "--json"])
+        .ok()
+        .reports(json!({"read": 1 + dead_letters, "rejected": 0}));
 
     // A file of format 1 has no write times, and only the records' dates can stand in for them.
     let unsweep = t.sandbox.lastword(&["unsweep", &t.name, &swept_file(&t)]);
@@ -147,10 +156,6 @@ fn carry_on_under(strategy: &str) {
     expected.push(json!({"id": TIED, "v": "a", "n": 1}));
     expected.push(json!({"id": DEAD_LETTER, "v": "late", "n": null}));
     assert_eq!(t.seen(), expected);
-
-    // The two loads that 0.1.0 finished are still in the table's history.
-    let status = t.sandbox.lastword(&["status", &t.name, "--json"]);
-    assert!(["first.csv", "second.csv"].iter().all(|file| status.stdout.contains(file)), "{status}");
 }
 
 #[test]

@@ -209,9 +209,24 @@ impl Topic {
 
     /// Commits an offset of partition 0 with no metadata, as Kafka's own tools do.
     pub fn commit(&self, group: &str, offset: i64) {
+        self.commit_with_metadata(group, offset, "");
+    }
+
+    pub fn commit_with_metadata(&self, group: &str, offset: i64, metadata: &str) {
         let mut list = TopicPartitionList::new();
-        list.add_partition_offset(&self.name, 0, Offset::Offset(offset)).unwrap();
+        let mut partition = list.add_partition(&self.name, 0);
+        partition.set_offset(Offset::Offset(offset)).unwrap();
+        partition.set_metadata(metadata);
         self.reader(group).commit(&list, CommitMode::Sync).expect("a commit");
+    }
+
+    /// The offset and the metadata that `group` has committed for partition 0.
+    pub fn last_commit(&self, group: &str) -> (i64, String) {
+        let mut list = TopicPartitionList::new();
+        list.add_partition(&self.name, 0);
+        let list = self.reader(group).committed_offsets(list, PATIENCE).expect("the group's offsets");
+        let partition = &list.elements()[0];
+        (partition.offset().to_raw().unwrap(), partition.metadata().to_owned())
     }
 
     /// Removes a group's offsets, as Kafka does when it has had no member for a week.

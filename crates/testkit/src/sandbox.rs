@@ -32,7 +32,16 @@ impl Sandbox {
 
     /// With a session that the caller has opened, such as one that has logged in.
     pub fn through(cassandra: Cassandra, addresses: Addresses) -> Rc<Self> {
-        let keyspace = format!("test_{:012x}", rand::random::<u64>() >> 16);
+        Self::with_keyspace(cassandra, addresses, format!("test_{:012x}", rand::random::<u64>() >> 16))
+    }
+
+    /// For a copy of an earlier sandbox, whose stored hashes depend on its name. Only one test may use a name.
+    pub fn named(keyspace: &str) -> Rc<Self> {
+        let addresses = Addresses::shared();
+        Self::with_keyspace(Cassandra::connect(&addresses.cassandra), addresses, keyspace.to_owned())
+    }
+
+    fn with_keyspace(cassandra: Cassandra, addresses: Addresses, keyspace: String) -> Rc<Self> {
         cassandra.execute(&format!(
             "CREATE KEYSPACE {keyspace} \
              WITH replication = {{'class': 'SimpleStrategy', 'replication_factor': 1}}"

@@ -1,6 +1,8 @@
 //! The two promises: what a release has offered still works, and what it has stored still opens.
 //! The samples are in `tests/releases/`.
 
+mod backup;
+mod keyspace;
 mod offered;
 mod programs;
 mod stored;
@@ -20,12 +22,16 @@ fn releases() -> Vec<PathBuf> {
     folders
 }
 
-/// Each release's file of this name. If a release is being recorded, `make` first writes its file.
+/// The file of this name of each release that has its formats. If a release is being recorded, `make` first writes its file.
 fn samples(name: &str, make: impl FnOnce() -> String) -> Vec<(PathBuf, String)> {
     if let Some(version) = std::env::var_os("LASTWORD_RECORD") {
         std::fs::write(root().join("tests/releases").join(version).join(name), make()).unwrap();
     }
-    releases().into_iter().map(|folder| (folder.clone(), std::fs::read_to_string(folder.join(name)).unwrap())).collect()
+    let since_the_first = releases().into_iter().skip_while(|folder| !folder.join(name).exists());
+    let read = |folder: PathBuf| (folder.clone(), std::fs::read_to_string(folder.join(name)).unwrap());
+    let found = since_the_first.map(read).collect_vec();
+    assert!(!found.is_empty(), "no release has {name}");
+    found
 }
 
 /// A sandbox with this release's plan, and its failing step.

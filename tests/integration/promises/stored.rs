@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{plan_of, releases, samples};
 use testkit::*;
 
-/// The cut of the snapshot, which lies between T1 and T3.
+/// The export time of the snapshot, which lies between T1 and T3.
 const NIGHT: &str = T2;
 
 fn night(t: &Table, args: &[&str]) -> Outcome {
@@ -34,16 +34,25 @@ fn restore(t: &Table, dump: &Value) {
         "SELECT JSON id FROM system_schema.tables WHERE keyspace_name = '{}' AND table_name = 't'",
         t.sandbox.keyspace
     ));
+    // The table's id is the one thing that a copy of it cannot keep.
+    let old_id = stored_table_id(dump);
+    let own = |text: &Value| match &old_id {
+        Some(old_id) => text.as_str().unwrap().replace(old_id, id[0]["id"].as_str().unwrap()),
+        None => text.as_str().unwrap().to_owned(),
+    };
     for entry in dump["state"].as_array().unwrap() {
-        let mut body: Value = entry["body"].as_str().unwrap().parse().unwrap();
-        // The one thing that a copy of a table cannot keep.
-        body.get_mut("table_id").into_iter().for_each(|old| *old = id[0]["id"].clone());
-        insert(
-            "lastword_state",
-            &json!({"table_name": "t", "kind": entry["kind"], "name": entry["name"], "body": body.to_string()}),
-            &entry["written"],
-        );
+        let row =
+            json!({"table_name": "t", "kind": entry["kind"], "name": own(&entry["name"]), "body": own(&entry["body"])});
+        insert("lastword_state", &row, &entry["written"]);
     }
+}
+
+/// A contract has it, or in the formats of 0.1.0 only a checkpoint.
+fn stored_table_id(dump: &Value) -> Option<String> {
+    dump["state"].as_array().unwrap().iter().find_map(|entry| {
+        let body: Value = entry["body"].as_str().unwrap().parse().unwrap();
+        Some(body.pointer("/generation/table_id").or(body.get("table_id"))?.as_str()?.to_owned())
+    })
 }
 
 #[test]
