@@ -1,5 +1,6 @@
 //! Real Apache Airflow, with exported plans and with the wheel's operators: `make test-airflow`.
 
+mod guides;
 mod plans;
 mod wheel;
 

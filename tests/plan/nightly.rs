@@ -30,7 +30,7 @@ fn every_key_is_in_the_reference() {
     }
 }
 
-/// The page runs the consumer beside the loads, breaks one tenant's file, and resumes.
+/// The page streams a change, breaks one tenant's file, and resumes.
 #[test]
 fn one_tenants_broken_file_leaves_the_other_finished_and_a_resume_runs_only_what_is_left() {
     let sandbox = Sandbox::new();

@@ -11,6 +11,7 @@
 //! | `expected.cql` | The same table and history in CQL |
 //! | `settings.toml` | The table's settings, as the manual gives them |
 
+mod guide;
 mod mongodb;
 mod mysql;
 mod spark;

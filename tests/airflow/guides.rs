@@ -1,0 +1,37 @@
+//! The guides' own Python: a script and a DAG, with the module as it is in the checkout.
+
+use testkit::*;
+
+use crate::{airflow, create_database};
+
+/// Runs a guide's commands, which saves its Python files too. Gives its sandbox and the output that it shows for those.
+fn follow(page: &str) -> (std::rc::Rc<Sandbox>, String) {
+    let sandbox = Sandbox::new();
+    let page = sandbox.own(page);
+    manual::follow(&page, sandbox.folder());
+    let (_, shown) = manual::blocks(&page).find(|(language, _)| *language == "text").unwrap();
+    (sandbox, shown.to_owned())
+}
+
+fn with_module(program: &str, sandbox: &Sandbox) -> Program {
+    let module = root().join("python");
+    airflow(program, sandbox.folder()).env("PYTHONPATH", module.to_str().unwrap()).env("PYTHONDONTWRITEBYTECODE", "1")
+}
+
+#[test]
+fn the_guide_to_python_prints_what_it_shows() {
+    let (sandbox, shown) = follow("docs/guides/python.md");
+    assert_eq!(with_module("python", &sandbox).args(&["load.py"]).run().ok().stdout, shown);
+}
+
+#[test]
+fn the_dag_of_the_guide_to_airflow_loads_its_table() {
+    let (sandbox, shown) = follow("docs/guides/airflow.md");
+    create_database(sandbox.folder());
+    let path = |name: &str| sandbox.folder().join(name).to_str().unwrap().to_owned();
+    let dag = with_module("airflow", &sandbox).env("AIRFLOW__CORE__DAGS_FOLDER", &path("dags"));
+    let run = dag.env("SHIPMENTS_DATA", &path("data")).args(&["dags", "test", "shipments"]).run().ok();
+    let table = format!("{}.shipment_status", sandbox.keyspace);
+    let row = sandbox.lastword(&["get", &table, "id=2", "--config", "dags/lastword.toml"]).ok();
+    manual::assert_shown(&shown, &[run.stdout, run.stderr, row.stdout].concat());
+}
