@@ -36,6 +36,8 @@ impl Bench {
         if !path.exists() {
             rows::write(&path, (0..count).map(make));
         }
+        // It stands for a new export each time.
+        std::fs::File::open(&path).and_then(|file| file.set_modified(std::time::SystemTime::now())).unwrap();
         path.to_str().unwrap().into()
     }
 

@@ -32,8 +32,8 @@ fn export(row: impl Fn(i32) -> Option<(String, &'static str)>) -> String {
 fn a_million_rows_are_merged_swept_and_verified() {
     let t = Table::new(ID_AND_V);
     t.sandbox.file("first.csv", export(|id| Some(at_first(id))));
-    t.sandbox.file("night.csv", export(tonight));
     t.loader().args(&["first.csv"]).patience(PATIENCE).run().ok();
+    t.sandbox.file("night.csv", export(tonight));
 
     let (changed, dropped, memory) = (row_count() / 100, row_count() / 1000, sized("32MiB", "4MiB"));
     let kept = row_count() - dropped;

@@ -5,7 +5,7 @@ use std::io::BufWriter;
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures::StreamExt;
 use futures::TryStreamExt;
@@ -75,12 +75,15 @@ impl SourceSystem {
     /// Writes the snapshot of the night that started at `origin`, and returns its time.
     pub async fn export_snapshot(&self, path: &Path, origin: StartTime) -> Result<String> {
         self.export(path, origin, |night, key| night.after(key, night.in_snapshot)).await?;
-        Ok(show_date(origin.date_ms * 1000 + self.night.snapshot_taken().as_micros() as i64))
+        let time = origin.date_ms * 1000 + self.night.snapshot_taken().as_micros() as i64;
+        // The file is made ahead of its time, and a load refuses one that is older than its export time.
+        let taken = SystemTime::UNIX_EPOCH + Duration::from_micros(time.unsigned_abs());
+        File::open(path).and_then(|file| file.set_modified(taken)).map_err(|error| cannot_write(path, error))?;
+        Ok(show_date(time))
     }
 
     async fn export(&self, path: &Path, origin: StartTime, state_of: fn(&Night, RowId) -> KeyState) -> Result<()> {
-        let failed =
-            |error| Error::new(Code::Disk, format!("cannot write {}: {error}", path.display())).caused_by(error);
+        let failed = |error| cannot_write(path, error);
         let (source, mut file) = (self.clone(), BufWriter::new(File::create(path).map_err(failed)?));
         let write = move || {
             writeln!(file, "id,serial,body,at,op")?;
@@ -149,4 +152,8 @@ impl SourceSystem {
 
 fn delete(key: i64, date: i64) -> Message {
     Message::new(Some(key.to_string().into()), Some(json!({ "id": key, "at": date, "op": "D" }).to_string().into()))
+}
+
+fn cannot_write(path: &Path, error: std::io::Error) -> Error {
+    Error::new(Code::Disk, format!("cannot write {}: {error}", path.display())).caused_by(error)
 }

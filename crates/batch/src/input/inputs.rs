@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use lastword_core::config::{BatchSettings, CLOCK_SKEW, FileFormat, S3Settings};
 use lastword_core::error::{Code, Error, Result};
-use lastword_core::model::show_date;
+use lastword_core::model::{MICROS_PER_SECOND, show_date};
 use lastword_formats::{Chunk, Chunker, FileOptions, format_of};
 
 use super::local::LocalFile;
@@ -15,6 +15,9 @@ use super::postgres::{Query, refuse_addresses};
 use super::source::Input;
 use super::stdin::StandardInput;
 use super::{delta, paths, s3};
+
+/// How far the clock that has dated a file may be behind the source's.
+const FILE_CLOCK_SKEW: i64 = 5 * 60 * MICROS_PER_SECOND;
 
 /// An input, and the format that it is read in.
 struct InputFile {
@@ -99,7 +102,8 @@ impl Inputs {
     /// Refuses an `--as-of` up to which the input cannot have every change, as when the job that writes to it has
     /// failed.
     pub fn check_as_of(&self, as_of: Option<i64>) -> Result<()> {
-        let Some((as_of, last_change)) = as_of.zip(self.last_change) else { return Ok(()) };
+        let Some(as_of) = as_of else { return Ok(()) };
+        let Some(last_change) = self.last_change else { return self.check_written_after(as_of) };
         if as_of <= last_change.saturating_add(CLOCK_SKEW.as_micros() as i64) {
             return Ok(());
         }
@@ -109,6 +113,24 @@ impl Inputs {
              read: {} at the latest",
             show_date(as_of),
             show_date(last_change)
+        );
+        Err(Error::new(Code::LoadGuard, message))
+    }
+
+    /// A file cannot have a change from after it was written. This catches an `--as-of` that is the time of the load, and
+    /// the file of an earlier night that no export has replaced.
+    fn check_written_after(&self, as_of: i64) -> Result<()> {
+        let times: Option<Vec<i64>> = self.files.iter().map(|file| file.input.written_at()).collect();
+        let Some(newest) = times.and_then(|times| times.into_iter().max()) else { return Ok(()) };
+        if as_of <= newest.saturating_add(FILE_CLOCK_SKEW) {
+            return Ok(());
+        }
+        let message = format!(
+            "--as-of {} is later than the newest file of the input, which is from {}, so the input cannot have every \
+             change up to that time; nothing was written. Check that the export has run, and give the time at which it \
+             began. If the files' own times are wrong, correct those",
+            show_date(as_of),
+            show_date(newest)
         );
         Err(Error::new(Code::LoadGuard, message))
     }

@@ -7,6 +7,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
 use lastword_core::error::Result;
+use lastword_core::model::MICROS_PER_SECOND;
 use lastword_formats::{FileBytes, Ranges};
 
 use super::markers;
@@ -64,6 +65,10 @@ impl Input for LocalFile {
 
     fn size(&self) -> Option<u64> {
         self.stamp.as_ref().map(|stamp| stamp.size)
+    }
+
+    fn written_at(&self) -> Option<i64> {
+        self.stamp.as_ref().map(|Stamp { modified: (seconds, _), .. }| seconds.saturating_mul(MICROS_PER_SECOND))
     }
 
     fn has_changed(&self) -> bool {

@@ -25,6 +25,11 @@ pub trait Input: FileBytes + Send + Sync {
     /// `None` for a pipe.
     fn size(&self) -> Option<u64>;
 
+    /// When it was last written, in microseconds, if that is known.
+    fn written_at(&self) -> Option<i64> {
+        None
+    }
+
     /// Whether it has been written or replaced since it was found.
     fn has_changed(&self) -> bool;
 

@@ -171,6 +171,10 @@ impl Input for Object {
         Some(self.length())
     }
 
+    fn written_at(&self) -> Option<i64> {
+        Some(self.meta.last_modified.timestamp_micros())
+    }
+
     fn has_changed(&self) -> bool {
         self.was_replaced()
     }
