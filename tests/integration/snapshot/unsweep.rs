@@ -176,6 +176,18 @@ fn what_could_make_a_wrong_row_is_refused() {
 }
 
 #[test]
+fn a_row_that_the_same_nights_whole_file_lacks_too_stays_away() {
+    let t = Table::new("id int PRIMARY KEY, v text, note text");
+    t.configure("columns.note = false");
+    t.load("a.csv", format!("id,v,at\n1,a,{T1}\n2,gone,{T1}\n"));
+    t.cql("UPDATE t SET note = 'n' WHERE id = 1");
+    let file = sweep_all(&t, "id,v,at", T2, &[]);
+    t.try_load("whole.csv", format!("id,v,at\n1,a,{T1}\n"), &["--as-of", T2, "--sweep", "--expect-rows", "1"]).ok();
+    unsweep(&t, &[&file]).exits(1).reports(json!({"restored": 1, "conflict": 1})).says(&["a later whole export"]);
+    assert_eq!(t.rows(), [json!({"id": 1, "v": "a", "note": "n"})]);
+}
+
+#[test]
 fn a_file_of_format_1_is_put_back() {
     let t = Table::new(ID_AND_V);
     t.load("a.csv", format!("id,v,at\n7,a,{T1}\n"));

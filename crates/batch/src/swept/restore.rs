@@ -7,9 +7,11 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
+use lastword_cassandra::ring::Shard;
 use lastword_cassandra::store::{Store, token};
 use lastword_cassandra::table::confirmed::Confirmations;
 use lastword_cassandra::table::erasures::ErasedKeys;
+use lastword_cassandra::table::history::{LoadOutcome, LoadRecord};
 use lastword_cassandra::table::state::TableState;
 use lastword_cassandra::table::{Lifetime, Mode, Table};
 use lastword_cassandra::write::{WritePermit, Writer, seconds_left};
@@ -47,12 +49,17 @@ const MADE_AGAIN: &str = "under `lwt`, a row that has changed since the sweep ma
 const REFUSED: &str =
     "Cassandra refuses or hides a value, as it does where a column was dropped since. Load a whole export";
 
+/// How far back the history of loads is searched.
+const LOADS_SEARCHED: i32 = 1000;
+
 /// The main source of a table, another source, or the static columns.
 struct PartWriter {
     table: Arc<Table>,
     whole: Layout,
     writer: Writer,
     state: TableState,
+    /// The latest loads that had `--sweep`, and got to their end.
+    sweeping_loads: Vec<LoadRecord>,
 }
 
 pub struct Restorer<'a> {
@@ -71,7 +78,11 @@ impl<'a> Restorer<'a> {
             let writer = Writer::new(store.clone(), table.clone(), permit, store.retry_limit).without_default_ttl();
             Confirmations::admit_old_rows(store, table, allow_old.then_some(Version::MIN)).await?;
             let state = TableState::read(store, table).await?;
-            writers.push(PartWriter { table: table.clone(), whole: whole::layout_of(table), writer, state });
+            let mut sweeping_loads = LoadRecord::latest(store, &table.name, LOADS_SEARCHED).await?;
+            sweeping_loads
+                .retain(|load| load.sweeps && matches!(load.outcome, LoadOutcome::Done | LoadOutcome::Conflicts));
+            let whole = whole::layout_of(table);
+            writers.push(PartWriter { table: table.clone(), whole, writer, state, sweeping_loads });
         }
         Ok(Self { store, parts: writers, erased_at_start: parts[0].read_erasures(store).await?, allow_old })
     }
@@ -142,14 +153,14 @@ impl<'a> Restorer<'a> {
     async fn reason_to_leave(&self, swept: &PartWriter, saved: &SavedRow, is_there: bool) -> Result<Option<Fate>> {
         let layout = &swept.table.layout;
         let own = saved.cells.iter().filter(|cell| layout.columns.contains(&cell.column)).collect_vec();
-        let last_export = swept.state.of_token(token(layout, &saved.key)).swept;
+
         Ok(if swept.table.erased_keys().has(layout, &saved.key) {
             Some(Fate::Erased)
         } else if is_there {
             None
         } else if !own.is_empty() && own.iter().copied().all(has_expired) {
             Some(Fate::Expired)
-        } else if last_export > Some(saved.version.next()) && !self.allow_old {
+        } else if swept.has_later_export(saved) && !self.allow_old {
             Some(Fate::Conflict(LATER_EXPORT))
         } else if layout.borrows_times && !own.is_empty() && own.iter().all(|cell| cell.column.cql_type.is_multi_cell())
         {
@@ -224,6 +235,18 @@ impl<'a> Restorer<'a> {
 }
 
 impl PartWriter {
+    /// Whether a full export has been loaded since the row's sweep. It may have the same export time, as when the whole
+    /// file has followed a truncated copy of it.
+    fn has_later_export(&self, saved: &SavedRow) -> bool {
+        let token = token(&self.table.layout, &saved.key);
+        let came_after = |load: &LoadRecord| {
+            load.started.timestamp_micros() > saved.swept_at
+                && load.as_of.is_some_and(|time| time.timestamp_micros() >= saved.version.micros())
+                && load.shard.parse::<Shard>().is_ok_and(|shard| shard.slices().holds(token))
+        };
+        self.state.of_token(token).swept > Some(saved.version.next()) || self.sweeping_loads.iter().any(came_after)
+    }
+
     /// A column's cell in a row of the whole layout, if it has a value.
     fn stored<'r>(&self, row: Option<&'r StoredRow>, column: &Column) -> Option<&'r StoredCell> {
         let index = self.whole.data().iter().position(|each| each == column)?;
