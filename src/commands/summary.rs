@@ -57,7 +57,7 @@ impl Summary {
             print_count(&name, count)?;
         }
         if let Some(corrected) = corrected {
-            print_count("mended", corrected)?;
+            print_count("changed", corrected)?;
         }
         let seconds = took.as_secs_f64();
         output::line(format_args!("{seconds:.1} s, {} records/s", HumanCount((self.read as f64 / seconds) as u64)))

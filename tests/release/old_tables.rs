@@ -146,7 +146,11 @@ fn carry_on_under(strategy: &str) {
 
     // A file of format 1 has no write times, and only the records' dates can stand in for them.
     let unsweep = t.sandbox.lastword(&["unsweep", &t.name, &swept_file(&t)]);
-    assert_eq!(unsweep.code == Some(0), goes_by_dates, "{unsweep}");
+    if goes_by_dates {
+        unsweep.ok();
+    } else {
+        unsweep.exits(3).says(&["its format, 1,"]);
+    }
 
     let mut expected = (1..SWEPT).map(|id| json!({"id": id, "v": "new", "n": id})).collect_vec();
     if goes_by_dates {

@@ -56,5 +56,5 @@ fn the_guide_to_mirroring_postgresql_prints_what_it_shows() {
             _ => {}
         }
     }
-    assert_eq!(outputs, steps.matches("```text").count());
+    assert!(outputs > 0 && outputs == steps.matches("```text").count(), "{outputs} outputs were checked");
 }

@@ -38,7 +38,11 @@ impl Sandbox {
     /// For a copy of an earlier sandbox, whose stored hashes depend on its name. Only one test may use a name.
     pub fn named(keyspace: &str) -> Rc<Self> {
         let addresses = Addresses::shared();
-        Self::with_keyspace(Cassandra::connect(&addresses.cassandra), addresses, keyspace.to_owned())
+        let cassandra = Cassandra::connect(&addresses.cassandra);
+        // A run that was killed has left them.
+        cassandra.execute(&format!("DROP KEYSPACE IF EXISTS {keyspace}"));
+        kafka::delete_topics(&addresses.kafka, keyspace).unwrap();
+        Self::with_keyspace(cassandra, addresses, keyspace.to_owned())
     }
 
     fn with_keyspace(cassandra: Cassandra, addresses: Addresses, keyspace: String) -> Rc<Self> {

@@ -64,7 +64,7 @@ class _Operator(BaseOperator):
             raise AirflowFailException(str(error)) from None
         except Exception as error:
             raise AirflowFailException(f"{type(error).__name__}: {error}") from error
-        self.log.info("Result: %s", summary)
+        self.log.info("Result: %s", {name: value for name, value in summary.items() if value is not None})
         return summary
 
     def on_kill(self) -> None:

@@ -6,7 +6,7 @@ use testkit::*;
 use super::pages;
 
 const PRIVATE_WORDS: &str = "mend mends mended mending sound spelled spelling spellings feed feeds fed flood debt cut \
-                             blend blends blended guard guards fault faults";
+                             blend blends blended marker markers guard guards fault faults";
 
 /// A text's private words. What it has in backticks or in a block of code is a name, and may be anything.
 fn private_words(markdown: &str) -> Vec<String> {

@@ -111,7 +111,7 @@ fn a_dry_run_foretells_each_outcome_with_its_keys_and_columns() {
         "a, b",
         "dry run",
         "would be swept",
-        ".dry-run.swept.jsonl",
+        ".dry-run.jsonl",
     ]);
     t.snapshot(&file, SWEEP_ANY).ok().counts(counts);
 }

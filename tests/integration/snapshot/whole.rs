@@ -112,15 +112,38 @@ fn rows_that_a_ttl_would_remove_count_towards_the_budget_of_deletes() {
 #[test]
 fn a_file_that_is_truncated_within_its_last_value_is_refused() {
     let t = Table::new("id int PRIMARY KEY, km int");
-    t.load("first.csv", format!("id,at,km\n1,{T1},70000\n"));
-    let ending_with = |value: &str| format!("id,at,km\n1,{T2},{value}");
-    for flags in [&["--sweep"][..], &["--expect-rows", "1"]] {
-        t.untouched_by(|| t.snapshot(ending_with("701"), flags)).exits(3).says(&["night.csv", "line break"]);
+    let load = |date: &str, km: &str, flags: &[&str]| t.snapshot(format!("id,at,km\n1,{date},{km}"), flags);
+    let (nightly, changes) = (["--sweep"], ["--expect-rows", "1"]);
+
+    // An exporter need not write a final line break. Neither a quote nor another kind of file promises one.
+    load(T1, "\"70000\"", &nightly).ok();
+    load(T1, "70000\n", &changes).ok();
+    load(T1, "70000", &nightly).ok();
+
+    load(T1, "70000\n", &nightly).ok();
+    for flags in [&nightly[..], &changes] {
+        t.untouched_by(|| load(T2, "701", flags)).exits(3).says(&["night.csv", "final-line-break = false"]);
     }
-    t.snapshot(ending_with("\"70196\""), &["--sweep"]).ok();
+    load(T2, "\"70196\"", &nightly).ok();
     assert_eq!(t.value("km", 1), 70196);
 
-    // An exporter that writes no final line break is accepted from its second load on.
-    t.snapshot(ending_with("70196"), &[]).ok();
-    t.snapshot(ending_with("70196"), &["--sweep"]).ok();
+    t.configure("batch.final-line-break = false");
+    load(T2, "70196", &nightly).ok();
+    t.configure("batch.final-line-break = true");
+    load(T2, "70196", &[]).exits(3);
+}
+
+#[test]
+fn an_export_time_that_is_later_than_the_files_is_refused() {
+    let t = exported();
+    let written_ago = |name: &str, minutes: u64| {
+        let file = std::fs::File::open(t.sandbox.folder().join(name)).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(60 * minutes)).unwrap();
+    };
+    let load = |time: &str| t.loader().args(&["out", "--as-of", time, "--sweep", "--expect-rows", "19"]).run();
+    written_ago("out/a.csv", 90);
+    written_ago("out/z=1/b.csv", 30);
+    t.untouched_by(|| load(&from_now(0))).exits(3).says(&["later than the newest file"]);
+    t.verifier("out", &from_now(0)).run().exits(3).says(&["later than the newest file"]);
+    load(&from_now(-60 * 60)).ok().counts(json!({"swept": 1}));
 }

@@ -44,7 +44,9 @@ pub fn scrub(folder: &Path, tables: &[Arc<Table>], keys: &KeyList, report: &mut 
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let own = name.strip_prefix(&format!("{}.{}-", table.name.keyspace, table.name.within_keyspace()));
         let judge = match own {
-            Some(name) if name.contains(".swept.jsonl") => of_swept_rows(table, &erased, keys),
+            Some(name) if name.contains(".swept.jsonl") || name.contains(".dry-run.jsonl") => {
+                of_swept_rows(table, &erased, keys)
+            }
             Some(name) if name.contains(".rejects.jsonl") || name.contains(".replayed.jsonl") => {
                 of_rejected_rows(table, &erased)?
             }

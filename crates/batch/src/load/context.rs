@@ -44,7 +44,7 @@ impl<'a> LoadContext<'a> {
         let swept = match before.filter(|_| staging.is_of_statics()) {
             Some(of_rows) => of_rows.swept.clone(),
             None => {
-                let kind = if options.dry_run { "dry-run.swept" } else { "swept" };
+                let kind = if options.dry_run { "dry-run" } else { "swept" };
                 Arc::new(JsonLinesFile::new(&options.staging.rejects_dir, &table.name, kind))
             }
         };

@@ -76,18 +76,19 @@ impl InputFields<'_> {
     }
 
     /// A file that is truncated within its last value still has the right number of rows. Some programs never write a
-    /// final line break, so its absence counts only if the load before had one.
+    /// final line break, so its absence counts only if the settings or earlier files of this kind promise one.
     fn check_file_ends(&self, earlier: &KnownFields) -> Result<()> {
-        match self.mapping.notices().file_ends() {
-            FileEnds::Open(file) if self.must_be_complete && earlier.files_were_closed == Some(true) => Err(refuse(
-                &format!(
-                    "{file} does not end with a line break, as the files of the load before did, so its last value may be truncated"
-                ),
-                "Fetch the file again. If it is whole, add a line break to it; or, if your exports will end so from now on, \
-                 load it once without --sweep and --expect-rows",
-            )),
-            _ => Ok(()),
+        let FileEnds::Open(file) = self.mapping.notices().file_ends() else { return Ok(()) };
+        let as_earlier_files = self.must_be_complete && earlier.final_line_breaks.contains(&self.kind);
+        if !self.table.settings.batch.final_line_break.unwrap_or(as_earlier_files) {
+            return Ok(());
         }
+        Err(refuse(
+            &format!(
+                "{file} lacks the final line break that this table's files have, so its last value may be truncated"
+            ),
+            "Fetch the file again. If it is whole, add the line break, or set final-line-break = false in the table's batch section",
+        ))
     }
 
     /// Records the fields, so that later loads are expected to have them.
@@ -103,12 +104,9 @@ impl InputFields<'_> {
         let delete_marks = mapping.marks_live_rows().then_some(kind).into_iter().collect();
         let expression_fields =
             mapping.seen_expression_fields().map(|(setting, field)| (kind, setting.into(), field.into())).collect();
-        let files_were_closed = match mapping.notices().file_ends() {
-            FileEnds::Unknown => None,
-            FileEnds::Closed => Some(true),
-            FileEnds::Open(_) => Some(false),
-        };
-        KnownFields { columns, delete_marks, expression_fields, files_were_closed }.record(store, table).await
+        let has_line_breaks = mapping.notices().file_ends() == FileEnds::LineBreak;
+        let final_line_breaks = has_line_breaks.then_some(kind).into_iter().collect();
+        KnownFields { columns, delete_marks, expression_fields, final_line_breaks }.record(store, table).await
     }
 }
 

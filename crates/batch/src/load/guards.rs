@@ -35,8 +35,9 @@ pub fn check_deletes(
             &format!(
                 "--sweep would delete {sweeps} of {stored} stored rows, and nothing shows that the export is whole"
             ),
-            "Give its row count with --expect-rows, load all of a folder that has a manifest or a _SUCCESS file as new \
-             as its files, or state how many rows may go with --max-deletes",
+            "If it may be truncated, get a whole one. Otherwise give its row count with --expect-rows, load all of a \
+             folder that has a manifest or a _SUCCESS file as new as its files, or state how many rows may go with \
+             --max-deletes",
         ));
     }
     let (threshold, removed) = (options.max_deletes, sweeps + expired);

@@ -57,7 +57,8 @@ impl Conflict {
             Self::SameDate => "the table has other content of the same date, and nothing says which came later",
             Self::BeforeTime => {
                 "the table has other content that is dated after the file's row, and yet before --as-of: \
-                 either that time is later than the export, or the stored row is wrong"
+                 either that time is later than the export, or the stored row is wrong, as when another client still \
+                 writes to the table"
             }
             Self::RaisedByStream => {
                 "the table has other content from a message that is dated before --as-of, but that got a version after it \

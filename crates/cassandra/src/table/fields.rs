@@ -19,9 +19,9 @@ pub struct KnownFields {
     /// Each field that an expression has read, after the kind of input and the setting.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub expression_fields: BTreeSet<(InputKind, String, String)>,
-    /// Whether the latest load of CSV had a line break or a quote after the last value of each file.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub files_were_closed: Option<bool>,
+    /// The kinds of input whose CSV files have ended with a line break.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub final_line_breaks: BTreeSet<InputKind>,
 }
 
 /// Whether an input lists changes or is a complete export. The former often has a delete flag that the latter lacks.
@@ -51,7 +51,7 @@ impl KnownFields {
         self.columns.extend(stored.columns.iter().cloned());
         self.delete_marks.extend(&stored.delete_marks);
         self.expression_fields.extend(stored.expression_fields.iter().cloned());
-        self.files_were_closed = self.files_were_closed.or(stored.files_were_closed);
+        self.final_line_breaks.extend(&stored.final_line_breaks);
         if self == stored { Ok(()) } else { state.put(&name, &self, now()).await }
     }
 }

@@ -37,6 +37,8 @@ pub struct BatchSettings {
     pub quotes: Option<bool>,
     pub escapes: Option<Escapes>,
     pub line_end: Option<LineEnd>,
+    /// Whether CSV files end with a line break. If that is not stated, they are expected to end as earlier ones did.
+    pub final_line_break: Option<bool>,
     #[serde(deserialize_with = "text::encoding")]
     pub encoding: Option<&'static encoding_rs::Encoding>,
     pub decimal_mark: Option<DecimalMark>,

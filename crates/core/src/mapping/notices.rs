@@ -17,11 +17,11 @@ const LONGEST_NAME: usize = 100;
 /// How the CSV files of an input end.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum FileEnds {
-    /// No such file has had a row.
+    /// No such file has had a row, or each ends with a closing quote, which shows that its last value is whole.
     #[default]
     Unknown,
-    /// The last value of each is closed by a line break or a quote.
-    Closed,
+    /// Each of the others ends with a line break.
+    LineBreak,
     /// Nothing follows the last value of the file with this name, so that value may be truncated.
     Open(String),
 }
@@ -115,10 +115,10 @@ impl Notices {
         });
     }
 
-    pub fn end_of_file(&self, name: &str, is_closed: bool) {
+    pub fn end_of_file(&self, name: &str, has_line_break: bool) {
         let mut ends = self.file_ends.lock();
         if !matches!(*ends, FileEnds::Open(_)) {
-            *ends = if is_closed { FileEnds::Closed } else { FileEnds::Open(name.to_owned()) };
+            *ends = if has_line_break { FileEnds::LineBreak } else { FileEnds::Open(name.to_owned()) };
         }
     }
 

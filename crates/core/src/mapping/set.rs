@@ -128,9 +128,9 @@ impl MappingSet {
         self.mappings.iter().for_each(|mapping| mapping.notices().unused_field(name));
     }
 
-    /// Notes whether anything shows that the last value of a CSV file is whole.
-    pub fn note_end_of_file(&self, name: &str, is_closed: bool) {
-        self.mappings.iter().for_each(|mapping| mapping.notices().end_of_file(name, is_closed));
+    /// Notes whether a line break shows that the last value of a CSV file is whole.
+    pub fn note_end_of_file(&self, name: &str, has_line_break: bool) {
+        self.mappings.iter().for_each(|mapping| mapping.notices().end_of_file(name, has_line_break));
     }
 
     pub fn note_title(&self, lines: usize) {

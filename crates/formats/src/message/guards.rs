@@ -360,11 +360,15 @@ fn holds_64_bits(ty: &CqlType) -> bool {
     matches!(ty, BigInt | VarInt | Decimal | Double | Float | Text | Ascii)
 }
 
-/// Whether JSON is an array that begins with the name by which Java prints an array, as `[Ljava.lang.String;@49f01ccc`.
+/// Whether JSON is an array that begins with the name by which Java prints an array: a bracket for each dimension, the
+/// type of its elements and a hash, as in `[Ljava.lang.String;@49f01ccc` or `[[B@7db9c16c`.
 fn has_java_array_names(json: &str) -> bool {
-    let first = json.strip_prefix('[').and_then(|elements| elements.trim_start().strip_prefix("\"[L"));
-    let name = first.and_then(|rest| rest.split('"').next()?.split_once(";@"));
-    name.is_some_and(|(class, hash)| class.contains('.') && u32::from_str_radix(hash, 16).is_ok())
+    let first = json.strip_prefix('[').and_then(|elements| elements.trim_start().strip_prefix("\"["));
+    let Some((kind, hash)) = first.and_then(|rest| rest.split('"').next()?.split_once('@')) else { return false };
+    let kind = kind.trim_start_matches('[');
+    let is_class = kind.starts_with('L') && kind.ends_with(';') && kind.contains('.');
+    let is_primitive = ["B", "C", "D", "F", "I", "J", "S", "Z"].contains(&kind);
+    (is_class || is_primitive) && u32::from_str_radix(hash, 16).is_ok()
 }
 
 /// Whether JSON is an array of numbers or booleans, a sparse vector or a geometry.

@@ -61,11 +61,13 @@ fn the_elements_of_an_array_are_checked_as_single_values_are() {
 }
 
 #[test]
-fn an_array_of_two_dimensions_is_rejected_and_not_stored_as_javas_names_for_its_rows() {
-    let event = update(json!(["[Ljava.lang.String;@49f01ccc", "[Ljava.lang.String;@7db9c16c"]));
-    let typed = with_schema(json!({"type": "array", "items": {"type": "string"}}), event.clone());
-    for event in [event, typed] {
-        assert_has(&table(list(CqlType::Text), "").value(&event), "several dimensions");
+fn an_array_of_several_dimensions_is_rejected_and_not_stored_as_javas_names_for_its_rows() {
+    for name in ["[Ljava.lang.String;@49f01ccc", "[[Ljava.util.UUID;@7db9c16c", "[[B@1b6d3586"] {
+        let event = update(json!([name, name]));
+        let typed = with_schema(json!({"type": "array", "items": {"type": "string"}}), event.clone());
+        for event in [event, typed] {
+            assert_has(&table(list(CqlType::Text), "").value(&event), "several dimensions");
+        }
     }
     assert_eq!(table(list(CqlType::Text), "").value(&update(json!(["[Lost;@home"]))), r#"1 ["[Lost;@home"]"#);
 }

@@ -91,7 +91,7 @@ impl Chunker<'_> {
 
         // The chunk in the making is `window.bytes[start..at]`.
         let (mut start, mut rows, mut size, mut reported) = (0, Vec::new(), 0_u64, 0);
-        let mut last_value_is_closed = None;
+        let mut ends_with_line_break = None;
         loop {
             let done = window.last && at == window.bytes.len();
             if done && array.is_some_and(|expect| !expect.may_end()) {
@@ -108,8 +108,8 @@ impl Chunker<'_> {
             if done {
                 // Where a file ends is part of the content: the next one has its own header.
                 self.digest.update(&size.to_le_bytes());
-                if let Some(is_closed) = last_value_is_closed {
-                    self.options.mappings.note_end_of_file(name, is_closed);
+                if let Some(has_line_break) = ends_with_line_break {
+                    self.options.mappings.note_end_of_file(name, has_line_break);
                 }
                 return Ok(());
             }
@@ -124,8 +124,10 @@ impl Chunker<'_> {
                     if !is_blank(&rest[..extent.length], grammar) {
                         rows.push((line, at - start..at - start + extent.length));
                         let has_line_break = extent.next > extent.length;
-                        last_value_is_closed =
-                            grammar.map(|grammar| has_line_break || (grammar.quotes && rest.ends_with(b"\"")));
+                        // JSON and a closing quote show by themselves that the row is whole.
+                        let is_telling =
+                            |grammar: &&Grammar| has_line_break || !(grammar.quotes && rest.ends_with(b"\""));
+                        ends_with_line_break = grammar.filter(is_telling).map(|_| has_line_break);
                     }
                     (at, line) = (at + extent.next, line + extent.lines);
                 }
@@ -146,7 +148,7 @@ impl Chunker<'_> {
                     };
                     let advice = grammar.map(Grammar::quote_advice).unwrap_or_default();
                     return Err(
-                        window.refuse(line, &format!("a quote in this row is not closed {reach}; close it, {advice}"))
+                        window.refuse(line, &format!("a quote in this row is not closed {reach}; if the file is truncated, fetch it again. Otherwise close it, {advice}"))
                     );
                 }
                 _ => {
