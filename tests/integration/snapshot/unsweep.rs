@@ -193,6 +193,8 @@ fn a_file_of_format_1_is_put_back() {
     t.load("a.csv", format!("id,v,at\n7,a,{T1}\n"));
     let time = from_now(0);
     let file = sweep_all(&t, "id,v,at", &time, &[]);
+    // The release that wrote such files did not record which of its loads had swept.
+    t.cql("DELETE FROM lastword_state WHERE table_name = 't' AND kind = 'load'");
     let version = t.sandbox.read_lines(&file)[0]["version"].clone();
     t.sandbox.file(
         &file,

@@ -57,7 +57,7 @@ fn a_snapshot_takes_no_version_that_leads_its_date_across_the_cut_for_newer() {
     load(&time, "id,v\n1,old\n")
         .exits(1)
         .counts(json!({"conflict": 0, "swept": 0}))
-        .says(&["conflicts: 1", "past --as-of"]);
+        .says(&["conflicts: 1", "got a version after it"]);
     load(&time, "id,v\n1,new\n2,old\n").exits(1).counts(json!({"conflict": 1}));
     assert_eq!(t.verifier("night.csv", &time).args(&["--whole", "--json"]).run().exits(1).json()["different"], 1);
     load(&from_now(0), "id,v\n1,new\n3,newer\n").ok();
