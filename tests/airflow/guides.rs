@@ -1,4 +1,4 @@
-//! The guides' own Python: a script and a DAG, with the module as it is in the checkout.
+//! The guides' own Python: a script and a DAG, with the wheel that is installed in the folder `site`.
 
 use testkit::*;
 
@@ -13,23 +13,17 @@ fn follow(page: &str) -> (std::rc::Rc<Sandbox>, String) {
     (sandbox, shown.to_owned())
 }
 
-fn with_module(program: &str, sandbox: &Sandbox) -> Program {
-    let module = root().join("python");
-    airflow(program, sandbox.folder()).env("PYTHONPATH", module.to_str().unwrap()).env("PYTHONDONTWRITEBYTECODE", "1")
-}
-
-#[test]
-fn the_guide_to_python_prints_what_it_shows() {
+pub fn try_the_script(site: &str) {
     let (sandbox, shown) = follow("docs/guides/python.md");
-    assert_eq!(with_module("python", &sandbox).args(&["load.py"]).run().ok().stdout, shown);
+    assert_eq!(airflow("python", sandbox.folder()).env("PYTHONPATH", site).args(&["load.py"]).run().ok().stdout, shown);
 }
 
-#[test]
-fn the_dag_of_the_guide_to_airflow_loads_its_table() {
+pub fn try_the_dag(site: &str) {
     let (sandbox, shown) = follow("docs/guides/airflow.md");
     create_database(sandbox.folder());
     let path = |name: &str| sandbox.folder().join(name).to_str().unwrap().to_owned();
-    let dag = with_module("airflow", &sandbox).env("AIRFLOW__CORE__DAGS_FOLDER", &path("dags"));
+    let dag =
+        airflow("airflow", sandbox.folder()).env("PYTHONPATH", site).env("AIRFLOW__CORE__DAGS_FOLDER", &path("dags"));
     let run = dag.env("SHIPMENTS_DATA", &path("data")).args(&["dags", "test", "shipments"]).run().ok();
     let table = format!("{}.shipment_status", sandbox.keyspace);
     let row = sandbox.lastword(&["get", &table, "id=2", "--config", "dags/lastword.toml"]).ok();

@@ -5,7 +5,7 @@ use std::path::Path;
 use itertools::Itertools;
 use testkit::*;
 
-use crate::{airflow, create_database};
+use crate::{airflow, create_database, guides};
 
 #[test]
 fn the_wheel_gives_the_programs_the_module_and_the_operators() {
@@ -22,7 +22,13 @@ fn the_wheel_gives_the_programs_the_module_and_the_operators() {
     sandbox.file("use_module.py", include_str!("../python/use_module.py"));
     installed("python", sandbox.folder()).env("PATH", "").args(&["-I", "use_module.py", &sandbox.keyspace]).run().ok();
 
-    try_the_operators(&Table::create(&sandbox, "nightly", ID_AND_V, 1));
+    // Airflow's environment is shared, so it only borrows the clean one's packages.
+    let site =
+        installed("python", sandbox.folder()).args(&["-c", "import site; print(site.getsitepackages()[0])"]).run().ok();
+    let site = site.stdout.trim();
+    try_the_operators(&Table::create(&sandbox, "nightly", ID_AND_V, 1), site);
+    guides::try_the_script(site);
+    guides::try_the_dag(site);
 }
 
 fn install(folder: &Path) {
@@ -39,7 +45,7 @@ fn installed(program: &str, folder: &Path) -> Program {
 }
 
 /// A load with a reject, a verification that fails, and a sweep whose first try is killed.
-fn try_the_operators(t: &Table) {
+fn try_the_operators(t: &Table, site: &str) {
     let folder = t.sandbox.folder();
     t.sandbox.file("whole.csv", format!("id,v,at\n1,a,{T1}\n987654321,row-value,{T1}\nbad,row-value,{T1}\n"));
     t.sandbox.file("short.csv", format!("id,v,at\n1,a,{T1}\n"));
@@ -48,9 +54,7 @@ fn try_the_operators(t: &Table) {
     std::fs::rename(folder.join("lastword.toml"), folder.join("airflow/dags/settings.toml")).unwrap();
     create_database(folder);
 
-    // Airflow's environment is shared, so it only borrows the clean one's packages.
-    let site = installed("python", folder).args(&["-c", "import site; print(site.getsitepackages()[0])"]).run().ok();
-    let dag = airflow("python", folder).env("PYTHONPATH", site.stdout.trim()).env("TABLE", &t.name);
+    let dag = airflow("python", folder).env("PYTHONPATH", site).env("TABLE", &t.name);
     let outcome = dag.args(&["airflow/dags/operators_dag.py"]).run().ok();
     let text = std::fs::read_to_string(folder.join("ran.json")).unwrap();
     let ran: Value = text.parse().unwrap();
