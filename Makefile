@@ -77,7 +77,8 @@ test-unit:
 
 # The outages are mostly waiting, so these others run beside them. LASTWORD_SAMPLE makes the longest runs shorter.
 test-full: TOGETHER = outage:: plan_report:: postgres::
-test-full: SLOWEST = stuck_consumers compare_report:: nodes:: a_killed_load_is_told a_hundred_tables a_frozen_cassandra
+test-full: SLOWEST = stuck_consumers compare_report:: nodes:: a_killed_load_is_told a_hundred_tables a_frozen_cassandra \
+	two_hundred_million
 test-full: LEFT_OUT = $(if $(LASTWORD_SAMPLE),$(SLOWEST))
 test-full: CHAOS_SEEDS = 1,26
 test-full: prerequisites
