@@ -59,10 +59,9 @@ fn from_the_wheel() {
 fn from_a_git_url() {
     let t = Table::new(ID_AND_V);
     let url = format!("file://{}", root().display());
+    // A build folder that lasts saves the next run from compiling the dependencies again.
+    let build_folder = target().join("installed-from-git");
     let install = ["install", "--locked", "--git", &url, "lastword", "--root", "installed"];
-    // With the features and the build folder of `make dist`, the dependencies are compiled only once.
-    let build_folder = target();
-    let as_for_dist = ["--features", "vendored-openssl", "--target-dir", build_folder.to_str().unwrap()];
-    run(&t, env!("CARGO"), &[&install[..], &as_for_dist].concat());
+    run(&t, env!("CARGO"), &[&install[..], &["--target-dir", build_folder.to_str().unwrap()]].concat());
     run_the_main_job(&t);
 }
