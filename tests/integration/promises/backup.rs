@@ -24,7 +24,7 @@ struct TableBackup {
     cells: Vec<String>,
 }
 
-fn table_id(sandbox: &Sandbox, table: &str) -> String {
+pub fn table_id(sandbox: &Sandbox, table: &str) -> String {
     let only = format!("keyspace_name = '{}' AND table_name = '{table}'", sandbox.keyspace);
     let found = sandbox.cassandra.query_json(&format!("SELECT JSON id FROM system_schema.tables WHERE {only}"));
     found[0]["id"].as_str().unwrap().to_owned()

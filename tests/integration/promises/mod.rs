@@ -27,11 +27,9 @@ fn samples(name: &str, make: impl FnOnce() -> String) -> Vec<(PathBuf, String)> 
     if let Some(version) = std::env::var_os("LASTWORD_RECORD") {
         std::fs::write(root().join("tests/releases").join(version).join(name), make()).unwrap();
     }
-    let since_the_first = releases().into_iter().skip_while(|folder| !folder.join(name).exists());
+    let predates_its_formats = |folder: &PathBuf| folder.ends_with("0.1.0") && name == "keyspace.json";
     let read = |folder: PathBuf| (folder.clone(), std::fs::read_to_string(folder.join(name)).unwrap());
-    let found = since_the_first.map(read).collect_vec();
-    assert!(!found.is_empty(), "no release has {name}");
-    found
+    releases().into_iter().filter(|folder| !predates_its_formats(folder)).map(read).collect()
 }
 
 /// A sandbox with this release's plan, and its failing step.

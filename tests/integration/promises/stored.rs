@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{plan_of, releases, samples};
+use super::{backup, plan_of, releases, samples};
 use testkit::*;
 
 /// The export time of the snapshot, which lies between T1 and T3.
@@ -30,14 +30,10 @@ fn restore(t: &Table, dump: &Value) {
     };
     t.cql("CREATE TABLE lastword_state (table_name text, kind text, name text, body text, PRIMARY KEY (table_name, kind, name))");
     dump["rows"].as_array().unwrap().iter().for_each(|it| insert("t", &it["row"], &it["written"]));
-    let id = t.sandbox.cassandra.query_json(&format!(
-        "SELECT JSON id FROM system_schema.tables WHERE keyspace_name = '{}' AND table_name = 't'",
-        t.sandbox.keyspace
-    ));
     // The table's id is the one thing that a copy of it cannot keep.
-    let old_id = stored_table_id(dump);
+    let (old_id, new_id) = (stored_table_id(dump), backup::table_id(&t.sandbox, "t"));
     let own = |text: &Value| match &old_id {
-        Some(old_id) => text.as_str().unwrap().replace(old_id, id[0]["id"].as_str().unwrap()),
+        Some(old_id) => text.as_str().unwrap().replace(old_id, &new_id),
         None => text.as_str().unwrap().to_owned(),
     };
     for entry in dump["state"].as_array().unwrap() {
